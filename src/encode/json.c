@@ -1,0 +1,176 @@
+/*
+ * json.c
+ *		JSON strings.
+ *
+ * Only what JSON requires is escaped, and it is spelt as Kafka Connect's JsonConverter spells it,
+ * because a key's bytes choose its partition.
+ */
+#include "postgres.h"
+
+#include "common/base64.h"
+#include "miscadmin.h"
+
+#include "encode/charset.h"
+#include "encode/json.h"
+
+#define WORD_SIZE ((int) sizeof(uint64))
+#define EVERY_BYTE(byte) (UINT64CONST(0x0101010101010101) * (byte))
+
+#define MAX_ESCAPE_LENGTH 6
+
+/* A multiple of three, so that only the last piece is padded. */
+#define BASE64_PIECE_SIZE (3 * 8192)
+
+static inline uint64
+load_word(const char *text)
+{
+	uint64 word;
+
+	memcpy(&word, text, sizeof(word));
+	return word;
+}
+
+static inline bool
+byte_needs_escape(unsigned char c)
+{
+	return c < 0x20 || c == '"' || c == '\\';
+}
+
+/*
+ * Subtracting n sets the high bit of an ASCII byte that is below n, and XOR turns "equal to c"
+ * into "below 1". A borrow can mark a neighbour too, but only next to a true match.
+ */
+static inline bool
+word_needs_escape(uint64 word)
+{
+	uint64 control = word - EVERY_BYTE(0x20);
+	uint64 quote = (word ^ EVERY_BYTE('"')) - EVERY_BYTE(1);
+	uint64 backslash = (word ^ EVERY_BYTE('\\')) - EVERY_BYTE(1);
+
+	return ((control | quote | backslash) & ~word & EVERY_BYTE(0x80)) != 0;
+}
+
+static inline bool
+word_is_plain(uint64 word)
+{
+	return (word & EVERY_BYTE(0x80)) == 0 && !word_needs_escape(word);
+}
+
+/* How many leading bytes are ASCII that needs no escape, and so the same in every encoding. */
+static inline int
+plain_prefix_length(const char *text, int length)
+{
+	int i = 0;
+
+	while (length - i >= WORD_SIZE && word_is_plain(load_word(text + i)))
+		i += WORD_SIZE;
+
+	/* One overlapping word covers the tail. */
+	if (i > 0 && length - i < WORD_SIZE && word_is_plain(load_word(text + length - WORD_SIZE)))
+		return length;
+
+	while (i < length && !IS_HIGHBIT_SET(text[i]) && !byte_needs_escape(text[i]))
+		i++;
+	return i;
+}
+
+static inline char *
+put_escaped_byte(char *dest, unsigned char c)
+{
+	static const char short_escapes[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
+										 ['\r'] = 'r', ['"'] = '"',	 ['\\'] = '\\'};
+
+	if (!byte_needs_escape(c))
+	{
+		*dest++ = c;
+		return dest;
+	}
+
+	*dest++ = '\\';
+	if (short_escapes[c] != '\0')
+	{
+		*dest++ = short_escapes[c];
+		return dest;
+	}
+
+	*dest++ = 'u';
+	*dest++ = '0';
+	*dest++ = '0';
+	*dest++ = '0' + (c >> 4);
+	*dest++ = "0123456789ABCDEF"[c & 0x0F];
+	return dest;
+}
+
+/* A Utf8Sink. The pieces are small, so it can reserve for the worst case. */
+static void
+append_escaped(StringInfo out, const char *text, int length)
+{
+	const char *end = text + length;
+	char *dest = json_reserve(out, length * MAX_ESCAPE_LENGTH);
+
+	for (; end - text >= WORD_SIZE; text += WORD_SIZE)
+	{
+		if (word_needs_escape(load_word(text)))
+		{
+			for (int i = 0; i < WORD_SIZE; i++)
+				dest = put_escaped_byte(dest, text[i]);
+		}
+		else
+		{
+			memcpy(dest, text, WORD_SIZE);
+			dest += WORD_SIZE;
+		}
+	}
+	while (text < end)
+		dest = put_escaped_byte(dest, *text++);
+
+	json_advance(out, dest);
+}
+
+static inline void
+write_string(StringInfo out, const char *text, int length, CharsetReader *read_rest)
+{
+	int plain = plain_prefix_length(text, length);
+	char *dest = json_reserve(out, plain + 1);
+
+	*dest++ = '"';
+	memcpy(dest, text, plain);
+	json_advance(out, dest + plain);
+
+	if (plain < length)
+		read_rest(text + plain, length - plain, append_escaped, out);
+	json_write_char(out, '"');
+}
+
+void
+json_write_text(StringInfo out, const char *text, int length)
+{
+	write_string(out, text, length, charset_read_database_text);
+}
+
+void
+json_write_utf8(StringInfo out, const char *text, int length)
+{
+	write_string(out, text, length, charset_read_utf8);
+}
+
+void
+json_write_base64(StringInfo out, const void *bytes, int length)
+{
+	json_write_char(out, '"');
+	for (int done = 0; done < length; done += BASE64_PIECE_SIZE)
+	{
+		const void *piece = (const char *) bytes + done;
+		int piece_length = Min(length - done, BASE64_PIECE_SIZE);
+		int room = pg_b64_enc_len(piece_length);
+		char *dest = json_reserve(out, room);
+		int written = pg_b64_encode(piece, piece_length, dest, room);
+
+		if (written < 0)
+			elog(ERROR, "could not encode base64");
+		json_advance(out, dest + written);
+
+		CHECK_FOR_INTERRUPTS();
+	}
+	json_write_char(out, '"');
+}
