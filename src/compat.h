@@ -1,0 +1,102 @@
+/*
+ * compat.h
+ *		Every difference between the supported PostgreSQL versions.
+ *
+ * Wrappers follow the newest API and name the release that changed it.
+ */
+#ifndef OUTBOX_CDC_COMPAT_H
+#define OUTBOX_CDC_COMPAT_H
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "outbox_cdc supports PostgreSQL 15 to 18"
+#endif
+
+#include "access/attmap.h"
+#include "catalog/pg_attribute.h"
+#include "replication/reorderbuffer.h"
+#include "replication/slot.h"
+#include "storage/latch.h"
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+/* 16 added missing_ok. */
+static inline AttrMap *
+compat_build_attrmap_by_name(TupleDesc from, TupleDesc to)
+{
+#if PG_VERSION_NUM >= 160000
+	return build_attrmap_by_name(from, to, false);
+#else
+	return build_attrmap_by_name(from, to);
+#endif
+}
+
+/* 16 replaced the position of an invalidation with its cause. The caller holds the mutex. */
+static inline bool
+compat_slot_is_invalidated(const ReplicationSlot *slot)
+{
+#if PG_VERSION_NUM >= 160000
+	return slot->data.invalidated != RS_INVAL_NONE;
+#else
+	return !XLogRecPtrIsInvalid(slot->data.invalidated_at);
+#endif
+}
+
+/* 17 stores a change's tuples as plain HeapTuples. */
+#if PG_VERSION_NUM >= 170000
+#define compat_change_tuple(stored) (stored)
+#else
+#define compat_change_tuple(stored) ((stored) ? &(stored)->tuple : NULL)
+#endif
+
+/* 17 added failover slots. */
+static inline void
+compat_create_ephemeral_slot(const char *name)
+{
+#if PG_VERSION_NUM >= 170000
+	ReplicationSlotCreate(name, true, RS_EPHEMERAL, false, false, false);
+#else
+	ReplicationSlotCreate(name, true, RS_EPHEMERAL, false);
+#endif
+}
+
+/* 17 added synchronized_standby_slots. */
+static inline bool
+compat_standby_slots_have(XLogRecPtr lsn)
+{
+#if PG_VERSION_NUM >= 170000
+	return StandbySlotsHaveCaughtup(lsn, DEBUG1);
+#else
+	return true;
+#endif
+}
+
+/* 17 ties a set to a resource owner rather than a memory context. This one lives for good. */
+static inline WaitEventSet *
+compat_create_wait_event_set(int events)
+{
+#if PG_VERSION_NUM >= 170000
+	return CreateWaitEventSet(NULL, events);
+#else
+	return CreateWaitEventSet(TopMemoryContext, events);
+#endif
+}
+
+/* 18 can refuse an invalidated slot here; callers check for themselves, on every version. */
+static inline void
+compat_acquire_slot(const char *name)
+{
+#if PG_VERSION_NUM >= 180000
+	ReplicationSlotAcquire(name, true, false);
+#else
+	ReplicationSlotAcquire(name, true);
+#endif
+}
+
+/* 18 added generated columns that are not stored. */
+#if PG_VERSION_NUM < 180000
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#endif
+
+#endif

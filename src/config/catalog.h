@@ -1,0 +1,31 @@
+/*
+ * catalog.h
+ *		Runs SQL against the extension's own tables.
+ */
+#ifndef OUTBOX_CDC_CATALOG_H
+#define OUTBOX_CDC_CATALOG_H
+
+#include "access/xlogdefs.h"
+#include "nodes/pg_list.h"
+
+#define EXTENSION_NAME "outbox_cdc"
+#define CATALOG_SCHEMA "outbox_cdc"
+
+/* Until this is true, the schema may belong to anyone and must not be queried. */
+extern bool catalog_is_installed(void);
+
+/*
+ * Runs one statement, with text parameters $1, $2, ... (NULL for a null). Returns its rows,
+ * each an array of strings (NULL for a null), in CurrentMemoryContext.
+ */
+#define catalog_run(...)                                                                           \
+	catalog_execute((const char *const[]){__VA_ARGS__},                                            \
+					lengthof(((const char *const[]){__VA_ARGS__})) - 1)
+extern List *catalog_execute(const char *const *sql_and_parameters, int parameter_count);
+
+/* Between values and the text of parameters and rows. An invalid LSN is a null. */
+extern char *lsn_to_text(XLogRecPtr lsn);
+extern XLogRecPtr lsn_from_text(const char *text);
+extern bool bool_from_text(const char *text);
+
+#endif

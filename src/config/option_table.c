@@ -1,0 +1,147 @@
+/*
+ * option_table.c
+ *		The one list of options. It drives checking, cdc_options() and docs/options.md.
+ *
+ * The kafka.* entries are an allow-list. Other librdkafka properties load code, run commands,
+ * hold secrets or weaken delivery, and librdkafka acts on some as soon as they are set.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "config/options.h"
+
+#define LOWER_CASE_NAME "abcdefghijklmnopqrstuvwxyz0123456789_"
+#define TOPIC_NAME LOWER_CASE_NAME "ABCDEFGHIJKLMNOPQRSTUVWXYZ.-"
+#define MEGABYTE (1024 * 1024)
+
+#define FIELD(member) .field = offsetof(Options, member)
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define KAFKA_INTEGER(property, low, high, meaning)                                                \
+	{                                                                                              \
+		KAFKA_OPTION_PREFIX property, OPTION_INTEGER, SCOPE_PIPELINE, .min = (low), .max = (high), \
+																	  .description = (meaning)     \
+	}
+
+static bool
+consists_of(const char *value, const char *alphabet)
+{
+	return value[strspn(value, alphabet)] == '\0';
+}
+
+static const char *
+check_slot_name(const char *value)
+{
+	return consists_of(value, LOWER_CASE_NAME) ? NULL
+											   : "Use lower-case letters, digits and underscores.";
+}
+
+static const char *
+check_topic_name(const char *value)
+{
+	return consists_of(value, TOPIC_NAME)
+			   ? NULL
+			   : "Use ASCII letters, digits, dots, hyphens and underscores.";
+}
+
+static const char *
+check_brokers(const char *value)
+{
+	if (consists_of(value, TOPIC_NAME ":,[]/ ") && !consists_of(value, ", "))
+		return NULL;
+	return "Give host:port pairs separated by commas.";
+}
+
+/* clang-format off */
+const OptionDefinition option_definitions[] = {
+	{"defaults", OPTION_ENUM, SCOPE_PIPELINE, FIELD(defaults), "lossless", CHOICES("lossless"),
+	 .description = "The set of defaults that the other options take."},
+	{"delivery", OPTION_ENUM, SCOPE_PIPELINE, FIELD(delivery), "at_least_once",
+	 CHOICES("at_least_once"),
+	 .description = "The delivery guarantee."},
+	{"event.id.header", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(event_id_header), "true",
+	 .description = "Whether records carry the header cdc_event_id."},
+	{"format", OPTION_ENUM, SCOPE_TABLE, FIELD(format), "json", CHOICES("json"),
+	 .description = "The encoding of keys and values."},
+	{"max.queue.size.in.bytes", OPTION_INTEGER, SCOPE_PIPELINE, FIELD(max_queue_bytes), "8388608",
+	 .min = 65536, .max = 1024 * MEGABYTE,
+	 .description = "How much may await Kafka's acknowledgement before decoding waits."},
+	{"money.fraction.digits", OPTION_INTEGER, SCOPE_TABLE, FIELD(money_fraction_digits), "2",
+	 .min = 0, .max = 10,
+	 .description = "Digits after the decimal point in money values."},
+	{"publication.name", OPTION_TEXT, SCOPE_CREATION, FIELD(publication_name), "cdc_<name>",
+	 .min = 1, .max = NAMEDATALEN - 1,
+	 .description = "The publication that lists the tables. One that exists is used as it is."},
+	{"publish.via.partition.root", OPTION_BOOLEAN, SCOPE_PIPELINE,
+	 FIELD(publish_via_partition_root), "true",
+	 .description = "Whether a partition's changes go out under the name of its published root."},
+	{"skipped.operations", OPTION_SET, SCOPE_TABLE, FIELD(skipped_operations), "none",
+	 CHOICES("c", "u", "d", "t"),
+	 .description = "Operations to leave out: inserts (c), updates, deletes, truncates."},
+	{"slot.name", OPTION_TEXT, SCOPE_CREATION, FIELD(slot_name), "cdc_<name>",
+	 .min = 1, .max = NAMEDATALEN - 1, .check_text = check_slot_name,
+	 .description = "The replication slot that the pipeline creates."},
+	{"snapshot.mode", OPTION_ENUM, SCOPE_PIPELINE, FIELD(snapshot_mode), "no_data",
+	 CHOICES("no_data"),
+	 .description = "What becomes of rows that are older than the slot: they are not sent."},
+	{"tombstones.on.delete", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(tombstones_on_delete), "true",
+	 .description = "Whether a record with a null value follows each delete."},
+	{"topic.partitions", OPTION_INTEGER, SCOPE_TABLE, FIELD(topic_partitions),
+	 .min = 1, .max = 100000,
+	 .description = "Partitions of a topic that the pipeline creates. Unset: the broker's default."},
+	{"topic.prefix", OPTION_TEXT, SCOPE_PIPELINE, FIELD(topic_prefix), "<name>",
+	 .min = 1, .max = 200, .check_text = check_topic_name,
+	 .description = "The first part of topic names, and source.name in events."},
+	{"topic.replicas", OPTION_INTEGER, SCOPE_TABLE, FIELD(topic_replicas), .min = 1, .max = 1000,
+	 .description = "Replicas of a topic that the pipeline creates. Unset: the broker's default."},
+	{"unavailable.value.placeholder", OPTION_TEXT, SCOPE_TABLE,
+	 FIELD(unavailable_value_placeholder), "__debezium_unavailable_value", .min = 1, .max = 1024,
+	 .description = "Stands in for an unchanged TOASTed value, which the WAL does not hold."},
+
+	{"kafka.bootstrap.servers", OPTION_TEXT, SCOPE_PIPELINE, .min = 1, .max = 4096,
+	 .check_text = check_brokers,
+	 .description = "The brokers, as host:port pairs separated by commas. Required."},
+	KAFKA_INTEGER("batch.num.messages", 1, 1000000, "The most records in one batch."),
+	KAFKA_INTEGER("batch.size", 1, INT_MAX, "The most bytes in one batch."),
+	{"kafka.broker.address.family", OPTION_ENUM, SCOPE_PIPELINE, CHOICES("any", "v4", "v6"),
+	 .description = "The address families used to reach brokers."},
+	{"kafka.client.id", OPTION_TEXT, SCOPE_PIPELINE, .default_value = "outbox_cdc.<name>",
+	 .min = 1, .max = 200, .check_text = check_topic_name,
+	 .description = "The name under which brokers know this client."},
+	KAFKA_INTEGER("compression.level", -1, 12, "The codec's level; -1 is its default."),
+	{"kafka.compression.type", OPTION_ENUM, SCOPE_PIPELINE, .default_value = "lz4",
+	 CHOICES("none", "gzip", "snappy", "lz4", "zstd"),
+	 .description = "The compression codec."},
+	KAFKA_INTEGER("connections.max.idle.ms", 0, INT_MAX,
+				  "Closes a connection that is idle for this long; 0 never does."),
+	{"kafka.debug", OPTION_SET, SCOPE_PIPELINE,
+	 CHOICES("generic", "broker", "topic", "metadata", "feature", "queue", "msg", "protocol",
+			 "security", "eos", "admin", "all"),
+	 .description = "The parts of librdkafka that write debug lines to the server log."},
+	{"kafka.linger.ms", OPTION_INTEGER, SCOPE_PIPELINE, .default_value = "1",
+	 .min = 0, .max = 1000,
+	 .description = "How long a batch waits for more records."},
+	KAFKA_INTEGER("max.in.flight.requests.per.connection", 1, 5,
+				  "The most unanswered requests to one broker."),
+	KAFKA_INTEGER("message.max.bytes", 1000, 1000000000,
+				  "The largest record that is sent. The topic has a limit of its own."),
+	KAFKA_INTEGER("metadata.max.age.ms", 1, 86400000, "How long cluster metadata is trusted."),
+	{"kafka.reconnect.backoff.max.ms", OPTION_INTEGER, SCOPE_PIPELINE, .default_value = "2000",
+	 .min = 0, .max = 3600000,
+	 .description = "The longest wait before reconnecting to a broker."},
+	KAFKA_INTEGER("reconnect.backoff.ms", 0, 3600000,
+				  "The first wait before reconnecting to a broker."),
+	KAFKA_INTEGER("request.timeout.ms", 1, 900000, "How long a broker may wait for its replicas."),
+	KAFKA_INTEGER("retry.backoff.ms", 1, 300000, "The wait before a request is sent again."),
+	KAFKA_INTEGER("socket.connection.setup.timeout.ms", 1000, INT_MAX,
+				  "How long connecting to a broker may take."),
+	{"kafka.socket.keepalive.enable", OPTION_BOOLEAN, SCOPE_PIPELINE, .default_value = "true",
+	 .description = "Whether connections use TCP keep-alives."},
+	KAFKA_INTEGER("socket.send.buffer.bytes", 0, 100000000,
+				  "The socket's send buffer; 0 is the system's default."),
+	KAFKA_INTEGER("socket.timeout.ms", 10, 300000, "How long a request may go unanswered."),
+	KAFKA_INTEGER("topic.metadata.refresh.interval.ms", 1, 3600000,
+				  "How often new partitions and leaders are looked for."),
+	{NULL},
+};
+/* clang-format on */

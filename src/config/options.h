@@ -1,0 +1,94 @@
+/*
+ * options.h
+ *		A pipeline's options: their definitions, and their values once checked.
+ */
+#ifndef OUTBOX_CDC_OPTIONS_H
+#define OUTBOX_CDC_OPTIONS_H
+
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+
+#define KAFKA_OPTION_PREFIX "kafka."
+
+/* Bits of a set of operations, in the order of the choices of skipped.operations. */
+#define OPERATION_INSERT (1 << 0)
+#define OPERATION_UPDATE (1 << 1)
+#define OPERATION_DELETE (1 << 2)
+#define OPERATION_TRUNCATE (1 << 3)
+#define OPERATIONS_ALL ((1 << 4) - 1)
+#define OPERATIONS_NEEDING_IDENTITY (OPERATION_UPDATE | OPERATION_DELETE)
+
+/* One name and value as given. A NULL value stands for the default. */
+typedef struct Setting
+{
+	const char *name;
+	const char *value;
+} Setting;
+
+/* Checked values. An enum option holds the index of its choice. */
+typedef struct Options
+{
+	int defaults;
+	int delivery;
+	bool event_id_header;
+	int format;
+	int max_queue_bytes;
+	int money_fraction_digits;
+	const char *publication_name;
+	bool publish_via_partition_root;
+	int skipped_operations;
+	const char *slot_name;
+	int snapshot_mode;
+	bool tombstones_on_delete;
+	int topic_partitions;
+	const char *topic_prefix;
+	int topic_replicas;
+	const char *unavailable_value_placeholder;
+	List *kafka; /* of Setting, under librdkafka's own names; a later one wins */
+} Options;
+
+typedef enum OptionType
+{
+	OPTION_BOOLEAN,
+	OPTION_INTEGER,
+	OPTION_ENUM,
+	OPTION_SET, /* comma-separated choices, or "none" */
+	OPTION_TEXT,
+} OptionType;
+
+/* Each scope includes those before it. */
+typedef enum OptionScope
+{
+	SCOPE_CREATION, /* fixed by cdc_create() */
+	SCOPE_PIPELINE,
+	SCOPE_TABLE, /* a table may override the pipeline's value */
+} OptionScope;
+
+typedef struct OptionDefinition
+{
+	const char *name;
+	OptionType type;
+	OptionScope scope;
+	size_t field;			   /* offset in Options; unused for kafka.* */
+	const char *default_value; /* "<name>" stands for the pipeline's name */
+	int min, max;			   /* of an integer, or of a text's length */
+	const char *const *choices;
+	const char *(*check_text)(const char *value); /* returns the rule that is broken, or NULL */
+	const char *description;
+} OptionDefinition;
+
+/* Ends with an entry whose name is NULL. */
+extern const OptionDefinition option_definitions[];
+
+extern List *settings_from_jsonb(Jsonb *object);
+extern Setting *settings_find(List *settings, const char *name);
+
+/* These raise an error that names the fix for any setting they cannot accept. */
+extern const OptionDefinition *option_lookup(const char *name);
+extern Options *options_for_pipeline(const char *pipeline_name, List *settings);
+extern Options *options_for_table(const Options *pipeline_options, List *settings);
+
+/* The values that an option takes, in words. */
+extern char *option_describe_values(const OptionDefinition *option);
+
+#endif

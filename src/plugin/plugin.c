@@ -1,0 +1,258 @@
+/*
+ * plugin.c
+ *		The output plugin's callbacks.
+ *
+ * There are none for streaming or two-phase decoding: Kafka cannot take a record back, so a
+ * transaction is published only once it has committed.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "replication/origin.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "plugin/line_sink.h"
+#include "plugin/plugin.h"
+#include "plugin/relation_cache.h"
+#include "plugin/startup.h"
+#include "route/router.h"
+
+#define CHANGES_PER_PULSE 1024
+
+typedef struct Plugin
+{
+	RecordSink *sink;
+	RelationCache *relations;
+	Router *router;
+	MemoryContext change_context;
+
+	/* Of the current transaction. */
+	uint64 changes;
+	bool publishing;
+	int guc_level;
+} Plugin;
+
+extern PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
+
+static const Capture *hosted_capture = NULL;
+static RecordSink *hosted_sink = NULL;
+
+void
+plugin_host(const Capture *capture, RecordSink *sink)
+{
+	hosted_capture = capture;
+	hosted_sink = sink;
+}
+
+const char *
+plugin_interrupted_event(const LogicalDecodingContext *decoding)
+{
+	const Plugin *plugin = decoding->output_plugin_private;
+
+	return router_interrupted_event(plugin->router);
+}
+
+static void
+create_plugin(LogicalDecodingContext *decoding)
+{
+	Plugin *plugin = palloc0(sizeof(Plugin));
+	const Capture *capture =
+		hosted_capture ? hosted_capture : startup_capture_from_options(decoding);
+
+	encode_require_convertible_encoding();
+	plugin->sink = hosted_sink ? hosted_sink : line_sink_create(decoding);
+	plugin->relations = relation_cache_create(capture);
+	plugin->router = router_create(capture->options->topic_prefix, get_database_name(MyDatabaseId),
+								   capture->epoch, plugin->sink);
+	plugin->change_context =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc change", ALLOCSET_DEFAULT_SIZES);
+	decoding->output_plugin_private = plugin;
+}
+
+static void
+on_startup(LogicalDecodingContext *decoding, OutputPluginOptions *options, bool creating_slot)
+{
+	MemoryContext previous;
+
+	options->output_type = OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
+	if (creating_slot)
+		return;
+	previous = MemoryContextSwitchTo(decoding->context);
+	startup_with_present_catalog(create_plugin, decoding);
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
+{
+	Plugin *plugin = decoding->output_plugin_private;
+
+	plugin->changes = 0;
+	plugin->publishing = false;
+}
+
+/* Put off until the first published change, since most transactions may have none. */
+static void
+begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn)
+{
+	SourceTransaction source = {
+		.xid = txn->xid,
+		.commit_lsn = txn->final_lsn,
+		.commit_end = txn->end_lsn,
+		.commit_time = txn->xact_time.commit_time,
+		.origin_lsn = txn->origin_lsn,
+	};
+	char *origin;
+
+	if (txn->origin_id != InvalidRepOriginId && txn->origin_id != DoNotReplicateId &&
+		replorigin_by_oid(txn->origin_id, true, &origin))
+		source.origin = origin;
+	if (hosted_sink == NULL)
+		plugin->guc_level = encode_pin_settings_locally();
+	plugin->publishing = true;
+	router_begin_transaction(plugin->router, &source);
+}
+
+static void
+on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
+{
+	Plugin *plugin = decoding->output_plugin_private;
+
+	if (plugin->publishing && hosted_sink == NULL)
+		AtEOXact_GUC(false, plugin->guc_level);
+	OutputPluginUpdateProgress(decoding, !plugin->publishing);
+}
+
+static uint64
+count_change(Plugin *plugin)
+{
+	if (++plugin->changes % CHANGES_PER_PULSE == 0)
+		plugin->sink->pulse(plugin->sink);
+	return plugin->changes;
+}
+
+static void
+publish(Plugin *plugin, const ReorderBufferTXN *txn, CachedRelation *entry, const Change *change)
+{
+	if (!plugin->publishing)
+		begin_publishing(plugin, txn);
+	router_route(plugin->router, entry->table, change);
+}
+
+static const Row *
+deform(HeapTuple tuple, Relation relation, Row *row)
+{
+	if (tuple == NULL)
+		return NULL;
+	heap_deform_tuple(tuple, RelationGetDescr(relation), row->values, row->nulls);
+	return row;
+}
+
+static int
+operation_of(const ReorderBufferChange *change)
+{
+	if (change->action == REORDER_BUFFER_CHANGE_INSERT)
+		return OPERATION_INSERT;
+	return change->action == REORDER_BUFFER_CHANGE_UPDATE ? OPERATION_UPDATE : OPERATION_DELETE;
+}
+
+static void
+warn_of_missing_identity(Plugin *plugin, CachedRelation *entry)
+{
+	const char *name = qualified_table_name(entry->relid);
+
+	entry->warned = true;
+	plugin->sink->warn(
+		plugin->sink, REASON_REPLICA_IDENTITY_MISSING,
+		psprintf("table %s has no replica identity, so its updates and deletes do not say which "
+				 "row they affect",
+				 name),
+		psprintf("Add a primary key, or run ALTER TABLE %s REPLICA IDENTITY FULL.", name));
+}
+
+static void
+on_change(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, Relation relation,
+		  ReorderBufferChange *decoded)
+{
+	Plugin *plugin = decoding->output_plugin_private;
+	MemoryContext previous = MemoryContextSwitchTo(plugin->change_context);
+	Change change = {operation_of(decoded), decoded->lsn, count_change(plugin)};
+	CachedRelation *entry = relation_cache_get(plugin->relations, relation, txn->final_lsn);
+
+	if (entry->operations & change.operation)
+	{
+		if (unlikely(!entry->has_identity) && !entry->warned &&
+			(change.operation & OPERATIONS_NEEDING_IDENTITY))
+			warn_of_missing_identity(plugin, entry);
+
+		change.old_row =
+			deform(compat_change_tuple(decoded->data.tp.oldtuple), relation, &entry->old_row);
+		change.new_row =
+			deform(compat_change_tuple(decoded->data.tp.newtuple), relation, &entry->new_row);
+		publish(plugin, txn, entry, &change);
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(plugin->change_context);
+}
+
+static bool
+includes_relation(Relation *relations, int count, Oid relid)
+{
+	for (int i = 0; i < count; i++)
+		if (RelationGetRelid(relations[i]) == relid)
+			return true;
+	return false;
+}
+
+/* A truncate event under the root's name would make consumers drop other partitions' rows. */
+static void
+warn_of_truncated_partition(Plugin *plugin, const CachedRelation *entry)
+{
+	plugin->sink->warn(
+		plugin->sink, REASON_PARTITION_TRUNCATED,
+		psprintf("partition %s was truncated, and consumers of %s still have its rows",
+				 qualified_table_name(entry->relid), qualified_table_name(entry->published_as)),
+		"Empty a partition with DELETE, or set publish.via.partition.root to false.");
+}
+
+static void
+on_truncate(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, int count,
+			Relation relations[], ReorderBufferChange *decoded)
+{
+	Plugin *plugin = decoding->output_plugin_private;
+	MemoryContext previous = MemoryContextSwitchTo(plugin->change_context);
+
+	for (int i = 0; i < count; i++)
+	{
+		Change change = {OPERATION_TRUNCATE, decoded->lsn, count_change(plugin)};
+		CachedRelation *entry = relation_cache_get(plugin->relations, relations[i], txn->final_lsn);
+		bool holds_rows = relations[i]->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
+
+		if (!(entry->operations & OPERATION_TRUNCATE))
+			continue;
+		if (entry->published_as != entry->relid)
+		{
+			if (!includes_relation(relations, count, entry->published_as))
+				warn_of_truncated_partition(plugin, entry);
+		}
+		else if (holds_rows || entry->table->options->publish_via_partition_root)
+			publish(plugin, txn, entry, &change);
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(plugin->change_context);
+}
+
+void
+_PG_output_plugin_init(OutputPluginCallbacks *callbacks)
+{
+	callbacks->startup_cb = on_startup;
+	callbacks->begin_cb = on_begin;
+	callbacks->change_cb = on_change;
+	callbacks->truncate_cb = on_truncate;
+	callbacks->commit_cb = on_commit;
+}

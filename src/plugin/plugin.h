@@ -1,0 +1,24 @@
+/*
+ * plugin.h
+ *		The output plugin, as seen by a process that hosts it.
+ */
+#ifndef OUTBOX_CDC_PLUGIN_H
+#define OUTBOX_CDC_PLUGIN_H
+
+#include "replication/logical.h"
+
+#include "config/capture.h"
+#include "route/record.h"
+
+#define PLUGIN_NAME "outbox_cdc"
+
+/*
+ * Makes this process's decoding contexts use a capture and a sink instead of plugin options and
+ * text output. The host must have pinned the encoders' settings.
+ */
+extern void plugin_host(const Capture *capture, RecordSink *sink);
+
+/* After an error: the id of the event that was being encoded, or NULL if none was. */
+extern const char *plugin_interrupted_event(const LogicalDecodingContext *decoding);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * relation_cache.h
+ *		What decoding knows about each relation, as of the WAL being decoded.
+ */
+#ifndef OUTBOX_CDC_RELATION_CACHE_H
+#define OUTBOX_CDC_RELATION_CACHE_H
+
+#include "config/capture.h"
+#include "route/table.h"
+
+typedef struct CachedRelation
+{
+	Oid relid;		   /* hash key */
+	uint64 generation; /* the entry is valid while this equals the cache's */
+	bool is_ancestor;  /* other entries were built from this relation */
+	MemoryContext context;
+
+	int operations; /* the OPERATION_* bits to publish; if none, the rest is unset */
+	Oid published_as;
+	bool has_identity;
+	bool warned;
+	RoutedTable *table;
+	Row old_row;
+	Row new_row;
+} CachedRelation;
+
+typedef struct RelationCache RelationCache;
+
+/* Lives as long as CurrentMemoryContext. */
+extern RelationCache *relation_cache_create(const Capture *capture);
+
+/* The entry stays usable until the next call for the same relation. */
+extern CachedRelation *relation_cache_get(RelationCache *cache, Relation relation,
+										  XLogRecPtr commit_lsn);
+
+#endif

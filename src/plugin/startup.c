@@ -1,0 +1,95 @@
+/*
+ * startup.c
+ *		Reads plugin options, and the catalog, before decoding begins.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commands/defrem.h"
+#include "storage/proc.h"
+#include "utils/inval.h"
+#include "utils/resowner.h"
+
+#include "plugin/startup.h"
+
+#define PIPELINE_OPTION "pipeline"
+
+static void
+set_process_flags(uint8 flags)
+{
+	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+	MyProc->statusFlags = flags;
+	ProcGlobal->statusFlags[MyProc->pgxactoff] = flags;
+	LWLockRelease(ProcArrayLock);
+}
+
+void
+startup_with_present_catalog(void (*read)(LogicalDecodingContext *),
+							 LogicalDecodingContext *decoding)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	uint8 flags = MyProc->statusFlags;
+
+	if (IsTransactionState())
+		read(decoding);
+	else
+	{
+		/* Vacuum ignores the snapshots of a process that is flagged as decoding. */
+		set_process_flags(flags & ~PROC_IN_LOGICAL_DECODING);
+		StartTransactionCommand();
+		MemoryContextSwitchTo(context);
+		read(decoding);
+		CommitTransactionCommand();
+		MemoryContextSwitchTo(context);
+		CurrentResourceOwner = owner;
+		set_process_flags(flags);
+	}
+
+	/* Decoding would take what is cached now for history. */
+	InvalidateSystemCaches();
+}
+
+const Capture *
+startup_capture_from_options(const LogicalDecodingContext *decoding)
+{
+	List *settings = NIL;
+	const Setting *pipeline;
+	const Capture *capture;
+	ListCell *cell;
+
+	foreach (cell, decoding->output_plugin_options)
+	{
+		DefElem *option = lfirst(cell);
+		Setting *setting = palloc(sizeof(Setting));
+
+		setting->name = option->defname;
+		setting->value = option->arg ? defGetString(option) : "true";
+		settings = lappend(settings, setting);
+	}
+
+	pipeline = settings_find(settings, PIPELINE_OPTION);
+	if (pipeline != NULL && list_length(settings) > 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s\" cannot be combined with other options", PIPELINE_OPTION),
+				errhint("Give \"publication.name\" instead, or change the pipeline with "
+						"cdc_alter()."));
+
+	if (pipeline != NULL)
+		capture = capture_for_pipeline(pipeline_get(pipeline->value));
+	else
+		capture = capture_for_settings(NameStr(decoding->slot->data.name), settings);
+
+	if (pipeline == NULL && settings_find(settings, "publication.name") == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("the outbox_cdc plugin was not told which tables to publish"),
+			errhint("Give the option \"%s\" or the option \"publication.name\".", PIPELINE_OPTION));
+
+	/* A misspelt name would otherwise consume the slot's changes and print nothing. */
+	if (publication_lookup(capture->publication_name) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("publication \"%s\" does not exist", capture->publication_name),
+				errhint("SELECT pubname FROM pg_publication lists those that do."));
+	return capture;
+}

@@ -1,0 +1,16 @@
+/*
+ * table_key.h
+ *		Chooses the columns of a table's record key.
+ */
+#ifndef OUTBOX_CDC_TABLE_KEY_H
+#define OUTBOX_CDC_TABLE_KEY_H
+
+#include "utils/rel.h"
+
+/* Column names, in key order; NIL for a null key. "published" is "stored" or an ancestor. */
+extern List *table_key_columns(Relation stored, Relation published);
+
+/* Whether the WAL says which row an update or a delete affects. */
+extern bool table_has_replica_identity(Relation table);
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * envelope.h
+ *		Debezium's change event, as JSON.
+ */
+#ifndef OUTBOX_CDC_ENVELOPE_H
+#define OUTBOX_CDC_ENVELOPE_H
+
+#include "datatype/timestamp.h"
+
+#include "route/table.h"
+
+typedef struct SourceTransaction
+{
+	TransactionId xid;
+	XLogRecPtr commit_lsn; /* where the commit record starts */
+	XLogRecPtr commit_end;
+	TimestampTz commit_time;
+	const char *origin; /* NULL for a local transaction */
+	XLogRecPtr origin_lsn;
+} SourceTransaction;
+
+typedef struct Envelope Envelope;
+
+extern Envelope *envelope_create(const char *source_name, const char *database_name);
+extern void envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transaction);
+
+/* Any of the rows may be NULL. old_row supplies the unchanged TOASTed values of "after". */
+typedef struct EnvelopeContent
+{
+	char op;
+	XLogRecPtr lsn;
+	const Row *before;
+	const Row *after;
+	const Row *old_row;
+} EnvelopeContent;
+
+extern void envelope_write(Envelope *envelope, const RoutedTable *table,
+						   const EnvelopeContent *content, StringInfo out);
+
+#endif

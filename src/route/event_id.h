@@ -1,0 +1,61 @@
+/*
+ * event_id.h
+ *		The text that identifies a record: EPOCH-COMMITLSN-ORDINAL, in fixed-width hexadecimal.
+ *
+ * It sorts in commit order and is the same on every replay. The ordinal counts the transaction's
+ * changes to all tables, published or not, so that no change of options can shift it. Its last
+ * digit tells apart the records that one change yields.
+ */
+#ifndef OUTBOX_CDC_EVENT_ID_H
+#define OUTBOX_CDC_EVENT_ID_H
+
+#include "access/xlogdefs.h"
+
+#define EVENT_ID_EPOCH_DIGITS 8
+#define EVENT_ID_LSN_DIGITS 16
+#define EVENT_ID_ORDINAL_DIGITS 12
+#define EVENT_ID_LENGTH                                                                            \
+	(EVENT_ID_EPOCH_DIGITS + 1 + EVENT_ID_LSN_DIGITS + 1 + EVENT_ID_ORDINAL_DIGITS)
+
+typedef enum EventPart
+{
+	PART_CHANGE,
+	PART_TOMBSTONE,
+	PART_NEW_KEY,
+} EventPart;
+
+static inline uint64
+event_ordinal(uint64 change_number, EventPart part)
+{
+	return change_number << 4 | part;
+}
+
+static inline void
+event_id_write_digits(char *out, uint64 value, int digits)
+{
+	for (int i = digits - 1; i >= 0; i--, value >>= 4)
+		out[i] = "0123456789ABCDEF"[value & 15];
+}
+
+static inline void
+event_id_set_ordinal(char *id, uint64 ordinal)
+{
+	event_id_write_digits(id + EVENT_ID_LENGTH - EVENT_ID_ORDINAL_DIGITS, ordinal,
+						  EVENT_ID_ORDINAL_DIGITS);
+}
+
+/* Fills EVENT_ID_LENGTH bytes and a terminator. */
+static inline void
+event_id_format(char *id, uint32 epoch, XLogRecPtr commit_lsn, uint64 ordinal)
+{
+	char *lsn = id + EVENT_ID_EPOCH_DIGITS + 1;
+
+	event_id_write_digits(id, epoch, EVENT_ID_EPOCH_DIGITS);
+	lsn[-1] = '-';
+	event_id_write_digits(lsn, commit_lsn, EVENT_ID_LSN_DIGITS);
+	lsn[EVENT_ID_LSN_DIGITS] = '-';
+	event_id_set_ordinal(id, ordinal);
+	id[EVENT_ID_LENGTH] = '\0';
+}
+
+#endif

@@ -1,0 +1,182 @@
+/*
+ * router.c
+ *		Turns a change into records: an event, a tombstone after a delete, and a delete with an
+ *		insert where an update moves a row to another key.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "route/event_id.h"
+#include "route/router.h"
+
+/* A buffer that one large row has grown past this is given back. */
+#define BUFFER_KEEP_LIMIT (1024 * 1024)
+
+struct Router
+{
+	RecordSink *sink;
+	Envelope *envelope;
+	uint32 epoch;
+	XLogRecPtr commit_lsn;
+	char event_id[EVENT_ID_LENGTH + 1];
+	bool encoding;
+	StringInfoData old_key;
+	StringInfoData new_key;
+	StringInfoData value;
+};
+
+Router *
+router_create(const char *source_name, const char *database_name, uint32 epoch, RecordSink *sink)
+{
+	Router *router = palloc0(sizeof(Router));
+
+	router->sink = sink;
+	router->epoch = epoch;
+	router->envelope = envelope_create(source_name, database_name);
+	initStringInfo(&router->old_key);
+	initStringInfo(&router->new_key);
+	initStringInfo(&router->value);
+	return router;
+}
+
+void
+router_begin_transaction(Router *router, const SourceTransaction *transaction)
+{
+	if (router->sink->begin)
+		router->sink->begin(router->sink, transaction->xid, transaction->commit_end);
+	router->commit_lsn = transaction->commit_lsn;
+	event_id_format(router->event_id, router->epoch, transaction->commit_lsn, 0);
+	envelope_begin_transaction(router->envelope, transaction);
+}
+
+const char *
+router_interrupted_event(const Router *router)
+{
+	return router->encoding ? router->event_id : NULL;
+}
+
+static Bytes
+write_key(const RoutedTable *table, const Row *row, const Row *old_row, StringInfo buffer)
+{
+	if (row == NULL || table->key_count == 0)
+		return BYTES_NULL;
+	resetStringInfo(buffer);
+	routed_table_write_key(table, row, old_row, buffer);
+	return (Bytes){buffer->data, buffer->len};
+}
+
+/* A NULL content gives a tombstone. */
+static void
+put_record(Router *router, RoutedTable *table, uint64 ordinal, Bytes key,
+		   const EnvelopeContent *content, const RecordHeader *other_key)
+{
+	Record record;
+
+	event_id_set_ordinal(router->event_id, ordinal);
+	record.topic = &table->topic;
+	record.commit_lsn = router->commit_lsn;
+	record.ordinal = ordinal;
+	record.key = key;
+	record.value = BYTES_NULL;
+	if (content != NULL)
+	{
+		resetStringInfo(&router->value);
+		envelope_write(router->envelope, table, content, &router->value);
+		record.value = (Bytes){router->value.data, router->value.len};
+	}
+
+	record.header_count = 0;
+	if (other_key != NULL)
+		record.headers[record.header_count++] = *other_key;
+	if (table->options->event_id_header)
+		record.headers[record.header_count++] =
+			(RecordHeader){BYTES_LITERAL("cdc_event_id"), {router->event_id, EVENT_ID_LENGTH}};
+
+	/* What goes wrong in the sink is not this event's fault. */
+	router->encoding = false;
+	router->sink->put(router->sink, &record);
+	router->encoding = true;
+}
+
+static void
+put_delete(Router *router, RoutedTable *table, const Change *change, Bytes key,
+		   const RecordHeader *new_key)
+{
+	EnvelopeContent content = {'d', change->lsn, .before = change->old_row};
+
+	put_record(router, table, event_ordinal(change->number, PART_CHANGE), key, &content, new_key);
+	if (table->options->tombstones_on_delete)
+		put_record(router, table, event_ordinal(change->number, PART_TOMBSTONE), key, NULL,
+				   new_key);
+}
+
+static void
+put_key_change(Router *router, RoutedTable *table, const Change *change, Bytes old_key,
+			   Bytes new_key)
+{
+	RecordHeader moved_to = {BYTES_LITERAL("__debezium.newkey"), new_key};
+	RecordHeader moved_from = {BYTES_LITERAL("__debezium.oldkey"), old_key};
+	EnvelopeContent content = {'c', change->lsn, .after = change->new_row,
+							   .old_row = change->old_row};
+
+	put_delete(router, table, change, old_key, &moved_to);
+	put_record(router, table, event_ordinal(change->number, PART_NEW_KEY), new_key, &content,
+			   &moved_from);
+}
+
+static bool
+key_changed(Bytes old_key, Bytes new_key)
+{
+	return old_key.data != NULL && new_key.data != NULL &&
+		   (old_key.length != new_key.length ||
+			memcmp(old_key.data, new_key.data, old_key.length) != 0);
+}
+
+static void
+trim_buffer(StringInfo buffer)
+{
+	if (unlikely(buffer->maxlen > BUFFER_KEEP_LIMIT))
+	{
+		MemoryContext previous = MemoryContextSwitchTo(GetMemoryChunkContext(buffer->data));
+
+		pfree(buffer->data);
+		initStringInfo(buffer);
+		MemoryContextSwitchTo(previous);
+	}
+}
+
+static char
+op_code(int operation)
+{
+	if (operation == OPERATION_INSERT)
+		return 'c';
+	return operation == OPERATION_UPDATE ? 'u' : 't';
+}
+
+void
+router_route(Router *router, RoutedTable *table, const Change *change)
+{
+	uint64 ordinal = event_ordinal(change->number, PART_CHANGE);
+	Bytes old_key;
+	Bytes new_key;
+
+	event_id_set_ordinal(router->event_id, ordinal);
+	router->encoding = true;
+	old_key = write_key(table, change->old_row, NULL, &router->old_key);
+	new_key = write_key(table, change->new_row, change->old_row, &router->new_key);
+
+	if (change->operation == OPERATION_DELETE)
+		put_delete(router, table, change, old_key, NULL);
+	else if (key_changed(old_key, new_key))
+		put_key_change(router, table, change, old_key, new_key);
+	else
+	{
+		EnvelopeContent content = {op_code(change->operation), change->lsn, change->old_row,
+								   change->new_row, change->old_row};
+
+		put_record(router, table, ordinal, new_key, &content, NULL);
+	}
+	router->encoding = false;
+	trim_buffer(&router->value);
+}

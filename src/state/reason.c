@@ -1,0 +1,62 @@
+/*
+ * reason.c
+ *		Reason codes, and the label that carries one from ereport() to the worker's handler.
+ *
+ * Users match on the codes, so none is ever renamed. Each has a section in docs/runbook.md.
+ */
+#include "postgres.h"
+
+#include "state/reason.h"
+
+static const struct
+{
+	const char *code;
+	bool permanent;
+} reasons[] = {
+	[REASON_NONE] = {NULL, false},
+	[REASON_EVENT_BLOCKED] = {"event_blocked", true},
+	[REASON_INVALID_CONFIGURATION] = {"invalid_configuration", true},
+	[REASON_KAFKA_ERROR] = {"kafka_error", false},
+	[REASON_KAFKA_UNREACHABLE] = {"kafka_unreachable", false},
+	[REASON_NO_FREE_SLOT] = {"no_free_slot", false},
+	[REASON_NO_FREE_WORKER] = {"no_free_worker", false},
+	[REASON_PARTITION_TRUNCATED] = {"partition_truncated", false},
+	[REASON_PUBLICATION_FILTERED] = {"publication_filtered", true},
+	[REASON_PUBLICATION_MISSING] = {"publication_missing", true},
+	[REASON_PUBLISHER_EXITED] = {"publisher_exited", false},
+	[REASON_REPLICA_IDENTITY_MISSING] = {"replica_identity_missing", false},
+	[REASON_SLOT_CONFLICT] = {"slot_conflict", true},
+	[REASON_SLOT_INVALIDATED] = {"slot_invalidated", true},
+	[REASON_SLOT_MISSING] = {"slot_missing", true},
+	[REASON_WAITING_FOR_STANDBY] = {"waiting_for_standby", false},
+	[REASON_WORKER_ERROR] = {"worker_error", false},
+	[REASON_WORKER_TERMINATED] = {"worker_terminated", false},
+};
+
+/* A worker exits after its first error, so a label is never left over from an earlier one. */
+static Reason error_label = REASON_NONE;
+
+const char *
+reason_code(Reason reason)
+{
+	return reasons[reason].code;
+}
+
+bool
+reason_is_permanent(Reason reason)
+{
+	return reasons[reason].permanent;
+}
+
+int
+errreason(Reason reason)
+{
+	error_label = reason;
+	return 0;
+}
+
+Reason
+reason_of_error(void)
+{
+	return error_label;
+}
