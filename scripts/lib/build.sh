@@ -65,7 +65,7 @@ clone_conda_environment() {
 	prefix=$(dirname "$("$PG_CONFIG" --bindir)")
 	require_micromamba
 	rm -rf "$1$prefix"
-	MAMBA_REGISTER_ENVS=false quietly "$1/micromamba.log" micromamba create -y -p "$1$prefix" \
+	quietly "$1/micromamba.log" micromamba create -y -p "$1$prefix" \
 		--clone "$prefix" --override-channels -c conda-forge
 }
 
