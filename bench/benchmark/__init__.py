@@ -1,0 +1,1 @@
+"""The benchmark behind bench/run, which builds the extension and starts PostgreSQL for it."""

@@ -1,0 +1,87 @@
+"""The command line. Run as a module, this only checks it."""
+
+import argparse
+from dataclasses import dataclass
+
+from benchmark.sides.debezium import Debezium
+from benchmark.sides.outbox_cdc import OutboxCdc
+from benchmark.workloads import WORKLOADS
+
+SIDES = [OutboxCdc.name, Debezium.name]
+
+
+@dataclass(frozen=True)
+class Arguments:
+    workloads: list[str]
+    sides: list[str]
+    rows: int
+    seconds: int
+    rounds: int
+    options: dict[str, str]
+
+
+def positive_integer(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def name_and_value(text: str) -> tuple[str, str]:
+    name, separator, value = text.partition("=")
+    if not name or not separator:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text}")
+    return name, value
+
+
+def parse_arguments() -> Arguments:
+    parser = argparse.ArgumentParser(
+        prog="bench/run",
+        description="Measures outbox_cdc beside a tuned Debezium, on one PostgreSQL and one Kafka.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("--workload", action="append", choices=list(WORKLOADS), help="only this one; repeatable")
+    add("--side", choices=SIDES, help="only this side")
+    add(
+        "--rows",
+        type=positive_integer,
+        default=1_000_000,
+        help="rows in a backlog (default %(default)s); huge-transaction has ten times as many",
+    )
+    add(
+        "--seconds",
+        type=positive_integer,
+        default=15,
+        help="length of a latency round and of the outage (default %(default)s)",
+    )
+    add(
+        "--rounds",
+        type=positive_integer,
+        default=3,
+        help="measured rounds per side, after the warm-up (default %(default)s)",
+    )
+    add(
+        "--option",
+        action="append",
+        type=name_and_value,
+        default=[],
+        metavar="NAME=VALUE",
+        help="a pipeline option for outbox_cdc; repeatable",
+    )
+    parsed = parser.parse_args()
+
+    workloads = [name for name in WORKLOADS if name in (parsed.workload or WORKLOADS)]
+    if parsed.side == Debezium.name:
+        workloads = [name for name in workloads if WORKLOADS[name].is_comparison]
+        if not workloads:
+            parser.error(f"only outbox_cdc runs {', '.join(parsed.workload)}")
+    has_comparison = any(WORKLOADS[name].is_comparison for name in workloads)
+    all_sides = SIDES if has_comparison else [OutboxCdc.name]
+    sides = [parsed.side] if parsed.side else all_sides
+    return Arguments(
+        workloads, sides, parsed.rows, parsed.seconds, parsed.rounds, dict(parsed.option)
+    )
+
+
+if __name__ == "__main__":
+    parse_arguments()

@@ -1,0 +1,26 @@
+"""A connection to the scratch PostgreSQL, which the PG* variables name."""
+
+from typing import Any
+
+import psycopg
+
+
+class Database:
+    def __init__(self) -> None:
+        self._connection = psycopg.connect(autocommit=True)
+
+    def execute(self, statement: str, *parameters: object) -> None:
+        self._connection.execute(statement, parameters or None)
+
+    def column(self, query: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self._connection.execute(query, parameters or None)]
+
+    def value(self, query: str, *parameters: object) -> Any:
+        """The first column of the first row, or None without a row."""
+        return next(iter(self.column(query, *parameters)), None)
+
+    def slot_holder(self, slot: str) -> int | None:
+        pid: int | None = self.value(
+            "SELECT active_pid FROM pg_replication_slots WHERE slot_name = %s", slot
+        )
+        return pid

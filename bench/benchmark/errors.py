@@ -1,0 +1,2 @@
+class BenchmarkError(Exception):
+    """The run cannot give figures that can be trusted."""

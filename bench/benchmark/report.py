@@ -1,0 +1,58 @@
+"""The figures that workloads return, and the table that compares them."""
+
+import statistics
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    decimals: int
+
+    def format(self, value: float) -> str:
+        return f"{value:,.{self.decimals}f}"
+
+
+EVENTS_PER_SECOND = Metric("events/s", 0)
+CPU_PER_EVENT = Metric("CPU per event, µs", 2)
+PEAK_MEMORY = Metric("peak private memory, MB", 1)
+VALUE_SIZE = Metric("bytes per value", 0)
+LATENCY_P50 = Metric("p50, ms", 2)
+LATENCY_P99 = Metric("p99, ms", 2)
+COMMIT_RATE = Metric("transactions/s reached", 0)
+
+Figures = dict[Metric, float]
+
+
+def format_round(figures: Figures) -> str:
+    return "; ".join(f"{metric.label} {metric.format(value)}" for metric, value in figures.items())
+
+
+def format_ratio(ours: float, theirs: float) -> str:
+    if ours <= 0 or theirs <= 0:
+        return "-"
+    return f"1/{theirs / ours:.1f}" if ours < theirs / 2 else f"{ours / theirs:.2f}x"
+
+
+def format_spread(metric: Metric, values: list[float]) -> str:
+    median = metric.format(statistics.median(values))
+    if len(values) == 1:
+        return median
+    return f"{median} ({metric.format(min(values))} to {metric.format(max(values))})"
+
+
+def format_table(rounds_by_side: dict[str, list[Figures]]) -> str:
+    """A Markdown table of medians and ranges. A ratio is the first side over the second."""
+    all_rounds = list(rounds_by_side.values())
+    compared = len(all_rounds) == 2
+    rows = [["", *rounds_by_side, *(["ratio"] if compared else [])]]
+    for metric in all_rounds[0][0]:
+        series = [[figures[metric] for figures in rounds] for rounds in all_rounds]
+        row = [metric.label, *(format_spread(metric, values) for values in series)]
+        if compared:
+            row.append(format_ratio(statistics.median(series[0]), statistics.median(series[1])))
+        rows.append(row)
+
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)

@@ -1,0 +1,1 @@
+"""The systems being compared."""

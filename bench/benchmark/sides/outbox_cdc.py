@@ -1,0 +1,72 @@
+"""outbox_cdc, with its default options for every workload."""
+
+import json
+
+from benchmark.database import Database
+from benchmark.errors import BenchmarkError
+from benchmark.sides.side import Tuning
+from benchmark.waiting import wait_until
+
+PROCESSES = """
+    SELECT coalesce(json_object_agg(pid, role), '{}') FROM (
+        SELECT pid, split_part(backend_type, ' ', 2) AS role
+        FROM pg_stat_activity WHERE backend_type LIKE 'outbox_cdc %'
+        UNION ALL
+        SELECT publisher_pid, 'publisher' FROM cdc_status() WHERE publisher_pid IS NOT NULL
+    ) AS processes
+"""
+
+
+class OutboxCdc:
+    name = "outbox_cdc"
+    roles = frozenset({"launcher", "manager", "worker", "publisher"})
+
+    def __init__(self, brokers: str, options: dict[str, str]) -> None:
+        self._options = {"kafka.bootstrap.servers": brokers, **options}
+        self._pipeline = ""
+        self._database = Database()
+        self._sampler_database = Database()
+        self._database.execute("CREATE EXTENSION outbox_cdc")
+
+    def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
+        self._pipeline = pipeline
+        self._database.execute(
+            "SELECT cdc_create(%s, ARRAY[%s::regclass], %s::jsonb)",
+            pipeline,
+            table,
+            json.dumps(self._options),
+        )
+        if not self._database.value("SELECT cdc_wait(%s)", pipeline):
+            raise BenchmarkError(f"the pipeline did not start: {self._status()}")
+
+    def pause(self) -> None:
+        slot = self._status()["slot_name"]
+        self._database.execute("SELECT cdc_pause(%s)", self._pipeline)
+        wait_until("the worker to release its slot", lambda: not self._database.slot_holder(slot))
+
+    def resume(self) -> None:
+        self._database.execute("SELECT cdc_resume(%s)", self._pipeline)
+
+    def drop(self) -> None:
+        self._database.execute("SELECT cdc_drop(%s)", self._pipeline)
+        wait_until(
+            "the slot to be dropped",
+            lambda: not self._database.value("SELECT count(*) FROM pg_replication_slots"),
+        )
+
+    def processes(self) -> dict[int, str]:
+        return {int(pid): role for pid, role in self._sampler_database.value(PROCESSES).items()}
+
+    def raise_if_failed(self) -> None:
+        status = self._status()
+        if status["state"] == "failed":
+            raise BenchmarkError(f"the pipeline failed: {status}")
+
+    def close(self) -> None:
+        """Its processes belong to the server."""
+
+    def _status(self) -> dict[str, str]:
+        status: dict[str, str] = self._database.value(
+            "SELECT to_json(status) FROM cdc_status() AS status WHERE name = %s", self._pipeline
+        )
+        return status

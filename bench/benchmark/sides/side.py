@@ -1,0 +1,30 @@
+"""What a workload needs from a system that streams a table to Kafka."""
+
+from typing import Literal, Protocol
+
+Tuning = Literal["throughput", "latency"]
+
+
+class Side(Protocol):
+    """Runs one pipeline at a time. Its topics are PIPELINE.SCHEMA.TABLE."""
+
+    name: str
+    roles: frozenset[str]
+
+    def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
+        """Returns once later commits are sure to be captured."""
+
+    def pause(self) -> None:
+        """Returns once nothing reads the slot."""
+
+    def resume(self) -> None: ...
+
+    def drop(self) -> None:
+        """Removes the pipeline, its slot and its publication."""
+
+    def processes(self) -> dict[int, str]:
+        """The role of each running process, by id. It is called from another thread."""
+
+    def raise_if_failed(self) -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,85 @@
+"""CPU time and private memory of a changing set of processes, sampled from /proc."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmark.errors import BenchmarkError
+
+SAMPLE_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Sample:
+    cpu_seconds: float
+    private_bytes: int
+
+
+def sample_process(pid: int) -> Sample | None:
+    """None if the process has ended."""
+    try:
+        stat = Path(f"/proc/{pid}/stat").read_text()
+        status = Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    if "RssAnon:" not in status:
+        return None
+    # The command name, in parentheses, may hold spaces.
+    user_ticks, system_ticks = stat.rpartition(")")[2].split()[11:13]
+    return Sample(
+        cpu_seconds=(int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK"),
+        private_bytes=int(status.partition("RssAnon:")[2].split()[0]) * 1024,
+    )
+
+
+class Usage:
+    """What the processes have used since this was made; one started later counts in full."""
+
+    def __init__(self, find_processes: Callable[[], dict[int, str]]) -> None:
+        self._find_processes = find_processes
+        self._cpu_seconds: dict[int, float] = {}
+        self.roles_seen: set[str] = set()
+        self.peak_private_bytes = 0
+        self.sample()
+        self._cpu_seconds_before = sum(self._cpu_seconds.values())
+
+    @property
+    def cpu_seconds(self) -> float:
+        return sum(self._cpu_seconds.values()) - self._cpu_seconds_before
+
+    def sample(self) -> None:
+        private_bytes = 0
+        for pid, role in self._find_processes().items():
+            if sample := sample_process(pid):
+                self.roles_seen.add(role)
+                self._cpu_seconds[pid] = sample.cpu_seconds
+                private_bytes += sample.private_bytes
+        self.peak_private_bytes = max(self.peak_private_bytes, private_bytes)
+
+
+@contextmanager
+def measure_usage(
+    find_processes: Callable[[], dict[int, str]], roles: frozenset[str]
+) -> Iterator[Usage]:
+    """Samples during the block. Fails unless it saw every role, since a figure would be too low."""
+    usage = Usage(find_processes)
+    finished = threading.Event()
+
+    def keep_sampling() -> None:
+        while not finished.wait(SAMPLE_SECONDS):
+            usage.sample()
+        usage.sample()
+
+    with ThreadPoolExecutor(max_workers=1) as executor:
+        sampling = executor.submit(keep_sampling)
+        try:
+            yield usage
+        finally:
+            finished.set()
+        sampling.result()
+    if unseen := roles - usage.roles_seen:
+        raise BenchmarkError(f"found no process to measure for: {', '.join(sorted(unseen))}")

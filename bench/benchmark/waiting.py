@@ -1,0 +1,17 @@
+"""Waiting for conditions."""
+
+import time
+from collections.abc import Callable
+
+from benchmark.errors import BenchmarkError
+
+POLL_SECONDS = 0.05
+PATIENCE_SECONDS = 180
+
+
+def wait_until(what: str, condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            raise BenchmarkError(f"waited {PATIENCE_SECONDS} s for {what}")
+        time.sleep(POLL_SECONDS)
