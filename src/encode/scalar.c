@@ -1,7 +1,6 @@
 /*
  * scalar.c
- *		Writers for booleans, binary numbers, strings, bytes and UUIDs, and for any type's text
- *form.
+ *		Writers for booleans, integers, floats, strings, bytes, UUIDs and any type's text form.
  */
 #include "postgres.h"
 
