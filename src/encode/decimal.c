@@ -8,7 +8,6 @@
 
 #include "utils/builtins.h"
 #include "utils/cash.h"
-#include "utils/memutils.h"
 
 #include "compat.h"
 #include "encode/encoder.h"

@@ -9,7 +9,6 @@
 #include "common/shortest_dec.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/uuid.h"
 
 #include "compat.h"
