@@ -1,7 +1,8 @@
 # Chooses the PostgreSQL to build against. Each use_* function sets PG_CONFIG.
 
 install_build_packages() {
-	install_packages build-essential librdkafka-dev libcjson-dev libkrb5-dev
+	# The server's headers include those of Kerberos and ICU, on which their package does not depend.
+	install_packages build-essential librdkafka-dev libcjson-dev libkrb5-dev libicu-dev
 }
 
 # Sets DISTRIBUTION_PG_CONFIG.
