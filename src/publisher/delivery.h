@@ -1,0 +1,26 @@
+/*
+ * delivery.h
+ *		Produces records and follows them until Kafka has them.
+ */
+#ifndef PUBLISHER_DELIVERY_H
+#define PUBLISHER_DELIVERY_H
+
+#include <librdkafka/rdkafka.h>
+
+#include "publisher/channel.h"
+
+/* Takes over a frame of records or a barrier. */
+extern void delivery_submit(Frame *frame);
+
+/* The size of the frames that are not yet wholly acknowledged. */
+extern size_t delivery_queued_bytes(void);
+
+/* Tells the worker of the newest barrier that has nothing unacknowledged before it. */
+extern void delivery_acknowledge(void);
+
+extern void delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *opaque);
+
+/* Exits if a report has said that a record will not be delivered. */
+extern void delivery_exit_if_refused(void);
+
+#endif

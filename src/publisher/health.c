@@ -1,0 +1,136 @@
+/*
+ * health.c
+ *		Judges whether Kafka is reachable.
+ *
+ * It is not if records go unacknowledged for too long, or if brokers stop answering a probe. The
+ * probe finds an outage on an idle pipeline too. It blocks, so it has a thread of its own, which
+ * shares only the two atomic variables.
+ */
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "publisher/channel.h"
+#include "publisher/health.h"
+#include "publisher/producer.h"
+
+#define PROBE_INTERVAL_MS 2000
+#define PROBE_RETRY_MS 100
+#define PROBE_TIMEOUT_MS 1500
+#define PROBE_FAILURES_TO_BELIEVE 2
+#define STALL_MS 5000
+
+typedef enum Verdict
+{
+	UNDECIDED,
+	REACHABLE,
+	SILENT,
+	STALLED,
+} Verdict;
+
+static atomic_bool probe_has_succeeded;
+static atomic_int probe_failures;
+
+static int64_t last_delivery_at = 0;
+static int64_t waiting_since = 0;
+static char last_error[MESSAGE_SIZE / 2];
+
+static int64_t
+now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void *
+probe_for_ever(void *unused)
+{
+	for (;;)
+	{
+		const struct rd_kafka_metadata *metadata;
+		bool answered = rd_kafka_metadata(producer, 0, NULL, &metadata, PROBE_TIMEOUT_MS) ==
+						RD_KAFKA_RESP_ERR_NO_ERROR;
+
+		if (answered)
+		{
+			rd_kafka_metadata_destroy(metadata);
+			probe_failures = 0;
+			probe_has_succeeded = true;
+		}
+		else if (probe_failures < PROBE_FAILURES_TO_BELIEVE)
+			probe_failures++;
+		producer_wake();
+		(void) poll(NULL, 0, answered ? PROBE_INTERVAL_MS : PROBE_RETRY_MS);
+	}
+	return NULL;
+}
+
+void
+health_start(void)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, probe_for_ever, NULL) != 0)
+		fail(FAILURE_KAFKA, "the publisher could not start a thread");
+}
+
+void
+health_note_error(rd_kafka_resp_err_t error, const char *text)
+{
+	/* This one only sums up an earlier error that named the cause. */
+	if (error != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+		(void) snprintf(last_error, sizeof(last_error), ": %s", text);
+}
+
+void
+health_note_delivery(void)
+{
+	last_delivery_at = now_ms();
+}
+
+void
+health_note_waiting(bool waiting)
+{
+	waiting_since = waiting ? now_ms() : 0;
+}
+
+static Verdict
+judge(int64_t now)
+{
+	/* Under load a probe may queue behind records. */
+	if (last_delivery_at != 0 && now - last_delivery_at < PROBE_TIMEOUT_MS)
+		return REACHABLE;
+	if (probe_failures >= PROBE_FAILURES_TO_BELIEVE)
+		return SILENT;
+	if (waiting_since != 0 && now - waiting_since >= STALL_MS)
+		return STALLED;
+	return probe_has_succeeded ? REACHABLE : UNDECIDED;
+}
+
+void
+health_report(void)
+{
+	static Verdict reported = UNDECIDED;
+	static int64_t reported_at = 0;
+	int64_t now = now_ms();
+	Verdict verdict = judge(now);
+	HealthFrame health = {verdict == REACHABLE};
+	char detail[MESSAGE_SIZE] = "";
+
+	if (verdict == UNDECIDED || (verdict == reported && now - reported_at < HEALTH_INTERVAL_MS))
+		return;
+
+	if (verdict == SILENT)
+		(void) snprintf(detail, sizeof(detail), "no Kafka broker answers%s", last_error);
+	else if (verdict == STALLED)
+		(void) snprintf(detail, sizeof(detail), "Kafka is not acknowledging records%s", last_error);
+	else if (reported != REACHABLE)
+		last_error[0] = '\0';
+	channel_send(FRAME_HEALTH, &health, sizeof(health), detail);
+	reported = verdict;
+	reported_at = now;
+}

@@ -1,0 +1,142 @@
+/*
+ * main.c
+ *		The publisher: the program that a pipeline's worker spawns to talk to Kafka.
+ *
+ * A background worker that crashes restarts the whole server, so librdkafka and its threads run
+ * here, with no access to shared memory. The publisher keeps nothing worth saving: on any doubt it
+ * exits or is killed, and its successor starts again from the slot.
+ */
+#include <dirent.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#include "publisher/delivery.h"
+#include "publisher/producer.h"
+#include "publisher/topics.h"
+
+#define IDLE_WAIT_MS 1000
+
+static void
+on_quit(int signal_number)
+{
+	_exit(1);
+}
+
+/*
+ * PostgreSQL signals the worker's whole process group. The worker decides what a cancel or a
+ * shutdown means; only an immediate one, when it cannot, concerns us.
+ */
+static void
+set_up_signals(void)
+{
+	sigset_t none;
+
+	(void) signal(SIGINT, SIG_IGN);
+	(void) signal(SIGTERM, SIG_IGN);
+	(void) signal(SIGHUP, SIG_IGN);
+	(void) signal(SIGPIPE, SIG_IGN);
+	(void) signal(SIGQUIT, on_quit);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Inherited data and WAL files would keep their disk space after the server removes them. */
+static void
+let_go_of_server_files(void)
+{
+	DIR *descriptors = opendir("/dev/fd");
+	const struct dirent *entry;
+
+	if (descriptors == NULL || chdir("/") != 0)
+		fail(FAILURE_KAFKA, "the publisher could not close the files it inherited");
+	while ((entry = readdir(descriptors)) != NULL)
+	{
+		int descriptor = (int) strtol(entry->d_name, NULL, 10);
+
+		if (descriptor > STDERR_FILENO && descriptor != dirfd(descriptors))
+			close(descriptor);
+	}
+	closedir(descriptors);
+}
+
+/* Left alone, glibc returns each frame and batch to the kernel and faults the next one in. */
+static void
+keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, 4 * 1024 * 1024);
+	mallopt(M_TRIM_THRESHOLD, 16 * 1024 * 1024);
+#endif
+}
+
+/* Returns the queue limit. */
+static size_t
+configure(void)
+{
+	struct pollfd source = {.fd = PUBLISHER_SOCKET, .events = POLLIN};
+	ConfigureFrame configuration;
+	const char *properties;
+	Frame *frame;
+
+	while ((frame = channel_receive()) == NULL)
+		(void) poll(&source, 1, -1);
+	properties = frame_unpack(frame, &configuration, sizeof(configuration));
+	if (frame->header.type != FRAME_CONFIGURE || configuration.protocol_version != PROTOCOL_VERSION)
+		fail(FAILURE_PROTOCOL, "the publisher is from another release than the loaded library");
+	producer_start((Span){properties, frame->header.length - sizeof(configuration)});
+	free(frame);
+	return configuration.queue_limit;
+}
+
+static void
+act_on(Frame *frame)
+{
+	switch (frame->header.type)
+	{
+		case FRAME_RECORDS:
+		case FRAME_BARRIER:
+			delivery_submit(frame);
+			return;
+		case FRAME_TOPIC:
+			topic_declare(frame);
+			break;
+		default:
+			fail(FAILURE_PROTOCOL, "a frame has the unknown type %u", frame->header.type);
+	}
+	free(frame);
+}
+
+int
+main(void)
+{
+	struct stat input;
+	size_t queue_limit;
+
+	if (fstat(PUBLISHER_SOCKET, &input) != 0 || !S_ISSOCK(input.st_mode))
+	{
+		(void) fprintf(stderr, "%s is started by PostgreSQL, not by hand\n", PUBLISHER_PROGRAM);
+		return 1;
+	}
+	set_up_signals();
+	let_go_of_server_files();
+	keep_freed_memory();
+	queue_limit = configure();
+
+	for (;;)
+	{
+		/* Not reading is what makes the worker wait. */
+		bool has_room = delivery_queued_bytes() < queue_limit;
+		Frame *frame = has_room ? channel_receive() : NULL;
+
+		if (frame != NULL)
+			act_on(frame);
+		producer_serve(frame ? 0 : IDLE_WAIT_MS, has_room);
+	}
+}

@@ -1,0 +1,175 @@
+/*
+ * producer.c
+ *		Configures the producer and serves its events.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "publisher/delivery.h"
+#include "publisher/health.h"
+#include "publisher/producer.h"
+
+/* After a fatal error, how long the reports of the records that caused it may take to arrive. */
+#define LAST_REPORTS_MS 200
+
+rd_kafka_t *producer = NULL;
+
+static int wake_pipe[2];
+
+/* Set after the user's properties, so that nothing can override them. */
+static const char *const fixed_properties[][2] = {
+	{"acks", "all"},
+	{"enable.idempotence", "true"},
+	/* Otherwise later records overtake a batch that has failed. */
+	{"enable.gapless.guarantee", "true"},
+	/* An outage of any length only delays records. */
+	{"message.timeout.ms", "0"},
+	/* The Java producer's hash, so that keys stay on the partitions where Debezium put them. */
+	{"partitioner", "murmur2_random"},
+	/* We create topics ourselves, with the partitions that were asked for. */
+	{"allow.auto.create.topics", "false"},
+	/* Our own queue limit bounds memory. */
+	{"queue.buffering.max.messages", "10000000"},
+	{"queue.buffering.max.kbytes", "2097151"},
+	{"socket.nagle.disable", "true"},
+	/* Log lines come through the main queue, and so on the main thread. */
+	{"log.queue", "true"},
+	{"log.connection.close", "false"},
+};
+
+static void
+set_property(rd_kafka_conf_t *conf, const char *name, const char *value)
+{
+	char problem[MESSAGE_SIZE];
+
+	if (rd_kafka_conf_set(conf, name, value, problem, sizeof(problem)) != RD_KAFKA_CONF_OK)
+		fail(FAILURE_CONFIGURATION, "librdkafka %s refuses option \"kafka.%s\": %s",
+			 rd_kafka_version_str(), name, problem);
+}
+
+static void
+set_properties(rd_kafka_conf_t *conf, Span properties)
+{
+	const char *end = properties.data + properties.length;
+	const char *name = properties.data;
+
+	while (name < end)
+	{
+		const char *value = name + strlen(name) + 1;
+
+		if (value >= end)
+			fail(FAILURE_PROTOCOL, "a property has no value");
+		set_property(conf, name, value);
+		name = value + strlen(value) + 1;
+	}
+	for (size_t i = 0; i < sizeof(fixed_properties) / sizeof(fixed_properties[0]); i++)
+		set_property(conf, fixed_properties[i][0], fixed_properties[i][1]);
+}
+
+/* Connection errors repeat all through an outage; health reports them once. */
+static void
+on_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
+{
+	const int debug_level = 7;
+	char line[MESSAGE_SIZE];
+
+	if (level < debug_level && (strcmp(facility, "FAIL") == 0 || strcmp(facility, "REQTMOUT") == 0))
+		return;
+	(void) snprintf(line, sizeof(line), "%s: %s", facility, text);
+	channel_send(FRAME_LOG, NULL, 0, line);
+}
+
+static void
+on_error(rd_kafka_t *client, int error, const char *text, void *opaque)
+{
+	health_note_error(error, text);
+}
+
+static void
+open_wake_pipe(void)
+{
+	if (pipe(wake_pipe) != 0 || fcntl(wake_pipe[0], F_SETFL, O_NONBLOCK) != 0 ||
+		fcntl(wake_pipe[1], F_SETFL, O_NONBLOCK) != 0)
+		fail(FAILURE_KAFKA, "the publisher could not create a pipe");
+}
+
+void
+producer_start(Span properties)
+{
+	rd_kafka_conf_t *conf = rd_kafka_conf_new();
+	char problem[MESSAGE_SIZE];
+
+	set_properties(conf, properties);
+	rd_kafka_conf_set_log_cb(conf, on_log);
+	rd_kafka_conf_set_error_cb(conf, on_error);
+	rd_kafka_conf_set_dr_msg_cb(conf, delivery_on_report);
+
+	producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, sizeof(problem));
+	if (producer == NULL)
+		fail(FAILURE_CONFIGURATION, "librdkafka refuses the kafka.* options: %s", problem);
+
+	open_wake_pipe();
+	rd_kafka_queue_io_event_enable(rd_kafka_queue_get_main(producer), wake_pipe[1], "!", 1);
+	rd_kafka_set_log_queue(producer, NULL);
+	health_start();
+
+	/* Events that were queued before the pipe was attached raise no wake-up. */
+	producer_wake();
+}
+
+void
+producer_wake(void)
+{
+	/* A full pipe wakes the reader just as well. */
+	ssize_t written = write(wake_pipe[1], "!", 1);
+
+	(void) written;
+}
+
+static void
+serve_events(void)
+{
+	char ignored[64];
+
+	/* librdkafka writes once until its queue is served, so the pipe is emptied first. */
+	while (read(wake_pipe[0], ignored, sizeof(ignored)) == sizeof(ignored))
+		;
+	while (rd_kafka_poll(producer, 0) > 0)
+		;
+}
+
+static void
+exit_on_failure(void)
+{
+	char cause[MESSAGE_SIZE];
+	rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(producer, cause, sizeof(cause));
+
+	if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR)
+		rd_kafka_flush(producer, LAST_REPORTS_MS);
+	delivery_exit_if_refused();
+	if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR)
+		fail(FAILURE_KAFKA, "the producer has failed: %s", cause);
+}
+
+void
+producer_serve(int timeout_ms, bool wake_for_frames)
+{
+	struct pollfd sources[] = {
+		{.fd = PUBLISHER_SOCKET, .events = wake_for_frames ? POLLIN : 0},
+		{.fd = wake_pipe[0], .events = POLLIN},
+	};
+
+	if (poll(sources, 2, timeout_ms) > 0)
+	{
+		if (sources[0].revents & (POLLHUP | POLLERR))
+			exit_now();
+		if (sources[1].revents & POLLIN)
+			serve_events();
+	}
+	delivery_acknowledge();
+	exit_on_failure();
+	health_report();
+}
