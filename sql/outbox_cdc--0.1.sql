@@ -1,3 +1,108 @@
 \echo Use "CREATE EXTENSION outbox_cdc" to load this file. \quit
 
+-- The functions go into the extension's schema. The tables are private and have one of their own.
 CREATE SCHEMA outbox_cdc;
+
+-- What users have asked for.
+CREATE TABLE outbox_cdc.pipeline (
+    id               uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
+    name             text NOT NULL UNIQUE,
+    goal             text NOT NULL DEFAULT 'running' CHECK (goal IN ('running', 'paused', 'dropped')),
+    revision         bigint NOT NULL DEFAULT 1,
+    slot_name        name NOT NULL UNIQUE,
+    publication_name name NOT NULL,
+    owns_publication boolean NOT NULL,
+    options          jsonb NOT NULL
+);
+
+-- What workers have found. A failure holds only while its revision is the pipeline's.
+CREATE TABLE outbox_cdc.progress (
+    pipeline        uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    start_lsn       pg_lsn,
+    epoch           integer NOT NULL DEFAULT 1,
+    failed_revision bigint,
+    failure_reason  text,
+    failure_message text,
+    failure_hint    text,
+    failure_event   text
+);
+
+-- The publication says which tables are captured; this only holds their options.
+CREATE TABLE outbox_cdc.table_options (
+    pipeline     uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl          regclass,
+    options      jsonb NOT NULL,
+    removed      boolean NOT NULL DEFAULT false,
+    forget_after pg_lsn,
+    PRIMARY KEY (pipeline, tbl)
+);
+
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.pipeline', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.progress', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.table_options',
+    'WHERE NOT removed AND tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+
+CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'cdc_announce_restore' LANGUAGE c;
+CREATE TRIGGER announce_restore AFTER INSERT ON outbox_cdc.progress
+    FOR EACH ROW EXECUTE FUNCTION outbox_cdc.announce_restore();
+ALTER TABLE outbox_cdc.progress ENABLE ALWAYS TRIGGER announce_restore;
+
+CREATE FUNCTION @extschema@.cdc_create(name text, tables regclass[] DEFAULT '{}',
+                                       options jsonb DEFAULT '{}') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_alter(name text, options jsonb) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_add_table(name text, tbl regclass,
+                                          options jsonb DEFAULT '{}') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_remove_table(name text, tbl regclass) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_pause(name text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_resume(name text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_drop(name text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_wait(name text, timeout interval DEFAULT '30s') RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_status()
+    RETURNS TABLE (
+        name text, state text, health text, reason text, hint text, detail text,
+        slot_name text, publication_name text, active boolean,
+        start_lsn pg_lsn, restart_lsn pg_lsn, confirmed_flush_lsn pg_lsn,
+        lag_bytes bigint, retained_wal_bytes bigint,
+        blocked_event text, events_published bigint, bytes_published bigint, last_error text,
+        worker_pid integer, publisher_pid integer, options jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
+CREATE FUNCTION @extschema@.cdc_options()
+    RETURNS TABLE (name text, type text, default_value text, allowed_values text, scope text,
+                   description text)
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 50;
+
+REVOKE ALL ON FUNCTION
+    outbox_cdc.announce_restore(),
+    @extschema@.cdc_create(text, regclass[], jsonb),
+    @extschema@.cdc_alter(text, jsonb),
+    @extschema@.cdc_add_table(text, regclass, jsonb),
+    @extschema@.cdc_remove_table(text, regclass),
+    @extschema@.cdc_pause(text),
+    @extschema@.cdc_resume(text),
+    @extschema@.cdc_drop(text),
+    @extschema@.cdc_wait(text, interval),
+    @extschema@.cdc_status()
+    FROM PUBLIC;
+
+GRANT EXECUTE ON FUNCTION
+    @extschema@.cdc_wait(text, interval),
+    @extschema@.cdc_status()
+    TO pg_monitor;

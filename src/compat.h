@@ -13,14 +13,24 @@
 
 #include "access/attmap.h"
 #include "catalog/pg_attribute.h"
+#include "catalog/pg_database.h"
+#include "fmgr.h"
+#include "miscadmin.h"
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
 #include "storage/latch.h"
+#include "utils/acl.h"
+#include "utils/backend_status.h"
 #include "utils/memutils.h"
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
+
+/* From 16 on, PG_FUNCTION_INFO_V1() exports the function by itself. */
+#define SQL_FUNCTION(name)                                                                         \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \
+	PG_FUNCTION_INFO_V1(name)
 
 /* 16 added missing_ok. */
 static inline AttrMap *
@@ -30,6 +40,28 @@ compat_build_attrmap_by_name(TupleDesc from, TupleDesc to)
 	return build_attrmap_by_name(from, to, false);
 #else
 	return build_attrmap_by_name(from, to);
+#endif
+}
+
+/* 16 has one ownership check for all kinds of object. */
+static inline bool
+compat_user_owns_database(Oid database)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_ownercheck(DatabaseRelationId, database, GetUserId());
+#else
+	return pg_database_ownercheck(database, GetUserId());
+#endif
+}
+
+/* 16 renamed it. The index counts from 1. */
+static inline LocalPgBackendStatus *
+compat_backend_status(int index)
+{
+#if PG_VERSION_NUM >= 160000
+	return pgstat_get_local_beentry_by_index(index);
+#else
+	return pgstat_fetch_stat_local_beentry(index);
 #endif
 }
 

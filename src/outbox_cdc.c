@@ -5,5 +5,31 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "control/ddl_hooks.h"
+#include "control/launcher.h"
+#include "state/announce.h"
+#include "state/shared.h"
 
 PG_MODULE_MAGIC;
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	/* The output plugin works without any of this. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	shared_install();
+	announce_install();
+	ddl_hooks_install();
+	MarkGUCPrefixReserved("outbox_cdc");
+
+	/* The postmaster would run workers during pg_upgrade too, on a half-made catalog. */
+	if (!IsBinaryUpgrade)
+		launcher_install();
+}

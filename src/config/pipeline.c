@@ -82,6 +82,17 @@ pipeline_find(const char *name)
 }
 
 Pipeline *
+pipeline_with_id(List *pipelines, const char *id)
+{
+	ListCell *cell;
+
+	foreach (cell, pipelines)
+		if (strcmp(((Pipeline *) lfirst(cell))->id, id) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+Pipeline *
 pipeline_get(const char *name)
 {
 	Pipeline *pipeline = pipeline_find(name);

@@ -45,6 +45,7 @@ extern List *pipeline_list(void);
 
 /* NULL if there is none. */
 extern Pipeline *pipeline_find(const char *name);
+extern Pipeline *pipeline_with_id(List *pipelines, const char *id);
 
 /* Raises an error if there is none, or if it is being dropped. */
 extern Pipeline *pipeline_get(const char *name);

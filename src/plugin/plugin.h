@@ -10,8 +10,6 @@
 #include "config/capture.h"
 #include "route/record.h"
 
-#define PLUGIN_NAME "outbox_cdc"
-
 /*
  * Makes this process's decoding contexts use a capture and a sink instead of plugin options and
  * text output. The host must have pinned the encoders' settings.

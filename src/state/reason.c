@@ -14,6 +14,7 @@ static const struct
 	bool permanent;
 } reasons[] = {
 	[REASON_NONE] = {NULL, false},
+	[REASON_DROP_PENDING] = {"drop_pending", false},
 	[REASON_EVENT_BLOCKED] = {"event_blocked", true},
 	[REASON_INVALID_CONFIGURATION] = {"invalid_configuration", true},
 	[REASON_KAFKA_ERROR] = {"kafka_error", false},

@@ -1,0 +1,27 @@
+/*
+ * arguments.h
+ *		The first steps of the SQL functions.
+ */
+#ifndef OUTBOX_CDC_ARGUMENTS_H
+#define OUTBOX_CDC_ARGUMENTS_H
+
+#include "fmgr.h"
+
+#include "config/pipeline.h"
+#include "state/announce.h"
+
+/* A strict function would answer a null argument by silently doing nothing. */
+extern void require_no_null_arguments(FunctionCallInfo fcinfo);
+
+/* Checks arguments, privileges and the server, for a function that changes something. */
+extern void require_right_to_change(FunctionCallInfo fcinfo);
+
+/*
+ * The same, for the pipeline that the first argument names. Locks it, and begins a new revision,
+ * which takes effect at commit and clears any failure.
+ */
+extern Pipeline *begin_pipeline_change(FunctionCallInfo fcinfo, Announcement what);
+
+extern char *jsonb_to_text(Jsonb *value);
+
+#endif

@@ -1,0 +1,155 @@
+/*
+ * capacity.c
+ *		Refuses at the call a pipeline that could never start.
+ *
+ * Slots and workers are taken only after commit, so pipelines that have none yet, paused ones too,
+ * count as if they had.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "utils/syscache.h"
+
+#include "api/capacity.h"
+#include "compat.h"
+#include "encode/encode.h"
+#include "state/announce.h"
+#include "state/shared.h"
+#include "state/slot_state.h"
+
+static bool
+database_is_template(void)
+{
+	HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+	bool is_template;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+	is_template = ((Form_pg_database) GETSTRUCT(tuple))->datistemplate;
+	ReleaseSysCache(tuple);
+	return is_template;
+}
+
+void
+require_suitable_server(void)
+{
+	if (wal_level < WAL_LEVEL_LOGICAL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("outbox_cdc needs wal_level = logical"),
+				errhint("Run ALTER SYSTEM SET wal_level = logical and restart the server."));
+	if (database_is_template())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a template database cannot have pipelines"),
+				errhint("Create the pipeline in a database that is made from it."));
+	encode_require_convertible_encoding();
+}
+
+static void
+require_free_names(const Pipeline *pipeline)
+{
+	SlotState slot;
+	bool slot_taken = slot_state_read(pipeline->slot_name, &slot);
+
+	for_each_shared_pipeline (entry)
+	{
+		/* This database's catalog has its own unique constraints. */
+		if (!OidIsValid(entry->database) || entry->database == MyDatabaseId)
+			continue;
+		if (strcmp(NameStr(entry->name), pipeline->name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("pipeline \"%s\" already exists in another database", pipeline->name),
+					errhint("Choose another name: they are unique in the cluster."));
+		slot_taken |= strcmp(NameStr(entry->slot_name), pipeline->slot_name) == 0;
+	}
+	if (slot_taken)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("replication slot \"%s\" already exists", pipeline->slot_name),
+				errhint("A pipeline creates its own slot. Set slot.name to another name, or drop "
+						"that slot."));
+}
+
+static void
+require_free_slot(void)
+{
+	int needed = list_length(slot_state_list()) + 1;
+	SlotState slot;
+
+	for_each_shared_pipeline (entry)
+		if (OidIsValid(entry->database) && !slot_state_read(NameStr(entry->slot_name), &slot))
+			needed++;
+	if (needed > max_replication_slots)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no replication slot is free for another pipeline"),
+				errdetail("max_replication_slots is %d, and %d would be needed.",
+						  max_replication_slots, needed),
+				errhint(NO_FREE_SLOT_HINT));
+}
+
+/* Parallel workers are left out: they come and go, and a query makes do without them. */
+static int
+count_foreign_workers(void)
+{
+	int count = 0;
+
+	for (int i = 1; i <= pgstat_fetch_stat_numbackends(); i++)
+	{
+		const PgBackendStatus *backend = &compat_backend_status(i)->backendStatus;
+		const char *type = backend->st_backendType == B_BG_WORKER
+							   ? GetBackgroundWorkerTypeByPid(backend->st_procpid)
+							   : NULL;
+
+		if (type != NULL && strcmp(type, "parallel worker") != 0 &&
+			strncmp(type, "outbox_cdc ", strlen("outbox_cdc ")) != 0)
+			count++;
+	}
+	return count;
+}
+
+static void
+require_free_worker(int foreign_workers)
+{
+	List *databases = list_make1_oid(MyDatabaseId);
+	int pipelines = 1;
+	int needed;
+
+	for_each_shared_pipeline (entry)
+		if (OidIsValid(entry->database))
+		{
+			pipelines++;
+			databases = list_append_unique_oid(databases, entry->database);
+		}
+	needed = foreign_workers + 1 + list_length(databases) + pipelines;
+	if (needed > max_worker_processes)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no background worker is free for another pipeline"),
+				errdetail("outbox_cdc needs one launcher, a manager per database and a worker per "
+						  "pipeline."),
+				errhint("Raise max_worker_processes from %d to at least %d and restart the server.",
+						max_worker_processes, needed));
+}
+
+void
+reserve_capacity(const Pipeline *pipeline)
+{
+	int foreign_workers;
+	SharedPipeline *entry;
+
+	pgstat_clear_backend_activity_snapshot();
+	foreign_workers = count_foreign_workers();
+
+	announce_at_commit(ANNOUNCE_CREATED, pipeline->id);
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	require_free_names(pipeline);
+	require_free_slot();
+	require_free_worker(foreign_workers);
+	entry = shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
+	if (entry == NULL)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("the cluster already has %d pipelines", max_pipelines),
+				errhint(TOO_MANY_PIPELINES_HINT));
+	entry->uncommitted = true;
+	LWLockRelease(shared->lock);
+}

@@ -1,0 +1,253 @@
+/*
+ * lifecycle.c
+ *		cdc_create(), cdc_alter(), cdc_pause(), cdc_resume() and cdc_drop().
+ *
+ * These only write the catalog, so they roll back like any statement. The background workers act
+ * on it after commit.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "api/arguments.h"
+#include "api/capacity.h"
+#include "api/tables.h"
+#include "compat.h"
+#include "config/catalog.h"
+#include "state/shared.h"
+
+/* Leaves room for the prefix of its slot and publication. */
+#define PIPELINE_NAME_MAX (NAMEDATALEN - 1 - 4)
+
+SQL_FUNCTION(cdc_create);
+SQL_FUNCTION(cdc_alter);
+SQL_FUNCTION(cdc_pause);
+SQL_FUNCTION(cdc_resume);
+SQL_FUNCTION(cdc_drop);
+SQL_FUNCTION(cdc_announce_restore);
+
+static void
+require_valid_name(const char *name)
+{
+	size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
+
+	if (length == 0 || length > PIPELINE_NAME_MAX || name[length] != '\0')
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid pipeline name \"%s\"", name),
+			errhint("Use 1 to %d lower-case letters, digits and underscores.", PIPELINE_NAME_MAX));
+}
+
+static void
+require_brokers(const Options *options)
+{
+	if (settings_find(options->kafka, "bootstrap.servers") == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"kafka.bootstrap.servers\" is required"),
+				errhint("For example: {\"kafka.bootstrap.servers\": \"127.0.0.1:9092\"}."));
+}
+
+static void
+require_unused_names(const char *name, const Options *options)
+{
+	List *pipelines = pipeline_list();
+	ListCell *cell;
+
+	foreach (cell, pipelines)
+	{
+		const Pipeline *other = lfirst(cell);
+		const char *hint = other->goal == GOAL_DROPPED
+							   ? "That pipeline is being dropped. Commit cdc_drop() and try again."
+							   : "Choose another name, or change that pipeline with cdc_alter().";
+
+		if (strcmp(other->name, name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("pipeline \"%s\" already exists", name), errhint("%s", hint));
+		if (strcmp(other->slot_name, options->slot_name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("replication slot \"%s\" belongs to pipeline \"%s\"", other->slot_name,
+						   other->name),
+					errhint("%s", hint));
+		if (other->owns_publication &&
+			strcmp(other->publication_name, options->publication_name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("publication \"%s\" belongs to pipeline \"%s\"", other->publication_name,
+						   other->name),
+					errhint("%s", hint));
+	}
+}
+
+/* Returns whether it was created. It precedes the slot, which reads it as of each change. */
+static bool
+provide_publication(const char *name, const Setting *chosen, bool has_tables)
+{
+	bool named_by_user = chosen != NULL && chosen->value != NULL;
+
+	if (publication_lookup(name) == NULL)
+	{
+		/* See Capture for why it publishes nothing. */
+		catalog_run(psprintf("CREATE PUBLICATION %s WITH (publish = '', "
+							 "publish_via_partition_root = true)",
+							 quote_identifier(name)));
+		if (named_by_user && !has_tables)
+			ereport(NOTICE, errmsg("publication \"%s\" did not exist, and was created empty", name),
+					errhint("Add tables with cdc_add_table()."));
+		return true;
+	}
+	if (!named_by_user)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("publication \"%s\" already exists", name),
+				errhint("Set publication.name: to that name to use it, or to a new one."));
+	(void) publication_freeze(name);
+	return false;
+}
+
+static List *
+table_list(ArrayType *array)
+{
+	List *tables = NIL;
+	Datum *elements;
+	bool *nulls;
+	int count;
+
+	deconstruct_array(array, REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT, &elements, &nulls,
+					  &count);
+	for (int i = 0; i < count; i++)
+	{
+		if (nulls[i])
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("the list of tables must not contain nulls"),
+					errhint("to_regclass() gives null for a table that does not exist."));
+		tables = lappend_oid(tables, DatumGetObjectId(elements[i]));
+	}
+	return tables;
+}
+
+static const Pipeline *
+insert_pipeline(const char *name, const Options *options, bool owns_publication, Jsonb *settings)
+{
+	catalog_run("WITH created AS ("
+				"  INSERT INTO outbox_cdc.pipeline"
+				"         (name, slot_name, publication_name, owns_publication, options)"
+				"  VALUES ($1, $2, $3, $4::boolean, jsonb_strip_nulls($5::jsonb)) RETURNING id)"
+				" INSERT INTO outbox_cdc.progress (pipeline) SELECT id FROM created",
+				name, options->slot_name, options->publication_name,
+				owns_publication ? "true" : "false", jsonb_to_text(settings));
+	return pipeline_get(name);
+}
+
+Datum
+cdc_create(PG_FUNCTION_ARGS)
+{
+	const char *name;
+	List *tables;
+	List *settings;
+	const Options *options;
+	const Pipeline *pipeline;
+	const Capture *capture;
+	bool owns_publication;
+	ListCell *cell;
+
+	require_right_to_change(fcinfo);
+	name = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	tables = table_list(PG_GETARG_ARRAYTYPE_P(1));
+	settings = settings_from_jsonb(PG_GETARG_JSONB_P(2));
+
+	require_valid_name(name);
+	options = options_for_pipeline(name, settings);
+	require_suitable_server();
+	require_brokers(options);
+	require_unused_names(name, options);
+
+	owns_publication = provide_publication(
+		options->publication_name, settings_find(settings, "publication.name"), tables != NIL);
+	pipeline = insert_pipeline(name, options, owns_publication, PG_GETARG_JSONB_P(2));
+	reserve_capacity(pipeline);
+	capture = capture_for_pipeline(pipeline);
+	foreach (cell, tables)
+		(void) tables_add(pipeline, capture, lfirst_oid(cell));
+	PG_RETURN_VOID();
+}
+
+static void
+require_unchanged(const char *option, const char *was, const char *now)
+{
+	if (strcmp(was, now) != 0)
+		ereport(ERROR, errcode(ERRCODE_CANT_CHANGE_RUNTIME_PARAM),
+				errmsg("option \"%s\" cannot be changed", option),
+				errhint("Create another pipeline."));
+}
+
+Datum
+cdc_alter(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+	List *settings = settings_from_jsonb(PG_GETARG_JSONB_P(1));
+	const Options *options;
+	ListCell *cell;
+
+	/*
+	 * Checked before they are written, or a refused secret would still reach the WAL. A stored
+	 * option that is not known may be reset.
+	 */
+	foreach (cell, settings)
+	{
+		Setting *setting = lfirst(cell);
+
+		if (setting->value != NULL ||
+			settings_find(settings_from_jsonb(pipeline->settings), setting->name) == NULL)
+			(void) options_for_pipeline(pipeline->name, list_make1(setting));
+	}
+	catalog_run("UPDATE outbox_cdc.pipeline SET options = jsonb_strip_nulls(options || $2::jsonb)"
+				" WHERE id = $1::uuid",
+				pipeline->id, jsonb_to_text(PG_GETARG_JSONB_P(1)));
+
+	pipeline = pipeline_get(pipeline->name);
+	options = pipeline_options(pipeline);
+	require_brokers(options);
+	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
+	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
+	if (settings_find(settings, "skipped.operations") != NULL && pipeline->owns_publication)
+		tables_check_all(pipeline);
+	PG_RETURN_VOID();
+}
+
+static Datum
+set_goal(FunctionCallInfo fcinfo, const char *goal, Announcement what)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, what);
+
+	catalog_run("UPDATE outbox_cdc.pipeline SET goal = $2 WHERE id = $1::uuid", pipeline->id, goal);
+	PG_RETURN_VOID();
+}
+
+Datum
+cdc_pause(PG_FUNCTION_ARGS)
+{
+	return set_goal(fcinfo, "paused", ANNOUNCE_PAUSED);
+}
+
+Datum
+cdc_resume(PG_FUNCTION_ARGS)
+{
+	return set_goal(fcinfo, "running", ANNOUNCE_CHANGED);
+}
+
+Datum
+cdc_drop(PG_FUNCTION_ARGS)
+{
+	return set_goal(fcinfo, "dropped", ANNOUNCE_DROPPED);
+}
+
+/* A trigger, because pg_restore adds pipelines without calling cdc_create(). */
+Datum
+cdc_announce_restore(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "not called as a trigger");
+	if (shared != NULL)
+		announce_at_commit(ANNOUNCE_RESTORED, NULL);
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,215 @@
+/*
+ * tables.c
+ *		cdc_add_table() and cdc_remove_table(), and the checks that a captured table must pass.
+ *
+ * A publication that the user made is never altered, since it may have other subscribers.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_publication.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "api/arguments.h"
+#include "api/tables.h"
+#include "compat.h"
+#include "config/catalog.h"
+#include "plugin/table_key.h"
+
+SQL_FUNCTION(cdc_add_table);
+SQL_FUNCTION(cdc_remove_table);
+
+static void
+refuse_table(Relation table, const char *detail, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot capture %s", qualified_table_name(RelationGetRelid(table))),
+			errdetail("%s", detail), errhint("%s", hint));
+}
+
+static void
+check_kind(Relation table)
+{
+	char kind = table->rd_rel->relkind;
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		refuse_table(table, "It is not a table whose rows this database stores.",
+					 "Capture the tables that hold its data.");
+	if (table->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT)
+		refuse_table(table, "Changes to unlogged and temporary tables are not in the WAL.",
+					 "ALTER TABLE ... SET LOGGED makes an unlogged table permanent.");
+	if (!is_publishable_relation(table) ||
+		strcmp(get_namespace_name(RelationGetNamespace(table)), CATALOG_SCHEMA) == 0)
+		refuse_table(table, "It belongs to PostgreSQL or to outbox_cdc.",
+					 "Capture only the application's tables.");
+}
+
+static void
+check_identity(Relation table)
+{
+	const char *name = qualified_table_name(RelationGetRelid(table));
+
+	if (table->rd_rel->relkind == RELKIND_RELATION && !table_has_replica_identity(table))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("table %s has no replica identity", name),
+			errdetail("Its updates and deletes would not say which row they affect."),
+			errhint("Add a primary key that is not deferrable, or run ALTER TABLE %s REPLICA "
+					"IDENTITY FULL. To capture only inserts, set skipped.operations to \"u,d\".",
+					name));
+}
+
+/* The replica identity that counts is each partition's own. */
+static void
+check_table(Oid relid, int operations)
+{
+	List *members = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE
+						? find_all_inheritors(relid, AccessShareLock, NULL)
+						: list_make1_oid(relid);
+	ListCell *cell;
+
+	foreach (cell, members)
+	{
+		Relation table = relation_open(lfirst_oid(cell), AccessShareLock);
+
+		check_kind(table);
+		if (operations & OPERATIONS_NEEDING_IDENTITY)
+			check_identity(table);
+		relation_close(table, NoLock);
+	}
+}
+
+void
+tables_check_all(const Pipeline *pipeline)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	const TableSelection *selection = publication_lookup(pipeline->publication_name);
+	List *tables =
+		selection ? GetPublicationRelations(selection->publication, PUBLICATION_PART_ROOT) : NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		check_table(lfirst_oid(cell), capture_operations(capture, selection, lfirst_oid(cell)));
+}
+
+static const TableSelection *
+require_publication(const Pipeline *pipeline)
+{
+	const TableSelection *selection = publication_lookup(pipeline->publication_name);
+
+	if (selection == NULL)
+		publication_refuse_missing(pipeline->publication_name);
+	return selection;
+}
+
+static Oid
+topmost_covered(const TableSelection *selection, Oid table)
+{
+	List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+
+	return publication_coverage(selection, table, ancestors).topmost;
+}
+
+/* The verb is ADD or DROP. */
+static void
+alter_publication(const Pipeline *pipeline, const char *verb, Oid table)
+{
+	const char *command =
+		psprintf("ALTER PUBLICATION %s %s TABLE ONLY %s",
+				 quote_identifier(pipeline->publication_name), verb, qualified_table_name(table));
+
+	if (!pipeline->owns_publication)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("publication \"%s\" decides whether pipeline \"%s\" captures %s",
+					   pipeline->publication_name, pipeline->name, qualified_table_name(table)),
+				errdetail("outbox_cdc does not alter a publication that it did not create."),
+				errhint("Alter it yourself, for example: %s.", command));
+	catalog_run(command);
+}
+
+static void
+refuse_partition(Oid table, Oid root)
+{
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("%s is captured as a partition of %s", qualified_table_name(table),
+				   qualified_table_name(root)),
+			errhint("Name %s instead.", qualified_table_name(root)));
+}
+
+bool
+tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
+{
+	const char *name = qualified_table_name(table);
+	const TableSelection *selection = require_publication(pipeline);
+	Oid covered_as = topmost_covered(selection, table);
+
+	if (OidIsValid(covered_as) && covered_as != table)
+		refuse_partition(table, covered_as);
+	check_table(table, capture_operations(capture, selection, table));
+	if (OidIsValid(covered_as))
+		return false;
+
+	alter_publication(pipeline, "ADD", table);
+	if (get_rel_relkind(table) == RELKIND_RELATION &&
+		find_inheritance_children(table, NoLock) != NIL)
+		ereport(NOTICE, errmsg("tables that inherit from %s are not captured with it", name),
+				errhint("Add each with cdc_add_table()."));
+	return true;
+}
+
+static void
+merge_table_options(const Pipeline *pipeline, Oid table, Jsonb *settings)
+{
+	catalog_run("INSERT INTO outbox_cdc.table_options AS o (pipeline, tbl, options)"
+				" VALUES ($1::uuid, $2::oid, jsonb_strip_nulls($3::jsonb))"
+				" ON CONFLICT (pipeline, tbl) DO UPDATE"
+				"   SET removed = false, forget_after = NULL,"
+				"       options = CASE WHEN o.removed OR o.forget_after IS NOT NULL"
+				"                      THEN excluded.options"
+				"                      ELSE jsonb_strip_nulls(o.options || $3::jsonb) END",
+				pipeline->id, psprintf("%u", table), jsonb_to_text(settings));
+}
+
+Datum
+cdc_add_table(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+	Oid table = PG_GETARG_OID(1);
+	Jsonb *settings = PG_GETARG_JSONB_P(2);
+
+	(void) options_for_table(pipeline_options(pipeline), settings_from_jsonb(settings));
+	merge_table_options(pipeline, table, settings);
+	if (!tables_add(pipeline, capture_for_pipeline(pipeline), table) &&
+		JB_ROOT_COUNT(settings) == 0)
+		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name,
+							   qualified_table_name(table)));
+	PG_RETURN_VOID();
+}
+
+Datum
+cdc_remove_table(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+	Oid table = PG_GETARG_OID(1);
+	const char *name = qualified_table_name(table);
+	const TableSelection *selection = require_publication(pipeline);
+	Oid covered_as = topmost_covered(selection, table);
+
+	if (!OidIsValid(covered_as))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("pipeline \"%s\" does not capture %s", pipeline->name, name),
+				errhint("pg_publication_tables lists the tables of publication \"%s\".",
+						pipeline->publication_name));
+	if (covered_as != table)
+		refuse_partition(table, covered_as);
+	alter_publication(pipeline, "DROP", table);
+
+	/* Its changes up to here may not have been delivered yet, and still need their options. */
+	catalog_run("UPDATE outbox_cdc.table_options SET removed = true"
+				" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",
+				pipeline->id, psprintf("%u", table));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,91 @@
+/*
+ * chores.c
+ *		The manager's bookkeeping.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "replication/slot.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "config/catalog.h"
+#include "control/chores.h"
+#include "state/process.h"
+#include "state/slot_state.h"
+
+/* A user's lock may put off a chore, but not the supervision of the other pipelines. */
+#define LOCK_TIMEOUT "1s"
+
+static bool
+attempt(void (*chore)(void *), void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+	volatile bool done = false;
+
+	SetConfigOption("lock_timeout", LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE);
+	PG_TRY();
+	{
+		process_run_transaction(chore, argument);
+		done = true;
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		EmitErrorReport();
+		AbortOutOfAnyTransaction();
+		if (MyReplicationSlot != NULL)
+			ReplicationSlotRelease();
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+	return done;
+}
+
+/* The slot goes first: without the row, nothing would show that it was left behind. */
+static void
+drop_pipeline(void *argument)
+{
+	const Pipeline *pipeline = argument;
+	SlotState slot;
+
+	if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot))
+		ReplicationSlotDrop(pipeline->slot_name, true);
+	if (pipeline->owns_publication)
+		catalog_run(psprintf("DROP PUBLICATION IF EXISTS %s",
+							 quote_identifier(pipeline->publication_name)));
+	catalog_run("DELETE FROM outbox_cdc.pipeline WHERE id = $1::uuid", pipeline->id);
+}
+
+bool
+chore_finish_drop(Pipeline *pipeline)
+{
+	SlotState slot;
+
+	if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot) &&
+		slot.active_pid != 0)
+		return false;
+	return attempt(drop_pipeline, pipeline);
+}
+
+/* A removal that we can see has committed, so it lies before the end of the WAL. */
+static void
+forget_table_options(void *unused)
+{
+	catalog_run("UPDATE outbox_cdc.table_options o SET forget_after = pg_current_wal_insert_lsn()"
+				" WHERE forget_after IS NULL"
+				"   AND (removed OR NOT EXISTS (SELECT FROM pg_class WHERE oid = o.tbl::oid))");
+	catalog_run("DELETE FROM outbox_cdc.table_options o"
+				" USING outbox_cdc.pipeline p JOIN pg_replication_slots s USING (slot_name)"
+				" WHERE o.pipeline = p.id AND s.confirmed_flush_lsn >= o.forget_after");
+}
+
+void
+chore_forget_table_options(void)
+{
+	(void) attempt(forget_table_options, NULL);
+}

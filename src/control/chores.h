@@ -1,0 +1,16 @@
+/*
+ * chores.h
+ *		The manager's bookkeeping. A chore that fails is logged, and can be tried again.
+ */
+#ifndef OUTBOX_CDC_CHORES_H
+#define OUTBOX_CDC_CHORES_H
+
+#include "config/pipeline.h"
+
+/* Drops the slot, then the publication and the row. Returns whether all are gone. */
+extern bool chore_finish_drop(Pipeline *pipeline);
+
+/* Forgets the options of tables that were removed or dropped, once the slot has passed that. */
+extern void chore_forget_table_options(void);
+
+#endif

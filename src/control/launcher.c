@@ -1,0 +1,241 @@
+/*
+ * launcher.c
+ *		Finds the databases that have pipelines and keeps a manager running in each.
+ *
+ * Only a process connected to a database can read its catalog, so each database is probed once, by
+ * starting a manager that leaves again if it finds nothing. Probes go one at a time, to need only
+ * one spare worker slot. After that a database's backends ask for a manager themselves.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "control/backoff.h"
+#include "control/launcher.h"
+#include "control/manager.h"
+#include "state/process.h"
+#include "state/shared.h"
+
+#define RESTART_SECONDS 1
+
+/* A database made from a template arrives with its pipelines, unannounced. */
+#define SCAN_INTERVAL_MS 10000
+
+/* The launcher's side of the SharedDatabase with the same index. */
+typedef struct Launch
+{
+	Oid database;
+	BackgroundWorkerHandle *handle;
+	Backoff backoff;
+} Launch;
+
+static Launch *launches;
+
+/* Both in TopMemoryContext. */
+static List *known_databases = NIL;
+static List *unprobed_databases = NIL;
+
+void
+launcher_install(void)
+{
+	BackgroundWorker worker = process_describe("launcher", NULL);
+
+	worker.bgw_restart_time = RESTART_SECONDS;
+	RegisterBackgroundWorker(&worker);
+}
+
+static void
+set_presence(int code, Datum present)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	shared->launcher_pid = DatumGetBool(present) ? MyProcPid : 0;
+	shared->launcher_latch = DatumGetBool(present) ? MyLatch : NULL;
+	LWLockRelease(shared->lock);
+}
+
+static void
+scan_databases(void *unused)
+{
+	Relation catalog = table_open(DatabaseRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
+	List *present = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
+		MemoryContext previous;
+
+		if (database->datistemplate || database_is_invalid_form(database))
+			continue;
+		previous = MemoryContextSwitchTo(TopMemoryContext);
+		present = lappend_oid(present, database->oid);
+		if (!list_member_oid(known_databases, database->oid))
+			unprobed_databases = list_append_unique_oid(unprobed_databases, database->oid);
+		MemoryContextSwitchTo(previous);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	list_free(known_databases);
+	known_databases = present;
+}
+
+static void
+look_for_new_databases(void)
+{
+	static TimestampTz next_scan = 0;
+	bool probe_all;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	probe_all = shared->probe_all;
+	shared->probe_all = false;
+	LWLockRelease(shared->lock);
+
+	if (probe_all)
+		known_databases = list_truncate(known_databases, 0);
+	if (probe_all || milliseconds_until(next_scan) == 0)
+	{
+		process_run_transaction(scan_databases, NULL);
+		next_scan = milliseconds_from_now(SCAN_INTERVAL_MS);
+	}
+}
+
+static void
+queue_next_probe(void)
+{
+	bool probing = false;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	for_each_shared_database (entry)
+	{
+		/* A probe that keeps failing must not hold up the rest. */
+		const Launch *launch = &launches[entry - shared->databases];
+		bool has_failed = launch->database == entry->database && launch->backoff.delay_ms > 0;
+
+		probing |= OidIsValid(entry->database) && !entry->has_pipelines && !has_failed;
+	}
+	while (!probing && unprobed_databases != NIL)
+	{
+		const SharedDatabase *entry = shared_add_database(linitial_oid(unprobed_databases));
+
+		if (entry == NULL)
+			break;
+		probing = !entry->has_pipelines;
+		unprobed_databases = list_delete_first(unprobed_databases);
+	}
+	LWLockRelease(shared->lock);
+}
+
+/* Clears the OID if the database has been dropped. */
+static void
+check_database(void *argument)
+{
+	Oid *database = argument;
+	HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(*database));
+
+	if (!HeapTupleIsValid(tuple) || database_is_invalid_form((Form_pg_database) GETSTRUCT(tuple)))
+		*database = InvalidOid;
+	if (HeapTupleIsValid(tuple))
+		ReleaseSysCache(tuple);
+}
+
+static void
+start_manager(Launch *launch)
+{
+	Oid existing = launch->database;
+	SharedDatabase *entry;
+
+	process_run_transaction(check_database, &existing);
+	backoff_note_start(&launch->backoff);
+	if (OidIsValid(existing))
+		launch->handle = manager_launch(existing);
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (!OidIsValid(existing))
+	{
+		shared_forget_database(launch->database);
+		SetLatch(MyLatch);
+	}
+	else if ((entry = shared_find_database(existing)) != NULL)
+		entry->no_free_worker = launch->handle == NULL;
+	LWLockRelease(shared->lock);
+
+	if (OidIsValid(existing) && launch->handle == NULL)
+	{
+		if (launch->backoff.delay_ms == 0)
+			ereport(
+				WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no background worker is free to look after the pipelines of database %u",
+					   existing),
+				errhint(NO_FREE_WORKER_HINT));
+		backoff_note_end(&launch->backoff);
+	}
+}
+
+/* Returns how soon it needs another look. */
+static long
+supervise(int index)
+{
+	Launch *launch = &launches[index];
+	bool was_alive = launch->handle != NULL;
+	SharedDatabase entry;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	entry = shared->databases[index];
+	LWLockRelease(shared->lock);
+
+	if (process_is_alive(&launch->handle))
+		return SCAN_INTERVAL_MS;
+	if (launch->database != entry.database)
+		*launch = (Launch){.database = entry.database};
+	else if (was_alive)
+		backoff_note_end(&launch->backoff);
+
+	if (!OidIsValid(entry.database) || entry.manager_pid != 0 || entry.held_by != 0)
+		return SCAN_INTERVAL_MS;
+	if (backoff_remaining(&launch->backoff) == 0)
+		start_manager(launch);
+	return launch->handle ? SCAN_INTERVAL_MS : backoff_remaining(&launch->backoff);
+}
+
+void
+outbox_cdc_launcher_main(Datum unused)
+{
+	MemoryContext pass_context =
+		AllocSetContextCreate(TopMemoryContext, "outbox_cdc launcher", ALLOCSET_SMALL_SIZES);
+
+	process_set_up_signals();
+	process_connect(InvalidOid);
+	launches = MemoryContextAllocZero(TopMemoryContext, shared->database_count * sizeof(Launch));
+	before_shmem_exit(set_presence, BoolGetDatum(false));
+	set_presence(0, BoolGetDatum(true));
+
+	for (;;)
+	{
+		long timeout = SCAN_INTERVAL_MS;
+
+		MemoryContextSwitchTo(pass_context);
+		MemoryContextReset(pass_context);
+		look_for_new_databases();
+		queue_next_probe();
+		for (int i = 0; i < shared->database_count; i++)
+		{
+			long due = supervise(i);
+
+			timeout = Min(timeout, due);
+		}
+
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout,
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		process_serve_interrupts();
+	}
+}

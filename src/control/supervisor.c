@@ -1,0 +1,161 @@
+/*
+ * supervisor.c
+ *		Starts and stops the workers of the manager's database.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+#include <signal.h>
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "control/backoff.h"
+#include "control/supervisor.h"
+#include "state/process.h"
+#include "state/shared.h"
+#include "stream/worker.h"
+
+#define NOTHING_DUE LONG_MAX
+
+/* A worker leaves by itself when told to, except while PostgreSQL has it wait for a new slot. */
+#define STOP_GRACE_MS 2500
+
+typedef struct Supervised
+{
+	char id[PIPELINE_ID_SIZE];
+	int64 revision;
+	BackgroundWorkerHandle *handle; /* NULL for a worker that an earlier manager started */
+	bool has_worker;
+	Backoff backoff;
+	TimestampTz terminate_at;
+} Supervised;
+
+static List *supervised = NIL; /* in TopMemoryContext */
+
+static Supervised *
+find_or_add(const Pipeline *pipeline)
+{
+	MemoryContext previous;
+	Supervised *item;
+	ListCell *cell;
+
+	foreach (cell, supervised)
+		if (strcmp(((Supervised *) lfirst(cell))->id, pipeline->id) == 0)
+			return lfirst(cell);
+
+	previous = MemoryContextSwitchTo(TopMemoryContext);
+	item = palloc0(sizeof(Supervised));
+	strlcpy(item->id, pipeline->id, sizeof(item->id));
+	supervised = lappend(supervised, item);
+	MemoryContextSwitchTo(previous);
+	return item;
+}
+
+void
+supervisor_forget_others(List *pipelines)
+{
+	ListCell *cell;
+
+	foreach (cell, supervised)
+	{
+		Supervised *item = lfirst(cell);
+
+		if (pipeline_with_id(pipelines, item->id) == NULL && !process_is_alive(&item->handle))
+		{
+			supervised = foreach_delete_current(supervised, cell);
+			pfree(item);
+		}
+	}
+}
+
+/* Returns whether there is one. The lock keeps its pid from being reused meanwhile. */
+static bool
+signal_attached_worker(const Pipeline *pipeline, int signal_number)
+{
+	const SharedPipeline *entry;
+	bool attached;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	entry = shared_find_pipeline(MyDatabaseId, pipeline->id);
+	attached = entry != NULL && entry->status.worker_pid != 0;
+	if (attached && signal_number != 0)
+		(void) kill(entry->status.worker_pid, signal_number);
+	LWLockRelease(shared->lock);
+	return attached;
+}
+
+static long
+stop_worker(const Pipeline *pipeline, Supervised *item)
+{
+	if (item->terminate_at == 0)
+		item->terminate_at = milliseconds_from_now(STOP_GRACE_MS);
+	if (milliseconds_until(item->terminate_at) > 0)
+		return milliseconds_until(item->terminate_at);
+	(void) signal_attached_worker(pipeline, SIGTERM);
+	return STOP_GRACE_MS;
+}
+
+static void
+report_no_free_worker(const Pipeline *pipeline, bool log_it)
+{
+	const char *message = "no background worker is free";
+	SharedPipeline *entry;
+
+	if (log_it)
+		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("pipeline \"%s\" will retry: %s", pipeline->name, message),
+				errhint(NO_FREE_WORKER_HINT));
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
+	{
+		entry->status.phase = PHASE_RETRYING;
+		note_set(&entry->status.obstacle, REASON_NO_FREE_WORKER, message, NO_FREE_WORKER_HINT);
+	}
+	LWLockRelease(shared->lock);
+}
+
+static long
+start_worker(const Pipeline *pipeline, Supervised *item)
+{
+	if (backoff_remaining(&item->backoff) > 0)
+		return backoff_remaining(&item->backoff);
+
+	backoff_note_start(&item->backoff);
+	item->handle = worker_launch(pipeline);
+	item->has_worker = item->handle != NULL;
+	if (item->has_worker)
+		return NOTHING_DUE;
+
+	report_no_free_worker(pipeline, item->backoff.delay_ms == 0);
+	backoff_note_end(&item->backoff);
+	return backoff_remaining(&item->backoff);
+}
+
+long
+supervisor_tend(const Pipeline *pipeline)
+{
+	Supervised *item = find_or_add(pipeline);
+	bool had_worker = item->has_worker;
+
+	item->has_worker = process_is_alive(&item->handle) || signal_attached_worker(pipeline, 0);
+	if (item->has_worker && !pipeline_should_run(pipeline))
+		return stop_worker(pipeline, item);
+	item->terminate_at = 0;
+	if (item->has_worker)
+		return NOTHING_DUE;
+
+	/* A user's change is tried at once. */
+	if (item->revision != pipeline->revision)
+		item->backoff = (Backoff){0};
+	else if (had_worker)
+		backoff_note_end(&item->backoff);
+	item->revision = pipeline->revision;
+	return pipeline_should_run(pipeline) ? start_worker(pipeline, item) : NOTHING_DUE;
+}
+
+bool
+supervisor_is_stopped(const Pipeline *pipeline)
+{
+	return !find_or_add(pipeline)->has_worker;
+}

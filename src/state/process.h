@@ -1,0 +1,35 @@
+/*
+ * process.h
+ *		What the extension's background workers have in common.
+ */
+#ifndef OUTBOX_CDC_PROCESS_H
+#define OUTBOX_CDC_PROCESS_H
+
+#include "datatype/timestamp.h"
+#include "postmaster/bgworker.h"
+
+/* A worker's description, short of its argument. "role" is launcher, manager or worker. */
+extern BackgroundWorker process_describe(const char *role, const char *subject);
+
+/* Starts a worker that tells this process when it ends. NULL if no worker slot is free. */
+extern BackgroundWorkerHandle *process_launch(BackgroundWorker *worker);
+
+/* Returns false, and frees and clears the handle, once the worker has ended. */
+extern bool process_is_alive(BackgroundWorkerHandle **handle);
+
+/* A worker's first steps. An invalid database gives access to shared catalogs only. */
+extern void process_set_up_signals(void);
+extern void process_connect(Oid database);
+
+/* Every wait is followed by this. */
+extern void process_serve_interrupts(void);
+
+/* Runs a function in a transaction of its own, keeping CurrentMemoryContext. */
+extern void process_run_transaction(void (*work)(void *), void *argument);
+
+extern TimestampTz milliseconds_from_now(int milliseconds);
+extern long milliseconds_until(TimestampTz time);
+
+#define NO_FREE_WORKER_HINT "Raise max_worker_processes and restart the server."
+
+#endif

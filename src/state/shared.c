@@ -1,0 +1,221 @@
+/*
+ * shared.c
+ *		Sets up shared memory, and finds and adds its entries.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/shmem.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "state/shared.h"
+
+#define SHARED_NAME "outbox_cdc"
+
+/* Room for probes, beside the databases that have pipelines. */
+#define SPARE_DATABASES 8
+
+Shared *shared = NULL;
+int max_pipelines = 64;
+
+static shmem_request_hook_type next_request_hook = NULL;
+static shmem_startup_hook_type next_startup_hook = NULL;
+
+static Size
+pipelines_size(void)
+{
+	return MAXALIGN(mul_size(max_pipelines, sizeof(SharedPipeline)));
+}
+
+static Size
+total_size(void)
+{
+	return MAXALIGN(sizeof(Shared)) + pipelines_size() +
+		   mul_size(max_pipelines + SPARE_DATABASES, sizeof(SharedDatabase));
+}
+
+static void
+request_memory(void)
+{
+	if (next_request_hook)
+		next_request_hook();
+	RequestAddinShmemSpace(total_size());
+	RequestNamedLWLockTranche(SHARED_NAME, 1);
+}
+
+static void
+initialize_memory(void)
+{
+	memset(shared, 0, total_size());
+	shared->lock = &GetNamedLWLockTranche(SHARED_NAME)->lock;
+	ConditionVariableInit(&shared->progress);
+	pg_atomic_init_u32(&shared->changes_committing, 0);
+	shared->pipelines = (SharedPipeline *) ((char *) shared + MAXALIGN(sizeof(Shared)));
+	shared->databases = (SharedDatabase *) ((char *) shared->pipelines + pipelines_size());
+	shared->database_count = max_pipelines + SPARE_DATABASES;
+	for (SharedPipeline *entry = shared->pipelines; entry < shared->pipelines + max_pipelines;
+		 entry++)
+	{
+		pg_atomic_init_u32(&entry->generation, 0);
+		pg_atomic_init_u64(&entry->latest_commit, 0);
+		pg_atomic_init_u64(&entry->awaited_lsn, 0);
+		pg_atomic_init_u64(&entry->events_published, 0);
+		pg_atomic_init_u64(&entry->bytes_published, 0);
+	}
+}
+
+static void
+attach_memory(void)
+{
+	bool found;
+
+	if (next_startup_hook)
+		next_startup_hook();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	shared = ShmemInitStruct(SHARED_NAME, total_size(), &found);
+	if (!found)
+		initialize_memory();
+	LWLockRelease(AddinShmemInitLock);
+}
+
+void
+shared_install(void)
+{
+	DefineCustomIntVariable("outbox_cdc.max_pipelines",
+							"Sets the maximum number of pipelines in all databases together.", NULL,
+							&max_pipelines, 64, 1, 4096, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_memory;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = attach_memory;
+}
+
+void
+shared_require_preload(void)
+{
+	if (shared == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("outbox_cdc is not preloaded"),
+				errhint("Add outbox_cdc to shared_preload_libraries and restart the server."));
+}
+
+SharedPipeline *
+shared_find_pipeline(Oid database, const char *id)
+{
+	for_each_shared_pipeline (entry)
+		if (entry->database == database && strcmp(entry->id, id) == 0)
+			return entry;
+	return NULL;
+}
+
+SharedDatabase *
+shared_find_database(Oid database)
+{
+	for_each_shared_database (entry)
+		if (entry->database == database)
+			return entry;
+	return NULL;
+}
+
+static SharedPipeline *
+free_pipeline_entry(void)
+{
+	for (SharedPipeline *entry = shared->pipelines; entry < shared->pipelines + max_pipelines;
+		 entry++)
+		if (!OidIsValid(entry->database) && entry->status.worker_pid == 0)
+			return entry;
+	return NULL;
+}
+
+bool
+shared_has_room_for_pipeline(void)
+{
+	return free_pipeline_entry() != NULL;
+}
+
+SharedPipeline *
+shared_add_pipeline(const char *id, const char *name, const char *slot_name)
+{
+	SharedPipeline *entry = shared_find_pipeline(MyDatabaseId, id);
+
+	if (entry != NULL || (entry = free_pipeline_entry()) == NULL)
+		return entry;
+
+	shared->pipeline_count = Max(shared->pipeline_count, (int) (entry - shared->pipelines) + 1);
+	entry->database = MyDatabaseId;
+	strlcpy(entry->id, id, sizeof(entry->id));
+	namestrcpy(&entry->name, name);
+	namestrcpy(&entry->slot_name, slot_name);
+	entry->uncommitted = false;
+	memset(&entry->status, 0, sizeof(entry->status));
+	pg_atomic_write_u64(&entry->awaited_lsn, 0);
+	pg_atomic_write_u64(&entry->events_published, 0);
+	pg_atomic_write_u64(&entry->bytes_published, 0);
+	return entry;
+}
+
+SharedDatabase *
+shared_add_database(Oid database)
+{
+	SharedDatabase *entry = shared_find_database(database);
+
+	if (entry == NULL && (entry = shared_find_database(InvalidOid)) != NULL)
+		*entry = (SharedDatabase){.database = database};
+	return entry;
+}
+
+void
+shared_wake_launcher(void)
+{
+	if (shared->launcher_latch != NULL)
+		SetLatch(shared->launcher_latch);
+}
+
+void
+shared_notify_manager(Oid database)
+{
+	SharedDatabase *entry = shared_add_database(database);
+
+	if (entry != NULL)
+		entry->changes++;
+	else
+		shared->probe_all = true;
+
+	if (entry != NULL && entry->manager_latch != NULL)
+		SetLatch(entry->manager_latch);
+	else
+		shared_wake_launcher();
+}
+
+void
+shared_forget_database(Oid database)
+{
+	SharedDatabase *database_entry = shared_find_database(database);
+
+	if (database_entry != NULL)
+		*database_entry = (SharedDatabase){.database = InvalidOid};
+	for_each_shared_pipeline (entry)
+		if (entry->database == database)
+			entry->database = InvalidOid;
+}
+
+static void
+copy_clipped(char *destination, const char *text)
+{
+	int length = text ? pg_mbcliplen(text, (int) strlen(text), NOTE_TEXT_SIZE - 1) : 0;
+
+	if (length > 0)
+		memcpy(destination, text, length);
+	destination[length] = '\0';
+}
+
+void
+note_set(Note *note, Reason reason, const char *message, const char *hint)
+{
+	note->reason = reason;
+	copy_clipped(note->message, message);
+	copy_clipped(note->hint, hint);
+}

@@ -1,0 +1,123 @@
+/*
+ * shared.h
+ *		Shared memory: which pipelines and managers are alive, and what they are doing.
+ *
+ * The catalog says what should run and what has failed; this holds only what is lost, harmlessly,
+ * at a restart. One lock guards everything that is not atomic.
+ */
+#ifndef OUTBOX_CDC_SHARED_H
+#define OUTBOX_CDC_SHARED_H
+
+#include "access/xlogdefs.h"
+#include "port/atomics.h"
+#include "storage/condition_variable.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+
+#include "state/reason.h"
+
+#define PIPELINE_ID_SIZE 37
+#define NOTE_TEXT_SIZE 768
+#define TOO_MANY_PIPELINES_HINT "Raise outbox_cdc.max_pipelines and restart the server."
+
+typedef enum Phase
+{
+	PHASE_STARTING,
+	PHASE_STREAMING,
+	PHASE_RETRYING,
+} Phase;
+
+/* Texts are in the encoding of the pipeline's database. */
+typedef struct Note
+{
+	Reason reason;
+	char message[NOTE_TEXT_SIZE];
+	char hint[NOTE_TEXT_SIZE];
+} Note;
+
+typedef struct LiveStatus
+{
+	Phase phase;
+	int64 revision; /* that the worker runs */
+	pid_t worker_pid;
+	pid_t publisher_pid;
+	Note obstacle; /* what holds the pipeline up now */
+	Note warning;  /* stays until the pipeline is next changed or resumed */
+	char last_error[NOTE_TEXT_SIZE];
+} LiveStatus;
+
+/* An entry is not freed while it has a worker. */
+typedef struct SharedPipeline
+{
+	Oid database; /* invalid in a free entry */
+	char id[PIPELINE_ID_SIZE];
+	NameData name;
+	NameData slot_name;
+	bool uncommitted; /* holds the name for a cdc_create() that is in progress */
+	Latch *worker_latch;
+	LiveStatus status;
+
+	pg_atomic_uint32 generation;	/* grows when a change to the pipeline commits */
+	pg_atomic_uint64 latest_commit; /* the end of some recent commit in the database */
+	pg_atomic_uint64 awaited_lsn;	/* someone is waiting for the slot to get here */
+	pg_atomic_uint64 events_published;
+	pg_atomic_uint64 bytes_published;
+} SharedPipeline;
+
+/* The launcher keeps a manager running for each. A manager with no pipelines frees its entry. */
+typedef struct SharedDatabase
+{
+	Oid database; /* invalid in a free entry */
+	pid_t manager_pid;
+	Latch *manager_latch;
+	uint64 changes;		 /* grows whenever the manager should read the catalog again */
+	bool has_pipelines;	 /* false while the manager is only a probe */
+	bool no_free_worker; /* the last attempt to start the manager failed */
+	pid_t held_by;		 /* this backend needs the database to itself */
+} SharedDatabase;
+
+typedef struct Shared
+{
+	LWLock *lock;
+	pid_t launcher_pid;
+	Latch *launcher_latch;
+	bool probe_all; /* a database found no free entry */
+	ConditionVariable progress;
+	pg_atomic_uint32 changes_committing; /* transactions about to bump some generation */
+	int pipeline_count;					 /* no entry from here on has ever been used */
+	int database_count;
+	SharedPipeline *pipelines;
+	SharedDatabase *databases;
+} Shared;
+
+extern Shared *shared; /* NULL unless preloaded */
+extern int max_pipelines;
+
+#define for_each_shared_pipeline(entry)                                                            \
+	for (SharedPipeline *entry = shared->pipelines;                                                \
+		 entry < shared->pipelines + shared->pipeline_count; entry++)
+#define for_each_shared_database(entry)                                                            \
+	for (SharedDatabase *entry = shared->databases;                                                \
+		 entry < shared->databases + shared->database_count; entry++)
+
+extern void shared_install(void);
+extern void shared_require_preload(void);
+
+/* The caller of the following holds the lock, exclusively if they change anything. */
+
+extern SharedPipeline *shared_find_pipeline(Oid database, const char *id);
+extern SharedDatabase *shared_find_database(Oid database);
+extern bool shared_has_room_for_pipeline(void);
+
+/* These find or add an entry, and return NULL if there is no room. */
+extern SharedPipeline *shared_add_pipeline(const char *id, const char *name, const char *slot_name);
+extern SharedDatabase *shared_add_database(Oid database);
+
+/* Has the database's manager read the catalog again, and has one started if need be. */
+extern void shared_notify_manager(Oid database);
+extern void shared_wake_launcher(void);
+extern void shared_forget_database(Oid database);
+
+extern void note_set(Note *note, Reason reason, const char *message, const char *hint);
+
+#endif

@@ -1,0 +1,64 @@
+/*
+ * slot_state.c
+ *		Reads replication slots without acquiring them.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "compat.h"
+#include "state/slot_state.h"
+
+static void
+copy_slot(ReplicationSlot *slot, SlotState *state)
+{
+	SpinLockAcquire(&slot->mutex);
+	state->name = slot->data.name;
+	state->plugin = slot->data.plugin;
+	state->database = slot->data.database;
+	state->active_pid = slot->active_pid;
+	state->being_created = slot->data.persistency == RS_EPHEMERAL;
+	state->invalidated = compat_slot_is_invalidated(slot);
+	state->restart_lsn = slot->data.restart_lsn;
+	state->confirmed_flush = slot->data.confirmed_flush;
+	state->catalog_xmin = slot->data.catalog_xmin;
+	SpinLockRelease(&slot->mutex);
+}
+
+List *
+slot_state_list(void)
+{
+	List *states = NIL;
+
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	for (int i = 0; i < max_replication_slots; i++)
+	{
+		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+
+		if (!slot->in_use)
+			continue;
+		states = lappend(states, palloc(sizeof(SlotState)));
+		copy_slot(slot, llast(states));
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+	return states;
+}
+
+bool
+slot_state_read(const char *name, SlotState *state)
+{
+	ReplicationSlot *slot;
+
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	slot = SearchNamedReplicationSlot(name, false);
+	if (slot != NULL)
+		copy_slot(slot, state);
+	LWLockRelease(ReplicationSlotControlLock);
+	return slot != NULL;
+}
+
+bool
+slot_state_is_ours(const SlotState *state)
+{
+	return state->database == MyDatabaseId && strcmp(NameStr(state->plugin), PLUGIN_NAME) == 0;
+}

@@ -1,0 +1,36 @@
+/*
+ * slot_state.h
+ *		A copy of what shared memory says about a replication slot.
+ */
+#ifndef OUTBOX_CDC_SLOT_STATE_H
+#define OUTBOX_CDC_SLOT_STATE_H
+
+#include "access/xlogdefs.h"
+#include "nodes/pg_list.h"
+
+#define PLUGIN_NAME "outbox_cdc"
+#define NO_FREE_SLOT_HINT                                                                          \
+	"Drop a slot that is not needed, or raise max_replication_slots and restart the server."
+
+typedef struct SlotState
+{
+	NameData name;
+	NameData plugin;
+	Oid database; /* invalid for a physical slot */
+	pid_t active_pid;
+	bool being_created;
+	bool invalidated;
+	XLogRecPtr restart_lsn;
+	XLogRecPtr confirmed_flush;
+	TransactionId catalog_xmin;
+} SlotState;
+
+extern List *slot_state_list(void);
+
+/* Returns whether there is such a slot. */
+extern bool slot_state_read(const char *name, SlotState *state);
+
+/* Whether a pipeline of this database could have created the slot. */
+extern bool slot_state_is_ours(const SlotState *state);
+
+#endif

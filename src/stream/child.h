@@ -1,0 +1,14 @@
+/*
+ * child.h
+ *		The publisher as a process.
+ */
+#ifndef OUTBOX_CDC_CHILD_H
+#define OUTBOX_CDC_CHILD_H
+
+/* Returns our end of its socket, which does not block. */
+extern pgsocket child_spawn(void);
+
+/* Kills and reaps it, if there is one. Returns its wait status. Never raises an error. */
+extern int child_kill(void);
+
+#endif

@@ -1,0 +1,116 @@
+/*
+ * commit_gate.c
+ *		Holds a decoded commit back until other sessions can see it and standbys have it.
+ *
+ * A commit can be decoded as soon as it is flushed, which is before either. Published then, it
+ * could reach a consumer that cannot read the row back, or outlive a failover.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "replication/syncrep.h"
+#include "replication/walsender.h"
+#include "replication/walsender_private.h"
+#include "storage/procarray.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "state/process.h"
+#include "stream/commit_gate.h"
+#include "stream/pump.h"
+#include "stream/self.h"
+
+/* The committing backend sets our latch, but standbys' progress does not. */
+#define FIRST_POLL_MS 1
+#define LONGEST_POLL_MS 100
+#define REPORT_AFTER_MS 2000
+
+static bool
+was_running(const SnapshotData *snapshot, TransactionId xid)
+{
+	if (TransactionIdFollowsOrEquals(xid, snapshot->xmax))
+		return true;
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		if (snapshot->xip[i] == xid)
+			return true;
+	return false;
+}
+
+/*
+ * One snapshot answers for a whole backlog. It is only a list of running transactions here, and is
+ * not trusted for later WAL, by which time xids could have wrapped around.
+ */
+static bool
+is_visible(TransactionId xid, XLogRecPtr commit_end)
+{
+	static SnapshotData snapshot = {SNAPSHOT_MVCC};
+	static XLogRecPtr taken_at = InvalidXLogRecPtr;
+
+	if (commit_end <= taken_at && !was_running(&snapshot, xid))
+		return true;
+	taken_at = GetFlushRecPtr(NULL);
+	(void) GetSnapshotData(&snapshot);
+	return !was_running(&snapshot, xid);
+}
+
+/* Visibility alone misses local commits, cancelled waits and commits from before a restart. */
+static bool
+synchronous_standbys_have(XLogRecPtr commit_end)
+{
+	static XLogRecPtr replicated = InvalidXLogRecPtr;
+
+	if (max_wal_senders == 0 || SyncRepStandbyNames == NULL || SyncRepStandbyNames[0] == '\0')
+		return true;
+	if (replicated < commit_end)
+	{
+		LWLockAcquire(SyncRepLock, LW_SHARED);
+		replicated = WalSndCtl->lsn[SYNC_REP_WAIT_FLUSH];
+		LWLockRelease(SyncRepLock);
+	}
+	return replicated >= commit_end;
+}
+
+static bool
+standbys_have(XLogRecPtr commit_end)
+{
+	return synchronous_standbys_have(commit_end) && compat_standby_slots_have(commit_end);
+}
+
+/* The order of the tests matters: see state/announce.c. */
+static bool
+configuration_is_current(void)
+{
+	if (pg_atomic_read_u32(&shared->changes_committing) != 0)
+		return false;
+	pg_read_barrier();
+	return !self_is_outdated();
+}
+
+static bool
+is_open(TransactionId xid, XLogRecPtr commit_end)
+{
+	return is_visible(xid, commit_end) && standbys_have(commit_end) && configuration_is_current();
+}
+
+void
+commit_gate_wait(TransactionId xid, XLogRecPtr commit_end)
+{
+	long poll_ms = FIRST_POLL_MS;
+	TimestampTz report_at;
+
+	if (likely(is_open(xid, commit_end)))
+		return;
+
+	report_at = milliseconds_from_now(REPORT_AFTER_MS);
+	for (pump_flush(); !is_open(xid, commit_end); pump_flush())
+	{
+		if (milliseconds_until(report_at) == 0 && !standbys_have(commit_end))
+			pump_set_holdup(REASON_WAITING_FOR_STANDBY,
+							"a commit is held back until the synchronous standbys have it",
+							"Check pg_stat_replication against synchronous_standby_names and "
+							"synchronized_standby_slots.");
+		pump_wait(poll_ms);
+		poll_ms = Min(poll_ms * 2, LONGEST_POLL_MS);
+	}
+	pump_set_holdup(REASON_NONE, NULL, NULL);
+}

@@ -1,0 +1,13 @@
+/*
+ * commit_gate.h
+ *		Holds a decoded commit back until it is safe to tell the world of it.
+ */
+#ifndef OUTBOX_CDC_COMMIT_GATE_H
+#define OUTBOX_CDC_COMMIT_GATE_H
+
+#include "access/xlogdefs.h"
+
+/* Call inside the transaction in which the commit is being decoded. */
+extern void commit_gate_wait(TransactionId xid, XLogRecPtr commit_end);
+
+#endif

@@ -1,0 +1,115 @@
+/*
+ * decode.c
+ *		The WAL loop, and the sink through which the plugin's records reach the publisher.
+ *
+ * One decoding context lasts as long as the worker, since a new one reads again from restart_lsn.
+ * From its creation on this process must run no SQL.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xlogutils.h"
+#include "miscadmin.h"
+#include "replication/decode.h"
+
+#include "plugin/plugin.h"
+#include "stream/commit_gate.h"
+#include "stream/decode.h"
+#include "stream/link.h"
+#include "stream/pump.h"
+#include "stream/self.h"
+
+/* Records are sent when this much has gathered, or else when the WAL runs out. */
+#define FRAME_TARGET_BYTES (128 * 1024)
+#define WAL_RECORDS_PER_PULSE 1024
+
+/* Nothing announces the flush of an asynchronous commit. */
+#define UNFLUSHED_COMMIT_POLL_MS 5
+
+static LogicalDecodingContext *decoding = NULL;
+
+static void
+sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
+{
+	commit_gate_wait(xid, commit_end);
+	stream_position.mid_transaction = true;
+}
+
+static void
+sink_pulse(RecordSink *sink)
+{
+	pump_flush();
+	pump_serve();
+}
+
+static void
+sink_put(RecordSink *sink, const Record *record)
+{
+	if (!link_put_record(record) || link_unsent_bytes() >= FRAME_TARGET_BYTES)
+		sink_pulse(sink);
+}
+
+static void
+sink_warn(RecordSink *sink, Reason reason, const char *message, const char *hint)
+{
+	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(self->name), message),
+			errhint("%s", hint), errhidecontext(true));
+	self_report_warning(reason, message, hint);
+}
+
+/* Left to itself, read_local_xlog_page() polls for WAL and serves nothing meanwhile. */
+static int
+read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record, char *buffer)
+{
+	XLogRecPtr needed = page + length;
+
+	while (GetFlushRecPtr(NULL) < needed)
+	{
+		XLogRecPtr flushed;
+
+		/* This may consume a wake-up, so the WAL is looked at again before waiting. */
+		pump_flush();
+		flushed = GetFlushRecPtr(NULL);
+		if (flushed < needed)
+			pump_wait(pg_atomic_read_u64(&self->latest_commit) > flushed ? UNFLUSHED_COMMIT_POLL_MS
+																		 : PUMP_IDLE_MS);
+	}
+	return read_local_xlog_page(reader, page, length, record, buffer);
+}
+
+void
+decode_for_ever(const Capture *capture)
+{
+	static RecordSink sink = {sink_begin, sink_put, sink_pulse, sink_warn};
+
+	plugin_host(capture, &sink);
+	decoding =
+		CreateDecodingContext(InvalidXLogRecPtr, NIL, false,
+							  XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,
+										 .segment_close = wal_segment_close),
+							  NULL, NULL, NULL);
+	XLogBeginRead(decoding->reader, MyReplicationSlot->data.restart_lsn);
+
+	for (uint64 count = 1;; count++)
+	{
+		char *problem = NULL;
+
+		if (XLogReadRecord(decoding->reader, &problem) == NULL)
+			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("could not read WAL after %X/%X: %s",
+						   LSN_FORMAT_ARGS(decoding->reader->EndRecPtr),
+						   problem ? problem : "no record"));
+		LogicalDecodingProcessRecord(decoding, decoding->reader);
+		stream_position = (StreamPosition){decoding->reader->EndRecPtr, false};
+
+		CHECK_FOR_INTERRUPTS();
+		if (count % WAL_RECORDS_PER_PULSE == 0)
+			sink_pulse(&sink);
+	}
+}
+
+const char *
+decode_interrupted_event(void)
+{
+	return decoding ? plugin_interrupted_event(decoding) : NULL;
+}

@@ -1,0 +1,16 @@
+/*
+ * decode.h
+ *		Reads the WAL and feeds the publisher.
+ */
+#ifndef OUTBOX_CDC_DECODE_H
+#define OUTBOX_CDC_DECODE_H
+
+#include "config/capture.h"
+
+/* Needs the slot acquired and the pump started. Ends only by an error or an exit. */
+extern void decode_for_ever(const Capture *capture);
+
+/* After an error: the id of the event that was being encoded, or NULL if none was. */
+extern const char *decode_interrupted_event(void);
+
+#endif

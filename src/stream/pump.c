@@ -1,0 +1,238 @@
+/*
+ * pump.c
+ *		The worker's only wait: on its latch, the publisher's socket and a timer together.
+ *
+ * PostgreSQL replays a whole transaction inside one call, so this is entered from the sink as well
+ * as from the WAL loop. It always reads while it waits to write, or both processes would block.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "route/event_id.h"
+#include "state/process.h"
+#include "stream/checkpoint.h"
+#include "stream/child.h"
+#include "stream/link.h"
+#include "stream/pump.h"
+#include "stream/self.h"
+
+/*
+ * Both only avoid duplicates. Shutdown, DROP DATABASE and a checkpoint that invalidates the slot
+ * all wait for the second, so it is short.
+ */
+#define FINISH_TRANSACTION_MS 1000
+#define FINISH_DELIVERY_MS 1000
+
+#define PUBLISHER_SILENCE_MS (6 * HEALTH_INTERVAL_MS)
+
+StreamPosition stream_position;
+
+static const Pipeline *running;
+static WaitEventSet *events;
+static int socket_event;
+static Note holdup;
+static KafkaHealth reported_health = KAFKA_UNKNOWN;
+
+void
+pump_start(const Pipeline *pipeline, const Options *options)
+{
+	running = pipeline;
+	events = compat_create_wait_event_set(3);
+	link_open(options);
+	AddWaitEventToSet(events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
+	AddWaitEventToSet(events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
+	socket_event = AddWaitEventToSet(events, WL_SOCKET_READABLE, publisher.socket, NULL, NULL);
+}
+
+const char *
+pump_refused_event(void)
+{
+	static char id[EVENT_ID_LENGTH + 1];
+
+	if (publisher.failure.kind != FAILURE_TOO_LARGE && publisher.failure.kind != FAILURE_REJECTED)
+		return NULL;
+	event_id_format(id, running->epoch, publisher.failure.event.commit_lsn,
+					publisher.failure.event.ordinal);
+	return id;
+}
+
+static void
+raise_reported_failure(void)
+{
+	static const struct
+	{
+		Reason reason;
+		const char *hint;
+	} meanings[] = {
+		[FAILURE_PROTOCOL] = {REASON_PUBLISHER_EXITED,
+							  "If outbox_cdc has been upgraded, restart the server."},
+		[FAILURE_CONFIGURATION] = {REASON_INVALID_CONFIGURATION,
+								   "Correct the option with cdc_alter()."},
+		[FAILURE_KAFKA] = {REASON_KAFKA_ERROR,
+						   "The pipeline keeps trying. If this persists, check the brokers, their "
+						   "ACLs, and the options topic.partitions and topic.replicas."},
+		[FAILURE_TOO_LARGE] = {REASON_EVENT_BLOCKED,
+							   "Raise the topic's max.message.bytes, then set "
+							   "kafka.message.max.bytes to match with cdc_alter()."},
+		[FAILURE_REJECTED] = {REASON_EVENT_BLOCKED,
+							  "A compacted topic refuses the null keys of truncates and of tables "
+							  "with no key. Change the topic and call cdc_resume(), or set "
+							  "skipped.operations."},
+	};
+	uint64 kind =
+		publisher.failure.kind < lengthof(meanings) ? publisher.failure.kind : FAILURE_PROTOCOL;
+
+	ereport(ERROR, errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION), errreason(meanings[kind].reason),
+			errmsg_internal("%s", publisher.failure_detail), errhint("%s", meanings[kind].hint));
+}
+
+static void
+raise_publisher_loss(const char *how)
+{
+	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE), errreason(REASON_PUBLISHER_EXITED),
+			errmsg("lost the publisher: %s", how),
+			errhint("A new one starts from the slot's position. Nothing is lost."));
+}
+
+static void
+report_phase(void)
+{
+	if (publisher.health == KAFKA_UNREACHABLE)
+		self_report_phase(PHASE_RETRYING, REASON_KAFKA_UNREACHABLE, publisher.health_detail,
+						  "The pipeline keeps trying, and its slot retains WAL meanwhile. Check "
+						  "the brokers and kafka.bootstrap.servers.");
+	else if (publisher.health == KAFKA_REACHABLE)
+		self_report_phase(PHASE_STREAMING, holdup.reason, holdup.message, holdup.hint);
+}
+
+void
+pump_set_holdup(Reason reason, const char *message, const char *hint)
+{
+	if (reason == holdup.reason)
+		return;
+	note_set(&holdup, reason, message, hint);
+	report_phase();
+}
+
+static void
+report_health(void)
+{
+	if (publisher.health == reported_health)
+		return;
+	if (publisher.health == KAFKA_UNREACHABLE)
+		ereport(LOG,
+				errmsg("pipeline \"%s\" is waiting: %s", running->name, publisher.health_detail),
+				errhidecontext(true));
+	else if (reported_health == KAFKA_UNREACHABLE)
+		ereport(LOG, errmsg("pipeline \"%s\" has reached Kafka", running->name),
+				errhidecontext(true));
+	pgstat_report_activity(STATE_RUNNING,
+						   publisher.health == KAFKA_REACHABLE ? "streaming" : "waiting for Kafka");
+	reported_health = publisher.health;
+	report_phase();
+}
+
+static void
+exit_if_outdated(void)
+{
+	static TimestampTz deadline = 0;
+
+	if (!self_is_outdated())
+		return;
+	if (deadline == 0)
+		deadline = milliseconds_from_now(FINISH_TRANSACTION_MS);
+	if (!stream_position.mid_transaction || publisher.health == KAFKA_UNREACHABLE ||
+		milliseconds_until(deadline) == 0)
+		proc_exit(0);
+}
+
+static void
+act_on_news(void)
+{
+	process_serve_interrupts();
+	if (publisher.failure.kind != 0)
+		raise_reported_failure();
+	if (publisher.gone)
+		raise_publisher_loss(wait_result_to_str(child_kill()));
+	report_health();
+	checkpoint_consider();
+	exit_if_outdated();
+}
+
+void
+pump_serve(void)
+{
+	link_receive();
+	act_on_news();
+}
+
+/* Returns whether the socket has something to read. */
+static bool
+wait_for_events(long timeout_ms)
+{
+	WaitEvent occurred[3];
+	bool readable = false;
+	int count;
+
+	ModifyWaitEvent(events, socket_event,
+					WL_SOCKET_READABLE | (link_unsent_bytes() > 0 ? WL_SOCKET_WRITEABLE : 0), NULL);
+	count = WaitEventSetWait(events, timeout_ms, occurred, lengthof(occurred), PG_WAIT_EXTENSION);
+	for (int i = 0; i < count; i++)
+	{
+		if (occurred[i].events & WL_LATCH_SET)
+			ResetLatch(MyLatch);
+		readable |= (occurred[i].events & WL_SOCKET_READABLE) != 0;
+	}
+	return readable;
+}
+
+static bool
+publisher_is_silent(void)
+{
+	return TimestampDifferenceExceeds(publisher.last_heard, GetCurrentTimestamp(),
+									  PUBLISHER_SILENCE_MS);
+}
+
+void
+pump_wait(long timeout_ms)
+{
+	/* A latch that is set all the time hides the socket, so anything outstanding is looked for. */
+	if (wait_for_events(timeout_ms) || !link_is_drained() || publisher.health != KAFKA_REACHABLE ||
+		publisher_is_silent())
+		link_receive();
+	if (publisher_is_silent())
+		raise_publisher_loss("it has stopped responding");
+	act_on_news();
+}
+
+void
+pump_flush(void)
+{
+	link_put_barrier(stream_position.decoded);
+	for (link_send(); link_unsent_bytes() > 0; link_send())
+		pump_wait(PUMP_IDLE_MS);
+	checkpoint_consider();
+}
+
+void
+pump_finish(void)
+{
+	TimestampTz deadline = milliseconds_from_now(FINISH_DELIVERY_MS);
+
+	while (publisher.socket != PGINVALID_SOCKET)
+	{
+		link_receive();
+		link_put_barrier(stream_position.decoded);
+		if (publisher.delivered >= stream_position.decoded || publisher.gone ||
+			publisher.health == KAFKA_UNREACHABLE || milliseconds_until(deadline) == 0)
+			break;
+		link_send();
+		(void) wait_for_events(milliseconds_until(deadline));
+	}
+	(void) child_kill();
+}

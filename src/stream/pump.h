@@ -1,0 +1,43 @@
+/*
+ * pump.h
+ *		Everything that a worker must keep doing, wherever in the stream it is.
+ */
+#ifndef OUTBOX_CDC_PUMP_H
+#define OUTBOX_CDC_PUMP_H
+
+#include "config/pipeline.h"
+#include "state/reason.h"
+
+#define PUMP_IDLE_MS 1000
+
+typedef struct StreamPosition
+{
+	XLogRecPtr decoded;	  /* the end of the last WAL record that has been dealt with in full */
+	bool mid_transaction; /* some of the records of the next commit may have been put */
+} StreamPosition;
+
+extern StreamPosition stream_position;
+
+/* Starts the publisher. */
+extern void pump_start(const Pipeline *pipeline, const Options *options);
+
+/*
+ * These serve interrupts, replies and checkpoints. They raise an error if the publisher has failed,
+ * and exit if the pipeline has changed. All but pump_serve() may reset the latch.
+ */
+extern void pump_serve(void);
+extern void pump_wait(long timeout_ms);
+
+/* Sends all that has been put, waiting for as long as the publisher has no room. */
+extern void pump_flush(void);
+
+/* Shows in the status what the worker is waiting for, other than Kafka; or REASON_NONE. */
+extern void pump_set_holdup(Reason reason, const char *message, const char *hint);
+
+/* After an error: the id of the event that Kafka refused, or NULL. */
+extern const char *pump_refused_event(void);
+
+/* Gives Kafka a moment to acknowledge what it has been sent, then stops the publisher. */
+extern void pump_finish(void);
+
+#endif

@@ -1,0 +1,103 @@
+/*
+ * self.c
+ *		The worker's own entry in shared memory.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+
+#include "stream/self.h"
+
+SharedPipeline *self = NULL;
+
+static uint32 attached_generation;
+
+/* Runs after the slot has been released, so those who wait for us to go can rely on that. */
+static void
+detach(int code, Datum unused)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->worker_latch = NULL;
+	self->status.worker_pid = 0;
+	self->status.publisher_pid = 0;
+	if (self->status.phase == PHASE_STREAMING)
+	{
+		self->status.phase = PHASE_RETRYING;
+		note_set(&self->status.obstacle, REASON_WORKER_TERMINATED, "the worker was terminated",
+				 "It restarts by itself. cdc_pause() stops a pipeline for longer.");
+	}
+	if (OidIsValid(self->database))
+		shared_notify_manager(self->database);
+	LWLockRelease(shared->lock);
+	ConditionVariableBroadcast(&shared->progress);
+}
+
+bool
+self_attach(Oid database, const char *pipeline_id)
+{
+	const SharedDatabase *database_entry;
+	SharedPipeline *entry;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	database_entry = shared_find_database(database);
+	entry = shared_find_pipeline(database, pipeline_id);
+	if (entry != NULL && entry->status.worker_pid == 0 && database_entry != NULL &&
+		database_entry->held_by == 0)
+	{
+		self = entry;
+		self->status.worker_pid = MyProcPid;
+		self->worker_latch = MyLatch;
+		attached_generation = pg_atomic_read_u32(&self->generation);
+		on_shmem_exit(detach, (Datum) 0);
+	}
+	LWLockRelease(shared->lock);
+	return self != NULL;
+}
+
+bool
+self_is_outdated(void)
+{
+	return pg_atomic_read_u32(&self->generation) != attached_generation;
+}
+
+void
+self_report_revision(int64 revision)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->status.revision = revision;
+	LWLockRelease(shared->lock);
+}
+
+void
+self_report_publisher(pid_t pid)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->status.publisher_pid = pid;
+	LWLockRelease(shared->lock);
+}
+
+void
+self_report_warning(Reason reason, const char *message, const char *hint)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	note_set(&self->status.warning, reason, message, hint);
+	LWLockRelease(shared->lock);
+}
+
+void
+self_report_phase(Phase phase, Reason reason, const char *message, const char *hint)
+{
+	LiveStatus *status = &self->status;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (!self_is_outdated())
+	{
+		status->phase = phase;
+		note_set(&status->obstacle, reason, message, hint);
+		if (phase == PHASE_RETRYING)
+			strlcpy(status->last_error, status->obstacle.message, sizeof(status->last_error));
+	}
+	LWLockRelease(shared->lock);
+	ConditionVariableBroadcast(&shared->progress);
+}

@@ -1,0 +1,25 @@
+/*
+ * self.h
+ *		The worker's own entry in shared memory, through which it reports and is told to stop.
+ */
+#ifndef OUTBOX_CDC_SELF_H
+#define OUTBOX_CDC_SELF_H
+
+#include "state/shared.h"
+
+extern SharedPipeline *self;
+
+/* Returns false if the pipeline needs no worker, or has one. */
+extern bool self_attach(Oid database, const char *pipeline_id);
+
+/* Whether the pipeline has been changed since this worker attached. */
+extern bool self_is_outdated(void);
+
+extern void self_report_revision(int64 revision);
+extern void self_report_publisher(pid_t pid);
+extern void self_report_warning(Reason reason, const char *message, const char *hint);
+
+/* The phase, with what holds the pipeline up or REASON_NONE. */
+extern void self_report_phase(Phase phase, Reason reason, const char *message, const char *hint);
+
+#endif
