@@ -14,9 +14,12 @@ fi
 
 # as_server_user [NAME=VALUE...] COMMAND...
 as_server_user() {
-	# Descriptor 9 is the work directory's lock.
-	"${BECOME_SERVER_USER[@]}" env --default-signal=INT,QUIT "$RUN_TAG" HOME="$RUN_DIR" \
-		TMPDIR="$RUN_DIR/tmp" USER="$SERVER_USER" LOGNAME="$SERVER_USER" "$@" 9>&-
+	# The command keeps stderr, while bash's notice that it was killed is dropped. Descriptor 9 is
+	# the work directory's lock.
+	{
+		"${BECOME_SERVER_USER[@]}" env --default-signal=INT,QUIT "$RUN_TAG" HOME="$RUN_DIR" \
+			TMPDIR="$RUN_DIR/tmp" USER="$SERVER_USER" LOGNAME="$SERVER_USER" "$@" 2>&3 3>&- 9>&-
+	} 3>&2 2>/dev/null
 }
 
 # Bash defers traps until a foreground command ends, but not while it waits for a background one.
