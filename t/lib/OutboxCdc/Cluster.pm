@@ -1,0 +1,125 @@
+# A PostgreSQL::Test::Cluster that is set up for outbox_cdc.
+package OutboxCdc::Cluster;
+
+use strict;
+use warnings;
+
+use parent 'PostgreSQL::Test::Cluster';
+
+use OutboxCdc::Pipeline;
+use OutboxCdc::Wait;
+use PostgreSQL::Test::Utils ();
+use Test::More;
+
+# Starts a server with the extension in database postgres. Takes lines for postgresql.conf.
+# It does not restart after a crash, so no crash can go unnoticed.
+sub start_new
+{
+	my ($class, $name, @settings) = @_;
+	my $self = $class->new($name);
+
+	$self->init(allows_streaming => 'logical', extra => [ '--encoding=UTF8', '--locale=C' ]);
+	$self->configure(
+		"shared_preload_libraries = 'outbox_cdc'",
+		'max_connections = 30',
+		'max_worker_processes = 16',
+		'shared_buffers = 32MB',
+		'log_statement = none',
+		'timezone = UTC',
+		@settings);
+	$self->start;
+	$self->sql('CREATE EXTENSION outbox_cdc');
+	return $self;
+}
+
+# Takes effect at the next reload or start.
+sub configure
+{
+	my ($self, @settings) = @_;
+	return $self->append_conf('postgresql.conf', join "\n", @settings);
+}
+
+# Lets sessions other than our workers use the plugin, on the minor releases that ask for that.
+sub allow_plugin
+{
+	my ($self) = @_;
+	return unless $self->sql("SELECT current_setting('output_plugin_libraries', true) IS NOT NULL") eq 't';
+
+	$self->configure("output_plugin_libraries = 'pgoutput, outbox_cdc'");
+	$self->reload;
+	return $self->wait_for("current_setting('output_plugin_libraries') LIKE '%outbox_cdc%'");
+}
+
+# Statements commit one by one. An error is fatal.
+sub sql
+{
+	my ($self, $sql, $database) = @_;
+
+	note substr $sql, 0, 500;
+	return $self->safe_psql($database // 'postgres', $sql);
+}
+
+# The first error with its SQLSTATE, detail and hint; empty if there is none.
+sub error_of
+{
+	my ($self, $sql, $database) = @_;
+	my ($failed, undef, $messages) =
+	  $self->psql($database // 'postgres', "\\set VERBOSITY verbose\n$sql");
+
+	return $failed ? $messages : '';
+}
+
+# Waits until a boolean SQL expression is true.
+sub wait_for
+{
+	my ($self, $condition, $database) = @_;
+	return wait_until($condition,
+		sub { $self->safe_psql($database // 'postgres', "SELECT $condition") eq 't' });
+}
+
+# A connection that stays open.
+sub session
+{
+	my ($self, $database) = @_;
+	my $session = $self->background_psql($database // 'postgres');
+
+	$session->set_query_timer_restart;
+	return $session;
+}
+
+# Creates a database with the extension in it. Takes the rest of CREATE DATABASE.
+sub create_database
+{
+	my ($self, $name, $clauses) = @_;
+
+	$self->sql("CREATE DATABASE $name " . ($clauses // ''));
+	$self->sql('CREATE EXTENSION outbox_cdc', $name);
+	return;
+}
+
+# Both take the parameters of OutboxCdc::Pipeline::new.
+sub pipeline
+{
+	my ($self, %parameters) = @_;
+	return OutboxCdc::Pipeline->new($self, %parameters);
+}
+
+sub create_pipeline
+{
+	my ($self, %parameters) = @_;
+	return $self->pipeline(%parameters)->create;
+}
+
+sub slot_names
+{
+	my ($self) = @_;
+	return [ split /\n/, $self->sql('SELECT slot_name FROM pg_replication_slots ORDER BY 1') ];
+}
+
+sub log_text
+{
+	my ($self) = @_;
+	return PostgreSQL::Test::Utils::slurp_file($self->logfile);
+}
+
+1;

@@ -1,0 +1,173 @@
+# A pipeline as its user sees it: through the cdc_* functions and its topics.
+package OutboxCdc::Pipeline;
+
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use JSON::PP ();
+use OutboxCdc::Broker;
+use OutboxCdc::Wait;
+use PostgreSQL::Test::Utils ();
+use Test::More;
+
+my $json = JSON::PP->new->canonical;
+
+sub _literal
+{
+	my ($value) = @_;
+	return q{'} . (ref $value ? $json->encode($value) : $value) =~ s/'/''/gr . q{'};
+}
+
+# Only a handle; create() makes the pipeline. Parameters, all optional:
+#   label     starts the name, which is unique among the tests that share a broker
+#   name      the whole name
+#   database  default: postgres
+#   broker    default: the shared one
+#   tables    an array of names
+#   options   a hash, to which the broker's address is added
+sub new
+{
+	my ($class, $node, %parameters) = @_;
+
+	return bless {
+		node => $node,
+		name => ($parameters{label} // 'pipeline') . "_$$",
+		database => 'postgres',
+		broker => OutboxCdc::Broker->shared,
+		tables => [],
+		options => {},
+		%parameters
+	}, $class;
+}
+
+sub name { my ($self) = @_; return $self->{name}; }
+
+# Of its slot, and of the publication that is made for it.
+sub slot_name { my ($self) = @_; return "cdc_$self->{name}"; }
+
+# Runs in the pipeline's database.
+sub sql
+{
+	my ($self, $sql) = @_;
+	return $self->{node}->sql($sql, $self->{database});
+}
+
+# The statement that calls cdc_<function> on this pipeline. Hashes become JSON.
+sub call_sql
+{
+	my ($self, $function, @arguments) = @_;
+	return "SELECT cdc_$function(" . join(', ', map { _literal($_) } $self->name, @arguments) . ')';
+}
+
+sub call
+{
+	my ($self, @call) = @_;
+	return $self->sql($self->call_sql(@call));
+}
+
+sub create_sql
+{
+	my ($self) = @_;
+	my $tables = join ',', map { q{"} . s/(["\\])/\\$1/gr . q{"} } @{ $self->{tables} };
+
+	return $self->call_sql('create', "{$tables}",
+		{ 'kafka.bootstrap.servers' => $self->{broker}->address, %{ $self->{options} } });
+}
+
+# Returns once changes are being captured.
+sub create
+{
+	my ($self) = @_;
+
+	$self->sql($self->create_sql);
+	return $self->catch_up;
+}
+
+# Returns once Kafka has everything committed so far.
+sub catch_up
+{
+	my ($self) = @_;
+
+	$self->call('wait', "$PostgreSQL::Test::Utils::timeout_default s") eq 't'
+	  or croak 'cdc_wait() returned false: ' . $json->encode($self->status // {});
+	return $self;
+}
+
+# The pipeline's row of cdc_status() as a hash, or undef.
+sub status
+{
+	my ($self) = @_;
+	my $row = $self->{node}->safe_psql($self->{database},
+		"SELECT to_json(s) FROM cdc_status() s WHERE name = '$self->{name}'");
+
+	return $row eq '' ? undef : $json->decode($row);
+}
+
+sub _matches
+{
+	my ($actual, $expected) = @_;
+
+	return !defined $actual if !defined $expected;
+	return 0 if !defined $actual;
+	return $expected->($actual) if ref $expected eq 'CODE';
+	return ref $expected ? scalar($actual =~ $expected) : $actual eq $expected;
+}
+
+# Returns whether the status came to match, and the last one seen.
+sub _poll_status
+{
+	my ($self, $expected) = @_;
+	my $status;
+	my $matched = eventually(
+		sub {
+			$status = $self->status;
+			$status && !grep { !_matches($status->{$_}, $expected->{$_}) } keys %$expected;
+		});
+
+	return ($matched, $status // {});
+}
+
+# Takes a hash from column to a value, undef, a pattern or a predicate. Returns the status.
+sub wait_for_status
+{
+	my ($self, $expected) = @_;
+	my ($matched, $status) = $self->_poll_status($expected);
+
+	$matched or croak 'timed out waiting for another status than ' . $json->encode($status);
+	return $status;
+}
+
+# The same as an assertion.
+sub reaches_status
+{
+	my ($self, $expected, $test_name) = @_;
+	my ($matched, $status) = $self->_poll_status($expected);
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	ok($matched, $test_name) or diag 'the last status was ' . $json->encode($status);
+	return $status;
+}
+
+# A table is in schema public unless it names another.
+sub topic
+{
+	my ($self, $table) = @_;
+	return join '.', $self->name, $table =~ /\./ ? () : 'public', $table;
+}
+
+# What the table's topic holds now.
+sub records
+{
+	my ($self, $table) = @_;
+	return $self->{broker}->records($self->topic($table));
+}
+
+# What it holds once the pipeline has caught up.
+sub delivered
+{
+	my ($self, $table) = @_;
+	return $self->catch_up->records($table);
+}
+
+1;

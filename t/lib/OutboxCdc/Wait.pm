@@ -1,0 +1,44 @@
+# Waiting on conditions. PG_TEST_TIMEOUT_DEFAULT sets the patience, in seconds.
+package OutboxCdc::Wait;
+
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use Exporter qw(import);
+use PostgreSQL::Test::Utils ();
+use Time::HiRes qw(CLOCK_MONOTONIC clock_gettime sleep);
+
+our @EXPORT = qw(eventually wait_until seconds_taken);
+
+my $POLL_SECONDS = 0.05;
+
+# Returns the condition's first true value, or false once patience has run out.
+sub eventually
+{
+	my ($condition) = @_;
+	my $deadline = clock_gettime(CLOCK_MONOTONIC) + $PostgreSQL::Test::Utils::timeout_default;
+	my $result;
+
+	sleep($POLL_SECONDS)
+	  while !($result = $condition->()) && clock_gettime(CLOCK_MONOTONIC) < $deadline;
+	return $result;
+}
+
+# For a step that the rest of a test depends on.
+sub wait_until
+{
+	my ($what, $condition) = @_;
+	return eventually($condition) || croak "timed out waiting until $what";
+}
+
+sub seconds_taken
+{
+	my ($action) = @_;
+	my $start = clock_gettime(CLOCK_MONOTONIC);
+
+	$action->();
+	return clock_gettime(CLOCK_MONOTONIC) - $start;
+}
+
+1;
