@@ -1,0 +1,64 @@
+-- Options are checked at the call.
+\getenv source PG_ABS_SRCDIR
+\i :source/sql/include/plugin.psql
+\i :source/sql/include/api.psql
+
+SELECT * FROM cdc_options() WHERE name IN ('skipped.operations', 'slot.name', 'kafka.linger.ms');
+
+SELECT refusal($$SELECT cdc_create('shop')$$);
+CALL create_paused('shop');
+SELECT options || E'\n' || refusal(format('SELECT cdc_alter(''shop'', %L)', options))
+FROM unnest(ARRAY[
+    '[]',
+    '"text"',
+    '{"topic.prefx": "x"}',
+    '{"topic.prefx": null}',
+    '{"bootstrap.servers": "x:1"}',
+    '{"kafka": {"linger.ms": 1}}',
+    '{"skipped.operations": ["u"]}',
+    '{"skipped.operations": "u,x"}',
+    '{"kafka.compression.type": "lz"}',
+    '{"tombstones.on.delete": "perhaps"}',
+    '{"topic.partitions": 0}',
+    '{"topic.partitions": 1.5}',
+    '{"topic.partitions": "99999999999999999999"}',
+    '{"topic.prefix": "a b"}',
+    '{"topic.prefix": ""}',
+    '{"kafka.bootstrap.servers": "user:secret@host:1"}',
+    '{"kafka.bootstrap.servers": null}',
+    '{"kafka.plugin.library.paths": "/tmp/evil.so"}',
+    '{"kafka.acks": 0}',
+    '{"kafka.sasl.password": "secret"}',
+    '{"slot.name": "other"}',
+    '{"publication.name": "other"}']) options;
+
+-- Strings, numbers and booleans all do, choices ignore case, and null resets.
+SELECT cdc_alter('shop', '{"topic.partitions": "3", "topic.replicas": 2.0, "format": "JSON",
+                           "tombstones.on.delete": false, "slot.name": "cdc_shop"}');
+SELECT cdc_alter('shop', '{"topic.replicas": null, "topic.prefix": null}');
+SELECT options FROM cdc_status();
+
+CREATE TABLE a (id int PRIMARY KEY);
+CREATE TABLE b (id int PRIMARY KEY);
+SELECT refusal($$SELECT cdc_add_table('shop', 'a', '{"topic.prefix": "x"}')$$);
+SELECT cdc_add_table('shop', 'a', '{"tombstones.on.delete": true}');
+SELECT cdc_add_table('shop', 'b');
+INSERT INTO a VALUES (1);
+INSERT INTO b VALUES (1);
+DELETE FROM a;
+DELETE FROM b;
+
+-- What a removed table wrote before still has its options.
+SELECT cdc_remove_table('shop', 'a');
+INSERT INTO a VALUES (2);
+SELECT changes('pipeline', 'shop');
+
+-- Added again it starts afresh, and a further call merges.
+SELECT cdc_add_table('shop', 'a', '{"skipped.operations": "c"}');
+SELECT cdc_add_table('shop', 'a', '{"event.id.header": false}');
+INSERT INTO a VALUES (3);
+DELETE FROM a WHERE id = 3;
+SELECT changes('pipeline', 'shop');
+
+\i :source/sql/include/api_end.psql
+\i :source/sql/include/plugin_end.psql
