@@ -3,6 +3,9 @@
 
 PG_CONFIG ?= pg_config
 SOURCE_DIR := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
+ifneq ($(SOURCE_DIR),.)
+VPATH = $(SOURCE_DIR)
+endif
 sources = $(patsubst $(SOURCE_DIR)/%,%,$(sort $(wildcard $(addprefix $(SOURCE_DIR)/,$(1)))))
 
 EXTENSION = outbox_cdc

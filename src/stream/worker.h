@@ -10,7 +10,7 @@
 #include "config/pipeline.h"
 
 /* For a pipeline of this database. NULL if no worker slot is free. */
-extern BackgroundWorkerHandle *worker_launch(const Pipeline *pipeline);
+extern BackgroundWorkerHandle *worker_launch(const Pipeline *wanted);
 
 extern PGDLLEXPORT void outbox_cdc_worker_main(Datum database);
 
