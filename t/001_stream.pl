@@ -57,10 +57,14 @@ subtest 'each kind of change' => sub {
 	is_deeply(
 		summaries(@records),
 		[
-			'c {"id":1}', 'u {"id":1}',
-			'd {"id":1}', 'tombstone {"id":1}', 'c {"id":2}',
-			'd {"id":2}', 'tombstone {"id":2}', 't null'
-		],
+			'c {"id":1}',
+			'u {"id":1}',
+			'd {"id":1}',
+			'tombstone {"id":1}',
+			'c {"id":2}',
+			'd {"id":2}',
+			'tombstone {"id":2}',
+			't null' ],
 		'insert, update, key change, delete and truncate, with null values and keys');
 	is_deeply($records[1]->after, { id => 1, name => undef }, 'an update holds the new row');
 	is($records[5]->before->{id}, 2, 'a delete holds the old key');

@@ -10,6 +10,7 @@ use File::Path qw(remove_tree);
 use IPC::Run ();
 use JSON::PP qw(decode_json);
 use OutboxCdc::Record;
+use PostgreSQL::Test::Cluster ();
 use PostgreSQL::Test::Utils ();
 
 my @private_brokers;
@@ -28,8 +29,8 @@ sub _run
 	my ($command, $input) = @_;
 	my ($output, $errors);
 
-	IPC::Run::run($command, \($input // ''), \$output, \$errors,
-		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default))
+	IPC::Run::run($command, \($input // ''),
+		\$output, \$errors, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default))
 	  or croak "@$command failed: $errors";
 	return $output;
 }
@@ -50,6 +51,12 @@ sub start_private
 	push @private_brokers, $self;
 	$self->start('auto.create.topics.enable=false', @properties);
 	return $self;
+}
+
+# A loopback port that is reserved for this test, and on which nothing listens.
+sub unused_address
+{
+	return '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port();
 }
 
 sub address { my ($self) = @_; return $self->{address}; }
@@ -97,7 +104,7 @@ sub _signal
 
 # A frozen broker accepts connections and never answers.
 sub freeze { my ($self) = @_; return $self->_signal('STOP'); }
-sub thaw   { my ($self) = @_; return $self->_signal('CONT'); }
+sub thaw { my ($self) = @_; return $self->_signal('CONT'); }
 
 sub crash
 {
@@ -147,8 +154,10 @@ sub records
 	return () unless $self->topics->{$topic};
 
 	# Lengths come first, so that any bytes may follow. That of a null is -1.
-	my $output = $self->_kcat('-C', '-e', '-t', $topic, '-X', 'fetch.wait.max.ms=10',
-		'-X', 'queued.min.messages=10000000', '-f', '%p %K %S %h\n%k%s');
+	my $output = $self->_kcat(
+		'-C', '-e', '-t', $topic,
+		'-X', 'fetch.wait.max.ms=10', '-X', 'queued.min.messages=10000000',
+		'-f', '%p %K %S %h\n%k%s');
 	my @records;
 
 	open my $stream, '<', \$output or croak $!;

@@ -25,8 +25,7 @@ sub start_new
 		'max_worker_processes = 16',
 		'shared_buffers = 32MB',
 		'log_statement = none',
-		'timezone = UTC',
-		@settings);
+		'timezone = UTC', @settings);
 	$self->start;
 	$self->sql('CREATE EXTENSION outbox_cdc');
 	return $self;
@@ -43,7 +42,9 @@ sub configure
 sub allow_plugin
 {
 	my ($self) = @_;
-	return unless $self->sql("SELECT current_setting('output_plugin_libraries', true) IS NOT NULL") eq 't';
+	return
+	  unless $self->sql("SELECT current_setting('output_plugin_libraries', true) IS NOT NULL") eq
+	  't';
 
 	$self->configure("output_plugin_libraries = 'pgoutput, outbox_cdc'");
 	$self->reload;

@@ -37,8 +37,7 @@ sub new
 		broker => OutboxCdc::Broker->shared,
 		tables => [],
 		options => {},
-		%parameters
-	}, $class;
+		%parameters }, $class;
 }
 
 sub name { my ($self) = @_; return $self->{name}; }

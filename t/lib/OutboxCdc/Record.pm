@@ -7,7 +7,7 @@ use warnings;
 use Exporter qw(import);
 use JSON::PP qw(decode_json);
 
-our @EXPORT = qw(summaries event_ids first_appearances);
+our @EXPORT = qw(summaries inserts event_ids first_appearances);
 
 sub new
 {
@@ -15,16 +15,16 @@ sub new
 	return bless {%fields}, $class;
 }
 
-sub topic     { my ($self) = @_; return $self->{topic}; }
+sub topic { my ($self) = @_; return $self->{topic}; }
 sub partition { my ($self) = @_; return $self->{partition}; }
-sub key       { my ($self) = @_; return $self->{key}; }
-sub value     { my ($self) = @_; return $self->{value}; }
-sub headers   { my ($self) = @_; return $self->{headers}; }
-sub event_id  { my ($self) = @_; return $self->{headers}{cdc_event_id}; }
+sub key { my ($self) = @_; return $self->{key}; }
+sub value { my ($self) = @_; return $self->{value}; }
+sub headers { my ($self) = @_; return $self->{headers}; }
+sub event_id { my ($self) = @_; return $self->{headers}{cdc_event_id}; }
 
 sub envelope { my ($self) = @_; return $self->{envelope} //= decode_json($self->{value}); }
-sub before   { my ($self) = @_; return $self->envelope->{before}; }
-sub after    { my ($self) = @_; return $self->envelope->{after}; }
+sub before { my ($self) = @_; return $self->envelope->{before}; }
+sub after { my ($self) = @_; return $self->envelope->{after}; }
 
 # Such as 'c {"id":1}', 'tombstone {"id":1}' or 't null'.
 sub summary
@@ -36,17 +36,17 @@ sub summary
 	return "$op " . ($self->{key} // 'null');
 }
 
-# The value without the envelope's own timestamps, which differ from one reading to the next.
-sub value_without_clocks
-{
-	my ($self) = @_;
-	return $self->{value} && $self->{value} =~ s/(?:,"ts_[mun]s":\d+){3}\}\z/}/r;
-}
-
 sub summaries
 {
 	my (@records) = @_;
 	return [ map { $_->summary } @records ];
+}
+
+# The summaries of inserts with these values of "id".
+sub inserts
+{
+	my (@ids) = @_;
+	return [ map { qq[c {"id":$_}] } @ids ];
 }
 
 sub event_ids
