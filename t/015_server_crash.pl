@@ -29,12 +29,30 @@ sub stop_under_load
 	return;
 }
 
-for my $mode (qw(immediate immediate fast immediate))
+for my $mode (qw(immediate fast immediate))
 {
 	subtest "$mode stop" => sub {
 		stop_under_load(sub { $node->stop($mode) });
 	};
 }
+
+subtest 'immediate stop with events that Kafka has not got' => sub {
+	stop_under_load(
+		sub {
+			my ($status) = @_;
+
+			send_signal('STOP', $status->{publisher_pid});
+			$load->wait_for_progress;
+
+			# A slot that was too eager would be confirmed by the one and saved by the other.
+			is($pipeline->call('wait', '200 ms'), 'f', 'cdc_wait() is false');
+			$node->sql('CHECKPOINT');
+			$node->stop('immediate');
+
+			# It cannot act on the server's SIGQUIT while it is stopped.
+			kill 'CONT', $status->{publisher_pid};
+		});
+};
 
 # PostgreSQL takes this for a crash, and the worker gets no chance to tidy up.
 subtest 'SIGKILL to the worker' => sub {
