@@ -30,7 +30,8 @@ subtest 'Kafka, SQL and pg_recvlogical' => sub {
 
 	$node->sql(
 		q{SELECT pg_create_logical_replication_slot('reader', 'outbox_cdc');
-		  INSERT INTO notes VALUES (1, E'"caf\u00e9"\n\U0001F600', 1.50, '{a,NULL}'), (2, '', 'NaN', '{}');
+		  INSERT INTO notes
+		  VALUES (1, E'"caf\u00e9"\n\U0001F600', 1.50, '{a,NULL}'), (2, '', 'NaN', '{}');
 		  UPDATE notes SET body = NULL WHERE id = 2;
 		  UPDATE notes SET id = 3 WHERE id = 1;
 		  DELETE FROM notes WHERE id = 2;

@@ -44,7 +44,8 @@ subtest "Java's partitioner" => sub {
 	# The hash treats each length modulo four, and bytes above 127, in its own way.
 	$node->sql(
 		q{INSERT INTO spread
-		  SELECT n || repeat(U&'\00e9', n % 3) || repeat('x', n % 4) FROM generate_series(1, 500) n});
+		  SELECT n || repeat(U&'\00e9', n % 3) || repeat('x', n % 4)
+		  FROM generate_series(1, 500) n});
 	my %ours = map { $_->key => $_->partition } $pipeline->delivered('spread');
 	is(scalar keys %ours, 500, 'all keys arrive');
 	is(scalar(uniq values %ours), 12, 'on all partitions');

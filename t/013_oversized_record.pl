@@ -31,7 +31,8 @@ sub write_versions
 		join ';',
 		"UPDATE $table SET version = 1",
 		"UPDATE $table SET version = 2, body = (
-		   SELECT '$SECRET' || string_agg(md5(n::text), '') FROM generate_series(1, $bytes / 32) n)",
+		   SELECT '$SECRET' || string_agg(md5(n::text), '')
+		   FROM generate_series(1, $bytes / 32) n)",
 		map { "UPDATE $table SET version = $_, body = '$SECRET'" } 3 .. $LAST_VERSION);
 	$pipeline->call('resume');
 	return;
