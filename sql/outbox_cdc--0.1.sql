@@ -9,22 +9,45 @@ CREATE TABLE outbox_cdc.pipeline (
     name             text NOT NULL UNIQUE,
     goal             text NOT NULL DEFAULT 'running' CHECK (goal IN ('running', 'paused', 'dropped')),
     revision         bigint NOT NULL DEFAULT 1,
+    changed_by       name NOT NULL,
     slot_name        name NOT NULL UNIQUE,
     publication_name name NOT NULL,
     owns_publication boolean NOT NULL,
-    options          jsonb NOT NULL
+    options          jsonb NOT NULL DEFAULT '{}',
+    -- From the options, so that the WAL guard works even if another of them is bad. 0 is none.
+    wal_warn_size    bigint NOT NULL DEFAULT 0,
+    wal_limit_size   bigint NOT NULL DEFAULT 0,
+    wal_limit_action smallint NOT NULL DEFAULT 0
 );
 
--- What workers have found. A failure holds only while its revision is the pipeline's.
+-- What workers have found, and what an operator has asked the next one to do about it.
+-- A failure holds only while its revision is the pipeline's.
 CREATE TABLE outbox_cdc.progress (
-    pipeline        uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
-    start_lsn       pg_lsn,
-    epoch           integer NOT NULL DEFAULT 1,
-    failed_revision bigint,
-    failure_reason  text,
-    failure_message text,
-    failure_hint    text,
-    failure_event   text
+    pipeline         uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    start_lsn        pg_lsn,
+    known_lsn        pg_lsn,
+    epoch            integer NOT NULL DEFAULT 1,
+    offset_topic     text,
+    request_revision bigint NOT NULL DEFAULT 0,
+    set_offset       pg_lsn,
+    resolution       text,
+    failed_revision  bigint,
+    failure_reason   text,
+    failure_message  text,
+    failure_hint     text,
+    failure_event    text
+);
+
+CREATE TABLE outbox_cdc.history (
+    pipeline uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    id       bigserial,
+    at       timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    kind     text NOT NULL,
+    role     name NOT NULL,
+    from_lsn pg_lsn,
+    to_lsn   pg_lsn,
+    detail   text NOT NULL,
+    PRIMARY KEY (pipeline, id)
 );
 
 -- The publication says which tables are captured; this only holds their options.
@@ -39,6 +62,8 @@ CREATE TABLE outbox_cdc.table_options (
 
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.pipeline', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.progress', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.table_options',
     'WHERE NOT removed AND tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
 
@@ -74,15 +99,49 @@ CREATE FUNCTION @extschema@.cdc_drop(name text) RETURNS void
 CREATE FUNCTION @extschema@.cdc_wait(name text, timeout interval DEFAULT '30s') RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
+CREATE FUNCTION @extschema@.cdc_set_mismatch_strategy(name text, strategy text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_set_offset(name text, lsn pg_lsn) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_resolve(name text, action text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
 CREATE FUNCTION @extschema@.cdc_status()
     RETURNS TABLE (
         name text, state text, health text, reason text, hint text, detail text,
-        slot_name text, publication_name text, active boolean,
-        start_lsn pg_lsn, restart_lsn pg_lsn, confirmed_flush_lsn pg_lsn,
-        lag_bytes bigint, retained_wal_bytes bigint,
-        blocked_event text, events_published bigint, bytes_published bigint, last_error text,
+        slot_name text, publication_name text, active boolean, epoch integer,
+        start_lsn pg_lsn, restart_lsn pg_lsn, confirmed_flush_lsn pg_lsn, offset_lsn pg_lsn,
+        lag_bytes bigint, lag_time interval, retained_wal_bytes bigint,
+        wal_headroom_bytes bigint, wal_limited_by text, time_to_limit interval,
+        refusing_writes boolean, spill_bytes bigint, catalog_xmin_age bigint,
+        blocked_by_pid integer, blocked_by text, blocked_event text,
+        events_published bigint, bytes_published bigint, last_error text,
         worker_pid integer, publisher_pid integer, options jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
+CREATE FUNCTION @extschema@.cdc_slots()
+    RETURNS TABLE (
+        slot_name text, health text, reason text, hint text, detail text,
+        slot_type text, plugin text, database text, pipeline text,
+        active boolean, active_pid integer, restart_lsn pg_lsn, confirmed_flush_lsn pg_lsn,
+        lag_bytes bigint, lag_time interval, retained_wal_bytes bigint,
+        wal_headroom_bytes bigint, wal_limited_by text, time_to_limit interval,
+        spill_bytes bigint, catalog_xmin_age bigint, blocked_by_pid integer, blocked_by text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_history(name text)
+    RETURNS TABLE (at timestamptz, kind text, role text, from_lsn pg_lsn, to_lsn pg_lsn,
+                   detail text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_check(name text)
+    RETURNS TABLE (item text, ok boolean, detail text, hint text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 20;
+
+CREATE FUNCTION @extschema@.cdc_metrics() RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c;
 
 CREATE FUNCTION @extschema@.cdc_options()
     RETURNS TABLE (name text, type text, default_value text, allowed_values text, scope text,
@@ -98,11 +157,22 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_pause(text),
     @extschema@.cdc_resume(text),
     @extschema@.cdc_drop(text),
+    @extschema@.cdc_set_mismatch_strategy(text, text),
+    @extschema@.cdc_set_offset(text, pg_lsn),
+    @extschema@.cdc_resolve(text, text),
     @extschema@.cdc_wait(text, interval),
-    @extschema@.cdc_status()
+    @extschema@.cdc_status(),
+    @extschema@.cdc_slots(),
+    @extschema@.cdc_history(text),
+    @extschema@.cdc_check(text),
+    @extschema@.cdc_metrics()
     FROM PUBLIC;
 
 GRANT EXECUTE ON FUNCTION
     @extschema@.cdc_wait(text, interval),
-    @extschema@.cdc_status()
+    @extschema@.cdc_status(),
+    @extschema@.cdc_slots(),
+    @extschema@.cdc_history(text),
+    @extschema@.cdc_check(text),
+    @extschema@.cdc_metrics()
     TO pg_monitor;

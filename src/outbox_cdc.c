@@ -6,10 +6,11 @@
 
 #include "fmgr.h"
 #include "miscadmin.h"
-#include "utils/guc.h"
 
+#include "config/server_settings.h"
 #include "control/ddl_hooks.h"
 #include "control/launcher.h"
+#include "control/read_only.h"
 #include "state/announce.h"
 #include "state/shared.h"
 
@@ -24,10 +25,11 @@ _PG_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
+	server_settings_install();
 	shared_install();
 	announce_install();
 	ddl_hooks_install();
-	MarkGUCPrefixReserved("outbox_cdc");
+	read_only_install();
 
 	/* The postmaster would run workers during pg_upgrade too, on a half-made catalog. */
 	if (!IsBinaryUpgrade)

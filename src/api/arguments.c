@@ -43,16 +43,32 @@ require_right_to_change(FunctionCallInfo fcinfo)
 	require_no_null_arguments(fcinfo);
 }
 
-Pipeline *
-begin_pipeline_change(FunctionCallInfo fcinfo, Announcement what)
+const char *
+calling_role(void)
+{
+	return GetUserNameFromId(GetOuterUserId(), false);
+}
+
+static Pipeline *
+lock_pipeline(FunctionCallInfo fcinfo)
 {
 	const char *name;
-	Pipeline *pipeline;
 
 	require_right_to_change(fcinfo);
 	name = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	catalog_run("UPDATE outbox_cdc.pipeline SET revision = revision + 1 WHERE name = $1", name);
-	pipeline = pipeline_get(name);
+	catalog_run("SELECT FROM outbox_cdc.pipeline WHERE name = $1 FOR NO KEY UPDATE", name);
+	return pipeline_get(name);
+}
+
+static Pipeline *
+begin_revision(Pipeline *pipeline, Announcement what)
+{
+	pipeline->revision++;
+	pipeline->changed_by = calling_role();
+	pipeline->failure = NULL;
+	catalog_run("UPDATE outbox_cdc.pipeline SET revision = revision + 1, changed_by = $2"
+				" WHERE id = $1::uuid",
+				pipeline->id, pipeline->changed_by);
 	announce_at_commit(what, pipeline->id);
 
 	/* Just after a restart the manager may not have made the entry that commit waits on. */
@@ -60,6 +76,21 @@ begin_pipeline_change(FunctionCallInfo fcinfo, Announcement what)
 	(void) shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
 	LWLockRelease(shared->lock);
 	return pipeline;
+}
+
+Pipeline *
+begin_pipeline_change(FunctionCallInfo fcinfo, Announcement what)
+{
+	return begin_revision(lock_pipeline(fcinfo), what);
+}
+
+Pipeline *
+begin_pipeline_repair(FunctionCallInfo fcinfo, Failure **failure)
+{
+	Pipeline *pipeline = lock_pipeline(fcinfo);
+
+	*failure = pipeline->failure;
+	return begin_revision(pipeline, ANNOUNCE_CHANGED);
 }
 
 char *

@@ -22,6 +22,12 @@ extern void require_right_to_change(FunctionCallInfo fcinfo);
  */
 extern Pipeline *begin_pipeline_change(FunctionCallInfo fcinfo, Announcement what);
 
+/* The same, and gives the failure that is being cleared, or NULL. */
+extern Pipeline *begin_pipeline_repair(FunctionCallInfo fcinfo, Failure **failure);
+
+/* The session's role, even inside a SECURITY DEFINER function. */
+extern const char *calling_role(void);
+
 extern char *jsonb_to_text(Jsonb *value);
 
 #endif

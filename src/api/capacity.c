@@ -15,6 +15,7 @@
 
 #include "api/capacity.h"
 #include "compat.h"
+#include "config/server_settings.h"
 #include "encode/encode.h"
 #include "state/announce.h"
 #include "state/shared.h"
@@ -38,8 +39,7 @@ require_suitable_server(void)
 {
 	if (wal_level < WAL_LEVEL_LOGICAL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("outbox_cdc needs wal_level = logical"),
-				errhint("Run ALTER SYSTEM SET wal_level = logical and restart the server."));
+				errmsg("outbox_cdc needs wal_level = logical"), errhint(WAL_LEVEL_HINT));
 	if (database_is_template())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("a template database cannot have pipelines"),
@@ -71,29 +71,13 @@ require_free_names(const Pipeline *pipeline)
 						"that slot."));
 }
 
-static void
-require_free_slot(void)
-{
-	int needed = list_length(slot_state_list()) + 1;
-	SlotState slot;
-
-	for_each_shared_pipeline (entry)
-		if (OidIsValid(entry->database) && !slot_state_read(NameStr(entry->slot_name), &slot))
-			needed++;
-	if (needed > max_replication_slots)
-		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				errmsg("no replication slot is free for another pipeline"),
-				errdetail("max_replication_slots is %d, and %d would be needed.",
-						  max_replication_slots, needed),
-				errhint(NO_FREE_SLOT_HINT));
-}
-
 /* Parallel workers are left out: they come and go, and a query makes do without them. */
 static int
 count_foreign_workers(void)
 {
 	int count = 0;
 
+	pgstat_clear_backend_activity_snapshot();
 	for (int i = 1; i <= pgstat_fetch_stat_numbackends(); i++)
 	{
 		const PgBackendStatus *backend = &compat_backend_status(i)->backendStatus;
@@ -108,48 +92,73 @@ count_foreign_workers(void)
 	return count;
 }
 
-static void
-require_free_worker(int foreign_workers)
+/* The caller holds the lock. */
+static Demand
+sum_demand(int foreign_workers)
 {
-	List *databases = list_make1_oid(MyDatabaseId);
-	int pipelines = 1;
-	int needed;
+	Demand demand = {.slots = list_length(slot_state_list())};
+	List *databases = NIL;
+	SlotState slot;
 
 	for_each_shared_pipeline (entry)
-		if (OidIsValid(entry->database))
-		{
-			pipelines++;
-			databases = list_append_unique_oid(databases, entry->database);
-		}
-	needed = foreign_workers + 1 + list_length(databases) + pipelines;
-	if (needed > max_worker_processes)
+	{
+		if (!OidIsValid(entry->database))
+			continue;
+		demand.pipelines++;
+		databases = list_append_unique_oid(databases, entry->database);
+		if (!slot_state_read(NameStr(entry->slot_name), &slot))
+			demand.slots++;
+	}
+	demand.databases = list_length(databases);
+	demand.workers = foreign_workers + 1 + demand.databases + demand.pipelines;
+	return demand;
+}
+
+Demand
+capacity_demand(void)
+{
+	int foreign_workers = count_foreign_workers();
+	Demand demand;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	demand = sum_demand(foreign_workers);
+	LWLockRelease(shared->lock);
+	return demand;
+}
+
+static void
+require_room(Demand demand)
+{
+	if (demand.slots > max_replication_slots)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no replication slot is free for another pipeline"),
+				errdetail("max_replication_slots is %d, and %d would be needed.",
+						  max_replication_slots, demand.slots),
+				errhint(NO_FREE_SLOT_HINT));
+	if (demand.workers > max_worker_processes)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("no background worker is free for another pipeline"),
 				errdetail("outbox_cdc needs one launcher, a manager per database and a worker per "
 						  "pipeline."),
 				errhint("Raise max_worker_processes from %d to at least %d and restart the server.",
-						max_worker_processes, needed));
+						max_worker_processes, demand.workers));
 }
 
 void
 reserve_capacity(const Pipeline *pipeline)
 {
-	int foreign_workers;
+	int foreign_workers = count_foreign_workers();
 	SharedPipeline *entry;
-
-	pgstat_clear_backend_activity_snapshot();
-	foreign_workers = count_foreign_workers();
 
 	announce_at_commit(ANNOUNCE_CREATED, pipeline->id);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	require_free_names(pipeline);
-	require_free_slot();
-	require_free_worker(foreign_workers);
 	entry = shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
 	if (entry == NULL)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("the cluster already has %d pipelines", max_pipelines),
 				errhint(TOO_MANY_PIPELINES_HINT));
 	entry->uncommitted = true;
+	require_room(sum_demand(foreign_workers));
 	LWLockRelease(shared->lock);
 }

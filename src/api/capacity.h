@@ -7,6 +7,19 @@
 
 #include "config/pipeline.h"
 
+#define WAL_LEVEL_HINT "Run ALTER SYSTEM SET wal_level = logical and restart the server."
+
+/* What the cluster needs with all its pipelines running. */
+typedef struct Demand
+{
+	int pipelines;
+	int databases;
+	int workers; /* ours and others' */
+	int slots;	 /* likewise */
+} Demand;
+
+extern Demand capacity_demand(void);
+
 extern void require_suitable_server(void);
 
 /*

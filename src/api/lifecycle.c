@@ -1,6 +1,6 @@
 /*
  * lifecycle.c
- *		cdc_create(), cdc_alter(), cdc_pause(), cdc_resume() and cdc_drop().
+ *		cdc_create(), cdc_pause(), cdc_resume() and cdc_drop().
  *
  * These only write the catalog, so they roll back like any statement. The background workers act
  * on it after commit.
@@ -12,6 +12,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "api/alter.h"
 #include "api/arguments.h"
 #include "api/capacity.h"
 #include "api/tables.h"
@@ -23,7 +24,6 @@
 #define PIPELINE_NAME_MAX (NAMEDATALEN - 1 - 4)
 
 SQL_FUNCTION(cdc_create);
-SQL_FUNCTION(cdc_alter);
 SQL_FUNCTION(cdc_pause);
 SQL_FUNCTION(cdc_resume);
 SQL_FUNCTION(cdc_drop);
@@ -38,15 +38,6 @@ require_valid_name(const char *name)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid pipeline name \"%s\"", name),
 			errhint("Use 1 to %d lower-case letters, digits and underscores.", PIPELINE_NAME_MAX));
-}
-
-static void
-require_brokers(const Options *options)
-{
-	if (settings_find(options->kafka, "bootstrap.servers") == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"kafka.bootstrap.servers\" is required"),
-				errhint("For example: {\"kafka.bootstrap.servers\": \"127.0.0.1:9092\"}."));
 }
 
 static void
@@ -81,10 +72,8 @@ require_unused_names(const char *name, const Options *options)
 
 /* Returns whether it was created. It precedes the slot, which reads it as of each change. */
 static bool
-provide_publication(const char *name, const Setting *chosen, bool has_tables)
+provide_publication(const char *name, bool named_by_user, bool has_tables)
 {
-	bool named_by_user = chosen != NULL && chosen->value != NULL;
-
 	if (publication_lookup(name) == NULL)
 	{
 		/* See Capture for why it publishes nothing. */
@@ -130,12 +119,12 @@ insert_pipeline(const char *name, const Options *options, bool owns_publication,
 {
 	catalog_run("WITH created AS ("
 				"  INSERT INTO outbox_cdc.pipeline"
-				"         (name, slot_name, publication_name, owns_publication, options)"
-				"  VALUES ($1, $2, $3, $4::boolean, jsonb_strip_nulls($5::jsonb)) RETURNING id)"
+				"         (name, slot_name, publication_name, owns_publication, changed_by)"
+				"  VALUES ($1, $2, $3, $4::boolean, $5) RETURNING id)"
 				" INSERT INTO outbox_cdc.progress (pipeline) SELECT id FROM created",
 				name, options->slot_name, options->publication_name,
-				owns_publication ? "true" : "false", jsonb_to_text(settings));
-	return pipeline_get(name);
+				owns_publication ? "true" : "false", calling_role());
+	return alter_options(pipeline_get(name), settings);
 }
 
 Datum
@@ -158,59 +147,15 @@ cdc_create(PG_FUNCTION_ARGS)
 	require_valid_name(name);
 	options = options_for_pipeline(name, settings);
 	require_suitable_server();
-	require_brokers(options);
 	require_unused_names(name, options);
 
 	owns_publication = provide_publication(
-		options->publication_name, settings_find(settings, "publication.name"), tables != NIL);
+		options->publication_name, settings_give(settings, "publication.name"), tables != NIL);
 	pipeline = insert_pipeline(name, options, owns_publication, PG_GETARG_JSONB_P(2));
 	reserve_capacity(pipeline);
 	capture = capture_for_pipeline(pipeline);
 	foreach (cell, tables)
 		(void) tables_add(pipeline, capture, lfirst_oid(cell));
-	PG_RETURN_VOID();
-}
-
-static void
-require_unchanged(const char *option, const char *was, const char *now)
-{
-	if (strcmp(was, now) != 0)
-		ereport(ERROR, errcode(ERRCODE_CANT_CHANGE_RUNTIME_PARAM),
-				errmsg("option \"%s\" cannot be changed", option),
-				errhint("Create another pipeline."));
-}
-
-Datum
-cdc_alter(PG_FUNCTION_ARGS)
-{
-	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
-	List *settings = settings_from_jsonb(PG_GETARG_JSONB_P(1));
-	const Options *options;
-	ListCell *cell;
-
-	/*
-	 * Checked before they are written, or a refused secret would still reach the WAL. A stored
-	 * option that is not known may be reset.
-	 */
-	foreach (cell, settings)
-	{
-		Setting *setting = lfirst(cell);
-
-		if (setting->value != NULL ||
-			settings_find(settings_from_jsonb(pipeline->settings), setting->name) == NULL)
-			(void) options_for_pipeline(pipeline->name, list_make1(setting));
-	}
-	catalog_run("UPDATE outbox_cdc.pipeline SET options = jsonb_strip_nulls(options || $2::jsonb)"
-				" WHERE id = $1::uuid",
-				pipeline->id, jsonb_to_text(PG_GETARG_JSONB_P(1)));
-
-	pipeline = pipeline_get(pipeline->name);
-	options = pipeline_options(pipeline);
-	require_brokers(options);
-	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
-	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
-	if (settings_find(settings, "skipped.operations") != NULL && pipeline->owns_publication)
-		tables_check_all(pipeline);
 	PG_RETURN_VOID();
 }
 

@@ -6,41 +6,47 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "utils/timestamp.h"
 
 #include "api/report.h"
+#include "config/server_settings.h"
 #include "state/process.h"
 
-const char *
-health_name(Health health)
+/* A live worker looks up at least once a second. */
+#define STUCK_AFTER_MS 10000
+#define LAGGING_AFTER (60 * USECS_PER_SEC)
+
+enum
 {
-	static const char *const names[] = {"ok", "warning", "critical"};
+	STATE_PAUSED = PHASE_RETRYING + 1,
+	STATE_FAILED,
+	STATE_COUNT,
+};
 
-	return names[health];
-}
+const char *const state_names[] = {
+	[PHASE_STARTING] = "starting", [PHASE_STREAMING] = "streaming", [PHASE_RETRYING] = "retrying",
+	[STATE_PAUSED] = "paused",	   [STATE_FAILED] = "failed",		[STATE_COUNT] = NULL,
+};
 
-/* The gravest problem is the one shown; among equals, the first. */
 static void
-add_problem(Report *report, Health health, const char *reason, const char *detail, const char *hint)
+add_warning(Report *report, Reason reason, const char *detail, const char *hint)
 {
-	if (health <= report->health)
-		return;
-	report->health = health;
-	report->reason = reason;
-	report->detail = detail;
-	report->hint = hint;
+	if (reason != REASON_NONE)
+		verdict_add(&report->verdict, (Verdict){HEALTH_WARNING, reason_code(reason), detail, hint});
 }
 
 static void
 add_note(Report *report, const Note *note)
 {
-	if (note->reason != REASON_NONE)
-		add_problem(report, HEALTH_WARNING, reason_code(note->reason), note->message, note->hint);
+	add_warning(report, note->reason, note->message, note->hint);
 }
 
-static void
+/* Returns when the worker last showed life. */
+static TimestampTz
 read_shared_state(Report *report)
 {
 	LiveStatus *live = &report->live;
+	TimestampTz heartbeat = 0;
 	const SharedDatabase *database;
 	SharedPipeline *entry;
 
@@ -50,6 +56,8 @@ read_shared_state(Report *report)
 	if (entry != NULL)
 	{
 		*live = entry->status;
+		heartbeat = (TimestampTz) pg_atomic_read_u64(&entry->heartbeat);
+		report->refusing_writes = guard_refuses_writes(&entry->guard);
 		report->events_published = (int64) pg_atomic_read_u64(&entry->events_published);
 		report->bytes_published = (int64) pg_atomic_read_u64(&entry->bytes_published);
 	}
@@ -68,51 +76,140 @@ read_shared_state(Report *report)
 				 TOO_MANY_PIPELINES_HINT);
 	}
 	LWLockRelease(shared->lock);
+	return heartbeat;
 }
 
 static void
-judge_state(Report *report)
+judge_worker(Report *report, TimestampTz heartbeat)
 {
-	static const char *const phase_names[] = {
-		[PHASE_STARTING] = "starting",
-		[PHASE_STREAMING] = "streaming",
-		[PHASE_RETRYING] = "retrying",
-	};
+	pid_t pid = report->live.worker_pid;
+	bool creating_slot = report->slot != NULL && report->slot->slot.being_created;
+
+	if (pid != 0 && !creating_slot &&
+		TimestampDifferenceExceeds(heartbeat, GetCurrentTimestamp(), STUCK_AFTER_MS))
+		add_warning(report, REASON_WORKER_STUCK, "the worker has stopped making progress",
+					psprintf("See what process %d waits for in pg_stat_activity. SELECT "
+							 "pg_terminate_backend(%d) has it restarted.",
+							 pid, pid));
+	add_note(report, &report->live.obstacle);
+}
+
+static int
+judge_state(Report *report, TimestampTz heartbeat)
+{
 	const Pipeline *pipeline = report->pipeline;
+	const Failure *failure = pipeline->failure;
 
 	if (pipeline->goal == GOAL_DROPPED)
 	{
-		report->state = "paused";
-		add_problem(report, HEALTH_WARNING, reason_code(REASON_DROP_PENDING),
-					"the pipeline is being dropped",
+		add_warning(report, REASON_DROP_PENDING, "the pipeline is being dropped",
 					"If this lasts, end the process that is using its slot or has locked its "
 					"publication.");
+		return STATE_PAUSED;
 	}
-	else if (pipeline->failure != NULL)
+	if (failure != NULL)
 	{
-		report->state = "failed";
-		add_problem(report, HEALTH_CRITICAL, pipeline->failure->reason, pipeline->failure->message,
-					pipeline->failure->hint);
+		verdict_add(&report->verdict,
+					(Verdict){HEALTH_CRITICAL, failure->reason, failure->message, failure->hint});
+		return STATE_FAILED;
 	}
-	else if (pipeline->goal == GOAL_PAUSED)
-		report->state = "paused";
-	else
+	if (pipeline->goal == GOAL_PAUSED)
+		return STATE_PAUSED;
+	if (RecoveryInProgress())
 	{
-		report->state = phase_names[report->live.phase];
-		add_note(report, &report->live.obstacle);
+		report->verdict =
+			(Verdict){HEALTH_OK, reason_code(REASON_STANDBY), "this server is a standby",
+					  "Pipelines run on the primary; ask there."};
+		return STATE_PAUSED;
 	}
-	add_note(report, &report->live.warning);
+	if (!pipelines_enabled)
+	{
+		add_warning(report, REASON_DISABLED, "outbox_cdc.enabled is off",
+					"Turn it on and reload the configuration.");
+		return STATE_PAUSED;
+	}
+	judge_worker(report, heartbeat);
+	return report->live.phase;
+}
+
+/* These hold whether or not a worker has been there to notice. */
+static void
+judge_slot(Report *report, int state)
+{
+	const Pipeline *pipeline = report->pipeline;
+	const SlotReport *slot = report->slot;
+	bool expected = !XLogRecPtrIsInvalid(pipeline->start_lsn) && pipeline->goal != GOAL_DROPPED &&
+					pipeline->resolution == RESOLVE_NOTHING && !RecoveryInProgress();
+
+	if (slot == NULL && expected)
+		verdict_add(&report->verdict,
+					(Verdict){HEALTH_CRITICAL, reason_code(REASON_SLOT_MISSING),
+							  slot_lost_message(pipeline->slot_name, REASON_SLOT_MISSING),
+							  slot_lost_hint(pipeline->name)});
+	if (slot == NULL)
+		return;
+
+	if (report->refusing_writes)
+		verdict_add(
+			&report->verdict,
+			(Verdict){HEALTH_CRITICAL, reason_code(REASON_WAL_RETENTION),
+					  psprintf("the database refuses writes until the slot, which retains %s "
+							   "of WAL, is well under wal.limit.size",
+							   pretty_size(slot->retention.retained_bytes)),
+					  slot->verdict.hint ? slot->verdict.hint : retention_hint(pipeline->name)});
+	verdict_add(&report->verdict, slot->verdict);
+	if (state == PHASE_STREAMING && slot->retention.lag_time > LAGGING_AFTER)
+		add_warning(
+			report, REASON_LAGGING, "the pipeline is more than a minute behind",
+			"If spill_bytes is not zero, a large transaction is being decoded. Otherwise the "
+			"worker or Kafka is slower than the writes.");
+}
+
+static XLogRecPtr
+offset_position(const Report *report)
+{
+	const Pipeline *pipeline = report->pipeline;
+
+	if (!XLogRecPtrIsInvalid(pipeline->set_offset))
+		return pipeline->set_offset;
+	if (pipeline->offset_topic == NULL)
+		return InvalidXLogRecPtr;
+	if (XLogRecPtrIsInvalid(report->live.known_lsn) && pipeline->failure != NULL)
+		return pipeline->known_lsn;
+	return report->live.known_lsn;
 }
 
 Report *
 report_for(const Pipeline *pipeline)
 {
 	Report *report = palloc0(sizeof(Report));
+	TimestampTz heartbeat;
+	SlotState slot;
+	int state;
 
 	report->pipeline = pipeline;
-	read_shared_state(report);
-	report->has_slot =
-		slot_state_read(pipeline->slot_name, &report->slot) && slot_state_is_ours(&report->slot);
-	judge_state(report);
+	if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot))
+		report->slot = slot_report_for(&slot, pipeline->name, &pipeline->wal);
+
+	/* After the slot, so that the offset never seems to be behind it. */
+	heartbeat = read_shared_state(report);
+	report->offset_lsn = offset_position(report);
+
+	state = judge_state(report, heartbeat);
+	report->state = state_names[state];
+	judge_slot(report, state);
+	add_note(report, &report->live.warning);
 	return report;
+}
+
+List *
+report_list(void)
+{
+	List *pipelines = pipeline_list();
+	List *reports = NIL;
+	ListCell *cell;
+
+	foreach (cell, pipelines)
+		reports = lappend(reports, report_for(lfirst(cell)));
+	return reports;
 }

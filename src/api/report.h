@@ -1,41 +1,62 @@
 /*
  * report.h
- *		How a pipeline is doing, put together from the catalog, shared memory and its slot.
+ *		How a slot or a pipeline is doing.
+ *
+ * Reports read only memory and the catalog. They never decode WAL or call Kafka, and do not depend
+ * on the worker being alive.
  */
 #ifndef OUTBOX_CDC_REPORT_H
 #define OUTBOX_CDC_REPORT_H
 
+#include "api/blocker.h"
 #include "config/pipeline.h"
 #include "state/shared.h"
-#include "state/slot_state.h"
 
-typedef enum Health
+/* The gravest problem. Its texts are NULL if there is none. */
+typedef struct Verdict
 {
-	HEALTH_OK,
-	HEALTH_WARNING,
-	HEALTH_CRITICAL,
-} Health;
+	Health health;
+	const char *reason;
+	const char *detail;
+	const char *hint;
+} Verdict;
+
+typedef struct SlotReport
+{
+	SlotState slot;
+	const char *pipeline_name; /* NULL if the slot is not a pipeline's */
+	Retention retention;
+	int64 spill_bytes;
+	Blocker *blocker; /* or NULL */
+	Verdict verdict;
+} SlotReport;
 
 typedef struct Report
 {
 	const Pipeline *pipeline;
 	const char *state;
-	Health health;
-	const char *reason; /* these three may be NULL */
-	const char *detail;
-	const char *hint;
+	Verdict verdict;
+	SlotReport *slot;	   /* NULL if it has none */
+	XLogRecPtr offset_lsn; /* invalid if not known */
+	bool refusing_writes;
 
 	LiveStatus live;
 	int64 events_published;
 	int64 bytes_published;
-
-	bool has_slot;
-	SlotState slot;
 } Report;
 
-/* Reads only memory: it neither decodes WAL nor depends on the worker being alive. */
+/* Every value of Report.state; ends with NULL. */
+extern const char *const state_names[];
+
+/* Of every slot in the cluster, and of every pipeline in this database. */
+extern List *slot_report_list(void);
+extern List *report_list(void);
+
+extern SlotReport *slot_report_for(const SlotState *slot, const char *pipeline_name,
+								   const WalLimits *limits);
 extern Report *report_for(const Pipeline *pipeline);
 
-extern const char *health_name(Health health);
+/* Among equally grave problems, the first stays. */
+extern void verdict_add(Verdict *verdict, Verdict problem);
 
 #endif

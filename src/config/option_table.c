@@ -39,9 +39,9 @@ check_slot_name(const char *value)
 static const char *
 check_topic_name(const char *value)
 {
-	return consists_of(value, TOPIC_NAME)
-			   ? NULL
-			   : "Use ASCII letters, digits, dots, hyphens and underscores.";
+	if (consists_of(value, TOPIC_NAME) && !consists_of(value, "."))
+		return NULL;
+	return "Use ASCII letters, digits, dots, hyphens and underscores.";
 }
 
 static const char *
@@ -69,6 +69,15 @@ const OptionDefinition option_definitions[] = {
 	{"money.fraction.digits", OPTION_INTEGER, SCOPE_TABLE, FIELD(money_fraction_digits), "2",
 	 .min = 0, .max = 10,
 	 .description = "Digits after the decimal point in money values."},
+	{STRATEGY_OPTION, OPTION_ENUM, SCOPE_PIPELINE, FIELD(mismatch_strategy), "fail",
+	 CHOICES("fail", "trust_offset", "trust_slot", "trust_greater_lsn"),
+	 .description = "What to do at start if the offset and the slot disagree."},
+	{"offset.storage", OPTION_ENUM, SCOPE_PIPELINE, FIELD(offset_storage), "kafka",
+	 CHOICES("kafka", "none"),
+	 .description = "Where the offset is kept. With none, the slot is the only position."},
+	{"offset.topic", OPTION_TEXT, SCOPE_PIPELINE, FIELD(offset_topic), "outbox_cdc.offsets.<name>",
+	 .min = 1, .max = 249, .check_text = check_topic_name,
+	 .description = "The compacted topic that holds the offset. Pipelines may share one."},
 	{"publication.name", OPTION_TEXT, SCOPE_CREATION, FIELD(publication_name), "cdc_<name>",
 	 .min = 1, .max = NAMEDATALEN - 1,
 	 .description = "The publication that lists the tables. One that exists is used as it is."},
@@ -81,6 +90,8 @@ const OptionDefinition option_definitions[] = {
 	{"slot.name", OPTION_TEXT, SCOPE_CREATION, FIELD(slot_name), "cdc_<name>",
 	 .min = 1, .max = NAMEDATALEN - 1, .check_text = check_slot_name,
 	 .description = "The replication slot that the pipeline creates."},
+	{SEEK_OPTION, OPTION_BOOLEAN, SCOPE_PIPELINE, FIELD(seek_to_known_offset), "false",
+	 .description = "Deprecated. True makes trust_offset the default mismatch strategy."},
 	{"snapshot.mode", OPTION_ENUM, SCOPE_PIPELINE, FIELD(snapshot_mode), "no_data",
 	 CHOICES("no_data"),
 	 .description = "What becomes of rows that are older than the slot: they are not sent."},
@@ -97,6 +108,13 @@ const OptionDefinition option_definitions[] = {
 	{"unavailable.value.placeholder", OPTION_TEXT, SCOPE_TABLE,
 	 FIELD(unavailable_value_placeholder), "__debezium_unavailable_value", .min = 1, .max = 1024,
 	 .description = "Stands in for an unchanged TOASTed value, which the WAL does not hold."},
+	{"wal.limit.action", OPTION_ENUM, SCOPE_PIPELINE, FIELD(wal.action), "warn",
+	 CHOICES("warn", "release_slot", "read_only"),
+	 .description = "What happens past wal.limit.size."},
+	{"wal.limit.size", OPTION_SIZE, SCOPE_PIPELINE, FIELD(wal.limit_size), "none",
+	 .description = "Retained WAL past which health is critical and wal.limit.action is taken."},
+	{"wal.warn.size", OPTION_SIZE, SCOPE_PIPELINE, FIELD(wal.warn_size), DEFAULT_WARN_SIZE_TEXT,
+	 .description = "Retained WAL past which health is warning and the server log says so."},
 
 	{"kafka.bootstrap.servers", OPTION_TEXT, SCOPE_PIPELINE, .min = 1, .max = 4096,
 	 .check_text = check_brokers,

@@ -19,6 +19,10 @@
 #define NAME_PLACEHOLDER "<name>"
 #define LONGEST_QUOTED_NAME 100
 
+/* A bare number is bytes, so this also catches one that was meant as megabytes. */
+#define SMALLEST_SIZE 65536.0
+#define LARGEST_SIZE 1e18
+
 static Setting *
 make_setting(const char *name, const char *value)
 {
@@ -100,6 +104,14 @@ settings_find(List *settings, const char *name)
 	return NULL;
 }
 
+bool
+settings_give(List *settings, const char *name)
+{
+	const Setting *setting = settings_find(settings, name);
+
+	return setting != NULL && setting->value != NULL;
+}
+
 static int
 edit_distance(const char *given, const char *valid)
 {
@@ -167,6 +179,9 @@ option_describe_values(const OptionDefinition *option)
 			break;
 		case OPTION_INTEGER:
 			appendStringInfo(&words, "%d to %d", option->min, option->max);
+			break;
+		case OPTION_SIZE:
+			appendStringInfoString(&words, "none, or a size from 64kB up, in B, kB, MB, GB or TB");
 			break;
 		case OPTION_TEXT:
 			appendStringInfo(&words, "text of %d to %d bytes", option->min, option->max);
@@ -242,7 +257,30 @@ parse_set(const OptionDefinition *option, const char *value)
 	return members;
 }
 
-/* Every type but text is held as a number. */
+static int64
+parse_size(const OptionDefinition *option, const char *value)
+{
+	static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+	const char *text = trimmed(value);
+	char *end;
+	double size = strtod(text, &end);
+	const char *unit = trimmed(end);
+
+	if (pg_strcasecmp(text, "none") == 0)
+		return NO_SIZE;
+	if (unit[0] == '\0' || pg_strcasecmp(unit, "bytes") == 0)
+		unit = "B";
+	for (size_t i = 0; i < lengthof(units); i++)
+	{
+		if (pg_strcasecmp(unit, units[i]) == 0 && size >= SMALLEST_SIZE && size <= LARGEST_SIZE)
+			return (int64) size;
+		size *= 1024;
+	}
+	refuse_value(option, NULL);
+	pg_unreachable();
+}
+
+/* For the types that are held as an int. */
 static int
 parse_number(const OptionDefinition *option, const char *value)
 {
@@ -268,6 +306,7 @@ parse_number(const OptionDefinition *option, const char *value)
 			return parse_choice(option, value);
 		case OPTION_SET:
 			return parse_set(option, value);
+		case OPTION_SIZE:
 		case OPTION_TEXT:
 			break;
 	}
@@ -322,6 +361,8 @@ assign(Options *options, const OptionDefinition *option, const char *value)
 												 canonical_text(option, value)));
 	else if (option->type == OPTION_TEXT)
 		*(const char **) field = parse_text(option, value);
+	else if (option->type == OPTION_SIZE)
+		*(int64 *) field = parse_size(option, value);
 	else if (option->type == OPTION_BOOLEAN)
 		*(bool *) field = parse_number(option, value) != 0;
 	else
@@ -368,6 +409,8 @@ options_for_pipeline(const char *pipeline_name, List *settings)
 		if (option->default_value != NULL)
 			assign(options, option, default_for(option, pipeline_name));
 	assign_all(options, settings, SCOPE_CREATION);
+	if (options->seek_to_known_offset && !settings_give(settings, STRATEGY_OPTION))
+		options->mismatch_strategy = STRATEGY_TRUST_OFFSET;
 	return options;
 }
 
@@ -379,4 +422,10 @@ options_for_table(const Options *pipeline_options, List *settings)
 	*options = *pipeline_options;
 	assign_all(options, settings, SCOPE_TABLE);
 	return options;
+}
+
+const char *
+options_offset_topic(const Options *options)
+{
+	return options->offset_storage == OFFSETS_IN_KAFKA ? options->offset_topic : NULL;
 }

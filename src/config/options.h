@@ -8,7 +8,11 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+#include "config/wal_limits.h"
+
 #define KAFKA_OPTION_PREFIX "kafka."
+#define STRATEGY_OPTION "offset.mismatch.strategy"
+#define SEEK_OPTION "slot.seek.to.known.offset.on.start"
 
 /* Bits of a set of operations, in the order of the choices of skipped.operations. */
 #define OPERATION_INSERT (1 << 0)
@@ -17,6 +21,20 @@
 #define OPERATION_TRUNCATE (1 << 3)
 #define OPERATIONS_ALL ((1 << 4) - 1)
 #define OPERATIONS_NEEDING_IDENTITY (OPERATION_UPDATE | OPERATION_DELETE)
+
+typedef enum OffsetStorage
+{
+	OFFSETS_IN_KAFKA,
+	OFFSETS_NOWHERE,
+} OffsetStorage;
+
+typedef enum MismatchStrategy
+{
+	STRATEGY_FAIL,
+	STRATEGY_TRUST_OFFSET,
+	STRATEGY_TRUST_SLOT,
+	STRATEGY_TRUST_GREATER_LSN,
+} MismatchStrategy;
 
 /* One name and value as given. A NULL value stands for the default. */
 typedef struct Setting
@@ -33,9 +51,13 @@ typedef struct Options
 	bool event_id_header;
 	int format;
 	int max_queue_bytes;
+	int mismatch_strategy;
 	int money_fraction_digits;
+	int offset_storage;
+	const char *offset_topic;
 	const char *publication_name;
 	bool publish_via_partition_root;
+	bool seek_to_known_offset;
 	int skipped_operations;
 	const char *slot_name;
 	int snapshot_mode;
@@ -44,6 +66,7 @@ typedef struct Options
 	const char *topic_prefix;
 	int topic_replicas;
 	const char *unavailable_value_placeholder;
+	WalLimits wal;
 	List *kafka; /* of Setting, under librdkafka's own names; a later one wins */
 } Options;
 
@@ -52,7 +75,8 @@ typedef enum OptionType
 	OPTION_BOOLEAN,
 	OPTION_INTEGER,
 	OPTION_ENUM,
-	OPTION_SET, /* comma-separated choices, or "none" */
+	OPTION_SET,	 /* comma-separated choices, or "none" */
+	OPTION_SIZE, /* bytes, or "none" */
 	OPTION_TEXT,
 } OptionType;
 
@@ -83,10 +107,16 @@ extern const OptionDefinition option_definitions[];
 extern List *settings_from_jsonb(Jsonb *object);
 extern Setting *settings_find(List *settings, const char *name);
 
+/* Whether they give the option a value, rather than omit or reset it. */
+extern bool settings_give(List *settings, const char *name);
+
 /* These raise an error that names the fix for any setting they cannot accept. */
 extern const OptionDefinition *option_lookup(const char *name);
 extern Options *options_for_pipeline(const char *pipeline_name, List *settings);
 extern Options *options_for_table(const Options *pipeline_options, List *settings);
+
+/* NULL unless the pipeline stores offsets. */
+extern const char *options_offset_topic(const Options *options);
 
 /* The values that an option takes, in words. */
 extern char *option_describe_values(const OptionDefinition *option);

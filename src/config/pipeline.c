@@ -1,10 +1,9 @@
 /*
  * pipeline.c
- *		Reads pipelines from the catalog, and records what their workers find out.
+ *		Reads pipelines from the catalog.
  *
- * Users write outbox_cdc.pipeline and workers write outbox_cdc.progress, so that a user's open
- * transaction never holds a row that a worker needs. A pipeline exists only once it has both
- * rows: half restored from a dump, it would look as if it had never had a slot.
+ * A pipeline exists only once it has its row of progress too: half restored from a dump, it would
+ * look as if it had never had a slot.
  */
 #include "postgres.h"
 
@@ -12,13 +11,32 @@
 
 #include "config/catalog.h"
 #include "config/pipeline.h"
+#include "config/server_settings.h"
 
 #define SELECT_PIPELINES                                                                           \
-	"SELECT p.name, p.id, p.goal, p.revision, p.slot_name, p.publication_name,"                    \
-	"       p.owns_publication, p.options, s.start_lsn, s.epoch,"                                  \
+	"SELECT p.name, p.id, p.goal, p.revision, p.changed_by, p.slot_name, p.publication_name,"      \
+	"       p.owns_publication, p.options, p.wal_warn_size, p.wal_limit_size, p.wal_limit_action," \
+	"       s.start_lsn, s.known_lsn, s.epoch, s.offset_topic, s.set_offset, s.resolution,"        \
 	"       s.failed_revision = p.revision, s.failure_reason, s.failure_message,"                  \
 	"       s.failure_hint, s.failure_event"                                                       \
 	"  FROM outbox_cdc.pipeline p JOIN outbox_cdc.progress s ON s.pipeline = p.id"
+
+const char *const resolution_names[] = {
+	[RESOLVE_NOTHING] = NULL,
+	[RESOLVE_TRUST_OFFSET] = "trust_offset",
+	[RESOLVE_TRUST_SLOT] = "trust_slot",
+	[RESOLVE_ACCEPT_GAP] = "accept_gap",
+	[RESOLVE_ADOPT] = "adopt",
+};
+
+Resolution
+resolution_from_name(const char *name)
+{
+	for (size_t i = RESOLVE_NOTHING + 1; name != NULL && i < lengthof(resolution_names); i++)
+		if (pg_strcasecmp(name, resolution_names[i]) == 0)
+			return (Resolution) i;
+	return RESOLVE_NOTHING;
+}
 
 Jsonb *
 jsonb_from_text(const char *text)
@@ -43,12 +61,20 @@ pipeline_from_row(char **column)
 	pipeline->id = *column++;
 	pipeline->goal = goal_from_text(*column++);
 	pipeline->revision = pg_strtoint64(*column++);
+	pipeline->changed_by = *column++;
 	pipeline->slot_name = *column++;
 	pipeline->publication_name = *column++;
 	pipeline->owns_publication = bool_from_text(*column++);
 	pipeline->settings = jsonb_from_text(*column++);
+	pipeline->wal.warn_size = pg_strtoint64(*column++);
+	pipeline->wal.limit_size = pg_strtoint64(*column++);
+	pipeline->wal.action = pg_strtoint32(*column++);
 	pipeline->start_lsn = lsn_from_text(*column++);
+	pipeline->known_lsn = lsn_from_text(*column++);
 	pipeline->epoch = pg_strtoint32(*column++);
+	pipeline->offset_topic = *column++;
+	pipeline->set_offset = lsn_from_text(*column++);
+	pipeline->resolution = resolution_from_name(*column++);
 	if (bool_from_text(*column++))
 	{
 		pipeline->failure = palloc(sizeof(Failure));
@@ -114,7 +140,7 @@ pipeline_options(const Pipeline *pipeline)
 bool
 pipeline_should_run(const Pipeline *pipeline)
 {
-	return pipeline->goal == GOAL_RUNNING && pipeline->failure == NULL;
+	return pipelines_enabled && pipeline->goal == GOAL_RUNNING && pipeline->failure == NULL;
 }
 
 const char *
@@ -131,22 +157,4 @@ pipeline_owning_publication(const char *publication_name)
 			return pipeline->name;
 	}
 	return NULL;
-}
-
-void
-pipeline_record_start(const Pipeline *pipeline, XLogRecPtr start_lsn)
-{
-	catalog_run("UPDATE outbox_cdc.progress SET start_lsn = $2::pg_lsn WHERE pipeline = $1::uuid",
-				pipeline->id, lsn_to_text(start_lsn));
-}
-
-void
-pipeline_record_failure(const Pipeline *pipeline, const Failure *failure)
-{
-	catalog_run("UPDATE outbox_cdc.progress"
-				"   SET failed_revision = $2::bigint, failure_reason = $3, failure_message = $4,"
-				"       failure_hint = $5, failure_event = $6"
-				" WHERE pipeline = $1::uuid",
-				pipeline->id, psprintf(INT64_FORMAT, pipeline->revision), failure->reason,
-				failure->message, failure->hint, failure->event_id);
 }

@@ -16,6 +16,18 @@ typedef enum PipelineGoal
 	GOAL_DROPPED,
 } PipelineGoal;
 
+/* An operator's answer to a stop, good for one start. */
+typedef enum Resolution
+{
+	RESOLVE_NOTHING,
+	RESOLVE_TRUST_OFFSET,
+	RESOLVE_TRUST_SLOT,
+	RESOLVE_ACCEPT_GAP,
+	RESOLVE_ADOPT,
+} Resolution;
+
+extern const char *const resolution_names[]; /* the first is NULL */
+
 /* Why a pipeline stopped until an operator acts. */
 typedef struct Failure
 {
@@ -31,12 +43,19 @@ typedef struct Pipeline
 	const char *id; /* a UUID, which tells apart pipelines that had the same name */
 	PipelineGoal goal;
 	int64 revision; /* grows with every change that a user makes */
+	const char *changed_by;
 	const char *slot_name;
 	const char *publication_name;
 	bool owns_publication;
-	Jsonb *settings;	  /* unchecked, so that a bad one cannot prevent status or repair */
+	Jsonb *settings; /* unchecked, so that a bad one cannot prevent status or repair */
+	WalLimits wal;	 /* copied from them when they were checked */
+
 	XLogRecPtr start_lsn; /* invalid until the slot has existed */
+	XLogRecPtr known_lsn; /* how far delivery had got when a worker last started or failed */
 	uint32 epoch;
+	const char *offset_topic; /* NULL until an offset has been stored there */
+	XLogRecPtr set_offset;	  /* if valid, it counts instead of the position in Kafka */
+	Resolution resolution;
 	Failure *failure; /* of this revision, or NULL */
 } Pipeline;
 
@@ -56,8 +75,8 @@ extern bool pipeline_should_run(const Pipeline *pipeline);
 /* The name of the pipeline that created a publication, or NULL. */
 extern const char *pipeline_owning_publication(const char *publication_name);
 
-extern void pipeline_record_start(const Pipeline *pipeline, XLogRecPtr start_lsn);
-extern void pipeline_record_failure(const Pipeline *pipeline, const Failure *failure);
+/* RESOLVE_NOTHING for NULL or an unknown name. Ignores case. */
+extern Resolution resolution_from_name(const char *name);
 
 extern Jsonb *jsonb_from_text(const char *text);
 

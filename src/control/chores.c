@@ -18,8 +18,8 @@
 /* A user's lock may put off a chore, but not the supervision of the other pipelines. */
 #define LOCK_TIMEOUT "1s"
 
-static bool
-attempt(void (*chore)(void *), void *argument)
+bool
+chore_attempt(void (*chore)(void *), void *argument)
 {
 	MemoryContext context = CurrentMemoryContext;
 	volatile bool done = false;
@@ -69,7 +69,7 @@ chore_finish_drop(Pipeline *pipeline)
 	if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot) &&
 		slot.active_pid != 0)
 		return false;
-	return attempt(drop_pipeline, pipeline);
+	return chore_attempt(drop_pipeline, pipeline);
 }
 
 /* A removal that we can see has committed, so it lies before the end of the WAL. */
@@ -87,5 +87,5 @@ forget_table_options(void *unused)
 void
 chore_forget_table_options(void)
 {
-	(void) attempt(forget_table_options, NULL);
+	(void) chore_attempt(forget_table_options, NULL);
 }

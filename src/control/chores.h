@@ -7,6 +7,9 @@
 
 #include "config/pipeline.h"
 
+/* Runs a function in a transaction of its own. Returns whether that committed. */
+extern bool chore_attempt(void (*chore)(void *), void *argument);
+
 /* Drops the slot, then the publication and the row. Returns whether all are gone. */
 extern bool chore_finish_drop(Pipeline *pipeline);
 

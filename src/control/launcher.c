@@ -1,6 +1,7 @@
 /*
  * launcher.c
- *		Finds the databases that have pipelines and keeps a manager running in each.
+ *		Finds the databases that have pipelines and keeps a manager running in each. Also
+ *		hosts the WAL guard.
  *
  * Only a process connected to a database can read its catalog, so each database is probed once, by
  * starting a manager that leaves again if it finds nothing. Probes go one at a time, to need only
@@ -19,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "control/backoff.h"
+#include "control/guard.h"
 #include "control/launcher.h"
 #include "control/manager.h"
 #include "state/process.h"
@@ -211,19 +213,27 @@ outbox_cdc_launcher_main(Datum unused)
 {
 	MemoryContext pass_context =
 		AllocSetContextCreate(TopMemoryContext, "outbox_cdc launcher", ALLOCSET_SMALL_SIZES);
+	TimestampTz next_watch = 0;
 
 	process_set_up_signals();
 	process_connect(InvalidOid);
 	launches = MemoryContextAllocZero(TopMemoryContext, shared->database_count * sizeof(Launch));
 	before_shmem_exit(set_presence, BoolGetDatum(false));
 	set_presence(0, BoolGetDatum(true));
+	pgstat_report_activity(STATE_IDLE, "guarding WAL retention");
 
 	for (;;)
 	{
-		long timeout = SCAN_INTERVAL_MS;
+		long timeout;
 
 		MemoryContextSwitchTo(pass_context);
 		MemoryContextReset(pass_context);
+		if (milliseconds_until(next_watch) == 0)
+		{
+			guard_watch();
+			next_watch = milliseconds_from_now(GUARD_INTERVAL_MS);
+		}
+		timeout = milliseconds_until(next_watch);
 		look_for_new_databases();
 		queue_next_probe();
 		for (int i = 0; i < shared->database_count; i++)

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "control/chores.h"
+#include "control/guard_action.h"
 #include "control/manager.h"
 #include "control/supervisor.h"
 #include "state/process.h"
@@ -19,6 +20,7 @@
 
 #define HOUSEKEEPING_INTERVAL_MS 60000
 #define DROP_RETRY_MS 1000
+#define RELEASE_RETRY_MS 200
 
 static Oid managed_database;
 
@@ -138,8 +140,11 @@ mirror(List *pipelines, uint64 changes_before_reading)
 		foreach (cell, pipelines)
 		{
 			const Pipeline *pipeline = lfirst(cell);
+			SharedPipeline *mirrored =
+				shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
 
-			(void) shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
+			if (mirrored != NULL)
+				mirrored->guard.limits = pipeline->wal;
 		}
 		if (!entry->has_pipelines)
 			shared_wake_launcher();
@@ -165,7 +170,7 @@ tend(List *pipelines)
 	foreach (cell, pipelines)
 	{
 		Pipeline *pipeline = lfirst(cell);
-		long due = supervisor_tend(pipeline);
+		long due = guard_act(pipeline) ? RELEASE_RETRY_MS : supervisor_tend(pipeline);
 
 		if (pipeline->goal == GOAL_DROPPED && supervisor_is_stopped(pipeline))
 			due = chore_finish_drop(pipeline) ? 0 : DROP_RETRY_MS;
@@ -206,7 +211,8 @@ outbox_cdc_manager_main(Datum database)
 			next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);
 		}
 
-		pgstat_report_activity(STATE_IDLE, NULL);
+		pgstat_report_activity(STATE_IDLE,
+							   psprintf("looking after %d pipelines", list_length(pipelines)));
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 changes == count_changes() ? timeout : 0, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);

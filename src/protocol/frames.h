@@ -9,7 +9,8 @@
 #ifndef OUTBOX_CDC_FRAMES_H
 #define OUTBOX_CDC_FRAMES_H
 
-#include <stdint.h>
+#include "protocol/broker_figures.h"
+#include "protocol/position.h"
 
 /* A running server keeps its old library after an upgrade, but spawns the new publisher. */
 #define PROTOCOL_VERSION 1
@@ -32,12 +33,19 @@ typedef enum FrameType
 	FRAME_TOPIC,
 	FRAME_RECORDS,
 	FRAME_BARRIER,
+	FRAME_READ_OFFSET,
+	FRAME_WRITE_OFFSET,
+	FRAME_INSPECT_TOPIC,
 
 	/* To the worker; the first keeps its number and layout in every version */
 	FRAME_FAILURE = 64,
 	FRAME_DELIVERED,
 	FRAME_HEALTH,
 	FRAME_LOG,
+	FRAME_OFFSET,
+	FRAME_OFFSET_STORED,
+	FRAME_BROKERS,
+	FRAME_FINDING,
 } FrameType;
 
 typedef struct FrameHeader
@@ -53,18 +61,20 @@ typedef struct ConfigureFrame
 	uint32_t queue_limit; /* unacknowledged bytes at which the publisher stops reading */
 } ConfigureFrame;
 
-/* Declares the next topic handle, counting from 1, and creates the topic. Tail: its name. */
+/*
+ * FRAME_TOPIC declares the next topic handle, counting from 1, and creates the topic if need be.
+ * FRAME_INSPECT_TOPIC only asks whether that would work. Tail: the topic's name.
+ *
+ * FRAME_READ_OFFSET creates the offset topic likewise, and is answered with FRAME_OFFSET. Tail: the
+ * topic's name, a NUL, and the pipeline's key. FRAME_WRITE_OFFSET, a StoredOffset, may then follow;
+ * each is answered with an empty FRAME_OFFSET_STORED.
+ */
 typedef struct TopicFrame
 {
 	int32_t partitions; /* 0 for the broker's default */
 	int32_t replicas;
+	uint32_t holds_offsets; /* and so must be compacted */
 } TopicFrame;
-
-typedef struct EventPosition
-{
-	uint64_t commit_lsn;
-	uint64_t ordinal;
-} EventPosition;
 
 /* FRAME_RECORDS holds any number of these, each followed by its key, value and headers. */
 typedef struct RecordPrefix
@@ -83,16 +93,13 @@ typedef struct RecordHeaderPrefix
 	int32_t value_length; /* or FRAME_NULL */
 } RecordHeaderPrefix;
 
-/* Every transaction that ends at or before this position is wholly in earlier frames. */
-typedef struct BarrierFrame
-{
-	uint64_t lsn;
-} BarrierFrame;
+/* FRAME_BARRIER is a WalPosition: every transaction that ends by then is in earlier frames. */
 
-/* Kafka has acknowledged every record before this barrier. */
+/* Kafka has acknowledged every record before this barrier, and up to this event. */
 typedef struct DeliveredFrame
 {
-	BarrierFrame barrier;
+	WalPosition barrier;
+	EventPosition last_event;
 	uint64_t records; /* acknowledged since the last such frame */
 	uint64_t bytes;
 } DeliveredFrame;
@@ -103,6 +110,27 @@ typedef struct HealthFrame
 	uint32_t reachable;
 } HealthFrame;
 
+typedef enum OffsetSearch
+{
+	OFFSET_FOUND = 1,
+	OFFSET_ABSENT, /* the whole topic was read; a timeout is never reported as this */
+	OFFSET_UNREADABLE,
+} OffsetSearch;
+
+typedef struct OffsetFrame
+{
+	uint64_t search;
+	StoredOffset offset;
+} OffsetFrame;
+
+/* FRAME_BROKERS is any number of BrokerFigures. */
+
+/* Answers FRAME_INSPECT_TOPIC. Tail: what was found, in words. */
+typedef struct FindingFrame
+{
+	uint32_t usable;
+} FindingFrame;
+
 typedef enum FailureKind
 {
 	FAILURE_PROTOCOL = 1,
@@ -110,9 +138,10 @@ typedef enum FailureKind
 	FAILURE_KAFKA,	   /* a new publisher may do better */
 	FAILURE_TOO_LARGE, /* this and the next name an event that Kafka will never take */
 	FAILURE_REJECTED,
+	FAILURE_OFFSET_TOPIC,
 } FailureKind;
 
-/* The publisher's last frame. Tail: the cause, in words, with no row data. */
+/* No more records are produced after this. Tail: the cause, in words, with no row data. */
 typedef struct FailureFrame
 {
 	uint64_t kind;

@@ -105,22 +105,15 @@ channel_send(FrameType type, const void *fixed, size_t size, const char *tail)
 }
 
 void
-fail_at_event(FailureKind kind, EventPosition event, const char *message)
-{
-	FailureFrame failure = {kind, event};
-
-	channel_send(FRAME_FAILURE, &failure, sizeof(failure), message);
-	exit_now();
-}
-
-void
 fail(FailureKind kind, const char *format, ...)
 {
+	FailureFrame failure = {.kind = kind};
 	char message[MESSAGE_SIZE];
 	va_list arguments;
 
 	va_start(arguments, format);
 	(void) vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
-	fail_at_event(kind, (EventPosition){0, 0}, message);
+	channel_send(FRAME_FAILURE, &failure, sizeof(failure), message);
+	exit_now();
 }

@@ -14,9 +14,10 @@
 
 typedef struct Frame
 {
-	struct Frame *next; /* these three belong to the delivery queue */
+	struct Frame *next; /* these four belong to the delivery queue */
 	uint32_t unacknowledged;
 	uint32_t records;
+	EventPosition last_event;
 
 	FrameHeader header;
 	char payload[]; /* with a NUL after it */
@@ -34,7 +35,6 @@ extern void channel_send(FrameType type, const void *fixed, size_t size, const c
 /* Tell the worker why, and exit. */
 extern _Noreturn void fail(FailureKind kind, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-extern _Noreturn void fail_at_event(FailureKind kind, EventPosition event, const char *message);
 
 extern _Noreturn void exit_now(void);
 extern void *must_allocate(void *allocated);

@@ -31,6 +31,7 @@ static Frame *newest = NULL;
 static size_t queued_bytes = 0;
 static uint64_t records_in_flight = 0;
 static bool made_progress = false;
+static bool halted = false;
 static DeliveredFrame unreported;
 static Refusal refusal;
 
@@ -40,30 +41,33 @@ delivery_queued_bytes(void)
 	return queued_bytes;
 }
 
-static _Noreturn void
-exit_for(const Refusal *refused)
+static void
+report_refusal(const Refusal *refused, const char *cause)
 {
+	FailureFrame failure = {FAILURE_KAFKA, refused->event};
 	char message[MESSAGE_SIZE];
-	FailureKind kind = FAILURE_KAFKA;
 
 	if (refused->error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
 		refused->error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE)
-		kind = FAILURE_TOO_LARGE;
+		failure.kind = FAILURE_TOO_LARGE;
 	else if (refused->error == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
 			 refused->error == RD_KAFKA_RESP_ERR_POLICY_VIOLATION)
-		kind = FAILURE_REJECTED;
+		failure.kind = FAILURE_REJECTED;
 
 	(void) snprintf(message, sizeof(message),
 					"a record of %zu bytes for topic \"%s\" was refused: %s", refused->size,
-					refused->topic, rd_kafka_err2str(refused->error));
-	fail_at_event(kind, refused->event, message);
+					refused->topic, cause);
+	channel_send(FRAME_FAILURE, &failure, sizeof(failure), message);
 }
 
 void
 delivery_exit_if_refused(void)
 {
 	if (refusal.error != RD_KAFKA_RESP_ERR_NO_ERROR)
-		exit_for(&refusal);
+	{
+		report_refusal(&refusal, rd_kafka_err2str(refusal.error));
+		exit_now();
+	}
 }
 
 static rd_kafka_resp_err_t
@@ -89,38 +93,64 @@ try_produce(Frame *frame, const FramedRecord *record)
 }
 
 static void
+note_produced(void)
+{
+	if (records_in_flight++ == 0)
+		health_note_waiting(true);
+}
+
+static rd_kafka_resp_err_t
 produce(Frame *frame, const FramedRecord *record)
 {
 	rd_kafka_resp_err_t error;
 
 	while ((error = try_produce(frame, record)) == RD_KAFKA_RESP_ERR__QUEUE_FULL)
 		producer_serve(RETRY_INTERVAL_MS, false);
-
-	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
-		Refusal refused = {error, record->prefix.event,
-						   rd_kafka_topic_name(topic_by_handle(record->prefix.topic)),
-						   record->key.length + record->value.length};
-
-		/* Everything before the culprit is delivered first. */
-		do
-			producer_serve(RETRY_INTERVAL_MS, false);
-		while (records_in_flight > 0);
-		exit_for(&refused);
+		frame->unacknowledged++;
+		frame->records++;
+		frame->last_event = record->prefix.event;
+		note_produced();
 	}
+	return error;
+}
 
-	frame->unacknowledged++;
-	frame->records++;
-	if (records_in_flight++ == 0)
-		health_note_waiting(true);
+/* Everything before the record is delivered first, and an offset that says so can still be stored.
+ */
+static void
+halt_at(const FramedRecord *record, rd_kafka_resp_err_t error)
+{
+	Refusal refused = {error, record->prefix.event,
+					   rd_kafka_topic_name(topic_by_handle(record->prefix.topic)),
+					   record->key.length + record->value.length};
+	char limit[32] = "";
+	size_t limit_size = sizeof(limit);
+	char too_large[MESSAGE_SIZE / 4];
+
+	(void) rd_kafka_conf_get(rd_kafka_conf(producer), "message.max.bytes", limit, &limit_size);
+	(void) snprintf(too_large, sizeof(too_large), "it is too large for kafka.message.max.bytes, %s",
+					limit);
+	halted = true;
+	while (oldest != NULL)
+		producer_serve(RETRY_INTERVAL_MS, false);
+	report_refusal(&refused, error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
+								 ? too_large
+								 : rd_kafka_err2str(error));
 }
 
 void
 delivery_submit(Frame *frame)
 {
 	Span rest = {frame->payload, frame->header.length};
+	rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
 	FramedRecord record;
 
+	if (halted)
+	{
+		free(frame);
+		return;
+	}
 	*(newest ? &newest->next : &oldest) = frame;
 	newest = frame;
 	queued_bytes += sizeof(Frame) + frame->header.length;
@@ -129,13 +159,28 @@ delivery_submit(Frame *frame)
 
 	/* Holds the frame in the queue while its records are being produced. */
 	frame->unacknowledged++;
-	while (rest.length > 0)
+	while (rest.length > 0 && error == RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
 		if (!record_read(&rest, &record))
 			fail(FAILURE_PROTOCOL, "a record is malformed");
-		produce(frame, &record);
+		error = produce(frame, &record);
 	}
 	frame->unacknowledged--;
+	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+		halt_at(&record, error);
+}
+
+void
+delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *value)
+{
+	rd_kafka_resp_err_t error = rd_kafka_producev(
+		producer, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(OFFSET_PARTITION),
+		RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key, strlen(key)),
+		RD_KAFKA_V_VALUE((void *) value, strlen(value)), RD_KAFKA_V_END);
+
+	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(error));
+	note_produced();
 }
 
 /* A report carries only the frame, so that the many which succeed cost nothing more. */
@@ -160,11 +205,6 @@ note_refusal(const Frame *frame, const rd_kafka_message_t *report)
 	size_t size = report->key_len + report->len;
 	bool first = refusal.error == RD_KAFKA_RESP_ERR_NO_ERROR;
 
-	/* A fatal error purges the records that are not to blame. */
-	if (report->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
-		report->err == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)
-		return;
-
 	/* A broker refuses a whole batch; if for its size, the largest record is the likely cause. */
 	if (first || (report->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE && size > refusal.size))
 		refusal = (Refusal){report->err, find_event(frame, report),
@@ -174,16 +214,24 @@ note_refusal(const Frame *frame, const rd_kafka_message_t *report)
 void
 delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *opaque)
 {
-	Frame *frame = report->_private;
+	Frame *frame = report->_private; /* NULL for an offset */
 
 	records_in_flight--;
-	if (report->err != RD_KAFKA_RESP_ERR_NO_ERROR)
+	if (report->err == RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
-		note_refusal(frame, report);
-		return;
+		made_progress = true;
+		if (frame != NULL)
+			frame->unacknowledged--;
+		else
+			channel_send(FRAME_OFFSET_STORED, NULL, 0, NULL);
 	}
-	frame->unacknowledged--;
-	made_progress = true;
+	else if (report->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
+			 report->err == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)
+		return; /* after a fatal error, for which this record is not to blame */
+	else if (frame != NULL)
+		note_refusal(frame, report);
+	else
+		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(report->err));
 }
 
 void
@@ -204,11 +252,12 @@ delivery_acknowledge(void)
 
 		if (frame->header.type == FRAME_BARRIER)
 		{
-			(void) frame_unpack(frame, &unreported.barrier, sizeof(BarrierFrame));
+			(void) frame_unpack(frame, &unreported.barrier, sizeof(WalPosition));
 			passed_barrier = true;
 		}
-		else
+		else if (frame->records > 0)
 		{
+			unreported.last_event = frame->last_event;
 			unreported.records += frame->records;
 			unreported.bytes += frame->header.length;
 		}

@@ -12,6 +12,12 @@
 /* Takes over a frame of records or a barrier. */
 extern void delivery_submit(Frame *frame);
 
+/* One partition keeps a pipeline's offsets in order, however many the topic has. */
+#define OFFSET_PARTITION 0
+
+/* The worker is told when Kafka has it. */
+extern void delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *value);
+
 /* The size of the frames that are not yet wholly acknowledged. */
 extern size_t delivery_queued_bytes(void);
 

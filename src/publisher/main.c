@@ -18,6 +18,7 @@
 #endif
 
 #include "publisher/delivery.h"
+#include "publisher/offset_store.h"
 #include "publisher/producer.h"
 #include "publisher/topics.h"
 
@@ -106,6 +107,15 @@ act_on(Frame *frame)
 			return;
 		case FRAME_TOPIC:
 			topic_declare(frame);
+			break;
+		case FRAME_INSPECT_TOPIC:
+			topic_inspect(frame);
+			break;
+		case FRAME_READ_OFFSET:
+			offset_store_read(frame);
+			break;
+		case FRAME_WRITE_OFFSET:
+			offset_store_write(frame);
 			break;
 		default:
 			fail(FAILURE_PROTOCOL, "a frame has the unknown type %u", frame->header.type);

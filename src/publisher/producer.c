@@ -11,6 +11,7 @@
 #include "publisher/delivery.h"
 #include "publisher/health.h"
 #include "publisher/producer.h"
+#include "publisher/statistics.h"
 
 /* After a fatal error, how long the reports of the records that caused it may take to arrive. */
 #define LAST_REPORTS_MS 200
@@ -18,6 +19,7 @@
 rd_kafka_t *producer = NULL;
 
 static int wake_pipe[2];
+static rd_kafka_conf_t *users_properties;
 
 /* Set after the user's properties, so that nothing can override them. */
 static const char *const fixed_properties[][2] = {
@@ -35,19 +37,26 @@ static const char *const fixed_properties[][2] = {
 	{"queue.buffering.max.messages", "10000000"},
 	{"queue.buffering.max.kbytes", "2097151"},
 	{"socket.nagle.disable", "true"},
+	{"statistics.interval.ms", "5000"},
 	/* Log lines come through the main queue, and so on the main thread. */
 	{"log.queue", "true"},
 	{"log.connection.close", "false"},
 };
 
-static void
-set_property(rd_kafka_conf_t *conf, const char *name, const char *value)
+void
+producer_set_property(rd_kafka_conf_t *conf, const char *name, const char *value)
 {
 	char problem[MESSAGE_SIZE];
 
 	if (rd_kafka_conf_set(conf, name, value, problem, sizeof(problem)) != RD_KAFKA_CONF_OK)
 		fail(FAILURE_CONFIGURATION, "librdkafka %s refuses option \"kafka.%s\": %s",
 			 rd_kafka_version_str(), name, problem);
+}
+
+rd_kafka_conf_t *
+producer_copy_users_properties(void)
+{
+	return rd_kafka_conf_dup(users_properties);
 }
 
 static void
@@ -62,11 +71,12 @@ set_properties(rd_kafka_conf_t *conf, Span properties)
 
 		if (value >= end)
 			fail(FAILURE_PROTOCOL, "a property has no value");
-		set_property(conf, name, value);
+		producer_set_property(conf, name, value);
 		name = value + strlen(value) + 1;
 	}
+	users_properties = rd_kafka_conf_dup(conf);
 	for (size_t i = 0; i < sizeof(fixed_properties) / sizeof(fixed_properties[0]); i++)
-		set_property(conf, fixed_properties[i][0], fixed_properties[i][1]);
+		producer_set_property(conf, fixed_properties[i][0], fixed_properties[i][1]);
 }
 
 /* Connection errors repeat all through an outage; health reports them once. */
@@ -77,6 +87,10 @@ on_log(const rd_kafka_t *client, int level, const char *facility, const char *te
 	char line[MESSAGE_SIZE];
 
 	if (level < debug_level && (strcmp(facility, "FAIL") == 0 || strcmp(facility, "REQTMOUT") == 0))
+		return;
+
+	/* The warning that one of our own properties is experimental is nothing for users to act on. */
+	if (strcmp(facility, "CONFWARN") == 0 && strstr(text, "gapless") != NULL)
 		return;
 	(void) snprintf(line, sizeof(line), "%s: %s", facility, text);
 	channel_send(FRAME_LOG, NULL, 0, line);
@@ -105,6 +119,7 @@ producer_start(Span properties)
 	set_properties(conf, properties);
 	rd_kafka_conf_set_log_cb(conf, on_log);
 	rd_kafka_conf_set_error_cb(conf, on_error);
+	rd_kafka_conf_set_stats_cb(conf, statistics_on_report);
 	rd_kafka_conf_set_dr_msg_cb(conf, delivery_on_report);
 
 	producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, sizeof(problem));

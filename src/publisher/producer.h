@@ -17,6 +17,10 @@ extern rd_kafka_t *producer;
 /* Takes the tail of FRAME_CONFIGURE. */
 extern void producer_start(Span properties);
 
+/* For configuring another client of the same brokers. */
+extern rd_kafka_conf_t *producer_copy_users_properties(void);
+extern void producer_set_property(rd_kafka_conf_t *conf, const char *name, const char *value);
+
 /*
  * Waits for librdkafka, or also for a frame, and then serves delivery reports and tells the worker
  * of any news. Exits if the worker has gone or the producer has failed.

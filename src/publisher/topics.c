@@ -4,14 +4,18 @@
  *
  * We look before we create, so that a pipeline whose topics exist needs no right to create any.
  */
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "publisher/admin.h"
 #include "publisher/producer.h"
 #include "publisher/topics.h"
 
-#define LOOK_AGAIN_MS 20
-#define CREATE_TIMEOUT_MS 10000
-#define BROKERS_CHOICE (-1)
+#define ASK_AGAIN_MS 20
+
+/* With "delete" beside it, an offset would still expire. */
+#define OFFSET_POLICY "compact"
 
 static rd_kafka_topic_t **topics = NULL;
 static uint32_t topic_count = 0;
@@ -24,70 +28,54 @@ topic_by_handle(uint32_t handle)
 	return topics[handle - 1];
 }
 
-static rd_kafka_resp_err_t
-look_up(rd_kafka_topic_t *topic)
+static rd_kafka_topic_t *
+open_topic(const char *name)
 {
-	const struct rd_kafka_metadata *metadata;
-	rd_kafka_resp_err_t error =
-		rd_kafka_metadata(producer, 0, topic, &metadata, REQUEST_TIMEOUT_MS);
+	rd_kafka_topic_t *topic = rd_kafka_topic_new(producer, name, NULL);
 
-	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
-		return error;
-	error = metadata->topic_cnt == 1 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG;
-	rd_kafka_metadata_destroy(metadata);
-	return error;
+	if (topic == NULL)
+		fail(FAILURE_KAFKA, "could not open topic \"%s\": %s", name,
+			 rd_kafka_err2str(rd_kafka_last_error()));
+	return topic;
 }
 
-/* Returns false if the request went unanswered. */
-static bool
-read_creation_result(rd_kafka_event_t *event, const char *name)
+static void
+require_compaction(const char *name)
 {
-	const rd_kafka_topic_result_t **results;
-	size_t count = 0;
-	rd_kafka_resp_err_t error;
-	const char *detail;
+	Outcome outcome;
+	Answer answer;
 
-	if (rd_kafka_event_error(event) != RD_KAFKA_RESP_ERR_NO_ERROR)
-		return false;
-	results =
-		rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count);
-	if (count != 1)
-		return false;
-
-	error = rd_kafka_topic_result_error(results[0]);
-	if (error == RD_KAFKA_RESP_ERR_NO_ERROR || error == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
-		return true;
-	detail = rd_kafka_topic_result_error_string(results[0]);
-	fail(FAILURE_KAFKA, "could not create topic \"%s\": %s", name,
-		 detail ? detail : rd_kafka_err2str(error));
+	while ((outcome = admin_read_cleanup_policy(name, &answer)) == OUTCOME_UNKNOWN)
+		producer_serve(ASK_AGAIN_MS, false);
+	if (outcome == OUTCOME_REFUSED)
+		fail(FAILURE_KAFKA, "could not describe topic \"%s\": %s", name, answer.text);
+	if (strcmp(answer.text, OFFSET_POLICY) != 0)
+		fail(FAILURE_OFFSET_TOPIC,
+			 "offset topic \"%s\" has cleanup.policy=%s, so offsets would expire", name,
+			 answer.text);
 }
 
-static bool
-create(const char *name, const TopicFrame *shape)
+rd_kafka_topic_t *
+topic_provide(const char *name, const TopicFrame *shape)
 {
-	char problem[MESSAGE_SIZE / 2];
-	rd_kafka_NewTopic_t *request = rd_kafka_NewTopic_new(
-		name, shape->partitions ? shape->partitions : BROKERS_CHOICE,
-		shape->replicas ? shape->replicas : BROKERS_CHOICE, problem, sizeof(problem));
-	rd_kafka_AdminOptions_t *options =
-		rd_kafka_AdminOptions_new(producer, RD_KAFKA_ADMIN_OP_CREATETOPICS);
-	rd_kafka_queue_t *replies = rd_kafka_queue_new(producer);
-	rd_kafka_event_t *event;
-	bool created;
+	rd_kafka_topic_t *topic = open_topic(name);
+	Outcome creation = OUTCOME_UNKNOWN;
+	Outcome existence;
+	Answer answer;
 
-	if (request == NULL)
-		fail(FAILURE_CONFIGURATION, "could not create topic \"%s\": %s", name, problem);
-	(void) rd_kafka_AdminOptions_set_request_timeout(options, CREATE_TIMEOUT_MS, NULL, 0);
-	rd_kafka_CreateTopics(producer, &request, 1, options, replies);
-	while ((event = rd_kafka_queue_poll(replies, LOOK_AGAIN_MS)) == NULL)
-		producer_serve(0, false);
-	created = read_creation_result(event, name);
-
-	rd_kafka_event_destroy(event);
-	rd_kafka_queue_destroy(replies);
-	rd_kafka_AdminOptions_destroy(options);
-	rd_kafka_NewTopic_destroy(request);
-	return created;
+	while ((existence = admin_look_up(topic, &answer)) != OUTCOME_YES)
+	{
+		if (existence == OUTCOME_REFUSED)
+			fail(FAILURE_KAFKA, "could not use topic \"%s\": %s", name, answer.text);
+		if (existence == OUTCOME_NO && creation != OUTCOME_YES)
+			creation = admin_create(name, shape, false, &answer);
+		if (creation == OUTCOME_REFUSED)
+			fail(FAILURE_KAFKA, "could not create topic \"%s\": %s", name, answer.text);
+		producer_serve(ASK_AGAIN_MS, false);
+	}
+	if (shape->holds_offsets)
+		require_compaction(name);
+	return topic;
 }
 
 void
@@ -95,23 +83,41 @@ topic_declare(const Frame *frame)
 {
 	TopicFrame shape;
 	const char *name = frame_unpack(frame, &shape, sizeof(shape));
-	rd_kafka_topic_t *topic = rd_kafka_topic_new(producer, name, NULL);
-	rd_kafka_resp_err_t error;
-	bool created = false;
+	rd_kafka_topic_t *topic = topic_provide(name, &shape);
 
-	if (topic == NULL)
-		fail(FAILURE_KAFKA, "could not open topic \"%s\": %s", name,
-			 rd_kafka_err2str(rd_kafka_last_error()));
 	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(rd_kafka_topic_t *)));
 	topics[topic_count++] = topic;
+}
 
-	while ((error = look_up(topic)) != RD_KAFKA_RESP_ERR_NO_ERROR)
-	{
-		if (error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-			error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION)
-			fail(FAILURE_KAFKA, "could not use topic \"%s\": %s", name, rd_kafka_err2str(error));
-		if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && !created)
-			created = create(name, &shape);
-		producer_serve(LOOK_AGAIN_MS, false);
-	}
+static void
+send_finding(bool usable, const char *lead, const char *text)
+{
+	FindingFrame finding = {usable};
+	char message[MESSAGE_SIZE];
+
+	(void) snprintf(message, sizeof(message), "%s%s", lead, text);
+	channel_send(FRAME_FINDING, &finding, sizeof(finding), message);
+}
+
+void
+topic_inspect(const Frame *frame)
+{
+	TopicFrame shape;
+	const char *name = frame_unpack(frame, &shape, sizeof(shape));
+	rd_kafka_topic_t *topic = open_topic(name);
+	Answer answer;
+	Outcome existence = admin_look_up(topic, &answer);
+
+	if (existence == OUTCOME_NO && admin_create(name, &shape, true, &answer) == OUTCOME_YES)
+		send_finding(true, "does not exist yet, and can be created", "");
+	else if (existence == OUTCOME_NO)
+		send_finding(false, "does not exist, and cannot be created: ", answer.text);
+	else if (existence != OUTCOME_YES || !shape.holds_offsets)
+		send_finding(existence == OUTCOME_YES, "", answer.text);
+	else if (admin_read_cleanup_policy(name, &answer) == OUTCOME_YES)
+		send_finding(strcmp(answer.text, OFFSET_POLICY) == 0,
+					 "exists, with cleanup.policy=", answer.text);
+	else
+		send_finding(false, "cannot be described: ", answer.text);
+	rd_kafka_topic_destroy(topic);
 }

@@ -9,8 +9,12 @@
 
 #include "publisher/channel.h"
 
-/* Acts on FRAME_TOPIC. Returns only once the topic exists, however long Kafka is away. */
+/* Returns only once the topic exists and suits its purpose, however long Kafka is away. */
+extern rd_kafka_topic_t *topic_provide(const char *name, const TopicFrame *shape);
+
+/* These act on FRAME_TOPIC and FRAME_INSPECT_TOPIC. */
 extern void topic_declare(const Frame *frame);
+extern void topic_inspect(const Frame *frame);
 
 extern rd_kafka_topic_t *topic_by_handle(uint32_t handle);
 

@@ -7,6 +7,7 @@
 
 #include "access/xlogdefs.h"
 
+#include "protocol/position.h"
 #include "state/reason.h"
 
 #define RECORD_MAX_HEADERS 2
@@ -29,6 +30,13 @@ typedef struct Topic
 	uint32 sink_handle; /* the sink's to use; starts as 0 */
 } Topic;
 
+/* The table that a record is about. */
+typedef struct RecordSource
+{
+	Oid table;
+	void *sink_state; /* the sink's to use; starts as NULL */
+} RecordSource;
+
 typedef struct RecordHeader
 {
 	Bytes name;
@@ -39,8 +47,9 @@ typedef struct RecordHeader
 typedef struct Record
 {
 	Topic *topic;
-	XLogRecPtr commit_lsn;
-	uint64 ordinal;
+	RecordSource *source;
+	EventPosition event;
+	char op; /* as in the envelope; 0 for a tombstone */
 	Bytes key;
 	Bytes value;
 	int header_count;

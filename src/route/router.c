@@ -75,12 +75,14 @@ put_record(Router *router, RoutedTable *table, uint64 ordinal, Bytes key,
 
 	event_id_set_ordinal(router->event_id, ordinal);
 	record.topic = &table->topic;
-	record.commit_lsn = router->commit_lsn;
-	record.ordinal = ordinal;
+	record.source = &table->source;
+	record.event = (EventPosition){router->commit_lsn, ordinal};
+	record.op = '\0';
 	record.key = key;
 	record.value = BYTES_NULL;
 	if (content != NULL)
 	{
+		record.op = content->op;
 		resetStringInfo(&router->value);
 		envelope_write(router->envelope, table, content, &router->value);
 		record.value = (Bytes){router->value.data, router->value.len};

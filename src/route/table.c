@@ -39,6 +39,15 @@ topic_name(const char *prefix, const char *schema, const char *table)
 	return pnstrdup(name.data, TOPIC_NAME_MAX);
 }
 
+Topic
+table_topic(Oid table, const Options *options)
+{
+	const char *schema = get_namespace_name(get_rel_namespace(table));
+
+	return (Topic){topic_name(options->topic_prefix, schema, get_rel_name(table)),
+				   options->topic_partitions, options->topic_replicas};
+}
+
 static void
 append_quoted(StringInfo out, const char *before, const char *text)
 {
@@ -105,9 +114,8 @@ routed_table_create(Relation stored, Relation published, List *key, const Option
 	StringInfoData fields;
 
 	table->options = options;
-	table->topic.name = topic_name(options->topic_prefix, schema, name);
-	table->topic.partitions = options->topic_partitions;
-	table->topic.replicas = options->topic_replicas;
+	table->topic = table_topic(RelationGetRelid(published), options);
+	table->source.table = RelationGetRelid(published);
 
 	initStringInfo(&fields);
 	append_quoted(&fields, ",\"schema\":", schema);

@@ -29,6 +29,7 @@ typedef struct RoutedColumn
 typedef struct RoutedTable
 {
 	Topic topic;
+	RecordSource source;
 	const Options *options;
 	Bytes source_fields; /* ,"schema":"...","table":"..." */
 	int column_count;
@@ -36,6 +37,8 @@ typedef struct RoutedTable
 	int key_count; /* 0 gives null keys */
 	RoutedColumn *key_columns;
 } RoutedTable;
+
+extern Topic table_topic(Oid table, const Options *options);
 
 /*
  * Rows come from "stored" and go out with the name and columns of "published", which is the same

@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 
 #include "state/announce.h"
 #include "state/process.h"
@@ -31,6 +32,7 @@ typedef struct Pending
 
 static List *pending = NIL; /* in TopTransactionContext */
 static bool committing = false;
+static bool committed = false;
 
 void
 announce_at_commit(Announcement what, const char *pipeline_id)
@@ -190,9 +192,7 @@ on_transaction(XactEvent event, void *unused)
 			retire_workers();
 		end_committing();
 		wake_workers();
-		if (pending != NIL)
-			wait_for_stops();
-		pending = NIL;
+		committed = pending != NIL;
 	}
 	else if (event == XACT_EVENT_ABORT)
 	{
@@ -209,9 +209,22 @@ on_subtransaction(SubXactEvent event, SubTransactionId current, SubTransactionId
 		withdraw(current);
 }
 
+/* Not in the commit callback: the manager may need a lock that is still held then. */
+static void
+on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *unused)
+{
+	if (committed && phase == RESOURCE_RELEASE_AFTER_LOCKS)
+	{
+		committed = false;
+		wait_for_stops();
+		pending = NIL;
+	}
+}
+
 void
 announce_install(void)
 {
 	RegisterXactCallback(on_transaction, NULL);
 	RegisterSubXactCallback(on_subtransaction, NULL);
+	RegisterResourceReleaseCallback(on_release, NULL);
 }

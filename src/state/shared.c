@@ -9,9 +9,11 @@
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 
+#include "config/server_settings.h"
 #include "state/shared.h"
+#include "state/table_counters.h"
+#include "state/wal_clock.h"
 
 #define SHARED_NAME "outbox_cdc"
 
@@ -19,7 +21,6 @@
 #define SPARE_DATABASES 8
 
 Shared *shared = NULL;
-int max_pipelines = 64;
 
 static shmem_request_hook_type next_request_hook = NULL;
 static shmem_startup_hook_type next_startup_hook = NULL;
@@ -31,10 +32,16 @@ pipelines_size(void)
 }
 
 static Size
+databases_size(void)
+{
+	return MAXALIGN(mul_size(max_pipelines + SPARE_DATABASES, sizeof(SharedDatabase)));
+}
+
+static Size
 total_size(void)
 {
-	return MAXALIGN(sizeof(Shared)) + pipelines_size() +
-		   mul_size(max_pipelines + SPARE_DATABASES, sizeof(SharedDatabase));
+	return MAXALIGN(sizeof(Shared)) + pipelines_size() + databases_size() +
+		   MAXALIGN(sizeof(WalClock)) + mul_size(max_counted_tables, sizeof(TableCounters));
 }
 
 static void
@@ -53,8 +60,13 @@ initialize_memory(void)
 	shared->lock = &GetNamedLWLockTranche(SHARED_NAME)->lock;
 	ConditionVariableInit(&shared->progress);
 	pg_atomic_init_u32(&shared->changes_committing, 0);
+	pg_atomic_init_u32(&shared->refusing_writes, 0);
 	shared->pipelines = (SharedPipeline *) ((char *) shared + MAXALIGN(sizeof(Shared)));
 	shared->databases = (SharedDatabase *) ((char *) shared->pipelines + pipelines_size());
+	shared->wal_clock = (WalClock *) ((char *) shared->databases + databases_size());
+	shared->table_counters =
+		(TableCounters *) ((char *) shared->wal_clock + MAXALIGN(sizeof(WalClock)));
+	table_counters_initialize();
 	shared->database_count = max_pipelines + SPARE_DATABASES;
 	for (SharedPipeline *entry = shared->pipelines; entry < shared->pipelines + max_pipelines;
 		 entry++)
@@ -62,6 +74,7 @@ initialize_memory(void)
 		pg_atomic_init_u32(&entry->generation, 0);
 		pg_atomic_init_u64(&entry->latest_commit, 0);
 		pg_atomic_init_u64(&entry->awaited_lsn, 0);
+		pg_atomic_init_u64(&entry->heartbeat, 0);
 		pg_atomic_init_u64(&entry->events_published, 0);
 		pg_atomic_init_u64(&entry->bytes_published, 0);
 	}
@@ -84,9 +97,6 @@ attach_memory(void)
 void
 shared_install(void)
 {
-	DefineCustomIntVariable("outbox_cdc.max_pipelines",
-							"Sets the maximum number of pipelines in all databases together.", NULL,
-							&max_pipelines, 64, 1, 4096, PGC_POSTMASTER, 0, NULL, NULL, NULL);
 	next_request_hook = shmem_request_hook;
 	shmem_request_hook = request_memory;
 	next_startup_hook = shmem_startup_hook;
@@ -151,6 +161,8 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	namestrcpy(&entry->slot_name, slot_name);
 	entry->uncommitted = false;
 	memset(&entry->status, 0, sizeof(entry->status));
+	memset(&entry->guard, 0, sizeof(entry->guard));
+	table_counters_forget_pipeline(entry);
 	pg_atomic_write_u64(&entry->awaited_lsn, 0);
 	pg_atomic_write_u64(&entry->events_published, 0);
 	pg_atomic_write_u64(&entry->bytes_published, 0);

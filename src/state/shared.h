@@ -9,11 +9,14 @@
 #define OUTBOX_CDC_SHARED_H
 
 #include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
 #include "port/atomics.h"
 #include "storage/condition_variable.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
+#include "config/wal_limits.h"
+#include "protocol/broker_figures.h"
 #include "state/reason.h"
 
 #define PIPELINE_ID_SIZE 37
@@ -44,7 +47,29 @@ typedef struct LiveStatus
 	Note obstacle; /* what holds the pipeline up now */
 	Note warning;  /* stays until the pipeline is next changed or resumed */
 	char last_error[NOTE_TEXT_SIZE];
+	XLogRecPtr known_lsn; /* the offset, or without one the slot's position, as last seen */
+	int64 errors;		  /* that ended a worker */
+	int broker_count;
+	BrokerFigures brokers[MAX_REPORTED_BROKERS];
 } LiveStatus;
+
+typedef struct GuardState
+{
+	WalLimits limits; /* kept up to date by the manager */
+	bool over_limit;  /* from passing the limit until back under a part of it */
+	TimestampTz last_logged;
+	int logged_health;
+
+	/* What the manager has last entered in the history. */
+	bool recorded_over_limit;
+	int recorded_action;
+} GuardState;
+
+static inline bool
+guard_refuses_writes(const GuardState *guard)
+{
+	return guard->over_limit && guard->limits.action == LIMIT_READ_ONLY;
+}
 
 /* An entry is not freed while it has a worker. */
 typedef struct SharedPipeline
@@ -56,10 +81,12 @@ typedef struct SharedPipeline
 	bool uncommitted; /* holds the name for a cdc_create() that is in progress */
 	Latch *worker_latch;
 	LiveStatus status;
+	GuardState guard;
 
 	pg_atomic_uint32 generation;	/* grows when a change to the pipeline commits */
 	pg_atomic_uint64 latest_commit; /* the end of some recent commit in the database */
 	pg_atomic_uint64 awaited_lsn;	/* someone is waiting for the slot to get here */
+	pg_atomic_uint64 heartbeat;		/* when the worker last served its publisher */
 	pg_atomic_uint64 events_published;
 	pg_atomic_uint64 bytes_published;
 } SharedPipeline;
@@ -84,14 +111,16 @@ typedef struct Shared
 	bool probe_all; /* a database found no free entry */
 	ConditionVariable progress;
 	pg_atomic_uint32 changes_committing; /* transactions about to bump some generation */
+	pg_atomic_uint32 refusing_writes;	 /* nonzero if some database may be read-only */
 	int pipeline_count;					 /* no entry from here on has ever been used */
 	int database_count;
 	SharedPipeline *pipelines;
 	SharedDatabase *databases;
+	struct WalClock *wal_clock;
+	struct TableCounters *table_counters;
 } Shared;
 
 extern Shared *shared; /* NULL unless preloaded */
-extern int max_pipelines;
 
 #define for_each_shared_pipeline(entry)                                                            \
 	for (SharedPipeline *entry = shared->pipelines;                                                \

@@ -60,5 +60,27 @@ slot_state_read(const char *name, SlotState *state)
 bool
 slot_state_is_ours(const SlotState *state)
 {
-	return state->database == MyDatabaseId && strcmp(NameStr(state->plugin), PLUGIN_NAME) == 0;
+	return slot_state_belongs_to(state, MyDatabaseId);
+}
+
+bool
+slot_state_belongs_to(const SlotState *state, Oid database)
+{
+	return state->database == database && strcmp(NameStr(state->plugin), PLUGIN_NAME) == 0;
+}
+
+char *
+slot_lost_message(const char *slot_name, Reason reason)
+{
+	return psprintf("replication slot \"%s\" %s", slot_name,
+					reason == REASON_SLOT_MISSING ? "no longer exists" : "has been invalidated");
+}
+
+char *
+slot_lost_hint(const char *pipeline_name)
+{
+	return psprintf(
+		"Changes since the last delivered event cannot be read any more. To go on from "
+		"now with a new slot, and record the gap: SELECT cdc_resolve('%s', 'accept_gap').",
+		pipeline_name);
 }

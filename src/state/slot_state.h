@@ -8,6 +8,8 @@
 #include "access/xlogdefs.h"
 #include "nodes/pg_list.h"
 
+#include "state/reason.h"
+
 #define PLUGIN_NAME "outbox_cdc"
 #define NO_FREE_SLOT_HINT                                                                          \
 	"Drop a slot that is not needed, or raise max_replication_slots and restart the server."
@@ -30,7 +32,12 @@ extern List *slot_state_list(void);
 /* Returns whether there is such a slot. */
 extern bool slot_state_read(const char *name, SlotState *state);
 
-/* Whether a pipeline of this database could have created the slot. */
+/* Whether a pipeline of that database, or of this one, could have created the slot. */
+extern bool slot_state_belongs_to(const SlotState *state, Oid database);
 extern bool slot_state_is_ours(const SlotState *state);
+
+/* For REASON_SLOT_MISSING and REASON_SLOT_INVALIDATED. */
+extern char *slot_lost_message(const char *slot_name, Reason reason);
+extern char *slot_lost_hint(const char *pipeline_name);
 
 #endif

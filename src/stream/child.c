@@ -18,8 +18,8 @@
 #include "storage/fd.h"
 
 #include "protocol/frames.h"
+#include "state/reason.h"
 #include "stream/child.h"
-#include "stream/self.h"
 
 /* Holds a few frames, so that the two processes seldom wait for each other. */
 #define SOCKET_BUFFER_SIZE (1024 * 1024)
@@ -45,9 +45,9 @@ program_path(void)
 
 /* Returns an errno. A fork without an exec would keep shared memory mapped. */
 static int
-spawn(char *path, int socket)
+spawn(char *path, const char *pipeline_name, int socket)
 {
-	char *arguments[] = {path, NameStr(self->name), NULL};
+	char *arguments[] = {path, pstrdup(pipeline_name), NULL};
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
 	sigset_t all_signals;
@@ -69,30 +69,31 @@ spawn(char *path, int socket)
 }
 
 pgsocket
-child_spawn(void)
+child_spawn(const char *pipeline_name, pid_t *pid)
 {
 	char *path = program_path();
 	int buffer_size = SOCKET_BUFFER_SIZE;
 	int ends[2];
 	int error;
 
-	ReserveExternalFD();
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || !pg_set_noblock(ends[0]))
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		ereport(ERROR, errcode_for_socket_access(),
 				errmsg("could not create a socket for the publisher: %m"));
 	(void) setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &buffer_size, sizeof(buffer_size));
 
-	error = spawn(path, ends[1]);
+	error = pg_set_noblock(ends[0]) ? spawn(path, pipeline_name, ends[1]) : errno;
 	close(ends[1]);
 	if (error != 0)
 	{
+		close(ends[0]);
 		child_pid = 0;
 		errno = error;
 		ereport(ERROR, errcode_for_file_access(), errreason(REASON_PUBLISHER_EXITED),
 				errmsg("could not start \"%s\": %m", path),
 				errhint("\"make install\" puts it beside the outbox_cdc library."));
 	}
-	self_report_publisher(child_pid);
+	ReserveExternalFD();
+	*pid = child_pid;
 	return ends[0];
 }
 

@@ -6,7 +6,7 @@
 #define OUTBOX_CDC_CHILD_H
 
 /* Returns our end of its socket, which does not block. */
-extern pgsocket child_spawn(void);
+extern pgsocket child_spawn(const char *pipeline_name, pid_t *pid);
 
 /* Kills and reaps it, if there is one. Returns its wait status. Never raises an error. */
 extern int child_kill(void);

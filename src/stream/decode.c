@@ -13,8 +13,10 @@
 #include "replication/decode.h"
 
 #include "plugin/plugin.h"
+#include "state/table_counters.h"
 #include "stream/commit_gate.h"
 #include "stream/decode.h"
+#include "stream/horizon.h"
 #include "stream/link.h"
 #include "stream/pump.h"
 #include "stream/self.h"
@@ -27,6 +29,8 @@
 #define UNFLUSHED_COMMIT_POLL_MS 5
 
 static LogicalDecodingContext *decoding = NULL;
+static const WalLimits *wal_limits;
+static EventPosition resume_after;
 
 static void
 sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
@@ -43,8 +47,24 @@ sink_pulse(RecordSink *sink)
 }
 
 static void
+count_record(const Record *record)
+{
+	TableCounters *counters = record->source->sink_state;
+
+	if (unlikely(counters == NULL))
+		counters = record->source->sink_state = table_counters_get(self, record->source->table);
+	for (size_t i = 0; i < COUNTED_OP_COUNT; i++)
+		if (record->op == COUNTED_OPS[i])
+			counter_add(&counters->events[i], 1);
+	counter_add(&counters->bytes, record->key.length + record->value.length);
+}
+
+static void
 sink_put(RecordSink *sink, const Record *record)
 {
+	if (unlikely(!event_follows(record->event, resume_after)))
+		return;
+	count_record(record);
 	if (!link_put_record(record) || link_unsent_bytes() >= FRAME_TARGET_BYTES)
 		sink_pulse(sink);
 }
@@ -69,6 +89,7 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 
 		/* This may consume a wake-up, so the WAL is looked at again before waiting. */
 		pump_flush();
+		horizon_advance(decoding->reorder, wal_limits);
 		flushed = GetFlushRecPtr(NULL);
 		if (flushed < needed)
 			pump_wait(pg_atomic_read_u64(&self->latest_commit) > flushed ? UNFLUSHED_COMMIT_POLL_MS
@@ -78,10 +99,12 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 }
 
 void
-decode_for_ever(const Capture *capture)
+decode_for_ever(const Capture *capture, EventPosition delivered)
 {
 	static RecordSink sink = {sink_begin, sink_put, sink_pulse, sink_warn};
 
+	wal_limits = &capture->options->wal;
+	resume_after = delivered;
 	plugin_host(capture, &sink);
 	decoding =
 		CreateDecodingContext(InvalidXLogRecPtr, NIL, false,
@@ -89,18 +112,21 @@ decode_for_ever(const Capture *capture)
 										 .segment_close = wal_segment_close),
 							  NULL, NULL, NULL);
 	XLogBeginRead(decoding->reader, MyReplicationSlot->data.restart_lsn);
+	pump_begin_streaming();
 
 	for (uint64 count = 1;; count++)
 	{
+		XLogReaderState *reader = decoding->reader;
 		char *problem = NULL;
+		const XLogRecord *record = XLogReadRecord(reader, &problem);
 
-		if (XLogReadRecord(decoding->reader, &problem) == NULL)
+		if (record == NULL)
 			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-					errmsg("could not read WAL after %X/%X: %s",
-						   LSN_FORMAT_ARGS(decoding->reader->EndRecPtr),
+					errmsg("could not read WAL after %X/%X: %s", LSN_FORMAT_ARGS(reader->EndRecPtr),
 						   problem ? problem : "no record"));
-		LogicalDecodingProcessRecord(decoding, decoding->reader);
-		stream_position = (StreamPosition){decoding->reader->EndRecPtr, false};
+		LogicalDecodingProcessRecord(decoding, reader);
+		stream_position =
+			(StreamPosition){{reader->EndRecPtr, reader->ReadRecPtr, record->xl_crc}, false};
 
 		CHECK_FOR_INTERRUPTS();
 		if (count % WAL_RECORDS_PER_PULSE == 0)

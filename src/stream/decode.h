@@ -6,9 +6,13 @@
 #define OUTBOX_CDC_DECODE_H
 
 #include "config/capture.h"
+#include "protocol/position.h"
 
-/* Needs the slot acquired and the pump started. Ends only by an error or an exit. */
-extern void decode_for_ever(const Capture *capture);
+/*
+ * Needs the slot acquired and the pump started. Leaves out the events up to one that Kafka is known
+ * to have. Ends only by an error or an exit.
+ */
+extern void decode_for_ever(const Capture *capture, EventPosition delivered);
 
 /* After an error: the id of the event that was being encoded, or NULL if none was. */
 extern const char *decode_interrupted_event(void);

@@ -1,6 +1,6 @@
 /*
  * link.h
- *		The worker's end of the socket to the publisher. Nothing here waits.
+ *		Our end of the socket to a publisher. A process has one at a time. Nothing here waits.
  */
 #ifndef OUTBOX_CDC_LINK_H
 #define OUTBOX_CDC_LINK_H
@@ -12,6 +12,7 @@
 #include "route/record.h"
 
 #define LINK_TEXT_SIZE 512
+#define LINK_INPUT_SIZE 16384
 
 typedef enum KafkaHealth
 {
@@ -23,25 +24,59 @@ typedef enum KafkaHealth
 /* What the publisher has said so far. Texts are ASCII. */
 typedef struct PublisherState
 {
-	pgsocket socket; /* PGINVALID_SOCKET before link_open() */
+	const char *name; /* of the pipeline */
+	pid_t pid;
+	pgsocket socket; /* PGINVALID_SOCKET unless the link is open */
 	TimestampTz last_heard;
-	XLogRecPtr delivered; /* every transaction that ends at or before this is in Kafka */
-	KafkaHealth health;
-	char health_detail[LINK_TEXT_SIZE];
 	bool gone;
 	FailureFrame failure; /* if its kind is not 0 */
 	char failure_detail[LINK_TEXT_SIZE];
+	KafkaHealth health;
+	char health_detail[LINK_TEXT_SIZE];
+
+	WalPosition delivered; /* every transaction that ends at or before this is in Kafka */
+	EventPosition last_event;
+	uint64 records_delivered;
+	uint64 bytes_delivered;
+
+	OffsetFrame found; /* once its search is not 0 */
+	uint64 offsets_stored;
+
+	uint64 broker_reports;
+	int broker_count;
+	BrokerFigures brokers[MAX_REPORTED_BROKERS];
+
+	uint64 findings;
+	FindingFrame finding; /* the latest */
+	char finding_detail[LINK_TEXT_SIZE];
+
+	size_t input_length;
+	char input[LINK_INPUT_SIZE]; /* the start of a frame that has not all arrived */
 } PublisherState;
 
 extern PublisherState publisher;
 
-extern void link_open(const Options *options);
+/* Spawns a publisher. The link's memory comes from CurrentMemoryContext. */
+extern void link_open(const char *pipeline_name, const Options *options);
+
+/* Kills the publisher, if there is one. Never raises an error. */
+extern void link_close(void);
 
 /* Returns false, with the failure in "publisher", for a record that no broker could take. */
 extern bool link_put_record(const Record *record);
 
 /* Says that every transaction that ends at or before the position has been put. */
-extern void link_put_barrier(XLogRecPtr lsn);
+extern void link_put_barrier(const WalPosition *position);
+
+/* Its name is NULL if the pipeline stores no offsets. */
+extern Topic offset_topic_of(const Options *options);
+
+/* Answered in publisher.found and publisher.finding. */
+extern void link_put_offset_request(const Topic *topic, const char *key);
+extern void link_put_inspection(const Topic *topic, bool holds_offsets);
+
+extern void link_put_offset(const StoredOffset *offset);
+extern bool link_offset_is_stored(void);
 
 extern int link_unsent_bytes(void);
 

@@ -15,6 +15,7 @@
 #include "compat.h"
 #include "route/event_id.h"
 #include "state/process.h"
+#include "state/table_counters.h"
 #include "stream/checkpoint.h"
 #include "stream/child.h"
 #include "stream/link.h"
@@ -26,15 +27,16 @@
  * all wait for the second, so it is short.
  */
 #define FINISH_TRANSACTION_MS 1000
-#define FINISH_DELIVERY_MS 1000
+#define FINISH_DELIVERY_MS 1500
 
-#define PUBLISHER_SILENCE_MS (6 * HEALTH_INTERVAL_MS)
+#define PUBLISHER_SILENCE_MS (3 * HEALTH_INTERVAL_MS)
 
 StreamPosition stream_position;
 
 static const Pipeline *running;
 static WaitEventSet *events;
 static int socket_event;
+static bool streaming = false;
 static Note holdup;
 static KafkaHealth reported_health = KAFKA_UNKNOWN;
 
@@ -43,7 +45,8 @@ pump_start(const Pipeline *pipeline, const Options *options)
 {
 	running = pipeline;
 	events = compat_create_wait_event_set(3);
-	link_open(options);
+	link_open(pipeline->name, options);
+	self_report_publisher(publisher.pid);
 	AddWaitEventToSet(events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
 	AddWaitEventToSet(events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
 	socket_event = AddWaitEventToSet(events, WL_SOCKET_READABLE, publisher.socket, NULL, NULL);
@@ -83,6 +86,10 @@ raise_reported_failure(void)
 							  "A compacted topic refuses the null keys of truncates and of tables "
 							  "with no key. Change the topic and call cdc_resume(), or set "
 							  "skipped.operations."},
+		[FAILURE_OFFSET_TOPIC] =
+			{REASON_OFFSET_TOPIC_INVALID,
+			 "Set the topic's cleanup.policy to compact and call cdc_resume(), "
+			 "or name another in offset.topic."},
 	};
 	uint64 kind =
 		publisher.failure.kind < lengthof(meanings) ? publisher.failure.kind : FAILURE_PROTOCOL;
@@ -103,11 +110,25 @@ static void
 report_phase(void)
 {
 	if (publisher.health == KAFKA_UNREACHABLE)
+	{
+		pgstat_report_activity(STATE_RUNNING, "waiting for Kafka");
 		self_report_phase(PHASE_RETRYING, REASON_KAFKA_UNREACHABLE, publisher.health_detail,
 						  "The pipeline keeps trying, and its slot retains WAL meanwhile. Check "
 						  "the brokers and kafka.bootstrap.servers.");
-	else if (publisher.health == KAFKA_REACHABLE)
+	}
+	else if (publisher.health == KAFKA_REACHABLE && streaming)
+	{
+		pgstat_report_activity(STATE_RUNNING,
+							   holdup.reason == REASON_NONE ? "streaming" : holdup.message);
 		self_report_phase(PHASE_STREAMING, holdup.reason, holdup.message, holdup.hint);
+	}
+}
+
+void
+pump_begin_streaming(void)
+{
+	streaming = true;
+	report_phase();
 }
 
 void
@@ -131,10 +152,25 @@ report_health(void)
 	else if (reported_health == KAFKA_UNREACHABLE)
 		ereport(LOG, errmsg("pipeline \"%s\" has reached Kafka", running->name),
 				errhidecontext(true));
-	pgstat_report_activity(STATE_RUNNING,
-						   publisher.health == KAFKA_REACHABLE ? "streaming" : "waiting for Kafka");
 	reported_health = publisher.health;
 	report_phase();
+}
+
+static void
+report_figures(void)
+{
+	static uint64 records = 0;
+	static uint64 bytes = 0;
+	static uint64 broker_reports = 0;
+
+	pg_atomic_write_u64(&self->heartbeat, GetCurrentTimestamp());
+	counter_add(&self->events_published, publisher.records_delivered - records);
+	counter_add(&self->bytes_published, publisher.bytes_delivered - bytes);
+	records = publisher.records_delivered;
+	bytes = publisher.bytes_delivered;
+	if (publisher.broker_reports != broker_reports)
+		self_report_brokers(publisher.brokers, publisher.broker_count);
+	broker_reports = publisher.broker_reports;
 }
 
 static void
@@ -155,6 +191,7 @@ static void
 act_on_news(void)
 {
 	process_serve_interrupts();
+	report_figures();
 	if (publisher.failure.kind != 0)
 		raise_reported_failure();
 	if (publisher.gone)
@@ -202,8 +239,8 @@ void
 pump_wait(long timeout_ms)
 {
 	/* A latch that is set all the time hides the socket, so anything outstanding is looked for. */
-	if (wait_for_events(timeout_ms) || !link_is_drained() || publisher.health != KAFKA_REACHABLE ||
-		publisher_is_silent())
+	if (wait_for_events(timeout_ms) || !link_is_drained() || !link_offset_is_stored() ||
+		!streaming || publisher.health != KAFKA_REACHABLE || publisher_is_silent())
 		link_receive();
 	if (publisher_is_silent())
 		raise_publisher_loss("it has stopped responding");
@@ -213,7 +250,7 @@ pump_wait(long timeout_ms)
 void
 pump_flush(void)
 {
-	link_put_barrier(stream_position.decoded);
+	link_put_barrier(&stream_position.decoded);
 	for (link_send(); link_unsent_bytes() > 0; link_send())
 		pump_wait(PUMP_IDLE_MS);
 	checkpoint_consider();
@@ -227,12 +264,18 @@ pump_finish(void)
 	while (publisher.socket != PGINVALID_SOCKET)
 	{
 		link_receive();
-		link_put_barrier(stream_position.decoded);
-		if (publisher.delivered >= stream_position.decoded || publisher.gone ||
-			publisher.health == KAFKA_UNREACHABLE || milliseconds_until(deadline) == 0)
+		report_figures();
+		link_put_barrier(&stream_position.decoded);
+
+		/* A publisher that has refused a record delivers no more, but may still store an offset. */
+		if ((link_is_drained() || publisher.failure.kind != 0) && checkpoint_settle())
+			break;
+		if (publisher.gone || publisher.health == KAFKA_UNREACHABLE ||
+			milliseconds_until(deadline) == 0)
 			break;
 		link_send();
 		(void) wait_for_events(milliseconds_until(deadline));
 	}
-	(void) child_kill();
+	link_close();
+	checkpoint_finish();
 }

@@ -6,13 +6,14 @@
 #define OUTBOX_CDC_PUMP_H
 
 #include "config/pipeline.h"
+#include "protocol/position.h"
 #include "state/reason.h"
 
 #define PUMP_IDLE_MS 1000
 
 typedef struct StreamPosition
 {
-	XLogRecPtr decoded;	  /* the end of the last WAL record that has been dealt with in full */
+	WalPosition decoded;  /* the end of the last WAL record that has been dealt with in full */
 	bool mid_transaction; /* some of the records of the next commit may have been put */
 } StreamPosition;
 
@@ -20,6 +21,9 @@ extern StreamPosition stream_position;
 
 /* Starts the publisher. */
 extern void pump_start(const Pipeline *pipeline, const Options *options);
+
+/* From here on the status may say "streaming". */
+extern void pump_begin_streaming(void);
 
 /*
  * These serve interrupts, replies and checkpoints. They raise an error if the publisher has failed,

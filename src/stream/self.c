@@ -6,7 +6,9 @@
 
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "utils/timestamp.h"
 
+#include "config/server_settings.h"
 #include "stream/self.h"
 
 SharedPipeline *self = NULL;
@@ -21,7 +23,13 @@ detach(int code, Datum unused)
 	self->worker_latch = NULL;
 	self->status.worker_pid = 0;
 	self->status.publisher_pid = 0;
-	if (self->status.phase == PHASE_STREAMING)
+	self->status.broker_count = 0;
+	if (!pipelines_enabled)
+	{
+		self->status.phase = PHASE_STARTING;
+		self->status.obstacle.reason = REASON_NONE;
+	}
+	else if (self->status.phase == PHASE_STREAMING)
 	{
 		self->status.phase = PHASE_RETRYING;
 		note_set(&self->status.obstacle, REASON_WORKER_TERMINATED, "the worker was terminated",
@@ -49,6 +57,7 @@ self_attach(Oid database, const char *pipeline_id)
 		self->status.worker_pid = MyProcPid;
 		self->worker_latch = MyLatch;
 		attached_generation = pg_atomic_read_u32(&self->generation);
+		pg_atomic_write_u64(&self->heartbeat, GetCurrentTimestamp());
 		on_shmem_exit(detach, (Datum) 0);
 	}
 	LWLockRelease(shared->lock);
@@ -58,7 +67,7 @@ self_attach(Oid database, const char *pipeline_id)
 bool
 self_is_outdated(void)
 {
-	return pg_atomic_read_u32(&self->generation) != attached_generation;
+	return pg_atomic_read_u32(&self->generation) != attached_generation || !pipelines_enabled;
 }
 
 void
@@ -74,6 +83,31 @@ self_report_publisher(pid_t pid)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	self->status.publisher_pid = pid;
+	LWLockRelease(shared->lock);
+}
+
+void
+self_report_known_lsn(XLogRecPtr lsn)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->status.known_lsn = lsn;
+	LWLockRelease(shared->lock);
+}
+
+void
+self_report_brokers(const BrokerFigures *brokers, int count)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	memcpy(self->status.brokers, brokers, count * sizeof(BrokerFigures));
+	self->status.broker_count = count;
+	LWLockRelease(shared->lock);
+}
+
+void
+self_count_error(void)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->status.errors++;
 	LWLockRelease(shared->lock);
 }
 

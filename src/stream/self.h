@@ -12,11 +12,14 @@ extern SharedPipeline *self;
 /* Returns false if the pipeline needs no worker, or has one. */
 extern bool self_attach(Oid database, const char *pipeline_id);
 
-/* Whether the pipeline has been changed since this worker attached. */
+/* Whether the pipeline has been changed, or all have been disabled, since this worker attached. */
 extern bool self_is_outdated(void);
 
 extern void self_report_revision(int64 revision);
 extern void self_report_publisher(pid_t pid);
+extern void self_report_known_lsn(XLogRecPtr lsn);
+extern void self_report_brokers(const BrokerFigures *brokers, int count);
+extern void self_count_error(void);
 extern void self_report_warning(Reason reason, const char *message, const char *hint);
 
 /* The phase, with what holds the pipeline up or REASON_NONE. */

@@ -1,49 +1,45 @@
 /*
  * slot.c
- *		Creates and acquires a pipeline's replication slot.
+ *		Creates, acquires and moves a pipeline's replication slot.
  *
- * A slot is created only while the catalog says that there has never been one. A second slot would
- * start later than the first had got, and hide the changes in between.
+ * A slot is created unasked only while the catalog says that there has never been one. Another
+ *would start later than the first had got, and hide the changes in between.
  */
 #include "postgres.h"
 
 #include "access/xlogutils.h"
 #include "pgstat.h"
 #include "replication/logical.h"
+#include "storage/ipc.h"
 
 #include "compat.h"
+#include "config/progress.h"
 #include "state/process.h"
 #include "state/slot_state.h"
-#include "stream/self.h"
 #include "stream/slot.h"
 
-#define START_AGAIN_HINT                                                                           \
-	"The changes since the last delivered event are lost. To start again from now, call "          \
-	"cdc_drop() and cdc_create()."
-
-void
-slot_verify(const Pipeline *pipeline)
+/* Returns whether the slot exists. */
+static bool
+read_own_slot(const Pipeline *pipeline, SlotState *slot)
 {
-	SlotState slot;
-
-	if (!slot_state_read(pipeline->slot_name, &slot))
-	{
-		if (!XLogRecPtrIsInvalid(pipeline->start_lsn))
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errreason(REASON_SLOT_MISSING),
-					errmsg("replication slot \"%s\" no longer exists", pipeline->slot_name),
-					errhint(START_AGAIN_HINT));
-	}
-	else if (!slot_state_is_ours(&slot))
+	if (!slot_state_read(pipeline->slot_name, slot))
+		return false;
+	if (!slot_state_is_ours(slot))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errreason(REASON_SLOT_CONFLICT),
 				errmsg("replication slot \"%s\" belongs to another database or plugin",
 					   pipeline->slot_name),
-				errhint("If this database is a copy, remove the pipeline from it with cdc_drop(), "
-						"which leaves that slot alone."));
-	else if (slot.invalidated)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errreason(REASON_SLOT_INVALIDATED),
-				errmsg("replication slot \"%s\" has been invalidated", pipeline->slot_name),
-				errhint(START_AGAIN_HINT));
+				errhint("If this database is a copy, SELECT cdc_drop('%s') here, which leaves that "
+						"slot alone. Otherwise drop the slot and SELECT cdc_resume('%s').",
+						pipeline->name, pipeline->name));
+	return true;
+}
+
+void
+slot_refuse_lost(const Pipeline *pipeline, Reason reason)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errreason(reason),
+			errmsg_internal("%s", slot_lost_message(pipeline->slot_name, reason)),
+			errhint("%s", slot_lost_hint(pipeline->name)));
 }
 
 static void
@@ -70,12 +66,11 @@ create_slot(const char *name)
 	ReplicationSlotRelease();
 }
 
-static void
-record_start(void *argument)
+void
+slot_store_progress(void *pipeline)
 {
-	const Pipeline *pipeline = argument;
-
-	pipeline_record_start(pipeline, pipeline->start_lsn);
+	if (!progress_store(pipeline))
+		proc_exit(0);
 }
 
 void
@@ -87,17 +82,60 @@ slot_create_if_new(Pipeline *pipeline)
 		return;
 
 	/* cdc_create() refuses a name in use, so a slot that is there is from an earlier attempt. */
-	while (!slot_state_read(pipeline->slot_name, &slot))
+	while (!read_own_slot(pipeline, &slot))
 		create_slot(pipeline->slot_name);
-	pipeline->start_lsn = slot.confirmed_flush;
-	process_run_transaction(record_start, pipeline);
+	pipeline->start_lsn = pipeline->known_lsn = slot.confirmed_flush;
+	process_run_transaction(slot_store_progress, pipeline);
 }
 
 void
-slot_acquire(const Pipeline *pipeline)
+slot_replace(const Pipeline *pipeline)
 {
+	SlotState slot;
+
+	if (read_own_slot(pipeline, &slot))
+		ReplicationSlotDrop(pipeline->slot_name, true);
+	create_slot(pipeline->slot_name);
+	compat_acquire_slot(pipeline->slot_name);
+}
+
+Reason
+slot_try_acquire(const Pipeline *pipeline)
+{
+	SlotState slot;
+
+	if (!read_own_slot(pipeline, &slot))
+		return REASON_SLOT_MISSING;
+	if (slot.invalidated)
+		return REASON_SLOT_INVALIDATED;
 	compat_acquire_slot(pipeline->slot_name);
 
 	/* Only now can it no longer be replaced or invalidated behind our back. */
-	slot_verify(pipeline);
+	if (read_own_slot(pipeline, &slot) && !slot.invalidated)
+		return REASON_NONE;
+	ReplicationSlotRelease();
+	return REASON_SLOT_INVALIDATED;
+}
+
+void
+slot_confirm(XLogRecPtr lsn)
+{
+	XLogRecPtr restart_lsn = MyReplicationSlot->data.restart_lsn;
+
+	if (lsn <= MyReplicationSlot->data.confirmed_flush)
+		return;
+
+	/* This marks the slot dirty only when its horizons move, and frees WAL only with xmin's. */
+	LogicalConfirmReceivedLocation(lsn);
+	ReplicationSlotMarkDirty();
+	if (MyReplicationSlot->data.restart_lsn != restart_lsn)
+		ReplicationSlotsComputeRequiredLSN();
+}
+
+XLogRecPtr
+slot_save(void)
+{
+	ReplicationSlotMarkDirty();
+	ReplicationSlotSave();
+	return MyReplicationSlot->data.confirmed_flush;
 }

@@ -1,18 +1,31 @@
 /*
  * slot.h
- *		Creates and acquires a pipeline's replication slot.
+ *		Creates, acquires and moves a pipeline's replication slot.
  */
 #ifndef OUTBOX_CDC_SLOT_H
 #define OUTBOX_CDC_SLOT_H
 
 #include "config/pipeline.h"
+#include "state/reason.h"
 
-/* Raises an error unless the pipeline's slot is usable, or has yet to be created. */
-extern void slot_verify(const Pipeline *pipeline);
-
-/* Creates the slot if it has never existed, and records that. Call outside a transaction. */
+/* Call these two outside a transaction. Both may wait for running transactions to end. */
 extern void slot_create_if_new(Pipeline *pipeline);
+extern void slot_replace(const Pipeline *pipeline);
 
-extern void slot_acquire(const Pipeline *pipeline);
+/*
+ * Returns REASON_NONE with the slot acquired, or says how it was lost. Raises an error if the name
+ * is someone else's.
+ */
+extern Reason slot_try_acquire(const Pipeline *pipeline);
+extern void slot_refuse_lost(const Pipeline *pipeline, Reason reason);
+
+/* Never moves the slot back. */
+extern void slot_confirm(XLogRecPtr lsn);
+
+/* Returns the position that is now on disk. */
+extern XLogRecPtr slot_save(void);
+
+/* Stores the pipeline's progress, in the current transaction; exits if it has been overtaken. */
+extern void slot_store_progress(void *pipeline);
 
 #endif

@@ -17,18 +17,22 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "config/progress.h"
 #include "encode/encode.h"
 #include "state/process.h"
 #include "state/slot_state.h"
+#include "state/table_counters.h"
 #include "state/wal.h"
 #include "stream/checkpoint.h"
 #include "stream/decode.h"
 #include "stream/pump.h"
+#include "stream/reconcile.h"
 #include "stream/self.h"
 #include "stream/slot.h"
 #include "stream/worker.h"
 
 static Pipeline *pipeline = NULL;
+static const Options *options = NULL;
 static Capture *capture = NULL;
 
 BackgroundWorkerHandle *
@@ -49,35 +53,44 @@ allow_own_plugin(void)
 		SetConfigOption("output_plugin_libraries", PLUGIN_NAME, PGC_SUSET, PGC_S_OVERRIDE);
 }
 
-/* Leaves "capture" NULL if the pipeline no longer wants a worker. */
+/* Leaves "options" NULL if the pipeline no longer wants a worker. */
 static void
-read_configuration(void *unused)
+read_pipeline(void *unused)
 {
 	pipeline = pipeline_find(NameStr(self->name));
 	if (pipeline == NULL || strcmp(pipeline->id, self->id) != 0 || !pipeline_should_run(pipeline))
 		return;
-
 	self_report_revision(pipeline->revision);
-	slot_verify(pipeline);
+	options = pipeline_options(pipeline);
+}
+
+static void
+read_capture(void *unused)
+{
 	capture = capture_for_pipeline(pipeline);
 	capture->repaired_lsn = wal_inserted_end();
 	capture->repaired = publication_freeze(pipeline->publication_name);
+	table_counters_forget_dropped(self);
 	encode_pin_settings_for_process();
 }
 
 static void
 run(void)
 {
-	process_run_transaction(read_configuration, NULL);
-	if (capture == NULL)
+	StoredOffset start;
+
+	process_run_transaction(read_pipeline, NULL);
+	if (options == NULL)
 		return;
 
 	CheckLogicalDecodingRequirements();
 	allow_own_plugin();
 	slot_create_if_new(pipeline);
-	slot_acquire(pipeline);
-	pump_start(pipeline, capture->options);
-	decode_for_ever(capture);
+	pump_start(pipeline, options);
+	start = reconcile(pipeline, options);
+	process_run_transaction(read_capture, NULL);
+	checkpoint_start(&start, options_offset_topic(options) != NULL);
+	decode_for_ever(capture, start.last_event);
 }
 
 /* Does nothing the second time, which an error in here would bring about. */
@@ -91,16 +104,24 @@ wind_down(int code, Datum unused)
 	begun = true;
 	pump_finish();
 	if (MyReplicationSlot != NULL)
-	{
-		checkpoint_finish();
 		ReplicationSlotRelease();
-	}
 }
 
+/* The range is from what is known to be delivered to where the trouble lies. */
 static void
 record_failure(void *failure)
 {
-	pipeline_record_failure(pipeline, failure);
+	Reason reason = reason_of_error();
+	XLogRecPtr other = wal_flushed_end();
+	SlotState slot;
+
+	if (!XLogRecPtrIsInvalid(self->status.known_lsn))
+		pipeline->known_lsn = self->status.known_lsn;
+	if ((reason == REASON_SLOT_AHEAD_OF_OFFSET || reason == REASON_OFFSET_AHEAD_OF_SLOT) &&
+		slot_state_read(pipeline->slot_name, &slot))
+		other = slot.confirmed_flush;
+	(void) progress_store_failure(pipeline, failure, Min(pipeline->known_lsn, other),
+								  Max(pipeline->known_lsn, other));
 }
 
 /* Errors that say nothing about the value being encoded. */
@@ -169,6 +190,7 @@ handle_error(void)
 				: errmsg("pipeline \"%s\" will retry: %s", NameStr(self->name), failure.message),
 			failure.event_id ? errdetail("The event is %s.", failure.event_id) : 0,
 			errhint("%s", failure.hint));
+	self_count_error();
 	wind_down(0, (Datum) 0);
 	RESUME_INTERRUPTS();
 

@@ -1,25 +1,23 @@
 /*
- * link.c
- *		Frames records for the publisher, and reads its replies.
- *
- * Sending and receiving raise no errors, because a worker that is exiting uses them too.
+ * link_output.c
+ *		Opens the link, and frames what goes to the publisher.
  */
 #include "postgres.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "lib/stringinfo.h"
+#include "storage/fd.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "stream/child.h"
 #include "stream/link.h"
-#include "stream/self.h"
 
 #define NO_FRAME (-1)
 #define TOPIC_KEY_SIZE 256
-#define REPLY_BUFFER_SIZE 16384
 
 /* A buffer that one large record has grown past this is given back. */
 #define OUTPUT_KEEP_LIMIT (1024 * 1024)
@@ -32,18 +30,20 @@ typedef struct DeclaredTopic
 
 PublisherState publisher = {.socket = PGINVALID_SOCKET};
 
-static StringInfoData output;	  /* its cursor is at the first unsent byte */
-static int open_frame = NO_FRAME; /* where a frame of records that may still grow starts */
+static StringInfoData output; /* its cursor is at the first unsent byte */
+static int open_frame;		  /* where a frame of records that may still grow starts */
+static MemoryContext link_context;
 static HTAB *topics;
-static uint64 records_put = 0;
-static uint64 records_delivered = 0;
-static bool records_await_barrier = false;
-static XLogRecPtr last_barrier = InvalidXLogRecPtr;
+static const char *offset_topic;
+static uint64 records_put;
+static uint64 offsets_put;
+static bool records_await_barrier;
+static XLogRecPtr last_barrier;
 
 static void
 allocate_output(void)
 {
-	MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+	MemoryContext previous = MemoryContextSwitchTo(link_context);
 
 	initStringInfo(&output);
 	MemoryContextSwitchTo(previous);
@@ -92,7 +92,7 @@ put_frame(FrameType type, const void *fixed, size_t size, const char *tail, size
 }
 
 void
-link_open(const Options *options)
+link_open(const char *pipeline_name, const Options *options)
 {
 	ConfigureFrame configuration = {PROTOCOL_VERSION, options->max_queue_bytes};
 	HASHCTL layout = {.keysize = TOPIC_KEY_SIZE, .entrysize = sizeof(DeclaredTopic)};
@@ -108,24 +108,90 @@ link_open(const Options *options)
 		appendBinaryStringInfo(&properties, property->value, (int) strlen(property->value) + 1);
 	}
 
+	publisher = (PublisherState){.name = pipeline_name, .socket = PGINVALID_SOCKET};
+	link_context = layout.hcxt = CurrentMemoryContext;
 	allocate_output();
-	topics = hash_create("outbox_cdc topics", 64, &layout, HASH_ELEM | HASH_STRINGS);
+	open_frame = NO_FRAME;
+	topics = hash_create("outbox_cdc topics", 64, &layout, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+	offset_topic = options_offset_topic(options);
+	records_put = offsets_put = 0;
+	records_await_barrier = false;
+	last_barrier = InvalidXLogRecPtr;
+
 	put_frame(FRAME_CONFIGURE, &configuration, sizeof(configuration), properties.data,
 			  properties.len);
-	publisher.socket = child_spawn();
+	publisher.socket = child_spawn(pipeline_name, &publisher.pid);
 	publisher.last_heard = GetCurrentTimestamp();
 	link_send();
+}
+
+void
+link_close(void)
+{
+	(void) child_kill();
+	if (publisher.socket != PGINVALID_SOCKET)
+	{
+		closesocket(publisher.socket);
+		ReleaseExternalFD();
+	}
+	publisher.socket = PGINVALID_SOCKET;
+}
+
+Topic
+offset_topic_of(const Options *options)
+{
+	return (Topic){options_offset_topic(options), .partitions = 1,
+				   .replicas = options->topic_replicas};
+}
+
+void
+link_put_inspection(const Topic *topic, bool holds_offsets)
+{
+	TopicFrame shape = {topic->partitions, topic->replicas, holds_offsets};
+
+	put_frame(FRAME_INSPECT_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
+}
+
+void
+link_put_offset_request(const Topic *topic, const char *key)
+{
+	TopicFrame shape = {topic->partitions, topic->replicas, true};
+	char *names = psprintf("%s %s", topic->name, key);
+	size_t length = strlen(names);
+
+	names[strlen(topic->name)] = '\0';
+	put_frame(FRAME_READ_OFFSET, &shape, sizeof(shape), names, length);
+}
+
+void
+link_put_offset(const StoredOffset *offset)
+{
+	put_frame(FRAME_WRITE_OFFSET, offset, sizeof(*offset), NULL, 0);
+	offsets_put++;
+}
+
+bool
+link_offset_is_stored(void)
+{
+	return publisher.offsets_stored == offsets_put;
 }
 
 static uint32
 declare_topic(const Topic *topic)
 {
 	bool found;
-	DeclaredTopic *declared = hash_search(topics, topic->name, HASH_ENTER, &found);
+	DeclaredTopic *declared;
 
+	if (offset_topic != NULL && strcmp(topic->name, offset_topic) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errreason(REASON_INVALID_CONFIGURATION),
+				errmsg("events would go to the offset topic, \"%s\"", offset_topic),
+				errhint("Change topic.prefix or offset.topic with cdc_alter()."));
+
+	declared = hash_search(topics, topic->name, HASH_ENTER, &found);
 	if (!found)
 	{
-		TopicFrame shape = {topic->partitions, topic->replicas};
+		TopicFrame shape = {topic->partitions, topic->replicas, false};
 
 		declared->handle = (uint32) hash_get_num_entries(topics);
 		put_frame(FRAME_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
@@ -153,7 +219,7 @@ framed_size(const Record *record)
 static void
 refuse_huge_record(const Record *record, size_t size)
 {
-	publisher.failure = (FailureFrame){FAILURE_TOO_LARGE, {record->commit_lsn, record->ordinal}};
+	publisher.failure = (FailureFrame){FAILURE_TOO_LARGE, record->event};
 	snprintf(publisher.failure_detail, LINK_TEXT_SIZE,
 			 "a record of %zu bytes for topic \"%s\" exceeds the limit of %d", size,
 			 record->topic->name, RECORD_MAX_SIZE);
@@ -180,11 +246,8 @@ link_put_record(const Record *record)
 	if (open_frame == NO_FRAME)
 		open_frame = (int) (next - output.data);
 
-	prefix = (RecordPrefix){{record->commit_lsn, record->ordinal},
-							record->topic->sink_handle,
-							framed_length(record->key),
-							framed_length(record->value),
-							record->header_count};
+	prefix = (RecordPrefix){record->event, record->topic->sink_handle, framed_length(record->key),
+							framed_length(record->value), record->header_count};
 	next = copy_to(next + frame_header_size, &prefix, sizeof(prefix));
 	next = copy_to(next, record->key.data, record->key.length);
 	next = copy_to(next, record->value.data, record->value.length);
@@ -205,21 +268,22 @@ link_put_record(const Record *record)
 bool
 link_is_drained(void)
 {
-	return records_delivered == records_put;
+	return publisher.records_delivered == records_put;
 }
 
 void
-link_put_barrier(XLogRecPtr lsn)
+link_put_barrier(const WalPosition *position)
 {
-	BarrierFrame barrier = {lsn};
-
-	/* WAL that yields no records needs no round trip, and so no publisher or Kafka. */
+	/* WAL that yields no records needs no round trip. */
 	if (link_is_drained())
-		publisher.delivered = Max(publisher.delivered, lsn);
-	else if (records_await_barrier && lsn > last_barrier)
 	{
-		put_frame(FRAME_BARRIER, &barrier, sizeof(barrier), NULL, 0);
-		last_barrier = lsn;
+		if (position->lsn > publisher.delivered.lsn)
+			publisher.delivered = *position;
+	}
+	else if (records_await_barrier && position->lsn > last_barrier)
+	{
+		put_frame(FRAME_BARRIER, position, sizeof(*position), NULL, 0);
+		last_barrier = position->lsn;
 		records_await_barrier = false;
 	}
 }
@@ -249,119 +313,5 @@ link_send(void)
 	{
 		pfree(output.data);
 		allocate_output();
-	}
-}
-
-/* Brokers' words may be in any encoding, and ours go into the catalog. */
-static void
-copy_as_ascii(char *destination, const char *text, size_t length)
-{
-	length = Min(length, LINK_TEXT_SIZE - 1);
-	for (size_t i = 0; i < length; i++)
-		destination[i] = (char) (text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
-	destination[length] = '\0';
-}
-
-/* The text may be NULL, for a frame that has no tail. */
-static bool
-unpack(const FrameHeader *header, const char *payload, void *fixed, size_t size, char *text)
-{
-	if (header->length < size)
-		return false;
-	copy_to(fixed, payload, size);
-	if (text != NULL)
-		copy_as_ascii(text, payload + size, header->length - size);
-	return true;
-}
-
-static void
-note_delivery(const DeliveredFrame *delivered)
-{
-	records_delivered += delivered->records;
-	publisher.delivered = Max(publisher.delivered, delivered->barrier.lsn);
-	pg_atomic_fetch_add_u64(&self->events_published, (int64) delivered->records);
-	pg_atomic_fetch_add_u64(&self->bytes_published, (int64) delivered->bytes);
-}
-
-/* Returns false if the frame is malformed. */
-static bool
-act_on_reply(const FrameHeader *header, const char *payload)
-{
-	DeliveredFrame delivered;
-	HealthFrame health;
-	char line[LINK_TEXT_SIZE];
-
-	switch (header->type)
-	{
-		case FRAME_DELIVERED:
-			if (!unpack(header, payload, &delivered, sizeof(delivered), NULL))
-				return false;
-			note_delivery(&delivered);
-			return true;
-		case FRAME_HEALTH:
-			if (!unpack(header, payload, &health, sizeof(health), publisher.health_detail))
-				return false;
-			publisher.health = health.reachable ? KAFKA_REACHABLE : KAFKA_UNREACHABLE;
-			return true;
-		case FRAME_FAILURE:
-			return unpack(header, payload, &publisher.failure, sizeof(FailureFrame),
-						  publisher.failure_detail);
-		case FRAME_LOG:
-			copy_as_ascii(line, payload, header->length);
-			ereport(LOG, errmsg("pipeline \"%s\": librdkafka: %s", NameStr(self->name), line),
-					errhidestmt(true), errhidecontext(true));
-			return true;
-		default:
-			return false;
-	}
-}
-
-/* Returns how much of the buffer was whole frames. */
-static size_t
-act_on_replies(const char *buffer, size_t filled)
-{
-	size_t used = 0;
-	FrameHeader header;
-
-	while (filled - used >= sizeof(header) && !publisher.gone)
-	{
-		memcpy(&header, buffer + used, sizeof(header));
-		if (header.length > REPLY_BUFFER_SIZE - sizeof(header))
-			publisher.gone = true;
-		else if (header.length > filled - used - sizeof(header))
-			break;
-		else
-		{
-			publisher.gone = !act_on_reply(&header, buffer + used + sizeof(header));
-			used += sizeof(header) + header.length;
-		}
-	}
-	return used;
-}
-
-void
-link_receive(void)
-{
-	static char buffer[REPLY_BUFFER_SIZE];
-	static size_t filled = 0;
-
-	while (!publisher.gone)
-	{
-		size_t room = sizeof(buffer) - filled;
-		ssize_t received = recv(publisher.socket, buffer + filled, room, 0);
-		size_t used;
-
-		if (received <= 0)
-		{
-			publisher.gone = received == 0 || (errno != EAGAIN && errno != EINTR);
-			return;
-		}
-		publisher.last_heard = GetCurrentTimestamp();
-		filled += received;
-		used = act_on_replies(buffer, filled);
-		filled -= used;
-		memmove(buffer, buffer + used, filled);
-		if ((size_t) received < room)
-			return;
 	}
 }

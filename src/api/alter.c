@@ -1,0 +1,112 @@
+/*
+ * alter.c
+ *		cdc_alter() and cdc_set_mismatch_strategy().
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/json.h"
+
+#include "api/alter.h"
+#include "api/arguments.h"
+#include "api/tables.h"
+#include "compat.h"
+#include "config/catalog.h"
+
+SQL_FUNCTION(cdc_alter);
+SQL_FUNCTION(cdc_set_mismatch_strategy);
+
+/* A stored option that this release does not know may be reset. */
+static List *
+merge_settings(List *stored, List *changes)
+{
+	List *merged = NIL;
+	ListCell *cell;
+
+	foreach (cell, stored)
+		if (settings_find(changes, ((Setting *) lfirst(cell))->name) == NULL)
+			merged = lappend(merged, lfirst(cell));
+	foreach (cell, changes)
+	{
+		const Setting *change = lfirst(cell);
+
+		if (change->value != NULL || settings_find(stored, change->name) == NULL)
+			merged = lappend(merged, lfirst(cell));
+	}
+	return merged;
+}
+
+static void
+require_unchanged(const char *option, const char *was, const char *now)
+{
+	if (strcmp(was, now) != 0)
+		ereport(ERROR, errcode(ERRCODE_CANT_CHANGE_RUNTIME_PARAM),
+				errmsg("option \"%s\" cannot be changed", option),
+				errhint("Create another pipeline."));
+}
+
+static void
+check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes)
+{
+	if (settings_find(options->kafka, "bootstrap.servers") == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"kafka.bootstrap.servers\" is required"),
+				errhint("For example: {\"kafka.bootstrap.servers\": \"127.0.0.1:9092\"}."));
+	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
+	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
+
+	if (settings_give(changes, SEEK_OPTION))
+		ereport(WARNING, errcode(ERRCODE_WARNING_DEPRECATED_FEATURE),
+				errmsg("option \"%s\" is deprecated", SEEK_OPTION),
+				errhint("For true, set %s to trust_offset instead.", STRATEGY_OPTION));
+	if (options->wal.action != LIMIT_WARN && options->wal.limit_size == NO_SIZE &&
+		(settings_find(changes, "wal.limit.action") || settings_find(changes, "wal.limit.size")))
+		ereport(WARNING, errmsg("wal.limit.action has no effect without wal.limit.size"));
+}
+
+const Pipeline *
+alter_options(const Pipeline *pipeline, Jsonb *changes)
+{
+	List *changed = settings_from_jsonb(changes);
+
+	/* Checked before anything is written, or a refused secret would still reach the WAL. */
+	const Options *options = options_for_pipeline(
+		pipeline->name, merge_settings(settings_from_jsonb(pipeline->settings), changed));
+
+	check_as_a_whole(pipeline, options, changed);
+	catalog_run(
+		"UPDATE outbox_cdc.pipeline"
+		"   SET options = jsonb_strip_nulls(options || $2::jsonb), wal_warn_size = $3::bigint,"
+		"       wal_limit_size = $4::bigint, wal_limit_action = $5::smallint"
+		" WHERE id = $1::uuid",
+		pipeline->id, jsonb_to_text(changes), psprintf(INT64_FORMAT, options->wal.warn_size),
+		psprintf(INT64_FORMAT, options->wal.limit_size), psprintf("%d", options->wal.action));
+
+	pipeline = pipeline_get(pipeline->name);
+	if (settings_find(changed, "skipped.operations") != NULL && pipeline->owns_publication)
+		tables_check_all(pipeline);
+	return pipeline;
+}
+
+Datum
+cdc_alter(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+
+	(void) alter_options(pipeline, PG_GETARG_JSONB_P(1));
+	PG_RETURN_VOID();
+}
+
+Datum
+cdc_set_mismatch_strategy(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+	StringInfoData change;
+
+	initStringInfo(&change);
+	appendStringInfoString(&change, "{\"" STRATEGY_OPTION "\":");
+	escape_json(&change, text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	appendStringInfoChar(&change, '}');
+	(void) alter_options(pipeline, jsonb_from_text(change.data));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,176 @@
+/*
+ * check.c
+ *		cdc_check(), and its checks of the pipeline and its tables.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/partition.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "api/arguments.h"
+#include "api/check.h"
+#include "api/report.h"
+#include "compat.h"
+#include "config/capture.h"
+#include "config/catalog.h"
+#include "plugin/table_key.h"
+#include "route/table.h"
+
+SQL_FUNCTION(cdc_check);
+
+void
+check_add(ResultRows *result, const char *item, bool ok, const char *detail, const char *hint)
+{
+	result_set_text(result, "item", item);
+	result_set(result, "ok", BoolGetDatum(ok));
+	result_set_text(result, "detail", detail);
+	result_set_text(result, "hint", hint);
+	result_end_row(result);
+}
+
+static void
+check_status(ResultRows *result, const Pipeline *pipeline)
+{
+	const Report *report = report_for(pipeline);
+	const Verdict *verdict = &report->verdict;
+
+	check_add(result, "status", verdict->health == HEALTH_OK,
+			  verdict->reason
+				  ? psprintf("%s, %s: %s", report->state, verdict->reason, verdict->detail)
+				  : report->state,
+			  verdict->hint);
+}
+
+static char *
+describe_key(List *columns)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	appendStringInfoString(&text, columns ? "the key is " : "records have no key");
+	foreach (cell, columns)
+		appendStringInfo(&text, "%s%s", foreach_current_index(cell) > 0 ? ", " : "",
+						 quote_identifier(lfirst(cell)));
+	return text.data;
+}
+
+static void
+check_key(ResultRows *result, Relation stored, Relation published, int operations)
+{
+	const char *name = qualified_table_name(RelationGetRelid(stored));
+	const char *item = psprintf("key of %s", name);
+	const char *make_full = psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name);
+	List *key = table_key_columns(stored, published);
+
+	if (!RelationIsPermanent(stored) || stored->rd_rel->relkind != RELKIND_RELATION)
+		check_add(result, item, false, "its changes are not in the WAL",
+				  "Make it an ordinary, logged table.");
+	else if ((operations & OPERATIONS_NEEDING_IDENTITY) && !table_has_replica_identity(stored))
+		check_add(result, item, false, "it has no replica identity",
+				  psprintf("Add a primary key, or run %s.", make_full));
+	else if (key == NIL)
+		check_add(result, item, true, describe_key(key),
+				  "Without a key, records keep their order only in a topic with one partition.");
+	else if ((operations & OPERATION_UPDATE) && OidIsValid(stored->rd_rel->reltoastrelid) &&
+			 stored->rd_rel->relreplident != REPLICA_IDENTITY_FULL)
+		check_add(
+			result, item, true, describe_key(key),
+			psprintf("Updates carry a placeholder for large values that they do not change. To "
+					 "have the values, run %s.",
+					 make_full));
+	else
+		check_add(result, item, true, describe_key(key), NULL);
+}
+
+static List *
+add_topic(List *topics, Topic topic)
+{
+	ListCell *cell;
+
+	foreach (cell, topics)
+		if (strcmp(((Topic *) lfirst(cell))->name, topic.name) == 0)
+			return topics;
+	return lappend(topics, memcpy(palloc(sizeof(Topic)), &topic, sizeof(Topic)));
+}
+
+/* Returns the list of topics, with the table's in it. */
+static List *
+check_table(ResultRows *result, const Capture *capture, const TableSelection *selection, Oid relid,
+			List *topics)
+{
+	List *ancestors = get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
+	Coverage coverage = publication_coverage(selection, relid, ancestors);
+	Relation stored;
+	Relation published;
+
+	if (!OidIsValid(coverage.topmost) ||
+		(stored = try_relation_open(relid, AccessShareLock)) == NULL)
+		return topics;
+	published = relation_open(
+		capture->options->publish_via_partition_root ? coverage.topmost : relid, AccessShareLock);
+	if (coverage.filtered)
+		check_add(result, psprintf("filter on %s", qualified_table_name(relid)), false,
+				  "the publication has a row filter or a column list for it",
+				  "Take the table out of the publication, or add it again whole.");
+	check_key(result, stored, published, capture_operations(capture, selection, coverage.topmost));
+	topics = add_topic(topics, table_topic(RelationGetRelid(published),
+										   capture_table_options(capture, coverage.topmost)));
+	relation_close(published, AccessShareLock);
+	relation_close(stored, AccessShareLock);
+	return topics;
+}
+
+/* Returns the topics that the tables go to. */
+static List *
+check_tables(ResultRows *result, const Capture *capture)
+{
+	const TableSelection *selection = publication_lookup(capture->publication_name);
+	const char *item = psprintf("publication %s", quote_identifier(capture->publication_name));
+	List *topics = NIL;
+	List *tables;
+	ListCell *cell;
+
+	if (selection == NULL)
+	{
+		check_add(result, item, false, "it does not exist",
+				  "Create it again, then call cdc_resume().");
+		return NIL;
+	}
+
+	/* An unlogged or foreign partition is listed too: its root is captured, but it is not. */
+	tables = catalog_run("SELECT oid FROM pg_class"
+						 " WHERE oid >= $1::oid AND relnamespace <> $2::regnamespace"
+						 "   AND (relkind = 'r' AND relpersistence = 'p'"
+						 "        OR relkind IN ('r', 'f') AND relispartition)"
+						 " ORDER BY oid::regclass::text",
+						 psprintf("%d", FirstNormalObjectId), CATALOG_SCHEMA);
+	foreach (cell, tables)
+		topics =
+			check_table(result, capture, selection, atooid(((char **) lfirst(cell))[0]), topics);
+	check_add(result, item, true,
+			  psprintf("its tables go to %d topic%s", list_length(topics),
+					   list_length(topics) == 1 ? "" : "s"),
+			  topics ? NULL : "Add tables with cdc_add_table().");
+	return topics;
+}
+
+Datum
+cdc_check(PG_FUNCTION_ARGS)
+{
+	ResultRows *result = result_begin(fcinfo);
+	const Pipeline *pipeline;
+	const Capture *capture;
+
+	shared_require_preload();
+	require_no_null_arguments(fcinfo);
+	pipeline = pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	capture = capture_for_pipeline(pipeline);
+
+	check_status(result, pipeline);
+	check_server(result, pipeline);
+	check_kafka(result, pipeline, capture->options, check_tables(result, capture));
+	return (Datum) 0;
+}

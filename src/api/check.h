@@ -1,0 +1,21 @@
+/*
+ * check.h
+ *		What the parts of cdc_check() share.
+ */
+#ifndef OUTBOX_CDC_CHECK_H
+#define OUTBOX_CDC_CHECK_H
+
+#include "api/result.h"
+#include "config/pipeline.h"
+
+/* A row that is ok may still have a hint, as advice. */
+extern void check_add(ResultRows *result, const char *item, bool ok, const char *detail,
+					  const char *hint);
+
+extern void check_server(ResultRows *result, const Pipeline *pipeline);
+
+/* Takes a list of Topic. */
+extern void check_kafka(ResultRows *result, const Pipeline *pipeline, const Options *options,
+						List *topics);
+
+#endif

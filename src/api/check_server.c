@@ -1,0 +1,124 @@
+/*
+ * check_server.c
+ *		cdc_check()'s rows about the server's settings and its standbys.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "replication/slot.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "api/capacity.h"
+#include "api/check.h"
+#include "config/catalog.h"
+#include "state/process.h"
+#include "state/retention.h"
+
+static void
+check_capacity(ResultRows *result)
+{
+	Demand demand = capacity_demand();
+	bool workers_ok = demand.workers <= max_worker_processes;
+	bool slots_ok = demand.slots <= max_replication_slots;
+
+	check_add(result, "max_worker_processes", workers_ok,
+			  psprintf("%d of %d are needed: 1 launcher, %d for databases, %d for pipelines and %d "
+					   "for others; parallel queries share the rest",
+					   demand.workers, max_worker_processes, demand.databases, demand.pipelines,
+					   demand.workers - 1 - demand.databases - demand.pipelines),
+			  workers_ok ? NULL : NO_FREE_WORKER_HINT);
+	check_add(result, "max_replication_slots", slots_ok,
+			  psprintf("%d of %d are needed", demand.slots, max_replication_slots),
+			  slots_ok ? NULL : NO_FREE_SLOT_HINT);
+}
+
+static void
+check_wal_limits(ResultRows *result, const WalLimits *limits)
+{
+	int64 server_limit = (int64) max_slot_wal_keep_size_mb * 1024 * 1024;
+	bool guarded = limits->limit_size != NO_SIZE && limits->action != LIMIT_WARN;
+	const char *item = "max_slot_wal_keep_size";
+
+	if (server_limit < 0)
+		check_add(result, item, true, "unlimited",
+				  guarded
+					  ? NULL
+					  : "Nothing but the disk limits the slot. Set this, or wal.limit.size with "
+						"a wal.limit.action.");
+	else if (guarded && limits->action == LIMIT_READ_ONLY && limits->limit_size >= server_limit)
+		check_add(result, item, false,
+				  psprintf("%s, so the slot would be invalidated before writes are refused",
+						   pretty_size(server_limit)),
+				  "Set wal.limit.size well below it.");
+	else
+		check_add(result, item, true,
+				  psprintf("%s, past which the slot is invalidated", pretty_size(server_limit)),
+				  NULL);
+}
+
+/* These settings exist only in some releases. */
+static void
+check_newer_settings(ResultRows *result)
+{
+	const char *plugins = GetConfigOption("output_plugin_libraries", true, false);
+	const char *idle_timeout = GetConfigOption("idle_replication_slot_timeout", true, false);
+
+	if (plugins != NULL && strstr(plugins, PLUGIN_NAME) == NULL)
+		check_add(result, "output_plugin_libraries", true,
+				  "lacks outbox_cdc, which workers do not mind",
+				  psprintf("SQL's slot functions, pg_recvlogical and pg_upgrade need: ALTER SYSTEM "
+						   "SET output_plugin_libraries = %s%s" PLUGIN_NAME ".",
+						   plugins, plugins[0] ? ", " : ""));
+	else if (plugins != NULL)
+		check_add(result, "output_plugin_libraries", true, "lists outbox_cdc", NULL);
+
+	if (idle_timeout != NULL && strcmp(idle_timeout, "0") != 0)
+		check_add(result, "idle_replication_slot_timeout", true, psprintf("%s s", idle_timeout),
+				  "A pipeline that is paused or failed for that long loses its slot.");
+}
+
+static void
+check_failover(ResultRows *result, const Pipeline *pipeline)
+{
+	/* Through jsonb, because older releases have no column "failover". */
+	char **row = linitial(
+		catalog_run("SELECT (SELECT count(*) FROM pg_stat_replication r"
+					"         WHERE state <> 'backup' AND replay_lsn IS NOT NULL AND NOT EXISTS"
+					"               (SELECT FROM pg_replication_slots"
+					"                 WHERE active_pid = r.pid AND slot_type = 'logical')),"
+					"       (SELECT to_jsonb(s) ->> 'failover' FROM pg_replication_slots s WHERE "
+					"slot_name = $1)",
+					pipeline->slot_name));
+	int standbys = pg_strtoint32(row[0]);
+	const char *gate = GetConfigOption("synchronized_standby_slots", true, false);
+
+	if (standbys == 0)
+		check_add(result, "failover", true, "no standby is connected", NULL);
+	else if (!bool_from_text(row[1]))
+		check_add(result, "failover", false,
+				  "a standby is connected, and PostgreSQL does not copy the slot to it",
+				  "Unless a tool such as Patroni copies the slot, a promoted standby stops the "
+				  "pipeline with slot_missing, and changes not yet delivered are a gap.");
+	else if (gate == NULL || gate[0] == '\0')
+		check_add(result, "failover", false,
+				  "the slot is a failover slot, but may get ahead of the standbys",
+				  "List the standbys' slots in synchronized_standby_slots.");
+	else
+		check_add(result, "failover", true,
+				  "the slot is a failover slot, and waits for the standbys", NULL);
+}
+
+void
+check_server(ResultRows *result, const Pipeline *pipeline)
+{
+	bool logical = wal_level >= WAL_LEVEL_LOGICAL;
+
+	check_add(result, "wal_level", logical, GetConfigOption("wal_level", false, false),
+			  logical ? NULL : WAL_LEVEL_HINT);
+	check_capacity(result);
+	check_wal_limits(result, &pipeline->wal);
+	check_newer_settings(result);
+	check_failover(result, pipeline);
+}

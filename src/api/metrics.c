@@ -1,0 +1,222 @@
+/*
+ * metrics.c
+ *		cdc_metrics(): this database's pipelines and the cluster's slots, in Prometheus's text
+ *format.
+ *
+ * The format wants the samples of a metric together, so each is gathered in a buffer of its own.
+ */
+#include "postgres.h"
+
+#include "commands/dbcommands.h"
+#include "common/string.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "api/report.h"
+#include "compat.h"
+#include "state/table_counters.h"
+#include "state/wal_clock.h"
+
+#define PREFIX "outbox_cdc_"
+
+SQL_FUNCTION(cdc_metrics);
+
+typedef struct Metric
+{
+	const char *name;
+	StringInfoData text;
+} Metric;
+
+/* Where samples go, and the labels that they share. */
+typedef struct Scope
+{
+	List **metrics;
+	const char *prefix;
+	const char *labels;
+} Scope;
+
+static Scope
+with_label(Scope scope, const char *name, const char *value)
+{
+	StringInfoData labels;
+
+	initStringInfo(&labels);
+	appendStringInfo(&labels, "%s%s%s=\"", scope.labels, scope.labels[0] ? "," : "", name);
+	for (const char *c = value; *c != '\0'; c++)
+	{
+		if (*c == '\\' || *c == '"' || *c == '\n')
+			appendStringInfoChar(&labels, '\\');
+		appendStringInfoChar(&labels, (char) (*c == '\n' ? 'n' : *c));
+	}
+	appendStringInfoChar(&labels, '"');
+	scope.labels = labels.data;
+	return scope;
+}
+
+static StringInfo
+find_metric(List **metrics, const char *name, const char *help)
+{
+	Metric *metric;
+	ListCell *cell;
+
+	foreach (cell, *metrics)
+		if (strcmp(((Metric *) lfirst(cell))->name, name) == 0)
+			return &((Metric *) lfirst(cell))->text;
+
+	metric = palloc(sizeof(Metric));
+	metric->name = name;
+	initStringInfo(&metric->text);
+	appendStringInfo(&metric->text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+					 pg_str_endswith(name, "_total") ? "counter" : "gauge");
+	*metrics = lappend(*metrics, metric);
+	return &metric->text;
+}
+
+/* An unknown amount, which is negative, has no sample. */
+static void
+add(Scope scope, const char *suffix, double value, const char *help)
+{
+	const char *name = psprintf(PREFIX "%s%s", scope.prefix, suffix);
+
+	if (value >= 0)
+		appendStringInfo(find_metric(scope.metrics, name, help),
+						 scope.labels[0] ? "%s{%s} %.15g\n" : "%s%s %.15g\n", name, scope.labels,
+						 value);
+}
+
+static double
+seconds(int64 microseconds)
+{
+	return (double) microseconds / USECS_PER_SEC;
+}
+
+static void
+add_retention(Scope scope, const SlotReport *report)
+{
+	const Retention *retention = &report->retention;
+
+	add(scope, "active", report->slot.active_pid != 0, "Whether a process is using the slot.");
+	add(scope, "lag_bytes", (double) retention->lag_bytes, "WAL that the slot has not confirmed.");
+	add(scope, "lag_seconds", seconds(retention->lag_time), "Age of the oldest unconfirmed WAL.");
+	add(scope, "retained_wal_bytes", (double) retention->retained_bytes,
+		"WAL that the slot keeps on disk.");
+	add(scope, "wal_headroom_bytes", (double) retention->headroom_bytes,
+		"WAL that the slot can still retain before the nearest limit.");
+	add(scope, "time_to_limit_seconds", seconds(retention->time_to_limit),
+		"Time until the nearest limit, were the slot to stand still.");
+	add(scope, "spill_bytes", (double) report->spill_bytes, "Changes that decoding holds on disk.");
+	add(scope, "catalog_xmin_age", (double) retention->catalog_xmin_age,
+		"Transactions since the slot's catalog_xmin.");
+	add(scope, "blocked", report->blocker != NULL,
+		"Whether an open transaction holds the slot back.");
+}
+
+static void
+add_verdict(Scope scope, const Verdict *verdict)
+{
+	add(scope, "health", verdict->health, "0 is ok, 1 warning and 2 critical.");
+	if (verdict->reason != NULL)
+		add(with_label(scope, "reason", verdict->reason), "reason", 1,
+			"Present while there is a reason to show.");
+}
+
+static void
+add_tables(Scope scope, const Pipeline *pipeline)
+{
+	List *tables = table_counters_read(pipeline->id);
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		const TableCounts *counts = lfirst(cell);
+		const char *name = get_rel_name(counts->table);
+		const char *schema = name ? get_namespace_name(get_rel_namespace(counts->table)) : NULL;
+		Scope table;
+
+		if (schema == NULL)
+			continue;
+		table = with_label(with_label(scope, "schema", schema), "table", name);
+		for (size_t i = 0; i < COUNTED_OP_COUNT; i++)
+			add(with_label(table, "op", pnstrdup(&COUNTED_OPS[i], 1)), "table_events_total",
+				(double) counts->events[i], "Events handed to the publisher, replays included.");
+		add(table, "table_bytes_total", (double) counts->bytes,
+			"Keys and values handed to the publisher, before compression.");
+	}
+}
+
+static void
+add_broker(Scope pipeline, const BrokerFigures *broker)
+{
+	Scope scope = with_label(with_label(pipeline, "broker", broker->address), "node",
+							 psprintf("%d", broker->node));
+
+	scope.prefix = "broker_";
+	add(scope, "connected", broker->connected,
+		"Whether the publisher is connected. It connects only to the brokers that it needs.");
+	add(scope, "round_trip_seconds", seconds((int64) broker->round_trip_microseconds),
+		"Mean time of recent requests.");
+	add(scope, "requests_total", (double) broker->requests, "Requests sent.");
+	add(scope, "sent_bytes_total", (double) broker->sent_bytes, "Bytes sent, after compression.");
+	add(scope, "errors_total", (double) broker->errors, "Errors in sending and receiving.");
+	add(scope, "retries_total", (double) broker->retries, "Requests sent again.");
+	add(scope, "timeouts_total", (double) broker->timeouts, "Requests that timed out.");
+}
+
+static void
+add_pipeline(Scope database, const Report *report)
+{
+	Scope scope = with_label(database, "pipeline", report->pipeline->name);
+
+	for (const char *const *state = state_names; *state != NULL; state++)
+		add(with_label(scope, "state", *state), "state", strcmp(*state, report->state) == 0,
+			"1 for the state that the pipeline is in.");
+	add_verdict(scope, &report->verdict);
+	add(scope, "refusing_writes", report->refusing_writes,
+		"Whether the WAL guard has made the database read-only.");
+	if (report->slot != NULL)
+		add_retention(scope, report->slot);
+	add(scope, "events_published_total", (double) report->events_published,
+		"Records that Kafka has acknowledged.");
+	add(scope, "published_bytes_total", (double) report->bytes_published,
+		"Size of the acknowledged records, before compression.");
+	add(scope, "errors_total", (double) report->live.errors, "Errors that ended a worker.");
+	add_tables(scope, report->pipeline);
+	for (int i = 0; i < report->live.broker_count; i++)
+		add_broker(scope, &report->live.brokers[i]);
+}
+
+static void
+add_slot(Scope cluster, const SlotReport *report)
+{
+	Scope scope = with_label(with_label(cluster, "slot", NameStr(report->slot.name)), "pipeline",
+							 report->pipeline_name ? report->pipeline_name : "");
+
+	scope.prefix = "slot_";
+	add_verdict(scope, &report->verdict);
+	add_retention(scope, report);
+}
+
+Datum
+cdc_metrics(PG_FUNCTION_ARGS)
+{
+	List *metrics = NIL;
+	Scope cluster = {&metrics, "", ""};
+	Scope database = with_label(cluster, "database", get_database_name(MyDatabaseId));
+	List *reports;
+	StringInfoData all;
+	ListCell *cell;
+
+	shared_require_preload();
+	add(cluster, "wal_bytes_per_second", wal_clock_rate(), "WAL written, over the last minute.");
+	reports = report_list();
+	foreach (cell, reports)
+		add_pipeline(database, lfirst(cell));
+	reports = slot_report_list();
+	foreach (cell, reports)
+		add_slot(cluster, lfirst(cell));
+
+	initStringInfo(&all);
+	foreach (cell, metrics)
+		appendStringInfoString(&all, ((Metric *) lfirst(cell))->text.data);
+	PG_RETURN_TEXT_P(cstring_to_text_with_len(all.data, all.len));
+}

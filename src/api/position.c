@@ -1,0 +1,132 @@
+/*
+ * position.c
+ *		cdc_set_offset() and cdc_resolve(): an operator's ways past a stop.
+ *
+ * They store a request, which the next worker carries out after its own checks.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/pg_lsn.h"
+
+#include "api/arguments.h"
+#include "compat.h"
+#include "config/catalog.h"
+#include "config/history.h"
+#include "config/progress.h"
+#include "state/slot_state.h"
+#include "state/wal.h"
+
+SQL_FUNCTION(cdc_set_offset);
+SQL_FUNCTION(cdc_resolve);
+
+/* The pipeline comes back with the failure that the new revision clears. */
+static Pipeline *
+begin_change_of_stopped(FunctionCallInfo fcinfo, const char *hint)
+{
+	Failure *failure;
+	Pipeline *pipeline = begin_pipeline_repair(fcinfo, &failure);
+
+	if (failure == NULL && pipeline->goal != GOAL_PAUSED)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pipeline \"%s\" is neither paused nor failed", pipeline->name),
+				errhint("%s", hint));
+	pipeline->failure = failure;
+	return pipeline;
+}
+
+static XLogRecPtr
+slot_position(const Pipeline *pipeline)
+{
+	SlotState slot;
+
+	return slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot)
+			   ? slot.confirmed_flush
+			   : InvalidXLogRecPtr;
+}
+
+static void
+record_request(const Pipeline *pipeline, XLogRecPtr to, const char *detail)
+{
+	XLogRecPtr from = pipeline->failure ? pipeline->known_lsn : slot_position(pipeline);
+
+	if (XLogRecPtrIsInvalid(to))
+		to = wal_flushed_end();
+	if (XLogRecPtrIsInvalid(from))
+		from = pipeline->known_lsn;
+	progress_store_request(pipeline);
+	history_add(pipeline, HISTORY_RESOLUTION, Min(from, to), Max(from, to), detail);
+}
+
+Datum
+cdc_set_offset(PG_FUNCTION_ARGS)
+{
+	Pipeline *pipeline = begin_change_of_stopped(fcinfo, "Call cdc_pause() first.");
+	XLogRecPtr lsn = PG_GETARG_LSN(1);
+	XLogRecPtr wal_end = wal_inserted_end();
+
+	if (options_offset_topic(pipeline_options(pipeline)) == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("pipeline \"%s\" keeps no offset", pipeline->name),
+			errhint("With offset.storage=none, move the slot with pg_replication_slot_advance()."));
+	if (XLogRecPtrIsInvalid(lsn) || lsn > wal_end)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%X/%X is not a position in this server's WAL", LSN_FORMAT_ARGS(lsn)),
+				errhint("The WAL ends at %X/%X. A later offset would skip changes yet to be made.",
+						LSN_FORMAT_ARGS(wal_end)));
+
+	pipeline->set_offset = lsn;
+	record_request(pipeline, lsn, psprintf("cdc_set_offset: %X/%X", LSN_FORMAT_ARGS(lsn)));
+	PG_RETURN_VOID();
+}
+
+static bool
+stopped_for(const Failure *failure, Reason reason)
+{
+	return strcmp(failure->reason, reason_code(reason)) == 0;
+}
+
+static bool
+answers(Resolution resolution, const Failure *failure)
+{
+	bool slot_lost =
+		stopped_for(failure, REASON_SLOT_MISSING) || stopped_for(failure, REASON_SLOT_INVALIDATED);
+	bool slot_ahead = stopped_for(failure, REASON_SLOT_AHEAD_OF_OFFSET);
+	bool offset_ahead = stopped_for(failure, REASON_OFFSET_AHEAD_OF_SLOT);
+
+	if (resolution == RESOLVE_TRUST_OFFSET)
+		return offset_ahead;
+	if (resolution == RESOLVE_TRUST_SLOT)
+		return slot_ahead;
+	if (resolution == RESOLVE_ACCEPT_GAP)
+		return slot_lost || slot_ahead;
+	return slot_lost || slot_ahead || offset_ahead ||
+		   stopped_for(failure, REASON_IDENTITY_CHANGED) ||
+		   stopped_for(failure, REASON_OFFSET_UNREADABLE);
+}
+
+Datum
+cdc_resolve(PG_FUNCTION_ARGS)
+{
+	Pipeline *pipeline = begin_change_of_stopped(fcinfo, "There is nothing to resolve.");
+	const Failure *failure = pipeline->failure;
+	Resolution resolution = resolution_from_name(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+
+	if (resolution == RESOLVE_NOTHING)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown action for pipeline \"%s\"", pipeline->name),
+				errhint("Valid actions: trust_offset, trust_slot, accept_gap, adopt."));
+	if (failure != NULL && !answers(resolution, failure))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s does not resolve %s, on which pipeline \"%s\" has stopped",
+					   resolution_names[resolution], failure->reason, pipeline->name),
+				errhint("%s", failure->hint));
+
+	pipeline->resolution = resolution;
+	record_request(pipeline, slot_position(pipeline),
+				   psprintf("cdc_resolve: %s", resolution_names[resolution]));
+	catalog_run("UPDATE outbox_cdc.pipeline SET goal = 'running' WHERE id = $1::uuid",
+				pipeline->id);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,124 @@
+/*
+ * slot_report.c
+ *		Judges a replication slot, whoever it belongs to.
+ */
+#include "postgres.h"
+
+#include "postmaster/autovacuum.h"
+
+#include "api/report.h"
+
+void
+verdict_add(Verdict *verdict, Verdict problem)
+{
+	if (problem.health > verdict->health)
+		*verdict = problem;
+}
+
+static const char *
+blocker_advice(const Blocker *blocker)
+{
+	return psprintf("The slot is held back by %s. %s", blocker->description, blocker->remedy);
+}
+
+static const char *
+drop_command(const SlotReport *report)
+{
+	return psprintf("SELECT pg_drop_replication_slot('%s')", NameStr(report->slot.name));
+}
+
+static const char *
+retention_advice(const SlotReport *report)
+{
+	const Retention *retention = &report->retention;
+
+	if (report->blocker != NULL && retention->lag_bytes < retention->retained_bytes / 2)
+		return blocker_advice(report->blocker);
+	if (report->pipeline_name != NULL)
+		return retention_hint(report->pipeline_name);
+	return psprintf("Get its consumer going again. If there is none any more: %s.",
+					drop_command(report));
+}
+
+static void
+judge(SlotReport *report)
+{
+	const Retention *retention = &report->retention;
+	const SlotState *slot = &report->slot;
+	Verdict *verdict = &report->verdict;
+
+	if (slot->invalidated)
+		verdict_add(verdict,
+					(Verdict){HEALTH_CRITICAL, reason_code(REASON_SLOT_INVALIDATED),
+							  slot_lost_message(NameStr(slot->name), REASON_SLOT_INVALIDATED),
+							  report->pipeline_name
+								  ? slot_lost_hint(report->pipeline_name)
+								  : psprintf("It is of no more use: %s.", drop_command(report))});
+	if (retention->health != HEALTH_OK)
+		verdict_add(verdict, (Verdict){retention->health, reason_code(REASON_WAL_RETENTION),
+									   psprintf("the slot %s", retention->complaint),
+									   retention_advice(report)});
+	if (retention->catalog_xmin_age > autovacuum_freeze_max_age)
+		verdict_add(
+			verdict,
+			(Verdict){HEALTH_WARNING, reason_code(REASON_CATALOG_XMIN_AGE),
+					  psprintf("the slot has kept vacuum from the system catalogs for " INT64_FORMAT
+							   " transactions",
+							   retention->catalog_xmin_age),
+					  report->blocker ? blocker_advice(report->blocker)
+									  : retention_advice(report)});
+	if (slot->being_created && report->blocker != NULL && report->blocker->is_old)
+		verdict_add(verdict, (Verdict){HEALTH_WARNING, reason_code(REASON_WAITING_FOR_TRANSACTION),
+									   "the slot cannot be created until older transactions end",
+									   blocker_advice(report->blocker)});
+}
+
+SlotReport *
+slot_report_for(const SlotState *slot, const char *pipeline_name, const WalLimits *limits)
+{
+	SlotReport *report = palloc0(sizeof(SlotReport));
+
+	report->slot = *slot;
+	report->pipeline_name = pipeline_name;
+	report->retention = retention_of(slot, limits);
+	report->spill_bytes = retention_spill_bytes(slot);
+	report->blocker = blocker_of(slot, &report->retention);
+	judge(report);
+	return report;
+}
+
+/* Shared memory knows the pipelines of other databases too. */
+static const char *
+find_owner(const SlotState *slot, WalLimits *limits)
+{
+	const char *name = NULL;
+
+	*limits = (WalLimits){.warn_size = DEFAULT_WARN_SIZE};
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for_each_shared_pipeline (entry)
+		if (OidIsValid(entry->database) && slot_state_belongs_to(slot, entry->database) &&
+			strcmp(NameStr(entry->slot_name), NameStr(slot->name)) == 0)
+		{
+			name = pstrdup(NameStr(entry->name));
+			*limits = entry->guard.limits;
+		}
+	LWLockRelease(shared->lock);
+	return name;
+}
+
+List *
+slot_report_list(void)
+{
+	List *slots = slot_state_list();
+	List *reports = NIL;
+	ListCell *cell;
+
+	foreach (cell, slots)
+	{
+		WalLimits limits;
+		const char *owner = find_owner(lfirst(cell), &limits);
+
+		reports = lappend(reports, slot_report_for(lfirst(cell), owner, &limits));
+	}
+	return reports;
+}

@@ -1,0 +1,22 @@
+/*
+ * history.h
+ *		The lasting record of gaps, resolutions, guard actions and failures.
+ */
+#ifndef OUTBOX_CDC_HISTORY_H
+#define OUTBOX_CDC_HISTORY_H
+
+#include "config/pipeline.h"
+
+typedef enum HistoryKind
+{
+	HISTORY_GAP,
+	HISTORY_RESOLUTION,
+	HISTORY_GUARD,
+	HISTORY_FAILURE,
+} HistoryKind;
+
+/* Either position may be invalid. */
+extern void history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRecPtr to,
+						const char *detail);
+
+#endif

@@ -1,0 +1,61 @@
+/*
+ * progress.c
+ *		Writes outbox_cdc.progress.
+ *
+ * Users write this row only while the pipeline is stopped, so that a user's open transaction never
+ * holds a row that a running worker needs.
+ */
+#include "postgres.h"
+
+#include "config/catalog.h"
+#include "config/history.h"
+#include "config/progress.h"
+
+static char *
+revision_of(const Pipeline *pipeline)
+{
+	return psprintf(INT64_FORMAT, pipeline->revision);
+}
+
+void
+progress_store_request(const Pipeline *pipeline)
+{
+	catalog_run("UPDATE outbox_cdc.progress"
+				"   SET request_revision = $2::bigint, resolution = $3, set_offset = $4::pg_lsn"
+				" WHERE pipeline = $1::uuid",
+				pipeline->id, revision_of(pipeline), resolution_names[pipeline->resolution],
+				lsn_to_text(pipeline->set_offset));
+}
+
+bool
+progress_store(const Pipeline *pipeline)
+{
+	return catalog_run("UPDATE outbox_cdc.progress"
+					   "   SET resolution = $3, set_offset = $4::pg_lsn, start_lsn = $5::pg_lsn,"
+					   "       known_lsn = $6::pg_lsn, epoch = $7::integer, offset_topic = $8"
+					   " WHERE pipeline = $1::uuid AND request_revision <= $2::bigint"
+					   " RETURNING 1",
+					   pipeline->id, revision_of(pipeline), resolution_names[pipeline->resolution],
+					   lsn_to_text(pipeline->set_offset), lsn_to_text(pipeline->start_lsn),
+					   lsn_to_text(pipeline->known_lsn), psprintf("%u", pipeline->epoch),
+					   pipeline->offset_topic) != NIL;
+}
+
+bool
+progress_store_failure(const Pipeline *pipeline, const Failure *failure, XLogRecPtr from,
+					   XLogRecPtr to)
+{
+	if (catalog_run(
+			"UPDATE outbox_cdc.progress"
+			"   SET failed_revision = $2::bigint, failure_reason = $3, failure_message = $4,"
+			"       failure_hint = $5, failure_event = $6, known_lsn = $7::pg_lsn,"
+			"       resolution = NULL"
+			" WHERE pipeline = $1::uuid AND request_revision <= $2::bigint"
+			" RETURNING 1",
+			pipeline->id, revision_of(pipeline), failure->reason, failure->message, failure->hint,
+			failure->event_id, lsn_to_text(pipeline->known_lsn)) == NIL)
+		return false;
+	history_add(pipeline, HISTORY_FAILURE, from, to,
+				psprintf("%s: %s", failure->reason, failure->message));
+	return true;
+}

@@ -1,0 +1,22 @@
+/*
+ * progress.h
+ *		Writes what is known of a pipeline's position, and what an operator asks to be done about
+ *it.
+ */
+#ifndef OUTBOX_CDC_PROGRESS_H
+#define OUTBOX_CDC_PROGRESS_H
+
+#include "config/pipeline.h"
+
+/* For a user's transaction, which has begun a new revision. Stores resolution and set_offset. */
+extern void progress_store_request(const Pipeline *pipeline);
+
+/*
+ * For background workers. Both return false, having stored nothing, if an operator has made a
+ * request since the pipeline was read. A failure uses up the resolution, and enters the history.
+ */
+extern bool progress_store(const Pipeline *pipeline);
+extern bool progress_store_failure(const Pipeline *pipeline, const Failure *failure,
+								   XLogRecPtr from, XLogRecPtr to);
+
+#endif

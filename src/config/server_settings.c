@@ -1,0 +1,31 @@
+/*
+ * server_settings.c
+ *		The outbox_cdc.* settings of postgresql.conf.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+
+#include "config/server_settings.h"
+
+bool pipelines_enabled = true;
+int max_pipelines = 64;
+int max_counted_tables = 4096;
+
+void
+server_settings_install(void)
+{
+	DefineCustomBoolVariable("outbox_cdc.enabled", "Lets pipelines run.",
+							 "Turn it off on a copy of a server, before starting the copy.",
+							 &pipelines_enabled, pipelines_enabled, PGC_SIGHUP, 0, NULL, NULL,
+							 NULL);
+	DefineCustomIntVariable("outbox_cdc.max_pipelines",
+							"Sets the maximum number of pipelines in all databases together.", NULL,
+							&max_pipelines, max_pipelines, 1, 4096, PGC_POSTMASTER, 0, NULL, NULL,
+							NULL);
+	DefineCustomIntVariable("outbox_cdc.max_counted_tables",
+							"Sets the number of tables for which cdc_metrics() keeps counters.",
+							"Further tables are published all the same.", &max_counted_tables,
+							max_counted_tables, 0, 1000000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("outbox_cdc");
+}

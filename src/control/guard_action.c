@@ -1,0 +1,148 @@
+/*
+ * guard_action.c
+ *		Enters what the WAL guard finds in the history, and gives up a slot when told to.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "miscadmin.h"
+#include "replication/slot.h"
+
+#include "config/history.h"
+#include "config/progress.h"
+#include "control/chores.h"
+#include "control/guard_action.h"
+#include "state/process.h"
+#include "state/retention.h"
+#include "state/shared.h"
+#include "state/wal.h"
+
+typedef struct Case
+{
+	Pipeline pipeline;
+	GuardState guard;
+	SlotState slot; /* all zeros if there is none */
+	Retention retention;
+	bool recorded;
+} Case;
+
+static const char *
+describe_change(const Case *c)
+{
+	if (!c->guard.over_limit)
+		return c->guard.recorded_action == LIMIT_READ_ONLY
+				   ? "read_only: lifted, the slot is no longer over wal.limit.size"
+				   : "the slot is no longer over wal.limit.size";
+	return psprintf("%s, because the slot retains %s of WAL and wal.limit.size is %s",
+					c->guard.limits.action == LIMIT_READ_ONLY ? "read_only: refusing writes"
+															  : "warn: only warning",
+					pretty_size(Max(c->retention.retained_bytes, 0)),
+					pretty_size(c->guard.limits.limit_size));
+}
+
+static void
+record_change(void *argument)
+{
+	const Case *c = argument;
+	const char *detail = describe_change(c);
+
+	history_add(&c->pipeline, HISTORY_GUARD, c->slot.restart_lsn, wal_flushed_end(), detail);
+	ereport(LOG, errmsg("pipeline \"%s\": WAL guard: %s", c->pipeline.name, detail));
+}
+
+static void
+note_recorded(const Case *c)
+{
+	SharedPipeline *entry;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_pipeline(MyDatabaseId, c->pipeline.id)) != NULL)
+	{
+		entry->guard.recorded_over_limit = c->guard.over_limit;
+		entry->guard.recorded_action = c->guard.limits.action;
+	}
+	LWLockRelease(shared->lock);
+}
+
+static void
+record_release(void *argument)
+{
+	Case *c = argument;
+	XLogRecPtr wal_end = wal_flushed_end();
+	Failure failure = {
+		reason_code(REASON_SLOT_MISSING),
+		psprintf("the WAL guard released replication slot \"%s\": it retained %s of WAL and "
+				 "wal.limit.size is %s",
+				 c->pipeline.slot_name, pretty_size(c->retention.retained_bytes),
+				 pretty_size(c->pipeline.wal.limit_size)),
+		slot_lost_hint(c->pipeline.name),
+	};
+
+	c->pipeline.known_lsn = Max(c->pipeline.known_lsn, c->slot.confirmed_flush);
+	c->recorded = progress_store_failure(&c->pipeline, &failure, c->pipeline.known_lsn, wal_end);
+	if (!c->recorded)
+		return;
+	history_add(&c->pipeline, HISTORY_GUARD, c->slot.restart_lsn, wal_end,
+				psprintf("release_slot: %s", failure.message));
+	history_add(
+		&c->pipeline, HISTORY_GAP, c->pipeline.known_lsn, wal_end,
+		"release_slot: these changes may not be in Kafka, nor any until the gap is accepted");
+	ereport(WARNING, errmsg("pipeline \"%s\" has stopped: %s", c->pipeline.name, failure.message),
+			errhint("%s", failure.hint));
+}
+
+static void
+drop_slot(void *name)
+{
+	ReplicationSlotDrop(name, true);
+}
+
+/* The gap is committed before the slot goes. */
+static void
+release_slot(Case *c)
+{
+	if (c->slot.active_pid != 0)
+	{
+		/* As PostgreSQL does to invalidate a slot. A stopped process must run to obey. */
+		(void) kill(c->slot.active_pid, SIGTERM);
+		(void) kill(c->slot.active_pid, SIGCONT);
+	}
+	else if (chore_attempt(record_release, c) && c->recorded)
+		(void) chore_attempt(drop_slot, NameStr(c->slot.name));
+}
+
+bool
+guard_act(const Pipeline *pipeline)
+{
+	Case c = {*pipeline};
+	const SharedPipeline *entry;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
+		c.guard = entry->guard;
+	LWLockRelease(shared->lock);
+	if (pipeline->goal == GOAL_DROPPED || (!c.guard.over_limit && !c.guard.recorded_over_limit))
+		return false;
+
+	if (!slot_state_read(pipeline->slot_name, &c.slot) || !slot_state_is_ours(&c.slot))
+		c.slot = (SlotState){0};
+	c.retention = retention_of(&c.slot, &pipeline->wal);
+
+	if (c.guard.over_limit && pipeline->wal.action == LIMIT_RELEASE_SLOT)
+	{
+		/* Measured again, against the limit as it is now: this cannot be undone. */
+		bool due = pipeline->wal.limit_size != NO_SIZE && !c.slot.being_created &&
+				   c.retention.retained_bytes > pipeline->wal.limit_size;
+
+		if (due)
+			release_slot(&c);
+		return due;
+	}
+
+	if ((c.guard.over_limit != c.guard.recorded_over_limit ||
+		 c.guard.limits.action != c.guard.recorded_action) &&
+		chore_attempt(record_change, &c))
+		note_recorded(&c);
+	return false;
+}

@@ -1,0 +1,110 @@
+/*
+ * read_only.c
+ *		Refuses the application's writes while a pipeline of its database is over its WAL limit.
+ *
+ * default_transaction_read_only would miss open sessions, and anyone can override it. Normally the
+ * hooks cost one read of a flag.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "parser/parsetree.h"
+#include "tcop/pquery.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+
+#include "control/read_only.h"
+#include "state/shared.h"
+
+static ExecutorStart_hook_type next_executor_hook = NULL;
+static ProcessUtility_hook_type next_utility_hook = NULL;
+
+static inline bool
+may_be_refusing(void)
+{
+	return unlikely(pg_atomic_read_u32(&shared->refusing_writes) != 0);
+}
+
+static void
+refuse_write(void)
+{
+	NameData name = {""};
+
+	/*
+	 * There is no portal while COMMIT runs deferred triggers. The outer user counts, so that the
+	 * application does not pass through a superuser's SECURITY DEFINER function.
+	 */
+	if (ActivePortal == NULL || superuser_arg(GetOuterUserId()))
+		return;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for_each_shared_pipeline (entry)
+		if (entry->database == MyDatabaseId && guard_refuses_writes(&entry->guard))
+			name = entry->name;
+	LWLockRelease(shared->lock);
+
+	if (NameStr(name)[0] != '\0')
+		ereport(
+			ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+			errmsg("cannot write while pipeline \"%s\" retains more WAL than its wal.limit.size",
+				   NameStr(name)),
+			errdetail("Its wal.limit.action is read_only."),
+			errhint("Writes resume when the pipeline catches up; cdc_status() shows what holds "
+					"it. A superuser can raise the limit with cdc_alter()."),
+			errhidestmt(true));
+}
+
+/* Temporary and unlogged tables write no WAL. */
+static bool
+writes_logged_table(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->resultRelations)
+		if (get_rel_persistence(rt_fetch(lfirst_int(cell), plan->rtable)->relid) ==
+			RELPERSISTENCE_PERMANENT)
+			return true;
+	return false;
+}
+
+static void
+on_executor_start(QueryDesc *query, int flags)
+{
+	if (may_be_refusing() && !(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
+		writes_logged_table(query->plannedstmt))
+		refuse_write();
+	(next_executor_hook ? next_executor_hook : standard_ExecutorStart)(query, flags);
+}
+
+static bool
+utility_writes(Node *statement)
+{
+	/* These are classed by the statement inside them, which the executor hook will see. */
+	if (IsA(statement, PrepareStmt) || IsA(statement, ExecuteStmt))
+		return false;
+	if (IsA(statement, ExplainStmt))
+		return GetCommandLogLevel(statement) == LOGSTMT_DDL;
+	return IsA(statement, ReindexStmt) || GetCommandLogLevel(statement) != LOGSTMT_ALL;
+}
+
+static void
+on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
+		   ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment *environment,
+		   DestReceiver *destination, QueryCompletion *completion)
+{
+	if (may_be_refusing() && utility_writes(planned->utilityStmt))
+		refuse_write();
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+		planned, query, read_only_tree, context, parameters, environment, destination, completion);
+}
+
+void
+read_only_install(void)
+{
+	next_executor_hook = ExecutorStart_hook;
+	ExecutorStart_hook = on_executor_start;
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
+}

@@ -1,0 +1,10 @@
+/*
+ * read_only.h
+ *		wal.limit.action = read_only.
+ */
+#ifndef OUTBOX_CDC_READ_ONLY_H
+#define OUTBOX_CDC_READ_ONLY_H
+
+extern void read_only_install(void);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * admin.h
+ *		Single attempts at the requests that manage topics.
+ */
+#ifndef PUBLISHER_ADMIN_H
+#define PUBLISHER_ADMIN_H
+
+#include <librdkafka/rdkafka.h>
+
+#include "publisher/channel.h"
+
+typedef enum Outcome
+{
+	OUTCOME_YES,
+	OUTCOME_NO,		 /* only from admin_look_up(): the topic does not exist */
+	OUTCOME_REFUSED, /* the broker's words are in the answer */
+	OUTCOME_UNKNOWN, /* worth asking again */
+} Outcome;
+
+typedef struct Answer
+{
+	char text[MESSAGE_SIZE / 2];
+} Answer;
+
+/* On success the answer describes the topic's partitions. */
+extern Outcome admin_look_up(rd_kafka_topic_t *topic, Answer *answer);
+
+/* That the topic exists already counts as success. */
+extern Outcome admin_create(const char *name, const TopicFrame *shape, bool validate_only,
+							Answer *answer);
+
+/* On success the answer is the policy. */
+extern Outcome admin_read_cleanup_policy(const char *name, Answer *answer);
+
+#endif

@@ -1,0 +1,70 @@
+/*
+ * statistics.c
+ *		Passes librdkafka's figures for each broker on to the worker.
+ */
+#include <cjson/cJSON.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "publisher/channel.h"
+#include "publisher/statistics.h"
+
+#define BROKERS_MEMBER "\"brokers\":"
+
+static double
+number(const cJSON *object, const char *name)
+{
+	const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
+
+	return cJSON_IsNumber(member) ? member->valuedouble : 0;
+}
+
+static const char *
+text(const cJSON *object, const char *name)
+{
+	const char *value = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
+
+	return value ? value : "";
+}
+
+/* The figures are those last sent from this place in the list. */
+static void
+update_figures(BrokerFigures *figures, const cJSON *broker)
+{
+	const cJSON *round_trips = cJSON_GetObjectItemCaseSensitive(broker, "rtt");
+	int32_t node = (int32_t) number(broker, "nodeid");
+
+	if (number(round_trips, "cnt") > 0 || figures->node != node)
+		figures->round_trip_microseconds = (uint64_t) number(round_trips, "avg");
+	(void) snprintf(figures->address, sizeof(figures->address), "%s", text(broker, "nodename"));
+	figures->node = node;
+	figures->connected = strcmp(text(broker, "state"), "UP") == 0;
+	figures->requests = (uint64_t) number(broker, "tx");
+	figures->sent_bytes = (uint64_t) number(broker, "txbytes");
+	figures->errors = (uint64_t) (number(broker, "txerrs") + number(broker, "rxerrs"));
+	figures->retries = (uint64_t) number(broker, "txretries");
+	figures->timeouts = (uint64_t) number(broker, "req_timeouts");
+}
+
+int
+statistics_on_report(rd_kafka_t *client, char *json, size_t length, void *opaque)
+{
+	static BrokerFigures figures[MAX_REPORTED_BROKERS];
+
+	/* Most of the report is about partitions, of which there may be thousands. */
+	const char *start = strstr(json, BROKERS_MEMBER);
+	cJSON *brokers = start ? cJSON_Parse(start + strlen(BROKERS_MEMBER)) : NULL;
+	size_t count = 0;
+
+	/* Bootstrap addresses that are not known to be brokers have a negative id. */
+	for (const cJSON *broker = brokers ? brokers->child : NULL; broker != NULL;
+		 broker = broker->next)
+		if (number(broker, "nodeid") >= 0 && strcmp(text(broker, "source"), "logical") != 0 &&
+			count < MAX_REPORTED_BROKERS)
+			update_figures(&figures[count++], broker);
+	cJSON_Delete(brokers);
+	channel_send(FRAME_BROKERS, figures, count * sizeof(BrokerFigures), NULL);
+
+	/* Zero leaves the text for librdkafka to free. */
+	return 0;
+}

@@ -1,0 +1,317 @@
+/*
+ * reconcile.c
+ *		Settles where a worker starts. docs/position.md gives the rules.
+ *
+ * Nothing is written to Kafka until every check has passed, so a copy of the server cannot disturb
+ * the original. A gap is committed to the history before anything moves over it, together with
+ * set_offset, so that a start which is cut short neither hides the gap nor records it twice.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+#include "replication/slot.h"
+
+#include "config/history.h"
+#include "state/process.h"
+#include "state/wal.h"
+#include "stream/identity.h"
+#include "stream/link.h"
+#include "stream/pump.h"
+#include "stream/reconcile.h"
+#include "stream/self.h"
+#include "stream/slot.h"
+
+typedef struct Start
+{
+	Pipeline *pipeline;
+	const Options *options;
+	const char *topic; /* NULL without offsets */
+	Reason slot_loss;
+	bool has_offset;
+	bool expects_offset; /* one has been stored in this topic before */
+	StoredOffset offset;
+
+	/* The history row for record_decision(). */
+	HistoryKind kind;
+	XLogRecPtr from;
+	XLogRecPtr to;
+	const char *detail;
+} Start;
+
+static bool
+may_replace_slot(const Pipeline *pipeline)
+{
+	return pipeline->resolution == RESOLVE_ACCEPT_GAP || pipeline->resolution == RESOLVE_ADOPT;
+}
+
+static void
+fetch_offset(const Start *start)
+{
+	Topic topic = offset_topic_of(start->options);
+
+	pgstat_report_activity(STATE_RUNNING, "reading the offset");
+	link_put_offset_request(&topic, start->pipeline->id);
+	for (pump_flush(); publisher.found.search == 0; pump_wait(PUMP_IDLE_MS))
+	{
+		/* The offset might explain the loss better, but the news must not wait for Kafka. */
+		if (start->slot_loss != REASON_NONE && !may_replace_slot(start->pipeline) &&
+			publisher.health == KAFKA_UNREACHABLE)
+			slot_refuse_lost(start->pipeline, start->slot_loss);
+	}
+}
+
+static void
+refuse_foreign_offset(const Pipeline *pipeline, const char *difference)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errreason(REASON_IDENTITY_CHANGED), errmsg_internal("%s", difference),
+			errhint("If this server is now the source, stop the pipeline on any other, then SELECT "
+					"cdc_resolve('%s', 'adopt'). If it is a copy, SELECT cdc_drop('%s') here.",
+					pipeline->name, pipeline->name));
+}
+
+static void
+examine_offset(Start *start)
+{
+	const Pipeline *pipeline = start->pipeline;
+	bool replaced = !XLogRecPtrIsInvalid(pipeline->set_offset);
+	const char *difference;
+
+	if (publisher.found.search == OFFSET_UNREADABLE && !replaced &&
+		pipeline->resolution != RESOLVE_ADOPT)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_CORRUPTED), errreason(REASON_OFFSET_UNREADABLE),
+			errmsg("the offset in topic \"%s\" is damaged, or from a later release", start->topic),
+			errhint("Install that release and call cdc_resume(), or go on from the slot with "
+					"SELECT cdc_resolve('%s', 'adopt').",
+					pipeline->name));
+	if (publisher.found.search != OFFSET_FOUND)
+		return;
+
+	/* An adoption was committed, and its own offset has not been stored yet. */
+	if (publisher.found.offset.source.epoch < pipeline->epoch &&
+		(replaced || !start->expects_offset))
+		return;
+
+	start->has_offset = true;
+	start->offset = publisher.found.offset;
+	self_report_known_lsn(start->offset.position.lsn);
+	if (pipeline->resolution != RESOLVE_ADOPT &&
+		(difference = identity_check(&start->offset, pipeline->epoch)) != NULL)
+		refuse_foreign_offset(pipeline, difference);
+}
+
+static void
+move_offset(Start *start, XLogRecPtr lsn)
+{
+	start->offset.position = (WalPosition){lsn};
+	start->offset.slot_lsn = lsn;
+
+	/* An offset that is set back asks for the events after it again. */
+	if (start->offset.last_event.commit_lsn >= lsn)
+		start->offset.last_event = (EventPosition){0, 0};
+	start->has_offset = true;
+}
+
+/* How far delivery is known to have got; without an offset, it may have got further. */
+static XLogRecPtr
+delivered_lsn(const Start *start)
+{
+	if (start->has_offset)
+		return start->offset.position.lsn;
+	return Max(start->pipeline->known_lsn, self->status.known_lsn);
+}
+
+static void
+commit_decision(void *argument)
+{
+	const Start *start = argument;
+
+	slot_store_progress(start->pipeline);
+	history_add(start->pipeline, start->kind, start->from, start->to, start->detail);
+}
+
+/* Uses up the resolution. From then on the offset counts as being at "to". */
+static void
+record_decision(Start *start, HistoryKind kind, XLogRecPtr from, XLogRecPtr to, const char *detail)
+{
+	Pipeline *pipeline = start->pipeline;
+
+	start->kind = kind;
+	start->from = from;
+	start->to = to;
+	start->detail = detail;
+	pipeline->resolution = RESOLVE_NOTHING;
+	pipeline->set_offset = start->topic ? to : InvalidXLogRecPtr;
+	pipeline->known_lsn = to;
+	process_run_transaction(commit_decision, start);
+	ereport(LOG, errmsg("pipeline \"%s\" goes on from %X/%X: %s", pipeline->name,
+						LSN_FORMAT_ARGS(to), detail));
+}
+
+/* For accept_gap and adopt: whatever the offset says, the slot is where we go on. */
+static void
+start_from_slot_by_request(Start *start)
+{
+	Pipeline *pipeline = start->pipeline;
+	bool adopting = pipeline->resolution == RESOLVE_ADOPT;
+	XLogRecPtr from = delivered_lsn(start);
+	XLogRecPtr slot;
+	bool gap;
+
+	if (start->slot_loss != REASON_NONE)
+		slot_replace(pipeline);
+	slot = slot_save();
+	if (start->slot_loss != REASON_NONE)
+		pipeline->start_lsn = slot;
+	gap = start->slot_loss != REASON_NONE || (slot > from && (start->topic != NULL || !adopting));
+
+	if (adopting)
+	{
+		pipeline->epoch = Max(pipeline->epoch, start->offset.source.epoch) + 1;
+		start->offset.last_event = (EventPosition){0, 0};
+	}
+	record_decision(start, gap ? HISTORY_GAP : HISTORY_RESOLUTION, from, slot,
+					psprintf("%s: %s, in epoch %u", resolution_names[pipeline->resolution],
+							 gap ? "changes before the slot's position may not be in Kafka"
+								 : "going on from the slot",
+							 pipeline->epoch));
+	move_offset(start, slot);
+}
+
+static char *
+gap_size(XLogRecPtr from, XLogRecPtr to)
+{
+	return psprintf(UINT64_FORMAT " bytes", to > from ? to - from : 0);
+}
+
+static bool
+trusts(const Start *start, Resolution once, MismatchStrategy always)
+{
+	return start->pipeline->resolution == once ||
+		   start->options->mismatch_strategy == (int) always ||
+		   start->options->mismatch_strategy == STRATEGY_TRUST_GREATER_LSN;
+}
+
+static void
+settle_slot_ahead(Start *start, XLogRecPtr slot)
+{
+	const char *name = start->pipeline->name;
+	XLogRecPtr from = delivered_lsn(start);
+	const char *finding =
+		start->has_offset
+			? psprintf("the slot, at %X/%X, is %s ahead of the offset, at %X/%X",
+					   LSN_FORMAT_ARGS(slot), gap_size(from, slot), LSN_FORMAT_ARGS(from))
+			: psprintf("topic \"%s\" has lost the offset, last seen at %X/%X; the slot is at %X/%X",
+					   start->topic, LSN_FORMAT_ARGS(from), LSN_FORMAT_ARGS(slot));
+
+	if (!trusts(start, RESOLVE_TRUST_SLOT, STRATEGY_TRUST_SLOT))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errreason(REASON_SLOT_AHEAD_OF_OFFSET), errmsg_internal("%s", finding),
+			errhint("Changes from %X/%X to %X/%X (%s) may not be in Kafka, and cannot be read "
+					"again. To go on and record the gap, once: SELECT cdc_resolve('%s', "
+					"'trust_slot'). Always: SELECT cdc_set_mismatch_strategy('%s', 'trust_slot').",
+					LSN_FORMAT_ARGS(from), LSN_FORMAT_ARGS(slot), gap_size(from, slot), name,
+					name));
+	record_decision(start, HISTORY_GAP, from, slot, psprintf("trusted the slot: %s", finding));
+	move_offset(start, slot);
+}
+
+static void
+settle_offset_ahead(Start *start, XLogRecPtr slot)
+{
+	const char *name = start->pipeline->name;
+	XLogRecPtr offset = start->offset.position.lsn;
+	const char *finding =
+		psprintf("the offset, at %X/%X, is %s ahead of the slot, at %X/%X", LSN_FORMAT_ARGS(offset),
+				 gap_size(slot, offset), LSN_FORMAT_ARGS(slot));
+
+	if (!trusts(start, RESOLVE_TRUST_OFFSET, STRATEGY_TRUST_OFFSET))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errreason(REASON_OFFSET_AHEAD_OF_SLOT), errmsg_internal("%s", finding),
+			errhint("To skip the changes from %X/%X to %X/%X (%s), once: SELECT cdc_resolve('%s', "
+					"'trust_offset'). Always: SELECT cdc_set_mismatch_strategy('%s', "
+					"'trust_offset'). To publish them: SELECT cdc_set_offset('%s', '%X/%X').",
+					LSN_FORMAT_ARGS(slot), LSN_FORMAT_ARGS(offset), gap_size(slot, offset), name,
+					name, name, LSN_FORMAT_ARGS(slot)));
+	record_decision(start, HISTORY_RESOLUTION, slot, offset,
+					psprintf("trusted the offset: %s", finding));
+}
+
+static void
+compare_positions(Start *start)
+{
+	const Pipeline *pipeline = start->pipeline;
+	XLogRecPtr slot = slot_save();
+
+	if (start->topic == NULL ||
+		(!start->expects_offset && XLogRecPtrIsInvalid(pipeline->set_offset)))
+	{
+		/* Changing offset.topic would otherwise be a way past a mismatch that left no trace. */
+		if (pipeline->offset_topic != NULL)
+			record_decision(
+				start, HISTORY_RESOLUTION, delivered_lsn(start), slot,
+				psprintf("left the offset in topic \"%s\" behind", pipeline->offset_topic));
+		move_offset(start, slot);
+	}
+	else if (!start->has_offset || slot > start->offset.position.lsn)
+		settle_slot_ahead(start, slot);
+	else if (slot < start->offset.slot_lsn)
+		settle_offset_ahead(start, slot);
+}
+
+/* Also finishes a checkpoint that was cut short. */
+static void
+align_slot_and_offset(Start *start)
+{
+	Pipeline *pipeline = start->pipeline;
+	StoredOffset *offset = &start->offset;
+
+	slot_confirm(offset->position.lsn);
+	offset->slot_lsn = slot_save();
+	offset->source = identity_of_this_server(pipeline->epoch);
+	if (start->topic != NULL)
+		link_put_offset(offset);
+	for (pump_flush(); !link_offset_is_stored();)
+		pump_wait(PUMP_IDLE_MS);
+	self_report_known_lsn(offset->position.lsn);
+
+	pipeline->resolution = RESOLVE_NOTHING;
+	pipeline->set_offset = InvalidXLogRecPtr;
+	pipeline->offset_topic = start->topic;
+	pipeline->known_lsn = offset->position.lsn;
+	process_run_transaction(slot_store_progress, pipeline);
+}
+
+StoredOffset
+reconcile(Pipeline *pipeline, const Options *options)
+{
+	Start start = {pipeline, options, options_offset_topic(options), slot_try_acquire(pipeline)};
+
+	if (start.topic != NULL)
+	{
+		start.expects_offset =
+			pipeline->offset_topic != NULL && strcmp(pipeline->offset_topic, start.topic) == 0;
+		fetch_offset(&start);
+		examine_offset(&start);
+		if (!XLogRecPtrIsInvalid(pipeline->set_offset))
+		{
+			move_offset(&start, pipeline->set_offset);
+			self_report_known_lsn(pipeline->set_offset);
+			if (pipeline->resolution != RESOLVE_ADOPT && pipeline->set_offset > wal_inserted_end())
+				refuse_foreign_offset(pipeline,
+									  "the offset that was set is beyond the end of the WAL");
+		}
+	}
+
+	if (may_replace_slot(pipeline))
+		start_from_slot_by_request(&start);
+	else if (start.slot_loss != REASON_NONE)
+		slot_refuse_lost(pipeline, start.slot_loss);
+	else
+		compare_positions(&start);
+	align_slot_and_offset(&start);
+	return start.offset;
+}
