@@ -1,0 +1,30 @@
+# The docs list exactly the options and the reasons that the code has.
+use strict;
+use warnings;
+
+use FindBin qw($RealBin);
+use OutboxCdc::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = OutboxCdc::Cluster->start_new('main');
+my $table = $node->sql(<<'SQL');
+SELECT format('| `%s` | %s | %s | %s | %s |', name, '`' || default_value || '`', allowed_values,
+              scope, description)
+FROM cdc_options()
+SQL
+my ($documented) = slurp_file("$RealBin/../docs/options.md") =~ /^\|(?:---\|){5}\n(.*)/ms;
+
+append_to_file("$PostgreSQL::Test::Utils::log_path/options.md", "$table\n");
+is_deeply(
+	[ split /\n/, $documented ],
+	[ split /\n/, $table ],
+	'docs/options.md has the rows of cdc_options(), which are in options.md beside the logs');
+
+my @reasons = slurp_file("$RealBin/../src/state/reason.c") =~ /= \{"(\w+)"/g;
+my @sections = slurp_file("$RealBin/../docs/runbook.md") =~ /^## (.*)/mg;
+
+cmp_ok(scalar @reasons, '>', 0, 'the reasons were found');
+is_deeply(\@sections, [ sort @reasons ], 'docs/runbook.md has a section for each reason');
+
+done_testing();
