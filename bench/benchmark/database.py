@@ -19,6 +19,9 @@ class Database:
         """The first column of the first row, or None without a row."""
         return next(iter(self.column(query, *parameters)), None)
 
+    def wal_position(self) -> int:
+        return int(self.value("SELECT pg_current_wal_insert_lsn() - '0/0'"))
+
     def slot_holder(self, slot: str) -> int | None:
         pid: int | None = self.value(
             "SELECT active_pid FROM pg_replication_slots WHERE slot_name = %s", slot

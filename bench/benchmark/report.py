@@ -20,8 +20,17 @@ VALUE_SIZE = Metric("bytes per value", 0)
 LATENCY_P50 = Metric("p50, ms", 2)
 LATENCY_P99 = Metric("p99, ms", 2)
 COMMIT_RATE = Metric("transactions/s reached", 0)
+PEAK_RETAINED = Metric("peak retained WAL, MB", 0)
+RETAINED_AT_END = Metric("retained when the load ends, MB", 0)
+RELEASE_TIME = Metric("time until below 64 MB, s", 1)
+WAL_WRITTEN = Metric("WAL written, bytes", 0)
+OFFSETS_WRITTEN = Metric("offset records written", 0)
 
 Figures = dict[Metric, float]
+
+
+def cpu_share(whose: str) -> Metric:
+    return Metric(f"CPU of {whose}, % of a core", 3)
 
 
 def format_round(figures: Figures) -> str:

@@ -1,7 +1,9 @@
 """CPU time and private memory of a changing set of processes, sampled from /proc."""
 
+import ctypes
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -34,6 +36,14 @@ def sample_process(pid: int) -> Sample | None:
         cpu_seconds=(int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK"),
         private_bytes=int(status.partition("RssAnon:")[2].split()[0]) * 1024,
     )
+
+
+def exact_cpu_seconds(pid: int) -> float:
+    """The scheduler's count for all threads, ended ones too. /proc/PID/stat rounds to 10 ms."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+        raise BenchmarkError(f"process {pid} ended while it was being measured")
+    return time.clock_gettime(clock.value)
 
 
 class Usage:

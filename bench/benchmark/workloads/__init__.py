@@ -1,14 +1,18 @@
 """The workloads, by name, in the order in which they run."""
 
 from benchmark.workloads.backlog import Backlog, HugeTransaction
+from benchmark.workloads.idle import Idle
 from benchmark.workloads.latency import Latency
 from benchmark.workloads.outage import Outage
+from benchmark.workloads.retention import Retention
 from benchmark.workloads.workload import Workload
 
 WORKLOADS: dict[str, Workload] = {
     "backlog": Backlog(rows_per_transaction=100),
     "latency": Latency(transactions_per_second=1000),
     "huge-transaction": HugeTransaction(),
+    "retention": Retention(),
+    "idle": Idle(),
     # Last, because the restarted broker is cold.
     "outage": Outage(),
 }

@@ -1,0 +1,61 @@
+"""How soon the slot lets go of WAL that holds nothing for it."""
+
+import time
+
+from benchmark import orders, report
+from benchmark.arrivals import check_arrivals, wait_for_records
+from benchmark.database import Database
+from benchmark.rig import Rig
+from benchmark.sides.side import Side
+from benchmark.waiting import wait_until
+
+MEGABYTE = 1 << 20
+LOAD_BYTES = 1024 * MEGABYTE
+RELEASED_BYTES = 64 * MEGABYTE
+
+# The rows are just too small to be compressed.
+INSERT_A_MEGABYTE = "INSERT INTO uncaptured SELECT repeat('x', 1000) FROM generate_series(1, 1000)"
+
+
+def retained_bytes(database: Database) -> int:
+    """By the server's account, not by that of the extension under test."""
+    return int(
+        database.value("SELECT pg_current_wal_lsn() - restart_lsn FROM pg_replication_slots")
+    )
+
+
+def write_uncaptured_wal(database: Database) -> int:
+    """Returns the most that the slot retained meanwhile."""
+    end = database.wal_position() + LOAD_BYTES
+    peak = 0
+    while database.wal_position() < end:
+        database.execute(INSERT_A_MEGABYTE)
+        peak = max(peak, retained_bytes(database))
+    return peak
+
+
+class Retention:
+    is_comparison = False
+
+    def describe(self, rig: Rig) -> str:
+        return "1 GB of WAL from another table, while the captured one is quiet"
+
+    def run(self, rig: Rig, side: Side) -> report.Figures:
+        database = rig.database
+        database.execute("CREATE TABLE uncaptured (filler text) WITH (autovacuum_enabled = false)")
+        with rig.pipeline(side, "throughput") as topic:
+            peak = write_uncaptured_wal(database)
+            load_ended = time.monotonic()
+            at_end = retained_bytes(database)
+            wait_until("the slot to move", lambda: retained_bytes(database) < RELEASED_BYTES)
+            seconds = time.monotonic() - load_ended
+
+            database.execute("DROP TABLE uncaptured")
+            orders.insert_rows(database, range(1, 2), rows_per_transaction=1)
+            wait_for_records(side, topic, 1)
+            check_arrivals(topic, 1)
+        return {
+            report.PEAK_RETAINED: peak / MEGABYTE,
+            report.RETAINED_AT_END: at_end / MEGABYTE,
+            report.RELEASE_TIME: seconds,
+        }
