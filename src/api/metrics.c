@@ -1,14 +1,15 @@
 /*
  * metrics.c
- *		cdc_metrics(): this database's pipelines and the cluster's slots, in Prometheus's text
- *format.
+ *		cdc_metrics(): this database's pipelines and the cluster's slots, for Prometheus.
  *
  * The format wants the samples of a metric together, so each is gathered in a buffer of its own.
+ * monitoring/queries.yml takes this text apart, and so depends on the names and the labels' order.
  */
 #include "postgres.h"
 
 #include "commands/dbcommands.h"
 #include "common/string.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -35,6 +36,29 @@ typedef struct Scope
 	const char *labels;
 } Scope;
 
+/*
+ * SQL_ASCII lets any bytes into a name, and a database may have been named in another encoding.
+ * One invalid byte would make the whole text unreadable, so it is spelled out.
+ */
+static void
+append_label_value(StringInfo text, const char *value)
+{
+	int encoding = GetDatabaseEncoding() == PG_SQL_ASCII ? PG_UTF8 : GetDatabaseEncoding();
+
+	while (*value != '\0')
+	{
+		int length = pg_encoding_verifymbchar(encoding, value, (int) strlen(value));
+
+		if (length < 0)
+			appendStringInfo(text, "\\\\x%02x", (unsigned char) *value);
+		else if (*value == '\\' || *value == '"' || *value == '\n')
+			appendStringInfo(text, "\\%c", *value == '\n' ? 'n' : *value);
+		else
+			appendBinaryStringInfo(text, value, length);
+		value += Max(length, 1);
+	}
+}
+
 static Scope
 with_label(Scope scope, const char *name, const char *value)
 {
@@ -42,12 +66,7 @@ with_label(Scope scope, const char *name, const char *value)
 
 	initStringInfo(&labels);
 	appendStringInfo(&labels, "%s%s%s=\"", scope.labels, scope.labels[0] ? "," : "", name);
-	for (const char *c = value; *c != '\0'; c++)
-	{
-		if (*c == '\\' || *c == '"' || *c == '\n')
-			appendStringInfoChar(&labels, '\\');
-		appendStringInfoChar(&labels, (char) (*c == '\n' ? 'n' : *c));
-	}
+	append_label_value(&labels, value);
 	appendStringInfoChar(&labels, '"');
 	scope.labels = labels.data;
 	return scope;
@@ -116,7 +135,7 @@ add_verdict(Scope scope, const Verdict *verdict)
 {
 	add(scope, "health", verdict->health, "0 is ok, 1 warning and 2 critical.");
 	if (verdict->reason != NULL)
-		add(with_label(scope, "reason", verdict->reason), "reason", 1,
+		add(with_label(scope, "reason", verdict->reason), "reason_info", 1,
 			"Present while there is a reason to show.");
 }
 
