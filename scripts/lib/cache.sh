@@ -1,4 +1,4 @@
-# Downloads that are kept between runs: jars and Python environments.
+# Downloads that are kept between runs: jars, programs and Python environments.
 
 # cache_once DIR COMMAND...: runs COMMAND to fill DIR, unless an earlier run completed it.
 cache_once() {

@@ -1,5 +1,7 @@
 # Debian packages, installed only when they are missing.
 
+APT=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+
 as_root() {
 	if ((EUID == 0)); then
 		"$@"
@@ -13,6 +15,12 @@ package_is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
 }
 
+update_package_lists() {
+	[[ -z ${package_lists_updated:-} ]] || return 0
+	as_root "${APT[@]}" update >&2 || say "apt-get update failed; trying the lists at hand"
+	package_lists_updated=yes
+}
+
 install_packages() {
 	local package missing=()
 	# Without apt, the user provides the equivalents.
@@ -23,12 +31,8 @@ install_packages() {
 	((${#missing[@]} > 0)) || return 0
 
 	say "installing ${missing[*]}"
-	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
-	if [[ -z ${package_lists_updated:-} ]]; then
-		as_root "${apt[@]}" update >&2 || say "apt-get update failed; trying the lists at hand"
-		package_lists_updated=yes
-	fi
-	as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >/dev/null
+	update_package_lists
+	as_root "${APT[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >/dev/null
 }
 
 # install_commands COMMAND[:PACKAGE]...: for programs that users often have from elsewhere.
