@@ -138,6 +138,24 @@ sub topics
 	return { map { $_->{topic} => $_->{partitions} } @{ $metadata->{topics} } };
 }
 
+# Takes the arguments of kafka-topics.sh that follow the topic.
+sub topic_tool
+{
+	my ($self, $topic, @arguments) = @_;
+	return $self->run_tool('TopicCommand', [ '--topic', $topic, @arguments ]);
+}
+
+# Appends to partition 0. Takes pairs of key and value, without tabs or newlines. An empty value is
+# sent as null.
+sub produce
+{
+	my ($self, $topic, @pairs) = @_;
+
+	_run([ 'kcat', '-q', '-b', $self->address, '-P', '-Z', '-t', $topic, '-p', 0, '-K', "\t" ],
+		join '', map { "$_->[0]\t$_->[1]\n" } @pairs);
+	return;
+}
+
 sub _take_bytes
 {
 	my ($stream, $length) = @_;

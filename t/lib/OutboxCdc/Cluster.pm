@@ -6,6 +6,7 @@ use warnings;
 
 use parent 'PostgreSQL::Test::Cluster';
 
+use JSON::PP qw(decode_json);
 use OutboxCdc::Pipeline;
 use OutboxCdc::Wait;
 use PostgreSQL::Test::Utils ();
@@ -16,9 +17,23 @@ use Test::More;
 sub start_new
 {
 	my ($class, $name, @settings) = @_;
-	my $self = $class->new($name);
+	return $class->new($name)->_set_up([], @settings);
+}
 
-	$self->init(allows_streaming => 'logical', extra => [ '--encoding=UTF8', '--locale=C' ]);
+# The same with WAL segments of 1 MB, so that a little WAL is enough to reach a limit.
+sub start_small
+{
+	my ($class, $name, @settings) = @_;
+	return $class->new($name)->_set_up(['--wal-segsize=1'], @settings);
+}
+
+sub _set_up
+{
+	my ($self, $initdb_options, @settings) = @_;
+
+	$self->init(
+		allows_streaming => 'logical',
+		extra => [ '--encoding=UTF8', '--locale=C', @$initdb_options ]);
 	$self->configure(
 		"shared_preload_libraries = 'outbox_cdc'",
 		'max_connections = 30',
@@ -36,6 +51,26 @@ sub configure
 {
 	my ($self, @settings) = @_;
 	return $self->append_conf('postgresql.conf', join "\n", @settings);
+}
+
+# Returns once new sessions have the value.
+sub set
+{
+	my ($self, $name, $value) = @_;
+
+	$self->configure("$name = '$value'");
+	$self->reload;
+	return $self->wait_for("current_setting('$name') = '$value'");
+}
+
+# A server that has not been started. Takes the parameters of init_from_backup.
+sub copy_from_backup
+{
+	my ($self, $name, $backup, %parameters) = @_;
+	my $copy = ref($self)->new($name);
+
+	$copy->init_from_backup($self, $backup, %parameters);
+	return $copy;
 }
 
 # Lets sessions other than our workers use the plugin, on the minor releases that ask for that.
@@ -109,6 +144,48 @@ sub create_pipeline
 {
 	my ($self, %parameters) = @_;
 	return $self->pipeline(%parameters)->create;
+}
+
+# One for each offset.mismatch.strategy, which ends its label.
+sub create_pipeline_per_strategy
+{
+	my ($self, $label, %parameters) = @_;
+	my @pipelines = map {
+		$self->pipeline(
+			%parameters,
+			label => "${label}_$_",
+			options => { 'offset.mismatch.strategy' => $_, %{ $parameters{options} // {} } })
+	} qw(fail trust_offset trust_slot trust_greater_lsn);
+
+	$_->sql($_->create_sql) for @pipelines;
+	return map { $_->catch_up } @pipelines;
+}
+
+# A query's rows, as hashes.
+sub rows
+{
+	my ($self, $query, $database) = @_;
+	my $rows = $self->safe_psql($database // 'postgres', "SELECT json_agg(r) FROM ($query) r");
+
+	return $rows eq '' ? () : @{ decode_json($rows) };
+}
+
+sub wal_end
+{
+	my ($self) = @_;
+	return $self->lsn('flush');
+}
+
+# Writes a little more than this much WAL, in a table that no pipeline captures.
+sub write_unrelated_megabytes
+{
+	my ($self, $megabytes, $database) = @_;
+
+	return $self->sql(
+		"SET client_min_messages = warning;
+		 CREATE TABLE IF NOT EXISTS filler (padding text);
+		 INSERT INTO filler SELECT repeat('x', 1024) FROM generate_series(1, 1024 * $megabytes)",
+		$database);
 }
 
 sub slot_names

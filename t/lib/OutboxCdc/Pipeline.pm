@@ -7,6 +7,7 @@ use warnings;
 use Carp qw(croak);
 use JSON::PP ();
 use OutboxCdc::Broker;
+use OutboxCdc::Record;
 use OutboxCdc::Wait;
 use PostgreSQL::Test::Utils ();
 use Test::More;
@@ -41,6 +42,15 @@ sub new
 }
 
 sub name { my ($self) = @_; return $self->{name}; }
+
+sub strategy { my ($self) = @_; return $self->{options}{'offset.mismatch.strategy'}; }
+
+# The same pipeline in a copy of its server.
+sub on
+{
+	my ($self, $node) = @_;
+	return bless { %$self, node => $node }, ref $self;
+}
 
 # Of its slot, and of the publication that is made for it.
 sub slot_name { my ($self) = @_; return "cdc_$self->{name}"; }
@@ -148,6 +158,100 @@ sub reaches_status
 	return $status;
 }
 
+# Runs the first command in the status's hint that matches the pattern, as it is written there.
+sub follow_hint
+{
+	my ($self, $pattern) = @_;
+	my $hint = $self->status->{hint} // '';
+	my ($command) = grep { /$pattern/ } $hint =~ /(SELECT \w+\([^()]*\))/g;
+
+	$self->sql($command // croak "no command matches $pattern in the hint: $hint");
+	return $self;
+}
+
+# The rows of cdc_history() as hashes: all, or those of one kind.
+sub history
+{
+	my ($self, $kind) = @_;
+	return grep { !defined $kind || $_->{kind} eq $kind }
+	  $self->{node}->rows("SELECT * FROM cdc_history('$self->{name}')", $self->{database});
+}
+
+sub history_kinds
+{
+	my ($self) = @_;
+	return [ map { $_->{kind} } $self->history ];
+}
+
+# The rows of cdc_check(), by item.
+sub check
+{
+	my ($self) = @_;
+	my @rows = $self->{node}->rows("SELECT * FROM cdc_check('$self->{name}')", $self->{database});
+
+	return { map { $_->{item} => $_ } @rows };
+}
+
+sub slot_position
+{
+	my ($self) = @_;
+	my $slot = $self->slot_name;
+
+	return $self->sql(
+		"SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = '$slot'");
+}
+
+# Moves a stopped pipeline's slot to the end of the WAL. Returns the new position.
+sub advance_slot
+{
+	my ($self) = @_;
+	my $slot = $self->slot_name;
+
+	return $self->sql(
+		"SELECT end_lsn FROM pg_replication_slot_advance('$slot', pg_current_wal_flush_lsn())");
+}
+
+sub drop_slot
+{
+	my ($self) = @_;
+	return $self->sql("SELECT pg_drop_replication_slot('" . $self->slot_name . "')");
+}
+
+sub offset_topic
+{
+	my ($self) = @_;
+	return $self->{options}{'offset.topic'} // "outbox_cdc.offsets.$self->{name}";
+}
+
+sub offset_key
+{
+	my ($self) = @_;
+	return $self->sql("SELECT id FROM outbox_cdc.pipeline WHERE name = '$self->{name}'");
+}
+
+# Every offset record that the pipeline has in Kafka, oldest first.
+sub offset_records
+{
+	my ($self) = @_;
+	my $key = $self->offset_key;
+
+	return grep { $_->key eq $key } $self->{broker}->records($self->offset_topic);
+}
+
+# The newest, as a hash.
+sub stored_offset
+{
+	my ($self) = @_;
+	return $json->decode(($self->offset_records)[-1]->value);
+}
+
+# An empty text removes it.
+sub overwrite_offset
+{
+	my ($self, $text) = @_;
+	return $self->{broker}->produce($self->offset_topic, [ $self->offset_key, $text ]);
+}
+
 # A table is in schema public unless it names another.
 sub topic
 {
@@ -167,6 +271,38 @@ sub delivered
 {
 	my ($self, $table) = @_;
 	return $self->catch_up->records($table);
+}
+
+# Asserts that the topic of "items" holds the inserts of these ids, once each, and nothing else.
+sub has_items
+{
+	my ($self, $ids, $test_name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is_deeply(summaries($self->records('items')), inserts(@$ids), $test_name);
+}
+
+# The same once the pipeline has caught up.
+sub delivers_items
+{
+	my ($self, $ids, $test_name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return $self->catch_up->has_items($ids, $test_name);
+}
+
+# Asserts that it comes to have failed for this reason. Returns the status.
+sub stops_with
+{
+	my ($self, $reason, $test_name) = @_;
+	my $status = $self->wait_for_status({ state => qr/failed|streaming/ });
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	is( join(' ', map { $_ // 'null' } @$status{qw(state health reason)}),
+		"failed critical $reason",
+		$test_name // "$self->{name} stops with $reason"
+	) or diag 'the status is ' . $json->encode($status);
+	return $status;
 }
 
 1;
