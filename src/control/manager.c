@@ -212,7 +212,8 @@ outbox_cdc_manager_main(Datum database)
 		}
 
 		pgstat_report_activity(STATE_IDLE,
-							   psprintf("looking after %d pipelines", list_length(pipelines)));
+							   psprintf("looking after %d pipeline%s", list_length(pipelines),
+										list_length(pipelines) == 1 ? "" : "s"));
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 changes == count_changes() ? timeout : 0, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
