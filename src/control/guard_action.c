@@ -108,8 +108,13 @@ release_slot(Case *c)
 		(void) kill(c->slot.active_pid, SIGTERM);
 		(void) kill(c->slot.active_pid, SIGCONT);
 	}
-	else if (chore_attempt(record_release, c) && c->recorded)
-		(void) chore_attempt(drop_slot, NameStr(c->slot.name));
+	else if (chore_attempt(record_release, c) && c->recorded &&
+			 chore_attempt(drop_slot, NameStr(c->slot.name)))
+	{
+		/* Otherwise the history would go on to say that the slot is back under its limit. */
+		c->guard.over_limit = false;
+		note_recorded(c);
+	}
 }
 
 bool
