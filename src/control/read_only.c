@@ -7,12 +7,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
 #include "tcop/utility.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "control/read_only.h"
@@ -20,6 +22,7 @@
 
 static ExecutorStart_hook_type next_executor_hook = NULL;
 static ProcessUtility_hook_type next_utility_hook = NULL;
+static object_access_hook_type next_object_hook = NULL;
 
 static inline bool
 may_be_refusing(void)
@@ -32,11 +35,8 @@ refuse_write(void)
 {
 	NameData name = {""};
 
-	/*
-	 * There is no portal while COMMIT runs deferred triggers. The outer user counts, so that the
-	 * application does not pass through a superuser's SECURITY DEFINER function.
-	 */
-	if (ActivePortal == NULL || superuser_arg(GetOuterUserId()))
+	/* The outer user, so that no application passes through a SECURITY DEFINER function. */
+	if (superuser_arg(GetOuterUserId()))
 		return;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
@@ -54,6 +54,14 @@ refuse_write(void)
 			errhint("Writes resume when the pipeline catches up; cdc_status() shows what holds "
 					"it. A superuser can raise the limit with cdc_alter()."),
 			errhidestmt(true));
+}
+
+/* There is no portal while COMMIT runs deferred triggers. */
+static void
+refuse_statement(void)
+{
+	if (ActivePortal != NULL)
+		refuse_write();
 }
 
 /* Temporary and unlogged tables write no WAL. */
@@ -74,7 +82,7 @@ on_executor_start(QueryDesc *query, int flags)
 {
 	if (may_be_refusing() && !(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
 		writes_logged_table(query->plannedstmt))
-		refuse_write();
+		refuse_statement();
 	(next_executor_hook ? next_executor_hook : standard_ExecutorStart)(query, flags);
 }
 
@@ -95,14 +103,41 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 		   DestReceiver *destination, QueryCompletion *completion)
 {
 	if (may_be_refusing() && utility_writes(planned->utilityStmt))
-		refuse_write();
+		refuse_statement();
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment, destination, completion);
+}
+
+static bool
+writes_large_object(Oid function)
+{
+	static const Oid writers[] = {
+		F_LO_CREAT, F_LO_CREATE, F_LO_FROM_BYTEA, F_LO_IMPORT_TEXT, F_LO_IMPORT_TEXT_OID,
+		F_LO_PUT,	F_LOWRITE,	 F_LO_TRUNCATE,	  F_LO_TRUNCATE64,	F_LO_UNLINK,
+	};
+
+	for (size_t i = 0; i < lengthof(writers); i++)
+		if (function == writers[i])
+			return true;
+	return false;
+}
+
+/* Drivers call these by the fast path, which has no portal either, but is not in a trigger. */
+static void
+on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *argument)
+{
+	if (access == OAT_FUNCTION_EXECUTE && may_be_refusing() && writes_large_object(object) &&
+		(ActivePortal != NULL || DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) == 0))
+		refuse_write();
+	if (next_object_hook != NULL)
+		next_object_hook(access, catalog, object, column, argument);
 }
 
 void
 read_only_install(void)
 {
+	next_object_hook = object_access_hook;
+	object_access_hook = on_object_access;
 	next_executor_hook = ExecutorStart_hook;
 	ExecutorStart_hook = on_executor_start;
 	next_utility_hook = ProcessUtility_hook;
