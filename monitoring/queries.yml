@@ -14,7 +14,8 @@ outbox_cdc:
         health float8, refusing_writes float8, active float8, lag_bytes float8, lag_seconds float8,
         retained_wal_bytes float8, wal_headroom_bytes float8, time_to_limit_seconds float8,
         spill_bytes float8, catalog_xmin_age float8, blocked float8,
-        events_published_total float8, published_bytes_total float8, errors_total float8)
+        events_published_total float8, published_bytes_total float8, errors_total float8,
+        rejected_messages_total float8)
   metrics:
     - database: {usage: LABEL}
     - pipeline: {usage: LABEL}
@@ -32,6 +33,7 @@ outbox_cdc:
     - events_published_total: {usage: COUNTER, description: "Records acknowledged."}
     - published_bytes_total: {usage: COUNTER, description: "Size of those records."}
     - errors_total: {usage: COUNTER, description: "Errors that ended a worker."}
+    - rejected_messages_total: {usage: COUNTER, description: "Messages that posed as events."}
 
 # outbox_cdc_state. The key outbox_cdc is taken.
 outbox:

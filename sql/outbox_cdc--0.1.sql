@@ -52,13 +52,39 @@ CREATE TABLE outbox_cdc.history (
 
 -- The publication says which tables are captured; this only holds their options.
 CREATE TABLE outbox_cdc.table_options (
-    pipeline     uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
-    tbl          regclass,
-    options      jsonb NOT NULL,
-    removed      boolean NOT NULL DEFAULT false,
-    forget_after pg_lsn,
+    pipeline      uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl           regclass,
+    is_outbox     boolean NOT NULL,
+    options       jsonb NOT NULL,
+    -- An outbox row from an earlier transaction may never be delivered, and is not cleaned up.
+    captured_from xid8,
+    removed       boolean NOT NULL DEFAULT false,
+    forget_after  pg_lsn,
     PRIMARY KEY (pipeline, tbl)
 );
+
+CREATE TABLE outbox_cdc.skipped_event (
+    pipeline   uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    epoch      integer,
+    commit_lsn pg_lsn,
+    ordinal    bigint,
+    PRIMARY KEY (pipeline, epoch, commit_lsn, ordinal)
+);
+
+-- cdc_emit()'s key. Its type makes a random value out of any input, and never shows it.
+CREATE TYPE outbox_cdc.secret;
+CREATE FUNCTION outbox_cdc.secret_in(cstring) RETURNS outbox_cdc.secret
+    AS 'MODULE_PATHNAME', 'cdc_secret_in' LANGUAGE c STRICT STABLE;
+CREATE FUNCTION outbox_cdc.secret_out(outbox_cdc.secret) RETURNS cstring
+    AS 'MODULE_PATHNAME', 'cdc_secret_out' LANGUAGE c STRICT IMMUTABLE;
+CREATE TYPE outbox_cdc.secret (
+    INPUT = outbox_cdc.secret_in, OUTPUT = outbox_cdc.secret_out, INTERNALLENGTH = 32);
+
+CREATE TABLE outbox_cdc.emit_key (
+    only_row boolean PRIMARY KEY CHECK (only_row),
+    key      outbox_cdc.secret NOT NULL
+);
+INSERT INTO outbox_cdc.emit_key VALUES (true, '');
 
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.pipeline', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.progress', '');
@@ -82,6 +108,21 @@ CREATE FUNCTION @extschema@.cdc_alter(name text, options jsonb) RETURNS void
 
 CREATE FUNCTION @extschema@.cdc_add_table(name text, tbl regclass,
                                           options jsonb DEFAULT '{}') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_add_outbox(name text, tbl regclass,
+                                           options jsonb DEFAULT '{}') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+-- Runs with the caller's rights and search_path, as CREATE TABLE would.
+CREATE FUNCTION @extschema@.cdc_create_outbox_table(name text DEFAULT 'outbox') RETURNS regclass
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_emit(aggregatetype text, aggregateid text, type text,
+                                     payload jsonb, headers jsonb DEFAULT NULL) RETURNS uuid
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_skip(name text, event_id text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
 CREATE FUNCTION @extschema@.cdc_remove_table(name text, tbl regclass) RETURNS void
@@ -117,7 +158,7 @@ CREATE FUNCTION @extschema@.cdc_status()
         wal_headroom_bytes bigint, wal_limited_by text, time_to_limit interval,
         refusing_writes boolean, spill_bytes bigint, catalog_xmin_age bigint,
         blocked_by_pid integer, blocked_by text, blocked_event text,
-        events_published bigint, bytes_published bigint, last_error text,
+        events_published bigint, bytes_published bigint, rejected_messages bigint, last_error text,
         worker_pid integer, publisher_pid integer, options jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
 
@@ -153,6 +194,9 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_create(text, regclass[], jsonb),
     @extschema@.cdc_alter(text, jsonb),
     @extschema@.cdc_add_table(text, regclass, jsonb),
+    @extschema@.cdc_add_outbox(text, regclass, jsonb),
+    @extschema@.cdc_emit(text, text, text, jsonb, jsonb),
+    @extschema@.cdc_skip(text, text),
     @extschema@.cdc_remove_table(text, regclass),
     @extschema@.cdc_pause(text),
     @extschema@.cdc_resume(text),

@@ -16,6 +16,7 @@
 #include "catalog/pg_database.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "replication/message.h"
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
 #include "storage/latch.h"
@@ -91,6 +92,17 @@ compat_create_ephemeral_slot(const char *name)
 	ReplicationSlotCreate(name, true, RS_EPHEMERAL, false, false, false);
 #else
 	ReplicationSlotCreate(name, true, RS_EPHEMERAL, false);
+#endif
+}
+
+/* 17 added flush, which a transactional message leaves to its commit. */
+static inline void
+compat_log_transactional_message(const char *prefix, const char *content, size_t size)
+{
+#if PG_VERSION_NUM >= 170000
+	(void) LogLogicalMessage(prefix, content, size, true, false);
+#else
+	(void) LogLogicalMessage(prefix, content, size, true);
 #endif
 }
 

@@ -16,24 +16,16 @@
 SQL_FUNCTION(cdc_alter);
 SQL_FUNCTION(cdc_set_mismatch_strategy);
 
-/* A stored option that this release does not know may be reset. */
-static List *
-merge_settings(List *stored, List *changes)
+/* A table that DDL has broken must not stand in the way of changing the brokers, say. */
+static bool
+settings_concern_outboxes(List *settings)
 {
-	List *merged = NIL;
 	ListCell *cell;
 
-	foreach (cell, stored)
-		if (settings_find(changes, ((Setting *) lfirst(cell))->name) == NULL)
-			merged = lappend(merged, lfirst(cell));
-	foreach (cell, changes)
-	{
-		const Setting *change = lfirst(cell);
-
-		if (change->value != NULL || settings_find(stored, change->name) == NULL)
-			merged = lappend(merged, lfirst(cell));
-	}
-	return merged;
+	foreach (cell, settings)
+		if (option_is_for_outboxes(((Setting *) lfirst(cell))->name))
+			return true;
+	return false;
 }
 
 static void
@@ -71,7 +63,7 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 
 	/* Checked before anything is written, or a refused secret would still reach the WAL. */
 	const Options *options = options_for_pipeline(
-		pipeline->name, merge_settings(settings_from_jsonb(pipeline->settings), changed));
+		pipeline->name, settings_merge(settings_from_jsonb(pipeline->settings), changed));
 
 	check_as_a_whole(pipeline, options, changed);
 	catalog_run(
@@ -84,7 +76,9 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 
 	pipeline = pipeline_get(pipeline->name);
 	if (settings_find(changed, "skipped.operations") != NULL && pipeline->owns_publication)
-		tables_check_all(pipeline);
+		tables_check_identities(pipeline);
+	if (settings_concern_outboxes(changed))
+		tables_check_outboxes(pipeline);
 	return pipeline;
 }
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
@@ -70,6 +71,7 @@ begin_revision(Pipeline *pipeline, Announcement what)
 				" WHERE id = $1::uuid",
 				pipeline->id, pipeline->changed_by);
 	announce_at_commit(what, pipeline->id);
+	CommandCounterIncrement();
 
 	/* Just after a restart the manager may not have made the entry that commit waits on. */
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);

@@ -5,9 +5,11 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/partition.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/resowner.h"
 
 #include "api/arguments.h"
 #include "api/check.h"
@@ -15,8 +17,9 @@
 #include "compat.h"
 #include "config/capture.h"
 #include "config/catalog.h"
+#include "config/retention_rule.h"
 #include "plugin/table_key.h"
-#include "route/table.h"
+#include "route/outbox.h"
 
 SQL_FUNCTION(cdc_check);
 
@@ -85,6 +88,44 @@ check_key(ResultRows *result, Relation stored, Relation published, int operation
 		check_add(result, item, true, describe_key(key), NULL);
 }
 
+/* DDL may have changed the table since cdc_add_outbox() checked it. */
+static void
+check_outbox(ResultRows *result, Relation table, const Options *options)
+{
+	const char *name = qualified_table_name(RelationGetRelid(table));
+	const char *item = psprintf("outbox %s", name);
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		outbox_check_columns(outbox_create(RelationGetDescr(table), psprintf("table %s", name),
+										   InvalidOid, options));
+		(void) retention_age_column(RelationGetRelid(table), options);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+
+	if (error == NULL)
+		check_add(result, item, true, "its columns suit the options", NULL);
+	else if (ERRCODE_TO_CATEGORY(error->sqlerrcode) ==
+			 ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+		check_add(result, item, false, error->message, error->hint);
+	else
+		ReThrowError(error);
+}
+
 static List *
 add_topic(List *topics, Topic topic)
 {
@@ -115,9 +156,15 @@ check_table(ResultRows *result, const Capture *capture, const TableSelection *se
 		check_add(result, psprintf("filter on %s", qualified_table_name(relid)), false,
 				  "the publication has a row filter or a column list for it",
 				  "Take the table out of the publication, or add it again whole.");
-	check_key(result, stored, published, capture_operations(capture, selection, coverage.topmost));
-	topics = add_topic(topics, table_topic(RelationGetRelid(published),
-										   capture_table_options(capture, coverage.topmost)));
+	if (capture_is_outbox(capture, coverage.topmost))
+		check_outbox(result, stored, capture_table_options(capture, coverage.topmost));
+	else
+	{
+		check_key(result, stored, published,
+				  capture_operations(capture, selection, coverage.topmost));
+		topics = add_topic(topics, table_topic(RelationGetRelid(published),
+											   capture_table_options(capture, coverage.topmost)));
+	}
 	relation_close(published, AccessShareLock);
 	relation_close(stored, AccessShareLock);
 	return topics;
@@ -151,9 +198,11 @@ check_tables(ResultRows *result, const Capture *capture)
 		topics =
 			check_table(result, capture, selection, atooid(((char **) lfirst(cell))[0]), topics);
 	check_add(result, item, true,
-			  psprintf("its tables go to %d topic%s", list_length(topics),
+			  psprintf("row changes go to %d topic%s", list_length(topics),
 					   list_length(topics) == 1 ? "" : "s"),
-			  topics ? NULL : "Add tables with cdc_add_table().");
+			  topics || capture->table_options || capture->options->outbox.emit
+				  ? NULL
+				  : "Add tables with cdc_add_table().");
 	return topics;
 }
 

@@ -199,6 +199,8 @@ add_pipeline(Scope database, const Report *report)
 	add(scope, "published_bytes_total", (double) report->bytes_published,
 		"Size of the acknowledged records, before compression.");
 	add(scope, "errors_total", (double) report->live.errors, "Errors that ended a worker.");
+	add(scope, "rejected_messages_total", (double) report->rejected_messages,
+		"Logical messages that posed as outbox events.");
 	add_tables(scope, report->pipeline);
 	for (int i = 0; i < report->live.broker_count; i++)
 		add_broker(scope, &report->live.brokers[i]);

@@ -15,7 +15,8 @@ cdc_options(PG_FUNCTION_ARGS)
 {
 	static const char *const type_names[] = {
 		[OPTION_BOOLEAN] = "boolean", [OPTION_INTEGER] = "integer", [OPTION_ENUM] = "enum",
-		[OPTION_SET] = "list",		  [OPTION_SIZE] = "size",		[OPTION_TEXT] = "text",
+		[OPTION_SET] = "list",		  [OPTION_SIZE] = "size",		[OPTION_INTERVAL] = "interval",
+		[OPTION_TEXT] = "text",
 	};
 	static const char *const scope_names[] = {
 		[SCOPE_CREATION] = "creation",

@@ -1,6 +1,6 @@
 /*
  * position.c
- *		cdc_set_offset() and cdc_resolve(): an operator's ways past a stop.
+ *		cdc_set_offset(), cdc_resolve() and cdc_skip(): an operator's ways past a stop.
  *
  * They store a request, which the next worker carries out after its own checks.
  */
@@ -14,11 +14,13 @@
 #include "config/catalog.h"
 #include "config/history.h"
 #include "config/progress.h"
+#include "route/event_id.h"
 #include "state/slot_state.h"
 #include "state/wal.h"
 
 SQL_FUNCTION(cdc_set_offset);
 SQL_FUNCTION(cdc_resolve);
+SQL_FUNCTION(cdc_skip);
 
 /* The pipeline comes back with the failure that the new revision clears. */
 static Pipeline *
@@ -128,5 +130,29 @@ cdc_resolve(PG_FUNCTION_ARGS)
 				   psprintf("cdc_resolve: %s", resolution_names[resolution]));
 	catalog_run("UPDATE outbox_cdc.pipeline SET goal = 'running' WHERE id = $1::uuid",
 				pipeline->id);
+	PG_RETURN_VOID();
+}
+
+Datum
+cdc_skip(PG_FUNCTION_ARGS)
+{
+	Failure *failure;
+	const Pipeline *pipeline = begin_pipeline_repair(fcinfo, &failure);
+	const char *id = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	EventPosition event;
+
+	if (failure == NULL || failure->event_id == NULL || strcmp(failure->event_id, id) != 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("that event is not what blocks pipeline \"%s\"", pipeline->name),
+				errhint("Only the event that blocked_event in cdc_status() names can be skipped."));
+
+	event = event_id_position(id);
+	catalog_run("INSERT INTO outbox_cdc.skipped_event"
+				" VALUES ($1::uuid, $2::integer, $3::pg_lsn, $4::bigint) ON CONFLICT DO NOTHING",
+				pipeline->id, psprintf("%u", pipeline->epoch), lsn_to_text(event.commit_lsn),
+				psprintf(UINT64_FORMAT, (uint64) event.ordinal));
+	progress_note_break_in_capture(pipeline);
+	history_add(pipeline, HISTORY_SKIP, event.commit_lsn, event.commit_lsn,
+				psprintf("event %s: %s", id, failure->message));
 	PG_RETURN_VOID();
 }

@@ -59,6 +59,7 @@ read_shared_state(Report *report)
 		heartbeat = (TimestampTz) pg_atomic_read_u64(&entry->heartbeat);
 		report->refusing_writes = guard_refuses_writes(&entry->guard);
 		report->events_published = (int64) pg_atomic_read_u64(&entry->events_published);
+		report->rejected_messages = (int64) pg_atomic_read_u64(&entry->rejected_messages);
 		report->bytes_published = (int64) pg_atomic_read_u64(&entry->bytes_published);
 	}
 

@@ -43,6 +43,7 @@ typedef struct Report
 	LiveStatus live;
 	int64 events_published;
 	int64 bytes_published;
+	int64 rejected_messages;
 } Report;
 
 /* Every value of Report.state; ends with NULL. */

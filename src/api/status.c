@@ -86,6 +86,7 @@ add_pipeline_row(ResultRows *result, const Report *report)
 	result_set(result, "refusing_writes", BoolGetDatum(report->refusing_writes));
 	set_amount(result, "events_published", report->events_published);
 	set_amount(result, "bytes_published", report->bytes_published);
+	set_amount(result, "rejected_messages", report->rejected_messages);
 	if (pipeline->failure != NULL)
 	{
 		result_set_text(result, "blocked_event", pipeline->failure->event_id);

@@ -1,6 +1,7 @@
 /*
  * tables.c
- *		cdc_add_table() and cdc_remove_table(), and the checks that a captured table must pass.
+ *		cdc_add_table(), cdc_add_outbox() and cdc_remove_table(), and the checks that a table must
+ *pass.
  *
  * A publication that the user made is never altered, since it may have other subscribers.
  */
@@ -17,9 +18,12 @@
 #include "api/tables.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/retention_rule.h"
 #include "plugin/table_key.h"
+#include "route/outbox.h"
 
 SQL_FUNCTION(cdc_add_table);
+SQL_FUNCTION(cdc_add_outbox);
 SQL_FUNCTION(cdc_remove_table);
 
 static void
@@ -82,8 +86,26 @@ check_table(Oid relid, int operations)
 	}
 }
 
+static void
+check_outbox(const Capture *capture, const TableSelection *selection, Oid relid)
+{
+	const Options *options = capture_table_options(capture, relid);
+	Relation table = relation_open(relid, AccessShareLock);
+
+	outbox_check_columns(outbox_create(RelationGetDescr(table),
+									   psprintf("table %s", qualified_table_name(relid)), relid,
+									   options));
+	(void) retention_age_column(relid, options);
+	relation_close(table, NoLock);
+	if (!(capture_operations(capture, selection, relid) & OPERATION_INSERT))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("publication \"%s\" does not publish inserts", capture->publication_name),
+				errhint("An outbox's events are its inserts. Add them to the publication's publish "
+						"list."));
+}
+
 void
-tables_check_all(const Pipeline *pipeline)
+tables_check_identities(const Pipeline *pipeline)
 {
 	const Capture *capture = capture_for_pipeline(pipeline);
 	const TableSelection *selection = publication_lookup(pipeline->publication_name);
@@ -93,6 +115,23 @@ tables_check_all(const Pipeline *pipeline)
 
 	foreach (cell, tables)
 		check_table(lfirst_oid(cell), capture_operations(capture, selection, lfirst_oid(cell)));
+}
+
+void
+tables_check_outboxes(const Pipeline *pipeline)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	const TableSelection *selection = publication_lookup(pipeline->publication_name);
+	ListCell *cell;
+
+	foreach (cell, capture->table_options)
+	{
+		const TableOptions *entry = lfirst(cell);
+
+		if (selection != NULL && entry->is_outbox && !entry->removed &&
+			get_rel_name(entry->table) != NULL)
+			check_outbox(capture, selection, entry->table);
+	}
 }
 
 static const TableSelection *
@@ -149,6 +188,8 @@ tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
 	if (OidIsValid(covered_as) && covered_as != table)
 		refuse_partition(table, covered_as);
 	check_table(table, capture_operations(capture, selection, table));
+	if (capture_is_outbox(capture, table))
+		check_outbox(capture, selection, table);
 	if (OidIsValid(covered_as))
 		return false;
 
@@ -160,33 +201,72 @@ tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
 	return true;
 }
 
+/* A publication of the user's may cover a table before it is made an outbox. */
 static void
-merge_table_options(const Pipeline *pipeline, Oid table, Jsonb *settings)
+require_same_role(const Pipeline *pipeline, Oid table, bool as_outbox)
 {
-	catalog_run("INSERT INTO outbox_cdc.table_options AS o (pipeline, tbl, options)"
-				" VALUES ($1::uuid, $2::oid, jsonb_strip_nulls($3::jsonb))"
-				" ON CONFLICT (pipeline, tbl) DO UPDATE"
-				"   SET removed = false, forget_after = NULL,"
-				"       options = CASE WHEN o.removed OR o.forget_after IS NOT NULL"
-				"                      THEN excluded.options"
-				"                      ELSE jsonb_strip_nulls(o.options || $3::jsonb) END",
-				pipeline->id, psprintf("%u", table), jsonb_to_text(settings));
+	const TableOptions *entry = capture_find_table(capture_for_pipeline(pipeline), table);
+	bool is_outbox = entry != NULL && entry->is_outbox && !entry->removed;
+	bool captured = topmost_covered(require_publication(pipeline), table) == table;
+
+	if (captured && is_outbox != as_outbox && (is_outbox || pipeline->owns_publication))
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+			errmsg("pipeline \"%s\" has %s as %s", pipeline->name, qualified_table_name(table),
+				   is_outbox ? "an outbox" : "an ordinary table"),
+			errhint("%s changes its options. To change its role, call cdc_remove_table() first.",
+					is_outbox ? "cdc_add_outbox()" : "cdc_add_table()"));
+}
+
+static void
+merge_table_options(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
+{
+	List *rows = catalog_run("SELECT options FROM outbox_cdc.table_options"
+							 " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass"
+							 "   AND NOT removed AND forget_after IS NULL",
+							 pipeline->id, psprintf("%u", table));
+	const char *stored = rows ? ((char **) linitial(rows))[0] : "{}";
+
+	(void) options_for_table(
+		pipeline_options(pipeline),
+		settings_merge(settings_from_jsonb(jsonb_from_text(stored)), settings_from_jsonb(changes)));
+	catalog_run(
+		"INSERT INTO outbox_cdc.table_options AS o (pipeline, tbl, is_outbox, options)"
+		" VALUES ($1::uuid, $2::oid, $3::boolean, jsonb_strip_nulls($4::jsonb || $5::jsonb))"
+		" ON CONFLICT (pipeline, tbl) DO UPDATE"
+		"   SET is_outbox = excluded.is_outbox, options = excluded.options,"
+		"       removed = false, forget_after = NULL,"
+		"       captured_from = CASE WHEN NOT o.removed THEN o.captured_from END",
+		pipeline->id, psprintf("%u", table), as_outbox ? "true" : "false", stored,
+		jsonb_to_text(changes));
+}
+
+static Datum
+add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+	Oid table = PG_GETARG_OID(1);
+	Jsonb *settings = PG_GETARG_JSONB_P(2);
+	const char *name = qualified_table_name(table);
+
+	require_same_role(pipeline, table, as_outbox);
+	merge_table_options(pipeline, table, as_outbox, settings);
+	if (!tables_add(pipeline, capture_for_pipeline(pipeline), table) &&
+		JB_ROOT_COUNT(settings) == 0 && pipeline->owns_publication)
+		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
+	PG_RETURN_VOID();
 }
 
 Datum
 cdc_add_table(PG_FUNCTION_ARGS)
 {
-	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
-	Oid table = PG_GETARG_OID(1);
-	Jsonb *settings = PG_GETARG_JSONB_P(2);
+	return add_from_arguments(fcinfo, false);
+}
 
-	(void) options_for_table(pipeline_options(pipeline), settings_from_jsonb(settings));
-	merge_table_options(pipeline, table, settings);
-	if (!tables_add(pipeline, capture_for_pipeline(pipeline), table) &&
-		JB_ROOT_COUNT(settings) == 0)
-		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name,
-							   qualified_table_name(table)));
-	PG_RETURN_VOID();
+Datum
+cdc_add_outbox(PG_FUNCTION_ARGS)
+{
+	return add_from_arguments(fcinfo, true);
 }
 
 Datum

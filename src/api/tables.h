@@ -10,7 +10,8 @@
 /* Checks a table and adds it to the pipeline's publication. Returns false if it was there. */
 extern bool tables_add(const Pipeline *pipeline, const Capture *capture, Oid table);
 
-/* Raises an error if, under the present options, some table's events would lack their key. */
-extern void tables_check_all(const Pipeline *pipeline);
+/* These raise an error if some table does not suit the present options. */
+extern void tables_check_identities(const Pipeline *pipeline);
+extern void tables_check_outboxes(const Pipeline *pipeline);
 
 #endif

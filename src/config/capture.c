@@ -4,26 +4,46 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+
 #include "config/capture.h"
 #include "config/catalog.h"
 
-typedef struct TableOptions
+static List *
+read_skipped_events(const Pipeline *pipeline)
 {
-	Oid table;
-	const Options *options;
-} TableOptions;
+	List *rows = catalog_run("SELECT commit_lsn, ordinal FROM outbox_cdc.skipped_event"
+							 " WHERE pipeline = $1::uuid AND epoch = $2::integer",
+							 pipeline->id, psprintf("%u", pipeline->epoch));
+	List *events = NIL;
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		char **row = lfirst(cell);
+		EventPosition *event = palloc(sizeof(EventPosition));
+
+		*event = (EventPosition){lsn_from_text(row[0]), pg_strtoint64(row[1])};
+		events = lappend(events, event);
+	}
+	return events;
+}
 
 Capture *
 capture_for_pipeline(const Pipeline *pipeline)
 {
 	Capture *capture = palloc0(sizeof(Capture));
-	List *rows = catalog_run("SELECT tbl::oid, options FROM outbox_cdc.table_options"
-							 " WHERE pipeline = $1::uuid",
-							 pipeline->id);
+	List *rows =
+		catalog_run("SELECT tbl::oid, options, is_outbox, removed FROM outbox_cdc.table_options"
+					" WHERE pipeline = $1::uuid",
+					pipeline->id);
 	ListCell *cell;
 
 	capture->options = pipeline_options(pipeline);
+	capture->pipeline_id = pipeline_uuid(pipeline);
 	capture->epoch = pipeline->epoch;
+	capture->skipped_events = read_skipped_events(pipeline);
+	capture->emit_key = emit_key_read();
 	capture->publication_name = pipeline->publication_name;
 	capture->publication_is_table_list = pipeline->owns_publication;
 	foreach (cell, rows)
@@ -32,6 +52,8 @@ capture_for_pipeline(const Pipeline *pipeline)
 		TableOptions *entry = palloc(sizeof(TableOptions));
 
 		entry->table = atooid(row[0]);
+		entry->is_outbox = bool_from_text(row[2]);
+		entry->removed = bool_from_text(row[3]);
 		entry->options =
 			options_for_table(capture->options, settings_from_jsonb(jsonb_from_text(row[1])));
 		capture->table_options = lappend(capture->table_options, entry);
@@ -46,25 +68,38 @@ capture_for_settings(const char *source_name, List *settings)
 
 	capture->options = options_for_pipeline(source_name, settings);
 	capture->epoch = 1;
+	capture->emit_key = emit_key_read();
 	capture->publication_name = capture->options->publication_name;
 	capture->publication_is_table_list =
 		pipeline_owning_publication(capture->publication_name) != NULL;
 	return capture;
 }
 
-const Options *
-capture_table_options(const Capture *capture, Oid table)
+const TableOptions *
+capture_find_table(const Capture *capture, Oid table)
 {
 	ListCell *cell;
 
 	foreach (cell, capture->table_options)
-	{
-		const TableOptions *entry = lfirst(cell);
+		if (((TableOptions *) lfirst(cell))->table == table)
+			return lfirst(cell);
+	return NULL;
+}
 
-		if (entry->table == table)
-			return entry->options;
-	}
-	return capture->options;
+const Options *
+capture_table_options(const Capture *capture, Oid table)
+{
+	const TableOptions *entry = capture_find_table(capture, table);
+
+	return entry ? entry->options : capture->options;
+}
+
+bool
+capture_is_outbox(const Capture *capture, Oid table)
+{
+	const TableOptions *entry = capture_find_table(capture, table);
+
+	return entry != NULL && entry->is_outbox;
 }
 
 int
@@ -72,5 +107,8 @@ capture_operations(const Capture *capture, const TableSelection *selection, Oid 
 {
 	int offered = capture->publication_is_table_list ? OPERATIONS_ALL : selection->operations;
 
+	/* skipped.operations does not apply: clean-up would delete events that were never sent. */
+	if (capture_is_outbox(capture, table))
+		return offered & OPERATION_INSERT;
 	return offered & ~capture_table_options(capture, table)->skipped_operations;
 }

@@ -5,14 +5,27 @@
 #ifndef OUTBOX_CDC_CAPTURE_H
 #define OUTBOX_CDC_CAPTURE_H
 
+#include "config/emit_key.h"
 #include "config/pipeline.h"
 #include "config/publication.h"
+#include "protocol/position.h"
+
+typedef struct TableOptions
+{
+	Oid table;
+	bool is_outbox;
+	bool removed; /* and kept only for the changes that it made before */
+	const Options *options;
+} TableOptions;
 
 typedef struct Capture
 {
 	const Options *options;
-	List *table_options; /* of TableOptions */
+	List *table_options;		  /* of TableOptions */
+	const pg_uuid_t *pipeline_id; /* NULL for the plugin on its own */
 	uint32 epoch;
+	List *skipped_events;	 /* of EventPosition */
+	const EmitKey *emit_key; /* NULL without the extension */
 	const char *publication_name;
 
 	/*
@@ -34,9 +47,13 @@ extern Capture *capture_for_pipeline(const Pipeline *pipeline);
 /* For the plugin on its own: settings that include publication.name. */
 extern Capture *capture_for_settings(const char *source_name, List *settings);
 
-extern const Options *capture_table_options(const Capture *capture, Oid table);
+/* NULL for a table that has none of its own. */
+extern const TableOptions *capture_find_table(const Capture *capture, Oid table);
 
-/* The OPERATION_* bits to publish for a table that the selection covers. */
+extern const Options *capture_table_options(const Capture *capture, Oid table);
+extern bool capture_is_outbox(const Capture *capture, Oid table);
+
+/* The OPERATION_* bits to publish for a table that the selection covers; of an outbox, inserts. */
 extern int capture_operations(const Capture *capture, const TableSelection *selection, Oid table);
 
 #endif

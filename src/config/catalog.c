@@ -9,15 +9,20 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "config/catalog.h"
 
@@ -70,8 +75,31 @@ execute(const char *sql, const char *const *parameters, int count)
 		elog(ERROR, "SPI_execute_snapshot failed: %s", SPI_result_code_string(status));
 }
 
+Oid
+catalog_table_oid(const char *name)
+{
+	Oid table = get_relname_relid(name, get_namespace_oid(CATALOG_SCHEMA, false));
+
+	if (!OidIsValid(table))
+		elog(ERROR, "table %s.%s does not exist", CATALOG_SCHEMA, name);
+	return table;
+}
+
+static Oid
+owner_of(Oid table)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", table);
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
 List *
-catalog_execute(const char *const *sql_and_parameters, int parameter_count)
+catalog_execute(Oid table, const char *const *sql_and_parameters, int parameter_count)
 {
 	MemoryContext caller_context = CurrentMemoryContext;
 	Oid caller;
@@ -83,7 +111,12 @@ catalog_execute(const char *const *sql_and_parameters, int parameter_count)
 
 	/* If the statement fails, aborting the transaction undoes all of this. */
 	GetUserIdAndSecContext(&caller, &security_context);
-	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, security_context | SECURITY_LOCAL_USERID_CHANGE);
+	if (OidIsValid(table))
+		SetUserIdAndSecContext(owner_of(table), security_context | SECURITY_LOCAL_USERID_CHANGE |
+													SECURITY_RESTRICTED_OPERATION);
+	else
+		SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID,
+							   security_context | SECURITY_LOCAL_USERID_CHANGE);
 	guc_level = NewGUCNestLevel();
 	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
 							 GUC_ACTION_SAVE, true, 0, false);
@@ -112,6 +145,12 @@ lsn_from_text(const char *text)
 {
 	return text ? DatumGetLSN(DirectFunctionCall1(pg_lsn_in, CStringGetDatum(text)))
 				: InvalidXLogRecPtr;
+}
+
+char *
+xid_to_text(FullTransactionId xid)
+{
+	return psprintf(UINT64_FORMAT, U64FromFullTransactionId(xid));
 }
 
 bool

@@ -5,6 +5,7 @@
 #ifndef OUTBOX_CDC_CATALOG_H
 #define OUTBOX_CDC_CATALOG_H
 
+#include "access/transam.h"
 #include "access/xlogdefs.h"
 #include "nodes/pg_list.h"
 
@@ -18,14 +19,21 @@ extern bool catalog_is_installed(void);
  * Runs one statement, with text parameters $1, $2, ... (NULL for a null). Returns its rows,
  * each an array of strings (NULL for a null), in CurrentMemoryContext.
  */
-#define catalog_run(...)                                                                           \
-	catalog_execute((const char *const[]){__VA_ARGS__},                                            \
+#define catalog_run(...) catalog_run_as_owner(InvalidOid, __VA_ARGS__)
+
+/* The same, with only the rights of the owner of a table that the caller has locked. */
+#define catalog_run_as_owner(table, ...)                                                           \
+	catalog_execute((table), (const char *const[]){__VA_ARGS__},                                   \
 					lengthof(((const char *const[]){__VA_ARGS__})) - 1)
-extern List *catalog_execute(const char *const *sql_and_parameters, int parameter_count);
+extern List *catalog_execute(Oid table, const char *const *sql_and_parameters, int parameter_count);
+
+/* Of one of the extension's tables. */
+extern Oid catalog_table_oid(const char *name);
 
 /* Between values and the text of parameters and rows. An invalid LSN is a null. */
 extern char *lsn_to_text(XLogRecPtr lsn);
 extern XLogRecPtr lsn_from_text(const char *text);
+extern char *xid_to_text(FullTransactionId xid);
 extern bool bool_from_text(const char *text);
 
 #endif

@@ -15,13 +15,14 @@ history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRec
 {
 	static const char *const kind_names[] = {
 		[HISTORY_GAP] = "gap",
+		[HISTORY_SKIP] = "skip",
 		[HISTORY_RESOLUTION] = "resolution",
 		[HISTORY_GUARD] = "guard",
 		[HISTORY_FAILURE] = "failure",
 	};
 
 	/* A worker acts for whoever last changed or resumed the pipeline; the rest is nobody's act. */
-	const char *role = kind == HISTORY_GAP || kind == HISTORY_RESOLUTION
+	const char *role = kind != HISTORY_GUARD && kind != HISTORY_FAILURE
 						   ? pipeline->changed_by
 						   : GetUserNameFromId(GetOuterUserId(), false);
 

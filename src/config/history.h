@@ -1,6 +1,6 @@
 /*
  * history.h
- *		The lasting record of gaps, resolutions, guard actions and failures.
+ *		The lasting record of gaps, skipped events, resolutions, guard actions and failures.
  */
 #ifndef OUTBOX_CDC_HISTORY_H
 #define OUTBOX_CDC_HISTORY_H
@@ -10,6 +10,7 @@
 typedef enum HistoryKind
 {
 	HISTORY_GAP,
+	HISTORY_SKIP,
 	HISTORY_RESOLUTION,
 	HISTORY_GUARD,
 	HISTORY_FAILURE,

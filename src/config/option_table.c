@@ -10,6 +10,8 @@
 #include <limits.h>
 
 #include "config/options.h"
+#include "config/pattern.h"
+#include "config/placement.h"
 
 #define LOWER_CASE_NAME "abcdefghijklmnopqrstuvwxyz0123456789_"
 #define TOPIC_NAME LOWER_CASE_NAME "ABCDEFGHIJKLMNOPQRSTUVWXYZ.-"
@@ -22,6 +24,29 @@
 		KAFKA_OPTION_PREFIX property, OPTION_INTEGER, SCOPE_PIPELINE, .min = (low), .max = (high), \
 																	  .description = (meaning)     \
 	}
+
+#define COLUMN(name, member, fallback, meaning)                                                    \
+	{                                                                                              \
+		(name), OPTION_TEXT, SCOPE_TABLE, FIELD(outbox.member), (fallback),                        \
+			.min = 1, .max = NAMEDATALEN - 1, .description = (meaning)                             \
+	}
+#define PATTERN_LIST(name, scope, member, meaning)                                                 \
+	{                                                                                              \
+		(name), OPTION_TEXT, (scope), FIELD(member),                                               \
+			.min = 1, .max = 4096, .check_text = check_pattern_list, .description = (meaning)      \
+	}
+
+static const char *const converters[] = {"string", "json", "binary", NULL};
+
+/* clang-format off */
+static const char *const converter_classes[] = {
+	"org.apache.kafka.connect.storage.StringConverter", "string",
+	"org.apache.kafka.connect.json.JsonConverter", "json",
+	"org.apache.kafka.connect.converters.ByteArrayConverter", "binary",
+	"io.debezium.converters.BinaryDataConverter", "binary",
+	NULL,
+};
+/* clang-format on */
 
 static bool
 consists_of(const char *value, const char *alphabet)
@@ -36,12 +61,38 @@ check_slot_name(const char *value)
 											   : "Use lower-case letters, digits and underscores.";
 }
 
+bool
+topic_name_is_legal(const char *name)
+{
+	return consists_of(name, TOPIC_NAME) && !consists_of(name, ".") &&
+		   strlen(name) <= TOPIC_NAME_MAX;
+}
+
 static const char *
 check_topic_name(const char *value)
 {
-	if (consists_of(value, TOPIC_NAME) && !consists_of(value, "."))
-		return NULL;
-	return "Use ASCII letters, digits, dots, hyphens and underscores.";
+	return topic_name_is_legal(value) ? NULL
+									  : "Use ASCII letters, digits, dots, hyphens and underscores.";
+}
+
+static const char *
+check_pattern(const char *value)
+{
+	return pattern_check(pattern_create(value));
+}
+
+static const char *
+check_pattern_list(const char *value)
+{
+	return pattern_check(pattern_create_list(value, false));
+}
+
+static const char *
+check_placements(const char *value)
+{
+	List *placements;
+
+	return placements_parse(value, &placements);
 }
 
 static const char *
@@ -66,6 +117,10 @@ const OptionDefinition option_definitions[] = {
 	{"max.queue.size.in.bytes", OPTION_INTEGER, SCOPE_PIPELINE, FIELD(max_queue_bytes), "8388608",
 	 .min = 65536, .max = 1024 * MEGABYTE,
 	 .description = "How much may await Kafka's acknowledgement before decoding waits."},
+	PATTERN_LIST("message.prefix.exclude.list", SCOPE_PIPELINE, excluded_message_prefixes,
+				 "Regular expressions for prefixes to leave out of the include list."),
+	PATTERN_LIST("message.prefix.include.list", SCOPE_PIPELINE, included_message_prefixes,
+				 "Regular expressions for the prefixes of logical messages to publish as they are."),
 	{"money.fraction.digits", OPTION_INTEGER, SCOPE_TABLE, FIELD(money_fraction_digits), "2",
 	 .min = 0, .max = 10,
 	 .description = "Digits after the decimal point in money values."},
@@ -75,8 +130,9 @@ const OptionDefinition option_definitions[] = {
 	{"offset.storage", OPTION_ENUM, SCOPE_PIPELINE, FIELD(offset_storage), "kafka",
 	 CHOICES("kafka", "none"),
 	 .description = "Where the offset is kept. With none, the slot is the only position."},
-	{"offset.topic", OPTION_TEXT, SCOPE_PIPELINE, FIELD(offset_topic), "outbox_cdc.offsets.<name>",
-	 .min = 1, .max = 249, .check_text = check_topic_name,
+	{"offset.topic", OPTION_TEXT, SCOPE_PIPELINE, FIELD(offset_topic),
+	 DEFAULT_OFFSET_TOPIC_PREFIX "<name>", .min = 1, .max = TOPIC_NAME_MAX,
+	 .check_text = check_topic_name,
 	 .description = "The compacted topic that holds the offset. Pipelines may share one."},
 	{"publication.name", OPTION_TEXT, SCOPE_CREATION, FIELD(publication_name), "cdc_<name>",
 	 .min = 1, .max = NAMEDATALEN - 1,
@@ -115,6 +171,76 @@ const OptionDefinition option_definitions[] = {
 	 .description = "Retained WAL past which health is critical and wal.limit.action is taken."},
 	{"wal.warn.size", OPTION_SIZE, SCOPE_PIPELINE, FIELD(wal.warn_size), DEFAULT_WARN_SIZE_TEXT,
 	 .description = "Retained WAL past which health is warning and the server log says so."},
+
+	{"key.converter", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.key_converter), "string",
+	 .choices = converters, .synonyms = converter_classes,
+	 .description = "Outbox: the key as stored (string, binary) or as JSON. Connect's class names do too."},
+	{"value.converter", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.value_converter), "string",
+	 .choices = converters, .synonyms = converter_classes,
+	 .description = "Outbox: the same for the payload."},
+	PATTERN_LIST("outbox.allowed.topics", SCOPE_TABLE, outbox.allowed_topics,
+				 "Outbox: regular expressions for the topics that events may go to."),
+	{"outbox.emit", OPTION_BOOLEAN, SCOPE_PIPELINE, FIELD(outbox.emit), "false",
+	 .description = "Outbox: whether cdc_emit() addresses its events to this pipeline."},
+	PATTERN_LIST("outbox.message.prefixes", SCOPE_PIPELINE, outbox.message_prefixes,
+				 "Outbox: regular expressions for the prefixes of logical messages that are events."),
+	{"outbox.retention", OPTION_INTERVAL, SCOPE_TABLE, FIELD(outbox.retention), "none",
+	 .description = "Outbox: the age past which delivered rows are deleted."},
+	COLUMN("outbox.retention.field", age_column, NULL,
+		   "Outbox: the column of a row's age. Unset: the event's timestamp, or else created_at."),
+	{"outbox.type.header", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(outbox.type_header), "true",
+	 .description = "Outbox: whether the event's type goes out in the header type."},
+	COLUMN("route.by.field", route_column, "aggregatetype",
+		   "Outbox: the column that decides the topic."),
+	{"route.tombstone.on.empty.payload", OPTION_BOOLEAN, SCOPE_TABLE,
+	 FIELD(outbox.tombstone_on_empty), "false",
+	 .description = "Outbox: whether a null or blank payload gives a null value."},
+	{"route.topic.regex", OPTION_TEXT, SCOPE_TABLE, FIELD(outbox.topic_regex),
+	 "(?<routedByValue>.*)", .min = 1, .max = 1024, .check_text = check_pattern,
+	 .description = "Outbox: a regular expression for the whole route."},
+	{"route.topic.replacement", OPTION_TEXT, SCOPE_TABLE, FIELD(outbox.topic_replacement),
+	 "outbox.event.${routedByValue}", .min = 1, .max = 1024,
+	 .description = "Outbox: the topic, with groups of that expression as $1 or ${name}."},
+	{"table.expand.json.payload", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(outbox.expand_json), "false",
+	 .description = "Outbox: whether a payload that is a JSON object or array is written as one."},
+	{"table.field.additional.missing", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.missing_placement),
+	 "error", CHOICES("error", "ignore"),
+	 .description = "Outbox: what happens if a column to be placed does not exist."},
+	COLUMN("table.field.event.headers", headers_column, NULL,
+		   "Outbox: a jsonb column of further headers. Unset: headers, if there is one."),
+	COLUMN("table.field.event.id", id_column, "id", "Outbox: the column of the header id."),
+	COLUMN("table.field.event.key", key_column, "aggregateid", "Outbox: the column of the key."),
+	COLUMN("table.field.event.payload", payload_column, "payload",
+		   "Outbox: the column of the value."),
+	COLUMN("table.field.event.schema.version", schema_version_column, NULL,
+		   "Outbox: checked, but without effect, as values have no schema wrapper."),
+	COLUMN("table.field.event.timestamp", timestamp_column, NULL,
+		   "Outbox: the column of the record's timestamp. Unset: the time of sending."),
+	COLUMN("table.field.event.type", type_column, NULL,
+		   "Outbox: the column of the header type. Unset: type, if there is one."),
+	{"table.fields.additional.error.on.missing", OPTION_BOOLEAN, SCOPE_TABLE,
+	 FIELD(outbox.error_on_missing), "true",
+	 .description = "Outbox: false is the older way to write table.field.additional.missing=ignore."},
+	{"table.fields.additional.placement", OPTION_TEXT, SCOPE_TABLE, FIELD(outbox.placement),
+	 .min = 1, .max = 4096, .check_text = check_placements,
+	 .description = "Outbox: further columns, each as column:place or column:place:alias."},
+	{"table.json.payload.empty.array.behavior", OPTION_ENUM, SCOPE_TABLE,
+	 FIELD(outbox.empty_array_behavior), "optional_string", CHOICES("ignore", "optional_string"),
+	 .description = "Outbox: ignore drops the members of an expanded payload that are empty arrays."},
+	{"table.json.payload.null.behavior", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.null_behavior),
+	 "optional_bytes", CHOICES("ignore", "optional_bytes"),
+	 .description = "Outbox: ignore drops the members of an expanded payload that are null."},
+	{"table.op.invalid.behavior", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.update_behavior), "warn",
+	 CHOICES("warn", "error", "fatal"),
+	 .description = "Outbox: an UPDATE is logged, is also shown in the status, or stops the pipeline."},
+	{"tracing.operation.name", OPTION_TEXT, SCOPE_TABLE, FIELD(outbox.tracing_operation),
+	 .min = 1, .max = 1024,
+	 .description = "Outbox: without effect, as trace context is passed on and no span is made."},
+	COLUMN("tracing.span.context.field", tracing_column, NULL,
+		   "Outbox: the column of the trace context. Unset: tracingspancontext or traceparent."),
+	{"tracing.with.context.field.only", OPTION_BOOLEAN, SCOPE_TABLE,
+	 FIELD(outbox.tracing_with_context_only), "true",
+	 .description = "Outbox: without effect, for the same reason."},
 
 	{"kafka.bootstrap.servers", OPTION_TEXT, SCOPE_PIPELINE, .min = 1, .max = 4096,
 	 .check_text = check_brokers,

@@ -11,10 +11,12 @@
 
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
+#include "utils/datetime.h"
 #include "utils/numeric.h"
 #include "utils/varlena.h"
 
 #include "config/options.h"
+#include "config/pattern.h"
 
 #define NAME_PLACEHOLDER "<name>"
 #define LONGEST_QUOTED_NAME 100
@@ -22,6 +24,7 @@
 /* A bare number is bytes, so this also catches one that was meant as megabytes. */
 #define SMALLEST_SIZE 65536.0
 #define LARGEST_SIZE 1e18
+#define LONGEST_INTERVAL (100 * DAYS_PER_YEAR * USECS_PER_DAY)
 
 static Setting *
 make_setting(const char *name, const char *value)
@@ -104,6 +107,26 @@ settings_find(List *settings, const char *name)
 	return NULL;
 }
 
+/* A stored option that this release does not know may be reset. */
+List *
+settings_merge(List *stored, List *changes)
+{
+	List *merged = NIL;
+	ListCell *cell;
+
+	foreach (cell, stored)
+		if (settings_find(changes, ((Setting *) lfirst(cell))->name) == NULL)
+			merged = lappend(merged, lfirst(cell));
+	foreach (cell, changes)
+	{
+		const Setting *change = lfirst(cell);
+
+		if (change->value != NULL || settings_find(stored, change->name) == NULL)
+			merged = lappend(merged, lfirst(cell));
+	}
+	return merged;
+}
+
 bool
 settings_give(List *settings, const char *name)
 {
@@ -183,6 +206,9 @@ option_describe_values(const OptionDefinition *option)
 		case OPTION_SIZE:
 			appendStringInfoString(&words, "none, or a size from 64kB up, in B, kB, MB, GB or TB");
 			break;
+		case OPTION_INTERVAL:
+			appendStringInfoString(&words, "none, 0, or an interval such as 7 days");
+			break;
 		case OPTION_TEXT:
 			appendStringInfo(&words, "text of %d to %d bytes", option->min, option->max);
 			break;
@@ -219,12 +245,26 @@ trimmed(const char *value)
 	return pnstrdup(value, length);
 }
 
+List *
+split_words(const char *text, char separator)
+{
+	List *words = NIL;
+	const char *end;
+
+	for (; (end = strchr(text, separator)) != NULL; text = end + 1)
+		words = lappend(words, trimmed(pnstrdup(text, end - text)));
+	return lappend(words, trimmed(text));
+}
+
 static int
 parse_choice(const OptionDefinition *option, const char *value)
 {
 	const char *word = clip_name(trimmed(value));
 	int nearest = 0;
 
+	for (int i = 0; option->synonyms != NULL && option->synonyms[i] != NULL; i += 2)
+		if (strcmp(word, option->synonyms[i]) == 0)
+			word = option->synonyms[i + 1];
 	for (int i = 0; option->choices[i]; i++)
 	{
 		if (pg_strcasecmp(word, option->choices[i]) == 0)
@@ -240,20 +280,14 @@ parse_choice(const OptionDefinition *option, const char *value)
 static int
 parse_set(const OptionDefinition *option, const char *value)
 {
-	char *rest = trimmed(value);
+	List *words = split_words(value, ',');
 	int members = 0;
+	ListCell *cell;
 
-	if (pg_strcasecmp(rest, "none") == 0)
+	if (pg_strcasecmp(trimmed(value), "none") == 0)
 		return 0;
-	while (rest != NULL)
-	{
-		char *word = rest;
-
-		rest = strchr(rest, ',');
-		if (rest != NULL)
-			*rest++ = '\0';
-		members |= 1 << parse_choice(option, word);
-	}
+	foreach (cell, words)
+		members |= 1 << parse_choice(option, lfirst(cell));
 	return members;
 }
 
@@ -278,6 +312,43 @@ parse_size(const OptionDefinition *option, const char *value)
 	}
 	refuse_value(option, NULL);
 	pg_unreachable();
+}
+
+/* A month counts as 30 days. */
+static int64
+parse_interval(const OptionDefinition *option, const char *value)
+{
+	char buffer[256];
+	char *fields[MAXDATEFIELDS];
+	int field_types[MAXDATEFIELDS];
+	int field_count;
+	int type = 0;
+	struct pg_itm_in parts;
+	char *text = trimmed(value);
+	double microseconds;
+
+	if (pg_strcasecmp(text, "none") == 0)
+		return NO_DURATION;
+
+	/* These report an error instead of raising one that would quote the value. */
+	if ((ParseDateTime(text, buffer, sizeof(buffer), fields, field_types, MAXDATEFIELDS,
+					   &field_count) != 0 ||
+		 DecodeInterval(fields, field_types, field_count, INTERVAL_FULL_RANGE, &type, &parts) !=
+			 0) &&
+		DecodeISO8601Interval(text, &type, &parts) != 0)
+		type = 0;
+	if (type != DTK_DELTA)
+	{
+		refuse_value(option, NULL);
+		pg_unreachable();
+	}
+	microseconds =
+		(double) parts.tm_usec +
+		(parts.tm_mday + (double) parts.tm_mon * DAYS_PER_MONTH + parts.tm_year * DAYS_PER_YEAR) *
+			USECS_PER_DAY;
+	if (microseconds < 0 || microseconds > LONGEST_INTERVAL)
+		refuse_value(option, NULL);
+	return (int64) microseconds;
 }
 
 /* For the types that are held as an int. */
@@ -307,6 +378,7 @@ parse_number(const OptionDefinition *option, const char *value)
 		case OPTION_SET:
 			return parse_set(option, value);
 		case OPTION_SIZE:
+		case OPTION_INTERVAL:
 		case OPTION_TEXT:
 			break;
 	}
@@ -361,6 +433,8 @@ assign(Options *options, const OptionDefinition *option, const char *value)
 												 canonical_text(option, value)));
 	else if (option->type == OPTION_TEXT)
 		*(const char **) field = parse_text(option, value);
+	else if (option->type == OPTION_INTERVAL)
+		*(int64 *) field = parse_interval(option, value);
 	else if (option->type == OPTION_SIZE)
 		*(int64 *) field = parse_size(option, value);
 	else if (option->type == OPTION_BOOLEAN)
@@ -384,6 +458,7 @@ default_for(const OptionDefinition *option, const char *pipeline_name)
 static void
 assign_all(Options *options, List *settings, OptionScope scope)
 {
+	const char *problem;
 	ListCell *cell;
 
 	foreach (cell, settings)
@@ -398,6 +473,11 @@ assign_all(Options *options, List *settings, OptionScope scope)
 		if (setting->value != NULL)
 			assign(options, option, setting->value);
 	}
+
+	problem = pattern_check_replacement(pattern_create(options->outbox.topic_regex),
+										options->outbox.topic_replacement);
+	if (problem != NULL)
+		refuse_value(option_lookup("route.topic.replacement"), problem);
 }
 
 Options *
@@ -428,4 +508,14 @@ const char *
 options_offset_topic(const Options *options)
 {
 	return options->offset_storage == OFFSETS_IN_KAFKA ? options->offset_topic : NULL;
+}
+
+bool
+option_is_for_outboxes(const char *name)
+{
+	for (const OptionDefinition *option = option_definitions; option->name; option++)
+		if (strcmp(option->name, name) == 0)
+			return option->field >= offsetof(Options, outbox) &&
+				   option->field < offsetof(Options, outbox) + sizeof(OutboxOptions);
+	return false;
 }

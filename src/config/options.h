@@ -11,6 +11,9 @@
 #include "config/wal_limits.h"
 
 #define KAFKA_OPTION_PREFIX "kafka."
+#define DEFAULT_OFFSET_TOPIC_PREFIX "outbox_cdc.offsets."
+#define TOPIC_NAME_MAX 249
+#define NO_DURATION (-1)
 #define STRATEGY_OPTION "offset.mismatch.strategy"
 #define SEEK_OPTION "slot.seek.to.known.offset.on.start"
 
@@ -36,6 +39,71 @@ typedef enum MismatchStrategy
 	STRATEGY_TRUST_GREATER_LSN,
 } MismatchStrategy;
 
+typedef enum Converter
+{
+	CONVERTER_STRING,
+	CONVERTER_JSON,
+	CONVERTER_BINARY,
+} Converter;
+
+typedef enum UpdateBehavior
+{
+	UPDATE_WARN,
+	UPDATE_ERROR,
+	UPDATE_FATAL,
+} UpdateBehavior;
+
+typedef enum MissingPlacement
+{
+	MISSING_ERROR,
+	MISSING_IGNORE,
+} MissingPlacement;
+
+typedef enum PayloadBehavior
+{
+	PAYLOAD_IGNORE,
+	PAYLOAD_KEEP,
+} PayloadBehavior;
+
+/* Text that has no default is NULL until it is set. */
+typedef struct OutboxOptions
+{
+	const char *id_column;
+	const char *route_column;
+	const char *key_column;
+	const char *payload_column;
+	const char *type_column;
+	const char *timestamp_column;
+	const char *headers_column;
+	const char *tracing_column;
+	const char *schema_version_column;
+	const char *placement;
+	int missing_placement;
+	bool error_on_missing;
+	bool type_header;
+
+	const char *topic_regex;
+	const char *topic_replacement;
+	const char *allowed_topics;
+
+	int key_converter;
+	int value_converter;
+	bool expand_json;
+	int null_behavior;
+	int empty_array_behavior;
+	bool tombstone_on_empty;
+	int update_behavior;
+
+	/* Accepted for Debezium's sake. They are about spans, and we make none. */
+	const char *tracing_operation;
+	bool tracing_with_context_only;
+
+	bool emit;
+	const char *message_prefixes;
+	int64 retention; /* in microseconds, or NO_DURATION */
+	const char *age_column;
+} OutboxOptions;
+
 /* One name and value as given. A NULL value stands for the default. */
 typedef struct Setting
 {
@@ -49,7 +117,9 @@ typedef struct Options
 	int defaults;
 	int delivery;
 	bool event_id_header;
+	const char *excluded_message_prefixes;
 	int format;
+	const char *included_message_prefixes;
 	int max_queue_bytes;
 	int mismatch_strategy;
 	int money_fraction_digits;
@@ -67,6 +137,7 @@ typedef struct Options
 	int topic_replicas;
 	const char *unavailable_value_placeholder;
 	WalLimits wal;
+	OutboxOptions outbox;
 	List *kafka; /* of Setting, under librdkafka's own names; a later one wins */
 } Options;
 
@@ -75,8 +146,9 @@ typedef enum OptionType
 	OPTION_BOOLEAN,
 	OPTION_INTEGER,
 	OPTION_ENUM,
-	OPTION_SET,	 /* comma-separated choices, or "none" */
-	OPTION_SIZE, /* bytes, or "none" */
+	OPTION_SET,		 /* comma-separated choices, or "none" */
+	OPTION_SIZE,	 /* bytes, or "none" */
+	OPTION_INTERVAL, /* or "none" */
 	OPTION_TEXT,
 } OptionType;
 
@@ -97,6 +169,7 @@ typedef struct OptionDefinition
 	const char *default_value; /* "<name>" stands for the pipeline's name */
 	int min, max;			   /* of an integer, or of a text's length */
 	const char *const *choices;
+	const char *const *synonyms;				  /* pairs of another word and its choice */
 	const char *(*check_text)(const char *value); /* returns the rule that is broken, or NULL */
 	const char *description;
 } OptionDefinition;
@@ -107,6 +180,8 @@ extern const OptionDefinition option_definitions[];
 extern List *settings_from_jsonb(Jsonb *object);
 extern Setting *settings_find(List *settings, const char *name);
 
+extern List *settings_merge(List *stored, List *changes);
+
 /* Whether they give the option a value, rather than omit or reset it. */
 extern bool settings_give(List *settings, const char *name);
 
@@ -115,8 +190,15 @@ extern const OptionDefinition *option_lookup(const char *name);
 extern Options *options_for_pipeline(const char *pipeline_name, List *settings);
 extern Options *options_for_table(const Options *pipeline_options, List *settings);
 
+/* The pieces between separators, without the blanks around them. */
+extern List *split_words(const char *text, char separator);
+
+extern bool topic_name_is_legal(const char *name);
+
 /* NULL unless the pipeline stores offsets. */
 extern const char *options_offset_topic(const Options *options);
+
+extern bool option_is_for_outboxes(const char *name);
 
 /* The values that an option takes, in words. */
 extern char *option_describe_values(const OptionDefinition *option);

@@ -131,6 +131,12 @@ pipeline_get(const char *name)
 	return pipeline;
 }
 
+const pg_uuid_t *
+pipeline_uuid(const Pipeline *pipeline)
+{
+	return DatumGetUUIDP(DirectFunctionCall1(uuid_in, CStringGetDatum(pipeline->id)));
+}
+
 Options *
 pipeline_options(const Pipeline *pipeline)
 {

@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_PIPELINE_H
 
 #include "access/xlogdefs.h"
+#include "utils/uuid.h"
 
 #include "config/options.h"
 
@@ -69,6 +70,7 @@ extern Pipeline *pipeline_with_id(List *pipelines, const char *id);
 /* Raises an error if there is none, or if it is being dropped. */
 extern Pipeline *pipeline_get(const char *name);
 
+extern const pg_uuid_t *pipeline_uuid(const Pipeline *pipeline);
 extern Options *pipeline_options(const Pipeline *pipeline);
 extern bool pipeline_should_run(const Pipeline *pipeline);
 

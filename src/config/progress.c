@@ -27,6 +27,14 @@ progress_store_request(const Pipeline *pipeline)
 				lsn_to_text(pipeline->set_offset));
 }
 
+void
+progress_note_break_in_capture(const Pipeline *pipeline)
+{
+	catalog_run("UPDATE outbox_cdc.table_options SET captured_from = $2::xid8"
+				" WHERE pipeline = $1::uuid AND is_outbox",
+				pipeline->id, xid_to_text(ReadNextFullTransactionId()));
+}
+
 bool
 progress_store(const Pipeline *pipeline)
 {

@@ -9,6 +9,7 @@
 #include "replication/slot.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/timeout.h"
 
 #include "config/catalog.h"
 #include "control/chores.h"
@@ -18,6 +19,9 @@
 /* A user's lock may put off a chore, but not the supervision of the other pipelines. */
 #define LOCK_TIMEOUT "1s"
 
+/* Nor may a slow trigger or policy on an outbox table. */
+#define CHORE_TIMEOUT_MS 30000
+
 bool
 chore_attempt(void (*chore)(void *), void *argument)
 {
@@ -25,6 +29,7 @@ chore_attempt(void (*chore)(void *), void *argument)
 	volatile bool done = false;
 
 	SetConfigOption("lock_timeout", LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE);
+	enable_timeout_after(STATEMENT_TIMEOUT, CHORE_TIMEOUT_MS);
 	PG_TRY();
 	{
 		process_run_transaction(chore, argument);
@@ -42,6 +47,8 @@ chore_attempt(void (*chore)(void *), void *argument)
 		RESUME_INTERRUPTS();
 	}
 	PG_END_TRY();
+	disable_timeout(STATEMENT_TIMEOUT, false);
+	QueryCancelPending = false;
 	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
 	return done;
 }

@@ -14,6 +14,7 @@
 #include "control/chores.h"
 #include "control/guard_action.h"
 #include "control/manager.h"
+#include "control/outbox_cleanup.h"
 #include "control/supervisor.h"
 #include "state/process.h"
 #include "state/shared.h"
@@ -177,6 +178,12 @@ tend(List *pipelines)
 		timeout = Min(timeout, due);
 	}
 	supervisor_forget_others(pipelines);
+	if (pipelines != NIL)
+	{
+		long due = outbox_cleanup_step(pipelines);
+
+		timeout = Min(timeout, due);
+	}
 	return timeout;
 }
 

@@ -64,6 +64,13 @@ refuse_statement(void)
 		refuse_write();
 }
 
+void
+read_only_check_write(void)
+{
+	if (may_be_refusing())
+		refuse_write();
+}
+
 /* Temporary and unlogged tables write no WAL. */
 static bool
 writes_logged_table(const PlannedStmt *plan)

@@ -7,4 +7,7 @@
 
 extern void read_only_install(void);
 
+/* For a write that no hook sees. */
+extern void read_only_check_write(void);
+
 #endif

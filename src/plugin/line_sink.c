@@ -6,7 +6,7 @@
 
 #include "mb/pg_wchar.h"
 
-#include "encode/encode.h"
+#include "encode/json.h"
 #include "plugin/line_sink.h"
 
 typedef struct LineSink
@@ -16,13 +16,25 @@ typedef struct LineSink
 } LineSink;
 
 static void
-append_json(StringInfo line, const char *label, Bytes json)
+append_bytes(StringInfo line, const char *label, Bytes bytes, BytesForm form)
 {
+	int start;
+
 	appendStringInfoString(line, label);
-	if (json.data != NULL)
-		appendBinaryStringInfo(line, json.data, json.length);
-	else
+	start = line->len;
+	if (bytes.data == NULL)
 		appendStringInfoString(line, "null");
+	else if (form == FORM_BINARY)
+		json_write_base64(line, bytes.data, bytes.length);
+	else if (form == FORM_TEXT ||
+			 pg_encoding_verifymbstr(PG_UTF8, bytes.data, bytes.length) != bytes.length)
+		json_write_utf8(line, bytes.data, bytes.length);
+	else
+		appendBinaryStringInfo(line, bytes.data, bytes.length);
+
+	/* In JSON that was stored as text, these can only be white space. */
+	for (char *c = line->data + start; (c = strpbrk(c, "\r\n")) != NULL;)
+		*c = ' ';
 }
 
 /* Text output must be valid in the database's encoding, and ASCII is valid in all of them. */
@@ -57,8 +69,12 @@ put(RecordSink *sink, const Record *record)
 	start = line->len;
 	appendStringInfoString(line, "{\"topic\":");
 	json_write_utf8(line, record->topic->name, (int) strlen(record->topic->name));
-	append_json(line, ",\"key\":", record->key);
-	append_json(line, ",\"value\":", record->value);
+	if (record->partition != PARTITION_BY_KEY)
+		appendStringInfo(line, ",\"partition\":%d", record->partition);
+	if (record->timestamp != TIMESTAMP_OF_SENDING)
+		appendStringInfo(line, ",\"timestamp\":" INT64_FORMAT, record->timestamp);
+	append_bytes(line, ",\"key\":", record->key, record->key_form);
+	append_bytes(line, ",\"value\":", record->value, record->value_form);
 	appendStringInfoString(line, ",\"headers\":{");
 	for (int i = 0; i < record->header_count; i++)
 	{
@@ -67,8 +83,7 @@ put(RecordSink *sink, const Record *record)
 		if (i > 0)
 			appendStringInfoChar(line, ',');
 		json_write_utf8(line, header->name.data, header->name.length);
-		appendStringInfoChar(line, ':');
-		json_write_utf8(line, header->value.data, header->value.length);
+		append_bytes(line, ":", header->value, FORM_TEXT);
 	}
 	appendStringInfoString(line, "}}");
 	if (GetDatabaseEncoding() != PG_UTF8)

@@ -14,9 +14,11 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "plugin/line_sink.h"
+#include "plugin/messages.h"
 #include "plugin/plugin.h"
 #include "plugin/relation_cache.h"
 #include "plugin/startup.h"
@@ -28,6 +30,7 @@ typedef struct Plugin
 {
 	RecordSink *sink;
 	RelationCache *relations;
+	Messages *messages;
 	Router *router;
 	MemoryContext change_context;
 
@@ -67,8 +70,8 @@ create_plugin(LogicalDecodingContext *decoding)
 	encode_require_convertible_encoding();
 	plugin->sink = hosted_sink ? hosted_sink : line_sink_create(decoding);
 	plugin->relations = relation_cache_create(capture);
-	plugin->router = router_create(capture->options->topic_prefix, get_database_name(MyDatabaseId),
-								   capture->epoch, plugin->sink);
+	plugin->messages = messages_create(capture);
+	plugin->router = router_create(capture, get_database_name(MyDatabaseId), plugin->sink);
 	plugin->change_context =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc change", ALLOCSET_DEFAULT_SIZES);
 	decoding->output_plugin_private = plugin;
@@ -109,6 +112,8 @@ begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn)
 	};
 	char *origin;
 
+	if (plugin->publishing)
+		return;
 	if (txn->origin_id != InvalidRepOriginId && txn->origin_id != DoNotReplicateId &&
 		replorigin_by_oid(txn->origin_id, true, &origin))
 		source.origin = origin;
@@ -128,20 +133,28 @@ on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr co
 	OutputPluginUpdateProgress(decoding, !plugin->publishing);
 }
 
-static uint64
+static void
 count_change(Plugin *plugin)
 {
 	if (++plugin->changes % CHANGES_PER_PULSE == 0)
 		plugin->sink->pulse(plugin->sink);
-	return plugin->changes;
 }
 
 static void
 publish(Plugin *plugin, const ReorderBufferTXN *txn, CachedRelation *entry, const Change *change)
 {
-	if (!plugin->publishing)
-		begin_publishing(plugin, txn);
-	router_route(plugin->router, entry->table, change);
+	begin_publishing(plugin, txn);
+	if (!router_begin_change(plugin->router, plugin->changes))
+		return;
+	if (entry->outbox == NULL)
+		router_route(plugin->router, entry->table, change);
+	else if (change->operation == OPERATION_INSERT)
+		router_route_outbox(plugin->router, entry->outbox, change->new_row);
+	else
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errreason(REASON_EVENT_BLOCKED),
+				errmsg("a row of outbox table %s was updated", qualified_table_name(entry->relid)),
+				errhint("To pass over all updates, set table.op.invalid.behavior to warn."));
+	router_end_change(plugin->router);
 }
 
 static const Row *
@@ -175,26 +188,96 @@ warn_of_missing_identity(Plugin *plugin, CachedRelation *entry)
 		psprintf("Add a primary key, or run ALTER TABLE %s REPLICA IDENTITY FULL.", name));
 }
 
+/* Returns whether the update is dealt with. Only inserts are events. */
+static bool
+pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
+{
+	int behavior = outbox_options(entry->outbox)->outbox.update_behavior;
+
+	if (behavior != UPDATE_FATAL && !entry->warned)
+		plugin->sink->warn(plugin->sink,
+						   behavior == UPDATE_ERROR ? REASON_OUTBOX_UPDATED : REASON_NONE,
+						   psprintf("a row of outbox table %s was updated, which publishes nothing",
+									qualified_table_name(entry->relid)),
+						   "Insert another event instead.");
+	entry->warned = true;
+	return behavior != UPDATE_FATAL;
+}
+
+static void
+act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
+			  ReorderBufferChange *decoded)
+{
+	Change change = {operation_of(decoded), decoded->lsn};
+	CachedRelation *entry = relation_cache_get(plugin->relations, relation, txn->final_lsn);
+
+	if (!(entry->operations & change.operation))
+		return;
+	if (change.operation & OPERATIONS_NEEDING_IDENTITY)
+	{
+		if (entry->outbox != NULL && pass_over_outbox_update(plugin, entry))
+			return;
+		if (unlikely(!entry->has_identity) && !entry->warned)
+			warn_of_missing_identity(plugin, entry);
+	}
+	change.old_row =
+		deform(compat_change_tuple(decoded->data.tp.oldtuple), relation, &entry->old_row);
+	change.new_row =
+		deform(compat_change_tuple(decoded->data.tp.newtuple), relation, &entry->new_row);
+	publish(plugin, txn, entry, &change);
+}
+
 static void
 on_change(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, Relation relation,
 		  ReorderBufferChange *decoded)
 {
 	Plugin *plugin = decoding->output_plugin_private;
 	MemoryContext previous = MemoryContextSwitchTo(plugin->change_context);
-	Change change = {operation_of(decoded), decoded->lsn, count_change(plugin)};
-	CachedRelation *entry = relation_cache_get(plugin->relations, relation, txn->final_lsn);
 
-	if (entry->operations & change.operation)
+	count_change(plugin);
+	act_on_change(plugin, txn, relation, decoded);
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(plugin->change_context);
+}
+
+/* One that is not transactional stands alone, at the start of its own WAL record. */
+static void
+begin_lone_message(Plugin *plugin, const XLogReaderState *reader)
+{
+	SourceTransaction source = {
+		.commit_lsn = reader->ReadRecPtr,
+		.commit_end = reader->EndRecPtr,
+		.commit_time = GetCurrentTimestamp(),
+	};
+
+	router_begin_transaction(plugin->router, &source);
+}
+
+static void
+on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr lsn,
+		   bool transactional, const char *prefix, Size size, const char *content)
+{
+	Plugin *plugin = decoding->output_plugin_private;
+	MemoryContext previous = MemoryContextSwitchTo(plugin->change_context);
+	Message message = {prefix, {content, (int) size}, lsn, .number = 1};
+	MessageFate fate;
+
+	if (transactional)
 	{
-		if (unlikely(!entry->has_identity) && !entry->warned &&
-			(change.operation & OPERATIONS_NEEDING_IDENTITY))
-			warn_of_missing_identity(plugin, entry);
-
-		change.old_row =
-			deform(compat_change_tuple(decoded->data.tp.oldtuple), relation, &entry->old_row);
-		change.new_row =
-			deform(compat_change_tuple(decoded->data.tp.newtuple), relation, &entry->new_row);
-		publish(plugin, txn, entry, &change);
+		count_change(plugin);
+		message.number = plugin->changes;
+	}
+	fate =
+		messages_judge(plugin->messages, &message, transactional ? txn->xid : InvalidTransactionId);
+	if (fate == MESSAGE_REJECTED && plugin->sink->reject)
+		plugin->sink->reject(plugin->sink);
+	if (fate != MESSAGE_REJECTED && fate != MESSAGE_IGNORED)
+	{
+		if (transactional)
+			begin_publishing(plugin, txn);
+		else
+			begin_lone_message(plugin, decoding->reader);
+		messages_route(plugin->messages, plugin->router, &message, fate);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(plugin->change_context);
@@ -229,10 +312,12 @@ on_truncate(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, int count,
 
 	for (int i = 0; i < count; i++)
 	{
-		Change change = {OPERATION_TRUNCATE, decoded->lsn, count_change(plugin)};
-		CachedRelation *entry = relation_cache_get(plugin->relations, relations[i], txn->final_lsn);
+		Change change = {OPERATION_TRUNCATE, decoded->lsn};
+		CachedRelation *entry;
 		bool holds_rows = relations[i]->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
 
+		count_change(plugin);
+		entry = relation_cache_get(plugin->relations, relations[i], txn->final_lsn);
 		if (!(entry->operations & OPERATION_TRUNCATE))
 			continue;
 		if (entry->published_as != entry->relid)
@@ -254,5 +339,6 @@ _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 	callbacks->begin_cb = on_begin;
 	callbacks->change_cb = on_change;
 	callbacks->truncate_cb = on_truncate;
+	callbacks->message_cb = on_message;
 	callbacks->commit_cb = on_commit;
 }

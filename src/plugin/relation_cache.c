@@ -170,33 +170,42 @@ find_coverage(const Capture *capture, Oid relid, List *ancestors, XLogRecPtr com
 	return OidIsValid(coverage->topmost) ? selection : NULL;
 }
 
-static Row
-make_row(int columns)
-{
-	return (Row){palloc(columns * sizeof(Datum)), palloc(columns * sizeof(bool))};
-}
-
-static void
-prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation,
-				const Options *options)
+static RoutedTable *
+route_changes(CachedRelation *entry, Relation relation, const Options *options)
 {
 	Relation published = RelationIdGetRelation(entry->published_as);
-	MemoryContext scratch = CurrentMemoryContext;
-	List *key;
+	RoutedTable *table;
 
 	if (!RelationIsValid(published))
 		elog(ERROR, "could not open relation with OID %u", entry->published_as);
-	key = table_key_columns(relation, published);
 	entry->has_identity = table_has_replica_identity(relation);
+	table =
+		routed_table_create(relation, published, table_key_columns(relation, published), options);
+	RelationClose(published);
+	return table;
+}
+
+static void
+prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, Oid captured_as)
+{
+	const Options *options = capture_table_options(cache->capture, captured_as);
+	MemoryContext scratch = CurrentMemoryContext;
 
 	entry->context =
 		AllocSetContextCreate(cache->context, "outbox_cdc relation", ALLOCSET_SMALL_SIZES);
 	MemoryContextSwitchTo(entry->context);
-	entry->table = routed_table_create(relation, published, key, options);
-	entry->old_row = make_row(RelationGetNumberOfAttributes(relation));
-	entry->new_row = make_row(RelationGetNumberOfAttributes(relation));
+	entry->old_row = row_create(RelationGetNumberOfAttributes(relation));
+	entry->new_row = row_create(RelationGetNumberOfAttributes(relation));
+	if (capture_is_outbox(cache->capture, captured_as))
+	{
+		entry->operations |= OPERATION_UPDATE;
+		entry->outbox = outbox_create(RelationGetDescr(relation),
+									  psprintf("table %s", qualified_table_name(captured_as)),
+									  captured_as, options);
+	}
+	else
+		entry->table = route_changes(entry, relation, options);
 	MemoryContextSwitchTo(scratch);
-	RelationClose(published);
 }
 
 static void
@@ -223,7 +232,7 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 	entry->operations = capture_operations(capture, selection, coverage.topmost);
 	entry->published_as =
 		capture->options->publish_via_partition_root ? coverage.topmost : entry->relid;
-	prepare_routing(cache, entry, relation, capture_table_options(capture, coverage.topmost));
+	prepare_routing(cache, entry, relation, coverage.topmost);
 }
 
 CachedRelation *

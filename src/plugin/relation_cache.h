@@ -6,7 +6,7 @@
 #define OUTBOX_CDC_RELATION_CACHE_H
 
 #include "config/capture.h"
-#include "route/table.h"
+#include "route/outbox.h"
 
 typedef struct CachedRelation
 {
@@ -15,11 +15,12 @@ typedef struct CachedRelation
 	bool is_ancestor;  /* other entries were built from this relation */
 	MemoryContext context;
 
-	int operations; /* the OPERATION_* bits to publish; if none, the rest is unset */
+	int operations; /* the OPERATION_* bits to act on; if none, the rest is unset */
 	Oid published_as;
 	bool has_identity;
 	bool warned;
-	RoutedTable *table;
+	RoutedTable *table; /* one of these two is NULL */
+	Outbox *outbox;
 	Row old_row;
 	Row new_row;
 } CachedRelation;

@@ -20,8 +20,10 @@
 
 #define RECORD_MAX_SIZE 1000000000
 #define FRAME_MAX_LENGTH (RECORD_MAX_SIZE + 10000000)
-#define FRAME_MAX_RECORD_HEADERS 64
+#define FRAME_MAX_RECORD_HEADERS 128
 #define FRAME_NULL (-1)
+#define PARTITION_BY_KEY (-1)
+#define TIMESTAMP_OF_SENDING 0
 
 /* The publisher reports its health at least this often. */
 #define HEALTH_INTERVAL_MS 5000
@@ -73,17 +75,20 @@ typedef struct TopicFrame
 {
 	int32_t partitions; /* 0 for the broker's default */
 	int32_t replicas;
-	uint32_t holds_offsets; /* and so must be compacted */
+	uint64_t holds_offsets;	   /* and so must be compacted */
+	EventPosition first_event; /* is to blame for a name that Kafka will never take */
 } TopicFrame;
 
 /* FRAME_RECORDS holds any number of these, each followed by its key, value and headers. */
 typedef struct RecordPrefix
 {
 	EventPosition event;
+	int64_t timestamp; /* in milliseconds since 1970 */
+	int32_t partition;
 	uint32_t topic;
 	int32_t key_length;	  /* or FRAME_NULL */
 	int32_t value_length; /* or FRAME_NULL */
-	uint32_t header_count;
+	uint64_t header_count;
 } RecordPrefix;
 
 /* Followed by the name and the value. */

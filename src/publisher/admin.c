@@ -95,7 +95,9 @@ judge_creation(rd_kafka_event_t *event, Answer *answer)
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR || error == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
 		return OUTCOME_YES;
 	detail = rd_kafka_topic_result_error_string(results[0]);
-	return answer_with(OUTCOME_REFUSED, detail ? detail : rd_kafka_err2str(error), answer);
+	return answer_with(error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION ? OUTCOME_BAD_NAME
+																  : OUTCOME_REFUSED,
+					   detail ? detail : rd_kafka_err2str(error), answer);
 }
 
 Outcome

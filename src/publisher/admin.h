@@ -12,9 +12,10 @@
 typedef enum Outcome
 {
 	OUTCOME_YES,
-	OUTCOME_NO,		 /* only from admin_look_up(): the topic does not exist */
-	OUTCOME_REFUSED, /* the broker's words are in the answer */
-	OUTCOME_UNKNOWN, /* worth asking again */
+	OUTCOME_NO,		  /* only from admin_look_up(): the topic does not exist */
+	OUTCOME_REFUSED,  /* the broker's words are in the answer */
+	OUTCOME_BAD_NAME, /* the same, and no ACL or option will help */
+	OUTCOME_UNKNOWN,  /* worth asking again */
 } Outcome;
 
 typedef struct Answer

@@ -18,10 +18,12 @@
 
 #define RETRY_INTERVAL_MS 100
 
+_Static_assert(PARTITION_BY_KEY == RD_KAFKA_PARTITION_UA, "partitions are passed on as they are");
+
 typedef struct Refusal
 {
 	rd_kafka_resp_err_t error;
-	EventPosition event;
+	RecordPrefix record;
 	const char *topic;
 	size_t size;
 } Refusal;
@@ -44,14 +46,17 @@ delivery_queued_bytes(void)
 static void
 report_refusal(const Refusal *refused, const char *cause)
 {
-	FailureFrame failure = {FAILURE_KAFKA, refused->event};
+	FailureFrame failure = {FAILURE_KAFKA, refused->record.event};
 	char message[MESSAGE_SIZE];
 
 	if (refused->error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
 		refused->error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE)
 		failure.kind = FAILURE_TOO_LARGE;
 	else if (refused->error == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
-			 refused->error == RD_KAFKA_RESP_ERR_POLICY_VIOLATION)
+			 refused->error == RD_KAFKA_RESP_ERR_POLICY_VIOLATION ||
+			 refused->error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP ||
+			 (refused->error == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION &&
+			  refused->record.partition != PARTITION_BY_KEY))
 		failure.kind = FAILURE_REJECTED;
 
 	(void) snprintf(message, sizeof(message),
@@ -73,7 +78,7 @@ delivery_exit_if_refused(void)
 static rd_kafka_resp_err_t
 try_produce(Frame *frame, const FramedRecord *record)
 {
-	uint32_t header_count = record->prefix.header_count;
+	uint32_t header_count = (uint32_t) record->prefix.header_count;
 	rd_kafka_headers_t *headers = header_count > 0 ? rd_kafka_headers_new(header_count) : NULL;
 	rd_kafka_resp_err_t error;
 
@@ -86,6 +91,8 @@ try_produce(Frame *frame, const FramedRecord *record)
 		rd_kafka_producev(producer, RD_KAFKA_V_RKT(topic_by_handle(record->prefix.topic)),
 						  RD_KAFKA_V_KEY(record->key.data, record->key.length),
 						  RD_KAFKA_V_VALUE((void *) record->value.data, record->value.length),
+						  RD_KAFKA_V_PARTITION(record->prefix.partition),
+						  RD_KAFKA_V_TIMESTAMP(record->prefix.timestamp),
 						  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(frame), RD_KAFKA_V_END);
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR && headers != NULL)
 		rd_kafka_headers_destroy(headers);
@@ -121,7 +128,7 @@ produce(Frame *frame, const FramedRecord *record)
 static void
 halt_at(const FramedRecord *record, rd_kafka_resp_err_t error)
 {
-	Refusal refused = {error, record->prefix.event,
+	Refusal refused = {error, record->prefix,
 					   rd_kafka_topic_name(topic_by_handle(record->prefix.topic)),
 					   record->key.length + record->value.length};
 	char limit[32] = "";
@@ -184,8 +191,8 @@ delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *valu
 }
 
 /* A report carries only the frame, so that the many which succeed cost nothing more. */
-static EventPosition
-find_event(const Frame *frame, const rd_kafka_message_t *report)
+static RecordPrefix
+find_record(const Frame *frame, const rd_kafka_message_t *report)
 {
 	Span rest = {frame->payload, frame->header.length};
 	FramedRecord record;
@@ -195,8 +202,8 @@ find_event(const Frame *frame, const rd_kafka_message_t *report)
 			topic_by_handle(record.prefix.topic) == report->rkt &&
 			record.key.length == report->key_len &&
 			(report->key_len == 0 || memcmp(record.key.data, report->key, report->key_len) == 0))
-			return record.prefix.event;
-	return (EventPosition){0, 0};
+			return record.prefix;
+	return (RecordPrefix){.partition = PARTITION_BY_KEY};
 }
 
 static void
@@ -207,7 +214,7 @@ note_refusal(const Frame *frame, const rd_kafka_message_t *report)
 
 	/* A broker refuses a whole batch; if for its size, the largest record is the likely cause. */
 	if (first || (report->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE && size > refusal.size))
-		refusal = (Refusal){report->err, find_event(frame, report),
+		refusal = (Refusal){report->err, find_record(frame, report),
 							rd_kafka_topic_name(report->rkt), size};
 }
 

@@ -55,6 +55,19 @@ require_compaction(const char *name)
 			 answer.text);
 }
 
+/* Kafka refuses a name that differs from an existing one only in dots and underscores. */
+static _Noreturn void
+refuse_first_event(const char *name, const TopicFrame *shape, const Answer *answer)
+{
+	FailureFrame failure = {FAILURE_REJECTED, shape->first_event};
+	char message[MESSAGE_SIZE];
+
+	(void) snprintf(message, sizeof(message), "could not create topic \"%s\": %s", name,
+					answer->text);
+	channel_send(FRAME_FAILURE, &failure, sizeof(failure), message);
+	exit_now();
+}
+
 rd_kafka_topic_t *
 topic_provide(const char *name, const TopicFrame *shape)
 {
@@ -69,7 +82,9 @@ topic_provide(const char *name, const TopicFrame *shape)
 			fail(FAILURE_KAFKA, "could not use topic \"%s\": %s", name, answer.text);
 		if (existence == OUTCOME_NO && creation != OUTCOME_YES)
 			creation = admin_create(name, shape, false, &answer);
-		if (creation == OUTCOME_REFUSED)
+		if (creation == OUTCOME_BAD_NAME && !shape->holds_offsets)
+			refuse_first_event(name, shape, &answer);
+		if (creation == OUTCOME_REFUSED || creation == OUTCOME_BAD_NAME)
 			fail(FAILURE_KAFKA, "could not create topic \"%s\": %s", name, answer.text);
 		producer_serve(ASK_AGAIN_MS, false);
 	}

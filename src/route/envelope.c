@@ -7,13 +7,12 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "encode/json.h"
 #include "route/envelope.h"
-
-#define UNIX_EPOCH_OFFSET ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
 
 struct Envelope
 {
@@ -24,7 +23,7 @@ struct Envelope
 	StringInfoData before_first_lsn;
 	StringInfoData before_table;
 	StringInfoData before_second_lsn;
-	StringInfoData before_op;
+	StringInfoData after_second_lsn;
 	XLogRecPtr previous_commit_end;
 
 	StringInfoData clock_fields;
@@ -80,7 +79,7 @@ envelope_create(const char *source_name, const char *database_name)
 	initStringInfo(&envelope->before_first_lsn);
 	initStringInfo(&envelope->before_table);
 	initStringInfo(&envelope->before_second_lsn);
-	initStringInfo(&envelope->before_op);
+	initStringInfo(&envelope->after_second_lsn);
 	initStringInfo(&envelope->clock_fields);
 	return envelope;
 }
@@ -117,7 +116,8 @@ envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transact
 		append_number(text, (int64) envelope->previous_commit_end);
 		json_write_literal(text, "\\\",\\\"");
 	}
-	envelope->previous_commit_end = transaction->commit_end;
+	if (TransactionIdIsValid(transaction->xid))
+		envelope->previous_commit_end = transaction->commit_end;
 
 	text = &envelope->before_table;
 	resetStringInfo(text);
@@ -127,14 +127,17 @@ envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transact
 	text = &envelope->before_second_lsn;
 	resetStringInfo(text);
 	json_write_literal(text, ",\"txId\":");
-	append_number(text, transaction->xid);
+	if (TransactionIdIsValid(transaction->xid))
+		append_number(text, transaction->xid);
+	else
+		json_write_literal(text, "null");
 	json_write_literal(text, ",\"lsn\":");
 
-	text = &envelope->before_op;
+	text = &envelope->after_second_lsn;
 	resetStringInfo(text);
 	json_write_literal(text, ",\"xmin\":null");
 	append_origin(text, transaction);
-	json_write_literal(text, "},\"transaction\":null,\"op\":\"");
+	json_write_literal(text, "},\"transaction\":null");
 }
 
 /* The time of processing, which is formatted again only when its millisecond changes. */
@@ -163,26 +166,47 @@ append_row(StringInfo out, const RoutedTable *table, const Row *row, const Row *
 		json_write_literal(out, "null");
 }
 
-void
-envelope_write(Envelope *envelope, const RoutedTable *table, const EnvelopeContent *content,
-			   StringInfo out)
+/* The members "source" and "transaction". */
+static inline void
+append_source(const Envelope *envelope, XLogRecPtr position, Bytes table_fields, StringInfo out)
 {
 	char lsn[MAXINT8LEN + 1];
-	int lsn_length = pg_ulltoa_n(content->lsn, lsn);
-
-	json_write_literal(out, "{\"before\":");
-	append_row(out, table, content->before, NULL);
-	json_write_literal(out, ",\"after\":");
-	append_row(out, table, content->after, content->old_row);
+	int lsn_length = pg_ulltoa_n(position, lsn);
 
 	append_text(out, &envelope->before_first_lsn);
 	json_write_raw(out, lsn, lsn_length);
 	append_text(out, &envelope->before_table);
-	json_write_raw(out, table->source_fields.data, table->source_fields.length);
+	json_write_raw(out, table_fields.data, table_fields.length);
 	append_text(out, &envelope->before_second_lsn);
 	json_write_raw(out, lsn, lsn_length);
-	append_text(out, &envelope->before_op);
-	json_write_raw(out, &content->op, 1);
+	append_text(out, &envelope->after_second_lsn);
+}
+
+void
+envelope_write(Envelope *envelope, const RoutedTable *table, const EnvelopeContent *content,
+			   StringInfo out)
+{
+	json_write_literal(out, "{\"before\":");
+	append_row(out, table, content->before, NULL);
+	json_write_literal(out, ",\"after\":");
+	append_row(out, table, content->after, content->old_row);
+	append_source(envelope, content->lsn, table->source_fields, out);
+	json_write_literal(out, ",\"op\":\"");
+	json_write_char(out, content->op);
 	refresh_clock_fields(envelope);
 	append_text(out, &envelope->clock_fields);
+}
+
+void
+envelope_write_message(Envelope *envelope, const Message *message, StringInfo out)
+{
+	refresh_clock_fields(envelope);
+	json_write_literal(out, "{\"op\":\"m\",\"ts_ms\":");
+	append_number(out, envelope->clock_milliseconds);
+	append_source(envelope, message->lsn, BYTES_LITERAL(",\"schema\":\"\",\"table\":\"\""), out);
+	json_write_literal(out, ",\"message\":{\"prefix\":");
+	json_write_text(out, message->prefix, (int) strlen(message->prefix));
+	json_write_literal(out, ",\"content\":");
+	json_write_base64(out, message->content.data, message->content.length);
+	json_write_literal(out, "}}");
 }

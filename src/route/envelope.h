@@ -9,9 +9,11 @@
 
 #include "route/table.h"
 
+#define UNIX_EPOCH_OFFSET ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
+
 typedef struct SourceTransaction
 {
-	TransactionId xid;
+	TransactionId xid;	   /* invalid for a message that is not transactional */
 	XLogRecPtr commit_lsn; /* where the commit record starts */
 	XLogRecPtr commit_end;
 	TimestampTz commit_time;
@@ -36,5 +38,16 @@ typedef struct EnvelopeContent
 
 extern void envelope_write(Envelope *envelope, const RoutedTable *table,
 						   const EnvelopeContent *content, StringInfo out);
+
+/* What pg_logical_emit_message() wrote. */
+typedef struct Message
+{
+	const char *prefix;
+	Bytes content;
+	XLogRecPtr lsn;
+	uint64 number; /* among the transaction's changes */
+} Message;
+
+extern void envelope_write_message(Envelope *envelope, const Message *message, StringInfo out);
 
 #endif

@@ -11,6 +11,8 @@
 
 #include "access/xlogdefs.h"
 
+#include "protocol/position.h"
+
 #define EVENT_ID_EPOCH_DIGITS 8
 #define EVENT_ID_LSN_DIGITS 16
 #define EVENT_ID_ORDINAL_DIGITS 12
@@ -28,6 +30,12 @@ static inline uint64
 event_ordinal(uint64 change_number, EventPart part)
 {
 	return change_number << 4 | part;
+}
+
+static inline uint64
+event_change_number(uint64 ordinal)
+{
+	return ordinal >> 4;
 }
 
 static inline void
@@ -56,6 +64,14 @@ event_id_format(char *id, uint32 epoch, XLogRecPtr commit_lsn, uint64 ordinal)
 	lsn[EVENT_ID_LSN_DIGITS] = '-';
 	event_id_set_ordinal(id, ordinal);
 	id[EVENT_ID_LENGTH] = '\0';
+}
+
+/* For an id that event_id_format() wrote. */
+static inline EventPosition
+event_id_position(const char *id)
+{
+	return (EventPosition){strtou64(id + EVENT_ID_EPOCH_DIGITS + 1, NULL, 16),
+						   strtou64(id + EVENT_ID_LENGTH - EVENT_ID_ORDINAL_DIGITS, NULL, 16)};
 }
 
 #endif

@@ -7,12 +7,14 @@
 
 #include "access/xlogdefs.h"
 
-#include "protocol/position.h"
+#include "protocol/frames.h"
 #include "state/reason.h"
 
-#define RECORD_MAX_HEADERS 2
+#define RECORD_MAX_HEADERS FRAME_MAX_RECORD_HEADERS
+#define EVENT_ID_HEADER "cdc_event_id"
+#define MESSAGE_TOPIC_SUFFIX "message"
 
-/* UTF-8 without a terminator. Null if data is NULL. */
+/* Without a terminator. Null if data is NULL. */
 typedef struct Bytes
 {
 	const char *data;
@@ -21,6 +23,20 @@ typedef struct Bytes
 
 #define BYTES_LITERAL(text) ((Bytes){(text), sizeof(text) - 1})
 #define BYTES_NULL ((Bytes){NULL, 0})
+
+static inline Bytes
+bytes_of(const char *text)
+{
+	return (Bytes){text, (int) strlen(text)};
+}
+
+/* Kafka does not care, but a sink that prints must know. */
+typedef enum BytesForm
+{
+	FORM_JSON,
+	FORM_TEXT,
+	FORM_BINARY,
+} BytesForm;
 
 typedef struct Topic
 {
@@ -47,20 +63,38 @@ typedef struct RecordHeader
 typedef struct Record
 {
 	Topic *topic;
-	RecordSource *source;
+	RecordSource *source; /* NULL for a logical message */
 	EventPosition event;
 	char op; /* as in the envelope; 0 for a tombstone */
 	Bytes key;
 	Bytes value;
+	BytesForm key_form;
+	BytesForm value_form;
+	int32 partition;
+	int64 timestamp; /* in milliseconds since 1970 */
 	int header_count;
 	RecordHeader headers[RECORD_MAX_HEADERS];
 } Record;
+
+/* A tombstone with no key. An initializer would clear all the headers too. */
+static inline void
+record_start(Record *record, Topic *topic)
+{
+	record->topic = topic;
+	record->source = NULL;
+	record->op = '\0';
+	record->key = record->value = BYTES_NULL;
+	record->key_form = record->value_form = FORM_JSON;
+	record->partition = PARTITION_BY_KEY;
+	record->timestamp = TIMESTAMP_OF_SENDING;
+	record->header_count = 0;
+}
 
 typedef struct RecordSink RecordSink;
 
 struct RecordSink
 {
-	/* Precedes a transaction's first record, and may wait. Optional. */
+	/* Precedes a transaction's first record, and may wait. A lone message has no xid. Optional. */
 	void (*begin)(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end);
 
 	void (*put)(RecordSink *sink, const Record *record);
@@ -68,8 +102,11 @@ struct RecordSink
 	/* Called at intervals inside a transaction, even one that yields no records. */
 	void (*pulse)(RecordSink *sink);
 
-	/* Consumers will miss something that the WAL does not hold. The stream goes on. */
+	/* The stream goes on. With a reason, consumers miss something that an operator must know of. */
 	void (*warn)(RecordSink *sink, Reason reason, const char *message, const char *hint);
+
+	/* A logical message has posed as an outbox event, and is ignored. Optional. */
+	void (*reject)(RecordSink *sink);
 };
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "utils/memutils.h"
 
+#include "encode/json.h"
 #include "route/event_id.h"
 #include "route/router.h"
 
@@ -17,8 +18,9 @@ struct Router
 {
 	RecordSink *sink;
 	Envelope *envelope;
-	uint32 epoch;
+	const Capture *capture;
 	XLogRecPtr commit_lsn;
+	uint64 change_number;
 	char event_id[EVENT_ID_LENGTH + 1];
 	bool encoding;
 	StringInfoData old_key;
@@ -27,13 +29,13 @@ struct Router
 };
 
 Router *
-router_create(const char *source_name, const char *database_name, uint32 epoch, RecordSink *sink)
+router_create(const Capture *capture, const char *database_name, RecordSink *sink)
 {
 	Router *router = palloc0(sizeof(Router));
 
 	router->sink = sink;
-	router->epoch = epoch;
-	router->envelope = envelope_create(source_name, database_name);
+	router->capture = capture;
+	router->envelope = envelope_create(capture->options->topic_prefix, database_name);
 	initStringInfo(&router->old_key);
 	initStringInfo(&router->new_key);
 	initStringInfo(&router->value);
@@ -46,7 +48,7 @@ router_begin_transaction(Router *router, const SourceTransaction *transaction)
 	if (router->sink->begin)
 		router->sink->begin(router->sink, transaction->xid, transaction->commit_end);
 	router->commit_lsn = transaction->commit_lsn;
-	event_id_format(router->event_id, router->epoch, transaction->commit_lsn, 0);
+	event_id_format(router->event_id, router->capture->epoch, transaction->commit_lsn, 0);
 	envelope_begin_transaction(router->envelope, transaction);
 }
 
@@ -66,20 +68,51 @@ write_key(const RoutedTable *table, const Row *row, const Row *old_row, StringIn
 	return (Bytes){buffer->data, buffer->len};
 }
 
+bool
+router_begin_change(Router *router, uint64 number)
+{
+	ListCell *cell;
+
+	foreach (cell, router->capture->skipped_events)
+	{
+		const EventPosition *skipped = lfirst(cell);
+
+		if (skipped->commit_lsn == router->commit_lsn &&
+			event_change_number(skipped->ordinal) == number)
+			return false;
+	}
+	router->change_number = number;
+	router->encoding = true;
+	event_id_set_ordinal(router->event_id, event_ordinal(number, PART_CHANGE));
+	return true;
+}
+
+static void
+put(Router *router, Record *record, EventPart part, const Options *options)
+{
+	record->event = (EventPosition){router->commit_lsn, event_ordinal(router->change_number, part)};
+	if (part != PART_CHANGE)
+		event_id_set_ordinal(router->event_id, record->event.ordinal);
+	if (options->event_id_header)
+		record->headers[record->header_count++] =
+			(RecordHeader){BYTES_LITERAL(EVENT_ID_HEADER), {router->event_id, EVENT_ID_LENGTH}};
+
+	/* What goes wrong in the sink is not this event's fault. */
+	router->encoding = false;
+	router->sink->put(router->sink, record);
+	router->encoding = true;
+}
+
 /* A NULL content gives a tombstone. */
 static void
-put_record(Router *router, RoutedTable *table, uint64 ordinal, Bytes key,
+put_record(Router *router, RoutedTable *table, EventPart part, Bytes key,
 		   const EnvelopeContent *content, const RecordHeader *other_key)
 {
 	Record record;
 
-	event_id_set_ordinal(router->event_id, ordinal);
-	record.topic = &table->topic;
+	record_start(&record, &table->topic);
 	record.source = &table->source;
-	record.event = (EventPosition){router->commit_lsn, ordinal};
-	record.op = '\0';
 	record.key = key;
-	record.value = BYTES_NULL;
 	if (content != NULL)
 	{
 		record.op = content->op;
@@ -87,18 +120,9 @@ put_record(Router *router, RoutedTable *table, uint64 ordinal, Bytes key,
 		envelope_write(router->envelope, table, content, &router->value);
 		record.value = (Bytes){router->value.data, router->value.len};
 	}
-
-	record.header_count = 0;
 	if (other_key != NULL)
 		record.headers[record.header_count++] = *other_key;
-	if (table->options->event_id_header)
-		record.headers[record.header_count++] =
-			(RecordHeader){BYTES_LITERAL("cdc_event_id"), {router->event_id, EVENT_ID_LENGTH}};
-
-	/* What goes wrong in the sink is not this event's fault. */
-	router->encoding = false;
-	router->sink->put(router->sink, &record);
-	router->encoding = true;
+	put(router, &record, part, table->options);
 }
 
 static void
@@ -107,10 +131,9 @@ put_delete(Router *router, RoutedTable *table, const Change *change, Bytes key,
 {
 	EnvelopeContent content = {'d', change->lsn, .before = change->old_row};
 
-	put_record(router, table, event_ordinal(change->number, PART_CHANGE), key, &content, new_key);
+	put_record(router, table, PART_CHANGE, key, &content, new_key);
 	if (table->options->tombstones_on_delete)
-		put_record(router, table, event_ordinal(change->number, PART_TOMBSTONE), key, NULL,
-				   new_key);
+		put_record(router, table, PART_TOMBSTONE, key, NULL, new_key);
 }
 
 static void
@@ -123,8 +146,7 @@ put_key_change(Router *router, RoutedTable *table, const Change *change, Bytes o
 							   .old_row = change->old_row};
 
 	put_delete(router, table, change, old_key, &moved_to);
-	put_record(router, table, event_ordinal(change->number, PART_NEW_KEY), new_key, &content,
-			   &moved_from);
+	put_record(router, table, PART_NEW_KEY, new_key, &content, &moved_from);
 }
 
 static bool
@@ -159,14 +181,8 @@ op_code(int operation)
 void
 router_route(Router *router, RoutedTable *table, const Change *change)
 {
-	uint64 ordinal = event_ordinal(change->number, PART_CHANGE);
-	Bytes old_key;
-	Bytes new_key;
-
-	event_id_set_ordinal(router->event_id, ordinal);
-	router->encoding = true;
-	old_key = write_key(table, change->old_row, NULL, &router->old_key);
-	new_key = write_key(table, change->new_row, change->old_row, &router->new_key);
+	Bytes old_key = write_key(table, change->old_row, NULL, &router->old_key);
+	Bytes new_key = write_key(table, change->new_row, change->old_row, &router->new_key);
 
 	if (change->operation == OPERATION_DELETE)
 		put_delete(router, table, change, old_key, NULL);
@@ -177,8 +193,41 @@ router_route(Router *router, RoutedTable *table, const Change *change)
 		EnvelopeContent content = {op_code(change->operation), change->lsn, change->old_row,
 								   change->new_row, change->old_row};
 
-		put_record(router, table, ordinal, new_key, &content, NULL);
+		put_record(router, table, PART_CHANGE, new_key, &content, NULL);
 	}
+}
+
+void
+router_route_outbox(Router *router, Outbox *outbox, const Row *row)
+{
+	Record record;
+
+	(void) outbox_build(outbox, row, &record);
+	put(router, &record, PART_CHANGE, outbox_options(outbox));
+}
+
+void
+router_route_message(Router *router, Topic *topic, const Options *options, const Message *message)
+{
+	StringInfo key = &router->new_key;
+	Record record;
+
+	resetStringInfo(key);
+	json_write_literal(key, "{\"prefix\":");
+	json_write_text(key, message->prefix, (int) strlen(message->prefix));
+	json_write_literal(key, "}");
+	resetStringInfo(&router->value);
+	envelope_write_message(router->envelope, message, &router->value);
+
+	record_start(&record, topic);
+	record.key = (Bytes){key->data, key->len};
+	record.value = (Bytes){router->value.data, router->value.len};
+	put(router, &record, PART_CHANGE, options);
+}
+
+void
+router_end_change(Router *router)
+{
 	router->encoding = false;
 	trim_buffer(&router->value);
 }

@@ -5,23 +5,34 @@
 #ifndef OUTBOX_CDC_ROUTER_H
 #define OUTBOX_CDC_ROUTER_H
 
+#include "config/capture.h"
 #include "route/envelope.h"
+#include "route/outbox.h"
 
 typedef struct Change
 {
 	int operation; /* one OPERATION_* bit */
 	XLogRecPtr lsn;
-	uint64 number;		/* among the transaction's changes to all tables */
 	const Row *old_row; /* NULL if the WAL has none; outside the replica identity all is null */
 	const Row *new_row;
 } Change;
 
 typedef struct Router Router;
 
-extern Router *router_create(const char *source_name, const char *database_name, uint32 epoch,
-							 RecordSink *sink);
+extern Router *router_create(const Capture *capture, const char *database_name, RecordSink *sink);
 extern void router_begin_transaction(Router *router, const SourceTransaction *transaction);
+
+/*
+ * Errors between these two are blamed on the change, whose number counts the transaction's changes
+ * to all tables. The first returns false, and begins nothing, if an operator has skipped it.
+ */
+extern bool router_begin_change(Router *router, uint64 number);
+extern void router_end_change(Router *router);
+
 extern void router_route(Router *router, RoutedTable *table, const Change *change);
+extern void router_route_outbox(Router *router, Outbox *outbox, const Row *row);
+extern void router_route_message(Router *router, Topic *topic, const Options *options,
+								 const Message *message);
 
 /* After an error: the id of the event that was being encoded, or NULL if none was. */
 extern const char *router_interrupted_event(const Router *router);

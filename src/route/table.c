@@ -10,7 +10,6 @@
 #include "encode/json.h"
 #include "route/table.h"
 
-#define TOPIC_NAME_MAX 249
 #define UTF8_IS_CONTINUATION(byte) (((byte) >> 6) == 2)
 #define UTF8_STARTS_ASTRAL(byte) ((byte) >= 0xF0)
 
@@ -61,21 +60,47 @@ compact(StringInfo text)
 {
 	Bytes copy = {pnstrdup(text->data, text->len), text->len};
 
-	resetStringInfo(text);
+	pfree(text->data);
 	return copy;
+}
+
+Bytes
+member_label(const char *name)
+{
+	StringInfoData label;
+
+	initStringInfo(&label);
+	append_quoted(&label, ",", name);
+	appendStringInfoChar(&label, ':');
+	return compact(&label);
+}
+
+Row
+row_create(int columns)
+{
+	return (Row){palloc(columns * sizeof(Datum)), palloc(columns * sizeof(bool))};
+}
+
+/* A virtual column has no value there, and null would be a wrong one. */
+bool
+column_is_in_wal(Form_pg_attribute column)
+{
+	return !column->attisdropped && column->attgenerated != ATTRIBUTE_GENERATED_VIRTUAL;
+}
+
+EncodeOptions
+table_encode_options(const Options *options)
+{
+	return (EncodeOptions){.money_fraction_digits = options->money_fraction_digits,
+						   .unavailable_placeholder = options->unavailable_value_placeholder};
 }
 
 static void
 prepare_columns(RoutedTable *table, TupleDesc stored, TupleDesc published, List *key)
 {
-	EncodeOptions encode_options = {
-		.money_fraction_digits = table->options->money_fraction_digits,
-		.unavailable_placeholder = table->options->unavailable_value_placeholder,
-	};
+	EncodeOptions encode_options = table_encode_options(table->options);
 	AttrMap *positions = compat_build_attrmap_by_name(stored, published);
-	StringInfoData label;
 
-	initStringInfo(&label);
 	table->columns = palloc(published->natts * sizeof(RoutedColumn));
 	table->key_count = list_length(key);
 	table->key_columns = palloc0(table->key_count * sizeof(RoutedColumn));
@@ -85,13 +110,9 @@ prepare_columns(RoutedTable *table, TupleDesc stored, TupleDesc published, List 
 		RoutedColumn *column = &table->columns[table->column_count];
 		ListCell *cell;
 
-		/* A virtual column has no value in the WAL, and null would be a wrong one. */
-		if (attribute->attisdropped || attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+		if (!column_is_in_wal(attribute))
 			continue;
-
-		append_quoted(&label, ",", NameStr(attribute->attname));
-		appendStringInfoChar(&label, ':');
-		column->label = compact(&label);
+		column->label = member_label(NameStr(attribute->attname));
 		column->position = positions->attnums[i] - 1;
 		column->is_varlena = attribute->attlen == -1;
 		column->encoder = encoder_create(attribute->atttypid, attribute->atttypmod,
@@ -102,7 +123,6 @@ prepare_columns(RoutedTable *table, TupleDesc stored, TupleDesc published, List 
 			if (strcmp(lfirst(cell), NameStr(attribute->attname)) == 0)
 				table->key_columns[foreach_current_index(cell)] = *column;
 	}
-	pfree(label.data);
 }
 
 RoutedTable *
@@ -121,7 +141,6 @@ routed_table_create(Relation stored, Relation published, List *key, const Option
 	append_quoted(&fields, ",\"schema\":", schema);
 	append_quoted(&fields, ",\"table\":", name);
 	table->source_fields = compact(&fields);
-	pfree(fields.data);
 
 	prepare_columns(table, RelationGetDescr(stored), RelationGetDescr(published), key);
 	return table;

@@ -38,6 +38,10 @@ typedef struct RoutedTable
 	RoutedColumn *key_columns;
 } RoutedTable;
 
+extern Row row_create(int columns);
+extern bool column_is_in_wal(Form_pg_attribute column);
+extern Bytes member_label(const char *name); /* ,"name": */
+extern EncodeOptions table_encode_options(const Options *options);
 extern Topic table_topic(Oid table, const Options *options);
 
 /*

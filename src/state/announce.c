@@ -13,9 +13,11 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
+#include "config/catalog.h"
 #include "state/announce.h"
 #include "state/process.h"
 #include "state/shared.h"
@@ -45,6 +47,9 @@ announce_at_commit(Announcement what, const char *pipeline_id)
 	item->subtransaction = GetCurrentSubTransactionId();
 	pending = lappend(pending, item);
 	MemoryContextSwitchTo(previous);
+
+	/* For sessions that have cached pipelines, this one included. */
+	CacheInvalidateRelcacheByRelid(catalog_table_oid("pipeline"));
 }
 
 /*
@@ -76,6 +81,7 @@ wake_workers(void)
 static void
 retire_workers(void)
 {
+	FullTransactionId next_xid = ReadNextFullTransactionId();
 	ListCell *cell;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
@@ -86,6 +92,7 @@ retire_workers(void)
 		if (entry == NULL)
 			continue;
 		entry->uncommitted = false;
+		entry->xid_after_change = next_xid;
 		entry->status.phase = PHASE_STARTING;
 		entry->status.obstacle.reason = REASON_NONE;
 		entry->status.warning.reason = REASON_NONE;

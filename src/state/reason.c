@@ -28,6 +28,7 @@ static const struct
 	[REASON_OFFSET_AHEAD_OF_SLOT] = {"offset_ahead_of_slot", true},
 	[REASON_OFFSET_TOPIC_INVALID] = {"offset_topic_invalid", true},
 	[REASON_OFFSET_UNREADABLE] = {"offset_unreadable", true},
+	[REASON_OUTBOX_UPDATED] = {"outbox_updated", false},
 	[REASON_PARTITION_TRUNCATED] = {"partition_truncated", false},
 	[REASON_PUBLICATION_FILTERED] = {"publication_filtered", true},
 	[REASON_PUBLICATION_MISSING] = {"publication_missing", true},

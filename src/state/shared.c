@@ -77,6 +77,7 @@ initialize_memory(void)
 		pg_atomic_init_u64(&entry->heartbeat, 0);
 		pg_atomic_init_u64(&entry->events_published, 0);
 		pg_atomic_init_u64(&entry->bytes_published, 0);
+		pg_atomic_init_u64(&entry->rejected_messages, 0);
 	}
 }
 
@@ -160,12 +161,14 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	namestrcpy(&entry->name, name);
 	namestrcpy(&entry->slot_name, slot_name);
 	entry->uncommitted = false;
+	entry->xid_after_change = InvalidFullTransactionId;
 	memset(&entry->status, 0, sizeof(entry->status));
 	memset(&entry->guard, 0, sizeof(entry->guard));
 	table_counters_forget_pipeline(entry);
 	pg_atomic_write_u64(&entry->awaited_lsn, 0);
 	pg_atomic_write_u64(&entry->events_published, 0);
 	pg_atomic_write_u64(&entry->bytes_published, 0);
+	pg_atomic_write_u64(&entry->rejected_messages, 0);
 	return entry;
 }
 

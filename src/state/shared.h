@@ -8,6 +8,7 @@
 #ifndef OUTBOX_CDC_SHARED_H
 #define OUTBOX_CDC_SHARED_H
 
+#include "access/transam.h"
 #include "access/xlogdefs.h"
 #include "datatype/timestamp.h"
 #include "port/atomics.h"
@@ -82,6 +83,7 @@ typedef struct SharedPipeline
 	Latch *worker_latch;
 	LiveStatus status;
 	GuardState guard;
+	FullTransactionId xid_after_change; /* the next xid, when the last change had committed */
 
 	pg_atomic_uint32 generation;	/* grows when a change to the pipeline commits */
 	pg_atomic_uint64 latest_commit; /* the end of some recent commit in the database */
@@ -89,6 +91,7 @@ typedef struct SharedPipeline
 	pg_atomic_uint64 heartbeat;		/* when the worker last served its publisher */
 	pg_atomic_uint64 events_published;
 	pg_atomic_uint64 bytes_published;
+	pg_atomic_uint64 rejected_messages;
 } SharedPipeline;
 
 /* The launcher keeps a manager running for each. A manager with no pipelines frees its entry. */

@@ -46,7 +46,7 @@ is_visible(TransactionId xid, XLogRecPtr commit_end)
 	static SnapshotData snapshot = {SNAPSHOT_MVCC};
 	static XLogRecPtr taken_at = InvalidXLogRecPtr;
 
-	if (commit_end <= taken_at && !was_running(&snapshot, xid))
+	if (!TransactionIdIsValid(xid) || (commit_end <= taken_at && !was_running(&snapshot, xid)))
 		return true;
 	taken_at = GetFlushRecPtr(NULL);
 	(void) GetSnapshotData(&snapshot);

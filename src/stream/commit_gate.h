@@ -7,7 +7,7 @@
 
 #include "access/xlogdefs.h"
 
-/* Call inside the transaction in which the commit is being decoded. */
+/* Call inside the transaction in which the commit is being decoded. A lone message has no xid. */
 extern void commit_gate_wait(TransactionId xid, XLogRecPtr commit_end);
 
 #endif

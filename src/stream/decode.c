@@ -64,7 +64,8 @@ sink_put(RecordSink *sink, const Record *record)
 {
 	if (unlikely(!event_follows(record->event, resume_after)))
 		return;
-	count_record(record);
+	if (record->source != NULL)
+		count_record(record);
 	if (!link_put_record(record) || link_unsent_bytes() >= FRAME_TARGET_BYTES)
 		sink_pulse(sink);
 }
@@ -74,7 +75,23 @@ sink_warn(RecordSink *sink, Reason reason, const char *message, const char *hint
 {
 	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(self->name), message),
 			errhint("%s", hint), errhidecontext(true));
-	self_report_warning(reason, message, hint);
+	if (reason != REASON_NONE)
+		self_report_warning(reason, message, hint);
+}
+
+/* Any role can write these, so only the first is logged. */
+static void
+sink_reject(RecordSink *sink)
+{
+	static bool logged = false;
+
+	counter_add(&self->rejected_messages, 1);
+	if (!logged)
+		sink_warn(
+			sink, REASON_NONE, "ignored a logical message that poses as an outbox event",
+			"Only cdc_emit() can use the prefix outbox_cdc, and events must be transactional. "
+			"rejected_messages in cdc_status() counts them.");
+	logged = true;
 }
 
 /* Left to itself, read_local_xlog_page() polls for WAL and serves nothing meanwhile. */
@@ -101,7 +118,7 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 void
 decode_for_ever(const Capture *capture, EventPosition delivered)
 {
-	static RecordSink sink = {sink_begin, sink_put, sink_pulse, sink_warn};
+	static RecordSink sink = {sink_begin, sink_put, sink_pulse, sink_warn, sink_reject};
 
 	wal_limits = &capture->options->wal;
 	resume_after = delivered;

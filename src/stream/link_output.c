@@ -177,7 +177,7 @@ link_offset_is_stored(void)
 }
 
 static uint32
-declare_topic(const Topic *topic)
+declare_topic(const Topic *topic, EventPosition first_event)
 {
 	bool found;
 	DeclaredTopic *declared;
@@ -191,7 +191,7 @@ declare_topic(const Topic *topic)
 	declared = hash_search(topics, topic->name, HASH_ENTER, &found);
 	if (!found)
 	{
-		TopicFrame shape = {topic->partitions, topic->replicas, false};
+		TopicFrame shape = {topic->partitions, topic->replicas, false, first_event};
 
 		declared->handle = (uint32) hash_get_num_entries(topics);
 		put_frame(FRAME_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
@@ -239,15 +239,20 @@ link_put_record(const Record *record)
 		return false;
 	}
 	if (unlikely(record->topic->sink_handle == 0))
-		record->topic->sink_handle = declare_topic(record->topic);
+		record->topic->sink_handle = declare_topic(record->topic, record->event);
 
 	frame_header_size = open_frame == NO_FRAME ? sizeof(FrameHeader) : 0;
 	next = claim_output(frame_header_size + size);
 	if (open_frame == NO_FRAME)
 		open_frame = (int) (next - output.data);
 
-	prefix = (RecordPrefix){record->event, record->topic->sink_handle, framed_length(record->key),
-							framed_length(record->value), record->header_count};
+	prefix = (RecordPrefix){record->event,
+							record->timestamp,
+							record->partition,
+							record->topic->sink_handle,
+							framed_length(record->key),
+							framed_length(record->value),
+							record->header_count};
 	next = copy_to(next + frame_header_size, &prefix, sizeof(prefix));
 	next = copy_to(next, record->key.data, record->key.length);
 	next = copy_to(next, record->value.data, record->value.length);

@@ -82,10 +82,10 @@ raise_reported_failure(void)
 		[FAILURE_TOO_LARGE] = {REASON_EVENT_BLOCKED,
 							   "Raise the topic's max.message.bytes, then set "
 							   "kafka.message.max.bytes to match with cdc_alter()."},
-		[FAILURE_REJECTED] = {REASON_EVENT_BLOCKED,
-							  "A compacted topic refuses the null keys of truncates and of tables "
-							  "with no key. Change the topic and call cdc_resume(), or set "
-							  "skipped.operations."},
+		[FAILURE_REJECTED] =
+			{REASON_EVENT_BLOCKED,
+			 "If the topic is at fault, as a compacted one is for a null key, change "
+			 "it and call cdc_resume()."},
 		[FAILURE_OFFSET_TOPIC] =
 			{REASON_OFFSET_TOPIC_INVALID,
 			 "Set the topic's cleanup.policy to compact and call cdc_resume(), "

@@ -12,6 +12,7 @@
 #include "replication/slot.h"
 
 #include "config/history.h"
+#include "config/progress.h"
 #include "state/process.h"
 #include "state/wal.h"
 #include "stream/identity.h"
@@ -128,6 +129,7 @@ commit_decision(void *argument)
 	const Start *start = argument;
 
 	slot_store_progress(start->pipeline);
+	progress_note_break_in_capture(start->pipeline);
 	history_add(start->pipeline, start->kind, start->from, start->to, start->detail);
 }
 

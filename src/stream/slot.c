@@ -73,6 +73,13 @@ slot_store_progress(void *pipeline)
 		proc_exit(0);
 }
 
+static void
+record_start(void *pipeline)
+{
+	slot_store_progress(pipeline);
+	progress_note_break_in_capture(pipeline);
+}
+
 void
 slot_create_if_new(Pipeline *pipeline)
 {
@@ -85,7 +92,7 @@ slot_create_if_new(Pipeline *pipeline)
 	while (!read_own_slot(pipeline, &slot))
 		create_slot(pipeline->slot_name);
 	pipeline->start_lsn = pipeline->known_lsn = slot.confirmed_flush;
-	process_run_transaction(slot_store_progress, pipeline);
+	process_run_transaction(record_start, pipeline);
 }
 
 void

@@ -142,19 +142,23 @@ diagnose(const ErrorData *error, Failure *failure)
 	const char *unencodable = decode_interrupted_event();
 
 	*failure = (Failure){NULL, error->message, error->hint, pump_refused_event()};
-	if (reason != REASON_NONE)
-		return reason;
-
-	if (unencodable != NULL && !is_circumstantial(error->sqlerrcode))
+	if (reason == REASON_NONE && unencodable != NULL && !is_circumstantial(error->sqlerrcode))
 	{
 		/* A type's own message may quote the value. */
-		failure->message = psprintf("a row could not be encoded (SQLSTATE %s)",
+		failure->message = psprintf("an event could not be encoded (SQLSTATE %s)",
 									unpack_sql_state(error->sqlerrcode));
-		failure->hint = "To go on without it, set skipped.operations for its table until the slot "
-						"has passed it.";
-		failure->event_id = unencodable;
-		return REASON_EVENT_BLOCKED;
+		failure->hint = "Its row or message cannot be read, or is too large.";
+		reason = REASON_EVENT_BLOCKED;
 	}
+	if (reason == REASON_EVENT_BLOCKED)
+	{
+		if (failure->event_id == NULL)
+			failure->event_id = unencodable;
+		failure->hint = psprintf("%s To go on without the event: SELECT cdc_skip('%s', '%s').",
+								 failure->hint, pipeline->name, failure->event_id);
+	}
+	if (reason != REASON_NONE)
+		return reason;
 	if (capture == NULL && error->sqlerrcode == ERRCODE_INVALID_PARAMETER_VALUE)
 		return REASON_INVALID_CONFIGURATION;
 

@@ -1,0 +1,219 @@
+/*
+ * emit.c
+ *		cdc_emit(): an outbox event that is only a message in the WAL.
+ *
+ * An event that a pipeline could not publish would stop that pipeline. So each is routed here
+ *first, by the same code, and the caller gets the error instead.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+
+#include "api/arguments.h"
+#include "compat.h"
+#include "config/catalog.h"
+#include "control/read_only.h"
+#include "route/emitted.h"
+#include "state/shared.h"
+#include "state/slot_state.h"
+
+/* librdkafka's default, and more than it and the event id add to a record and to a header. */
+#define DEFAULT_MESSAGE_MAX_BYTES 1000000
+#define RECORD_OVERHEAD 128
+#define HEADER_OVERHEAD 10
+
+SQL_FUNCTION(cdc_emit);
+
+typedef struct Addressee
+{
+	const Pipeline *pipeline;
+	Outbox *outbox;
+	int largest_record;
+} Addressee;
+
+/* Read again whenever a pipeline has changed, which invalidates the table of pipelines. */
+static struct
+{
+	MemoryContext context;
+	Oid pipeline_table;
+	bool valid;
+	List *addressees;
+	pg_uuid_t *ids;
+	const EmitKey *key;
+} cache;
+
+static void
+invalidate(Datum unused, Oid relid)
+{
+	if (!OidIsValid(relid) || relid == cache.pipeline_table)
+		cache.valid = false;
+}
+
+static void
+add_addressee(const Pipeline *pipeline)
+{
+	const Options *options;
+	const Setting *limit;
+	Addressee *addressee;
+
+	/* A bad option of a pipeline that has nothing to do with this must not fail the application. */
+	if (pipeline->goal == GOAL_DROPPED ||
+		!settings_give(settings_from_jsonb(pipeline->settings), "outbox.emit"))
+		return;
+	options = pipeline_options(pipeline);
+	if (!options->outbox.emit)
+		return;
+
+	limit = settings_find(options->kafka, "message.max.bytes");
+	addressee = palloc(sizeof(Addressee));
+	*addressee = (Addressee){pipeline, emitted_outbox_create(options),
+							 limit ? pg_strtoint32(limit->value) : DEFAULT_MESSAGE_MAX_BYTES};
+	cache.ids[list_length(cache.addressees)] = *pipeline_uuid(pipeline);
+	cache.addressees = lappend(cache.addressees, addressee);
+}
+
+static void
+load_cache(void)
+{
+	MemoryContext previous = MemoryContextSwitchTo(cache.context);
+	List *pipelines;
+	ListCell *cell;
+
+	MemoryContextReset(cache.context);
+	cache.pipeline_table = catalog_table_oid("pipeline");
+	cache.addressees = NIL;
+
+	/* An invalidation that arrives meanwhile clears this again. The key marks the load as whole. */
+	cache.valid = true;
+	cache.key = NULL;
+	pipelines = pipeline_list();
+	cache.ids = palloc(list_length(pipelines) * sizeof(pg_uuid_t));
+	foreach (cell, pipelines)
+		add_addressee(lfirst(cell));
+	cache.key = emit_key_read();
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+refresh_cache(void)
+{
+	if (cache.context == NULL)
+	{
+		cache.context = AllocSetContextCreate(CacheMemoryContext, "cdc_emit", ALLOCSET_SMALL_SIZES);
+		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+	}
+	AcceptInvalidationMessages();
+	while (!cache.valid || cache.key == NULL)
+		load_cache();
+}
+
+static void
+require_publisher(void)
+{
+	const Pipeline *pipeline = NULL;
+	ListCell *cell;
+
+	/* What commits after a slot has become usable is decoded whole. */
+	foreach (cell, cache.addressees)
+	{
+		SlotState slot;
+
+		pipeline = ((Addressee *) lfirst(cell))->pipeline;
+		if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot) &&
+			!slot.being_created && !slot.invalidated)
+			return;
+	}
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("no pipeline would publish the event"),
+			pipeline ? errdetail("Pipeline \"%s\" has no usable slot.", pipeline->name) : 0,
+			pipeline ? errhint("After cdc_create(), commit and call cdc_wait(). Otherwise see "
+							   "cdc_status().")
+					 : errhint("Set outbox.emit to true on a pipeline of this database."),
+			errhidestmt(true));
+}
+
+static void
+require_publishable(const Addressee *addressee, const Row *row)
+{
+	Record record;
+	const char *displaced = outbox_build(addressee->outbox, row, &record);
+	int64 size = (int64) RECORD_OVERHEAD + record.key.length + record.value.length;
+
+	if (displaced != NULL)
+		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
+				errmsg("header \"%s\" is written by the pipeline", displaced),
+				errhint("Give yours another name."), errhidestmt(true));
+
+	for (int i = 0; i < record.header_count; i++)
+		size += HEADER_OVERHEAD + record.headers[i].name.length + record.headers[i].value.length;
+	if (size > addressee->largest_record)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("an event of " INT64_FORMAT " bytes is too large for pipeline \"%s\"", size,
+					   addressee->pipeline->name),
+				errhint("Its kafka.message.max.bytes is %d. Raise that, and the topic's "
+						"max.message.bytes.",
+						addressee->largest_record),
+				errhidestmt(true));
+}
+
+static void
+read_arguments(FunctionCallInfo fcinfo, EmittedEvent *event)
+{
+	event->values[EMITTED_ID] = OidFunctionCall0(F_GEN_RANDOM_UUID);
+	event->nulls[EMITTED_ID] = false;
+	for (int i = EMITTED_ID + 1; i < EMITTED_COLUMNS; i++)
+	{
+		event->nulls[i] = PG_ARGISNULL(i - 1);
+		event->values[i] = PG_GETARG_DATUM(i - 1);
+	}
+	if (!event->nulls[EMITTED_PAYLOAD])
+		event->values[EMITTED_PAYLOAD] =
+			CStringGetTextDatum(jsonb_to_text(DatumGetJsonbP(event->values[EMITTED_PAYLOAD])));
+}
+
+static uint32
+next_sequence(FullTransactionId xid)
+{
+	static FullTransactionId latest = {0};
+	static uint32 count = 0;
+
+	if (!FullTransactionIdEquals(xid, latest))
+		count = 0;
+	latest = xid;
+	if (count == PG_UINT32_MAX)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cannot emit more than %u events in one transaction", count));
+	return ++count;
+}
+
+Datum
+cdc_emit(PG_FUNCTION_ARGS)
+{
+	EmittedEvent event;
+	FullTransactionId xid;
+	Bytes message;
+	ListCell *cell;
+
+	shared_require_preload();
+	PreventCommandIfReadOnly("cdc_emit()");
+	read_only_check_write();
+	refresh_cache();
+	require_publisher();
+
+	read_arguments(fcinfo, &event);
+	foreach (cell, cache.addressees)
+		require_publishable(lfirst(cell), &(Row){event.values, event.nulls});
+
+	xid = GetTopFullTransactionId();
+	event.sequence = next_sequence(xid);
+	event.pipeline_count = list_length(cache.addressees);
+	event.pipelines = cache.ids;
+	message = emitted_seal(&event, xid, cache.key);
+	compat_log_transactional_message(EMIT_PREFIX, message.data, message.length);
+	return event.values[EMITTED_ID];
+}

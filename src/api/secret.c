@@ -1,0 +1,30 @@
+/*
+ * secret.c
+ *		The type of cdc_emit()'s key, whose values SQL can neither choose nor see.
+ *
+ * Privileges alone would not keep the key: pg_read_all_data reads every table, and a FOR ALL TABLES
+ * publication sends new rows to its subscribers. All of those go through the output function.
+ */
+#include "postgres.h"
+
+#include "compat.h"
+#include "config/emit_key.h"
+
+SQL_FUNCTION(cdc_secret_in);
+SQL_FUNCTION(cdc_secret_out);
+
+Datum
+cdc_secret_in(PG_FUNCTION_ARGS)
+{
+	EmitKey *key = palloc(sizeof(EmitKey));
+
+	if (!pg_strong_random(key->bytes, sizeof(key->bytes)))
+		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate a random key"));
+	PG_RETURN_POINTER(key);
+}
+
+Datum
+cdc_secret_out(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_CSTRING(pstrdup("(hidden)"));
+}

@@ -1,0 +1,46 @@
+/*
+ * emit_key.c
+ *		Reads the key from its table, as no SQL can: see api/secret.c.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "utils/snapmgr.h"
+
+#include "config/catalog.h"
+#include "config/emit_key.h"
+
+#define KEY_COLUMN 2
+
+EmitKey *
+emit_key_read(void)
+{
+	EmitKey *key = palloc(sizeof(EmitKey));
+	Relation table;
+	Snapshot snapshot;
+	TableScanDesc scan;
+	HeapTuple tuple;
+	bool is_null = true;
+	Datum value = (Datum) 0;
+
+	if (!catalog_is_installed())
+		return NULL;
+	table = table_open(catalog_table_oid("emit_key"), AccessShareLock);
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	scan = table_beginscan(table, snapshot, 0, NULL);
+	if ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+		value = heap_getattr(tuple, KEY_COLUMN, RelationGetDescr(table), &is_null);
+	if (is_null)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("table outbox_cdc.emit_key is empty"),
+				errhint("INSERT INTO outbox_cdc.emit_key VALUES (true, '') makes a new key. Events "
+						"emitted under the old one and not yet delivered are lost."));
+	memcpy(key->bytes, DatumGetPointer(value), EMIT_KEY_SIZE);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(table, AccessShareLock);
+	return key;
+}

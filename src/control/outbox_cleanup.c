@@ -1,0 +1,248 @@
+/*
+ * outbox_cleanup.c
+ *		Paces the clean-up of each outbox table.
+ *
+ * A row carries no commit position, and neither its id nor its time says anything about commit
+ * order. But a row that can be seen has committed. So a round lists rows, notes the end of the WAL,
+ * waits until every pipeline of the table has delivered up to there, and deletes those very rows.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "access/transam.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "config/catalog.h"
+#include "control/chores.h"
+#include "control/outbox_cleanup.h"
+#include "control/outbox_rows.h"
+#include "state/process.h"
+#include "state/shared.h"
+#include "state/wal.h"
+
+#define NOTHING_DUE LONG_MAX
+#define DELIVERY_POLL_MS 250
+#define STALLED_POLL_MS 1000
+#define SHORTEST_REST_MS 1000
+#define LONGEST_REST_MS 60000
+#define REST_AFTER_ERROR_MS 30000
+
+/* Listing may scan the whole table, so it gets no more than this share of the time. */
+#define REST_PER_LISTING_TIME 50
+
+typedef struct Round
+{
+	Oid table;
+	MemoryContext context;
+	TimestampTz not_before;
+	OutboxRows rows;
+	XLogRecPtr listed_at;
+} Round;
+
+/* Both in TopMemoryContext. */
+static List *rounds = NIL;
+static char *known_revisions = NULL;
+
+static void
+end_round(Round *round, int rest_ms)
+{
+	MemoryContextReset(round->context);
+	round->rows.batches = NIL;
+	round->not_before = milliseconds_from_now(rest_ms);
+}
+
+/*
+ * Rows from transactions that began after a table's addition had committed are captured. Its
+ * backend noted the next xid at that moment; one from any later moment will do as well.
+ */
+static FullTransactionId
+xid_after_last_change(const char *pipeline_id)
+{
+	const SharedPipeline *entry;
+	FullTransactionId xid = InvalidFullTransactionId;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	entry = shared_find_pipeline(MyDatabaseId, pipeline_id);
+	if (entry != NULL && pg_atomic_read_u32(&shared->changes_committing) == 0)
+		xid = entry->xid_after_change;
+	LWLockRelease(shared->lock);
+	return FullTransactionIdIsValid(xid) ? xid : ReadNextFullTransactionId();
+}
+
+static void
+mark_start_of_capture(void)
+{
+	List *added = catalog_run("SELECT pipeline, tbl::oid FROM outbox_cdc.table_options"
+							  " WHERE is_outbox AND captured_from IS NULL FOR UPDATE");
+	ListCell *cell;
+
+	foreach (cell, added)
+	{
+		char **row = lfirst(cell);
+
+		catalog_run("UPDATE outbox_cdc.table_options SET captured_from = $3::xid8"
+					" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",
+					row[0], row[1], xid_to_text(xid_after_last_change(row[0])));
+	}
+}
+
+static void
+find_tables(void *unused)
+{
+	List *tables;
+	ListCell *cell;
+
+	foreach (cell, rounds)
+		MemoryContextDelete(((Round *) lfirst(cell))->context);
+	list_free_deep(rounds);
+	rounds = NIL;
+
+	mark_start_of_capture();
+	tables = catalog_run("SELECT DISTINCT tbl::oid FROM outbox_cdc.table_options o"
+						 "  JOIN outbox_cdc.pipeline p ON p.id = o.pipeline"
+						 " WHERE is_outbox AND NOT removed AND goal <> 'dropped'"
+						 "   AND (p.options || o.options) ? 'outbox.retention'");
+	foreach (cell, tables)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+		Round *round = palloc0(sizeof(Round));
+
+		round->table = atooid(((char **) lfirst(cell))[0]);
+		round->context =
+			AllocSetContextCreate(TopMemoryContext, "outbox_cdc clean-up", ALLOCSET_SMALL_SIZES);
+		rounds = lappend(rounds, round);
+		MemoryContextSwitchTo(previous);
+	}
+}
+
+/* Any change to a pipeline ends all rounds. Returns false if that has to be tried again. */
+static bool
+follow_changes(List *pipelines)
+{
+	StringInfoData revisions;
+	ListCell *cell;
+
+	initStringInfo(&revisions);
+	foreach (cell, pipelines)
+		appendStringInfo(&revisions, "%s " INT64_FORMAT " ", ((Pipeline *) lfirst(cell))->id,
+						 ((Pipeline *) lfirst(cell))->revision);
+	if (known_revisions != NULL && strcmp(known_revisions, revisions.data) == 0)
+		return true;
+	if (!chore_attempt(find_tables, NULL))
+		return false;
+	if (known_revisions != NULL)
+		pfree(known_revisions);
+	known_revisions = MemoryContextStrdup(TopMemoryContext, revisions.data);
+	return true;
+}
+
+static void
+list_rows(void *argument)
+{
+	Round *round = argument;
+
+	round->rows = outbox_rows_list(round->table);
+	round->listed_at = wal_inserted_end();
+}
+
+static void
+begin_round(Round *round)
+{
+	MemoryContext previous;
+	TimestampTz began = GetCurrentTimestamp();
+	int64 rest_ms;
+	bool listed;
+
+	/* With no retention to run out, only a write can make a row due. */
+	if (round->rows.retention == 0 && round->listed_at == wal_inserted_end() && !round->rows.more)
+	{
+		end_round(round, SHORTEST_REST_MS);
+		return;
+	}
+
+	previous = MemoryContextSwitchTo(round->context);
+	listed = chore_attempt(list_rows, round);
+	MemoryContextSwitchTo(previous);
+
+	rest_ms =
+		Max(round->rows.retention / 1000 / 10,
+			TimestampDifferenceMilliseconds(began, GetCurrentTimestamp()) * REST_PER_LISTING_TIME);
+	if (!listed)
+		end_round(round, REST_AFTER_ERROR_MS);
+	else if (round->rows.batches == NIL)
+		end_round(round, (int) Min(Max(rest_ms, SHORTEST_REST_MS), LONGEST_REST_MS));
+}
+
+/* Returns 0 if they all have, or how long to wait. A slot's position may be someone else's doing.
+ */
+static int
+wait_for_delivery(const Round *round)
+{
+	int wait_ms = 0;
+	ListCell *cell;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	foreach (cell, round->rows.pipeline_ids)
+	{
+		const SharedPipeline *entry = shared_find_pipeline(MyDatabaseId, lfirst(cell));
+
+		if (entry == NULL || entry->status.phase != PHASE_STREAMING)
+			wait_ms = STALLED_POLL_MS;
+		else if (entry->status.known_lsn < round->listed_at)
+			wait_ms = Max(wait_ms, DELIVERY_POLL_MS);
+	}
+	LWLockRelease(shared->lock);
+	return wait_ms;
+}
+
+static void
+delete_batch(void *argument)
+{
+	Round *round = argument;
+
+	if (outbox_rows_delete(round->table, &round->rows, llast(round->rows.batches)))
+		round->rows.batches = list_delete_last(round->rows.batches);
+	else
+		round->rows.batches = NIL;
+}
+
+static void
+advance(Round *round)
+{
+	int wait_ms;
+
+	if (round->rows.batches == NIL)
+		begin_round(round);
+	else if ((wait_ms = wait_for_delivery(round)) > 0)
+		round->not_before = milliseconds_from_now(wait_ms);
+	else if (!chore_attempt(delete_batch, round))
+	{
+		round->rows.more = true;
+		end_round(round, REST_AFTER_ERROR_MS);
+	}
+	else if (round->rows.batches == NIL)
+		end_round(round, 0);
+}
+
+long
+outbox_cleanup_step(List *pipelines)
+{
+	long due = NOTHING_DUE;
+	ListCell *cell;
+
+	if (!follow_changes(pipelines))
+		return STALLED_POLL_MS;
+	foreach (cell, rounds)
+	{
+		Round *round = lfirst(cell);
+
+		if (milliseconds_until(round->not_before) == 0)
+			advance(round);
+		due = Min(due, milliseconds_until(round->not_before));
+	}
+	return due;
+}

@@ -1,0 +1,101 @@
+/*
+ * messages.c
+ *		Sorts logical messages into cdc_emit()'s, those that are asked for by prefix, and the rest.
+ */
+#include "postgres.h"
+
+#include "config/pattern.h"
+#include "plugin/messages.h"
+#include "route/json_outbox.h"
+
+struct Messages
+{
+	const Capture *capture;
+	Pattern *outbox_prefixes;
+	Pattern *included_prefixes;
+	Pattern *excluded_prefixes;
+	Topic raw_topic;
+	Outbox *emitted_outbox;
+	JsonOutbox *json_outbox;
+
+	/* The last that cdc_emit() wrote. */
+	EmittedEvent event;
+	TransactionId event_xid;
+};
+
+Messages *
+messages_create(const Capture *capture)
+{
+	const Options *options = capture->options;
+	Messages *messages = palloc0(sizeof(Messages));
+
+	messages->capture = capture;
+	messages->outbox_prefixes = pattern_create_list(options->outbox.message_prefixes, true);
+	messages->included_prefixes = pattern_create_list(options->included_message_prefixes, true);
+	messages->excluded_prefixes = pattern_create_list(options->excluded_message_prefixes, true);
+	messages->raw_topic = (Topic){psprintf("%s." MESSAGE_TOPIC_SUFFIX, options->topic_prefix),
+								  options->topic_partitions, options->topic_replicas};
+	messages->emitted_outbox = emitted_outbox_create(options);
+	if (messages->outbox_prefixes != NULL)
+		messages->json_outbox = json_outbox_create(options);
+	return messages;
+}
+
+static bool
+is_for_us(const Capture *capture, const EmittedEvent *event)
+{
+	if (capture->pipeline_id == NULL)
+		return capture->options->outbox.emit;
+	for (int i = 0; i < event->pipeline_count; i++)
+		if (memcmp(&event->pipelines[i], capture->pipeline_id, UUID_LEN) == 0)
+			return true;
+	return false;
+}
+
+static MessageFate
+judge_emitted(Messages *messages, const Message *message, TransactionId xid)
+{
+	EmittedEvent event;
+
+	if (!emitted_open(message->content, xid, messages->capture->emit_key, &event) ||
+		(xid == messages->event_xid && event.sequence <= messages->event.sequence))
+		return MESSAGE_REJECTED;
+	messages->event = event;
+	messages->event_xid = xid;
+	return is_for_us(messages->capture, &event) ? MESSAGE_EMITTED : MESSAGE_IGNORED;
+}
+
+MessageFate
+messages_judge(Messages *messages, const Message *message, TransactionId xid)
+{
+	/* Whatever the lists match, our own prefix is never published raw. */
+	if (strcmp(message->prefix, EMIT_PREFIX) == 0)
+		return judge_emitted(messages, message, xid);
+
+	/* An event must stand or fall with its transaction. */
+	if (pattern_matches(messages->outbox_prefixes, message->prefix))
+		return TransactionIdIsValid(xid) ? MESSAGE_JSON_OUTBOX : MESSAGE_REJECTED;
+
+	if (pattern_matches(messages->included_prefixes, message->prefix) &&
+		!pattern_matches(messages->excluded_prefixes, message->prefix))
+		return MESSAGE_RAW;
+	return MESSAGE_IGNORED;
+}
+
+void
+messages_route(Messages *messages, Router *router, const Message *message, MessageFate fate)
+{
+	if (!router_begin_change(router, message->number))
+		return;
+	if (fate == MESSAGE_EMITTED)
+		router_route_outbox(router, messages->emitted_outbox,
+							&(Row){messages->event.values, messages->event.nulls});
+	else if (fate == MESSAGE_JSON_OUTBOX)
+	{
+		json_outbox_read(messages->json_outbox, message->content);
+		router_route_outbox(router, messages->json_outbox->outbox, &messages->json_outbox->row);
+	}
+	else
+		router_route_message(router, &messages->raw_topic, messages->capture->options, message);
+	router_end_change(router);
+}

@@ -1,0 +1,16 @@
+/*
+ * json_expand.h
+ *		table.expand.json.payload: a payload's text as JSON in its own right.
+ */
+#ifndef OUTBOX_CDC_JSON_EXPAND_H
+#define OUTBOX_CDC_JSON_EXPAND_H
+
+#include "lib/stringinfo.h"
+
+#include "config/options.h"
+#include "route/record.h"
+
+/* Returns false, having appended nothing, unless the text is a JSON object or array. */
+extern bool json_expand(Bytes text, const OutboxOptions *options, StringInfo out);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * json_outbox.h
+ *		Debezium's outbox without a table: a logical message that holds a JSON object.
+ */
+#ifndef OUTBOX_CDC_JSON_OUTBOX_H
+#define OUTBOX_CDC_JSON_OUTBOX_H
+
+#include "route/outbox.h"
+
+typedef struct JsonOutbox
+{
+	Outbox *outbox;
+	TupleDesc columns; /* one for each member that the options mention */
+	Row row;
+} JsonOutbox;
+
+extern JsonOutbox *json_outbox_create(const Options *options);
+
+/* Fills the row from a message. A member that is absent is null. */
+extern void json_outbox_read(JsonOutbox *outbox, Bytes content);
+
+#endif

@@ -1,0 +1,143 @@
+/*
+ * outbox_shape.c
+ *		Binds the router's options to an outbox's columns.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "config/placement.h"
+#include "route/outbox_shape.h"
+
+typedef struct Use
+{
+	int kinds;
+	const char *words;
+} Use;
+
+static const Use as_name = {FIELD_TEXT | FIELD_LABEL, "a string, enum or uuid"};
+static const Use as_identifier = {FIELD_TEXT | FIELD_LABEL | FIELD_INTEGER | FIELD_NUMBER |
+									  FIELD_BYTEA,
+								  "a string, enum, uuid, integer, numeric or bytea"};
+static const Use as_payload = {FIELD_TEXT | FIELD_LABEL | FIELD_JSON | FIELD_JSONB | FIELD_BYTEA,
+							   "jsonb, json, a string or bytea"};
+static const Use as_time = {FIELD_TIMESTAMP, "timestamptz or timestamp"};
+static const Use as_headers = {FIELD_JSON | FIELD_JSONB, "jsonb or json"};
+static const Use as_integer = {FIELD_INTEGER, "an integer"};
+static const Use as_anything = {~0, NULL};
+
+typedef struct Binding
+{
+	TupleDesc columns;
+	const char *source;
+	const Options *options;
+} Binding;
+
+/* NULL for a NULL name. */
+static OutboxField *
+require(const Binding *binding, const char *name, const char *option, const Use *use)
+{
+	OutboxField *field = name ? outbox_field_find(binding->columns, name, binding->options) : NULL;
+
+	if (name != NULL && field == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errreason(REASON_EVENT_BLOCKED),
+				errmsg("%s has no column \"%s\"", binding->source, name),
+				errhint("Add the column, or name another in the option %s.", option));
+	if (field != NULL && !(field->kind & use->kinds))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errreason(REASON_EVENT_BLOCKED),
+				errmsg("column \"%s\" of %s has type %s", name, binding->source,
+					   format_type_be(field->type)),
+				errhint("The column of the option %s must be %s.", option, use->words));
+	return field;
+}
+
+static bool
+exists(const Binding *binding, const char *name)
+{
+	return outbox_field_find(binding->columns, name, binding->options) != NULL;
+}
+
+static const char *
+chosen_or_usual(const Binding *binding, const char *chosen, const char *usual)
+{
+	return chosen != NULL || !exists(binding, usual) ? chosen : usual;
+}
+
+/* A table made for Debezium may have a column of our usual name, with a meaning of its own. */
+static OutboxField *
+chosen_or_fitting(const Binding *binding, const char *chosen, const char *usual, const char *option,
+				  const Use *use)
+{
+	OutboxField *field = outbox_field_find(binding->columns, usual, binding->options);
+
+	if (chosen != NULL)
+		return require(binding, chosen, option, use);
+	return field != NULL && (field->kind & use->kinds) ? field : NULL;
+}
+
+static List *
+add_placed(List *list, OutboxField *field, Bytes name)
+{
+	PlacedField *placed = palloc(sizeof(PlacedField));
+
+	*placed = (PlacedField){field, name};
+	return lappend(list, placed);
+}
+
+static void
+bind_placements(const Binding *binding, OutboxShape *shape)
+{
+	const OutboxOptions *outbox = &binding->options->outbox;
+	bool may_be_missing = outbox->missing_placement == MISSING_IGNORE || !outbox->error_on_missing;
+	List *placements;
+	ListCell *cell;
+
+	(void) placements_parse(outbox->placement, &placements);
+	foreach (cell, placements)
+	{
+		const Placement *placement = lfirst(cell);
+		OutboxField *field;
+
+		if (may_be_missing && !exists(binding, placement->column))
+			continue;
+		field = require(binding, placement->column, "table.fields.additional.placement",
+						placement->place == PLACE_PARTITION ? &as_integer : &as_anything);
+		if (placement->place == PLACE_PARTITION)
+			shape->partition = field;
+		else if (placement->place == PLACE_ENVELOPE)
+			shape->in_envelope =
+				add_placed(shape->in_envelope, field, member_label(placement->alias));
+		else
+			shape->in_headers =
+				add_placed(shape->in_headers, field, bytes_of(encode_to_utf8(placement->alias)));
+	}
+}
+
+OutboxShape *
+outbox_shape_create(TupleDesc columns, const char *source, const Options *options)
+{
+	const OutboxOptions *outbox = &options->outbox;
+	OutboxShape *shape = palloc0(sizeof(OutboxShape));
+	Binding binding = {columns, source, options};
+	const Binding *b = &binding;
+
+	shape->id = require(b, outbox->id_column, "table.field.event.id", &as_identifier);
+	shape->route = require(b, outbox->route_column, "route.by.field", &as_name);
+	shape->key = require(b, outbox->key_column, "table.field.event.key", &as_identifier);
+	shape->payload = require(b, outbox->payload_column, "table.field.event.payload", &as_payload);
+	shape->timestamp =
+		require(b, outbox->timestamp_column, "table.field.event.timestamp", &as_time);
+	if (outbox->type_header)
+		shape->type = require(b, chosen_or_usual(b, outbox->type_column, USUAL_TYPE_COLUMN),
+							  "table.field.event.type", &as_identifier);
+	shape->headers = chosen_or_fitting(b, outbox->headers_column, USUAL_HEADERS_COLUMN,
+									   "table.field.event.headers", &as_headers);
+	shape->tracing =
+		chosen_or_fitting(b, outbox->tracing_column,
+						  exists(b, USUAL_TRACING_COLUMN) ? USUAL_TRACING_COLUMN : TRACEPARENT,
+						  "tracing.span.context.field", &as_name);
+	(void) require(b, outbox->schema_version_column, "table.field.event.schema.version",
+				   &as_integer);
+	bind_placements(b, shape);
+	return shape;
+}
