@@ -49,7 +49,10 @@ is_visible(TransactionId xid, XLogRecPtr commit_end)
 	if (!TransactionIdIsValid(xid) || (commit_end <= taken_at && !was_running(&snapshot, xid)))
 		return true;
 	taken_at = GetFlushRecPtr(NULL);
-	(void) GetSnapshotData(&snapshot);
+
+	/* Popping it withdraws our xmin, for which CREATE INDEX CONCURRENTLY would wait. */
+	PushActiveSnapshot(GetSnapshotData(&snapshot));
+	PopActiveSnapshot();
 	return !was_running(&snapshot, xid);
 }
 
