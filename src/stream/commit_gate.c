@@ -24,6 +24,7 @@
 #define FIRST_POLL_MS 1
 #define LONGEST_POLL_MS 100
 #define REPORT_AFTER_MS 2000
+#define CONFIGURATION_POLL_MS 5
 
 static bool
 was_running(const SnapshotData *snapshot, TransactionId xid)
@@ -116,4 +117,14 @@ commit_gate_wait(TransactionId xid, XLogRecPtr commit_end)
 		poll_ms = Min(poll_ms * 2, LONGEST_POLL_MS);
 	}
 	pump_set_holdup(REASON_NONE, NULL, NULL);
+}
+
+void
+commit_gate_wait_for_configuration(void)
+{
+	while (unlikely(!configuration_is_current()))
+	{
+		pump_flush();
+		pump_wait(CONFIGURATION_POLL_MS);
+	}
 }

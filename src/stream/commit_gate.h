@@ -10,4 +10,7 @@
 /* Call inside the transaction in which the commit is being decoded. A lone message has no xid. */
 extern void commit_gate_wait(TransactionId xid, XLogRecPtr commit_end);
 
+/* Before passing a commit that yielded nothing, as it might have under newer options. */
+extern void commit_gate_wait_for_configuration(void);
+
 #endif

@@ -142,6 +142,8 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 					errmsg("could not read WAL after %X/%X: %s", LSN_FORMAT_ARGS(reader->EndRecPtr),
 						   problem ? problem : "no record"));
 		LogicalDecodingProcessRecord(decoding, reader);
+		if (record->xl_rmid == RM_XACT_ID && !stream_position.mid_transaction)
+			commit_gate_wait_for_configuration();
 		stream_position =
 			(StreamPosition){{reader->EndRecPtr, reader->ReadRecPtr, record->xl_crc}, false};
 
