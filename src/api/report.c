@@ -171,7 +171,8 @@ offset_position(const Report *report)
 {
 	const Pipeline *pipeline = report->pipeline;
 
-	if (!XLogRecPtrIsInvalid(pipeline->set_offset))
+	if (!XLogRecPtrIsInvalid(pipeline->set_offset) &&
+		(pipeline->offset_topic != NULL || pipeline->set_offset != pipeline->start_lsn))
 		return pipeline->set_offset;
 	if (pipeline->offset_topic == NULL)
 		return InvalidXLogRecPtr;

@@ -92,6 +92,10 @@ slot_create_if_new(Pipeline *pipeline)
 	while (!read_own_slot(pipeline, &slot))
 		create_slot(pipeline->slot_name);
 	pipeline->start_lsn = pipeline->known_lsn = slot.confirmed_flush;
+
+	/* Until Kafka has an offset, this shows whether the slot has been moved. */
+	if (XLogRecPtrIsInvalid(pipeline->set_offset))
+		pipeline->set_offset = pipeline->start_lsn;
 	process_run_transaction(record_start, pipeline);
 }
 
