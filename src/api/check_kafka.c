@@ -24,7 +24,7 @@
 static bool
 await_answer(uint64 findings)
 {
-	TimestampTz deadline = milliseconds_from_now(ANSWER_TIMEOUT_MS);
+	Instant deadline = milliseconds_from_now(ANSWER_TIMEOUT_MS);
 
 	for (;;)
 	{

@@ -42,11 +42,11 @@ add_note(Report *report, const Note *note)
 }
 
 /* Returns when the worker last showed life. */
-static TimestampTz
+static Instant
 read_shared_state(Report *report)
 {
 	LiveStatus *live = &report->live;
-	TimestampTz heartbeat = 0;
+	Instant heartbeat = 0;
 	const SharedDatabase *database;
 	SharedPipeline *entry;
 
@@ -56,7 +56,7 @@ read_shared_state(Report *report)
 	if (entry != NULL)
 	{
 		*live = entry->status;
-		heartbeat = (TimestampTz) pg_atomic_read_u64(&entry->heartbeat);
+		heartbeat = (Instant) pg_atomic_read_u64(&entry->heartbeat);
 		report->refusing_writes = guard_refuses_writes(&entry->guard);
 		report->events_published = (int64) pg_atomic_read_u64(&entry->events_published);
 		report->rejected_messages = (int64) pg_atomic_read_u64(&entry->rejected_messages);
@@ -81,13 +81,12 @@ read_shared_state(Report *report)
 }
 
 static void
-judge_worker(Report *report, TimestampTz heartbeat)
+judge_worker(Report *report, Instant heartbeat)
 {
 	pid_t pid = report->live.worker_pid;
 	bool creating_slot = report->slot != NULL && report->slot->slot.being_created;
 
-	if (pid != 0 && !creating_slot &&
-		TimestampDifferenceExceeds(heartbeat, GetCurrentTimestamp(), STUCK_AFTER_MS))
+	if (pid != 0 && !creating_slot && (milliseconds_since(heartbeat) >= STUCK_AFTER_MS))
 		add_warning(report, REASON_WORKER_STUCK, "the worker has stopped making progress",
 					psprintf("See what process %d waits for in pg_stat_activity. SELECT "
 							 "pg_terminate_backend(%d) has it restarted.",
@@ -96,7 +95,7 @@ judge_worker(Report *report, TimestampTz heartbeat)
 }
 
 static int
-judge_state(Report *report, TimestampTz heartbeat)
+judge_state(Report *report, Instant heartbeat)
 {
 	const Pipeline *pipeline = report->pipeline;
 	const Failure *failure = pipeline->failure;
@@ -185,7 +184,7 @@ Report *
 report_for(const Pipeline *pipeline)
 {
 	Report *report = palloc0(sizeof(Report));
-	TimestampTz heartbeat;
+	Instant heartbeat;
 	SlotState slot;
 	int state;
 

@@ -28,7 +28,7 @@
 
 SQL_FUNCTION(cdc_wait);
 
-static TimestampTz
+static Instant
 deadline_after(Datum interval)
 {
 	double seconds =
@@ -38,7 +38,7 @@ deadline_after(Datum interval)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the timeout must not be negative"),
 				errhint("A timeout of zero asks without waiting."));
-	return GetCurrentTimestamp() + (int64) (Min(seconds, LONGEST_TIMEOUT_SECONDS) * USECS_PER_SEC);
+	return instant_now() + (int64) (Min(seconds, LONGEST_TIMEOUT_SECONDS) * USECS_PER_SEC);
 }
 
 /* Also asks the worker to confirm the position as soon as it can. */
@@ -67,7 +67,7 @@ has_reached(const Pipeline *pipeline, XLogRecPtr target)
 }
 
 static bool
-wait_until_reached(const Pipeline *wanted, XLogRecPtr target, TimestampTz deadline)
+wait_until_reached(const Pipeline *wanted, XLogRecPtr target, Instant deadline)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "cdc_wait", ALLOCSET_SMALL_SIZES);
@@ -94,7 +94,7 @@ Datum
 cdc_wait(PG_FUNCTION_ARGS)
 {
 	const Pipeline *pipeline;
-	TimestampTz deadline;
+	Instant deadline;
 	XLogRecPtr target;
 	bool reached;
 

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "common/pg_prng.h"
-#include "utils/timestamp.h"
 
 #include "control/backoff.h"
 #include "state/process.h"
@@ -19,7 +18,7 @@
 void
 backoff_note_start(Backoff *backoff)
 {
-	backoff->started_at = GetCurrentTimestamp();
+	backoff->started_at = instant_now();
 }
 
 void
@@ -27,8 +26,7 @@ backoff_note_end(Backoff *backoff)
 {
 	int jitter;
 
-	if (backoff->delay_ms == 0 ||
-		TimestampDifferenceExceeds(backoff->started_at, GetCurrentTimestamp(), HEALTHY_RUN_MS))
+	if (backoff->delay_ms == 0 || (milliseconds_since(backoff->started_at) >= HEALTHY_RUN_MS))
 		backoff->delay_ms = FIRST_DELAY_MS;
 	else
 		backoff->delay_ms = Min(backoff->delay_ms * 2, LONGEST_DELAY_MS);

@@ -5,14 +5,14 @@
 #ifndef OUTBOX_CDC_BACKOFF_H
 #define OUTBOX_CDC_BACKOFF_H
 
-#include "datatype/timestamp.h"
+#include "state/clock.h"
 
 /* All zeros allows a start at once. */
 typedef struct Backoff
 {
 	int delay_ms;
-	TimestampTz started_at;
-	TimestampTz not_before;
+	Instant started_at;
+	Instant not_before;
 } Backoff;
 
 extern void backoff_note_start(Backoff *backoff);

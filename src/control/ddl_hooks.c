@@ -65,7 +65,7 @@ terminate_processes(Oid database)
 static void
 vacate(Oid database)
 {
-	TimestampTz deadline = milliseconds_from_now(VACATE_WAIT_MS);
+	Instant deadline = milliseconds_from_now(VACATE_WAIT_MS);
 
 	if (database == MyDatabaseId)
 		return;

@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "utils/timestamp.h"
-
 #include "control/guard.h"
 #include "state/retention.h"
 #include "state/shared.h"
@@ -42,11 +40,11 @@ static void
 log_complaint(Watched *watched, const Retention *retention)
 {
 	GuardState *guard = &watched->guard;
-	TimestampTz now = GetCurrentTimestamp();
+	Instant now = instant_now();
 	bool worse = (int) retention->health > guard->logged_health;
 
 	if (retention->health == HEALTH_OK ||
-		(!worse && !TimestampDifferenceExceeds(guard->last_logged, now, LOG_INTERVAL_MS)))
+		(!worse && !(milliseconds_since(guard->last_logged) >= LOG_INTERVAL_MS)))
 		return;
 	guard->last_logged = now;
 	guard->logged_health = retention->health;

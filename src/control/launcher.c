@@ -93,7 +93,7 @@ scan_databases(void *unused)
 static void
 look_for_new_databases(void)
 {
-	static TimestampTz next_scan = 0;
+	static Instant next_scan = 0;
 	bool probe_all;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
@@ -213,7 +213,7 @@ outbox_cdc_launcher_main(Datum unused)
 {
 	MemoryContext pass_context =
 		AllocSetContextCreate(TopMemoryContext, "outbox_cdc launcher", ALLOCSET_SMALL_SIZES);
-	TimestampTz next_watch = 0;
+	Instant next_watch = 0;
 
 	process_set_up_signals();
 	process_connect(InvalidOid);

@@ -192,7 +192,7 @@ outbox_cdc_manager_main(Datum database)
 {
 	MemoryContext pass_context =
 		AllocSetContextCreate(TopMemoryContext, "outbox_cdc manager", ALLOCSET_DEFAULT_SIZES);
-	TimestampTz next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);
+	Instant next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);
 
 	managed_database = DatumGetObjectId(database);
 	process_set_up_signals();

@@ -14,7 +14,6 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "config/catalog.h"
 #include "control/chores.h"
@@ -38,7 +37,7 @@ typedef struct Round
 {
 	Oid table;
 	MemoryContext context;
-	TimestampTz not_before;
+	Instant not_before;
 	OutboxRows rows;
 	XLogRecPtr listed_at;
 } Round;
@@ -153,7 +152,7 @@ static void
 begin_round(Round *round)
 {
 	MemoryContext previous;
-	TimestampTz began = GetCurrentTimestamp();
+	Instant began = instant_now();
 	int64 rest_ms;
 	bool listed;
 
@@ -169,8 +168,7 @@ begin_round(Round *round)
 	MemoryContextSwitchTo(previous);
 
 	rest_ms =
-		Max(round->rows.retention / 1000 / 10,
-			TimestampDifferenceMilliseconds(began, GetCurrentTimestamp()) * REST_PER_LISTING_TIME);
+		Max(round->rows.retention / 1000 / 10, milliseconds_since(began) * REST_PER_LISTING_TIME);
 	if (!listed)
 		end_round(round, REST_AFTER_ERROR_MS);
 	else if (round->rows.batches == NIL)

@@ -28,7 +28,7 @@ typedef struct Supervised
 	BackgroundWorkerHandle *handle; /* NULL for a worker that an earlier manager started */
 	bool has_worker;
 	Backoff backoff;
-	TimestampTz terminate_at;
+	Instant terminate_at;
 } Supervised;
 
 static List *supervised = NIL; /* in TopMemoryContext */

@@ -130,7 +130,7 @@ is_superseded(const ListCell *cell)
 static void
 wait_for_stops(void)
 {
-	TimestampTz deadline = milliseconds_from_now(STOP_WAIT_MS);
+	Instant deadline = milliseconds_from_now(STOP_WAIT_MS);
 	ListCell *cell;
 
 	foreach (cell, pending)

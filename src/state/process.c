@@ -11,7 +11,6 @@
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "state/process.h"
 
@@ -116,16 +115,4 @@ process_run_transaction(void (*work)(void *), void *argument)
 	work(argument);
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(context);
-}
-
-TimestampTz
-milliseconds_from_now(int milliseconds)
-{
-	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), (int64) milliseconds);
-}
-
-long
-milliseconds_until(TimestampTz time)
-{
-	return TimestampDifferenceMilliseconds(GetCurrentTimestamp(), time);
 }

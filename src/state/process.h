@@ -5,8 +5,9 @@
 #ifndef OUTBOX_CDC_PROCESS_H
 #define OUTBOX_CDC_PROCESS_H
 
-#include "datatype/timestamp.h"
 #include "postmaster/bgworker.h"
+
+#include "state/clock.h"
 
 /* A worker's description, short of its argument. "role" is launcher, manager or worker. */
 extern BackgroundWorker process_describe(const char *role, const char *subject);
@@ -26,9 +27,6 @@ extern void process_serve_interrupts(void);
 
 /* Runs a function in a transaction of its own, keeping CurrentMemoryContext. */
 extern void process_run_transaction(void (*work)(void *), void *argument);
-
-extern TimestampTz milliseconds_from_now(int milliseconds);
-extern long milliseconds_until(TimestampTz time);
 
 #define NO_FREE_WORKER_HINT "Raise max_worker_processes and restart the server."
 

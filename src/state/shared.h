@@ -10,7 +10,6 @@
 
 #include "access/transam.h"
 #include "access/xlogdefs.h"
-#include "datatype/timestamp.h"
 #include "port/atomics.h"
 #include "storage/condition_variable.h"
 #include "storage/latch.h"
@@ -18,6 +17,7 @@
 
 #include "config/wal_limits.h"
 #include "protocol/broker_figures.h"
+#include "state/clock.h"
 #include "state/reason.h"
 
 #define PIPELINE_ID_SIZE 37
@@ -58,7 +58,7 @@ typedef struct GuardState
 {
 	WalLimits limits; /* kept up to date by the manager */
 	bool over_limit;  /* from passing the limit until back under a part of it */
-	TimestampTz last_logged;
+	Instant last_logged;
 	int logged_health;
 
 	/* What the manager has last entered in the history. */

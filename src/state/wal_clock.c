@@ -18,7 +18,7 @@
 
 /* Drops the sample whose neighbours are closest together for their age. */
 static void
-thin_out(WalClock *clock, TimestampTz now)
+thin_out(WalClock *clock, Instant now)
 {
 	WalSample *samples = clock->samples;
 	double least = -1;
@@ -43,7 +43,7 @@ void
 wal_clock_tick(void)
 {
 	WalClock *clock = shared->wal_clock;
-	WalSample sample = {GetCurrentTimestamp(), wal_flushed_end()};
+	WalSample sample = {instant_now(), wal_flushed_end()};
 
 	/* Only this process writes, so it may read without the lock. */
 	if (clock->count > 0)
@@ -64,8 +64,8 @@ int64
 wal_clock_age(XLogRecPtr lsn)
 {
 	const WalClock *clock = shared->wal_clock;
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz passed_at = now;
+	Instant now = instant_now();
+	Instant passed_at = now;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
 	for (int i = clock->count - 1; i >= 0 && clock->samples[i].lsn > lsn; i--)
@@ -78,7 +78,7 @@ double
 wal_clock_rate(void)
 {
 	const WalClock *clock = shared->wal_clock;
-	WalSample end = {GetCurrentTimestamp(), wal_flushed_end()};
+	WalSample end = {instant_now(), wal_flushed_end()};
 	WalSample start = end;
 
 	LWLockAcquire(shared->lock, LW_SHARED);

@@ -6,13 +6,14 @@
 #define OUTBOX_CDC_WAL_CLOCK_H
 
 #include "access/xlogdefs.h"
-#include "datatype/timestamp.h"
+
+#include "state/clock.h"
 
 #define WAL_CLOCK_SAMPLES 512
 
 typedef struct WalSample
 {
-	TimestampTz time;
+	Instant time;
 	XLogRecPtr lsn;
 } WalSample;
 

@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "replication/slot.h"
-#include "utils/timestamp.h"
 
 #include "stream/checkpoint.h"
 #include "stream/link.h"
@@ -26,8 +25,8 @@ static bool in_kafka;
 static StoredOffset offset; /* that of the latest checkpoint to have begun */
 static bool in_progress = false;
 static XLogRecPtr saved_lsn;
-static TimestampTz next_checkpoint = 0;
-static TimestampTz next_save = 0;
+static Instant next_checkpoint = 0;
+static Instant next_save = 0;
 
 void
 checkpoint_start(const StoredOffset *start, bool store_in_kafka)
@@ -35,7 +34,7 @@ checkpoint_start(const StoredOffset *start, bool store_in_kafka)
 	offset = *start;
 	saved_lsn = start->slot_lsn;
 	in_kafka = store_in_kafka;
-	next_save = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SAVE_INTERVAL_MS);
+	next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
 	started = true;
 }
 
@@ -93,21 +92,21 @@ is_awaited(void)
 void
 checkpoint_consider(void)
 {
-	TimestampTz now;
+	Instant now;
 
 	if (!started)
 		return;
-	now = GetCurrentTimestamp();
+	now = instant_now();
 	complete_if_stored();
 	if (now >= next_save)
 	{
 		save();
-		next_save = TimestampTzPlusMilliseconds(now, SAVE_INTERVAL_MS);
+		next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
 	}
 	if (!in_progress && has_news() && (now >= next_checkpoint || is_awaited()))
 	{
 		begin();
-		next_checkpoint = TimestampTzPlusMilliseconds(now, CHECKPOINT_INTERVAL_MS);
+		next_checkpoint = milliseconds_from_now(CHECKPOINT_INTERVAL_MS);
 	}
 }
 

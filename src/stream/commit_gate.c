@@ -100,7 +100,7 @@ void
 commit_gate_wait(TransactionId xid, XLogRecPtr commit_end)
 {
 	long poll_ms = FIRST_POLL_MS;
-	TimestampTz report_at;
+	Instant report_at;
 
 	if (likely(is_open(xid, commit_end)))
 		return;

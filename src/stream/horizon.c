@@ -34,7 +34,7 @@ worth_freeing(const WalLimits *limits)
 void
 horizon_advance(ReorderBuffer *transactions, const WalLimits *limits)
 {
-	static TimestampTz not_before = 0;
+	static Instant not_before = 0;
 	static XLogRecPtr logged = InvalidXLogRecPtr;
 	static XLogRecPtr restart_when_logged = InvalidXLogRecPtr;
 	XLogRecPtr restart = MyReplicationSlot->data.restart_lsn;

@@ -5,11 +5,10 @@
 #ifndef OUTBOX_CDC_LINK_H
 #define OUTBOX_CDC_LINK_H
 
-#include "datatype/timestamp.h"
-
 #include "config/options.h"
 #include "protocol/frames.h"
 #include "route/record.h"
+#include "state/clock.h"
 
 #define LINK_TEXT_SIZE 512
 #define LINK_INPUT_SIZE 16384
@@ -27,7 +26,7 @@ typedef struct PublisherState
 	const char *name; /* of the pipeline */
 	pid_t pid;
 	pgsocket socket; /* PGINVALID_SOCKET unless the link is open */
-	TimestampTz last_heard;
+	Instant last_heard;
 	bool gone;
 	FailureFrame failure; /* if its kind is not 0 */
 	char failure_detail[LINK_TEXT_SIZE];

@@ -8,8 +8,6 @@
 
 #include <sys/socket.h>
 
-#include "utils/timestamp.h"
-
 #include "stream/link.h"
 
 /* Brokers' words may be in any encoding, and ours go into the catalog. */
@@ -150,7 +148,7 @@ link_receive(void)
 			publisher.gone = received == 0 || (errno != EAGAIN && errno != EINTR);
 			return;
 		}
-		publisher.last_heard = GetCurrentTimestamp();
+		publisher.last_heard = instant_now();
 		publisher.input_length += received;
 		used = act_on_replies(buffer, publisher.input_length);
 		publisher.input_length -= used;

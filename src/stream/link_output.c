@@ -11,7 +11,6 @@
 #include "storage/fd.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "stream/child.h"
 #include "stream/link.h"
@@ -121,7 +120,7 @@ link_open(const char *pipeline_name, const Options *options)
 	put_frame(FRAME_CONFIGURE, &configuration, sizeof(configuration), properties.data,
 			  properties.len);
 	publisher.socket = child_spawn(pipeline_name, &publisher.pid);
-	publisher.last_heard = GetCurrentTimestamp();
+	publisher.last_heard = instant_now();
 	link_send();
 }
 

@@ -10,7 +10,6 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
-#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "route/event_id.h"
@@ -163,7 +162,7 @@ report_figures(void)
 	static uint64 bytes = 0;
 	static uint64 broker_reports = 0;
 
-	pg_atomic_write_u64(&self->heartbeat, GetCurrentTimestamp());
+	pg_atomic_write_u64(&self->heartbeat, instant_now());
 	counter_add(&self->events_published, publisher.records_delivered - records);
 	counter_add(&self->bytes_published, publisher.bytes_delivered - bytes);
 	records = publisher.records_delivered;
@@ -176,7 +175,7 @@ report_figures(void)
 static void
 exit_if_outdated(void)
 {
-	static TimestampTz deadline = 0;
+	static Instant deadline = 0;
 
 	if (!self_is_outdated())
 		return;
@@ -231,8 +230,7 @@ wait_for_events(long timeout_ms)
 static bool
 publisher_is_silent(void)
 {
-	return TimestampDifferenceExceeds(publisher.last_heard, GetCurrentTimestamp(),
-									  PUBLISHER_SILENCE_MS);
+	return milliseconds_since(publisher.last_heard) >= PUBLISHER_SILENCE_MS;
 }
 
 void
@@ -259,7 +257,7 @@ pump_flush(void)
 void
 pump_finish(void)
 {
-	TimestampTz deadline = milliseconds_from_now(FINISH_DELIVERY_MS);
+	Instant deadline = milliseconds_from_now(FINISH_DELIVERY_MS);
 
 	while (publisher.socket != PGINVALID_SOCKET)
 	{

@@ -6,7 +6,6 @@
 
 #include "miscadmin.h"
 #include "storage/ipc.h"
-#include "utils/timestamp.h"
 
 #include "config/server_settings.h"
 #include "stream/self.h"
@@ -57,7 +56,7 @@ self_attach(Oid database, const char *pipeline_id)
 		self->status.worker_pid = MyProcPid;
 		self->worker_latch = MyLatch;
 		attached_generation = pg_atomic_read_u32(&self->generation);
-		pg_atomic_write_u64(&self->heartbeat, GetCurrentTimestamp());
+		pg_atomic_write_u64(&self->heartbeat, instant_now());
 		on_shmem_exit(detach, (Datum) 0);
 	}
 	LWLockRelease(shared->lock);
