@@ -14,6 +14,7 @@
 
 /* A live worker looks up at least once a second. */
 #define STUCK_AFTER_MS 10000
+#define NOT_STARTING_AFTER_MS 30000
 #define LAGGING_AFTER (60 * USECS_PER_SEC)
 
 enum
@@ -87,11 +88,21 @@ judge_worker(Report *report, Instant heartbeat)
 	bool creating_slot = report->slot != NULL && report->slot->slot.being_created;
 
 	if (pid != 0 && !creating_slot && (milliseconds_since(heartbeat) >= STUCK_AFTER_MS))
-		add_warning(report, REASON_WORKER_STUCK, "the worker has stopped making progress",
-					psprintf("See what process %d waits for in pg_stat_activity. SELECT "
-							 "pg_terminate_backend(%d) has it restarted.",
-							 pid, pid));
+		add_warning(
+			report, REASON_WORKER_STUCK, "the worker has stopped making progress",
+			psprintf(
+				"See what process %d waits for in pg_stat_activity. If nothing, and spill_bytes "
+				"is not zero, it is passing over a table rewrite: let it finish. Otherwise "
+				"SELECT pg_terminate_backend(%d) has it restarted.",
+				pid, pid));
 	add_note(report, &report->live.obstacle);
+	if (report->live.phase == PHASE_STARTING && !creating_slot &&
+		report->live.starting_since != 0 &&
+		milliseconds_since(report->live.starting_since) >= NOT_STARTING_AFTER_MS)
+		add_warning(report, REASON_NOT_STARTING,
+					"the pipeline has been starting for over 30 seconds",
+					"pg_stat_activity shows what its worker is doing, and cdc_check() whether the "
+					"offset topic can be used. If it has no worker, see the server log.");
 }
 
 static int

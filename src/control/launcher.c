@@ -25,6 +25,7 @@
 #include "control/manager.h"
 #include "state/process.h"
 #include "state/shared.h"
+#include "state/slot_state.h"
 
 #define RESTART_SECONDS 1
 
@@ -63,6 +64,22 @@ set_presence(int code, Datum present)
 	LWLockRelease(shared->lock);
 }
 
+/* A session in a template would be in the way of CREATE DATABASE, unless it has a pipeline anyway.
+ */
+static bool
+is_worth_probing(Form_pg_database database)
+{
+	List *slots = database->datistemplate ? slot_state_list() : NIL;
+	ListCell *cell;
+
+	if (database_is_invalid_form(database))
+		return false;
+	foreach (cell, slots)
+		if (slot_state_belongs_to(lfirst(cell), database->oid))
+			return true;
+	return !database->datistemplate;
+}
+
 static void
 scan_databases(void *unused)
 {
@@ -76,7 +93,7 @@ scan_databases(void *unused)
 		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
 		MemoryContext previous;
 
-		if (database->datistemplate || database_is_invalid_form(database))
+		if (!is_worth_probing(database))
 			continue;
 		previous = MemoryContextSwitchTo(TopMemoryContext);
 		present = lappend_oid(present, database->oid);

@@ -21,6 +21,7 @@ static const char *const overridden_settings[][2] = {
 	{"default_transaction_deferrable", "off"},
 	{"default_transaction_isolation", "read committed"},
 	{"default_transaction_read_only", "off"},
+	{"exit_on_error", "off"},
 	{"jit", "off"},
 	{"lock_timeout", "0"},
 	{"statement_timeout", "0"},

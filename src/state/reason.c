@@ -25,6 +25,7 @@ static const struct
 	[REASON_LAGGING] = {"lagging", false},
 	[REASON_NO_FREE_SLOT] = {"no_free_slot", false},
 	[REASON_NO_FREE_WORKER] = {"no_free_worker", false},
+	[REASON_NOT_STARTING] = {"not_starting", false},
 	[REASON_OFFSET_AHEAD_OF_SLOT] = {"offset_ahead_of_slot", true},
 	[REASON_OFFSET_TOPIC_INVALID] = {"offset_topic_invalid", true},
 	[REASON_OFFSET_UNREADABLE] = {"offset_unreadable", true},

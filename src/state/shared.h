@@ -42,7 +42,8 @@ typedef struct Note
 typedef struct LiveStatus
 {
 	Phase phase;
-	int64 revision; /* that the worker runs */
+	Instant starting_since; /* or since the slot was created, if that is later */
+	int64 revision;			/* that the worker runs */
 	pid_t worker_pid;
 	pid_t publisher_pid;
 	Note obstacle; /* what holds the pipeline up now */

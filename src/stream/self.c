@@ -82,6 +82,7 @@ self_report_publisher(pid_t pid)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	self->status.publisher_pid = pid;
+	self->status.starting_since = instant_now();
 	LWLockRelease(shared->lock);
 }
 
