@@ -55,7 +55,12 @@ SELECT name, state, cdc_wait(name) FROM cdc_status();
 SELECT refusal($$SELECT cdc_pause('shop')$$);
 SELECT refusal($$SELECT cdc_drop('shop')$$);
 SELECT refusal('TABLE outbox_cdc.pipeline');
+SET ROLE pg_write_all_data;
+SELECT refusal($$UPDATE outbox_cdc.pipeline SET goal = 'dropped'$$);
+SELECT refusal('DELETE FROM outbox_cdc.emit_key');
 RESET ROLE;
+SELECT relname FROM pg_class c WHERE relnamespace = 'outbox_cdc'::regnamespace AND relkind = 'r'
+    AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'require_superuser');
 DROP OWNED BY regress_monitor;
 DROP ROLE regress_nobody, regress_monitor;
 

@@ -17,6 +17,8 @@ SELECT refusal(format('SELECT cdc_add_table(''shop'', %L)', tbl))
 FROM unnest('{keyless, deferred, root, unlogged, a_view, pg_class, outbox_cdc.pipeline, 1}'::text[]) tbl;
 SELECT refusal($$SELECT cdc_remove_table('shop', 'keyless')$$);
 
+ALTER TABLE deferred REPLICA IDENTITY FULL;
+SELECT cdc_add_table('shop', 'deferred');
 ALTER TABLE leaf REPLICA IDENTITY FULL;
 SELECT cdc_add_table('shop', 'root');
 SELECT refusal($$SELECT cdc_add_table('shop', 'leaf')$$);

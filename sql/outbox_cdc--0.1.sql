@@ -93,6 +93,22 @@ SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.table_options',
     'WHERE NOT removed AND tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
 
+-- Workers act on these tables as a superuser, and pg_write_all_data needs no grant to write them.
+CREATE FUNCTION outbox_cdc.require_superuser() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'cdc_require_superuser' LANGUAGE c;
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.pipeline
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.progress
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.history
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.table_options
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.skipped_event
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.emit_key
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger
     AS 'MODULE_PATHNAME', 'cdc_announce_restore' LANGUAGE c;
 CREATE TRIGGER announce_restore AFTER INSERT ON outbox_cdc.progress
@@ -190,6 +206,7 @@ CREATE FUNCTION @extschema@.cdc_options()
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 50;
 
 REVOKE ALL ON FUNCTION
+    outbox_cdc.require_superuser(),
     outbox_cdc.announce_restore(),
     @extschema@.cdc_create(text, regclass[], jsonb),
     @extschema@.cdc_alter(text, jsonb),

@@ -74,6 +74,9 @@ check_key(ResultRows *result, Relation stored, Relation published, int operation
 	else if ((operations & OPERATIONS_NEEDING_IDENTITY) && !table_has_replica_identity(stored))
 		check_add(result, item, false, "it has no replica identity",
 				  psprintf("Add a primary key, or run %s.", make_full));
+	else if ((operations & OPERATION_UPDATE) && table_key_is_deferrable(published))
+		check_add(result, item, true, psprintf("%s, and is deferrable", describe_key(key)),
+				  DEFERRABLE_KEY_RISK);
 	else if (key == NIL)
 		check_add(result, item, true, describe_key(key),
 				  "Without a key, records keep their order only in a topic with one partition.");
@@ -126,15 +129,34 @@ check_outbox(ResultRows *result, Relation table, const Options *options)
 		ReThrowError(error);
 }
 
-static List *
-add_topic(List *topics, Topic topic)
+/* Begins with its Topic, so that a list of these serves as a list of topics. */
+typedef struct UsedTopic
 {
+	Topic topic;
+	Oid table;
+} UsedTopic;
+
+static List *
+add_topic(ResultRows *result, List *topics, Oid table, const Options *options)
+{
+	UsedTopic *used = palloc(sizeof(UsedTopic));
 	ListCell *cell;
 
+	*used = (UsedTopic){table_topic(table, options), table};
 	foreach (cell, topics)
-		if (strcmp(((Topic *) lfirst(cell))->name, topic.name) == 0)
-			return topics;
-	return lappend(topics, memcpy(palloc(sizeof(Topic)), &topic, sizeof(Topic)));
+	{
+		const UsedTopic *other = lfirst(cell);
+
+		if (strcmp(other->topic.name, used->topic.name) != 0)
+			continue;
+		if (other->table != table)
+			check_add(result, psprintf("topic of %s", qualified_table_name(table)), false,
+					  psprintf("it is %s, as for %s, so their keys get mixed up", used->topic.name,
+							   qualified_table_name(other->table)),
+					  "Rename one of the tables, or capture it with another pipeline.");
+		return topics;
+	}
+	return lappend(topics, used);
 }
 
 /* Returns the list of topics, with the table's in it. */
@@ -162,8 +184,8 @@ check_table(ResultRows *result, const Capture *capture, const TableSelection *se
 	{
 		check_key(result, stored, published,
 				  capture_operations(capture, selection, coverage.topmost));
-		topics = add_topic(topics, table_topic(RelationGetRelid(published),
-											   capture_table_options(capture, coverage.topmost)));
+		topics = add_topic(result, topics, RelationGetRelid(published),
+						   capture_table_options(capture, coverage.topmost));
 	}
 	relation_close(published, AccessShareLock);
 	relation_close(stored, AccessShareLock);

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "commands/trigger.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 
@@ -18,7 +17,6 @@
 #include "api/tables.h"
 #include "compat.h"
 #include "config/catalog.h"
-#include "state/shared.h"
 
 /* Leaves room for the prefix of its slot and publication. */
 #define PIPELINE_NAME_MAX (NAMEDATALEN - 1 - 4)
@@ -27,7 +25,6 @@ SQL_FUNCTION(cdc_create);
 SQL_FUNCTION(cdc_pause);
 SQL_FUNCTION(cdc_resume);
 SQL_FUNCTION(cdc_drop);
-SQL_FUNCTION(cdc_announce_restore);
 
 static void
 require_valid_name(const char *name)
@@ -184,15 +181,4 @@ Datum
 cdc_drop(PG_FUNCTION_ARGS)
 {
 	return set_goal(fcinfo, "dropped", ANNOUNCE_DROPPED);
-}
-
-/* A trigger, because pg_restore adds pipelines without calling cdc_create(). */
-Datum
-cdc_announce_restore(PG_FUNCTION_ARGS)
-{
-	if (!CALLED_AS_TRIGGER(fcinfo))
-		elog(ERROR, "not called as a trigger");
-	if (shared != NULL)
-		announce_at_commit(ANNOUNCE_RESTORED, NULL);
-	return PointerGetDatum(NULL);
 }

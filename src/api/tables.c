@@ -52,6 +52,16 @@ check_kind(Relation table)
 }
 
 static void
+warn_of_deferrable_key(Relation table)
+{
+	if (table_key_is_deferrable(table))
+		ereport(WARNING,
+				errmsg("the key of table %s is deferrable",
+					   qualified_table_name(RelationGetRelid(table))),
+				errdetail(DEFERRABLE_KEY_RISK), errhint("Make the constraint NOT DEFERRABLE."));
+}
+
+static void
 check_identity(Relation table)
 {
 	const char *name = qualified_table_name(RelationGetRelid(table));
@@ -82,6 +92,8 @@ check_table(Oid relid, int operations)
 		check_kind(table);
 		if (operations & OPERATIONS_NEEDING_IDENTITY)
 			check_identity(table);
+		if ((operations & OPERATION_UPDATE) && lfirst_oid(cell) == relid)
+			warn_of_deferrable_key(table);
 		relation_close(table, NoLock);
 	}
 }

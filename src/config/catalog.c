@@ -13,10 +13,12 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -29,7 +31,14 @@
 bool
 catalog_is_installed(void)
 {
-	return OidIsValid(get_extension_oid(EXTENSION_NAME, true));
+	Oid extension = get_extension_oid(EXTENSION_NAME, true);
+
+	if (!OidIsValid(extension))
+		return false;
+
+	/* DROP EXTENSION locks this before any table, so the two cannot deadlock over the tables. */
+	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+	return get_extension_oid(EXTENSION_NAME, true) == extension;
 }
 
 static List *
@@ -108,6 +117,9 @@ catalog_execute(Oid table, const char *const *sql_and_parameters, int parameter_
 	List *rows;
 
 	Assert(!HistoricSnapshotActive());
+	if (!catalog_is_installed())
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("extension \"%s\" does not exist", EXTENSION_NAME));
 
 	/* If the statement fails, aborting the transaction undoes all of this. */
 	GetUserIdAndSecContext(&caller, &security_context);

@@ -12,7 +12,10 @@
 #define EXTENSION_NAME "outbox_cdc"
 #define CATALOG_SCHEMA "outbox_cdc"
 
-/* Until this is true, the schema may belong to anyone and must not be queried. */
+/*
+ * Until this is true, the schema may belong to anyone and must not be queried. Once it is, it
+ * stays so until the transaction ends.
+ */
 extern bool catalog_is_installed(void);
 
 /*

@@ -16,52 +16,64 @@
 
 #include "plugin/table_key.h"
 
-/* NIL unless the index makes plain columns unique across the whole table. */
-static List *
-unique_columns(Oid index, bool *is_primary)
+typedef struct UniqueIndex
+{
+	List *columns; /* NIL unless it makes plain columns unique across the whole table */
+	bool is_primary;
+	bool is_deferrable;
+} UniqueIndex;
+
+static UniqueIndex
+read_index(Oid index)
 {
 	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
 	Form_pg_index form;
-	List *columns = NIL;
+	UniqueIndex result;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for index %u", index);
 	form = (Form_pg_index) GETSTRUCT(tuple);
-	*is_primary = form->indisprimary;
+	result = (UniqueIndex){NIL, form->indisprimary, !form->indimmediate};
 	if (form->indisunique && form->indisvalid &&
 		heap_attisnull(tuple, Anum_pg_index_indexprs, NULL) &&
 		heap_attisnull(tuple, Anum_pg_index_indpred, NULL))
 		for (int i = 0; i < form->indnkeyatts; i++)
-			columns = lappend(columns, get_attname(form->indrelid, form->indkey.values[i], false));
+			result.columns =
+				lappend(result.columns, get_attname(form->indrelid, form->indkey.values[i], false));
 	ReleaseSysCache(tuple);
-	return columns;
+	return result;
 }
 
-static List *
+static UniqueIndex
 declared_key(Relation table)
 {
 	List *indexes = RelationGetIndexList(table);
-	List *first_columns = NIL;
+	UniqueIndex first = {NIL};
 	const char *first_name = NULL;
 	ListCell *cell;
 
 	foreach (cell, indexes)
 	{
-		bool is_primary;
-		List *columns = unique_columns(lfirst_oid(cell), &is_primary);
+		UniqueIndex index = read_index(lfirst_oid(cell));
 		const char *name = get_rel_name(lfirst_oid(cell));
 
-		if (columns == NIL)
+		if (index.columns == NIL)
 			continue;
-		if (is_primary)
-			return columns;
+		if (index.is_primary)
+			return index;
 		if (first_name == NULL || strcmp(name, first_name) < 0)
 		{
 			first_name = name;
-			first_columns = columns;
+			first = index;
 		}
 	}
-	return first_columns;
+	return first;
+}
+
+bool
+table_key_is_deferrable(Relation table)
+{
+	return declared_key(table).is_deferrable && !OidIsValid(RelationGetReplicaIndex(table));
 }
 
 static bool
@@ -78,16 +90,15 @@ includes_name(List *names, const char *wanted)
 List *
 table_key_columns(Relation stored, Relation published)
 {
-	List *key = declared_key(published);
+	List *key = declared_key(published).columns;
 	Oid identity_index = RelationGetReplicaIndex(stored);
 	List *identity;
-	bool is_primary;
 	ListCell *cell;
 
 	if (!OidIsValid(identity_index))
 		return key;
 
-	identity = unique_columns(identity_index, &is_primary);
+	identity = read_index(identity_index).columns;
 	foreach (cell, key)
 		if (!includes_name(identity, lfirst(cell)))
 			return identity;

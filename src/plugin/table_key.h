@@ -10,6 +10,10 @@
 /* Column names, in key order; NIL for a null key. "published" is "stored" or an ancestor. */
 extern List *table_key_columns(Relation stored, Relation published);
 
+#define DEFERRABLE_KEY_RISK                                                                        \
+	"An update that gives one row the key of another can tombstone a row that exists."
+extern bool table_key_is_deferrable(Relation table);
+
 /* Whether the WAL says which row an update or a delete affects. */
 extern bool table_has_replica_identity(Relation table);
 

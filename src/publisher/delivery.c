@@ -68,11 +68,12 @@ report_refusal(const Refusal *refused, const char *cause)
 void
 delivery_exit_if_refused(void)
 {
-	if (refusal.error != RD_KAFKA_RESP_ERR_NO_ERROR)
-	{
-		report_refusal(&refusal, rd_kafka_err2str(refusal.error));
-		exit_now();
-	}
+	if (refusal.error == RD_KAFKA_RESP_ERR_NO_ERROR)
+		return;
+	report_refusal(&refusal, refusal.error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
+								 ? "it, or the batch that it was in, is too large for the topic"
+								 : rd_kafka_err2str(refusal.error));
+	exit_now();
 }
 
 static rd_kafka_resp_err_t

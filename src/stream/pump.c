@@ -78,9 +78,10 @@ raise_reported_failure(void)
 		[FAILURE_KAFKA] = {REASON_KAFKA_ERROR,
 						   "The pipeline keeps trying. If this persists, check the brokers, their "
 						   "ACLs, and the options topic.partitions and topic.replicas."},
-		[FAILURE_TOO_LARGE] = {REASON_EVENT_BLOCKED,
-							   "Raise the topic's max.message.bytes, then set "
-							   "kafka.message.max.bytes to match with cdc_alter()."},
+		[FAILURE_TOO_LARGE] =
+			{REASON_EVENT_BLOCKED,
+			 "Raise the topic's max.message.bytes, and kafka.message.max.bytes with cdc_alter(). "
+			 "If the record is within the topic's limit, set kafka.batch.size below that limit."},
 		[FAILURE_REJECTED] =
 			{REASON_EVENT_BLOCKED,
 			 "If the topic is at fault, as a compacted one is for a null key, change "
@@ -265,8 +266,10 @@ pump_finish(void)
 		report_figures();
 		link_put_barrier(&stream_position.decoded);
 
-		/* A publisher that has refused a record delivers no more, but may still store an offset. */
-		if ((link_is_drained() || publisher.failure.kind != 0) && checkpoint_settle())
+		/* If there will be no more, or time is short, the offset says how far we did get. */
+		if ((link_is_drained() || publisher.failure.kind != 0 ||
+			 milliseconds_until(deadline) < FINISH_DELIVERY_MS / 2) &&
+			checkpoint_settle() && (link_is_drained() || publisher.failure.kind != 0))
 			break;
 		if (publisher.gone || publisher.health == KAFKA_UNREACHABLE ||
 			milliseconds_until(deadline) == 0)
