@@ -17,7 +17,7 @@ from benchmark.sides.debezium import Debezium
 from benchmark.sides.outbox_cdc import OutboxCdc
 from benchmark.sides.side import Side
 from benchmark.workloads import WORKLOADS
-from benchmark.workloads.workload import Workload
+from benchmark.workloads.workload import Workload, WorkloadWithVariants
 
 
 def start_side(name: str, arguments: Arguments, run_dir: Path, broker: Broker) -> Side:
@@ -32,9 +32,25 @@ def run_round(workload: Workload, rig: Rig, side: Side, label: str) -> Figures:
     return figures
 
 
-def run_workload(
-    workload: Workload, rig: Rig, sides: list[Side], rounds: int
+def run_variants(
+    workload: WorkloadWithVariants, rig: Rig, side: OutboxCdc, rounds: int
 ) -> dict[str, list[Figures]]:
+    results: dict[str, list[Figures]] = {}
+    for number in range(rounds + 1):
+        label = f"round {number}" if number else "warm-up"
+        for variant, figures in workload.run_variants(rig, side).items():
+            print(f"   {variant}, {label}: {format_round(figures)}", file=sys.stderr)
+            if number:
+                results.setdefault(variant, []).append(figures)
+    return results
+
+
+def run_workload(
+    workload: Workload | WorkloadWithVariants, rig: Rig, sides: list[Side], rounds: int
+) -> dict[str, list[Figures]]:
+    if isinstance(workload, WorkloadWithVariants):
+        assert isinstance(sides[0], OutboxCdc)
+        return run_variants(workload, rig, sides[0], rounds)
     if not workload.is_comparison:
         return {OutboxCdc.name: [run_round(workload, rig, sides[0], "only round")]}
 

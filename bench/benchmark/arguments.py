@@ -52,13 +52,14 @@ def parse_arguments() -> Arguments:
         "--seconds",
         type=positive_integer,
         default=15,
-        help="length of a latency round and of the outage (default %(default)s)",
+        help="length of a latency round and of the outage (default %(default)s); "
+        "each outbox variant runs for a fifth of it",
     )
     add(
         "--rounds",
         type=positive_integer,
         default=3,
-        help="measured rounds per side, after the warm-up (default %(default)s)",
+        help="measured rounds per side or variant, after the warm-up (default %(default)s)",
     )
     add(
         "--option",

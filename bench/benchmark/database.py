@@ -1,5 +1,7 @@
 """A connection to the scratch PostgreSQL, which the PG* variables name."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
@@ -21,6 +23,15 @@ class Database:
 
     def wal_position(self) -> int:
         return int(self.value("SELECT pg_current_wal_insert_lsn() - '0/0'"))
+
+    @contextmanager
+    def autovacuum_off(self) -> Iterator[None]:
+        """Its work, on the catalogs too, would pass for the WAL that is being measured."""
+        self.execute("ALTER SYSTEM SET autovacuum = off")
+        self.execute("SELECT pg_reload_conf()")
+        yield
+        self.execute("ALTER SYSTEM RESET autovacuum")
+        self.execute("SELECT pg_reload_conf()")
 
     def slot_holder(self, slot: str) -> int | None:
         pid: int | None = self.value(

@@ -20,6 +20,9 @@ VALUE_SIZE = Metric("bytes per value", 0)
 LATENCY_P50 = Metric("p50, ms", 2)
 LATENCY_P99 = Metric("p99, ms", 2)
 COMMIT_RATE = Metric("transactions/s reached", 0)
+TRANSACTION_RATE = Metric("transactions/s", 0)
+WAL_PER_TRANSACTION = Metric("WAL bytes per transaction", 0)
+WAL_PER_EVENT = Metric("WAL bytes per event", 0)
 PEAK_RETAINED = Metric("peak retained WAL, MB", 0)
 RETAINED_AT_END = Metric("retained when the load ends, MB", 0)
 RELEASE_TIME = Metric("time until below 64 MB, s", 1)
@@ -44,6 +47,8 @@ def format_ratio(ours: float, theirs: float) -> str:
 
 
 def format_spread(metric: Metric, values: list[float]) -> str:
+    if not values:
+        return "-"
     median = metric.format(statistics.median(values))
     if len(values) == 1:
         return median
@@ -55,8 +60,8 @@ def format_table(rounds_by_side: dict[str, list[Figures]]) -> str:
     all_rounds = list(rounds_by_side.values())
     compared = len(all_rounds) == 2
     rows = [["", *rounds_by_side, *(["ratio"] if compared else [])]]
-    for metric in all_rounds[0][0]:
-        series = [[figures[metric] for figures in rounds] for rounds in all_rounds]
+    for metric in dict.fromkeys(metric for rounds in all_rounds for metric in rounds[0]):
+        series = [[each[metric] for each in rounds if metric in each] for rounds in all_rounds]
         row = [metric.label, *(format_spread(metric, values) for values in series)]
         if compared:
             row.append(format_ratio(statistics.median(series[0]), statistics.median(series[1])))

@@ -18,11 +18,14 @@ class Rig:
         self.seconds = seconds
         self._pipeline_numbers = itertools.count(1)
 
+    def new_pipeline_name(self) -> str:
+        # The name is in every change event, so it has one length.
+        return f"bench{next(self._pipeline_numbers):03}"
+
     @contextmanager
     def pipeline(self, side: Side, tuning: Tuning) -> Iterator[Topic]:
         """An empty orders table that the side streams to an empty topic."""
-        # The name is in every event, so it has one length.
-        name = f"bench{next(self._pipeline_numbers):03}"
+        name = self.new_pipeline_name()
         orders.create_table(self.database)
         with self.broker.topic(f"{name}.{orders.TABLE}") as topic:
             side.create(name, orders.TABLE, tuning)

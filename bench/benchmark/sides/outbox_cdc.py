@@ -29,15 +29,21 @@ class OutboxCdc:
         self._database.execute("CREATE EXTENSION outbox_cdc")
 
     def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
-        self._pipeline = pipeline
+        self._create(pipeline, [table], self._options)
+
+    def create_for_outbox(self, pipeline: str) -> None:
+        """It captures no table yet, and sends events to PIPELINE.AGGREGATETYPE."""
+        routing = {"outbox.emit": "true", "route.topic.replacement": pipeline + ".${routedByValue}"}
+        self._create(pipeline, [], self._options | routing)
+
+    def add_outbox(self, table: str, options: dict[str, str]) -> None:
         self._database.execute(
-            "SELECT cdc_create(%s, ARRAY[%s::regclass], %s::jsonb)",
-            pipeline,
+            "SELECT cdc_add_outbox(%s, %s::regclass, %s::jsonb)",
+            self._pipeline,
             table,
-            json.dumps(self._options),
+            json.dumps(options),
         )
-        if not self._database.value("SELECT cdc_wait(%s)", pipeline):
-            raise BenchmarkError(f"the pipeline did not start: {self._status()}")
+        self._wait_until_streaming()
 
     def pause(self) -> None:
         slot = self._status()["slot_name"]
@@ -64,6 +70,20 @@ class OutboxCdc:
 
     def close(self) -> None:
         """Its processes belong to the server."""
+
+    def _create(self, pipeline: str, tables: list[str], options: dict[str, str]) -> None:
+        self._pipeline = pipeline
+        self._database.execute(
+            "SELECT cdc_create(%s, %s::regclass[], %s::jsonb)",
+            pipeline,
+            tables,
+            json.dumps(options),
+        )
+        self._wait_until_streaming()
+
+    def _wait_until_streaming(self) -> None:
+        if not self._database.value("SELECT cdc_wait(%s)", self._pipeline):
+            raise BenchmarkError(f"the pipeline did not start: {self._status()}")
 
     def _status(self) -> dict[str, str]:
         status: dict[str, str] = self._database.value(

@@ -4,12 +4,14 @@ from benchmark.workloads.backlog import Backlog, HugeTransaction
 from benchmark.workloads.idle import Idle
 from benchmark.workloads.latency import Latency
 from benchmark.workloads.outage import Outage
+from benchmark.workloads.outbox import Outbox
 from benchmark.workloads.retention import Retention
-from benchmark.workloads.workload import Workload
+from benchmark.workloads.workload import Workload, WorkloadWithVariants
 
-WORKLOADS: dict[str, Workload] = {
+WORKLOADS: dict[str, Workload | WorkloadWithVariants] = {
     "backlog": Backlog(rows_per_transaction=100),
     "latency": Latency(transactions_per_second=1000),
+    "outbox": Outbox(),
     "huge-transaction": HugeTransaction(),
     "retention": Retention(),
     "idle": Idle(),

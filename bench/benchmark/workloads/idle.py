@@ -1,13 +1,11 @@
 """What a pipeline costs while nothing is written."""
 
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from benchmark import orders, report
 from benchmark.arrivals import check_arrivals, wait_for_records
 from benchmark.broker import Topic
-from benchmark.database import Database
 from benchmark.errors import BenchmarkError
 from benchmark.rig import Rig
 from benchmark.sides.side import Side
@@ -17,16 +15,6 @@ IDLE_SECONDS = 60
 
 # PostgreSQL logs one more record up to 15 s after the last write, and the pipeline confirms it.
 SETTLE_SECONDS = 30
-
-
-@contextmanager
-def autovacuum_off(database: Database) -> Iterator[None]:
-    """Its work on the catalogs would pass for the pipeline's WAL."""
-    database.execute("ALTER SYSTEM SET autovacuum = off")
-    database.execute("SELECT pg_reload_conf()")
-    yield
-    database.execute("ALTER SYSTEM RESET autovacuum")
-    database.execute("SELECT pg_reload_conf()")
 
 
 def count_offset_records(rig: Rig) -> int:
@@ -70,7 +58,7 @@ class Idle:
         return f"a streaming pipeline, and no writes for {IDLE_SECONDS} s"
 
     def run(self, rig: Rig, side: Side) -> report.Figures:
-        with autovacuum_off(rig.database), rig.pipeline(side, "throughput") as topic:
+        with rig.database.autovacuum_off(), rig.pipeline(side, "throughput") as topic:
             # Only a pipeline that has published has all its connections and threads.
             orders.insert_rows(rig.database, range(1, 2), rows_per_transaction=1)
             wait_for_records(side, topic, 1)

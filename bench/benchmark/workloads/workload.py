@@ -1,9 +1,10 @@
 """What the runner needs from a workload."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from benchmark.report import Figures
 from benchmark.rig import Rig
+from benchmark.sides.outbox_cdc import OutboxCdc
 from benchmark.sides.side import Side
 
 
@@ -16,3 +17,17 @@ class Workload(Protocol):
 
     def run(self, rig: Rig, side: Side) -> Figures:
         """One round. It must fail unless every event arrives."""
+
+
+@runtime_checkable
+class WorkloadWithVariants(Protocol):
+    """Compares ways of using outbox_cdc with each other, in rounds after a warm-up."""
+
+    @property
+    def is_comparison(self) -> bool:
+        """False, as Debezium takes no part."""
+
+    def describe(self, rig: Rig) -> str: ...
+
+    def run_variants(self, rig: Rig, side: OutboxCdc) -> dict[str, Figures]:
+        """One round of each variant, by name. It must fail unless every event arrives."""
