@@ -175,7 +175,7 @@ sub records
 	my $output = $self->_kcat(
 		'-C', '-e', '-t', $topic,
 		'-X', 'fetch.wait.max.ms=10', '-X', 'queued.min.messages=10000000',
-		'-f', '%p %K %S %h\n%k%s');
+		'-f', '%p %T %K %S %h\n%k%s');
 	my @records;
 
 	open my $stream, '<', \$output or croak $!;
@@ -187,13 +187,14 @@ sub records
 sub _parse_record
 {
 	my ($topic, $stream) = @_;
-	my ($partition, $key_length, $value_length, $headers) =
-	  readline($stream) =~ /\A(\d+) (-?\d+) (-?\d+) (.*)\n\z/
+	my ($partition, $timestamp, $key_length, $value_length, $headers) =
+	  readline($stream) =~ /\A(\d+) (-?\d+) (-?\d+) (-?\d+) (.*)\n\z/
 	  or croak "cannot parse what kcat printed for $topic";
 
 	return OutboxCdc::Record->new(
 		topic => $topic,
 		partition => $partition,
+		timestamp => $timestamp,
 		headers => { map { split /=/, $_, 2 } split /,(?=[\w.-]+=)/, $headers },
 		key => _take_bytes($stream, $key_length),
 		value => _take_bytes($stream, $value_length));

@@ -73,7 +73,7 @@ sub copy_from_backup
 	return $copy;
 }
 
-# Lets sessions other than our workers use the plugin, on the minor releases that ask for that.
+# Lets sessions other than our workers use the plugins, on the minor releases that ask for that.
 sub allow_plugin
 {
 	my ($self) = @_;
@@ -81,7 +81,7 @@ sub allow_plugin
 	  unless $self->sql("SELECT current_setting('output_plugin_libraries', true) IS NOT NULL") eq
 	  't';
 
-	$self->configure("output_plugin_libraries = 'pgoutput, outbox_cdc'");
+	$self->configure("output_plugin_libraries = 'pgoutput, test_decoding, outbox_cdc'");
 	$self->reload;
 	return $self->wait_for("current_setting('output_plugin_libraries') LIKE '%outbox_cdc%'");
 }

@@ -273,6 +273,73 @@ sub delivered
 	return $self->catch_up->records($table);
 }
 
+# An outbox route that no other test uses, and its topic under the default options.
+sub route
+{
+	my ($self, $suffix) = @_;
+	return $self->name . ($suffix // '');
+}
+
+sub event_topic
+{
+	my ($self, $suffix) = @_;
+	return 'outbox.event.' . $self->route($suffix);
+}
+
+# What that topic holds now.
+sub events
+{
+	my ($self, $suffix) = @_;
+	return $self->{broker}->records($self->event_topic($suffix));
+}
+
+# Asserts that it holds events with these keys, in this order, and nothing else.
+sub has_events
+{
+	my ($self, $keys, $test_name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is_deeply([ map { $_->key } $self->events ], $keys, $test_name);
+}
+
+# The same once the pipeline has caught up.
+sub delivers_events
+{
+	my ($self, $keys, $test_name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return $self->catch_up->has_events($keys, $test_name);
+}
+
+# The statement that emits an event with this key on the pipeline's route.
+sub emit_sql
+{
+	my ($self, $key) = @_;
+	return "SELECT cdc_emit('@{[ $self->route ]}', '$key', 'Created', '{}')";
+}
+
+# Creates a table with Debezium's columns, in which a row needs only its key, "aggregateid".
+# Takes the rest of CREATE TABLE.
+sub create_outbox_table
+{
+	my ($self, $table, $clauses) = @_;
+
+	return $self->sql(
+		"CREATE TABLE $table (
+		   id serial, aggregatetype text DEFAULT '@{[ $self->route ]}', aggregateid text,
+		   type text DEFAULT 'Created', payload text DEFAULT '{}',
+		   created_at timestamptz DEFAULT now()) " . ($clauses // ''));
+}
+
+# Returns once the table is an outbox of the running pipeline.
+sub add_outbox
+{
+	my ($self, $table, $options) = @_;
+
+	$self->call('add_outbox', $table, $options // {});
+	return $self->catch_up;
+}
+
 # Asserts that the topic of "items" holds the inserts of these ids, once each, and nothing else.
 sub has_items
 {
