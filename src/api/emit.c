@@ -2,12 +2,15 @@
  * emit.c
  *		cdc_emit(): an outbox event that is only a message in the WAL.
  *
- * An event that a pipeline could not publish would stop that pipeline. So each is routed here
- *first, by the same code, and the caller gets the error instead.
+ * An event that a pipeline could not publish would stop that pipeline. So each is routed
+ * here first, by the same code, and the caller gets the error instead.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -46,6 +49,33 @@ static struct
 	pg_uuid_t *ids;
 	const EmitKey *key;
 } cache;
+
+/* Of this session's last event. */
+static XLogRecPtr message_end = InvalidXLogRecPtr;
+
+/*
+ * Decoding merges subtransactions by position, and takes a message's end for its position but a
+ * row's start. A row right behind an event would tie with it and could overtake it, so an empty
+ * record goes between the two.
+ */
+static void
+keep_order(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *unused)
+{
+	if ((event != SUBXACT_EVENT_START_SUB && event != SUBXACT_EVENT_PRE_COMMIT_SUB) ||
+		XLogRecPtrIsInvalid(message_end) || XactLastRecEnd != message_end)
+		return;
+	XLogBeginInsert();
+	(void) XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+}
+
+static void
+log_message(Bytes message)
+{
+	if (XLogRecPtrIsInvalid(message_end))
+		RegisterSubXactCallback(keep_order, NULL);
+	compat_log_transactional_message(EMIT_PREFIX, message.data, message.length);
+	message_end = XactLastRecEnd;
+}
 
 static void
 invalidate(Datum unused, Oid relid)
@@ -196,7 +226,6 @@ cdc_emit(PG_FUNCTION_ARGS)
 {
 	EmittedEvent event;
 	FullTransactionId xid;
-	Bytes message;
 	ListCell *cell;
 
 	shared_require_preload();
@@ -213,7 +242,6 @@ cdc_emit(PG_FUNCTION_ARGS)
 	event.sequence = next_sequence(xid);
 	event.pipeline_count = list_length(cache.addressees);
 	event.pipelines = cache.ids;
-	message = emitted_seal(&event, xid, cache.key);
-	compat_log_transactional_message(EMIT_PREFIX, message.data, message.length);
+	log_message(emitted_seal(&event, xid, cache.key));
 	return event.values[EMITTED_ID];
 }
