@@ -154,6 +154,9 @@ outbox_rows_delete(Oid table, const OutboxRows *rows, char **batch)
 	if (leaf != table &&
 		(!get_rel_relispartition(leaf) || !list_member_oid(get_partition_ancestors(leaf), table)))
 		return false;
+
+	/* The commit is not the owner's, so PostgreSQL would refuse to put a trigger off until then. */
+	catalog_run("SET CONSTRAINTS ALL IMMEDIATE");
 	catalog_run_as_owner(leaf,
 						 psprintf("DELETE FROM ONLY %s t"
 								  " USING unnest($1::tid[], $2::xid[]) listed (place, writer)"
