@@ -1,0 +1,136 @@
+# outbox.retention deletes delivered rows that are old enough, and disturbs nothing else.
+use strict;
+use warnings;
+
+use OutboxCdc::Cluster;
+use OutboxCdc::Outbox;
+use OutboxCdc::Wait;
+use Test::More;
+use Time::HiRes qw(CLOCK_MONOTONIC clock_gettime);
+
+# Several rounds of clean-up.
+my $QUIET_SECONDS = 4;
+
+my $node = OutboxCdc::Cluster->start_new('main', 'autovacuum = off');
+my $pipeline = $node->create_pipeline(label => 'cleanup');
+my @published;
+
+sub add_outbox
+{
+	my ($table, $retention) = @_;
+	return $pipeline->call_sql('add_outbox', $table, { 'outbox.retention' => $retention });
+}
+
+sub insert
+{
+	my ($table, @keys) = @_;
+
+	push @published, @keys;
+	return insert_sql($table, @keys);
+}
+
+$pipeline->create_outbox_table($_) for qw(keyless aged kept audited stubborn);
+
+subtest 'a retention of 0, on a table with no key' => sub {
+	$pipeline->call('add_outbox', 'kept');
+	$node->sql(
+		join ';',
+		insert('kept', 'kept'),
+		add_outbox('keyless', 0),
+		insert('keyless', 'at once'));
+	comes_to_hold($node, 'keyless', [], 'a row from right after cdc_add_outbox() is deleted');
+
+	$node->sql(insert('keyless', 1 .. 2500));
+	comes_to_hold($node, 'keyless', [], 'so are more rows than a batch');
+	is_deeply(keys_in($node, 'kept'), ['kept'], 'a table without the option keeps its rows');
+};
+
+subtest 'an interval' => sub {
+	$node->sql(
+		join ';',
+		add_outbox('aged', '5 seconds'),
+		q{INSERT INTO aged (aggregateid, created_at)
+		  VALUES ('young', now() + interval '1 hour'), ('ageless', NULL),
+		         ('old', now() - interval '1 hour'), ('ageing', now() - interval '3 seconds')});
+	push @published, qw(young ageless old ageing);
+	comes_to_hold($node, 'aged', [qw(young ageless)], 'rows go as they become old enough');
+};
+
+subtest 'partitions' => sub {
+	$pipeline->create_outbox_table('parted', 'PARTITION BY LIST (aggregateid)');
+	$node->sql(
+		join ';',
+		q{CREATE TABLE parted_a PARTITION OF parted FOR VALUES IN ('a')},
+		add_outbox('parted', 0),
+		q{CREATE TABLE parted_rest PARTITION OF parted DEFAULT PARTITION BY HASH (id)},
+		q{CREATE TABLE parted_leaf PARTITION OF parted_rest FOR VALUES WITH (MODULUS 1, REMAINDER 0)},
+		insert('parted', qw(a b a c)));
+	comes_to_hold($node, 'parted', [], 'are cleaned at every level, also those made later');
+};
+
+subtest 'a DELETE trigger' => sub {
+	$node->sql(
+		q{CREATE ROLE application;
+		  CREATE TABLE audit (who name, is_superuser bool, became_superuser bool);
+		  CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$
+		  DECLARE
+		      became bool := true;
+		  BEGIN
+		      BEGIN
+		          RESET ROLE;
+		          RESET SESSION AUTHORIZATION;
+		          became := (SELECT rolsuper FROM pg_roles WHERE rolname = current_user);
+		      EXCEPTION WHEN insufficient_privilege THEN
+		          became := false;
+		      END;
+		      INSERT INTO public.audit
+		      SELECT rolname, rolsuper, became FROM pg_roles WHERE rolname = current_user;
+		      RETURN NULL;
+		  END $$;
+		  CREATE TRIGGER audit AFTER DELETE ON audited FOR EACH ROW EXECUTE FUNCTION audit();
+		  CREATE CONSTRAINT TRIGGER deferred AFTER DELETE ON audited INITIALLY DEFERRED
+		      FOR EACH ROW EXECUTE FUNCTION audit();
+		  ALTER TABLE audited OWNER TO application;
+		  GRANT INSERT ON audit TO application});
+	$node->sql(join ';', add_outbox('audited', 0), insert('audited', 'audited'));
+	comes_to_hold($node, 'audited', [], 'does not keep the row');
+	is( $node->sql('TABLE audit'),
+		"application|f|f\napplication|f|f",
+		"and runs as the table's owner, deferred or not");
+};
+
+subtest 'with nothing to delete' => sub {
+	my ($last_seen, $since) = ('', 0);
+
+	ok( eventually(
+			sub {
+				my $seen = $node->lsn('insert');
+				my $now = clock_gettime(CLOCK_MONOTONIC);
+
+				($last_seen, $since) = ($seen, $now) if $seen ne $last_seen;
+				$now - $since > $QUIET_SECONDS;
+			}),
+		'the WAL comes to rest');
+};
+
+subtest 'a clean-up that fails' => sub {
+	$node->sql(
+		q{CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
+		      AS $$ BEGIN RAISE 'these rows stay'; END $$;
+		  CREATE TRIGGER refuse BEFORE DELETE ON stubborn EXECUTE FUNCTION refuse()});
+	$node->sql(add_outbox('stubborn', 0));
+	my $worker = $pipeline->catch_up->status->{worker_pid};
+
+	$node->sql(insert('stubborn', 'stubborn'));
+	ok(eventually(sub { $node->log_text =~ /ERROR: +these rows stay/ }), 'is logged');
+	$node->sql(insert('keyless', 'afterwards'));
+	comes_to_hold($node, 'keyless', [], 'other tables are still cleaned');
+	is_deeply(
+		[ @{ $pipeline->status }{qw(state worker_pid)} ],
+		[ 'streaming', $worker ],
+		'and the same worker streams on');
+};
+
+$pipeline->delivers_events(\@published, 'every row was published, and no deletion');
+
+done_testing();
