@@ -20,10 +20,10 @@
 #include "api/arguments.h"
 #include "compat.h"
 #include "config/catalog.h"
-#include "control/read_only.h"
 #include "route/emitted.h"
 #include "state/shared.h"
 #include "state/slot_state.h"
+#include "state/write_refusal.h"
 
 /* librdkafka's default, and more than it and the event id add to a record and to a header. */
 #define DEFAULT_MESSAGE_MAX_BYTES 1000000
@@ -230,7 +230,8 @@ cdc_emit(PG_FUNCTION_ARGS)
 
 	shared_require_preload();
 	PreventCommandIfReadOnly("cdc_emit()");
-	read_only_check_write();
+	if (write_refusal_is_possible())
+		write_refusal_raise();
 	refresh_cache();
 	require_publisher();
 

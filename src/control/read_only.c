@@ -10,7 +10,6 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
 #include "tcop/utility.h"
@@ -18,57 +17,18 @@
 #include "utils/lsyscache.h"
 
 #include "control/read_only.h"
-#include "state/shared.h"
+#include "state/write_refusal.h"
 
 static ExecutorStart_hook_type next_executor_hook = NULL;
 static ProcessUtility_hook_type next_utility_hook = NULL;
 static object_access_hook_type next_object_hook = NULL;
-
-static inline bool
-may_be_refusing(void)
-{
-	return unlikely(pg_atomic_read_u32(&shared->refusing_writes) != 0);
-}
-
-static void
-refuse_write(void)
-{
-	NameData name = {""};
-
-	/* The outer user, so that no application passes through a SECURITY DEFINER function. */
-	if (superuser_arg(GetOuterUserId()))
-		return;
-
-	LWLockAcquire(shared->lock, LW_SHARED);
-	for_each_shared_pipeline (entry)
-		if (entry->database == MyDatabaseId && guard_refuses_writes(&entry->guard))
-			name = entry->name;
-	LWLockRelease(shared->lock);
-
-	if (NameStr(name)[0] != '\0')
-		ereport(
-			ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
-			errmsg("cannot write while pipeline \"%s\" retains more WAL than its wal.limit.size",
-				   NameStr(name)),
-			errdetail("Its wal.limit.action is read_only."),
-			errhint("Writes resume when the pipeline catches up; cdc_status() shows what holds "
-					"it. A superuser can raise the limit with cdc_alter()."),
-			errhidestmt(true));
-}
 
 /* There is no portal while COMMIT runs deferred triggers. */
 static void
 refuse_statement(void)
 {
 	if (ActivePortal != NULL)
-		refuse_write();
-}
-
-void
-read_only_check_write(void)
-{
-	if (may_be_refusing())
-		refuse_write();
+		write_refusal_raise();
 }
 
 /* Temporary and unlogged tables write no WAL. */
@@ -87,7 +47,7 @@ writes_logged_table(const PlannedStmt *plan)
 static void
 on_executor_start(QueryDesc *query, int flags)
 {
-	if (may_be_refusing() && !(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
+	if (write_refusal_is_possible() && !(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
 		writes_logged_table(query->plannedstmt))
 		refuse_statement();
 	(next_executor_hook ? next_executor_hook : standard_ExecutorStart)(query, flags);
@@ -109,7 +69,7 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 		   ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment *environment,
 		   DestReceiver *destination, QueryCompletion *completion)
 {
-	if (may_be_refusing() && utility_writes(planned->utilityStmt))
+	if (write_refusal_is_possible() && utility_writes(planned->utilityStmt))
 		refuse_statement();
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment, destination, completion);
@@ -133,9 +93,10 @@ writes_large_object(Oid function)
 static void
 on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *argument)
 {
-	if (access == OAT_FUNCTION_EXECUTE && may_be_refusing() && writes_large_object(object) &&
+	if (access == OAT_FUNCTION_EXECUTE && write_refusal_is_possible() &&
+		writes_large_object(object) &&
 		(ActivePortal != NULL || DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) == 0))
-		refuse_write();
+		write_refusal_raise();
 	if (next_object_hook != NULL)
 		next_object_hook(access, catalog, object, column, argument);
 }

@@ -7,7 +7,4 @@
 
 extern void read_only_install(void);
 
-/* For a write that no hook sees. */
-extern void read_only_check_write(void);
-
 #endif
