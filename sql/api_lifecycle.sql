@@ -57,10 +57,9 @@ SELECT refusal($$SELECT cdc_drop('shop')$$);
 SELECT refusal('TABLE outbox_cdc.pipeline');
 SET ROLE pg_write_all_data;
 SELECT refusal($$UPDATE outbox_cdc.pipeline SET goal = 'dropped'$$);
-SELECT refusal('DELETE FROM outbox_cdc.emit_key');
 RESET ROLE;
 SELECT relname FROM pg_class c WHERE relnamespace = 'outbox_cdc'::regnamespace AND relkind = 'r'
-    AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'require_superuser');
+    AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname IN ('require_superuser', 'keep_key'));
 DROP OWNED BY regress_monitor;
 DROP ROLE regress_nobody, regress_monitor;
 

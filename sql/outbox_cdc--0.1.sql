@@ -58,7 +58,7 @@ CREATE TABLE outbox_cdc.table_options (
     options       jsonb NOT NULL,
     -- An outbox row from an earlier transaction may never be delivered, and is not cleaned up.
     captured_from xid8,
-    removed       boolean NOT NULL DEFAULT false,
+    removed_at    pg_lsn,
     forget_after  pg_lsn,
     PRIMARY KEY (pipeline, tbl)
 );
@@ -85,13 +85,22 @@ CREATE TABLE outbox_cdc.emit_key (
     key      outbox_cdc.secret NOT NULL
 );
 INSERT INTO outbox_cdc.emit_key VALUES (true, '');
+ALTER TABLE outbox_cdc.emit_key ENABLE ROW LEVEL SECURITY;
+
+CREATE FUNCTION outbox_cdc.keep_key() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'cdc_keep_key' LANGUAGE c;
+CREATE TRIGGER keep_key BEFORE UPDATE OR DELETE OR TRUNCATE ON outbox_cdc.emit_key
+    EXECUTE FUNCTION outbox_cdc.keep_key();
+CREATE TRIGGER take_no_other BEFORE INSERT ON outbox_cdc.emit_key
+    FOR EACH ROW EXECUTE FUNCTION outbox_cdc.keep_key();
+ALTER TABLE outbox_cdc.emit_key ENABLE ALWAYS TRIGGER keep_key, ENABLE ALWAYS TRIGGER take_no_other;
 
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.pipeline', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.progress', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.table_options',
-    'WHERE NOT removed AND tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+    'WHERE removed_at IS NULL AND tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
 
 -- Workers act on these tables as a superuser, and pg_write_all_data needs no grant to write them.
 CREATE FUNCTION outbox_cdc.require_superuser() RETURNS trigger
@@ -105,8 +114,6 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.table_options
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.skipped_event
-    EXECUTE FUNCTION outbox_cdc.require_superuser();
-CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.emit_key
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger
@@ -206,6 +213,7 @@ CREATE FUNCTION @extschema@.cdc_options()
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 50;
 
 REVOKE ALL ON FUNCTION
+    outbox_cdc.keep_key(),
     outbox_cdc.require_superuser(),
     outbox_cdc.announce_restore(),
     @extschema@.cdc_create(text, regclass[], jsonb),

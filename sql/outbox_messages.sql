@@ -12,12 +12,23 @@ CREATE FUNCTION send(transactional boolean, prefix text, content text) RETURNS v
 SELECT refusal($$SELECT cdc_emit('Order', '1', 'Created', '{}')$$);
 CALL create_paused('shop', options => '{"outbox.emit": true}');
 SELECT refusal($$SELECT cdc_emit('Order', '1', 'Created', '{}')$$);
+
+-- The key is not shown, replaced or joined by another, and no ordinary role's query can hold it.
+INSERT INTO outbox_cdc.emit_key VALUES (true, '');
 SELECT key FROM outbox_cdc.emit_key;
+SELECT refusal($$UPDATE outbox_cdc.emit_key SET key = ''$$);
+CREATE ROLE regress_backup BYPASSRLS IN ROLE pg_read_all_data;
+SET ROLE regress_backup;
+SELECT refusal('WITH k AS (TABLE outbox_cdc.emit_key) SELECT (SELECT key FROM k)');
+COPY outbox_cdc.emit_key TO stdout;
+RESET ROLE;
+DROP ROLE regress_backup;
 
 SELECT send(false, 'audit.lone', 'two');
 SELECT send(true, 'Audit.login', 'one');
 SELECT send(true, 'audit.secret', 'left out');
 SELECT send(true, 'other', 'left out');
+SELECT send(true, 'audit.' || repeat('x', 1024), 'left out');
 SELECT send(true, 'outbox_cdc', repeat('forged', 20));
 SELECT send(true, 'outbox_cdc', '');
 SELECT count(*) FROM pg_logical_slot_peek_changes('s', NULL, NULL, 'pipeline', 'shop');

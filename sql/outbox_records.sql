@@ -17,6 +17,9 @@ CALL put('{"b": 1.10, "a": null}');
 CALL put(NULL);
 CALL put('"text"', '{"traceparent": "00-ab-cd-01", "n": 1, "o": {"k": []}, "none": null, "id": "forged"}');
 SELECT records();
+SELECT cdc_add_outbox('shop', 'outbox', '{"table.field.event.headers": "none"}');
+CALL put('0', '{"left": "out"}');
+SELECT records();
 
 -- Only inserts are events, even those that are deleted at once.
 BEGIN;

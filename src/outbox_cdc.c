@@ -9,6 +9,7 @@
 
 #include "config/server_settings.h"
 #include "control/ddl_hooks.h"
+#include "control/key_guard.h"
 #include "control/launcher.h"
 #include "control/read_only.h"
 #include "state/announce.h"
@@ -30,6 +31,7 @@ _PG_init(void)
 	announce_install();
 	ddl_hooks_install();
 	read_only_install();
+	key_guard_install();
 
 	/* The postmaster would run workers during pg_upgrade too, on a half-made catalog. */
 	if (!IsBinaryUpgrade)

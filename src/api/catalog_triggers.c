@@ -12,16 +12,35 @@
 #include "state/shared.h"
 
 SQL_FUNCTION(cdc_require_superuser);
+SQL_FUNCTION(cdc_keep_key);
 SQL_FUNCTION(cdc_announce_restore);
 
-/* A cascading delete runs as the table's owner, who may no longer be a superuser. */
+/*
+ * A cascading delete runs as the table's owner, who may no longer be a superuser. The outer user
+ * says nothing in a restricted operation, such as clean-up running a user's trigger.
+ */
 Datum
 cdc_require_superuser(PG_FUNCTION_ARGS)
 {
-	if (!superuser() && !superuser_arg(GetOuterUserId()))
+	if (!superuser() && (InSecurityRestrictedOperation() || !superuser_arg(GetOuterUserId())))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to write the tables of outbox_cdc"),
 				errhint("Only a superuser can change pipelines."));
+	return PointerGetDatum(NULL);
+}
+
+/*
+ * Events in the WAL need the key that they were sealed with. Another cluster's row, which a FOR ALL
+ * TABLES subscription brings, is dropped quietly so that the subscription goes on.
+ */
+Datum
+cdc_keep_key(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo) ||
+		!TRIGGER_FIRED_BY_INSERT(((TriggerData *) fcinfo->context)->tg_event))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("the key of cdc_emit() cannot be changed"),
+				errhint("Dropping the extension and creating it again makes a new one."));
 	return PointerGetDatum(NULL);
 }
 

@@ -21,6 +21,8 @@
 #include "config/retention_rule.h"
 #include "plugin/table_key.h"
 #include "route/outbox.h"
+#include "state/slot_state.h"
+#include "state/wal.h"
 
 SQL_FUNCTION(cdc_add_table);
 SQL_FUNCTION(cdc_add_outbox);
@@ -140,7 +142,7 @@ tables_check_outboxes(const Pipeline *pipeline)
 	{
 		const TableOptions *entry = lfirst(cell);
 
-		if (selection != NULL && entry->is_outbox && !entry->removed &&
+		if (selection != NULL && entry->is_outbox && XLogRecPtrIsInvalid(entry->removed_at) &&
 			get_rel_name(entry->table) != NULL)
 			check_outbox(capture, selection, entry->table);
 	}
@@ -213,14 +215,31 @@ tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
 	return true;
 }
 
+/* Its earlier changes would go out in the new role. */
+static void
+require_backlog_delivered(const Pipeline *pipeline, const TableOptions *former)
+{
+	SlotState slot;
+
+	if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot) &&
+		!slot.invalidated && slot.confirmed_flush < former->removed_at)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pipeline \"%s\" has yet to deliver the changes of %s as %s", pipeline->name,
+					   qualified_table_name(former->table),
+					   former->is_outbox ? "an outbox" : "an ordinary table"),
+				errhint("Commit the removal, call cdc_wait(), and try again."));
+}
+
 /* A publication of the user's may cover a table before it is made an outbox. */
 static void
 require_same_role(const Pipeline *pipeline, Oid table, bool as_outbox)
 {
 	const TableOptions *entry = capture_find_table(capture_for_pipeline(pipeline), table);
-	bool is_outbox = entry != NULL && entry->is_outbox && !entry->removed;
+	bool is_outbox = entry != NULL && entry->is_outbox && XLogRecPtrIsInvalid(entry->removed_at);
 	bool captured = topmost_covered(require_publication(pipeline), table) == table;
 
+	if (entry != NULL && entry->is_outbox != as_outbox && !XLogRecPtrIsInvalid(entry->removed_at))
+		require_backlog_delivered(pipeline, entry);
 	if (captured && is_outbox != as_outbox && (is_outbox || pipeline->owns_publication))
 		ereport(
 			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
@@ -235,7 +254,7 @@ merge_table_options(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *
 {
 	List *rows = catalog_run("SELECT options FROM outbox_cdc.table_options"
 							 " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass"
-							 "   AND NOT removed AND forget_after IS NULL",
+							 "   AND removed_at IS NULL AND forget_after IS NULL",
 							 pipeline->id, psprintf("%u", table));
 	const char *stored = rows ? ((char **) linitial(rows))[0] : "{}";
 
@@ -247,8 +266,8 @@ merge_table_options(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *
 		" VALUES ($1::uuid, $2::oid, $3::boolean, jsonb_strip_nulls($4::jsonb || $5::jsonb))"
 		" ON CONFLICT (pipeline, tbl) DO UPDATE"
 		"   SET is_outbox = excluded.is_outbox, options = excluded.options,"
-		"       removed = false, forget_after = NULL,"
-		"       captured_from = CASE WHEN NOT o.removed THEN o.captured_from END",
+		"       removed_at = NULL, forget_after = NULL,"
+		"       captured_from = CASE WHEN o.removed_at IS NULL THEN o.captured_from END",
 		pipeline->id, psprintf("%u", table), as_outbox ? "true" : "false", stored,
 		jsonb_to_text(changes));
 }
@@ -300,8 +319,10 @@ cdc_remove_table(PG_FUNCTION_ARGS)
 	alter_publication(pipeline, "DROP", table);
 
 	/* Its changes up to here may not have been delivered yet, and still need their options. */
-	catalog_run("UPDATE outbox_cdc.table_options SET removed = true"
-				" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",
-				pipeline->id, psprintf("%u", table));
+	catalog_run(
+		"INSERT INTO outbox_cdc.table_options (pipeline, tbl, is_outbox, options, removed_at)"
+		" VALUES ($1::uuid, $2::oid, false, '{}', $3::pg_lsn)"
+		" ON CONFLICT (pipeline, tbl) DO UPDATE SET removed_at = excluded.removed_at",
+		pipeline->id, psprintf("%u", table), lsn_to_text(wal_inserted_end()));
 	PG_RETURN_VOID();
 }

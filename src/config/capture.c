@@ -34,7 +34,7 @@ capture_for_pipeline(const Pipeline *pipeline)
 {
 	Capture *capture = palloc0(sizeof(Capture));
 	List *rows =
-		catalog_run("SELECT tbl::oid, options, is_outbox, removed FROM outbox_cdc.table_options"
+		catalog_run("SELECT tbl::oid, options, is_outbox, removed_at FROM outbox_cdc.table_options"
 					" WHERE pipeline = $1::uuid",
 					pipeline->id);
 	ListCell *cell;
@@ -53,7 +53,7 @@ capture_for_pipeline(const Pipeline *pipeline)
 
 		entry->table = atooid(row[0]);
 		entry->is_outbox = bool_from_text(row[2]);
-		entry->removed = bool_from_text(row[3]);
+		entry->removed_at = lsn_from_text(row[3]);
 		entry->options =
 			options_for_table(capture->options, settings_from_jsonb(jsonb_from_text(row[1])));
 		capture->table_options = lappend(capture->table_options, entry);

@@ -14,7 +14,7 @@ typedef struct TableOptions
 {
 	Oid table;
 	bool is_outbox;
-	bool removed; /* and kept only for the changes that it made before */
+	XLogRecPtr removed_at; /* if valid, it is kept only for the changes that it made before */
 	const Options *options;
 } TableOptions;
 

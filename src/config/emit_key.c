@@ -34,10 +34,7 @@ emit_key_read(void)
 	if ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 		value = heap_getattr(tuple, KEY_COLUMN, RelationGetDescr(table), &is_null);
 	if (is_null)
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("table outbox_cdc.emit_key is empty"),
-				errhint("INSERT INTO outbox_cdc.emit_key VALUES (true, '') makes a new key. Events "
-						"emitted under the old one and not yet delivered are lost."));
+		elog(ERROR, "table outbox_cdc.emit_key is empty");
 	memcpy(key->bytes, DatumGetPointer(value), EMIT_KEY_SIZE);
 	table_endscan(scan);
 	UnregisterSnapshot(snapshot);

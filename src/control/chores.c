@@ -85,7 +85,8 @@ forget_table_options(void *unused)
 {
 	catalog_run("UPDATE outbox_cdc.table_options o SET forget_after = pg_current_wal_insert_lsn()"
 				" WHERE forget_after IS NULL"
-				"   AND (removed OR NOT EXISTS (SELECT FROM pg_class WHERE oid = o.tbl::oid))");
+				"   AND (removed_at IS NOT NULL"
+				"        OR NOT EXISTS (SELECT FROM pg_class WHERE oid = o.tbl::oid))");
 	catalog_run("DELETE FROM outbox_cdc.table_options o"
 				" USING outbox_cdc.pipeline p JOIN pg_replication_slots s USING (slot_name)"
 				" WHERE o.pipeline = p.id AND s.confirmed_flush_lsn >= o.forget_after");

@@ -103,7 +103,7 @@ find_tables(void *unused)
 	mark_start_of_capture();
 	tables = catalog_run("SELECT DISTINCT tbl::oid FROM outbox_cdc.table_options o"
 						 "  JOIN outbox_cdc.pipeline p ON p.id = o.pipeline"
-						 " WHERE is_outbox AND NOT removed AND goal <> 'dropped'"
+						 " WHERE is_outbox AND removed_at IS NULL AND goal <> 'dropped'"
 						 "   AND (p.options || o.options) ? 'outbox.retention'");
 	foreach (cell, tables)
 	{

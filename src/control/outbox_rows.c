@@ -91,9 +91,10 @@ read_terms(Oid table, Terms *terms)
 	if (get_rel_name(table) == NULL)
 		return false;
 
-	uses = catalog_run("SELECT pipeline, captured_from FROM outbox_cdc.table_options"
-					   " WHERE tbl = $1::oid::regclass AND is_outbox AND NOT removed ORDER BY 1",
-					   psprintf("%u", table));
+	uses = catalog_run(
+		"SELECT pipeline, captured_from FROM outbox_cdc.table_options"
+		" WHERE tbl = $1::oid::regclass AND is_outbox AND removed_at IS NULL ORDER BY 1",
+		psprintf("%u", table));
 	foreach (cell, uses)
 	{
 		char **use = lfirst(cell);

@@ -8,6 +8,9 @@
 #include "plugin/messages.h"
 #include "route/json_outbox.h"
 
+/* Any role chooses the prefix, and matching one of any length could fail on every retry. */
+#define LONGEST_PREFIX 1024
+
 struct Messages
 {
 	const Capture *capture;
@@ -71,6 +74,9 @@ messages_judge(Messages *messages, const Message *message, TransactionId xid)
 	/* Whatever the lists match, our own prefix is never published raw. */
 	if (strcmp(message->prefix, EMIT_PREFIX) == 0)
 		return judge_emitted(messages, message, xid);
+
+	if (strnlen(message->prefix, LONGEST_PREFIX + 1) > LONGEST_PREFIX)
+		return MESSAGE_IGNORED;
 
 	/* An event must stand or fall with its transaction. */
 	if (pattern_matches(messages->outbox_prefixes, message->prefix))

@@ -70,6 +70,8 @@ chosen_or_fitting(const Binding *binding, const char *chosen, const char *usual,
 {
 	OutboxField *field = outbox_field_find(binding->columns, usual, binding->options);
 
+	if (chosen != NULL && strcmp(chosen, NO_COLUMN) == 0)
+		return NULL;
 	if (chosen != NULL)
 		return require(binding, chosen, option, use);
 	return field != NULL && (field->kind & use->kinds) ? field : NULL;

@@ -12,6 +12,7 @@
 #define USUAL_HEADERS_COLUMN "headers"
 #define USUAL_TRACING_COLUMN "tracingspancontext"
 #define TRACEPARENT "traceparent"
+#define NO_COLUMN "none"
 
 typedef struct PlacedField
 {

@@ -1,0 +1,46 @@
+/*
+ * key_guard.c
+ *		Refuses any query on the key's table, but a superuser's.
+ *
+ * The key's type never prints it, but a query that holds the value can get its bytes into a printed
+ * plan. pg_read_all_data passes privileges, and backup roles often bypass row security too.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "config/catalog.h"
+#include "control/key_guard.h"
+
+static ExecutorStart_hook_type next_executor_hook = NULL;
+
+/* For most queries this costs one or two probes of the system cache. */
+static bool
+reads_key(const PlannedStmt *plan)
+{
+	Oid schema = plan->relationOids ? get_namespace_oid(CATALOG_SCHEMA, true) : InvalidOid;
+
+	return OidIsValid(schema) &&
+		   list_member_oid(plan->relationOids, get_relname_relid("emit_key", schema));
+}
+
+static void
+on_executor_start(QueryDesc *query, int flags)
+{
+	if (reads_key(query->plannedstmt) && !superuser())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for table emit_key"),
+				errdetail("It holds the key that authenticates the events of cdc_emit()."),
+				errhint("Leave the schema outbox_cdc out of what you read."));
+	(next_executor_hook ? next_executor_hook : standard_ExecutorStart)(query, flags);
+}
+
+void
+key_guard_install(void)
+{
+	next_executor_hook = ExecutorStart_hook;
+	ExecutorStart_hook = on_executor_start;
+}
