@@ -35,7 +35,8 @@ CREATE TABLE outbox_cdc.progress (
     failure_reason   text,
     failure_message  text,
     failure_hint     text,
-    failure_event    text
+    failure_event    text,
+    failure_row_xid  xid
 );
 
 CREATE TABLE outbox_cdc.history (
@@ -68,7 +69,14 @@ CREATE TABLE outbox_cdc.skipped_event (
     epoch      integer,
     commit_lsn pg_lsn,
     ordinal    bigint,
+    row_xid    xid, -- that wrote its outbox row, which clean-up leaves
     PRIMARY KEY (pipeline, epoch, commit_lsn, ordinal)
+);
+
+-- Clean-up also leaves the rows that an outbox had when it was attached or rewritten.
+CREATE TABLE outbox_cdc.uncaptured_rows (
+    tbl        oid PRIMARY KEY,
+    before_xid xid8 NOT NULL
 );
 
 -- cdc_emit()'s key. Its type makes a random value out of any input, and never shows it.
@@ -112,6 +120,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.history
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.table_options
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.uncaptured_rows
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.skipped_event
     EXECUTE FUNCTION outbox_cdc.require_superuser();

@@ -78,13 +78,15 @@ subtest 'the key' => sub {
 		  FROM heap_page_items(get_raw_page('outbox_cdc.emit_key', 0))});
 	my $key = qr/$hex|\Q@{[ pack 'H*', $hex ]}\E/;
 
-	is( $pipeline->sql(as_outsider('SELECT key, to_json(k) FROM outbox_cdc.emit_key k')),
+	like($node->error_of(as_outsider('TABLE outbox_cdc.emit_key'), 'shop'),
+		qr/42501/, 'cannot be queried with pg_read_all_data');
+	is( $pipeline->sql('SELECT key, to_json(k) FROM outbox_cdc.emit_key k'),
 		'(hidden)|{"only_row":true,"key":"(hidden)"}',
-		'is hidden from pg_read_all_data');
+		'is not shown even to a superuser');
 	like(
-		$node->error_of(as_outsider('COPY outbox_cdc.emit_key TO STDOUT (FORMAT binary)'), 'shop'),
+		$node->error_of('COPY outbox_cdc.emit_key TO STDOUT (FORMAT binary)', 'shop'),
 		qr/no binary output function/,
-		'in binary too');
+		'nor in binary');
 	like($node->error_of(as_outsider(q{UPDATE outbox_cdc.emit_key SET key = ''}), 'shop'),
 		qr/42501/, 'pg_write_all_data cannot replace it');
 

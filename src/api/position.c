@@ -148,10 +148,14 @@ cdc_skip(PG_FUNCTION_ARGS)
 
 	event = event_id_position(id);
 	catalog_run("INSERT INTO outbox_cdc.skipped_event"
-				" VALUES ($1::uuid, $2::integer, $3::pg_lsn, $4::bigint) ON CONFLICT DO NOTHING",
+				" VALUES ($1::uuid, $2::integer, $3::pg_lsn, $4::bigint, $5::xid)"
+				" ON CONFLICT DO NOTHING",
 				pipeline->id, psprintf("%u", pipeline->epoch), lsn_to_text(event.commit_lsn),
-				psprintf(UINT64_FORMAT, (uint64) event.ordinal));
-	progress_note_break_in_capture(pipeline);
+				psprintf(UINT64_FORMAT, (uint64) event.ordinal), failure->row_xid);
+
+	/* Kafka's refusal does not say which row it was, so clean-up must leave them all. */
+	if (failure->row_xid == NULL)
+		progress_note_break_in_capture(pipeline, InvalidOid);
 	history_add(pipeline, HISTORY_SKIP, event.commit_lsn, event.commit_lsn,
 				psprintf("event %s: %s", id, failure->message));
 	PG_RETURN_VOID();

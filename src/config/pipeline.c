@@ -18,7 +18,7 @@
 	"       p.owns_publication, p.options, p.wal_warn_size, p.wal_limit_size, p.wal_limit_action," \
 	"       s.start_lsn, s.known_lsn, s.epoch, s.offset_topic, s.set_offset, s.resolution,"        \
 	"       s.failed_revision = p.revision, s.failure_reason, s.failure_message,"                  \
-	"       s.failure_hint, s.failure_event"                                                       \
+	"       s.failure_hint, s.failure_event, s.failure_row_xid"                                    \
 	"  FROM outbox_cdc.pipeline p JOIN outbox_cdc.progress s ON s.pipeline = p.id"
 
 const char *const resolution_names[] = {
@@ -81,7 +81,8 @@ pipeline_from_row(char **column)
 		pipeline->failure->reason = *column++;
 		pipeline->failure->message = *column++;
 		pipeline->failure->hint = *column++;
-		pipeline->failure->event_id = *column;
+		pipeline->failure->event_id = *column++;
+		pipeline->failure->row_xid = *column;
 	}
 	return pipeline;
 }

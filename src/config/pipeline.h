@@ -36,6 +36,8 @@ typedef struct Failure
 	const char *message;
 	const char *hint;
 	const char *event_id;
+	const char
+		*row_xid; /* that wrote the event's outbox row: "0" if it has none, NULL if not known */
 } Failure;
 
 typedef struct Pipeline

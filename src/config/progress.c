@@ -28,11 +28,11 @@ progress_store_request(const Pipeline *pipeline)
 }
 
 void
-progress_note_break_in_capture(const Pipeline *pipeline)
+progress_note_break_in_capture(const Pipeline *pipeline, Oid table)
 {
 	catalog_run("UPDATE outbox_cdc.table_options SET captured_from = $2::xid8"
-				" WHERE pipeline = $1::uuid AND is_outbox",
-				pipeline->id, xid_to_text(ReadNextFullTransactionId()));
+				" WHERE pipeline = $1::uuid AND is_outbox AND $3::oid IN (0, tbl::oid)",
+				pipeline->id, xid_to_text(ReadNextFullTransactionId()), psprintf("%u", table));
 }
 
 bool
@@ -57,11 +57,11 @@ progress_store_failure(const Pipeline *pipeline, const Failure *failure, XLogRec
 			"UPDATE outbox_cdc.progress"
 			"   SET failed_revision = $2::bigint, failure_reason = $3, failure_message = $4,"
 			"       failure_hint = $5, failure_event = $6, known_lsn = $7::pg_lsn,"
-			"       resolution = NULL"
+			"       failure_row_xid = $8::xid, resolution = NULL"
 			" WHERE pipeline = $1::uuid AND request_revision <= $2::bigint"
 			" RETURNING 1",
 			pipeline->id, revision_of(pipeline), failure->reason, failure->message, failure->hint,
-			failure->event_id, lsn_to_text(pipeline->known_lsn)) == NIL)
+			failure->event_id, lsn_to_text(pipeline->known_lsn), failure->row_xid) == NIL)
 		return false;
 	history_add(pipeline, HISTORY_FAILURE, from, to,
 				psprintf("%s: %s", failure->reason, failure->message));

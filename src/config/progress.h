@@ -11,8 +11,11 @@
 /* For a user's transaction, which has begun a new revision. Stores resolution and set_offset. */
 extern void progress_store_request(const Pipeline *pipeline);
 
-/* Says that outbox rows written up to now may never be delivered, so that none is cleaned up. */
-extern void progress_note_break_in_capture(const Pipeline *pipeline);
+/*
+ * Says that the outbox rows written up to now may never be delivered, so that none is cleaned up.
+ * An invalid table stands for all of the pipeline's.
+ */
+extern void progress_note_break_in_capture(const Pipeline *pipeline, Oid table);
 
 /*
  * For background workers. Both return false, having stored nothing, if an operator has made a

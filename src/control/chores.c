@@ -14,13 +14,52 @@
 #include "config/catalog.h"
 #include "control/chores.h"
 #include "state/process.h"
+#include "state/shared.h"
 #include "state/slot_state.h"
 
 /* A user's lock may put off a chore, but not the supervision of the other pipelines. */
 #define LOCK_TIMEOUT "1s"
 
-/* Nor may a slow trigger or policy on an outbox table. */
-#define CHORE_TIMEOUT_MS 30000
+/* Nor may a trigger on an outbox table. One that catches the cancel ends the manager. */
+#define CANCEL_AFTER_MS 10000
+#define EXIT_AFTER_MS 12000
+#define PENALTY_MS 600000
+
+/* The entry of a database with pipelines stays in place while it has a manager. */
+static volatile SharedDatabase *database_entry = NULL;
+
+static void
+give_up(void)
+{
+	database_entry->penalty_until = milliseconds_from_now(PENALTY_MS);
+	InterruptPending = true;
+	ProcDiePending = true;
+	SetLatch(MyLatch);
+}
+
+static TimeoutId
+exit_timeout(void)
+{
+	static TimeoutId id;
+
+	if (database_entry == NULL)
+	{
+		LWLockAcquire(shared->lock, LW_SHARED);
+		database_entry = shared_find_database(MyDatabaseId);
+		LWLockRelease(shared->lock);
+		if (database_entry == NULL)
+			elog(ERROR, "the manager's database has no entry in shared memory");
+		id = RegisterTimeout(USER_TIMEOUT, give_up);
+	}
+	return id;
+}
+
+long
+chore_penalty_remaining(void)
+{
+	(void) exit_timeout();
+	return milliseconds_until(database_entry->penalty_until);
+}
 
 bool
 chore_attempt(void (*chore)(void *), void *argument)
@@ -29,7 +68,8 @@ chore_attempt(void (*chore)(void *), void *argument)
 	volatile bool done = false;
 
 	SetConfigOption("lock_timeout", LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE);
-	enable_timeout_after(STATEMENT_TIMEOUT, CHORE_TIMEOUT_MS);
+	enable_timeout_after(STATEMENT_TIMEOUT, CANCEL_AFTER_MS);
+	enable_timeout_after(exit_timeout(), EXIT_AFTER_MS);
 	PG_TRY();
 	{
 		process_run_transaction(chore, argument);
@@ -48,6 +88,7 @@ chore_attempt(void (*chore)(void *), void *argument)
 	}
 	PG_END_TRY();
 	disable_timeout(STATEMENT_TIMEOUT, false);
+	disable_timeout(exit_timeout(), false);
 	QueryCancelPending = false;
 	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
 	return done;
@@ -90,6 +131,8 @@ forget_table_options(void *unused)
 	catalog_run("DELETE FROM outbox_cdc.table_options o"
 				" USING outbox_cdc.pipeline p JOIN pg_replication_slots s USING (slot_name)"
 				" WHERE o.pipeline = p.id AND s.confirmed_flush_lsn >= o.forget_after");
+	catalog_run("DELETE FROM outbox_cdc.uncaptured_rows"
+				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl)");
 }
 
 void

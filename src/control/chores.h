@@ -10,6 +10,9 @@
 /* Runs a function in a transaction of its own. Returns whether that committed. */
 extern bool chore_attempt(void (*chore)(void *), void *argument);
 
+/* For how many more milliseconds no user's trigger should be run, because one would not end. */
+extern long chore_penalty_remaining(void);
+
 /* Drops the slot, then the publication and the row. Returns whether all are gone. */
 extern bool chore_finish_drop(Pipeline *pipeline);
 

@@ -26,8 +26,8 @@
 
 #include "compat.h"
 #include "config/catalog.h"
-#include "control/attachment.h"
 #include "control/ddl_hooks.h"
+#include "control/uncaptured_rows.h"
 #include "state/process.h"
 #include "state/shared.h"
 
@@ -180,14 +180,13 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 {
 	const char *name = database_needed_alone(planned->utilityStmt);
 	Oid database = name ? get_database_oid(name, true) : InvalidOid;
-	const RangeVar *attached = attachment_partition(planned->utilityStmt);
+	const OutboxStorage *outbox = uncaptured_rows_before(planned->utilityStmt);
 
 	if (OidIsValid(database) && compat_user_owns_database(database))
 		vacate(database);
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment, destination, completion);
-	if (attached != NULL)
-		attachment_note(attached);
+	uncaptured_rows_after(outbox);
 }
 
 void

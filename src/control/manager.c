@@ -144,8 +144,10 @@ mirror(List *pipelines, uint64 changes_before_reading)
 			SharedPipeline *mirrored =
 				shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
 
-			if (mirrored != NULL)
-				mirrored->guard.limits = pipeline->wal;
+			if (mirrored == NULL)
+				continue;
+			mirrored->guard.limits = pipeline->wal;
+			mirrored->guard.over_limit &= pipeline->wal.limit_size != NO_SIZE;
 		}
 		if (!entry->has_pipelines)
 			shared_wake_launcher();

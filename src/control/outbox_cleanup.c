@@ -30,7 +30,7 @@
 #define LONGEST_REST_MS 60000
 #define REST_AFTER_ERROR_MS 30000
 
-/* Listing may scan the whole table, so it gets no more than this share of the time. */
+/* A sweep reads the whole table, so the time that it took is rested this many times over. */
 #define REST_PER_LISTING_TIME 50
 
 typedef struct Round
@@ -38,7 +38,16 @@ typedef struct Round
 	Oid table;
 	MemoryContext context;
 	Instant not_before;
-	OutboxRows rows;
+
+	/* Of the sweep through the table. */
+	SweepPosition position;
+	XLogRecPtr began_at;
+	int64 listing_ms;
+	bool has_deleted;
+
+	/* Of its latest stretch. */
+	OutboxTerms terms;
+	List *batches;
 	XLogRecPtr listed_at;
 } Round;
 
@@ -47,10 +56,10 @@ static List *rounds = NIL;
 static char *known_revisions = NULL;
 
 static void
-end_round(Round *round, int rest_ms)
+end_round(Round *round, int64 rest_ms)
 {
 	MemoryContextReset(round->context);
-	round->rows.batches = NIL;
+	round->batches = NIL;
 	round->not_before = milliseconds_from_now(rest_ms);
 }
 
@@ -144,35 +153,60 @@ list_rows(void *argument)
 {
 	Round *round = argument;
 
-	round->rows = outbox_rows_list(round->table);
+	if (outbox_terms_read(round->table, &round->terms))
+		round->batches = outbox_rows_list(round->table, &round->terms, &round->position);
+	else
+		round->position = (SweepPosition){InvalidOid, 0};
 	round->listed_at = wal_inserted_end();
+}
+
+static void
+rest_after_error(Round *round)
+{
+	round->began_at = InvalidXLogRecPtr;
+	end_round(round, REST_AFTER_ERROR_MS);
+}
+
+/* Goes straight on within a sweep, and to the next if rows may be coming faster than we delete. */
+static void
+finish_stretch(Round *round)
+{
+	int64 rest_ms = Min(Max(round->terms.retention / 1000 / 10, SHORTEST_REST_MS), LONGEST_REST_MS);
+
+	if (OidIsValid(round->position.table) || (round->has_deleted && round->terms.retention == 0))
+		end_round(round, 0);
+	else
+		end_round(round, Max(rest_ms, round->listing_ms * REST_PER_LISTING_TIME));
 }
 
 static void
 begin_round(Round *round)
 {
-	MemoryContext previous;
 	Instant began = instant_now();
-	int64 rest_ms;
+	MemoryContext previous;
 	bool listed;
 
-	/* With no retention to run out, only a write can make a row due. */
-	if (round->rows.retention == 0 && round->listed_at == wal_inserted_end() && !round->rows.more)
+	if (!OidIsValid(round->position.table))
 	{
-		end_round(round, SHORTEST_REST_MS);
-		return;
+		/* With no retention to run out, only a write can make a row due. */
+		if (round->terms.retention == 0 && round->began_at == wal_inserted_end())
+		{
+			end_round(round, SHORTEST_REST_MS);
+			return;
+		}
+		round->began_at = wal_inserted_end();
+		round->listing_ms = 0;
+		round->has_deleted = false;
 	}
 
 	previous = MemoryContextSwitchTo(round->context);
 	listed = chore_attempt(list_rows, round);
 	MemoryContextSwitchTo(previous);
-
-	rest_ms =
-		Max(round->rows.retention / 1000 / 10, milliseconds_since(began) * REST_PER_LISTING_TIME);
+	round->listing_ms += milliseconds_since(began);
 	if (!listed)
-		end_round(round, REST_AFTER_ERROR_MS);
-	else if (round->rows.batches == NIL)
-		end_round(round, (int) Min(Max(rest_ms, SHORTEST_REST_MS), LONGEST_REST_MS));
+		rest_after_error(round);
+	else if (round->batches == NIL)
+		finish_stretch(round);
 }
 
 /* Returns 0 if they all have, or how long to wait. A slot's position may be someone else's doing.
@@ -184,7 +218,7 @@ wait_for_delivery(const Round *round)
 	ListCell *cell;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
-	foreach (cell, round->rows.pipeline_ids)
+	foreach (cell, round->terms.pipeline_ids)
 	{
 		const SharedPipeline *entry = shared_find_pipeline(MyDatabaseId, lfirst(cell));
 
@@ -202,10 +236,9 @@ delete_batch(void *argument)
 {
 	Round *round = argument;
 
-	if (outbox_rows_delete(round->table, &round->rows, llast(round->rows.batches)))
-		round->rows.batches = list_delete_last(round->rows.batches);
-	else
-		round->rows.batches = NIL;
+	round->has_deleted |=
+		outbox_rows_delete(round->table, &round->terms, linitial(round->batches)) > 0;
+	round->batches = list_delete_first(round->batches);
 }
 
 static void
@@ -213,17 +246,14 @@ advance(Round *round)
 {
 	int wait_ms;
 
-	if (round->rows.batches == NIL)
+	if (round->batches == NIL)
 		begin_round(round);
 	else if ((wait_ms = wait_for_delivery(round)) > 0)
 		round->not_before = milliseconds_from_now(wait_ms);
 	else if (!chore_attempt(delete_batch, round))
-	{
-		round->rows.more = true;
-		end_round(round, REST_AFTER_ERROR_MS);
-	}
-	else if (round->rows.batches == NIL)
-		end_round(round, 0);
+		rest_after_error(round);
+	else if (round->batches == NIL)
+		finish_stretch(round);
 }
 
 long
@@ -234,6 +264,8 @@ outbox_cleanup_step(List *pipelines)
 
 	if (!follow_changes(pipelines))
 		return STALLED_POLL_MS;
+	if (chore_penalty_remaining() > 0)
+		return chore_penalty_remaining();
 	foreach (cell, rounds)
 	{
 		Round *round = lfirst(cell);

@@ -2,168 +2,228 @@
  * outbox_rows.c
  *		Lists and deletes the rows of an outbox table.
  *
- * A row is never delivered if it was written before its table was captured, in a gap, or into a
- * partition that was attached later. Its xmin tells: it must be younger than each of those moments.
- * Rows go by ctid and xmin, so the table needs no key. The SQL runs as the table's owner, because
- *it fires that owner's triggers and policies.
+ * Listing reads the heap itself, a stretch at a time: that bounds each step, runs none of the
+ *user's code, and shows which rows have been updated. Rows go by ctid and xmin, so the table needs
+ *no key. The DELETE runs as the table's owner, because it fires that owner's triggers.
  */
 #include "postgres.h"
 
-#include "access/transam.h"
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/tableam.h"
 #include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
-#include "config/capture.h"
 #include "config/catalog.h"
-#include "config/retention_rule.h"
+#include "config/publication.h"
 #include "control/outbox_rows.h"
+#include "control/uncaptured_rows.h"
 
 #define ROWS_PER_BATCH 1000
-#define ROWS_PER_ROUND 100000
+#define BLOCKS_PER_STRETCH 4096
 
-/* Beyond this, age() cannot compare with an xid, and every row that it can compare is younger. */
-#define COMPARABLE_AGE 2000000000
-
-/* For each table that holds rows, the age of the last change to what captures it. */
-#define CAPTURE_AGES                                                                               \
-	"SELECT leaf, min(age(xmin)) FILTER (WHERE age(xmin) >= 0) AS age"                             \
-	"  FROM (SELECT relid FROM pg_partition_tree($1::oid) WHERE isleaf"                            \
-	"        UNION SELECT $1::oid::regclass) tree (leaf),"                                         \
-	"       LATERAL (SELECT $1::oid UNION SELECT relid FROM pg_partition_ancestors(leaf)) line "   \
-	"(relid),"                                                                                     \
-	"       LATERAL (SELECT xmin FROM pg_inherits WHERE inhrelid = relid"                          \
-	"                UNION ALL SELECT xmin FROM pg_publication WHERE oid = ANY ($2::oid[])"        \
-	"                UNION ALL SELECT xmin FROM pg_publication_rel"                                \
-	"                           WHERE prrelid = relid AND prpubid = ANY ($2::oid[])"               \
-	"                UNION ALL SELECT n.xmin FROM pg_publication_namespace n, pg_class c"          \
-	"                           WHERE c.oid = relid AND pnnspid = relnamespace"                    \
-	"                             AND pnpubid = ANY ($2::oid[])) change"                           \
-	" GROUP BY leaf"
-
-typedef struct Terms
+struct RowBatch
 {
-	OutboxRows rows;
-	StringInfoData publications; /* OIDs, for an array */
-	StringInfoData old_enough;	 /* conditions on row t, each after an AND */
-} Terms;
+	Oid table;
+	int count;
+	ItemPointerData places[ROWS_PER_BATCH];
+	TransactionId writers[ROWS_PER_BATCH];
+};
 
-/* Returns false if the pipeline is not in a position to vouch for any row. */
+/* The terms, as they apply to one table that holds rows. */
+typedef struct Test
+{
+	const OutboxTerms *terms;
+	uint64 captured_from;
+	uint64 next_xid;
+	TupleDesc columns;
+	AttrNumber *age_columns; /* one for each age limit */
+	Timestamp *cutoffs;		 /* likewise, in the column's type */
+} Test;
+
+static Test
+prepare_test(Relation table, const OutboxTerms *terms)
+{
+	int limits = list_length(terms->age_limits);
+	Test test = {terms,
+				 uncaptured_rows_end(RelationGetRelid(table)),
+				 U64FromFullTransactionId(ReadNextFullTransactionId()),
+				 RelationGetDescr(table),
+				 palloc(limits * sizeof(AttrNumber)),
+				 palloc(limits * sizeof(Timestamp))};
+
+	test.captured_from = Max(test.captured_from, terms->captured_from);
+	for (int i = 0; i < limits; i++)
+	{
+		const AgeLimit *limit = list_nth(terms->age_limits, i);
+		Datum cutoff = TimestampTzGetDatum(GetCurrentTimestamp() - limit->retention);
+
+		test.age_columns[i] = get_attnum(RelationGetRelid(table), limit->column);
+		if (test.age_columns[i] <= 0)
+			elog(ERROR, "a partition lacks column \"%s\"", limit->column);
+
+		/* The application's now() was stored in local time. */
+		if (getBaseType(TupleDescAttr(test.columns, test.age_columns[i] - 1)->atttypid) ==
+			TIMESTAMPOID)
+			cutoff = DirectFunctionCall1(timestamptz_timestamp, cutoff);
+		test.cutoffs[i] = DatumGetTimestamp(cutoff);
+	}
+	return test;
+}
+
 static bool
-add_pipeline(Terms *terms, const Pipeline *pipeline, Oid table, const char *captured_from)
+is_due(const Test *test, HeapTuple row)
 {
-	const Capture *capture = capture_for_pipeline(pipeline);
-	const Options *options = capture_table_options(capture, table);
-	const TableSelection *selection = publication_lookup(pipeline->publication_name);
-	List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
-	const char *column = retention_age_column(table, options);
+	TransactionId writer = HeapTupleHeaderGetRawXmin(row->t_data);
 
-	if (captured_from == NULL || selection == NULL ||
-		publication_coverage(selection, table, ancestors).topmost != table ||
-		!(capture_operations(capture, selection, table) & OPERATION_INSERT))
+	/* No update is published, and it hides when the row was inserted. */
+	if ((row->t_data->t_infomask & HEAP_UPDATED) ||
+		xid_before(writer, test->next_xid) < test->captured_from ||
+		list_member_oid(test->terms->skipped_xids, writer))
 		return false;
 
-	terms->rows.pipeline_ids = lappend(terms->rows.pipeline_ids, pstrdup(pipeline->id));
-	terms->rows.retention = Max(terms->rows.retention, options->outbox.retention);
-	terms->rows.captured_from = Max(terms->rows.captured_from, strtou64(captured_from, NULL, 10));
-	appendStringInfo(&terms->publications, "%s%u", terms->publications.len > 0 ? "," : "",
-					 selection->publication);
-	if (column != NULL)
-		appendStringInfo(&terms->old_enough,
-						 " AND t.%s < now() - interval '" INT64_FORMAT " microseconds'",
-						 quote_identifier(column), options->outbox.retention);
+	for (int i = 0; i < list_length(test->terms->age_limits); i++)
+	{
+		bool is_null;
+		Datum time = heap_getattr(row, test->age_columns[i], test->columns, &is_null);
+
+		if (is_null || DatumGetTimestamp(time) >= test->cutoffs[i])
+			return false;
+	}
 	return true;
 }
 
-/* Locks the table. Returns false if none of its rows may be deleted now. */
-static bool
-read_terms(Oid table, Terms *terms)
+static List *
+add_row(List *batches, Oid table, HeapTuple row)
 {
-	List *pipelines = pipeline_list();
-	List *uses;
-	ListCell *cell;
+	RowBatch *batch = batches ? llast(batches) : NULL;
 
-	*terms = (Terms){.rows.retention = NO_DURATION};
-	initStringInfo(&terms->publications);
-	initStringInfo(&terms->old_enough);
-	LockRelationOid(table, AccessShareLock);
-	if (get_rel_name(table) == NULL)
-		return false;
-
-	uses = catalog_run(
-		"SELECT pipeline, captured_from FROM outbox_cdc.table_options"
-		" WHERE tbl = $1::oid::regclass AND is_outbox AND removed_at IS NULL ORDER BY 1",
-		psprintf("%u", table));
-	foreach (cell, uses)
+	if (batch == NULL || batch->table != table || batch->count == ROWS_PER_BATCH)
 	{
-		char **use = lfirst(cell);
-		const Pipeline *pipeline = pipeline_with_id(pipelines, use[0]);
-
-		if (pipeline == NULL || !add_pipeline(terms, pipeline, table, use[1]))
-			return false;
+		batch = palloc0(sizeof(RowBatch));
+		batch->table = table;
+		batches = lappend(batches, batch);
 	}
-	return terms->rows.retention != NO_DURATION;
+	batch->places[batch->count] = row->t_self;
+	batch->writers[batch->count++] = HeapTupleHeaderGetRawXmin(row->t_data);
+	return batches;
 }
 
-OutboxRows
-outbox_rows_list(Oid table)
+static List *
+list_blocks(List *batches, Relation table, const OutboxTerms *terms, BlockNumber first,
+			BlockNumber count)
 {
-	uint64 next_xid = U64FromFullTransactionId(ReadNextFullTransactionId());
-	const char *oldest_xid = NULL;
-	Terms terms;
-	int64 count = 0;
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	Test test = prepare_test(table, terms);
+	TableScanDesc scan = table_beginscan_strat(table, snapshot, 0, NULL, true, false);
+	HeapTuple row;
+
+	heap_setscanlimits(scan, first, count);
+	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
+		if (is_due(&test, row))
+			batches = add_row(batches, RelationGetRelid(table), row);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	return batches;
+}
+
+/* The rows of an unlogged or foreign partition never reach the WAL. */
+static BlockNumber
+captured_blocks(Relation table)
+{
+	if (table->rd_rel->relkind != RELKIND_RELATION || !RelationIsPermanent(table) ||
+		table->rd_tableam != GetHeapamTableAmRoutine())
+		return 0;
+	return RelationGetNumberOfBlocks(table);
+}
+
+List *
+outbox_rows_list(Oid root, const OutboxTerms *terms, SweepPosition *position)
+{
+	List *members = get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE
+						? find_all_inheritors(root, AccessShareLock, NULL)
+						: list_make1_oid(root);
+	BlockNumber budget = BLOCKS_PER_STRETCH;
+	List *batches = NIL;
 	ListCell *cell;
 
-	if (!read_terms(table, &terms))
-		return (OutboxRows){.retention = NO_DURATION};
-	if (next_xid < terms.rows.captured_from + COMPARABLE_AGE)
-		oldest_xid = psprintf("%u", (TransactionId) terms.rows.captured_from);
+	list_sort(members, list_oid_cmp);
+	foreach (cell, members)
+	{
+		Oid member = lfirst_oid(cell);
+		BlockNumber first = member == position->table ? position->block : 0;
+		BlockNumber end;
+		Relation table;
 
-	terms.rows.batches = catalog_run_as_owner(
-		table,
-		psprintf("WITH capture AS MATERIALIZED (" CAPTURE_AGES "),"
-				 " due AS (SELECT t.tableoid AS leaf, t.ctid AS place, t.xmin AS writer"
-				 "           FROM %s t JOIN capture ON capture.leaf::oid = t.tableoid"
-				 "          WHERE age(t.xmin) BETWEEN 0 AND coalesce(age($3::xid), %d)"
-				 "            AND age(t.xmin) < coalesce(capture.age, %d) %s LIMIT %d)"
-				 " SELECT leaf, array_agg(place), array_agg(writer), count(*)"
-				 "   FROM (SELECT *, (row_number() OVER () - 1) / %d AS batch FROM due) numbered"
-				 "  GROUP BY batch, leaf ORDER BY batch DESC",
-				 qualified_table_name(table), COMPARABLE_AGE, COMPARABLE_AGE, terms.old_enough.data,
-				 ROWS_PER_ROUND, ROWS_PER_BATCH),
-		psprintf("%u", table), psprintf("{%s}", terms.publications.data), oldest_xid);
-
-	foreach (cell, terms.rows.batches)
-		count += pg_strtoint64(((char **) lfirst(cell))[3]);
-	terms.rows.more = count == ROWS_PER_ROUND;
-	return terms.rows;
+		if (member < position->table)
+			continue;
+		table = table_open(member, NoLock);
+		end = Min(captured_blocks(table), first + budget);
+		if (end > first)
+		{
+			batches = list_blocks(batches, table, terms, first, end - first);
+			budget -= end - first;
+		}
+		table_close(table, NoLock);
+		if (budget == 0)
+		{
+			*position = (SweepPosition){member, end};
+			return batches;
+		}
+	}
+	*position = (SweepPosition){InvalidOid, 0};
+	return batches;
 }
 
-bool
-outbox_rows_delete(Oid table, const OutboxRows *rows, char **batch)
+static bool
+still_belongs_to(Oid table, Oid root)
 {
-	Oid leaf = atooid(batch[0]);
-	Terms terms;
+	return table == root ||
+		   (get_rel_relispartition(table) && list_member_oid(get_partition_ancestors(table), root));
+}
+
+int
+outbox_rows_delete(Oid root, const OutboxTerms *listed_under, const RowBatch *batch)
+{
+	StringInfoData places;
+	StringInfoData writers;
+	OutboxTerms terms;
 
 	/* A gap since the listing has moved captured_from. */
-	if (!read_terms(table, &terms) || terms.rows.captured_from != rows->captured_from ||
-		list_length(terms.rows.pipeline_ids) != list_length(rows->pipeline_ids))
-		return false;
+	if (!outbox_terms_read(root, &terms) || terms.captured_from != listed_under->captured_from ||
+		list_length(terms.pipeline_ids) != list_length(listed_under->pipeline_ids))
+		return 0;
+	LockRelationOid(batch->table, RowExclusiveLock);
+	if (!still_belongs_to(batch->table, root))
+		return 0;
 
-	LockRelationOid(leaf, RowExclusiveLock);
-	if (leaf != table &&
-		(!get_rel_relispartition(leaf) || !list_member_oid(get_partition_ancestors(leaf), table)))
-		return false;
+	initStringInfo(&places);
+	initStringInfo(&writers);
+	for (int i = 0; i < batch->count; i++)
+	{
+		appendStringInfo(&places, "%c\"(%u,%u)\"", i == 0 ? '{' : ',',
+						 ItemPointerGetBlockNumber(&batch->places[i]),
+						 ItemPointerGetOffsetNumber(&batch->places[i]));
+		appendStringInfo(&writers, "%c%u", i == 0 ? '{' : ',', batch->writers[i]);
+	}
+	appendStringInfoChar(&places, '}');
+	appendStringInfoChar(&writers, '}');
 
 	/* The commit is not the owner's, so PostgreSQL would refuse to put a trigger off until then. */
 	catalog_run("SET CONSTRAINTS ALL IMMEDIATE");
-	catalog_run_as_owner(leaf,
-						 psprintf("DELETE FROM ONLY %s t"
-								  " USING unnest($1::tid[], $2::xid[]) listed (place, writer)"
-								  " WHERE t.ctid = ANY ($1::tid[]) AND t.ctid = listed.place"
-								  "   AND t.xmin = listed.writer %s",
-								  qualified_table_name(leaf), terms.old_enough.data),
-						 batch[1], batch[2]);
-	return true;
+	return list_length(catalog_run_as_owner(
+		batch->table,
+		psprintf(
+			"DELETE FROM ONLY %s t USING unnest($1::tid[], $2::xid[]) listed (place, writer)"
+			" WHERE t.ctid = ANY ($1::tid[]) AND t.ctid = listed.place AND t.xmin = listed.writer"
+			" RETURNING 1",
+			qualified_table_name(batch->table)),
+		places.data, writers.data));
 }

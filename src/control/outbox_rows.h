@@ -5,21 +5,26 @@
 #ifndef OUTBOX_CDC_OUTBOX_ROWS_H
 #define OUTBOX_CDC_OUTBOX_ROWS_H
 
-#include "config/pipeline.h"
+#include "storage/block.h"
 
-typedef struct OutboxRows
+#include "control/outbox_terms.h"
+
+typedef struct RowBatch RowBatch;
+
+/* How far a sweep through a table and its partitions has got. All zeros is its start. */
+typedef struct SweepPosition
 {
-	List *pipeline_ids; /* all that have the table as an outbox */
-	int64 retention;	/* the longest of theirs, in microseconds */
-	uint64 captured_from;
-	List *batches;
-	bool more; /* than one round takes */
-} OutboxRows;
+	Oid table;
+	BlockNumber block;
+} SweepPosition;
 
-/* Rows that are old enough, and that the pipelines have delivered or will. */
-extern OutboxRows outbox_rows_list(Oid table);
+/*
+ * Batches of the rows that meet the terms, in the next stretch of the table. Moves the position on,
+ * or back to the start if that was the last stretch.
+ */
+extern List *outbox_rows_list(Oid root, const OutboxTerms *terms, SweepPosition *position);
 
-/* Returns false, having deleted nothing, if the list can no longer be trusted. */
-extern bool outbox_rows_delete(Oid table, const OutboxRows *rows, char **batch);
+/* Returns how many rows it deleted: none, if the terms are no longer those of the listing. */
+extern int outbox_rows_delete(Oid root, const OutboxTerms *listed_under, const RowBatch *batch);
 
 #endif

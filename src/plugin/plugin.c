@@ -38,6 +38,7 @@ typedef struct Plugin
 	uint64 changes;
 	bool publishing;
 	int guc_level;
+	TransactionId outbox_row_xid; /* while such a row is being published */
 } Plugin;
 
 extern PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
@@ -53,10 +54,11 @@ plugin_host(const Capture *capture, RecordSink *sink)
 }
 
 const char *
-plugin_interrupted_event(const LogicalDecodingContext *decoding)
+plugin_interrupted_event(const LogicalDecodingContext *decoding, TransactionId *row_xid)
 {
 	const Plugin *plugin = decoding->output_plugin_private;
 
+	*row_xid = plugin->outbox_row_xid;
 	return router_interrupted_event(plugin->router);
 }
 
@@ -224,7 +226,9 @@ act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 		deform(compat_change_tuple(decoded->data.tp.oldtuple), relation, &entry->old_row);
 	change.new_row =
 		deform(compat_change_tuple(decoded->data.tp.newtuple), relation, &entry->new_row);
+	plugin->outbox_row_xid = entry->outbox ? decoded->txn->xid : InvalidTransactionId;
 	publish(plugin, txn, entry, &change);
+	plugin->outbox_row_xid = InvalidTransactionId;
 }
 
 static void

@@ -16,7 +16,11 @@
  */
 extern void plugin_host(const Capture *capture, RecordSink *sink);
 
-/* After an error: the id of the event that was being encoded, or NULL if none was. */
-extern const char *plugin_interrupted_event(const LogicalDecodingContext *decoding);
+/*
+ * After an error: the id of the event that was being encoded, or NULL if none was. Also gives the
+ * xmin of its row, if that is an outbox table's, or else an invalid xid.
+ */
+extern const char *plugin_interrupted_event(const LogicalDecodingContext *decoding,
+											TransactionId *row_xid);
 
 #endif

@@ -154,7 +154,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 }
 
 const char *
-decode_interrupted_event(void)
+decode_interrupted_event(TransactionId *row_xid)
 {
-	return decoding ? plugin_interrupted_event(decoding) : NULL;
+	return decoding ? plugin_interrupted_event(decoding, row_xid) : NULL;
 }

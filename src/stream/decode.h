@@ -14,7 +14,7 @@
  */
 extern void decode_for_ever(const Capture *capture, EventPosition delivered);
 
-/* After an error: the id of the event that was being encoded, or NULL if none was. */
-extern const char *decode_interrupted_event(void);
+/* As plugin_interrupted_event(). */
+extern const char *decode_interrupted_event(TransactionId *row_xid);
 
 #endif

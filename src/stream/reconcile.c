@@ -129,7 +129,7 @@ commit_decision(void *argument)
 	const Start *start = argument;
 
 	slot_store_progress(start->pipeline);
-	progress_note_break_in_capture(start->pipeline);
+	progress_note_break_in_capture(start->pipeline, InvalidOid);
 	history_add(start->pipeline, start->kind, start->from, start->to, start->detail);
 }
 

@@ -77,7 +77,7 @@ static void
 record_start(void *pipeline)
 {
 	slot_store_progress(pipeline);
-	progress_note_break_in_capture(pipeline);
+	progress_note_break_in_capture(pipeline, InvalidOid);
 }
 
 void

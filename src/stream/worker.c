@@ -139,7 +139,8 @@ static Reason
 diagnose(const ErrorData *error, Failure *failure)
 {
 	Reason reason = reason_of_error();
-	const char *unencodable = decode_interrupted_event();
+	TransactionId row_xid = InvalidTransactionId;
+	const char *unencodable = decode_interrupted_event(&row_xid);
 
 	*failure = (Failure){NULL, error->message, error->hint, pump_refused_event()};
 	if (reason == REASON_NONE && unencodable != NULL && !is_circumstantial(error->sqlerrcode))
@@ -153,7 +154,10 @@ diagnose(const ErrorData *error, Failure *failure)
 	if (reason == REASON_EVENT_BLOCKED)
 	{
 		if (failure->event_id == NULL)
+		{
 			failure->event_id = unencodable;
+			failure->row_xid = psprintf("%u", row_xid);
+		}
 		failure->hint = psprintf("%s To go on without the event: SELECT cdc_skip('%s', '%s').",
 								 failure->hint, pipeline->name, failure->event_id);
 	}

@@ -1,0 +1,125 @@
+/*
+ * outbox_terms.c
+ *		Gathers what the pipelines of an outbox table demand of its rows.
+ *
+ * A row is never delivered if it was written before its table was captured, or in a gap. Its xmin
+ * tells: it must be younger than those moments.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/partition.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "config/capture.h"
+#include "config/catalog.h"
+#include "config/progress.h"
+#include "config/retention_rule.h"
+#include "control/outbox_terms.h"
+
+uint64
+xid_before(TransactionId xid, uint64 next)
+{
+	uint32 age = (uint32) next - xid;
+
+	return TransactionIdIsNormal(xid) && age > 0 && age <= next ? next - age : 0;
+}
+
+static bool
+written_since(HeapTuple tuple, uint64 xid)
+{
+	uint64 next = U64FromFullTransactionId(ReadNextFullTransactionId());
+	bool since;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	since = xid_before(HeapTupleHeaderGetRawXmin(tuple->t_data), next) >= xid;
+	ReleaseSysCache(tuple);
+	return since;
+}
+
+/* If so, the table may have been out of it for a while, without the pipeline being changed. */
+static bool
+publication_changed_since(Oid publication, Oid table, uint64 xid)
+{
+	Datum key = ObjectIdGetDatum(publication);
+
+	return written_since(SearchSysCache1(PUBLICATIONOID, key), xid) ||
+		   written_since(SearchSysCache2(PUBLICATIONRELMAP, ObjectIdGetDatum(table), key), xid) ||
+		   written_since(SearchSysCache2(PUBLICATIONNAMESPACEMAP,
+										 ObjectIdGetDatum(get_rel_namespace(table)), key),
+						 xid);
+}
+
+static void
+add_skipped_events(OutboxTerms *terms, const Pipeline *pipeline)
+{
+	List *rows = catalog_run("SELECT row_xid FROM outbox_cdc.skipped_event"
+							 " WHERE pipeline = $1::uuid AND row_xid IS NOT NULL",
+							 pipeline->id);
+	ListCell *cell;
+
+	/* An xid fits where an OID does, and not every release has lists of xids. */
+	foreach (cell, rows)
+		terms->skipped_xids = lappend_oid(terms->skipped_xids, atooid(((char **) lfirst(cell))[0]));
+}
+
+/* Returns false if the pipeline is not in a position to vouch for any row. */
+static bool
+add_pipeline(OutboxTerms *terms, const Pipeline *pipeline, Oid table, const char *captured_from)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	const Options *options = capture_table_options(capture, table);
+	const TableSelection *selection = publication_lookup(pipeline->publication_name);
+	List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+	AgeLimit *limit = palloc(sizeof(AgeLimit));
+
+	if (captured_from == NULL || selection == NULL ||
+		publication_coverage(selection, table, ancestors).topmost != table ||
+		!(capture_operations(capture, selection, table) & OPERATION_INSERT))
+		return false;
+
+	/* Others may have written until that change committed, which is only known to be before now. */
+	if (publication_changed_since(selection->publication, table, strtou64(captured_from, NULL, 10)))
+	{
+		progress_note_break_in_capture(pipeline, table);
+		return false;
+	}
+
+	terms->pipeline_ids = lappend(terms->pipeline_ids, pstrdup(pipeline->id));
+	terms->retention = Max(terms->retention, options->outbox.retention);
+	terms->captured_from = Max(terms->captured_from, strtou64(captured_from, NULL, 10));
+	add_skipped_events(terms, pipeline);
+	*limit = (AgeLimit){retention_age_column(table, options), options->outbox.retention};
+	if (limit->column != NULL)
+		terms->age_limits = lappend(terms->age_limits, limit);
+	return true;
+}
+
+bool
+outbox_terms_read(Oid table, OutboxTerms *terms)
+{
+	List *pipelines = pipeline_list();
+	List *uses;
+	ListCell *cell;
+
+	*terms = (OutboxTerms){.retention = NO_DURATION};
+	LockRelationOid(table, AccessShareLock);
+	if (get_rel_name(table) == NULL)
+		return false;
+
+	uses = catalog_run("SELECT pipeline, captured_from FROM outbox_cdc.table_options"
+					   " WHERE tbl = $1::oid::regclass AND is_outbox AND removed_at IS NULL",
+					   psprintf("%u", table));
+	foreach (cell, uses)
+	{
+		char **use = lfirst(cell);
+		const Pipeline *pipeline = pipeline_with_id(pipelines, use[0]);
+
+		if (pipeline == NULL || !add_pipeline(terms, pipeline, table, use[1]))
+			return false;
+	}
+	return terms->retention != NO_DURATION;
+}

@@ -1,0 +1,31 @@
+/*
+ * outbox_terms.h
+ *		What the pipelines of an outbox table together demand of a row before it may be deleted.
+ */
+#ifndef OUTBOX_CDC_OUTBOX_TERMS_H
+#define OUTBOX_CDC_OUTBOX_TERMS_H
+
+#include "nodes/pg_list.h"
+
+typedef struct AgeLimit
+{
+	const char *column;
+	int64 retention; /* in microseconds */
+} AgeLimit;
+
+typedef struct OutboxTerms
+{
+	List *pipeline_ids; /* each must have delivered the row */
+	int64 retention;	/* the longest of theirs */
+	List *age_limits;
+	uint64 captured_from; /* a row of an earlier transaction may never be delivered */
+	List *skipped_xids;	  /* nor may one of these */
+} OutboxTerms;
+
+/* Locks the table. Returns false if none of its rows may be deleted now. */
+extern bool outbox_terms_read(Oid table, OutboxTerms *terms);
+
+/* With its epoch, taking it to be the latest such xid before "next"; 0 if there can be none. */
+extern uint64 xid_before(TransactionId xid, uint64 next);
+
+#endif

@@ -1,0 +1,114 @@
+/*
+ * uncaptured_rows.c
+ *		Notes when a partition is attached to an outbox, or an outbox is rewritten, for clean-up.
+ *
+ * Either leaves rows whose xmin says nothing about delivery. The statement's lock keeps writers out
+ * until it commits, so every row from the next xid on is an insert that pipelines will see.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "nodes/parsenodes.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "config/catalog.h"
+#include "control/uncaptured_rows.h"
+
+struct OutboxStorage
+{
+	Oid table;
+	List *files; /* the relfilenodes of it and its partitions */
+};
+
+/* Invalid for a table that has no rows of its own. */
+static Oid
+file_of(Oid table)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	Oid file;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	file = ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
+	ReleaseSysCache(tuple);
+	return file;
+}
+
+/* No table is locked, as a weaker lock before the statement's own could deadlock. */
+static bool
+belongs_to_outbox(Oid table)
+{
+	List *line = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+	List *outboxes = catalog_run("SELECT tbl::oid FROM outbox_cdc.table_options WHERE is_outbox");
+	ListCell *cell;
+
+	line = lappend_oid(line, table);
+	foreach (cell, outboxes)
+		if (list_member_oid(line, atooid(((char **) lfirst(cell))[0])))
+			return true;
+	return false;
+}
+
+OutboxStorage *
+uncaptured_rows_before(const Node *statement)
+{
+	OutboxStorage *storage;
+	List *members;
+	Oid table;
+	ListCell *cell;
+
+	/* Our own script, and pg_upgrade, alter tables before the catalog is whole. */
+	if (!IsA(statement, AlterTableStmt) || IsBinaryUpgrade ||
+		(creating_extension && CurrentExtensionObject == get_extension_oid(EXTENSION_NAME, true)) ||
+		!catalog_is_installed())
+		return NULL;
+	table = RangeVarGetRelid(((const AlterTableStmt *) statement)->relation, NoLock, true);
+	if (!OidIsValid(table) || !belongs_to_outbox(table))
+		return NULL;
+
+	storage = palloc0(sizeof(OutboxStorage));
+	storage->table = table;
+	members = find_all_inheritors(table, NoLock, NULL);
+	foreach (cell, members)
+		storage->files = lappend_oid(storage->files, file_of(lfirst_oid(cell)));
+	return storage;
+}
+
+void
+uncaptured_rows_after(const OutboxStorage *before)
+{
+	List *members;
+	ListCell *cell;
+
+	if (before == NULL)
+		return;
+	CommandCounterIncrement();
+	members = find_all_inheritors(before->table, NoLock, NULL);
+	foreach (cell, members)
+	{
+		Oid file = file_of(lfirst_oid(cell));
+
+		if (OidIsValid(file) && !list_member_oid(before->files, file))
+			catalog_run("INSERT INTO outbox_cdc.uncaptured_rows VALUES ($1::oid, $2::xid8)"
+						" ON CONFLICT (tbl) DO UPDATE SET before_xid = excluded.before_xid",
+						psprintf("%u", lfirst_oid(cell)), xid_to_text(ReadNextFullTransactionId()));
+	}
+}
+
+uint64
+uncaptured_rows_end(Oid table)
+{
+	List *rows =
+		catalog_run("SELECT before_xid FROM outbox_cdc.uncaptured_rows WHERE tbl = $1::oid",
+					psprintf("%u", table));
+
+	return rows ? strtou64(((char **) linitial(rows))[0], NULL, 10) : 0;
+}
