@@ -7,8 +7,7 @@
 
 #include "config/pipeline.h"
 
-/* Checks the changes, merges them into the stored options, and returns the pipeline as it now is.
- */
+/* Checks the changes, merges them into the options, and returns the pipeline as it now is. */
 extern const Pipeline *alter_options(const Pipeline *pipeline, Jsonb *changes);
 
 #endif

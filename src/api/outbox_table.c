@@ -15,8 +15,7 @@
 
 SQL_FUNCTION(cdc_create_outbox_table);
 
-/* The checks refuse, at the insert, a row that would stop the pipeline under its default options.
- */
+/* The checks refuse, at the insert, a row that would stop a pipeline with default options. */
 #define OUTBOX_COLUMNS                                                                             \
 	"id pg_catalog.uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),"                         \
 	"aggregatetype pg_catalog.text NOT NULL"                                                       \

@@ -1,7 +1,6 @@
 /*
  * tables.c
- *		cdc_add_table(), cdc_add_outbox() and cdc_remove_table(), and the checks that a table must
- *pass.
+ *		Adding and removing tables and outboxes, and the checks that they must pass.
  *
  * A publication that the user made is never altered, since it may have other subscribers.
  */

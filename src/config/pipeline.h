@@ -36,8 +36,9 @@ typedef struct Failure
 	const char *message;
 	const char *hint;
 	const char *event_id;
-	const char
-		*row_xid; /* that wrote the event's outbox row: "0" if it has none, NULL if not known */
+
+	/* That wrote the event's outbox row: "0" if it has none, NULL if that is not known. */
+	const char *row_xid;
 } Failure;
 
 typedef struct Pipeline

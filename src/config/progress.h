@@ -1,7 +1,6 @@
 /*
  * progress.h
- *		Writes what is known of a pipeline's position, and what an operator asks to be done about
- *it.
+ *		Writes what is known of a pipeline's position, and an operator's requests about it.
  */
 #ifndef OUTBOX_CDC_PROGRESS_H
 #define OUTBOX_CDC_PROGRESS_H

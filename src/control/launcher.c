@@ -64,8 +64,7 @@ set_presence(int code, Datum present)
 	LWLockRelease(shared->lock);
 }
 
-/* A session in a template would be in the way of CREATE DATABASE, unless it has a pipeline anyway.
- */
+/* A session in a template is in the way of CREATE DATABASE, so only a slot justifies one. */
 static bool
 is_worth_probing(Form_pg_database database)
 {

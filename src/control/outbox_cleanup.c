@@ -209,8 +209,7 @@ begin_round(Round *round)
 		finish_stretch(round);
 }
 
-/* Returns 0 if they all have, or how long to wait. A slot's position may be someone else's doing.
- */
+/* Returns how long to wait, or 0. The slot is not asked, since anyone may have moved it. */
 static int
 wait_for_delivery(const Round *round)
 {

@@ -3,8 +3,8 @@
  *		Lists and deletes the rows of an outbox table.
  *
  * Listing reads the heap itself, a stretch at a time: that bounds each step, runs none of the
- *user's code, and shows which rows have been updated. Rows go by ctid and xmin, so the table needs
- *no key. The DELETE runs as the table's owner, because it fires that owner's triggers.
+ * user's code, and shows which rows have been updated. Rows go by ctid and xmin, so the table needs
+ * no key. The DELETE runs as the table's owner, because it fires that owner's triggers.
  */
 #include "postgres.h"
 

@@ -124,8 +124,7 @@ produce(Frame *frame, const FramedRecord *record)
 	return error;
 }
 
-/* Everything before the record is delivered first, and an offset that says so can still be stored.
- */
+/* All before the record is delivered first, and an offset that says so can still be stored. */
 static void
 halt_at(const FramedRecord *record, rd_kafka_resp_err_t error)
 {

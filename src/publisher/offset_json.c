@@ -4,7 +4,7 @@
  *
  * Stored records must open in every later release. Unknown members are ignored, so one can be added
  * without a new format number. 64-bit values are text, because JSON readers hold numbers as
- *doubles.
+ * doubles.
  */
 #include <cjson/cJSON.h>
 #include <errno.h>

@@ -15,8 +15,7 @@ typedef struct Outbox Outbox;
 extern Outbox *outbox_create(TupleDesc columns, const char *source, Oid table,
 							 const Options *options);
 
-/* Raises an error unless the columns suit the options. outbox_build() does this when first called.
- */
+/* Raises an error unless the columns suit the options, as outbox_build() would. */
 extern void outbox_check_columns(Outbox *outbox);
 
 /*

@@ -3,7 +3,7 @@
  *		From an outbox event's route to its topic.
  *
  * The route is the application's data. It is never bent into a legal name, which could send an
- *event to another route's consumers, and never quoted in an error.
+ * event to another route's consumers, and never quoted in an error.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *		Creates, acquires and moves a pipeline's replication slot.
  *
  * A slot is created unasked only while the catalog says that there has never been one. Another
- *would start later than the first had got, and hide the changes in between.
+ * would start later than the first had got, and hide the changes in between.
  */
 #include "postgres.h"
 
