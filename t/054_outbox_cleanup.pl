@@ -122,7 +122,7 @@ subtest 'a clean-up that fails' => sub {
 	my $worker = $pipeline->catch_up->status->{worker_pid};
 
 	$node->sql(insert('stubborn', 'stubborn'));
-	ok(eventually(sub { $node->log_text =~ /ERROR: +these rows stay/ }), 'is logged');
+	ok(eventually(sub { $node->log_text =~ /clean-up again: these rows stay/ }), 'is logged');
 	$node->sql(insert('keyless', 'afterwards'));
 	comes_to_hold($node, 'keyless', [], 'other tables are still cleaned');
 	is_deeply(

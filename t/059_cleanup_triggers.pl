@@ -49,12 +49,21 @@ comes_to_log(qr/row-level security policy for table "filtered"/,
 	'a policy that would hide rows is an error');
 
 clean_up_after(
+	'referenced', q{ALTER TABLE referenced ADD UNIQUE (aggregateid);
+	CREATE TABLE referrer (key text REFERENCES referenced (aggregateid));
+	CREATE FUNCTION refer() RETURNS trigger LANGUAGE plpgsql
+	    AS $$ BEGIN INSERT INTO referrer VALUES (NEW.aggregateid); RETURN NULL; END $$;
+	CREATE TRIGGER t AFTER INSERT ON referenced FOR EACH ROW EXECUTE FUNCTION refer()});
+comes_to_log(qr/violates foreign key constraint/, 'so is a foreign key');
+unlike($node->log_text, qr/=\(row\)/, 'without the row that it quotes');
+
+clean_up_after(
 	'endless',
 	trigger_sql(
 		'endless', 'LOOP BEGIN PERFORM pg_sleep(60); EXCEPTION WHEN query_canceled THEN END; END LOOP;'));
 $node->wait_for(q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep')});
 $pipeline->call('resume');
-$pipeline->delivers_events([qw(row row row)], 'a trigger that never ends holds up no restart');
+$pipeline->delivers_events([qw(row row row row)], 'a trigger that never ends holds up no restart');
 is($node->sql(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'}),
 	0, 'and is not run again at once');
 

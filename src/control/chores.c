@@ -61,6 +61,24 @@ chore_penalty_remaining(void)
 	return milliseconds_until(database_entry->penalty_until);
 }
 
+/* The error's detail and context are left out of the log, as they may quote an outbox row. */
+static void
+recover_from_error(void)
+{
+	ErrorData *error;
+
+	HOLD_INTERRUPTS();
+	error = CopyErrorData();
+	FlushErrorState();
+	AbortOutOfAnyTransaction();
+	if (MyReplicationSlot != NULL)
+		ReplicationSlotRelease();
+	RESUME_INTERRUPTS();
+	ereport(WARNING, errcode(error->sqlerrcode),
+			errmsg("outbox_cdc will try its bookkeeping or clean-up again: %s", error->message),
+			error->hint ? errhint("%s", error->hint) : 0);
+}
+
 bool
 chore_attempt(void (*chore)(void *), void *argument)
 {
@@ -77,14 +95,9 @@ chore_attempt(void (*chore)(void *), void *argument)
 	}
 	PG_CATCH();
 	{
-		HOLD_INTERRUPTS();
-		EmitErrorReport();
-		AbortOutOfAnyTransaction();
-		if (MyReplicationSlot != NULL)
-			ReplicationSlotRelease();
 		MemoryContextSwitchTo(context);
-		FlushErrorState();
-		RESUME_INTERRUPTS();
+		recover_from_error();
+		MemoryContextSwitchTo(context);
 	}
 	PG_END_TRY();
 	disable_timeout(STATEMENT_TIMEOUT, false);
