@@ -6,7 +6,6 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/partition.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
@@ -164,7 +163,7 @@ static List *
 check_table(ResultRows *result, const Capture *capture, const TableSelection *selection, Oid relid,
 			List *topics)
 {
-	List *ancestors = get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
+	List *ancestors = table_ancestors(relid);
 	Coverage coverage = publication_coverage(selection, relid, ancestors);
 	Relation stored;
 	Relation published;

@@ -154,8 +154,8 @@ require_publisher(void)
 		SlotState slot;
 
 		pipeline = ((Addressee *) lfirst(cell))->pipeline;
-		if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot) &&
-			!slot.being_created && !slot.invalidated)
+		if (slot_state_read_ours(pipeline->slot_name, &slot) && !slot.being_created &&
+			!slot.invalidated)
 			return;
 	}
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -42,9 +42,8 @@ slot_position(const Pipeline *pipeline)
 {
 	SlotState slot;
 
-	return slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot)
-			   ? slot.confirmed_flush
-			   : InvalidXLogRecPtr;
+	return slot_state_read_ours(pipeline->slot_name, &slot) ? slot.confirmed_flush
+															: InvalidXLogRecPtr;
 }
 
 static void

@@ -200,7 +200,7 @@ report_for(const Pipeline *pipeline)
 	int state;
 
 	report->pipeline = pipeline;
-	if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot))
+	if (slot_state_read_ours(pipeline->slot_name, &slot))
 		report->slot = slot_report_for(&slot, pipeline->name, &pipeline->wal);
 
 	/* After the slot, so that the offset never seems to be behind it. */

@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "utils/builtins.h"
@@ -46,8 +45,7 @@ check_kind(Relation table)
 	if (table->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT)
 		refuse_table(table, "Changes to unlogged and temporary tables are not in the WAL.",
 					 "ALTER TABLE ... SET LOGGED makes an unlogged table permanent.");
-	if (!is_publishable_relation(table) ||
-		strcmp(get_namespace_name(RelationGetNamespace(table)), CATALOG_SCHEMA) == 0)
+	if (!table_can_be_captured(table))
 		refuse_table(table, "It belongs to PostgreSQL or to outbox_cdc.",
 					 "Capture only the application's tables.");
 }
@@ -160,7 +158,7 @@ require_publication(const Pipeline *pipeline)
 static Oid
 topmost_covered(const TableSelection *selection, Oid table)
 {
-	List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+	List *ancestors = table_ancestors(table);
 
 	return publication_coverage(selection, table, ancestors).topmost;
 }
@@ -220,8 +218,8 @@ require_backlog_delivered(const Pipeline *pipeline, const TableOptions *former)
 {
 	SlotState slot;
 
-	if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot) &&
-		!slot.invalidated && slot.confirmed_flush < former->removed_at)
+	if (slot_state_read_ours(pipeline->slot_name, &slot) && !slot.invalidated &&
+		slot.confirmed_flush < former->removed_at)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("pipeline \"%s\" has yet to deliver the changes of %s as %s", pipeline->name,
 					   qualified_table_name(former->table),

@@ -8,12 +8,15 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "config/catalog.h"
 #include "config/options.h"
 #include "config/publication.h"
 #include "state/reason.h"
@@ -27,6 +30,19 @@ qualified_table_name(Oid table)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("table with OID %u does not exist", table));
 	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)), name);
+}
+
+bool
+table_can_be_captured(Relation table)
+{
+	return is_publishable_relation(table) &&
+		   strcmp(get_namespace_name(RelationGetNamespace(table)), CATALOG_SCHEMA) != 0;
+}
+
+List *
+table_ancestors(Oid table)
+{
+	return get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
 }
 
 TableSelection *

@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_PUBLICATION_H
 
 #include "nodes/pg_list.h"
+#include "utils/relcache.h"
 
 typedef struct TableSelection
 {
@@ -31,7 +32,12 @@ extern TableSelection *publication_lookup(const char *name);
 /* As publication_lookup(), frozen. Raises an error if it is missing or has a filter. */
 extern TableSelection *publication_freeze(const char *name);
 
-/* The ancestors are a partition's, nearest first. */
+/* False for PostgreSQL's tables and our own, whatever a publication says. */
+extern bool table_can_be_captured(Relation table);
+
+/* A partition's, nearest first; NIL for any other table. */
+extern List *table_ancestors(Oid table);
+
 extern Coverage publication_coverage(const TableSelection *selection, Oid table, List *ancestors);
 
 extern void publication_refuse_missing(const char *name) pg_attribute_cold;

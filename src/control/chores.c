@@ -114,7 +114,7 @@ drop_pipeline(void *argument)
 	const Pipeline *pipeline = argument;
 	SlotState slot;
 
-	if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot))
+	if (slot_state_read_ours(pipeline->slot_name, &slot))
 		ReplicationSlotDrop(pipeline->slot_name, true);
 	if (pipeline->owns_publication)
 		catalog_run(psprintf("DROP PUBLICATION IF EXISTS %s",
@@ -127,8 +127,7 @@ chore_finish_drop(Pipeline *pipeline)
 {
 	SlotState slot;
 
-	if (slot_state_read(pipeline->slot_name, &slot) && slot_state_is_ours(&slot) &&
-		slot.active_pid != 0)
+	if (slot_state_read_ours(pipeline->slot_name, &slot) && slot.active_pid != 0)
 		return false;
 	return chore_attempt(drop_pipeline, pipeline);
 }

@@ -130,7 +130,7 @@ guard_act(const Pipeline *pipeline)
 	if (pipeline->goal == GOAL_DROPPED || (!c.guard.over_limit && !c.guard.recorded_over_limit))
 		return false;
 
-	if (!slot_state_read(pipeline->slot_name, &c.slot) || !slot_state_is_ours(&c.slot))
+	if (!slot_state_read_ours(pipeline->slot_name, &c.slot))
 		c.slot = (SlotState){0};
 	c.retention = retention_of(&c.slot, &pipeline->wal);
 

@@ -11,7 +11,6 @@
 #include "access/heapam.h"
 #include "access/table.h"
 #include "access/tableam.h"
-#include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "storage/bufmgr.h"
@@ -185,8 +184,7 @@ outbox_rows_list(Oid root, const OutboxTerms *terms, SweepPosition *position)
 static bool
 still_belongs_to(Oid table, Oid root)
 {
-	return table == root ||
-		   (get_rel_relispartition(table) && list_member_oid(get_partition_ancestors(table), root));
+	return table == root || list_member_oid(table_ancestors(table), root);
 }
 
 int

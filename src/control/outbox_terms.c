@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/partition.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -73,7 +72,7 @@ add_pipeline(OutboxTerms *terms, const Pipeline *pipeline, Oid table, const char
 	const Capture *capture = capture_for_pipeline(pipeline);
 	const Options *options = capture_table_options(capture, table);
 	const TableSelection *selection = publication_lookup(pipeline->publication_name);
-	List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+	List *ancestors = table_ancestors(table);
 	AgeLimit *limit = palloc(sizeof(AgeLimit));
 
 	if (captured_from == NULL || selection == NULL ||

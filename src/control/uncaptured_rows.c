@@ -10,16 +10,15 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
-#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "config/catalog.h"
+#include "config/publication.h"
 #include "control/uncaptured_rows.h"
 
 struct OutboxStorage
@@ -46,7 +45,7 @@ file_of(Oid table)
 static bool
 belongs_to_outbox(Oid table)
 {
-	List *line = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+	List *line = table_ancestors(table);
 	List *outboxes = catalog_run("SELECT tbl::oid FROM outbox_cdc.table_options WHERE is_outbox");
 	ListCell *cell;
 

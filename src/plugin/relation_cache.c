@@ -8,15 +8,11 @@
  */
 #include "postgres.h"
 
-#include "catalog/partition.h"
-#include "catalog/pg_publication.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "config/catalog.h"
 #include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
 
@@ -214,15 +210,13 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 	const Capture *capture = cache->capture;
 	const TableSelection *selection;
 	Coverage coverage = {InvalidOid, false};
-	List *ancestors = NIL;
+	List *ancestors;
 	ListCell *cell;
 
-	if (!is_publishable_relation(relation) ||
-		strcmp(get_namespace_name(RelationGetNamespace(relation)), CATALOG_SCHEMA) == 0)
+	if (!table_can_be_captured(relation))
 		return;
 
-	if (relation->rd_rel->relispartition)
-		ancestors = get_partition_ancestors(entry->relid);
+	ancestors = table_ancestors(entry->relid);
 	foreach (cell, ancestors)
 		find_or_add(cache, lfirst_oid(cell))->is_ancestor = true;
 

@@ -58,9 +58,9 @@ slot_state_read(const char *name, SlotState *state)
 }
 
 bool
-slot_state_is_ours(const SlotState *state)
+slot_state_read_ours(const char *name, SlotState *state)
 {
-	return slot_state_belongs_to(state, MyDatabaseId);
+	return slot_state_read(name, state) && slot_state_belongs_to(state, MyDatabaseId);
 }
 
 bool

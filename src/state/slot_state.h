@@ -32,9 +32,11 @@ extern List *slot_state_list(void);
 /* Returns whether there is such a slot. */
 extern bool slot_state_read(const char *name, SlotState *state);
 
-/* Whether a pipeline of that database, or of this one, could have created the slot. */
+/* Whether a pipeline of that database could have created the slot. */
 extern bool slot_state_belongs_to(const SlotState *state, Oid database);
-extern bool slot_state_is_ours(const SlotState *state);
+
+/* Returns whether there is such a slot, and a pipeline of this database could have created it. */
+extern bool slot_state_read_ours(const char *name, SlotState *state);
 
 /* For REASON_SLOT_MISSING and REASON_SLOT_INVALIDATED. */
 extern char *slot_lost_message(const char *slot_name, Reason reason);

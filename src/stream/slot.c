@@ -24,7 +24,7 @@ read_own_slot(const Pipeline *pipeline, SlotState *slot)
 {
 	if (!slot_state_read(pipeline->slot_name, slot))
 		return false;
-	if (!slot_state_is_ours(slot))
+	if (!slot_state_belongs_to(slot, MyDatabaseId))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errreason(REASON_SLOT_CONFLICT),
 				errmsg("replication slot \"%s\" belongs to another database or plugin",
 					   pipeline->slot_name),
