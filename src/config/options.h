@@ -39,6 +39,15 @@ typedef enum MismatchStrategy
 	STRATEGY_TRUST_GREATER_LSN,
 } MismatchStrategy;
 
+typedef enum SnapshotMode
+{
+	SNAPSHOT_MODE_INITIAL,
+	SNAPSHOT_MODE_NO_DATA,
+	SNAPSHOT_MODE_INITIAL_ONLY,
+	SNAPSHOT_MODE_ALWAYS,
+	SNAPSHOT_MODE_WHEN_NEEDED,
+} SnapshotMode;
+
 typedef enum Converter
 {
 	CONVERTER_STRING,
@@ -130,7 +139,9 @@ typedef struct Options
 	bool seek_to_known_offset;
 	int skipped_operations;
 	const char *slot_name;
+	int snapshot_chunk_rows;
 	int snapshot_mode;
+	int snapshot_rows_per_second; /* 0 for no limit */
 	bool tombstones_on_delete;
 	int topic_partitions;
 	const char *topic_prefix;
