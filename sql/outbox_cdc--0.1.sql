@@ -7,7 +7,8 @@ CREATE SCHEMA outbox_cdc;
 CREATE TABLE outbox_cdc.pipeline (
     id               uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
     name             text NOT NULL UNIQUE,
-    goal             text NOT NULL DEFAULT 'running' CHECK (goal IN ('running', 'paused', 'dropped')),
+    goal             text NOT NULL DEFAULT 'running'
+                     CHECK (goal IN ('running', 'paused', 'finished', 'dropped')),
     revision         bigint NOT NULL DEFAULT 1,
     changed_by       name NOT NULL,
     slot_name        name NOT NULL UNIQUE,
@@ -73,6 +74,33 @@ CREATE TABLE outbox_cdc.skipped_event (
     PRIMARY KEY (pipeline, epoch, commit_lsn, ordinal)
 );
 
+-- A table whose existing rows are to be sent. A finished job stays until its table has another.
+CREATE TABLE outbox_cdc.snapshot (
+    id           bigserial PRIMARY KEY,
+    pipeline     uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl          regclass NOT NULL,
+    cause        text NOT NULL CHECK (cause IN ('start', 'added', 'restart', 'request')),
+    condition    text,
+    state        text NOT NULL DEFAULT 'pending'
+                 CHECK (state IN ('pending', 'paused', 'failed', 'cancelled', 'done')),
+    error        text,
+    requested_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    finished_at  timestamptz
+);
+CREATE INDEX snapshot_of_table ON outbox_cdc.snapshot (pipeline, tbl);
+
+-- Only workers write this. It means nothing in another cluster, so it is not dumped.
+CREATE TABLE outbox_cdc.snapshot_cursor (
+    snapshot      bigint PRIMARY KEY REFERENCES outbox_cdc.snapshot ON DELETE CASCADE,
+    streamed_from xid8 NOT NULL,
+    part          oid NOT NULL DEFAULT 0,
+    mark          bytea,
+    read_before   bigint NOT NULL DEFAULT 0,
+    sent_before   bigint NOT NULL DEFAULT 0,
+    read_within   bigint NOT NULL DEFAULT 0,
+    sent_within   bigint NOT NULL DEFAULT 0
+);
+
 -- Clean-up also leaves the rows that an outbox had when it was attached or rewritten.
 CREATE TABLE outbox_cdc.uncaptured_rows (
     tbl        oid PRIMARY KEY,
@@ -109,6 +137,9 @@ SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.table_options',
     'WHERE removed_at IS NULL AND tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.snapshot',
+    'WHERE tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.snapshot_id_seq', '');
 
 -- Workers act on these tables as a superuser, and pg_write_all_data needs no grant to write them.
 CREATE FUNCTION outbox_cdc.require_superuser() RETURNS trigger
@@ -124,6 +155,10 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.uncaptured_rows
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.skipped_event
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.snapshot
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.snapshot_cursor
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger
@@ -182,6 +217,26 @@ CREATE FUNCTION @extschema@.cdc_set_offset(name text, lsn pg_lsn) RETURNS void
 CREATE FUNCTION @extschema@.cdc_resolve(name text, action text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
+CREATE FUNCTION @extschema@.cdc_snapshot(name text, tbl regclass DEFAULT NULL,
+                                         condition text DEFAULT NULL) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_snapshot_pause(name text, tbl regclass DEFAULT NULL) RETURNS integer
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_snapshot_resume(name text, tbl regclass DEFAULT NULL) RETURNS integer
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_snapshot_cancel(name text, tbl regclass DEFAULT NULL) RETURNS integer
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_snapshot_status()
+    RETURNS TABLE (
+        name text, tbl regclass, state text, rows_done bigint, rows_estimated bigint,
+        percent double precision, rows_per_second double precision, time_left interval,
+        cause text, condition text, error text, requested_at timestamptz, finished_at timestamptz)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
 CREATE FUNCTION @extschema@.cdc_status()
     RETURNS TABLE (
         name text, state text, health text, reason text, hint text, detail text,
@@ -239,8 +294,13 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_set_mismatch_strategy(text, text),
     @extschema@.cdc_set_offset(text, pg_lsn),
     @extschema@.cdc_resolve(text, text),
+    @extschema@.cdc_snapshot(text, regclass, text),
+    @extschema@.cdc_snapshot_pause(text, regclass),
+    @extschema@.cdc_snapshot_resume(text, regclass),
+    @extschema@.cdc_snapshot_cancel(text, regclass),
     @extschema@.cdc_wait(text, interval),
     @extschema@.cdc_status(),
+    @extschema@.cdc_snapshot_status(),
     @extschema@.cdc_slots(),
     @extschema@.cdc_history(text),
     @extschema@.cdc_check(text),
@@ -250,6 +310,7 @@ REVOKE ALL ON FUNCTION
 GRANT EXECUTE ON FUNCTION
     @extschema@.cdc_wait(text, interval),
     @extschema@.cdc_status(),
+    @extschema@.cdc_snapshot_status(),
     @extschema@.cdc_slots(),
     @extschema@.cdc_history(text),
     @extschema@.cdc_check(text),

@@ -12,6 +12,7 @@
 #endif
 
 #include "access/attmap.h"
+#include "access/genam.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_database.h"
 #include "fmgr.h"
@@ -136,6 +137,28 @@ compat_acquire_slot(const char *name)
 	ReplicationSlotAcquire(name, true, false);
 #else
 	ReplicationSlotAcquire(name, true);
+#endif
+}
+
+/* 18 added instrumentation. */
+static inline IndexScanDesc
+compat_index_beginscan(Relation table, Relation index, Snapshot snapshot, int keys)
+{
+#if PG_VERSION_NUM >= 180000
+	return index_beginscan(table, index, snapshot, NULL, keys, 0);
+#else
+	return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+/* 18 added NOT NULL constraints that are not valid. */
+static inline bool
+compat_column_has_no_nulls(TupleDesc columns, int position)
+{
+#if PG_VERSION_NUM >= 180000
+	return TupleDescCompactAttr(columns, position)->attnullability == ATTNULLABLE_VALID;
+#else
+	return TupleDescAttr(columns, position)->attnotnull;
 #endif
 }
 

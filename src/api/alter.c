@@ -12,6 +12,7 @@
 #include "api/tables.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/snapshot_queue.h"
 
 SQL_FUNCTION(cdc_alter);
 SQL_FUNCTION(cdc_set_mismatch_strategy);
@@ -37,6 +38,23 @@ require_unchanged(const char *option, const char *was, const char *now)
 				errhint("Create another pipeline."));
 }
 
+/* It drops the slot, and with it whatever a pipeline that has been streaming has yet to deliver. */
+static void
+check_initial_only(const Pipeline *pipeline, const Options *options)
+{
+	const Setting *was = settings_find(settings_from_jsonb(pipeline->settings), SNAPSHOT_MODE_OPTION);
+
+	if (options->outbox.emit)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("outbox.emit cannot be used with snapshot.mode=initial_only"),
+				errhint("Give the events a pipeline that goes on streaming."));
+	if (pipeline->revision > 1 && (was == NULL || pg_strcasecmp(was->value, "initial_only") != 0))
+		ereport(ERROR, errcode(ERRCODE_CANT_CHANGE_RUNTIME_PARAM),
+				errmsg("pipeline \"%s\" cannot be changed to snapshot.mode=initial_only",
+					   pipeline->name),
+				errhint("Create another pipeline, or call cdc_snapshot()."));
+}
+
 static void
 check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes)
 {
@@ -46,6 +64,8 @@ check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes
 				errhint("For example: {\"kafka.bootstrap.servers\": \"127.0.0.1:9092\"}."));
 	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
 	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
+	if (options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
+		check_initial_only(pipeline, options);
 
 	if (settings_give(changes, SEEK_OPTION))
 		ereport(WARNING, errcode(ERRCODE_WARNING_DEPRECATED_FEATURE),
@@ -79,6 +99,8 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 		tables_check_identities(pipeline);
 	if (settings_concern_outboxes(changed))
 		tables_check_outboxes(pipeline);
+	if (settings_find(changed, SNAPSHOT_MODE_OPTION) != NULL)
+		snapshot_queue_apply_mode(pipeline);
 	return pipeline;
 }
 

@@ -21,10 +21,10 @@ function_name(FunctionCallInfo fcinfo)
 	return psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid));
 }
 
-void
-require_no_null_arguments(FunctionCallInfo fcinfo)
+static void
+require_first_arguments(FunctionCallInfo fcinfo, int count)
 {
-	for (int i = 0; i < PG_NARGS(); i++)
+	for (int i = 0; i < count; i++)
 		if (PG_ARGISNULL(i))
 			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 					errmsg("argument %d of %s must not be null", i + 1, function_name(fcinfo)),
@@ -32,7 +32,13 @@ require_no_null_arguments(FunctionCallInfo fcinfo)
 }
 
 void
-require_right_to_change(FunctionCallInfo fcinfo)
+require_no_null_arguments(FunctionCallInfo fcinfo)
+{
+	require_first_arguments(fcinfo, PG_NARGS());
+}
+
+static void
+require_right(FunctionCallInfo fcinfo)
 {
 	/* A pipeline reads any table and sends it anywhere, so a GRANT is not enough. */
 	if (!superuser())
@@ -41,6 +47,12 @@ require_right_to_change(FunctionCallInfo fcinfo)
 				errhint("Only a superuser can change pipelines."), errhidestmt(true));
 	shared_require_preload();
 	PreventCommandIfReadOnly(function_name(fcinfo));
+}
+
+void
+require_right_to_change(FunctionCallInfo fcinfo)
+{
+	require_right(fcinfo);
 	require_no_null_arguments(fcinfo);
 }
 
@@ -51,11 +63,12 @@ calling_role(void)
 }
 
 static Pipeline *
-lock_pipeline(FunctionCallInfo fcinfo)
+lock_pipeline(FunctionCallInfo fcinfo, int required_arguments)
 {
 	const char *name;
 
-	require_right_to_change(fcinfo);
+	require_right(fcinfo);
+	require_first_arguments(fcinfo, required_arguments);
 	name = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	catalog_run("SELECT FROM outbox_cdc.pipeline WHERE name = $1 FOR NO KEY UPDATE", name);
 	return pipeline_get(name);
@@ -64,6 +77,11 @@ lock_pipeline(FunctionCallInfo fcinfo)
 static Pipeline *
 begin_revision(Pipeline *pipeline, Announcement what)
 {
+	if (pipeline->goal == GOAL_FINISHED && what != ANNOUNCE_DROPPED)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pipeline \"%s\" has finished", pipeline->name),
+				errdetail("With snapshot.mode=initial_only it has sent its rows and dropped its slot."),
+				errhint("Call cdc_drop(), and create another."));
 	pipeline->revision++;
 	pipeline->changed_by = calling_role();
 	pipeline->failure = NULL;
@@ -83,13 +101,19 @@ begin_revision(Pipeline *pipeline, Announcement what)
 Pipeline *
 begin_pipeline_change(FunctionCallInfo fcinfo, Announcement what)
 {
-	return begin_revision(lock_pipeline(fcinfo), what);
+	return begin_revision(lock_pipeline(fcinfo, PG_NARGS()), what);
+}
+
+Pipeline *
+begin_snapshot_change(FunctionCallInfo fcinfo)
+{
+	return begin_revision(lock_pipeline(fcinfo, 1), ANNOUNCE_CHANGED);
 }
 
 Pipeline *
 begin_pipeline_repair(FunctionCallInfo fcinfo, Failure **failure)
 {
-	Pipeline *pipeline = lock_pipeline(fcinfo);
+	Pipeline *pipeline = lock_pipeline(fcinfo, PG_NARGS());
 
 	*failure = pipeline->failure;
 	return begin_revision(pipeline, ANNOUNCE_CHANGED);

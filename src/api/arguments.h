@@ -22,6 +22,9 @@ extern void require_right_to_change(FunctionCallInfo fcinfo);
  */
 extern Pipeline *begin_pipeline_change(FunctionCallInfo fcinfo, Announcement what);
 
+/* The same, where all arguments but the name may be null. */
+extern Pipeline *begin_snapshot_change(FunctionCallInfo fcinfo);
+
 /* The same, and gives the failure that is being cleared, or NULL. */
 extern Pipeline *begin_pipeline_repair(FunctionCallInfo fcinfo, Failure **failure);
 

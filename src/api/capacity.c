@@ -18,6 +18,7 @@
 #include "config/server_settings.h"
 #include "encode/encode.h"
 #include "state/announce.h"
+#include "state/process.h"
 #include "state/shared.h"
 #include "state/slot_state.h"
 
@@ -149,6 +150,7 @@ reserve_capacity(const Pipeline *pipeline)
 {
 	int foreign_workers = count_foreign_workers();
 	SharedPipeline *entry;
+	Demand demand;
 
 	announce_at_commit(ANNOUNCE_CREATED, pipeline->id);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
@@ -159,6 +161,14 @@ reserve_capacity(const Pipeline *pipeline)
 				errmsg("the cluster already has %d pipelines", max_pipelines),
 				errhint(TOO_MANY_PIPELINES_HINT));
 	entry->uncommitted = true;
-	require_room(sum_demand(foreign_workers));
+	demand = sum_demand(foreign_workers);
+	require_room(demand);
 	LWLockRelease(shared->lock);
+
+	if (demand.workers == max_worker_processes &&
+		pipeline_options(pipeline)->snapshot_mode != SNAPSHOT_MODE_NO_DATA)
+		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no background worker is left to read the snapshots of pipeline \"%s\"",
+					   pipeline->name),
+				errhint(NO_FREE_WORKER_HINT));
 }

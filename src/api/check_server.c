@@ -20,13 +20,13 @@ static void
 check_capacity(ResultRows *result)
 {
 	Demand demand = capacity_demand();
-	bool workers_ok = demand.workers <= max_worker_processes;
+	bool workers_ok = demand.workers + 1 <= max_worker_processes;
 	bool slots_ok = demand.slots <= max_replication_slots;
 
 	check_add(result, "max_worker_processes", workers_ok,
-			  psprintf("%d of %d are needed: 1 launcher, %d for databases, %d for pipelines and %d "
-					   "for others; parallel queries share the rest",
-					   demand.workers, max_worker_processes, demand.databases, demand.pipelines,
+			  psprintf("%d of %d are needed: 1 launcher, %d for databases, %d for pipelines, 1 to "
+					   "read snapshots and %d for others; parallel queries share the rest",
+					   demand.workers + 1, max_worker_processes, demand.databases, demand.pipelines,
 					   demand.workers - 1 - demand.databases - demand.pipelines),
 			  workers_ok ? NULL : NO_FREE_WORKER_HINT);
 	check_add(result, "max_replication_slots", slots_ok,

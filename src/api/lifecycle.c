@@ -17,6 +17,7 @@
 #include "api/tables.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/snapshot_queue.h"
 
 /* Leaves room for the prefix of its slot and publication. */
 #define PIPELINE_NAME_MAX (NAMEDATALEN - 1 - 4)
@@ -129,6 +130,7 @@ cdc_create(PG_FUNCTION_ARGS)
 {
 	const char *name;
 	List *tables;
+	List *covered;
 	List *settings;
 	const Options *options;
 	const Pipeline *pipeline;
@@ -153,14 +155,19 @@ cdc_create(PG_FUNCTION_ARGS)
 	capture = capture_for_pipeline(pipeline);
 	foreach (cell, tables)
 		(void) tables_add(pipeline, capture, lfirst_oid(cell));
+
+	/* In the order given. A user's publication may have more. */
+	covered = publication_tables(publication_freeze(pipeline->publication_name));
+	tables = list_concat_unique_oid(list_concat_unique_oid(NIL, tables), covered);
+	foreach (cell, tables)
+		if (list_member_oid(covered, lfirst_oid(cell)))
+			(void) snapshot_queue_table(pipeline, capture, lfirst_oid(cell), CAUSE_START, NULL);
 	PG_RETURN_VOID();
 }
 
 static Datum
-set_goal(FunctionCallInfo fcinfo, const char *goal, Announcement what)
+set_goal(const Pipeline *pipeline, const char *goal)
 {
-	const Pipeline *pipeline = begin_pipeline_change(fcinfo, what);
-
 	catalog_run("UPDATE outbox_cdc.pipeline SET goal = $2 WHERE id = $1::uuid", pipeline->id, goal);
 	PG_RETURN_VOID();
 }
@@ -168,17 +175,23 @@ set_goal(FunctionCallInfo fcinfo, const char *goal, Announcement what)
 Datum
 cdc_pause(PG_FUNCTION_ARGS)
 {
-	return set_goal(fcinfo, "paused", ANNOUNCE_PAUSED);
+	return set_goal(begin_pipeline_change(fcinfo, ANNOUNCE_PAUSED), "paused");
 }
 
 Datum
 cdc_resume(PG_FUNCTION_ARGS)
 {
-	return set_goal(fcinfo, "running", ANNOUNCE_CHANGED);
+	Failure *failure;
+	const Pipeline *pipeline = begin_pipeline_repair(fcinfo, &failure);
+
+	snapshot_queue_retry_failed(pipeline);
+	if (failure != NULL || pipeline->goal == GOAL_PAUSED)
+		snapshot_queue_for_restart(pipeline);
+	return set_goal(pipeline, "running");
 }
 
 Datum
 cdc_drop(PG_FUNCTION_ARGS)
 {
-	return set_goal(fcinfo, "dropped", ANNOUNCE_DROPPED);
+	return set_goal(begin_pipeline_change(fcinfo, ANNOUNCE_DROPPED), "dropped");
 }

@@ -201,6 +201,10 @@ add_pipeline(Scope database, const Report *report)
 	add(scope, "errors_total", (double) report->live.errors, "Errors that ended a worker.");
 	add(scope, "rejected_messages_total", (double) report->rejected_messages,
 		"Logical messages that posed as outbox events.");
+	add(scope, "snapshots_pending", report->snapshots.pending,
+		"Tables whose snapshot is running or waits for its turn.");
+	add(scope, "snapshots_stopped", report->snapshots.paused + report->snapshots.failed,
+		"Tables whose snapshot is paused or has failed.");
 	add_tables(scope, report->pipeline);
 	for (int i = 0; i < report->live.broker_count; i++)
 		add_broker(scope, &report->live.brokers[i]);

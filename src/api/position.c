@@ -100,7 +100,7 @@ answers(Resolution resolution, const Failure *failure)
 		return offset_ahead;
 	if (resolution == RESOLVE_TRUST_SLOT)
 		return slot_ahead;
-	if (resolution == RESOLVE_ACCEPT_GAP)
+	if (resolution == RESOLVE_ACCEPT_GAP || resolution == RESOLVE_RESNAPSHOT)
 		return slot_lost || slot_ahead;
 	return slot_lost || slot_ahead || offset_ahead ||
 		   stopped_for(failure, REASON_IDENTITY_CHANGED) ||
@@ -117,7 +117,7 @@ cdc_resolve(PG_FUNCTION_ARGS)
 	if (resolution == RESOLVE_NOTHING)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unknown action for pipeline \"%s\"", pipeline->name),
-				errhint("Valid actions: trust_offset, trust_slot, accept_gap, adopt."));
+				errhint("Valid actions: trust_offset, trust_slot, accept_gap, resnapshot, adopt."));
 	if (failure != NULL && !answers(resolution, failure))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s does not resolve %s, on which pipeline \"%s\" has stopped",

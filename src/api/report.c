@@ -21,12 +21,14 @@ enum
 {
 	STATE_PAUSED = PHASE_RETRYING + 1,
 	STATE_FAILED,
+	STATE_SNAPSHOTTING,
+	STATE_FINISHED,
 	STATE_COUNT,
 };
 
 const char *const state_names[] = {
 	[PHASE_STARTING] = "starting", [PHASE_STREAMING] = "streaming", [PHASE_RETRYING] = "retrying",
-	[STATE_PAUSED] = "paused",	   [STATE_FAILED] = "failed",		[STATE_COUNT] = NULL,
+	[STATE_PAUSED] = "paused",	   [STATE_FAILED] = "failed",		[STATE_SNAPSHOTTING] = "snapshotting", [STATE_FINISHED] = "finished", [STATE_COUNT] = NULL,
 };
 
 static void
@@ -118,6 +120,8 @@ judge_state(Report *report, Instant heartbeat)
 					"publication.");
 		return STATE_PAUSED;
 	}
+	if (pipeline->goal == GOAL_FINISHED)
+		return report->slot ? STATE_SNAPSHOTTING : STATE_FINISHED;
 	if (failure != NULL)
 	{
 		verdict_add(&report->verdict,
@@ -140,7 +144,9 @@ judge_state(Report *report, Instant heartbeat)
 		return STATE_PAUSED;
 	}
 	judge_worker(report, heartbeat);
-	return report->live.phase;
+	return report->live.phase == PHASE_STREAMING && report->snapshots.pending > 0
+			   ? STATE_SNAPSHOTTING
+			   : (int) report->live.phase;
 }
 
 /* These hold whether or not a worker has been there to notice. */
@@ -150,6 +156,7 @@ judge_slot(Report *report, int state)
 	const Pipeline *pipeline = report->pipeline;
 	const SlotReport *slot = report->slot;
 	bool expected = !XLogRecPtrIsInvalid(pipeline->start_lsn) && pipeline->goal != GOAL_DROPPED &&
+					pipeline->goal != GOAL_FINISHED &&
 					pipeline->resolution == RESOLVE_NOTHING && !RecoveryInProgress();
 
 	if (slot == NULL && expected)
@@ -169,7 +176,7 @@ judge_slot(Report *report, int state)
 							   pretty_size(slot->retention.retained_bytes)),
 					  slot->verdict.hint ? slot->verdict.hint : retention_hint(pipeline->name)});
 	verdict_add(&report->verdict, slot->verdict);
-	if (state == PHASE_STREAMING && slot->retention.lag_time > LAGGING_AFTER)
+	if ((state == PHASE_STREAMING || state == STATE_SNAPSHOTTING) && slot->retention.lag_time > LAGGING_AFTER)
 		add_warning(
 			report, REASON_LAGGING, "the pipeline is more than a minute behind",
 			"If spill_bytes is not zero, a large transaction is being decoded. Otherwise the "
@@ -206,10 +213,15 @@ report_for(const Pipeline *pipeline)
 	/* After the slot, so that the offset never seems to be behind it. */
 	heartbeat = read_shared_state(report);
 	report->offset_lsn = offset_position(report);
+	report->snapshots = snapshot_job_summary(pipeline);
 
 	state = judge_state(report, heartbeat);
 	report->state = state_names[state];
 	judge_slot(report, state);
+	if (report->snapshots.failed > 0)
+		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,
+					snapshot_failure_hint(pipeline->name));
+	add_note(report, &report->live.snapshot_obstacle);
 	add_note(report, &report->live.warning);
 	return report;
 }

@@ -9,7 +9,7 @@
 #define OUTBOX_CDC_REPORT_H
 
 #include "api/blocker.h"
-#include "config/pipeline.h"
+#include "config/snapshot_job.h"
 #include "state/shared.h"
 
 /* The gravest problem. Its texts are NULL if there is none. */
@@ -39,6 +39,7 @@ typedef struct Report
 	SlotReport *slot;	   /* NULL if it has none */
 	XLogRecPtr offset_lsn; /* invalid if not known */
 	bool refusing_writes;
+	JobSummary snapshots;
 
 	LiveStatus live;
 	int64 events_published;

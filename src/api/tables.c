@@ -17,6 +17,7 @@
 #include "compat.h"
 #include "config/catalog.h"
 #include "config/retention_rule.h"
+#include "config/snapshot_queue.h"
 #include "plugin/table_key.h"
 #include "route/outbox.h"
 #include "state/slot_state.h"
@@ -269,6 +270,18 @@ merge_table_options(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *
 		jsonb_to_text(changes));
 }
 
+static void
+require_mode_for_table(List *settings, const char *name)
+{
+	const Setting *mode = settings_find(settings, SNAPSHOT_MODE_OPTION);
+
+	if (mode != NULL && mode->value != NULL && pg_strcasecmp(mode->value, "initial") != 0 &&
+		pg_strcasecmp(mode->value, "no_data") != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for option \"%s\" of table %s", SNAPSHOT_MODE_OPTION, name),
+				errhint("One table can choose initial or no_data. The other modes are a pipeline's."));
+}
+
 static Datum
 add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 {
@@ -276,12 +289,19 @@ add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 	Oid table = PG_GETARG_OID(1);
 	Jsonb *settings = PG_GETARG_JSONB_P(2);
 	const char *name = qualified_table_name(table);
+	bool was_outbox = capture_is_outbox(capture_for_pipeline(pipeline), table);
+	const Capture *capture;
 
 	require_same_role(pipeline, table, as_outbox);
+	require_mode_for_table(settings_from_jsonb(settings), name);
 	merge_table_options(pipeline, table, as_outbox, settings);
-	if (!tables_add(pipeline, capture_for_pipeline(pipeline), table) &&
-		JB_ROOT_COUNT(settings) == 0 && pipeline->owns_publication)
+	capture = capture_for_pipeline(pipeline);
+	if (tables_add(pipeline, capture, table) || as_outbox != was_outbox)
+		(void) snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
+	else if (JB_ROOT_COUNT(settings) == 0 && pipeline->owns_publication)
 		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
+	if (settings_find(settings_from_jsonb(settings), SNAPSHOT_MODE_OPTION) != NULL)
+		snapshot_queue_apply_mode(pipeline);
 	PG_RETURN_VOID();
 }
 
@@ -314,6 +334,7 @@ cdc_remove_table(PG_FUNCTION_ARGS)
 	if (covered_as != table)
 		refuse_partition(table, covered_as);
 	alter_publication(pipeline, "DROP", table);
+	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
 
 	/* Its changes up to here may not have been delivered yet, and still need their options. */
 	catalog_run(

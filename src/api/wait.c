@@ -15,6 +15,7 @@
 
 #include "api/arguments.h"
 #include "compat.h"
+#include "config/snapshot_job.h"
 #include "state/process.h"
 #include "state/shared.h"
 #include "state/slot_state.h"
@@ -66,6 +67,36 @@ has_reached(const Pipeline *pipeline, XLogRecPtr target)
 		   slot.confirmed_flush >= target;
 }
 
+typedef enum Outlook
+{
+	REACHED,
+	UNDER_WAY,
+	HOPELESS,
+} Outlook;
+
+static Outlook
+outlook_of(const Pipeline *pipeline, XLogRecPtr target)
+{
+	JobSummary jobs;
+	SlotState slot;
+
+	if (pipeline->goal == GOAL_FINISHED)
+		return slot_state_read_ours(pipeline->slot_name, &slot) ? UNDER_WAY : REACHED;
+	if (!pipeline_should_run(pipeline))
+		return HOPELESS;
+
+	jobs = snapshot_job_summary(pipeline);
+	if (jobs.pending == 0 && jobs_unfinished(jobs) > 0)
+		return HOPELESS;
+	if (!has_reached(pipeline, target) || jobs.pending > 0)
+		return UNDER_WAY;
+	if (jobs.total > 0 && pipeline_options(pipeline)->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
+		return UNDER_WAY;
+
+	/* A worker queues the snapshots of its start before it says that it is streaming. */
+	return snapshot_job_summary(pipeline).pending > 0 ? UNDER_WAY : REACHED;
+}
+
 static bool
 wait_until_reached(const Pipeline *wanted, XLogRecPtr target, Instant deadline)
 {
@@ -76,15 +107,15 @@ wait_until_reached(const Pipeline *wanted, XLogRecPtr target, Instant deadline)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(scratch);
 		const Pipeline *pipeline = pipeline_find(wanted->name);
-		bool hopeful = pipeline != NULL && strcmp(pipeline->id, wanted->id) == 0 &&
-					   pipeline_should_run(pipeline);
-		bool reached = hopeful && has_reached(pipeline, target);
+		Outlook outlook = pipeline != NULL && strcmp(pipeline->id, wanted->id) == 0
+							  ? outlook_of(pipeline, target)
+							  : HOPELESS;
 		long remaining = milliseconds_until(deadline);
 
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);
-		if (reached || !hopeful || remaining == 0)
-			return reached;
+		if (outlook != UNDER_WAY || remaining == 0)
+			return outlook == REACHED;
 		(void) ConditionVariableTimedSleep(&shared->progress, Min(remaining, RECHECK_MS),
 										   PG_WAIT_EXTENSION);
 	}

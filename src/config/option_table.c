@@ -154,7 +154,7 @@ const OptionDefinition option_definitions[] = {
 	{"snapshot.max.rows.per.second", OPTION_INTEGER, SCOPE_TABLE, FIELD(snapshot_rows_per_second),
 	 "0", .min = 0, .max = INT_MAX,
 	 .description = "How fast a snapshot may read. 0 is no limit."},
-	{"snapshot.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(snapshot_mode), "initial",
+	{SNAPSHOT_MODE_OPTION, OPTION_ENUM, SCOPE_TABLE, FIELD(snapshot_mode), "initial",
 	 CHOICES("initial", "no_data", "initial_only", "always", "when_needed"),
 	 .description = "When existing rows are sent. One table can only choose initial or no_data."},
 	{"tombstones.on.delete", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(tombstones_on_delete), "true",

@@ -14,6 +14,7 @@
 #define DEFAULT_OFFSET_TOPIC_PREFIX "outbox_cdc.offsets."
 #define TOPIC_NAME_MAX 249
 #define NO_DURATION (-1)
+#define SNAPSHOT_MODE_OPTION "snapshot.mode"
 #define STRATEGY_OPTION "offset.mismatch.strategy"
 #define SEEK_OPTION "slot.seek.to.known.offset.on.start"
 

@@ -26,6 +26,7 @@ const char *const resolution_names[] = {
 	[RESOLVE_TRUST_OFFSET] = "trust_offset",
 	[RESOLVE_TRUST_SLOT] = "trust_slot",
 	[RESOLVE_ACCEPT_GAP] = "accept_gap",
+	[RESOLVE_RESNAPSHOT] = "resnapshot",
 	[RESOLVE_ADOPT] = "adopt",
 };
 
@@ -49,6 +50,8 @@ goal_from_text(const char *text)
 {
 	if (strcmp(text, "running") == 0)
 		return GOAL_RUNNING;
+	if (strcmp(text, "finished") == 0)
+		return GOAL_FINISHED;
 	return strcmp(text, "paused") == 0 ? GOAL_PAUSED : GOAL_DROPPED;
 }
 

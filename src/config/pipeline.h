@@ -14,6 +14,7 @@ typedef enum PipelineGoal
 {
 	GOAL_RUNNING,
 	GOAL_PAUSED,
+	GOAL_FINISHED, /* snapshot.mode=initial_only has sent its rows */
 	GOAL_DROPPED,
 } PipelineGoal;
 
@@ -24,6 +25,7 @@ typedef enum Resolution
 	RESOLVE_TRUST_OFFSET,
 	RESOLVE_TRUST_SLOT,
 	RESOLVE_ACCEPT_GAP,
+	RESOLVE_RESNAPSHOT,
 	RESOLVE_ADOPT,
 } Resolution;
 

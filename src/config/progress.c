@@ -10,6 +10,7 @@
 #include "config/catalog.h"
 #include "config/history.h"
 #include "config/progress.h"
+#include "state/shared.h"
 
 static char *
 revision_of(const Pipeline *pipeline)
@@ -33,6 +34,23 @@ progress_note_break_in_capture(const Pipeline *pipeline, Oid table)
 	catalog_run("UPDATE outbox_cdc.table_options SET captured_from = $2::xid8"
 				" WHERE pipeline = $1::uuid AND is_outbox AND $3::oid IN (0, tbl::oid)",
 				pipeline->id, xid_to_text(ReadNextFullTransactionId()), psprintf("%u", table));
+}
+
+void
+progress_note_start_of_capture(void)
+{
+	List *added = catalog_run("SELECT pipeline, tbl::oid FROM outbox_cdc.table_options"
+							  " WHERE is_outbox AND captured_from IS NULL FOR UPDATE SKIP LOCKED");
+	ListCell *cell;
+
+	foreach (cell, added)
+	{
+		char **row = lfirst(cell);
+
+		catalog_run("UPDATE outbox_cdc.table_options SET captured_from = $3::xid8"
+					" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",
+					row[0], row[1], xid_to_text(shared_xid_after_change(row[0])));
+	}
 }
 
 bool

@@ -16,6 +16,9 @@ extern void progress_store_request(const Pipeline *pipeline);
  */
 extern void progress_note_break_in_capture(const Pipeline *pipeline, Oid table);
 
+/* For the outboxes that have been added since the last call, by any pipeline. */
+extern void progress_note_start_of_capture(void);
+
 /*
  * For background workers. Both return false, having stored nothing, if an operator has made a
  * request since the pipeline was read. A failure uses up the resolution, and enters the history.

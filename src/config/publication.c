@@ -32,11 +32,18 @@ qualified_table_name(Oid table)
 	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)), name);
 }
 
+static bool
+is_users_schema(Oid schema)
+{
+	const char *name = get_namespace_name(schema);
+
+	return name != NULL && strcmp(name, CATALOG_SCHEMA) != 0;
+}
+
 bool
 table_can_be_captured(Relation table)
 {
-	return is_publishable_relation(table) &&
-		   strcmp(get_namespace_name(RelationGetNamespace(table)), CATALOG_SCHEMA) != 0;
+	return is_publishable_relation(table) && is_users_schema(RelationGetNamespace(table));
 }
 
 List *
@@ -101,6 +108,30 @@ publication_coverage(const TableSelection *selection, Oid table, List *ancestors
 		if (covers_table(selection, lfirst_oid(cell), &coverage.filtered))
 			coverage.topmost = lfirst_oid(cell);
 	return coverage;
+}
+
+List *
+publication_tables(const TableSelection *selection)
+{
+	Oid publication = selection->publication;
+	List *tables =
+		selection->all_tables
+			? GetAllTablesPublicationRelations(true)
+			: list_concat(GetPublicationRelations(publication, PUBLICATION_PART_ROOT),
+						  GetAllSchemaPublicationRelations(publication, PUBLICATION_PART_ROOT));
+	ListCell *cell;
+
+	list_sort(tables, list_oid_cmp);
+	list_deduplicate_oid(tables);
+	foreach (cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+
+		if (!is_users_schema(get_rel_namespace(table)) ||
+			publication_coverage(selection, table, table_ancestors(table)).topmost != table)
+			tables = foreach_delete_current(tables, cell);
+	}
+	return tables;
 }
 
 TableSelection *

@@ -40,6 +40,9 @@ extern List *table_ancestors(Oid table);
 
 extern Coverage publication_coverage(const TableSelection *selection, Oid table, List *ancestors);
 
+/* The tables that it covers, leaving out partitions of those. Takes no lock. */
+extern List *publication_tables(const TableSelection *selection);
+
 extern void publication_refuse_missing(const char *name) pg_attribute_cold;
 extern void publication_refuse_filter(const char *name, Oid table) pg_attribute_cold;
 

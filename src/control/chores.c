@@ -107,15 +107,32 @@ chore_attempt(void (*chore)(void *), void *argument)
 	return done;
 }
 
-/* The slot goes first: without the row, nothing would show that it was left behind. */
 static void
-drop_pipeline(void *argument)
+drop_slot(void *argument)
 {
 	const Pipeline *pipeline = argument;
 	SlotState slot;
 
 	if (slot_state_read_ours(pipeline->slot_name, &slot))
 		ReplicationSlotDrop(pipeline->slot_name, true);
+}
+
+bool
+chore_drop_slot(Pipeline *pipeline)
+{
+	SlotState slot;
+
+	return !slot_state_read_ours(pipeline->slot_name, &slot) ||
+		   (slot.active_pid == 0 && chore_attempt(drop_slot, pipeline));
+}
+
+/* The slot goes first: without the row, nothing would show that it was left behind. */
+static void
+drop_pipeline(void *argument)
+{
+	const Pipeline *pipeline = argument;
+
+	drop_slot(argument);
 	if (pipeline->owns_publication)
 		catalog_run(psprintf("DROP PUBLICATION IF EXISTS %s",
 							 quote_identifier(pipeline->publication_name)));
@@ -143,6 +160,8 @@ forget_table_options(void *unused)
 	catalog_run("DELETE FROM outbox_cdc.table_options o"
 				" USING outbox_cdc.pipeline p JOIN pg_replication_slots s USING (slot_name)"
 				" WHERE o.pipeline = p.id AND s.confirmed_flush_lsn >= o.forget_after");
+	catalog_run("DELETE FROM outbox_cdc.snapshot WHERE state IN ('done', 'cancelled')"
+				"   AND NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl::oid)");
 	catalog_run("DELETE FROM outbox_cdc.uncaptured_rows"
 				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl)");
 }

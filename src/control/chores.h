@@ -16,6 +16,9 @@ extern long chore_penalty_remaining(void);
 /* Drops the slot, then the publication and the row. Returns whether all are gone. */
 extern bool chore_finish_drop(Pipeline *pipeline);
 
+/* For a pipeline that has finished. Returns whether it is now without a slot. */
+extern bool chore_drop_slot(Pipeline *pipeline);
+
 /* Forgets the options of tables that were removed or dropped, once the slot has passed that. */
 extern void chore_forget_table_options(void);
 

@@ -27,6 +27,7 @@
 #include "compat.h"
 #include "config/catalog.h"
 #include "control/ddl_hooks.h"
+#include "control/published_tables.h"
 #include "control/uncaptured_rows.h"
 #include "state/process.h"
 #include "state/shared.h"
@@ -181,12 +182,14 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	const char *name = database_needed_alone(planned->utilityStmt);
 	Oid database = name ? get_database_oid(name, true) : InvalidOid;
 	const OutboxStorage *outbox = uncaptured_rows_before(planned->utilityStmt);
+	const PublishedTables *published = published_tables_before(planned->utilityStmt);
 
 	if (OidIsValid(database) && compat_user_owns_database(database))
 		vacate(database);
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment, destination, completion);
 	uncaptured_rows_after(outbox);
+	published_tables_after(published);
 }
 
 void

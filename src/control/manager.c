@@ -177,6 +177,8 @@ tend(List *pipelines)
 
 		if (pipeline->goal == GOAL_DROPPED && supervisor_is_stopped(pipeline))
 			due = chore_finish_drop(pipeline) ? 0 : DROP_RETRY_MS;
+		else if (pipeline->goal == GOAL_FINISHED && !chore_drop_slot(pipeline))
+			due = DROP_RETRY_MS;
 		timeout = Min(timeout, due);
 	}
 	supervisor_forget_others(pipelines);

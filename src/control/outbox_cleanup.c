@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 
 #include "config/catalog.h"
+#include "config/progress.h"
 #include "control/chores.h"
 #include "control/outbox_cleanup.h"
 #include "control/outbox_rows.h"
@@ -63,41 +64,6 @@ end_round(Round *round, int64 rest_ms)
 	round->not_before = milliseconds_from_now(rest_ms);
 }
 
-/*
- * Rows from transactions that began after a table's addition had committed are captured. Its
- * backend noted the next xid at that moment; one from any later moment will do as well.
- */
-static FullTransactionId
-xid_after_last_change(const char *pipeline_id)
-{
-	const SharedPipeline *entry;
-	FullTransactionId xid = InvalidFullTransactionId;
-
-	LWLockAcquire(shared->lock, LW_SHARED);
-	entry = shared_find_pipeline(MyDatabaseId, pipeline_id);
-	if (entry != NULL && pg_atomic_read_u32(&shared->changes_committing) == 0)
-		xid = entry->xid_after_change;
-	LWLockRelease(shared->lock);
-	return FullTransactionIdIsValid(xid) ? xid : ReadNextFullTransactionId();
-}
-
-static void
-mark_start_of_capture(void)
-{
-	List *added = catalog_run("SELECT pipeline, tbl::oid FROM outbox_cdc.table_options"
-							  " WHERE is_outbox AND captured_from IS NULL FOR UPDATE");
-	ListCell *cell;
-
-	foreach (cell, added)
-	{
-		char **row = lfirst(cell);
-
-		catalog_run("UPDATE outbox_cdc.table_options SET captured_from = $3::xid8"
-					" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",
-					row[0], row[1], xid_to_text(xid_after_last_change(row[0])));
-	}
-}
-
 static void
 find_tables(void *unused)
 {
@@ -109,7 +75,7 @@ find_tables(void *unused)
 	list_free_deep(rounds);
 	rounds = NIL;
 
-	mark_start_of_capture();
+	progress_note_start_of_capture();
 	tables = catalog_run("SELECT DISTINCT tbl::oid FROM outbox_cdc.table_options o"
 						 "  JOIN outbox_cdc.pipeline p ON p.id = o.pipeline"
 						 " WHERE is_outbox AND removed_at IS NULL AND goal <> 'dropped'"

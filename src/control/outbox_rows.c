@@ -24,6 +24,7 @@
 #include "config/publication.h"
 #include "control/outbox_rows.h"
 #include "control/uncaptured_rows.h"
+#include "state/xid.h"
 
 #define ROWS_PER_BATCH 1000
 #define BLOCKS_PER_STRETCH 4096

@@ -3,11 +3,10 @@
  *		Gathers what the pipelines of an outbox table demand of its rows.
  *
  * A row is never delivered if it was written before its table was captured, or in a gap. Its xmin
- * tells: it must be younger than those moments.
+ * tells: it must be younger than those moments, unless a snapshot has sent the older rows since.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -17,27 +16,7 @@
 #include "config/progress.h"
 #include "config/retention_rule.h"
 #include "control/outbox_terms.h"
-
-uint64
-xid_before(TransactionId xid, uint64 next)
-{
-	uint32 age = (uint32) next - xid;
-
-	return TransactionIdIsNormal(xid) && age > 0 && age <= next ? next - age : 0;
-}
-
-static bool
-written_since(HeapTuple tuple, uint64 xid)
-{
-	uint64 next = U64FromFullTransactionId(ReadNextFullTransactionId());
-	bool since;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	since = xid_before(HeapTupleHeaderGetRawXmin(tuple->t_data), next) >= xid;
-	ReleaseSysCache(tuple);
-	return since;
-}
+#include "state/xid.h"
 
 /* If so, the table may have been out of it for a while, without the pipeline being changed. */
 static bool
@@ -45,9 +24,9 @@ publication_changed_since(Oid publication, Oid table, uint64 xid)
 {
 	Datum key = ObjectIdGetDatum(publication);
 
-	return written_since(SearchSysCache1(PUBLICATIONOID, key), xid) ||
-		   written_since(SearchSysCache2(PUBLICATIONRELMAP, ObjectIdGetDatum(table), key), xid) ||
-		   written_since(SearchSysCache2(PUBLICATIONNAMESPACEMAP,
+	return catalog_row_written_since(SearchSysCache1(PUBLICATIONOID, key), xid) ||
+		   catalog_row_written_since(SearchSysCache2(PUBLICATIONRELMAP, ObjectIdGetDatum(table), key), xid) ||
+		   catalog_row_written_since(SearchSysCache2(PUBLICATIONNAMESPACEMAP,
 										 ObjectIdGetDatum(get_rel_namespace(table)), key),
 						 xid);
 }
@@ -63,6 +42,16 @@ add_skipped_events(OutboxTerms *terms, const Pipeline *pipeline)
 	/* An xid fits where an OID does, and not every release has lists of xids. */
 	foreach (cell, rows)
 		terms->skipped_xids = lappend_oid(terms->skipped_xids, atooid(((char **) lfirst(cell))[0]));
+}
+
+static bool
+is_backfilled(const Pipeline *pipeline, Oid table, const char *captured_from)
+{
+	return catalog_run("SELECT FROM outbox_cdc.snapshot JOIN outbox_cdc.snapshot_cursor c"
+					   "    ON c.snapshot = id"
+					   " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND state = 'done'"
+					   "   AND condition IS NULL AND streamed_from >= $3::xid8",
+					   pipeline->id, psprintf("%u", table), captured_from) != NIL;
 }
 
 /* Returns false if the pipeline is not in a position to vouch for any row. */
@@ -89,7 +78,8 @@ add_pipeline(OutboxTerms *terms, const Pipeline *pipeline, Oid table, const char
 
 	terms->pipeline_ids = lappend(terms->pipeline_ids, pstrdup(pipeline->id));
 	terms->retention = Max(terms->retention, options->outbox.retention);
-	terms->captured_from = Max(terms->captured_from, strtou64(captured_from, NULL, 10));
+	if (!is_backfilled(pipeline, table, captured_from))
+		terms->captured_from = Max(terms->captured_from, strtou64(captured_from, NULL, 10));
 	add_skipped_events(terms, pipeline);
 	*limit = (AgeLimit){retention_age_column(table, options), options->outbox.retention};
 	if (limit->column != NULL)
@@ -117,6 +107,8 @@ outbox_terms_read(Oid table, OutboxTerms *terms)
 		char **use = lfirst(cell);
 		const Pipeline *pipeline = pipeline_with_id(pipelines, use[0]);
 
+		if (pipeline != NULL && pipeline->goal == GOAL_FINISHED)
+			continue;
 		if (pipeline == NULL || !add_pipeline(terms, pipeline, table, use[1]))
 			return false;
 	}

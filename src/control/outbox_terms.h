@@ -25,7 +25,4 @@ typedef struct OutboxTerms
 /* Locks the table. Returns false if none of its rows may be deleted now. */
 extern bool outbox_terms_read(Oid table, OutboxTerms *terms);
 
-/* With its epoch, taking it to be the latest such xid before "next"; 0 if there can be none. */
-extern uint64 xid_before(TransactionId xid, uint64 next);
-
 #endif

@@ -45,10 +45,12 @@ extern PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 
 static const Capture *hosted_capture = NULL;
 static RecordSink *hosted_sink = NULL;
+static ChangeWatcher hosted_watcher = NULL;
 
 void
-plugin_host(const Capture *capture, RecordSink *sink)
+plugin_host(const Capture *capture, RecordSink *sink, ChangeWatcher watcher)
 {
+	hosted_watcher = watcher;
 	hosted_capture = capture;
 	hosted_sink = sink;
 }
@@ -143,9 +145,8 @@ count_change(Plugin *plugin)
 }
 
 static void
-publish(Plugin *plugin, const ReorderBufferTXN *txn, CachedRelation *entry, const Change *change)
+route(Plugin *plugin, CachedRelation *entry, const Change *change)
 {
-	begin_publishing(plugin, txn);
 	if (!router_begin_change(plugin->router, plugin->changes))
 		return;
 	if (entry->outbox == NULL)
@@ -157,6 +158,18 @@ publish(Plugin *plugin, const ReorderBufferTXN *txn, CachedRelation *entry, cons
 				errmsg("a row of outbox table %s was updated", qualified_table_name(entry->relid)),
 				errhint("To pass over all updates, set table.op.invalid.behavior to warn."));
 	router_end_change(plugin->router);
+}
+
+static void
+publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRelation *entry,
+		const Change *change)
+{
+	begin_publishing(plugin, txn);
+	if (hosted_watcher != NULL)
+		hosted_watcher(relation, change);
+	route(plugin, entry, change);
+	if (hosted_watcher != NULL)
+		hosted_watcher(relation, NULL);
 }
 
 static const Row *
@@ -227,7 +240,7 @@ act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 	change.new_row =
 		deform(compat_change_tuple(decoded->data.tp.newtuple), relation, &entry->new_row);
 	plugin->outbox_row_xid = entry->outbox ? decoded->txn->xid : InvalidTransactionId;
-	publish(plugin, txn, entry, &change);
+	publish(plugin, txn, relation, entry, &change);
 	plugin->outbox_row_xid = InvalidTransactionId;
 }
 
@@ -330,7 +343,7 @@ on_truncate(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, int count,
 				warn_of_truncated_partition(plugin, entry);
 		}
 		else if (holds_rows || entry->table->options->publish_via_partition_root)
-			publish(plugin, txn, entry, &change);
+			publish(plugin, txn, relations[i], entry, &change);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(plugin->change_context);

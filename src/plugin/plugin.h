@@ -8,13 +8,16 @@
 #include "replication/logical.h"
 
 #include "config/capture.h"
-#include "route/record.h"
+#include "route/router.h"
+
+/* Called before the records of a change, and may wait; then after them, with a NULL change. */
+typedef void (*ChangeWatcher)(Relation table, const Change *change);
 
 /*
  * Makes this process's decoding contexts use a capture and a sink instead of plugin options and
  * text output. The host must have pinned the encoders' settings.
  */
-extern void plugin_host(const Capture *capture, RecordSink *sink);
+extern void plugin_host(const Capture *capture, RecordSink *sink, ChangeWatcher watcher);
 
 /*
  * After an error: the id of the event that was being encoded, or NULL if none was. Also gives the

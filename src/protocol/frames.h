@@ -82,7 +82,7 @@ typedef struct TopicFrame
 /* FRAME_RECORDS holds any number of these, each followed by its key, value and headers. */
 typedef struct RecordPrefix
 {
-	EventPosition event;
+	EventPosition event; /* with no commit_lsn for a snapshot's row, which has no place in line */
 	int64_t timestamp; /* in milliseconds since 1970 */
 	int32_t partition;
 	uint32_t topic;

@@ -118,7 +118,8 @@ produce(Frame *frame, const FramedRecord *record)
 	{
 		frame->unacknowledged++;
 		frame->records++;
-		frame->last_event = record->prefix.event;
+		if (event_follows(record->prefix.event, frame->last_event))
+			frame->last_event = record->prefix.event;
 		note_produced();
 	}
 	return error;
@@ -264,7 +265,8 @@ delivery_acknowledge(void)
 		}
 		else if (frame->records > 0)
 		{
-			unreported.last_event = frame->last_event;
+			if (event_follows(frame->last_event, unreported.last_event))
+				unreported.last_event = frame->last_event;
 			unreported.records += frame->records;
 			unreported.bytes += frame->header.length;
 		}

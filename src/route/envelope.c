@@ -72,7 +72,7 @@ envelope_create(const char *source_name, const char *database_name)
 
 	text = &envelope->up_to_sequence;
 	initStringInfo(text);
-	json_write_literal(text, ",\"snapshot\":\"false\",\"db\":");
+	json_write_literal(text, "\",\"db\":");
 	json_write_text(text, database_name, (int) strlen(database_name));
 	json_write_literal(text, ",\"sequence\":\"[");
 
@@ -98,37 +98,46 @@ append_origin(StringInfo out, const SourceTransaction *transaction)
 	append_number(out, (int64) transaction->origin_lsn);
 }
 
-void
-envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transaction)
+static void
+begin(Envelope *envelope, const SourceTransaction *transaction, uint64 xid, SnapshotMarker marker)
 {
+	static const char *const marker_names[] = {
+		[MARKER_FALSE] = "false",
+		[MARKER_TRUE] = "true",
+		[MARKER_FIRST] = "first",
+		[MARKER_FIRST_IN_TABLE] = "first_in_data_collection",
+		[MARKER_LAST_IN_TABLE] = "last_in_data_collection",
+		[MARKER_LAST] = "last",
+		[MARKER_INCREMENTAL] = "incremental",
+	};
 	int64 commit_time = transaction->commit_time + UNIX_EPOCH_OFFSET;
 	StringInfo text = &envelope->before_first_lsn;
 
 	resetStringInfo(text);
 	append_text(text, &envelope->up_to_commit_time);
 	append_number(text, commit_time / 1000);
+	json_write_literal(text, ",\"snapshot\":\"");
+	appendStringInfoString(text, marker_names[marker]);
 	append_text(text, &envelope->up_to_sequence);
 	if (XLogRecPtrIsInvalid(envelope->previous_commit_end))
-		json_write_literal(text, "null,\\\"");
+		json_write_literal(text, "null,");
 	else
 	{
 		json_write_literal(text, "\\\"");
 		append_number(text, (int64) envelope->previous_commit_end);
-		json_write_literal(text, "\\\",\\\"");
+		json_write_literal(text, "\\\",");
 	}
-	if (TransactionIdIsValid(transaction->xid))
-		envelope->previous_commit_end = transaction->commit_end;
 
 	text = &envelope->before_table;
 	resetStringInfo(text);
-	json_write_literal(text, "\\\"]\"");
+	json_write_literal(text, "]\"");
 	append_fine_times(text, commit_time);
 
 	text = &envelope->before_second_lsn;
 	resetStringInfo(text);
 	json_write_literal(text, ",\"txId\":");
-	if (TransactionIdIsValid(transaction->xid))
-		append_number(text, transaction->xid);
+	if (xid != 0)
+		append_number(text, (int64) xid);
 	else
 		json_write_literal(text, "null");
 	json_write_literal(text, ",\"lsn\":");
@@ -138,6 +147,20 @@ envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transact
 	json_write_literal(text, ",\"xmin\":null");
 	append_origin(text, transaction);
 	json_write_literal(text, "},\"transaction\":null");
+}
+
+void
+envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transaction)
+{
+	begin(envelope, transaction, transaction->xid, MARKER_FALSE);
+	if (TransactionIdIsValid(transaction->xid))
+		envelope->previous_commit_end = transaction->commit_end;
+}
+
+void
+envelope_begin_snapshot(Envelope *envelope, const SnapshotRead *read)
+{
+	begin(envelope, &(SourceTransaction){.commit_time = read->time}, read->xid, read->marker);
 }
 
 /* The time of processing, which is formatted again only when its millisecond changes. */
@@ -170,15 +193,22 @@ append_row(StringInfo out, const RoutedTable *table, const Row *row, const Row *
 static inline void
 append_source(const Envelope *envelope, XLogRecPtr position, Bytes table_fields, StringInfo out)
 {
-	char lsn[MAXINT8LEN + 1];
-	int lsn_length = pg_ulltoa_n(position, lsn);
+	char quoted[MAXINT8LEN + 5] = "\\\"";
+	Bytes lsn = BYTES_LITERAL("null");
+	Bytes in_sequence = lsn;
 
+	if (likely(!XLogRecPtrIsInvalid(position)))
+	{
+		lsn = (Bytes){quoted + 2, pg_ulltoa_n(position, quoted + 2)};
+		in_sequence = (Bytes){quoted, lsn.length + 4};
+		memcpy(quoted + 2 + lsn.length, quoted, 2);
+	}
 	append_text(out, &envelope->before_first_lsn);
-	json_write_raw(out, lsn, lsn_length);
+	json_write_raw(out, in_sequence.data, in_sequence.length);
 	append_text(out, &envelope->before_table);
 	json_write_raw(out, table_fields.data, table_fields.length);
 	append_text(out, &envelope->before_second_lsn);
-	json_write_raw(out, lsn, lsn_length);
+	json_write_raw(out, lsn.data, lsn.length);
 	append_text(out, &envelope->after_second_lsn);
 }
 

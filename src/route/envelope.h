@@ -21,10 +21,32 @@ typedef struct SourceTransaction
 	XLogRecPtr origin_lsn;
 } SourceTransaction;
 
+/* The values of source.snapshot. */
+typedef enum SnapshotMarker
+{
+	MARKER_FALSE,
+	MARKER_TRUE,
+	MARKER_FIRST,
+	MARKER_FIRST_IN_TABLE,
+	MARKER_LAST_IN_TABLE,
+	MARKER_LAST,
+	MARKER_INCREMENTAL,
+} SnapshotMarker;
+
+/* What stands for the transaction in the rows of a snapshot. */
+typedef struct SnapshotRead
+{
+	TimestampTz time;
+	XLogRecPtr lsn; /* both are 0 for null */
+	uint64 xid;
+	SnapshotMarker marker;
+} SnapshotRead;
+
 typedef struct Envelope Envelope;
 
 extern Envelope *envelope_create(const char *source_name, const char *database_name);
 extern void envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transaction);
+extern void envelope_begin_snapshot(Envelope *envelope, const SnapshotRead *read);
 
 /* Any of the rows may be NULL. old_row supplies the unchanged TOASTed values of "after". */
 typedef struct EnvelopeContent

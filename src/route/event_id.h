@@ -38,6 +38,20 @@ event_change_number(uint64 ordinal)
 	return ordinal >> 4;
 }
 
+/* The rows of a snapshot have no place in the stream. This only says which job they are from. */
+static inline EventPosition
+event_of_snapshot(int64 job)
+{
+	return (EventPosition){InvalidXLogRecPtr, job};
+}
+
+/* 0 for an event of the stream. */
+static inline int64
+event_snapshot_job(EventPosition event)
+{
+	return event.commit_lsn == InvalidXLogRecPtr ? (int64) event.ordinal : 0;
+}
+
 static inline void
 event_id_write_digits(char *out, uint64 value, int digits)
 {

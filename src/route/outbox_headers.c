@@ -14,12 +14,6 @@
 /* With the others that an event can have, these still fit in a Record. */
 #define MOST_OWN_HEADERS 64
 
-static bool
-bytes_equal(Bytes a, Bytes b)
-{
-	return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
-}
-
 /* Returns false if there is one of that name already. */
 static bool
 add_header(Record *record, Bytes name, Bytes value)

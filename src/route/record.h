@@ -30,6 +30,12 @@ bytes_of(const char *text)
 	return (Bytes){text, (int) strlen(text)};
 }
 
+static inline bool
+bytes_equal(Bytes a, Bytes b)
+{
+	return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
+}
+
 /* Kafka does not care, but a sink that prints must know. */
 typedef enum BytesForm
 {

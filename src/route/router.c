@@ -21,6 +21,7 @@ struct Router
 	const Capture *capture;
 	XLogRecPtr commit_lsn;
 	uint64 change_number;
+	const SnapshotRead *snapshot; /* NULL for the stream */
 	char event_id[EVENT_ID_LENGTH + 1];
 	bool encoding;
 	StringInfoData old_key;
@@ -50,6 +51,13 @@ router_begin_transaction(Router *router, const SourceTransaction *transaction)
 	router->commit_lsn = transaction->commit_lsn;
 	event_id_format(router->event_id, router->capture->epoch, transaction->commit_lsn, 0);
 	envelope_begin_transaction(router->envelope, transaction);
+}
+
+void
+router_begin_snapshot(Router *router, const SnapshotRead *read)
+{
+	router->snapshot = read;
+	envelope_begin_snapshot(router->envelope, read);
 }
 
 const char *
@@ -93,7 +101,7 @@ put(Router *router, Record *record, EventPart part, const Options *options)
 	record->event = (EventPosition){router->commit_lsn, event_ordinal(router->change_number, part)};
 	if (part != PART_CHANGE)
 		event_id_set_ordinal(router->event_id, record->event.ordinal);
-	if (options->event_id_header)
+	if (options->event_id_header && router->snapshot == NULL)
 		record->headers[record->header_count++] =
 			(RecordHeader){BYTES_LITERAL(EVENT_ID_HEADER), {router->event_id, EVENT_ID_LENGTH}};
 
@@ -152,9 +160,7 @@ put_key_change(Router *router, RoutedTable *table, const Change *change, Bytes o
 static bool
 key_changed(Bytes old_key, Bytes new_key)
 {
-	return old_key.data != NULL && new_key.data != NULL &&
-		   (old_key.length != new_key.length ||
-			memcmp(old_key.data, new_key.data, old_key.length) != 0);
+	return old_key.data != NULL && new_key.data != NULL && !bytes_equal(old_key, new_key);
 }
 
 static void
@@ -195,6 +201,15 @@ router_route(Router *router, RoutedTable *table, const Change *change)
 
 		put_record(router, table, PART_CHANGE, new_key, &content, NULL);
 	}
+}
+
+void
+router_route_snapshot(Router *router, RoutedTable *table, const Row *row)
+{
+	EnvelopeContent content = {'r', router->snapshot->lsn, .after = row};
+
+	put_record(router, table, PART_CHANGE, write_key(table, row, NULL, &router->new_key), &content,
+			   NULL);
 }
 
 void

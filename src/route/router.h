@@ -34,6 +34,10 @@ extern void router_route_outbox(Router *router, Outbox *outbox, const Row *row);
 extern void router_route_message(Router *router, Topic *topic, const Options *options,
 								 const Message *message);
 
+/* For a router that sees no transactions. It keeps the pointer. Outbox rows may follow too. */
+extern void router_begin_snapshot(Router *router, const SnapshotRead *read);
+extern void router_route_snapshot(Router *router, RoutedTable *table, const Row *row);
+
 /* After an error: the id of the event that was being encoded, or NULL if none was. */
 extern const char *router_interrupted_event(const Router *router);
 

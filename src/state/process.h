@@ -9,7 +9,7 @@
 
 #include "state/clock.h"
 
-/* A worker's description, short of its argument. "role" is launcher, manager or worker. */
+/* A worker's description, short of its argument. "role" is launcher, manager, worker or reader. */
 extern BackgroundWorker process_describe(const char *role, const char *subject);
 
 /* Starts a worker that tells this process when it ends. NULL if no worker slot is free. */

@@ -39,7 +39,10 @@ static const struct
 	[REASON_SLOT_CONFLICT] = {"slot_conflict", true},
 	[REASON_SLOT_INVALIDATED] = {"slot_invalidated", true},
 	[REASON_SLOT_MISSING] = {"slot_missing", true},
+	[REASON_SNAPSHOT_BLOCKED] = {"snapshot_blocked", false},
+	[REASON_SNAPSHOT_FAILED] = {"snapshot_failed", false},
 	[REASON_STANDBY] = {"standby", false},
+	[REASON_WAITING_FOR_SNAPSHOT] = {"waiting_for_snapshot", false},
 	[REASON_WAITING_FOR_STANDBY] = {"waiting_for_standby", false},
 	[REASON_WAITING_FOR_TRANSACTION] = {"waiting_for_transaction", false},
 	[REASON_WAL_RETENTION] = {"wal_retention", false},
@@ -48,7 +51,7 @@ static const struct
 	[REASON_WORKER_TERMINATED] = {"worker_terminated", false},
 };
 
-/* A worker exits after its first error, so a label is never left over from an earlier one. */
+/* A worker exits after its first error, and a reader clears the label. */
 static Reason error_label = REASON_NONE;
 
 const char *

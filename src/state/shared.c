@@ -162,6 +162,7 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	namestrcpy(&entry->slot_name, slot_name);
 	entry->uncommitted = false;
 	entry->xid_after_change = InvalidFullTransactionId;
+	entry->worker_generation = pg_atomic_read_u32(&entry->generation);
 	memset(&entry->status, 0, sizeof(entry->status));
 	entry->status.starting_since = instant_now();
 	memset(&entry->guard, 0, sizeof(entry->guard));
@@ -234,4 +235,18 @@ note_set(Note *note, Reason reason, const char *message, const char *hint)
 	note->reason = reason;
 	copy_clipped(note->message, message);
 	copy_clipped(note->hint, hint);
+}
+
+FullTransactionId
+shared_xid_after_change(const char *pipeline_id)
+{
+	const SharedPipeline *entry;
+	FullTransactionId xid = InvalidFullTransactionId;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	entry = shared_find_pipeline(MyDatabaseId, pipeline_id);
+	if (entry != NULL && pg_atomic_read_u32(&shared->changes_committing) == 0)
+		xid = entry->xid_after_change;
+	LWLockRelease(shared->lock);
+	return FullTransactionIdIsValid(xid) ? xid : ReadNextFullTransactionId();
 }

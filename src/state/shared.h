@@ -39,6 +39,15 @@ typedef struct Note
 	char hint[NOTE_TEXT_SIZE];
 } Note;
 
+/* Of the snapshot job that Kafka last acknowledged rows of. */
+typedef struct SnapshotProgress
+{
+	int64 job; /* or 0 */
+	int64 rows_read;
+	int64 rows_sent;
+	double rows_per_second;
+} SnapshotProgress;
+
 typedef struct LiveStatus
 {
 	Phase phase;
@@ -48,6 +57,8 @@ typedef struct LiveStatus
 	pid_t publisher_pid;
 	Note obstacle; /* what holds the pipeline up now */
 	Note warning;  /* stays until the pipeline is next changed or resumed */
+	Note snapshot_obstacle;
+	SnapshotProgress snapshot;
 	char last_error[NOTE_TEXT_SIZE];
 	XLogRecPtr known_lsn; /* the offset, or without one the slot's position, as last seen */
 	int64 errors;		  /* that ended a worker */
@@ -84,7 +95,8 @@ typedef struct SharedPipeline
 	Latch *worker_latch;
 	LiveStatus status;
 	GuardState guard;
-	FullTransactionId xid_after_change; /* the next xid, when the last change had committed */
+	FullTransactionId xid_after_change; /* the next xid, after the last change or gap */
+	uint32 worker_generation; /* that the latest worker began with */
 
 	pg_atomic_uint32 generation;	/* grows when a change to the pipeline commits */
 	pg_atomic_uint64 latest_commit; /* the end of some recent commit in the database */
@@ -136,6 +148,12 @@ extern Shared *shared; /* NULL unless preloaded */
 
 extern void shared_install(void);
 extern void shared_require_preload(void);
+
+/*
+ * An xid from which on all transactions began after the changes to a pipeline that the caller has
+ * seen, and after any break in its capture.
+ */
+extern FullTransactionId shared_xid_after_change(const char *pipeline_id);
 
 /* The caller of the following holds the lock, exclusively if they change anything. */
 

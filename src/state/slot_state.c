@@ -81,6 +81,7 @@ slot_lost_hint(const char *pipeline_name)
 {
 	return psprintf(
 		"Changes since the last delivered event cannot be read any more. To go on from "
-		"now with a new slot, and record the gap: SELECT cdc_resolve('%s', 'accept_gap').",
-		pipeline_name);
+		"now with a new slot, and record the gap: SELECT cdc_resolve('%s', 'accept_gap'). "
+		"To send every row again as well: SELECT cdc_resolve('%s', 'resnapshot').",
+		pipeline_name, pipeline_name);
 }

@@ -10,7 +10,7 @@
 #include "state/shared.h"
 
 /* The values of "op" that are counted. */
-#define COUNTED_OPS "cudt"
+#define COUNTED_OPS "cudtr"
 #define COUNTED_OP_COUNT (sizeof(COUNTED_OPS) - 1)
 
 typedef struct TableCounters
@@ -47,6 +47,16 @@ static inline void
 counter_add(pg_atomic_uint64 *counter, uint64 amount)
 {
 	pg_atomic_write_u64(counter, pg_atomic_read_u64(counter) + amount);
+}
+
+/* A record whose op is 0, a tombstone, is no event. */
+static inline void
+table_counters_count(TableCounters *counters, char op, uint64 bytes)
+{
+	for (size_t i = 0; i < COUNTED_OP_COUNT; i++)
+		if (op == COUNTED_OPS[i])
+			counter_add(&counters->events[i], 1);
+	counter_add(&counters->bytes, bytes);
 }
 
 #endif

@@ -10,6 +10,7 @@
 
 #include "replication/slot.h"
 
+#include "stream/backfill.h"
 #include "stream/checkpoint.h"
 #include "stream/link.h"
 #include "stream/self.h"
@@ -38,11 +39,19 @@ checkpoint_start(const StoredOffset *start, bool store_in_kafka)
 	started = true;
 }
 
+static const WalPosition *
+settled_position(void)
+{
+	const WalPosition *limit = backfill_slot_limit();
+
+	return limit != NULL && limit->lsn < publisher.delivered.lsn ? limit : &publisher.delivered;
+}
+
 /* Decoding starts at restart_lsn, so for a while what is delivered lies behind the offset. */
 static bool
 has_news(void)
 {
-	return publisher.delivered.lsn > offset.position.lsn ||
+	return settled_position()->lsn > offset.position.lsn ||
 		   event_follows(publisher.last_event, offset.last_event);
 }
 
@@ -60,8 +69,8 @@ complete_if_stored(void)
 static void
 begin(void)
 {
-	if (publisher.delivered.lsn > offset.position.lsn)
-		offset.position = publisher.delivered;
+	if (settled_position()->lsn > offset.position.lsn)
+		offset.position = *settled_position();
 	if (event_follows(publisher.last_event, offset.last_event))
 		offset.last_event = publisher.last_event;
 	offset.slot_lsn = saved_lsn;
@@ -86,7 +95,7 @@ is_awaited(void)
 {
 	XLogRecPtr awaited = pg_atomic_read_u64(&self->awaited_lsn);
 
-	return offset.position.lsn < awaited && awaited <= publisher.delivered.lsn;
+	return offset.position.lsn < awaited && awaited <= settled_position()->lsn;
 }
 
 void

@@ -16,6 +16,7 @@
 
 #include "compat.h"
 #include "state/process.h"
+#include "state/xid.h"
 #include "stream/commit_gate.h"
 #include "stream/pump.h"
 #include "stream/self.h"
@@ -29,12 +30,7 @@
 static bool
 was_running(const SnapshotData *snapshot, TransactionId xid)
 {
-	if (TransactionIdFollowsOrEquals(xid, snapshot->xmax))
-		return true;
-	for (uint32 i = 0; i < snapshot->xcnt; i++)
-		if (snapshot->xip[i] == xid)
-			return true;
-	return false;
+	return xid_was_running(xid, snapshot->xmax, snapshot->xip, snapshot->xcnt);
 }
 
 /*

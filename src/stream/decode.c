@@ -11,18 +11,18 @@
 #include "access/xlogutils.h"
 #include "miscadmin.h"
 #include "replication/decode.h"
+#include "storage/ipc.h"
 
 #include "plugin/plugin.h"
 #include "state/table_counters.h"
 #include "stream/commit_gate.h"
 #include "stream/decode.h"
 #include "stream/horizon.h"
-#include "stream/link.h"
+#include "stream/merge.h"
 #include "stream/pump.h"
+#include "stream/schedule.h"
 #include "stream/self.h"
 
-/* Records are sent when this much has gathered, or else when the WAL runs out. */
-#define FRAME_TARGET_BYTES (128 * 1024)
 #define WAL_RECORDS_PER_PULSE 1024
 
 /* Nothing announces the flush of an asynchronous commit. */
@@ -31,11 +31,13 @@
 static LogicalDecodingContext *decoding = NULL;
 static const WalLimits *wal_limits;
 static EventPosition resume_after;
+static bool ends_with_snapshots;
 
 static void
 sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
 {
 	commit_gate_wait(xid, commit_end);
+	merge_before_transaction(xid, commit_end);
 	stream_position.mid_transaction = true;
 }
 
@@ -53,10 +55,7 @@ count_record(const Record *record)
 
 	if (unlikely(counters == NULL))
 		counters = record->source->sink_state = table_counters_get(self, record->source->table);
-	for (size_t i = 0; i < COUNTED_OP_COUNT; i++)
-		if (record->op == COUNTED_OPS[i])
-			counter_add(&counters->events[i], 1);
-	counter_add(&counters->bytes, record->key.length + record->value.length);
+	table_counters_count(counters, record->op, record->key.length + record->value.length);
 }
 
 static void
@@ -66,8 +65,8 @@ sink_put(RecordSink *sink, const Record *record)
 		return;
 	if (record->source != NULL)
 		count_record(record);
-	if (!link_put_record(record) || link_unsent_bytes() >= FRAME_TARGET_BYTES)
-		sink_pulse(sink);
+	merge_before_record(record);
+	pump_put(record);
 }
 
 static void
@@ -94,6 +93,20 @@ sink_reject(RecordSink *sink)
 	logged = true;
 }
 
+static long
+step_snapshots(void)
+{
+	long timeout = schedule_step(NULL);
+
+	/* The next worker finds nothing to do, and marks the pipeline as finished. */
+	if (ends_with_snapshots && backfills == NIL)
+	{
+		self_report_phase(PHASE_STARTING, REASON_NONE, NULL, NULL);
+		proc_exit(0);
+	}
+	return timeout;
+}
+
 /* Left to itself, read_local_xlog_page() polls for WAL and serves nothing meanwhile. */
 static int
 read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record, char *buffer)
@@ -103,14 +116,17 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 	while (GetFlushRecPtr(NULL) < needed)
 	{
 		XLogRecPtr flushed;
+		long timeout;
 
-		/* This may consume a wake-up, so the WAL is looked at again before waiting. */
+		/* These may consume a wake-up, so the WAL is looked at again before waiting. */
 		pump_flush();
 		horizon_advance(decoding->reorder, wal_limits);
+		timeout = step_snapshots();
 		flushed = GetFlushRecPtr(NULL);
+		if (pg_atomic_read_u64(&self->latest_commit) > flushed)
+			timeout = Min(timeout, UNFLUSHED_COMMIT_POLL_MS);
 		if (flushed < needed)
-			pump_wait(pg_atomic_read_u64(&self->latest_commit) > flushed ? UNFLUSHED_COMMIT_POLL_MS
-																		 : PUMP_IDLE_MS);
+			pump_wait(timeout);
 	}
 	return read_local_xlog_page(reader, page, length, record, buffer);
 }
@@ -122,7 +138,9 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 
 	wal_limits = &capture->options->wal;
 	resume_after = delivered;
-	plugin_host(capture, &sink);
+	ends_with_snapshots =
+		capture->options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && backfills != NIL;
+	plugin_host(capture, &sink, merge_before_change);
 	decoding =
 		CreateDecodingContext(InvalidXLogRecPtr, NIL, false,
 							  XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,
@@ -130,6 +148,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 							  NULL, NULL, NULL);
 	XLogBeginRead(decoding->reader, MyReplicationSlot->data.restart_lsn);
 	pump_begin_streaming();
+	merge_let_outboxes_lead();
 
 	for (uint64 count = 1;; count++)
 	{
@@ -149,7 +168,10 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 
 		CHECK_FOR_INTERRUPTS();
 		if (count % WAL_RECORDS_PER_PULSE == 0)
+		{
+			(void) step_snapshots();
 			sink_pulse(&sink);
+		}
 	}
 }
 

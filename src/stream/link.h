@@ -79,6 +79,9 @@ extern bool link_offset_is_stored(void);
 
 extern int link_unsent_bytes(void);
 
+/* Kafka has them all once publisher.records_delivered is as large. */
+extern uint64 link_records_put(void);
+
 /* Whether Kafka has every record that has been put. */
 extern bool link_is_drained(void);
 

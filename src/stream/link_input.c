@@ -41,7 +41,8 @@ note_delivery(const FrameHeader *header, const char *payload)
 		return false;
 	publisher.records_delivered += delivered.records;
 	publisher.bytes_delivered += delivered.bytes;
-	publisher.last_event = delivered.last_event;
+	if (delivered.last_event.commit_lsn != InvalidXLogRecPtr)
+		publisher.last_event = delivered.last_event;
 	if (delivered.barrier.lsn > publisher.delivered.lsn)
 		publisher.delivered = delivered.barrier;
 	return true;

@@ -269,6 +269,12 @@ link_put_record(const Record *record)
 	return true;
 }
 
+uint64
+link_records_put(void)
+{
+	return records_put;
+}
+
 bool
 link_is_drained(void)
 {

@@ -28,6 +28,9 @@
 #define FINISH_TRANSACTION_MS 1000
 #define FINISH_DELIVERY_MS 1500
 
+/* Records are sent when this much has gathered, or else when the WAL runs out. */
+#define FRAME_TARGET_BYTES (128 * 1024)
+
 #define PUBLISHER_SILENCE_MS (3 * HEALTH_INTERVAL_MS)
 
 StreamPosition stream_position;
@@ -51,12 +54,24 @@ pump_start(const Pipeline *pipeline, const Options *options)
 	socket_event = AddWaitEventToSet(events, WL_SOCKET_READABLE, publisher.socket, NULL, NULL);
 }
 
+static bool
+was_refused(void)
+{
+	return publisher.failure.kind == FAILURE_TOO_LARGE || publisher.failure.kind == FAILURE_REJECTED;
+}
+
+int64
+pump_refused_snapshot(void)
+{
+	return was_refused() ? event_snapshot_job(publisher.failure.event) : 0;
+}
+
 const char *
 pump_refused_event(void)
 {
 	static char id[EVENT_ID_LENGTH + 1];
 
-	if (publisher.failure.kind != FAILURE_TOO_LARGE && publisher.failure.kind != FAILURE_REJECTED)
+	if (!was_refused() || pump_refused_snapshot() != 0)
 		return NULL;
 	event_id_format(id, running->epoch, publisher.failure.event.commit_lsn,
 					publisher.failure.event.ordinal);
@@ -253,6 +268,15 @@ pump_flush(void)
 	for (link_send(); link_unsent_bytes() > 0; link_send())
 		pump_wait(PUMP_IDLE_MS);
 	checkpoint_consider();
+}
+
+void
+pump_put(const Record *record)
+{
+	if (link_put_record(record) && link_unsent_bytes() < FRAME_TARGET_BYTES)
+		return;
+	pump_flush();
+	pump_serve();
 }
 
 void

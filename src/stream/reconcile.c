@@ -13,6 +13,7 @@
 
 #include "config/history.h"
 #include "config/progress.h"
+#include "config/snapshot_queue.h"
 #include "state/process.h"
 #include "state/wal.h"
 #include "stream/identity.h"
@@ -31,18 +32,21 @@ typedef struct Start
 	bool has_offset;
 	bool expects_offset; /* one has been stored in this topic before */
 	StoredOffset offset;
+	bool resnapshot_unasked; /* by snapshot.mode=when_needed */
 
 	/* The history row for record_decision(). */
 	HistoryKind kind;
 	XLogRecPtr from;
 	XLogRecPtr to;
 	const char *detail;
+	bool resnapshot;
 } Start;
 
 static bool
 may_replace_slot(const Pipeline *pipeline)
 {
-	return pipeline->resolution == RESOLVE_ACCEPT_GAP || pipeline->resolution == RESOLVE_ADOPT;
+	return pipeline->resolution == RESOLVE_ACCEPT_GAP || pipeline->resolution == RESOLVE_RESNAPSHOT ||
+		   pipeline->resolution == RESOLVE_ADOPT;
 }
 
 static void
@@ -128,8 +132,9 @@ commit_decision(void *argument)
 {
 	const Start *start = argument;
 
-	slot_store_progress(start->pipeline);
-	progress_note_break_in_capture(start->pipeline, InvalidOid);
+	slot_store_break(start->pipeline);
+	if (start->resnapshot)
+		snapshot_queue_again(start->pipeline, !start->resnapshot_unasked);
 	history_add(start->pipeline, start->kind, start->from, start->to, start->detail);
 }
 
@@ -143,6 +148,7 @@ record_decision(Start *start, HistoryKind kind, XLogRecPtr from, XLogRecPtr to, 
 	start->from = from;
 	start->to = to;
 	start->detail = detail;
+	start->resnapshot = pipeline->resolution == RESOLVE_RESNAPSHOT;
 	pipeline->resolution = RESOLVE_NOTHING;
 	pipeline->set_offset = start->topic ? to : InvalidXLogRecPtr;
 	pipeline->known_lsn = to;
@@ -151,7 +157,7 @@ record_decision(Start *start, HistoryKind kind, XLogRecPtr from, XLogRecPtr to, 
 						LSN_FORMAT_ARGS(to), detail));
 }
 
-/* For accept_gap and adopt: whatever the offset says, the slot is where we go on. */
+/* For accept_gap, resnapshot and adopt: whatever the offset says, the slot is where we go on. */
 static void
 start_from_slot_by_request(Start *start)
 {
@@ -174,7 +180,8 @@ start_from_slot_by_request(Start *start)
 		start->offset.last_event = (EventPosition){0, 0};
 	}
 	record_decision(start, gap ? HISTORY_GAP : HISTORY_RESOLUTION, from, slot,
-					psprintf("%s: %s, in epoch %u", resolution_names[pipeline->resolution],
+					psprintf("%s%s: %s, in epoch %u", resolution_names[pipeline->resolution],
+							 start->resnapshot_unasked ? ", as snapshot.mode is when_needed" : "",
 							 gap ? "changes before the slot's position may not be in Kafka"
 								 : "going on from the slot",
 							 pipeline->epoch));
@@ -292,6 +299,10 @@ reconcile(Pipeline *pipeline, const Options *options)
 {
 	Start start = {pipeline, options, options_offset_topic(options), slot_try_acquire(pipeline)};
 
+	start.resnapshot_unasked = start.slot_loss != REASON_NONE && !may_replace_slot(pipeline) &&
+							   options->snapshot_mode == SNAPSHOT_MODE_WHEN_NEEDED;
+	if (start.resnapshot_unasked)
+		pipeline->resolution = RESOLVE_RESNAPSHOT;
 	if (start.topic != NULL)
 	{
 		start.expects_offset =

@@ -13,6 +13,7 @@
 SharedPipeline *self = NULL;
 
 static uint32 attached_generation;
+static bool follows_change;
 
 /* Runs after the slot has been released, so those who wait for us to go can rely on that. */
 static void
@@ -23,6 +24,8 @@ detach(int code, Datum unused)
 	self->status.worker_pid = 0;
 	self->status.publisher_pid = 0;
 	self->status.broker_count = 0;
+	self->status.snapshot.job = 0;
+	self->status.snapshot_obstacle.reason = REASON_NONE;
 	if (!pipelines_enabled)
 	{
 		self->status.phase = PHASE_STARTING;
@@ -56,6 +59,8 @@ self_attach(Oid database, const char *pipeline_id)
 		self->status.worker_pid = MyProcPid;
 		self->worker_latch = MyLatch;
 		attached_generation = pg_atomic_read_u32(&self->generation);
+		follows_change = self->worker_generation != attached_generation;
+		self->worker_generation = attached_generation;
 		pg_atomic_write_u64(&self->heartbeat, instant_now());
 		on_shmem_exit(detach, (Datum) 0);
 	}
@@ -67,6 +72,39 @@ bool
 self_is_outdated(void)
 {
 	return pg_atomic_read_u32(&self->generation) != attached_generation || !pipelines_enabled;
+}
+
+bool
+self_follows_change(void)
+{
+	return follows_change;
+}
+
+void
+self_note_break_in_capture(void)
+{
+	FullTransactionId next_xid = ReadNextFullTransactionId();
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (FullTransactionIdPrecedes(self->xid_after_change, next_xid))
+		self->xid_after_change = next_xid;
+	LWLockRelease(shared->lock);
+}
+
+void
+self_report_snapshot(SnapshotProgress progress)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->status.snapshot = progress;
+	LWLockRelease(shared->lock);
+}
+
+void
+self_report_snapshot_obstacle(Reason reason, const char *message, const char *hint)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	note_set(&self->status.snapshot_obstacle, reason, message, hint);
+	LWLockRelease(shared->lock);
 }
 
 void

@@ -15,6 +15,14 @@ extern bool self_attach(Oid database, const char *pipeline_id);
 /* Whether the pipeline has been changed, or all have been disabled, since this worker attached. */
 extern bool self_is_outdated(void);
 
+/* Whether it was a change to the pipeline that ended the worker before this one. */
+extern bool self_follows_change(void);
+
+/* For shared_xid_after_change(): the slot is new, or has passed over changes. */
+extern void self_note_break_in_capture(void);
+
+extern void self_report_snapshot(SnapshotProgress progress);
+extern void self_report_snapshot_obstacle(Reason reason, const char *message, const char *hint);
 extern void self_report_revision(int64 revision);
 extern void self_report_publisher(pid_t pid);
 extern void self_report_known_lsn(XLogRecPtr lsn);

@@ -14,8 +14,10 @@
 
 #include "compat.h"
 #include "config/progress.h"
+#include "config/snapshot_queue.h"
 #include "state/process.h"
 #include "state/slot_state.h"
+#include "stream/self.h"
 #include "stream/slot.h"
 
 /* Returns whether the slot exists. */
@@ -73,11 +75,20 @@ slot_store_progress(void *pipeline)
 		proc_exit(0);
 }
 
+void
+slot_store_break(Pipeline *pipeline)
+{
+	self_note_break_in_capture();
+	slot_store_progress(pipeline);
+	progress_note_break_in_capture(pipeline, InvalidOid);
+	snapshot_queue_forget_cursors(pipeline);
+}
+
 static void
 record_start(void *pipeline)
 {
-	slot_store_progress(pipeline);
-	progress_note_break_in_capture(pipeline, InvalidOid);
+	slot_store_break(pipeline);
+	snapshot_queue_remaining(pipeline);
 }
 
 void

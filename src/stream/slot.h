@@ -28,4 +28,7 @@ extern XLogRecPtr slot_save(void);
 /* Stores the pipeline's progress, in the current transaction; exits if it has been overtaken. */
 extern void slot_store_progress(void *pipeline);
 
+/* The same, where capture begins or goes on after a gap. */
+extern void slot_store_break(Pipeline *pipeline);
+
 #endif

@@ -17,7 +17,9 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "config/catalog.h"
 #include "config/progress.h"
+#include "config/snapshot_queue.h"
 #include "encode/encode.h"
 #include "state/process.h"
 #include "state/slot_state.h"
@@ -27,6 +29,7 @@
 #include "stream/decode.h"
 #include "stream/pump.h"
 #include "stream/reconcile.h"
+#include "stream/schedule.h"
 #include "stream/self.h"
 #include "stream/slot.h"
 #include "stream/worker.h"
@@ -53,6 +56,20 @@ allow_own_plugin(void)
 		SetConfigOption("output_plugin_libraries", PLUGIN_NAME, PGC_SUSET, PGC_S_OVERRIDE);
 }
 
+/* Returns whether the pipeline has nothing left to do. The manager drops its slot. */
+static bool
+finish_if_done(void)
+{
+	JobSummary jobs = snapshot_job_summary(pipeline);
+
+	if (jobs.total == 0 || jobs_unfinished(jobs) > 0)
+		return false;
+	catalog_run("UPDATE outbox_cdc.pipeline SET goal = 'finished'"
+				" WHERE id = $1::uuid AND revision = $2::bigint",
+				pipeline->id, psprintf(INT64_FORMAT, pipeline->revision));
+	return true;
+}
+
 /* Leaves "options" NULL if the pipeline no longer wants a worker. */
 static void
 read_pipeline(void *unused)
@@ -62,6 +79,8 @@ read_pipeline(void *unused)
 		return;
 	self_report_revision(pipeline->revision);
 	options = pipeline_options(pipeline);
+	if (options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && finish_if_done())
+		options = NULL;
 }
 
 static void
@@ -71,6 +90,10 @@ read_capture(void *unused)
 	capture->repaired_lsn = wal_inserted_end();
 	capture->repaired = publication_freeze(pipeline->publication_name);
 	table_counters_forget_dropped(self);
+	if (!self_follows_change())
+		snapshot_queue_for_restart(pipeline);
+	snapshot_queue_take_up(pipeline);
+	schedule_load(pipeline);
 	encode_pin_settings_for_process();
 }
 
@@ -105,6 +128,7 @@ wind_down(int code, Datum unused)
 	pump_finish();
 	if (MyReplicationSlot != NULL)
 		ReplicationSlotRelease();
+	schedule_finish();
 }
 
 /* The range is from what is known to be delivered to where the trouble lies. */
@@ -122,6 +146,12 @@ record_failure(void *failure)
 		other = slot.confirmed_flush;
 	(void) progress_store_failure(pipeline, failure, Min(pipeline->known_lsn, other),
 								  Max(pipeline->known_lsn, other));
+}
+
+static void
+record_snapshot_failure(void *failure)
+{
+	snapshot_job_store_failure(pipeline, pump_refused_snapshot(), ((Failure *) failure)->message);
 }
 
 /* Errors that say nothing about the value being encoded. */
@@ -143,6 +173,11 @@ diagnose(const ErrorData *error, Failure *failure)
 	const char *unencodable = decode_interrupted_event(&row_xid);
 
 	*failure = (Failure){NULL, error->message, error->hint, pump_refused_event()};
+	if (reason == REASON_EVENT_BLOCKED && pump_refused_snapshot() != 0)
+	{
+		failure->hint = psprintf("%s %s", failure->hint, snapshot_failure_hint(pipeline->name));
+		return REASON_SNAPSHOT_FAILED;
+	}
 	if (reason == REASON_NONE && unencodable != NULL && !is_circumstantial(error->sqlerrcode))
 	{
 		/* A type's own message may quote the value. */
@@ -202,11 +237,11 @@ handle_error(void)
 	wind_down(0, (Datum) 0);
 	RESUME_INTERRUPTS();
 
-	if (permanent)
+	if (permanent || reason == REASON_SNAPSHOT_FAILED)
 	{
 		/* Decoding is over, and SQL is safe again once its historic caches are gone. */
 		InvalidateSystemCaches();
-		process_run_transaction(record_failure, &failure);
+		process_run_transaction(permanent ? record_failure : record_snapshot_failure, &failure);
 	}
 	self_report_phase(PHASE_RETRYING, reason, failure.message, failure.hint);
 }

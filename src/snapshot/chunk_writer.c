@@ -1,0 +1,306 @@
+/*
+ * chunk_writer.c
+ *		Turns rows into the records of a reader's reply, by way of the stream's own routing.
+ *
+ * Routing is prepared anew for each chunk, under the table's lock, so it follows any DDL.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "plugin/relation_cache.h"
+#include "route/router.h"
+#include "snapshot/chunk_writer.h"
+#include "snapshot/condition.h"
+#include "snapshot/part.h"
+#include "state/clock.h"
+#include "state/xid.h"
+
+/* A change to the table may have to wait for a chunk, so one is small and quickly read. */
+#define CHUNK_BYTES (512 * 1024)
+#define CHUNK_MS 10
+#define ROWS_PER_CLOCK_READING 32
+
+/* A buffer that one large row has grown past this is given back. */
+#define BUFFER_KEEP_LIMIT (8 * CHUNK_BYTES)
+
+struct ChunkWriter
+{
+	RecordSink sink; /* first, so that the sink's callback finds the rest */
+	Relation part;
+	CachedRelation *routing;
+	Router *router;
+	SnapshotRead read;
+	SnapshotMarker usual_marker;
+	EState *executor;
+	ExprState *condition;
+
+	uint64 streamed_from; /* or 0 */
+	bool updates_are_streamed;
+	uint64 next_xid;
+
+	int row_limit;
+	Instant deadline;
+	RowCounts counts;
+	StringInfoData topics;
+	int topic_count;
+
+	ItemPointerData last_place;
+	int last_offset;
+	SnapshotMarker last_marker;
+
+	Oid user;
+	int security_context;
+	int guc_level;
+};
+
+static StringInfoData records;
+static bool at_row = false;
+
+bool
+chunk_writer_was_interrupted(void)
+{
+	bool interrupted = at_row;
+
+	at_row = false;
+	return interrupted;
+}
+
+static void
+put_record(RecordSink *sink, const Record *record)
+{
+	ChunkWriter *writer = (ChunkWriter *) sink;
+
+	if (record->topic->sink_handle == 0)
+	{
+		message_put_topic(&writer->topics, record->topic);
+		record->topic->sink_handle = ++writer->topic_count;
+	}
+	message_put_record(&records, record, (int) record->topic->sink_handle - 1);
+}
+
+static void
+reset_records(void)
+{
+	MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+
+	if (records.maxlen > BUFFER_KEEP_LIMIT)
+		pfree(records.data);
+	if (records.maxlen > BUFFER_KEEP_LIMIT || records.data == NULL)
+		initStringInfo(&records);
+	resetStringInfo(&records);
+	MemoryContextSwitchTo(previous);
+}
+
+static const Options *
+options_of(const CachedRelation *routing)
+{
+	return routing->outbox ? outbox_options(routing->outbox) : routing->table->options;
+}
+
+/* A tenth of a second's rows at a time keeps the rate even. */
+static int
+row_limit_of(const Options *options)
+{
+	int rate = options->snapshot_rows_per_second;
+
+	return rate > 0 ? Min(Max(rate / 10, 1), options->snapshot_chunk_rows)
+					: options->snapshot_chunk_rows;
+}
+
+/*
+ * Sinks that keep the record with the highest LSN must prefer a change to a row that was read, so
+ * a row has the slot's first position, or as Debezium's incremental ones none.
+ */
+static void
+begin_routing(ChunkWriter *writer, const ChunkSource *source, const SnapshotJob *job,
+			  const ReaderRequest *request)
+{
+	bool requested = job->cause == CAUSE_REQUEST;
+
+	writer->usual_marker = requested ? MARKER_INCREMENTAL : MARKER_TRUE;
+	writer->read = (SnapshotRead){GetCurrentTimestamp(), .marker = writer->usual_marker};
+	if (!requested)
+	{
+		writer->read.lsn = source->start_lsn;
+		writer->read.xid = writer->next_xid;
+		if (request->kind == REQUEST_ROWS && snapshot_cursor_total(&request->cursor).sent == 0)
+			writer->read.marker = request->none_sent ? MARKER_FIRST : MARKER_FIRST_IN_TABLE;
+	}
+	writer->router = router_create(source->capture, source->database_name, &writer->sink);
+	router_begin_snapshot(writer->router, &writer->read);
+}
+
+/* A condition may call the owner's functions, which must not run as a superuser. */
+static void
+become_owner(ChunkWriter *writer)
+{
+	GetUserIdAndSecContext(&writer->user, &writer->security_context);
+	SetUserIdAndSecContext(writer->part->rd_rel->relowner, writer->security_context |
+															   SECURITY_LOCAL_USERID_CHANGE |
+															   SECURITY_RESTRICTED_OPERATION);
+	writer->guc_level = NewGUCNestLevel();
+}
+
+ChunkWriter *
+chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const ReaderRequest *request,
+					Relation part, bool keyless)
+{
+	ChunkWriter *writer = palloc0(sizeof(ChunkWriter));
+	CachedRelation *routing = relation_cache_get(relation_cache_create(source->capture), part, 0);
+
+	if (routing->table == NULL && routing->outbox == NULL)
+		return NULL;
+	writer->sink.put = put_record;
+	writer->part = part;
+	writer->routing = routing;
+	writer->row_limit = row_limit_of(options_of(routing));
+	writer->next_xid = xid_next();
+	if (routing->operations & OPERATION_INSERT)
+		writer->streamed_from = part_streamed_from(job, RelationGetRelid(part));
+
+	/* With a key, sending an updated row again does no harm, and brings its TOASTed values. */
+	writer->updates_are_streamed = keyless && routing->table != NULL &&
+								   (routing->operations & OPERATION_UPDATE) &&
+								   part->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
+	initStringInfo(&writer->topics);
+	reset_records();
+	begin_routing(writer, source, job, request);
+
+	become_owner(writer);
+	writer->executor = CreateExecutorState();
+	if (job->condition != NULL)
+		writer->condition =
+			condition_prepare(job->condition, part, get_rel_name(job->table), writer->executor);
+	writer->deadline = milliseconds_from_now(CHUNK_MS);
+	return writer;
+}
+
+static bool
+is_streamed(const ChunkWriter *writer, TupleTableSlot *slot)
+{
+	HeapTupleHeader row;
+
+	if (writer->streamed_from == 0 || !TTS_IS_BUFFERTUPLE(slot))
+		return false;
+	row = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data;
+	return xid_before(HeapTupleHeaderGetXmin(row), writer->next_xid) >= writer->streamed_from &&
+		   (writer->updates_are_streamed || !(row->t_infomask & HEAP_UPDATED));
+}
+
+/* Routing takes a pointer into the TOAST table for a value that the WAL lacks. */
+static const Row *
+whole_row(const ChunkWriter *writer, TupleTableSlot *slot)
+{
+	TupleDesc columns = slot->tts_tupleDescriptor;
+	const Row *row = &writer->routing->new_row;
+
+	slot_getallattrs(slot);
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		Datum value = slot->tts_values[i];
+
+		row->nulls[i] = slot->tts_isnull[i] || column->attisdropped;
+		if (!row->nulls[i] && column->attlen == -1 &&
+			VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
+			value = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
+		row->values[i] = value;
+	}
+	return row;
+}
+
+static void
+set_marker(ChunkWriter *writer, SnapshotMarker marker)
+{
+	if (marker == writer->read.marker)
+		return;
+	writer->read.marker = marker;
+	router_begin_snapshot(writer->router, &writer->read);
+}
+
+static void
+write_row(ChunkWriter *writer, TupleTableSlot *slot)
+{
+	MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->executor));
+	const Row *row = whole_row(writer, slot);
+
+	writer->last_place = slot->tts_tid;
+	writer->last_offset = records.len;
+	writer->last_marker = writer->read.marker;
+	if (writer->routing->outbox != NULL)
+		router_route_outbox(writer->router, writer->routing->outbox, row);
+	else
+		router_route_snapshot(writer->router, writer->routing->table, row);
+	MemoryContextSwitchTo(previous);
+}
+
+void
+chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot)
+{
+	ExprContext *context = GetPerTupleExprContext(writer->executor);
+
+	CHECK_FOR_INTERRUPTS();
+	writer->counts.read++;
+	if (is_streamed(writer, slot))
+		return;
+
+	at_row = true;
+	context->ecxt_scantuple = slot;
+	if (ExecQual(writer->condition, context))
+	{
+		write_row(writer, slot);
+		writer->counts.sent++;
+		set_marker(writer, writer->usual_marker);
+	}
+	at_row = false;
+	ResetExprContext(context);
+}
+
+bool
+chunk_writer_is_full(ChunkWriter *writer)
+{
+	int64 rows = writer->counts.read;
+
+	if (rows >= writer->row_limit || records.len >= CHUNK_BYTES)
+		return true;
+	return rows > 0 && (writer->condition != NULL || rows % ROWS_PER_CLOCK_READING == 0) &&
+		   instant_now() >= writer->deadline;
+}
+
+/* That a row is the last shows only after it has been written, so it is written again. */
+void
+chunk_writer_mark_last(ChunkWriter *writer, Snapshot snapshot, TupleTableSlot *slot, bool of_all)
+{
+	if (writer->counts.sent == 0 || writer->usual_marker == MARKER_INCREMENTAL ||
+		(writer->last_marker == MARKER_FIRST && !of_all) ||
+		!table_tuple_fetch_row_version(writer->part, &writer->last_place, snapshot, slot))
+		return;
+	records.len = writer->last_offset;
+	set_marker(writer, of_all ? MARKER_LAST : MARKER_LAST_IN_TABLE);
+	at_row = true;
+	write_row(writer, slot);
+	at_row = false;
+}
+
+void
+chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply)
+{
+	FreeExecutorState(writer->executor);
+	AtEOXact_GUC(false, writer->guc_level);
+	SetUserIdAndSecContext(writer->user, writer->security_context);
+
+	reply->rows_per_second = options_of(writer->routing)->snapshot_rows_per_second;
+	reply->rows_read = (int) writer->counts.read;
+	reply->rows_sent = (int) writer->counts.sent;
+	reply->published_as = writer->routing->published_as;
+	reply->topics = (Bytes){writer->topics.data, writer->topics.len};
+	reply->records = (Bytes){records.data, records.len};
+}

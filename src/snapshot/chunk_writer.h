@@ -1,0 +1,42 @@
+/*
+ * chunk_writer.h
+ *		Turns rows into the records of a reader's reply, by way of the stream's own routing.
+ */
+#ifndef OUTBOX_CDC_CHUNK_WRITER_H
+#define OUTBOX_CDC_CHUNK_WRITER_H
+
+#include "executor/tuptable.h"
+#include "utils/snapshot.h"
+
+#include "config/capture.h"
+#include "snapshot/message.h"
+
+/* What stays the same for all the chunks that a reader writes. */
+typedef struct ChunkSource
+{
+	const Capture *capture;
+	const char *database_name;
+	XLogRecPtr start_lsn;
+} ChunkSource;
+
+typedef struct ChunkWriter ChunkWriter;
+
+/*
+ * NULL if the part is not captured. Until the writer is finished, the process has only the rights
+ * of the part's owner. The records stay valid until the next writer is created.
+ */
+extern ChunkWriter *chunk_writer_create(const ChunkSource *source, const SnapshotJob *job,
+										const ReaderRequest *request, Relation part, bool keyless);
+extern void chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot);
+extern bool chunk_writer_is_full(ChunkWriter *writer);
+
+/* Says that the row last added ends the table, and perhaps the whole snapshot. */
+extern void chunk_writer_mark_last(ChunkWriter *writer, Snapshot snapshot, TupleTableSlot *slot,
+								   bool of_all);
+
+extern void chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply);
+
+/* After an error: whether its message may quote a row. */
+extern bool chunk_writer_was_interrupted(void);
+
+#endif

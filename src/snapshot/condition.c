@@ -1,0 +1,120 @@
+/*
+ * condition.c
+ *		Parses the condition of a snapshot.
+ *
+ * The text is never put into a statement. The grammar reads it as an expression, and the reader
+ * evaluates that against each row.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_clause.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_relation.h"
+#include "parser/parser.h"
+#include "utils/guc.h"
+#include "utils/ruleutils.h"
+
+#include "config/publication.h"
+#include "encode/encode.h"
+#include "snapshot/condition.h"
+
+static void
+refuse(Relation table, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+			errmsg("invalid condition for table %s", qualified_table_name(RelationGetRelid(table))),
+			errdetail("%s", detail),
+			errhint("Write one expression over its columns, as you would after WHERE."));
+}
+
+/* A position would otherwise be taken for one in the calling statement. */
+static void
+point_into_text(void *text)
+{
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(text);
+	}
+}
+
+/* PL/pgSQL's expressions may go on like a query. */
+static Node *
+lone_expression(const char *text)
+{
+	List *parsed = raw_parser(text, RAW_PARSE_PLPGSQL_EXPR);
+	SelectStmt *select = castNode(SelectStmt, linitial_node(RawStmt, parsed)->stmt);
+	SelectStmt *bare = makeNode(SelectStmt);
+	const ResTarget *target;
+
+	bare->targetList = select->targetList;
+	bare->limitOption = select->limitOption;
+	if (list_length(select->targetList) != 1 || !equal(select, bare))
+		return NULL;
+	target = linitial_node(ResTarget, select->targetList);
+	return target->name == NULL ? target->val : NULL;
+}
+
+static Node *
+parse(const char *text, Relation table, const char *name)
+{
+	ErrorContextCallback context = {error_context_stack, point_into_text, unconstify(char *, text)};
+	ParseState *state = make_parsestate(NULL);
+	Node *expression;
+
+	error_context_stack = &context;
+	expression = lone_expression(text);
+	if (expression == NULL)
+		refuse(table, "It is not a single expression.");
+
+	state->p_sourcetext = text;
+	addNSItemToQuery(state,
+					 addRangeTableEntryForRelation(state, table, AccessShareLock,
+												   makeAlias(name, NIL), false, true),
+					 false, true, true);
+	expression = transformWhereClause(state, expression, EXPR_KIND_WHERE, "a snapshot's condition");
+	if (state->p_hasSubLinks)
+		refuse(table, "It has a subquery.");
+	assign_expr_collations(state, expression);
+	free_parsestate(state);
+	error_context_stack = context.previous;
+	return expression;
+}
+
+static int
+pin_settings(void)
+{
+	int level = encode_pin_settings_locally();
+
+	(void) set_config_option("standard_conforming_strings", "on", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, ERROR, false);
+	return level;
+}
+
+char *
+condition_normalize(const char *text, Relation table)
+{
+	const char *name = RelationGetRelationName(table);
+	Node *expression = parse(text, table, name);
+	int level = pin_settings();
+	char *normalized = deparse_expression(
+		expression, deparse_context_for(name, RelationGetRelid(table)), false, false);
+
+	AtEOXact_GUC(false, level);
+	return normalized;
+}
+
+ExprState *
+condition_prepare(const char *normalized, Relation table, const char *name, EState *executor)
+{
+	int level = pin_settings();
+	Node *expression = parse(normalized, table, name);
+
+	AtEOXact_GUC(false, level);
+	return ExecPrepareQual(list_make1(expression), executor);
+}

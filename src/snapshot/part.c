@@ -1,0 +1,164 @@
+/*
+ * part.c
+ *		The tables that hold the rows of a snapshot job, and what the stream has of each.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_inherits.h"
+#include "optimizer/plancat.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "config/catalog.h"
+#include "config/publication.h"
+#include "snapshot/part.h"
+#include "state/xid.h"
+
+List *
+part_list(Oid table)
+{
+	List *members = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
+						? find_all_inheritors(table, NoLock, NULL)
+						: list_make1_oid(table);
+	ListCell *cell;
+
+	foreach (cell, members)
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION)
+			members = foreach_delete_current(members, cell);
+	list_sort(members, list_oid_cmp);
+	return members;
+}
+
+Oid
+part_after(const SnapshotJob *job, Oid part)
+{
+	List *parts = part_list(job->table);
+	ListCell *cell;
+
+	foreach (cell, parts)
+		if (lfirst_oid(cell) > part)
+			return lfirst_oid(cell);
+	return InvalidOid;
+}
+
+Relation
+part_open(const SnapshotJob *job, Oid part)
+{
+	Relation table = try_relation_open(part, AccessShareLock);
+
+	if (table == NULL || part == job->table || list_member_oid(table_ancestors(part), job->table))
+		return table;
+	relation_close(table, AccessShareLock);
+	return NULL;
+}
+
+/* NULL if it is gone, or another process has it to itself. */
+static Relation
+open_without_waiting(Oid part)
+{
+	Relation table;
+
+	if (!ConditionalLockRelationOid(part, AccessShareLock))
+		return NULL;
+	table = try_relation_open(part, AccessShareLock);
+	UnlockRelationOid(part, AccessShareLock);
+	return table;
+}
+
+bool
+part_is_followed_by_rows(const SnapshotJob *job, Oid part)
+{
+	List *parts = part_list(job->table);
+	bool found = false;
+	ListCell *cell;
+
+	foreach (cell, parts)
+	{
+		Relation table;
+
+		if (found || lfirst_oid(cell) <= part)
+			continue;
+		table = open_without_waiting(lfirst_oid(cell));
+		found = table == NULL || RelationGetNumberOfBlocks(table) > 0;
+		if (table != NULL)
+			relation_close(table, AccessShareLock);
+	}
+	return found;
+}
+
+/*
+ * Adding a table to a publication does not wait for its writers, and the stream passes over what
+ * they wrote before. Creating a slot waits for them itself.
+ */
+const char *
+part_uncaptured_writer(const SnapshotJob *job, Oid part)
+{
+	List *writers;
+
+	if (job->cause == CAUSE_START || (job->cause != CAUSE_ADDED && !job->is_outbox) ||
+		xid_before(GetLatestSnapshot()->xmin, xid_next() + 1) >= job->streamed_from)
+		return NULL;
+
+	writers = catalog_run(
+		"WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)"
+		" SELECT coalesce('process ' || x.pid, 'a prepared transaction')"
+		"   FROM locks t JOIN locks x USING (virtualtransaction)"
+		"  WHERE t.relation = $1::oid AND t.mode = 'RowExclusiveLock'"
+		"    AND t.database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+		"    AND x.mode = 'ExclusiveLock' AND age(x.transactionid) > age($2::xid8::xid) LIMIT 1",
+		psprintf("%u", part), psprintf(UINT64_FORMAT, job->streamed_from));
+	return writers ? ((char **) linitial(writers))[0] : NULL;
+}
+
+/* A rewrite or an attachment brings rows that the stream has not seen, and changes pg_class. */
+uint64
+part_streamed_from(const SnapshotJob *job, Oid part)
+{
+	List *line = lappend_oid(table_ancestors(part), part);
+	ListCell *cell;
+
+	if (job->cause != CAUSE_START && job->cause != CAUSE_ADDED)
+		return 0;
+	foreach (cell, line)
+		if (catalog_row_written_since(SearchSysCache1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))),
+									  job->streamed_from))
+			return 0;
+	return job->streamed_from;
+}
+
+/* For a table that has never been analyzed, the planner would only guess the width of a row. */
+static double
+estimate_part(Oid part)
+{
+	double counted = (double) DatumGetInt64(
+		DirectFunctionCall1(pg_stat_get_live_tuples, ObjectIdGetDatum(part)));
+	Relation table = open_without_waiting(part);
+	BlockNumber pages;
+	double rows = counted;
+	double all_visible;
+
+	if (table == NULL)
+		return counted;
+	if (RelationGetNumberOfBlocks(table) == 0)
+		rows = 0;
+	else if (table->rd_rel->reltuples > 0 || counted == 0)
+		estimate_rel_size(table, NULL, &pages, &rows, &all_visible);
+	relation_close(table, AccessShareLock);
+	return rows;
+}
+
+double
+part_estimate_rows(Oid table)
+{
+	List *parts = part_list(table);
+	double rows = 0;
+	ListCell *cell;
+
+	foreach (cell, parts)
+		rows += estimate_part(lfirst_oid(cell));
+	return rows;
+}

@@ -1,0 +1,33 @@
+/*
+ * part.h
+ *		The tables that hold the rows of a snapshot job, and what the stream has of each.
+ */
+#ifndef OUTBOX_CDC_PART_H
+#define OUTBOX_CDC_PART_H
+
+#include "utils/rel.h"
+
+#include "config/snapshot_job.h"
+
+/* The OIDs of the table or its partitions, in order. Takes no lock. */
+extern List *part_list(Oid table);
+
+/* Invalid after the last. */
+extern Oid part_after(const SnapshotJob *job, Oid part);
+
+/* Locks it. NULL if it has been dropped or detached. */
+extern Relation part_open(const SnapshotJob *job, Oid part);
+
+/* Whether any part after this one may have rows. An invalid part precedes all. */
+extern bool part_is_followed_by_rows(const SnapshotJob *job, Oid part);
+
+/* Names a transaction that must end before the part is read, or is NULL. */
+extern const char *part_uncaptured_writer(const SnapshotJob *job, Oid part);
+
+/* The job leaves rows that were inserted from this xid on to the stream. 0 for none. */
+extern uint64 part_streamed_from(const SnapshotJob *job, Oid part);
+
+/* Of all the parts of a table. Never waits for a lock. */
+extern double part_estimate_rows(Oid table);
+
+#endif

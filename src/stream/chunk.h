@@ -1,0 +1,35 @@
+/*
+ * chunk.h
+ *		Records from the snapshot reader, held until the stream is at the right place for them.
+ */
+#ifndef OUTBOX_CDC_CHUNK_H
+#define OUTBOX_CDC_CHUNK_H
+
+#include "snapshot/message.h"
+#include "state/table_counters.h"
+
+typedef struct Chunk
+{
+	MemoryContext context;
+	int64 job;
+	ReaderReply reply;
+	Topic *topics;
+	TableCounters *counters;
+
+	/* Made only if some records must go ahead of the rest. */
+	struct KeyedRecord *by_key;
+	int record_count;
+} Chunk;
+
+/* Copies the reply. */
+extern Chunk *chunk_create(int64 job, Bytes message);
+extern void chunk_free(Chunk *chunk);
+
+/* Whether the chunk's rows show what a transaction did. */
+extern bool chunk_sees(const ReaderReply *reply, TransactionId xid);
+
+/* Each record is put once. The caller has passed the commit gate for the chunk's horizon. */
+extern void chunk_put_key(Chunk *chunk, Bytes key);
+extern void chunk_put_rest(Chunk *chunk);
+
+#endif
