@@ -42,7 +42,8 @@ require_unchanged(const char *option, const char *was, const char *now)
 static void
 check_initial_only(const Pipeline *pipeline, const Options *options)
 {
-	const Setting *was = settings_find(settings_from_jsonb(pipeline->settings), SNAPSHOT_MODE_OPTION);
+	const Setting *was =
+		settings_find(settings_from_jsonb(pipeline->settings), SNAPSHOT_MODE_OPTION);
 
 	if (options->outbox.emit)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

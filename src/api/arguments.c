@@ -78,10 +78,11 @@ static Pipeline *
 begin_revision(Pipeline *pipeline, Announcement what)
 {
 	if (pipeline->goal == GOAL_FINISHED && what != ANNOUNCE_DROPPED)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("pipeline \"%s\" has finished", pipeline->name),
-				errdetail("With snapshot.mode=initial_only it has sent its rows and dropped its slot."),
-				errhint("Call cdc_drop(), and create another."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("pipeline \"%s\" has finished", pipeline->name),
+			errdetail("With snapshot.mode=initial_only it has sent its rows and dropped its slot."),
+			errhint("Call cdc_drop(), and create another."));
 	pipeline->revision++;
 	pipeline->changed_by = calling_role();
 	pipeline->failure = NULL;

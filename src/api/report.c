@@ -27,8 +27,10 @@ enum
 };
 
 const char *const state_names[] = {
-	[PHASE_STARTING] = "starting", [PHASE_STREAMING] = "streaming", [PHASE_RETRYING] = "retrying",
-	[STATE_PAUSED] = "paused",	   [STATE_FAILED] = "failed",		[STATE_SNAPSHOTTING] = "snapshotting", [STATE_FINISHED] = "finished", [STATE_COUNT] = NULL,
+	[PHASE_STARTING] = "starting", [PHASE_STREAMING] = "streaming",
+	[PHASE_RETRYING] = "retrying", [STATE_PAUSED] = "paused",
+	[STATE_FAILED] = "failed",	   [STATE_SNAPSHOTTING] = "snapshotting",
+	[STATE_FINISHED] = "finished", [STATE_COUNT] = NULL,
 };
 
 static void
@@ -156,8 +158,8 @@ judge_slot(Report *report, int state)
 	const Pipeline *pipeline = report->pipeline;
 	const SlotReport *slot = report->slot;
 	bool expected = !XLogRecPtrIsInvalid(pipeline->start_lsn) && pipeline->goal != GOAL_DROPPED &&
-					pipeline->goal != GOAL_FINISHED &&
-					pipeline->resolution == RESOLVE_NOTHING && !RecoveryInProgress();
+					pipeline->goal != GOAL_FINISHED && pipeline->resolution == RESOLVE_NOTHING &&
+					!RecoveryInProgress();
 
 	if (slot == NULL && expected)
 		verdict_add(&report->verdict,
@@ -176,7 +178,8 @@ judge_slot(Report *report, int state)
 							   pretty_size(slot->retention.retained_bytes)),
 					  slot->verdict.hint ? slot->verdict.hint : retention_hint(pipeline->name)});
 	verdict_add(&report->verdict, slot->verdict);
-	if ((state == PHASE_STREAMING || state == STATE_SNAPSHOTTING) && slot->retention.lag_time > LAGGING_AFTER)
+	if ((state == PHASE_STREAMING || state == STATE_SNAPSHOTTING) &&
+		slot->retention.lag_time > LAGGING_AFTER)
 		add_warning(
 			report, REASON_LAGGING, "the pipeline is more than a minute behind",
 			"If spill_bytes is not zero, a large transaction is being decoded. Otherwise the "

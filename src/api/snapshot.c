@@ -49,9 +49,10 @@ cdc_snapshot(PG_FUNCTION_ARGS)
 	Oid table;
 
 	if (PG_ARGISNULL(1) && !PG_ARGISNULL(2))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("a condition for a snapshot of pipeline \"%s\" needs a table", pipeline->name),
-				errhint("Call cdc_snapshot() once for each table."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("a condition for a snapshot of pipeline \"%s\" needs a table", pipeline->name),
+			errhint("Call cdc_snapshot() once for each table."));
 	if (PG_ARGISNULL(1))
 	{
 		snapshot_queue_all(pipeline, CAUSE_REQUEST);

@@ -58,12 +58,14 @@ report_job(const SnapshotJob *job, const LiveStatus *live)
 {
 	SnapshotReport *report = palloc(sizeof(SnapshotReport));
 	RowCounts counts = snapshot_cursor_total(&job->cursor);
-	bool running = job->state == JOB_PENDING && live->worker_pid != 0 && live->snapshot.job == job->id;
+	bool running =
+		job->state == JOB_PENDING && live->worker_pid != 0 && live->snapshot.job == job->id;
 
 	if (running)
 		counts = (RowCounts){live->snapshot.rows_read, live->snapshot.rows_sent};
 	*report = (SnapshotReport){
-		job, running ? "running" : job_state_names[job->state], counts.sent, counts.sent, 1, -1, -1};
+		job, running ? "running" : job_state_names[job->state], counts.sent, counts.sent, 1, -1,
+		-1};
 	if (job->state == JOB_DONE)
 		report->seconds_left = 0;
 	else
@@ -84,7 +86,8 @@ add_row(ResultRows *result, const Pipeline *pipeline, const SnapshotReport *repo
 	result_set(result, "rows_estimated", Int64GetDatum(report->rows_estimated));
 	result_set(result, "percent", Float8GetDatum(rint(report->fraction_done * 1000) / 10));
 	if (report->rows_per_second >= 0)
-		result_set(result, "rows_per_second", Float8GetDatum(rint(report->rows_per_second * 10) / 10));
+		result_set(result, "rows_per_second",
+				   Float8GetDatum(rint(report->rows_per_second * 10) / 10));
 	time_left->time = (int64) ceil(report->seconds_left) * USECS_PER_SEC;
 	if (report->seconds_left >= 0)
 		result_set(result, "time_left", IntervalPGetDatum(time_left));

@@ -277,9 +277,10 @@ require_mode_for_table(List *settings, const char *name)
 
 	if (mode != NULL && mode->value != NULL && pg_strcasecmp(mode->value, "initial") != 0 &&
 		pg_strcasecmp(mode->value, "no_data") != 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid value for option \"%s\" of table %s", SNAPSHOT_MODE_OPTION, name),
-				errhint("One table can choose initial or no_data. The other modes are a pipeline's."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value for option \"%s\" of table %s", SNAPSHOT_MODE_OPTION, name),
+			errhint("One table can choose initial or no_data. The other modes are a pipeline's."));
 }
 
 static Datum

@@ -90,14 +90,16 @@ snapshot_job_list(const Pipeline *pipeline)
 {
 	List *rows = catalog_run(
 		"SELECT j.id, j.tbl::oid, j.cause, j.condition, j.state, j.error, outbox,"
-		" " MICROSECONDS("j.requested_at") ", " MICROSECONDS("j.finished_at") ","
-		"       c.streamed_from, c.part, c.mark,"
-		"       c.read_before, c.sent_before, c.read_within, c.sent_within"
-		"  FROM outbox_cdc.snapshot j"
-		"  LEFT JOIN outbox_cdc.snapshot_cursor c ON c.snapshot = j.id"
-		"  LEFT JOIN outbox_cdc.table_options o ON (o.pipeline, o.tbl) = (j.pipeline, j.tbl),"
-		"       coalesce(o.is_outbox, false) outbox"
-		" WHERE j.pipeline = $1::uuid ORDER BY outbox DESC, j.id",
+		" " MICROSECONDS("j.requested_at") ", " MICROSECONDS(
+			"j.finished_at") ","
+							 "       c.streamed_from, c.part, c.mark,"
+							 "       c.read_before, c.sent_before, c.read_within, c.sent_within"
+							 "  FROM outbox_cdc.snapshot j"
+							 "  LEFT JOIN outbox_cdc.snapshot_cursor c ON c.snapshot = j.id"
+							 "  LEFT JOIN outbox_cdc.table_options o ON (o.pipeline, o.tbl) = "
+							 "(j.pipeline, j.tbl),"
+							 "       coalesce(o.is_outbox, false) outbox"
+							 " WHERE j.pipeline = $1::uuid ORDER BY outbox DESC, j.id",
 		pipeline->id);
 	List *jobs = NIL;
 	ListCell *cell;
@@ -132,13 +134,14 @@ snapshot_failure_hint(const char *pipeline_name)
 void
 snapshot_job_store_cursor(int64 id, const SnapshotCursor *cursor)
 {
-	catalog_run("UPDATE outbox_cdc.snapshot_cursor"
-				"   SET part = $2::oid, mark = $3::bytea, read_before = $4::bigint,"
-				"       sent_before = $5::bigint, read_within = $6::bigint, sent_within = $7::bigint"
-				" WHERE snapshot = $1::bigint",
-				number_to_text(id), psprintf("%u", cursor->part), mark_to_text(cursor->mark),
-				number_to_text(cursor->before.read), number_to_text(cursor->before.sent),
-				number_to_text(cursor->within.read), number_to_text(cursor->within.sent));
+	catalog_run(
+		"UPDATE outbox_cdc.snapshot_cursor"
+		"   SET part = $2::oid, mark = $3::bytea, read_before = $4::bigint,"
+		"       sent_before = $5::bigint, read_within = $6::bigint, sent_within = $7::bigint"
+		" WHERE snapshot = $1::bigint",
+		number_to_text(id), psprintf("%u", cursor->part), mark_to_text(cursor->mark),
+		number_to_text(cursor->before.read), number_to_text(cursor->before.sent),
+		number_to_text(cursor->within.read), number_to_text(cursor->within.sent));
 }
 
 void

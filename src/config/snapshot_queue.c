@@ -99,16 +99,15 @@ snapshot_queue_for_restart(const Pipeline *pipeline)
 int
 snapshot_queue_set_state(const Pipeline *pipeline, Oid table, JobState state)
 {
-	return list_length(
-		catalog_run("UPDATE outbox_cdc.snapshot"
-					"   SET state = $3, error = NULL,"
-					"       finished_at = CASE $3 WHEN 'cancelled' THEN clock_timestamp() END"
-					" WHERE pipeline = $1::uuid AND " UNFINISHED_JOB
-					"   AND ($2::oid IN (0, tbl::oid)"
-					"        OR $2::oid IN (SELECT relid FROM pg_partition_ancestors(tbl)))"
-					"   AND NOT ($3 = 'paused' AND state = 'failed')"
-					" RETURNING 1",
-					pipeline->id, psprintf("%u", table), job_state_names[state]));
+	return list_length(catalog_run(
+		"UPDATE outbox_cdc.snapshot"
+		"   SET state = $3, error = NULL,"
+		"       finished_at = CASE $3 WHEN 'cancelled' THEN clock_timestamp() END"
+		" WHERE pipeline = $1::uuid AND " UNFINISHED_JOB "   AND ($2::oid IN (0, tbl::oid)"
+		"        OR $2::oid IN (SELECT relid FROM pg_partition_ancestors(tbl)))"
+		"   AND NOT ($3 = 'paused' AND state = 'failed')"
+		" RETURNING 1",
+		pipeline->id, psprintf("%u", table), job_state_names[state]));
 }
 
 void

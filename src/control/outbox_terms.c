@@ -25,10 +25,12 @@ publication_changed_since(Oid publication, Oid table, uint64 xid)
 	Datum key = ObjectIdGetDatum(publication);
 
 	return catalog_row_written_since(SearchSysCache1(PUBLICATIONOID, key), xid) ||
-		   catalog_row_written_since(SearchSysCache2(PUBLICATIONRELMAP, ObjectIdGetDatum(table), key), xid) ||
+		   catalog_row_written_since(
+			   SearchSysCache2(PUBLICATIONRELMAP, ObjectIdGetDatum(table), key), xid) ||
 		   catalog_row_written_since(SearchSysCache2(PUBLICATIONNAMESPACEMAP,
-										 ObjectIdGetDatum(get_rel_namespace(table)), key),
-						 xid);
+													 ObjectIdGetDatum(get_rel_namespace(table)),
+													 key),
+									 xid);
 }
 
 static void

@@ -83,7 +83,7 @@ typedef struct TopicFrame
 typedef struct RecordPrefix
 {
 	EventPosition event; /* with no commit_lsn for a snapshot's row, which has no place in line */
-	int64_t timestamp; /* in milliseconds since 1970 */
+	int64_t timestamp;	 /* in milliseconds since 1970 */
 	int32_t partition;
 	uint32_t topic;
 	int32_t key_length;	  /* or FRAME_NULL */

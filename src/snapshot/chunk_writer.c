@@ -211,7 +211,8 @@ whole_row(const ChunkWriter *writer, TupleTableSlot *slot)
 		row->nulls[i] = slot->tts_isnull[i] || column->attisdropped;
 		if (!row->nulls[i] && column->attlen == -1 &&
 			VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
-			value = PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
+			value =
+				PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
 		row->values[i] = value;
 	}
 	return row;

@@ -53,8 +53,8 @@ gives_each_row_a_place(Relation table, Oid index)
 	if (!HeapTupleIsValid(tuple))
 		return false;
 	form = (Form_pg_index) GETSTRUCT(tuple);
-	suits = form->indisunique && form->indisvalid &&
-			heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
+	suits =
+		form->indisunique && form->indisvalid && heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
 	for (int i = 0; suits && i < form->indnkeyatts; i++)
 	{
 		int number = form->indkey.values[i];
@@ -74,7 +74,8 @@ open_index(Relation table)
 	List *candidates = RelationGetIndexList(table);
 	ListCell *cell;
 
-	candidates = lcons_oid(RelationGetReplicaIndex(table), lcons_oid(table->rd_pkindex, candidates));
+	candidates =
+		lcons_oid(RelationGetReplicaIndex(table), lcons_oid(table->rd_pkindex, candidates));
 	foreach (cell, candidates)
 	{
 		Relation index;

@@ -78,8 +78,8 @@ pass_open(Relation table, Snapshot snapshot, TupleTableSlot *slot, bool ordered)
 {
 	Pass *pass = palloc(sizeof(Pass));
 
-	*pass = (Pass){table, snapshot, slot,
-				   table_beginscan_strat(table, snapshot, 0, NULL, true, false)};
+	*pass =
+		(Pass){table, snapshot, slot, table_beginscan_strat(table, snapshot, 0, NULL, true, false)};
 	if (ordered)
 		list_rows(pass);
 	return pass;

@@ -73,7 +73,8 @@ find_next_part(void *argument)
 	if (selection == NULL)
 		publication_refuse_missing(pipeline->publication_name);
 	if (get_rel_name(job->table) == NULL ||
-		!OidIsValid(publication_coverage(selection, job->table, table_ancestors(job->table)).topmost))
+		!OidIsValid(
+			publication_coverage(selection, job->table, table_ancestors(job->table)).topmost))
 	{
 		exchange->reply.kind = REPLY_UNCAPTURED;
 		return;
@@ -144,7 +145,8 @@ reply_with_error(Exchange *exchange)
 	RESUME_INTERRUPTS();
 
 	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
-		reply_in_words(&exchange->reply, REPLY_BUSY, "another transaction holds a lock that it needs");
+		reply_in_words(&exchange->reply, REPLY_BUSY,
+					   "another transaction holds a lock that it needs");
 	else if (error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
 			 ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK)
 		reply_in_words(&exchange->reply, REPLY_BUSY, "its reader was interrupted");

@@ -96,7 +96,7 @@ typedef struct SharedPipeline
 	LiveStatus status;
 	GuardState guard;
 	FullTransactionId xid_after_change; /* the next xid, after the last change or gap */
-	uint32 worker_generation; /* that the latest worker began with */
+	uint32 worker_generation;			/* that the latest worker began with */
 
 	pg_atomic_uint32 generation;	/* grows when a change to the pipeline commits */
 	pg_atomic_uint64 latest_commit; /* the end of some recent commit in the database */

@@ -167,9 +167,9 @@ backfill_put_chunk(Backfill *backfill)
 	chunk_put_rest(chunk);
 
 	put = MemoryContextAlloc(TopMemoryContext, sizeof(PutChunk));
-	*put = (PutChunk){backfill,			backfill->attempt,
+	*put = (PutChunk){backfill,			  backfill->attempt,
 					  link_records_put(), reply->records.length,
-					  reply->keys_done, reply->keys_done == 0 && reply->cursor.mark != NULL};
+					  reply->keys_done,	  reply->keys_done == 0 && reply->cursor.mark != NULL};
 	set_cursor(&put->cursor, &reply->cursor);
 	put_chunks = append_for_good(put_chunks, put);
 	unacknowledged_bytes += put->bytes;

@@ -85,7 +85,8 @@ list_by_key(Chunk *chunk)
 	Bytes rest = chunk->reply.records;
 	Record record;
 
-	chunk->by_key = MemoryContextAlloc(chunk->context, chunk->reply.rows_sent * sizeof(KeyedRecord));
+	chunk->by_key =
+		MemoryContextAlloc(chunk->context, chunk->reply.rows_sent * sizeof(KeyedRecord));
 	while (rest.length > 0)
 	{
 		int offset = chunk->reply.records.length - rest.length;

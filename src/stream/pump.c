@@ -57,7 +57,8 @@ pump_start(const Pipeline *pipeline, const Options *options)
 static bool
 was_refused(void)
 {
-	return publisher.failure.kind == FAILURE_TOO_LARGE || publisher.failure.kind == FAILURE_REJECTED;
+	return publisher.failure.kind == FAILURE_TOO_LARGE ||
+		   publisher.failure.kind == FAILURE_REJECTED;
 }
 
 int64

@@ -45,8 +45,8 @@ typedef struct Start
 static bool
 may_replace_slot(const Pipeline *pipeline)
 {
-	return pipeline->resolution == RESOLVE_ACCEPT_GAP || pipeline->resolution == RESOLVE_RESNAPSHOT ||
-		   pipeline->resolution == RESOLVE_ADOPT;
+	return pipeline->resolution == RESOLVE_ACCEPT_GAP ||
+		   pipeline->resolution == RESOLVE_RESNAPSHOT || pipeline->resolution == RESOLVE_ADOPT;
 }
 
 static void
