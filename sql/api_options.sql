@@ -29,6 +29,13 @@ FROM unnest(ARRAY[
     '{"kafka.plugin.library.paths": "/tmp/evil.so"}',
     '{"kafka.acks": 0}',
     '{"kafka.sasl.password": "secret"}',
+    '{"defaults": "debesium"}',
+    '{"time.precision.mode": "Structured"}',
+    '{"topic.delimiter": "/"}',
+    '{"unavailable.value.placeholder": "hex:f"}',
+    '{"message.key.columns": "t.a"}',
+    '{"message.key.columns": "t.a:id,"}',
+    '{"message.key.columns": "t.a:(id"}',
     '{"slot.name": "other"}',
     '{"publication.name": "other"}']) options;
 

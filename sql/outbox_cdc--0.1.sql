@@ -219,7 +219,7 @@ CREATE FUNCTION @extschema@.cdc_metrics() RETURNS text
 
 CREATE FUNCTION @extschema@.cdc_options()
     RETURNS TABLE (name text, type text, default_value text, allowed_values text, scope text,
-                   description text)
+                   description text, debezium_default text)
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 50;
 
 REVOKE ALL ON FUNCTION

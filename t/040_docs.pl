@@ -9,11 +9,12 @@ use Test::More;
 
 my $node = OutboxCdc::Cluster->start_new('main');
 my $table = $node->sql(<<'SQL');
-SELECT format('| `%s` | %s | %s | %s | %s |', name, '`' || default_value || '`', allowed_values,
-              scope, description)
+SELECT format('| `%s` | %s | %s | %s | %s | %s |', name, '`' || default_value || '`',
+              '`' || nullif(debezium_default, default_value) || '`', allowed_values, scope,
+              description)
 FROM cdc_options()
 SQL
-my ($documented) = slurp_file("$RealBin/../docs/options.md") =~ /^\|(?:---\|){5}\n(.*)/ms;
+my ($documented) = slurp_file("$RealBin/../docs/options.md") =~ /^\|(?:---\|){6}\n(.*)/ms;
 
 append_to_file("$PostgreSQL::Test::Utils::log_path/options.md", "$table\n");
 is_deeply(

@@ -33,6 +33,7 @@ cdc_options(PG_FUNCTION_ARGS)
 		result_set_text(result, "allowed_values", option_describe_values(option));
 		result_set_text(result, "scope", scope_names[option->scope]);
 		result_set_text(result, "description", option->description);
+		result_set_text(result, "debezium_default", option_default(option, DEFAULTS_DEBEZIUM));
 		result_end_row(result);
 	}
 	return (Datum) 0;

@@ -9,6 +9,7 @@
 
 #include <limits.h>
 
+#include "config/key_columns.h"
 #include "config/options.h"
 #include "config/pattern.h"
 #include "config/placement.h"
@@ -19,6 +20,7 @@
 
 #define FIELD(member) .field = offsetof(Options, member)
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define DEBEZIUM(value) .debezium_default = (value)
 #define KAFKA_INTEGER(property, low, high, meaning)                                                \
 	{                                                                                              \
 		KAFKA_OPTION_PREFIX property, OPTION_INTEGER, SCOPE_PIPELINE, .min = (low), .max = (high), \
@@ -30,6 +32,11 @@
 		(name), OPTION_TEXT, SCOPE_TABLE, FIELD(outbox.member), (fallback),                        \
 			.min = 1, .max = NAMEDATALEN - 1, .description = (meaning)                             \
 	}
+#define OPTIONAL_COLUMN(name, member, meaning)                                                     \
+	{                                                                                              \
+		(name), OPTION_TEXT, SCOPE_TABLE, FIELD(outbox.member), DEBEZIUM("none"),                  \
+			.min = 1, .max = NAMEDATALEN - 1, .description = (meaning)                             \
+	}
 #define PATTERN_LIST(name, scope, member, meaning)                                                 \
 	{                                                                                              \
 		(name), OPTION_TEXT, (scope), FIELD(member),                                               \
@@ -37,6 +44,7 @@
 	}
 
 static const char *const converters[] = {"string", "json", "binary", NULL};
+static const char *const adjustments[] = {"none", "avro", "avro_unicode", NULL};
 
 /* clang-format off */
 static const char *const converter_classes[] = {
@@ -96,6 +104,43 @@ check_placements(const char *value)
 }
 
 static const char *
+check_topic_delimiter(const char *value)
+{
+	return consists_of(value, TOPIC_NAME) ? NULL : check_topic_name(value);
+}
+
+static const char *
+check_key_columns(const char *value)
+{
+	List *rules;
+
+	return key_rules_parse(value, &rules);
+}
+
+static const char *
+check_placeholder(const char *value)
+{
+	const char *digits;
+
+	if (strncmp(value, HEX_PLACEHOLDER_PREFIX, strlen(HEX_PLACEHOLDER_PREFIX)) != 0)
+		return NULL;
+	digits = value + strlen(HEX_PLACEHOLDER_PREFIX);
+	if (digits[0] != '\0' && strlen(digits) % 2 == 0 &&
+		consists_of(digits, "0123456789abcdefABCDEF"))
+		return NULL;
+	return "Follow " HEX_PLACEHOLDER_PREFIX " with pairs of hexadecimal digits.";
+}
+
+static const char *
+check_time_mode(const char *value)
+{
+	if (pg_strcasecmp(value, "structured") == 0)
+		return "Debezium's structured mode is not supported. Use lossless, which keeps every "
+			   "value.";
+	return NULL;
+}
+
+static const char *
 check_brokers(const char *value)
 {
 	if (consists_of(value, TOPIC_NAME ":,[]/ ") && !consists_of(value, ", "))
@@ -105,28 +150,37 @@ check_brokers(const char *value)
 
 /* clang-format off */
 const OptionDefinition option_definitions[] = {
-	{"defaults", OPTION_ENUM, SCOPE_PIPELINE, FIELD(defaults), "lossless", CHOICES("lossless"),
+	{DEFAULTS_OPTION, OPTION_ENUM, SCOPE_PIPELINE, .default_value = "lossless", DEBEZIUM("debezium"),
+	 CHOICES("lossless", "debezium"),
 	 .description = "The set of defaults that the other options take."},
 	{"delivery", OPTION_ENUM, SCOPE_PIPELINE, FIELD(delivery), "at_least_once",
 	 CHOICES("at_least_once"),
 	 .description = "The delivery guarantee."},
 	{"event.id.header", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(event_id_header), "true",
+	 DEBEZIUM("false"),
 	 .description = "Whether records carry the header cdc_event_id."},
+	{"extended.headers.enabled", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(context_headers), "false",
+	 DEBEZIUM("true"),
+	 .description = "Whether row events carry the __debezium.context headers."},
 	{"format", OPTION_ENUM, SCOPE_TABLE, FIELD(format), "json", CHOICES("json"),
 	 .description = "The encoding of keys and values."},
+	{"heartbeat.interval.ms", OPTION_INTEGER, SCOPE_PIPELINE, FIELD(heartbeat_interval_ms), "0",
+	 .min = 0, .max = INT_MAX,
+	 .description = "How often a heartbeat record is sent; 0 sends none. The slot needs none."},
 	{"incremental.snapshot.chunk.size", OPTION_INTEGER, SCOPE_TABLE, FIELD(snapshot_chunk_rows),
 	 "8192", .min = 1, .max = 65536,
 	 .description = "The most rows that a snapshot reads at a time."},
+	{"key.schemas.enable", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(key_schemas), "false",
+	 DEBEZIUM("true"),
+	 .description = "Whether JSON keys are wrapped with their Kafka Connect schema."},
 	{"max.queue.size.in.bytes", OPTION_INTEGER, SCOPE_PIPELINE, FIELD(max_queue_bytes), "8388608",
 	 .min = 65536, .max = 1024 * MEGABYTE,
 	 .description = "How much may await Kafka's acknowledgement before decoding waits."},
 	PATTERN_LIST("message.prefix.exclude.list", SCOPE_PIPELINE, excluded_message_prefixes,
 				 "Regular expressions for prefixes to leave out of the include list."),
-	PATTERN_LIST("message.prefix.include.list", SCOPE_PIPELINE, included_message_prefixes,
-				 "Regular expressions for the prefixes of logical messages to publish as they are."),
-	{"money.fraction.digits", OPTION_INTEGER, SCOPE_TABLE, FIELD(money_fraction_digits), "2",
-	 .min = 0, .max = 10,
-	 .description = "Digits after the decimal point in money values."},
+	{"message.prefix.include.list", OPTION_TEXT, SCOPE_PIPELINE, FIELD(included_message_prefixes),
+	 DEBEZIUM(".*"), .min = 1, .max = 4096, .check_text = check_pattern_list,
+	 .description = "Regular expressions for the prefixes of logical messages to publish as they are."},
 	{STRATEGY_OPTION, OPTION_ENUM, SCOPE_PIPELINE, FIELD(mismatch_strategy), "fail",
 	 CHOICES("fail", "trust_offset", "trust_slot", "trust_greater_lsn"),
 	 .description = "What to do at start if the offset and the slot disagree."},
@@ -137,14 +191,17 @@ const OptionDefinition option_definitions[] = {
 	 DEFAULT_OFFSET_TOPIC_PREFIX "<name>", .min = 1, .max = TOPIC_NAME_MAX,
 	 .check_text = check_topic_name,
 	 .description = "The compacted topic that holds the offset. Pipelines may share one."},
+	{"provide.transaction.metadata", OPTION_BOOLEAN, SCOPE_PIPELINE, FIELD(transaction_metadata),
+	 "false",
+	 .description = "Whether transactions get BEGIN and END records, and events their place in one."},
 	{"publication.name", OPTION_TEXT, SCOPE_CREATION, FIELD(publication_name), "cdc_<name>",
 	 .min = 1, .max = NAMEDATALEN - 1,
 	 .description = "The publication that lists the tables. One that exists is used as it is."},
 	{"publish.via.partition.root", OPTION_BOOLEAN, SCOPE_PIPELINE,
-	 FIELD(publish_via_partition_root), "true",
+	 FIELD(publish_via_partition_root), "true", DEBEZIUM("false"),
 	 .description = "Whether a partition's changes go out under the name of its published root."},
 	{"skipped.operations", OPTION_SET, SCOPE_TABLE, FIELD(skipped_operations), "none",
-	 CHOICES("c", "u", "d", "t"),
+	 DEBEZIUM("t"), CHOICES("c", "u", "d", "t"),
 	 .description = "Operations to leave out: inserts (c), updates, deletes, truncates."},
 	{"slot.name", OPTION_TEXT, SCOPE_CREATION, FIELD(slot_name), "cdc_<name>",
 	 .min = 1, .max = NAMEDATALEN - 1, .check_text = check_slot_name,
@@ -159,6 +216,15 @@ const OptionDefinition option_definitions[] = {
 	 .description = "When existing rows are sent. One table can only choose initial or no_data."},
 	{"tombstones.on.delete", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(tombstones_on_delete), "true",
 	 .description = "Whether a record with a null value follows each delete."},
+	{"topic.delimiter", OPTION_TEXT, SCOPE_PIPELINE, FIELD(topic_delimiter), ".",
+	 .min = 1, .max = 16, .check_text = check_topic_delimiter,
+	 .description = "What separates the parts of topic names."},
+	{"topic.heartbeat.name", OPTION_TEXT, SCOPE_PIPELINE, FIELD(heartbeat_topic),
+	 .min = 1, .max = TOPIC_NAME_MAX, .check_text = check_topic_name,
+	 .description = "The topic of heartbeats. Unset: topic.heartbeat.prefix, then topic.prefix."},
+	{"topic.heartbeat.prefix", OPTION_TEXT, SCOPE_PIPELINE, FIELD(heartbeat_prefix),
+	 "__debezium-heartbeat", .min = 1, .max = 200, .check_text = check_topic_name,
+	 .description = "The first part of the name of the heartbeat topic."},
 	{"topic.partitions", OPTION_INTEGER, SCOPE_TABLE, FIELD(topic_partitions),
 	 .min = 1, .max = 100000,
 	 .description = "Partitions of a topic that the pipeline creates. Unset: the broker's default."},
@@ -167,9 +233,12 @@ const OptionDefinition option_definitions[] = {
 	 .description = "The first part of topic names, and source.name in events."},
 	{"topic.replicas", OPTION_INTEGER, SCOPE_TABLE, FIELD(topic_replicas), .min = 1, .max = 1000,
 	 .description = "Replicas of a topic that the pipeline creates. Unset: the broker's default."},
-	{"unavailable.value.placeholder", OPTION_TEXT, SCOPE_TABLE,
-	 FIELD(unavailable_value_placeholder), "__debezium_unavailable_value", .min = 1, .max = 1024,
-	 .description = "Stands in for an unchanged TOASTed value, which the WAL does not hold."},
+	{"topic.transaction", OPTION_TEXT, SCOPE_PIPELINE, FIELD(transaction_topic), "transaction",
+	 .min = 1, .max = 200, .check_text = check_topic_name,
+	 .description = "What follows topic.prefix in the name of the transaction topic."},
+	{"value.schemas.enable", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(value_schemas), "false",
+	 DEBEZIUM("true"),
+	 .description = "Whether JSON values are wrapped with their Kafka Connect schema."},
 	{"wal.limit.action", OPTION_ENUM, SCOPE_PIPELINE, FIELD(wal.action), "warn",
 	 CHOICES("warn", "release_slot", "read_only"),
 	 .description = "What happens past wal.limit.size."},
@@ -178,11 +247,69 @@ const OptionDefinition option_definitions[] = {
 	{"wal.warn.size", OPTION_SIZE, SCOPE_PIPELINE, FIELD(wal.warn_size), DEFAULT_WARN_SIZE_TEXT,
 	 .description = "Retained WAL past which health is warning and the server log says so."},
 
+	{"before.fillers", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(before_fillers), "false",
+	 DEBEZIUM("true"),
+	 .description = "Whether a NOT NULL column that an old row lacks has a filler in place of null."},
+	{"binary.handling.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(values.binary_mode), "bytes",
+	 CHOICES("bytes", "base64", "base64-url-safe", "hex"),
+	 .description = "The form of bytea values and of the content of logical messages."},
+	{"datatype.handling.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(values.datatype_mode), "lossless",
+	 DEBEZIUM("debezium"), CHOICES("lossless", "debezium"),
+	 .description = "The form of floats, bits, arrays and other types that have no mode of their own."},
+	{"decimal.format", OPTION_ENUM, SCOPE_TABLE, FIELD(values.decimal_format), "base64",
+	 CHOICES("base64", "numeric"),
+	 .description = "How JSON holds a precise decimal of fixed scale."},
+	{"decimal.handling.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(values.decimal_mode), "lossless",
+	 DEBEZIUM("precise"), CHOICES("lossless", "precise", "double", "string"),
+	 .description = "The form of numeric and money values."},
+	{"field.name.adjustment.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(field_name_adjustment), "none",
+	 .choices = adjustments,
+	 .description = "How column names are changed to suit Avro."},
+	{"hstore.handling.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(values.hstore_mode), "lossless",
+	 DEBEZIUM("json"), CHOICES("lossless", "json", "map"),
+	 .description = "The form of hstore values."},
+	{"include.unknown.datatypes", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(values.include_unknown_types),
+	 "true", DEBEZIUM("false"),
+	 .description = "Whether events have the columns whose types Debezium does not know."},
+	{"interval.handling.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(values.interval_mode), "lossless",
+	 DEBEZIUM("numeric"), CHOICES("lossless", "numeric", "string"),
+	 .description = "The form of interval values."},
+	{"message.key.columns", OPTION_TEXT, SCOPE_TABLE, FIELD(key_columns), .min = 1, .max = 65536,
+	 .check_text = check_key_columns,
+	 .description = "Keys of your choice, as schema.table:column,column;... in regular expressions."},
+	{"message.key.follows.identity", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(key_follows_identity),
+	 "true", DEBEZIUM("false"),
+	 .description = "Whether the replica identity is the key where it lacks a column of the usual one."},
+	{"money.fraction.digits", OPTION_INTEGER, SCOPE_TABLE, FIELD(values.money_fraction_digits), "2",
+	 .min = 0, .max = 10,
+	 .description = "Digits after the decimal point in money values."},
+	{"replace.null.with.default", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(replace_null_with_default),
+	 "false", DEBEZIUM("true"),
+	 .description = "Whether NULL in a column that has a default is written as that default."},
+	{"schema.column.defaults", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(schema_defaults), "false",
+	 DEBEZIUM("true"),
+	 .description = "Whether schemas give the defaults of columns."},
+	{"schema.name.adjustment.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(schema_name_adjustment), "none",
+	 .choices = adjustments,
+	 .description = "How the names of schemas are changed to suit Avro."},
+	{"stream.generated.columns", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(stream_generated_columns),
+	 "true", DEBEZIUM("false"),
+	 .description = "Whether changes have stored generated columns. Snapshots always do."},
+	{"time.precision.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(values.time_mode), "lossless",
+	 DEBEZIUM("adaptive"), .check_text = check_time_mode,
+	 CHOICES("lossless", "adaptive", "adaptive_time_microseconds", "microseconds", "nanoseconds",
+			 "connect", "isostring"),
+	 .description = "The form of dates, times and timestamps."},
+	{"unavailable.value.placeholder", OPTION_TEXT, SCOPE_TABLE,
+	 FIELD(values.unavailable_placeholder), "__debezium_unavailable_value", .min = 1, .max = 1024,
+	 .check_text = check_placeholder,
+	 .description = "Stands in for an unchanged TOASTed value, which the WAL does not hold."},
+
 	{"key.converter", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.key_converter), "string",
-	 .choices = converters, .synonyms = converter_classes,
+	 DEBEZIUM("json"), .choices = converters, .synonyms = converter_classes,
 	 .description = "Outbox: the key as stored (string, binary) or as JSON. Connect's class names do too."},
 	{"value.converter", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.value_converter), "string",
-	 .choices = converters, .synonyms = converter_classes,
+	 DEBEZIUM("json"), .choices = converters, .synonyms = converter_classes,
 	 .description = "Outbox: the same for the payload."},
 	PATTERN_LIST("outbox.allowed.topics", SCOPE_TABLE, outbox.allowed_topics,
 				 "Outbox: regular expressions for the topics that events may go to."),
@@ -195,6 +322,7 @@ const OptionDefinition option_definitions[] = {
 	COLUMN("outbox.retention.field", age_column, NULL,
 		   "Outbox: the column of a row's age. Unset: the event's timestamp, or else created_at."),
 	{"outbox.type.header", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(outbox.type_header), "true",
+	 DEBEZIUM("false"),
 	 .description = "Outbox: whether the event's type goes out in the header type."},
 	COLUMN("route.by.field", route_column, "aggregatetype",
 		   "Outbox: the column that decides the topic."),
@@ -212,8 +340,8 @@ const OptionDefinition option_definitions[] = {
 	{"table.field.additional.missing", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.missing_placement),
 	 "error", CHOICES("error", "ignore"),
 	 .description = "Outbox: what happens if a column to be placed does not exist."},
-	COLUMN("table.field.event.headers", headers_column, NULL,
-		   "Outbox: a jsonb column of further headers, or none. Unset: headers, if there is one."),
+	OPTIONAL_COLUMN("table.field.event.headers", headers_column,
+		"Outbox: a jsonb column of further headers, or none. Unset: headers, if there is one."),
 	COLUMN("table.field.event.id", id_column, "id", "Outbox: the column of the header id."),
 	COLUMN("table.field.event.key", key_column, "aggregateid", "Outbox: the column of the key."),
 	COLUMN("table.field.event.payload", payload_column, "payload",
@@ -231,10 +359,11 @@ const OptionDefinition option_definitions[] = {
 	 .min = 1, .max = 4096, .check_text = check_placements,
 	 .description = "Outbox: further columns, each as column:place or column:place:alias."},
 	{"table.json.payload.empty.array.behavior", OPTION_ENUM, SCOPE_TABLE,
-	 FIELD(outbox.empty_array_behavior), "optional_string", CHOICES("ignore", "optional_string"),
+	 FIELD(outbox.empty_array_behavior), "optional_string", DEBEZIUM("ignore"),
+	 CHOICES("ignore", "optional_string"),
 	 .description = "Outbox: ignore drops the members of an expanded payload that are empty arrays."},
 	{"table.json.payload.null.behavior", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.null_behavior),
-	 "optional_bytes", CHOICES("ignore", "optional_bytes"),
+	 "optional_bytes", DEBEZIUM("ignore"), CHOICES("ignore", "optional_bytes"),
 	 .description = "Outbox: ignore drops the members of an expanded payload that are null."},
 	{"table.op.invalid.behavior", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.update_behavior), "warn",
 	 CHOICES("warn", "error", "fatal"),
@@ -242,8 +371,8 @@ const OptionDefinition option_definitions[] = {
 	{"tracing.operation.name", OPTION_TEXT, SCOPE_TABLE, FIELD(outbox.tracing_operation),
 	 .min = 1, .max = 1024,
 	 .description = "Outbox: without effect, as trace context is passed on and no span is made."},
-	COLUMN("tracing.span.context.field", tracing_column, NULL,
-		   "Outbox: the trace context's column, or none. Unset: tracingspancontext or traceparent."),
+	OPTIONAL_COLUMN("tracing.span.context.field", tracing_column,
+		"Outbox: the trace context's column, or none. Unset: tracingspancontext or traceparent."),
 	{"tracing.with.context.field.only", OPTION_BOOLEAN, SCOPE_TABLE,
 	 FIELD(outbox.tracing_with_context_only), "true",
 	 .description = "Outbox: without effect, for the same reason."},

@@ -8,12 +8,14 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+#include "config/value_options.h"
 #include "config/wal_limits.h"
 
 #define KAFKA_OPTION_PREFIX "kafka."
 #define DEFAULT_OFFSET_TOPIC_PREFIX "outbox_cdc.offsets."
 #define TOPIC_NAME_MAX 249
 #define NO_DURATION (-1)
+#define DEFAULTS_OPTION "defaults"
 #define STRATEGY_OPTION "offset.mismatch.strategy"
 #define SEEK_OPTION "slot.seek.to.known.offset.on.start"
 
@@ -24,6 +26,19 @@
 #define OPERATION_TRUNCATE (1 << 3)
 #define OPERATIONS_ALL ((1 << 4) - 1)
 #define OPERATIONS_NEEDING_IDENTITY (OPERATION_UPDATE | OPERATION_DELETE)
+
+typedef enum DefaultSet
+{
+	DEFAULTS_LOSSLESS,
+	DEFAULTS_DEBEZIUM,
+} DefaultSet;
+
+typedef enum NameAdjustment
+{
+	ADJUST_NONE,
+	ADJUST_AVRO,
+	ADJUST_AVRO_UNICODE,
+} NameAdjustment;
 
 typedef enum OffsetStorage
 {
@@ -123,30 +138,45 @@ typedef struct Setting
 /* Checked values. An enum option holds the index of its choice. */
 typedef struct Options
 {
-	int defaults;
+	bool before_fillers;
+	bool context_headers;
 	int delivery;
 	bool event_id_header;
 	const char *excluded_message_prefixes;
+	int field_name_adjustment;
 	int format;
+	int heartbeat_interval_ms; /* 0 for no heartbeats */
+	const char *heartbeat_prefix;
+	const char *heartbeat_topic; /* NULL unless set */
 	const char *included_message_prefixes;
+	const char *key_columns; /* NULL unless set */
+	bool key_follows_identity;
+	bool key_schemas;
 	int max_queue_bytes;
 	int mismatch_strategy;
-	int money_fraction_digits;
 	int offset_storage;
 	const char *offset_topic;
 	const char *publication_name;
 	bool publish_via_partition_root;
+	bool replace_null_with_default;
+	bool schema_defaults;
+	int schema_name_adjustment;
 	bool seek_to_known_offset;
 	int skipped_operations;
 	const char *slot_name;
 	int snapshot_chunk_rows;
 	int snapshot_mode;
 	int snapshot_rows_per_second; /* 0 for no limit */
+	bool stream_generated_columns;
 	bool tombstones_on_delete;
+	const char *topic_delimiter;
 	int topic_partitions;
 	const char *topic_prefix;
 	int topic_replicas;
-	const char *unavailable_value_placeholder;
+	bool transaction_metadata;
+	const char *transaction_topic;
+	bool value_schemas;
+	ValueOptions values;
 	WalLimits wal;
 	OutboxOptions outbox;
 	List *kafka; /* of Setting, under librdkafka's own names; a later one wins */
@@ -176,18 +206,23 @@ typedef struct OptionDefinition
 	const char *name;
 	OptionType type;
 	OptionScope scope;
-	size_t field;			   /* offset in Options; unused for kafka.* */
+	size_t field;			   /* offset in Options; unused for kafka.* and "defaults" */
 	const char *default_value; /* "<name>" stands for the pipeline's name */
 	int min, max;			   /* of an integer, or of a text's length */
 	const char *const *choices;
 	const char *const *synonyms;				  /* pairs of another word and its choice */
 	const char *(*check_text)(const char *value); /* returns the rule that is broken, or NULL */
+	const char *debezium_default;				  /* where it differs from default_value */
 	const char *description;
 } OptionDefinition;
 
 /* Ends with an entry whose name is NULL. */
 extern const OptionDefinition option_definitions[];
 
+/* NULL if the option is unset by default. */
+extern const char *option_default(const OptionDefinition *option, DefaultSet defaults);
+
+extern Setting *setting_create(const char *name, const char *value);
 extern List *settings_from_jsonb(Jsonb *object);
 extern Setting *settings_find(List *settings, const char *name);
 

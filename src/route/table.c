@@ -91,8 +91,8 @@ column_is_in_wal(Form_pg_attribute column)
 EncodeOptions
 table_encode_options(const Options *options)
 {
-	return (EncodeOptions){.money_fraction_digits = options->money_fraction_digits,
-						   .unavailable_placeholder = options->unavailable_value_placeholder};
+	return (EncodeOptions){.money_fraction_digits = options->values.money_fraction_digits,
+						   .unavailable_placeholder = options->values.unavailable_placeholder};
 }
 
 static void
