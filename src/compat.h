@@ -139,6 +139,17 @@ compat_acquire_slot(const char *name)
 #endif
 }
 
+/* 18 added NOT NULL constraints that older rows need not meet. */
+static inline bool
+compat_column_has_no_nulls(TupleDesc descriptor, int index)
+{
+#if PG_VERSION_NUM >= 180000
+	return TupleDescCompactAttr(descriptor, index)->attnullability == ATTNULLABLE_VALID;
+#else
+	return TupleDescAttr(descriptor, index)->attnotnull;
+#endif
+}
+
 /* 18 added generated columns that are not stored. */
 #if PG_VERSION_NUM < 180000
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'

@@ -60,12 +60,13 @@ describe_key(List *columns)
 }
 
 static void
-check_key(ResultRows *result, Relation stored, Relation published, int operations)
+check_key(ResultRows *result, Relation stored, Relation published, int operations,
+		  const Options *options)
 {
 	const char *name = qualified_table_name(RelationGetRelid(stored));
 	const char *item = psprintf("key of %s", name);
 	const char *make_full = psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name);
-	List *key = table_key_columns(stored, published);
+	List *key = table_record_key(stored, published, options).columns;
 
 	if (!RelationIsPermanent(stored) || stored->rd_rel->relkind != RELKIND_RELATION)
 		check_add(result, item, false, "its changes are not in the WAL",
@@ -182,7 +183,8 @@ check_table(ResultRows *result, const Capture *capture, const TableSelection *se
 	else
 	{
 		check_key(result, stored, published,
-				  capture_operations(capture, selection, coverage.topmost));
+				  capture_operations(capture, selection, coverage.topmost),
+				  capture_table_options(capture, coverage.topmost));
 		topics = add_topic(result, topics, RelationGetRelid(published),
 						   capture_table_options(capture, coverage.topmost));
 	}

@@ -4,6 +4,9 @@
  *
  * A JSON array cannot say where its subscripts start, yet that is part of the value. So the rare
  * array with a lower bound other than 1 is wrapped: {"lower_bounds":[0],"elements":[7,8]}.
+ *
+ * A schema can say neither that nor how many dimensions a value will have. Where values must fit
+ * one, the elements are written in one row.
  */
 #include "postgres.h"
 
@@ -17,7 +20,7 @@
 /* A position among an array's elements, which are stored in the order that they are written. */
 typedef struct ElementCursor
 {
-	const ValueEncoder *array_encoder;
+	ValueEncoder *array_encoder;
 	array_iter iterator;
 	int index;
 } ElementCursor;
@@ -31,17 +34,20 @@ array_prepare(ValueEncoder *encoder)
 	get_typlenbyvalalign(storage->element_type, &storage->typlen, &storage->typbyval,
 						 &storage->typalign);
 	encoder->state.element_storage = storage;
+	encoder->element = encoder_create_element(encoder, storage->element_type);
+}
 
-	/* An array's type modifier is that of its elements. */
-	encoder->schema.element =
-		encoder_create_nested(encoder, storage->element_type, encoder->schema.typmod);
+void
+array_describe(ValueEncoder *encoder, Description *description, LogicalSchema *schema)
+{
+	schema->items = encoder_describe_nested(encoder->element, description);
 }
 
 static void
 write_next_element(ElementCursor *cursor, StringInfo out)
 {
 	const ArrayMetaState *storage = cursor->array_encoder->state.element_storage;
-	ValueEncoder *element = cursor->array_encoder->schema.element;
+	ValueEncoder *element = cursor->array_encoder->element;
 	bool is_null;
 	Datum value = array_iter_next(&cursor->iterator, &is_null, cursor->index++, storage->typlen,
 								  storage->typbyval, storage->typalign);
@@ -70,14 +76,31 @@ write_dimensions(ElementCursor *cursor, const int *lengths, int count, StringInf
 	json_write_char(out, ']');
 }
 
+/* Debezium drops bounds, and those that are 1 go without saying. */
 static bool
-has_default_bounds(ArrayType *array)
+has_bounds_to_keep(const ValueEncoder *encoder, ArrayType *array)
 {
 	for (int i = 0; i < ARR_NDIM(array); i++)
 	{
 		if (ARR_LBOUND(array)[i] != 1)
-			return false;
+			return encoder->column->options.values.datatype_mode == DATATYPES_LOSSLESS;
 	}
+	return false;
+}
+
+/* Returns false, having written nothing, if the array has no form that fits its schema. */
+static bool
+write_flat(ElementCursor *cursor, ArrayType *array, StringInfo out)
+{
+	ValueEncoder *encoder = cursor->array_encoder;
+	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+
+	if (!encoder->element->schema.optional && array_contains_nulls(array))
+		return false;
+	if (ARR_NDIM(array) > 1 || has_bounds_to_keep(encoder, array))
+		encoder_warn_of_loss(encoder, "has an array whose dimensions or bounds are left out",
+							 "A Connect schema cannot describe them. Turn the schema wrapper off.");
+	write_dimensions(cursor, &count, 1, out);
 	return true;
 }
 
@@ -85,7 +108,7 @@ void
 array_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	ArrayType *array = DatumGetArrayTypeP(value);
-	bool wrapped = !has_default_bounds(array);
+	bool wrapped = has_bounds_to_keep(encoder, array);
 	ElementCursor cursor = {.array_encoder = encoder};
 
 	check_stack_depth();
@@ -93,6 +116,15 @@ array_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 	if (ARR_NDIM(array) == 0)
 	{
 		json_write_literal(out, "[]");
+		return;
+	}
+
+	array_iter_setup(&cursor.iterator, (AnyArrayType *) array);
+	if (encoder->column->options.target == TARGET_JSON_WITH_SCHEMA)
+	{
+		if (!write_flat(&cursor, array, out))
+			encoder_write_unrepresentable(encoder, "an array with a null element",
+										  "Set datatype.handling.mode to lossless.", out);
 		return;
 	}
 
@@ -104,7 +136,6 @@ array_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 		json_write_literal(out, "],\"elements\":");
 	}
 
-	array_iter_setup(&cursor.iterator, (AnyArrayType *) array);
 	write_dimensions(&cursor, ARR_DIMS(array), ARR_NDIM(array), out);
 
 	if (wrapped)

@@ -13,18 +13,31 @@
 
 #include "access/htup_details.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
 #include "encode/encoder.h"
 #include "encode/json.h"
+#include "encode/names.h"
+
+typedef struct CompositeField
+{
+	int attribute_index; /* in the type's descriptor, which has dropped ones too */
+	char *name;
+	char *json_key; /* the quoted name and a colon */
+	int json_key_length;
+	ValueEncoder *encoder;
+} CompositeField;
 
 typedef struct CompositeState
 {
 	TypeCacheEntry *type_entry; /* these are never freed */
 	uint64 descriptor_id;		/* of the descriptor that the rest was built from */
 
-	MemoryContext context; /* holds what follows, and the schema's fields */
+	MemoryContext context; /* holds what follows */
+	CompositeField *fields;
+	int field_count;
 	TupleDesc descriptor;
 	Datum *values;
 	bool *nulls;
@@ -45,33 +58,38 @@ composite_prepare(ValueEncoder *encoder)
 static void
 build_fields(ValueEncoder *encoder, TupleDesc descriptor)
 {
-	LogicalSchema *schema = &encoder->schema;
+	CompositeState *state = encoder->state.composite;
+	NameAdjustment adjustment = encoder->column->options.field_name_adjustment;
+	List *names = NIL;
 	StringInfoData key;
 
 	initStringInfo(&key);
-	schema->fields = palloc(descriptor->natts * sizeof(SchemaField));
-	schema->field_count = 0;
+	state->fields = palloc(descriptor->natts * sizeof(CompositeField));
+	state->field_count = 0;
 
 	for (int i = 0; i < descriptor->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
-		const char *name = NameStr(attribute->attname);
-		SchemaField *field;
+		CompositeField *field;
 
 		if (attribute->attisdropped)
 			continue;
 
-		resetStringInfo(&key);
-		json_write_text(&key, name, strlen(name));
-		json_write_char(&key, ':');
-
-		field = &schema->fields[schema->field_count++];
+		field = &state->fields[state->field_count++];
 		field->attribute_index = i;
+		field->name = name_for_field(encode_to_utf8(NameStr(attribute->attname)), adjustment);
+		names = lappend(names, field->name);
+
+		resetStringInfo(&key);
+		json_write_utf8(&key, field->name, strlen(field->name));
+		json_write_char(&key, ':');
 		field->json_key = pstrdup(key.data);
 		field->json_key_length = key.len;
 		field->encoder = encoder_create_nested(encoder, attribute->atttypid, attribute->atttypmod);
 	}
 	pfree(key.data);
+	if (adjustment != ADJUST_NONE)
+		names_require_distinct(names, psprintf("type %s", format_type_be(encoder->type)));
 }
 
 static void
@@ -117,9 +135,9 @@ composite_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 	heap_deform_tuple(&tuple, state->descriptor, state->values, state->nulls);
 
 	json_write_char(out, '{');
-	for (int i = 0; i < encoder->schema.field_count; i++)
+	for (int i = 0; i < state->field_count; i++)
 	{
-		const SchemaField *field = &encoder->schema.fields[i];
+		const CompositeField *field = &state->fields[i];
 
 		if (i > 0)
 			json_write_char(out, ',');
@@ -130,4 +148,20 @@ composite_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 			field->encoder->write_json(field->encoder, state->values[field->attribute_index], out);
 	}
 	json_write_char(out, '}');
+}
+
+void
+composite_describe(ValueEncoder *encoder, Description *description, LogicalSchema *schema)
+{
+	CompositeState *state = encoder->state.composite;
+
+	/* The identifier is zero while the type cache has no descriptor, so have it load one. */
+	(void) lookup_type_cache(encoder->type, TYPECACHE_TUPDESC);
+	type_watch_add(description->watch, &state->type_entry->tupDesc_identifier);
+	if (state->descriptor_id != state->type_entry->tupDesc_identifier)
+		rebuild(encoder);
+
+	for (int i = 0; i < state->field_count; i++)
+		schema_add_field(schema, pstrdup(state->fields[i].name),
+						 encoder_describe_nested(state->fields[i].encoder, description));
 }

@@ -1,16 +1,17 @@
 /*
  * decimal.c
- *		Writers for numeric and money, as exact decimal strings.
+ *		Reads numeric and money, and writes them as exact decimal strings.
  *
  * Strings, because most JSON parsers would round a number to a double.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/cash.h"
 
 #include "compat.h"
-#include "encode/encoder.h"
+#include "encode/decimal.h"
 #include "encode/json.h"
 
 /*
@@ -134,8 +135,9 @@ write_finite_numeric(StringInfo out, const FiniteNumeric *number)
 	json_advance(out, dest);
 }
 
-void
-decimal_write_numeric(ValueEncoder *encoder, Datum value, StringInfo out)
+/* Fills in the number only if it is finite. */
+static inline DecimalClass
+read_numeric(Datum value, FiniteNumeric *number)
 {
 	struct varlena *stored = PG_DETOAST_DATUM_PACKED(value);
 	const char *words = VARDATA_ANY(stored);
@@ -143,26 +145,73 @@ decimal_write_numeric(ValueEncoder *encoder, Datum value, StringInfo out)
 
 	if ((header & FORM_MASK) != FORM_SPECIAL)
 	{
-		FiniteNumeric number = unpack_numeric(words, VARSIZE_ANY_EXHDR(stored) / sizeof(uint16));
-
-		write_finite_numeric(out, &number);
+		*number = unpack_numeric(words, VARSIZE_ANY_EXHDR(stored) / sizeof(uint16));
+		return DECIMAL_FINITE;
 	}
-	else if ((header & SPECIAL_MASK) == SPECIAL_INFINITY)
-		json_write_literal(out, "\"Infinity\"");
-	else if ((header & SPECIAL_MASK) == SPECIAL_MINUS_INFINITY)
-		json_write_literal(out, "\"-Infinity\"");
-	else
-		json_write_literal(out, "\"NaN\"");
+	if ((header & SPECIAL_MASK) == SPECIAL_INFINITY)
+		return DECIMAL_INFINITY;
+	return (header & SPECIAL_MASK) == SPECIAL_MINUS_INFINITY ? DECIMAL_MINUS_INFINITY : DECIMAL_NAN;
 }
 
-/* Money is stored as a count of the smallest unit, and nothing records which unit that was. */
+static inline void
+write_numeric(Datum value, const char *const *special_words, StringInfo out)
+{
+	FiniteNumeric number;
+	DecimalClass class = read_numeric(value, &number);
+
+	if (class == DECIMAL_FINITE)
+		write_finite_numeric(out, &number);
+	else
+		appendStringInfo(out, "\"%s\"", special_words[class]);
+}
+
+void
+decimal_write_numeric(ValueEncoder *encoder, Datum value, StringInfo out)
+{
+	static const char *const words[] = {[DECIMAL_NAN] = "NaN",
+										[DECIMAL_INFINITY] = "Infinity",
+										[DECIMAL_MINUS_INFINITY] = "-Infinity"};
+
+	write_numeric(value, words, out);
+}
+
+void
+decimal_write_debezium_string(ValueEncoder *encoder, Datum value, StringInfo out)
+{
+	static const char *const words[] = {[DECIMAL_NAN] = "NAN",
+										[DECIMAL_INFINITY] = "POSITIVE_INFINITY",
+										[DECIMAL_MINUS_INFINITY] = "NEGATIVE_INFINITY"};
+
+	write_numeric(value, words, out);
+}
+
+static uint64
+magnitude_of(Cash amount)
+{
+	return amount < 0 ? -(uint64) amount : (uint64) amount;
+}
+
+/*
+ * Money is stored as a count of the smallest unit, and nothing records which unit that was.
+ * Debezium reads the server's text, so in its modes lc_monetary decides.
+ */
+void
+decimal_prepare_money(ValueEncoder *encoder)
+{
+	const ValueOptions *options = &encoder->column->options.values;
+
+	encoder->state.money_scale = options->decimal_mode == DECIMAL_LOSSLESS
+									 ? options->money_fraction_digits
+									 : settings_money_scale();
+}
+
 void
 decimal_write_money(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	Cash amount = DatumGetCash(value);
-	int scale = encoder->options->money_fraction_digits;
+	int scale = encoder->state.money_scale;
 	char digits[MAXINT8LEN];
-	int digit_count = pg_ulltoa_n(amount < 0 ? -(uint64) amount : (uint64) amount, digits);
+	int digit_count = pg_ulltoa_n(magnitude_of(amount), digits);
 	int width = Max(digit_count, scale + 1);
 	char *dest = json_reserve(out, width + sizeof("\"-.\""));
 
@@ -179,4 +228,42 @@ decimal_write_money(ValueEncoder *encoder, Datum value, StringInfo out)
 	}
 	*dest++ = '"';
 	json_advance(out, dest);
+}
+
+static Decimal
+decimal_of_money(Cash amount, int scale)
+{
+	Decimal decimal = {DECIMAL_FINITE, amount < 0, palloc(MAXINT8LEN), .scale = scale};
+
+	if (amount != 0)
+		decimal.digit_count = pg_ulltoa_n(magnitude_of(amount), decimal.digits);
+	return decimal;
+}
+
+static Decimal
+decimal_of_numeric(const FiniteNumeric *number)
+{
+	int fraction_digits = (number->scale + DECIMALS_PER_DIGIT - 1) / DECIMALS_PER_DIGIT;
+	int top_weight = Max(number->weight, 0);
+	char *start = palloc((top_weight + 1 + fraction_digits) * DECIMALS_PER_DIGIT);
+	char *end = start;
+
+	for (int weight = top_weight; weight >= -fraction_digits; weight--)
+		end = put_padded_digit(end, digit_at(number, weight));
+	end -= fraction_digits * DECIMALS_PER_DIGIT - number->scale;
+	while (start < end && *start == '0')
+		start++;
+	return (Decimal){DECIMAL_FINITE, number->negative, start, end - start, number->scale};
+}
+
+Decimal
+decimal_read(const ValueEncoder *encoder, Datum value)
+{
+	FiniteNumeric number;
+	DecimalClass class;
+
+	if (encoder->type == MONEYOID)
+		return decimal_of_money(DatumGetCash(value), encoder->state.money_scale);
+	class = read_numeric(value, &number);
+	return class == DECIMAL_FINITE ? decimal_of_numeric(&number) : (Decimal){class};
 }

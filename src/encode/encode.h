@@ -8,15 +8,32 @@
 #define OUTBOX_CDC_ENCODE_H
 
 #include "lib/stringinfo.h"
+#include "nodes/nodes.h"
 
-/* The options that choose a column's logical schema. */
+#include "config/value_options.h"
+#include "encode/schema.h"
+#include "encode/type_watch.h"
+
+/* Where values go, which limits the forms that they can take. */
+typedef enum EncodeTarget
+{
+	TARGET_JSON,
+	TARGET_JSON_WITH_SCHEMA, /* every value must fit the schema */
+	TARGET_HEADER,			 /* decimals and Connect's own time types are spelt out, unquoted */
+} EncodeTarget;
+
 typedef struct EncodeOptions
 {
-	int money_fraction_digits;
-	const char *unavailable_placeholder; /* in the database's encoding */
+	ValueOptions values;
+	int field_name_adjustment;
+	EncodeTarget target;
+	const char *column; /* for messages, such as: column "a" of table public.t */
 } EncodeOptions;
 
 typedef struct ValueEncoder ValueEncoder;
+
+/* Whether events have a column of this type at all. An encoder can be made for any type. */
+extern bool encode_includes_type(Oid type, const ValueOptions *options);
 
 /*
  * Prepares a column's encoder in CurrentMemoryContext, with its own copy of the options. It
@@ -26,6 +43,9 @@ typedef struct ValueEncoder ValueEncoder;
 extern ValueEncoder *encoder_create(Oid type, int32 typmod, bool nullable,
 									const EncodeOptions *options);
 
+/* The schema as of now, without a default. The watch, which may be NULL, says when it is stale. */
+extern LogicalSchema *encoder_describe(ValueEncoder *encoder, TypeWatch *watch);
+
 /*
  * Appends a value that is neither null nor an on-disk TOAST pointer. What it allocates is left
  * in CurrentMemoryContext, which the caller resets after each row.
@@ -34,6 +54,20 @@ extern void encoder_write_json(ValueEncoder *encoder, Datum value, StringInfo ou
 
 /* Appends the stand-in for a TOASTed value that the WAL does not hold. Never null. */
 extern void encoder_write_unavailable_json(ValueEncoder *encoder, StringInfo out);
+
+/* Appends the type's zero, which fills in for a NOT NULL column that an old row lacks. */
+extern void encoder_write_filler_json(ValueEncoder *encoder, TypeWatch *watch, StringInfo out);
+
+/*
+ * Appends what Debezium takes for the default of a column with this expression, or returns false
+ * if that is nothing. The expression is never evaluated.
+ */
+extern bool encoder_write_default_json(ValueEncoder *encoder, Node *expression, TypeWatch *watch,
+									   StringInfo out);
+
+/* Bytes under binary.handling.mode: a quoted string, and the type that its schema has. */
+extern void json_write_binary(StringInfo out, const void *bytes, int length, BinaryMode mode);
+extern SchemaType binary_schema_type(BinaryMode mode);
 
 /* Raises an error if text in this database's encoding cannot be converted to UTF-8. */
 extern void encode_require_convertible_encoding(void);

@@ -1,137 +1,113 @@
 /*
  * encoder.c
- *		Chooses the logical schema and the writer for a PostgreSQL type.
- *
- * This is the only place that knows which type is written how. A type that it does not know is
- * written in its text form, so no column is ever left out.
+ *		Builds a column's encoder from its type's mapping, and gives its logical schema.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "encode/encoder.h"
 #include "encode/json.h"
+#include "state/reason.h"
 
-typedef struct TypeMapping
-{
-	Oid type; /* InvalidOid in the mapping of a whole class of types */
-	SchemaType schema_type;
-	const char *schema_name;
-	JsonWriter *write_json;
-	void (*prepare)(ValueEncoder *encoder);
-} TypeMapping;
+/* Types that each contain the previous one twice have a schema of exponential size. */
+#define MOST_SCHEMA_PARTS 10000
 
-/* A schema has Debezium's name only where a reader of that schema can read our values. */
-static const TypeMapping builtin_mappings[] = {
-	{BOOLOID, SCHEMA_BOOLEAN, NULL, scalar_write_bool},
-	{INT2OID, SCHEMA_INT16, NULL, scalar_write_int2},
-	{INT4OID, SCHEMA_INT32, NULL, scalar_write_int4},
-	{INT8OID, SCHEMA_INT64, NULL, scalar_write_int8},
-	{OIDOID, SCHEMA_INT64, NULL, scalar_write_oid},
-	{FLOAT4OID, SCHEMA_FLOAT32, NULL, scalar_write_float4},
-	{FLOAT8OID, SCHEMA_FLOAT64, NULL, scalar_write_float8},
-	{NUMERICOID, SCHEMA_STRING, "outbox_cdc.Decimal", decimal_write_numeric},
-	{MONEYOID, SCHEMA_STRING, "outbox_cdc.Decimal", decimal_write_money},
-	{TEXTOID, SCHEMA_STRING, NULL, scalar_write_text},
-	{VARCHAROID, SCHEMA_STRING, NULL, scalar_write_text},
-	{BPCHAROID, SCHEMA_STRING, NULL, scalar_write_text},
-	{NAMEOID, SCHEMA_STRING, NULL, scalar_write_name},
-	{BYTEAOID, SCHEMA_BYTES, NULL, scalar_write_bytea},
-	{UUIDOID, SCHEMA_STRING, "io.debezium.data.Uuid", scalar_write_uuid},
-	{JSONOID, SCHEMA_STRING, "io.debezium.data.Json", scalar_write_text},
-	{JSONBOID, SCHEMA_STRING, "io.debezium.data.Json", scalar_write_text_form,
-	 scalar_prepare_text_form},
-	/* Stored XML may declare an encoding that it no longer has; the text form omits that. */
-	{XMLOID, SCHEMA_STRING, "io.debezium.data.Xml", scalar_write_text_form,
-	 scalar_prepare_text_form},
-	{DATEOID, SCHEMA_STRING, "outbox_cdc.Date", iso8601_write_date},
-	{TIMEOID, SCHEMA_STRING, "outbox_cdc.Time", iso8601_write_time},
-	{TIMETZOID, SCHEMA_STRING, "io.debezium.time.ZonedTime", iso8601_write_timetz},
-	{TIMESTAMPOID, SCHEMA_STRING, "outbox_cdc.Timestamp", iso8601_write_timestamp},
-	{TIMESTAMPTZOID, SCHEMA_STRING, "io.debezium.time.ZonedTimestamp", iso8601_write_timestamptz},
-	{INTERVALOID, SCHEMA_STRING, "outbox_cdc.Interval", iso8601_write_interval},
-};
-
-static const TypeMapping array_mapping = {InvalidOid, SCHEMA_ARRAY, NULL, array_write_json,
-										  array_prepare};
-static const TypeMapping composite_mapping = {InvalidOid, SCHEMA_STRUCT, NULL, composite_write_json,
-											  composite_prepare};
-static const TypeMapping enum_mapping = {InvalidOid, SCHEMA_STRING, "io.debezium.data.Enum",
-										 enum_write_json, enum_prepare};
-static const TypeMapping text_form_mapping = {InvalidOid, SCHEMA_STRING, NULL,
-											  scalar_write_text_form, scalar_prepare_text_form};
-
-/* int2vector and oidvector have elements too, but are not their element's array type. */
-static bool
-is_array_type(Oid type)
-{
-	Oid element_type = get_element_type(type);
-
-	return OidIsValid(element_type) && get_array_type(element_type) == type;
-}
-
-static const TypeMapping *
-choose_mapping(Oid type)
-{
-	for (int i = 0; i < lengthof(builtin_mappings); i++)
-	{
-		if (builtin_mappings[i].type == type)
-			return &builtin_mappings[i];
-	}
-
-	switch (get_typtype(type))
-	{
-		case TYPTYPE_COMPOSITE:
-			return &composite_mapping;
-		case TYPTYPE_ENUM:
-			return &enum_mapping;
-		default:
-			return is_array_type(type) ? &array_mapping : &text_form_mapping;
-	}
-}
-
+/* A NULL mapping stands for the type's own. */
 static ValueEncoder *
-build_encoder(Oid type, int32 typmod, bool nullable, const EncodeOptions *options)
+build_encoder(Oid type, int32 typmod, bool nullable, EncodedColumn *column,
+			  const TypeMapping *mapping)
 {
 	ValueEncoder *encoder = palloc0(sizeof(ValueEncoder));
-	const TypeMapping *mapping;
+	bool is_named;
 
 	/* Arrays of domains over arrays nest without limit. */
 	check_stack_depth();
 
 	encoder->type = getBaseTypeAndTypmod(type, &typmod);
-	encoder->options = options;
+	encoder->typmod = typmod;
+	encoder->column = column;
 
-	mapping = choose_mapping(encoder->type);
+	if (mapping == NULL)
+		mapping = mapping_choose(encoder->type, typmod, &column->options.values);
+	encoder->mapping = mapping;
+	is_named = mapping->schema_name != NULL;
 	encoder->write_json = mapping->write_json;
-	encoder->schema.type = mapping->schema_type;
-	encoder->schema.name = mapping->schema_name;
-	encoder->schema.typmod = typmod;
-	encoder->schema.optional = nullable;
+	encoder->schema = (LogicalSchema){mapping->schema_type, nullable, mapping->schema_name,
+									  .has_version = is_named, .version = is_named ? 1 : 0};
 	if (mapping->prepare != NULL)
 		mapping->prepare(encoder);
 
 	return encoder;
 }
 
+/* Kept for every column, so without the spare room of a StringInfo that can grow. */
+static StringInfoData
+placeholder_bytes(const char *option)
+{
+	char *bytes = encode_to_utf8(option);
+	size_t prefix = strlen(HEX_PLACEHOLDER_PREFIX);
+	size_t length = strlen(bytes);
+
+	if (strncmp(option, HEX_PLACEHOLDER_PREFIX, prefix) == 0)
+		length = hex_decode(option + prefix, length - prefix, bytes);
+	return (StringInfoData){bytes, (int) length};
+}
+
 ValueEncoder *
 encoder_create(Oid type, int32 typmod, bool nullable, const EncodeOptions *options)
 {
-	EncodeOptions *copy = palloc(sizeof(EncodeOptions));
+	EncodedColumn *column = palloc0(sizeof(EncodedColumn));
 
-	*copy = *options;
-	copy->unavailable_placeholder = encode_to_utf8(options->unavailable_placeholder);
-
-	return build_encoder(type, typmod, nullable, copy);
+	column->options = *options;
+	column->options.column = pstrdup(options->column);
+	column->placeholder = placeholder_bytes(options->values.unavailable_placeholder);
+	return build_encoder(type, typmod, nullable, column, NULL);
 }
 
-/* For an element or an attribute. No constraint reliably keeps nulls out of those. */
+/* For an attribute. No constraint reliably keeps nulls out of those. */
 ValueEncoder *
 encoder_create_nested(const ValueEncoder *parent, Oid type, int32 typmod)
 {
-	return build_encoder(type, typmod, true, parent->options);
+	return build_encoder(type, typmod, true, parent->column, NULL);
+}
+
+/* An array's type modifier is that of its elements. */
+ValueEncoder *
+encoder_create_element(const ValueEncoder *array, Oid type)
+{
+	const ValueOptions *options = &array->column->options.values;
+
+	return build_encoder(type, array->typmod, mapping_allows_null_elements(type, options),
+						 array->column,
+						 mapping_hides_elements(type, options) ? mapping_of_unknown_type() : NULL);
+}
+
+LogicalSchema *
+encoder_describe_nested(ValueEncoder *encoder, Description *description)
+{
+	LogicalSchema *schema = palloc(sizeof(LogicalSchema));
+
+	check_stack_depth();
+	if (++description->parts > MOST_SCHEMA_PARTS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("the schema of %s has over %d fields", encoder->column->options.column,
+					   MOST_SCHEMA_PARTS),
+				errhint("Turn the schema wrapper off, or set include.unknown.datatypes to false."));
+
+	*schema = encoder->schema;
+	schema->parameters = list_copy(schema->parameters);
+	if (encoder->mapping->describe != NULL)
+		encoder->mapping->describe(encoder, description, schema);
+	return schema;
+}
+
+LogicalSchema *
+encoder_describe(ValueEncoder *encoder, TypeWatch *watch)
+{
+	return encoder_describe_nested(encoder, &(Description){watch});
 }
 
 void
@@ -141,24 +117,32 @@ encoder_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 }
 
 void
-encoder_write_unavailable_json(ValueEncoder *encoder, StringInfo out)
+encoder_warn_of_loss(ValueEncoder *encoder, const char *problem, const char *hint)
 {
-	const char *placeholder = encoder->options->unavailable_placeholder;
+	if (encoder->column->warned_of_loss)
+		return;
+	encoder->column->warned_of_loss = true;
+	ereport(WARNING, errcode(ERRCODE_WARNING),
+			errmsg("%s %s", encoder->column->options.column, problem), errhint("%s", hint),
+			errhidecontext(true));
+}
 
-	check_stack_depth();
+void
+encoder_write_unrepresentable(ValueEncoder *encoder, const char *value, const char *hint,
+							  StringInfo out)
+{
+	const EncodeOptions *options = &encoder->column->options;
 
-	switch (encoder->schema.type)
-	{
-		case SCHEMA_ARRAY:
-			json_write_char(out, '[');
-			encoder_write_unavailable_json(encoder->schema.element, out);
-			json_write_char(out, ']');
-			break;
-		case SCHEMA_BYTES:
-			json_write_base64(out, placeholder, strlen(placeholder));
-			break;
-		default:
-			json_write_utf8(out, placeholder, strlen(placeholder));
-			break;
-	}
+	if (encoder->column->writing_default)
+		return;
+
+	/* A null here would make the record unreadable, and any other value would be a false one. */
+	if (options->target == TARGET_JSON_WITH_SCHEMA && !encoder->schema.optional)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errreason(REASON_EVENT_BLOCKED),
+				errmsg("%s has %s, which its schema cannot hold", options->column, value),
+				errhint("%s", hint), errhidestmt(true));
+
+	if (!encoder->column->warned_of_loss)
+		encoder_warn_of_loss(encoder, psprintf("has %s, which is written as null", value), hint);
+	json_write_literal(out, "null");
 }

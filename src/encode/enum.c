@@ -26,6 +26,8 @@
 typedef struct EnumLabel
 {
 	Oid value;
+	float4 sort_order;
+	char *text; /* in UTF-8 */
 	int json_length;
 	char *json;
 } EnumLabel;
@@ -107,6 +109,8 @@ load_labels(Oid type, EnumState *state)
 		json_write_text(&json, NameStr(row->enumlabel), strlen(NameStr(row->enumlabel)));
 		state->labels[state->label_count++] = (EnumLabel){
 			.value = row->oid,
+			.sort_order = row->enumsortorder,
+			.text = MemoryContextStrdup(state->context, encode_to_utf8(NameStr(row->enumlabel))),
 			.json_length = json.len,
 			.json = MemoryContextStrdup(state->context, json.data),
 		};
@@ -141,6 +145,9 @@ enum_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 	 */
 	if (label == NULL)
 	{
+		/* Schemas that list the labels have missed it too. */
+		if (state->generation == catalog_generation)
+			catalog_generation++;
 		load_labels(encoder->type, state);
 		label = find_label(state, DatumGetObjectId(value));
 		if (label == NULL)
@@ -149,4 +156,36 @@ enum_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 	}
 
 	json_write_raw(out, label->json, label->json_length);
+}
+
+static int
+compare_sort_orders(const ListCell *a, const ListCell *b)
+{
+	float4 first = ((const EnumLabel *) lfirst(a))->sort_order;
+	float4 second = ((const EnumLabel *) lfirst(b))->sort_order;
+
+	return (first > second) - (first < second);
+}
+
+void
+enum_describe(ValueEncoder *encoder, Description *description, LogicalSchema *schema)
+{
+	EnumState *state = encoder->state.enumeration;
+	List *labels = NIL;
+	StringInfoData allowed;
+	ListCell *cell;
+
+	type_watch_add(description->watch, &catalog_generation);
+	if (state->generation != catalog_generation)
+		load_labels(encoder->type, state);
+
+	for (int i = 0; i < state->label_count; i++)
+		labels = lappend(labels, &state->labels[i]);
+	list_sort(labels, compare_sort_orders);
+
+	initStringInfo(&allowed);
+	foreach (cell, labels)
+		appendStringInfo(&allowed, "%s%s", foreach_current_index(cell) > 0 ? "," : "",
+						 ((const EnumLabel *) lfirst(cell))->text);
+	schema_add_parameter(schema, "allowed", allowed.data);
 }

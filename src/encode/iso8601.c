@@ -17,6 +17,11 @@
 /* The longest value of any of these types. */
 #define MAX_LENGTH sizeof("\"P-178956970Y-11M-2147483648DT-2562047788H-59M-59.999999S\"")
 
+/* In place of a number of decimal places: as many as the fraction needs. */
+#define TRIMMED 0
+
+#define MILLISECOND_PLACES 3
+
 static inline char *
 begin_string(StringInfo out)
 {
@@ -77,15 +82,17 @@ put_date(char *dest, DateADT date)
 }
 
 static char *
-put_fraction(char *dest, uint32 microseconds)
+put_fraction(char *dest, uint32 microseconds, int places)
 {
-	if (microseconds == 0)
+	if (microseconds == 0 && places == TRIMMED)
 		return dest;
 
 	*dest++ = '.';
 	dest = put_two_digits(dest, microseconds / 10000);
 	dest = put_two_digits(dest, microseconds / 100 % 100);
 	dest = put_two_digits(dest, microseconds % 100);
+	if (places != TRIMMED)
+		return dest - (MAX_TIMESTAMP_PRECISION - places);
 	while (dest[-1] == '0')
 		dest--;
 	return dest;
@@ -100,14 +107,14 @@ put_hours_and_minutes(char *dest, uint32 seconds)
 }
 
 static char *
-put_time(char *dest, TimeADT time)
+put_time(char *dest, TimeADT time, int places)
 {
 	uint32 seconds = time / USECS_PER_SEC;
 
 	dest = put_hours_and_minutes(dest, seconds);
 	*dest++ = ':';
 	dest = put_two_digits(dest, seconds % SECS_PER_MINUTE);
-	return put_fraction(dest, time % USECS_PER_SEC);
+	return put_fraction(dest, time % USECS_PER_SEC, places);
 }
 
 void
@@ -124,7 +131,7 @@ iso8601_write_date(ValueEncoder *encoder, Datum value, StringInfo out)
 void
 iso8601_write_time(ValueEncoder *encoder, Datum value, StringInfo out)
 {
-	end_string(out, put_time(begin_string(out), DatumGetTimeADT(value)));
+	end_string(out, put_time(begin_string(out), DatumGetTimeADT(value), TRIMMED));
 }
 
 void
@@ -132,7 +139,7 @@ iso8601_write_timetz(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	const TimeTzADT *time = DatumGetTimeTzADTP(value);
 	uint32 offset = abs(time->zone);
-	char *dest = put_time(begin_string(out), time->time);
+	char *dest = put_time(begin_string(out), time->time, TRIMMED);
 
 	/* The zone is stored as seconds west of Greenwich. */
 	*dest++ = time->zone > 0 ? '-' : '+';
@@ -145,18 +152,11 @@ iso8601_write_timetz(ValueEncoder *encoder, Datum value, StringInfo out)
 	end_string(out, dest);
 }
 
-static void
-write_timestamp(StringInfo out, Timestamp timestamp, bool is_utc)
+static char *
+put_timestamp(char *dest, Timestamp timestamp, int places)
 {
 	DateADT date = timestamp / USECS_PER_DAY;
 	TimeADT time = timestamp % USECS_PER_DAY;
-	char *dest;
-
-	if (TIMESTAMP_NOT_FINITE(timestamp))
-	{
-		write_infinity(out, TIMESTAMP_IS_NOBEGIN(timestamp));
-		return;
-	}
 
 	/* Before 2000 the division has rounded towards the following midnight. */
 	if (time < 0)
@@ -165,9 +165,23 @@ write_timestamp(StringInfo out, Timestamp timestamp, bool is_utc)
 		date--;
 	}
 
-	dest = put_date(begin_string(out), date);
+	dest = put_date(dest, date);
 	*dest++ = 'T';
-	dest = put_time(dest, time);
+	return put_time(dest, time, places);
+}
+
+static void
+write_timestamp(StringInfo out, Timestamp timestamp, int places, bool is_utc)
+{
+	char *dest;
+
+	if (TIMESTAMP_NOT_FINITE(timestamp))
+	{
+		write_infinity(out, TIMESTAMP_IS_NOBEGIN(timestamp));
+		return;
+	}
+
+	dest = put_timestamp(begin_string(out), timestamp, places);
 	if (is_utc)
 		*dest++ = 'Z';
 	end_string(out, dest);
@@ -176,13 +190,95 @@ write_timestamp(StringInfo out, Timestamp timestamp, bool is_utc)
 void
 iso8601_write_timestamp(ValueEncoder *encoder, Datum value, StringInfo out)
 {
-	write_timestamp(out, DatumGetTimestamp(value), false);
+	write_timestamp(out, DatumGetTimestamp(value), TRIMMED, false);
 }
 
 void
 iso8601_write_timestamptz(ValueEncoder *encoder, Datum value, StringInfo out)
 {
-	write_timestamp(out, DatumGetTimestampTz(value), true);
+	write_timestamp(out, DatumGetTimestampTz(value), TRIMMED, true);
+}
+
+/* Debezium pads the fraction to the column's precision. */
+void
+iso8601_write_padded_timestamptz(ValueEncoder *encoder, Datum value, StringInfo out)
+{
+	write_timestamp(out, DatumGetTimestampTz(value),
+					encoder->typmod >= 0 ? encoder->typmod : MAX_TIMESTAMP_PRECISION, true);
+}
+
+static void
+end_utc_string(StringInfo out, char *dest)
+{
+	*dest++ = 'Z';
+	end_string(out, dest);
+}
+
+/* Debezium's isostring mode gives infinities as the dates that its driver has for them. */
+void
+iso8601_write_utc_date(ValueEncoder *encoder, Datum value, StringInfo out)
+{
+	DateADT date = DatumGetDateADT(value);
+
+	if (DATE_IS_NOBEGIN(date))
+		json_write_literal(out, "\"-5877611-06-22Z\"");
+	else if (DATE_IS_NOEND(date))
+		json_write_literal(out, "\"+5877611-06-21Z\"");
+	else
+		end_utc_string(out, put_date(begin_string(out), date));
+}
+
+void
+iso8601_write_utc_timestamp(ValueEncoder *encoder, Datum value, StringInfo out)
+{
+	Timestamp timestamp = DatumGetTimestamp(value);
+
+	if (TIMESTAMP_IS_NOBEGIN(timestamp))
+		json_write_literal(out, "\"-292275055-05-16T23:00:00Z\"");
+	else if (TIMESTAMP_IS_NOEND(timestamp))
+		json_write_literal(out, "\"+292278994-08-16T23:00:00Z\"");
+	else
+		write_timestamp(out, timestamp, TRIMMED, true);
+}
+
+/* Java's parser refuses 24:00:00, and Debezium writes it as the midnight that it is. */
+void
+iso8601_write_utc_time(ValueEncoder *encoder, Datum value, StringInfo out)
+{
+	end_utc_string(out,
+				   put_time(begin_string(out), DatumGetTimeADT(value) % USECS_PER_DAY, TRIMMED));
+}
+
+/* Here Debezium keeps 24:00:00, if it was given in UTC. */
+void
+iso8601_write_utc_timetz(ValueEncoder *encoder, Datum value, StringInfo out)
+{
+	const TimeTzADT *zoned = DatumGetTimeTzADTP(value);
+	TimeADT time = zoned->time;
+
+	if (zoned->zone != 0)
+		time = (time + zoned->zone * USECS_PER_SEC + USECS_PER_DAY) % USECS_PER_DAY;
+	end_utc_string(out, put_time(begin_string(out), time, TRIMMED));
+}
+
+/* Connect has one class for all three, and tells them apart by the value. */
+void
+iso8601_write_connect_header(StringInfo out, Timestamp timestamp)
+{
+	Timestamp epoch = SetEpochTimestamp();
+	char *dest = json_reserve(out, MAX_LENGTH);
+
+	if (timestamp >= epoch && timestamp < epoch + USECS_PER_DAY)
+		dest = put_time(dest, timestamp - epoch, MILLISECOND_PLACES);
+	else if (timestamp % USECS_PER_DAY != 0)
+		dest = put_timestamp(dest, timestamp, MILLISECOND_PLACES);
+	else
+	{
+		json_advance(out, put_date(dest, timestamp / USECS_PER_DAY));
+		return;
+	}
+	*dest++ = 'Z';
+	json_advance(out, dest);
 }
 
 static char *
@@ -209,7 +305,7 @@ put_duration_time(char *dest, TimeOffset time)
 		if (microseconds < 0)
 			*dest++ = '-';
 		dest = pg_ultostr(dest, abs(microseconds) / USECS_PER_SEC);
-		dest = put_fraction(dest, abs(microseconds) % USECS_PER_SEC);
+		dest = put_fraction(dest, abs(microseconds) % USECS_PER_SEC, TRIMMED);
 		*dest++ = 'S';
 	}
 	return dest;

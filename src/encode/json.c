@@ -9,6 +9,7 @@
 
 #include "common/base64.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 
 #include "encode/charset.h"
 #include "encode/json.h"
@@ -173,4 +174,87 @@ json_write_base64(StringInfo out, const void *bytes, int length)
 		CHECK_FOR_INTERRUPTS();
 	}
 	json_write_char(out, '"');
+}
+
+void
+json_write_integer(StringInfo out, int64 number)
+{
+	char *dest = json_reserve(out, MAXINT8LEN);
+
+	json_advance(out, dest + pg_lltoa(number, dest));
+}
+
+/* In valid UTF-8, only such a character's first byte has its top four bits set. */
+static const char *
+find_astral(const char *text, const char *end)
+{
+	while (end - text >= WORD_SIZE && (load_word(text) & EVERY_BYTE(0x80)) == 0)
+		text += WORD_SIZE;
+	while (text < end && (unsigned char) *text < 0xF0)
+		text++;
+	return text;
+}
+
+void
+json_escape_astral(StringInfo out, int start)
+{
+	int kept = find_astral(out->data + start, out->data + out->len) - out->data;
+	int length = out->len - kept;
+	char *copy;
+
+	if (likely(length == 0))
+		return;
+	copy = memcpy(palloc(length), out->data + kept, length);
+	out->len = kept;
+	for (const char *next = copy; next < copy + length;)
+	{
+		pg_wchar code = utf8_to_unicode((const unsigned char *) next);
+		const char *rest = next + pg_encoding_mblen(PG_UTF8, next);
+
+		next = find_astral(rest, copy + length);
+		appendStringInfo(out, "\\u%04X\\u%04X", HIGH_SURROGATE(code), LOW_SURROGATE(code));
+		json_write_raw(out, rest, next - rest);
+		CHECK_FOR_INTERRUPTS();
+	}
+	pfree(copy);
+}
+
+/* Undoes put_escaped_byte(), given what follows the backslash. Returns the end of the escape. */
+static const char *
+take_escape(const char *escape, char *byte)
+{
+	static const char letters[] = "btnfr\"\\";
+	static const char bytes[] = "\b\t\n\f\r\"\\";
+
+	if (*escape == 'u')
+	{
+		(void) hex_decode(escape + 3, 2, byte);
+		return escape + 5;
+	}
+	*byte = bytes[strchr(letters, *escape) - letters];
+	return escape + 1;
+}
+
+void
+json_to_header_text(StringInfo out, int start)
+{
+	char *dest = out->data + start;
+	bool lone_string = *dest == '"';
+	const char *next = dest + lone_string;
+	const char *end = out->data + out->len - lone_string;
+
+	while (next < end)
+	{
+		char byte = *next++;
+
+		if (byte == '\\')
+		{
+			next = take_escape(next, &byte);
+			if (!lone_string && (byte == '"' || byte == '\\'))
+				*dest++ = '\\';
+		}
+		*dest++ = byte;
+	}
+	*dest = '\0';
+	out->len = dest - out->data;
 }

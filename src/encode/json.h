@@ -5,7 +5,14 @@
 #ifndef OUTBOX_CDC_JSON_H
 #define OUTBOX_CDC_JSON_H
 
+#include "mb/pg_wchar.h"
+
 #include "encode/encode.h"
+
+/* UTF-16, and so JSON's escapes, need two code units from here on. */
+#define FIRST_ASTRAL 0x10000
+#define HIGH_SURROGATE(code) (0xD800 + (((code) -FIRST_ASTRAL) >> 10))
+#define LOW_SURROGATE(code) (0xDC00 + ((code) &0x3FF))
 
 /*
  * Makes room for length more bytes and a terminator, and returns where they go. They become part
@@ -47,5 +54,22 @@ json_write_char(StringInfo out, char c)
 
 /* Appends a quoted string of padded base64. */
 extern void json_write_base64(StringInfo out, const void *bytes, int length);
+
+extern void json_write_integer(StringInfo out, int64 number);
+
+/* As Java writes them. Those that are not finite are quoted, unless they are for a header. */
+extern void json_write_java_double(StringInfo out, double number, EncodeTarget target);
+extern void json_write_java_float(StringInfo out, float number, EncodeTarget target);
+
+/* These rewrite the JSON text that starts at an offset and runs to the end. */
+
+/* Characters beyond U+FFFF become pairs of escapes, as JsonConverter writes them. */
+extern void json_escape_astral(StringInfo out, int start);
+
+/*
+ * Gives what Connect's SimpleHeaderConverter writes: a lone string loses its quotes and escapes,
+ * and one inside a struct or an array keeps only the escapes of quotes and backslashes.
+ */
+extern void json_to_header_text(StringInfo out, int start);
 
 #endif

@@ -1,13 +1,9 @@
 /*
  * scalar.c
- *		Writers for booleans, integers, floats, strings, bytes, UUIDs and any type's text form.
+ *		Writers for booleans, integers, strings, UUIDs and any type's text form.
  */
 #include "postgres.h"
 
-#include <math.h>
-
-#include "common/shortest_dec.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/uuid.h"
 
@@ -24,78 +20,28 @@ scalar_write_bool(ValueEncoder *encoder, Datum value, StringInfo out)
 		json_write_literal(out, "false");
 }
 
-static inline void
-write_integer(StringInfo out, int64 number)
-{
-	char *dest = json_reserve(out, MAXINT8LEN);
-
-	json_advance(out, dest + pg_lltoa(number, dest));
-}
-
 void
 scalar_write_int2(ValueEncoder *encoder, Datum value, StringInfo out)
 {
-	write_integer(out, DatumGetInt16(value));
+	json_write_integer(out, DatumGetInt16(value));
 }
 
 void
 scalar_write_int4(ValueEncoder *encoder, Datum value, StringInfo out)
 {
-	write_integer(out, DatumGetInt32(value));
+	json_write_integer(out, DatumGetInt32(value));
 }
 
 void
 scalar_write_int8(ValueEncoder *encoder, Datum value, StringInfo out)
 {
-	write_integer(out, DatumGetInt64(value));
+	json_write_integer(out, DatumGetInt64(value));
 }
 
 void
 scalar_write_oid(ValueEncoder *encoder, Datum value, StringInfo out)
 {
-	write_integer(out, DatumGetObjectId(value));
-}
-
-/* JSON has no numbers for these. */
-static void
-write_non_finite(StringInfo out, double number)
-{
-	if (isnan(number))
-		json_write_literal(out, "\"NaN\"");
-	else if (number > 0)
-		json_write_literal(out, "\"Infinity\"");
-	else
-		json_write_literal(out, "\"-Infinity\"");
-}
-
-void
-scalar_write_float4(ValueEncoder *encoder, Datum value, StringInfo out)
-{
-	float4 number = DatumGetFloat4(value);
-
-	if (isfinite(number))
-	{
-		char *dest = json_reserve(out, FLOAT_SHORTEST_DECIMAL_LEN);
-
-		json_advance(out, dest + float_to_shortest_decimal_bufn(number, dest));
-	}
-	else
-		write_non_finite(out, number);
-}
-
-void
-scalar_write_float8(ValueEncoder *encoder, Datum value, StringInfo out)
-{
-	float8 number = DatumGetFloat8(value);
-
-	if (isfinite(number))
-	{
-		char *dest = json_reserve(out, DOUBLE_SHORTEST_DECIMAL_LEN);
-
-		json_advance(out, dest + double_to_shortest_decimal_bufn(number, dest));
-	}
-	else
-		write_non_finite(out, number);
+	json_write_integer(out, DatumGetObjectId(value));
 }
 
 /* For every type that is stored as text is. */
@@ -113,14 +59,6 @@ scalar_write_name(ValueEncoder *encoder, Datum value, StringInfo out)
 	const char *name = NameStr(*DatumGetName(value));
 
 	json_write_text(out, name, strlen(name));
-}
-
-void
-scalar_write_bytea(ValueEncoder *encoder, Datum value, StringInfo out)
-{
-	bytea *bytes = DatumGetByteaPP(value);
-
-	json_write_base64(out, VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
 }
 
 void
@@ -142,22 +80,25 @@ scalar_write_uuid(ValueEncoder *encoder, Datum value, StringInfo out)
 	json_advance(out, dest);
 }
 
-void
-scalar_prepare_text_form(ValueEncoder *encoder)
+/* The output function, unlike a cast to text or json, is never an ordinary user's code. */
+char *
+scalar_text_form(ValueEncoder *encoder, Datum value)
 {
-	Oid function;
-	bool is_varlena;
+	if (unlikely(!OidIsValid(encoder->output_function.fn_oid)))
+	{
+		Oid function;
+		bool is_varlena;
 
-	getTypeOutputInfo(encoder->type, &function, &is_varlena);
-	encoder->state.output_function = palloc(sizeof(FmgrInfo));
-	fmgr_info(function, encoder->state.output_function);
+		getTypeOutputInfo(encoder->type, &function, &is_varlena);
+		fmgr_info_cxt(function, &encoder->output_function, GetMemoryChunkContext(encoder));
+	}
+	return OutputFunctionCall(&encoder->output_function, value);
 }
 
-/* The output function, unlike a cast to text or json, is never an ordinary user's code. */
 void
 scalar_write_text_form(ValueEncoder *encoder, Datum value, StringInfo out)
 {
-	char *string = OutputFunctionCall(encoder->state.output_function, value);
+	char *string = scalar_text_form(encoder, value);
 
 	json_write_text(out, string, strlen(string));
 }

@@ -8,8 +8,10 @@
 #include "postgres.h"
 
 #include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/pg_locale.h"
 
-#include "encode/encode.h"
+#include "encode/encoder.h"
 
 static const struct
 {
@@ -26,9 +28,21 @@ static const struct
 	{"quote_all_identifiers", "off"},
 };
 
+/* As it was before this process first pinned it. */
+static const char *
+own_monetary_locale(void)
+{
+	static const char *name = NULL;
+
+	if (name == NULL)
+		name = MemoryContextStrdup(TopMemoryContext, locale_monetary);
+	return name;
+}
+
 static void
 pin_settings(GucSource source, GucAction action)
 {
+	(void) own_monetary_locale();
 	for (int i = 0; i < lengthof(pinned_settings); i++)
 		(void) set_config_option(pinned_settings[i].name, pinned_settings[i].value, PGC_USERSET,
 								 source, action, true, ERROR, false);
@@ -48,4 +62,20 @@ encode_pin_settings_locally(void)
 
 	pin_settings(PGC_S_SESSION, GUC_ACTION_SAVE);
 	return nest_level;
+}
+
+int
+settings_money_scale(void)
+{
+	const char *locale = own_monetary_locale();
+	int nest_level = NewGUCNestLevel();
+	int scale;
+
+	(void) set_config_option("lc_monetary", locale, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+							 true, ERROR, false);
+	scale = (unsigned char) PGLC_localeconv()->frac_digits;
+	AtEOXact_GUC(false, nest_level);
+
+	/* As the type itself does when the locale does not say. */
+	return scale > 10 ? 2 : scale;
 }

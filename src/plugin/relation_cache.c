@@ -175,8 +175,8 @@ route_changes(CachedRelation *entry, Relation relation, const Options *options)
 	if (!RelationIsValid(published))
 		elog(ERROR, "could not open relation with OID %u", entry->published_as);
 	entry->has_identity = table_has_replica_identity(relation);
-	table =
-		routed_table_create(relation, published, table_key_columns(relation, published), options);
+	table = routed_table_create(relation, published, table_record_key(relation, published, options),
+								ROWS_FROM_WAL, options);
 	RelationClose(published);
 	return table;
 }
@@ -241,7 +241,8 @@ relation_cache_get(RelationCache *cache, Relation relation, XLogRecPtr commit_ls
 			sweep(cache);
 		entry = cache->latest = find_or_add(cache, relid);
 	}
-	if (unlikely(entry->generation != cache->generation))
+	if (unlikely(entry->generation != cache->generation ||
+				 (entry->table != NULL && !routed_table_is_current(entry->table))))
 	{
 		clear_entry(entry);
 

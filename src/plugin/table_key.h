@@ -7,8 +7,16 @@
 
 #include "utils/rel.h"
 
-/* Column names, in key order; NIL for a null key. "published" is "stored" or an ancestor. */
+#include "route/table.h"
+
+/*
+ * The names of columns that are unique together and that every old row has, in key order, or NIL.
+ * "published" is "stored" or an ancestor.
+ */
 extern List *table_key_columns(Relation stored, Relation published);
+
+/* The same, unless the options choose another key. */
+extern RecordKey table_record_key(Relation stored, Relation published, const Options *options);
 
 #define DEFERRABLE_KEY_RISK                                                                        \
 	"An update that gives one row the key of another can tombstone a row that exists."

@@ -54,7 +54,7 @@ kind_of(Oid type)
 OutboxField *
 outbox_field_find(TupleDesc columns, const char *name, const Options *options)
 {
-	EncodeOptions encode_options = table_encode_options(options);
+	EncodeOptions encode_options = {options->values, ADJUST_NONE, TARGET_JSON, name};
 
 	for (int i = 0; i < columns->natts; i++)
 	{

@@ -136,12 +136,24 @@ put_delete(Router *router, RoutedTable *table, const Change *change, Bytes key,
 		put_record(router, table, PART_TOMBSTONE, key, NULL, new_key);
 }
 
+static Bytes
+header_key(const RoutedTable *table, const Row *row, const Row *old_row)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	routed_table_write_header_key(table, row, old_row, &text);
+	return (Bytes){text.data, text.len};
+}
+
 static void
 put_key_change(Router *router, RoutedTable *table, const Change *change, Bytes old_key,
 			   Bytes new_key)
 {
-	RecordHeader moved_to = {BYTES_LITERAL("__debezium.newkey"), new_key};
-	RecordHeader moved_from = {BYTES_LITERAL("__debezium.oldkey"), old_key};
+	RecordHeader moved_to = {BYTES_LITERAL("__debezium.newkey"),
+							 header_key(table, change->new_row, change->old_row)};
+	RecordHeader moved_from = {BYTES_LITERAL("__debezium.oldkey"),
+							   header_key(table, change->old_row, NULL)};
 	EnvelopeContent content = {'c', change->lsn, .after = change->new_row,
 							   .old_row = change->old_row};
 

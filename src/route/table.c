@@ -1,149 +1,185 @@
 /*
  * table.c
- *		Prepares a table's topic, field names and encoders, and writes its rows with them.
+ *		Prepares a table's topic, columns and key, and writes its rows with them.
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "encode/json.h"
+#include "encode/names.h"
 #include "route/table.h"
-
-#define UTF8_IS_CONTINUATION(byte) (((byte) >> 6) == 2)
-#define UTF8_STARTS_ASTRAL(byte) ((byte) >= 0xF0)
-
-static bool
-is_legal_in_topic(unsigned char c)
-{
-	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' ||
-		   c == '_' || c == '-';
-}
-
-/* As Debezium does, replaces each UTF-16 code unit that Kafka forbids with an underscore. */
-static char *
-topic_name(const char *prefix, const char *schema, const char *table)
-{
-	const char *wanted = encode_to_utf8(psprintf("%s.%s.%s", prefix, schema, table));
-	StringInfoData name;
-
-	initStringInfo(&name);
-	for (const unsigned char *c = (const unsigned char *) wanted; *c != '\0'; c++)
-	{
-		if (is_legal_in_topic(*c))
-			appendStringInfoChar(&name, (char) *c);
-		else if (!UTF8_IS_CONTINUATION(*c))
-			appendStringInfoString(&name, UTF8_STARTS_ASTRAL(*c) ? "__" : "_");
-	}
-	return pnstrdup(name.data, TOPIC_NAME_MAX);
-}
 
 Topic
 table_topic(Oid table, const Options *options)
 {
-	const char *schema = get_namespace_name(get_rel_namespace(table));
+	const char *delimiter = options->topic_delimiter;
+	const char *name =
+		psprintf("%s%s%s%s%s", options->topic_prefix, delimiter,
+				 get_namespace_name(get_rel_namespace(table)), delimiter, get_rel_name(table));
 
-	return (Topic){topic_name(options->topic_prefix, schema, get_rel_name(table)),
-				   options->topic_partitions, options->topic_replicas};
+	return (Topic){name_for_topic(encode_to_utf8(name)), options->topic_partitions,
+				   options->topic_replicas};
 }
 
-static void
-append_quoted(StringInfo out, const char *before, const char *text)
+char *
+topic_schema_name(const Topic *topic, const char *suffix, const Options *options)
 {
-	appendStringInfoString(out, before);
-	json_write_text(out, text, (int) strlen(text));
+	return name_for_schema(psprintf("%s.%s", topic->name, suffix), options->schema_name_adjustment);
 }
 
-/* A StringInfo starts at a kilobyte, too much to keep for every column. */
 static Bytes
-compact(StringInfo text)
+source_fields(const char *schema, const char *table, const Options *options)
 {
-	Bytes copy = {pnstrdup(text->data, text->len), text->len};
+	StringInfoData fields;
 
-	pfree(text->data);
-	return copy;
+	initStringInfo(&fields);
+	json_write_literal(&fields, ",\"schema\":");
+	json_write_text(&fields, schema, (int) strlen(schema));
+	json_write_literal(&fields, ",\"table\":");
+	json_write_text(&fields, table, (int) strlen(table));
+	if (escapes_astral(options))
+		json_escape_astral(&fields, 0);
+	return bytes_from_buffer(&fields);
 }
 
-Bytes
-member_label(const char *name)
+static int
+index_of_name(List *names, const char *name)
 {
-	StringInfoData label;
+	ListCell *cell;
 
-	initStringInfo(&label);
-	append_quoted(&label, ",", name);
-	appendStringInfoChar(&label, ':');
-	return compact(&label);
+	foreach (cell, names)
+		if (strcmp(lfirst(cell), name) == 0)
+			return foreach_current_index(cell);
+	return -1;
 }
 
-Row
-row_create(int columns)
+static bool
+is_in_value(Form_pg_attribute attribute, RowOrigin origin, const Options *options)
 {
-	return (Row){palloc(columns * sizeof(Datum)), palloc(columns * sizeof(bool))};
+	if (attribute->attgenerated != '\0' && origin == ROWS_FROM_WAL &&
+		!options->stream_generated_columns)
+		return false;
+	return encode_includes_type(attribute->atttypid, &options->values);
 }
 
-/* A virtual column has no value there, and null would be a wrong one. */
-bool
-column_is_in_wal(Form_pg_attribute column)
+static RoutedColumn
+column_at(const ColumnSource *source, const AttrMap *positions, int index, bool always_known,
+		  EncodeTarget target)
 {
-	return !column->attisdropped && column->attgenerated != ATTRIBUTE_GENERATED_VIRTUAL;
+	RoutedColumn column = routed_column_create(source, index, always_known, target);
+
+	column.position = positions->attnums[index] - 1;
+	return column;
 }
 
-EncodeOptions
-table_encode_options(const Options *options)
-{
-	return (EncodeOptions){.money_fraction_digits = options->values.money_fraction_digits,
-						   .unavailable_placeholder = options->values.unavailable_placeholder};
-}
-
+/* A key has all its columns, even those that the value lacks, or different rows would share it. */
 static void
-prepare_columns(RoutedTable *table, TupleDesc stored, TupleDesc published, List *key)
+prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *positions,
+				RecordKey key, RowOrigin origin)
 {
-	EncodeOptions encode_options = table_encode_options(table->options);
-	AttrMap *positions = compat_build_attrmap_by_name(stored, published);
+	const Options *options = table->options;
+	EncodeTarget header_target =
+		options->values.datatype_mode == DATATYPES_DEBEZIUM ? TARGET_HEADER : TARGET_JSON;
 
-	table->columns = palloc(published->natts * sizeof(RoutedColumn));
-	table->key_count = list_length(key);
+	table->columns = palloc(source->descriptor->natts * sizeof(RoutedColumn));
+	table->key_count = list_length(key.columns);
 	table->key_columns = palloc0(table->key_count * sizeof(RoutedColumn));
-	for (int i = 0; i < published->natts; i++)
+	table->header_key_columns = palloc0(table->key_count * sizeof(RoutedColumn));
+	for (int i = 0; i < source->descriptor->natts; i++)
 	{
-		Form_pg_attribute attribute = TupleDescAttr(published, i);
-		RoutedColumn *column = &table->columns[table->column_count];
-		ListCell *cell;
+		Form_pg_attribute attribute = TupleDescAttr(source->descriptor, i);
+		int in_key = index_of_name(key.columns, NameStr(attribute->attname));
+		bool always_known = in_key >= 0 && key.in_identity;
 
 		if (!column_is_in_wal(attribute))
 			continue;
-		column->label = member_label(NameStr(attribute->attname));
-		column->position = positions->attnums[i] - 1;
-		column->is_varlena = attribute->attlen == -1;
-		column->encoder = encoder_create(attribute->atttypid, attribute->atttypmod,
-										 !attribute->attnotnull, &encode_options);
-		table->column_count++;
-
-		foreach (cell, key)
-			if (strcmp(lfirst(cell), NameStr(attribute->attname)) == 0)
-				table->key_columns[foreach_current_index(cell)] = *column;
+		if (is_in_value(attribute, origin, options))
+			table->columns[table->column_count++] =
+				column_at(source, positions, i, always_known, json_target(options->value_schemas));
+		if (in_key < 0)
+			continue;
+		table->key_columns[in_key] =
+			column_at(source, positions, i, always_known, json_target(options->key_schemas));
+		table->header_key_columns[in_key] =
+			column_at(source, positions, i, always_known, header_target);
 	}
 }
 
+static void
+require_distinct_names(const RoutedColumn *columns, int count, const char *owner)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < count; i++)
+		names = lappend(names, unconstify(char *, columns[i].name));
+	names_require_distinct(names, owner);
+	list_free(names);
+}
+
 RoutedTable *
-routed_table_create(Relation stored, Relation published, List *key, const Options *options)
+routed_table_create(Relation stored, Relation published, RecordKey key, RowOrigin origin,
+					const Options *options)
 {
 	RoutedTable *table = palloc0(sizeof(RoutedTable));
 	const char *schema = get_namespace_name(RelationGetNamespace(published));
 	const char *name = RelationGetRelationName(published);
-	StringInfoData fields;
+	ColumnSource source = {RelationGetDescr(published),
+						   psprintf("table %s", quote_qualified_identifier(schema, name)), options,
+						   type_watch_create()};
 
 	table->options = options;
+	table->watch = source.watch;
 	table->topic = table_topic(RelationGetRelid(published), options);
 	table->source.table = RelationGetRelid(published);
+	table->source_fields = source_fields(schema, name, options);
+	prepare_columns(table, &source,
+					compat_build_attrmap_by_name(RelationGetDescr(stored), source.descriptor), key,
+					origin);
 
-	initStringInfo(&fields);
-	append_quoted(&fields, ",\"schema\":", schema);
-	append_quoted(&fields, ",\"table\":", name);
-	table->source_fields = compact(&fields);
+	if (options->field_name_adjustment != ADJUST_NONE)
+	{
+		require_distinct_names(table->columns, table->column_count, source.name);
+		require_distinct_names(table->key_columns, table->key_count, source.name);
+	}
+	if (options->key_schemas && table->key_count > 0)
+	{
+		StringInfoData wrapper;
 
-	prepare_columns(table, RelationGetDescr(stored), RelationGetDescr(published), key);
+		initStringInfo(&wrapper);
+		connect_begin_wrapper(routed_table_key_schema(table), &wrapper);
+		table->key_wrapper = bytes_from_buffer(&wrapper);
+	}
 	return table;
+}
+
+static LogicalSchema *
+describe_columns(const RoutedTable *table, const RoutedColumn *columns, int count,
+				 const char *suffix, bool optional)
+{
+	LogicalSchema *schema = schema_create(SCHEMA_STRUCT, optional);
+
+	schema->name = topic_schema_name(&table->topic, suffix, table->options);
+	for (int i = 0; i < count; i++)
+		schema_add_field(schema, columns[i].name,
+						 routed_column_describe(&columns[i], table->watch));
+	return schema;
+}
+
+LogicalSchema *
+routed_table_row_schema(const RoutedTable *table)
+{
+	return describe_columns(table, table->columns, table->column_count, "Value", SCHEMA_OPTIONAL);
+}
+
+LogicalSchema *
+routed_table_key_schema(const RoutedTable *table)
+{
+	if (table->key_count == 0)
+		return NULL;
+	return describe_columns(table, table->key_columns, table->key_count, "Key", SCHEMA_REQUIRED);
 }
 
 /* Vacuum may have removed what such a pointer leads to, so it is never followed. */
@@ -166,7 +202,7 @@ write_object(const RoutedColumn *columns, int count, const Row *row, const Row *
 
 		json_write_raw(out, column->label.data, column->label.length);
 		if (row->nulls[position])
-			json_write_literal(out, "null");
+			json_write_raw(out, column->null_text.data, column->null_text.length);
 		else if (!is_unchanged_toast(column, row))
 			encoder_write_json(column->encoder, row->values[position], out);
 		else if (old_row && !old_row->nulls[position] && !is_unchanged_toast(column, old_row))
@@ -186,11 +222,36 @@ write_object(const RoutedColumn *columns, int count, const Row *row, const Row *
 void
 routed_table_write_row(const RoutedTable *table, const Row *row, const Row *old_row, StringInfo out)
 {
+	int start = out->len;
+
 	write_object(table->columns, table->column_count, row, old_row, out);
+	if (escapes_astral(table->options))
+		json_escape_astral(out, start);
 }
 
 void
 routed_table_write_key(const RoutedTable *table, const Row *row, const Row *old_row, StringInfo out)
 {
+	bool wrapped = table->key_wrapper.data != NULL;
+	int start;
+
+	if (wrapped)
+		json_write_raw(out, table->key_wrapper.data, table->key_wrapper.length);
+	start = out->len;
 	write_object(table->key_columns, table->key_count, row, old_row, out);
+	if (escapes_astral(table->options))
+		json_escape_astral(out, start);
+	if (wrapped)
+		json_write_char(out, '}');
+}
+
+void
+routed_table_write_header_key(const RoutedTable *table, const Row *row, const Row *old_row,
+							  StringInfo out)
+{
+	int start = out->len;
+
+	write_object(table->header_key_columns, table->key_count, row, old_row, out);
+	if (table->options->values.datatype_mode == DATATYPES_DEBEZIUM)
+		json_to_header_text(out, start);
 }

@@ -7,54 +7,75 @@
 
 #include "utils/rel.h"
 
-#include "config/options.h"
-#include "encode/encode.h"
-#include "route/record.h"
+#include "route/column.h"
 
-/* A row as the table that holds it lays it out. */
-typedef struct Row
+typedef struct RecordKey
 {
-	Datum *values;
-	bool *nulls;
-} Row;
+	List *columns;	  /* names, in key order; NIL for a null key */
+	bool in_identity; /* chosen so that every old row has them */
+} RecordKey;
 
-typedef struct RoutedColumn
+/* A snapshot has stored generated columns whatever stream.generated.columns says. */
+typedef enum RowOrigin
 {
-	Bytes label;  /* ,"name": */
-	int position; /* in a Row */
-	bool is_varlena;
-	ValueEncoder *encoder;
-} RoutedColumn;
+	ROWS_FROM_WAL,
+	ROWS_FROM_SNAPSHOT,
+} RowOrigin;
 
 typedef struct RoutedTable
 {
 	Topic topic;
 	RecordSource source;
 	const Options *options;
+	TypeWatch *watch;
 	Bytes source_fields; /* ,"schema":"...","table":"..." */
 	int column_count;
 	RoutedColumn *columns;
 	int key_count; /* 0 gives null keys */
 	RoutedColumn *key_columns;
+	RoutedColumn *header_key_columns;
+	Bytes key_wrapper; /* {"schema":...,"payload": or null */
 } RoutedTable;
 
-extern Row row_create(int columns);
-extern bool column_is_in_wal(Form_pg_attribute column);
-extern Bytes member_label(const char *name); /* ,"name": */
-extern EncodeOptions table_encode_options(const Options *options);
 extern Topic table_topic(Oid table, const Options *options);
+
+/* <topic>.<suffix> under schema.name.adjustment.mode. */
+extern char *topic_schema_name(const Topic *topic, const char *suffix, const Options *options);
 
 /*
  * Rows come from "stored" and go out with the name and columns of "published", which is the same
- * table or an ancestor. The key is a list of column names.
+ * table or an ancestor. The result lives as long as CurrentMemoryContext.
  */
-extern RoutedTable *routed_table_create(Relation stored, Relation published, List *key,
-										const Options *options);
+extern RoutedTable *routed_table_create(Relation stored, Relation published, RecordKey key,
+										RowOrigin origin, const Options *options);
 
-/* Append a JSON object. An unchanged TOASTed value is taken from old_row, if it is there. */
+/* <topic>.Value and <topic>.Key, made anew in CurrentMemoryContext. A null key has none. */
+extern LogicalSchema *routed_table_row_schema(const RoutedTable *table);
+extern LogicalSchema *routed_table_key_schema(const RoutedTable *table);
+
+/*
+ * False once DDL on a type has outdated the table or a schema made from it; it must then be created
+ * again. DDL on the table itself is the caller's to notice.
+ */
+static inline bool
+routed_table_is_current(const RoutedTable *table)
+{
+	return type_watch_is_current(table->watch);
+}
+
+/*
+ * These append a JSON object. An unchanged TOASTed value is taken from old_row, if it is there.
+ * "row" may itself be an old row: what it lacks is null there, and gets its filler.
+ */
 extern void routed_table_write_row(const RoutedTable *table, const Row *row, const Row *old_row,
 								   StringInfo out);
+
+/* With its schema, under key.schemas.enable. */
 extern void routed_table_write_key(const RoutedTable *table, const Row *row, const Row *old_row,
 								   StringInfo out);
+
+/* The key as the value of a header, which never has a schema. */
+extern void routed_table_write_header_key(const RoutedTable *table, const Row *row,
+										  const Row *old_row, StringInfo out);
 
 #endif

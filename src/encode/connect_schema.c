@@ -1,0 +1,119 @@
+/*
+ * connect_schema.c
+ *		A logical schema as Kafka Connect's JsonConverter writes it.
+ *
+ * The text is part of a wrapped key, whose bytes choose the partition. So the order and the
+ * spelling of everything here are fixed.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "encode/json.h"
+#include "encode/schema.h"
+
+static const char *const type_words[] = {
+	[SCHEMA_BOOLEAN] = "boolean", [SCHEMA_INT16] = "int16",	  [SCHEMA_INT32] = "int32",
+	[SCHEMA_INT64] = "int64",	  [SCHEMA_FLOAT32] = "float", [SCHEMA_FLOAT64] = "double",
+	[SCHEMA_STRING] = "string",	  [SCHEMA_BYTES] = "bytes",	  [SCHEMA_ARRAY] = "array",
+	[SCHEMA_MAP] = "map",		  [SCHEMA_STRUCT] = "struct",
+};
+
+static void write_schema(const LogicalSchema *schema, const char *field_name, StringInfo out);
+
+/* Nothing for NULL text. */
+static void
+write_string_after(const char *label, const char *text, StringInfo out)
+{
+	if (text == NULL)
+		return;
+	appendStringInfoString(out, label);
+	json_write_utf8(out, text, (int) strlen(text));
+}
+
+static void
+write_contents(const LogicalSchema *schema, StringInfo out)
+{
+	ListCell *cell;
+
+	if (schema->type == SCHEMA_ARRAY)
+	{
+		json_write_literal(out, ",\"items\":");
+		write_schema(schema->items, NULL, out);
+	}
+	else if (schema->type == SCHEMA_MAP)
+	{
+		json_write_literal(out, ",\"keys\":");
+		write_schema(schema->keys, NULL, out);
+		json_write_literal(out, ",\"values\":");
+		write_schema(schema->items, NULL, out);
+	}
+	else if (schema->type == SCHEMA_STRUCT)
+	{
+		json_write_literal(out, ",\"fields\":[");
+		foreach (cell, schema->fields)
+		{
+			const SchemaField *field = lfirst(cell);
+
+			if (foreach_current_index(cell) > 0)
+				json_write_char(out, ',');
+			write_schema(field->schema, field->name, out);
+		}
+		json_write_char(out, ']');
+	}
+}
+
+static void
+write_parameters(List *parameters, StringInfo out)
+{
+	ListCell *cell;
+
+	if (parameters == NIL)
+		return;
+	foreach (cell, parameters)
+	{
+		const SchemaParameter *parameter = lfirst(cell);
+
+		write_string_after(foreach_current_index(cell) == 0 ? ",\"parameters\":{" : ",",
+						   parameter->name, out);
+		write_string_after(":", parameter->value, out);
+	}
+	json_write_char(out, '}');
+}
+
+static void
+write_schema(const LogicalSchema *schema, const char *field_name, StringInfo out)
+{
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+
+	write_string_after("{\"type\":", type_words[schema->type], out);
+	write_contents(schema, out);
+	appendStringInfoString(out, schema->optional ? ",\"optional\":true" : ",\"optional\":false");
+	write_string_after(",\"name\":", schema->name, out);
+	if (schema->has_version)
+		appendStringInfo(out, ",\"version\":%d", schema->version);
+	write_string_after(",\"doc\":", schema->doc, out);
+	write_parameters(schema->parameters, out);
+	if (schema->default_value != NULL)
+		appendStringInfo(out, ",\"default\":%s", schema->default_value);
+	write_string_after(",\"field\":", field_name, out);
+	json_write_char(out, '}');
+}
+
+void
+connect_write_schema(const LogicalSchema *schema, StringInfo out)
+{
+	int start = out->len;
+
+	write_schema(schema, NULL, out);
+	json_escape_astral(out, start);
+}
+
+void
+connect_begin_wrapper(const LogicalSchema *schema, StringInfo out)
+{
+	json_write_literal(out, "{\"schema\":");
+	connect_write_schema(schema, out);
+	json_write_literal(out, ",\"payload\":");
+}
