@@ -347,7 +347,7 @@ const OptionDefinition option_definitions[] = {
 	COLUMN("table.field.event.payload", payload_column, "payload",
 		   "Outbox: the column of the value."),
 	COLUMN("table.field.event.schema.version", schema_version_column, NULL,
-		   "Outbox: checked, but without effect, as values have no schema wrapper."),
+		   "Outbox: the column of the version in the schema of an envelope."),
 	COLUMN("table.field.event.timestamp", timestamp_column, NULL,
 		   "Outbox: the column of the record's timestamp. Unset: the time of sending."),
 	COLUMN("table.field.event.type", type_column, NULL,

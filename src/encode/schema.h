@@ -57,6 +57,13 @@ typedef struct SchemaField
 	LogicalSchema *schema;
 } SchemaField;
 
+/* They are in order of width. */
+static inline bool
+schema_type_is_number(SchemaType type)
+{
+	return type >= SCHEMA_INT16 && type <= SCHEMA_FLOAT64;
+}
+
 extern LogicalSchema *schema_create(SchemaType type, bool optional);
 
 /* A version of 0 stands for none. */

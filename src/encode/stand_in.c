@@ -21,12 +21,6 @@ typedef void SchemaWriter(const LogicalSchema *schema, const StringInfoData *pla
 						  StringInfo out);
 
 static bool
-is_number(SchemaType type)
-{
-	return type >= SCHEMA_INT16 && type <= SCHEMA_FLOAT64;
-}
-
-static bool
 is_float(SchemaType type)
 {
 	return type == SCHEMA_FLOAT32 || type == SCHEMA_FLOAT64;
@@ -59,7 +53,7 @@ write_emptiest(const LogicalSchema *schema, const StringInfoData *placeholder, S
 {
 	if (schema->optional)
 		json_write_literal(out, "null");
-	else if (is_number(schema->type))
+	else if (schema_type_is_number(schema->type))
 		appendStringInfoString(out, is_float(schema->type) ? "0.0" : "0");
 	else if (schema->type == SCHEMA_BOOLEAN)
 		json_write_literal(out, "false");
@@ -100,7 +94,7 @@ write_fitted(const LogicalSchema *schema, const StringInfoData *placeholder, Str
 		write_placeholder_map(placeholder, out);
 	else if (schema->type != SCHEMA_ARRAY)
 		write_emptiest(schema, placeholder, out);
-	else if (is_number(schema->items->type))
+	else if (schema_type_is_number(schema->items->type))
 	{
 		/* Java's bytes are signed. */
 		for (int i = 0; i < placeholder->len; i++)
@@ -142,7 +136,8 @@ encoder_write_unavailable_json(ValueEncoder *encoder, StringInfo out)
 
 	check_stack_depth();
 
-	if (encoder->element != NULL && !(must_fit && is_number(encoder->element->schema.type)))
+	if (encoder->element != NULL &&
+		!(must_fit && schema_type_is_number(encoder->element->schema.type)))
 	{
 		json_write_char(out, '[');
 		encoder_write_unavailable_json(encoder->element, out);

@@ -49,12 +49,6 @@ label_of(const char *utf8_name)
 	return bytes_from_buffer(&label);
 }
 
-Bytes
-member_label(const char *name)
-{
-	return label_of(encode_to_utf8(name));
-}
-
 /* Debezium looks no further down than the column's own type. */
 static bool
 is_not_null_domain(Oid type, TypeWatch *watch)

@@ -40,7 +40,6 @@ typedef struct RoutedColumn
 
 extern Row row_create(int columns);
 extern bool column_is_in_wal(Form_pg_attribute column);
-extern Bytes member_label(const char *name); /* ,"name": */
 
 /* Frees the buffer, which starts at a kilobyte: too much to keep for every column. */
 extern Bytes bytes_from_buffer(StringInfo buffer);

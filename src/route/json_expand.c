@@ -166,13 +166,13 @@ copy_value(Expansion *e, int depth)
 
 	CHECK_FOR_INTERRUPTS();
 	if (first != '{' && first != '[')
-		return depth > 0 && copy_scalar(e);
+		return copy_scalar(e);
 	check_stack_depth();
 	return depth < DEEPEST_NESTING && copy_container(e, first == '{', depth);
 }
 
-bool
-json_expand(Bytes text, const OutboxOptions *options, StringInfo out)
+static bool
+copy_document(Bytes text, const OutboxOptions *options, StringInfo out)
 {
 	Expansion e = {text.data, text.data + text.length, options, out};
 	int start = out->len;
@@ -183,4 +183,27 @@ json_expand(Bytes text, const OutboxOptions *options, StringInfo out)
 	out->len = start;
 	out->data[start] = '\0';
 	return false;
+}
+
+bool
+json_is_container(Bytes text)
+{
+	char first = peek(&(Expansion){text.data, text.data + text.length});
+
+	return first == '{' || first == '[';
+}
+
+bool
+json_expand(Bytes text, const OutboxOptions *options, StringInfo out)
+{
+	return json_is_container(text) && copy_document(text, options, out);
+}
+
+bool
+json_compact(Bytes text, StringInfo out)
+{
+	static const OutboxOptions keep_all = {.null_behavior = PAYLOAD_KEEP,
+										   .empty_array_behavior = PAYLOAD_KEEP};
+
+	return copy_document(text, &keep_all, out);
 }

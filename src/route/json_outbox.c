@@ -79,6 +79,9 @@ json_outbox_create(const Options *options)
 	outbox->columns = describe_members(&options->outbox);
 	outbox->row = row_create(outbox->columns->natts);
 	outbox->outbox = outbox_create(outbox->columns, "a logical message", InvalidOid, options);
+	outbox->keeps_json = options->values.datatype_mode == DATATYPES_DEBEZIUM;
+	if (outbox->keeps_json)
+		outbox_expect_json_members(outbox->outbox);
 	return outbox;
 }
 
@@ -123,7 +126,14 @@ json_outbox_read(JsonOutbox *outbox, Bytes content)
 		const char *text = json_member_text(member);
 
 		outbox->row.nulls[i] = text == NULL;
-		if (text != NULL)
+
+		/* From the message's own text, since jsonb has reordered the members of objects. */
+		if (text != NULL && outbox->keeps_json && column->atttypid == TEXTOID)
+			outbox->row.values[i] = DirectFunctionCall2(
+				json_object_field,
+				PointerGetDatum(cstring_to_text_with_len(content.data, content.length)),
+				CStringGetTextDatum(name));
+		else if (text != NULL)
 			outbox->row.values[i] = convert(member, text, column->atttypid);
 	}
 }

@@ -1,28 +1,27 @@
 /*
  * outbox.c
- *		The key, value, partition and timestamp of an outbox event.
+ *		Puts an outbox event's record together.
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "encode/json.h"
 #include "route/envelope.h"
-#include "route/json_expand.h"
 #include "route/outbox.h"
+#include "route/outbox_body.h"
 #include "route/outbox_headers.h"
 #include "route/outbox_topics.h"
 
 struct Outbox
 {
-	MemoryContext context;
-	TupleDesc columns;
-	const char *source;
-	const Options *options;
+	OutboxSource source;
 	RecordSource table;
 	OutboxTopics *topics;
+	const char *schema_prefix;
 
 	/* Bound at the first event, so that an error about a column has an event to name. */
+	MemoryContext shape_context;
 	OutboxShape *shape;
 };
 
@@ -31,129 +30,47 @@ outbox_create(TupleDesc columns, const char *source, Oid table, const Options *o
 {
 	Outbox *outbox = palloc0(sizeof(Outbox));
 
-	outbox->context = CurrentMemoryContext;
-	outbox->columns = CreateTupleDescCopyConstr(columns);
-	outbox->source = pstrdup(source);
-	outbox->options = options;
+	outbox->source.columns =
+		(ColumnSource){CreateTupleDescCopyConstr(columns), pstrdup(source), options};
 	outbox->table.table = table;
-	outbox->topics = outbox_topics_create(outbox->source, options);
+	outbox->topics = outbox_topics_create(outbox->source.columns.name, options);
+	outbox->shape_context =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc outbox", ALLOCSET_SMALL_SIZES);
+	if (OidIsValid(table))
+	{
+		Topic topic = table_topic(table, options);
+
+		outbox->schema_prefix = topic_schema_name(&topic, "", options);
+	}
 	return outbox;
+}
+
+void
+outbox_expect_json_members(Outbox *outbox)
+{
+	outbox->source.has_json_members = true;
 }
 
 const Options *
 outbox_options(const Outbox *outbox)
 {
-	return outbox->options;
+	return outbox->source.columns.options;
 }
 
 void
 outbox_check_columns(Outbox *outbox)
 {
-	MemoryContext previous = MemoryContextSwitchTo(outbox->context);
+	TypeWatch **watch = &outbox->source.columns.watch;
+	MemoryContext previous;
 
-	if (outbox->shape == NULL)
-		outbox->shape = outbox_shape_create(outbox->columns, outbox->source, outbox->options);
+	if (likely(outbox->shape != NULL && type_watch_is_current(*watch)))
+		return;
+	outbox->shape = NULL;
+	MemoryContextReset(outbox->shape_context);
+	previous = MemoryContextSwitchTo(outbox->shape_context);
+	*watch = type_watch_create();
+	outbox->shape = outbox_shape_create(&outbox->source, outbox->schema_prefix);
 	MemoryContextSwitchTo(previous);
-}
-
-static BytesForm
-plain_form(const OutboxField *field)
-{
-	if (field->kind & (FIELD_JSON | FIELD_JSONB))
-		return FORM_JSON;
-	return field->kind == FIELD_BYTEA ? FORM_BINARY : FORM_TEXT;
-}
-
-static void
-build_key(const Outbox *outbox, const Row *row, Record *record)
-{
-	OutboxField *key = outbox->shape->key;
-	StringInfoData json;
-
-	if (outbox->options->outbox.key_converter != CONVERTER_JSON)
-	{
-		record->key = outbox_field_plain(key, row);
-		record->key_form = plain_form(key);
-		return;
-	}
-	initStringInfo(&json);
-	outbox_field_write_json(key, row, &json);
-	record->key = (Bytes){json.data, json.len};
-	record->key_form = FORM_JSON;
-}
-
-static bool
-is_blank(Bytes payload)
-{
-	for (int i = 0; i < payload.length; i++)
-		if ((unsigned char) payload.data[i] > ' ')
-			return false;
-	return true;
-}
-
-static bool
-write_expanded(const Outbox *outbox, Bytes payload, StringInfo out)
-{
-	return outbox->options->outbox.expand_json && payload.data != NULL &&
-		   outbox->shape->payload->kind != FIELD_BYTEA &&
-		   json_expand(payload, &outbox->options->outbox, out);
-}
-
-static void
-write_payload_json(const Outbox *outbox, Bytes payload, StringInfo out)
-{
-	if (write_expanded(outbox, payload, out))
-		return;
-	if (payload.data == NULL)
-		json_write_literal(out, "null");
-	else if (outbox->shape->payload->kind == FIELD_BYTEA)
-		json_write_base64(out, payload.data, payload.length);
-	else
-		json_write_utf8(out, payload.data, payload.length);
-}
-
-static void
-write_envelope(const Outbox *outbox, const Row *row, Bytes payload, StringInfo out)
-{
-	ListCell *cell;
-
-	json_write_literal(out, "{\"payload\":");
-	write_payload_json(outbox, payload, out);
-	foreach (cell, outbox->shape->in_envelope)
-	{
-		const PlacedField *placed = lfirst(cell);
-
-		json_write_raw(out, placed->name.data, placed->name.length);
-		outbox_field_write_json(placed->field, row, out);
-	}
-	json_write_literal(out, "}");
-}
-
-static void
-build_value(const Outbox *outbox, const Row *row, Record *record)
-{
-	const OutboxOptions *options = &outbox->options->outbox;
-	const OutboxShape *shape = outbox->shape;
-	Bytes payload = outbox_field_plain(shape->payload, row);
-	bool empty = shape->payload->kind == FIELD_BYTEA ? payload.length == 0 : is_blank(payload);
-	StringInfoData json;
-
-	record->value_form = plain_form(shape->payload);
-	record->value = empty && options->tombstone_on_empty ? BYTES_NULL : payload;
-	if ((empty && options->tombstone_on_empty) ||
-		(shape->in_envelope == NIL && options->value_converter != CONVERTER_JSON &&
-		 !options->expand_json))
-		return;
-
-	initStringInfo(&json);
-	if (shape->in_envelope != NIL)
-		write_envelope(outbox, row, payload, &json);
-	else if (options->value_converter == CONVERTER_JSON)
-		write_payload_json(outbox, payload, &json);
-	else if (!write_expanded(outbox, payload, &json))
-		return;
-	record->value = (Bytes){json.data, json.len};
-	record->value_form = FORM_JSON;
 }
 
 static int32
@@ -165,9 +82,10 @@ find_partition(const Outbox *outbox, const Row *row)
 		return PARTITION_BY_KEY;
 	partition = outbox_field_integer(outbox->shape->partition, row);
 	if (partition < 0 || partition > PG_INT32_MAX)
-		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE), errreason(REASON_EVENT_BLOCKED),
-				errmsg("the partition of an event of %s is out of range", outbox->source),
-				errhint("Partitions count from 0. Null leaves the choice to the key."));
+		ereport(
+			ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE), errreason(REASON_EVENT_BLOCKED),
+			errmsg("the partition of an event of %s is out of range", outbox->source.columns.name),
+			errhint("Partitions count from 0. Null leaves the choice to the key."));
 	return (int32) partition;
 }
 
@@ -189,16 +107,16 @@ find_timestamp(const Outbox *outbox, const Row *row)
 const char *
 outbox_build(Outbox *outbox, const Row *row, Record *record)
 {
-	if (unlikely(outbox->shape == NULL))
-		outbox_check_columns(outbox);
+	Bytes route;
 
-	record_start(
-		record, outbox_topics_route(outbox->topics, outbox_field_plain(outbox->shape->route, row)));
+	outbox_check_columns(outbox);
+	route = outbox_field_plain(outbox->shape->route, row);
+	record_start(record, outbox_topics_route(outbox->topics, route));
 	record->source = OidIsValid(outbox->table.table) ? &outbox->table : NULL;
 	record->op = 'c';
 	record->partition = find_partition(outbox, row);
 	record->timestamp = find_timestamp(outbox, row);
-	build_key(outbox, row, record);
-	build_value(outbox, row, record);
-	return outbox_add_headers(outbox->shape, outbox->source, row, record);
+	outbox_build_key(outbox->shape, row, record);
+	outbox_build_value(outbox->shape, row, route, record);
+	return outbox_add_headers(outbox->shape, outbox->source.columns.name, row, record);
 }

@@ -15,6 +15,9 @@ typedef struct Outbox Outbox;
 extern Outbox *outbox_create(TupleDesc columns, const char *source, Oid table,
 							 const Options *options);
 
+/* Before the first event: says that text columns hold JSON values, whose own types count. */
+extern void outbox_expect_json_members(Outbox *outbox);
+
 /* Raises an error unless the columns suit the options, as outbox_build() would. */
 extern void outbox_check_columns(Outbox *outbox);
 

@@ -10,6 +10,8 @@
 
 #include "compat.h"
 #include "encode/json.h"
+#include "route/json_infer.h"
+#include "route/json_tree.h"
 #include "route/outbox_field.h"
 
 static FieldKind
@@ -51,37 +53,63 @@ kind_of(Oid type)
 	}
 }
 
-OutboxField *
-outbox_field_find(TupleDesc columns, const char *name, const Options *options)
+int
+outbox_column_index(TupleDesc columns, const char *name)
 {
-	EncodeOptions encode_options = {options->values, ADJUST_NONE, TARGET_JSON, name};
-
 	for (int i = 0; i < columns->natts; i++)
+		if (column_is_in_wal(TupleDescAttr(columns, i)) &&
+			strcmp(NameStr(TupleDescAttr(columns, i)->attname), name) == 0)
+			return i;
+	return NO_SUCH_COLUMN;
+}
+
+OutboxField *
+outbox_field_find(const OutboxSource *source, const char *name, bool with_schema)
+{
+	const ColumnSource *columns = &source->columns;
+	int index = outbox_column_index(columns->descriptor, name);
+	OutboxField *field;
+
+	if (index == NO_SUCH_COLUMN)
+		return NULL;
+	field = palloc0(sizeof(OutboxField));
+	field->position = index;
+	field->type = getBaseType(TupleDescAttr(columns->descriptor, index)->atttypid);
+	field->kind = kind_of(field->type);
+	field->options = columns->options;
+	field->is_json_member = source->has_json_members && field->kind == FIELD_TEXT;
+	field->as_json = routed_column_create(columns, index, true, json_target(with_schema));
+	field->as_text = routed_column_create(columns, index, true, TARGET_HEADER);
+	if (with_schema)
 	{
-		Form_pg_attribute attribute = TupleDescAttr(columns, i);
-		OutboxField *field;
+		StringInfoData wrapper;
+
+		field->schema = routed_column_describe(&field->as_json, columns->watch);
+		initStringInfo(&wrapper);
+		connect_begin_wrapper(field->schema, &wrapper);
+		field->wrapper = bytes_from_buffer(&wrapper);
+	}
+	if (field->kind & (FIELD_JSONB | FIELD_LABEL))
+	{
 		Oid output;
 		bool is_varlena;
 
-		if (!column_is_in_wal(attribute) || strcmp(NameStr(attribute->attname), name) != 0)
-			continue;
-		field = palloc(sizeof(OutboxField));
-		field->position = i;
-		field->type = getBaseType(attribute->atttypid);
-		field->kind = kind_of(field->type);
-		field->encoder = encoder_create(attribute->atttypid, attribute->atttypmod,
-										!attribute->attnotnull, &encode_options);
 		getTypeOutputInfo(field->type, &output, &is_varlena);
 		fmgr_info(output, &field->output);
-		return field;
 	}
-	return NULL;
+	return field;
 }
 
 bool
 outbox_field_is_null(const OutboxField *field, const Row *row)
 {
 	return field == NULL || row->nulls[field->position];
+}
+
+bool
+outbox_field_is_binary(const OutboxField *field)
+{
+	return field->kind == FIELD_BYTEA && field->options->values.binary_mode == BINARY_BYTES;
 }
 
 Bytes
@@ -93,49 +121,88 @@ bytes_in_utf8(const char *text, int length)
 }
 
 static Bytes
-output_text(OutboxField *field, Datum value)
+stored_bytes(const OutboxField *field, const Row *row)
 {
-	const char *text = OutputFunctionCall(&field->output, value);
+	const struct varlena *stored = PG_DETOAST_DATUM_PACKED(row->values[field->position]);
 
-	return bytes_in_utf8(text, (int) strlen(text));
+	if (field->kind == FIELD_BYTEA)
+		return (Bytes){VARDATA_ANY(stored), (int) VARSIZE_ANY_EXHDR(stored)};
+	return bytes_in_utf8(VARDATA_ANY(stored), (int) VARSIZE_ANY_EXHDR(stored));
+}
+
+static void
+write_column(const RoutedColumn *column, const Row *row, StringInfo out)
+{
+	if (row->nulls[column->position])
+		json_write_raw(out, column->null_text.data, column->null_text.length);
+	else
+		encoder_write_json(column->encoder, row->values[column->position], out);
+}
+
+/* As in an envelope, so that it follows the type's mode, but without a string's quotes. */
+static Bytes
+encoded_text(const OutboxField *field, const Row *row)
+{
+	StringInfoData text;
+
+	if (row->nulls[field->position] && strcmp(field->as_text.null_text.data, "null") == 0)
+		return BYTES_NULL;
+	initStringInfo(&text);
+	write_column(&field->as_text, row, &text);
+	if (strcmp(text.data, "null") == 0)
+		return BYTES_NULL;
+	if (text.data[0] == '"' || field->options->values.datatype_mode == DATATYPES_DEBEZIUM)
+		json_to_header_text(&text, 0);
+	return (Bytes){text.data, text.len};
+}
+
+static Bytes
+member_text(Bytes json)
+{
+	const JsonNode *string = json.data[0] == '"' ? json_tree_parse(json) : NULL;
+
+	return string != NULL ? string->text : json;
 }
 
 Bytes
 outbox_field_plain(OutboxField *field, const Row *row)
 {
-	const struct varlena *stored;
-	StringInfoData json;
-	Datum value;
-
-	if (outbox_field_is_null(field, row))
+	if (field == NULL)
 		return BYTES_NULL;
-	value = row->values[field->position];
+	if (row->nulls[field->position])
+		return encoded_text(field, row);
+	if (field->is_json_member)
+		return member_text(stored_bytes(field, row));
 	if (field->kind & (FIELD_JSONB | FIELD_LABEL))
-		return output_text(field, value);
-	if (field->kind & (FIELD_TEXT | FIELD_JSON | FIELD_BYTEA))
 	{
-		stored = PG_DETOAST_DATUM_PACKED(value);
-		if (field->kind == FIELD_BYTEA)
-			return (Bytes){VARDATA_ANY(stored), (int) VARSIZE_ANY_EXHDR(stored)};
-		return bytes_in_utf8(VARDATA_ANY(stored), (int) VARSIZE_ANY_EXHDR(stored));
-	}
+		const char *text = OutputFunctionCall(&field->output, row->values[field->position]);
 
-	/* As in an envelope, so that times are ISO 8601. A string with escapes is a type's own text. */
-	initStringInfo(&json);
-	encoder_write_json(field->encoder, value, &json);
-	if (json.data[0] != '"')
-		return (Bytes){json.data, json.len};
-	return strchr(json.data, '\\') ? output_text(field, value)
-								   : (Bytes){json.data + 1, json.len - 2};
+		return bytes_in_utf8(text, (int) strlen(text));
+	}
+	if ((field->kind & (FIELD_TEXT | FIELD_JSON)) || outbox_field_is_binary(field))
+		return stored_bytes(field, row);
+	return encoded_text(field, row);
 }
 
-void
+Bytes
+outbox_field_header(OutboxField *field, const Row *row)
+{
+	if (field->kind == FIELD_BYTEA && field->options->values.datatype_mode == DATATYPES_DEBEZIUM)
+		return encoded_text(field, row);
+	return outbox_field_plain(field, row);
+}
+
+LogicalSchema *
 outbox_field_write_json(const OutboxField *field, const Row *row, StringInfo out)
 {
-	if (outbox_field_is_null(field, row))
-		json_write_literal(out, "null");
-	else
-		encoder_write_json(field->encoder, row->values[field->position], out);
+	LogicalSchema *inferred = NULL;
+
+	if (field->is_json_member && !row->nulls[field->position])
+		inferred = json_infer(stored_bytes(field, row), field->as_json.name, field->options, out);
+	if (inferred != NULL)
+		return inferred;
+	write_column(&field->as_json, row, out);
+	return field->schema;
 }
 
 int64

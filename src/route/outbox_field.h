@@ -7,7 +7,7 @@
 
 #include "fmgr.h"
 
-#include "route/table.h"
+#include "route/column.h"
 
 /* Bits, so that a use can accept several. */
 typedef enum FieldKind
@@ -23,25 +23,48 @@ typedef enum FieldKind
 	FIELD_OTHER = 1 << 8,
 } FieldKind;
 
+typedef struct OutboxSource
+{
+	ColumnSource columns;
+	bool has_json_members; /* text columns hold JSON values, whose own types count */
+} OutboxSource;
+
 typedef struct OutboxField
 {
 	int position; /* in a Row */
 	FieldKind kind;
 	Oid type; /* with domains resolved */
-	ValueEncoder *encoder;
+	bool is_json_member;
+	const Options *options;
+	RoutedColumn as_json;
+	RoutedColumn as_text;
 	FmgrInfo output;
+
+	/* If it is written with a schema. */
+	LogicalSchema *schema;
+	Bytes wrapper; /* {"schema":...,"payload": */
 } OutboxField;
 
-/* NULL if there is no such column, or the WAL would not hold its values. */
-extern OutboxField *outbox_field_find(TupleDesc columns, const char *name, const Options *options);
+/* Also for a column whose values the WAL would not hold. */
+#define NO_SUCH_COLUMN (-1)
+extern int outbox_column_index(TupleDesc columns, const char *name);
 
-/* A NULL field counts as a null value in all of these. */
+/* NULL if there is no such column. */
+extern OutboxField *outbox_field_find(const OutboxSource *source, const char *name,
+									  bool with_schema);
+
+/* A NULL field counts as a null value in these two. */
 extern bool outbox_field_is_null(const OutboxField *field, const Row *row);
 
-/* The value as it is stored, in UTF-8 unless it is bytea; other types as their text. */
+/* The value as it is stored, in UTF-8 unless it is binary; other types as their text. */
 extern Bytes outbox_field_plain(OutboxField *field, const Row *row);
 
-extern void outbox_field_write_json(const OutboxField *field, const Row *row, StringInfo out);
+extern bool outbox_field_is_binary(const OutboxField *field);
+extern Bytes outbox_field_header(OutboxField *field, const Row *row);
+
+/* Returns the schema of what it wrote, if the field has one. */
+extern LogicalSchema *outbox_field_write_json(const OutboxField *field, const Row *row,
+											  StringInfo out);
 
 /* For FIELD_INTEGER. */
 extern int64 outbox_field_integer(const OutboxField *field, const Row *row);

@@ -127,15 +127,15 @@ outbox_add_headers(const OutboxShape *shape, const char *source, const Row *row,
 	ListCell *cell;
 
 	add_trace_context(record, outbox_field_plain(shape->tracing, row));
-	(void) add_header(record, BYTES_LITERAL("id"), outbox_field_plain(shape->id, row));
+	(void) add_header(record, BYTES_LITERAL("id"), outbox_field_header(shape->id, row));
 	foreach (cell, shape->in_headers)
 	{
 		const PlacedField *placed = lfirst(cell);
 
-		(void) add_header(record, placed->name, outbox_field_plain(placed->field, row));
+		(void) add_header(record, placed->name, outbox_field_header(placed->field, row));
 	}
 	if (shape->type != NULL)
-		(void) add_header(record, BYTES_LITERAL("type"), outbox_field_plain(shape->type, row));
+		(void) add_header(record, BYTES_LITERAL("type"), outbox_field_header(shape->type, row));
 
 	if (outbox_field_is_null(shape->headers, row))
 		return NULL;

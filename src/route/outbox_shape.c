@@ -26,70 +26,70 @@ static const Use as_headers = {FIELD_JSON | FIELD_JSONB, "jsonb or json"};
 static const Use as_integer = {FIELD_INTEGER, "an integer"};
 static const Use as_anything = {~0, NULL};
 
-typedef struct Binding
-{
-	TupleDesc columns;
-	const char *source;
-	const Options *options;
-} Binding;
-
 /* NULL for a NULL name. */
 static OutboxField *
-require(const Binding *binding, const char *name, const char *option, const Use *use)
+require_for_json(const OutboxSource *source, const char *name, const char *option, const Use *use,
+				 bool with_schema)
 {
-	OutboxField *field = name ? outbox_field_find(binding->columns, name, binding->options) : NULL;
+	OutboxField *field = name ? outbox_field_find(source, name, with_schema) : NULL;
 
 	if (name != NULL && field == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errreason(REASON_EVENT_BLOCKED),
-				errmsg("%s has no column \"%s\"", binding->source, name),
+				errmsg("%s has no column \"%s\"", source->columns.name, name),
 				errhint("Add the column, or name another in the option %s.", option));
 	if (field != NULL && !(field->kind & use->kinds))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errreason(REASON_EVENT_BLOCKED),
-				errmsg("column \"%s\" of %s has type %s", name, binding->source,
+				errmsg("column \"%s\" of %s has type %s", name, source->columns.name,
 					   format_type_be(field->type)),
 				errhint("The column of the option %s must be %s.", option, use->words));
 	return field;
 }
 
-static bool
-exists(const Binding *binding, const char *name)
+static OutboxField *
+require(const OutboxSource *source, const char *name, const char *option, const Use *use)
 {
-	return outbox_field_find(binding->columns, name, binding->options) != NULL;
+	return require_for_json(source, name, option, use, false);
+}
+
+static bool
+exists(const OutboxSource *source, const char *name)
+{
+	return outbox_column_index(source->columns.descriptor, name) != NO_SUCH_COLUMN;
 }
 
 static const char *
-chosen_or_usual(const Binding *binding, const char *chosen, const char *usual)
+chosen_or_usual(const OutboxSource *source, const char *chosen, const char *usual)
 {
-	return chosen != NULL || !exists(binding, usual) ? chosen : usual;
+	return chosen != NULL || !exists(source, usual) ? chosen : usual;
 }
 
 /* A table made for Debezium may have a column of our usual name, with a meaning of its own. */
 static OutboxField *
-chosen_or_fitting(const Binding *binding, const char *chosen, const char *usual, const char *option,
-				  const Use *use)
+chosen_or_fitting(const OutboxSource *source, const char *chosen, const char *usual,
+				  const char *option, const Use *use)
 {
-	OutboxField *field = outbox_field_find(binding->columns, usual, binding->options);
+	OutboxField *field = outbox_field_find(source, usual, false);
 
 	if (chosen != NULL && strcmp(chosen, NO_COLUMN) == 0)
 		return NULL;
 	if (chosen != NULL)
-		return require(binding, chosen, option, use);
+		return require(source, chosen, option, use);
 	return field != NULL && (field->kind & use->kinds) ? field : NULL;
 }
 
 static List *
-add_placed(List *list, OutboxField *field, Bytes name)
+add_placed(List *list, OutboxField *field, const char *name)
 {
 	PlacedField *placed = palloc(sizeof(PlacedField));
 
-	*placed = (PlacedField){field, name};
+	*placed = (PlacedField){field, bytes_of(encode_to_utf8(name))};
 	return lappend(list, placed);
 }
 
 static void
-bind_placements(const Binding *binding, OutboxShape *shape)
+bind_placements(const OutboxSource *source, OutboxShape *shape)
 {
-	const OutboxOptions *outbox = &binding->options->outbox;
+	const OutboxOptions *outbox = &source->columns.options->outbox;
 	bool may_be_missing = outbox->missing_placement == MISSING_IGNORE || !outbox->error_on_missing;
 	List *placements;
 	ListCell *cell;
@@ -100,46 +100,72 @@ bind_placements(const Binding *binding, OutboxShape *shape)
 		const Placement *placement = lfirst(cell);
 		OutboxField *field;
 
-		if (may_be_missing && !exists(binding, placement->column))
+		if (may_be_missing && !exists(source, placement->column))
 			continue;
-		field = require(binding, placement->column, "table.fields.additional.placement",
-						placement->place == PLACE_PARTITION ? &as_integer : &as_anything);
+		field =
+			require_for_json(source, placement->column, "table.fields.additional.placement",
+							 placement->place == PLACE_PARTITION ? &as_integer : &as_anything,
+							 placement->place == PLACE_ENVELOPE && shape->payload->schema != NULL);
 		if (placement->place == PLACE_PARTITION)
 			shape->partition = field;
 		else if (placement->place == PLACE_ENVELOPE)
-			shape->in_envelope =
-				add_placed(shape->in_envelope, field, member_label(placement->alias));
+			shape->in_envelope = add_placed(shape->in_envelope, field, placement->alias);
 		else
-			shape->in_headers =
-				add_placed(shape->in_headers, field, bytes_of(encode_to_utf8(placement->alias)));
+			shape->in_headers = add_placed(shape->in_headers, field, placement->alias);
+	}
+}
+
+/* Connect cannot read a struct that has two fields of one name. */
+static void
+require_distinct_members(const OutboxSource *source, List *placed_fields)
+{
+	for (int i = 0; i < list_length(placed_fields); i++)
+	{
+		const char *name = ((PlacedField *) list_nth(placed_fields, i))->name.data;
+		bool taken = strcmp(name, ENVELOPE_PAYLOAD) == 0;
+
+		for (int j = 0; j < i; j++)
+			taken |= strcmp(name, ((PlacedField *) list_nth(placed_fields, j))->name.data) == 0;
+		if (taken)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN), errreason(REASON_EVENT_BLOCKED),
+					errmsg("the envelope of %s would have two members of one name",
+						   source->columns.name),
+					errhint("Give one of them an alias in table.fields.additional.placement."));
 	}
 }
 
 OutboxShape *
-outbox_shape_create(TupleDesc columns, const char *source, const Options *options)
+outbox_shape_create(const OutboxSource *source, const char *schema_prefix)
 {
+	const Options *options = source->columns.options;
 	const OutboxOptions *outbox = &options->outbox;
 	OutboxShape *shape = palloc0(sizeof(OutboxShape));
-	Binding binding = {columns, source, options};
-	const Binding *b = &binding;
 
-	shape->id = require(b, outbox->id_column, "table.field.event.id", &as_identifier);
-	shape->route = require(b, outbox->route_column, "route.by.field", &as_name);
-	shape->key = require(b, outbox->key_column, "table.field.event.key", &as_identifier);
-	shape->payload = require(b, outbox->payload_column, "table.field.event.payload", &as_payload);
+	shape->schema_prefix = schema_prefix;
+	shape->id = require(source, outbox->id_column, "table.field.event.id", &as_identifier);
+	shape->route = require(source, outbox->route_column, "route.by.field", &as_name);
+	shape->key =
+		require_for_json(source, outbox->key_column, "table.field.event.key", &as_identifier,
+						 options->key_schemas && outbox->key_converter == CONVERTER_JSON);
+	shape->payload =
+		require_for_json(source, outbox->payload_column, "table.field.event.payload", &as_payload,
+						 options->value_schemas && outbox->value_converter == CONVERTER_JSON);
 	shape->timestamp =
-		require(b, outbox->timestamp_column, "table.field.event.timestamp", &as_time);
+		require(source, outbox->timestamp_column, "table.field.event.timestamp", &as_time);
 	if (outbox->type_header)
-		shape->type = require(b, chosen_or_usual(b, outbox->type_column, USUAL_TYPE_COLUMN),
-							  "table.field.event.type", &as_identifier);
-	shape->headers = chosen_or_fitting(b, outbox->headers_column, USUAL_HEADERS_COLUMN,
+		shape->type =
+			require(source, chosen_or_usual(source, outbox->type_column, USUAL_TYPE_COLUMN),
+					"table.field.event.type", &as_identifier);
+	shape->headers = chosen_or_fitting(source, outbox->headers_column, USUAL_HEADERS_COLUMN,
 									   "table.field.event.headers", &as_headers);
 	shape->tracing =
-		chosen_or_fitting(b, outbox->tracing_column,
-						  exists(b, USUAL_TRACING_COLUMN) ? USUAL_TRACING_COLUMN : TRACEPARENT,
+		chosen_or_fitting(source, outbox->tracing_column,
+						  exists(source, USUAL_TRACING_COLUMN) ? USUAL_TRACING_COLUMN : TRACEPARENT,
 						  "tracing.span.context.field", &as_name);
-	(void) require(b, outbox->schema_version_column, "table.field.event.schema.version",
-				   &as_integer);
-	bind_placements(b, shape);
+	shape->schema_version = require(source, outbox->schema_version_column,
+									"table.field.event.schema.version", &as_integer);
+	bind_placements(source, shape);
+	if (shape->payload->schema != NULL)
+		require_distinct_members(source, shape->in_envelope);
 	return shape;
 }

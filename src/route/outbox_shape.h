@@ -14,10 +14,12 @@
 #define TRACEPARENT "traceparent"
 #define NO_COLUMN "none"
 
+#define ENVELOPE_PAYLOAD "payload"
+
 typedef struct PlacedField
 {
 	OutboxField *field;
-	Bytes name; /* a header's, or ,"name": in the envelope */
+	Bytes name; /* in UTF-8, with a terminator */
 } PlacedField;
 
 typedef struct OutboxShape
@@ -33,13 +35,14 @@ typedef struct OutboxShape
 	OutboxField *headers;
 	OutboxField *tracing;
 	OutboxField *partition;
+	OutboxField *schema_version;
+	const char *schema_prefix; /* what precedes the route in the name of an envelope's schema */
 
 	List *in_headers; /* of PlacedField */
 	List *in_envelope;
 } OutboxShape;
 
 /* Raises an error that names any column which is missing or has the wrong type. */
-extern OutboxShape *outbox_shape_create(TupleDesc columns, const char *source,
-										const Options *options);
+extern OutboxShape *outbox_shape_create(const OutboxSource *source, const char *schema_prefix);
 
 #endif
