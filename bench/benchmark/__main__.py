@@ -9,7 +9,6 @@ import psycopg
 
 from benchmark.arguments import Arguments, parse_arguments
 from benchmark.broker import Broker
-from benchmark.database import Database
 from benchmark.errors import BenchmarkError
 from benchmark.report import Figures, format_round, format_table
 from benchmark.rig import Rig
@@ -18,12 +17,14 @@ from benchmark.sides.outbox_cdc import OutboxCdc
 from benchmark.sides.side import Side
 from benchmark.workloads import WORKLOADS
 from benchmark.workloads.workload import Workload, WorkloadWithVariants
+from servers.database import Database
+from servers.errors import ServerError
 
 
 def start_side(name: str, arguments: Arguments, run_dir: Path, broker: Broker) -> Side:
     if name == OutboxCdc.name:
         return OutboxCdc(broker.address, arguments.options)
-    return Debezium(run_dir / "connect", Path(os.environ["BENCH_CONNECT_PLUGINS"]), broker.address)
+    return Debezium(run_dir / "connect", broker.address)
 
 
 def run_round(workload: Workload, rig: Rig, side: Side, label: str) -> Figures:
@@ -99,7 +100,7 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except (BenchmarkError, psycopg.Error) as error:
+    except (BenchmarkError, ServerError, psycopg.Error) as error:
         sys.exit(f"bench/run: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

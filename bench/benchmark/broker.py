@@ -1,8 +1,5 @@
 """The Kafka broker that both sides publish to."""
 
-import logging
-import os
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,38 +8,16 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from benchmark.waiting import wait_until
+from servers.kafka import CLIENT_LOG, Kafka
+from servers.waiting import wait_until
 
-KAFKA_SCRIPT = Path(__file__).parents[2] / "scripts" / "kafka"
 JVM_FLAGS = "-Xms1g -Xmx1g"
 PROPERTIES = ["auto.create.topics.enable=false", "log.message.timestamp.type=LogAppendTime"]
 
-# The outage workload makes clients complain; real failures surface as exceptions.
-CLIENT_LOG = logging.getLogger("kafka")
-CLIENT_LOG.addHandler(logging.NullHandler())
 
-
-def kafka_class_path() -> str:
-    return subprocess.check_output([KAFKA_SCRIPT, "classpath"], text=True).strip()
-
-
-class Broker:
+class Broker(Kafka):
     def __init__(self, directory: Path) -> None:
-        self._directory = directory
-
-    @property
-    def address(self) -> str:
-        return (self._directory / "bootstrap").read_text().strip()
-
-    def start(self) -> None:
-        subprocess.run(
-            [KAFKA_SCRIPT, "start", self._directory, *PROPERTIES],
-            env={**os.environ, "OUTBOX_CDC_KAFKA_JVM_FLAGS": JVM_FLAGS},
-            check=True,
-        )
-
-    def stop(self) -> None:
-        subprocess.run([KAFKA_SCRIPT, "stop", self._directory], check=True)
+        super().__init__(directory, PROPERTIES, JVM_FLAGS)
 
     @contextmanager
     def topic(self, name: str) -> Iterator["Topic"]:

@@ -2,8 +2,8 @@
 
 import re
 
-from benchmark.database import Database
 from benchmark.errors import BenchmarkError
+from servers.database import Database
 
 TABLE = "public.orders"
 ID_FIELD = re.compile(rb'"id":(\d+)')

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from benchmark import orders
 from benchmark.broker import Broker, Topic
-from benchmark.database import Database
 from benchmark.sides.side import Side, Tuning
+from servers.database import Database
 
 
 class Rig:

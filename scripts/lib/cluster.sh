@@ -1,4 +1,4 @@
-# A scratch PostgreSQL with the extension preloaded, for the demo and the benchmark.
+# A scratch PostgreSQL with the extension preloaded, for the demo and the comparisons.
 
 # start_cluster [SETTING...]: exports the variables with which psql reaches it.
 #

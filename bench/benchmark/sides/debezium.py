@@ -2,95 +2,40 @@
 
 import json
 import os
-import socket
-import subprocess
-import urllib.error
-import urllib.request
 from pathlib import Path
 from typing import Any
 
-from benchmark.broker import kafka_class_path
-from benchmark.database import Database
 from benchmark.errors import BenchmarkError
 from benchmark.sides.side import Tuning
-from benchmark.waiting import wait_until
+from servers.connect import Connect, database_settings
+from servers.database import Database
+from servers.waiting import wait_until
 
 SETTINGS_DIR = Path(__file__).parents[2] / "debezium"
-LOOPBACK = "127.0.0.1"
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-class Connect:
-    """The JVM. It outlives its connectors, so that compiled code carries over between rounds."""
-
-    def __init__(self, directory: Path, plugins: Path, brokers: str) -> None:
-        self._url = f"http://{LOOPBACK}:{free_port()}"
-        self._http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        self._log = directory / "connect.log"
-        directory.mkdir()
-        properties = directory / "worker.properties"
-        properties.write_text(
-            (SETTINGS_DIR / "worker.properties").read_text()
-            + f"bootstrap.servers={brokers}\n"
-            + f"listeners={self._url}\n"
-            + f"plugin.path={plugins}\n"
-            + f"offset.storage.file.filename={directory / 'offsets'}\n"
-        )
-        java = ["java", *(SETTINGS_DIR / "jvm.flags").read_text().split()]
-        main_class = "org.apache.kafka.connect.cli.ConnectStandalone"
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*java, "-cp", kafka_class_path(), main_class, properties], stdout=log, stderr=log
-            )
-        wait_until("Kafka Connect to answer", self._answers)
-
-    def request(self, method: str, path: str, body: object = None) -> Any:
-        request = urllib.request.Request(
-            self._url + path,
-            method=method,
-            data=None if body is None else json.dumps(body).encode(),
-            headers={"Content-Type": "application/json"},
-        )
-        try:
-            with self._http.open(request, timeout=120) as response:
-                return json.loads(response.read() or "null")
-        except urllib.error.HTTPError as error:
-            raise BenchmarkError(f"{method} {path}: {error.read().decode()}") from error
-
-    def _answers(self) -> bool:
-        if self.process.poll() is not None:
-            raise BenchmarkError(f"Kafka Connect has ended; see {self._log}")
-        try:
-            self.request("GET", "/health")
-        except (OSError, BenchmarkError):
-            return False
-        return True
 
 
 class Debezium:
     name = "debezium"
     roles = frozenset({"JVM", "walsender"})
 
-    def __init__(self, directory: Path, plugins: Path, brokers: str) -> None:
+    def __init__(self, directory: Path, brokers: str) -> None:
         self._pipeline = ""
         self._database = Database()
         self._sampler_database = Database()
-        self._connect = Connect(directory, plugins, brokers)
+        # One JVM for all rounds, so that compiled code carries over.
+        self._connect = Connect(
+            directory,
+            brokers,
+            (SETTINGS_DIR / "worker.properties").read_text(),
+            (SETTINGS_DIR / "jvm.flags").read_text().split(),
+        )
 
     def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
         self._pipeline = pipeline
         settings = {
             **json.loads((SETTINGS_DIR / "connector.json").read_text()),
             **json.loads((SETTINGS_DIR / f"{tuning}.json").read_text()),
-            "database.hostname": LOOPBACK,
-            "database.port": os.environ["PGPORT"],
-            "database.user": os.environ["PGUSER"],
-            "database.password": os.environ["PGPASSWORD"],
-            "database.dbname": os.environ["PGDATABASE"],
+            **database_settings(os.environ["PGDATABASE"]),
             "table.include.list": table,
             "topic.prefix": pipeline,
             "slot.name": pipeline,
@@ -121,13 +66,11 @@ class Debezium:
         return processes
 
     def raise_if_failed(self) -> None:
-        for task in self._request("GET", "/status")["tasks"]:
-            if task["state"] == "FAILED":
-                raise BenchmarkError(f"Debezium failed: {task['trace']}")
+        if trace := self._connect.task_failure(self._pipeline):
+            raise BenchmarkError(f"Debezium failed: {trace}")
 
     def close(self) -> None:
-        self._connect.process.kill()
-        self._connect.process.wait()
+        self._connect.close()
 
     def _request(self, method: str, path: str, body: object = None) -> Any:
         return self._connect.request(method, f"/connectors/{self._pipeline}{path}", body)

@@ -2,10 +2,10 @@
 
 import json
 
-from benchmark.database import Database
 from benchmark.errors import BenchmarkError
 from benchmark.sides.side import Tuning
-from benchmark.waiting import wait_until
+from servers.database import Database
+from servers.waiting import wait_until
 
 PROCESSES = """
     SELECT coalesce(json_object_agg(pid, role), '{}') FROM (

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from benchmark import orders, report
 from benchmark.arrivals import READ_BATCH, READ_TIMEOUT_SECONDS, wait_for_records
 from benchmark.broker import Topic
-from benchmark.database import Database
 from benchmark.errors import BenchmarkError
 from benchmark.pgbench import run_flat_out
 from benchmark.rig import Rig
 from benchmark.sides.outbox_cdc import OutboxCdc
-from benchmark.waiting import wait_until
+from servers.database import Database
+from servers.waiting import wait_until
 
 CLIENTS = 4
 TABLE = "public.outbox"

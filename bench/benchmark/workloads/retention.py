@@ -4,10 +4,10 @@ import time
 
 from benchmark import orders, report
 from benchmark.arrivals import check_arrivals, wait_for_records
-from benchmark.database import Database
 from benchmark.rig import Rig
 from benchmark.sides.side import Side
-from benchmark.waiting import wait_until
+from servers.database import Database
+from servers.waiting import wait_until
 
 MEGABYTE = 1 << 20
 LOAD_BYTES = 1024 * MEGABYTE

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from benchmark.errors import BenchmarkError
+from servers.errors import ServerError
 
 POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 180
@@ -13,5 +13,5 @@ def wait_until(what: str, condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         if time.monotonic() > deadline:
-            raise BenchmarkError(f"waited {PATIENCE_SECONDS} s for {what}")
+            raise ServerError(f"waited {PATIENCE_SECONDS} s for {what}")
         time.sleep(POLL_SECONDS)

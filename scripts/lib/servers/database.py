@@ -8,8 +8,11 @@ import psycopg
 
 
 class Database:
-    def __init__(self) -> None:
-        self._connection = psycopg.connect(autocommit=True)
+    def __init__(self, name: str | None = None) -> None:
+        self._connection = psycopg.connect(dbname=name, autocommit=True)
+
+    def close(self) -> None:
+        self._connection.close()
 
     def execute(self, statement: str, *parameters: object) -> None:
         self._connection.execute(statement, parameters or None)

@@ -1,0 +1,28 @@
+# What the Python in scripts/lib/servers needs in order to run Debezium beside the extension.
+
+DEBEZIUM_VERSION=3.7.1.Final
+
+download_debezium() {
+	local dir=$1
+	download_jars "$dir" "io.debezium:debezium-connector-postgres:$DEBEZIUM_VERSION"
+	# Kafka Connect supplies these.
+	rm -f "$dir"/lib/{kafka-clients,connect-api,slf4j}-*.jar
+	mkdir "$dir/plugins"
+	mv "$dir/lib" "$dir/plugins/debezium"
+}
+
+# Exports CONNECT_PLUGINS.
+use_debezium() {
+	local dir=$OUTBOX_CDC_CACHE/debezium-$DEBEZIUM_VERSION
+	"$REPO/scripts/kafka" fetch
+	cache_once "$dir" download_debezium "$dir"
+	export CONNECT_PLUGINS=$dir/plugins
+}
+
+# Sets PYTHON.
+use_python() {
+	local dir requirements=$REPO/scripts/lib/servers/requirements.txt
+	dir=$(cache_path python "$(<"$requirements")")
+	cache_once "$dir" create_python_environment "$dir" "$requirements"
+	PYTHON=$dir/bin/python
+}

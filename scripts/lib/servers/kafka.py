@@ -1,0 +1,39 @@
+"""A single-node Kafka on loopback, run by scripts/kafka."""
+
+import logging
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+KAFKA_SCRIPT = Path(__file__).parents[2] / "kafka"
+
+# Clients complain while a broker is down; real failures surface as exceptions.
+CLIENT_LOG = logging.getLogger("kafka")
+CLIENT_LOG.addHandler(logging.NullHandler())
+
+
+def kafka_class_path() -> str:
+    return subprocess.check_output([KAFKA_SCRIPT, "classpath"], text=True).strip()
+
+
+class Kafka:
+    def __init__(self, directory: Path, properties: Sequence[str], jvm_flags: str = "") -> None:
+        """Without jvm_flags it has the script's, which favour a quick start."""
+        self._directory = directory
+        self._properties = properties
+        self._jvm_flags = jvm_flags
+
+    @property
+    def address(self) -> str:
+        return (self._directory / "bootstrap").read_text().strip()
+
+    def start(self) -> None:
+        subprocess.run(
+            [KAFKA_SCRIPT, "start", self._directory, *self._properties],
+            env={**os.environ, "OUTBOX_CDC_KAFKA_JVM_FLAGS": self._jvm_flags},
+            check=True,
+        )
+
+    def stop(self) -> None:
+        subprocess.run([KAFKA_SCRIPT, "stop", self._directory], check=True)
