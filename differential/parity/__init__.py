@@ -1,0 +1,1 @@
+"""The differential test: outbox_cdc and a real Debezium must write the same bytes."""

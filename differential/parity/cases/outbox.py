@@ -1,0 +1,57 @@
+"""Cases about the Outbox Event Router."""
+
+from parity.case import Case
+from parity.cases.corpus import corpus
+
+STRINGS = {"key.converter": "string", "value.converter": "string"}
+BINARY = {"key.converter": "string", "value.converter": "binary"}
+EXPAND = {"table.expand.json.payload": "true"}
+KEEP_EMPTIES = {
+    "table.json.payload.null.behavior": "optional_bytes",
+    "table.json.payload.empty.array.behavior": "optional_string",
+}
+TOMBSTONES = {"route.tombstone.on.empty.payload": "true"}
+PLACEMENT = "table.fields.additional.placement"
+HEADERS = {
+    PLACEMENT: "type:header:eventType,tenant:header,serial_number:header,urgent:header,"
+    "created:header,shard:partition"
+}
+ENVELOPE = {PLACEMENT: "type:envelope:eventType,tenant:envelope,created:envelope,shard:header"}
+MISSING = {PLACEMENT: "absent:header,type:header", "table.field.additional.missing": "ignore"}
+OWN_COLUMNS = {
+    "table.field.event.id": "number",
+    "table.field.event.key": "entity",
+    "table.field.event.payload": "body",
+    "route.by.field": "channel",
+    "route.topic.regex": "(?<site>[^-]*)-(.*)",
+    "route.topic.replacement": "events.$2.${site}",
+}
+MESSAGES = {"outbox.message.prefixes": "events"}
+
+
+def outbox_cases() -> list[Case]:
+    jsonb, json, text, bytea = (
+        corpus("outbox", payload_type=name) for name in ("jsonb", "json", "text", "bytea")
+    )
+    columns, messages = corpus("outbox_columns"), corpus("outbox_messages")
+    return [
+        Case("outbox-json", jsonb),
+        Case("outbox-json-text", text),
+        Case("outbox-json-bytea", bytea),
+        Case("outbox-string", jsonb, STRINGS),
+        Case("outbox-string-json", json, STRINGS | TOMBSTONES),
+        Case("outbox-binary", bytea, BINARY),
+        Case("outbox-expand", jsonb, EXPAND),
+        Case("outbox-expand-text", text, EXPAND | KEEP_EMPTIES),
+        Case("outbox-headers", jsonb, STRINGS | HEADERS),
+        Case("outbox-envelope", jsonb, ENVELOPE),
+        Case("outbox-envelope-expand", jsonb, ENVELOPE | EXPAND | TOMBSTONES),
+        Case("outbox-version", jsonb, ENVELOPE | {"table.field.event.schema.version": "version"}),
+        Case("outbox-missing-field", jsonb, MISSING | {"table.op.invalid.behavior": "error"}),
+        Case("outbox-timestamp", jsonb, {"table.field.event.timestamp": "created"}),
+        Case("outbox-timestamp-ms", jsonb, {"table.field.event.timestamp": "created_ms"}),
+        Case("outbox-columns", columns, OWN_COLUMNS),
+        Case("outbox-columns-string", columns, OWN_COLUMNS | STRINGS | TOMBSTONES),
+        Case("outbox-messages", messages, MESSAGES),
+        Case("outbox-messages-string", messages, MESSAGES | STRINGS),
+    ]

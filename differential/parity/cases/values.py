@@ -1,0 +1,70 @@
+"""Cases about the form of values."""
+
+from parity.case import Case
+from parity.cases import type_tables
+from parity.cases.corpus import corpus
+from parity.cases.modes import combinations, profiles
+
+UNKNOWN_TYPES = {"include.unknown.datatypes": "true"}
+
+
+def role_scripts(options: dict[str, str]) -> dict[str, str]:
+    return {
+        "types": type_tables.nullable_script(),
+        "fillers": type_tables.required_script(options),
+        "defaults": type_tables.defaults_script(options),
+        "arrays": type_tables.arrays_script(),
+        "key-types": type_tables.keys_script(),
+        "function-defaults": corpus("function_defaults"),
+        "toast": corpus("toast"),
+        "edges": corpus("edges"),
+    }
+
+
+def profile_cases() -> list[Case]:
+    return [
+        Case(f"{role}-{profile}", script, options)
+        for profile, options in profiles().items()
+        for role, script in role_scripts(options).items()
+    ]
+
+
+def option_cases() -> list[Case]:
+    scripts = role_scripts({})
+    types, toast = scripts["types"], scripts["toast"]
+    return [
+        Case("unknown-types", types, UNKNOWN_TYPES),
+        Case("unknown-types-hex", types, UNKNOWN_TYPES | {"binary.handling.mode": "hex"}),
+        Case("unknown-arrays", scripts["arrays"], UNKNOWN_TYPES),
+        Case("decimal-format", types, {"decimal.format": "numeric"}),
+        Case("money-digits", types, {"money.fraction.digits": "1"}),
+        Case("nulls-kept", scripts["defaults"], {"replace.null.with.default": "false"}),
+        Case("placeholder", toast, {"unavailable.value.placeholder": "gone"}),
+        Case("placeholder-hex", toast, {"unavailable.value.placeholder": "hex:414243"}),
+        Case("postgis", corpus("postgis"), extension="postgis"),
+        Case("pgvector", corpus("pgvector"), extension="vector"),
+    ]
+
+
+def read_back_cases() -> list[Case]:
+    options = {"defaults": "lossless", "key.schemas.enable": "true", "value.schemas.enable": "true"}
+    everything = {
+        "provide.transaction.metadata": "true",
+        "heartbeat.interval.ms": "200",
+        "message.prefix.include.list": ".*",
+    }
+    scripts = role_scripts({}) | {name: corpus(name) for name in ("identities", "generated")}
+    return [
+        *(Case(f"read-back-{role}", script, options) for role, script in scripts.items()),
+        Case("read-back-messages", corpus("messages"), options | everything),
+        Case("read-back-postgis", corpus("postgis"), options, extension="postgis"),
+        Case("read-back-pgvector", corpus("pgvector"), options, extension="vector"),
+    ]
+
+
+def combination_cases() -> list[Case]:
+    script = type_tables.one_table_script()
+    return [
+        Case("modes-" + "-".join(options.values()), script, options, partitions=1)
+        for options in combinations()
+    ]

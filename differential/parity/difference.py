@@ -1,0 +1,36 @@
+"""What the comparison finds, and what a case may excuse."""
+
+from dataclasses import dataclass
+
+ABSENT = "(absent)"
+KAFKA_NULL = "(null)"
+
+
+@dataclass(frozen=True)
+class Difference:
+    topic: str
+    key: str
+    field: str
+    debezium: str
+    ours: str
+
+
+@dataclass(frozen=True)
+class Deliberate:
+    """One difference that must occur. Everything but the name is compared exactly."""
+
+    name: str
+    table: str
+    key: str
+    field: str
+    debezium: str
+    ours: str
+
+    def covers(self, found: Difference) -> bool:
+        expected = (self.key, self.field, self.debezium, self.ours)
+        return found.topic.endswith("." + self.table) and expected == (
+            found.key,
+            found.field,
+            found.debezium,
+            found.ours,
+        )

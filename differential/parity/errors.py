@@ -1,0 +1,2 @@
+class CaseError(Exception):
+    """A case could not be run to its end."""

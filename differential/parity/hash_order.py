@@ -1,0 +1,24 @@
+"""Java's hash order, which is not copied. The same items, byte for byte, must be there."""
+
+import json
+import re
+
+from parity import json_text
+
+# The workloads name each hstore column so.
+HASH_ORDERED = re.compile(r"value\.((before|after)\.hstore\w*(\[\d+\])?|data_collections)")
+
+
+def differ_only_in_hash_order(field: str, debezium: str, ours: str) -> bool:
+    if not HASH_ORDERED.fullmatch(field) or sorted(debezium) != sorted(ours):
+        return False
+    # An array of hstores keeps its order; its items come here one by one.
+    if debezium[0] == "[" and field != "value.data_collections":
+        return False
+    items = sorted_items(debezium)
+    return items is not None and items == sorted_items(ours)
+
+
+def sorted_items(text: str) -> list[json_text.Part] | None:
+    parts = json_text.split(json.loads(text) if text[0] == '"' else text)
+    return None if parts is None else sorted(parts)

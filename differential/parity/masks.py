@@ -1,0 +1,90 @@
+"""Blanks what two correct runs may differ in: clocks, run ids, the version, snapshot positions.
+
+A mask applies at one place in a record, and only to a value of the right form.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from parity import json_text
+from parity.case import Case
+from parity.record import Record
+
+MASKED = '"(masked)"'
+
+CLOCKS = {"ts_ms": r"\d{13}", "ts_us": r"\d{16}", "ts_ns": r"\d{19}"}
+VERSION = {"version": r'"\d[\w.]*"'}
+POSITIONS = {"sequence": r'"\[(null|\\"\d+\\"),\\"\d+\\"\]"', "txId": r"\d+", "lsn": r"\d+"}
+SNAPSHOT_POSITIONS = {name: form + "|null" for name, form in POSITIONS.items()}
+SNAPSHOT_MARKER = {"snapshot": r'"(true|(first|last)(_in_data_collection)?)"'}
+TRANSACTION_ID = {"id": r'"\d+:\d+"'}
+RUN_ID_HEADER = "__debezium.context.runId"
+UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+@dataclass(frozen=True)
+class Masked:
+    """A record's bytes as Latin-1, after masking."""
+
+    record: Record
+    key: str | None
+    value: str | None
+    headers: tuple[tuple[str, str | None], ...]
+
+
+class Masker:
+    """Records of different runs also differ in every position and commit time."""
+
+    def __init__(self, case: Case, same_run: bool) -> None:
+        self._case = case
+        self._same_run = same_run
+
+    def apply(self, record: Record) -> Masked:
+        key, value = as_text(record.key), as_text(record.value)
+        if record.topic == self._case.transaction_topic:
+            if not self._same_run:
+                key = mask_payload(key, TRANSACTION_ID)
+                value = mask_payload(value, TRANSACTION_ID | CLOCKS)
+        elif record.topic == self._case.heartbeat_topic:
+            value = mask_payload(value, CLOCKS)
+        elif value:
+            value = json_text.edit_payload(value, self._mask_envelope)
+        headers = tuple(
+            (name.encode().decode("latin-1"), mask_header(name, as_text(data)))
+            for name, data in record.headers
+        )
+        return Masked(record, key, value, headers)
+
+    def _mask_envelope(self, envelope: str) -> str:
+        members = json_text.members(envelope)
+        if "source" not in members or "op" not in members:
+            return envelope
+        nested = {"source": VERSION}
+        if members["op"] == '"r"':
+            nested["source"] = VERSION | CLOCKS | SNAPSHOT_POSITIONS | SNAPSHOT_MARKER
+        elif not self._same_run:
+            nested = {"source": VERSION | CLOCKS | POSITIONS, "transaction": TRANSACTION_ID}
+        return json_text.edit_members(
+            mask_members(envelope, CLOCKS),
+            lambda name, value: mask_members(value, nested[name]) if name in nested else value,
+        )
+
+
+def as_text(data: bytes | None) -> str | None:
+    return None if data is None else data.decode("latin-1")
+
+
+def mask_members(text: str, forms: Mapping[str, str]) -> str:
+    return json_text.edit_members(
+        text,
+        lambda name, value: MASKED if name in forms and re.fullmatch(forms[name], value) else value,
+    )
+
+
+def mask_payload(text: str | None, forms: Mapping[str, str]) -> str | None:
+    return text and json_text.edit_payload(text, lambda payload: mask_members(payload, forms))
+
+
+def mask_header(name: str, value: str | None) -> str | None:
+    return MASKED if name == RUN_ID_HEADER and re.fullmatch(UUID, value or "") else value

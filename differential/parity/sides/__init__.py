@@ -1,0 +1,1 @@
+"""The two capturers of a case."""
