@@ -5,15 +5,15 @@ import re
 
 from parity import json_text
 
-# The workloads name each hstore column so.
-HASH_ORDERED = re.compile(r"value\.((before|after)\.hstore\w*(\[\d+\])?|data_collections)")
+# The workloads name their hstore and sparsevec columns so.
+HSTORE = re.compile(r"value\.(before|after)\.hstore\w*(\[\d+\])?")
+UNORDERED_LIST = re.compile(r"value\.((before|after)\.sparse\.vector|data_collections)")
 
 
 def differ_only_in_hash_order(field: str, debezium: str, ours: str) -> bool:
-    if not HASH_ORDERED.fullmatch(field) or sorted(debezium) != sorted(ours):
-        return False
     # An array of hstores keeps its order; its items come here one by one.
-    if debezium[0] == "[" and field != "value.data_collections":
+    is_hstore = HSTORE.fullmatch(field) and not debezium.startswith("[")
+    if not (is_hstore or UNORDERED_LIST.fullmatch(field)) or sorted(debezium) != sorted(ours):
         return False
     items = sorted_items(debezium)
     return items is not None and items == sorted_items(ours)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from parity.case import Case
+from parity.cases.deliberate import deliberate_cases
 from parity.cases.events import event_cases
 from parity.cases.modes import NO_SCHEMAS
 from parity.cases.outbox import outbox_cases
@@ -19,7 +20,7 @@ def without_schemas(case: Case) -> Case:
 
 def fixed_cases() -> list[Case]:
     compared = [*profile_cases(), *option_cases(), *event_cases(), *outbox_cases()]
-    return [*compared, *map(without_schemas, compared), *read_back_cases()]
+    return [*compared, *map(without_schemas, compared), *read_back_cases(), *deliberate_cases()]
 
 
 def short_round() -> list[Case]:
