@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from parity import json_text
-from parity.case import Case
+from parity.case import SYNC_TABLE, Case
 from parity.difference import ABSENT, KAFKA_NULL, Difference
 from parity.fields import FieldDifference, differing_fields
 from parity.masks import Masked, Masker
@@ -26,10 +26,16 @@ def compare(
     return [
         Difference(topic, *map(readable, (key, *found)))
         for topic in sorted(their_topics | our_topics)
+        if not is_unconverted_sync_topic(case, topic)
         for key, found in TopicComparison(case, topic, same_run).differences(
             their_topics[topic], our_topics[topic]
         )
     ]
+
+
+def is_unconverted_sync_topic(case: Case, topic: str) -> bool:
+    """Connect applies an outbox's StringConverter to the test's own table too, as Struct{...}."""
+    return topic.endswith(SYNC_TABLE) and "key.converter" in case.options
 
 
 def by_topic(records: Iterable[Masked]) -> defaultdict[str, list[Masked]]:
