@@ -1,12 +1,13 @@
 -- Values at the edges of their types.
-CREATE TABLE numbers (id int PRIMARY KEY, cash money, tiny numeric(2,5), single float4, wide float8, spot point);
+CREATE TABLE numbers (id int PRIMARY KEY, cash money, tiny numeric(2,5), single float4, wide float8, spot point,
+                      fixed numeric(5,2), free numeric);
 CREATE TABLE times (id int PRIMARY KEY, day date, clock time, clock_ms time(3), zoned_clock timetz,
                     stamp timestamp, stamp_ms timestamp(3), zoned timestamptz, span interval);
 CREATE TABLE others (id int PRIMARY KEY, shifted int[], bits varbit, stamps timestamp[], days date[]);
 CREATE PROCEDURE fill(base int) LANGUAGE sql AS $$
   INSERT INTO numbers VALUES
-    (base + 1, '92233720368547758.07', 0.00012, '1e-45', '5e-324', '(NaN,Infinity)'),
-    (base + 2, '-92233720368547758.08', 0, '1e10', '1e22', NULL);
+    (base + 1, '92233720368547758.07', 0.00012, '1e-45', '5e-324', '(NaN,Infinity)', 'NaN', 'Infinity'),
+    (base + 2, '-92233720368547758.08', 0, '1e10', '1e22', NULL, NULL, '-Infinity');
   INSERT INTO times VALUES
     (base + 1, 'infinity', '24:00', '24:00', '24:00Z', 'infinity', 'infinity', 'infinity', NULL),
     (base + 2, '-infinity', '23:59:59.999999', NULL, '24:00+02', '-infinity', '-infinity', '-infinity',

@@ -10,17 +10,11 @@ CREATE UNIQUE INDEX by_other_index_code ON by_other_index (code);
 ALTER TABLE by_other_index REPLICA IDENTITY USING INDEX by_other_index_code;
 CREATE TABLE keyless_full (LIKE by_default);
 ALTER TABLE keyless_full REPLICA IDENTITY FULL;
-CREATE TABLE by_nothing (LIKE by_default INCLUDING ALL);
-ALTER TABLE by_nothing REPLICA IDENTITY NOTHING;
-CREATE TABLE keyless (LIKE by_default);
 
 SELECT format($$INSERT INTO %s VALUES (1, 'a', 10, 'first'), (2, 'b', 20, NULL)$$, name)
-FROM unnest('{by_default,by_full,by_index,by_other_index,keyless_full,by_nothing,keyless}'::text[]) name
+FROM unnest('{by_default,by_full,by_index,by_other_index,keyless_full}'::text[]) name
 \gexec
 -- stream
-INSERT INTO by_nothing VALUES (3, 'c', 30, 'third');
-INSERT INTO keyless VALUES (3, 'c', 30, 'third'), (3, 'c', 30, 'third');
-
 SELECT format(statement, name)
 FROM unnest('{by_default,by_full,by_index,by_other_index,keyless_full}'::text[]) name,
      unnest(ARRAY[

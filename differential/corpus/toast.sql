@@ -1,4 +1,4 @@
--- Unchanged TOASTed values, of the types for which Debezium has a placeholder.
+-- Unchanged TOASTed values, of the types for which Debezium has a placeholder, less those in :dropped.
 CREATE EXTENSION hstore;
 CREATE EXTENSION citext;
 CREATE TABLE large (
@@ -19,6 +19,8 @@ SELECT 1, 0, t, t, to_json(t), to_jsonb(t), t::xml, t, t::bytea, hstore('k', t),
        array_fill(7, '{25}'), array_fill('2020-01-01'::date, '{50}'), array_fill(md5(t)::uuid, '{12}'), t
 FROM repeat('0123456789', 20) t;
 INSERT INTO large_full TABLE large;
+SELECT format('ALTER TABLE large DROP %I', name) FROM unnest(:'dropped'::text[]) name
+\gexec
 -- stream
 UPDATE large SET counter = 1;
 UPDATE large_full SET counter = 1;

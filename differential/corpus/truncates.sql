@@ -1,6 +1,7 @@
 CREATE TABLE parents (id int PRIMARY KEY);
 CREATE TABLE children (id serial PRIMARY KEY, parent int REFERENCES parents);
 CREATE TABLE keyless (note text);
+ALTER TABLE keyless REPLICA IDENTITY FULL;
 INSERT INTO parents VALUES (1);
 INSERT INTO children VALUES (1, 1);
 -- stream

@@ -17,9 +17,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class Deliberate:
-    """One difference that must occur. Everything but the name is compared exactly."""
+    """One difference that must occur. All its parts are compared exactly."""
 
-    name: str
     table: str
     key: str
     field: str

@@ -13,10 +13,7 @@ LEADING_CONTEXT = 40
 
 def format_verdict(case: Case, verdict: Verdict, verbose: bool) -> str:
     if verdict.has_passed:
-        names = ", ".join(dict.fromkeys(each.name for each in case.deliberate))
-        return f"ok    {case.name}: {verdict.records} records" + (
-            names and f"; deliberate: {names}"
-        )
+        return f"ok    {case.name}: {verdict.records} records"
     lines = [f"FAIL  {case.name}", *(f"    {problem}" for problem in verdict.problems)]
     if verbose:
         lines += [format_difference(each, 1, whole=True) for each in verdict.mismatches]

@@ -101,7 +101,7 @@ class VerdictTest(unittest.TestCase):
             self.assertFalse(judge(CASE, IMPLIED, records, records, True).has_passed)
 
     def test_a_deliberate_difference_must_be_exactly_so(self) -> None:
-        excuse = Deliberate("test", "items", '{"id":3}', "value.after.price", "1.50", "2")
+        excuse = Deliberate("items", '{"id":3}', "value.after.price", "1.50", "2")
         case = replace(CASE, deliberate=(excuse,))
         self.assertTrue(
             judge(case, IMPLIED, RECORDS, edited(CHANGE, b"1.50", b"2"), True).has_passed

@@ -30,7 +30,7 @@ def judge(
         *debezium_shortfalls(case, implied, debezium),
         *shortfalls("outbox_cdc", case, implied, ours),
         *(
-            f"{d.name}: expected {d.field} of {d.key} to be {d.debezium} there and {d.ours} here"
+            f"expected {d.field} of {d.key} to be {d.debezium} in Debezium and {d.ours} here"
             for d in case.deliberate
             if not any(map(d.covers, found))
         ),

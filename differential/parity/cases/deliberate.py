@@ -1,12 +1,169 @@
-from parity.case import Case
-from parity.cases.corpus import corpus
+"""Where Debezium corrupts a value or stops, and outbox_cdc does not follow it.
+
+Each case has one table, odd, with the row 1 by snapshot and the row 2 by stream.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from parity.case import PHASE_SEPARATOR, SYNC_TABLE, Case
 from parity.cases.column_types import DEFINITIONS
-def odd(cols, opts, name, upd=""):
-    s=DEFINITIONS+"CREATE TABLE odd (id int PRIMARY KEY, "+", ".join(f"{n} {t}" for n,t,v in cols)+");\n"
-    ins=lambda i: f"INSERT INTO odd VALUES ({i}, "+", ".join(v for n,t,v in cols)+");\n"
-    return Case(name, s+ins(1)+"-- stream\n"+ins(2)+upd, opts)
-COLS=[("nm","name","'x'"),("neg","numeric(3,-2)","0"),("nan","numeric(5,2)","'NaN'"),("inf","numeric","'Infinity'"),("tz","timetz","'01:00+15:59:59'"),("grid","int[]","'{{1,2},{3,4}}'"),("bits","bit(2)[]","'{10}'"),("boxes","box[]","ARRAY['(0,0),(1,1)'::box]"),("lines","line[]","ARRAY['{1,2,3}'::line]"),("moods","mood[]","'{ok,NULL}'"),("nans","numeric[]","'{NaN,1}'"),("f","float8","'2e23'")]
-def deliberate_cases():
-    pl=corpus("outbox_payloads").split("ARRAY[\n")
-    items=pl[1].split("\n])")[0].split(",\n")
-    return [odd(COLS,{}, "odd-values")]+[Case(f"odd-expand-{i+1}", pl[0]+"ARRAY[\n"+it+"\n])"+pl[1].split("\n])")[1], {"table.expand.json.payload":"true"}) for i,it in enumerate(items)]
+from parity.difference import ABSENT, Deliberate
+
+SNAPSHOT_KEY, STREAM_KEY = '{"id":1}', '{"id":2}'
+PLACEHOLDER = '"__debezium_unavailable_value"'
+PLACEHOLDER_BASE64 = '"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="'
+
+# A path below the column, Debezium's bytes there, and ours.
+Detail = tuple[str, str, str]
+
+
+def table(column: str, value: str) -> str:
+    return (
+        f"{DEFINITIONS}CREATE TABLE odd (id int PRIMARY KEY, v {column});\n"
+        f"INSERT INTO odd VALUES (1, {value});"
+    )
+
+
+def in_value(keys: Sequence[str], details: Sequence[Detail]) -> list[Deliberate]:
+    return [
+        Deliberate("odd", key, f"value.after.v{path}", debezium, ours)
+        for key in keys
+        for path, debezium, ours in details
+    ]
+
+
+def in_schema(details: Sequence[Detail]) -> list[Deliberate]:
+    return [
+        Deliberate("odd", key, f"value.schema.fields[{row}].fields[v]{path}", debezium, ours)
+        for key in (SNAPSHOT_KEY, STREAM_KEY)
+        for row in ("before", "after")
+        for path, debezium, ours in details
+    ]
+
+
+def corrupted(
+    name: str,
+    column: str,
+    value: str,
+    values: Sequence[Detail],
+    schema: Sequence[Detail] = (),
+    keys: Sequence[str] = (SNAPSHOT_KEY, STREAM_KEY),
+    options: Mapping[str, str] | None = None,
+) -> Case:
+    script = table(column, value) + PHASE_SEPARATOR + f"INSERT INTO odd VALUES (2, {value});\n"
+    deliberate = (*in_value(keys, values), *in_schema(schema))
+    return Case(f"differs-{name}", script, options or {}, deliberate=deliberate)
+
+
+def toasted(name: str, column: str, value: str, ours: str, options: Mapping[str, str]) -> Case:
+    """Debezium writes null for the unchanged value, which a consumer would store."""
+    script = (
+        f"CREATE TABLE odd (id int PRIMARY KEY, v {column});\n"
+        "ALTER TABLE odd ALTER v SET STORAGE EXTERNAL;\n"
+        f"INSERT INTO odd VALUES (1, {value});{PHASE_SEPARATOR}UPDATE odd SET id = id;\n"
+    )
+    deliberate = tuple(in_value([SNAPSHOT_KEY], [("", "null", ours)]))
+    return Case(f"differs-toast-{name}", script, options, deliberate=deliberate)
+
+
+def stops(
+    name: str,
+    setup: str,
+    statement: str,
+    error: str,
+    ours: Sequence[tuple[str, str]],
+    options: Mapping[str, str] | None = None,
+) -> Case:
+    """Only outbox_cdc delivers the statement's records, given as key and summary."""
+    deliberate = (
+        *(Deliberate("odd", key, "record", ABSENT, summary) for key, summary in ours),
+        Deliberate(SYNC_TABLE, STREAM_KEY, "record", ABSENT, '"c" null {"id":2}'),
+    )
+    script = setup + PHASE_SEPARATOR + statement + "\n"
+    return Case(
+        f"differs-{name}", script, options or {}, deliberate=deliberate, debezium_stops_with=error
+    )
+
+
+def corrupted_cases() -> list[Case]:
+    return [
+        corrupted("name", "name", "'x'", [("", "null", '"x"')], keys=[STREAM_KEY]),
+        corrupted("zone-seconds", "timetz", "'01:00+15:59:59'", [("", "null", '"09:00:01Z"')]),
+        corrupted("negative-scale", "numeric(3,-2)", "0", []),
+        corrupted(
+            "array-dimensions",
+            "int[]",
+            "'{{1,2},{3,4}}'",
+            [("[0]", "null", "[1,2]"), ("[1]", "null", "[3,4]")],
+        ),
+        corrupted("bit-array", "bit(2)[]", "'{10}'", [("", "null", '["Ag=="]')]),
+        corrupted(
+            "shape-array",
+            "line[]",
+            "ARRAY['{1,2,3}'::line]",
+            [("", "null", '[{"a":1.0,"b":2.0,"c":3.0}]')],
+        ),
+        corrupted("null-item", "mood[]", "'{ok,NULL}'", [("", "null", '["ok",null]')]),
+        corrupted(
+            "nan-item",
+            "numeric[]",
+            "'{NaN,1}'",
+            [("", "null", '[null,{"scale":0,"value":"AQ=="}]')],
+        ),
+    ]
+
+
+def toast_cases() -> list[Case]:
+    long_bytes = "repeat('x', 3000)::bytea"
+    return [
+        toasted(
+            "base64", "bytea", long_bytes, PLACEHOLDER_BASE64, {"binary.handling.mode": "base64"}
+        ),
+        toasted(
+            "bytea-array",
+            "bytea[]",
+            f"ARRAY[{long_bytes}]",
+            f"[{PLACEHOLDER}]",
+            {"binary.handling.mode": "hex"},
+        ),
+        toasted(
+            "date-array",
+            "date[]",
+            "array_fill('2020-01-01'::date, '{700}')",
+            f"[{PLACEHOLDER}]",
+            {"time.precision.mode": "isostring"},
+        ),
+        toasted("other-array", "float8[]", "array_fill(1, '{400}')", "?", {}),
+        toasted("numeric", "numeric", "repeat('7', 5000)::numeric", "?", {}),
+    ]
+
+
+def stop_cases() -> list[Case]:
+    return [
+        stops(
+            "required-nan",
+            table("numeric(5,2) NOT NULL", "1"),
+            "INSERT INTO odd VALUES (2, 'NaN');",
+            "null used for required field",
+            [],
+        ),
+        stops(
+            "nanosecond-filler",
+            table("timestamp NOT NULL", "'2020-01-01'"),
+            "DELETE FROM odd;",
+            "null used for required field",
+            [(SNAPSHOT_KEY, '"d" {"id":1,"v":0} null'), (SNAPSHOT_KEY, "(null)")],
+            {"time.precision.mode": "nanoseconds"},
+        ),
+        stops(
+            "long-interval",
+            table("interval", "'1 day'"),
+            "INSERT INTO odd VALUES (2, '2562047788:00:54');",
+            "interval",
+            [],
+        ),
+    ]
+
+
+def deliberate_cases() -> list[Case]:
+    return [*corrupted_cases(), *toast_cases(), *stop_cases()]

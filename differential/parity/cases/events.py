@@ -24,6 +24,7 @@ def event_cases() -> list[Case]:
         Case("orders", orders),
         Case("identities", corpus("identities")),
         Case("identities-in-order", corpus("identities"), partitions=1),
+        Case("inserts-only", corpus("inserts_only"), {"skipped.operations": "u,d"}),
         Case("keys", corpus("keys")),
         Case("key-columns", orders, {"message.key.columns": KEY_COLUMNS}),
         Case("no-tombstones", orders, {"tombstones.on.delete": "false"}),

@@ -43,6 +43,7 @@ def outbox_cases() -> list[Case]:
         Case("outbox-binary", bytea, BINARY),
         Case("outbox-expand", jsonb, EXPAND),
         Case("outbox-expand-text", text, EXPAND | KEEP_EMPTIES),
+        Case("outbox-expand-payloads", corpus("outbox_payloads"), EXPAND),
         Case("outbox-headers", jsonb, STRINGS | HEADERS),
         Case("outbox-envelope", jsonb, ENVELOPE),
         Case("outbox-envelope-expand", jsonb, ENVELOPE | EXPAND | TOMBSTONES),

@@ -8,6 +8,18 @@ from parity.cases.modes import combinations, profiles
 UNKNOWN_TYPES = {"include.unknown.datatypes": "true"}
 
 
+def toast_script(options: dict[str, str]) -> str:
+    """Without the columns for which Debezium has no placeholder under these options."""
+    binary_mode = options.get("binary.handling.mode", "bytes")
+    lacks_placeholder = {
+        "a_bytea": binary_mode.startswith("base64"),
+        "byteas": binary_mode != "bytes",
+        "dates": options.get("time.precision.mode") in ("connect", "isostring"),
+    }
+    dropped = ",".join(name for name, lacks in lacks_placeholder.items() if lacks)
+    return corpus("toast", dropped=f"{{{dropped}}}")
+
+
 def role_scripts(options: dict[str, str]) -> dict[str, str]:
     return {
         "types": type_tables.nullable_script(),
@@ -16,7 +28,7 @@ def role_scripts(options: dict[str, str]) -> dict[str, str]:
         "arrays": type_tables.arrays_script(),
         "key-types": type_tables.keys_script(),
         "function-defaults": corpus("function_defaults"),
-        "toast": corpus("toast"),
+        "toast": toast_script(options),
         "edges": corpus("edges"),
     }
 
