@@ -113,9 +113,9 @@ FAMILIES: dict[str, list[ColumnType]] = {
             ("1.5", "0"),
         ),
         ColumnType("numeric(5)", ("127", "128", "-129", "0", "99999"), draw.decimal(5, 0)),
-        ColumnType("numeric(38,10)", ("1.5", "0.0000000001", "-" + "9" * 28), draw.decimal(28, 10)),
+        ColumnType("numeric(38,10)", ("1.5", "0.0000000001", "-" + "9" * 28), draw.decimal(15, 10)),
         ColumnType(
-            "numeric", ("1.50", "0", "0.000", "1000", "-1e-20", "1e30"), draw.decimal(25, 12)
+            "numeric", ("1.50", "0", "0.000", "1000", "-1e-20", "1e30"), draw.decimal(15, 30)
         ),
         ColumnType("money", ("12.34", "0", "-0.01", "-1234567.89"), draw.decimal(12, 2)),
     ],

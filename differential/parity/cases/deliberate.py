@@ -12,6 +12,7 @@ from parity.difference import ABSENT, Deliberate
 SNAPSHOT_KEY, STREAM_KEY = '{"id":1}', '{"id":2}'
 PLACEHOLDER = '"__debezium_unavailable_value"'
 PLACEHOLDER_BASE64 = '"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="'
+PLACEHOLDER_DOUBLES = "[" + ",".join(f"{ord(each)}.0" for each in PLACEHOLDER[1:-1]) + "]"
 
 # A path below the column, Debezium's bytes there, and ours.
 Detail = tuple[str, str, str]
@@ -133,8 +134,14 @@ def toast_cases() -> list[Case]:
             f"[{PLACEHOLDER}]",
             {"time.precision.mode": "isostring"},
         ),
-        toasted("other-array", "float8[]", "array_fill(1, '{400}')", "?", {}),
-        toasted("numeric", "numeric", "repeat('7', 5000)::numeric", "?", {}),
+        toasted("other-array", "float8[]", "array_fill(1, '{400}')", PLACEHOLDER_DOUBLES, {}),
+        toasted(
+            "numeric",
+            "numeric",
+            "repeat('7', 5000)::numeric",
+            f'{{"scale":0,"value":{PLACEHOLDER_BASE64}}}',
+            {},
+        ),
     ]
 
 
@@ -145,7 +152,7 @@ def stop_cases() -> list[Case]:
             table("numeric(5,2) NOT NULL", "1"),
             "INSERT INTO odd VALUES (2, 'NaN');",
             "null used for required field",
-            [],
+            [(STREAM_KEY, '"c" null {"id":2,"v":null}')],
         ),
         stops(
             "nanosecond-filler",
@@ -160,7 +167,7 @@ def stop_cases() -> list[Case]:
             table("interval", "'1 day'"),
             "INSERT INTO odd VALUES (2, '2562047788:00:54');",
             "interval",
-            [],
+            [(STREAM_KEY, '"c" null {"id":2,"v":9223372036853999616}')],
         ),
     ]
 

@@ -1,4 +1,8 @@
-"""Makers of random values, in the text form that PostgreSQL reads."""
+"""Makers of random values, in the text form that PostgreSQL reads.
+
+Whatever may become a float stays under 1e7, and a double under 1e15. Above, the digits that Java
+prints depend on its version.
+"""
 
 import json
 from collections.abc import Callable
@@ -25,7 +29,6 @@ def decimal(whole_digits: int, fraction_digits: int) -> Maker:
     return make
 
 
-# Above these magnitudes, Java's digits depend on the version of the JDK.
 def real(random: Random) -> str:
     return repr(random.uniform(-1, 1) * 10.0 ** random.randint(-8, 7))
 
