@@ -2,10 +2,9 @@
 
 import argparse
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from parity.case import Case
-from parity.cases import long_round, short_round
+from parity.cases import long_round, matching, short_round
 from parity.cases.random_workload import random_case
 
 
@@ -50,13 +49,12 @@ def parse_arguments() -> Arguments:
     parser = build_parser()
     parsed = parser.parse_args()
     if parsed.case or parsed.seed:
-        chosen = {case.name: case for case in map(random_case, parsed.seed)}
+        known = long_round()
         for pattern in parsed.case:
-            matches = {case.name: case for case in long_round() if fnmatchcase(case.name, pattern)}
-            if not matches:
+            if not matching(known, pattern):
                 parser.error(f"no case matches {pattern}; see --long --list")
-            chosen |= matches
-        cases = list(chosen.values())
+        chosen = [*matching(known, *parsed.case), *map(random_case, parsed.seed)]
+        cases = list({case.name: case for case in chosen}.values())
     else:
         cases = long_round() if parsed.long else short_round()
 

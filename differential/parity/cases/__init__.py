@@ -1,6 +1,7 @@
-"""The rounds. Every case has schemas on, unless its name ends in -bare or it says otherwise."""
+"""The rounds. A fixed case has schemas on, and a twin whose name ends in -bare has them off."""
 
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from parity.case import Case
 from parity.cases.deliberate import deliberate_cases
@@ -12,20 +13,38 @@ from parity.cases.values import combination_cases, option_cases, profile_cases, 
 
 SHORT_SEEDS = 5
 LONG_SEEDS = 200
+SHORT_PROFILE_CASES = ("types-*", "*-adaptive")
+SHORT_BARE_CASES = ("types-adaptive", "transactions", "outbox-json", "outbox-envelope-expand")
+SHORT_READ_BACK_CASES = ("read-back-types", "read-back-edges", "read-back-messages")
+
+
+def matching(cases: list[Case], *patterns: str) -> list[Case]:
+    return [case for case in cases if any(fnmatchcase(case.name, each) for each in patterns)]
 
 
 def without_schemas(case: Case) -> Case:
     return replace(case, name=f"{case.name}-bare", options={**case.options, **NO_SCHEMAS})
 
 
-def fixed_cases() -> list[Case]:
-    compared = [*profile_cases(), *option_cases(), *event_cases(), *outbox_cases()]
-    return [*compared, *map(without_schemas, compared), *read_back_cases(), *deliberate_cases()]
-
-
 def short_round() -> list[Case]:
-    return [*fixed_cases(), *map(random_case, range(SHORT_SEEDS))]
+    fixed = matching(profile_cases(), *SHORT_PROFILE_CASES)
+    fixed += [*option_cases(), *event_cases(), *outbox_cases()]
+    return [
+        *fixed,
+        *map(without_schemas, matching(fixed, *SHORT_BARE_CASES)),
+        *deliberate_cases(),
+        *matching(read_back_cases(), *SHORT_READ_BACK_CASES),
+        *map(random_case, range(SHORT_SEEDS)),
+    ]
 
 
 def long_round() -> list[Case]:
-    return [*fixed_cases(), *combination_cases(), *map(random_case, range(LONG_SEEDS))]
+    fixed = [*profile_cases(), *option_cases(), *event_cases(), *outbox_cases()]
+    return [
+        *fixed,
+        *map(without_schemas, fixed),
+        *deliberate_cases(),
+        *read_back_cases(),
+        *combination_cases(),
+        *map(random_case, range(LONG_SEEDS)),
+    ]
