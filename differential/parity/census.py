@@ -44,8 +44,7 @@ class Census:
 
     def _is_event(self, line: str) -> bool:
         if line.startswith("message:"):
-            # The extension's own messages mark places in the WAL, and are no events.
-            return "prefix: outbox_cdc" not in line
+            return True
         change = ROW_CHANGE.match(line)
         if not change or not (table := self._tables.get(change[1].removeprefix("public."))):
             return False
