@@ -17,7 +17,6 @@ struct Messages
 	Pattern *outbox_prefixes;
 	Pattern *included_prefixes;
 	Pattern *excluded_prefixes;
-	Topic raw_topic;
 	Outbox *emitted_outbox;
 	JsonOutbox *json_outbox;
 
@@ -36,8 +35,6 @@ messages_create(const Capture *capture)
 	messages->outbox_prefixes = pattern_create_list(options->outbox.message_prefixes, true);
 	messages->included_prefixes = pattern_create_list(options->included_message_prefixes, true);
 	messages->excluded_prefixes = pattern_create_list(options->excluded_message_prefixes, true);
-	messages->raw_topic = (Topic){psprintf("%s." MESSAGE_TOPIC_SUFFIX, options->topic_prefix),
-								  options->topic_partitions, options->topic_replicas};
 	messages->emitted_outbox = emitted_outbox_create(options);
 	if (messages->outbox_prefixes != NULL)
 		messages->json_outbox = json_outbox_create(options);
@@ -82,16 +79,18 @@ messages_judge(Messages *messages, const Message *message, TransactionId xid)
 	if (pattern_matches(messages->outbox_prefixes, message->prefix))
 		return TransactionIdIsValid(xid) ? MESSAGE_JSON_OUTBOX : MESSAGE_REJECTED;
 
-	if (pattern_matches(messages->included_prefixes, message->prefix) &&
-		!pattern_matches(messages->excluded_prefixes, message->prefix))
-		return MESSAGE_RAW;
-	return MESSAGE_IGNORED;
+	if (messages->included_prefixes == NULL)
+		return MESSAGE_IGNORED;
+	return pattern_matches(messages->included_prefixes, message->prefix) &&
+				   !pattern_matches(messages->excluded_prefixes, message->prefix)
+			   ? MESSAGE_RAW
+			   : MESSAGE_FILTERED;
 }
 
 void
 messages_route(Messages *messages, Router *router, const Message *message, MessageFate fate)
 {
-	if (!router_begin_change(router, message->number))
+	if (fate == MESSAGE_FILTERED || !router_begin_change(router, message->number))
 		return;
 	if (fate == MESSAGE_EMITTED)
 		router_route_outbox(router, messages->emitted_outbox,
@@ -102,6 +101,6 @@ messages_route(Messages *messages, Router *router, const Message *message, Messa
 		router_route_outbox(router, messages->json_outbox->outbox, &messages->json_outbox->row);
 	}
 	else
-		router_route_message(router, &messages->raw_topic, messages->capture->options, message);
+		router_route_message(router, message);
 	router_end_change(router);
 }

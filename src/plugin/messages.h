@@ -15,6 +15,7 @@ typedef enum MessageFate
 	MESSAGE_REJECTED, /* it claims to be an outbox event, and cannot be one */
 	MESSAGE_EMITTED,
 	MESSAGE_JSON_OUTBOX,
+	MESSAGE_FILTERED, /* has no record, but its transaction counts as seen */
 	MESSAGE_RAW,
 } MessageFate;
 

@@ -33,6 +33,7 @@ typedef struct Plugin
 	Messages *messages;
 	Router *router;
 	MemoryContext change_context;
+	TimestampTz last_commit_time; /* or 0 */
 
 	/* Of the current transaction. */
 	uint64 changes;
@@ -73,7 +74,7 @@ create_plugin(LogicalDecodingContext *decoding)
 
 	encode_require_convertible_encoding();
 	plugin->sink = hosted_sink ? hosted_sink : line_sink_create(decoding);
-	plugin->relations = relation_cache_create(capture);
+	plugin->relations = relation_cache_create(capture, ROWS_FROM_WAL);
 	plugin->messages = messages_create(capture);
 	plugin->router = router_create(capture, get_database_name(MyDatabaseId), plugin->sink);
 	plugin->change_context =
@@ -105,10 +106,11 @@ on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 
 /* Put off until the first published change, since most transactions may have none. */
 static void
-begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn)
+begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr first_change)
 {
 	SourceTransaction source = {
 		.xid = txn->xid,
+		.first_change = first_change,
 		.commit_lsn = txn->final_lsn,
 		.commit_end = txn->end_lsn,
 		.commit_time = txn->xact_time.commit_time,
@@ -124,6 +126,7 @@ begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn)
 	if (hosted_sink == NULL)
 		plugin->guc_level = encode_pin_settings_locally();
 	plugin->publishing = true;
+	plugin->last_commit_time = source.commit_time;
 	router_begin_transaction(plugin->router, &source);
 }
 
@@ -132,6 +135,8 @@ on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr co
 {
 	Plugin *plugin = decoding->output_plugin_private;
 
+	if (plugin->publishing)
+		router_end_transaction(plugin->router, plugin->changes);
 	if (plugin->publishing && hosted_sink == NULL)
 		AtEOXact_GUC(false, plugin->guc_level);
 	OutputPluginUpdateProgress(decoding, !plugin->publishing);
@@ -164,7 +169,7 @@ static void
 publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRelation *entry,
 		const Change *change)
 {
-	begin_publishing(plugin, txn);
+	begin_publishing(plugin, txn, change->lsn);
 	if (hosted_watcher != NULL)
 		hosted_watcher(relation, change);
 	route(plugin, entry, change);
@@ -219,6 +224,18 @@ pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
 	return behavior != UPDATE_FATAL;
 }
 
+/* As with Debezium, even an operation that is skipped puts its transaction in the metadata. */
+static inline bool
+takes_operation(Plugin *plugin, const ReorderBufferTXN *txn, const CachedRelation *entry,
+				const Change *change)
+{
+	if (entry->operations & change->operation)
+		return true;
+	if (entry->table != NULL && (entry->table->options->skipped_operations & change->operation))
+		begin_publishing(plugin, txn, change->lsn);
+	return false;
+}
+
 static void
 act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 			  ReorderBufferChange *decoded)
@@ -226,7 +243,7 @@ act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 	Change change = {operation_of(decoded), decoded->lsn};
 	CachedRelation *entry = relation_cache_get(plugin->relations, relation, txn->final_lsn);
 
-	if (!(entry->operations & change.operation))
+	if (!takes_operation(plugin, txn, entry, &change))
 		return;
 	if (change.operation & OPERATIONS_NEEDING_IDENTITY)
 	{
@@ -257,14 +274,17 @@ on_change(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, Relation rela
 	MemoryContextReset(plugin->change_context);
 }
 
-/* One that is not transactional stands alone, at the start of its own WAL record. */
+/*
+ * One that is not transactional stands alone, at the start of its own WAL record. That has no time,
+ * so it takes the latest that is known.
+ */
 static void
 begin_lone_message(Plugin *plugin, const XLogReaderState *reader)
 {
 	SourceTransaction source = {
 		.commit_lsn = reader->ReadRecPtr,
 		.commit_end = reader->EndRecPtr,
-		.commit_time = GetCurrentTimestamp(),
+		.commit_time = plugin->last_commit_time ? plugin->last_commit_time : GetCurrentTimestamp(),
 	};
 
 	router_begin_transaction(plugin->router, &source);
@@ -291,7 +311,7 @@ on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr l
 	if (fate != MESSAGE_REJECTED && fate != MESSAGE_IGNORED)
 	{
 		if (transactional)
-			begin_publishing(plugin, txn);
+			begin_publishing(plugin, txn, lsn);
 		else
 			begin_lone_message(plugin, decoding->reader);
 		messages_route(plugin->messages, plugin->router, &message, fate);
@@ -335,7 +355,7 @@ on_truncate(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, int count,
 
 		count_change(plugin);
 		entry = relation_cache_get(plugin->relations, relations[i], txn->final_lsn);
-		if (!(entry->operations & OPERATION_TRUNCATE))
+		if (!takes_operation(plugin, txn, entry, &change))
 			continue;
 		if (entry->published_as != entry->relid)
 		{

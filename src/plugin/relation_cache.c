@@ -24,6 +24,7 @@
 struct RelationCache
 {
 	const Capture *capture;
+	RowOrigin origin;
 	MemoryContext context;
 	MemoryContextCallback on_destroy;
 	HTAB *entries;
@@ -78,7 +79,7 @@ register_callbacks(void)
 }
 
 RelationCache *
-relation_cache_create(const Capture *capture)
+relation_cache_create(const Capture *capture, RowOrigin origin)
 {
 	RelationCache *cache = palloc0(sizeof(RelationCache));
 	HASHCTL layout = {
@@ -88,6 +89,7 @@ relation_cache_create(const Capture *capture)
 	};
 
 	cache->capture = capture;
+	cache->origin = origin;
 	cache->context = CurrentMemoryContext;
 	cache->generation = STALE + 1;
 	cache->entries =
@@ -167,7 +169,7 @@ find_coverage(const Capture *capture, Oid relid, List *ancestors, XLogRecPtr com
 }
 
 static RoutedTable *
-route_changes(CachedRelation *entry, Relation relation, const Options *options)
+route_changes(CachedRelation *entry, Relation relation, RowOrigin origin, const Options *options)
 {
 	Relation published = RelationIdGetRelation(entry->published_as);
 	RoutedTable *table;
@@ -176,7 +178,7 @@ route_changes(CachedRelation *entry, Relation relation, const Options *options)
 		elog(ERROR, "could not open relation with OID %u", entry->published_as);
 	entry->has_identity = table_has_replica_identity(relation);
 	table = routed_table_create(relation, published, table_record_key(relation, published, options),
-								ROWS_FROM_WAL, options);
+								origin, options);
 	RelationClose(published);
 	return table;
 }
@@ -200,7 +202,7 @@ prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, 
 									  captured_as, options);
 	}
 	else
-		entry->table = route_changes(entry, relation, options);
+		entry->table = route_changes(entry, relation, cache->origin, options);
 	MemoryContextSwitchTo(scratch);
 }
 

@@ -28,7 +28,7 @@ typedef struct CachedRelation
 typedef struct RelationCache RelationCache;
 
 /* Lives as long as CurrentMemoryContext. */
-extern RelationCache *relation_cache_create(const Capture *capture);
+extern RelationCache *relation_cache_create(const Capture *capture, RowOrigin origin);
 
 /* The entry stays usable until the next call for the same relation. */
 extern CachedRelation *relation_cache_get(RelationCache *cache, Relation relation,

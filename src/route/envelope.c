@@ -11,11 +11,12 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "encode/json.h"
+#include "route/buffer.h"
 #include "route/envelope.h"
 
 struct Envelope
 {
+	const Options *options;
 	StringInfoData up_to_commit_time;
 	StringInfoData up_to_sequence;
 
@@ -36,12 +37,14 @@ append_text(StringInfo out, const StringInfoData *text)
 	json_write_raw(out, text->data, text->len);
 }
 
-static inline void
-append_number(StringInfo out, int64 number)
+static void
+append_name(const Envelope *envelope, StringInfo out, const char *name)
 {
-	char digits[MAXINT8LEN + 1];
+	int start = out->len;
 
-	json_write_raw(out, digits, pg_lltoa(number, digits));
+	json_write_text(out, name, (int) strlen(name));
+	if (escapes_astral(envelope->options))
+		json_escape_astral(out, start);
 }
 
 static void
@@ -59,21 +62,22 @@ append_fine_times(StringInfo out, int64 microseconds)
 }
 
 Envelope *
-envelope_create(const char *source_name, const char *database_name)
+envelope_create(const Options *options, const char *database_name)
 {
 	Envelope *envelope = palloc0(sizeof(Envelope));
 	StringInfo text = &envelope->up_to_commit_time;
 
+	envelope->options = options;
 	initStringInfo(text);
 	json_write_literal(text, ",\"source\":{\"version\":\"" OUTBOX_CDC_VERSION
 							 "\",\"connector\":\"postgresql\",\"name\":");
-	json_write_text(text, source_name, (int) strlen(source_name));
+	append_name(envelope, text, options->topic_prefix);
 	json_write_literal(text, ",\"ts_ms\":");
 
 	text = &envelope->up_to_sequence;
 	initStringInfo(text);
-	json_write_literal(text, "\",\"db\":");
-	json_write_text(text, database_name, (int) strlen(database_name));
+	json_write_literal(text, ",\"db\":");
+	append_name(envelope, text, database_name);
 	json_write_literal(text, ",\"sequence\":\"[");
 
 	initStringInfo(&envelope->before_first_lsn);
@@ -85,7 +89,7 @@ envelope_create(const char *source_name, const char *database_name)
 }
 
 static void
-append_origin(StringInfo out, const SourceTransaction *transaction)
+append_origin(const Envelope *envelope, StringInfo out, const SourceTransaction *transaction)
 {
 	if (transaction->origin == NULL)
 	{
@@ -93,38 +97,50 @@ append_origin(StringInfo out, const SourceTransaction *transaction)
 		return;
 	}
 	json_write_literal(out, ",\"origin\":");
-	json_write_text(out, transaction->origin, (int) strlen(transaction->origin));
+	append_name(envelope, out, transaction->origin);
 	json_write_literal(out, ",\"origin_lsn\":");
-	append_number(out, (int64) transaction->origin_lsn);
+	json_write_integer(out, (int64) transaction->origin_lsn);
+}
+
+/* Debezium leaves a change's marker null, and it is the schema's default that says "false". */
+static void
+append_marker(const Envelope *envelope, StringInfo out, SnapshotMarker marker)
+{
+	static const char *const names[] = {
+		[MARKER_FALSE] = "\"false\"",
+		[MARKER_TRUE] = "\"true\"",
+		[MARKER_FIRST] = "\"first\"",
+		[MARKER_FIRST_IN_TABLE] = "\"first_in_data_collection\"",
+		[MARKER_LAST_IN_TABLE] = "\"last_in_data_collection\"",
+		[MARKER_LAST] = "\"last\"",
+		[MARKER_INCREMENTAL] = "\"incremental\"",
+	};
+	const Options *options = envelope->options;
+
+	if (marker == MARKER_FALSE && options->schema_defaults && !options->replace_null_with_default)
+		json_write_literal(out, "null");
+	else
+		appendStringInfoString(out, names[marker]);
 }
 
 static void
 begin(Envelope *envelope, const SourceTransaction *transaction, uint64 xid, SnapshotMarker marker)
 {
-	static const char *const marker_names[] = {
-		[MARKER_FALSE] = "false",
-		[MARKER_TRUE] = "true",
-		[MARKER_FIRST] = "first",
-		[MARKER_FIRST_IN_TABLE] = "first_in_data_collection",
-		[MARKER_LAST_IN_TABLE] = "last_in_data_collection",
-		[MARKER_LAST] = "last",
-		[MARKER_INCREMENTAL] = "incremental",
-	};
 	int64 commit_time = transaction->commit_time + UNIX_EPOCH_OFFSET;
 	StringInfo text = &envelope->before_first_lsn;
 
 	resetStringInfo(text);
 	append_text(text, &envelope->up_to_commit_time);
-	append_number(text, commit_time / 1000);
-	json_write_literal(text, ",\"snapshot\":\"");
-	appendStringInfoString(text, marker_names[marker]);
+	json_write_integer(text, commit_time / 1000);
+	json_write_literal(text, ",\"snapshot\":");
+	append_marker(envelope, text, marker);
 	append_text(text, &envelope->up_to_sequence);
 	if (XLogRecPtrIsInvalid(envelope->previous_commit_end))
 		json_write_literal(text, "null,");
 	else
 	{
 		json_write_literal(text, "\\\"");
-		append_number(text, (int64) envelope->previous_commit_end);
+		json_write_integer(text, (int64) envelope->previous_commit_end);
 		json_write_literal(text, "\\\",");
 	}
 
@@ -137,7 +153,7 @@ begin(Envelope *envelope, const SourceTransaction *transaction, uint64 xid, Snap
 	resetStringInfo(text);
 	json_write_literal(text, ",\"txId\":");
 	if (xid != 0)
-		append_number(text, (int64) xid);
+		json_write_integer(text, (int64) xid);
 	else
 		json_write_literal(text, "null");
 	json_write_literal(text, ",\"lsn\":");
@@ -145,16 +161,18 @@ begin(Envelope *envelope, const SourceTransaction *transaction, uint64 xid, Snap
 	text = &envelope->after_second_lsn;
 	resetStringInfo(text);
 	json_write_literal(text, ",\"xmin\":null");
-	append_origin(text, transaction);
-	json_write_literal(text, "},\"transaction\":null");
+	append_origin(envelope, text, transaction);
+	json_write_literal(text, "},\"transaction\":");
 }
 
 void
 envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transaction)
 {
-	begin(envelope, transaction, transaction->xid, MARKER_FALSE);
-	if (TransactionIdIsValid(transaction->xid))
+	/* A lone message counts as its own commit. */
+	if (!TransactionIdIsValid(transaction->xid))
 		envelope->previous_commit_end = transaction->commit_end;
+	begin(envelope, transaction, transaction->xid, MARKER_FALSE);
+	envelope->previous_commit_end = transaction->commit_end;
 }
 
 void
@@ -175,7 +193,7 @@ refresh_clock_fields(Envelope *envelope)
 	envelope->clock_milliseconds = now / 1000;
 	resetStringInfo(text);
 	json_write_literal(text, "\",\"ts_ms\":");
-	append_number(text, envelope->clock_milliseconds);
+	json_write_integer(text, envelope->clock_milliseconds);
 	append_fine_times(text, now);
 	json_write_literal(text, "}");
 }
@@ -189,9 +207,24 @@ append_row(StringInfo out, const RoutedTable *table, const Row *row, const Row *
 		json_write_literal(out, "null");
 }
 
+static void
+append_order(StringInfo out, const EventOrder *order, Bytes lsn)
+{
+	json_write_literal(out, "{\"id\":\"");
+	json_write_integer(out, order->xid);
+	json_write_char(out, ':');
+	json_write_raw(out, lsn.data, lsn.length);
+	json_write_literal(out, "\",\"total_order\":");
+	json_write_integer(out, order->in_transaction);
+	json_write_literal(out, ",\"data_collection_order\":");
+	json_write_integer(out, order->in_collection);
+	json_write_char(out, '}');
+}
+
 /* The members "source" and "transaction". */
 static inline void
-append_source(const Envelope *envelope, XLogRecPtr position, Bytes table_fields, StringInfo out)
+append_source(const Envelope *envelope, XLogRecPtr position, Bytes table_fields,
+			  const EventOrder *order, StringInfo out)
 {
 	char quoted[MAXINT8LEN + 5] = "\\\"";
 	Bytes lsn = BYTES_LITERAL("null");
@@ -210,33 +243,42 @@ append_source(const Envelope *envelope, XLogRecPtr position, Bytes table_fields,
 	append_text(out, &envelope->before_second_lsn);
 	json_write_raw(out, lsn.data, lsn.length);
 	append_text(out, &envelope->after_second_lsn);
+	if (order != NULL)
+		append_order(out, order, lsn);
+	else
+		json_write_literal(out, "null");
 }
 
 void
 envelope_write(Envelope *envelope, const RoutedTable *table, const EnvelopeContent *content,
 			   StringInfo out)
 {
+	wrapper_open(table->value_wrapper, out);
 	json_write_literal(out, "{\"before\":");
 	append_row(out, table, content->before, NULL);
 	json_write_literal(out, ",\"after\":");
 	append_row(out, table, content->after, content->old_row);
-	append_source(envelope, content->lsn, table->source_fields, out);
+	append_source(envelope, content->lsn, table->source_fields, content->order, out);
 	json_write_literal(out, ",\"op\":\"");
 	json_write_char(out, content->op);
 	refresh_clock_fields(envelope);
 	append_text(out, &envelope->clock_fields);
+	wrapper_close(table->value_wrapper, out);
 }
 
 void
-envelope_write_message(Envelope *envelope, const Message *message, StringInfo out)
+envelope_write_message(Envelope *envelope, const Message *message, const EventOrder *order,
+					   StringInfo out)
 {
 	refresh_clock_fields(envelope);
 	json_write_literal(out, "{\"op\":\"m\",\"ts_ms\":");
-	append_number(out, envelope->clock_milliseconds);
-	append_source(envelope, message->lsn, BYTES_LITERAL(",\"schema\":\"\",\"table\":\"\""), out);
+	json_write_integer(out, envelope->clock_milliseconds);
+	append_source(envelope, message->lsn, BYTES_LITERAL(",\"schema\":\"\",\"table\":\"\""), order,
+				  out);
 	json_write_literal(out, ",\"message\":{\"prefix\":");
 	json_write_text(out, message->prefix, (int) strlen(message->prefix));
 	json_write_literal(out, ",\"content\":");
-	json_write_base64(out, message->content.data, message->content.length);
+	json_write_binary(out, message->content.data, message->content.length,
+					  envelope->options->values.binary_mode);
 	json_write_literal(out, "}}");
 }

@@ -13,7 +13,8 @@
 
 typedef struct SourceTransaction
 {
-	TransactionId xid;	   /* invalid for a message that is not transactional */
+	TransactionId xid; /* invalid for a message that is not transactional */
+	XLogRecPtr first_change;
 	XLogRecPtr commit_lsn; /* where the commit record starts */
 	XLogRecPtr commit_end;
 	TimestampTz commit_time;
@@ -44,9 +45,17 @@ typedef struct SnapshotRead
 
 typedef struct Envelope Envelope;
 
-extern Envelope *envelope_create(const char *source_name, const char *database_name);
+extern Envelope *envelope_create(const Options *options, const char *database_name);
 extern void envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transaction);
 extern void envelope_begin_snapshot(Envelope *envelope, const SnapshotRead *read);
+
+/* An event's place in its transaction, counted from 1. */
+typedef struct EventOrder
+{
+	TransactionId xid;
+	int64 in_transaction;
+	int64 in_collection;
+} EventOrder;
 
 /* Any of the rows may be NULL. old_row supplies the unchanged TOASTed values of "after". */
 typedef struct EnvelopeContent
@@ -56,6 +65,7 @@ typedef struct EnvelopeContent
 	const Row *before;
 	const Row *after;
 	const Row *old_row;
+	const EventOrder *order; /* NULL without transaction metadata */
 } EnvelopeContent;
 
 extern void envelope_write(Envelope *envelope, const RoutedTable *table,
@@ -70,6 +80,7 @@ typedef struct Message
 	uint64 number; /* among the transaction's changes */
 } Message;
 
-extern void envelope_write_message(Envelope *envelope, const Message *message, StringInfo out);
+extern void envelope_write_message(Envelope *envelope, const Message *message,
+								   const EventOrder *order, StringInfo out);
 
 #endif

@@ -13,6 +13,7 @@
 
 #include "config/pattern.h"
 #include "route/outbox_topics.h"
+#include "route/side_topic.h"
 
 #define ROUTE_SIZE 256
 #define MOST_CACHED_ROUTES 1024
@@ -86,11 +87,15 @@ is_reserved(const Options *options, const char *name)
 static bool
 looks_like_change_topic(const Options *options, const char *name)
 {
-	const char *prefix = psprintf("%s.", options->topic_prefix);
+	const char *prefix = psprintf("%s%s", options->topic_prefix, options->topic_delimiter);
 
-	return starts_with(name, prefix) && !starts_with(options->outbox.topic_replacement, prefix) &&
-		   (strchr(name + strlen(prefix), '.') != NULL ||
-			strcmp(name + strlen(prefix), MESSAGE_TOPIC_SUFFIX) == 0);
+	if (starts_with(options->outbox.topic_replacement, prefix))
+		return false;
+	return (starts_with(name, prefix) &&
+			strstr(name + strlen(prefix), options->topic_delimiter) != NULL) ||
+		   strcmp(name, message_topic_name(options)) == 0 ||
+		   (options->transaction_metadata && strcmp(name, transaction_topic_name(options)) == 0) ||
+		   (options->heartbeat_interval_ms > 0 && strcmp(name, heartbeat_topic_name(options)) == 0);
 }
 
 static const char *

@@ -12,7 +12,6 @@
 
 #define RECORD_MAX_HEADERS FRAME_MAX_RECORD_HEADERS
 #define EVENT_ID_HEADER "cdc_event_id"
-#define MESSAGE_TOPIC_SUFFIX "message"
 
 /* Without a terminator. Null if data is NULL. */
 typedef struct Bytes

@@ -5,20 +5,25 @@
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
-#include "encode/json.h"
+#include "route/buffer.h"
+#include "route/context_headers.h"
+#include "route/envelope_schema.h"
 #include "route/event_id.h"
 #include "route/router.h"
+#include "route/side_topic.h"
+#include "route/transaction_metadata.h"
 
-/* A buffer that one large row has grown past this is given back. */
-#define BUFFER_KEEP_LIMIT (1024 * 1024)
+/* Changes count from 1, and END follows the last. */
+#define NUMBER_OF_BEGIN 0
 
 struct Router
 {
 	RecordSink *sink;
 	Envelope *envelope;
 	const Capture *capture;
+	SideTopic *messages;
+	TransactionMetadata *metadata; /* or NULL */
+	bool counts_events;
 	XLogRecPtr commit_lsn;
 	uint64 change_number;
 	const SnapshotRead *snapshot; /* NULL for the stream */
@@ -36,21 +41,15 @@ router_create(const Capture *capture, const char *database_name, RecordSink *sin
 
 	router->sink = sink;
 	router->capture = capture;
-	router->envelope = envelope_create(capture->options->topic_prefix, database_name);
+	router->envelope = envelope_create(capture->options, database_name);
+	if (capture->options->transaction_metadata)
+		router->metadata = transaction_metadata_create(capture->options);
+	router->messages = side_topic_create(message_topic_name(capture->options), message_key_schema(),
+										 message_value_schema(capture->options), capture->options);
 	initStringInfo(&router->old_key);
 	initStringInfo(&router->new_key);
 	initStringInfo(&router->value);
 	return router;
-}
-
-void
-router_begin_transaction(Router *router, const SourceTransaction *transaction)
-{
-	if (router->sink->begin)
-		router->sink->begin(router->sink, transaction->xid, transaction->commit_end);
-	router->commit_lsn = transaction->commit_lsn;
-	event_id_format(router->event_id, router->capture->epoch, transaction->commit_lsn, 0);
-	envelope_begin_transaction(router->envelope, transaction);
 }
 
 void
@@ -111,10 +110,54 @@ put(Router *router, Record *record, EventPart part, const Options *options)
 	router->encoding = true;
 }
 
+static void
+put_boundary(Router *router, Record *record, uint64 number)
+{
+	if (!router_begin_change(router, number))
+		return;
+	put(router, record, PART_CHANGE, router->capture->options);
+	router_end_change(router);
+}
+
+void
+router_begin_transaction(Router *router, const SourceTransaction *transaction)
+{
+	Record record;
+
+	if (router->sink->begin)
+		router->sink->begin(router->sink, transaction->xid, transaction->commit_end);
+	router->commit_lsn = transaction->commit_lsn;
+	event_id_format(router->event_id, router->capture->epoch, transaction->commit_lsn, 0);
+	envelope_begin_transaction(router->envelope, transaction);
+
+	router->counts_events = router->metadata != NULL && TransactionIdIsValid(transaction->xid);
+	if (!router->counts_events)
+		return;
+	transaction_metadata_begin(router->metadata, transaction, &record);
+	put_boundary(router, &record, NUMBER_OF_BEGIN);
+}
+
+void
+router_end_transaction(Router *router, uint64 changes)
+{
+	Record record;
+
+	if (!router->counts_events)
+		return;
+	transaction_metadata_end(router->metadata, &record);
+	put_boundary(router, &record, changes + 1);
+}
+
+static inline const EventOrder *
+count_event(Router *router, Oid table)
+{
+	return router->counts_events ? transaction_metadata_count(router->metadata, table) : NULL;
+}
+
 /* A NULL content gives a tombstone. */
 static void
-put_record(Router *router, RoutedTable *table, EventPart part, Bytes key,
-		   const EnvelopeContent *content, const RecordHeader *other_key)
+put_record(Router *router, RoutedTable *table, EventPart part, Bytes key, EnvelopeContent *content,
+		   const RecordHeader *other_key)
 {
 	Record record;
 
@@ -124,12 +167,15 @@ put_record(Router *router, RoutedTable *table, EventPart part, Bytes key,
 	if (content != NULL)
 	{
 		record.op = content->op;
+		content->order = count_event(router, table->source.table);
 		resetStringInfo(&router->value);
 		envelope_write(router->envelope, table, content, &router->value);
 		record.value = (Bytes){router->value.data, router->value.len};
 	}
 	if (other_key != NULL)
 		record.headers[record.header_count++] = *other_key;
+	if (table->options->context_headers)
+		context_headers_insert(&record, record.header_count, table->options);
 	put(router, &record, part, table->options);
 }
 
@@ -175,19 +221,6 @@ key_changed(Bytes old_key, Bytes new_key)
 	return old_key.data != NULL && new_key.data != NULL && !bytes_equal(old_key, new_key);
 }
 
-static void
-trim_buffer(StringInfo buffer)
-{
-	if (unlikely(buffer->maxlen > BUFFER_KEEP_LIMIT))
-	{
-		MemoryContext previous = MemoryContextSwitchTo(GetMemoryChunkContext(buffer->data));
-
-		pfree(buffer->data);
-		initStringInfo(buffer);
-		MemoryContextSwitchTo(previous);
-	}
-}
-
 static char
 op_code(int operation)
 {
@@ -230,31 +263,26 @@ router_route_outbox(Router *router, Outbox *outbox, const Row *row)
 	Record record;
 
 	(void) outbox_build(outbox, row, &record);
+	(void) count_event(router, record.source ? record.source->table : InvalidOid);
+	if (record.source != NULL && outbox_options(outbox)->context_headers)
+		context_headers_insert(&record, 0, outbox_options(outbox));
 	put(router, &record, PART_CHANGE, outbox_options(outbox));
 }
 
 void
-router_route_message(Router *router, Topic *topic, const Options *options, const Message *message)
+router_route_message(Router *router, const Message *message)
 {
-	StringInfo key = &router->new_key;
+	StringInfo value = side_topic_begin_record(router->messages, encode_to_utf8(message->prefix));
 	Record record;
 
-	resetStringInfo(key);
-	json_write_literal(key, "{\"prefix\":");
-	json_write_text(key, message->prefix, (int) strlen(message->prefix));
-	json_write_literal(key, "}");
-	resetStringInfo(&router->value);
-	envelope_write_message(router->envelope, message, &router->value);
-
-	record_start(&record, topic);
-	record.key = (Bytes){key->data, key->len};
-	record.value = (Bytes){router->value.data, router->value.len};
-	put(router, &record, PART_CHANGE, options);
+	envelope_write_message(router->envelope, message, count_event(router, InvalidOid), value);
+	side_topic_end_record(router->messages, &record);
+	put(router, &record, PART_CHANGE, router->capture->options);
 }
 
 void
 router_end_change(Router *router)
 {
 	router->encoding = false;
-	trim_buffer(&router->value);
+	buffer_trim(&router->value);
 }

@@ -22,6 +22,9 @@ typedef struct Router Router;
 extern Router *router_create(const Capture *capture, const char *database_name, RecordSink *sink);
 extern void router_begin_transaction(Router *router, const SourceTransaction *transaction);
 
+/* Takes the number of its last change. A lone message needs no end. */
+extern void router_end_transaction(Router *router, uint64 changes);
+
 /*
  * Errors between these two are blamed on the change, whose number counts the transaction's changes
  * to all tables. The first returns false, and begins nothing, if an operator has skipped it.
@@ -31,8 +34,7 @@ extern void router_end_change(Router *router);
 
 extern void router_route(Router *router, RoutedTable *table, const Change *change);
 extern void router_route_outbox(Router *router, Outbox *outbox, const Row *row);
-extern void router_route_message(Router *router, Topic *topic, const Options *options,
-								 const Message *message);
+extern void router_route_message(Router *router, const Message *message);
 
 /* For a router that sees no transactions. It keeps the pointer. Outbox rows may follow too. */
 extern void router_begin_snapshot(Router *router, const SnapshotRead *read);

@@ -10,6 +10,8 @@
 #include "compat.h"
 #include "encode/json.h"
 #include "encode/names.h"
+#include "route/buffer.h"
+#include "route/envelope_schema.h"
 #include "route/table.h"
 
 Topic
@@ -145,13 +147,9 @@ routed_table_create(Relation stored, Relation published, RecordKey key, RowOrigi
 		require_distinct_names(table->key_columns, table->key_count, source.name);
 	}
 	if (options->key_schemas && table->key_count > 0)
-	{
-		StringInfoData wrapper;
-
-		initStringInfo(&wrapper);
-		connect_begin_wrapper(routed_table_key_schema(table), &wrapper);
-		table->key_wrapper = bytes_from_buffer(&wrapper);
-	}
+		table->key_wrapper = wrapper_for(routed_table_key_schema(table));
+	if (options->value_schemas)
+		table->value_wrapper = wrapper_for(envelope_schema(table));
 	return table;
 }
 
@@ -232,17 +230,14 @@ routed_table_write_row(const RoutedTable *table, const Row *row, const Row *old_
 void
 routed_table_write_key(const RoutedTable *table, const Row *row, const Row *old_row, StringInfo out)
 {
-	bool wrapped = table->key_wrapper.data != NULL;
 	int start;
 
-	if (wrapped)
-		json_write_raw(out, table->key_wrapper.data, table->key_wrapper.length);
+	wrapper_open(table->key_wrapper, out);
 	start = out->len;
 	write_object(table->key_columns, table->key_count, row, old_row, out);
 	if (escapes_astral(table->options))
 		json_escape_astral(out, start);
-	if (wrapped)
-		json_write_char(out, '}');
+	wrapper_close(table->key_wrapper, out);
 }
 
 void

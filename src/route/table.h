@@ -35,6 +35,7 @@ typedef struct RoutedTable
 	RoutedColumn *key_columns;
 	RoutedColumn *header_key_columns;
 	Bytes key_wrapper; /* {"schema":...,"payload": or null */
+	Bytes value_wrapper;
 } RoutedTable;
 
 extern Topic table_topic(Oid table, const Options *options);

@@ -154,7 +154,8 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 					Relation part, bool keyless)
 {
 	ChunkWriter *writer = palloc0(sizeof(ChunkWriter));
-	CachedRelation *routing = relation_cache_get(relation_cache_create(source->capture), part, 0);
+	CachedRelation *routing =
+		relation_cache_get(relation_cache_create(source->capture, ROWS_FROM_SNAPSHOT), part, 0);
 
 	if (routing->table == NULL && routing->outbox == NULL)
 		return NULL;

@@ -240,6 +240,7 @@ outbox_cdc_reader_main(Datum segment_handle)
 	requests = shm_mq_attach(reader_request_queue(setup), segment, NULL);
 	replies = shm_mq_attach(reader_reply_queue(setup), segment, NULL);
 
+	run_id_adopt(setup->run_id);
 	process_connect(setup->database);
 	MemoryContextSwitchTo(TopMemoryContext);
 	process_run_transaction(read_configuration, setup);

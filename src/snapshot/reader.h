@@ -8,6 +8,7 @@
 
 #include "storage/shm_mq.h"
 
+#include "route/context_headers.h"
 #include "state/shared.h"
 
 /* Two chunks fit, so the reader seldom waits to hand one over. */
@@ -20,6 +21,7 @@ typedef struct ReaderSetup
 	Oid database;
 	NameData pipeline_name;
 	char pipeline_id[PIPELINE_ID_SIZE];
+	char run_id[RUN_ID_SIZE];
 } ReaderSetup;
 
 #define READER_SEGMENT_SIZE (MAXALIGN(sizeof(ReaderSetup)) + REQUEST_QUEUE_SIZE + REPLY_QUEUE_SIZE)

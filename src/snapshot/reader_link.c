@@ -43,6 +43,7 @@ reader_link_open(const Pipeline *pipeline)
 	setup->database = MyDatabaseId;
 	namestrcpy(&setup->pipeline_name, pipeline->name);
 	strlcpy(setup->pipeline_id, pipeline->id, sizeof(setup->pipeline_id));
+	strlcpy(setup->run_id, run_id(), sizeof(setup->run_id));
 	shm_mq_set_sender(shm_mq_create(reader_request_queue(setup), REQUEST_QUEUE_SIZE), MyProc);
 	shm_mq_set_receiver(shm_mq_create(reader_reply_queue(setup), REPLY_QUEUE_SIZE), MyProc);
 

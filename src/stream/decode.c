@@ -17,6 +17,7 @@
 #include "state/table_counters.h"
 #include "stream/commit_gate.h"
 #include "stream/decode.h"
+#include "stream/heartbeat.h"
 #include "stream/horizon.h"
 #include "stream/merge.h"
 #include "stream/pump.h"
@@ -116,9 +117,11 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 	while (GetFlushRecPtr(NULL) < needed)
 	{
 		XLogRecPtr flushed;
+		long until_heartbeat;
 		long timeout;
 
 		/* These may consume a wake-up, so the WAL is looked at again before waiting. */
+		until_heartbeat = heartbeat_consider();
 		pump_flush();
 		horizon_advance(decoding->reorder, wal_limits);
 		timeout = step_snapshots();
@@ -126,7 +129,7 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 		if (pg_atomic_read_u64(&self->latest_commit) > flushed)
 			timeout = Min(timeout, UNFLUSHED_COMMIT_POLL_MS);
 		if (flushed < needed)
-			pump_wait(timeout);
+			pump_wait(Min(timeout, until_heartbeat));
 	}
 	return read_local_xlog_page(reader, page, length, record, buffer);
 }
@@ -147,6 +150,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 										 .segment_close = wal_segment_close),
 							  NULL, NULL, NULL);
 	XLogBeginRead(decoding->reader, MyReplicationSlot->data.restart_lsn);
+	heartbeat_start(capture->options);
 	pump_begin_streaming();
 	merge_let_outboxes_lead();
 
@@ -169,6 +173,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 		CHECK_FOR_INTERRUPTS();
 		if (count % WAL_RECORDS_PER_PULSE == 0)
 		{
+			(void) heartbeat_consider();
 			(void) step_snapshots();
 			sink_pulse(&sink);
 		}
