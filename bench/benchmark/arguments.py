@@ -46,7 +46,7 @@ def parse_arguments() -> Arguments:
         "--rows",
         type=positive_integer,
         default=1_000_000,
-        help="rows in a backlog (default %(default)s); huge-transaction has ten times as many",
+        help="rows in a backlog (default %(default)s); some workloads have a multiple",
     )
     add(
         "--seconds",

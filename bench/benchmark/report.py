@@ -14,6 +14,7 @@ class Metric:
 
 
 EVENTS_PER_SECOND = Metric("events/s", 0)
+ROWS_PER_SECOND = Metric("snapshot rows/s", 0)
 CPU_PER_EVENT = Metric("CPU per event, µs", 2)
 PEAK_MEMORY = Metric("peak private memory, MB", 1)
 VALUE_SIZE = Metric("bytes per value", 0)

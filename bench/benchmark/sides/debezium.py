@@ -13,10 +13,16 @@ from servers.waiting import wait_until
 
 SETTINGS_DIR = Path(__file__).parents[2] / "debezium"
 
+BACKENDS = """
+    SELECT ARRAY(SELECT pid FROM pg_stat_activity
+                 WHERE backend_type = 'client backend' AND application_name LIKE 'Debezium%%')
+"""
+
 
 class Debezium:
     name = "debezium"
     roles = frozenset({"JVM", "walsender"})
+    snapshot_roles = frozenset({"JVM", "backend"})
 
     def __init__(self, directory: Path, brokers: str) -> None:
         self._pipeline = ""
@@ -31,18 +37,25 @@ class Debezium:
         )
 
     def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
+        self._configure(pipeline, table, tuning, "no_data")
+        wait_until("Debezium to stream", self._is_streaming)
+
+    def start_snapshot(self, pipeline: str, table: str) -> None:
+        self._configure(pipeline, table, "throughput", "initial")
+
+    def _configure(self, pipeline: str, table: str, tuning: Tuning, snapshot_mode: str) -> None:
         self._pipeline = pipeline
         settings = {
             **json.loads((SETTINGS_DIR / "connector.json").read_text()),
             **json.loads((SETTINGS_DIR / f"{tuning}.json").read_text()),
             **database_settings(os.environ["PGDATABASE"]),
             "table.include.list": table,
+            "snapshot.mode": snapshot_mode,
             "topic.prefix": pipeline,
             "slot.name": pipeline,
             "publication.name": pipeline,
         }
         self._request("PUT", "/config", settings)
-        wait_until("Debezium to stream", self._is_streaming)
 
     def pause(self) -> None:
         # Connect's own pause would leave Debezium reading the WAL into its queue.
@@ -63,6 +76,8 @@ class Debezium:
         processes = {self._connect.process.pid: "JVM"}
         if walsender := self._sampler_database.slot_holder(self._pipeline):
             processes[walsender] = "walsender"
+        for backend in self._sampler_database.value(BACKENDS):
+            processes[backend] = "backend"
         return processes
 
     def raise_if_failed(self) -> None:

@@ -20,16 +20,35 @@ PROCESSES = """
 class OutboxCdc:
     name = "outbox_cdc"
     roles = frozenset({"launcher", "manager", "worker", "publisher"})
+    snapshot_roles = roles | {"reader"}
 
     def __init__(self, brokers: str, options: dict[str, str]) -> None:
         self._options = {"kafka.bootstrap.servers": brokers, **options}
-        self._pipeline = ""
+        self.pipeline = ""
         self._database = Database()
         self._sampler_database = Database()
         self._database.execute("CREATE EXTENSION outbox_cdc")
 
     def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
         self._create(pipeline, [table], self._options)
+
+    def start_snapshot(self, pipeline: str, table: str) -> None:
+        self._define(pipeline, [table], self._options)
+
+    def add_table(self, table: str) -> None:
+        """Does not wait for its snapshot."""
+        self._database.execute("SELECT cdc_add_table(%s, %s::regclass)", self.pipeline, table)
+
+    def wait_for_snapshot(self, table: str) -> float:
+        """Returns when it ended, in seconds since the epoch."""
+        self._wait_until_streaming()
+        return float(
+            self._database.value(
+                "SELECT extract(epoch FROM finished_at) FROM cdc_snapshot_status()"
+                " WHERE tbl = %s::regclass",
+                table,
+            )
+        )
 
     def create_for_outbox(self, pipeline: str) -> None:
         """It captures no table yet, and sends events to PIPELINE.AGGREGATETYPE."""
@@ -39,7 +58,7 @@ class OutboxCdc:
     def add_outbox(self, table: str, options: dict[str, str]) -> None:
         self._database.execute(
             "SELECT cdc_add_outbox(%s, %s::regclass, %s::jsonb)",
-            self._pipeline,
+            self.pipeline,
             table,
             json.dumps(options),
         )
@@ -47,14 +66,14 @@ class OutboxCdc:
 
     def pause(self) -> None:
         slot = self._status()["slot_name"]
-        self._database.execute("SELECT cdc_pause(%s)", self._pipeline)
+        self._database.execute("SELECT cdc_pause(%s)", self.pipeline)
         wait_until("the worker to release its slot", lambda: not self._database.slot_holder(slot))
 
     def resume(self) -> None:
-        self._database.execute("SELECT cdc_resume(%s)", self._pipeline)
+        self._database.execute("SELECT cdc_resume(%s)", self.pipeline)
 
     def drop(self) -> None:
-        self._database.execute("SELECT cdc_drop(%s)", self._pipeline)
+        self._database.execute("SELECT cdc_drop(%s)", self.pipeline)
         wait_until(
             "the slot to be dropped",
             lambda: not self._database.value("SELECT count(*) FROM pg_replication_slots"),
@@ -72,21 +91,24 @@ class OutboxCdc:
         """Its processes belong to the server."""
 
     def _create(self, pipeline: str, tables: list[str], options: dict[str, str]) -> None:
-        self._pipeline = pipeline
+        self._define(pipeline, tables, options)
+        self._wait_until_streaming()
+
+    def _define(self, pipeline: str, tables: list[str], options: dict[str, str]) -> None:
+        self.pipeline = pipeline
         self._database.execute(
             "SELECT cdc_create(%s, %s::regclass[], %s::jsonb)",
             pipeline,
             tables,
             json.dumps(options),
         )
-        self._wait_until_streaming()
 
     def _wait_until_streaming(self) -> None:
-        if not self._database.value("SELECT cdc_wait(%s)", self._pipeline):
+        if not self._database.value("SELECT cdc_wait(%s)", self.pipeline):
             raise BenchmarkError(f"the pipeline did not start: {self._status()}")
 
     def _status(self) -> dict[str, str]:
         status: dict[str, str] = self._database.value(
-            "SELECT to_json(status) FROM cdc_status() AS status WHERE name = %s", self._pipeline
+            "SELECT to_json(status) FROM cdc_status() AS status WHERE name = %s", self.pipeline
         )
         return status

@@ -10,9 +10,13 @@ class Side(Protocol):
 
     name: str
     roles: frozenset[str]
+    snapshot_roles: frozenset[str]
 
     def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
         """Returns once later commits are sure to be captured."""
+
+    def start_snapshot(self, pipeline: str, table: str) -> None:
+        """Creates a pipeline that sends the existing rows, and does not wait for them."""
 
     def pause(self) -> None:
         """Returns once nothing reads the slot."""

@@ -57,6 +57,16 @@ def inserted_at(record: Message) -> float:
     return int(field[1]) / 1e6
 
 
+def summarize(trips: list[Trip]) -> report.Figures:
+    milliseconds = [(trip.received_at - trip.inserted_at) * 1000 for trip in trips]
+    percentiles = statistics.quantiles(milliseconds, n=100)
+    return {
+        report.LATENCY_P50: percentiles[49],
+        report.LATENCY_P99: percentiles[98],
+        report.COMMIT_RATE: len(trips) / (trips[-1].inserted_at - trips[0].inserted_at),
+    }
+
+
 @dataclass(frozen=True)
 class Latency:
     transactions_per_second: int
@@ -67,23 +77,19 @@ class Latency:
         return f"commit to consumer at {rate:,} transactions/s, for {rig.seconds} s"
 
     def run(self, rig: Rig, side: Side) -> report.Figures:
+        with rig.pipeline(side, "latency") as topic:
+            return summarize(self.make_trips(rig, topic))
+
+    def make_trips(self, rig: Rig, topic: Topic) -> list[Trip]:
+        """Those after the load has settled."""
         rate = self.transactions_per_second
         per_client = rate * (SETTLING_SECONDS + rig.seconds) // CLIENTS
-        with rig.pipeline(side, "latency") as topic:
-            topic.start_reading()
-            with self._start_load(per_client) as pgbench:
-                trips = receive(topic, per_client * CLIENTS)
-            if pgbench.returncode != 0:
-                raise BenchmarkError("pgbench failed")
-
-        trips = trips[rate * SETTLING_SECONDS :]
-        milliseconds = [(trip.received_at - trip.inserted_at) * 1000 for trip in trips]
-        percentiles = statistics.quantiles(milliseconds, n=100)
-        return {
-            report.LATENCY_P50: percentiles[49],
-            report.LATENCY_P99: percentiles[98],
-            report.COMMIT_RATE: len(trips) / (trips[-1].inserted_at - trips[0].inserted_at),
-        }
+        topic.start_reading()
+        with self._start_load(per_client) as pgbench:
+            trips = receive(topic, per_client * CLIENTS)
+        if pgbench.returncode != 0:
+            raise BenchmarkError("pgbench failed")
+        return trips[rate * SETTLING_SECONDS :]
 
     def _start_load(self, transactions_per_client: int) -> subprocess.Popen[str]:
         pgbench = subprocess.Popen(
