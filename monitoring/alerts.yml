@@ -46,7 +46,9 @@ groups:
           summary: "Pipeline {{ $labels.pipeline }} has a lasting warning. cdc_status() says which."
 
       - alert: OutboxCdcPipelineLagging
-        expr: outbox_cdc_lag_seconds > 300 and ignoring (state) outbox_cdc_state{state="streaming"} == 1
+        expr: >-
+          outbox_cdc_lag_seconds > 300
+            and ignoring (state) outbox_cdc_state{state=~"streaming|snapshotting"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -27,20 +27,23 @@ subtest 'the example' => sub {
 	is($node->sql(q{SELECT cdc_wait('shop')}), 't', 'cdc_wait() is true');
 	$node->sql(q{INSERT INTO customers VALUES (1, 'Ada')});
 
-	ok(eventually(sub { scalar $kafka->records('shop.public.customers') }),
+	ok(eventually(sub { $kafka->records('shop.public.customers') > 1 }),
 		'the insert arrives with no further call');
 	my @records = $kafka->records('shop.public.customers');
-	is_deeply(summaries(@records), ['c {"id":1}'], 'it is alone in its topic');
-	is_deeply($records[0]->after, { id => 1, name => 'Ada' }, 'it holds the row');
+	is_deeply(summaries(@records), [ 'r {"id":0}', 'c {"id":1}' ], 'it follows the existing row');
+	is_deeply($records[1]->after, { id => 1, name => 'Ada' }, 'it holds the row');
 	is_deeply(
-		[ @{ $records[0]->envelope->{source} }{qw(connector name db schema table)} ],
+		[ @{ $records[1]->envelope->{source} }{qw(connector name db schema table)} ],
 		[qw(postgresql shop postgres public customers)],
 		'it names its source');
 	like($node->sql('SELECT name, state, lag_bytes FROM cdc_status()'),
 		qr/\Ashop\|streaming\|\d+\z/, 'the status says streaming');
 	$shop->reaches_status(
-		{ health => 'ok', reason => undef, active => 1, lag_bytes => 0, events_published => 1 },
-		'and comes to show one event and no lag');
+		{ health => 'ok', reason => undef, active => 1, lag_bytes => 0, events_published => 2 },
+		'and comes to show two events and no lag');
+
+	# What follows is about changes alone.
+	$shop->call('alter', { 'snapshot.mode' => 'no_data' });
 };
 
 subtest 'each kind of change' => sub {

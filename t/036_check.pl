@@ -119,7 +119,7 @@ subtest 'the server' => sub {
 		{
 			status => qr/slot_missing/,
 			wal_level => qr/replica .*logical/,
-			max_worker_processes => qr/3 of 2/,
+			max_worker_processes => qr/4 of 2/,
 			max_replication_slots => qr/1 of 0/
 		},
 		'settings that are too low');

@@ -85,7 +85,7 @@ sub run_case
 	my $pipeline = $node->pipeline(
 		label => $table,
 		tables => [$table],
-		options => { 'topic.partitions' => 1, 'snapshot.max.rows.per.second' => $ROWS / 4 });
+		options => { 'snapshot.mode' => 'initial', 'topic.partitions' => 1, 'snapshot.max.rows.per.second' => $ROWS / 4 });
 
 	srand $seed;
 	$churn->start;

@@ -135,6 +135,7 @@ commit_decision(void *argument)
 	slot_store_break(start->pipeline);
 	if (start->resnapshot)
 		snapshot_queue_again(start->pipeline, !start->resnapshot_unasked);
+	snapshot_queue_take_up(start->pipeline);
 	history_add(start->pipeline, start->kind, start->from, start->to, start->detail);
 }
 

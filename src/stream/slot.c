@@ -89,6 +89,7 @@ record_start(void *pipeline)
 {
 	slot_store_break(pipeline);
 	snapshot_queue_remaining(pipeline);
+	snapshot_queue_take_up(pipeline);
 }
 
 void

@@ -26,7 +26,8 @@ sub _literal
 #   database  default: postgres
 #   broker    default: the shared one
 #   tables    an array of names
-#   options   a hash, to which the broker's address is added
+#   options   a hash, to which the broker's address is added. Its snapshot.mode is no_data
+#             unless it says otherwise, so that a test sees only the changes that it makes
 sub new
 {
 	my ($class, $node, %parameters) = @_;
@@ -81,7 +82,10 @@ sub create_sql
 	my $tables = join ',', map { q{"} . s/(["\\])/\\$1/gr . q{"} } @{ $self->{tables} };
 
 	return $self->call_sql('create', "{$tables}",
-		{ 'kafka.bootstrap.servers' => $self->{broker}->address, %{ $self->{options} } });
+		{
+			'kafka.bootstrap.servers' => $self->{broker}->address,
+			'snapshot.mode' => 'no_data',
+			%{ $self->{options} } });
 }
 
 # Returns once changes are being captured.
