@@ -7,3 +7,4 @@ $$;
 -- stream
 SELECT emit(1, '1', to_json('{"total": 19.5}'::text));
 SELECT emit(2, 'key "é"', to_json('plain text'::text));
+SELECT emit(3, '1', '{"total": 19.5, "lines": [{"sku": "é"}], "gone": null}');

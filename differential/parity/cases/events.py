@@ -27,6 +27,8 @@ def event_cases() -> list[Case]:
         Case("inserts-only", corpus("inserts_only"), {"skipped.operations": "u,d"}),
         Case("keys", corpus("keys")),
         Case("key-columns", orders, {"message.key.columns": KEY_COLUMNS}),
+        Case("key-outside-identity", orders, {"message.key.columns": "public.lines:sku"}),
+        Case("small-chunks", corpus("keys"), {"incremental.snapshot.chunk.size": "1"}),
         Case("no-tombstones", orders, {"tombstones.on.delete": "false"}),
         Case("no-context-headers", orders, {"extended.headers.enabled": "false"}),
         Case("no-snapshot", orders, {"snapshot.mode": "no_data"}),

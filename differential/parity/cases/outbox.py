@@ -2,6 +2,7 @@
 
 from parity.case import Case
 from parity.cases.corpus import corpus
+from parity.cases.events import HEARTBEATS, METADATA
 
 STRINGS = {"key.converter": "string", "value.converter": "string"}
 BINARY = {"key.converter": "string", "value.converter": "binary"}
@@ -26,7 +27,13 @@ OWN_COLUMNS = {
     "route.topic.regex": "(?<site>[^-]*)-(.*)",
     "route.topic.replacement": "events.$2.${site}",
 }
+TYPED_COLUMNS = "tenant amount ratio context signature tags priority day sent created"
+NANOSECONDS = {"time.precision.mode": "nanoseconds", "table.field.event.timestamp": "created"}
 MESSAGES = {"outbox.message.prefixes": "events"}
+
+
+def all_placed_in(place: str) -> dict[str, str]:
+    return {PLACEMENT: ",".join(f"{column}:{place}" for column in TYPED_COLUMNS.split())}
 
 
 def outbox_cases() -> list[Case]:
@@ -34,6 +41,7 @@ def outbox_cases() -> list[Case]:
         corpus("outbox", payload_type=name) for name in ("jsonb", "json", "text", "bytea")
     )
     columns, messages = corpus("outbox_columns"), corpus("outbox_messages")
+    types = corpus("outbox_types")
     return [
         Case("outbox-json", jsonb),
         Case("outbox-json-text", text),
@@ -53,6 +61,10 @@ def outbox_cases() -> list[Case]:
         Case("outbox-timestamp-ms", jsonb, {"table.field.event.timestamp": "created_ms"}),
         Case("outbox-columns", columns, OWN_COLUMNS),
         Case("outbox-columns-string", columns, OWN_COLUMNS | STRINGS | TOMBSTONES),
+        Case("outbox-types-headers", types, all_placed_in("header") | NANOSECONDS),
+        Case("outbox-types-envelope", types, all_placed_in("envelope")),
+        Case("outbox-types-nulls", types, {"replace.null.with.default": "false"}),
+        Case("outbox-transactions", types, METADATA | HEARTBEATS),
         Case("outbox-messages", messages, MESSAGES),
         Case("outbox-messages-string", messages, MESSAGES | STRINGS),
     ]

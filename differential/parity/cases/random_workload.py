@@ -6,9 +6,12 @@ from random import Random
 from parity.case import PHASE_SEPARATOR, Case
 from parity.cases.column_types import ALL_TYPES, DEFINITIONS, ColumnType, literal
 from parity.cases.modes import MODES
+from parity.cases.random_values import text
 from parity.cases.type_tables import array_literal, create
 
 TRANSACTIONS = 40
+# Often long enough to be TOASTed.
+LONG_TEXT = ColumnType("text", ("short",), text(4000))
 FLAGS = (
     "key.schemas.enable",
     "value.schemas.enable",
@@ -104,7 +107,7 @@ class Workload:
 
     def _column(self, number: int, is_identity_full: bool) -> Column:
         random = self._random
-        column_type = random.choice(ALL_TYPES)
+        column_type = LONG_TEXT if random.random() < 0.05 else random.choice(ALL_TYPES)
         is_array = column_type.has_array and random.random() < 0.25
         may_be_required = is_identity_full or column_type.has_filler(self._options)
         is_required = may_be_required and random.random() < 0.3

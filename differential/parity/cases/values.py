@@ -53,6 +53,8 @@ def option_cases() -> list[Case]:
         Case("nulls-kept", scripts["defaults"], {"replace.null.with.default": "false"}),
         Case("placeholder", toast, {"unavailable.value.placeholder": "gone"}),
         Case("placeholder-hex", toast, {"unavailable.value.placeholder": "hex:414243"}),
+        Case("toasted-key", corpus("toasted_key")),
+        Case("catalog", corpus("catalog")),
         Case("postgis", corpus("postgis"), extension="postgis"),
         Case("pgvector", corpus("pgvector"), extension="vector"),
     ]
