@@ -7,4 +7,6 @@ $$;
 -- stream
 SELECT emit(1, '1', to_json('{"total": 19.5}'::text));
 SELECT emit(2, 'key "é"', to_json('plain text'::text));
+\if :with_object
 SELECT emit(3, '1', '{"total": 19.5, "lines": [{"sku": "é"}], "gone": null}');
+\endif

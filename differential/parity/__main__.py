@@ -23,6 +23,7 @@ from servers.errors import ServerError
 
 # A case spends much of its time waiting.
 CONCURRENT_CASES = 4
+CASE_ERRORS = (CaseError, ServerError, KafkaException, psycopg.Error)
 
 
 def run_case(case: Case, rig: Rig, records_dir: Path) -> Verdict:
@@ -44,8 +45,14 @@ def run_case(case: Case, rig: Rig, records_dir: Path) -> Verdict:
 def try_case(case: Case, rig: Rig, records_dir: Path) -> Verdict:
     try:
         return run_case(case, rig, records_dir)
-    except (CaseError, ServerError, KafkaException, psycopg.Error) as error:
-        return Verdict(problems=[str(error)])
+    except CASE_ERRORS as error:
+        return Verdict(problems=[str(first_cause(error))])
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """Cleaning up after a failure may fail in turn."""
+    earlier = error.__context__
+    return first_cause(earlier) if isinstance(earlier, CASE_ERRORS) else error
 
 
 def stray_topics(rig: Rig, cases: list[Case]) -> list[str]:

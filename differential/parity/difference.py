@@ -19,7 +19,7 @@ class Difference:
 class Deliberate:
     """One difference that must occur. All its parts are compared exactly."""
 
-    table: str
+    topic_ending: str
     key: str
     field: str
     debezium: str
@@ -27,7 +27,7 @@ class Deliberate:
 
     def covers(self, found: Difference) -> bool:
         expected = (self.key, self.field, self.debezium, self.ours)
-        return found.topic.endswith("." + self.table) and expected == (
+        return found.topic.endswith("." + self.topic_ending) and expected == (
             found.key,
             found.field,
             found.debezium,

@@ -1,12 +1,13 @@
 """Where Debezium corrupts a value or stops, and outbox_cdc does not follow it.
 
-Each case has one table, odd, with the row 1 by snapshot and the row 2 by stream.
+Most cases have one table, odd, with the row 1 by snapshot and the row 2 by stream.
 """
 
 from collections.abc import Mapping, Sequence
 
 from parity.case import PHASE_SEPARATOR, SYNC_TABLE, Case
 from parity.cases.column_types import DEFINITIONS
+from parity.cases.outbox import EXPAND, STRINGS
 from parity.difference import ABSENT, Deliberate
 
 SNAPSHOT_KEY, STREAM_KEY = '{"id":1}', '{"id":2}'
@@ -148,6 +149,13 @@ def toast_cases() -> list[Case]:
 def stop_cases() -> list[Case]:
     return [
         stops(
+            "column-case",
+            table("int", "1"),
+            'ALTER TABLE odd ADD "V" int; INSERT INTO odd VALUES (2, 3, 4);',
+            "???",
+            [(STREAM_KEY, '"c" null {"id":2,"v":3,"V":4}')],
+        ),
+        stops(
             "required-nan",
             table("numeric(5,2) NOT NULL", "1"),
             "INSERT INTO odd VALUES (2, 'NaN');",
@@ -172,5 +180,48 @@ def stop_cases() -> list[Case]:
     ]
 
 
+def outbox(payload: str, columns: str = "") -> str:
+    return (
+        "CREATE TABLE outbox (id int PRIMARY KEY, aggregateid text DEFAULT 'k', "
+        f"payload {payload}, aggregatetype text{columns});\n"
+    )
+
+
+def outbox_cases() -> list[Case]:
+    insert = (
+        "INSERT INTO outbox (id, aggregatetype, payload) VALUES (%d, :'marker' || '.odd', %s);\n"
+    )
+    return [
+        Case(
+            "differs-outbox-null-payload",
+            outbox("text DEFAULT 'made up'") + PHASE_SEPARATOR + insert % (2, "NULL"),
+            {"replace.null.with.default": "false"},
+            deliberate=(Deliberate("odd", '"k"', "value", '"made up"', "null"),),
+        ),
+        Case(
+            "differs-outbox-struct-text",
+            outbox("text") + PHASE_SEPARATOR + insert % (2, """'{"a": 1}'"""),
+            STRINGS | EXPAND,
+            deliberate=(Deliberate("odd", "k", "value", "Struct{a=1}", '{"a":1}'),),
+        ),
+        stops(
+            "outbox-timestamptz",
+            outbox("text", ", at timestamptz DEFAULT '2020-01-01Z'") + table("int", "1"),
+            insert % (2, "'text'"),
+            "imestamp",
+            [('"k"', '"text"')],
+            {"table.field.event.timestamp": "at"},
+        ),
+        stops(
+            "outbox-truncate",
+            outbox("text") + table("int", "1"),
+            "TRUNCATE outbox;\n" + insert % (2, "'text'"),
+            "???",
+            [('"k"', '"text"')],
+            {"skipped.operations": "none"},
+        ),
+    ]
+
+
 def deliberate_cases() -> list[Case]:
-    return [*corrupted_cases(), *toast_cases(), *stop_cases()]
+    return [*corrupted_cases(), *toast_cases(), *stop_cases(), *outbox_cases()]

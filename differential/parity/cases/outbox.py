@@ -40,8 +40,9 @@ def outbox_cases() -> list[Case]:
     jsonb, json, text, bytea = (
         corpus("outbox", payload_type=name) for name in ("jsonb", "json", "text", "bytea")
     )
-    columns, messages = corpus("outbox_columns"), corpus("outbox_messages")
-    types = corpus("outbox_types")
+    columns, types = corpus("outbox_columns"), corpus("outbox_types")
+    messages = corpus("outbox_messages", with_object="true")
+    text_messages = corpus("outbox_messages", with_object="false")
     return [
         Case("outbox-json", jsonb),
         Case("outbox-json-text", text),
@@ -63,8 +64,7 @@ def outbox_cases() -> list[Case]:
         Case("outbox-columns-string", columns, OWN_COLUMNS | STRINGS | TOMBSTONES),
         Case("outbox-types-headers", types, all_placed_in("header") | NANOSECONDS),
         Case("outbox-types-envelope", types, all_placed_in("envelope")),
-        Case("outbox-types-nulls", types, {"replace.null.with.default": "false"}),
         Case("outbox-transactions", types, METADATA | HEARTBEATS),
         Case("outbox-messages", messages, MESSAGES),
-        Case("outbox-messages-string", messages, MESSAGES | STRINGS),
+        Case("outbox-messages-string", text_messages, MESSAGES | STRINGS),
     ]
