@@ -279,7 +279,7 @@ const OptionDefinition option_definitions[] = {
 	 .description = "Keys of your choice, as schema.table:column,column;... in regular expressions."},
 	{"message.key.follows.identity", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(key_follows_identity),
 	 "true", DEBEZIUM("false"),
-	 .description = "Whether the replica identity is the key where it lacks a column of the usual one."},
+	 .description = "Whether the key must be unique and within the replica identity. Off: Debezium's choice."},
 	{"money.fraction.digits", OPTION_INTEGER, SCOPE_TABLE, FIELD(values.money_fraction_digits), "2",
 	 .min = 0, .max = 10,
 	 .description = "Digits after the decimal point in money values."},

@@ -30,7 +30,7 @@
 #define LONGEST_NUMBER 1000
 
 static char *
-sql_text(Node *expression)
+sql_text(Node *expression, List *names)
 {
 	int nest_level = encode_pin_settings_locally();
 	char *text;
@@ -38,7 +38,7 @@ sql_text(Node *expression)
 	/* Otherwise backslashes would be doubled. */
 	(void) set_config_option("standard_conforming_strings", "on", PGC_USERSET, PGC_S_SESSION,
 							 GUC_ACTION_SAVE, true, ERROR, false);
-	text = deparse_expression(expression, NIL, false, false);
+	text = deparse_expression(expression, names, false, false);
 	AtEOXact_GUC(false, nest_level);
 	return text;
 }
@@ -225,11 +225,11 @@ write_value(ValueEncoder *encoder, Datum value, StringInfo out)
 }
 
 bool
-encoder_write_default_json(ValueEncoder *encoder, Node *expression, TypeWatch *watch,
+encoder_write_default_json(ValueEncoder *encoder, Node *expression, List *names, TypeWatch *watch,
 						   StringInfo out)
 {
 	Oid type = encoder->type;
-	const char *text = sql_text(expression);
+	const char *text = sql_text(expression, names);
 	const char *literal = looks_like_call(text) ? NULL : first_literal(text);
 	Datum value;
 

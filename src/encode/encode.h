@@ -60,10 +60,11 @@ extern void encoder_write_filler_json(ValueEncoder *encoder, TypeWatch *watch, S
 
 /*
  * Appends what Debezium takes for the default of a column with this expression, or returns false
- * if that is nothing. The expression is never evaluated.
+ * if that is nothing. The expression is never evaluated. One that refers to columns needs their
+ * names, from deparse_context_for().
  */
-extern bool encoder_write_default_json(ValueEncoder *encoder, Node *expression, TypeWatch *watch,
-									   StringInfo out);
+extern bool encoder_write_default_json(ValueEncoder *encoder, Node *expression, List *names,
+									   TypeWatch *watch, StringInfo out);
 
 /* Bytes under binary.handling.mode: a quoted string, and the type that its schema has. */
 extern void json_write_binary(StringInfo out, const void *bytes, int length, BinaryMode mode);

@@ -136,8 +136,8 @@ encoder_write_unrepresentable(ValueEncoder *encoder, const char *value, const ch
 	if (encoder->column->writing_default)
 		return;
 
-	/* A null here would make the record unreadable, and any other value would be a false one. */
-	if (options->target == TARGET_JSON_WITH_SCHEMA && !encoder->schema.optional)
+	/* Consumers are promised that there is no null here, and any other value would be false. */
+	if (!encoder->schema.optional)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errreason(REASON_EVENT_BLOCKED),
 				errmsg("%s has %s, which its schema cannot hold", options->column, value),
 				errhint("%s", hint), errhidestmt(true));

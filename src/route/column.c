@@ -79,14 +79,14 @@ is_required(const ColumnSource *source, int index, bool always_known)
 		   is_not_null_domain(TupleDescAttr(source->descriptor, index)->atttypid, source->watch);
 }
 
-/* Debezium gives a column of a domain no default. A generation expression is not one. */
+/* Debezium gives a column of a domain no default. */
 static const char *
-stored_default(TupleDesc descriptor, int index)
+stored_default(const ColumnSource *source, int index)
 {
-	Form_pg_attribute attribute = TupleDescAttr(descriptor, index);
-	const TupleConstr *constraints = descriptor->constr;
+	Form_pg_attribute attribute = TupleDescAttr(source->descriptor, index);
+	const TupleConstr *constraints = source->descriptor->constr;
 
-	if (constraints == NULL || attribute->attgenerated != '\0' ||
+	if (constraints == NULL || (attribute->attgenerated != '\0' && source->column_names == NIL) ||
 		get_typtype(attribute->atttypid) == TYPTYPE_DOMAIN)
 		return NULL;
 	for (int i = 0; i < constraints->num_defval; i++)
@@ -101,7 +101,7 @@ prepare_stand_ins(RoutedColumn *column, const ColumnSource *source, int index, b
 {
 	const Options *options = source->options;
 	const char *stored = options->schema_defaults || options->replace_null_with_default
-							 ? stored_default(source->descriptor, index)
+							 ? stored_default(source, index)
 							 : NULL;
 	bool filled = required && options->before_fillers;
 	bool has_default;
@@ -119,8 +119,8 @@ prepare_stand_ins(RoutedColumn *column, const ColumnSource *source, int index, b
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc default", ALLOCSET_SMALL_SIZES);
 	caller_context = MemoryContextSwitchTo(scratch);
 	has_default =
-		stored != NULL &&
-		encoder_write_default_json(column->encoder, stringToNode(stored), source->watch, &json);
+		stored != NULL && encoder_write_default_json(column->encoder, stringToNode(stored),
+													 source->column_names, source->watch, &json);
 	if (!has_default && filled)
 		encoder_write_filler_json(column->encoder, source->watch, &json);
 	MemoryContextSwitchTo(caller_context);

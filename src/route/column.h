@@ -25,6 +25,12 @@ typedef struct ColumnSource
 	const char *name; /* for messages, such as: table public.t */
 	const Options *options;
 	TypeWatch *watch; /* learns of the types that the columns depend on */
+
+	/*
+	 * Debezium's snapshots take a generation expression for a default. Reading one needs this
+	 * deparsing context, which locks the table and so is NIL in decoding.
+	 */
+	List *column_names;
 } ColumnSource;
 
 typedef struct RoutedColumn

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "lib/rbtree.h"
 #include "miscadmin.h"
 
@@ -21,6 +22,10 @@
 #define GROWTH_FACTOR 16
 #define GROWTH_ALLOWANCE (1024 * 1024)
 
+/* A hash of the schema that a value would have on its own. */
+typedef uint64 Signature;
+#define NO_SCHEMA 0
+
 typedef struct Shape
 {
 	RBTNode tree_node; /* in its parent's members_by_name */
@@ -32,13 +37,15 @@ typedef struct Shape
 	struct Shape *items; /* NULL while only empty arrays have been seen */
 	List *members;
 	RBTree *members_by_name;
+	bool has_nulls;
+	bool is_merged; /* from objects in one array that have different schemas */
 	bool dropped;
 } Shape;
 
 typedef struct Inference
 {
 	const OutboxOptions *options;
-	bool java_numbers;
+	bool like_debezium;
 	int64 room_to_grow;
 	bool failed;
 	StringInfo out;
@@ -96,7 +103,7 @@ type_of_number(Inference *inference, Bytes text)
 		return SCHEMA_FLOAT64;
 	if (errno == 0)
 		return number == (int32) number ? SCHEMA_INT32 : SCHEMA_INT64;
-	inference->failed |= inference->java_numbers;
+	inference->failed |= inference->like_debezium;
 	return SCHEMA_FLOAT64;
 }
 
@@ -119,36 +126,89 @@ type_of(Inference *inference, const JsonNode *node)
 }
 
 static void
-absorb(Inference *inference, Shape *shape, const JsonNode *node)
+merge_type(Inference *inference, Shape *shape, SchemaType type)
 {
-	SchemaType type;
-	ListCell *cell;
-
-	check_stack_depth();
-	CHECK_FOR_INTERRUPTS();
-	if (node->kind == JSON_KIND_NULL || inference->failed)
-		return;
-
 	/* To Debezium, even numbers of different widths are a mix. */
-	type = type_of(inference, node);
 	if (shape->has_type && shape->type != type)
 	{
-		inference->failed |= inference->java_numbers || !schema_type_is_number(type) ||
+		inference->failed |= inference->like_debezium || !schema_type_is_number(type) ||
 							 !schema_type_is_number(shape->type);
 		type = Max(type, shape->type);
 	}
 	shape->has_type = true;
 	shape->type = type;
+}
 
-	if (node->kind == JSON_KIND_ARRAY && node->children != NIL && shape->items == NULL)
-		shape->items = palloc0(sizeof(Shape));
-	foreach (cell, node->children)
+static Signature
+signature_of_type(SchemaType type)
+{
+	return hash_bytes_uint32_extended(type, 0);
+}
+
+static Signature absorb(Inference *inference, Shape *shape, const JsonNode *node);
+
+static Signature
+absorb_elements(Inference *inference, Shape *array, List *elements)
+{
+	Signature first = NO_SCHEMA;
+	ListCell *cell;
+
+	if (elements == NIL && inference->options->empty_array_behavior == PAYLOAD_IGNORE)
+		return NO_SCHEMA;
+	if (elements != NIL && array->items == NULL)
+		array->items = palloc0(sizeof(Shape));
+	foreach (cell, elements)
 	{
-		const JsonNode *child = lfirst(cell);
+		const JsonNode *element = lfirst(cell);
+		Signature signature = absorb(inference, array->items, element);
 
-		absorb(inference, child->name ? find_or_add_member(shape, child->name) : shape->items,
-			   child);
+		if (first == NO_SCHEMA && element->kind != JSON_KIND_NULL)
+			first = signature;
+		array->items->is_merged |= element->kind == JSON_KIND_OBJECT && signature != first;
 	}
+	return hash_combine64(signature_of_type(SCHEMA_ARRAY),
+						  elements != NIL ? first : signature_of_type(SCHEMA_STRING));
+}
+
+static Signature
+absorb_members(Inference *inference, Shape *object, List *members)
+{
+	Signature whole = signature_of_type(SCHEMA_STRUCT);
+	ListCell *cell;
+
+	foreach (cell, members)
+	{
+		const JsonNode *member = lfirst(cell);
+		Signature part = absorb(inference, find_or_add_member(object, member->name), member);
+
+		if (part != NO_SCHEMA)
+			whole = hash_combine64(whole, hash_bytes_extended((const unsigned char *) member->name,
+															  (int) strlen(member->name), part));
+	}
+	return whole;
+}
+
+/* Makes the shape cover the value too. */
+static Signature
+absorb(Inference *inference, Shape *shape, const JsonNode *node)
+{
+	SchemaType type;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (node->kind == JSON_KIND_NULL)
+	{
+		shape->has_nulls = true;
+		return inference->options->null_behavior == PAYLOAD_KEEP ? signature_of_type(SCHEMA_BYTES)
+																 : NO_SCHEMA;
+	}
+	type = type_of(inference, node);
+	merge_type(inference, shape, type);
+	if (type == SCHEMA_ARRAY)
+		return absorb_elements(inference, shape, node->children);
+	if (type == SCHEMA_STRUCT)
+		return absorb_members(inference, shape, node->children);
+	return signature_of_type(type);
 }
 
 static LogicalSchema *describe(Inference *inference, Shape *shape, const char *name);
@@ -176,6 +236,10 @@ describe_object(Inference *inference, const Shape *shape, const char *name)
 {
 	LogicalSchema *object = schema_create_named(SCHEMA_STRUCT, SCHEMA_OPTIONAL, name, 0);
 	ListCell *cell;
+
+	/* Debezium's merging makes the result required. That is kept wherever it is true. */
+	if (inference->like_debezium && shape->is_merged && !shape->has_nulls)
+		object->optional = false;
 
 	foreach (cell, shape->members)
 	{
@@ -278,7 +342,7 @@ write_value(Inference *inference, Shape *shape, const JsonNode *node)
 		write_array(inference, shape, node);
 	else if (node->kind == JSON_KIND_STRING)
 		json_write_utf8(out, node->text.data, node->text.length);
-	else if (node->kind != JSON_KIND_NUMBER || !inference->java_numbers)
+	else if (node->kind != JSON_KIND_NUMBER || !inference->like_debezium)
 		json_write_raw(out, node->text.data, node->text.length);
 	else if (shape->type == SCHEMA_FLOAT64)
 		json_write_java_double(out, strtod(node->text.data, NULL), TARGET_JSON);
@@ -298,7 +362,7 @@ json_infer(Bytes text, const char *name, const Options *options, StringInfo out)
 
 	if (root == NULL)
 		return NULL;
-	absorb(&inference, &shape, root);
+	(void) absorb(&inference, &shape, root);
 	if (inference.failed || (schema = describe(&inference, &shape, name)) == NULL)
 		return NULL;
 	write_value(&inference, &shape, root);

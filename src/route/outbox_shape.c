@@ -115,25 +115,6 @@ bind_placements(const OutboxSource *source, OutboxShape *shape)
 	}
 }
 
-/* Connect cannot read a struct that has two fields of one name. */
-static void
-require_distinct_members(const OutboxSource *source, List *placed_fields)
-{
-	for (int i = 0; i < list_length(placed_fields); i++)
-	{
-		const char *name = ((PlacedField *) list_nth(placed_fields, i))->name.data;
-		bool taken = strcmp(name, ENVELOPE_PAYLOAD) == 0;
-
-		for (int j = 0; j < i; j++)
-			taken |= strcmp(name, ((PlacedField *) list_nth(placed_fields, j))->name.data) == 0;
-		if (taken)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN), errreason(REASON_EVENT_BLOCKED),
-					errmsg("the envelope of %s would have two members of one name",
-						   source->columns.name),
-					errhint("Give one of them an alias in table.fields.additional.placement."));
-	}
-}
-
 OutboxShape *
 outbox_shape_create(const OutboxSource *source, const char *schema_prefix)
 {
@@ -165,7 +146,5 @@ outbox_shape_create(const OutboxSource *source, const char *schema_prefix)
 	shape->schema_version = require(source, outbox->schema_version_column,
 									"table.field.event.schema.version", &as_integer);
 	bind_placements(source, shape);
-	if (shape->payload->schema != NULL)
-		require_distinct_members(source, shape->in_envelope);
 	return shape;
 }

@@ -6,6 +6,7 @@
 
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
 
 #include "compat.h"
 #include "encode/json.h"
@@ -83,6 +84,11 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 	const Options *options = table->options;
 	EncodeTarget header_target =
 		options->values.datatype_mode == DATATYPES_DEBEZIUM ? TARGET_HEADER : TARGET_JSON;
+	ColumnSource value_source = *source;
+
+	/* Not for the key, which must be the same in a snapshot as in the stream. */
+	if (origin == ROWS_FROM_SNAPSHOT)
+		value_source.column_names = deparse_context_for("row", table->source.table);
 
 	table->columns = palloc(source->descriptor->natts * sizeof(RoutedColumn));
 	table->key_count = list_length(key.columns);
@@ -97,8 +103,8 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 		if (!column_is_in_wal(attribute))
 			continue;
 		if (is_in_value(attribute, origin, options))
-			table->columns[table->column_count++] =
-				column_at(source, positions, i, always_known, json_target(options->value_schemas));
+			table->columns[table->column_count++] = column_at(
+				&value_source, positions, i, always_known, json_target(options->value_schemas));
 		if (in_key < 0)
 			continue;
 		table->key_columns[in_key] =
