@@ -1,7 +1,6 @@
 -- What the catalog says of a column beyond its type, and settings that change how values print.
 ALTER DATABASE :marker SET timezone = 'Asia/Kolkata';
 ALTER DATABASE :marker SET datestyle = 'ISO, DMY';
-ALTER DATABASE :marker SET extra_float_digits = 0;
 CREATE SCHEMA kinds;
 CREATE TYPE kinds."Odd Labels" AS ENUM ('a,b', '', ' c', 'back\slash');
 CREATE DOMAIN required_number AS int NOT NULL;

@@ -4,6 +4,7 @@ Most cases have one table, odd, with the row 1 by snapshot and the row 2 by stre
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from parity.case import PHASE_SEPARATOR, SYNC_TABLE, Case
 from parity.cases.column_types import DEFINITIONS
@@ -88,7 +89,13 @@ def stops(
 
 
 def corrupted_cases() -> list[Case]:
+    rounded = corrupted(
+        "float-digits", "float8", "1 / 3::float8", [("", "0.333333333333333", "0.3333333333333333")]
+    )
     return [
+        replace(
+            rounded, script="ALTER DATABASE :marker SET extra_float_digits = 0;" + rounded.script
+        ),
         corrupted("name", "name", "'x'", [("", "null", '"x"')], keys=[STREAM_KEY]),
         corrupted("zone-seconds", "timetz", "'01:00+15:59:59'", [("", "null", '"09:00:01Z"')]),
         corrupted("negative-scale", "numeric(3,-2)", "0", []),
@@ -152,7 +159,7 @@ def stop_cases() -> list[Case]:
             "column-case",
             table("int", "1"),
             'ALTER TABLE odd ADD "V" int; INSERT INTO odd VALUES (2, 3, 4);',
-            "???",
+            "differ only by case",
             [(STREAM_KEY, '"c" null {"id":2,"v":3,"V":4}')],
         ),
         stops(
@@ -208,7 +215,7 @@ def outbox_cases() -> list[Case]:
             "outbox-timestamptz",
             outbox("text", ", at timestamptz DEFAULT '2020-01-01Z'") + table("int", "1"),
             insert % (2, "'text'"),
-            "imestamp",
+            "is not of type INT64",
             [('"k"', '"text"')],
             {"table.field.event.timestamp": "at"},
         ),
@@ -216,7 +223,7 @@ def outbox_cases() -> list[Case]:
             "outbox-truncate",
             outbox("text") + table("int", "1"),
             "TRUNCATE outbox;\n" + insert % (2, "'text'"),
-            "???",
+            "Only Struct objects supported",
             [('"k"', '"text"')],
             {"skipped.operations": "none"},
         ),
