@@ -194,6 +194,7 @@ send_reply(shm_mq_handle *queue, const ReaderReply *reply)
 static Bytes
 await_request(shm_mq_handle *queue)
 {
+	static Instant next_poll = 0;
 	Instant idle_limit = milliseconds_from_now(PASS_IDLE_LIMIT_MS);
 
 	for (;;)
@@ -202,8 +203,12 @@ await_request(shm_mq_handle *queue)
 		void *message;
 		shm_mq_result result;
 
-		if (reading_is_in_the_way() || milliseconds_until(idle_limit) == 0)
-			reading_close();
+		if (reading_is_open() && milliseconds_until(next_poll) == 0)
+		{
+			next_poll = milliseconds_from_now(PASS_POLL_MS);
+			if (reading_is_in_the_way() || milliseconds_until(idle_limit) == 0)
+				reading_close();
+		}
 		result = shm_mq_receive(queue, &size, &message, true);
 		if (result != SHM_MQ_WOULD_BLOCK)
 			return result == SHM_MQ_SUCCESS ? (Bytes){message, (int) size} : BYTES_NULL;

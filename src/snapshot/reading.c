@@ -11,7 +11,8 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "storage/lmgr.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -42,10 +43,25 @@ reading_is_open(void)
 	return reading != NULL;
 }
 
+/* LockHasWaiters() cannot be asked about a lock that was taken by the fast path. */
 bool
 reading_is_in_the_way(void)
 {
-	return reading != NULL && LockHasWaitersRelation(reading->part, AccessShareLock);
+	const LockData *locks;
+	LOCKTAG tag;
+
+	if (reading == NULL)
+		return false;
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(reading->part));
+	if (LockWaiterCount(&tag) == 0)
+		return false;
+
+	locks = GetLockStatusData();
+	for (int i = 0; i < locks->nelements; i++)
+		if (locks->locks[i].waitLockMode == AccessExclusiveLock &&
+			memcmp(&locks->locks[i].locktag, &tag, sizeof(tag)) == 0)
+			return true;
+	return false;
 }
 
 void
