@@ -61,8 +61,10 @@ rescale(Decimal *decimal, int scale)
 	}
 
 	/* One more in front, for a carry. */
-	digits = memset(palloc(count + 1), '0', count + 1);
-	memcpy(digits + 1, decimal->digits, Min(count, decimal->digit_count));
+	digits = palloc(count + 1);
+	digits[0] = '0';
+	for (int i = 0; i < count; i++)
+		digits[i + 1] = (char) (i < decimal->digit_count ? decimal->digits[i] : '0');
 	if (count < decimal->digit_count && decimal->digits[count] >= '5')
 		for (int i = count; ++digits[i] > '9'; i--)
 			digits[i] = '0';

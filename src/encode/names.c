@@ -70,19 +70,23 @@ name_for_topic(const char *name)
 char *
 name_for_schema(const char *name, NameAdjustment adjustment)
 {
-	static const NameRules rules[] = {
-		[ADJUST_AVRO] = {"_", DIGITS "._"}, [ADJUST_AVRO_UNICODE] = {"", DIGITS ".", true}};
+	static const NameRules avro = {"_", DIGITS "._"};
+	static const NameRules unicode = {"", DIGITS ".", true};
 
-	return adjustment == ADJUST_NONE ? pstrdup(name) : apply_rules(name, &rules[adjustment]);
+	if (adjustment == ADJUST_NONE)
+		return pstrdup(name);
+	return apply_rules(name, adjustment == ADJUST_AVRO ? &avro : &unicode);
 }
 
 char *
 name_for_field(const char *name, NameAdjustment adjustment)
 {
-	static const NameRules rules[] = {
-		[ADJUST_AVRO] = {"_", DIGITS "_"}, [ADJUST_AVRO_UNICODE] = {"", DIGITS, true}};
+	static const NameRules avro = {"_", DIGITS "_"};
+	static const NameRules unicode = {"", DIGITS, true};
 
-	return adjustment == ADJUST_NONE ? pstrdup(name) : apply_rules(name, &rules[adjustment]);
+	if (adjustment == ADJUST_NONE)
+		return pstrdup(name);
+	return apply_rules(name, adjustment == ADJUST_AVRO ? &avro : &unicode);
 }
 
 static int

@@ -10,6 +10,7 @@
 
 #include "compat.h"
 #include "encode/json.h"
+#include "route/buffer.h"
 #include "route/json_infer.h"
 #include "route/json_tree.h"
 #include "route/outbox_field.h"
@@ -82,12 +83,8 @@ outbox_field_find(const OutboxSource *source, const char *name, bool with_schema
 	field->as_text = routed_column_create(columns, index, true, TARGET_HEADER);
 	if (with_schema)
 	{
-		StringInfoData wrapper;
-
 		field->schema = routed_column_describe(&field->as_json, columns->watch);
-		initStringInfo(&wrapper);
-		connect_begin_wrapper(field->schema, &wrapper);
-		field->wrapper = bytes_from_buffer(&wrapper);
+		field->wrapper = wrapper_for(field->schema);
 	}
 	if (field->kind & (FIELD_JSONB | FIELD_LABEL))
 	{
