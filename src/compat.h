@@ -20,6 +20,7 @@
 #include "replication/message.h"
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
+#include "rewrite/rewriteHandler.h"
 #include "storage/latch.h"
 #include "utils/acl.h"
 #include "utils/backend_status.h"
@@ -166,5 +167,16 @@ compat_column_has_no_nulls(TupleDesc columns, int position)
 #if PG_VERSION_NUM < 180000
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #endif
+
+/* The table is the first in the expression's range table. */
+static inline Node *
+compat_expand_virtual_columns(Node *expression, Relation table)
+{
+#if PG_VERSION_NUM >= 180000
+	return expand_generated_columns_in_expr(expression, table, 1);
+#else
+	return expression;
+#endif
+}
 
 #endif

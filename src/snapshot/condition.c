@@ -16,6 +16,7 @@
 #include "utils/guc.h"
 #include "utils/ruleutils.h"
 
+#include "compat.h"
 #include "config/publication.h"
 #include "encode/encode.h"
 #include "snapshot/condition.h"
@@ -43,6 +44,14 @@ point_into_text(void *text)
 	}
 }
 
+/* Only a select list can expand it; as an expression, the parser would take it for a name. */
+static bool
+is_bare_star(const Node *expression)
+{
+	return IsA(expression, ColumnRef) &&
+		   IsA(linitial(((const ColumnRef *) expression)->fields), A_Star);
+}
+
 /* PL/pgSQL's expressions may go on like a query. */
 static Node *
 lone_expression(const char *text)
@@ -57,7 +66,7 @@ lone_expression(const char *text)
 	if (list_length(select->targetList) != 1 || !equal(select, bare))
 		return NULL;
 	target = linitial_node(ResTarget, select->targetList);
-	return target->name == NULL ? target->val : NULL;
+	return target->name == NULL && !is_bare_star(target->val) ? target->val : NULL;
 }
 
 static Node *
@@ -116,5 +125,5 @@ condition_prepare(const char *normalized, Relation table, const char *name, ESta
 	Node *expression = parse(normalized, table, name);
 
 	AtEOXact_GUC(false, level);
-	return ExecPrepareQual(list_make1(expression), executor);
+	return ExecPrepareQual(list_make1(compat_expand_virtual_columns(expression, table)), executor);
 }
