@@ -115,7 +115,7 @@ void
 key_scan_close(KeyScan *scan)
 {
 	end_current(scan);
-	index_close(scan->index, NoLock);
+	index_close(scan->index, AccessShareLock);
 }
 
 static bool

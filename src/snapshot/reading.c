@@ -11,7 +11,8 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "storage/lmgr.h"
+#include "miscadmin.h"
+#include "storage/proc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -42,10 +43,29 @@ reading_is_open(void)
 	return reading != NULL;
 }
 
+/*
+ * LockHasWaiters() crashes on a lock that was taken by the fast path. This reads without a lock:
+ * the entries stay in shared memory, and a wrong answer only restarts the pass or is put right by
+ * the next.
+ */
 bool
 reading_is_in_the_way(void)
 {
-	return reading != NULL && LockHasWaitersRelation(reading->part, AccessShareLock);
+	LOCKTAG ours;
+
+	if (reading == NULL)
+		return false;
+	SET_LOCKTAG_RELATION(ours, MyDatabaseId, RelationGetRelid(reading->part));
+	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
+	{
+		const volatile PGPROC *process = &ProcGlobal->allProcs[i];
+		const LOCK *awaited = process->waitLock;
+
+		if (awaited != NULL && process->waitLockMode == AccessExclusiveLock &&
+			memcmp(&awaited->tag, &ours, sizeof(ours)) == 0)
+			return true;
+	}
+	return false;
 }
 
 void
