@@ -150,6 +150,13 @@ backfill_hold_rows(Backfill *backfill, Chunk *chunk, Bytes message)
 }
 
 void
+backfill_lose_pass(Backfill *backfill)
+{
+	if (backfill->pass != NULL && !backfill->part_is_read)
+		give_up_attempt(backfill);
+}
+
+void
 backfill_hold_moved(Backfill *backfill, Chunk *chunk)
 {
 	backfill->moves.asked += chunk->reply.keys_done;

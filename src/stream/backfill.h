@@ -47,6 +47,9 @@ extern void backfill_enter_part(Backfill *backfill, const SnapshotCursor *cursor
 extern void backfill_hold_rows(Backfill *backfill, Chunk *chunk, Bytes message);
 extern void backfill_hold_moved(Backfill *backfill, Chunk *chunk);
 
+/* For when the reader has ended a pass early. No change waits for its rows any longer. */
+extern void backfill_lose_pass(Backfill *backfill);
+
 /* Puts the oldest chunk that is held. Waits for standbys to have what it shows. */
 extern void backfill_put_chunk(Backfill *backfill);
 

@@ -123,6 +123,7 @@ put_off(Backfill *backfill, const char *why)
 {
 	int64 waited;
 
+	backfill_lose_pass(backfill);
 	if (backfill->busy_since == 0)
 		backfill->busy_since = instant_now();
 	waited = milliseconds_since(backfill->busy_since);
