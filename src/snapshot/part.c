@@ -93,24 +93,40 @@ part_is_followed_by_rows(const SnapshotJob *job, Oid part)
 /*
  * Adding a table to a publication does not wait for its writers, and the stream passes over what
  * they wrote before. Creating a slot waits for them itself.
+ *
+ * Any other job waits only if it has replaced the one for an added table, or the writer is older
+ * than the table's place in the publication.
  */
 const char *
-part_uncaptured_writer(const SnapshotJob *job, Oid part)
+part_uncaptured_writer(const SnapshotJob *job, Oid part, Oid publication)
 {
+	bool begins_capture =
+		job->cause == CAUSE_ADDED || (job->is_outbox && job->cause != CAUSE_START);
 	List *writers;
 
-	if (job->cause == CAUSE_START || (job->cause != CAUSE_ADDED && !job->is_outbox) ||
-		xid_before(GetLatestSnapshot()->xmin, xid_next() + 1) >= job->streamed_from)
+	if (xid_before(GetLatestSnapshot()->xmin, xid_next() + 1) >= job->streamed_from)
 		return NULL;
 
 	writers = catalog_run(
-		"WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)"
+		"WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted),"
+		" line AS (SELECT $1::oid UNION SELECT relid FROM pg_partition_ancestors($1::oid)),"
+		" places AS ("
+		"   SELECT xmin FROM pg_publication_rel WHERE prpubid = $4::oid AND prrelid IN (TABLE line)"
+		"   UNION ALL SELECT xmin FROM pg_publication_namespace WHERE pnpubid = $4::oid)"
 		" SELECT coalesce('process ' || x.pid, 'a prepared transaction')"
 		"   FROM locks t JOIN locks x USING (virtualtransaction)"
 		"  WHERE t.relation = $1::oid AND t.mode = 'RowExclusiveLock'"
 		"    AND t.database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-		"    AND x.mode = 'ExclusiveLock' AND age(x.transactionid) > age($2::xid8::xid) LIMIT 1",
-		psprintf("%u", part), psprintf(UINT64_FORMAT, job->streamed_from));
+		"    AND x.mode = 'ExclusiveLock' AND age(x.transactionid) > age($2::xid8::xid)"
+		"    AND ($3::boolean"
+		"         OR EXISTS (SELECT FROM places WHERE age(xmin) BETWEEN 0 AND age(x.transactionid))"
+		"         OR EXISTS (SELECT FROM outbox_cdc.snapshot a"
+		"                      JOIN outbox_cdc.snapshot j USING (pipeline, tbl)"
+		"                     WHERE j.id = $5::bigint AND a.cause = 'added' AND a.state <> 'done'))"
+		"  LIMIT 1",
+		psprintf("%u", part), psprintf(UINT64_FORMAT, job->streamed_from),
+		begins_capture ? "true" : "false", psprintf("%u", publication),
+		psprintf(INT64_FORMAT, job->id));
 	return writers ? ((char **) linitial(writers))[0] : NULL;
 }
 

@@ -22,7 +22,7 @@ extern Relation part_open(const SnapshotJob *job, Oid part);
 extern bool part_is_followed_by_rows(const SnapshotJob *job, Oid part);
 
 /* Names a transaction that must end before the part is read, or is NULL. */
-extern const char *part_uncaptured_writer(const SnapshotJob *job, Oid part);
+extern const char *part_uncaptured_writer(const SnapshotJob *job, Oid part, Oid publication);
 
 /* The job leaves rows that were inserted from this xid on to the stream. 0 for none. */
 extern uint64 part_streamed_from(const SnapshotJob *job, Oid part);

@@ -82,7 +82,8 @@ find_next_part(void *argument)
 
 	*cursor = (SnapshotCursor){part_after(job, cursor->part), NULL, snapshot_cursor_total(cursor)};
 	exchange->reply.at_end = !OidIsValid(cursor->part);
-	if (!exchange->reply.at_end && (writer = part_uncaptured_writer(job, cursor->part)) != NULL)
+	if (!exchange->reply.at_end &&
+		(writer = part_uncaptured_writer(job, cursor->part, selection->publication)) != NULL)
 		reply_in_words(&exchange->reply, REPLY_BUSY,
 					   psprintf("%s, which wrote to %s before its capture began, has yet to commit",
 								writer, qualified_table_name(cursor->part)));
