@@ -105,6 +105,15 @@ options_of(const CachedRelation *routing)
 	return routing->outbox ? outbox_options(routing->outbox) : routing->table->options;
 }
 
+/* An outbox's rows do not wait for the stream, which initial_only ends as soon as they are sent. */
+static bool
+stream_brings_inserts(const ChunkSource *source, const CachedRelation *routing)
+{
+	return (routing->operations & OPERATION_INSERT) &&
+		   (routing->outbox == NULL ||
+			source->capture->options->snapshot_mode != SNAPSHOT_MODE_INITIAL_ONLY);
+}
+
 /* A tenth of a second's rows at a time keeps the rate even. */
 static int
 row_limit_of(const Options *options)
@@ -164,7 +173,7 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 	writer->routing = routing;
 	writer->row_limit = row_limit_of(options_of(routing));
 	writer->next_xid = xid_next();
-	if (routing->operations & OPERATION_INSERT)
+	if (stream_brings_inserts(source, routing))
 		writer->streamed_from = part_streamed_from(job, RelationGetRelid(part));
 
 	/* With a key, sending an updated row again does no harm, and brings its TOASTed values. */
