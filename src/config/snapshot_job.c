@@ -109,15 +109,18 @@ snapshot_job_list(const Pipeline *pipeline)
 	return jobs;
 }
 
+/* A worker ends the pending job of a dropped table. Its paused or failed one does not count. */
 JobSummary
 snapshot_job_summary(const Pipeline *pipeline)
 {
-	char **row = linitial(catalog_run("SELECT count(*), count(*) FILTER (WHERE state = 'pending'),"
-									  "       count(*) FILTER (WHERE state = 'paused'),"
-									  "       count(*) FILTER (WHERE state = 'failed'),"
-									  "       min(error) FILTER (WHERE state = 'failed')"
-									  "  FROM outbox_cdc.snapshot WHERE pipeline = $1::uuid",
-									  pipeline->id));
+	char **row = linitial(
+		catalog_run("SELECT count(*), count(*) FILTER (WHERE state = 'pending'),"
+					"       count(c.oid) FILTER (WHERE state = 'paused'),"
+					"       count(c.oid) FILTER (WHERE state = 'failed'),"
+					"       min(error) FILTER (WHERE state = 'failed' AND c.oid IS NOT NULL)"
+					"  FROM outbox_cdc.snapshot LEFT JOIN pg_class c ON c.oid = tbl::oid"
+					" WHERE pipeline = $1::uuid",
+					pipeline->id));
 
 	return (JobSummary){pg_strtoint32(row[0]), pg_strtoint32(row[1]), pg_strtoint32(row[2]),
 						pg_strtoint32(row[3]), row[4]};
