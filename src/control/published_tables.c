@@ -14,6 +14,7 @@
 #include "config/snapshot_queue.h"
 #include "control/published_tables.h"
 #include "state/announce.h"
+#include "state/slot_state.h"
 
 struct PublishedTables
 {
@@ -28,6 +29,16 @@ tables_of(const char *publication)
 	const TableSelection *selection = publication_lookup(publication);
 
 	return selection ? publication_tables(selection) : NIL;
+}
+
+/* As one has that has finished, or that is being restored: a dump adds its tables one by one. */
+static bool
+has_lost_slot(const Pipeline *pipeline)
+{
+	SlotState slot;
+
+	return pipeline->goal == GOAL_FINISHED || (!XLogRecPtrIsInvalid(pipeline->start_lsn) &&
+											   !slot_state_read_ours(pipeline->slot_name, &slot));
 }
 
 PublishedTables *
@@ -48,7 +59,7 @@ published_tables_before(const Node *statement)
 		const Pipeline *pipeline = lfirst(cell);
 
 		if (pipeline->owns_publication || strcmp(pipeline->publication_name, alter->pubname) != 0 ||
-			pipeline->goal == GOAL_DROPPED || pipeline->goal == GOAL_FINISHED)
+			pipeline->goal == GOAL_DROPPED || has_lost_slot(pipeline))
 			pipelines = foreach_delete_current(pipelines, cell);
 	}
 	if (pipelines == NIL)
