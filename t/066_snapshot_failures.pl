@@ -1,0 +1,97 @@
+# A snapshot that cannot go on fails alone, says why without quoting a row, and can be retried.
+use strict;
+use warnings;
+
+use OutboxCdc::Cluster;
+use OutboxCdc::Outbox;
+use OutboxCdc::Record;
+use OutboxCdc::Snapshot;
+use OutboxCdc::Wait;
+use Test::More;
+
+my $node = OutboxCdc::Cluster->start_new('main');
+$node->sql(
+	q{CREATE TABLE items (id int PRIMARY KEY);
+	  CREATE TABLE notes (id int PRIMARY KEY, note text);
+	  INSERT INTO notes VALUES (1, 'confidential')});
+my $pipeline = $node->create_pipeline(
+	label => 'failing',
+	tables => [qw(items notes)],
+	options => { 'snapshot.mode' => 'initial' });
+my $items = 0;
+
+sub fails_alone
+{
+	my ($table, $error) = @_;
+	my $job = wait_for_job($pipeline, $table, 'failed');
+
+	like($job->{error}, $error, 'the job has failed');
+	my $status = $pipeline->reaches_status(
+		{ state => 'streaming', health => 'warning', reason => 'snapshot_failed' },
+		'the pipeline warns of it');
+	ok(waits_in_vain($pipeline), 'cdc_wait() gives up');
+	$node->sql('INSERT INTO items VALUES (' . ++$items . ')');
+	ok(eventually(sub { record_count($pipeline, 'items') == $items }), 'changes flow');
+
+	my @history = map { $_->{detail} } $pipeline->history('failure');
+	like($history[-1], $error, 'the history has it');
+	return unlike(join(' ', grep { defined } values %$status, @history, $node->log_text),
+		qr/confidential/, 'no message quotes the row');
+}
+
+subtest 'an error in the condition' => sub {
+	$pipeline->call('snapshot', 'notes', 'note::int > 0');
+	fails_alone('notes', qr/notes.*SQLSTATE 22P02/);
+	$node->sql(q{UPDATE notes SET note = '1'});
+	$pipeline->follow_hint(qr/cdc_snapshot_resume/);
+	is_deeply(ids_read($pipeline->delivered('notes')), [ 1, 1 ], 'the hint retries it');
+	is($pipeline->status->{health}, 'ok', 'which ends the warning');
+};
+
+subtest 'a condition cannot write, or do what only a superuser may' => sub {
+	$node->sql(
+		q{CREATE ROLE keeper;
+		  ALTER TABLE notes OWNER TO keeper;
+		  CREATE FUNCTION wipe() RETURNS boolean
+		    LANGUAGE sql AS 'DELETE FROM public.notes; SELECT true'});
+	my %sqlstates = (
+		'wipe()' => '25006',
+		q{pg_read_file('PG_VERSION') <> ''} => '42501',
+		q{set_config('role', 'none', false) <> ''} => '42501');
+
+	$pipeline->call('snapshot', 'notes', $_) for sort keys %sqlstates;
+	ok(waits_in_vain($pipeline), 'they fail');
+	my @errors = map { $_->{error} }
+	  $node->rows("SELECT * FROM cdc_snapshot_status() WHERE state = 'failed' ORDER BY requested_at");
+	like(shift @errors, qr/$sqlstates{$_}|permission denied/, $_) for sort keys %sqlstates;
+	is($pipeline->call('snapshot_cancel'), 3, 'and are cancelled');
+};
+
+subtest 'a row that is too large for Kafka' => sub {
+	$node->sql(
+		q{CREATE TABLE large (id int PRIMARY KEY, body text);
+		  INSERT INTO large VALUES (1, ''), (2, repeat('confidential', 200000)), (3, '')});
+	$pipeline->call('add_table', 'large');
+	fails_alone('large', qr/large.*bytes/);
+	$node->sql(q{UPDATE large SET body = '' WHERE id = 2});
+	$pipeline->call('resume');
+	like("@{ ids_read($pipeline->delivered('large')) }", qr/1 2 3\z/, 'cdc_resume() retries it');
+};
+
+subtest 'an outbox row that has no route' => sub {
+	$pipeline->create_outbox_table('outbox');
+	$node->sql(insert_sql('outbox', 'a'));
+	$node->sql(q{INSERT INTO outbox VALUES (0, NULL, 'confidential', '', 'confidential')});
+	$pipeline->call('add_outbox', 'outbox', { 'outbox.retention' => '0' });
+	fails_alone('outbox', qr/outbox.*aggregatetype/);
+
+	$node->sql(insert_sql('outbox', 'new'));
+	comes_to_hold($node, 'outbox', [qw(a confidential)], 'clean-up leaves the rows that are owed');
+};
+
+subtest 'dropping the table' => sub {
+	$node->sql('DROP TABLE outbox');
+	is($pipeline->catch_up->status->{health}, 'ok', 'ends the failure');
+};
+
+done_testing();
