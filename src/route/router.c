@@ -5,6 +5,8 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
+
 #include "route/buffer.h"
 #include "route/context_headers.h"
 #include "route/envelope_schema.h"
