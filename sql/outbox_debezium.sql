@@ -61,6 +61,36 @@ INSERT INTO outbox (payload)
 SELECT json_agg(json_build_object('member' || i, i)) FROM generate_series(1, 2000) i;
 SELECT value->'schema'->>'type' FROM event_values;
 
+-- Whether random or damaged, a payload is expanded with nothing lost but nulls, or is left alone.
+CREATE FUNCTION random_json(depth int) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    kind float8 := CASE WHEN depth = 0 THEN 1 ELSE random() END;
+BEGIN
+    RETURN CASE
+        WHEN depth = 3 OR kind < 0.4
+            THEN '{' || concat_ws(', ', '"k' || floor(random() * 2) || '": ' || random_json(depth - 1),
+                                  '"\u00e9": ' || random_json(depth - 1)) || '}'
+        WHEN kind < 0.6 THEN '[' || random_json(depth - 1) || ',' || random_json(depth - 1) || ']'
+        ELSE (ARRAY['null', 'true', '-1', '5000000000', '1.50e3', '"\"\ud83d\ude00\n"', '[]', '{}'])
+             [1 + floor(random() * 8)]
+    END;
+END $$;
+SELECT setseed(0.5);
+TRUNCATE outbox;
+INSERT INTO outbox (id, payload)
+SELECT i::text::bytea,
+       CASE WHEN i % 4 = 0 THEN overlay(p PLACING '' FROM 1 + floor(random() * length(p))::int FOR 1)
+            ELSE p END
+FROM (SELECT i, random_json(3) FROM generate_series(1, 2000) i) r(i, p);
+SELECT count(*), count(*) FILTER (WHERE expanded) > 500 AS many_expanded,
+       bool_and(CASE WHEN expanded
+                     THEN jsonb_strip_nulls(value->'payload') = jsonb_strip_nulls(payload::jsonb)
+                     ELSE value->>'payload' = payload END) AS same
+FROM (SELECT r::jsonb->'value', r::jsonb->'value'->'schema'->>'type' <> 'string',
+             (r::jsonb->'headers'->>'id')::bytea
+      FROM records() r) e(value, expanded, id)
+JOIN outbox USING (id);
+
 -- The members of a logical message keep their types and their order.
 SELECT cdc_alter('shop', '{"defaults": "debezium", "key.converter": null,
                            "outbox.message.prefixes": "outbox"}');

@@ -141,8 +141,19 @@ typedef struct Options
 {
 	bool before_fillers;
 	bool context_headers;
-	int delivery;
 	bool event_id_header;
+	bool key_follows_identity;
+	bool key_schemas;
+	bool publish_via_partition_root;
+	bool replace_null_with_default;
+	bool schema_defaults;
+	bool seek_to_known_offset;
+	bool stream_generated_columns;
+	bool tombstones_on_delete;
+	bool transaction_metadata;
+	bool value_schemas;
+
+	int delivery;
 	const char *excluded_message_prefixes;
 	int field_name_adjustment;
 	int format;
@@ -151,32 +162,22 @@ typedef struct Options
 	const char *heartbeat_topic; /* NULL unless set */
 	const char *included_message_prefixes;
 	const char *key_columns; /* NULL unless set */
-	bool key_follows_identity;
-	bool key_schemas;
 	int max_queue_bytes;
 	int mismatch_strategy;
 	int offset_storage;
 	const char *offset_topic;
 	const char *publication_name;
-	bool publish_via_partition_root;
-	bool replace_null_with_default;
-	bool schema_defaults;
 	int schema_name_adjustment;
-	bool seek_to_known_offset;
 	int skipped_operations;
 	const char *slot_name;
 	int snapshot_chunk_rows;
 	int snapshot_mode;
 	int snapshot_rows_per_second; /* 0 for no limit */
-	bool stream_generated_columns;
-	bool tombstones_on_delete;
 	const char *topic_delimiter;
 	int topic_partitions;
 	const char *topic_prefix;
 	int topic_replicas;
-	bool transaction_metadata;
 	const char *transaction_topic;
-	bool value_schemas;
 	ValueOptions values;
 	WalLimits wal;
 	OutboxOptions outbox;
