@@ -58,9 +58,7 @@ SELECT cdc_drop('quoted');
 SELECT cdc_drop('inserts');
 
 -- The user's own publication is used as it is, and outlives the pipeline.
-CREATE PUBLICATION p FOR TABLE ONLY parent WHERE (id > 0);
-SELECT refusal($$CALL create_paused('own', options => '{"publication.name": "p"}')$$);
-ALTER PUBLICATION p SET TABLE ONLY parent;
+CREATE PUBLICATION p FOR TABLE ONLY parent;
 SELECT refusal($$CALL create_paused('own', '{root}', '{"publication.name": "p"}')$$);
 CALL create_paused('own', '{parent}', '{"publication.name": "p"}');
 SELECT refusal($$SELECT cdc_remove_table('own', 'parent')$$);

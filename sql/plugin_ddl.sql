@@ -63,13 +63,4 @@ SELECT format('INSERT INTO "Odd schema".%I VALUES (1)', repeat('n', 63)) AS comm
 SELECT length(split_part(changes('publication.name', 'p', 'topic.prefix', repeat('p', 200)), ' ', 1));
 DROP SCHEMA "Odd schema" CASCADE;
 
--- Filters are refused, not ignored.
-ALTER PUBLICATION p ADD TABLE a WHERE (id > 5);
-INSERT INTO a VALUES (5);
-SELECT changes();
-SELECT slot_name FROM pg_replication_slot_advance('s', pg_current_wal_flush_lsn());
-ALTER PUBLICATION p SET TABLE a (id);
-INSERT INTO a VALUES (6);
-SELECT changes();
-
 \i :source/sql/include/plugin_end.psql

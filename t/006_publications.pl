@@ -73,57 +73,37 @@ subtest 'FOR TABLES IN SCHEMA' => sub {
 	$pipeline->call('drop');
 };
 
-my @mishaps = (
-	{
-		name => 'dropped',
-		damage => 'DROP PUBLICATION dropped',
+subtest 'DROP PUBLICATION' => sub {
+	$node->sql(
+		'CREATE TABLE dropped (id int PRIMARY KEY, note text);
+		 CREATE PUBLICATION dropped FOR TABLE dropped');
+	my $pipeline = pipeline_on('dropped');
+	my $stopped = {
+		state => 'failed',
+		health => 'critical',
 		reason => 'publication_missing',
-		repair => 'CREATE PUBLICATION dropped FOR TABLE dropped' },
-	{
-		name => 'row_filter',
-		damage => 'ALTER PUBLICATION row_filter SET TABLE row_filter WHERE (id > 100)',
-		reason => 'publication_filtered',
-		repair => 'ALTER PUBLICATION row_filter SET TABLE row_filter' },
-	{
-		name => 'column_list',
-		damage => 'ALTER PUBLICATION column_list SET TABLE column_list (id)',
-		reason => 'publication_filtered',
-		repair => 'ALTER PUBLICATION column_list SET TABLE column_list' });
+		hint => qr/cdc_resume/ };
 
-for my $mishap (@mishaps)
-{
-	my $name = $mishap->{name};
+	$node->sql('INSERT INTO dropped VALUES (1)');
+	$pipeline->catch_up;
+	$node->sql('DROP PUBLICATION dropped; INSERT INTO dropped VALUES (2)');
+	$pipeline->reaches_status($stopped, 'stops the pipeline');
 
-	subtest $mishap->{damage} => sub {
-		$node->sql(
-			"CREATE TABLE $name (id int PRIMARY KEY, note text);
-			 CREATE PUBLICATION $name FOR TABLE $name");
-		my $pipeline = pipeline_on($name);
-		my $stopped = {
-			state => 'failed',
-			health => 'critical',
-			reason => $mishap->{reason},
-			hint => qr/cdc_resume/ };
+	$node->sql('INSERT INTO dropped VALUES (3), (100)');
+	$pipeline->call('resume');
+	$pipeline->reaches_status($stopped, 'a resume alone does not get past it');
+	is_deeply(summaries($pipeline->records('dropped')), inserts(1),
+		'nothing is published meanwhile');
 
-		$node->sql("INSERT INTO $name VALUES (1)");
-		$pipeline->catch_up;
-		$node->sql("$mishap->{damage}; INSERT INTO $name VALUES (2)");
-		$pipeline->reaches_status($stopped, 'stops the pipeline');
-
-		$node->sql("INSERT INTO $name VALUES (3)");
-		$pipeline->call('resume');
-		$pipeline->reaches_status($stopped, 'a resume alone does not get past it');
-		is_deeply(summaries($pipeline->records($name)),
-			inserts(1), 'nothing is published meanwhile');
-
-		$node->sql("$mishap->{repair}; INSERT INTO $name VALUES (4)");
-		$pipeline->call('resume');
-		is_deeply(
-			summaries($pipeline->delivered($name)),
-			inserts(1 .. 4),
-			'after the repair nothing is missing');
-		$pipeline->call('drop');
-	};
-}
+	$node->sql(
+		'CREATE PUBLICATION dropped FOR TABLE dropped WHERE (id < 100);
+		 INSERT INTO dropped VALUES (4)');
+	$pipeline->call('resume');
+	is_deeply(
+		summaries($pipeline->delivered('dropped')),
+		inserts(1 .. 4),
+		'after the repair nothing is missing but what its filter holds back');
+	$pipeline->call('drop');
+};
 
 done_testing();

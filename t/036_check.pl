@@ -84,8 +84,6 @@ subtest 'tables' => sub {
 	$node->sql('CREATE UNLOGGED TABLE fleeting PARTITION OF parted DEFAULT');
 	finds({ 'key of public.fleeting' => qr/not in the WAL/ }, 'an unlogged partition');
 
-	$node->sql("ALTER PUBLICATION $publication SET TABLE items WHERE (id > 0)");
-	finds({ 'filter on public.items' => qr/row filter/ }, 'a row filter');
 	$node->sql("DROP PUBLICATION $publication");
 	finds({ "publication $publication" => qr/does not exist/ }, 'a missing publication');
 	$node->sql("CREATE PUBLICATION $publication FOR TABLE items");

@@ -9,6 +9,7 @@
 
 #include "api/alter.h"
 #include "api/arguments.h"
+#include "api/routing_check.h"
 #include "api/tables.h"
 #include "compat.h"
 #include "config/catalog.h"
@@ -19,14 +20,46 @@ SQL_FUNCTION(cdc_set_mismatch_strategy);
 
 /* A table that DDL has broken must not stand in the way of changing the brokers, say. */
 static bool
-settings_concern_outboxes(List *settings)
+any_setting(List *settings, bool (*is_of_concern)(const char *name))
 {
 	ListCell *cell;
 
 	foreach (cell, settings)
-		if (option_is_for_outboxes(((Setting *) lfirst(cell))->name))
+		if (is_of_concern(((Setting *) lfirst(cell))->name))
 			return true;
 	return false;
+}
+
+static bool
+option_can_hide_columns(const char *name)
+{
+	return option_is_for_outboxes(name) || strncmp(name, "column.", strlen("column.")) == 0;
+}
+
+static bool
+option_lists_tables(const char *name)
+{
+	int length = (int) strlen(name) - (int) strlen("clude.list");
+
+	return (strncmp(name, "table.", strlen("table.")) == 0 ||
+			strncmp(name, "schema.", strlen("schema.")) == 0) &&
+		   length > 0 && strcmp(name + length, "clude.list") == 0;
+}
+
+/* Backfills the tables that the lists of names have brought in. */
+static void
+follow_table_lists(const Pipeline *pipeline, const Capture *capture, List *before)
+{
+	List *tables = capture_tables(capture);
+	List *added = list_difference_oid(tables, before);
+	List *removed = list_difference_oid(before, tables);
+	ListCell *cell;
+
+	tables_warn_of_unmatched_lists(capture, tables);
+	foreach (cell, removed)
+		(void) snapshot_queue_set_state(pipeline, lfirst_oid(cell), JOB_CANCELLED);
+	foreach (cell, added)
+		(void) snapshot_queue_table(pipeline, capture, lfirst_oid(cell), CAUSE_ADDED, NULL);
 }
 
 static void
@@ -98,7 +131,7 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 	pipeline = pipeline_get(pipeline->name);
 	if (settings_find(changed, "skipped.operations") != NULL && pipeline->owns_publication)
 		tables_check_identities(pipeline);
-	if (settings_concern_outboxes(changed))
+	if (any_setting(changed, option_can_hide_columns))
 		tables_check_outboxes(pipeline);
 	if (settings_find(changed, SNAPSHOT_MODE_OPTION) != NULL)
 		snapshot_queue_apply_mode(pipeline);
@@ -109,8 +142,19 @@ Datum
 cdc_alter(PG_FUNCTION_ARGS)
 {
 	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+	List *changed = settings_from_jsonb(PG_GETARG_JSONB_P(1));
+	bool lists_change = any_setting(changed, option_lists_tables);
+	List *tables_before = lists_change ? capture_tables(capture_for_pipeline(pipeline)) : NIL;
+	const Capture *capture;
 
-	(void) alter_options(pipeline, PG_GETARG_JSONB_P(1));
+	pipeline = alter_options(pipeline, PG_GETARG_JSONB_P(1));
+	if (!any_setting(changed, option_affects_routing) ||
+		publication_lookup(pipeline->publication_name) == NULL)
+		PG_RETURN_VOID();
+	capture = capture_for_pipeline(pipeline);
+	routing_check_tables(capture, capture_tables(capture));
+	if (lists_change)
+		follow_table_lists(pipeline, capture, tables_before);
 	PG_RETURN_VOID();
 }
 

@@ -19,6 +19,7 @@
 #include "config/retention_rule.h"
 #include "plugin/table_key.h"
 #include "route/outbox.h"
+#include "route/topic_claims.h"
 
 SQL_FUNCTION(cdc_check);
 
@@ -129,40 +130,37 @@ check_outbox(ResultRows *result, Relation table, const Options *options)
 		ReThrowError(error);
 }
 
-/* Begins with its Topic, so that a list of these serves as a list of topics. */
-typedef struct UsedTopic
-{
-	Topic topic;
-	Oid table;
-} UsedTopic;
-
 static List *
-add_topic(ResultRows *result, List *topics, Oid table, const Options *options)
+add_topic(List *topics, Oid table, const Options *options)
 {
-	UsedTopic *used = palloc(sizeof(UsedTopic));
+	Topic *topic = palloc(sizeof(Topic));
 	ListCell *cell;
 
-	*used = (UsedTopic){table_topic(table, options), table};
+	*topic = table_topic(table, options).topic;
 	foreach (cell, topics)
-	{
-		const UsedTopic *other = lfirst(cell);
+		if (strcmp(((Topic *) lfirst(cell))->name, topic->name) == 0)
+			return topics;
+	return lappend(topics, topic);
+}
 
-		if (strcmp(other->topic.name, used->topic.name) != 0)
-			continue;
-		if (other->table != table)
-			check_add(result, psprintf("topic of %s", qualified_table_name(table)), false,
-					  psprintf("it is %s, as for %s, so their keys get mixed up", used->topic.name,
-							   qualified_table_name(other->table)),
-					  "Rename one of the tables, or capture it with another pipeline.");
-		return topics;
-	}
-	return lappend(topics, used);
+static List *
+add_topics(ResultRows *result, const Capture *capture, TopicClaims *claims, List *topics, Oid table,
+		   const Options *options)
+{
+	Oid other = topic_claims_add(claims, table);
+
+	if (OidIsValid(other))
+		check_add(result, psprintf("topic of %s", qualified_table_name(table)), false,
+				  topic_collision_message(capture, table, other), TOPIC_COLLISION_HINT);
+	for (; options != NULL; options = options_for_shared_topic(options))
+		topics = add_topic(topics, table, options);
+	return topics;
 }
 
 /* Returns the list of topics, with the table's in it. */
 static List *
 check_table(ResultRows *result, const Capture *capture, const TableSelection *selection, Oid relid,
-			List *topics)
+			TopicClaims *claims, List *topics)
 {
 	List *ancestors = table_ancestors(relid);
 	Coverage coverage = publication_coverage(selection, relid, ancestors);
@@ -174,10 +172,6 @@ check_table(ResultRows *result, const Capture *capture, const TableSelection *se
 		return topics;
 	published = relation_open(
 		capture->options->publish_via_partition_root ? coverage.topmost : relid, AccessShareLock);
-	if (coverage.filtered)
-		check_add(result, psprintf("filter on %s", qualified_table_name(relid)), false,
-				  "the publication has a row filter or a column list for it",
-				  "Take the table out of the publication, or add it again whole.");
 	if (capture_is_outbox(capture, coverage.topmost))
 		check_outbox(result, stored, capture_table_options(capture, coverage.topmost));
 	else
@@ -185,8 +179,8 @@ check_table(ResultRows *result, const Capture *capture, const TableSelection *se
 		check_key(result, stored, published,
 				  capture_operations(capture, selection, coverage.topmost),
 				  capture_table_options(capture, coverage.topmost));
-		topics = add_topic(result, topics, RelationGetRelid(published),
-						   capture_table_options(capture, coverage.topmost));
+		topics = add_topics(result, capture, claims, topics, RelationGetRelid(published),
+							capture_table_options(capture, coverage.topmost));
 	}
 	relation_close(published, AccessShareLock);
 	relation_close(stored, AccessShareLock);
@@ -197,7 +191,8 @@ check_table(ResultRows *result, const Capture *capture, const TableSelection *se
 static List *
 check_tables(ResultRows *result, const Capture *capture)
 {
-	const TableSelection *selection = publication_lookup(capture->publication_name);
+	const TableSelection *selection = capture_selection(capture);
+	TopicClaims *claims = topic_claims_create(capture);
 	const char *item = psprintf("publication %s", quote_identifier(capture->publication_name));
 	List *topics = NIL;
 	List *tables;
@@ -218,8 +213,8 @@ check_tables(ResultRows *result, const Capture *capture)
 						 " ORDER BY oid::regclass::text",
 						 psprintf("%d", FirstNormalObjectId), CATALOG_SCHEMA);
 	foreach (cell, tables)
-		topics =
-			check_table(result, capture, selection, atooid(((char **) lfirst(cell))[0]), topics);
+		topics = check_table(result, capture, selection, atooid(((char **) lfirst(cell))[0]),
+							 claims, topics);
 	check_add(result, item, true,
 			  psprintf("row changes go to %d topic%s", list_length(topics),
 					   list_length(topics) == 1 ? "" : "s"),

@@ -14,9 +14,11 @@
 #include "api/alter.h"
 #include "api/arguments.h"
 #include "api/capacity.h"
+#include "api/routing_check.h"
 #include "api/tables.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/name_list.h"
 #include "config/snapshot_queue.h"
 
 /* Leaves room for the prefix of its slot and publication. */
@@ -87,7 +89,6 @@ provide_publication(const char *name, bool named_by_user, bool has_tables)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("publication \"%s\" already exists", name),
 				errhint("Set publication.name: to that name to use it, or to a new one."));
-	(void) publication_freeze(name);
 	return false;
 }
 
@@ -148,16 +149,19 @@ cdc_create(PG_FUNCTION_ARGS)
 	require_suitable_server();
 	require_unused_names(name, options);
 
-	owns_publication = provide_publication(
-		options->publication_name, settings_give(settings, "publication.name"), tables != NIL);
+	owns_publication =
+		provide_publication(options->publication_name, settings_give(settings, "publication.name"),
+							tables != NIL || lists_include_tables(&options->filters));
 	pipeline = insert_pipeline(name, options, owns_publication, PG_GETARG_JSONB_P(2));
 	reserve_capacity(pipeline);
 	capture = capture_for_pipeline(pipeline);
 	foreach (cell, tables)
 		(void) tables_add(pipeline, capture, lfirst_oid(cell));
 
-	/* In the order given. A user's publication may have more. */
-	covered = publication_tables(publication_freeze(pipeline->publication_name));
+	/* In the order given. A user's publication or a list of names may give more. */
+	covered = capture_tables(capture);
+	routing_check_tables(capture, covered);
+	tables_warn_of_unmatched_lists(capture, covered);
 	tables = list_concat_unique_oid(list_concat_unique_oid(NIL, tables), covered);
 	foreach (cell, tables)
 		if (list_member_oid(covered, lfirst_oid(cell)))

@@ -20,7 +20,7 @@ SQL_FUNCTION(cdc_snapshot_cancel);
 static void
 require_captured(const Pipeline *pipeline, Oid table)
 {
-	const TableSelection *selection = publication_freeze(pipeline->publication_name);
+	const TableSelection *selection = capture_require_selection(capture_for_pipeline(pipeline));
 	const char *name = qualified_table_name(table);
 	Relation relation = relation_open(table, AccessShareLock);
 

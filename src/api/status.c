@@ -12,6 +12,7 @@
 #include "api/report.h"
 #include "api/result.h"
 #include "compat.h"
+#include "config/mask_rule.h"
 #include "config/catalog.h"
 
 SQL_FUNCTION(cdc_status);
@@ -67,6 +68,31 @@ set_slot_columns(ResultRows *result, const SlotReport *report)
 	}
 }
 
+/* A mask's salt is part of its option's name. */
+static Jsonb *
+without_salts(Jsonb *settings)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&settings->root);
+	JsonbParseState *state = NULL;
+	JsonbValue *copy = NULL;
+	JsonbIteratorToken token;
+	JsonbValue item;
+
+	while ((token = JsonbIteratorNext(&iterator, &item, false)) != WJB_DONE)
+	{
+		if (token == WJB_KEY)
+		{
+			const char *name =
+				option_name_without_salt(pnstrdup(item.val.string.val, item.val.string.len));
+
+			item.val.string.val = unconstify(char *, name);
+			item.val.string.len = (int) strlen(name);
+		}
+		copy = pushJsonbValue(&state, token, token < WJB_BEGIN_ARRAY ? &item : NULL);
+	}
+	return JsonbValueToJsonb(copy);
+}
+
 static void
 add_pipeline_row(ResultRows *result, const Report *report)
 {
@@ -96,7 +122,7 @@ add_pipeline_row(ResultRows *result, const Report *report)
 		result_set_text(result, "last_error", report->live.last_error);
 	result_set_pid(result, "worker_pid", report->live.worker_pid);
 	result_set_pid(result, "publisher_pid", report->live.publisher_pid);
-	result_set(result, "options", JsonbPGetDatum(pipeline->settings));
+	result_set(result, "options", JsonbPGetDatum(without_salts(pipeline->settings)));
 	result_end_row(result);
 }
 

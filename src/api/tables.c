@@ -13,9 +13,11 @@
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
+#include "api/routing_check.h"
 #include "api/tables.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/name_list.h"
 #include "config/retention_rule.h"
 #include "config/snapshot_queue.h"
 #include "plugin/table_key.h"
@@ -103,8 +105,10 @@ check_outbox(const Capture *capture, const TableSelection *selection, Oid relid)
 {
 	const Options *options = capture_table_options(capture, relid);
 	Relation table = relation_open(relid, AccessShareLock);
+	ColumnFilter filter =
+		column_filter_for(relid, publication_coverage(selection, relid, NIL).filter, options);
 
-	outbox_check_columns(outbox_create(RelationGetDescr(table),
+	outbox_check_columns(outbox_create(column_filter_descriptor(&filter, RelationGetDescr(table)),
 									   psprintf("table %s", qualified_table_name(relid)), relid,
 									   options));
 	(void) retention_age_column(relid, options);
@@ -146,16 +150,6 @@ tables_check_outboxes(const Pipeline *pipeline)
 	}
 }
 
-static const TableSelection *
-require_publication(const Pipeline *pipeline)
-{
-	const TableSelection *selection = publication_lookup(pipeline->publication_name);
-
-	if (selection == NULL)
-		publication_refuse_missing(pipeline->publication_name);
-	return selection;
-}
-
 static Oid
 topmost_covered(const TableSelection *selection, Oid table)
 {
@@ -190,19 +184,62 @@ refuse_partition(Oid table, Oid root)
 			errhint("Name %s instead.", qualified_table_name(root)));
 }
 
+static void
+refuse_by_name(const Pipeline *pipeline, Oid table, const char *verb)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the lists of names of pipeline \"%s\" %s %s", pipeline->name, verb,
+				   qualified_table_name(table)),
+			errhint("Change its include or exclude lists with cdc_alter()."));
+}
+
+static bool
+matches_a_table(const char *entry, List *tables)
+{
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (name_is_listed(entry, plain_table_name(lfirst_oid(cell))))
+			return true;
+	return false;
+}
+
+/* An expression may be meant for tables that are yet to come, but a plain name is likely a slip. */
+void
+tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
+{
+	const char *list = capture->options->filters.included_tables;
+	List *entries = list ? split_words(list, ',') : NIL;
+	ListCell *cell;
+
+	foreach (cell, entries)
+		if (strpbrk(lfirst(cell), "*+?|(){}[]") == NULL && !matches_a_table(lfirst(cell), tables))
+			ereport(
+				WARNING,
+				errmsg("\"%s\" in table.include.list names no captured table",
+					   (char *) lfirst(cell)),
+				errhint("Write it as schema.table. If the publication is your own, it must have "
+						"the table too."));
+}
+
 bool
 tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
 {
 	const char *name = qualified_table_name(table);
-	const TableSelection *selection = require_publication(pipeline);
+	const TableSelection *selection = capture_require_selection(capture);
 	Oid covered_as = topmost_covered(selection, table);
+	bool is_listed =
+		OidIsValid(topmost_covered(publication_get(pipeline->publication_name), table));
 
 	if (OidIsValid(covered_as) && covered_as != table)
 		refuse_partition(table, covered_as);
 	check_table(table, capture_operations(capture, selection, table));
 	if (capture_is_outbox(capture, table))
 		check_outbox(capture, selection, table);
-	if (OidIsValid(covered_as))
+	else if (!OidIsValid(covered_as) &&
+			 (is_listed || table_is_excluded(&capture->options->filters, table)))
+		refuse_by_name(pipeline, table, "leave out");
+	if (is_listed)
 		return false;
 
 	alter_publication(pipeline, "ADD", table);
@@ -210,7 +247,7 @@ tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
 		find_inheritance_children(table, NoLock) != NIL)
 		ereport(NOTICE, errmsg("tables that inherit from %s are not captured with it", name),
 				errhint("Add each with cdc_add_table()."));
-	return true;
+	return !OidIsValid(covered_as);
 }
 
 /* Its earlier changes would go out in the new role. */
@@ -234,7 +271,7 @@ require_same_role(const Pipeline *pipeline, Oid table, bool as_outbox)
 {
 	const TableOptions *entry = capture_find_table(capture_for_pipeline(pipeline), table);
 	bool is_outbox = entry != NULL && entry->is_outbox && XLogRecPtrIsInvalid(entry->removed_at);
-	bool captured = topmost_covered(require_publication(pipeline), table) == table;
+	bool captured = topmost_covered(publication_get(pipeline->publication_name), table) == table;
 
 	if (entry != NULL && entry->is_outbox != as_outbox && !XLogRecPtrIsInvalid(entry->removed_at))
 		require_backlog_delivered(pipeline, entry);
@@ -301,6 +338,7 @@ add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 		(void) snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
 	else if (JB_ROOT_COUNT(settings) == 0 && pipeline->owns_publication)
 		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
+	routing_check_tables(capture, list_make1_oid(table));
 	if (settings_find(settings_from_jsonb(settings), SNAPSHOT_MODE_OPTION) != NULL)
 		snapshot_queue_apply_mode(pipeline);
 	PG_RETURN_VOID();
@@ -324,9 +362,13 @@ cdc_remove_table(PG_FUNCTION_ARGS)
 	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
 	Oid table = PG_GETARG_OID(1);
 	const char *name = qualified_table_name(table);
-	const TableSelection *selection = require_publication(pipeline);
+	const TableSelection *selection = publication_get(pipeline->publication_name);
 	Oid covered_as = topmost_covered(selection, table);
+	const FilterOptions *names = &pipeline_options(pipeline)->filters;
 
+	if (pipeline->owns_publication && lists_include_tables(names) &&
+		table_is_included(names, table) && !table_is_excluded(names, table))
+		refuse_by_name(pipeline, table, "include");
 	if (!OidIsValid(covered_as))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("pipeline \"%s\" does not capture %s", pipeline->name, name),

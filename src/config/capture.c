@@ -8,6 +8,7 @@
 
 #include "config/capture.h"
 #include "config/catalog.h"
+#include "config/name_list.h"
 
 static List *
 read_skipped_events(const Pipeline *pipeline)
@@ -39,6 +40,7 @@ capture_for_pipeline(const Pipeline *pipeline)
 					pipeline->id);
 	ListCell *cell;
 
+	capture->name = pipeline->name;
 	capture->options = pipeline_options(pipeline);
 	capture->pipeline_id = pipeline_uuid(pipeline);
 	capture->epoch = pipeline->epoch;
@@ -66,6 +68,7 @@ capture_for_settings(const char *source_name, List *settings)
 {
 	Capture *capture = palloc0(sizeof(Capture));
 
+	capture->name = source_name;
 	capture->options = options_for_pipeline(source_name, settings);
 	capture->epoch = 1;
 	capture->emit_key = emit_key_read();
@@ -73,6 +76,53 @@ capture_for_settings(const char *source_name, List *settings)
 	capture->publication_is_table_list =
 		pipeline_owning_publication(capture->publication_name) != NULL;
 	return capture;
+}
+
+static TableSelection *
+with_names(const Capture *capture, TableSelection *selection)
+{
+	const FilterOptions *names = &capture->options->filters;
+	ListCell *cell;
+
+	if (selection == NULL || (!lists_include_tables(names) && names->excluded_schemas == NULL &&
+							  names->excluded_tables == NULL))
+		return selection;
+	selection->names = names;
+	selection->names_add = capture->publication_is_table_list;
+	foreach (cell, capture->table_options)
+	{
+		const TableOptions *entry = lfirst(cell);
+
+		if (entry->is_outbox)
+			selection->outboxes = lappend_oid(selection->outboxes, entry->table);
+	}
+	return selection;
+}
+
+TableSelection *
+capture_selection(const Capture *capture)
+{
+	return with_names(capture, publication_lookup(capture->publication_name));
+}
+
+TableSelection *
+capture_require_selection(const Capture *capture)
+{
+	return with_names(capture, publication_get(capture->publication_name));
+}
+
+const TableSelection *
+capture_selection_at(const Capture *capture, XLogRecPtr commit_lsn)
+{
+	const TableSelection *selection = capture_selection(capture);
+
+	return selection == NULL && commit_lsn < capture->repaired_lsn ? capture->repaired : selection;
+}
+
+List *
+capture_tables(const Capture *capture)
+{
+	return publication_tables(capture_require_selection(capture));
 }
 
 const TableOptions *

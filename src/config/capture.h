@@ -20,6 +20,7 @@ typedef struct TableOptions
 
 typedef struct Capture
 {
+	const char *name; /* of the pipeline or the slot */
 	const Options *options;
 	List *table_options;		  /* of TableOptions */
 	const pg_uuid_t *pipeline_id; /* NULL for the plugin on its own */
@@ -36,7 +37,7 @@ typedef struct Capture
 
 	/*
 	 * The publication as it was at repaired_lsn, or NULL. It stands in for earlier WAL in which
-	 * the publication is missing or filtered; otherwise no repair could get past that WAL.
+	 * the publication is missing; otherwise no repair could get past that WAL.
 	 */
 	const TableSelection *repaired;
 	XLogRecPtr repaired_lsn;
@@ -46,6 +47,17 @@ extern Capture *capture_for_pipeline(const Pipeline *pipeline);
 
 /* For the plugin on its own: settings that include publication.name. */
 extern Capture *capture_for_settings(const char *source_name, List *settings);
+
+/* The publication, with the lists of names. NULL if it does not exist; the second raises instead.
+ */
+extern TableSelection *capture_selection(const Capture *capture);
+extern TableSelection *capture_require_selection(const Capture *capture);
+
+/* While decoding a commit: the same, or the repaired one. */
+extern const TableSelection *capture_selection_at(const Capture *capture, XLogRecPtr commit_lsn);
+
+/* As publication_tables(). Raises an error if the publication does not exist. */
+extern List *capture_tables(const Capture *capture);
 
 /* NULL for a table that has none of its own. */
 extern const TableOptions *capture_find_table(const Capture *capture, Oid table);

@@ -9,7 +9,9 @@
 
 #include <limits.h>
 
+#include "config/added_field.h"
 #include "config/key_columns.h"
+#include "config/mask_rule.h"
 #include "config/options.h"
 #include "config/pattern.h"
 #include "config/placement.h"
@@ -41,6 +43,12 @@
 	{                                                                                              \
 		(name), OPTION_TEXT, (scope), FIELD(member),                                               \
 			.min = 1, .max = 4096, .check_text = check_pattern_list, .description = (meaning)      \
+	}
+
+#define TEXT(name, scope, member, check, meaning)                                                  \
+	{                                                                                              \
+		(name), OPTION_TEXT, (scope), FIELD(member),                                               \
+			.min = 1, .max = 65536, .check_text = (check), .description = (meaning)                \
 	}
 
 static const char *const converters[] = {"string", "json", "binary", NULL};
@@ -107,6 +115,36 @@ static const char *
 check_topic_delimiter(const char *value)
 {
 	return consists_of(value, TOPIC_NAME) ? NULL : check_topic_name(value);
+}
+
+static const char *
+check_topic_template(const char *value)
+{
+	static const char *const placeholders[] = {"{prefix}", "{schema}", "{table}"};
+	char *filled = pstrdup(value);
+
+	for (size_t i = 0; i < lengthof(placeholders); i++)
+		for (char *found = filled; (found = strstr(found, placeholders[i])) != NULL;)
+			memset(found, 'x', strlen(placeholders[i]));
+	return topic_name_is_legal(filled)
+			   ? NULL
+			   : "Use ASCII letters, digits, dots, hyphens and underscores, "
+				 "and {prefix}, {schema} and {table}.";
+}
+
+static const char *
+check_shared_topic(const char *value)
+{
+	return strstr(value, "{table}") ? "It is for several tables, so it cannot have {table}."
+									: check_topic_template(value);
+}
+
+static const char *
+check_added_fields(const char *value)
+{
+	List *fields;
+
+	return added_fields_parse(value, &fields);
 }
 
 static const char *
@@ -246,6 +284,77 @@ const OptionDefinition option_definitions[] = {
 	 .description = "Retained WAL past which health is critical and wal.limit.action is taken."},
 	{"wal.warn.size", OPTION_SIZE, SCOPE_PIPELINE, FIELD(wal.warn_size), DEFAULT_WARN_SIZE_TEXT,
 	 .description = "Retained WAL past which health is warning and the server log says so."},
+
+	TEXT("topic", SCOPE_TABLE, topics.template, check_topic_template,
+		 "A template over {prefix}, {schema} and {table}. Unset: all three, with topic.delimiter."),
+	TEXT("topic.shared", SCOPE_TABLE, topics.shared, check_shared_topic,
+		 "A topic of one partition that gets a copy of every event, never flattened."),
+	TEXT("topic.regex", SCOPE_TABLE, topics.regex, check_pattern,
+		 "Tables whose topics match share the one that topic.replacement gives."),
+	TEXT("topic.replacement", SCOPE_TABLE, topics.replacement, NULL,
+		 "That topic, with $1 or ${name} for the expression's groups."),
+	TEXT("topic.rename.regex", SCOPE_TABLE, topics.rename_regex, check_pattern,
+		 "A table's topic that matches is renamed, and its records stay as they are."),
+	TEXT("topic.rename.replacement", SCOPE_TABLE, topics.rename_replacement, NULL,
+		 "The new name, with $1 or ${name} for the expression's groups."),
+	{"key.enforce.uniqueness", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(topics.key_names_table), "true",
+	 .description = "Whether keys in a shared topic have a field that names the table."},
+	{"key.field.name", OPTION_TEXT, SCOPE_TABLE, FIELD(topics.key_field),
+	 "__dbz__physicalTableIdentifier", .min = 1, .max = 200,
+	 .description = "The name of that field."},
+	TEXT("key.field.regex", SCOPE_TABLE, topics.key_field_regex, check_pattern,
+		 "If the table's usual topic matches, the field has key.field.replacement instead."),
+	TEXT("key.field.replacement", SCOPE_TABLE, topics.key_field_replacement, NULL,
+		 "That value, with $1 or ${name} for the expression's groups."),
+	{"include.schema.changes", OPTION_BOOLEAN, SCOPE_PIPELINE, FIELD(schema_changes), "false",
+	 .description = "Whether a record announces each change to a table's columns."},
+	TEXT("topic.schema.changes", SCOPE_PIPELINE, schema_change_topic, check_topic_name,
+		 "The topic of those records. Unset: topic.prefix, then schema-changes."),
+
+	TEXT("schema.include.list", SCOPE_PIPELINE, filters.included_schemas, check_pattern_list,
+		 "Names or regular expressions for the schemas to capture."),
+	TEXT("schema.exclude.list", SCOPE_PIPELINE, filters.excluded_schemas, check_pattern_list,
+		 "The same for those to leave out."),
+	TEXT("table.include.list", SCOPE_PIPELINE, filters.included_tables, check_pattern_list,
+		 "Names or regular expressions for the tables to capture, as schema.table."),
+	TEXT("table.exclude.list", SCOPE_PIPELINE, filters.excluded_tables, check_pattern_list,
+		 "The same for those to leave out."),
+	TEXT("column.include.list", SCOPE_TABLE, filters.included_columns, check_pattern_list,
+		 "Names or regular expressions for the columns to send, as schema.table.column or column."),
+	TEXT("column.exclude.list", SCOPE_TABLE, filters.excluded_columns, check_pattern_list,
+		 "The same for those to leave out."),
+	TEXT(MASK_OPTION, SCOPE_TABLE, filters.masks, check_pattern_list,
+		 "The same for those to replace with n asterisks."),
+	TEXT(HASH_V2_OPTION, SCOPE_TABLE, filters.masks, check_pattern_list,
+		 "The same for those to replace with a salted hash."),
+	TEXT(HASH_OPTION, SCOPE_TABLE, filters.masks, check_pattern_list,
+		 "The same with Debezium's older hash, of the string as Java serializes it."),
+	TEXT(TRUNCATE_OPTION, SCOPE_TABLE, filters.masks, check_pattern_list,
+		 "The same for those to cut after n characters."),
+	{"column.filters.spare.keys", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(filters.spare_keys), "false",
+	 DEBEZIUM("true"),
+	 .description = "Whether keys have their columns in the clear, even excluded or masked ones."},
+	{"skip.messages.without.change", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(filters.skip_unchanged),
+	 "false",
+	 .description = "Whether to leave out updates that change no captured column. Needs REPLICA IDENTITY FULL."},
+	{"origin", OPTION_ENUM, SCOPE_PIPELINE, FIELD(filters.origin), "any", CHOICES("any", "none"),
+	 .description = "With none, transactions that have a replication origin are left out."},
+	TEXT("origin.exclude.list", SCOPE_PIPELINE, filters.excluded_origins, check_pattern_list,
+		 "Names or regular expressions for the replication origins to leave out."),
+
+	{"flatten", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(flatten.enabled), "false",
+	 .description = "Whether a value is the row alone in place of the envelope."},
+	TEXT("add.fields", SCOPE_TABLE, flatten.fields, check_added_fields,
+		 "Flatten: members of the envelope to add to the row, each as member or member:name."),
+	{"add.fields.prefix", OPTION_TEXT, SCOPE_TABLE, FIELD(flatten.field_prefix), "__", .max = 200,
+	 .description = "Flatten: what their names begin with."},
+	TEXT("add.headers", SCOPE_TABLE, flatten.headers, check_added_fields,
+		 "Flatten: members of the envelope to add as headers."),
+	{"add.headers.prefix", OPTION_TEXT, SCOPE_TABLE, FIELD(flatten.header_prefix), "__", .max = 200,
+	 .description = "Flatten: what their names begin with."},
+	{"delete.tombstone.handling.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(flatten.deletes), "tombstone",
+	 CHOICES("tombstone", "drop", "rewrite", "rewrite-with-tombstone", "delete-to-tombstone"),
+	 .description = "Flatten: what a delete becomes. With rewrite, it is the old row with __deleted."},
 
 	{"before.fillers", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(before_fillers), "false",
 	 DEBEZIUM("true"),

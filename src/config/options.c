@@ -9,6 +9,7 @@
 
 #include <limits.h>
 
+#include "config/mask_rule.h"
 #include "config/option_value.h"
 #include "config/pattern.h"
 
@@ -46,11 +47,15 @@ nearest_option(const char *name)
 const OptionDefinition *
 option_lookup(const char *name)
 {
+	const MaskRule *mask = mask_rule_from_name(name);
+
+	if (mask != NULL)
+		name = mask->option;
 	for (const OptionDefinition *option = option_definitions; option->name; option++)
 		if (strcmp(option->name, name) == 0)
 			return option;
 
-	name = option_clip_name(name);
+	name = option_clip_name(option_name_without_salt(name));
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown option \"%s\"", name),
 			is_kafka_option(name) ? errdetail("Only librdkafka properties that cannot load code, "
 											  "store a secret or weaken delivery are accepted.")
@@ -113,10 +118,32 @@ fill_in_name(const char *pattern, const char *pipeline_name)
 					placeholder + strlen(NAME_PLACEHOLDER));
 }
 
+/* The list is copied, as a table's options begin as the pipeline's. */
+static void
+add_mask(Options *options, MaskRule *rule, const char *columns)
+{
+	rule->columns = columns;
+	options->filters.masks = lappend(list_copy(options->filters.masks), rule);
+}
+
+static void
+check_replacement(const char *regex, const char *replacement, const char *option)
+{
+	const char *problem = NULL;
+
+	if (regex != NULL)
+		problem = replacement ? pattern_check_replacement(pattern_create(regex), replacement)
+							  : "Its regular expression is set, so it must be too.";
+	else if (replacement != NULL)
+		problem = "It has no effect unless its regular expression is set.";
+	if (problem != NULL)
+		option_refuse_value(option_lookup(option), problem);
+}
+
 static void
 assign_all(Options *options, List *settings, OptionScope scope)
 {
-	const char *problem;
+	const TopicOptions *topics = &options->topics;
 	ListCell *cell;
 
 	foreach (cell, settings)
@@ -128,14 +155,24 @@ assign_all(Options *options, List *settings, OptionScope scope)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("option \"%s\" cannot be set for one table", option->name),
 					errhint("Set it for the whole pipeline."), errhidestmt(true));
-		if (setting->value != NULL)
+		if (setting->value != NULL && option->field == offsetof(Options, filters.masks))
+			add_mask(options, mask_rule_from_name(setting->name),
+					 option_parse_text(option, setting->value));
+		else if (setting->value != NULL)
 			assign(options, option, setting->value);
 	}
 
-	problem = pattern_check_replacement(pattern_create(options->outbox.topic_regex),
-										options->outbox.topic_replacement);
-	if (problem != NULL)
-		option_refuse_value(option_lookup("route.topic.replacement"), problem);
+	check_replacement(options->outbox.topic_regex, options->outbox.topic_replacement,
+					  "route.topic.replacement");
+	check_replacement(topics->regex, topics->replacement, "topic.replacement");
+	check_replacement(topics->rename_regex, topics->rename_replacement, "topic.rename.replacement");
+	check_replacement(topics->key_field_regex, topics->key_field_replacement,
+					  "key.field.replacement");
+
+	/* Clean-up would delete the rows that are left out. */
+	if (options->outbox.retention != NO_DURATION && filters_origins(&options->filters))
+		option_refuse_value(option_lookup("outbox.retention"),
+							"It cannot be combined with origin or origin.exclude.list.");
 }
 
 Options *
@@ -164,6 +201,10 @@ options_for_table(const Options *pipeline_options, List *settings)
 
 	*options = *pipeline_options;
 	assign_all(options, settings, SCOPE_TABLE);
+	options->topics.is_tables_own =
+		settings_give(settings, "topic") && !settings_give(settings, "key.enforce.uniqueness") &&
+		(pipeline_options->topics.template == NULL ||
+		 strcmp(pipeline_options->topics.template, options->topics.template) != 0);
 	return options;
 }
 

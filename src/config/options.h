@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+#include "config/routing_options.h"
 #include "config/value_options.h"
 #include "config/wal_limits.h"
 
@@ -146,6 +147,8 @@ typedef struct Options
 	bool key_schemas;
 	bool publish_via_partition_root;
 	bool replace_null_with_default;
+	const char *schema_change_topic; /* NULL unless set */
+	bool schema_changes;
 	bool schema_defaults;
 	bool seek_to_known_offset;
 	bool stream_generated_columns;
@@ -178,6 +181,9 @@ typedef struct Options
 	const char *topic_prefix;
 	int topic_replicas;
 	const char *transaction_topic;
+	TopicOptions topics;
+	FilterOptions filters;
+	FlattenOptions flatten;
 	ValueOptions values;
 	WalLimits wal;
 	OutboxOptions outbox;

@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
 #include "utils/builtins.h"
@@ -17,7 +18,7 @@
 #include "utils/syscache.h"
 
 #include "config/catalog.h"
-#include "config/options.h"
+#include "config/name_list.h"
 #include "config/publication.h"
 #include "state/reason.h"
 
@@ -52,6 +53,21 @@ table_ancestors(Oid table)
 	return get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
 }
 
+List *
+table_parts(Oid table)
+{
+	List *members = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
+						? find_all_inheritors(table, NoLock, NULL)
+						: list_make1_oid(table);
+	ListCell *cell;
+
+	foreach (cell, members)
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION)
+			members = foreach_delete_current(members, cell);
+	list_sort(members, list_oid_cmp);
+	return members;
+}
+
 TableSelection *
 publication_lookup(const char *name)
 {
@@ -64,6 +80,7 @@ publication_lookup(const char *name)
 	selection = palloc0(sizeof(TableSelection));
 	selection->publication = publication->oid;
 	selection->all_tables = publication->alltables;
+	selection->filters_via_root = publication->pubviaroot;
 	selection->operations = (publication->pubactions.pubinsert ? OPERATION_INSERT : 0) |
 							(publication->pubactions.pubupdate ? OPERATION_UPDATE : 0) |
 							(publication->pubactions.pubdelete ? OPERATION_DELETE : 0) |
@@ -71,54 +88,154 @@ publication_lookup(const char *name)
 	return selection;
 }
 
+TableSelection *
+publication_get(const char *name)
+{
+	TableSelection *selection = publication_lookup(name);
+
+	if (selection == NULL)
+	{
+		publication_refuse_missing(name);
+		pg_unreachable();
+	}
+	return selection;
+}
+
 static bool
-covers_table(const TableSelection *selection, Oid table, bool *filtered)
+publishes_schema_of(const TableSelection *selection, Oid table)
 {
 	Oid schema = get_rel_namespace(table);
-	HeapTuple membership;
 
 	if (selection->all_tables)
 		return true;
 	if (selection->frozen)
-		return list_member_oid(selection->tables, table) ||
-			   list_member_oid(selection->schemas, schema);
-
-	membership = SearchSysCache2(PUBLICATIONRELMAP, ObjectIdGetDatum(table),
+		return list_member_oid(selection->schemas, schema);
+	return SearchSysCacheExists2(PUBLICATIONNAMESPACEMAP, ObjectIdGetDatum(schema),
 								 ObjectIdGetDatum(selection->publication));
-	if (!HeapTupleIsValid(membership))
-		return SearchSysCacheExists2(PUBLICATIONNAMESPACEMAP, ObjectIdGetDatum(schema),
-									 ObjectIdGetDatum(selection->publication));
+}
 
-	if (!heap_attisnull(membership, Anum_pg_publication_rel_prqual, NULL) ||
-		!heap_attisnull(membership, Anum_pg_publication_rel_prattrs, NULL))
-		*filtered = true;
+static bool
+publishes(const TableSelection *selection, Oid table)
+{
+	if (publishes_schema_of(selection, table))
+		return true;
+	if (selection->frozen)
+		return list_member_oid(selection->tables, table);
+	return SearchSysCacheExists2(PUBLICATIONRELMAP, ObjectIdGetDatum(table),
+								 ObjectIdGetDatum(selection->publication));
+}
+
+static PublicationFilter *
+read_filter(Oid publication, Oid table)
+{
+	HeapTuple membership =
+		SearchSysCache2(PUBLICATIONRELMAP, ObjectIdGetDatum(table), ObjectIdGetDatum(publication));
+	PublicationFilter *filter;
+	bool is_null;
+	Datum value;
+
+	if (!HeapTupleIsValid(membership))
+		return NULL;
+	filter = palloc(sizeof(PublicationFilter));
+	value =
+		SysCacheGetAttr(PUBLICATIONRELMAP, membership, Anum_pg_publication_rel_prqual, &is_null);
+	*filter = (PublicationFilter){table, is_null ? NULL : TextDatumGetCString(value)};
+	value =
+		SysCacheGetAttr(PUBLICATIONRELMAP, membership, Anum_pg_publication_rel_prattrs, &is_null);
+	if (!is_null)
+	{
+		const int2vector *numbers = (const int2vector *) PG_DETOAST_DATUM(value);
+
+		for (int i = 0; i < numbers->dim1; i++)
+			filter->columns = lappend_int(filter->columns, numbers->values[i]);
+	}
 	ReleaseSysCache(membership);
-	return true;
+	return filter->rows != NULL || filter->columns != NIL ? filter : NULL;
+}
+
+static const PublicationFilter *
+filter_of(const TableSelection *selection, Oid table)
+{
+	ListCell *cell;
+
+	if (publishes_schema_of(selection, table))
+		return NULL;
+	foreach (cell, selection->filters)
+		if (((PublicationFilter *) lfirst(cell))->table == table)
+			return lfirst(cell);
+	return selection->frozen ? NULL : read_filter(selection->publication, table);
+}
+
+/* The line runs from a table up through its ancestors. */
+static Oid
+topmost_by_name(const TableSelection *selection, List *line, Oid published)
+{
+	const FilterOptions *names = selection->names;
+	Oid topmost = selection->names_add ? published : InvalidOid;
+	bool within_publication = OidIsValid(published);
+	ListCell *cell;
+
+	foreach (cell, line)
+	{
+		Oid table = lfirst_oid(cell);
+		bool may_choose = selection->names_add ? lists_include_tables(names) && !within_publication
+											   : within_publication;
+
+		if (table_is_excluded(names, table))
+			return InvalidOid;
+		if (may_choose && table_is_included(names, table))
+			topmost = table;
+		within_publication &= table != published;
+	}
+	return topmost;
 }
 
 Coverage
 publication_coverage(const TableSelection *selection, Oid table, List *ancestors)
 {
-	Coverage coverage = {InvalidOid, false};
+	List *line = lcons_oid(table, list_copy(ancestors));
+	Coverage coverage = {InvalidOid};
 	ListCell *cell;
 
-	if (covers_table(selection, table, &coverage.filtered))
-		coverage.topmost = table;
-	foreach (cell, ancestors)
-		if (covers_table(selection, lfirst_oid(cell), &coverage.filtered))
+	foreach (cell, line)
+		if (publishes(selection, lfirst_oid(cell)))
 			coverage.topmost = lfirst_oid(cell);
+	if (OidIsValid(coverage.topmost))
+		coverage.filter =
+			filter_of(selection, selection->filters_via_root ? coverage.topmost : table);
+	if (selection->names != NULL && !list_member_oid(selection->outboxes, coverage.topmost))
+		coverage.topmost = topmost_by_name(selection, line, coverage.topmost);
 	return coverage;
+}
+
+static List *
+candidates(const TableSelection *selection)
+{
+	Oid publication = selection->publication;
+	bool by_name = selection->names != NULL && lists_include_tables(selection->names);
+	PublicationPartOpt depth = by_name ? PUBLICATION_PART_ALL : PUBLICATION_PART_ROOT;
+	List *tables = list_concat(GetPublicationRelations(publication, depth),
+							   GetAllSchemaPublicationRelations(publication, depth));
+	ListCell *cell;
+
+	if (!selection->all_tables && !(by_name && selection->names_add))
+		return tables;
+	tables = list_concat(tables, GetAllTablesPublicationRelations(true));
+	if (by_name)
+	{
+		List *leaves = GetAllTablesPublicationRelations(false);
+
+		foreach (cell, leaves)
+			tables = list_concat(lappend_oid(tables, lfirst_oid(cell)),
+								 table_ancestors(lfirst_oid(cell)));
+	}
+	return tables;
 }
 
 List *
 publication_tables(const TableSelection *selection)
 {
-	Oid publication = selection->publication;
-	List *tables =
-		selection->all_tables
-			? GetAllTablesPublicationRelations(true)
-			: list_concat(GetPublicationRelations(publication, PUBLICATION_PART_ROOT),
-						  GetAllSchemaPublicationRelations(publication, PUBLICATION_PART_ROOT));
+	List *tables = candidates(selection);
 	ListCell *cell;
 
 	list_sort(tables, list_oid_cmp);
@@ -135,21 +252,19 @@ publication_tables(const TableSelection *selection)
 }
 
 TableSelection *
-publication_freeze(const char *name)
+publication_freeze(TableSelection *selection)
 {
-	TableSelection *selection = publication_lookup(name);
 	ListCell *cell;
 
-	if (selection == NULL)
-	{
-		publication_refuse_missing(name);
-		pg_unreachable();
-	}
 	selection->tables = GetPublicationRelations(selection->publication, PUBLICATION_PART_ROOT);
 	selection->schemas = GetPublicationSchemas(selection->publication);
 	foreach (cell, selection->tables)
-		if (publication_coverage(selection, lfirst_oid(cell), NIL).filtered)
-			publication_refuse_filter(name, lfirst_oid(cell));
+	{
+		PublicationFilter *filter = read_filter(selection->publication, lfirst_oid(cell));
+
+		if (filter != NULL)
+			selection->filters = lappend(selection->filters, filter);
+	}
 	selection->frozen = true;
 	return selection;
 }
@@ -162,15 +277,4 @@ publication_refuse_missing(const char *name)
 			errhint("Run CREATE PUBLICATION %s FOR TABLE ..., then cdc_resume(). Changes made to "
 					"those tables in the meantime are still published.",
 					quote_identifier(name)));
-}
-
-void
-publication_refuse_filter(const char *name, Oid table)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errreason(REASON_PUBLICATION_FILTERED),
-			errmsg("publication \"%s\" has a row filter or a column list for table %s", name,
-				   qualified_table_name(table)),
-			errdetail("outbox_cdc does not apply them, and would publish what they hold back."),
-			errhint("Take the table out of the publication, or add it again whole. Then call "
-					"cdc_resume() if a pipeline has stopped."));
 }

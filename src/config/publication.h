@@ -8,29 +8,52 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
+#include "config/routing_options.h"
+
+/* What a publication holds back of one table. */
+typedef struct PublicationFilter
+{
+	Oid table;
+	const char *rows; /* the expression's node tree, or NULL */
+	List *columns;	  /* their numbers; NIL for all */
+} PublicationFilter;
+
 typedef struct TableSelection
 {
 	Oid publication;
 	bool all_tables;
+	bool filters_via_root;
 	int operations; /* the OPERATION_* bits that the publication publishes */
 
 	/* A frozen selection answers from these lists rather than from the catalog. */
 	bool frozen;
 	List *tables;
 	List *schemas;
+	List *filters;
+
+	/*
+	 * Unless NULL, the include lists add to the publication or else narrow it, and the exclude
+	 * lists take from it. Neither affects an outbox.
+	 */
+	const FilterOptions *names;
+	bool names_add;
+	List *outboxes;
 } TableSelection;
 
 typedef struct Coverage
 {
-	Oid topmost;   /* the table or its highest covered ancestor; invalid if neither is covered */
-	bool filtered; /* a row filter or a column list applies */
+	Oid topmost; /* the table or its highest covered ancestor; invalid if neither is covered */
+	const PublicationFilter *filter; /* or NULL */
 } Coverage;
 
 /* NULL if there is no such publication. */
 extern TableSelection *publication_lookup(const char *name);
 
-/* As publication_lookup(), frozen. Raises an error if it is missing or has a filter. */
-extern TableSelection *publication_freeze(const char *name);
+/* The same, but raises an error if there is none. */
+extern TableSelection *publication_get(const char *name);
+
+/* Makes it answer the same under any catalog snapshot. */
+extern TableSelection *publication_freeze(TableSelection *selection);
 
 /* False for PostgreSQL's tables and our own, whatever a publication says. */
 extern bool table_can_be_captured(Relation table);
@@ -38,13 +61,15 @@ extern bool table_can_be_captured(Relation table);
 /* A partition's, nearest first; NIL for any other table. */
 extern List *table_ancestors(Oid table);
 
+/* The table itself, or the partitions that hold its rows, in OID order. Takes no lock. */
+extern List *table_parts(Oid table);
+
 extern Coverage publication_coverage(const TableSelection *selection, Oid table, List *ancestors);
 
 /* The tables that it covers, leaving out partitions of those. Takes no lock. */
 extern List *publication_tables(const TableSelection *selection);
 
 extern void publication_refuse_missing(const char *name) pg_attribute_cold;
-extern void publication_refuse_filter(const char *name, Oid table) pg_attribute_cold;
 
 /* A table's name with its schema, quoted as SQL needs. */
 extern char *qualified_table_name(Oid table);

@@ -51,12 +51,9 @@ static void
 queue_tables(const Pipeline *pipeline, SnapshotCause cause, bool despite_mode, List *left_out)
 {
 	const Capture *capture = capture_for_pipeline(pipeline);
-	const TableSelection *selection = publication_lookup(pipeline->publication_name);
-	List *tables = selection ? publication_tables(selection) : NIL;
+	List *tables = capture_tables(capture);
 	ListCell *cell;
 
-	if (selection == NULL)
-		publication_refuse_missing(pipeline->publication_name);
 	foreach (cell, tables)
 		if ((despite_mode || wants_snapshot(capture, lfirst_oid(cell))) &&
 			!list_member_oid(left_out, lfirst_oid(cell)))

@@ -46,6 +46,24 @@ add_skipped_events(OutboxTerms *terms, const Pipeline *pipeline)
 		terms->skipped_xids = lappend_oid(terms->skipped_xids, atooid(((char **) lfirst(cell))[0]));
 }
 
+/* Each partition may have a filter of its own. */
+static bool
+filters_rows(TableSelection *selection, Oid table)
+{
+	ListCell *cell;
+
+	(void) publication_freeze(selection);
+	foreach (cell, selection->filters)
+	{
+		const PublicationFilter *filter = lfirst(cell);
+
+		if (filter->rows != NULL &&
+			(filter->table == table || list_member_oid(table_ancestors(filter->table), table)))
+			return true;
+	}
+	return false;
+}
+
 static bool
 is_backfilled(const Pipeline *pipeline, Oid table, const char *captured_from)
 {
@@ -62,12 +80,13 @@ add_pipeline(OutboxTerms *terms, const Pipeline *pipeline, Oid table, const char
 {
 	const Capture *capture = capture_for_pipeline(pipeline);
 	const Options *options = capture_table_options(capture, table);
-	const TableSelection *selection = publication_lookup(pipeline->publication_name);
+	TableSelection *selection = capture_selection(capture);
 	List *ancestors = table_ancestors(table);
 	AgeLimit *limit = palloc(sizeof(AgeLimit));
 
 	if (captured_from == NULL || selection == NULL ||
 		publication_coverage(selection, table, ancestors).topmost != table ||
+		filters_rows(selection, table) ||
 		!(capture_operations(capture, selection, table) & OPERATION_INSERT))
 		return false;
 

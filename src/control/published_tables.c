@@ -74,12 +74,14 @@ static void
 backfill(const Pipeline *pipeline, List *tables)
 {
 	const Capture *capture = capture_for_pipeline(pipeline);
+	List *captured = capture_tables(capture);
 	bool any = false;
 	ListCell *cell;
 
 	foreach (cell, tables)
 	{
-		if (!snapshot_queue_table(pipeline, capture, lfirst_oid(cell), CAUSE_ADDED, NULL))
+		if (!list_member_oid(captured, lfirst_oid(cell)) ||
+			!snapshot_queue_table(pipeline, capture, lfirst_oid(cell), CAUSE_ADDED, NULL))
 			continue;
 		catalog_run("UPDATE outbox_cdc.table_options SET captured_from = NULL"
 					" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",

@@ -17,6 +17,8 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "config/name_list.h"
+#include "plugin/ddl_watch.h"
 #include "plugin/line_sink.h"
 #include "plugin/messages.h"
 #include "plugin/plugin.h"
@@ -28,7 +30,9 @@
 
 typedef struct Plugin
 {
+	const Capture *capture;
 	RecordSink *sink;
+	DdlWatch *ddl;
 	RelationCache *relations;
 	Messages *messages;
 	Router *router;
@@ -38,6 +42,8 @@ typedef struct Plugin
 	/* Of the current transaction. */
 	uint64 changes;
 	bool publishing;
+	bool left_out; /* for its origin */
+	bool has_ddl;
 	int guc_level;
 	TransactionId outbox_row_xid; /* while such a row is being published */
 } Plugin;
@@ -74,7 +80,10 @@ create_plugin(LogicalDecodingContext *decoding)
 
 	encode_require_convertible_encoding();
 	plugin->sink = hosted_sink ? hosted_sink : line_sink_create(decoding);
+	plugin->capture = capture;
+	plugin->ddl = ddl_watch_create(capture, plugin->sink);
 	plugin->relations = relation_cache_create(capture, ROWS_FROM_WAL);
+	relation_cache_claim_topics(plugin->relations);
 	plugin->messages = messages_create(capture);
 	plugin->router = router_create(capture, get_database_name(MyDatabaseId), plugin->sink);
 	plugin->change_context =
@@ -95,6 +104,37 @@ on_startup(LogicalDecodingContext *decoding, OutputPluginOptions *options, bool 
 	MemoryContextSwitchTo(previous);
 }
 
+/* NULL if there is none, or it has no name. */
+static char *
+origin_name(RepOriginId origin)
+{
+	char *name;
+
+	if (origin == InvalidRepOriginId || origin == DoNotReplicateId)
+		return NULL;
+	return replorigin_by_oid(origin, true, &name) ? name : NULL;
+}
+
+static bool
+leaves_out_origin(const Plugin *plugin, RepOriginId origin)
+{
+	const FilterOptions *filters = &plugin->capture->options->filters;
+	MemoryContext previous;
+	const char *name;
+	bool listed;
+
+	if (likely(origin == InvalidRepOriginId) || !filters_origins(filters))
+		return false;
+	if (filters->origin == ORIGIN_NONE)
+		return true;
+	previous = MemoryContextSwitchTo(plugin->change_context);
+	name = origin_name(origin);
+	listed = name != NULL && name_is_listed(filters->excluded_origins, name);
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(plugin->change_context);
+	return listed;
+}
+
 static void
 on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 {
@@ -102,6 +142,8 @@ on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 
 	plugin->changes = 0;
 	plugin->publishing = false;
+	plugin->left_out = leaves_out_origin(plugin, txn->origin_id);
+	plugin->has_ddl = ddl_watch_begin(plugin->ddl, txn);
 }
 
 /* Put off until the first published change, since most transactions may have none. */
@@ -116,13 +158,10 @@ begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr first_c
 		.commit_time = txn->xact_time.commit_time,
 		.origin_lsn = txn->origin_lsn,
 	};
-	char *origin;
 
 	if (plugin->publishing)
 		return;
-	if (txn->origin_id != InvalidRepOriginId && txn->origin_id != DoNotReplicateId &&
-		replorigin_by_oid(txn->origin_id, true, &origin))
-		source.origin = origin;
+	source.origin = origin_name(txn->origin_id);
 	if (hosted_sink == NULL)
 		plugin->guc_level = encode_pin_settings_locally();
 	plugin->publishing = true;
@@ -130,11 +169,30 @@ begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr first_c
 	router_begin_transaction(plugin->router, &source);
 }
 
+/* Those that no row has had announced come last, each counting as a change. */
+static void
+finish_ddl(Plugin *plugin, const ReorderBufferTXN *txn)
+{
+	MemoryContext previous = MemoryContextSwitchTo(plugin->change_context);
+	List *changes = ddl_watch_end(plugin->ddl);
+	ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		begin_publishing(plugin, txn, txn->final_lsn);
+		router_announce(plugin->router, ++plugin->changes, lfirst(cell));
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(plugin->change_context);
+}
+
 static void
 on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)
 {
 	Plugin *plugin = decoding->output_plugin_private;
 
+	if (plugin->has_ddl)
+		finish_ddl(plugin, txn);
 	if (plugin->publishing)
 		router_end_transaction(plugin->router, plugin->changes);
 	if (plugin->publishing && hosted_sink == NULL)
@@ -150,29 +208,46 @@ count_change(Plugin *plugin)
 }
 
 static void
-route(Plugin *plugin, CachedRelation *entry, const Change *change)
+route(Plugin *plugin, CachedRelation *entry, Change change)
 {
-	if (!router_begin_change(plugin->router, plugin->changes))
+	if (entry->row_filter != NULL && (!row_filter_apply(entry->row_filter, &change)))
 		return;
 	if (entry->outbox == NULL)
-		router_route(plugin->router, entry->table, change);
-	else if (change->operation == OPERATION_INSERT)
-		router_route_outbox(plugin->router, entry->outbox, change->new_row);
+		router_route(plugin->router, entry->table, &change);
 	else
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errreason(REASON_EVENT_BLOCKED),
-				errmsg("a row of outbox table %s was updated", qualified_table_name(entry->relid)),
-				errhint("To pass over all updates, set table.op.invalid.behavior to warn."));
-	router_end_change(plugin->router);
+	{
+		relation_mask_outbox_row(entry, change.new_row);
+		router_route_outbox(plugin->router, entry->outbox, change.new_row);
+	}
+}
+
+static void
+refuse_outbox_update(const CachedRelation *entry)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errreason(REASON_EVENT_BLOCKED),
+			errmsg("a row of outbox table %s was updated", qualified_table_name(entry->relid)),
+			errhint("To pass over all updates, set table.op.invalid.behavior to warn."));
 }
 
 static void
 publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRelation *entry,
 		const Change *change)
 {
+	const SchemaChange *new_shape =
+		unlikely(plugin->has_ddl) ? ddl_watch_take_change(plugin->ddl, entry->published_as) : NULL;
+
 	begin_publishing(plugin, txn, change->lsn);
+	if (new_shape != NULL)
+		router_announce(plugin->router, plugin->changes - 1, new_shape);
 	if (hosted_watcher != NULL)
 		hosted_watcher(relation, change);
-	route(plugin, entry, change);
+	if (router_begin_change(plugin->router, plugin->changes))
+	{
+		if (entry->outbox != NULL && change->operation != OPERATION_INSERT)
+			refuse_outbox_update(entry);
+		route(plugin, entry, *change);
+		router_end_change(plugin->router);
+	}
 	if (hosted_watcher != NULL)
 		hosted_watcher(relation, NULL);
 }
@@ -229,8 +304,12 @@ static inline bool
 takes_operation(Plugin *plugin, const ReorderBufferTXN *txn, const CachedRelation *entry,
 				const Change *change)
 {
+	if (plugin->left_out)
+		return false;
 	if (entry->operations & change->operation)
 		return true;
+	if (plugin->has_ddl && entry->table == NULL && entry->outbox == NULL)
+		ddl_watch_note_unpublished(plugin->ddl, entry->relid);
 	if (entry->table != NULL && (entry->table->options->skipped_operations & change->operation))
 		begin_publishing(plugin, txn, change->lsn);
 	return false;
@@ -290,6 +369,14 @@ begin_lone_message(Plugin *plugin, const XLogReaderState *reader)
 	router_begin_transaction(plugin->router, &source);
 }
 
+/* There is no transaction in which to look up the origin's name, so any list leaves it out. */
+static bool
+lone_message_is_left_out(const Plugin *plugin, const XLogReaderState *reader)
+{
+	return XLogRecGetOrigin(reader) != InvalidRepOriginId &&
+		   filters_origins(&plugin->capture->options->filters);
+}
+
 static void
 on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr lsn,
 		   bool transactional, const char *prefix, Size size, const char *content)
@@ -306,6 +393,8 @@ on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr l
 	}
 	fate =
 		messages_judge(plugin->messages, &message, transactional ? txn->xid : InvalidTransactionId);
+	if (transactional ? plugin->left_out : lone_message_is_left_out(plugin, decoding->reader))
+		fate = MESSAGE_IGNORED;
 	if (fate == MESSAGE_REJECTED && plugin->sink->reject)
 		plugin->sink->reject(plugin->sink);
 	if (fate != MESSAGE_REJECTED && fate != MESSAGE_IGNORED)

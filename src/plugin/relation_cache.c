@@ -15,6 +15,7 @@
 
 #include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
+#include "route/topic_claims.h"
 
 #define STALE 0
 
@@ -25,6 +26,7 @@ struct RelationCache
 {
 	const Capture *capture;
 	RowOrigin origin;
+	TopicClaims *claims;
 	MemoryContext context;
 	MemoryContextCallback on_destroy;
 	HTAB *entries;
@@ -90,6 +92,7 @@ relation_cache_create(const Capture *capture, RowOrigin origin)
 
 	cache->capture = capture;
 	cache->origin = origin;
+	cache->claims = topic_claims_create(capture);
 	cache->context = CurrentMemoryContext;
 	cache->generation = STALE + 1;
 	cache->entries =
@@ -100,6 +103,18 @@ relation_cache_create(const Capture *capture, RowOrigin origin)
 	register_callbacks();
 	active_cache = cache;
 	return cache;
+}
+
+void
+relation_cache_claim_topics(RelationCache *cache)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc claims", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+
+	topic_claims_add_all(cache->claims, capture_tables(cache->capture), false);
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(scratch);
 }
 
 static CachedRelation *
@@ -141,35 +156,9 @@ sweep(RelationCache *cache)
 	cache->additions_since_sweep = 0;
 }
 
-/* Returns the selection that covers the relation, or NULL. */
-static const TableSelection *
-find_coverage(const Capture *capture, Oid relid, List *ancestors, XLogRecPtr commit_lsn,
-			  Coverage *coverage)
-{
-	const TableSelection *selection = publication_lookup(capture->publication_name);
-
-	if (selection != NULL)
-		*coverage = publication_coverage(selection, relid, ancestors);
-
-	if (selection == NULL || coverage->filtered)
-	{
-		if (capture->repaired != NULL && commit_lsn < capture->repaired_lsn)
-		{
-			selection = capture->repaired;
-			*coverage = publication_coverage(selection, relid, ancestors);
-		}
-		else if (selection != NULL)
-			publication_refuse_filter(capture->publication_name, coverage->topmost);
-		else if (capture->repaired != NULL)
-			publication_refuse_missing(capture->publication_name);
-		else
-			return NULL; /* a slot read by hand may be older than the publication */
-	}
-	return OidIsValid(coverage->topmost) ? selection : NULL;
-}
-
 static RoutedTable *
-route_changes(CachedRelation *entry, Relation relation, RowOrigin origin, const Options *options)
+route_changes(const RelationCache *cache, CachedRelation *entry, Relation relation,
+			  const ColumnFilter *filter, const Options *options)
 {
 	Relation published = RelationIdGetRelation(entry->published_as);
 	RoutedTable *table;
@@ -178,31 +167,54 @@ route_changes(CachedRelation *entry, Relation relation, RowOrigin origin, const 
 		elog(ERROR, "could not open relation with OID %u", entry->published_as);
 	entry->has_identity = table_has_replica_identity(relation);
 	table = routed_table_create(relation, published, table_record_key(relation, published, options),
-								origin, options);
+								cache->origin, filter, options);
 	RelationClose(published);
 	return table;
 }
 
 static void
-prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, Oid captured_as)
+route_outbox(CachedRelation *entry, Relation relation, Oid captured_as, const ColumnFilter *filter,
+			 const Options *options)
 {
-	const Options *options = capture_table_options(cache->capture, captured_as);
+	TupleDesc columns = column_filter_descriptor(filter, RelationGetDescr(relation));
+
+	entry->operations |= OPERATION_UPDATE;
+	entry->outbox = outbox_create(columns, psprintf("table %s", qualified_table_name(captured_as)),
+								  captured_as, options);
+	if (options->filters.masks == NIL)
+		return;
+	entry->outbox_masks = palloc0(columns->natts * sizeof(ColumnMask *));
+	for (int i = 0; i < columns->natts; i++)
+		if (column_is_in_wal(TupleDescAttr(columns, i)))
+			entry->outbox_masks[i] = column_filter_mask(filter, TupleDescAttr(columns, i));
+}
+
+void
+relation_mask_outbox_row(const CachedRelation *entry, const Row *row)
+{
+	for (int i = 0; entry->outbox_masks != NULL && i < entry->column_count; i++)
+		if (entry->outbox_masks[i] != NULL && !row->nulls[i])
+			row->values[i] = column_mask_apply(entry->outbox_masks[i], row->values[i]);
+}
+
+static void
+prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, Coverage coverage)
+{
+	const Options *options = capture_table_options(cache->capture, coverage.topmost);
+	ColumnFilter filter = column_filter_for(entry->relid, coverage.filter, options);
 	MemoryContext scratch = CurrentMemoryContext;
 
 	entry->context =
 		AllocSetContextCreate(cache->context, "outbox_cdc relation", ALLOCSET_SMALL_SIZES);
 	MemoryContextSwitchTo(entry->context);
-	entry->old_row = row_create(RelationGetNumberOfAttributes(relation));
-	entry->new_row = row_create(RelationGetNumberOfAttributes(relation));
-	if (capture_is_outbox(cache->capture, captured_as))
-	{
-		entry->operations |= OPERATION_UPDATE;
-		entry->outbox = outbox_create(RelationGetDescr(relation),
-									  psprintf("table %s", qualified_table_name(captured_as)),
-									  captured_as, options);
-	}
+	entry->column_count = RelationGetNumberOfAttributes(relation);
+	entry->old_row = row_create(entry->column_count);
+	entry->new_row = row_create(entry->column_count);
+	entry->row_filter = row_filter_create(relation, coverage.filter);
+	if (capture_is_outbox(cache->capture, coverage.topmost))
+		route_outbox(entry, relation, coverage.topmost, &filter, options);
 	else
-		entry->table = route_changes(entry, relation, cache->origin, options);
+		entry->table = route_changes(cache, entry, relation, &filter, options);
 	MemoryContextSwitchTo(scratch);
 }
 
@@ -211,7 +223,8 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 {
 	const Capture *capture = cache->capture;
 	const TableSelection *selection;
-	Coverage coverage = {InvalidOid, false};
+	Coverage coverage;
+	Oid rival;
 	List *ancestors;
 	ListCell *cell;
 
@@ -222,13 +235,22 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 	foreach (cell, ancestors)
 		find_or_add(cache, lfirst_oid(cell))->is_ancestor = true;
 
-	selection = find_coverage(capture, entry->relid, ancestors, commit_lsn, &coverage);
+	/* A slot that is read by hand may be older than the publication. */
+	selection = capture_selection_at(capture, commit_lsn);
+	if (selection == NULL && capture->repaired != NULL)
+		publication_refuse_missing(capture->publication_name);
 	if (selection == NULL)
 		return;
+	coverage = publication_coverage(selection, entry->relid, ancestors);
+	if (!OidIsValid(coverage.topmost))
+		return;
+
 	entry->operations = capture_operations(capture, selection, coverage.topmost);
 	entry->published_as =
 		capture->options->publish_via_partition_root ? coverage.topmost : entry->relid;
-	prepare_routing(cache, entry, relation, coverage.topmost);
+	if (OidIsValid(rival = topic_claims_add(cache->claims, entry->published_as)))
+		topic_claims_refuse(capture, entry->published_as, rival);
+	prepare_routing(cache, entry, relation, coverage);
 }
 
 CachedRelation *

@@ -6,7 +6,7 @@
 #define OUTBOX_CDC_RELATION_CACHE_H
 
 #include "config/capture.h"
-#include "route/outbox.h"
+#include "plugin/row_filter.h"
 
 typedef struct CachedRelation
 {
@@ -21,6 +21,9 @@ typedef struct CachedRelation
 	bool warned;
 	RoutedTable *table; /* one of these two is NULL */
 	Outbox *outbox;
+	RowFilter *row_filter;	   /* or NULL */
+	ColumnMask **outbox_masks; /* one or NULL for each column; NULL if there are none */
+	int column_count;
 	Row old_row;
 	Row new_row;
 } CachedRelation;
@@ -30,8 +33,14 @@ typedef struct RelationCache RelationCache;
 /* Lives as long as CurrentMemoryContext. */
 extern RelationCache *relation_cache_create(const Capture *capture, RowOrigin origin);
 
+/* Before decoding begins, so that a newer table cannot take the topic of a quiet one. */
+extern void relation_cache_claim_topics(RelationCache *cache);
+
 /* The entry stays usable until the next call for the same relation. */
 extern CachedRelation *relation_cache_get(RelationCache *cache, Relation relation,
 										  XLogRecPtr commit_lsn);
+
+/* Replaces the masked values of a row of its outbox. */
+extern void relation_mask_outbox_row(const CachedRelation *entry, const Row *row);
 
 #endif

@@ -33,21 +33,10 @@ typedef struct UniqueIndex
 	bool is_preferred;
 } UniqueIndex;
 
-static bool
-includes_name(List *names, const char *wanted)
-{
-	ListCell *cell;
-
-	foreach (cell, names)
-		if (strcmp(lfirst(cell), wanted) == 0)
-			return true;
-	return false;
-}
-
 static List *
 add_name(List *names, char *name)
 {
-	return includes_name(names, name) ? names : lappend(names, name);
+	return index_of_name(names, name) >= 0 ? names : lappend(names, name);
 }
 
 static UniqueIndex
@@ -123,7 +112,7 @@ table_key_columns(Relation stored, Relation published)
 
 	identity = read_index(identity_index, CHOOSE_UNIQUE).columns;
 	foreach (cell, key)
-		if (!includes_name(identity, lfirst(cell)))
+		if (index_of_name(identity, lfirst(cell)) < 0)
 			return identity;
 	return key != NIL ? key : identity;
 }

@@ -37,8 +37,26 @@ bytes_from_buffer(StringInfo buffer)
 	return copy;
 }
 
-static Bytes
-label_of(const char *utf8_name)
+bool
+row_lacks_value(const Row *row, TupleDesc columns, int position)
+{
+	return !row->nulls[position] && TupleDescAttr(columns, position)->attlen == -1 &&
+		   VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(row->values[position]));
+}
+
+int
+index_of_name(List *names, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, names)
+		if (strcmp(lfirst(cell), name) == 0)
+			return foreach_current_index(cell);
+	return -1;
+}
+
+Bytes
+member_label(const char *utf8_name)
 {
 	StringInfoData label;
 
@@ -146,12 +164,25 @@ routed_column_create(const ColumnSource *source, int index, bool always_known, E
 	RoutedColumn column = {.position = index, .is_varlena = attribute->attlen == -1};
 
 	column.name = name_for_field(encode_to_utf8(name), options->field_name_adjustment);
-	column.label = label_of(column.name);
+	column.label = member_label(column.name);
 	column.encoder =
 		encoder_create(attribute->atttypid, attribute->atttypmod, !required, &encode_options);
 	prepare_stand_ins(&column, source, index, required);
 	pfree(description);
 	return column;
+}
+
+void
+routed_column_set_mask(RoutedColumn *column, const ColumnMask *mask)
+{
+	StringInfoData json;
+
+	column->mask = mask;
+	if (mask == NULL || mask->constant == 0)
+		return;
+	initStringInfo(&json);
+	encoder_write_json(column->encoder, mask->constant, &json);
+	column->null_text = bytes_from_buffer(&json);
 }
 
 LogicalSchema *
@@ -160,5 +191,7 @@ routed_column_describe(const RoutedColumn *column, TypeWatch *watch)
 	LogicalSchema *schema = encoder_describe(column->encoder, watch);
 
 	schema->default_value = column->default_value;
+	if (column->mask != NULL)
+		column_mask_describe(column->mask, schema);
 	return schema;
 }

@@ -9,6 +9,7 @@
 
 #include "config/options.h"
 #include "encode/encode.h"
+#include "route/column_mask.h"
 #include "route/record.h"
 
 /* A row as the table that holds it lays it out. */
@@ -39,6 +40,7 @@ typedef struct RoutedColumn
 	int position; /* in a Row */
 	bool is_varlena;
 	ValueEncoder *encoder;
+	const ColumnMask *mask;	   /* or NULL */
 	Bytes null_text;		   /* null, or the default or filler that replaces it */
 	const char *name;		   /* adjusted, and in UTF-8 */
 	const char *default_value; /* for the schema, or NULL */
@@ -46,6 +48,15 @@ typedef struct RoutedColumn
 
 extern Row row_create(int columns);
 extern bool column_is_in_wal(Form_pg_attribute column);
+
+/* Whether a value is an unchanged TOASTed one. Vacuum may have removed it, so it is never read. */
+extern bool row_lacks_value(const Row *row, TupleDesc columns, int position);
+
+/* -1 if the list of strings does not have it. */
+extern int index_of_name(List *names, const char *name);
+
+/* ,"name": */
+extern Bytes member_label(const char *utf8_name);
 
 /* Frees the buffer, which starts at a kilobyte: too much to keep for every column. */
 extern Bytes bytes_from_buffer(StringInfo buffer);
@@ -57,6 +68,7 @@ extern Bytes bytes_from_buffer(StringInfo buffer);
 extern RoutedColumn routed_column_create(const ColumnSource *source, int index, bool always_known,
 										 EncodeTarget target);
 
+extern void routed_column_set_mask(RoutedColumn *column, const ColumnMask *mask);
 extern LogicalSchema *routed_column_describe(const RoutedColumn *column, TypeWatch *watch);
 
 /* Whether JSON text is to have JsonConverter's escapes beyond those that JSON needs. */

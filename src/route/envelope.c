@@ -27,6 +27,7 @@ struct Envelope
 	StringInfoData after_second_lsn;
 	XLogRecPtr previous_commit_end;
 
+	StringInfoData scratch;
 	StringInfoData clock_fields;
 	int64 clock_milliseconds;
 };
@@ -84,6 +85,7 @@ envelope_create(const Options *options, const char *database_name)
 	initStringInfo(&envelope->before_table);
 	initStringInfo(&envelope->before_second_lsn);
 	initStringInfo(&envelope->after_second_lsn);
+	initStringInfo(&envelope->scratch);
 	initStringInfo(&envelope->clock_fields);
 	return envelope;
 }
@@ -267,14 +269,69 @@ envelope_write(Envelope *envelope, const RoutedTable *table, const EnvelopeConte
 }
 
 void
+envelope_begin_notice(Envelope *envelope, char op, XLogRecPtr lsn, Bytes source_fields,
+					  const EventOrder *order, StringInfo out)
+{
+	refresh_clock_fields(envelope);
+	json_write_literal(out, "{\"op\":\"");
+	json_write_char(out, op);
+	json_write_literal(out, "\",\"ts_ms\":");
+	json_write_integer(out, envelope->clock_milliseconds);
+	append_source(envelope, lsn, source_fields, order, out);
+}
+
+/* Every member is a scalar, and a name in quotes before a colon cannot be part of a string. */
+static void
+copy_member(const StringInfoData *object, const char *name, StringInfo out)
+{
+	char label[32];
+	const char *value;
+	const char *end;
+
+	snprintf(label, sizeof(label), "\"%s\":", name);
+	value = strstr(object->data, label);
+	if (value == NULL)
+	{
+		json_write_literal(out, "null");
+		return;
+	}
+	value += strlen(label);
+	end = value + strcspn(value, ",}");
+	if (*value == '"')
+	{
+		for (end = value + 1; *end != '"'; end++)
+			end += *end == '\\';
+		end++;
+	}
+	json_write_raw(out, value, (int) (end - value));
+}
+
+/* It is cut out of the envelope's own text, so that the two cannot differ. */
+void
+envelope_write_field(Envelope *envelope, const RoutedTable *table, const EnvelopeContent *content,
+					 const AddedField *field, StringInfo out)
+{
+	StringInfo text = &envelope->scratch;
+
+	resetStringInfo(text);
+	if (field->parent != NULL)
+		append_source(envelope, content->lsn, table->source_fields, content->order, text);
+	else
+	{
+		json_write_literal(text, "\"op\":\"");
+		json_write_char(text, content->op);
+		refresh_clock_fields(envelope);
+		append_text(text, &envelope->clock_fields);
+	}
+	copy_member(text, field->member, out);
+}
+
+void
 envelope_write_message(Envelope *envelope, const Message *message, const EventOrder *order,
 					   StringInfo out)
 {
-	refresh_clock_fields(envelope);
-	json_write_literal(out, "{\"op\":\"m\",\"ts_ms\":");
-	json_write_integer(out, envelope->clock_milliseconds);
-	append_source(envelope, message->lsn, BYTES_LITERAL(",\"schema\":\"\",\"table\":\"\""), order,
-				  out);
+	envelope_begin_notice(envelope, 'm', message->lsn,
+						  BYTES_LITERAL(",\"schema\":\"\",\"table\":\"\""), order, out);
 	json_write_literal(out, ",\"message\":{\"prefix\":");
 	json_write_text(out, message->prefix, (int) strlen(message->prefix));
 	json_write_literal(out, ",\"content\":");

@@ -7,6 +7,7 @@
 
 #include "datatype/timestamp.h"
 
+#include "config/added_field.h"
 #include "route/table.h"
 
 #define UNIX_EPOCH_OFFSET ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
@@ -70,6 +71,15 @@ typedef struct EnvelopeContent
 
 extern void envelope_write(Envelope *envelope, const RoutedTable *table,
 						   const EnvelopeContent *content, StringInfo out);
+
+/* One member of what that would write. */
+extern void envelope_write_field(Envelope *envelope, const RoutedTable *table,
+								 const EnvelopeContent *content, const AddedField *field,
+								 StringInfo out);
+
+/* Opens the object of an event that is not about a row. The caller adds members and closes it. */
+extern void envelope_begin_notice(Envelope *envelope, char op, XLogRecPtr lsn, Bytes source_fields,
+								  const EventOrder *order, StringInfo out);
 
 /* What pg_logical_emit_message() wrote. */
 typedef struct Message

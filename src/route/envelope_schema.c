@@ -46,8 +46,8 @@ source_schema(void)
 	return source;
 }
 
-static void
-add_source_and_transaction(LogicalSchema *event)
+void
+schema_add_source_and_transaction(LogicalSchema *event)
 {
 	LogicalSchema *block = schema_create_named(SCHEMA_STRUCT, SCHEMA_OPTIONAL, "event.block", 1);
 
@@ -62,13 +62,13 @@ LogicalSchema *
 envelope_schema(const RoutedTable *table)
 {
 	LogicalSchema *row = routed_table_row_schema(table);
-	LogicalSchema *envelope =
-		schema_create_named(SCHEMA_STRUCT, SCHEMA_REQUIRED,
-							topic_schema_name(&table->topic, "Envelope", table->options), 2);
+	LogicalSchema *envelope = schema_create_named(
+		SCHEMA_STRUCT, SCHEMA_REQUIRED,
+		adjusted_schema_name(table->schema_prefix, "Envelope", table->options), 2);
 
 	schema_add_field(envelope, "before", row);
 	schema_add_field(envelope, "after", row);
-	add_source_and_transaction(envelope);
+	schema_add_source_and_transaction(envelope);
 	schema_add_plain_field(envelope, "op", SCHEMA_STRING, SCHEMA_REQUIRED);
 	schema_add_plain_field(envelope, "ts_ms", SCHEMA_INT64, SCHEMA_OPTIONAL);
 	schema_add_plain_field(envelope, "ts_us", SCHEMA_INT64, SCHEMA_OPTIONAL);
@@ -99,7 +99,7 @@ message_value_schema(const Options *options)
 						   SCHEMA_OPTIONAL);
 	schema_add_plain_field(value, "op", SCHEMA_STRING, SCHEMA_REQUIRED);
 	schema_add_plain_field(value, "ts_ms", SCHEMA_INT64, SCHEMA_OPTIONAL);
-	add_source_and_transaction(value);
+	schema_add_source_and_transaction(value);
 	schema_add_field(value, "message", message);
 	return value;
 }

@@ -12,4 +12,6 @@ extern LogicalSchema *envelope_schema(const RoutedTable *table);
 extern LogicalSchema *message_key_schema(void);
 extern LogicalSchema *message_value_schema(const Options *options);
 
+extern void schema_add_source_and_transaction(LogicalSchema *event);
+
 #endif

@@ -24,12 +24,20 @@ typedef enum EventPart
 	PART_CHANGE,
 	PART_TOMBSTONE,
 	PART_NEW_KEY,
+	PART_SHARED_COPY = 4,	 /* added to one of those */
+	PART_SCHEMA_CHANGE = 15, /* follows its change, as it announces the next */
 } EventPart;
 
 static inline uint64
 event_ordinal(uint64 change_number, EventPart part)
 {
 	return change_number << 4 | part;
+}
+
+static inline EventPart
+event_part(uint64 ordinal)
+{
+	return (EventPart) (ordinal & 15);
 }
 
 static inline uint64

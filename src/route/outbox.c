@@ -37,11 +37,8 @@ outbox_create(TupleDesc columns, const char *source, Oid table, const Options *o
 	outbox->shape_context =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc outbox", ALLOCSET_SMALL_SIZES);
 	if (OidIsValid(table))
-	{
-		Topic topic = table_topic(table, options);
-
-		outbox->schema_prefix = topic_schema_name(&topic, "", options);
-	}
+		outbox->schema_prefix =
+			adjusted_schema_name(default_topic_name(table, options), "", options);
 	return outbox;
 }
 

@@ -13,7 +13,7 @@
 
 #include "config/pattern.h"
 #include "route/outbox_topics.h"
-#include "route/side_topic.h"
+#include "route/schema_change.h"
 
 #define ROUTE_SIZE 256
 #define MOST_CACHED_ROUTES 1024
@@ -94,6 +94,7 @@ looks_like_change_topic(const Options *options, const char *name)
 	return (starts_with(name, prefix) &&
 			strstr(name + strlen(prefix), options->topic_delimiter) != NULL) ||
 		   strcmp(name, message_topic_name(options)) == 0 ||
+		   (options->schema_changes && strcmp(name, schema_change_topic_name(options)) == 0) ||
 		   (options->transaction_metadata && strcmp(name, transaction_topic_name(options)) == 0) ||
 		   (options->heartbeat_interval_ms > 0 && strcmp(name, heartbeat_topic_name(options)) == 0);
 }

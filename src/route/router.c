@@ -11,6 +11,7 @@
 #include "route/context_headers.h"
 #include "route/envelope_schema.h"
 #include "route/event_id.h"
+#include "route/flatten.h"
 #include "route/router.h"
 #include "route/side_topic.h"
 #include "route/transaction_metadata.h"
@@ -24,6 +25,7 @@ struct Router
 	Envelope *envelope;
 	const Capture *capture;
 	SideTopic *messages;
+	SideTopic *schema_changes;	   /* or NULL */
 	TransactionMetadata *metadata; /* or NULL */
 	bool counts_events;
 	XLogRecPtr commit_lsn;
@@ -46,6 +48,8 @@ router_create(const Capture *capture, const char *database_name, RecordSink *sin
 	router->envelope = envelope_create(capture->options, database_name);
 	if (capture->options->transaction_metadata)
 		router->metadata = transaction_metadata_create(capture->options);
+	if (capture->options->schema_changes)
+		router->schema_changes = schema_change_topic(capture->options);
 	router->messages = side_topic_create(message_topic_name(capture->options), message_key_schema(),
 										 message_value_schema(capture->options), capture->options);
 	initStringInfo(&router->old_key);
@@ -77,8 +81,9 @@ write_key(const RoutedTable *table, const Row *row, const Row *old_row, StringIn
 	return (Bytes){buffer->data, buffer->len};
 }
 
-bool
-router_begin_change(Router *router, uint64 number)
+/* Skipping one record of a change skips them all, but a schema change stands alone. */
+static bool
+begin_event(Router *router, uint64 number, EventPart part)
 {
 	ListCell *cell;
 
@@ -87,13 +92,20 @@ router_begin_change(Router *router, uint64 number)
 		const EventPosition *skipped = lfirst(cell);
 
 		if (skipped->commit_lsn == router->commit_lsn &&
-			event_change_number(skipped->ordinal) == number)
+			event_change_number(skipped->ordinal) == number &&
+			(event_part(skipped->ordinal) == PART_SCHEMA_CHANGE) == (part == PART_SCHEMA_CHANGE))
 			return false;
 	}
 	router->change_number = number;
 	router->encoding = true;
-	event_id_set_ordinal(router->event_id, event_ordinal(number, PART_CHANGE));
+	event_id_set_ordinal(router->event_id, event_ordinal(number, part));
 	return true;
+}
+
+bool
+router_begin_change(Router *router, uint64 number)
+{
+	return begin_event(router, number, PART_CHANGE);
 }
 
 static void
@@ -156,40 +168,77 @@ count_event(Router *router, Oid table)
 	return router->counts_events ? transaction_metadata_count(router->metadata, table) : NULL;
 }
 
+/* One change on its way to one topic. */
+typedef struct Route
+{
+	Router *router;
+	RoutedTable *table;
+	int first_part;
+
+	/* A copy has the place in the transaction of its original: that of the delete or of the rest.
+	 */
+	EventOrder *orders;
+} Route;
+
+static void
+write_value(const Route *route, FlatRecord form, const EnvelopeContent *content, Record *record)
+{
+	Router *router = route->router;
+
+	if (form != FLAT_ROW)
+		return;
+	resetStringInfo(&router->value);
+	if (route->table->flattening != NULL)
+		flatten_write(router->envelope, route->table, content, &router->value);
+	else
+		envelope_write(router->envelope, route->table, content, &router->value);
+	record->value = (Bytes){router->value.data, router->value.len};
+}
+
 /* A NULL content gives a tombstone. */
 static void
-put_record(Router *router, RoutedTable *table, EventPart part, Bytes key, EnvelopeContent *content,
+put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *content,
 		   const RecordHeader *other_key)
 {
+	Router *router = route->router;
+	RoutedTable *table = route->table;
+	FlatRecord form = content ? FLAT_ROW : FLAT_TOMBSTONE;
 	Record record;
+
+	if (content != NULL && router->counts_events)
+	{
+		EventOrder *order = &route->orders[content->op == 'd'];
+
+		if (route->first_part == PART_CHANGE)
+			*order = *count_event(router, table->source.table);
+		content->order = order;
+	}
+	if (table->flattening != NULL && (form = flatten_record_for(table, content)) == FLAT_NOTHING)
+		return;
 
 	record_start(&record, &table->topic);
 	record.source = &table->source;
 	record.key = key;
 	if (content != NULL)
-	{
 		record.op = content->op;
-		content->order = count_event(router, table->source.table);
-		resetStringInfo(&router->value);
-		envelope_write(router->envelope, table, content, &router->value);
-		record.value = (Bytes){router->value.data, router->value.len};
-	}
+	write_value(route, form, content, &record);
 	if (other_key != NULL)
 		record.headers[record.header_count++] = *other_key;
 	if (table->options->context_headers)
 		context_headers_insert(&record, record.header_count, table->options);
-	put(router, &record, part, table->options);
+	if (table->flattening != NULL)
+		flatten_add_headers(router->envelope, table, content, &record);
+	put(router, &record, route->first_part + part, table->options);
 }
 
 static void
-put_delete(Router *router, RoutedTable *table, const Change *change, Bytes key,
-		   const RecordHeader *new_key)
+put_delete(const Route *route, const Change *change, Bytes key, const RecordHeader *new_key)
 {
 	EnvelopeContent content = {'d', change->lsn, .before = change->old_row};
 
-	put_record(router, table, PART_CHANGE, key, &content, new_key);
-	if (table->options->tombstones_on_delete)
-		put_record(router, table, PART_TOMBSTONE, key, NULL, new_key);
+	put_record(route, PART_CHANGE, key, &content, new_key);
+	if (route->table->options->tombstones_on_delete)
+		put_record(route, PART_TOMBSTONE, key, NULL, new_key);
 }
 
 static Bytes
@@ -203,9 +252,9 @@ header_key(const RoutedTable *table, const Row *row, const Row *old_row)
 }
 
 static void
-put_key_change(Router *router, RoutedTable *table, const Change *change, Bytes old_key,
-			   Bytes new_key)
+put_key_change(const Route *route, const Change *change, Bytes old_key, Bytes new_key)
 {
+	const RoutedTable *table = route->table;
 	RecordHeader moved_to = {BYTES_LITERAL("__debezium.newkey"),
 							 header_key(table, change->new_row, change->old_row)};
 	RecordHeader moved_from = {BYTES_LITERAL("__debezium.oldkey"),
@@ -213,8 +262,8 @@ put_key_change(Router *router, RoutedTable *table, const Change *change, Bytes o
 	EnvelopeContent content = {'c', change->lsn, .after = change->new_row,
 							   .old_row = change->old_row};
 
-	put_delete(router, table, change, old_key, &moved_to);
-	put_record(router, table, PART_NEW_KEY, new_key, &content, &moved_from);
+	put_delete(route, change, old_key, &moved_to);
+	put_record(route, PART_NEW_KEY, new_key, &content, &moved_from);
 }
 
 static bool
@@ -231,23 +280,60 @@ op_code(int operation)
 	return operation == OPERATION_UPDATE ? 'u' : 't';
 }
 
+static bool
+changes_nothing(const RoutedTable *table, const Change *change, StringInfo buffer)
+{
+	int half;
+
+	resetStringInfo(buffer);
+	routed_table_write_row(table, change->old_row, NULL, buffer);
+	half = buffer->len;
+	routed_table_write_row(table, change->new_row, change->old_row, buffer);
+	return bytes_equal((Bytes){buffer->data, half},
+					   (Bytes){buffer->data + half, buffer->len - half});
+}
+
+/* A row filter may have made an insert of an update. Its old row then only supplies values. */
+static void
+route_change(const Route *route, const Change *change)
+{
+	Router *router = route->router;
+	const RoutedTable *table = route->table;
+	const Row *before = change->operation == OPERATION_INSERT ? NULL : change->old_row;
+	Bytes old_key = write_key(table, before, NULL, &router->old_key);
+	Bytes new_key = write_key(table, change->new_row, change->old_row, &router->new_key);
+	EnvelopeContent content = {op_code(change->operation), change->lsn, before, change->new_row,
+							   change->old_row};
+
+	if (change->operation == OPERATION_DELETE)
+		put_delete(route, change, old_key, NULL);
+	else if (key_changed(old_key, new_key))
+		put_key_change(route, change, old_key, new_key);
+	else if (!table->skips_unchanged || before == NULL ||
+			 !changes_nothing(table, change, &router->value))
+		put_record(route, PART_CHANGE, new_key, &content, NULL);
+}
+
+static void
+warn_of_flattened_truncate(const Router *router, const RoutedTable *table)
+{
+	router->sink->warn(
+		router->sink, REASON_UNPUBLISHED_CHANGE,
+		psprintf("table %s was truncated, which flattened rows cannot show",
+				 qualified_table_name(table->source.table)),
+		"Empty its copies yourself, or use DELETE. cdc_resume() dismisses this warning.");
+}
+
 void
 router_route(Router *router, RoutedTable *table, const Change *change)
 {
-	Bytes old_key = write_key(table, change->old_row, NULL, &router->old_key);
-	Bytes new_key = write_key(table, change->new_row, change->old_row, &router->new_key);
+	EventOrder orders[2];
 
-	if (change->operation == OPERATION_DELETE)
-		put_delete(router, table, change, old_key, NULL);
-	else if (key_changed(old_key, new_key))
-		put_key_change(router, table, change, old_key, new_key);
-	else
-	{
-		EnvelopeContent content = {op_code(change->operation), change->lsn, change->old_row,
-								   change->new_row, change->old_row};
-
-		put_record(router, table, PART_CHANGE, new_key, &content, NULL);
-	}
+	if (unlikely(change->operation == OPERATION_TRUNCATE) && table->flattening != NULL)
+		warn_of_flattened_truncate(router, table);
+	route_change(&(Route){router, table, PART_CHANGE, orders}, change);
+	if (table->shared != NULL)
+		route_change(&(Route){router, table->shared, PART_SHARED_COPY, orders}, change);
 }
 
 void
@@ -255,8 +341,21 @@ router_route_snapshot(Router *router, RoutedTable *table, const Row *row)
 {
 	EnvelopeContent content = {'r', router->snapshot->lsn, .after = row};
 
-	put_record(router, table, PART_CHANGE, write_key(table, row, NULL, &router->new_key), &content,
-			   NULL);
+	for (; table != NULL; table = table->shared)
+		put_record(&(Route){router, table}, PART_CHANGE,
+				   write_key(table, row, NULL, &router->new_key), &content, NULL);
+}
+
+void
+router_announce(Router *router, uint64 after_change, const SchemaChange *change)
+{
+	Record record;
+
+	if (!begin_event(router, after_change, PART_SCHEMA_CHANGE))
+		return;
+	schema_change_write(router->schema_changes, router->envelope, change, &record);
+	put(router, &record, PART_SCHEMA_CHANGE, router->capture->options);
+	router_end_change(router);
 }
 
 void

@@ -8,6 +8,7 @@
 #include "config/capture.h"
 #include "route/envelope.h"
 #include "route/outbox.h"
+#include "route/schema_change.h"
 
 typedef struct Change
 {
@@ -16,6 +17,9 @@ typedef struct Change
 	const Row *old_row; /* NULL if the WAL has none; outside the replica identity all is null */
 	const Row *new_row;
 } Change;
+
+/* Of one row of a snapshot: its own, and a copy for topic.shared. */
+#define MOST_RECORDS_PER_ROW 2
 
 typedef struct Router Router;
 
@@ -35,6 +39,9 @@ extern void router_end_change(Router *router);
 extern void router_route(Router *router, RoutedTable *table, const Change *change);
 extern void router_route_outbox(Router *router, Outbox *outbox, const Row *row);
 extern void router_route_message(Router *router, const Message *message);
+
+/* Between changes. One at most can follow each. */
+extern void router_announce(Router *router, uint64 after_change, const SchemaChange *change);
 
 /* For a router that sees no transactions. It keeps the pointer. Outbox rows may follow too. */
 extern void router_begin_snapshot(Router *router, const SnapshotRead *read);

@@ -13,29 +13,14 @@
 #include "encode/names.h"
 #include "route/buffer.h"
 #include "route/envelope_schema.h"
+#include "route/flatten.h"
 #include "route/table.h"
 
-Topic
-table_topic(Oid table, const Options *options)
+Bytes
+table_source_fields(Oid relid, const Options *options)
 {
-	const char *delimiter = options->topic_delimiter;
-	const char *name =
-		psprintf("%s%s%s%s%s", options->topic_prefix, delimiter,
-				 get_namespace_name(get_rel_namespace(table)), delimiter, get_rel_name(table));
-
-	return (Topic){name_for_topic(encode_to_utf8(name)), options->topic_partitions,
-				   options->topic_replicas};
-}
-
-char *
-topic_schema_name(const Topic *topic, const char *suffix, const Options *options)
-{
-	return name_for_schema(psprintf("%s.%s", topic->name, suffix), options->schema_name_adjustment);
-}
-
-static Bytes
-source_fields(const char *schema, const char *table, const Options *options)
-{
+	const char *schema = get_namespace_name(get_rel_namespace(relid));
+	const char *table = get_rel_name(relid);
 	StringInfoData fields;
 
 	initStringInfo(&fields);
@@ -46,17 +31,6 @@ source_fields(const char *schema, const char *table, const Options *options)
 	if (escapes_astral(options))
 		json_escape_astral(&fields, 0);
 	return bytes_from_buffer(&fields);
-}
-
-static int
-index_of_name(List *names, const char *name)
-{
-	ListCell *cell;
-
-	foreach (cell, names)
-		if (strcmp(lfirst(cell), name) == 0)
-			return foreach_current_index(cell);
-	return -1;
 }
 
 static bool
@@ -70,18 +44,19 @@ is_in_value(Form_pg_attribute attribute, RowOrigin origin, const Options *option
 
 static RoutedColumn
 column_at(const ColumnSource *source, const AttrMap *positions, int index, bool always_known,
-		  EncodeTarget target)
+		  EncodeTarget target, const ColumnMask *mask)
 {
 	RoutedColumn column = routed_column_create(source, index, always_known, target);
 
 	column.position = positions->attnums[index] - 1;
+	routed_column_set_mask(&column, mask);
 	return column;
 }
 
 /* A key has all its columns, even those that the value lacks, or different rows would share it. */
 static void
 prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *positions,
-				RecordKey key, RowOrigin origin)
+				RecordKey key, RowOrigin origin, const ColumnFilter *filter)
 {
 	const Options *options = table->options;
 	EncodeTarget header_target =
@@ -101,18 +76,22 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 		Form_pg_attribute attribute = TupleDescAttr(source->descriptor, i);
 		int in_key = index_of_name(key.columns, NameStr(attribute->attname));
 		bool always_known = in_key >= 0 && key.in_identity;
+		const ColumnMask *key_mask;
 
 		if (!column_is_in_wal(attribute))
 			continue;
-		if (is_in_value(attribute, origin, options))
+		if (is_in_value(attribute, origin, options) &&
+			column_is_wanted(filter, NameStr(attribute->attname)))
 			table->columns[table->column_count++] = column_at(
-				&value_source, positions, i, always_known, json_target(options->value_schemas));
+				&value_source, positions, i, always_known, json_target(options->value_schemas),
+				column_filter_mask(filter, attribute));
 		if (in_key < 0)
 			continue;
-		table->key_columns[in_key] =
-			column_at(source, positions, i, always_known, json_target(options->key_schemas));
+		key_mask = column_filter_key_mask(filter, attribute);
+		table->key_columns[in_key] = column_at(source, positions, i, always_known,
+											   json_target(options->key_schemas), key_mask);
 		table->header_key_columns[in_key] =
-			column_at(source, positions, i, always_known, header_target);
+			column_at(source, positions, i, always_known, header_target, key_mask);
 	}
 }
 
@@ -127,35 +106,90 @@ require_distinct_names(const RoutedColumn *columns, int count, const char *owner
 	list_free(names);
 }
 
-RoutedTable *
-routed_table_create(Relation stored, Relation published, RecordKey key, RowOrigin origin,
-					const Options *options)
+/* Part of a key would make different rows look like one. */
+static RecordKey
+published_key(RecordKey key, const ColumnFilter *filter)
+{
+	ListCell *cell;
+
+	foreach (cell, key.columns)
+		if (!column_is_published(filter, lfirst(cell)))
+			return (RecordKey){NIL};
+	return key;
+}
+
+static void
+name_table_in_key(RoutedTable *table, const char *identifier)
+{
+	const char *field = encode_to_utf8(table->options->topics.key_field);
+	Bytes label = member_label(field);
+	StringInfoData suffix;
+
+	for (int i = 0; i < table->key_count; i++)
+		if (strcmp(table->key_columns[i].name, field) == 0)
+			ereport(
+				ERROR, errcode(ERRCODE_DUPLICATE_COLUMN), errreason(REASON_INVALID_CONFIGURATION),
+				errmsg("the key of table %s already has a column \"%s\"",
+					   qualified_table_name(table->source.table), table->options->topics.key_field),
+				errhint("Change key.field.name."));
+	initStringInfo(&suffix);
+	json_write_raw(&suffix, label.data, label.length);
+	json_write_text(&suffix, identifier, (int) strlen(identifier));
+	table->key_suffix = bytes_from_buffer(&suffix);
+}
+
+static RoutedTable *
+create_one(Relation stored, Relation published, RecordKey key, RowOrigin origin,
+		   const ColumnFilter *filter, const Options *options)
 {
 	RoutedTable *table = palloc0(sizeof(RoutedTable));
-	const char *schema = get_namespace_name(RelationGetNamespace(published));
-	const char *name = RelationGetRelationName(published);
+	Oid relid = RelationGetRelid(published);
 	ColumnSource source = {RelationGetDescr(published),
-						   psprintf("table %s", quote_qualified_identifier(schema, name)), options,
+						   psprintf("table %s", qualified_table_name(relid)), options,
 						   type_watch_create()};
+	TableTopic topic = table_topic(relid, options);
 
 	table->options = options;
 	table->watch = source.watch;
-	table->topic = table_topic(RelationGetRelid(published), options);
-	table->source.table = RelationGetRelid(published);
-	table->source_fields = source_fields(schema, name, options);
+	table->topic = topic.topic;
+	table->schema_prefix = topic.schema_prefix;
+	table->source.table = relid;
+	table->source_fields = table_source_fields(relid, options);
+	table->skips_unchanged =
+		options->filters.skip_unchanged && stored->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
 	prepare_columns(table, &source,
-					compat_build_attrmap_by_name(RelationGetDescr(stored), source.descriptor), key,
-					origin);
+					compat_build_attrmap_by_name(RelationGetDescr(stored), source.descriptor),
+					published_key(key, filter), origin, filter);
 
 	if (options->field_name_adjustment != ADJUST_NONE)
 	{
 		require_distinct_names(table->columns, table->column_count, source.name);
 		require_distinct_names(table->key_columns, table->key_count, source.name);
 	}
+	if (topic.key_identifier != NULL && table->key_count > 0)
+		name_table_in_key(table, topic.key_identifier);
+	if (options->flatten.enabled)
+		table->flattening = flatten_prepare(table);
 	if (options->key_schemas && table->key_count > 0)
 		table->key_wrapper = wrapper_for(routed_table_key_schema(table));
 	if (options->value_schemas)
-		table->value_wrapper = wrapper_for(envelope_schema(table));
+		table->value_wrapper = wrapper_for(routed_table_value_schema(table));
+	return table;
+}
+
+RoutedTable *
+routed_table_create(Relation stored, Relation published, RecordKey key, RowOrigin origin,
+					const ColumnFilter *filter, const Options *options)
+{
+	RoutedTable *table = create_one(stored, published, key, origin, filter, options);
+	const Options *shared_options = options_for_shared_topic(options);
+
+	if (shared_options != NULL)
+		table->shared = create_one(stored, published, key, origin, filter, shared_options);
+
+	/* The table's own records are there already. */
+	if (table->shared != NULL && strcmp(table->shared->topic.name, table->topic.name) == 0)
+		table->shared = NULL;
 	return table;
 }
 
@@ -165,7 +199,7 @@ describe_columns(const RoutedTable *table, const RoutedColumn *columns, int coun
 {
 	LogicalSchema *schema = schema_create(SCHEMA_STRUCT, optional);
 
-	schema->name = topic_schema_name(&table->topic, suffix, table->options);
+	schema->name = adjusted_schema_name(table->schema_prefix, suffix, table->options);
 	for (int i = 0; i < count; i++)
 		schema_add_field(schema, columns[i].name,
 						 routed_column_describe(&columns[i], table->watch));
@@ -181,9 +215,21 @@ routed_table_row_schema(const RoutedTable *table)
 LogicalSchema *
 routed_table_key_schema(const RoutedTable *table)
 {
+	LogicalSchema *key;
+
 	if (table->key_count == 0)
 		return NULL;
-	return describe_columns(table, table->key_columns, table->key_count, "Key", SCHEMA_REQUIRED);
+	key = describe_columns(table, table->key_columns, table->key_count, "Key", SCHEMA_REQUIRED);
+	if (table->key_suffix.data != NULL)
+		schema_add_plain_field(key, encode_to_utf8(table->options->topics.key_field), SCHEMA_STRING,
+							   SCHEMA_REQUIRED);
+	return key;
+}
+
+LogicalSchema *
+routed_table_value_schema(const RoutedTable *table)
+{
+	return table->flattening ? flatten_schema(table) : envelope_schema(table);
 }
 
 /* Vacuum may have removed what such a pointer leads to, so it is never followed. */
@@ -192,6 +238,14 @@ is_unchanged_toast(const RoutedColumn *column, const Row *row)
 {
 	return column->is_varlena &&
 		   VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(row->values[column->position]));
+}
+
+static inline void
+write_value(const RoutedColumn *column, Datum value, StringInfo out)
+{
+	if (unlikely(column->mask != NULL))
+		value = column_mask_apply(column->mask, value);
+	encoder_write_json(column->encoder, value, out);
 }
 
 static void
@@ -208,9 +262,11 @@ write_object(const RoutedColumn *columns, int count, const Row *row, const Row *
 		if (row->nulls[position])
 			json_write_raw(out, column->null_text.data, column->null_text.length);
 		else if (!is_unchanged_toast(column, row))
-			encoder_write_json(column->encoder, row->values[position], out);
+			write_value(column, row->values[position], out);
 		else if (old_row && !old_row->nulls[position] && !is_unchanged_toast(column, old_row))
-			encoder_write_json(column->encoder, old_row->values[position], out);
+			write_value(column, old_row->values[position], out);
+		else if (column->mask != NULL && column->mask->constant != 0)
+			write_value(column, column->mask->constant, out);
 		else
 			encoder_write_unavailable_json(column->encoder, out);
 	}
@@ -241,6 +297,12 @@ routed_table_write_key(const RoutedTable *table, const Row *row, const Row *old_
 	wrapper_open(table->key_wrapper, out);
 	start = out->len;
 	write_object(table->key_columns, table->key_count, row, old_row, out);
+	if (unlikely(table->key_suffix.data != NULL))
+	{
+		out->len--;
+		json_write_raw(out, table->key_suffix.data, table->key_suffix.length);
+		json_write_char(out, '}');
+	}
 	if (escapes_astral(table->options))
 		json_escape_astral(out, start);
 	wrapper_close(table->key_wrapper, out);

@@ -8,6 +8,8 @@
 #include "utils/rel.h"
 
 #include "route/column.h"
+#include "route/column_filter.h"
+#include "route/topic_name.h"
 
 typedef struct RecordKey
 {
@@ -22,9 +24,12 @@ typedef enum RowOrigin
 	ROWS_FROM_SNAPSHOT,
 } RowOrigin;
 
+typedef struct Flattening Flattening;
+
 typedef struct RoutedTable
 {
 	Topic topic;
+	const char *schema_prefix; /* of the names of its schemas */
 	RecordSource source;
 	const Options *options;
 	TypeWatch *watch;
@@ -36,23 +41,29 @@ typedef struct RoutedTable
 	RoutedColumn *header_key_columns;
 	Bytes key_wrapper; /* {"schema":...,"payload": or null */
 	Bytes value_wrapper;
+	Bytes key_suffix; /* the member that names the table, with its comma; or null */
+	bool skips_unchanged;
+	Flattening *flattening;		/* NULL for the envelope */
+	struct RoutedTable *shared; /* routes the copies for topic.shared; or NULL */
 } RoutedTable;
 
-extern Topic table_topic(Oid table, const Options *options);
-
-/* <topic>.<suffix> under schema.name.adjustment.mode. */
-extern char *topic_schema_name(const Topic *topic, const char *suffix, const Options *options);
+/* As RoutedTable has them. */
+extern Bytes table_source_fields(Oid table, const Options *options);
 
 /*
  * Rows come from "stored" and go out with the name and columns of "published", which is the same
  * table or an ancestor. The result lives as long as CurrentMemoryContext.
  */
 extern RoutedTable *routed_table_create(Relation stored, Relation published, RecordKey key,
-										RowOrigin origin, const Options *options);
+										RowOrigin origin, const ColumnFilter *filter,
+										const Options *options);
 
 /* <topic>.Value and <topic>.Key, made anew in CurrentMemoryContext. A null key has none. */
 extern LogicalSchema *routed_table_row_schema(const RoutedTable *table);
 extern LogicalSchema *routed_table_key_schema(const RoutedTable *table);
+
+/* Of its records' values: the envelope, or the flattened row. */
+extern LogicalSchema *routed_table_value_schema(const RoutedTable *table);
 
 /*
  * False once DDL on a type has outdated the table or a schema made from it; it must then be created

@@ -237,20 +237,27 @@ set_marker(ChunkWriter *writer, SnapshotMarker marker)
 	router_begin_snapshot(writer->router, &writer->read);
 }
 
-static void
+/* Returns false if the publication's row filter leaves it out. */
+static bool
 write_row(ChunkWriter *writer, TupleTableSlot *slot)
 {
 	MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->executor));
 	const Row *row = whole_row(writer, slot);
+	bool passes = row_filter_passes(writer->routing->row_filter, row);
 
-	writer->last_place = slot->tts_tid;
-	writer->last_offset = records.len;
-	writer->last_marker = writer->read.marker;
-	if (writer->routing->outbox != NULL)
-		router_route_outbox(writer->router, writer->routing->outbox, row);
-	else
-		router_route_snapshot(writer->router, writer->routing->table, row);
+	if (passes)
+	{
+		writer->last_place = slot->tts_tid;
+		writer->last_offset = records.len;
+		writer->last_marker = writer->read.marker;
+		relation_mask_outbox_row(writer->routing, row);
+		if (writer->routing->outbox != NULL)
+			router_route_outbox(writer->router, writer->routing->outbox, row);
+		else
+			router_route_snapshot(writer->router, writer->routing->table, row);
+	}
 	MemoryContextSwitchTo(previous);
+	return passes;
 }
 
 void
@@ -265,9 +272,8 @@ chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot)
 
 	at_row = true;
 	context->ecxt_scantuple = slot;
-	if (ExecQual(writer->condition, context))
+	if (ExecQual(writer->condition, context) && write_row(writer, slot))
 	{
-		write_row(writer, slot);
 		writer->counts.sent++;
 		set_marker(writer, writer->usual_marker);
 	}
@@ -297,7 +303,7 @@ chunk_writer_mark_last(ChunkWriter *writer, Snapshot snapshot, TupleTableSlot *s
 	records.len = writer->last_offset;
 	set_marker(writer, of_all ? MARKER_LAST : MARKER_LAST_IN_TABLE);
 	at_row = true;
-	write_row(writer, slot);
+	(void) write_row(writer, slot);
 	at_row = false;
 }
 

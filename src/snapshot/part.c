@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/pg_inherits.h"
 #include "optimizer/plancat.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -18,25 +17,10 @@
 #include "snapshot/part.h"
 #include "state/xid.h"
 
-List *
-part_list(Oid table)
-{
-	List *members = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
-						? find_all_inheritors(table, NoLock, NULL)
-						: list_make1_oid(table);
-	ListCell *cell;
-
-	foreach (cell, members)
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION)
-			members = foreach_delete_current(members, cell);
-	list_sort(members, list_oid_cmp);
-	return members;
-}
-
 Oid
 part_after(const SnapshotJob *job, Oid part)
 {
-	List *parts = part_list(job->table);
+	List *parts = table_parts(job->table);
 	ListCell *cell;
 
 	foreach (cell, parts)
@@ -72,7 +56,7 @@ open_without_waiting(Oid part)
 bool
 part_is_followed_by_rows(const SnapshotJob *job, Oid part)
 {
-	List *parts = part_list(job->table);
+	List *parts = table_parts(job->table);
 	bool found = false;
 	ListCell *cell;
 
@@ -170,7 +154,7 @@ estimate_part(Oid part)
 double
 part_estimate_rows(Oid table)
 {
-	List *parts = part_list(table);
+	List *parts = table_parts(table);
 	double rows = 0;
 	ListCell *cell;
 

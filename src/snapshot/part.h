@@ -9,9 +9,6 @@
 
 #include "config/snapshot_job.h"
 
-/* The OIDs of the table or its partitions, in order. Takes no lock. */
-extern List *part_list(Oid table);
-
 /* Invalid after the last. */
 extern Oid part_after(const SnapshotJob *job, Oid part);
 

@@ -66,12 +66,10 @@ find_next_part(void *argument)
 {
 	Exchange *exchange = argument;
 	const SnapshotJob *job = exchange->job;
-	const TableSelection *selection = publication_lookup(pipeline->publication_name);
+	const TableSelection *selection = capture_require_selection(source.capture);
 	SnapshotCursor *cursor = &exchange->reply.cursor;
 	const char *writer;
 
-	if (selection == NULL)
-		publication_refuse_missing(pipeline->publication_name);
 	if (get_rel_name(job->table) == NULL ||
 		!OidIsValid(
 			publication_coverage(selection, job->table, table_ancestors(job->table)).topmost))

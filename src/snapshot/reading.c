@@ -233,8 +233,7 @@ read_part(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
 	}
 
 	/* To routing, a missing publication would only mean that nothing is captured. */
-	if (publication_lookup(source->capture->publication_name) == NULL)
-		publication_refuse_missing(source->capture->publication_name);
+	(void) publication_get(source->capture->publication_name);
 	writer = chunk_writer_create(source, job, &request, reading->part, reading->by_key == NULL);
 	if (writer == NULL)
 		return false;

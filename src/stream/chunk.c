@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "route/event_id.h"
+#include "route/router.h"
 #include "state/xid.h"
 #include "stream/chunk.h"
 #include "stream/link.h"
@@ -86,13 +87,14 @@ list_by_key(Chunk *chunk)
 	Record record;
 
 	chunk->by_key =
-		MemoryContextAlloc(chunk->context, chunk->reply.rows_sent * sizeof(KeyedRecord));
+		MemoryContextAlloc(chunk->context, (size_t) chunk->reply.rows_sent * MOST_RECORDS_PER_ROW *
+											   sizeof(KeyedRecord));
 	while (rest.length > 0)
 	{
 		int offset = chunk->reply.records.length - rest.length;
 
 		message_take_record(&rest, chunk->topics, &record);
-		Assert(chunk->record_count < chunk->reply.rows_sent);
+		Assert(chunk->record_count < chunk->reply.rows_sent * MOST_RECORDS_PER_ROW);
 		chunk->by_key[chunk->record_count++] = (KeyedRecord){hash_key(record.key), offset};
 	}
 }

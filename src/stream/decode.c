@@ -19,6 +19,7 @@
 #include "stream/decode.h"
 #include "stream/heartbeat.h"
 #include "stream/horizon.h"
+#include "stream/link.h"
 #include "stream/merge.h"
 #include "stream/pump.h"
 #include "stream/schedule.h"
@@ -68,6 +69,12 @@ sink_put(RecordSink *sink, const Record *record)
 		count_record(record);
 	merge_before_record(record);
 	pump_put(record);
+
+	/* Topics have no order among themselves, unless Kafka has one record before it gets the next.
+	 */
+	if (unlikely(record->op == OP_SCHEMA_CHANGE))
+		for (pump_flush(); !link_is_drained();)
+			pump_wait(PUMP_IDLE_MS);
 }
 
 static void

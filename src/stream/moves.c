@@ -25,13 +25,6 @@ typedef struct Move
 	char key[FLEXIBLE_ARRAY_MEMBER];
 } Move;
 
-static bool
-is_unchanged_toast(TupleDesc columns, const Row *row, int position)
-{
-	return !row->nulls[position] && TupleDescAttr(columns, position)->attlen == -1 &&
-		   VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(row->values[position]));
-}
-
 /* Unless the identity is full, and so the event whole, an old row is logged only for a new key. */
 bool
 change_is_incomplete_move(Relation table, const Change *change)
@@ -42,7 +35,7 @@ change_is_incomplete_move(Relation table, const Change *change)
 		table->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
 		return false;
 	for (int i = 0; i < columns->natts; i++)
-		if (is_unchanged_toast(columns, change->new_row, i))
+		if (row_lacks_value(change->new_row, columns, i))
 			return true;
 	return false;
 }
@@ -59,9 +52,9 @@ identity_of(Relation table, const Row *row, const Row *old_row)
 	for (int member = -1; (member = bms_next_member(identity, member)) >= 0;)
 	{
 		int position = member + FirstLowInvalidHeapAttributeNumber - 1;
-		const Row *source = is_unchanged_toast(columns, row, position) ? old_row : row;
+		const Row *source = row_lacks_value(row, columns, position) ? old_row : row;
 
-		if (!source->nulls[position] && !is_unchanged_toast(columns, source, position))
+		if (!source->nulls[position] && !row_lacks_value(source, columns, position))
 			row_key_append(&key, TupleDescAttr(columns, position), source->values[position]);
 	}
 	return (Bytes){key.data, key.len};

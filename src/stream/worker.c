@@ -88,7 +88,7 @@ read_capture(void *unused)
 {
 	capture = capture_for_pipeline(pipeline);
 	capture->repaired_lsn = wal_inserted_end();
-	capture->repaired = publication_freeze(pipeline->publication_name);
+	capture->repaired = publication_freeze(capture_require_selection(capture));
 	table_counters_forget_dropped(self);
 	if (!self_follows_change())
 		snapshot_queue_for_restart(pipeline);

@@ -1,0 +1,71 @@
+-- Excluding, masking, hashing and truncating columns, and skipping updates that change none.
+\getenv source PG_ABS_SRCDIR
+\i :source/sql/include/plugin.psql
+\i :source/sql/include/records.psql
+\i :source/sql/include/api.psql
+
+CREATE PUBLICATION p FOR TABLES IN SCHEMA t;
+CREATE TABLE people (id int PRIMARY KEY, email varchar(12), note text, photo bytea, age int);
+ALTER TABLE people REPLICA IDENTITY FULL;
+INSERT INTO people VALUES (1, 'ada@x.org', 'äöü and more', '\x01020304', 36), (2, NULL, NULL, NULL, NULL);
+UPDATE people SET age = 37 WHERE id = 1;
+
+SELECT records('{"column.exclude.list": "t.people.email, PHOTO,.*\\.no.e"}');
+SELECT records('{"column.include.list": "t\\.people\\.(id|age)"}');
+SELECT records('{"column.mask.with.3.chars": "email", "column.truncate.to.2.chars": "note,photo,email"}');
+SELECT records('{"column.exclude.list": "age", "skip.messages.without.change": true}');
+SELECT count(*) FROM records('{"skip.messages.without.change": true}');
+
+-- A hash is of the salt and the value, and is cut to the column's length.
+SELECT r->'value'->'after'->>'email' = left(encode(sha256('pepperada@x.org'), 'hex'), 12),
+       r->'value'->'after'->>'note' = md5('a.b'::bytea || '\xaced000574000f' || convert_to('äöü and more', 'UTF8'))
+FROM peek('{"column.mask.hash.v2.SHA-256.with.salt.pepper": "email",
+            "column.mask.hash.md5.with.salt.a.b": "note"}') r LIMIT 1;
+SELECT f->>'field', f->'parameters'
+FROM (SELECT peek('{"column.mask.with.3.chars": "email", "column.truncate.to.2.chars": "note",
+                    "value.schemas.enable": true}') LIMIT 1) AS p (r),
+     json_array_elements(r->'value'->'schema'->'fields'->1->'fields') f;
+
+-- What cannot be hidden is not sent.
+SELECT records('{"column.mask.with.3.chars": "age"}');
+CALL forget();
+
+-- Nor does a key give it away, or the header of a key change.
+CREATE TABLE accounts (email text PRIMARY KEY, n int);
+INSERT INTO accounts VALUES ('ada@x.org', 1);
+UPDATE accounts SET email = 'ada@y.org';
+SELECT records('{"column.mask.hash.v2.MD5.with.salt.s": "email"}');
+SELECT records('{"column.exclude.list": "email"}');
+SELECT records('{"column.exclude.list": "email", "column.filters.spare.keys": true}') LIMIT 1;
+CALL forget();
+
+-- A list may name a partition's root, and an unknown value is masked like any other.
+CREATE TABLE parted (id int PRIMARY KEY, secret text, n int) PARTITION BY LIST (id);
+CREATE TABLE part PARTITION OF parted DEFAULT;
+ALTER TABLE parted ALTER secret SET STORAGE EXTERNAL;
+INSERT INTO parted VALUES (1, repeat('s', 3000), 1);
+UPDATE parted SET n = 2;
+SELECT records('{"column.mask.with.1.chars": "t.parted.secret", "publish.via.partition.root": false}');
+CALL forget();
+
+-- Outboxes obey too.
+SELECT cdc_create_outbox_table('outbox');
+ALTER TABLE outbox ADD customer text;
+CALL create_paused('shop', '{people, accounts}');
+SELECT cdc_add_outbox('shop', 'outbox', '{"table.fields.additional.placement": "customer:header",
+                                          "column.mask.with.2.chars": "customer"}');
+INSERT INTO outbox (aggregatetype, aggregateid, type, payload, customer) VALUES ('a', 'b', 'c', '{}', 'Ada');
+SELECT data::json->'headers'->>'customer' FROM pg_logical_slot_get_changes('s', NULL, NULL, 'pipeline', 'shop');
+
+SELECT refusal(format($$SELECT cdc_alter('shop', %L)$$, options)) FROM unnest(ARRAY[
+    '{"column.exclude.list": "customer"}', '{"column.mask.with.3.chars": "age"}',
+    '{"column.truncate.to.3.chars": "t.accounts.email"}', '{"column.mask.with.many.chars": "note"}',
+    '{"column.mask.with.<n>.chars": "note"}', '{"column.mask.hash.ROT13.with.salt.pepper": "note"}',
+    '{"column.hash.SHA-1.with.salt.pepper": "note"}', '{"column.exclude.list": "("}']) options;
+
+-- The salt is not shown.
+SELECT cdc_alter('shop', '{"column.mask.hash.v2.SHA-512.with.salt.pepper": "note"}');
+SELECT options FROM cdc_status();
+
+\i :source/sql/include/api_end.psql
+\i :source/sql/include/plugin_end.psql

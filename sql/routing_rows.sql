@@ -1,0 +1,73 @@
+-- A publication's row filters and column lists, and replication origins.
+\getenv source PG_ABS_SRCDIR
+\i :source/sql/include/plugin.psql
+\i :source/sql/include/records.psql
+
+CREATE TABLE a (id int PRIMARY KEY, note text, secret text);
+CREATE PUBLICATION p FOR TABLE a (id, note) WHERE (id > 10);
+INSERT INTO a VALUES (1, 'out', 's'), (11, 'in', 's');
+UPDATE a SET note = 'changed';
+UPDATE a SET id = id + 1;
+
+-- An update into the filter is an insert, and one out of it a delete.
+UPDATE a SET id = 22 - id;
+DELETE FROM a;
+TRUNCATE a;
+SELECT records();
+CALL forget();
+
+-- Each change meets the filter of its time. A null is false, and an unchanged large value counts.
+ALTER PUBLICATION p SET TABLE a WHERE (note LIKE 'in%');
+ALTER TABLE a REPLICA IDENTITY FULL, ALTER note SET STORAGE EXTERNAL;
+INSERT INTO a VALUES (1, NULL), (2, 'in' || repeat('.', 3000)), (3, 'out');
+UPDATE a SET secret = 'x';
+ALTER PUBLICATION p SET TABLE a;
+DELETE FROM a WHERE id = 3;
+SELECT records('{"column.exclude.list": "note"}');
+CALL forget();
+
+-- An insert-only publication may leave the key out, and so do we.
+ALTER PUBLICATION p SET (publish = 'insert');
+ALTER PUBLICATION p SET TABLE a (note);
+INSERT INTO a VALUES (4, 'alone');
+SELECT records();
+CALL forget();
+
+-- The root's filter counts with publish_via_partition_root, and otherwise the partition's own.
+CREATE TABLE root (id int PRIMARY KEY, n int) PARTITION BY LIST (id);
+CREATE TABLE leaf (n int, id int NOT NULL);
+ALTER TABLE root ATTACH PARTITION leaf DEFAULT;
+ALTER PUBLICATION p SET (publish_via_partition_root);
+ALTER PUBLICATION p SET TABLE root (id) WHERE (n = 1), leaf WHERE (n = 2);
+INSERT INTO root VALUES (1, 1), (2, 2);
+ALTER PUBLICATION p SET TABLE root, leaf WHERE (n = 2);
+ALTER PUBLICATION p SET (publish_via_partition_root = false);
+INSERT INTO root VALUES (3, 1), (4, 2);
+
+-- A schema is published whole.
+ALTER PUBLICATION p ADD TABLES IN SCHEMA t;
+INSERT INTO root VALUES (5, 1);
+SELECT records();
+CALL forget();
+
+-- A filter that fails stops the stream.
+ALTER PUBLICATION p SET TABLE a WHERE (1 / id > 0);
+INSERT INTO a VALUES (0);
+SELECT records();
+CALL forget();
+
+ALTER PUBLICATION p SET TABLE a (id);
+SELECT count(pg_replication_origin_create(name)) FROM unnest('{regress_east, regress_west}'::text[]) name;
+INSERT INTO a VALUES (10);
+SELECT pg_replication_origin_session_setup('regress_east');
+INSERT INTO a VALUES (11);
+SELECT pg_replication_origin_session_reset();
+SELECT pg_replication_origin_session_setup('regress_west');
+INSERT INTO a VALUES (12);
+SELECT pg_replication_origin_session_reset();
+SELECT records();
+SELECT records('{"origin": "none"}');
+SELECT records('{"origin.exclude.list": ".*_east"}');
+SELECT count(pg_replication_origin_drop(name)) FROM unnest('{regress_east, regress_west}'::text[]) name;
+
+\i :source/sql/include/plugin_end.psql

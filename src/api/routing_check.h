@@ -1,0 +1,16 @@
+/*
+ * routing_check.h
+ *		Refuses at the call what would stop the worker at a table's first change.
+ */
+#ifndef OUTBOX_CDC_ROUTING_CHECK_H
+#define OUTBOX_CDC_ROUTING_CHECK_H
+
+#include "config/capture.h"
+
+/* For a list of captured tables. Other tables count only where they want the same topic. */
+extern void routing_check_tables(const Capture *capture, List *tables);
+
+/* Whether changing the option can make that check fail. */
+extern bool option_affects_routing(const char *name);
+
+#endif

@@ -1,0 +1,26 @@
+/*
+ * name_list.h
+ *		The include and exclude lists of schemas, tables and columns.
+ */
+#ifndef OUTBOX_CDC_NAME_LIST_H
+#define OUTBOX_CDC_NAME_LIST_H
+
+#include "config/options.h"
+
+/* Whether an entry is the name, or a regular expression for all of it. Both ignore case. */
+extern bool name_is_listed(const char *list, const char *name);
+
+/* Its schema, a dot and its name, with no quotes. */
+extern char *plain_table_name(Oid table);
+
+static inline bool
+lists_include_tables(const FilterOptions *filters)
+{
+	return filters->included_schemas != NULL || filters->included_tables != NULL;
+}
+
+/* With no include list, every table is included. */
+extern bool table_is_included(const FilterOptions *filters, Oid table);
+extern bool table_is_excluded(const FilterOptions *filters, Oid table);
+
+#endif

@@ -1,0 +1,303 @@
+/*
+ * ddl_watch.c
+ *		Finds what the DDL of a decoded transaction does to captured tables.
+ *
+ * The transaction's invalidations say which tables it touches. At its beginning the catalog still
+ * shows them as they were, so nothing has to be stored, and a replay finds the same again.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "miscadmin.h"
+#include "storage/sinval.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "config/name_list.h"
+#include "plugin/ddl_watch.h"
+#include "plugin/table_key.h"
+
+typedef struct TableState
+{
+	Oid captured_as; /* or invalid */
+	Oid parent;
+	const char *name;
+	char persistence;
+	Oid file;
+	uint32 column_writers; /* changes whenever a column is altered */
+	int last_default;	   /* the last column that older rows have a default for */
+	int columns;
+	const char *shape; /* NULL unless its events are to be announced */
+} TableState;
+
+typedef struct WatchedTable
+{
+	Oid table; /* hash key */
+	bool existed;
+	bool has_unpublished_rows;
+	TableState before;
+} WatchedTable;
+
+typedef struct Announced
+{
+	Oid table; /* hash key */
+	char *shape;
+} Announced;
+
+struct DdlWatch
+{
+	const Capture *capture;
+	RecordSink *sink;
+	MemoryContext context;
+	MemoryContext transaction_context;
+	XLogRecPtr commit_lsn;
+	HTAB *watched;
+	List *in_order;
+
+	/* Another transaction's DDL may commit after this one's first change, and so look like its own.
+	 */
+	HTAB *announced;
+};
+
+static HTAB *
+create_table_hash(const char *name, Size entry_size)
+{
+	HASHCTL layout = {
+		.keysize = sizeof(Oid), .entrysize = entry_size, .hcxt = CurrentMemoryContext};
+
+	return hash_create(name, 16, &layout, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+DdlWatch *
+ddl_watch_create(const Capture *capture, RecordSink *sink)
+{
+	DdlWatch *watch = palloc0(sizeof(DdlWatch));
+
+	watch->capture = capture;
+	watch->sink = sink;
+	watch->context = CurrentMemoryContext;
+	watch->transaction_context =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc DDL", ALLOCSET_SMALL_SIZES);
+	watch->announced = create_table_hash("outbox_cdc shapes", sizeof(Announced));
+	return watch;
+}
+
+static void
+read_columns(Relation table, TableState *state)
+{
+	state->columns = RelationGetNumberOfAttributes(table);
+	for (int number = 1; number <= state->columns; number++)
+	{
+		HeapTuple tuple = SearchSysCacheAttNum(RelationGetRelid(table), (int16) number);
+
+		if (!HeapTupleIsValid(tuple))
+			continue;
+		state->column_writers =
+			state->column_writers * 31 + HeapTupleHeaderGetRawXmin(tuple->t_data);
+		if (((Form_pg_attribute) GETSTRUCT(tuple))->atthasmissing)
+			state->last_default = number;
+		ReleaseSysCache(tuple);
+	}
+}
+
+static const char *
+shape_of(const Capture *capture, Relation table, const Coverage *coverage)
+{
+	Oid relid = RelationGetRelid(table);
+	const Options *options = capture_table_options(capture, coverage->topmost);
+	bool names_events = options->publish_via_partition_root
+							? relid == coverage->topmost
+							: table->rd_rel->relkind == RELKIND_RELATION;
+	ColumnFilter filter;
+
+	if (!options->schema_changes || !names_events || capture_is_outbox(capture, coverage->topmost))
+		return NULL;
+	filter = column_filter_for(relid, coverage->filter, options);
+	return schema_change_describe(RelationGetDescr(table),
+								  table_record_key(table, table, options).columns, &filter);
+}
+
+/* Returns false if there is no such table of a user's. */
+static bool
+read_state(const DdlWatch *watch, Oid relid, TableState *state)
+{
+	char kind = get_rel_relkind(relid);
+	const TableSelection *selection;
+	Coverage coverage = {InvalidOid};
+	Relation table;
+	List *ancestors;
+
+	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
+		relid < FirstNormalObjectId || get_rel_persistence(relid) == RELPERSISTENCE_TEMP ||
+		!RelationIsValid(table = RelationIdGetRelation(relid)))
+		return false;
+
+	ancestors = table_ancestors(relid);
+	selection = capture_selection_at(watch->capture, watch->commit_lsn);
+	if (selection != NULL && table_can_be_captured(table))
+		coverage = publication_coverage(selection, relid, ancestors);
+	*state = (TableState){coverage.topmost, ancestors ? linitial_oid(ancestors) : InvalidOid,
+						  plain_table_name(relid), table->rd_rel->relpersistence,
+						  table->rd_rel->relfilenode};
+	if (OidIsValid(coverage.topmost))
+	{
+		read_columns(table, state);
+		state->shape = shape_of(watch->capture, table, &coverage);
+	}
+	RelationClose(table);
+	return true;
+}
+
+static void
+watch_table(DdlWatch *watch, Oid relid)
+{
+	WatchedTable *entry;
+	bool found;
+
+	if (watch->watched == NULL)
+		watch->watched = create_table_hash("outbox_cdc altered tables", sizeof(WatchedTable));
+	entry = hash_search(watch->watched, &relid, HASH_ENTER, &found);
+	if (found)
+		return;
+	*entry = (WatchedTable){relid};
+	entry->existed = read_state(watch, relid, &entry->before);
+	watch->in_order = lappend(watch->in_order, entry);
+}
+
+bool
+ddl_watch_begin(DdlWatch *watch, const ReorderBufferTXN *txn)
+{
+	MemoryContext previous;
+
+	if (likely(txn->ninvalidations == 0))
+		return false;
+	MemoryContextReset(watch->transaction_context);
+	watch->watched = NULL;
+	watch->in_order = NIL;
+	watch->commit_lsn = txn->final_lsn;
+
+	previous = MemoryContextSwitchTo(watch->transaction_context);
+	for (uint32 i = 0; i < txn->ninvalidations; i++)
+	{
+		const SharedInvalidationMessage *message = &txn->invalidations[i];
+
+		if (message->id == SHAREDINVALRELCACHE_ID && message->rc.dbId == MyDatabaseId &&
+			message->rc.relId >= FirstNormalObjectId)
+			watch_table(watch, message->rc.relId);
+	}
+	MemoryContextSwitchTo(previous);
+	return watch->watched != NULL;
+}
+
+void
+ddl_watch_note_unpublished(DdlWatch *watch, Oid table)
+{
+	WatchedTable *entry = hash_search(watch->watched, &table, HASH_FIND, NULL);
+
+	if (entry != NULL)
+		entry->has_unpublished_rows = true;
+}
+
+static SchemaChange *
+take_change(DdlWatch *watch, const WatchedTable *entry, const char *shape)
+{
+	Announced *announced = hash_search(watch->announced, &entry->table, HASH_FIND, NULL);
+	const char *former = announced ? announced->shape : entry->before.shape;
+	SchemaChange *change;
+
+	if (shape == NULL || (former != NULL && strcmp(former, shape) == 0))
+		return NULL;
+	change = former ? palloc(sizeof(SchemaChange)) : NULL;
+	if (change != NULL)
+		*change = (SchemaChange){entry->table, watch->commit_lsn, pstrdup(former), shape};
+
+	if (announced != NULL)
+		pfree(announced->shape);
+	else
+		announced = hash_search(watch->announced, &entry->table, HASH_ENTER, NULL);
+	announced->shape = MemoryContextStrdup(watch->context, shape);
+	return change;
+}
+
+SchemaChange *
+ddl_watch_take_change(DdlWatch *watch, Oid table)
+{
+	const WatchedTable *entry = hash_search(watch->watched, &table, HASH_FIND, NULL);
+	TableState now;
+
+	if (entry == NULL || !watch->capture->options->schema_changes ||
+		!read_state(watch, table, &now))
+		return NULL;
+	return take_change(watch, entry, now.shape);
+}
+
+/* VACUUM FULL and TRUNCATE give a table a new file too, but leave its columns alone. */
+static const char *
+unpublished_change(const WatchedTable *entry, const TableState *now)
+{
+	const TableState *before = &entry->before;
+	bool was_captured = OidIsValid(before->captured_as);
+	bool is_captured = OidIsValid(now->captured_as);
+
+	if (was_captured && now->persistence != before->persistence)
+		return "was made unlogged, and its changes are not published";
+	if (!is_captured || (!entry->existed && !entry->has_unpublished_rows))
+		return NULL;
+	if (!was_captured && entry->existed && now->persistence != before->persistence)
+		return "was made logged, and its rows are not published";
+	if (now->captured_as != entry->table && now->parent != before->parent)
+		return "was attached as a partition, and the rows that it had are not published";
+	if (!was_captured)
+		return entry->existed && strcmp(now->name, before->name) != 0
+				   ? "is captured under its new name, and the rows that it had are not published"
+				   : NULL;
+	if (now->file != before->file && now->column_writers != before->column_writers)
+		return "was rewritten, and the new values of its rows are not published";
+	if (now->last_default > before->columns)
+		return "has a new column with a default, which its existing rows are not published with";
+	return NULL;
+}
+
+static void
+warn_if_unpublished(const DdlWatch *watch, const WatchedTable *entry, const TableState *now)
+{
+	const char *what = unpublished_change(entry, now);
+	const char *name;
+
+	if (what == NULL || capture_is_outbox(watch->capture, now->captured_as))
+		return;
+	name = qualified_table_name(entry->table);
+	watch->sink->warn(
+		watch->sink, REASON_UNPUBLISHED_CHANGE, psprintf("table %s %s", name, what),
+		psprintf("%s its rows as they are now: SELECT cdc_snapshot(%s, %s). "
+				 "cdc_resume() dismisses this warning.",
+				 OidIsValid(now->captured_as) ? "To send" : "Once it is logged again, to send",
+				 quote_literal_cstr(watch->capture->name), quote_literal_cstr(name)));
+}
+
+List *
+ddl_watch_end(DdlWatch *watch)
+{
+	List *changes = NIL;
+	ListCell *cell;
+
+	foreach (cell, watch->in_order)
+	{
+		const WatchedTable *entry = lfirst(cell);
+		Announced *announced;
+		SchemaChange *change;
+		TableState now;
+
+		if (read_state(watch, entry->table, &now))
+		{
+			warn_if_unpublished(watch, entry, &now);
+			if ((change = take_change(watch, entry, now.shape)) != NULL)
+				changes = lappend(changes, change);
+		}
+		else if ((announced = hash_search(watch->announced, &entry->table, HASH_REMOVE, NULL)))
+			pfree(announced->shape);
+	}
+	return changes;
+}

@@ -1,0 +1,32 @@
+/*
+ * ddl_watch.h
+ *		Finds what the DDL of a decoded transaction does to captured tables.
+ */
+#ifndef OUTBOX_CDC_DDL_WATCH_H
+#define OUTBOX_CDC_DDL_WATCH_H
+
+#include "replication/reorderbuffer.h"
+
+#include "config/capture.h"
+#include "route/schema_change.h"
+
+typedef struct DdlWatch DdlWatch;
+
+extern DdlWatch *ddl_watch_create(const Capture *capture, RecordSink *sink);
+
+/* Before its first change. Returns whether the other calls can find anything in it. */
+extern bool ddl_watch_begin(DdlWatch *watch, const ReorderBufferTXN *txn);
+
+/* The table has had a change that is not published. */
+extern void ddl_watch_note_unpublished(DdlWatch *watch, Oid table);
+
+/*
+ * If schema changes are wanted, and a table has other columns than were last announced, counts the
+ * new ones as announced and returns the change. Otherwise NULL.
+ */
+extern SchemaChange *ddl_watch_take_change(DdlWatch *watch, Oid table);
+
+/* At the commit. Warns of rows that have changed with no events, and returns the SchemaChanges. */
+extern List *ddl_watch_end(DdlWatch *watch);
+
+#endif
