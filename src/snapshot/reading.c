@@ -12,7 +12,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
-#include "storage/proc.h"
+#include "storage/lock.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -43,28 +43,24 @@ reading_is_open(void)
 	return reading != NULL;
 }
 
-/*
- * LockHasWaiters() crashes on a lock that was taken by the fast path. This reads without a lock:
- * the entries stay in shared memory, and a wrong answer only restarts the pass or is put right by
- * the next.
- */
+/* LockHasWaiters() cannot be asked about a lock that was taken by the fast path. */
 bool
 reading_is_in_the_way(void)
 {
-	LOCKTAG ours;
+	const LockData *locks;
+	LOCKTAG tag;
 
 	if (reading == NULL)
 		return false;
-	SET_LOCKTAG_RELATION(ours, MyDatabaseId, RelationGetRelid(reading->part));
-	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
-	{
-		const volatile PGPROC *process = &ProcGlobal->allProcs[i];
-		const LOCK *awaited = process->waitLock;
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(reading->part));
+	if (LockWaiterCount(&tag) == 0)
+		return false;
 
-		if (awaited != NULL && process->waitLockMode == AccessExclusiveLock &&
-			memcmp(&awaited->tag, &ours, sizeof(ours)) == 0)
+	locks = GetLockStatusData();
+	for (int i = 0; i < locks->nelements; i++)
+		if (locks->locks[i].waitLockMode == AccessExclusiveLock &&
+			memcmp(&locks->locks[i].locktag, &tag, sizeof(tag)) == 0)
 			return true;
-	}
 	return false;
 }
 
