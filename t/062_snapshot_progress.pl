@@ -27,7 +27,8 @@ sub streams
 	my ($id, $test_name) = @_;
 
 	$node->sql("INSERT INTO items VALUES ($id)");
-	$node->wait_for("confirmed_flush_lsn >= '@{[ $node->wal_end ]}' FROM pg_replication_slots");
+	$node->wait_for(
+		"bool_and(confirmed_flush_lsn >= '@{[ $node->wal_end ]}') FROM pg_replication_slots");
 	return is(($pipeline->records('items'))[-1]->summary, inserts($id)->[0], $test_name);
 }
 
@@ -95,14 +96,20 @@ subtest 'dumped' => sub {
 
 subtest 'with no free background worker' => sub {
 
-	# The launcher, the manager and the worker.
-	$node->configure('max_worker_processes = 3', 'max_logical_replication_workers = 0');
+	# The launcher, the manager, the worker and its reader.
+	$node->configure('max_worker_processes = 4', 'max_logical_replication_workers = 0');
 	$node->restart;
+	wait_for_job($pipeline, 'big', 'running');
+	my $other = $node->pipeline(label => 'other', tables => ['items']);
+
+	$node->sql($other->create_sql);
+	$other->reaches_status({ state => 'streaming' }, "another pipeline takes the reader's place");
 	$pipeline->reaches_status({ state => 'snapshotting', reason => 'no_free_worker' },
 		'the status says so');
 	streams(4, 'changes flow');
-	$node->configure('max_worker_processes = 8');
-	$node->restart;
+
+	$other->call('drop');
+	$pipeline->reaches_status({ state => 'snapshotting', reason => undef }, 'until one is free');
 };
 
 subtest 'finished' => sub {

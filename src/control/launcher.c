@@ -195,6 +195,7 @@ start_manager(Launch *launch)
 					   existing),
 				errhint(NO_FREE_WORKER_HINT));
 		backoff_note_end(&launch->backoff);
+		shared_want_worker(launch->backoff.not_before);
 	}
 }
 

@@ -129,6 +129,7 @@ start_worker(const Pipeline *pipeline, Supervised *item)
 
 	report_no_free_worker(pipeline, item->backoff.delay_ms == 0);
 	backoff_note_end(&item->backoff);
+	shared_want_worker(item->backoff.not_before);
 	return backoff_remaining(&item->backoff);
 }
 

@@ -61,6 +61,7 @@ initialize_memory(void)
 	ConditionVariableInit(&shared->progress);
 	pg_atomic_init_u32(&shared->changes_committing, 0);
 	pg_atomic_init_u32(&shared->refusing_writes, 0);
+	pg_atomic_init_u64(&shared->worker_wanted_until, 0);
 	shared->pipelines = (SharedPipeline *) ((char *) shared + MAXALIGN(sizeof(Shared)));
 	shared->databases = (SharedDatabase *) ((char *) shared->pipelines + pipelines_size());
 	shared->wal_clock = (WalClock *) ((char *) shared->databases + databases_size());
@@ -249,4 +250,20 @@ shared_xid_after_change(const char *pipeline_id)
 		xid = entry->xid_after_change;
 	LWLockRelease(shared->lock);
 	return FullTransactionIdIsValid(xid) ? xid : ReadNextFullTransactionId();
+}
+
+/* The second allows for a try that is late. Of two that race, the loser asks again. */
+void
+shared_want_worker(Instant next_try)
+{
+	Instant until = next_try + USECS_PER_SEC;
+
+	if (until > (Instant) pg_atomic_read_u64(&shared->worker_wanted_until))
+		pg_atomic_write_u64(&shared->worker_wanted_until, until);
+}
+
+bool
+shared_worker_is_wanted(void)
+{
+	return instant_now() < (Instant) pg_atomic_read_u64(&shared->worker_wanted_until);
 }

@@ -127,9 +127,10 @@ typedef struct Shared
 	Latch *launcher_latch;
 	bool probe_all; /* a database found no free entry */
 	ConditionVariable progress;
-	pg_atomic_uint32 changes_committing; /* transactions about to bump some generation */
-	pg_atomic_uint32 refusing_writes;	 /* nonzero if some database may be read-only */
-	int pipeline_count;					 /* no entry from here on has ever been used */
+	pg_atomic_uint32 changes_committing;  /* transactions about to bump some generation */
+	pg_atomic_uint32 refusing_writes;	  /* nonzero if some database may be read-only */
+	pg_atomic_uint64 worker_wanted_until; /* an Instant */
+	int pipeline_count;					  /* no entry from here on has ever been used */
 	int database_count;
 	SharedPipeline *pipelines;
 	SharedDatabase *databases;
@@ -154,6 +155,13 @@ extern void shared_require_preload(void);
  * seen, and after any break in its capture.
  */
 extern FullTransactionId shared_xid_after_change(const char *pipeline_id);
+
+/*
+ * A manager or a pipeline's worker has found no free background worker, and will try again then.
+ * Snapshot readers give theirs up meanwhile.
+ */
+extern void shared_want_worker(Instant next_try);
+extern bool shared_worker_is_wanted(void);
 
 /* The caller of the following holds the lock, exclusively if they change anything. */
 

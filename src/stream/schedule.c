@@ -306,7 +306,7 @@ has_work(void)
 static void
 launch_reader(void)
 {
-	if (reader_link_open(running))
+	if (!shared_worker_is_wanted() && reader_link_open(running))
 	{
 		self_report_snapshot_obstacle(REASON_NONE, NULL, NULL);
 		ask(REQUEST_HELLO, NULL);
@@ -318,11 +318,23 @@ launch_reader(void)
 	next_launch = milliseconds_from_now(LONGEST_RETRY_MS);
 }
 
+/* Another pipeline's slot would retain WAL for as long as this snapshot takes. */
+static void
+give_reader_up(void)
+{
+	if (open_pass != NULL)
+		backfill_lose_pass(open_pass);
+	open_pass = NULL;
+	reader_link_close();
+}
+
 static void
 keep_reader_busy(Backfill *urgent)
 {
 	if (question.is_out)
 		return;
+	if (reader_link_is_open() && shared_worker_is_wanted())
+		give_reader_up();
 	if (!has_work())
 		reader_link_close();
 	else if (reader_link_is_open())
