@@ -22,12 +22,13 @@ ifneq ($(filter 15%,$(word 2,$(shell $(PG_CONFIG) --version))),)
 PG_CPPFLAGS += -DPGDLLEXPORT='__attribute__((visibility("default")))'
 endif
 
-# The only code that links librdkafka. It includes no server header, so it has its own flags.
+# The only code that links librdkafka and libcurl. It includes no server header, so it has its own
+# flags.
 PUBLISHER = outbox_cdc_publisher
 PUBLISHER_OBJS = $(patsubst %.c,%.o,$(call sources,src/publisher/*.c))
 PUBLISHER_CPPFLAGS ?=
 PUBLISHER_CFLAGS ?= -O2 -g -Wall -Wextra -Wmissing-prototypes -Wno-unused-parameter
-PUBLISHER_LIBS ?= -lrdkafka -lcjson
+PUBLISHER_LIBS ?= -lrdkafka -lcjson -lcurl
 
 # installcheck starts a server of its own, because the extension must be preloaded. With
 # REGRESS_SERVER=running it uses the one that psql reaches, set up as in sql/regress.conf.

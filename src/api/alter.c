@@ -13,6 +13,7 @@
 #include "compat.h"
 #include "config/catalog.h"
 #include "config/snapshot_queue.h"
+#include "config/registry.h"
 
 SQL_FUNCTION(cdc_alter);
 SQL_FUNCTION(cdc_set_mismatch_strategy);
@@ -63,6 +64,7 @@ check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"kafka.bootstrap.servers\" is required"),
 				errhint("For example: {\"kafka.bootstrap.servers\": \"127.0.0.1:9092\"}."));
+	registry_require_options(options);
 	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
 	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
 	if (options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)

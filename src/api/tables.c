@@ -18,6 +18,7 @@
 #include "config/catalog.h"
 #include "config/retention_rule.h"
 #include "config/snapshot_queue.h"
+#include "config/registry.h"
 #include "plugin/table_key.h"
 #include "route/outbox.h"
 #include "state/slot_state.h"
@@ -255,10 +256,15 @@ merge_table_options(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *
 							 "   AND removed_at IS NULL AND forget_after IS NULL",
 							 pipeline->id, psprintf("%u", table));
 	const char *stored = rows ? ((char **) linitial(rows))[0] : "{}";
+	List *settings =
+		settings_merge(settings_from_jsonb(jsonb_from_text(stored)), settings_from_jsonb(changes));
+	const Options *options = options_for_table(pipeline_options(pipeline), settings);
 
-	(void) options_for_table(
-		pipeline_options(pipeline),
-		settings_merge(settings_from_jsonb(jsonb_from_text(stored)), settings_from_jsonb(changes)));
+	if (as_outbox && options->format == FORMAT_AVRO && settings_give(settings, "format"))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("outbox table %s cannot have format \"avro\"", qualified_table_name(table)),
+				errhint("Serialize the payload in the application, into a bytea column."));
+	registry_require_options(options);
 	catalog_run(
 		"INSERT INTO outbox_cdc.table_options AS o (pipeline, tbl, is_outbox, options)"
 		" VALUES ($1::uuid, $2::oid, $3::boolean, jsonb_strip_nulls($4::jsonb || $5::jsonb))"

@@ -13,6 +13,7 @@
 #include "config/options.h"
 #include "config/pattern.h"
 #include "config/placement.h"
+#include "config/registry.h"
 
 #define LOWER_CASE_NAME "abcdefghijklmnopqrstuvwxyz0123456789_"
 #define TOPIC_NAME LOWER_CASE_NAME "ABCDEFGHIJKLMNOPQRSTUVWXYZ.-"
@@ -52,6 +53,12 @@ static const char *const converter_classes[] = {
 	"org.apache.kafka.connect.json.JsonConverter", "json",
 	"org.apache.kafka.connect.converters.ByteArrayConverter", "binary",
 	"io.debezium.converters.BinaryDataConverter", "binary",
+	NULL,
+};
+static const char *const strategy_classes[] = {
+	"io.confluent.kafka.serializers.subject.TopicNameStrategy", "topic",
+	"io.confluent.kafka.serializers.subject.RecordNameStrategy", "record",
+	"io.confluent.kafka.serializers.subject.TopicRecordNameStrategy", "topic_record",
 	NULL,
 };
 /* clang-format on */
@@ -162,7 +169,7 @@ const OptionDefinition option_definitions[] = {
 	{"extended.headers.enabled", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(context_headers), "false",
 	 DEBEZIUM("true"),
 	 .description = "Whether row events carry the __debezium.context headers."},
-	{"format", OPTION_ENUM, SCOPE_TABLE, FIELD(format), "json", CHOICES("json"),
+	{"format", OPTION_ENUM, SCOPE_TABLE, FIELD(format), "json", CHOICES("json", "avro", "cloudevents"),
 	 .description = "The encoding of keys and values."},
 	{"heartbeat.interval.ms", OPTION_INTEGER, SCOPE_PIPELINE, FIELD(heartbeat_interval_ms), "0",
 	 .min = 0, .max = INT_MAX,
@@ -304,6 +311,25 @@ const OptionDefinition option_definitions[] = {
 	 FIELD(values.unavailable_placeholder), "__debezium_unavailable_value", .min = 1, .max = 1024,
 	 .check_text = check_placeholder,
 	 .description = "Stands in for an unchanged TOASTed value, which the WAL does not hold."},
+
+	{"cloudevents.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(cloudevents_mode), "structured",
+	 CHOICES("structured", "binary"),
+	 .description = "Whether a CloudEvent's attributes surround its data, or are in headers."},
+	{"schema.registry.password.file", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.password_file),
+	 .min = 1, .max = 1023, .check_text = registry_check_path,
+	 .description = "A file on the server whose first line is the password of schema.registry.user."},
+	{"schema.registry.ssl.ca.location", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.ca_file),
+	 .min = 1, .max = 1023, .check_text = registry_check_path,
+	 .description = "A PEM file of the authorities to trust for the registry. Unset: the system's."},
+	{"schema.registry.url", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.urls),
+	 .min = 1, .max = 4096, .check_text = registry_check_urls,
+	 .description = "The schema registry that Avro needs; several URLs are separated by commas."},
+	{"schema.registry.user", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.user),
+	 .min = 1, .max = 1024, .check_text = registry_check_user,
+	 .description = "The user name for the registry's basic authentication."},
+	{"subject.name.strategy", OPTION_ENUM, SCOPE_TABLE, FIELD(registry.subject_strategy), "topic",
+	 CHOICES("topic", "record", "topic_record"), .synonyms = strategy_classes,
+	 .description = "What names a subject in the registry. Confluent's class names do too."},
 
 	{"key.converter", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.key_converter), "string",
 	 DEBEZIUM("json"), .choices = converters, .synonyms = converter_classes,

@@ -41,6 +41,26 @@ typedef enum NameAdjustment
 	ADJUST_AVRO_UNICODE,
 } NameAdjustment;
 
+typedef enum Format
+{
+	FORMAT_JSON,
+	FORMAT_AVRO,
+	FORMAT_CLOUDEVENTS,
+} Format;
+
+typedef enum CloudEventsMode
+{
+	CLOUDEVENTS_STRUCTURED,
+	CLOUDEVENTS_BINARY,
+} CloudEventsMode;
+
+typedef enum SubjectStrategy
+{
+	SUBJECT_TOPIC,
+	SUBJECT_RECORD,
+	SUBJECT_TOPIC_RECORD,
+} SubjectStrategy;
+
 typedef enum OffsetStorage
 {
 	OFFSETS_IN_KAFKA,
@@ -129,6 +149,16 @@ typedef struct OutboxOptions
 	const char *age_column;
 } OutboxOptions;
 
+/* Text is NULL until it is set. */
+typedef struct RegistryOptions
+{
+	const char *urls;
+	const char *user;
+	const char *password_file;
+	const char *ca_file;
+	int subject_strategy;
+} RegistryOptions;
+
 /* One name and value as given. A NULL value stands for the default. */
 typedef struct Setting
 {
@@ -140,6 +170,7 @@ typedef struct Setting
 typedef struct Options
 {
 	bool before_fillers;
+	int cloudevents_mode;
 	bool context_headers;
 	int delivery;
 	bool event_id_header;
@@ -179,6 +210,7 @@ typedef struct Options
 	bool value_schemas;
 	ValueOptions values;
 	WalLimits wal;
+	RegistryOptions registry;
 	OutboxOptions outbox;
 	List *kafka; /* of Setting, under librdkafka's own names; a later one wins */
 } Options;

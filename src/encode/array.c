@@ -98,8 +98,9 @@ write_flat(ElementCursor *cursor, ArrayType *array, StringInfo out)
 	if (!encoder->element->schema.optional && array_contains_nulls(array))
 		return false;
 	if (ARR_NDIM(array) > 1 || has_bounds_to_keep(encoder, array))
-		encoder_warn_of_loss(encoder, "has an array whose dimensions or bounds are left out",
-							 "A Connect schema cannot describe them. Turn the schema wrapper off.");
+		encoder_warn_of_loss(
+			encoder, "has an array whose dimensions or bounds are left out",
+			"A Connect schema cannot describe them. Use JSON without the wrapper.");
 	write_dimensions(cursor, &count, 1, out);
 	return true;
 }

@@ -92,10 +92,11 @@ encoder_describe_nested(ValueEncoder *encoder, Description *description)
 
 	check_stack_depth();
 	if (++description->parts > MOST_SCHEMA_PARTS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("the schema of %s has over %d fields", encoder->column->options.column,
-					   MOST_SCHEMA_PARTS),
-				errhint("Turn the schema wrapper off, or set include.unknown.datatypes to false."));
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("the schema of %s has over %d fields", encoder->column->options.column,
+				   MOST_SCHEMA_PARTS),
+			errhint("Use JSON without the wrapper, or set include.unknown.datatypes to false."));
 
 	*schema = encoder->schema;
 	schema->parameters = list_copy(schema->parameters);

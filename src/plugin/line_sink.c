@@ -37,6 +37,25 @@ append_bytes(StringInfo line, const char *label, Bytes bytes, BytesForm form)
 		*c = ' ';
 }
 
+/* Only a registry has ids. The schema is printed with the first record that is made from it. */
+static void
+append_schema(StringInfo line, const char *part, RecordSchema *schema)
+{
+	int subject_length;
+
+	if (schema == NULL)
+		return;
+	subject_length = (int) strlen(schema->definition.data);
+	appendStringInfo(line, ",\"%s_subject\":", part);
+	json_write_utf8(line, schema->definition.data, subject_length);
+	if (schema->sink_handle != 0)
+		return;
+	schema->sink_handle = 1;
+	appendStringInfo(line, ",\"%s_schema\":", part);
+	appendBinaryStringInfo(line, schema->definition.data + subject_length + 1,
+						   schema->definition.length - subject_length - 1);
+}
+
 /* Text output must be valid in the database's encoding, and ASCII is valid in all of them. */
 static void
 escape_non_ascii(StringInfo line, int start)
@@ -75,6 +94,8 @@ put(RecordSink *sink, const Record *record)
 		appendStringInfo(line, ",\"timestamp\":" INT64_FORMAT, record->timestamp);
 	append_bytes(line, ",\"key\":", record->key, record->key_form);
 	append_bytes(line, ",\"value\":", record->value, record->value_form);
+	append_schema(line, "key", record->key_schema);
+	append_schema(line, "value", record->value_schema);
 	appendStringInfoString(line, ",\"headers\":{");
 	for (int i = 0; i < record->header_count; i++)
 	{

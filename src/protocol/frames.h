@@ -4,7 +4,7 @@
  *
  * A frame is a FrameHeader, the fixed part of its type, and perhaps a tail. Both ends run on one
  * machine, so numbers are in its byte order; nothing is aligned, so readers use memcpy().
- * The publisher acts on frames in order.
+ * The publisher acts on frames in order, but an offset does not wait for a schema to be registered.
  */
 #ifndef OUTBOX_CDC_FRAMES_H
 #define OUTBOX_CDC_FRAMES_H
@@ -24,6 +24,10 @@
 #define FRAME_NULL (-1)
 #define PARTITION_BY_KEY (-1)
 #define TIMESTAMP_OF_SENDING 0
+#define NO_SCHEMA 0
+
+/* What has a schema starts with a zero byte and the schema's id, which the publisher fills in. */
+#define WIRE_PREFIX_SIZE 5
 
 /* The publisher reports its health at least this often. */
 #define HEALTH_INTERVAL_MS 5000
@@ -38,6 +42,8 @@ typedef enum FrameType
 	FRAME_READ_OFFSET,
 	FRAME_WRITE_OFFSET,
 	FRAME_INSPECT_TOPIC,
+	FRAME_REGISTRY,
+	FRAME_SCHEMA,
 
 	/* To the worker; the first keeps its number and layout in every version */
 	FRAME_FAILURE = 64,
@@ -48,6 +54,7 @@ typedef enum FrameType
 	FRAME_OFFSET_STORED,
 	FRAME_BROKERS,
 	FRAME_FINDING,
+	FRAME_REGISTRY_WAIT,
 } FrameType;
 
 typedef struct FrameHeader
@@ -79,6 +86,19 @@ typedef struct TopicFrame
 	EventPosition first_event; /* is to blame for a name that Kafka will never take */
 } TopicFrame;
 
+/*
+ * FRAME_REGISTRY is these texts, each ending in a NUL and empty if it is unset. FRAME_SCHEMA may
+ * then declare the next schema handle, counting from 1. It is a subject, a NUL, and an Avro schema.
+ */
+typedef enum RegistrySetting
+{
+	REGISTRY_URLS,
+	REGISTRY_USER,
+	REGISTRY_PASSWORD_FILE,
+	REGISTRY_CA_FILE,
+	REGISTRY_SETTING_COUNT,
+} RegistrySetting;
+
 /* FRAME_RECORDS holds any number of these, each followed by its key, value and headers. */
 typedef struct RecordPrefix
 {
@@ -88,6 +108,8 @@ typedef struct RecordPrefix
 	uint32_t topic;
 	int32_t key_length;	  /* or FRAME_NULL */
 	int32_t value_length; /* or FRAME_NULL */
+	uint32_t key_schema;  /* or NO_SCHEMA */
+	uint32_t value_schema;
 	uint64_t header_count;
 } RecordPrefix;
 
@@ -114,6 +136,12 @@ typedef struct HealthFrame
 {
 	uint32_t reachable;
 } HealthFrame;
+
+/* Whether records are held up by the schema registry. Tail: why, in words. */
+typedef struct RegistryWaitFrame
+{
+	uint32_t waiting;
+} RegistryWaitFrame;
 
 typedef enum OffsetSearch
 {
@@ -144,6 +172,7 @@ typedef enum FailureKind
 	FAILURE_TOO_LARGE, /* this and the next name an event that Kafka will never take */
 	FAILURE_REJECTED,
 	FAILURE_OFFSET_TOPIC,
+	FAILURE_SCHEMA,
 } FailureKind;
 
 /* No more records are produced after this. Tail: the cause, in words, with no row data. */

@@ -14,7 +14,7 @@
 
 typedef struct Frame
 {
-	struct Frame *next; /* these four belong to the delivery queue */
+	struct Frame *next; /* these four belong to the queue that it is in */
 	uint32_t unacknowledged;
 	uint32_t records;
 	EventPosition last_event;

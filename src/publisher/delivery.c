@@ -14,6 +14,7 @@
 #include "publisher/delivery.h"
 #include "publisher/health.h"
 #include "publisher/producer.h"
+#include "publisher/registry.h"
 #include "publisher/topics.h"
 
 #define RETRY_INTERVAL_MS 100
@@ -125,6 +126,14 @@ produce(Frame *frame, const FramedRecord *record)
 	return error;
 }
 
+void
+delivery_halt(void)
+{
+	halted = true;
+	while (oldest != NULL)
+		producer_serve(RETRY_INTERVAL_MS, false);
+}
+
 /* All before the record is delivered first, and an offset that says so can still be stored. */
 static void
 halt_at(const FramedRecord *record, rd_kafka_resp_err_t error)
@@ -139,9 +148,7 @@ halt_at(const FramedRecord *record, rd_kafka_resp_err_t error)
 	(void) rd_kafka_conf_get(rd_kafka_conf(producer), "message.max.bytes", limit, &limit_size);
 	(void) snprintf(too_large, sizeof(too_large), "it is too large for kafka.message.max.bytes, %s",
 					limit);
-	halted = true;
-	while (oldest != NULL)
-		producer_serve(RETRY_INTERVAL_MS, false);
+	delivery_halt();
 	report_refusal(&refused, error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
 								 ? too_large
 								 : rd_kafka_err2str(error));
@@ -171,6 +178,8 @@ delivery_submit(Frame *frame)
 	{
 		if (!record_read(&rest, &record))
 			fail(FAILURE_PROTOCOL, "a record is malformed");
+		registry_fill_in_id(record.prefix.key_schema, record.key);
+		registry_fill_in_id(record.prefix.value_schema, record.value);
 		error = produce(frame, &record);
 	}
 	frame->unacknowledged--;

@@ -12,6 +12,9 @@
 /* Takes over a frame of records or a barrier. */
 extern void delivery_submit(Frame *frame);
 
+/* Returns once Kafka has all that was submitted. Whatever follows is thrown away. */
+extern void delivery_halt(void);
+
 /* One partition keeps a pipeline's offsets in order, however many the topic has. */
 #define OFFSET_PARTITION 0
 

@@ -10,9 +10,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "publisher/channel.h"
+#include "publisher/clock.h"
 #include "publisher/health.h"
 #include "publisher/producer.h"
 
@@ -36,15 +36,6 @@ static atomic_int probe_failures;
 static int64_t last_delivery_at = 0;
 static int64_t waiting_since = 0;
 static char last_error[MESSAGE_SIZE / 2];
-
-static int64_t
-now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static void *
 probe_for_ever(void *unused)

@@ -20,9 +20,16 @@
 #include "publisher/delivery.h"
 #include "publisher/offset_store.h"
 #include "publisher/producer.h"
+#include "publisher/registry.h"
+#include "publisher/registry_client.h"
 #include "publisher/topics.h"
 
 #define IDLE_WAIT_MS 1000
+
+/* Frames that wait for a schema to be registered. */
+static Frame *oldest_held = NULL;
+static Frame *newest_held = NULL;
+static size_t held_bytes = 0;
 
 static void
 on_quit(int signal_number)
@@ -105,6 +112,12 @@ act_on(Frame *frame)
 		case FRAME_BARRIER:
 			delivery_submit(frame);
 			return;
+		case FRAME_SCHEMA:
+			registry_declare(frame);
+			return;
+		case FRAME_REGISTRY:
+			registry_client_configure(frame);
+			break;
 		case FRAME_TOPIC:
 			topic_declare(frame);
 			break;
@@ -121,6 +134,49 @@ act_on(Frame *frame)
 			fail(FAILURE_PROTOCOL, "a frame has the unknown type %u", frame->header.type);
 	}
 	free(frame);
+}
+
+static void
+hold(Frame *frame)
+{
+	*(oldest_held ? &newest_held->next : &oldest_held) = frame;
+	newest_held = frame;
+	held_bytes += sizeof(Frame) + frame->header.length;
+}
+
+static Frame *
+release_oldest(void)
+{
+	Frame *frame = oldest_held;
+
+	oldest_held = frame->next;
+	frame->next = NULL;
+	held_bytes -= sizeof(Frame) + frame->header.length;
+	return frame;
+}
+
+/*
+ * Returns whether there was a frame. Reading goes on while the registry is away, so that the offset
+ * can record what Kafka has, and a restart does not repeat it.
+ */
+static bool
+take_frame(bool has_room)
+{
+	bool must_hold = registry_is_busy();
+	Frame *frame = NULL;
+
+	if (oldest_held != NULL && !must_hold)
+		frame = release_oldest();
+	else if (has_room)
+		frame = channel_receive();
+
+	if (frame == NULL)
+		return false;
+	if (must_hold && frame->header.type != FRAME_WRITE_OFFSET)
+		hold(frame);
+	else
+		act_on(frame);
+	return true;
 }
 
 int
@@ -142,11 +198,8 @@ main(void)
 	for (;;)
 	{
 		/* Not reading is what makes the worker wait. */
-		bool has_room = delivery_queued_bytes() < queue_limit;
-		Frame *frame = has_room ? channel_receive() : NULL;
+		bool has_room = delivery_queued_bytes() + held_bytes < queue_limit;
 
-		if (frame != NULL)
-			act_on(frame);
-		producer_serve(frame ? 0 : IDLE_WAIT_MS, has_room);
+		producer_serve(take_frame(has_room) ? 0 : IDLE_WAIT_MS, has_room);
 	}
 }

@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_ENVELOPE_H
 
 #include "datatype/timestamp.h"
+#include "storage/itemptr.h"
 
 #include "route/table.h"
 
@@ -34,6 +35,16 @@ typedef enum SnapshotMarker
 	MARKER_INCREMENTAL,
 } SnapshotMarker;
 
+/* Tells a row that a job has read from any other, and is the same if it is read again. */
+typedef struct RowVersion
+{
+	int64 job;
+	Oid part;
+	Oid file;
+	ItemPointerData place;
+	TransactionId xmin;
+} RowVersion;
+
 /* What stands for the transaction in the rows of a snapshot. */
 typedef struct SnapshotRead
 {
@@ -41,6 +52,7 @@ typedef struct SnapshotRead
 	XLogRecPtr lsn; /* both are 0 for null */
 	uint64 xid;
 	SnapshotMarker marker;
+	RowVersion row; /* the current one */
 } SnapshotRead;
 
 typedef struct Envelope Envelope;

@@ -19,6 +19,7 @@ struct Outbox
 	RecordSource table;
 	OutboxTopics *topics;
 	const char *schema_prefix;
+	RecordFormat *format;
 
 	/* Bound at the first event, so that an error about a column has an event to name. */
 	MemoryContext shape_context;
@@ -42,6 +43,10 @@ outbox_create(TupleDesc columns, const char *source, Oid table, const Options *o
 
 		outbox->schema_prefix = topic_schema_name(&topic, "", options);
 	}
+
+	/* A payload has no schema that we know of, so Avro leaves it as it is. */
+	if (options->format == FORMAT_CLOUDEVENTS)
+		outbox->format = format_create_cloudevents(table, true, options);
 	return outbox;
 }
 
@@ -55,6 +60,12 @@ const Options *
 outbox_options(const Outbox *outbox)
 {
 	return outbox->source.columns.options;
+}
+
+RecordFormat *
+outbox_format(const Outbox *outbox)
+{
+	return outbox->format;
 }
 
 void

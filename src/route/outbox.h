@@ -28,5 +28,6 @@ extern void outbox_check_columns(Outbox *outbox);
 extern const char *outbox_build(Outbox *outbox, const Row *row, Record *record);
 
 extern const Options *outbox_options(const Outbox *outbox);
+extern RecordFormat *outbox_format(const Outbox *outbox);
 
 #endif

@@ -51,6 +51,13 @@ typedef struct Topic
 	uint32 sink_handle; /* the sink's to use; starts as 0 */
 } Topic;
 
+/* What a key or a value in Avro was written with. */
+typedef struct RecordSchema
+{
+	Bytes definition;	/* the registry's subject, a NUL, and the schema */
+	uint32 sink_handle; /* the sink's to use; starts as 0 */
+} RecordSchema;
+
 /* The table that a record is about. */
 typedef struct RecordSource
 {
@@ -75,6 +82,8 @@ typedef struct Record
 	Bytes value;
 	BytesForm key_form;
 	BytesForm value_form;
+	RecordSchema *key_schema; /* if not NULL, the bytes have room for its id */
+	RecordSchema *value_schema;
 	int32 partition;
 	int64 timestamp; /* in milliseconds since 1970 */
 	int header_count;
@@ -90,6 +99,7 @@ record_start(Record *record, Topic *topic)
 	record->op = '\0';
 	record->key = record->value = BYTES_NULL;
 	record->key_form = record->value_form = FORM_JSON;
+	record->key_schema = record->value_schema = NULL;
 	record->partition = PARTITION_BY_KEY;
 	record->timestamp = TIMESTAMP_OF_SENDING;
 	record->header_count = 0;

@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "route/buffer.h"
+#include "route/cloudevents.h"
 #include "route/context_headers.h"
 #include "route/envelope_schema.h"
 #include "route/event_id.h"
@@ -32,6 +33,8 @@ struct Router
 	StringInfoData old_key;
 	StringInfoData new_key;
 	StringInfoData value;
+	EventStamp stamp;
+	FormatBuffers converted;
 };
 
 Router *
@@ -49,13 +52,16 @@ router_create(const Capture *capture, const char *database_name, RecordSink *sin
 	initStringInfo(&router->old_key);
 	initStringInfo(&router->new_key);
 	initStringInfo(&router->value);
+	router->stamp =
+		(EventStamp){encode_to_utf8(database_name), capture->epoch, .event_id = router->event_id};
+	format_buffers_init(&router->converted);
 	return router;
 }
 
 void
 router_begin_snapshot(Router *router, const SnapshotRead *read)
 {
-	router->snapshot = read;
+	router->snapshot = router->stamp.snapshot = read;
 	envelope_begin_snapshot(router->envelope, read);
 }
 
@@ -95,11 +101,13 @@ router_begin_change(Router *router, uint64 number)
 }
 
 static void
-put(Router *router, Record *record, EventPart part, const Options *options)
+put(Router *router, Record *record, EventPart part, const Options *options, RecordFormat *format)
 {
 	record->event = (EventPosition){router->commit_lsn, event_ordinal(router->change_number, part)};
 	if (part != PART_CHANGE)
 		event_id_set_ordinal(router->event_id, record->event.ordinal);
+	if (format != NULL)
+		format_convert(format, &router->stamp, &router->converted, record);
 	if (options->event_id_header && router->snapshot == NULL)
 		record->headers[record->header_count++] =
 			(RecordHeader){BYTES_LITERAL(EVENT_ID_HEADER), {router->event_id, EVENT_ID_LENGTH}};
@@ -115,7 +123,7 @@ put_boundary(Router *router, Record *record, uint64 number)
 {
 	if (!router_begin_change(router, number))
 		return;
-	put(router, record, PART_CHANGE, router->capture->options);
+	put(router, record, PART_CHANGE, router->capture->options, NULL);
 	router_end_change(router);
 }
 
@@ -127,6 +135,7 @@ router_begin_transaction(Router *router, const SourceTransaction *transaction)
 	if (router->sink->begin)
 		router->sink->begin(router->sink, transaction->xid, transaction->commit_end);
 	router->commit_lsn = transaction->commit_lsn;
+	router->stamp.commit_time = transaction->commit_time;
 	event_id_format(router->event_id, router->capture->epoch, transaction->commit_lsn, 0);
 	envelope_begin_transaction(router->envelope, transaction);
 
@@ -176,7 +185,7 @@ put_record(Router *router, RoutedTable *table, EventPart part, Bytes key, Envelo
 		record.headers[record.header_count++] = *other_key;
 	if (table->options->context_headers)
 		context_headers_insert(&record, record.header_count, table->options);
-	put(router, &record, part, table->options);
+	put(router, &record, part, table->options, table->format);
 }
 
 static void
@@ -266,7 +275,7 @@ router_route_outbox(Router *router, Outbox *outbox, const Row *row)
 	(void) count_event(router, record.source ? record.source->table : InvalidOid);
 	if (record.source != NULL && outbox_options(outbox)->context_headers)
 		context_headers_insert(&record, 0, outbox_options(outbox));
-	put(router, &record, PART_CHANGE, outbox_options(outbox));
+	put(router, &record, PART_CHANGE, outbox_options(outbox), outbox_format(outbox));
 }
 
 void
@@ -277,7 +286,7 @@ router_route_message(Router *router, const Message *message)
 
 	envelope_write_message(router->envelope, message, count_event(router, InvalidOid), value);
 	side_topic_end_record(router->messages, &record);
-	put(router, &record, PART_CHANGE, router->capture->options);
+	put(router, &record, PART_CHANGE, router->capture->options, NULL);
 }
 
 void

@@ -38,7 +38,7 @@ side_topic_create(const char *name, const LogicalSchema *key, const LogicalSchem
 	SideTopic *side = palloc0(sizeof(SideTopic));
 
 	side->topic = (Topic){name, options->topic_partitions, options->topic_replicas};
-	side->options = options;
+	side->options = options = format_json_options(options);
 	side->key_field = ((const SchemaField *) linitial(key->fields))->name;
 	if (options->key_schemas)
 		side->key_wrapper = wrapper_for(key);
@@ -46,6 +46,11 @@ side_topic_create(const char *name, const LogicalSchema *key, const LogicalSchem
 		side->value_wrapper = wrapper_for(value);
 	initStringInfo(&side->key);
 	initStringInfo(&side->value);
+	if (options->format == FORMAT_AVRO)
+	{
+		side->format = format_create_avro(&side->topic, key, value, options);
+		format_buffers_init(&side->converted);
+	}
 	return side;
 }
 
@@ -83,4 +88,6 @@ side_topic_end_record(SideTopic *side, Record *record)
 	record_start(record, &side->topic);
 	record->key = end(side, &side->key, side->key_wrapper);
 	record->value = end(side, &side->value, side->value_wrapper);
+	if (side->format != NULL)
+		format_convert(side->format, NULL, &side->converted, record);
 }

@@ -7,6 +7,7 @@
 #define OUTBOX_CDC_SIDE_TOPIC_H
 
 #include "route/column.h"
+#include "route/format.h"
 
 #define COMMON_PACKAGE "io.debezium.connector.common."
 
@@ -19,6 +20,8 @@ typedef struct SideTopic
 	Bytes value_wrapper;
 	StringInfoData key;
 	StringInfoData value;
+	RecordFormat *format;
+	FormatBuffers converted;
 } SideTopic;
 
 extern char *message_topic_name(const Options *options);

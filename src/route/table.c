@@ -105,12 +105,13 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 		if (!column_is_in_wal(attribute))
 			continue;
 		if (is_in_value(attribute, origin, options))
-			table->columns[table->column_count++] = column_at(
-				&value_source, positions, i, always_known, json_target(options->value_schemas));
+			table->columns[table->column_count++] =
+				column_at(&value_source, positions, i, always_known,
+						  format_json_target(options, options->value_schemas));
 		if (in_key < 0)
 			continue;
-		table->key_columns[in_key] =
-			column_at(source, positions, i, always_known, json_target(options->key_schemas));
+		table->key_columns[in_key] = column_at(source, positions, i, always_known,
+											   format_json_target(options, options->key_schemas));
 		table->header_key_columns[in_key] =
 			column_at(source, positions, i, always_known, header_target);
 	}
@@ -135,10 +136,10 @@ routed_table_create(Relation stored, Relation published, RecordKey key, RowOrigi
 	const char *schema = get_namespace_name(RelationGetNamespace(published));
 	const char *name = RelationGetRelationName(published);
 	ColumnSource source = {RelationGetDescr(published),
-						   psprintf("table %s", quote_qualified_identifier(schema, name)), options,
-						   type_watch_create()};
+						   psprintf("table %s", quote_qualified_identifier(schema, name)),
+						   format_json_options(options), type_watch_create()};
 
-	table->options = options;
+	table->options = options = source.options;
 	table->watch = source.watch;
 	table->topic = table_topic(RelationGetRelid(published), options);
 	table->source.table = RelationGetRelid(published);
@@ -156,6 +157,11 @@ routed_table_create(Relation stored, Relation published, RecordKey key, RowOrigi
 		table->key_wrapper = wrapper_for(routed_table_key_schema(table));
 	if (options->value_schemas)
 		table->value_wrapper = wrapper_for(envelope_schema(table));
+	if (options->format == FORMAT_AVRO)
+		table->format = format_create_avro(&table->topic, routed_table_key_schema(table),
+										   envelope_schema(table), options);
+	else if (options->format == FORMAT_CLOUDEVENTS)
+		table->format = format_create_cloudevents(table->source.table, false, options);
 	return table;
 }
 

@@ -8,6 +8,7 @@
 #include "utils/rel.h"
 
 #include "route/column.h"
+#include "route/format.h"
 
 typedef struct RecordKey
 {
@@ -36,6 +37,7 @@ typedef struct RoutedTable
 	RoutedColumn *header_key_columns;
 	Bytes key_wrapper; /* {"schema":...,"payload": or null */
 	Bytes value_wrapper;
+	RecordFormat *format;
 } RoutedTable;
 
 extern Topic table_topic(Oid table, const Options *options);

@@ -51,6 +51,8 @@ struct ChunkWriter
 	RowCounts counts;
 	StringInfoData topics;
 	int topic_count;
+	StringInfoData schemas;
+	int schema_count;
 
 	ItemPointerData last_place;
 	int last_offset;
@@ -73,6 +75,15 @@ chunk_writer_was_interrupted(void)
 	return interrupted;
 }
 
+static inline void
+put_schema(ChunkWriter *writer, RecordSchema *schema)
+{
+	if (schema == NULL || schema->sink_handle != 0)
+		return;
+	message_put_counted(&writer->schemas, schema->definition);
+	schema->sink_handle = ++writer->schema_count;
+}
+
 static void
 put_record(RecordSink *sink, const Record *record)
 {
@@ -83,6 +94,8 @@ put_record(RecordSink *sink, const Record *record)
 		message_put_topic(&writer->topics, record->topic);
 		record->topic->sink_handle = ++writer->topic_count;
 	}
+	put_schema(writer, record->key_schema);
+	put_schema(writer, record->value_schema);
 	message_put_record(&records, record, (int) record->topic->sink_handle - 1);
 }
 
@@ -127,6 +140,8 @@ begin_routing(ChunkWriter *writer, const ChunkSource *source, const SnapshotJob 
 
 	writer->usual_marker = requested ? MARKER_INCREMENTAL : MARKER_TRUE;
 	writer->read = (SnapshotRead){GetCurrentTimestamp(), .marker = writer->usual_marker};
+	writer->read.row =
+		(RowVersion){job->id, RelationGetRelid(writer->part), writer->part->rd_rel->relfilenode};
 	if (!requested)
 	{
 		writer->read.lsn = source->start_lsn;
@@ -172,6 +187,7 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 								   (routing->operations & OPERATION_UPDATE) &&
 								   part->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
 	initStringInfo(&writer->topics);
+	initStringInfo(&writer->schemas);
 	reset_records();
 	begin_routing(writer, source, job, request);
 
@@ -234,7 +250,10 @@ write_row(ChunkWriter *writer, TupleTableSlot *slot)
 	MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->executor));
 	const Row *row = whole_row(writer, slot);
 
-	writer->last_place = slot->tts_tid;
+	writer->last_place = writer->read.row.place = slot->tts_tid;
+	if (TTS_IS_BUFFERTUPLE(slot))
+		writer->read.row.xmin =
+			HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
 	writer->last_offset = records.len;
 	writer->last_marker = writer->read.marker;
 	if (writer->routing->outbox != NULL)
@@ -304,5 +323,6 @@ chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply)
 	reply->rows_sent = (int) writer->counts.sent;
 	reply->published_as = writer->routing->published_as;
 	reply->topics = (Bytes){writer->topics.data, writer->topics.len};
+	reply->schemas = (Bytes){writer->schemas.data, writer->schemas.len};
 	reply->records = (Bytes){records.data, records.len};
 }

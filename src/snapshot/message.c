@@ -19,6 +19,8 @@ typedef struct PackedRecord
 	int32 topic_number;
 	int32 header_count;
 	int32 op;
+	uint32 key_schema; /* or NO_SCHEMA */
+	uint32 value_schema;
 } PackedRecord;
 
 static inline void
@@ -107,6 +109,7 @@ message_pack_reply(StringInfo message, const ReaderReply *reply)
 	put_mark(message, reply->cursor.mark);
 	message_put_counted(message, reply->text);
 	message_put_counted(message, reply->topics);
+	message_put_counted(message, reply->schemas);
 }
 
 ReaderReply
@@ -119,6 +122,7 @@ message_unpack_reply(Bytes message)
 	reply.cursor.mark = take_mark(&message);
 	reply.text = message_take_counted(&message);
 	reply.topics = message_take_counted(&message);
+	reply.schemas = message_take_counted(&message);
 	reply.records = message;
 	return reply;
 }
@@ -145,8 +149,12 @@ void
 message_put_record(StringInfo out, const Record *record, int topic_number)
 {
 	PackedRecord packed = {record->timestamp, record->partition, topic_number, record->header_count,
-						   record->op};
+						   record->op,		  NO_SCHEMA,		 NO_SCHEMA};
 
+	if (record->key_schema != NULL)
+		packed.key_schema = record->key_schema->sink_handle;
+	if (record->value_schema != NULL)
+		packed.value_schema = record->value_schema->sink_handle;
 	put_fixed(out, &packed, sizeof(packed));
 	message_put_counted(out, record->key);
 	message_put_counted(out, record->value);
@@ -158,7 +166,7 @@ message_put_record(StringInfo out, const Record *record, int topic_number)
 }
 
 void
-message_take_record(Bytes *rest, Topic *topics, Record *record)
+message_take_record(Bytes *rest, Topic *topics, RecordSchema *schemas, Record *record)
 {
 	PackedRecord packed;
 
@@ -168,6 +176,10 @@ message_take_record(Bytes *rest, Topic *topics, Record *record)
 	record->partition = packed.partition;
 	record->header_count = packed.header_count;
 	record->op = (char) packed.op;
+	if (packed.key_schema != NO_SCHEMA)
+		record->key_schema = &schemas[packed.key_schema - 1];
+	if (packed.value_schema != NO_SCHEMA)
+		record->value_schema = &schemas[packed.value_schema - 1];
 	record->key = message_take_counted(rest);
 	record->value = message_take_counted(rest);
 	for (int i = 0; i < record->header_count; i++)

@@ -63,6 +63,7 @@ typedef struct ReaderReply
 
 	Bytes text;
 	Bytes topics;  /* see message_put_topic() */
+	Bytes schemas; /* each a counted definition */
 	Bytes records; /* see message_put_record() */
 } ReaderReply;
 
@@ -80,8 +81,8 @@ extern Bytes message_take_counted(Bytes *rest);
 extern void message_put_topic(StringInfo out, const Topic *topic);
 extern Topic message_take_topic(Bytes *rest);
 
-/* A record's topic is the one with that number among the reply's. */
+/* A record's topic has that number among the reply's. Its schemas' handles count from 1 there. */
 extern void message_put_record(StringInfo out, const Record *record, int topic_number);
-extern void message_take_record(Bytes *rest, Topic *topics, Record *record);
+extern void message_take_record(Bytes *rest, Topic *topics, RecordSchema *schemas, Record *record);
 
 #endif

@@ -32,6 +32,20 @@ unpack_topics(Bytes packed)
 	return topics;
 }
 
+static RecordSchema *
+unpack_schemas(Bytes packed)
+{
+	RecordSchema *schemas;
+	int count = 0;
+
+	for (Bytes rest = packed; rest.length > 0; count++)
+		(void) message_take_counted(&rest);
+	schemas = palloc0(count * sizeof(RecordSchema));
+	for (int i = 0; i < count; i++)
+		schemas[i].definition = message_take_counted(&packed);
+	return schemas;
+}
+
 Chunk *
 chunk_create(int64 job, Bytes message)
 {
@@ -45,6 +59,7 @@ chunk_create(int64 job, Bytes message)
 	chunk->job = job;
 	chunk->reply = message_unpack_reply(message);
 	chunk->topics = unpack_topics(chunk->reply.topics);
+	chunk->schemas = unpack_schemas(chunk->reply.schemas);
 	MemoryContextSwitchTo(TopMemoryContext);
 	if (chunk->reply.records.length > 0)
 		chunk->counters = table_counters_get(self, chunk->reply.published_as);
@@ -91,7 +106,7 @@ list_by_key(Chunk *chunk)
 	{
 		int offset = chunk->reply.records.length - rest.length;
 
-		message_take_record(&rest, chunk->topics, &record);
+		message_take_record(&rest, chunk->topics, chunk->schemas, &record);
 		Assert(chunk->record_count < chunk->reply.rows_sent);
 		chunk->by_key[chunk->record_count++] = (KeyedRecord){hash_key(record.key), offset};
 	}
@@ -112,7 +127,7 @@ chunk_put_key(Chunk *chunk, Bytes key)
 		if (entry->key_hash != hash || entry->offset == ALREADY_PUT)
 			continue;
 		rest = (Bytes){rest.data + entry->offset, rest.length - entry->offset};
-		message_take_record(&rest, chunk->topics, &record);
+		message_take_record(&rest, chunk->topics, chunk->schemas, &record);
 		if (bytes_equal(record.key, key))
 		{
 			entry->offset = ALREADY_PUT;
@@ -129,7 +144,7 @@ chunk_put_rest(Chunk *chunk)
 
 	for (int i = 0; rest.length > 0; i++)
 	{
-		message_take_record(&rest, chunk->topics, &record);
+		message_take_record(&rest, chunk->topics, chunk->schemas, &record);
 		if (chunk->by_key == NULL || chunk->by_key[i].offset != ALREADY_PUT)
 			put(chunk, &record);
 	}

@@ -14,6 +14,7 @@ typedef struct Chunk
 	int64 job;
 	ReaderReply reply;
 	Topic *topics;
+	RecordSchema *schemas;
 	TableCounters *counters;
 
 	/* Made only if some records must go ahead of the rest. */

@@ -32,6 +32,8 @@ typedef struct PublisherState
 	char failure_detail[LINK_TEXT_SIZE];
 	KafkaHealth health;
 	char health_detail[LINK_TEXT_SIZE];
+	RegistryWaitFrame registry;
+	char registry_detail[LINK_TEXT_SIZE];
 
 	WalPosition delivered; /* every transaction that ends at or before this is in Kafka */
 	EventPosition last_event;
@@ -88,5 +90,12 @@ extern bool link_is_drained(void);
 /* These move what the socket will take or give. They note trouble in "publisher". */
 extern void link_send(void);
 extern void link_receive(void);
+
+/* For the link's own files. A schema is declared only once, and keeps the handle that is returned.
+ */
+extern void link_put_frame(FrameType type, const void *fixed, size_t size, const char *tail,
+						   size_t tail_size);
+extern void link_put_registry(const RegistryOptions *registry);
+extern uint32 link_declare_schema(Bytes definition);
 
 #endif

@@ -97,6 +97,9 @@ act_on_reply(const FrameHeader *header, const char *payload)
 			publisher.findings++;
 			return unpack(header, payload, &publisher.finding, sizeof(FindingFrame),
 						  publisher.finding_detail);
+		case FRAME_REGISTRY_WAIT:
+			return unpack(header, payload, &publisher.registry, sizeof(RegistryWaitFrame),
+						  publisher.registry_detail);
 		case FRAME_FAILURE:
 			return unpack(header, payload, &publisher.failure, sizeof(FailureFrame),
 						  publisher.failure_detail);

@@ -77,8 +77,8 @@ close_records_frame(void)
 	}
 }
 
-static void
-put_frame(FrameType type, const void *fixed, size_t size, const char *tail, size_t tail_size)
+void
+link_put_frame(FrameType type, const void *fixed, size_t size, const char *tail, size_t tail_size)
 {
 	FrameHeader header = {type, size + tail_size};
 	char *next;
@@ -117,8 +117,9 @@ link_open(const char *pipeline_name, const Options *options)
 	records_await_barrier = false;
 	last_barrier = InvalidXLogRecPtr;
 
-	put_frame(FRAME_CONFIGURE, &configuration, sizeof(configuration), properties.data,
-			  properties.len);
+	link_put_frame(FRAME_CONFIGURE, &configuration, sizeof(configuration), properties.data,
+				   properties.len);
+	link_put_registry(&options->registry);
 	publisher.socket = child_spawn(pipeline_name, &publisher.pid);
 	publisher.last_heard = instant_now();
 	link_send();
@@ -148,7 +149,7 @@ link_put_inspection(const Topic *topic, bool holds_offsets)
 {
 	TopicFrame shape = {topic->partitions, topic->replicas, holds_offsets};
 
-	put_frame(FRAME_INSPECT_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
+	link_put_frame(FRAME_INSPECT_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
 }
 
 void
@@ -159,13 +160,13 @@ link_put_offset_request(const Topic *topic, const char *key)
 	size_t length = strlen(names);
 
 	names[strlen(topic->name)] = '\0';
-	put_frame(FRAME_READ_OFFSET, &shape, sizeof(shape), names, length);
+	link_put_frame(FRAME_READ_OFFSET, &shape, sizeof(shape), names, length);
 }
 
 void
 link_put_offset(const StoredOffset *offset)
 {
-	put_frame(FRAME_WRITE_OFFSET, offset, sizeof(*offset), NULL, 0);
+	link_put_frame(FRAME_WRITE_OFFSET, offset, sizeof(*offset), NULL, 0);
 	offsets_put++;
 }
 
@@ -193,9 +194,19 @@ declare_topic(const Topic *topic, EventPosition first_event)
 		TopicFrame shape = {topic->partitions, topic->replicas, false, first_event};
 
 		declared->handle = (uint32) hash_get_num_entries(topics);
-		put_frame(FRAME_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
+		link_put_frame(FRAME_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
 	}
 	return declared->handle;
+}
+
+static inline uint32
+schema_handle(RecordSchema *schema)
+{
+	if (schema == NULL)
+		return NO_SCHEMA;
+	if (unlikely(schema->sink_handle == 0))
+		schema->sink_handle = link_declare_schema(schema->definition);
+	return schema->sink_handle;
 }
 
 static inline int32
@@ -239,19 +250,21 @@ link_put_record(const Record *record)
 	}
 	if (unlikely(record->topic->sink_handle == 0))
 		record->topic->sink_handle = declare_topic(record->topic, record->event);
-
-	frame_header_size = open_frame == NO_FRAME ? sizeof(FrameHeader) : 0;
-	next = claim_output(frame_header_size + size);
-	if (open_frame == NO_FRAME)
-		open_frame = (int) (next - output.data);
-
 	prefix = (RecordPrefix){record->event,
 							record->timestamp,
 							record->partition,
 							record->topic->sink_handle,
 							framed_length(record->key),
 							framed_length(record->value),
-							record->header_count};
+							.header_count = record->header_count};
+	prefix.key_schema = schema_handle(record->key_schema);
+	prefix.value_schema = schema_handle(record->value_schema);
+
+	frame_header_size = open_frame == NO_FRAME ? sizeof(FrameHeader) : 0;
+	next = claim_output(frame_header_size + size);
+	if (open_frame == NO_FRAME)
+		open_frame = (int) (next - output.data);
+
 	next = copy_to(next + frame_header_size, &prefix, sizeof(prefix));
 	next = copy_to(next, record->key.data, record->key.length);
 	next = copy_to(next, record->value.data, record->value.length);
@@ -292,7 +305,7 @@ link_put_barrier(const WalPosition *position)
 	}
 	else if (records_await_barrier && position->lsn > last_barrier)
 	{
-		put_frame(FRAME_BARRIER, position, sizeof(*position), NULL, 0);
+		link_put_frame(FRAME_BARRIER, position, sizeof(*position), NULL, 0);
 		last_barrier = position->lsn;
 		records_await_barrier = false;
 	}

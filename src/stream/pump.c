@@ -106,6 +106,10 @@ raise_reported_failure(void)
 			{REASON_OFFSET_TOPIC_INVALID,
 			 "Set the topic's cleanup.policy to compact and call cdc_resume(), "
 			 "or name another in offset.topic."},
+		[FAILURE_SCHEMA] = {REASON_SCHEMA_REJECTED,
+							"Relax the subject's compatibility level in the registry and call "
+							"cdc_resume(). If tables share the topic, set subject.name.strategy to "
+							"topic_record."},
 	};
 	uint64 kind =
 		publisher.failure.kind < lengthof(meanings) ? publisher.failure.kind : FAILURE_PROTOCOL;
@@ -131,6 +135,13 @@ report_phase(void)
 		self_report_phase(PHASE_RETRYING, REASON_KAFKA_UNREACHABLE, publisher.health_detail,
 						  "The pipeline keeps trying, and its slot retains WAL meanwhile. Check "
 						  "the brokers and kafka.bootstrap.servers.");
+	}
+	else if (publisher.registry.waiting)
+	{
+		pgstat_report_activity(STATE_RUNNING, "waiting for the schema registry");
+		self_report_phase(PHASE_RETRYING, REASON_REGISTRY_UNAVAILABLE, publisher.registry_detail,
+						  "The pipeline keeps trying, and its slot retains WAL meanwhile. Check "
+						  "the registry and the schema.registry.* options.");
 	}
 	else if (publisher.health == KAFKA_REACHABLE && streaming)
 	{
@@ -172,6 +183,25 @@ report_health(void)
 	report_phase();
 }
 
+/* The detail is empty unless records wait. It may differ at each attempt, so only one is logged. */
+static void
+report_registry(void)
+{
+	static char reported[LINK_TEXT_SIZE] = "";
+
+	if (strcmp(publisher.registry_detail, reported) == 0)
+		return;
+	if (reported[0] == '\0')
+		ereport(LOG,
+				errmsg("pipeline \"%s\" is waiting: %s", running->name, publisher.registry_detail),
+				errhidecontext(true));
+	else if (!publisher.registry.waiting)
+		ereport(LOG, errmsg("pipeline \"%s\" has reached the schema registry", running->name),
+				errhidecontext(true));
+	strlcpy(reported, publisher.registry_detail, sizeof(reported));
+	report_phase();
+}
+
 static void
 report_figures(void)
 {
@@ -199,7 +229,7 @@ exit_if_outdated(void)
 	if (deadline == 0)
 		deadline = milliseconds_from_now(FINISH_TRANSACTION_MS);
 	if (!stream_position.mid_transaction || publisher.health == KAFKA_UNREACHABLE ||
-		milliseconds_until(deadline) == 0)
+		publisher.registry.waiting || milliseconds_until(deadline) == 0)
 		proc_exit(0);
 }
 
@@ -213,6 +243,7 @@ act_on_news(void)
 	if (publisher.gone)
 		raise_publisher_loss(wait_result_to_str(child_kill()));
 	report_health();
+	report_registry();
 	checkpoint_consider();
 	exit_if_outdated();
 }

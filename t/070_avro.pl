@@ -1,0 +1,123 @@
+# Confluent's own client reads format=avro: rows, snapshots, DDL and the pipeline's own topics.
+use strict;
+use warnings;
+
+use OutboxCdc::Cluster;
+use OutboxCdc::Consumer;
+use OutboxCdc::Registry;
+use OutboxCdc::Wait;
+use Test::More;
+
+my $registry = OutboxCdc::Registry->start_new;
+my $node = OutboxCdc::Cluster->start_new('main');
+
+$node->sql(<<'SQL');
+CREATE TABLE items (id int PRIMARY KEY, name text);
+CREATE TABLE "2-odd" (id int PRIMARY KEY, "unit price" numeric(6,2) DEFAULT -1.5, day date);
+CREATE TABLE plain (id int PRIMARY KEY);
+CREATE TABLE keyless (n int);
+ALTER TABLE keyless REPLICA IDENTITY FULL;
+INSERT INTO items VALUES (1, 'one'), (2, NULL);
+SQL
+my $pipeline = $node->create_pipeline(
+	tables => [qw(items keyless)],
+	options => {
+		$registry->options,
+		'snapshot.mode' => 'initial',
+		'incremental.snapshot.chunk.size' => 1,
+		'heartbeat.interval.ms' => 60000,
+		'message.prefix.include.list' => 'note',
+		'provide.transaction.metadata' => 'true' });
+my $name = $pipeline->name;
+my $items = $pipeline->topic('items');
+
+$pipeline->call('add_table', 'plain', { format => 'json' });
+$pipeline->call(
+	'add_table', '"2-odd"',
+	{
+		'decimal.handling.mode' => 'precise',
+		'decimal.format' => 'numeric',
+		'time.precision.mode' => 'connect',
+		'schema.column.defaults' => 'true',
+		'value.schemas.enable' => 'true',
+		'subject.name.strategy' => 'topic_record' });
+$pipeline->create_outbox_table('outbox');
+$pipeline->add_outbox('outbox');
+$node->sql(<<'SQL');
+UPDATE items SET name = 'uno' WHERE id = 1;
+DELETE FROM items WHERE id = 2;
+ALTER TABLE items ADD COLUMN size int;
+INSERT INTO items VALUES (3, 'three', 30);
+TRUNCATE items;
+INSERT INTO "2-odd" VALUES (1, 12.34, '2024-01-02'), (2, NULL, NULL);
+INSERT INTO plain VALUES (1);
+INSERT INTO keyless VALUES (7);
+INSERT INTO outbox (aggregateid, payload) VALUES ('k', 'as stored');
+SELECT pg_logical_emit_message(true, 'note', 'hello');
+SQL
+$pipeline->catch_up;
+wait_until('there is a heartbeat',
+	sub { OutboxCdc::Broker->shared->records("__debezium-heartbeat.$name") });
+
+my ($rows, $odd, $keyless, $messages, $transactions, $heartbeats) = consume(
+	'avro', $registry, $items, (map { $pipeline->topic($_) } qw(2-odd keyless)),
+	"$name.message", "$name.transaction", "__debezium-heartbeat.$name");
+
+is_deeply(
+	[ map { [ $_->{key}, $_->{value} && @{ $_->{value} }{qw(op after)} ] } @$rows ],
+	[
+		[ { id => 1 }, 'r', { id => 1, name => 'one' } ],
+		[ { id => 2 }, 'r', { id => 2, name => undef } ],
+		[ { id => 1 }, 'u', { id => 1, name => 'uno' } ],
+		[ { id => 2 }, 'd', undef ],
+		[ { id => 2 }, undef ],
+		[ { id => 3 }, 'c', { id => 3, name => 'three', size => 30 } ],
+		[ undef, 't', undef ]
+	],
+	'snapshot rows, changes, a tombstone and an added column are read back');
+is($rows->[2]{value}{source}{table}, 'items', 'with their source');
+is($rows->[2]{value}{transaction}{total_order}, 1, 'and their place in the transaction');
+
+my @raw = $pipeline->records('items');
+is($raw[0]->key, $raw[2]->key, 'a key has the same bytes in a snapshot as in the stream');
+is($registry->version_count("$items-value"), 2, 'DDL has registered a second schema for the value');
+is($registry->version_count("$items-key"), 1, 'and none for the key');
+
+is_deeply(
+	[ map { $_->{value}{after} } @$odd ],
+	[
+		{ id => 1, unit_price => 'Decimal 12.34', day => 'date 2024-01-02' },
+		{ id => 2, unit_price => undef, day => undef }
+	],
+	'names are made legal, and logical types are understood');
+is_deeply(
+	[ map { [ $_->{key}, $_->{value}{after} ] } @$keyless ],
+	[ [ undef, { n => 7 } ] ],
+	'a table without a key has null keys');
+
+is_deeply(
+	[ $messages->[0]{key}, $messages->[0]{value}{message} ],
+	[ { prefix => 'note' }, { prefix => 'note', content => q{bytes b'hello'} } ],
+	'a logical message is in Avro');
+is_deeply(
+	[ map { @{ $_->{value} }{qw(status data_collections)} } @$transactions[ 0, 1 ] ],
+	[ 'BEGIN', undef, 'END', [ { data_collection => 'public.items', event_count => 1 } ] ],
+	'so are transactions');
+is_deeply($heartbeats->[0]{key}, { serverName => $name }, 'and heartbeats');
+
+is(($pipeline->records('plain'))[0]->summary, 'c {"id":1}', 'one table can stay JSON');
+is(($pipeline->events)[0]->value, 'as stored', 'an outbox payload is left as it is');
+
+my $odd_subject = $pipeline->topic('2-odd') . "-$name.public._2_odd";
+is_deeply(
+	[ $registry->subjects ],
+	[
+		sort "$odd_subject.Key",
+		"$odd_subject.Envelope",
+		$pipeline->topic('keyless') . '-value',
+		map { ("$_-key", "$_-value") } $items, "$name.message",
+		"$name.transaction", "__debezium-heartbeat.$name"
+	],
+	'subjects follow the strategy');
+
+done_testing();
