@@ -5,6 +5,8 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
+
 #include "route/buffer.h"
 #include "route/cloudevents.h"
 #include "route/context_headers.h"
