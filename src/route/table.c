@@ -82,14 +82,16 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 			continue;
 		if (is_in_value(attribute, origin, options) &&
 			column_is_wanted(filter, NameStr(attribute->attname)))
-			table->columns[table->column_count++] = column_at(
-				&value_source, positions, i, always_known, json_target(options->value_schemas),
-				column_filter_mask(filter, attribute));
+			table->columns[table->column_count++] =
+				column_at(&value_source, positions, i, always_known,
+						  format_json_target(options, options->value_schemas),
+						  column_filter_mask(filter, attribute));
 		if (in_key < 0)
 			continue;
 		key_mask = column_filter_key_mask(filter, attribute);
-		table->key_columns[in_key] = column_at(source, positions, i, always_known,
-											   json_target(options->key_schemas), key_mask);
+		table->key_columns[in_key] =
+			column_at(source, positions, i, always_known,
+					  format_json_target(options, options->key_schemas), key_mask);
 		table->header_key_columns[in_key] =
 			column_at(source, positions, i, always_known, header_target, key_mask);
 	}
@@ -145,11 +147,11 @@ create_one(Relation stored, Relation published, RecordKey key, RowOrigin origin,
 	RoutedTable *table = palloc0(sizeof(RoutedTable));
 	Oid relid = RelationGetRelid(published);
 	ColumnSource source = {RelationGetDescr(published),
-						   psprintf("table %s", qualified_table_name(relid)), options,
-						   type_watch_create()};
+						   psprintf("table %s", qualified_table_name(relid)),
+						   format_json_options(options), type_watch_create()};
 	TableTopic topic = table_topic(relid, options);
 
-	table->options = options;
+	table->options = options = source.options;
 	table->watch = source.watch;
 	table->topic = topic.topic;
 	table->schema_prefix = topic.schema_prefix;
@@ -174,6 +176,11 @@ create_one(Relation stored, Relation published, RecordKey key, RowOrigin origin,
 		table->key_wrapper = wrapper_for(routed_table_key_schema(table));
 	if (options->value_schemas)
 		table->value_wrapper = wrapper_for(routed_table_value_schema(table));
+	if (options->format == FORMAT_AVRO)
+		table->format = format_create_avro(&table->topic, routed_table_key_schema(table),
+										   routed_table_value_schema(table), options);
+	else if (options->format == FORMAT_CLOUDEVENTS)
+		table->format = format_create_cloudevents(table->source.table, false, options);
 	return table;
 }
 
