@@ -10,4 +10,4 @@ INSERT INTO "café😀" VALUES (1, 'a');
 UPDATE "My-Schema"."Order Items" SET "Item-Id" = 2;
 UPDATE "9lives" SET "$x" = 3;
 DELETE FROM "café😀";
-SELECT pg_logical_emit_message(true, 'audit', 'text');
+SELECT pg_logical_emit_message(false, 'audit', 'text');

@@ -1,4 +1,5 @@
--- The usual outbox, with columns for the router's options. Its payload's type is :payload_type.
+-- The usual outbox, with columns for the router's options.
+-- Its payload's type is :payload_type, and its routes end in _Order or :second_route.
 CREATE TABLE outbox (
   id uuid PRIMARY KEY,
   aggregatetype varchar(255) NOT NULL,
@@ -23,9 +24,9 @@ CALL emit(1, '_Order', '1', '{"left": "in the table"}');
 -- stream
 CALL emit(2, '_Order', '1', '{"total": 19.5, "lines": [{"sku": "é"}, {"sku": "b"}],  "paid": true}');
 CALL emit(3, '_Order', 'key "é"', '{"big": 5000000000, "nested": {"tags": ["a", "b"]}}');
-CALL emit(4, '_customer', '7', '{}');
-CALL emit(5, '_customer', '7', NULL);
-CALL emit(6, '_customer', NULL, '{"gone": null, "none": [], "kept": 1}');
+CALL emit(4, :'second_route', '7', '{}');
+CALL emit(5, :'second_route', '7', NULL);
+CALL emit(6, :'second_route', NULL, '{"gone": null, "none": [], "kept": 1}');
 BEGIN;
 CALL emit(7, '_Order', '2', '{"deleted": "at once"}');
 DELETE FROM outbox WHERE serial_number = 7;

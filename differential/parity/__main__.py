@@ -18,7 +18,7 @@ from parity.read_back import read_back_problems
 from parity.report import format_verdict
 from parity.rig import Rig, start_rig
 from parity.sides.outbox_cdc import OFFSET_TOPIC
-from parity.verdict import Verdict, debezium_shortfalls, judge, shortfalls
+from parity.verdict import Verdict, debezium_shortfalls, judge, our_shortfalls
 from servers.errors import ServerError
 
 # A case spends much of its time waiting.
@@ -34,7 +34,7 @@ def run_case(case: Case, rig: Rig, records_dir: Path) -> Verdict:
         assert debezium is not None
         return Verdict(len(debezium), list(debezium_shortfalls(case, implied, debezium)))
     if case.is_read_back:
-        problems = [*shortfalls("outbox_cdc", case, implied, ours), *read_back_problems(ours)]
+        problems = [*our_shortfalls(case, implied, ours), *read_back_problems(ours)]
         return Verdict(len(ours), problems)
     if debezium is None:
         kept = recording.load_debezium(records_dir, case, captured)

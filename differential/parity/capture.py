@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from parity.broker import Reader
 from parity.case import Case
 from parity.census import Census, Implied
-from parity.errors import CaseError
+from parity.errors import CaseError, SideStoppedError
 from parity.record import Record
 from parity.rig import Rig
 from parity.sides.connector_config import connector_config
-from parity.sides.debezium import Connector, DebeziumStoppedError
+from parity.sides.debezium import Connector
 from parity.sides.outbox_cdc import Pipeline
 from parity.sides.side import Side
 from parity.source import Source
@@ -63,12 +63,8 @@ def run_workload(case: Case, source: Source, sides: dict[Side, Reader]) -> Impli
         source.run_script(phase)
         position = source.write_sync_point()
         for side in sides:
-            if (
-                case.debezium_stops_with
-                and isinstance(side, Connector)
-                and number == len(case.phases)
-            ):
-                expect_stop(side, position, case.debezium_stops_with)
+            if side.expected_error and number == len(case.phases):
+                expect_stop(side, position, side.expected_error)
             else:
                 side.wait_for(position)
 
@@ -77,14 +73,14 @@ def run_workload(case: Case, source: Source, sides: dict[Side, Reader]) -> Impli
     return census.count()
 
 
-def expect_stop(connector: Connector, position: int, error_text: str) -> None:
+def expect_stop(side: Side, position: int, error_text: str) -> None:
     try:
-        connector.wait_for(position)
-    except DebeziumStoppedError as error:
+        side.wait_for(position)
+    except SideStoppedError as error:
         if error_text not in str(error):
             raise
     else:
-        raise CaseError(f"Debezium was expected to stop with: {error_text}")
+        raise CaseError(f"a side was expected to stop with: {error_text}")
 
 
 def read_stream(reader: Reader, heartbeat_topic: str | None) -> None:

@@ -27,8 +27,9 @@ class Case:
     partitions: int = 3
     extension: str | None = None
     deliberate: tuple[Deliberate, ...] = ()
-    # Part of the error that ends Debezium's task in the last part of the script.
+    # Part of the error with which a side must stop in the last part of the script.
     debezium_stops_with: str | None = None
+    pipeline_stops_with: str | None = None
     # Row changes that the options rightly leave out, beyond skipped.operations.
     filtered_changes: int = 0
 

@@ -20,16 +20,15 @@ class Deliberate:
     """One difference that must occur. All its parts are compared exactly."""
 
     topic_ending: str
-    key: str
+    # None in the transaction topic, whose keys are positions.
+    key: str | None
     field: str
     debezium: str
     ours: str
 
     def covers(self, found: Difference) -> bool:
-        expected = (self.key, self.field, self.debezium, self.ours)
-        return found.topic.endswith("." + self.topic_ending) and expected == (
-            found.key,
-            found.field,
-            found.debezium,
-            found.ours,
+        return (
+            found.topic.endswith("." + self.topic_ending)
+            and self.key in (found.key, None)
+            and (found.field, found.debezium, found.ours) == (self.field, self.debezium, self.ours)
         )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from parity import json_text
 from parity.case import Case
+from parity.hash_order import sort_collections
 from parity.record import Record
 
 MASKED = '"(masked)"'
@@ -19,6 +20,8 @@ POSITIONS = {"sequence": r'"\[(null|\\"\d+\\"),\\"\d+\\"\]"', "txId": r"\d+", "l
 SNAPSHOT_POSITIONS = {name: form + "|null" for name, form in POSITIONS.items()}
 SNAPSHOT_MARKER = {"snapshot": r'"(true|(first|last)(_in_data_collection)?)"'}
 TRANSACTION_ID = {"id": r'"\d+:\d+"'}
+# Debezium names a message's collection after a Java object, whose address changes with each run.
+OBJECT_ID = re.compile(r"(?<=LogicalDecodingMessageId)@[0-9a-f]+")
 RUN_ID_HEADER = "__debezium.context.runId"
 UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
@@ -43,6 +46,7 @@ class Masker:
     def apply(self, record: Record) -> Masked:
         key, value = as_text(record.key), as_text(record.value)
         if record.topic == self._case.transaction_topic:
+            value = value and json_text.edit_payload(OBJECT_ID.sub("", value), sort_collections)
             if not self._same_run:
                 key = mask_payload(key, TRANSACTION_ID)
                 value = mask_payload(value, TRANSACTION_ID | CLOCKS)

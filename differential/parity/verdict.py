@@ -1,7 +1,7 @@
 """Decides whether a case has passed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from parity.case import SYNC_TABLE, Case
 from parity.census import Implied
@@ -28,7 +28,7 @@ def judge(
     mismatches = [each for each in found if not any(d.covers(each) for d in case.deliberate)]
     problems = [
         *debezium_shortfalls(case, implied, debezium),
-        *shortfalls("outbox_cdc", case, implied, ours),
+        *our_shortfalls(case, implied, ours),
         *(
             f"expected {d.field} of {d.key} to be {d.debezium} in Debezium and {d.ours} here"
             for d in case.deliberate
@@ -39,9 +39,13 @@ def judge(
 
 
 def debezium_shortfalls(case: Case, implied: Implied, records: Sequence[Record]) -> Iterator[str]:
-    if case.debezium_stops_with:
-        implied = Implied(implied.snapshot_rows, changes=0)
-    return shortfalls("Debezium", case, implied, records)
+    owed = replace(implied, changes=0) if case.debezium_stops_with else implied
+    return shortfalls("Debezium", case, owed, records)
+
+
+def our_shortfalls(case: Case, implied: Implied, records: Sequence[Record]) -> Iterator[str]:
+    owed = replace(implied, changes=0) if case.pipeline_stops_with else implied
+    return shortfalls("outbox_cdc", case, owed, records)
 
 
 def shortfalls(side: str, case: Case, implied: Implied, records: Sequence[Record]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from parity.cases.events import event_cases
 from parity.cases.modes import NO_SCHEMAS
 from parity.cases.outbox import outbox_cases
 from parity.cases.random_workload import random_case
+from parity.cases.refusals import refusal_cases
 from parity.cases.values import combination_cases, option_cases, profile_cases, read_back_cases
 
 SHORT_SEEDS = 5
@@ -33,6 +34,7 @@ def short_round() -> list[Case]:
         *fixed,
         *map(without_schemas, matching(fixed, *SHORT_BARE_CASES)),
         *deliberate_cases(),
+        *refusal_cases(),
         *matching(read_back_cases(), *SHORT_READ_BACK_CASES),
         *map(random_case, range(SHORT_SEEDS)),
     ]
@@ -44,6 +46,7 @@ def long_round() -> list[Case]:
         *fixed,
         *map(without_schemas, fixed),
         *deliberate_cases(),
+        *refusal_cases(),
         *read_back_cases(),
         *combination_cases(),
         *map(random_case, range(LONG_SEEDS)),

@@ -45,13 +45,19 @@ class ColumnType:
     @property
     def has_array(self) -> bool:
         """Whether Debezium either converts an array of this or leaves its column out."""
-        return not self.sql.startswith(("bit", "box", "lseg", "path", "polygon", "circle", "line"))
+        is_shape = self in FAMILIES["shapes"] and self.sql != "point"
+        return not is_shape and not self.sql.startswith(("bit", "temper"))
 
     @property
     def has_null_items(self) -> bool:
         """Whether Debezium's schema for an array of this allows NULL."""
         is_unknown_item = self in FAMILIES["domains"] or self in FAMILIES["unknowns"]
         return not is_unknown_item and self.sql not in ("mood", "tsvector", "isbn")
+
+    def loses_date_in_header(self, options: Mapping[str, str]) -> bool:
+        """Whether Connect prints only the time of day for a key before 1970."""
+        has_date = self.sql.partition("(")[0] in ("date", "timestamp", "moment")
+        return has_date and options.get("time.precision.mode") == "connect"
 
     def has_filler(self, options: Mapping[str, str]) -> bool:
         """Whether Debezium goes on when an old row lacks a NOT NULL column of this."""

@@ -55,7 +55,6 @@ def event_cases() -> list[Case]:
             partitions=1,
         ),
         Case("messages", messages),
-        Case("messages-metadata", messages, METADATA, partitions=1),
         Case("messages-hex", messages, {"binary.handling.mode": "hex"}),
         Case("messages-base64", messages, {"binary.handling.mode": "base64-url-safe"}),
         Case(

@@ -38,8 +38,11 @@ def all_placed_in(place: str) -> dict[str, str]:
 
 def outbox_cases() -> list[Case]:
     jsonb, json, text, bytea = (
-        corpus("outbox", payload_type=name) for name in ("jsonb", "json", "text", "bytea")
+        corpus("outbox", payload_type=name, second_route="_customer")
+        for name in ("jsonb", "json", "text", "bytea")
     )
+    # Debezium names an envelope's schema after the first route that it saw.
+    one_route = corpus("outbox", payload_type="jsonb", second_route="_Order")
     columns, types = corpus("outbox_columns"), corpus("outbox_types")
     messages = corpus("outbox_messages", with_object="true")
     text_messages = corpus("outbox_messages", with_object="false")
@@ -54,9 +57,11 @@ def outbox_cases() -> list[Case]:
         Case("outbox-expand-text", text, EXPAND | KEEP_EMPTIES),
         Case("outbox-expand-payloads", corpus("outbox_payloads"), EXPAND),
         Case("outbox-headers", jsonb, STRINGS | HEADERS),
-        Case("outbox-envelope", jsonb, ENVELOPE),
-        Case("outbox-envelope-expand", jsonb, ENVELOPE | EXPAND | TOMBSTONES),
-        Case("outbox-version", jsonb, ENVELOPE | {"table.field.event.schema.version": "version"}),
+        Case("outbox-envelope", one_route, ENVELOPE),
+        Case("outbox-envelope-expand", one_route, ENVELOPE | EXPAND | TOMBSTONES),
+        Case(
+            "outbox-version", one_route, ENVELOPE | {"table.field.event.schema.version": "version"}
+        ),
         Case("outbox-missing-field", jsonb, MISSING | {"table.op.invalid.behavior": "error"}),
         Case("outbox-timestamp", jsonb, {"table.field.event.timestamp": "created"}),
         Case("outbox-timestamp-ms", jsonb, {"table.field.event.timestamp": "created_ms"}),
@@ -65,6 +70,7 @@ def outbox_cases() -> list[Case]:
         Case("outbox-types-headers", types, all_placed_in("header") | NANOSECONDS),
         Case("outbox-types-envelope", types, all_placed_in("envelope")),
         Case("outbox-transactions", types, METADATA | HEARTBEATS),
+        Case("outbox-new-topics", corpus("outbox_new_topics"), {"kafka.batch.num.messages": "2"}),
         Case("outbox-messages", messages, MESSAGES),
         Case("outbox-messages-string", text_messages, MESSAGES | STRINGS),
     ]

@@ -94,7 +94,11 @@ class Workload:
         random = self._random
         has_key = random.random() < 0.85
         is_full = not has_key or random.random() < 0.4
-        key_types = [each for each in ALL_TYPES if each.is_key]
+        key_types = [
+            each
+            for each in ALL_TYPES
+            if each.is_key and not each.loses_date_in_header(self._options)
+        ]
         keys = [
             Column(f"key_{number}", random.choice(key_types), is_required=True)
             for number in range(random.randint(0, 2) * has_key)

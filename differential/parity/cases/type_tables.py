@@ -1,5 +1,6 @@
 """Scripts that put every type in each role: nullable, required, defaulted, array and key."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from parity.case import PHASE_SEPARATOR
@@ -106,14 +107,22 @@ def arrays_script() -> str:
     )
 
 
-def keys_script() -> str:
+def is_before_1970(value: str) -> bool:
+    date = re.match(r"'(\d{4})-\d\d-\d\d", value)
+    return date is not None and int(date[1]) < 1970
+
+
+def keys_script(options: Mapping[str, str]) -> str:
     """A key change puts the key into a header, which has a converter of its own."""
     setup, stream = [DEFINITIONS], []
     for family, types in families_where(lambda each: each.is_key).items():
         names = [f"{each.label}_key" for each in types]
         columns = [f"{name} {each.sql}" for name, each in zip(names, types, strict=True)]
         key = f"PRIMARY KEY ({', '.join(names)}, id)"
-        setup += [create(family, ["id int", *columns, key]), insert(family, sample_rows(types), 1)]
+        rows = sample_rows(types)
+        if any(each.loses_date_in_header(options) for each in types):
+            rows = [row for row in rows if not any(map(is_before_1970, row))]
+        setup += [create(family, ["id int", *columns, key]), insert(family, rows, 1)]
         stream.append(f"UPDATE {family} SET id = id + 100;")
     return "\n".join(setup) + PHASE_SEPARATOR + "\n".join(stream) + "\n"
 

@@ -26,7 +26,7 @@ def role_scripts(options: dict[str, str]) -> dict[str, str]:
         "fillers": type_tables.required_script(options),
         "defaults": type_tables.defaults_script(options),
         "arrays": type_tables.arrays_script(),
-        "key-types": type_tables.keys_script(),
+        "key-types": type_tables.keys_script(options),
         "function-defaults": corpus("function_defaults"),
         "toast": toast_script(options),
         "edges": corpus("edges"),

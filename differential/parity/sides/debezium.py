@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from parity.case import Case
-from parity.errors import CaseError
+from parity.errors import SideStoppedError
 from parity.sides.connector_config import (
     JSON_CONVERTER,
     PUBLICATION,
@@ -35,12 +35,6 @@ IS_STREAMING = """
 """
 
 
-class DebeziumStoppedError(CaseError):
-    def __init__(self, trace: str) -> None:
-        causes = [line for line in trace.splitlines() if not line.startswith("\t")]
-        super().__init__("Debezium stopped: " + " ".join(causes[1:] or causes))
-
-
 def start_connect(directory: Path, brokers: str) -> Connect:
     return Connect(directory, brokers, WORKER_PROPERTIES, JVM_FLAGS)
 
@@ -48,6 +42,7 @@ def start_connect(directory: Path, brokers: str) -> Connect:
 class Connector:
     def __init__(self, case: Case, source: Source, connect: Connect) -> None:
         self.config = connector_config(case, source.tables)
+        self.expected_error = case.debezium_stops_with
         self._case = case
         self._source = source
         self._connect = connect
@@ -90,7 +85,8 @@ class Connector:
 
     def _raise_if_stopped(self) -> None:
         if trace := self._connect.task_failure(self._case.marker):
-            raise DebeziumStoppedError(trace)
+            causes = [line for line in trace.splitlines() if not line.startswith("\t")]
+            raise SideStoppedError("Debezium stopped: " + " ".join(causes[1:] or causes))
 
     def _request(self, method: str, path: str, body: object = None) -> Any:
         return self._connect.request(method, f"/connectors/{self._case.marker}{path}", body)

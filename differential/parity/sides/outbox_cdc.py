@@ -3,7 +3,7 @@
 import json
 
 from parity.case import Case
-from parity.errors import CaseError
+from parity.errors import SideStoppedError
 from parity.source import Source
 from servers.waiting import wait_until
 
@@ -12,6 +12,7 @@ OFFSET_TOPIC = "offsets"
 
 class Pipeline:
     def __init__(self, case: Case, source: Source, brokers: str) -> None:
+        self.expected_error = case.pipeline_stops_with
         self._name = case.marker
         self._source = source
         self._options = {
@@ -40,7 +41,7 @@ class Pipeline:
             status = self._source.value(
                 "SELECT concat_ws(': ', state, reason, last_error) FROM cdc_status()"
             )
-            raise CaseError(f"the pipeline did not catch up: {status}")
+            raise SideStoppedError(f"the pipeline did not catch up: {status}")
 
     def wait_for(self, position: int) -> None:
         """cdc_wait covers everything committed so far."""

@@ -4,6 +4,8 @@ from typing import Protocol
 
 
 class Side(Protocol):
+    expected_error: str | None
+
     def start(self) -> None:
         """Returns at once."""
 

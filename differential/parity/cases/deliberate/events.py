@@ -1,0 +1,58 @@
+"""Keys, headers and transaction records that Debezium spoils."""
+
+from parity.case import Case
+from parity.cases.corpus import corpus
+from parity.cases.deliberate.building import differs
+from parity.cases.events import METADATA
+from parity.difference import Deliberate
+
+JAVA_OBJECT = (
+    '"io.debezium.connector.postgresql.LogicalDecodingMessageMonitor$LogicalDecodingMessageId"'
+)
+
+
+def collections(*counts: tuple[str, int]) -> str:
+    items = (f'{{"data_collection":{name},"event_count":{count}}}' for name, count in counts)
+    return "[" + ",".join(items) + "]"
+
+
+def message_collection() -> Case:
+    """Debezium lists each message as a collection of its own, named after a Java object."""
+    field, rows = "value.data_collections", ('"public.items"', 2)
+    deliberate = (
+        Deliberate("transaction", None, f"{field}[0].data_collection", JAVA_OBJECT, '"message"'),
+        Deliberate(
+            "transaction",
+            None,
+            field,
+            collections((JAVA_OBJECT, 1), (JAVA_OBJECT, 1), rows),
+            collections(('"message"', 2), rows),
+        ),
+    )
+    return Case(
+        "differs-message-collection",
+        corpus("messages"),
+        METADATA,
+        partitions=1,
+        deliberate=deliberate,
+    )
+
+
+def header_date() -> Case:
+    """Connect takes a timestamp before 1970 for a time of day."""
+    setup = (
+        "CREATE TABLE odd (at timestamp PRIMARY KEY); INSERT INTO odd VALUES ('1969-12-31 23:00');"
+    )
+    deliberate = Deliberate(
+        "odd",
+        '{"at":86400001}',
+        "headers.__debezium.oldkey",
+        '{"at":23:00:00.000Z}',
+        '{"at":1969-12-31T23:00:00.000Z}',
+    )
+    update = "UPDATE odd SET at = '1970-01-02 00:00:00.001';"
+    return differs("header-date", setup, update, [deliberate], {"time.precision.mode": "connect"})
+
+
+def cases() -> list[Case]:
+    return [message_collection(), header_date()]
