@@ -10,7 +10,8 @@ NO_OPTIONS: Mapping[str, str] = {}
 
 
 def odd_table(column: str, value: str) -> str:
-    return f"CREATE TABLE odd (id int PRIMARY KEY, v {column});\nINSERT INTO odd VALUES (1, {value});\n"
+    create = f"CREATE TABLE odd (id int PRIMARY KEY, v {column});"
+    return f"{create}\nINSERT INTO odd VALUES (1, {value});\n"
 
 
 def differs(
