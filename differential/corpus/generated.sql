@@ -6,7 +6,9 @@ CREATE TABLE boxes (
   note text
 );
 CREATE TABLE full_boxes (LIKE boxes INCLUDING ALL);
-ALTER TABLE full_boxes REPLICA IDENTITY FULL;
+-- PostgreSQL 18 would refuse updates, as Debezium's publication lacks the generated columns.
+SELECT 'ALTER TABLE full_boxes REPLICA IDENTITY FULL' WHERE :SERVER_VERSION_NUM < 180000
+\gexec
 INSERT INTO boxes (side, note) VALUES (2, 'old');
 INSERT INTO full_boxes (side, note) VALUES (2, 'old');
 -- stream

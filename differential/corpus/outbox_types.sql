@@ -29,7 +29,5 @@ CALL emit();
 BEGIN;
 INSERT INTO orders VALUES (1);
 CALL emit();
-DELETE FROM outbox WHERE id = 1;
 INSERT INTO orders VALUES (2);
 COMMIT;
-DELETE FROM outbox;

@@ -56,6 +56,11 @@ class Case:
         return self.options.get("skipped.operations", "t").split(",")
 
     @property
+    def selects_tables(self) -> bool:
+        """Its own options must pick every table but those named ignored*."""
+        return "table.include.list" in self.options or "table.exclude.list" in self.options
+
+    @property
     def is_read_back(self) -> bool:
         """Debezium has nothing to compare these with; Connect's JsonConverter must read them."""
         return self.options.get("defaults") == "lossless"

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from parity import json_text
-from parity.case import Case
+from parity.case import SYNC_TABLE, Case
 from parity.hash_order import sort_collections
 from parity.record import Record
 
@@ -54,11 +54,25 @@ class Masker:
             value = mask_payload(value, CLOCKS)
         elif value:
             value = json_text.edit_payload(value, self._mask_envelope)
+        added = self._added_forms(record)
+        value = mask_payload(value, added) if added else value
         headers = tuple(
-            (name.encode().decode("latin-1"), mask_header(name, as_text(data)))
+            (name.encode().decode("latin-1"), mask_header(name, as_text(data), added))
             for name, data in record.headers
         )
         return Masked(record, key, value, headers)
+
+    def _added_forms(self, record: Record) -> dict[str, str]:
+        """The fields that flattening copies from the envelope, as the cases name them."""
+        if "flatten" not in self._case.options:
+            return {}
+        forms = {"__ts_ms": CLOCKS["ts_ms"]}
+        is_snapshot_row = record.in_snapshot and not record.topic.endswith(SYNC_TABLE)
+        if is_snapshot_row or not self._same_run:
+            forms |= {"__source_ts_ms": CLOCKS["ts_ms"], "__lsn": r"\d+", "__xid": r"\d+"}
+        if is_snapshot_row:
+            forms["__snapshot"] = SNAPSHOT_MARKER["snapshot"].replace('"', '"?')
+        return forms
 
     def _mask_envelope(self, envelope: str) -> str:
         members = json_text.members(envelope)
@@ -90,5 +104,6 @@ def mask_payload(text: str | None, forms: Mapping[str, str]) -> str | None:
     return text and json_text.edit_payload(text, lambda payload: mask_members(payload, forms))
 
 
-def mask_header(name: str, value: str | None) -> str | None:
-    return MASKED if name == RUN_ID_HEADER and re.fullmatch(UUID, value or "") else value
+def mask_header(name: str, value: str | None, forms: Mapping[str, str]) -> str | None:
+    form = UUID if name == RUN_ID_HEADER else forms.get(name)
+    return MASKED if form and value and re.fullmatch(form, value) else value

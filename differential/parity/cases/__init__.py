@@ -10,6 +10,7 @@ from parity.cases.modes import NO_SCHEMAS
 from parity.cases.outbox import outbox_cases
 from parity.cases.random_workload import random_case
 from parity.cases.refusals import refusal_cases
+from parity.cases.routing import routing_cases
 from parity.cases.values import combination_cases, option_cases, profile_cases, read_back_cases
 
 SHORT_SEEDS = 5
@@ -29,7 +30,7 @@ def without_schemas(case: Case) -> Case:
 
 def short_round() -> list[Case]:
     fixed = matching(profile_cases(), *SHORT_PROFILE_CASES)
-    fixed += [*option_cases(), *event_cases(), *outbox_cases()]
+    fixed += [*option_cases(), *event_cases(), *outbox_cases(), *routing_cases()]
     return [
         *fixed,
         *map(without_schemas, matching(fixed, *SHORT_BARE_CASES)),
@@ -41,7 +42,7 @@ def short_round() -> list[Case]:
 
 
 def long_round() -> list[Case]:
-    fixed = [*profile_cases(), *option_cases(), *event_cases(), *outbox_cases()]
+    fixed = [*profile_cases(), *option_cases(), *event_cases(), *outbox_cases(), *routing_cases()]
     return [
         *fixed,
         *map(without_schemas, fixed),

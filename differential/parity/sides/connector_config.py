@@ -1,9 +1,9 @@
 """A case's options, as Debezium and Kafka Connect spell them."""
 
-import re
 from collections.abc import Sequence
 
 from parity.case import Case
+from parity.sides.transforms import transforms_config
 from parity.source import Table
 
 PUBLICATION = "debezium"
@@ -14,7 +14,6 @@ CONVERTERS = {
     "binary": "io.debezium.converters.BinaryDataConverter",
 }
 JSON_CONVERTER_OPTIONS = ("replace.null.with.default", "decimal.format")
-ROUTER_OPTION = re.compile(r"route\.|table\.(field|expand|json|op)")
 
 FIXED = {
     "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
@@ -32,15 +31,14 @@ def connector_config(case: Case, tables: Sequence[Table]) -> dict[str, str]:
     config = FIXED | {
         "slot.name": f"debezium_{case.marker}",
         "topic.creation.default.partitions": str(case.partitions),
-        "table.include.list": table_list(tables, is_via_root(case)),
     }
+    if not case.selects_tables:
+        config["table.include.list"] = table_list(tables, is_via_root(case))
     shared = {name: settings.pop(name) for name in JSON_CONVERTER_OPTIONS if name in settings}
     for part in ("key", "value"):
         config |= converter_config(part, settings, shared)
-    config |= router_config(tables, settings.pop("outbox.message.prefixes", None))
-    for name, value in settings.items():
-        config[f"transforms.outbox.{name}" if ROUTER_OPTION.match(name) else name] = value
-    return config
+    config |= transforms_config(settings, case, any(table.is_outbox for table in tables))
+    return config | settings
 
 
 def is_via_root(case: Case) -> bool:
@@ -62,28 +60,3 @@ def converter_config(part: str, settings: dict[str, str], shared: dict[str, str]
         options["delegate.converter.type"] = JSON_CONVERTER
     config = {f"{part}.converter.{name}": value for name, value in options.items()}
     return {f"{part}.converter": CONVERTERS[converter], **config}
-
-
-def router_config(tables: Sequence[Table], message_prefixes: str | None) -> dict[str, str]:
-    if message_prefixes is None and not any(table.is_outbox for table in tables):
-        return {}
-    config = {
-        "transforms": "outbox",
-        "transforms.outbox.type": "io.debezium.transforms.outbox.EventRouter",
-        "transforms.outbox.predicate": "is_outbox",
-        "predicates": "is_outbox",
-        "predicates.is_outbox.type": (
-            "org.apache.kafka.connect.transforms.predicates.TopicNameMatches"
-        ),
-        "predicates.is_outbox.pattern": r".*\.public\.outbox.*",
-    }
-    if message_prefixes is not None:
-        config |= {
-            "message.prefix.include.list": message_prefixes,
-            "transforms": "decode,outbox",
-            "transforms.decode.type": (
-                "io.debezium.connector.postgresql.transforms.DecodeLogicalDecodingMessageContent"
-            ),
-            "predicates.is_outbox.pattern": r".*\.(message|public\.outbox.*)",
-        }
-    return config

@@ -15,6 +15,7 @@ class Pipeline:
         self.expected_error = case.pipeline_stops_with
         self._name = case.marker
         self._source = source
+        self._selects_tables = case.selects_tables
         self._options = {
             "defaults": "debezium",
             "kafka.bootstrap.servers": brokers,
@@ -24,7 +25,7 @@ class Pipeline:
         }
 
     def start(self) -> None:
-        roots = [table for table in self._source.tables if table.is_root]
+        roots = [] if self._selects_tables else [t for t in self._source.tables if t.is_root]
         # One statement, so that the pipeline starts with its outboxes.
         self._source.execute(
             "SELECT cdc_create(%s, %s::regclass[], %s::jsonb),"

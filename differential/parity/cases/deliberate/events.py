@@ -2,9 +2,9 @@
 
 from parity.case import Case
 from parity.cases.corpus import corpus
-from parity.cases.deliberate.building import differs
+from parity.cases.deliberate.building import FIRST_KEY, differs, odd_table
 from parity.cases.events import METADATA
-from parity.difference import Deliberate
+from parity.difference import ABSENT, Deliberate
 
 JAVA_OBJECT = (
     '"io.debezium.connector.postgresql.LogicalDecodingMessageMonitor$LogicalDecodingMessageId"'
@@ -54,5 +54,17 @@ def header_date() -> Case:
     return differs("header-date", setup, update, [deliberate], {"time.precision.mode": "connect"})
 
 
+def excluded_key() -> Case:
+    """Debezium's snapshot does not read an excluded column, so all its rows get the same key."""
+    row = '"r" null {"v":1}'
+    deliberate = [
+        Deliberate("odd", '{"id":0}', "record", row, ABSENT),
+        Deliberate("odd", FIRST_KEY, "record", ABSENT, row),
+    ]
+    options = {"column.exclude.list": r"public\.odd\.id"}
+    stream = "INSERT INTO odd VALUES (2, 2);"
+    return differs("excluded-key", odd_table("int", "1"), stream, deliberate, options)
+
+
 def cases() -> list[Case]:
-    return [message_collection(), header_date()]
+    return [message_collection(), header_date(), excluded_key()]

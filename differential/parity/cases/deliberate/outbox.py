@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from parity.case import Case
-from parity.cases.deliberate.building import debezium_stops, differs
+from parity.case import SYNC_TABLE, Case
+from parity.cases.deliberate.building import SECOND_KEY, debezium_stops, differs
+from parity.cases.events import METADATA
 from parity.cases.outbox import EXPAND, PLACEMENT, STRINGS
-from parity.difference import Deliberate
+from parity.difference import Deliberate, DeliberatePositions
 
 KEY = '"k"'
 
@@ -32,9 +33,30 @@ def envelope_name() -> Case:
     return replace(case, deliberate=(Deliberate("odd", KEY, "value.schema.name", first, own),))
 
 
+def delete_counted() -> Case:
+    """Debezium counts a delete that its router then drops, so a consumer waits for it in vain."""
+    stream = f"BEGIN;\n{event(1, 'NULL')}DELETE FROM outbox;\nCOMMIT;"
+    counts = [
+        Deliberate("transaction", None, field, "2", "1")
+        for field in ("value.event_count", "value.data_collections[0].event_count")
+    ]
+    return replace(
+        differs("outbox-delete-counted", outbox(), stream, counts, METADATA), partitions=1
+    )
+
+
+def clean_up() -> Case:
+    """Only for Debezium does a transaction that just deletes outbox rows become the last commit."""
+    sequence = r'"[\"#\",\"#\"]"'
+    moved = DeliberatePositions(SYNC_TABLE, SECOND_KEY, "value.source.sequence", sequence, sequence)
+    return differs("outbox-clean-up", outbox() + event(1, "'old'"), "DELETE FROM outbox;", [moved])
+
+
 def cases() -> list[Case]:
     return [
         envelope_name(),
+        delete_counted(),
+        clean_up(),
         differs(
             "outbox-null-payload",
             outbox("'made up'"),
