@@ -66,12 +66,10 @@ find_next_part(void *argument)
 {
 	Exchange *exchange = argument;
 	const SnapshotJob *job = exchange->job;
-	const TableSelection *selection = publication_lookup(pipeline->publication_name);
+	const TableSelection *selection = capture_require_selection(source.capture);
 	SnapshotCursor *cursor = &exchange->reply.cursor;
 	const char *writer;
 
-	if (selection == NULL)
-		publication_refuse_missing(pipeline->publication_name);
 	if (get_rel_name(job->table) == NULL ||
 		!OidIsValid(
 			publication_coverage(selection, job->table, table_ancestors(job->table)).topmost))
@@ -82,7 +80,8 @@ find_next_part(void *argument)
 
 	*cursor = (SnapshotCursor){part_after(job, cursor->part), NULL, snapshot_cursor_total(cursor)};
 	exchange->reply.at_end = !OidIsValid(cursor->part);
-	if (!exchange->reply.at_end && (writer = part_uncaptured_writer(job, cursor->part)) != NULL)
+	if (!exchange->reply.at_end &&
+		(writer = part_uncaptured_writer(job, cursor->part, selection->publication)) != NULL)
 		reply_in_words(&exchange->reply, REPLY_BUSY,
 					   psprintf("%s, which wrote to %s before its capture began, has yet to commit",
 								writer, qualified_table_name(cursor->part)));
