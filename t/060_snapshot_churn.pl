@@ -18,7 +18,8 @@ my $node = OutboxCdc::Cluster->start_new('churn');
 sub rows_done
 {
 	my ($pipeline) = @_;
-	return $node->sql("SELECT rows_done FROM cdc_snapshot_status() WHERE name = '@{[ $pipeline->name ]}'");
+	return $node->sql(
+		"SELECT rows_done FROM cdc_snapshot_status() WHERE name = '@{[ $pipeline->name ]}'");
 }
 
 sub wait_for_rows
@@ -85,7 +86,10 @@ sub run_case
 	my $pipeline = $node->pipeline(
 		label => $table,
 		tables => [$table],
-		options => { 'snapshot.mode' => 'initial', 'topic.partitions' => 1, 'snapshot.max.rows.per.second' => $ROWS / 4 });
+		options => {
+			'snapshot.mode' => 'initial',
+			'topic.partitions' => 1,
+			'snapshot.max.rows.per.second' => $ROWS / 4 });
 
 	srand $seed;
 	$churn->start;

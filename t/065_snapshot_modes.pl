@@ -101,6 +101,23 @@ subtest 'initial_only' => sub {
 	is($pipeline->status, undef, 'it can be dropped');
 };
 
+subtest 'an event that is written while the slot is being created' => sub {
+	my $pipeline = $node->pipeline(label => 'early', options => { 'snapshot.mode' => 'initial' });
+	my $blocker = $node->session;
+
+	$pipeline->create_outbox_table('early');
+	$blocker->query_safe('BEGIN; SELECT pg_current_xact_id()');
+	$node->sql(
+		join ';', 'BEGIN', $pipeline->create_sql, $pipeline->call_sql('add_outbox', 'early'),
+		'COMMIT');
+	$node->wait_for(q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'transactionid')});
+	$node->sql(insert_sql('early', 'first'));
+	$blocker->query_safe('COMMIT');
+	$blocker->quit;
+	$pipeline->delivers_events(['first'], 'is sent by the snapshot');
+	$pipeline->call('drop');
+};
+
 subtest 'initial_only with an outbox, and a stream that is behind' => sub {
 	my $pipeline =
 	  $node->pipeline(label => 'events_once', options => { 'snapshot.mode' => 'initial_only' });
