@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+#include "config/routing_options.h"
 #include "config/value_options.h"
 #include "config/wal_limits.h"
 
@@ -40,6 +41,26 @@ typedef enum NameAdjustment
 	ADJUST_AVRO,
 	ADJUST_AVRO_UNICODE,
 } NameAdjustment;
+
+typedef enum Format
+{
+	FORMAT_JSON,
+	FORMAT_AVRO,
+	FORMAT_CLOUDEVENTS,
+} Format;
+
+typedef enum CloudEventsMode
+{
+	CLOUDEVENTS_STRUCTURED,
+	CLOUDEVENTS_BINARY,
+} CloudEventsMode;
+
+typedef enum SubjectStrategy
+{
+	SUBJECT_TOPIC,
+	SUBJECT_RECORD,
+	SUBJECT_TOPIC_RECORD,
+} SubjectStrategy;
 
 typedef enum OffsetStorage
 {
@@ -129,6 +150,16 @@ typedef struct OutboxOptions
 	const char *age_column;
 } OutboxOptions;
 
+/* Text is NULL until it is set. */
+typedef struct RegistryOptions
+{
+	const char *urls;
+	const char *user;
+	const char *password_file;
+	const char *ca_file;
+	int subject_strategy;
+} RegistryOptions;
+
 /* One name and value as given. A NULL value stands for the default. */
 typedef struct Setting
 {
@@ -140,12 +171,15 @@ typedef struct Setting
 typedef struct Options
 {
 	bool before_fillers;
+	int cloudevents_mode;
 	bool context_headers;
 	bool event_id_header;
 	bool key_follows_identity;
 	bool key_schemas;
 	bool publish_via_partition_root;
 	bool replace_null_with_default;
+	const char *schema_change_topic; /* NULL unless set */
+	bool schema_changes;
 	bool schema_defaults;
 	bool seek_to_known_offset;
 	bool stream_generated_columns;
@@ -178,8 +212,12 @@ typedef struct Options
 	const char *topic_prefix;
 	int topic_replicas;
 	const char *transaction_topic;
+	TopicOptions topics;
+	FilterOptions filters;
+	FlattenOptions flatten;
 	ValueOptions values;
 	WalLimits wal;
+	RegistryOptions registry;
 	OutboxOptions outbox;
 	List *kafka; /* of Setting, under librdkafka's own names; a later one wins */
 } Options;

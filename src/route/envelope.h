@@ -6,7 +6,9 @@
 #define OUTBOX_CDC_ENVELOPE_H
 
 #include "datatype/timestamp.h"
+#include "storage/itemptr.h"
 
+#include "config/added_field.h"
 #include "route/table.h"
 
 #define UNIX_EPOCH_OFFSET ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
@@ -34,6 +36,16 @@ typedef enum SnapshotMarker
 	MARKER_INCREMENTAL,
 } SnapshotMarker;
 
+/* Tells a row that a job has read from any other, and is the same if it is read again. */
+typedef struct RowVersion
+{
+	int64 job;
+	Oid part;
+	Oid file;
+	ItemPointerData place;
+	TransactionId xmin;
+} RowVersion;
+
 /* What stands for the transaction in the rows of a snapshot. */
 typedef struct SnapshotRead
 {
@@ -41,6 +53,7 @@ typedef struct SnapshotRead
 	XLogRecPtr lsn; /* both are 0 for null */
 	uint64 xid;
 	SnapshotMarker marker;
+	RowVersion row; /* the current one */
 } SnapshotRead;
 
 typedef struct Envelope Envelope;
@@ -70,6 +83,15 @@ typedef struct EnvelopeContent
 
 extern void envelope_write(Envelope *envelope, const RoutedTable *table,
 						   const EnvelopeContent *content, StringInfo out);
+
+/* One member of what that would write. */
+extern void envelope_write_field(Envelope *envelope, const RoutedTable *table,
+								 const EnvelopeContent *content, const AddedField *field,
+								 StringInfo out);
+
+/* Opens the object of an event that is not about a row. The caller adds members and closes it. */
+extern void envelope_begin_notice(Envelope *envelope, char op, XLogRecPtr lsn, Bytes source_fields,
+								  const EventOrder *order, StringInfo out);
 
 /* What pg_logical_emit_message() wrote. */
 typedef struct Message

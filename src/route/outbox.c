@@ -19,6 +19,7 @@ struct Outbox
 	RecordSource table;
 	OutboxTopics *topics;
 	const char *schema_prefix;
+	RecordFormat *format;
 
 	/* Bound at the first event, so that an error about a column has an event to name. */
 	MemoryContext shape_context;
@@ -37,11 +38,12 @@ outbox_create(TupleDesc columns, const char *source, Oid table, const Options *o
 	outbox->shape_context =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc outbox", ALLOCSET_SMALL_SIZES);
 	if (OidIsValid(table))
-	{
-		Topic topic = table_topic(table, options);
+		outbox->schema_prefix =
+			adjusted_schema_name(default_topic_name(table, options), "", options);
 
-		outbox->schema_prefix = topic_schema_name(&topic, "", options);
-	}
+	/* A payload has no schema that we know of, so Avro leaves it as it is. */
+	if (options->format == FORMAT_CLOUDEVENTS)
+		outbox->format = format_create_cloudevents(table, true, options);
 	return outbox;
 }
 
@@ -55,6 +57,12 @@ const Options *
 outbox_options(const Outbox *outbox)
 {
 	return outbox->source.columns.options;
+}
+
+RecordFormat *
+outbox_format(const Outbox *outbox)
+{
+	return outbox->format;
 }
 
 void

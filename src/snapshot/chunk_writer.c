@@ -51,6 +51,8 @@ struct ChunkWriter
 	RowCounts counts;
 	StringInfoData topics;
 	int topic_count;
+	StringInfoData schemas;
+	int schema_count;
 
 	ItemPointerData last_place;
 	int last_offset;
@@ -73,6 +75,15 @@ chunk_writer_was_interrupted(void)
 	return interrupted;
 }
 
+static inline void
+put_schema(ChunkWriter *writer, RecordSchema *schema)
+{
+	if (schema == NULL || schema->sink_handle != 0)
+		return;
+	message_put_counted(&writer->schemas, schema->definition);
+	schema->sink_handle = ++writer->schema_count;
+}
+
 static void
 put_record(RecordSink *sink, const Record *record)
 {
@@ -83,6 +94,8 @@ put_record(RecordSink *sink, const Record *record)
 		message_put_topic(&writer->topics, record->topic);
 		record->topic->sink_handle = ++writer->topic_count;
 	}
+	put_schema(writer, record->key_schema);
+	put_schema(writer, record->value_schema);
 	message_put_record(&records, record, (int) record->topic->sink_handle - 1);
 }
 
@@ -136,6 +149,8 @@ begin_routing(ChunkWriter *writer, const ChunkSource *source, const SnapshotJob 
 
 	writer->usual_marker = requested ? MARKER_INCREMENTAL : MARKER_TRUE;
 	writer->read = (SnapshotRead){GetCurrentTimestamp(), .marker = writer->usual_marker};
+	writer->read.row =
+		(RowVersion){job->id, RelationGetRelid(writer->part), writer->part->rd_rel->relfilenode};
 	if (!requested)
 	{
 		writer->read.lsn = source->start_lsn;
@@ -181,6 +196,7 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 								   (routing->operations & OPERATION_UPDATE) &&
 								   part->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
 	initStringInfo(&writer->topics);
+	initStringInfo(&writer->schemas);
 	reset_records();
 	begin_routing(writer, source, job, request);
 
@@ -237,20 +253,30 @@ set_marker(ChunkWriter *writer, SnapshotMarker marker)
 	router_begin_snapshot(writer->router, &writer->read);
 }
 
-static void
+/* Returns false if the publication's row filter leaves it out. */
+static bool
 write_row(ChunkWriter *writer, TupleTableSlot *slot)
 {
 	MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->executor));
 	const Row *row = whole_row(writer, slot);
+	bool passes = row_filter_passes(writer->routing->row_filter, row);
 
-	writer->last_place = slot->tts_tid;
-	writer->last_offset = records.len;
-	writer->last_marker = writer->read.marker;
-	if (writer->routing->outbox != NULL)
-		router_route_outbox(writer->router, writer->routing->outbox, row);
-	else
-		router_route_snapshot(writer->router, writer->routing->table, row);
+	if (passes)
+	{
+		writer->last_place = writer->read.row.place = slot->tts_tid;
+		if (TTS_IS_BUFFERTUPLE(slot))
+			writer->read.row.xmin =
+				HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
+		writer->last_offset = records.len;
+		writer->last_marker = writer->read.marker;
+		relation_mask_outbox_row(writer->routing, row);
+		if (writer->routing->outbox != NULL)
+			router_route_outbox(writer->router, writer->routing->outbox, row);
+		else
+			router_route_snapshot(writer->router, writer->routing->table, row);
+	}
 	MemoryContextSwitchTo(previous);
+	return passes;
 }
 
 void
@@ -265,9 +291,8 @@ chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot)
 
 	at_row = true;
 	context->ecxt_scantuple = slot;
-	if (ExecQual(writer->condition, context))
+	if (ExecQual(writer->condition, context) && write_row(writer, slot))
 	{
-		write_row(writer, slot);
 		writer->counts.sent++;
 		set_marker(writer, writer->usual_marker);
 	}
@@ -297,7 +322,7 @@ chunk_writer_mark_last(ChunkWriter *writer, Snapshot snapshot, TupleTableSlot *s
 	records.len = writer->last_offset;
 	set_marker(writer, of_all ? MARKER_LAST : MARKER_LAST_IN_TABLE);
 	at_row = true;
-	write_row(writer, slot);
+	(void) write_row(writer, slot);
 	at_row = false;
 }
 
@@ -313,5 +338,6 @@ chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply)
 	reply->rows_sent = (int) writer->counts.sent;
 	reply->published_as = writer->routing->published_as;
 	reply->topics = (Bytes){writer->topics.data, writer->topics.len};
+	reply->schemas = (Bytes){writer->schemas.data, writer->schemas.len};
 	reply->records = (Bytes){records.data, records.len};
 }
