@@ -46,6 +46,11 @@ SELECT records('{"topic.rename.regex": "s\\..\\.a", "topic.rename.replacement": 
 SELECT records('{"topic.rename.regex": "s\\.t\\.a", "topic.rename.replacement": "not legal"}');
 CALL forget();
 
+-- An update of the key is a delete and an insert, and is skipped as those.
+UPDATE a SET id = 9;
+SELECT skipped, records(jsonb_build_object('skipped.operations', skipped)) FROM unnest('{u, c, d}'::text[]) skipped;
+CALL forget();
+
 -- A name that another table had before is no accident.
 INSERT INTO a VALUES (2);
 ALTER TABLE a RENAME TO former;

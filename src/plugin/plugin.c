@@ -44,6 +44,7 @@ typedef struct Plugin
 	bool publishing;
 	bool left_out; /* for its origin */
 	bool has_ddl;
+	bool touched_outbox;
 	int guc_level;
 	TransactionId outbox_row_xid; /* while such a row is being published */
 } Plugin;
@@ -141,7 +142,7 @@ on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 	Plugin *plugin = decoding->output_plugin_private;
 
 	plugin->changes = 0;
-	plugin->publishing = false;
+	plugin->publishing = plugin->touched_outbox = false;
 	plugin->left_out = leaves_out_origin(plugin, txn->origin_id);
 	plugin->has_ddl = ddl_watch_begin(plugin->ddl, txn);
 }
@@ -195,6 +196,8 @@ on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr co
 		finish_ddl(plugin, txn);
 	if (plugin->publishing)
 		router_end_transaction(plugin->router, plugin->changes);
+	else if (plugin->touched_outbox)
+		router_pass_transaction(plugin->router, txn->end_lsn);
 	if (plugin->publishing && hosted_sink == NULL)
 		AtEOXact_GUC(false, plugin->guc_level);
 	OutputPluginUpdateProgress(decoding, !plugin->publishing);
@@ -302,11 +305,13 @@ pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
 /* As with Debezium, even an operation that is skipped puts its transaction in the metadata. */
 static inline bool
 takes_operation(Plugin *plugin, const ReorderBufferTXN *txn, const CachedRelation *entry,
-				const Change *change)
+				const Change *change, bool has_old_row)
 {
 	if (plugin->left_out)
 		return false;
-	if (entry->operations & change->operation)
+	plugin->touched_outbox |= entry->outbox != NULL;
+	if ((entry->operations & change->operation) ||
+		(change->operation == OPERATION_UPDATE && has_old_row && entry->follows_keys))
 		return true;
 	if (plugin->has_ddl && entry->table == NULL && entry->outbox == NULL)
 		ddl_watch_note_unpublished(plugin->ddl, entry->relid);
@@ -322,7 +327,7 @@ act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 	Change change = {operation_of(decoded), decoded->lsn};
 	CachedRelation *entry = relation_cache_get(plugin->relations, relation, txn->final_lsn);
 
-	if (!takes_operation(plugin, txn, entry, &change))
+	if (!takes_operation(plugin, txn, entry, &change, decoded->data.tp.oldtuple != NULL))
 		return;
 	if (change.operation & OPERATIONS_NEEDING_IDENTITY)
 	{
@@ -444,7 +449,7 @@ on_truncate(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, int count,
 
 		count_change(plugin);
 		entry = relation_cache_get(plugin->relations, relations[i], txn->final_lsn);
-		if (!takes_operation(plugin, txn, entry, &change))
+		if (!takes_operation(plugin, txn, entry, &change, false))
 			continue;
 		if (entry->published_as != entry->relid)
 		{

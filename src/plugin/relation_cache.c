@@ -251,6 +251,9 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 	if (OidIsValid(rival = topic_claims_add(cache->claims, entry->published_as)))
 		topic_claims_refuse(capture, entry->published_as, rival);
 	prepare_routing(cache, entry, relation, coverage);
+	entry->follows_keys =
+		entry->table != NULL && (entry->operations & (OPERATION_INSERT | OPERATION_DELETE)) &&
+		(capture->publication_is_table_list || (selection->operations & OPERATION_UPDATE));
 }
 
 CachedRelation *

@@ -17,6 +17,7 @@ typedef struct CachedRelation
 
 	int operations; /* the OPERATION_* bits to act on; if none, the rest is unset */
 	Oid published_as;
+	bool follows_keys; /* even if updates are skipped, one of the key is a delete and an insert */
 	bool has_identity;
 	bool warned;
 	RoutedTable *table; /* one of these two is NULL */

@@ -178,6 +178,12 @@ envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transact
 }
 
 void
+envelope_pass_transaction(Envelope *envelope, XLogRecPtr commit_end)
+{
+	envelope->previous_commit_end = commit_end;
+}
+
+void
 envelope_begin_snapshot(Envelope *envelope, const SnapshotRead *read)
 {
 	begin(envelope, &(SourceTransaction){.commit_time = read->time}, read->xid, read->marker);

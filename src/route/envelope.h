@@ -60,6 +60,7 @@ typedef struct Envelope Envelope;
 
 extern Envelope *envelope_create(const Options *options, const char *database_name);
 extern void envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transaction);
+extern void envelope_pass_transaction(Envelope *envelope, XLogRecPtr commit_end);
 extern void envelope_begin_snapshot(Envelope *envelope, const SnapshotRead *read);
 
 /* An event's place in its transaction, counted from 1. */

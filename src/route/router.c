@@ -161,6 +161,12 @@ router_begin_transaction(Router *router, const SourceTransaction *transaction)
 }
 
 void
+router_pass_transaction(Router *router, XLogRecPtr commit_end)
+{
+	envelope_pass_transaction(router->envelope, commit_end);
+}
+
+void
 router_end_transaction(Router *router, uint64 changes)
 {
 	Record record;
@@ -204,6 +210,17 @@ write_value(const Route *route, FlatRecord form, const EnvelopeContent *content,
 	record->value = (Bytes){router->value.data, router->value.len};
 }
 
+/* skipped.operations is about events, and an update of the key or into a row filter has others. */
+static inline int
+operation_of(const EnvelopeContent *content)
+{
+	if (content == NULL || content->op == 'd')
+		return OPERATION_DELETE;
+	if (content->op == 'u')
+		return OPERATION_UPDATE;
+	return content->op == 'c' ? OPERATION_INSERT : 0;
+}
+
 /* A NULL content gives a tombstone. */
 static void
 put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *content,
@@ -214,6 +231,8 @@ put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *conte
 	FlatRecord form = content ? FLAT_ROW : FLAT_TOMBSTONE;
 	Record record;
 
+	if (unlikely(table->options->skipped_operations & operation_of(content)))
+		return;
 	if (content != NULL && router->counts_events)
 	{
 		EventOrder *order = &route->orders[content->op == 'd'];

@@ -26,6 +26,9 @@ typedef struct Router Router;
 extern Router *router_create(const Capture *capture, const char *database_name, RecordSink *sink);
 extern void router_begin_transaction(Router *router, const SourceTransaction *transaction);
 
+/* For one that has touched a captured table and has no record. It counts in source.sequence. */
+extern void router_pass_transaction(Router *router, XLogRecPtr commit_end);
+
 /* Takes the number of its last change. A lone message needs no end. */
 extern void router_end_transaction(Router *router, uint64 changes);
 
