@@ -49,7 +49,8 @@ subtest 'an outage' => sub {
 	$node->sql(insert_sql(1));
 	is(scalar $pipeline->delivered('items'), 3, 'known schemas need no registry');
 
-	$node->sql(insert_sql(1) . 'ALTER TABLE items ADD COLUMN a int;' . insert_sql(1));
+	$node->sql(
+		'BEGIN;' . insert_sql(1) . 'ALTER TABLE items ADD COLUMN a int;' . insert_sql(1) . 'COMMIT');
 	my $status = $pipeline->reaches_status(unavailable(qr/\Q$subject\E.*connect/),
 		'a new one waits, and the status says why');
 	isnt($status->{health}, 'ok', 'which is not healthy');
@@ -69,13 +70,10 @@ subtest 'a registry that hangs, with more events than the queue holds' => sub {
 	my $before = $pipeline->status;
 
 	$registry->freeze;
-	$node->sql(insert_sql(1));
-	$pipeline->catch_up;
 	$node->sql('ALTER TABLE items ADD COLUMN b int;' . insert_sql(3000));
 	$pipeline->reaches_status(unavailable(qr/does not answer/),
 		'the publisher reports while its request is out');
-	is($node->sql("SELECT '@{[ $pipeline->slot_position ]}'::pg_lsn < pg_current_wal_flush_lsn()"),
-		't', 'the slot stays behind');
+	is(scalar $pipeline->records('items'), $last_id - 3000, 'and sends nothing meanwhile');
 
 	$registry->thaw;
 	$pipeline->catch_up->reaches_status({ %$healthy, publisher_pid => $before->{publisher_pid} },

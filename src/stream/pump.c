@@ -314,24 +314,27 @@ pump_put(const Record *record)
 void
 pump_finish(void)
 {
+	Instant half_time = milliseconds_from_now(FINISH_DELIVERY_MS / 2);
 	Instant deadline = milliseconds_from_now(FINISH_DELIVERY_MS);
 
 	while (publisher.socket != PGINVALID_SOCKET)
 	{
+		bool time_is_short = milliseconds_until(half_time) == 0;
+
 		link_receive();
 		report_figures();
 		link_put_barrier(&stream_position.decoded);
 
 		/* If there will be no more, or time is short, the offset says how far we did get. */
-		if ((link_is_drained() || publisher.failure.kind != 0 ||
-			 milliseconds_until(deadline) < FINISH_DELIVERY_MS / 2) &&
-			checkpoint_settle() && (link_is_drained() || publisher.failure.kind != 0))
+		if ((link_is_drained() || publisher.failure.kind != 0 || time_is_short) &&
+			checkpoint_settle() &&
+			(link_is_drained() || publisher.failure.kind != 0 || publisher.registry.waiting))
 			break;
 		if (publisher.gone || publisher.health == KAFKA_UNREACHABLE ||
 			milliseconds_until(deadline) == 0)
 			break;
 		link_send();
-		(void) wait_for_events(milliseconds_until(deadline));
+		(void) wait_for_events(milliseconds_until(time_is_short ? deadline : half_time));
 	}
 	link_close();
 	checkpoint_finish();

@@ -100,7 +100,10 @@ def exact_row(deserializer: Any, message: Any) -> dict[str, Any]:
 
 def from_cloudevents(message: Any) -> dict[str, Any]:
     headers = dict(message.headers() or [])
-    record = {"key": message.key().decode(), "headers": {k: v.decode() for k, v in headers.items()}}
+    record = {
+        "key": message.key() and message.key().decode(),
+        "headers": {name: value.decode() for name, value in headers.items()},
+    }
     if message.value() is None and "ce_id" not in headers:
         return record
     event = from_kafka_event(KafkaMessage(headers, None, message.value() or b""))
