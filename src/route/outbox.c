@@ -38,11 +38,8 @@ outbox_create(TupleDesc columns, const char *source, Oid table, const Options *o
 	outbox->shape_context =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc outbox", ALLOCSET_SMALL_SIZES);
 	if (OidIsValid(table))
-	{
-		Topic topic = table_topic(table, options);
-
-		outbox->schema_prefix = topic_schema_name(&topic, "", options);
-	}
+		outbox->schema_prefix =
+			adjusted_schema_name(default_topic_name(table, options), "", options);
 
 	/* A payload has no schema that we know of, so Avro leaves it as it is. */
 	if (options->format == FORMAT_CLOUDEVENTS)

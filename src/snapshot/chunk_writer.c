@@ -253,23 +253,30 @@ set_marker(ChunkWriter *writer, SnapshotMarker marker)
 	router_begin_snapshot(writer->router, &writer->read);
 }
 
-static void
+/* Returns false if the publication's row filter leaves it out. */
+static bool
 write_row(ChunkWriter *writer, TupleTableSlot *slot)
 {
 	MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->executor));
 	const Row *row = whole_row(writer, slot);
+	bool passes = row_filter_passes(writer->routing->row_filter, row);
 
-	writer->last_place = writer->read.row.place = slot->tts_tid;
-	if (TTS_IS_BUFFERTUPLE(slot))
-		writer->read.row.xmin =
-			HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
-	writer->last_offset = records.len;
-	writer->last_marker = writer->read.marker;
-	if (writer->routing->outbox != NULL)
-		router_route_outbox(writer->router, writer->routing->outbox, row);
-	else
-		router_route_snapshot(writer->router, writer->routing->table, row);
+	if (passes)
+	{
+		writer->last_place = writer->read.row.place = slot->tts_tid;
+		if (TTS_IS_BUFFERTUPLE(slot))
+			writer->read.row.xmin =
+				HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
+		writer->last_offset = records.len;
+		writer->last_marker = writer->read.marker;
+		relation_mask_outbox_row(writer->routing, row);
+		if (writer->routing->outbox != NULL)
+			router_route_outbox(writer->router, writer->routing->outbox, row);
+		else
+			router_route_snapshot(writer->router, writer->routing->table, row);
+	}
 	MemoryContextSwitchTo(previous);
+	return passes;
 }
 
 void
@@ -284,9 +291,8 @@ chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot)
 
 	at_row = true;
 	context->ecxt_scantuple = slot;
-	if (ExecQual(writer->condition, context))
+	if (ExecQual(writer->condition, context) && write_row(writer, slot))
 	{
-		write_row(writer, slot);
 		writer->counts.sent++;
 		set_marker(writer, writer->usual_marker);
 	}
@@ -316,7 +322,7 @@ chunk_writer_mark_last(ChunkWriter *writer, Snapshot snapshot, TupleTableSlot *s
 	records.len = writer->last_offset;
 	set_marker(writer, of_all ? MARKER_LAST : MARKER_LAST_IN_TABLE);
 	at_row = true;
-	write_row(writer, slot);
+	(void) write_row(writer, slot);
 	at_row = false;
 }
 
