@@ -120,4 +120,49 @@ is_deeply(
 	],
 	'subjects follow the strategy');
 
+subtest 'flattened, shared and announced' => sub {
+	$node->sql(
+		"CREATE TABLE a (id int PRIMARY KEY, secret text); INSERT INTO a VALUES (1, 'x');
+		 CREATE TABLE b (code text PRIMARY KEY)");
+	my $routed = $node->create_pipeline(
+		label => 'routed',
+		tables => [qw(a b)],
+		options => {
+			$registry->options,
+			'snapshot.mode' => 'initial',
+			'topic.shared' => '{prefix}.all',
+			'include.schema.changes' => 'true',
+			'column.mask.with.2.chars' => 'secret',
+			flatten => 'true',
+			'add.fields' => 'op,table:from-table',
+			'delete.tombstone.handling.mode' => 'rewrite' });
+	my $prefix = $routed->name;
+
+	$node->sql("INSERT INTO b VALUES ('z'); DELETE FROM b; ALTER TABLE b ADD n int;
+		 INSERT INTO b VALUES ('y', 1)");
+	my ($flat_a, $flat_b, $shared, $changes) = consume('avro', $registry,
+		(map { $routed->catch_up->topic($_) } qw(a b)), "$prefix.all", "$prefix.schema-changes");
+
+	is_deeply(
+		[ map { $_->{value} } @$flat_a, $flat_b->[1] ],
+		[
+			{ id => 1, secret => '**', __deleted => 'false', __op => 'r', __from_table => 'a' },
+			{ code => 'z', __deleted => 'true', __op => 'd', __from_table => 'b' }
+		],
+		'a flattened row is a record of its own');
+	is_deeply(
+		[ map { $_->{value} ? "$_->{value}{op} $_->{value}{source}{table}" : '-' } @$shared ],
+		[ 'r a', 'c b', 'd b', '-', 'c b' ],
+		'tables share a topic');
+	is_deeply(
+		[ grep { /^$prefix.*(?:value|Envelope)$/ } $registry->subjects ],
+		[
+			(map { "$prefix.all-$prefix.public.$_.Envelope" } qw(a b)),
+			map { "$prefix.$_-value" } qw(public.a public.b schema-changes)
+		],
+		'where each has its own subject');
+	is_deeply([ map { $_->{name} } @{ $changes->[0]{value}{new_columns} } ],
+		[qw(code n)], 'a schema change is in Avro');
+};
+
 done_testing();

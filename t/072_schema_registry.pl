@@ -40,6 +40,7 @@ sub unavailable
 
 $node->sql(insert_sql(1));
 is(scalar $pipeline->delivered('items'), 1, 'the second URL serves if the first does not');
+ok($pipeline->check->{'schema registry'}{ok}, 'and cdc_check() is content with that');
 $pipeline->call('alter', { 'schema.registry.url' => $registry->url });
 
 subtest 'an outage' => sub {
@@ -124,6 +125,7 @@ subtest 'TLS and a password' => sub {
 	$guarded->reaches_status(unavailable(qr/certificate/), 'the certificate is not trusted');
 	$guarded->call('alter', { 'schema.registry.ssl.ca.location' => $secure->certificate });
 	$guarded->reaches_status(unavailable(qr/HTTP 401/), 'the password is wrong');
+	like($guarded->check->{'schema registry'}{detail}, qr/HTTP 401/, 'as cdc_check() says too');
 	append_to_file("$file.new", "$password\r\n");
 	rename "$file.new", $file or BAIL_OUT("could not rename $file.new: $!");
 

@@ -1,6 +1,6 @@
 /*
  * check_kafka.c
- *		cdc_check()'s rows about brokers and topics.
+ *		cdc_check()'s rows about brokers, topics and the schema registry.
  *
  * The backend asks through a publisher of its own, so the answers do not depend on the pipeline
  * running. That publisher is sent nothing that creates or writes.
@@ -71,6 +71,20 @@ check_topic(ResultRows *result, const Topic *topic, bool holds_offsets)
 	return publisher.health == KAFKA_REACHABLE;
 }
 
+/* It comes last, because the publisher may never get past it. */
+static void
+check_registry(ResultRows *result)
+{
+	const char *hint = "Check the registry, the network and the schema.registry.* options.";
+
+	link_put_frame(FRAME_INSPECT_REGISTRY, NULL, 0, NULL, 0);
+	if (!await_answer(publisher.findings + 1))
+		check_add(result, "schema registry", false, why_no_answer(), hint);
+	else
+		check_add(result, "schema registry", publisher.finding.usable, publisher.finding_detail,
+				  publisher.finding.usable ? NULL : hint);
+}
+
 static void
 ask_brokers(ResultRows *result, const Options *options, List *topics)
 {
@@ -88,6 +102,8 @@ ask_brokers(ResultRows *result, const Options *options, List *topics)
 	foreach (cell, topics)
 		if (!check_topic(result, lfirst(cell), false))
 			return;
+	if (options->registry.urls != NULL)
+		check_registry(result);
 }
 
 static void

@@ -436,9 +436,9 @@ const OptionDefinition option_definitions[] = {
 	{"schema.registry.user", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.user),
 	 .min = 1, .max = 1024, .check_text = registry_check_user,
 	 .description = "The user name for the registry's basic authentication."},
-	{"subject.name.strategy", OPTION_ENUM, SCOPE_TABLE, FIELD(registry.subject_strategy), "topic",
-	 CHOICES("topic", "record", "topic_record"), .synonyms = strategy_classes,
-	 .description = "What names a subject in the registry. Confluent's class names do too."},
+	{"subject.name.strategy", OPTION_ENUM, SCOPE_TABLE, FIELD(registry.subject_strategy), "auto",
+	 CHOICES("auto", "topic", "record", "topic_record"), .synonyms = strategy_classes,
+	 .description = "What names a registry's subjects. auto is topic, or topic_record where tables share one."},
 
 	{"key.converter", OPTION_ENUM, SCOPE_TABLE, FIELD(outbox.key_converter), "string",
 	 DEBEZIUM("json"), .choices = converters, .synonyms = converter_classes,

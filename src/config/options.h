@@ -57,6 +57,7 @@ typedef enum CloudEventsMode
 
 typedef enum SubjectStrategy
 {
+	SUBJECT_AUTO,
 	SUBJECT_TOPIC,
 	SUBJECT_RECORD,
 	SUBJECT_TOPIC_RECORD,

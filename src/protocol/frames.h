@@ -44,6 +44,7 @@ typedef enum FrameType
 	FRAME_INSPECT_TOPIC,
 	FRAME_REGISTRY,
 	FRAME_SCHEMA,
+	FRAME_INSPECT_REGISTRY,
 
 	/* To the worker; the first keeps its number and layout in every version */
 	FRAME_FAILURE = 64,
@@ -158,7 +159,7 @@ typedef struct OffsetFrame
 
 /* FRAME_BROKERS is any number of BrokerFigures. */
 
-/* Answers FRAME_INSPECT_TOPIC. Tail: what was found, in words. */
+/* Answers FRAME_INSPECT_TOPIC and the empty FRAME_INSPECT_REGISTRY. Tail: the finding in words. */
 typedef struct FindingFrame
 {
 	uint32_t usable;

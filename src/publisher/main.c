@@ -118,6 +118,9 @@ act_on(Frame *frame)
 		case FRAME_REGISTRY:
 			registry_client_configure(frame);
 			break;
+		case FRAME_INSPECT_REGISTRY:
+			registry_inspect();
+			break;
 		case FRAME_TOPIC:
 			topic_declare(frame);
 			break;

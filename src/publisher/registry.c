@@ -114,13 +114,13 @@ take_answer(void)
 {
 	pthread_join(asker, NULL);
 	asking = false;
-	if (answer.verdict == SCHEMA_UNANSWERED)
+	if (answer.verdict == REGISTRY_IS_SILENT)
 	{
 		report_waiting(answer.cause);
 		return;
 	}
 	report_waiting(NULL);
-	if (answer.verdict == SCHEMA_REJECTED)
+	if (answer.verdict == REGISTRY_REJECTS)
 		report_rejection();
 	else
 	{
@@ -143,6 +143,19 @@ registry_is_busy(void)
 	else if (!asking && now_ms() - asked_at >= RETRY_MS)
 		start_asking();
 	return pending != NULL;
+}
+
+void
+registry_inspect(void)
+{
+	RegistryAnswer found;
+	FindingFrame finding;
+
+	registry_client_start();
+	registry_client_probe(&found);
+	finding.usable = found.verdict == REGISTRY_AGREES;
+	channel_send(FRAME_FINDING, &finding, sizeof(finding),
+				 finding.usable ? "it answers" : found.cause);
 }
 
 void

@@ -36,6 +36,9 @@ typedef struct Reply
 	size_t length;
 } Reply;
 
+static const RegistryAnswer out_of_memory = {REGISTRY_IS_SILENT,
+											 .cause = "the publisher is out of memory"};
+
 static const char *settings[REGISTRY_SETTING_COUNT]; /* empty if unset */
 static const char *current_url;						 /* in the list of them */
 static CURL *client;
@@ -155,49 +158,21 @@ load_password(RegistryAnswer *answer)
 	return loaded;
 }
 
-/* These two return NULL if memory runs out. */
-static char *
-request_url(const char *subject)
-{
-	char *escaped = curl_easy_escape(client, subject, 0);
-	int length = (int) strcspn(current_url, ", \t");
-	char *url;
-
-	while (length > 0 && current_url[length - 1] == '/')
-		length--;
-	if (escaped == NULL ||
-		asprintf(&url, "%.*s/subjects/%s/versions", length, current_url, escaped) < 0)
-		url = NULL;
-	curl_free(escaped);
-	return url;
-}
-
-static char *
-request_body(const char *schema)
-{
-	cJSON *object = cJSON_CreateObject();
-	char *body =
-		cJSON_AddStringToObject(object, "schema", schema) ? cJSON_PrintUnformatted(object) : NULL;
-
-	cJSON_Delete(object);
-	return body;
-}
-
 /* Only the registry's own word counts against a schema: a proxy's page is not that. */
 static void
-judge_reply(long status, const cJSON *reply, RegistryAnswer *answer)
+judge_reply(long status, const cJSON *reply, bool needs_id, RegistryAnswer *answer)
 {
 	const cJSON *id = cJSON_GetObjectItemCaseSensitive(reply, "id");
 	const char *message = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(reply, "message"));
+	bool has_id = cJSON_IsNumber(id) && id->valueint >= 0 && id->valuedouble == id->valueint;
 
-	if (status == HTTP_OK && cJSON_IsNumber(id) && id->valuedouble >= 0 &&
-		id->valuedouble == (double) id->valueint)
+	if (status == HTTP_OK && (needs_id ? has_id : cJSON_IsArray(reply)))
 	{
-		answer->verdict = SCHEMA_REGISTERED;
-		answer->id = (uint32_t) id->valueint;
+		answer->verdict = REGISTRY_AGREES;
+		answer->id = has_id ? (uint32_t) id->valueint : 0;
 	}
 	else if (status == HTTP_OK)
-		explain(answer, "its reply has no schema id");
+		explain(answer, "the reply is not that of a schema registry");
 	else if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN)
 		explain(answer, "HTTP %ld: access is denied", status); /* its words may quote ours */
 	else if (message == NULL)
@@ -205,31 +180,33 @@ judge_reply(long status, const cJSON *reply, RegistryAnswer *answer)
 	else
 	{
 		if (status == HTTP_CONFLICT || status == HTTP_UNPROCESSABLE)
-			answer->verdict = SCHEMA_REJECTED;
+			answer->verdict = REGISTRY_REJECTS;
 		explain(answer, "HTTP %ld: %s", status, message);
 	}
 }
 
 static void
-post(const char *url, const char *body, RegistryAnswer *answer)
+transfer(const char *url, const char *body, RegistryAnswer *answer)
 {
 	Reply reply = {NULL, 0};
 	long status = 0;
-	CURLcode code;
+	CURLcode code = body ? curl_easy_setopt(client, CURLOPT_POSTFIELDS, body)
+						 : curl_easy_setopt(client, CURLOPT_HTTPGET, 1L);
 
 	transfer_error[0] = '\0';
-	if (curl_easy_setopt(client, CURLOPT_URL, url) != CURLE_OK ||
-		curl_easy_setopt(client, CURLOPT_POSTFIELDS, body) != CURLE_OK ||
-		curl_easy_setopt(client, CURLOPT_WRITEDATA, &reply) != CURLE_OK)
-		return;
-	code = curl_easy_perform(client);
+	if (code == CURLE_OK)
+		code = curl_easy_setopt(client, CURLOPT_URL, url);
+	if (code == CURLE_OK)
+		code = curl_easy_setopt(client, CURLOPT_WRITEDATA, &reply);
+	if (code == CURLE_OK)
+		code = curl_easy_perform(client);
 	if (code == CURLE_OK)
 		code = curl_easy_getinfo(client, CURLINFO_RESPONSE_CODE, &status);
 	if (code == CURLE_OK)
 	{
 		cJSON *parsed = reply.text ? cJSON_Parse(reply.text) : NULL;
 
-		judge_reply(status, parsed, answer);
+		judge_reply(status, parsed, body != NULL, answer);
 		cJSON_Delete(parsed);
 	}
 	else
@@ -237,28 +214,54 @@ post(const char *url, const char *body, RegistryAnswer *answer)
 	free(reply.text);
 }
 
+/* A POST, or a GET if there is no body. */
 static void
-turn_to_next_url(void)
+request(const char *path, const char *body, RegistryAnswer *answer)
 {
-	const char *comma = strchr(current_url, ',');
+	const char *base = current_url + strspn(current_url, " \t");
+	int length = (int) strcspn(base, ", \t");
+	const char *comma = strchr(base, ',');
+	char *url;
 
-	current_url = comma ? comma + 1 : settings[REGISTRY_URLS];
+	while (length > 0 && base[length - 1] == '/')
+		length--;
+	if (asprintf(&url, "%.*s%s", length, base, path) < 0)
+		return;
+	if (settings[REGISTRY_PASSWORD_FILE][0] == '\0' || load_password(answer))
+		transfer(url, body, answer);
+	if (answer->verdict == REGISTRY_IS_SILENT)
+		current_url = comma ? comma + 1 : settings[REGISTRY_URLS];
+	free(url);
 }
 
 void
 registry_client_register(const char *subject, const char *schema, RegistryAnswer *answer)
 {
-	char *url;
-	char *body = request_body(schema);
+	cJSON *object = cJSON_CreateObject();
+	char *body =
+		cJSON_AddStringToObject(object, "schema", schema) ? cJSON_PrintUnformatted(object) : NULL;
+	char *escaped = curl_easy_escape(client, subject, 0);
+	char *path;
 
-	current_url += strspn(current_url, " \t");
-	url = request_url(subject);
-	*answer = (RegistryAnswer){SCHEMA_UNANSWERED, .cause = "the publisher is out of memory"};
-	if (url != NULL && body != NULL &&
-		(settings[REGISTRY_PASSWORD_FILE][0] == '\0' || load_password(answer)))
-		post(url, body, answer);
-	if (answer->verdict == SCHEMA_UNANSWERED)
-		turn_to_next_url();
-	free(url);
+	*answer = out_of_memory;
+	if (body != NULL && escaped != NULL && asprintf(&path, "/subjects/%s/versions", escaped) >= 0)
+	{
+		request(path, body, answer);
+		free(path);
+	}
+	curl_free(escaped);
 	cJSON_free(body);
+	cJSON_Delete(object);
+}
+
+void
+registry_client_probe(RegistryAnswer *answer)
+{
+	const char *first_url = current_url;
+
+	do
+	{
+		*answer = out_of_memory;
+		request("/schemas/types", NULL, answer);
+	} while (answer->verdict == REGISTRY_IS_SILENT && current_url != first_url);
 }

@@ -1,6 +1,6 @@
 /*
  * registry_client.h
- *		One request to a schema registry.
+ *		Requests to a schema registry.
  */
 #ifndef PUBLISHER_REGISTRY_CLIENT_H
 #define PUBLISHER_REGISTRY_CLIENT_H
@@ -9,9 +9,9 @@
 
 typedef enum RegistryVerdict
 {
-	SCHEMA_REGISTERED,
-	SCHEMA_REJECTED,
-	SCHEMA_UNANSWERED, /* says nothing about the schema, so ask again */
+	REGISTRY_AGREES,
+	REGISTRY_REJECTS,
+	REGISTRY_IS_SILENT, /* says nothing about the schema, so ask again */
 } RegistryVerdict;
 
 typedef struct RegistryAnswer
@@ -30,5 +30,8 @@ extern void registry_client_start(void);
 /* Blocks, so it is for one other thread at a time. After no answer it turns to the next URL. */
 extern void registry_client_register(const char *subject, const char *schema,
 									 RegistryAnswer *answer);
+
+/* Asks for something that changes nothing, at each URL in turn until one answers. */
+extern void registry_client_probe(RegistryAnswer *answer);
 
 #endif

@@ -39,11 +39,11 @@ format_json_options(const Options *options)
 
 static const char *
 subject_of(const Topic *topic, const LogicalSchema *schema, const char *part,
-		   const Options *options)
+		   SubjectStrategy strategy)
 {
-	if (options->registry.subject_strategy == SUBJECT_TOPIC)
+	if (strategy == SUBJECT_TOPIC)
 		return psprintf("%s-%s", topic->name, part);
-	if (options->registry.subject_strategy == SUBJECT_RECORD)
+	if (strategy == SUBJECT_RECORD)
 		return avro_record_name(schema);
 	return psprintf("%s-%s", topic->name, avro_record_name(schema));
 }
@@ -51,12 +51,12 @@ subject_of(const Topic *topic, const LogicalSchema *schema, const char *part,
 /* Writing a schema leaves garbage, which must not stay for as long as the table does. */
 static AvroPart
 prepare_part(const Topic *topic, const LogicalSchema *schema, const char *part,
-			 const Options *options)
+			 SubjectStrategy strategy)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc Avro", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller_context = MemoryContextSwitchTo(scratch);
-	const char *subject = subject_of(topic, schema, part, options);
+	const char *subject = subject_of(topic, schema, part, strategy);
 	StringInfoData text;
 	Bytes definition;
 
@@ -70,14 +70,18 @@ prepare_part(const Topic *topic, const LogicalSchema *schema, const char *part,
 }
 
 RecordFormat *
-format_create_avro(const Topic *topic, const LogicalSchema *key, const LogicalSchema *value,
-				   const Options *options)
+format_create_avro(const Topic *topic, bool is_mixed, const LogicalSchema *key,
+				   const LogicalSchema *value, const Options *options)
 {
 	RecordFormat *format = palloc0(sizeof(RecordFormat));
+	SubjectStrategy strategy = options->registry.subject_strategy;
 
+	/* Under one subject, a registry would take each table for a bad new version of another. */
+	if (strategy == SUBJECT_AUTO)
+		strategy = is_mixed ? SUBJECT_TOPIC_RECORD : SUBJECT_TOPIC;
 	if (key != NULL)
-		format->key = prepare_part(topic, key, "key", options);
-	format->value = prepare_part(topic, value, "value", options);
+		format->key = prepare_part(topic, key, "key", strategy);
+	format->value = prepare_part(topic, value, "value", strategy);
 	return format;
 }
 

@@ -33,8 +33,11 @@ format_json_target(const Options *options, bool is_wrapped)
 	return is_wrapped || options->format == FORMAT_AVRO ? TARGET_JSON_WITH_SCHEMA : TARGET_JSON;
 }
 
-/* These allocate in CurrentMemoryContext. The key's schema is NULL if there is no key. */
-extern RecordFormat *format_create_avro(const Topic *topic, const LogicalSchema *key,
+/*
+ * These allocate in CurrentMemoryContext. The key's schema is NULL if there is no key. A mixed
+ * topic also has records of other names.
+ */
+extern RecordFormat *format_create_avro(const Topic *topic, bool is_mixed, const LogicalSchema *key,
 										const LogicalSchema *value, const Options *options);
 
 /* The table is invalid for an outbox of messages. */

@@ -363,8 +363,7 @@ router_announce(Router *router, uint64 after_change, const SchemaChange *change)
 	if (!begin_event(router, after_change, PART_SCHEMA_CHANGE))
 		return;
 	schema_change_write(router->schema_changes, router->envelope, change, &record);
-	put(router, &record, PART_SCHEMA_CHANGE, router->capture->options,
-		router->schema_changes->format);
+	put(router, &record, PART_SCHEMA_CHANGE, router->capture->options, NULL);
 	router_end_change(router);
 }
 

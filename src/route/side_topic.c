@@ -48,7 +48,7 @@ side_topic_create(const char *name, const LogicalSchema *key, const LogicalSchem
 	initStringInfo(&side->value);
 	if (options->format == FORMAT_AVRO)
 	{
-		side->format = format_create_avro(&side->topic, key, value, options);
+		side->format = format_create_avro(&side->topic, false, key, value, options);
 		format_buffers_init(&side->converted);
 	}
 	return side;

@@ -177,8 +177,9 @@ create_one(Relation stored, Relation published, RecordKey key, RowOrigin origin,
 	if (options->value_schemas)
 		table->value_wrapper = wrapper_for(routed_table_value_schema(table));
 	if (options->format == FORMAT_AVRO)
-		table->format = format_create_avro(&table->topic, routed_table_key_schema(table),
-										   routed_table_value_schema(table), options);
+		table->format =
+			format_create_avro(&table->topic, topic.mixes_schemas, routed_table_key_schema(table),
+							   routed_table_value_schema(table), options);
 	else if (options->format == FORMAT_CLOUDEVENTS)
 		table->format = format_create_cloudevents(table->source.table, false, options);
 	return table;

@@ -81,6 +81,7 @@ table_topic(Oid table, const Options *options)
 						 is_constant || merged != NULL};
 	const char *renamed;
 
+	result.mixes_schemas = is_constant && merged == NULL;
 	name = merged ? merged : name;
 	renamed = replaced(name, topics->rename_regex, topics->rename_replacement);
 	result.topic.name = renamed ? renamed : name;

@@ -14,6 +14,7 @@ typedef struct TableTopic
 	const char *schema_prefix;	/* of the names of its schemas */
 	bool is_shared;				/* with other tables, on purpose */
 	const char *key_identifier; /* what keys say of their table, or NULL */
+	bool mixes_schemas;			/* it is shared by tables whose schemas keep their own names */
 } TableTopic;
 
 /* <prefix>.<schema>.<table>, whatever the options make of it. */

@@ -91,10 +91,10 @@ extern bool link_is_drained(void);
 extern void link_send(void);
 extern void link_receive(void);
 
-/* For the link's own files. A schema is declared only once, and keeps the handle that is returned.
- */
 extern void link_put_frame(FrameType type, const void *fixed, size_t size, const char *tail,
 						   size_t tail_size);
+
+/* For link_output.c. A schema is declared only once, and keeps the handle that is returned. */
 extern void link_put_registry(const RegistryOptions *registry);
 extern uint32 link_declare_schema(Bytes definition);
 

@@ -108,8 +108,7 @@ raise_reported_failure(void)
 			 "or name another in offset.topic."},
 		[FAILURE_SCHEMA] = {REASON_SCHEMA_REJECTED,
 							"Relax the subject's compatibility level in the registry and call "
-							"cdc_resume(). If tables share the topic, set subject.name.strategy to "
-							"topic_record."},
+							"cdc_resume(), or give the table another topic with cdc_add_table()."},
 	};
 	uint64 kind =
 		publisher.failure.kind < lengthof(meanings) ? publisher.failure.kind : FAILURE_PROTOCOL;

@@ -66,6 +66,8 @@ class Registry:
                 self.levels[subject] = body["compatibility"]
                 self.save()
                 return 200, body
+            case ["GET", "schemas", "types"]:
+                return 200, ["AVRO"]
             case ["GET", "subjects"]:
                 return 200, sorted(self.subjects)
             case ["GET", "subjects", subject, "versions"] if subject in self.subjects:
