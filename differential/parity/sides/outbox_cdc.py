@@ -3,7 +3,7 @@
 import json
 
 from parity.case import Case
-from parity.errors import CaseError
+from parity.errors import SideStoppedError
 from parity.source import Source
 from servers.waiting import wait_until
 
@@ -12,8 +12,10 @@ OFFSET_TOPIC = "offsets"
 
 class Pipeline:
     def __init__(self, case: Case, source: Source, brokers: str) -> None:
+        self.expected_error = case.pipeline_stops_with
         self._name = case.marker
         self._source = source
+        self._selects_tables = case.selects_tables
         self._options = {
             "defaults": "debezium",
             "kafka.bootstrap.servers": brokers,
@@ -23,7 +25,7 @@ class Pipeline:
         }
 
     def start(self) -> None:
-        roots = [table for table in self._source.tables if table.is_root]
+        roots = [] if self._selects_tables else [t for t in self._source.tables if t.is_root]
         # One statement, so that the pipeline starts with its outboxes.
         self._source.execute(
             "SELECT cdc_create(%s, %s::regclass[], %s::jsonb),"
@@ -40,7 +42,7 @@ class Pipeline:
             status = self._source.value(
                 "SELECT concat_ws(': ', state, reason, last_error) FROM cdc_status()"
             )
-            raise CaseError(f"the pipeline did not catch up: {status}")
+            raise SideStoppedError(f"the pipeline did not catch up: {status}")
 
     def wait_for(self, position: int) -> None:
         """cdc_wait covers everything committed so far."""
