@@ -52,6 +52,13 @@ box | '((1,2),(3,4))' | '((0,0),(0,0))' | NULL
 path | '[(1,2),(3,4)]' | '((1,2),(3,4),(5,0))' | NULL
 COLUMNS
 
+if ($node->sql("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"))
+{
+	$node->sql('CREATE EXTENSION vector');
+	push @columns, map { [ $_, "'[0.1,2]'", "'[0]'", 'NULL' ] } qw(vector halfvec);
+	push @columns, map { [ 'sparsevec', "'{1:2.5,7:$_}/9'", "'{}/1'", 'NULL' ] } 1, 2;
+}
+
 # These stay in the TOAST table, and so get a stand-in.
 my %large = (
 	text => "repeat('t', 3000)",

@@ -66,6 +66,8 @@ def from_connect(schema: Any, value: Any) -> Any:
             return {f["field"]: from_connect(f, value[f["field"]]) for f in schema["fields"]}
         case "array":
             return [from_connect(schema["items"], item) for item in value]
+        case "map" if schema["keys"]["type"] != "string":
+            return [{"key": k, "value": from_connect(schema["values"], v)} for k, v in value]
         case "map":
             return {key: from_connect(schema["values"], item) for key, item in value.items()}
         case "bytes":

@@ -51,7 +51,8 @@ class Registry:
         if index not in versions:
             if versions and self.levels.get(subject, "BACKWARD") != "NONE":
                 latest = avro.schema.parse(self.schemas[versions[-1]])
-                verdict = ReaderWriterCompatibilityChecker().get_compatibility(schema, latest)
+                checker = ReaderWriterCompatibilityChecker()  # type: ignore[no-untyped-call]
+                verdict = checker.get_compatibility(schema, latest)
                 if verdict.compatibility is not SchemaCompatibilityType.compatible:
                     return error(409, "Schema being registered is incompatible with an earlier one")
             versions.append(index)
