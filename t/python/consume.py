@@ -66,6 +66,8 @@ def from_connect(schema: Any, value: Any) -> Any:
             return {f["field"]: from_connect(f, value[f["field"]]) for f in schema["fields"]}
         case "array":
             return [from_connect(schema["items"], item) for item in value]
+        case "map" if schema["keys"]["type"] != "string":
+            return [{"key": k, "value": from_connect(schema["values"], v)} for k, v in value]
         case "map":
             return {key: from_connect(schema["values"], item) for key, item in value.items()}
         case "bytes":
@@ -100,7 +102,10 @@ def exact_row(deserializer: Any, message: Any) -> dict[str, Any]:
 
 def from_cloudevents(message: Any) -> dict[str, Any]:
     headers = dict(message.headers() or [])
-    record = {"key": message.key().decode(), "headers": {k: v.decode() for k, v in headers.items()}}
+    record = {
+        "key": message.key() and message.key().decode(),
+        "headers": {name: value.decode() for name, value in headers.items()},
+    }
     if message.value() is None and "ce_id" not in headers:
         return record
     event = from_kafka_event(KafkaMessage(headers, None, message.value() or b""))

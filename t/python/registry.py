@@ -51,7 +51,8 @@ class Registry:
         if index not in versions:
             if versions and self.levels.get(subject, "BACKWARD") != "NONE":
                 latest = avro.schema.parse(self.schemas[versions[-1]])
-                verdict = ReaderWriterCompatibilityChecker().get_compatibility(schema, latest)
+                checker = ReaderWriterCompatibilityChecker()  # type: ignore[no-untyped-call]
+                verdict = checker.get_compatibility(schema, latest)
                 if verdict.compatibility is not SchemaCompatibilityType.compatible:
                     return error(409, "Schema being registered is incompatible with an earlier one")
             versions.append(index)
@@ -66,6 +67,8 @@ class Registry:
                 self.levels[subject] = body["compatibility"]
                 self.save()
                 return 200, body
+            case ["GET", "schemas", "types"]:
+                return 200, ["AVRO"]
             case ["GET", "subjects"]:
                 return 200, sorted(self.subjects)
             case ["GET", "subjects", subject, "versions"] if subject in self.subjects:
