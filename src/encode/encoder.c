@@ -99,6 +99,8 @@ encoder_describe_nested(ValueEncoder *encoder, Description *description)
 
 	*schema = encoder->schema;
 	schema->parameters = list_copy(schema->parameters);
+	schema->source_type = encoder->type;
+	schema->source_typmod = encoder->typmod;
 	if (encoder->mapping->describe != NULL)
 		encoder->mapping->describe(encoder, description, schema);
 	return schema;

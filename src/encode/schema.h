@@ -43,6 +43,11 @@ typedef struct LogicalSchema
 	List *fields;				 /* of a struct: SchemaField */
 	struct LogicalSchema *keys;	 /* of a map */
 	struct LogicalSchema *items; /* an array's elements, or a map's values */
+
+	/* Hints for downstream DDL. No record shows them. */
+	Oid source_type; /* never a domain; invalid unless this is a PostgreSQL value */
+	int32 source_typmod;
+	const char *unavailable_value; /* an unchanged TOASTed value's JSON, if the owner has set it */
 } LogicalSchema;
 
 typedef struct SchemaParameter
