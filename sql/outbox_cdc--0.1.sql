@@ -269,6 +269,11 @@ CREATE FUNCTION @extschema@.cdc_check(name text)
     RETURNS TABLE (item text, ok boolean, detail text, hint text)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 20;
 
+CREATE FUNCTION @extschema@.cdc_schema(name text, tbl regclass, format text,
+                                       key boolean DEFAULT false,
+                                       shared boolean DEFAULT false) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
 CREATE FUNCTION @extschema@.cdc_metrics() RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
@@ -304,6 +309,7 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_slots(),
     @extschema@.cdc_history(text),
     @extschema@.cdc_check(text),
+    @extschema@.cdc_schema(text, regclass, text, boolean, boolean),
     @extschema@.cdc_metrics()
     FROM PUBLIC;
 
@@ -314,5 +320,6 @@ GRANT EXECUTE ON FUNCTION
     @extschema@.cdc_slots(),
     @extschema@.cdc_history(text),
     @extschema@.cdc_check(text),
+    @extschema@.cdc_schema(text, regclass, text, boolean, boolean),
     @extschema@.cdc_metrics()
     TO pg_monitor;

@@ -15,6 +15,7 @@
 #include "access/genam.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_namespace.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "replication/message.h"
@@ -53,6 +54,17 @@ compat_user_owns_database(Oid database)
 	return object_ownercheck(DatabaseRelationId, database, GetUserId());
 #else
 	return pg_database_ownercheck(database, GetUserId());
+#endif
+}
+
+/* 16 has one privilege check for most kinds of object. */
+static inline AclResult
+compat_schema_aclcheck(Oid schema, AclMode mode)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_aclcheck(NamespaceRelationId, schema, GetUserId(), mode);
+#else
+	return pg_namespace_aclcheck(schema, GetUserId(), mode);
 #endif
 }
 

@@ -1,0 +1,202 @@
+/*
+ * records.c
+ *		Asks the stream's own routing what a table's records look like.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_inherits.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "describe/records.h"
+#include "plugin/relation_cache.h"
+#include "plugin/table_key.h"
+#include "route/envelope_schema.h"
+
+static const CachedRelation *
+find_routing(const Pipeline *pipeline, Relation relation)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	const char *name = qualified_table_name(RelationGetRelid(relation));
+	const CachedRelation *routing;
+
+	if (publication_lookup(capture->publication_name) == NULL)
+		publication_refuse_missing(capture->publication_name);
+	routing = relation_cache_get(relation_cache_create(capture, ROWS_FROM_WAL), relation,
+								 InvalidXLogRecPtr);
+
+	if (routing->outbox != NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s is an outbox of pipeline \"%s\"", name, pipeline->name),
+				errdetail("Its records hold whatever payloads the application writes."),
+				errhint("Name a table whose rows the pipeline captures."));
+	if (routing->table == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("pipeline \"%s\" does not capture %s", pipeline->name, name),
+				errhint("cdc_add_table() adds a table."));
+	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
+		!capture->options->publish_via_partition_root)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("partitioned table %s has no records of its own", name),
+				errdetail("With publish.via.partition.root off, each partition has its own."),
+				errhint("Name one of its partitions."));
+	return routing;
+}
+
+/* Each partition has a replica identity of its own. */
+static void
+inspect_identities(TableRecords *records, Relation published)
+{
+	List *parts = published->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
+					  ? find_all_inheritors(RelationGetRelid(published), AccessShareLock, NULL)
+					  : list_make1_oid(RelationGetRelid(published));
+	ListCell *cell;
+
+	foreach (cell, parts)
+	{
+		Relation part = relation_open(lfirst_oid(cell), NoLock);
+		Form_pg_class form = part->rd_rel;
+
+		if (form->relkind == RELKIND_RELATION && form->relreplident != REPLICA_IDENTITY_FULL)
+		{
+			if (records->lacks_before == NULL)
+				records->lacks_before = encode_to_utf8(qualified_table_name(lfirst_oid(cell)));
+			if (OidIsValid(form->reltoastrelid) && (records->operations & OPERATION_UPDATE))
+				records->has_placeholders = true;
+		}
+		relation_close(part, NoLock);
+	}
+}
+
+static SchemaField *
+find_field(const LogicalSchema *parent, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, parent->fields)
+		if (strcmp(((SchemaField *) lfirst(cell))->name, name) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+static void
+add_stand_ins(const LogicalSchema *row, const RoutedTable *table)
+{
+	for (int i = 0; i < table->column_count; i++)
+	{
+		const RoutedColumn *column = &table->columns[i];
+		const SchemaField *field = find_field(row, column->name);
+		StringInfoData json;
+
+		if (field == NULL || !column->is_varlena)
+			continue;
+		initStringInfo(&json);
+		encoder_write_unavailable_json(column->encoder, &json);
+		field->schema->unavailable_value = json.data;
+	}
+}
+
+static bool
+is_in_key(const RoutedTable *table, int position)
+{
+	for (int i = 0; i < table->key_count; i++)
+		if (table->key_columns[i].position == position)
+			return true;
+	return false;
+}
+
+/* message.key.columns may choose anything, and a unique index may hold any number of nulls. */
+static bool
+key_is_unique(const RoutedTable *table, Relation stored, Relation published)
+{
+	List *unique = table_key_columns(stored, published);
+	ListCell *cell;
+
+	foreach (cell, unique)
+	{
+		int position = get_attnum(RelationGetRelid(stored), lfirst(cell)) - 1;
+
+		if (!is_in_key(table, position) ||
+			!compat_column_has_no_nulls(RelationGetDescr(stored), position))
+			return false;
+	}
+	return unique != NIL && !table_key_is_deferrable(published);
+}
+
+static List *
+key_fields_in_row(const LogicalSchema *row, const RoutedTable *table, Relation stored)
+{
+	List *fields = NIL;
+
+	for (int i = 0; i < table->key_count; i++)
+	{
+		const RoutedColumn *column = &table->key_columns[i];
+		SchemaField *field = find_field(row, column->name);
+
+		if (field == NULL ||
+			!compat_column_has_no_nulls(RelationGetDescr(stored), column->position))
+			return NIL;
+		fields = lappend(fields, field);
+	}
+	return fields;
+}
+
+/* A later setting wins. */
+static const char *
+find_brokers(const Options *options)
+{
+	const char *brokers = NULL;
+	ListCell *cell;
+
+	foreach (cell, options->kafka)
+	{
+		const Setting *setting = lfirst(cell);
+
+		if (strcmp(setting->name, "bootstrap.servers") == 0)
+			brokers = setting->value;
+	}
+	return brokers ? encode_to_utf8(brokers) : NULL;
+}
+
+static void
+describe_topic(TableRecords *records, const RoutedTable *table, bool in_shared_topic)
+{
+	const Options *options = table->options;
+
+	records->topic = table->topic.name;
+	records->brokers = find_brokers(options);
+	records->key_is_wrapped = options->key_schemas;
+	records->value_is_wrapped = options->value_schemas;
+	records->key = routed_table_key_schema(table);
+	records->value = envelope_schema(table);
+	records->row = records->is_flat ? records->value : find_field(records->value, "after")->schema;
+	records->has_tombstones = options->tombstones_on_delete;
+}
+
+TableRecords *
+table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
+{
+	TableRecords *records = palloc0(sizeof(TableRecords));
+	Relation stored = relation_open(table, AccessShareLock);
+	const CachedRelation *routing = find_routing(pipeline, stored);
+	Relation published = relation_open(routing->published_as, AccessShareLock);
+
+	records->pipeline = pipeline->name;
+	records->schema_name = encode_to_utf8(get_namespace_name(RelationGetNamespace(published)));
+	records->table_name = encode_to_utf8(RelationGetRelationName(published));
+	records->label = qualified_table_name(routing->published_as);
+	records->options = routing->table->options;
+	records->operations = routing->operations;
+	describe_topic(records, routing->table, in_shared_topic);
+	inspect_identities(records, published);
+	add_stand_ins(records->row, routing->table);
+
+	records->key_is_unique = key_is_unique(routing->table, stored, published);
+	if (records->key_is_unique)
+		records->primary_key = key_fields_in_row(records->row, routing->table, stored);
+
+	relation_close(published, NoLock);
+	relation_close(stored, NoLock);
+	return records;
+}
