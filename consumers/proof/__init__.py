@@ -1,0 +1,1 @@
+"""Real consumers, fed with what cdc_schema() generates."""

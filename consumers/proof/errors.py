@@ -1,0 +1,2 @@
+class ProofError(Exception):
+    """A consumer failed, or its copy differs from the source."""
