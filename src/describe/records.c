@@ -12,7 +12,6 @@
 #include "describe/records.h"
 #include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
-#include "route/envelope_schema.h"
 
 static const CachedRelation *
 find_routing(const Pipeline *pipeline, Relation relation)
@@ -97,12 +96,13 @@ add_stand_ins(const LogicalSchema *row, const RoutedTable *table)
 	}
 }
 
+/* Of the masks, only a hash keeps values apart. */
 static bool
-is_in_key(const RoutedTable *table, int position)
+keeps_values_apart(const RoutedColumn *columns, int count, int position)
 {
-	for (int i = 0; i < table->key_count; i++)
-		if (table->key_columns[i].position == position)
-			return true;
+	for (const RoutedColumn *column = columns; column < columns + count; column++)
+		if (column->position == position)
+			return column->mask == NULL || column->mask->rule->kind == MASK_HASH;
 	return false;
 }
 
@@ -117,7 +117,7 @@ key_is_unique(const RoutedTable *table, Relation stored, Relation published)
 	{
 		int position = get_attnum(RelationGetRelid(stored), lfirst(cell)) - 1;
 
-		if (!is_in_key(table, position) ||
+		if (!keeps_values_apart(table->key_columns, table->key_count, position) ||
 			!compat_column_has_no_nulls(RelationGetDescr(stored), position))
 			return false;
 	}
@@ -132,12 +132,11 @@ key_fields_in_row(const LogicalSchema *row, const RoutedTable *table, Relation s
 	for (int i = 0; i < table->key_count; i++)
 	{
 		const RoutedColumn *column = &table->key_columns[i];
-		SchemaField *field = find_field(row, column->name);
 
-		if (field == NULL ||
+		if (!keeps_values_apart(table->columns, table->column_count, column->position) ||
 			!compat_column_has_no_nulls(RelationGetDescr(stored), column->position))
 			return NIL;
-		fields = lappend(fields, field);
+		fields = lappend(fields, find_field(row, column->name));
 	}
 	return fields;
 }
@@ -159,19 +158,47 @@ find_brokers(const Options *options)
 	return brokers ? encode_to_utf8(brokers) : NULL;
 }
 
+static bool
+is_shared_topic(const RoutedTable *table)
+{
+	const char *shared = table->options->topics.shared;
+
+	return table_topic(table->source.table, table->options).is_shared ||
+		   (shared != NULL && strcmp(shared, table->topic.name) == 0);
+}
+
+static const RoutedTable *
+choose_topic(const TableRecords *records, const RoutedTable *table, bool in_shared_topic)
+{
+	if (in_shared_topic && table->options->topics.shared == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pipeline \"%s\" has no topic.shared for %s", records->pipeline,
+					   records->label),
+				errhint("Set that option, or leave out the argument \"shared\"."));
+
+	/* There is no second routing where the table's own topic is that one. */
+	return in_shared_topic && table->shared != NULL ? table->shared : table;
+}
+
 static void
-describe_topic(TableRecords *records, const RoutedTable *table, bool in_shared_topic)
+describe_topic(TableRecords *records, const RoutedTable *table)
 {
 	const Options *options = table->options;
+	int deletes = options->flatten.deletes;
 
+	records->options = options;
 	records->topic = table->topic.name;
 	records->brokers = find_brokers(options);
+	records->is_shared = is_shared_topic(table);
+	records->is_flat = table->flattening != NULL;
 	records->key_is_wrapped = options->key_schemas;
 	records->value_is_wrapped = options->value_schemas;
 	records->key = routed_table_key_schema(table);
-	records->value = envelope_schema(table);
+	records->value = routed_table_value_schema(table);
 	records->row = records->is_flat ? records->value : find_field(records->value, "after")->schema;
-	records->has_tombstones = options->tombstones_on_delete;
+	records->deletes_are_bare = records->is_flat && (records->operations & OPERATION_DELETE) &&
+								deletes != DELETE_REWRITE && deletes != DELETE_REWRITE_WITH_TOMBSTONE;
+	records->deletes_are_dropped = records->deletes_are_bare && deletes == DELETE_DROP;
 }
 
 TableRecords *
@@ -181,20 +208,21 @@ table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
 	Relation stored = relation_open(table, AccessShareLock);
 	const CachedRelation *routing = find_routing(pipeline, stored);
 	Relation published = relation_open(routing->published_as, AccessShareLock);
+	const RoutedTable *routed;
 
 	records->pipeline = pipeline->name;
 	records->schema_name = encode_to_utf8(get_namespace_name(RelationGetNamespace(published)));
 	records->table_name = encode_to_utf8(RelationGetRelationName(published));
 	records->label = qualified_table_name(routing->published_as);
-	records->options = routing->table->options;
 	records->operations = routing->operations;
-	describe_topic(records, routing->table, in_shared_topic);
+	routed = choose_topic(records, routing->table, in_shared_topic);
+	describe_topic(records, routed);
 	inspect_identities(records, published);
-	add_stand_ins(records->row, routing->table);
+	add_stand_ins(records->row, routed);
 
-	records->key_is_unique = key_is_unique(routing->table, stored, published);
+	records->key_is_unique = key_is_unique(routed, stored, published);
 	if (records->key_is_unique)
-		records->primary_key = key_fields_in_row(records->row, routing->table, stored);
+		records->primary_key = key_fields_in_row(records->row, routed, stored);
 
 	relation_close(published, NoLock);
 	relation_close(stored, NoLock);

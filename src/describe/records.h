@@ -35,7 +35,8 @@ typedef struct TableRecords
 	bool key_is_unique;
 
 	int operations;			  /* the OPERATION_* bits that have records */
-	bool has_tombstones;	  /* for deletes */
+	bool deletes_are_bare; /* a flattened delete is at most a tombstone */
+	bool deletes_are_dropped;
 	bool has_placeholders;	  /* for unchanged TOASTed values */
 	const char *lacks_before; /* the table, or one partition, that logs only part of old rows */
 } TableRecords;

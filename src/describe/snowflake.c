@@ -179,7 +179,7 @@ snowflake_write_ddl(const TableRecords *records, StringInfo out)
 
 	sql_write_preamble(records, out);
 	sql_comment(out, 0, "The connector adds a row for each record. Map the topic to this table.");
-	if (records->is_flat && records->has_tombstones)
+	if (records->deletes_are_bare && !records->deletes_are_dropped)
 		sql_comment(out, 0, "A tombstone has no columns. To have deletes as rows, set %s.",
 					"delete.tombstone.handling.mode=rewrite");
 	appendStringInfo(out, "CREATE TABLE %s%s (\n  \"" METADATA_COLUMN "\" VARIANT",

@@ -99,6 +99,8 @@ sql_write_preamble(const TableRecords *records, StringInfo out)
 	sql_comment(out, 0, "For %s in the topic %s, from the pipeline %s.",
 				records->is_flat ? "flattened rows" : "change events", records->topic,
 				records->pipeline);
+	if (records->deletes_are_dropped)
+		sql_comment(out, 0, "Deleted rows stay, because delete.tombstone.handling.mode is drop.");
 	if (records->has_placeholders)
 	{
 		sql_comment(out, 0, "Updates have a placeholder for large values that they leave alone.");
