@@ -47,7 +47,7 @@ FROM unnest('{ksql, postgres}'::text[]) format;
 SELECT under('{"flatten": true, "defaults": "debezium", "time.precision.mode": "connect"}', 'shop.kinds', 'snowflake');
 SELECT under('{"decimal.handling.mode": "double", "time.precision.mode": "isostring", "binary.handling.mode": "hex"}',
              'shop.kinds', 'flink');
-SELECT mode, substring(under(mode, 'shop.kinds', 'flink') FROM '`fixed`.*?\n.*?`cash`[^\n]*')
+SELECT mode, regexp_matches(under(mode, 'shop.kinds', 'flink'), '`(?:fixed|cash)`[^\n]*', 'g')
 FROM unnest(ARRAY['{"decimal.handling.mode": "string"}', '{"decimal.handling.mode": "precise"}',
                   '{"decimal.handling.mode": "precise", "decimal.format": "numeric"}']::jsonb[]) mode;
 
@@ -62,7 +62,7 @@ SELECT under('{"flatten": true, "add.fields": "op,ts_ms:event_write_time", "dele
 FROM unnest('{snowflake, postgres}'::text[]) format;
 SELECT under('{"flatten": true, "message.key.columns": "shop.orders:total"}', 'shop.orders', format)
 FROM unnest('{flink, ksql, postgres}'::text[]) format;
-SELECT under('{"flatten": true, "column.exclude.list": "shop.orders.(id|at)"}', 'shop.orders', format)
+SELECT under('{"flatten": true, "column.exclude.list": "shop.orders.(id|at)", "column.filters.spare.keys": true}', 'shop.orders', format)
 FROM unnest('{flink, postgres}'::text[]) format;
 
 -- Shared topics.

@@ -79,7 +79,7 @@ SELECT r.* FROM flat, jsonb_populate_record(NULL::t_items, value::jsonb || jsonb
     'bytes', decode(value->>'bytes', 'base64'), 'doc', (value->>'doc')::jsonb)) r
 WHERE topic = 'p.t.items';
 INSERT INTO "t_a ""b" SELECT r.* FROM flat, json_populate_record(NULL::"t_a ""b", value) r WHERE topic <> 'p.t.items';
-SELECT id, to_jsonb(source) - 'cash' = to_jsonb(copy) - 'cash', source.cash::numeric IS NOT DISTINCT FROM copy.cash
+SELECT id, to_jsonb(source) || jsonb_build_object('cash', source.cash::numeric, 'h', source.h::text) = to_jsonb(copy)
 FROM items source FULL JOIN t_items copy USING (id) ORDER BY id;
 SELECT source::text = copy::text FROM "a ""b" source FULL JOIN "t_a ""b" copy USING ("i;d");
 
@@ -90,7 +90,7 @@ UPDATE items SET ratio = 0 WHERE id = 4;
 DELETE FROM items WHERE id = 1;
 TRUNCATE items;
 
--- Counts the records, the valid keys and values, the valid ones once spoilt, and the equal wrappers.
+-- Counts records, valid keys (a truncate has none), valid values, valid spoilt ones and equal wrappers.
 CREATE FUNCTION verdict(options jsonb) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     sent jsonb[] := ARRAY(SELECT to_jsonb(r) FROM records(options) r WHERE value::text <> 'null' AND key::text NOT LIKE '%i;d%');

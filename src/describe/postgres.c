@@ -81,6 +81,8 @@ postgres_write_ddl(const TableRecords *records, StringInfo out)
 	sql_write_preamble(records, out);
 	if (records->is_shared)
 		sql_comment(out, 0, "The topic has other tables too, so the sink must pick this one out.");
+	if (records->primary_key == NIL)
+		sql_comment(out, 0, "The rows lack a unique key, so a sink can only append them.");
 	appendStringInfo(out, "CREATE TABLE %s (", sql_quote(sql_table_name(records), '"'));
 	foreach (cell, records->row->fields)
 		write_column(lfirst(cell), foreach_current_index(cell) == 0, records, out);

@@ -171,10 +171,10 @@ static const RoutedTable *
 choose_topic(const TableRecords *records, const RoutedTable *table, bool in_shared_topic)
 {
 	if (in_shared_topic && table->options->topics.shared == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("pipeline \"%s\" has no topic.shared for %s", records->pipeline,
-					   records->label),
-				errhint("Set that option, or leave out the argument \"shared\"."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("pipeline \"%s\" has no topic.shared for %s", records->pipeline, records->label),
+			errhint("Set that option, or leave out the argument \"shared\"."));
 
 	/* There is no second routing where the table's own topic is that one. */
 	return in_shared_topic && table->shared != NULL ? table->shared : table;
@@ -197,7 +197,8 @@ describe_topic(TableRecords *records, const RoutedTable *table)
 	records->value = routed_table_value_schema(table);
 	records->row = records->is_flat ? records->value : find_field(records->value, "after")->schema;
 	records->deletes_are_bare = records->is_flat && (records->operations & OPERATION_DELETE) &&
-								deletes != DELETE_REWRITE && deletes != DELETE_REWRITE_WITH_TOMBSTONE;
+								deletes != DELETE_REWRITE &&
+								deletes != DELETE_REWRITE_WITH_TOMBSTONE;
 	records->deletes_are_dropped = records->deletes_are_bare && deletes == DELETE_DROP;
 }
 

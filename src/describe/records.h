@@ -34,7 +34,7 @@ typedef struct TableRecords
 	List *primary_key;
 	bool key_is_unique;
 
-	int operations;			  /* the OPERATION_* bits that have records */
+	int operations;		   /* the OPERATION_* bits that have records */
 	bool deletes_are_bare; /* a flattened delete is at most a tombstone */
 	bool deletes_are_dropped;
 	bool has_placeholders;	  /* for unchanged TOASTed values */

@@ -114,9 +114,10 @@ static void
 write_column(const SchemaField *field, const TableRecords *records, StringInfo out)
 {
 	ValueForm form = value_form(field->schema, records);
-	const char *type = form_reaches_sink(form, records) ? decoded_type(form) : NULL;
+	bool arrives = form_reaches_sink(form, records);
+	const char *type = arrives ? decoded_type(form) : NULL;
 
-	sql_begin_item(out, 1, false, type ? NULL : form.note);
+	sql_begin_item(out, 1, false, type != NULL || (arrives && form.is_logical) ? NULL : form.note);
 	appendStringInfo(out, "%s %s", identifier(field->name),
 					 type ? type : plain_types[field->schema->type]);
 }
