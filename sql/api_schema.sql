@@ -72,6 +72,21 @@ SELECT under('{"flatten": true, "topic.shared": "both"}', 'shop.orders', 'flink'
 SELECT refusal($$SELECT under('{"flatten": true, "topic": "all-tables"}', 'shop.orders', 'flink')$$);
 SELECT refusal($$SELECT cdc_schema('p', 'shop.orders', 'flink', shared => true)$$);
 
+-- Other formats of records.
+CREATE TABLE shop.named ("the id" int PRIMARY KEY, price numeric(5,2), hundreds numeric(3,-2), day date);
+ALTER TABLE shop.named REPLICA IDENTITY FULL;
+SELECT cdc_add_table('p', 'shop.named') \g /dev/null
+\set avro '"format": "avro", "schema.registry.url": "http://registry.invalid"'
+SELECT under(('{' || :'avro' || '}')::jsonb, 'shop.named', 'flink');
+SELECT under(('{' || :'avro' || ', "flatten": true, "decimal.handling.mode": "precise", "time.precision.mode": "connect"}')::jsonb,
+             'shop.named', format)
+FROM unnest('{flink, ksql, deltastream, snowflake, postgres}'::text[]) format;
+SELECT refusal(format('SELECT under(%L, %L, %L)', options, 'shop.named', format)) FROM (VALUES
+    ('{' || :'avro' || '}', 'json-schema'), ('{' || :'avro' || ', "topic": "all"}', 'ksql'),
+    ('{"format": "cloudevents", "cloudevents.mode": "structured"}', 'flink'),
+    ('{"format": "cloudevents", "cloudevents.mode": "structured"}', 'snowflake'),
+    ('{"format": "cloudevents", "cloudevents.mode": "binary"}', 'flink')) v (options, format);
+
 -- Names that try to end their quotes, or a comment.
 CREATE SCHEMA "o'dd\";
 CREATE TABLE "o'dd\"."a""b`c" ("i""d" int PRIMARY KEY, "x`); --'\" int, "né" int, "select" int);

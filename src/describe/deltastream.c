@@ -50,7 +50,7 @@ deltastream_write_ddl(const TableRecords *records, StringInfo out)
 	const char *name = stream_identifier(&ddl, sql_table_name(records));
 	const char *topic_name = stream_identifier(&ddl, psprintf("%s_topic", sql_table_name(records)));
 
-	sql_require_separable(records, deltastream.system);
+	sql_require_readable(records, deltastream.system);
 	sql_write_preamble(records, out);
 	if (records->is_shared)
 		sql_comment(out, 0, "Rows of other tables need not fit, so any that do not are skipped.");

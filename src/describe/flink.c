@@ -196,7 +196,7 @@ flink_write_ddl(const TableRecords *records, StringInfo out)
 {
 	StreamDdl ddl = {&flink, records, out};
 
-	sql_require_separable(records, flink.system);
+	sql_require_readable(records, flink.system);
 	sql_write_preamble(records, out);
 	if (records->brokers == NULL)
 		sql_comment(out, 0, "REQUIRED: fill in the brokers, which the options do not name.");

@@ -83,6 +83,15 @@ set_digits(ValueForm *form, const LogicalSchema *schema, const ValueOptions *opt
 	}
 }
 
+static bool
+has_odd_scale(const LogicalSchema *schema)
+{
+	int32 typmod = schema->source_typmod;
+
+	return schema->source_type == NUMERICOID && typmod >= VARHDRSZ &&
+		   (NUMERIC_SCALE(typmod) < 0 || NUMERIC_SCALE(typmod) > NUMERIC_PRECISION(typmod));
+}
+
 static ValueForm
 decimal_form(const LogicalSchema *schema, const TableRecords *records)
 {
@@ -101,8 +110,14 @@ decimal_form(const LogicalSchema *schema, const TableRecords *records)
 		form.spelling = SPELT_AS_BYTES;
 		form.note = "the bytes of the unscaled value, by decimal.handling.mode";
 	}
+	else if (records->is_avro)
+		form.note = "a decimal as text, by decimal.handling.mode";
 	else if (!form_is_narrow_decimal(form))
 		form.note = "a decimal that may have over " CppAsString2(WIDEST_DECIMAL) " digits";
+
+	/* Avro has no logical type for such a scale, so only Connect's own reader would apply it. */
+	if (records->is_avro && has_odd_scale(schema))
+		form.is_logical = false;
 	return form;
 }
 

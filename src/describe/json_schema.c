@@ -201,11 +201,24 @@ json_schema_write(const TableRecords *records, bool of_key, StringInfo out)
 	SchemaDocument document = {&records->options->values,
 							   of_key ? records->key_is_wrapped : records->value_is_wrapped,
 							   .out = out};
+	bool in_cloudevent = !of_key && records->is_in_cloudevent;
+
+	if (records->is_avro)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the records of %s are not JSON", records->label),
+				errhint("Ask for the format \"avro\"."));
 
 	json_write_literal(out, "{\"$schema\":\"https://json-schema.org/draft/2020-12/schema\",");
+	if (in_cloudevent)
+		json_write_literal(out, "\"type\":\"object\",\"required\":[\"specversion\",\"id\","
+								"\"source\",\"type\",\"data\"],\"properties\":{\"data\":{");
 	if (document.is_wrapped)
 		json_write_literal(out, "\"type\":\"object\",\"required\":[\"schema\",\"payload\"],"
 								"\"properties\":{\"schema\":{\"type\":\"object\"},\"payload\":{");
 	write_keywords(&document, schema, false);
-	appendStringInfoString(out, document.is_wrapped ? "}}}" : "}");
+	if (document.is_wrapped)
+		json_write_literal(out, "}}");
+	if (in_cloudevent)
+		json_write_literal(out, "}}");
+	json_write_char(out, '}');
 }

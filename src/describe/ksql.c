@@ -91,7 +91,7 @@ ksql_write_ddl(const TableRecords *records, StringInfo out)
 	const char *format = records->is_avro ? "AVRO" : "JSON";
 	bool is_table = records->is_flat && records->key_is_unique;
 
-	sql_require_separable(records, ksql.system);
+	sql_require_readable(records, ksql.system);
 	refuse_system_columns(records, columns);
 	sql_write_preamble(records, out);
 	if (records->is_shared)

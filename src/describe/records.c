@@ -10,6 +10,7 @@
 
 #include "compat.h"
 #include "describe/records.h"
+#include "encode/names.h"
 #include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
 
@@ -191,6 +192,10 @@ describe_topic(TableRecords *records, const RoutedTable *table)
 	records->brokers = find_brokers(options);
 	records->is_shared = is_shared_topic(table);
 	records->is_flat = table->flattening != NULL;
+	records->is_avro = options->format == FORMAT_AVRO;
+	records->is_in_cloudevent = options->format == FORMAT_CLOUDEVENTS &&
+								options->cloudevents_mode == CLOUDEVENTS_STRUCTURED;
+	records->registry = options->registry.urls ? encode_to_utf8(options->registry.urls) : NULL;
 	records->key_is_wrapped = options->key_schemas;
 	records->value_is_wrapped = options->value_schemas;
 	records->key = routed_table_key_schema(table);
@@ -200,6 +205,25 @@ describe_topic(TableRecords *records, const RoutedTable *table)
 								deletes != DELETE_REWRITE &&
 								deletes != DELETE_REWRITE_WITH_TOMBSTONE;
 	records->deletes_are_dropped = records->deletes_are_bare && deletes == DELETE_DROP;
+}
+
+/* Avro's writer does this whatever field.name.adjustment.mode says. Twice does no harm. */
+static void
+use_avro_names(const LogicalSchema *schema)
+{
+	ListCell *cell;
+
+	if (schema == NULL)
+		return;
+	check_stack_depth();
+	use_avro_names(schema->items);
+	foreach (cell, schema->fields)
+	{
+		SchemaField *field = lfirst(cell);
+
+		field->name = name_for_field(field->name, ADJUST_AVRO);
+		use_avro_names(field->schema);
+	}
 }
 
 TableRecords *
@@ -224,6 +248,11 @@ table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
 	records->key_is_unique = key_is_unique(routed, stored, published);
 	if (records->key_is_unique)
 		records->primary_key = key_fields_in_row(records->row, routed, stored);
+	if (records->is_avro)
+	{
+		use_avro_names(records->key);
+		use_avro_names(records->value);
+	}
 
 	relation_close(published, NoLock);
 	relation_close(stored, NoLock);

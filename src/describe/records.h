@@ -19,11 +19,12 @@ typedef struct TableRecords
 
 	const char *topic;
 	const char *brokers;  /* NULL if they are in a file */
-	const char *registry; /* without credentials; NULL if it is not in the options */
+	const char *registry; /* or NULL; the option refuses URLs with credentials */
 	bool is_shared;		  /* the topic has other tables' records too */
 	bool is_avro;
 	bool is_flat;
-	bool key_is_wrapped; /* in {"schema":...,"payload":...} */
+	bool is_in_cloudevent; /* the value is the "data" of a structured one */
+	bool key_is_wrapped;   /* in {"schema":...,"payload":...} */
 	bool value_is_wrapped;
 
 	const LogicalSchema *key;	/* NULL for null keys */

@@ -161,8 +161,9 @@ snowflake_write_ddl(const TableRecords *records, StringInfo out)
 	const char *name = sql_table_name(records);
 	ListCell *cell;
 
-	if (records->is_flat)
-		sql_require_separable(records, SYSTEM);
+	/* A VARIANT takes envelopes of any schema, so those may share a topic even in Avro. */
+	if (records->is_flat || !records->is_avro)
+		sql_require_readable(records, SYSTEM);
 	require_distinct_names(records);
 
 	/* The connector maps a topic to one table, which a shared topic's tables then all need. */

@@ -99,6 +99,8 @@ sql_write_preamble(const TableRecords *records, StringInfo out)
 	sql_comment(out, 0, "For %s in the topic %s, from the pipeline %s.",
 				records->is_flat ? "flattened rows" : "change events", records->topic,
 				records->pipeline);
+	if (records->is_in_cloudevent)
+		sql_comment(out, 0, "Each is the \"data\" of a CloudEvent, which the sink must take out.");
 	if (records->deletes_are_dropped)
 		sql_comment(out, 0, "Deleted rows stay, because delete.tombstone.handling.mode is drop.");
 	if (records->has_placeholders)
@@ -118,8 +120,11 @@ sql_refuse(const TableRecords *records, const char *system, const char *detail, 
 }
 
 void
-sql_require_separable(const TableRecords *records, const char *system)
+sql_require_readable(const TableRecords *records, const char *system)
 {
+	if (records->is_in_cloudevent)
+		sql_refuse(records, system, "They are structured CloudEvents.",
+				   "Set cloudevents.mode to binary.");
 	if (records->is_shared && records->is_flat)
 		sql_refuse(records, system,
 				   "They are flattened, and share a topic with other tables' rows.",

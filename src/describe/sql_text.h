@@ -31,7 +31,7 @@ extern char *sql_make_identity_full(const TableRecords *records);
 extern void sql_refuse(const TableRecords *records, const char *system, const char *detail,
 					   const char *hint) pg_attribute_cold;
 
-/* Raises an error if the system could not pick the table's records out of its topic. */
-extern void sql_require_separable(const TableRecords *records, const char *system);
+/* Raises an error if the system could not pick the table's rows out of what the topic holds. */
+extern void sql_require_readable(const TableRecords *records, const char *system);
 
 #endif
