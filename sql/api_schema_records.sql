@@ -49,7 +49,7 @@ CREATE TABLE items (
     id int PRIMARY KEY, ratio real, price numeric(8,2), any_n numeric, cash money, bytes bytea, day date,
     t time, ts timestamp(3) DEFAULT '2020-01-02 03:04', tz timestamptz, span interval, u uuid, doc jsonb,
     grid int[], p part, h hstore, at point, label text NOT NULL DEFAULT 'none');
-ALTER TABLE items ALTER grid SET STORAGE external, ALTER p SET STORAGE external;
+ALTER TABLE items ALTER grid SET STORAGE external, ALTER p SET STORAGE external, SET (toast_tuple_target = 128);
 CREATE TABLE "a ""b" ("i;d" int PRIMARY KEY, "select" numeric(4,1)[], "né" timetz);
 CALL create_paused('p', ARRAY['items', '"a ""b"']::regclass[]);
 
@@ -85,12 +85,13 @@ SELECT source::text = copy::text FROM "a ""b" source FULL JOIN "t_a ""b" copy US
 
 -- Bounds, stand-ins for unchanged TOASTed values, fillers and a truncate.
 INSERT INTO items (id, grid) VALUES (3, '[0:1][5:5]={{1},{2}}');
-INSERT INTO items (id, grid, p) VALUES (4, array_fill(1, '{1000}'), ROW(1, repeat('x', 9000)));
+INSERT INTO items (id, grid, p) VALUES (4, array_fill(1, '{40}'), ROW(1, repeat('x', 9000)));
 UPDATE items SET ratio = 0 WHERE id = 4;
 DELETE FROM items WHERE id = 1;
 TRUNCATE items;
 
--- Counts records, valid keys (a truncate has none), valid values, valid spoilt ones and equal wrappers.
+-- Counts records, and those with a valid key (a truncate has none), a valid value, a valid one once it is
+-- spoilt, the same schema in their wrapper, and a stand-in.
 CREATE FUNCTION verdict(options jsonb) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     sent jsonb[] := ARRAY(SELECT to_jsonb(r) FROM records(options) r WHERE value::text <> 'null' AND key::text NOT LIKE '%i;d%');
@@ -98,11 +99,12 @@ DECLARE
     value_schema jsonb := cdc_schema('p', 'items', 'json-schema');
     connect jsonb := cdc_schema('p', 'items', 'connect');
 BEGIN
-    RETURN format('records=%s keys=%s values=%s spoilt=%s wrappers=%s', count(*),
+    RETURN format('records=%s keys=%s values=%s spoilt=%s wrappers=%s stand_ins=%s', count(*),
                   count(*) FILTER (WHERE conforms(r->'key', key_schema, key_schema)),
                   count(*) FILTER (WHERE conforms(r->'value', value_schema, value_schema)),
                   count(*) FILTER (WHERE spoilt <> r->'value' AND conforms(spoilt, value_schema, value_schema)),
-                  count(*) FILTER (WHERE r #> '{value, schema}' = connect))
+                  count(*) FILTER (WHERE r #> '{value, schema}' = connect),
+                  count(*) FILTER (WHERE r->>'value' ~ '"grid": \[("__debezium|95)'))
     FROM unnest(sent) r, CAST(regexp_replace(r->>'value', '"id": (\d)', '"id": "\1"') AS jsonb) spoilt;
 END $$;
 SET DateStyle = 'German';

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from proof.pipeline import Pipeline
 from proof.rig import Rig
-from proof.rows import require_copy
+from proof.rows import column_types, require_copy
 
 TABLE = '''"o'dd"."a`b; --"'''
 COPY = "o'dd_a`b; --"
@@ -52,6 +52,10 @@ WRAPPED = {"key.schemas.enable": True, "value.schemas.enable": True}
 # Debezium's forms of the others are read too, but are not the source's text.
 PLAIN_IN_DEBEZIUM = ("id", "sel`ect", "__key", "big", "f4", "f8", "bytes", "tstz", "u", "doc")
 
+# Not the composite, whose fields have other names in Avro.
+IN_AVRO = (*PLAIN_IN_DEBEZIUM, "__table", "price", "cash", "day", "t0", "span", "prices")
+LOGICAL_AVRO = {"decimal.handling.mode": "precise", "time.precision.mode": "connect"}
+
 
 @dataclass(frozen=True)
 class Mode:
@@ -74,6 +78,10 @@ MODES = [
         {"defaults": "debezium", "decimal.format": "numeric"},
         (*PLAIN_IN_DEBEZIUM, "price", "hundreds", "cash", "prices"),
     ),
+    Mode("avro", {"format": "avro"}, (*IN_AVRO, "hundreds", "unbounded", "t6", "ttz", "ts")),
+    Mode("avro_logical", {"format": "avro", **LOGICAL_AVRO}, IN_AVRO),
+    Mode("avro_flat", {"format": "avro", "flatten": True, **LOGICAL_AVRO}, IN_AVRO),
+    Mode("cloudevents", {"format": "cloudevents", "cloudevents.mode": "binary"}),
 ]
 
 
@@ -81,8 +89,12 @@ def run(rig: Rig) -> None:
     rig.source.execute(TABLES)
     for mode in MODES:
         rig.source.execute(EXISTING_ROWS)
-        with closing(Pipeline(rig, mode.name, [TABLE, NEIGHBOUR], mode.options)) as pipeline:
+        options = {"schema.registry.url": rig.registry_url, **mode.options}
+        with closing(Pipeline(rig, mode.name, [TABLE, NEIGHBOUR], options)) as pipeline:
             rig.source.execute(CHANGES)
             pipeline.catch_up()
             rows = rig.flink.read(pipeline.schema(TABLE, "flink"), COPY)
+            if mode.options.get("format") == "avro":
+                names = column_types(rig.source, TABLE)
+                rows = [dict(zip(names, row.values(), strict=True)) for row in rows]
             require_copy(mode.name, rig.source, TABLE, rows, mode.columns)

@@ -64,6 +64,7 @@ MODES: dict[str, Mapping[str, object]] = {
         "add.fields": "op,table,lsn,ts_ms",
         "delete.tombstone.handling.mode": "rewrite",
     },
+    "cloudevents": {"format": "cloudevents", "value.schemas.enable": True},
     "constant_topic": {"topic": "json_constant_topic.public.awkward"},
 }
 
