@@ -1,7 +1,9 @@
 """What the comparison finds, and what a case may excuse."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
+POSITION = re.compile(r"\d{3,}")
 ABSENT = "(absent)"
 KAFKA_NULL = "(null)"
 
@@ -20,16 +22,23 @@ class Deliberate:
     """One difference that must occur. All its parts are compared exactly."""
 
     topic_ending: str
-    key: str
+    # None in the transaction topic, whose keys are positions.
+    key: str | None
     field: str
     debezium: str
     ours: str
 
     def covers(self, found: Difference) -> bool:
-        expected = (self.key, self.field, self.debezium, self.ours)
-        return found.topic.endswith("." + self.topic_ending) and expected == (
-            found.key,
-            found.field,
-            found.debezium,
-            found.ours,
+        return (
+            found.topic.endswith("." + self.topic_ending)
+            and self.key in (found.key, None)
+            and (found.field, found.debezium, found.ours) == (self.field, self.debezium, self.ours)
         )
+
+
+class DeliberatePositions(Deliberate):
+    """The same for values that hold positions, for which # stands. A replay may mask them."""
+
+    def covers(self, found: Difference) -> bool:
+        debezium, ours = (POSITION.sub("#", text) for text in (found.debezium, found.ours))
+        return super().covers(replace(found, debezium=debezium, ours=ours))
