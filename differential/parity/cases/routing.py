@@ -4,7 +4,7 @@ from parity.case import Case
 from parity.cases.corpus import corpus
 from parity.cases.events import HEARTBEATS, METADATA, TRUNCATES
 
-FLATTEN = {"flatten": "true"}
+FLATTEN = {"flatten": "true", "delete.tombstone.handling.mode": "delete-to-tombstone"}
 DELETES_IN_ORDERS = 5
 TRUNCATES_IN_CORPUS = 5
 ADDED = "op,table,lsn,source.ts_ms,ts_ms,txId:xid,source.db,snapshot"
@@ -15,7 +15,8 @@ KEY_FIELD = {
     "key.field.replacement": "$1",
 }
 RENAME = {"topic.rename.regex": r"([^.]*)\.public\.(.*)", "topic.rename.replacement": "$1-$2"}
-TEXT_COLUMNS = r"public\..*\.(name|email|code|card|notes|photo|age|profile)"
+TEXT_COLUMNS = r"public\..*\.(name|email|code|card|notes)"
+CUT_COLUMNS = TEXT_COLUMNS + r",.*\.(photo|profile)"
 UNCHANGED = {"skip.messages.without.change": "true"}
 
 
@@ -29,7 +30,7 @@ def flatten_cases() -> list[Case]:
         "add.headers": "table,op:kind",
         "add.headers.prefix": "",
     }
-    modes = ("tombstone", "drop", "rewrite", "rewrite-with-tombstone", "delete-to-tombstone")
+    modes = ("drop", "rewrite", "rewrite-with-tombstone", "delete-to-tombstone")
     return [
         *(
             Case(
@@ -40,7 +41,6 @@ def flatten_cases() -> list[Case]:
             )
             for mode in modes
         ),
-        Case("flatten-default", orders, FLATTEN, filtered_changes=DELETES_IN_ORDERS),
         Case("flatten-added", orders, rewrite | added),
         Case("flatten-prefixes", orders, rewrite | prefixed | METADATA | HEARTBEATS),
         Case("flatten-nulls", orders, rewrite | {"replace.null.with.default": "false"}),
@@ -74,8 +74,13 @@ def selection_cases() -> list[Case]:
             {"column.exclude.list": r"public\.PEOPLE\.(name|card),.*\.age"},
         ),
         Case("columns-included", people, {"column.include.list": r".*\.(id|name),public\..*\.a.*"}),
+        Case(
+            "columns-key-excluded",
+            people,
+            {"column.exclude.list": r".*\.id", "snapshot.mode": "no_data"},
+        ),
         Case("columns-masked", people, {"column.mask.with.4.chars": TEXT_COLUMNS}),
-        Case("columns-truncated", people, {"column.truncate.to.4.chars": TEXT_COLUMNS}),
+        Case("columns-truncated", people, {"column.truncate.to.4.chars": CUT_COLUMNS}),
         Case("columns-hashed", people, {"column.mask.hash.SHA-256.with.salt.pepper": TEXT_COLUMNS}),
         Case(
             "columns-hashed-v2", people, {"column.mask.hash.v2.MD5.with.salt.pepper": TEXT_COLUMNS}

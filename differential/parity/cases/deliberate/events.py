@@ -1,10 +1,13 @@
 """Keys, headers and transaction records that Debezium spoils."""
 
+from dataclasses import replace
+
 from parity.case import Case
 from parity.cases.corpus import corpus
 from parity.cases.deliberate.building import FIRST_KEY, differs, odd_table
 from parity.cases.events import METADATA
-from parity.difference import ABSENT, Deliberate
+from parity.cases.modes import NO_SCHEMAS
+from parity.difference import ABSENT, KAFKA_NULL, Deliberate
 
 JAVA_OBJECT = (
     '"io.debezium.connector.postgresql.LogicalDecodingMessageMonitor$LogicalDecodingMessageId"'
@@ -61,10 +64,19 @@ def excluded_key() -> Case:
         Deliberate("odd", '{"id":0}', "record", row, ABSENT),
         Deliberate("odd", FIRST_KEY, "record", ABSENT, row),
     ]
-    options = {"column.exclude.list": r"public\.odd\.id"}
+    options = {"column.exclude.list": r"public\.odd\.id", **NO_SCHEMAS}
     stream = "INSERT INTO odd VALUES (2, 2);"
     return differs("excluded-key", odd_table("int", "1"), stream, deliberate, options)
 
 
+def flattened_tombstone() -> Case:
+    """Debezium's default gives a delete the text null, which compaction takes for a value."""
+    deliberate = Deliberate("odd", FIRST_KEY, "value", "null", KAFKA_NULL)
+    stream = "INSERT INTO odd VALUES (2, 2); DELETE FROM odd WHERE id = 1;"
+    options = {"flatten": "true", **NO_SCHEMAS}
+    case = differs("flattened-tombstone", odd_table("int", "1"), stream, [deliberate], options)
+    return replace(case, filtered_changes=1)
+
+
 def cases() -> list[Case]:
-    return [message_collection(), header_date(), excluded_key()]
+    return [message_collection(), header_date(), excluded_key(), flattened_tombstone()]
