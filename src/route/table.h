@@ -9,6 +9,7 @@
 
 #include "route/column.h"
 #include "route/column_filter.h"
+#include "route/format.h"
 #include "route/topic_name.h"
 
 typedef struct RecordKey
@@ -45,6 +46,7 @@ typedef struct RoutedTable
 	bool skips_unchanged;
 	Flattening *flattening;		/* NULL for the envelope */
 	struct RoutedTable *shared; /* routes the copies for topic.shared; or NULL */
+	RecordFormat *format;
 } RoutedTable;
 
 /* As RoutedTable has them. */
