@@ -16,7 +16,9 @@ KEY_FIELD = {
 }
 RENAME = {"topic.rename.regex": r"([^.]*)\.public\.(.*)", "topic.rename.replacement": "$1-$2"}
 TEXT_COLUMNS = r"public\..*\.(name|email|code|card|notes)"
-CUT_COLUMNS = TEXT_COLUMNS + r",.*\.(photo|profile)"
+CUT_COLUMNS = TEXT_COLUMNS + r",.*\.photo"
+# Not those of which the WAL may hold only a placeholder or a filler.
+HASHED_COLUMNS = r".*\.(email|code|card),public\.(visits|logins)\.(name|notes)"
 UNCHANGED = {"skip.messages.without.change": "true"}
 
 
@@ -81,9 +83,13 @@ def selection_cases() -> list[Case]:
         ),
         Case("columns-masked", people, {"column.mask.with.4.chars": TEXT_COLUMNS}),
         Case("columns-truncated", people, {"column.truncate.to.4.chars": CUT_COLUMNS}),
-        Case("columns-hashed", people, {"column.mask.hash.SHA-256.with.salt.pepper": TEXT_COLUMNS}),
         Case(
-            "columns-hashed-v2", people, {"column.mask.hash.v2.MD5.with.salt.pepper": TEXT_COLUMNS}
+            "columns-hashed", people, {"column.mask.hash.SHA-256.with.salt.pepper": HASHED_COLUMNS}
+        ),
+        Case(
+            "columns-hashed-v2",
+            people,
+            {"column.mask.hash.v2.MD5.with.salt.pepper": HASHED_COLUMNS},
         ),
         Case("unchanged-skipped", people, UNCHANGED, filtered_changes=1),
         Case(

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Mapping
+from hashlib import md5
 
 from parity.case import Case
 from parity.cases.deliberate.building import FIRST_KEY, NO_OPTIONS, differs
@@ -26,6 +27,26 @@ def toasted(
     return differs(f"toast-{name}", setup, "UPDATE odd SET id = id;", [deliberate], options)
 
 
+def salted_md5(text: str) -> str:
+    return '"' + md5(f"salt{text}".encode()).hexdigest() + '"'
+
+
+def hashed() -> Case:
+    """Debezium hashes a placeholder and a filler, which then pass for the column's own value."""
+    setup = (
+        "CREATE TABLE odd (id int PRIMARY KEY, v text NOT NULL);\n"
+        "ALTER TABLE odd ALTER v SET STORAGE EXTERNAL;\n"
+        "INSERT INTO odd VALUES (1, repeat('x', 3000));"
+    )
+    deliberate = [
+        Deliberate("odd", FIRST_KEY, field, salted_md5(text), f'"{text}"')
+        for field, text in (("value.after.v", PLACEHOLDER), ("value.before.v", ""))
+    ]
+    options = {"column.mask.hash.v2.MD5.with.salt.salt": r"public\.odd\.v"}
+    stream = "UPDATE odd SET id = id; DELETE FROM odd;"
+    return differs("hashed-placeholder", setup, stream, deliberate, options)
+
+
 def cases() -> list[Case]:
     blob, dates = "repeat('x', 3000)::bytea", "array_fill('2020-01-01'::date, '{700}')"
     return [
@@ -36,4 +57,5 @@ def cases() -> list[Case]:
         toasted("date-array", "date[]", dates, AS_TEXTS, {"time.precision.mode": "isostring"}),
         toasted("other-array", "float8[]", "array_fill(1, '{400}')", AS_DOUBLES),
         toasted("numeric", "numeric", "repeat('7', 5000)::numeric", AS_DECIMAL),
+        hashed(),
     ]
