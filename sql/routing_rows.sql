@@ -68,6 +68,22 @@ SELECT pg_replication_origin_session_reset();
 SELECT records();
 SELECT records('{"origin": "none"}');
 SELECT records('{"origin.exclude.list": ".*_east"}');
+CALL forget();
+
+-- An origin may be as new as the transaction, or be set for only a part of it.
+BEGIN;
+SELECT pg_replication_origin_create('regress_new') > 0;
+SELECT pg_replication_origin_session_setup('regress_new');
+INSERT INTO a VALUES (13);
+COMMIT;
+BEGIN;
+INSERT INTO a VALUES (14);
+SELECT pg_replication_origin_session_reset();
+INSERT INTO a VALUES (15);
+COMMIT;
+SELECT records('{"origin": "none"}');
+SELECT records('{"origin.exclude.list": "regress_new"}');
+SELECT pg_replication_origin_drop('regress_new');
 SELECT count(pg_replication_origin_drop(name)) FROM unnest('{regress_east, regress_west}'::text[]) name;
 
 \i :source/sql/include/plugin_end.psql

@@ -42,7 +42,8 @@ typedef struct Plugin
 	/* Of the current transaction. */
 	uint64 changes;
 	bool publishing;
-	bool left_out; /* for its origin */
+	RepOriginId judged_origin;
+	bool judged_origin_is_listed;
 	bool has_ddl;
 	bool touched_outbox;
 	int guc_level;
@@ -116,24 +117,25 @@ origin_name(RepOriginId origin)
 	return replorigin_by_oid(origin, true, &name) ? name : NULL;
 }
 
+/* Asked at each change, since a transaction's first snapshot lacks an origin that it creates. */
 static bool
-leaves_out_origin(const Plugin *plugin, RepOriginId origin)
+leaves_out_origin(Plugin *plugin, RepOriginId origin)
 {
 	const FilterOptions *filters = &plugin->capture->options->filters;
-	MemoryContext previous;
 	const char *name;
-	bool listed;
 
 	if (likely(origin == InvalidRepOriginId) || !filters_origins(filters))
 		return false;
 	if (filters->origin == ORIGIN_NONE)
 		return true;
-	previous = MemoryContextSwitchTo(plugin->change_context);
-	name = origin_name(origin);
-	listed = name != NULL && name_is_listed(filters->excluded_origins, name);
-	MemoryContextSwitchTo(previous);
-	MemoryContextReset(plugin->change_context);
-	return listed;
+	if (origin != plugin->judged_origin)
+	{
+		if ((name = origin_name(origin)) == NULL)
+			return false;
+		plugin->judged_origin = origin;
+		plugin->judged_origin_is_listed = name_is_listed(filters->excluded_origins, name);
+	}
+	return plugin->judged_origin_is_listed;
 }
 
 static void
@@ -143,7 +145,7 @@ on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 
 	plugin->changes = 0;
 	plugin->publishing = plugin->touched_outbox = false;
-	plugin->left_out = leaves_out_origin(plugin, txn->origin_id);
+	plugin->judged_origin = InvalidRepOriginId;
 	plugin->has_ddl = ddl_watch_begin(plugin->ddl, txn);
 }
 
@@ -305,13 +307,14 @@ pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
 /* As with Debezium, even an operation that is skipped puts its transaction in the metadata. */
 static inline bool
 takes_operation(Plugin *plugin, const ReorderBufferTXN *txn, const CachedRelation *entry,
-				const Change *change, bool has_old_row)
+				const Change *change, const ReorderBufferChange *decoded)
 {
-	if (plugin->left_out)
+	if (leaves_out_origin(plugin, txn->origin_id) || leaves_out_origin(plugin, decoded->origin_id))
 		return false;
 	plugin->touched_outbox |= entry->outbox != NULL;
 	if ((entry->operations & change->operation) ||
-		(change->operation == OPERATION_UPDATE && has_old_row && entry->follows_keys))
+		(change->operation == OPERATION_UPDATE && decoded->data.tp.oldtuple != NULL &&
+		 entry->follows_keys))
 		return true;
 	if (plugin->has_ddl && entry->table == NULL && entry->outbox == NULL)
 		ddl_watch_note_unpublished(plugin->ddl, entry->relid);
@@ -327,7 +330,7 @@ act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 	Change change = {operation_of(decoded), decoded->lsn};
 	CachedRelation *entry = relation_cache_get(plugin->relations, relation, txn->final_lsn);
 
-	if (!takes_operation(plugin, txn, entry, &change, decoded->data.tp.oldtuple != NULL))
+	if (!takes_operation(plugin, txn, entry, &change, decoded))
 		return;
 	if (change.operation & OPERATIONS_NEEDING_IDENTITY)
 	{
@@ -398,7 +401,8 @@ on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr l
 	}
 	fate =
 		messages_judge(plugin->messages, &message, transactional ? txn->xid : InvalidTransactionId);
-	if (transactional ? plugin->left_out : lone_message_is_left_out(plugin, decoding->reader))
+	if (transactional ? leaves_out_origin(plugin, txn->origin_id)
+					  : lone_message_is_left_out(plugin, decoding->reader))
 		fate = MESSAGE_IGNORED;
 	if (fate == MESSAGE_REJECTED && plugin->sink->reject)
 		plugin->sink->reject(plugin->sink);
@@ -449,7 +453,7 @@ on_truncate(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, int count,
 
 		count_change(plugin);
 		entry = relation_cache_get(plugin->relations, relations[i], txn->final_lsn);
-		if (!takes_operation(plugin, txn, entry, &change, false))
+		if (!takes_operation(plugin, txn, entry, &change, decoded))
 			continue;
 		if (entry->published_as != entry->relid)
 		{
