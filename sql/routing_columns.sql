@@ -16,6 +16,9 @@ SELECT records('{"column.mask.with.3.chars": "email", "column.truncate.to.2.char
 SELECT records('{"column.exclude.list": "age", "skip.messages.without.change": true}');
 SELECT count(*) FROM records('{"skip.messages.without.change": true}');
 
+-- Space around an expression is not part of it.
+SELECT records('{"column.exclude.list": " .*mail ,\n\tno.e , pho.o "}') LIMIT 1;
+
 -- A hash is of the salt and the value, and is cut to the column's length.
 SELECT r->'value'->'after'->>'email' = left(encode(sha256('pepperada@x.org'), 'hex'), 12),
        r->'value'->'after'->>'note' = md5('a.b'::bytea || '\xaced000574000f' || convert_to('äöü and more', 'UTF8'))

@@ -83,9 +83,9 @@ trimmed(const char *value)
 {
 	size_t length;
 
-	value += strspn(value, " \t");
+	value += strspn(value, " \t\r\n");
 	length = strlen(value);
-	while (length > 0 && (value[length - 1] == ' ' || value[length - 1] == '\t'))
+	while (length > 0 && strchr(" \t\r\n", value[length - 1]) != NULL)
 		length--;
 	return pnstrdup(value, length);
 }

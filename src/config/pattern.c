@@ -18,6 +18,7 @@
 #include "config/pattern.h"
 
 #define IGNORE_CASE_PREFIX "(?i)"
+#define SPACE " \t\r\n"
 #define GROUP_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 /* Each of these letters after a backslash means one thing in Java and another in PostgreSQL. */
@@ -46,6 +47,13 @@ open_group(Pattern *pattern, const char *start, StringInfo out)
 	return named ? name_length + 4 : 1;
 }
 
+static bool
+ends_entry(const char *rest)
+{
+	rest += strspn(rest, SPACE);
+	return *rest == ',' || *rest == '\0';
+}
+
 static Pattern *
 from_java_syntax(const char *source, bool is_list, bool ignore_case)
 {
@@ -53,6 +61,8 @@ from_java_syntax(const char *source, bool is_list, bool ignore_case)
 	char closer = '\0'; /* of the [class] or {bound} that we are in */
 	StringInfoData out;
 
+	if (is_list)
+		source += strspn(source, SPACE);
 	if (strncmp(source, IGNORE_CASE_PREFIX, strlen(IGNORE_CASE_PREFIX)) == 0)
 	{
 		source += strlen(IGNORE_CASE_PREFIX);
@@ -77,8 +87,11 @@ from_java_syntax(const char *source, bool is_list, bool ignore_case)
 		else if (closer == '\0' && *source == ',' && is_list && depth == 0)
 		{
 			appendStringInfoChar(&out, '|');
-			source += 1 + strspn(source + 1, " ");
+			source += 1 + strspn(source + 1, SPACE);
 		}
+		else if (closer == '\0' && is_list && depth == 0 && strchr(SPACE, *source) != NULL &&
+				 ends_entry(source))
+			source += strspn(source, SPACE);
 		else
 		{
 			/* One too many would close the group that makes the match cover the whole string. */
