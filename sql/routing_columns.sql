@@ -19,6 +19,9 @@ SELECT count(*) FROM records('{"skip.messages.without.change": true}');
 -- Space around an expression is not part of it.
 SELECT records('{"column.exclude.list": " .*mail ,\n\tno.e , pho.o "}') LIMIT 1;
 
+-- Of two truncations the shorter counts.
+SELECT records('{"column.truncate.to.2.chars": "email", "column.truncate.to.100.chars": "email,note"}') LIMIT 1;
+
 -- A hash is of the salt and the value, and is cut to the column's length.
 SELECT r->'value'->'after'->>'email' = left(encode(sha256('pepperada@x.org'), 'hex'), 12),
        r->'value'->'after'->>'note' = md5('a.b'::bytea || '\xaced000574000f' || convert_to('äöü and more', 'UTF8'))

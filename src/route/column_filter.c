@@ -66,7 +66,15 @@ column_is_wanted(const ColumnFilter *filter, const char *name)
 		   !column_is_listed(filter, options->excluded_columns, name);
 }
 
-/* Of two of a kind the later wins, which is the table's own. */
+/* Where neither gives less away the later wins, which is the table's own. */
+static bool
+overrules(const MaskRule *later, const MaskRule *earlier)
+{
+	if (later->kind != earlier->kind)
+		return later->kind < earlier->kind;
+	return later->kind != MASK_TRUNCATE || later->length <= earlier->length;
+}
+
 static const MaskRule *
 find_rule(const ColumnFilter *filter, const char *name)
 {
@@ -77,7 +85,7 @@ find_rule(const ColumnFilter *filter, const char *name)
 	{
 		const MaskRule *rule = lfirst(cell);
 
-		if ((found == NULL || rule->kind <= found->kind) &&
+		if ((found == NULL || overrules(rule, found)) &&
 			column_is_listed(filter, rule->columns, name))
 			found = rule;
 	}
