@@ -45,6 +45,13 @@ SELECT records('{"column.exclude.list": "email"}');
 SELECT records('{"column.exclude.list": "email", "column.filters.spare.keys": true}') LIMIT 1;
 CALL forget();
 
+-- Cut to two digits, the hashes of these two keys are equal.
+CREATE TABLE codes (code varchar(2) PRIMARY KEY);
+INSERT INTO codes SELECT unnest(array_agg(n::text ORDER BY n)) FROM generate_series(10, 99) n
+GROUP BY left(md5('s' || n), 2) HAVING count(*) > 1 ORDER BY min(n) LIMIT 2;
+SELECT records('{"column.mask.hash.v2.MD5.with.salt.s": "code"}');
+CALL forget();
+
 -- A list may name a partition's root, and an unknown value is masked like any other.
 CREATE TABLE parted (id int PRIMARY KEY, secret text, n int) PARTITION BY LIST (id);
 CREATE TABLE part PARTITION OF parted DEFAULT;

@@ -12,6 +12,9 @@
 #include "route/column_filter.h"
 #include "state/reason.h"
 
+/* With these 80 bits, a billion keys collide in fewer than one of a million tables. */
+#define FEWEST_KEY_DIGITS 20
+
 ColumnFilter
 column_filter_for(Oid table, const PublicationFilter *publication, const Options *options)
 {
@@ -112,6 +115,7 @@ column_filter_key_mask(const ColumnFilter *filter, Form_pg_attribute column)
 {
 	const char *name = NameStr(column->attname);
 	const MaskRule *rule = find_rule(filter, name);
+	ColumnMask *mask;
 
 	if (filter->options->spare_keys)
 		return NULL;
@@ -122,7 +126,18 @@ column_filter_key_mask(const ColumnFilter *filter, Form_pg_attribute column)
 					   name, qualified_table_name(filter->table)),
 				errhint("Hash it instead, or choose another key with message.key.columns. To let "
 						"keys have it, set column.filters.spare.keys."));
-	return column_filter_mask(filter, column);
+	mask = column_filter_mask(filter, column);
+	if (mask != NULL && mask->longest < FEWEST_KEY_DIGITS)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errreason(REASON_INVALID_CONFIGURATION),
+				errmsg("key column \"%s\" of table %s is too short to be hashed", name,
+					   qualified_table_name(filter->table)),
+				errdetail("Cut to %d digits, the hashes of different rows could be equal.",
+						  mask->longest),
+				errhint("Widen it to %d characters, or choose another key with "
+						"message.key.columns.",
+						FEWEST_KEY_DIGITS));
+	return mask;
 }
 
 TupleDesc
