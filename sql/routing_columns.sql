@@ -76,9 +76,18 @@ SELECT refusal(format($$SELECT cdc_alter('shop', %L)$$, options)) FROM unnest(AR
     '{"column.mask.with.<n>.chars": "note"}', '{"column.mask.hash.ROT13.with.salt.pepper": "note"}',
     '{"column.hash.SHA-1.with.salt.pepper": "note"}', '{"column.exclude.list": "("}']) options;
 
+-- A table keeps hiding its columns once it is captured as a partition.
+CALL create_paused('slip', '{parted}', '{"column.mask.with.1.chars": "t.part.secret"}');
+CREATE TABLE joiner (LIKE parted INCLUDING ALL);
+SELECT cdc_add_table('slip', 'joiner', '{"column.mask.with.2.chars": "secret", "column.exclude.list": "n"}');
+CALL forget();
+ALTER TABLE parted ATTACH PARTITION joiner FOR VALUES IN (7);
+INSERT INTO parted VALUES (7, 'hidden', 7), (8, 'plain', 8);
+SELECT changes('pipeline', 'slip');
+
 -- The salt is not shown.
 SELECT cdc_alter('shop', '{"column.mask.hash.v2.SHA-512.with.salt.pepper": "note"}');
-SELECT options FROM cdc_status();
+SELECT options FROM cdc_status() WHERE name = 'shop';
 
 \i :source/sql/include/api_end.psql
 \i :source/sql/include/plugin_end.psql

@@ -115,6 +115,7 @@ shape_of(const Capture *capture, Relation table, const Coverage *coverage)
 	if (!options->schema_changes || !names_events || capture_is_outbox(capture, coverage->topmost))
 		return NULL;
 	filter = column_filter_for(relid, coverage->filter, options);
+	column_filter_add_own_options(&filter, capture, coverage->topmost);
 	return schema_change_describe(RelationGetDescr(table),
 								  table_record_key(table, table, options).columns, &filter);
 }

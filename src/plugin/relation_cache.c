@@ -181,7 +181,7 @@ route_outbox(CachedRelation *entry, Relation relation, Oid captured_as, const Co
 	entry->operations |= OPERATION_UPDATE;
 	entry->outbox = outbox_create(columns, psprintf("table %s", qualified_table_name(captured_as)),
 								  captured_as, options);
-	if (options->filters.masks == NIL)
+	if (options->filters.masks == NIL && list_length(filter->options) == 1)
 		return;
 	entry->outbox_masks = palloc0(columns->natts * sizeof(ColumnMask *));
 	for (int i = 0; i < columns->natts; i++)
@@ -204,6 +204,7 @@ prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, 
 	ColumnFilter filter = column_filter_for(entry->relid, coverage.filter, options);
 	MemoryContext scratch = CurrentMemoryContext;
 
+	column_filter_add_own_options(&filter, cache->capture, coverage.topmost);
 	entry->context =
 		AllocSetContextCreate(cache->context, "outbox_cdc relation", ALLOCSET_SMALL_SIZES);
 	MemoryContextSwitchTo(entry->context);

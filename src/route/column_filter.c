@@ -18,7 +18,7 @@
 ColumnFilter
 column_filter_for(Oid table, const PublicationFilter *publication, const Options *options)
 {
-	ColumnFilter filter = {&options->filters, table};
+	ColumnFilter filter = {list_make1(unconstify(FilterOptions *, &options->filters)), table};
 	List *line = lcons_oid(table, table_ancestors(table));
 	ListCell *cell;
 
@@ -32,6 +32,24 @@ column_filter_for(Oid table, const PublicationFilter *publication, const Options
 			filter.column_list = lappend(filter.column_list, name ? name : "");
 		}
 	return filter;
+}
+
+void
+column_filter_add_own_options(ColumnFilter *filter, const Capture *capture, Oid captured_as)
+{
+	List *line = lcons_oid(filter->table, table_ancestors(filter->table));
+	ListCell *cell;
+
+	foreach (cell, line)
+	{
+		const TableOptions *own = capture_find_table(capture, lfirst_oid(cell));
+
+		if (lfirst_oid(cell) == captured_as)
+			break;
+		if (own != NULL && XLogRecPtrIsInvalid(own->removed_at))
+			filter->options =
+				lappend(filter->options, unconstify(FilterOptions *, &own->options->filters));
+	}
 }
 
 static bool
@@ -61,12 +79,18 @@ column_is_published(const ColumnFilter *filter, const char *name)
 bool
 column_is_wanted(const ColumnFilter *filter, const char *name)
 {
-	const FilterOptions *options = filter->options;
+	ListCell *cell;
 
-	return column_is_published(filter, name) &&
-		   (options->included_columns == NULL ||
-			column_is_listed(filter, options->included_columns, name)) &&
-		   !column_is_listed(filter, options->excluded_columns, name);
+	foreach (cell, filter->options)
+	{
+		const FilterOptions *options = lfirst(cell);
+
+		if ((options->included_columns != NULL &&
+			 !column_is_listed(filter, options->included_columns, name)) ||
+			column_is_listed(filter, options->excluded_columns, name))
+			return false;
+	}
+	return column_is_published(filter, name);
 }
 
 /* Where neither gives less away the later wins, which is the table's own. */
@@ -82,16 +106,18 @@ static const MaskRule *
 find_rule(const ColumnFilter *filter, const char *name)
 {
 	const MaskRule *found = NULL;
+	ListCell *options;
 	ListCell *cell;
 
-	foreach (cell, filter->options->masks)
-	{
-		const MaskRule *rule = lfirst(cell);
+	foreach (options, filter->options)
+		foreach (cell, ((const FilterOptions *) lfirst(options))->masks)
+		{
+			const MaskRule *rule = lfirst(cell);
 
-		if ((found == NULL || overrules(rule, found)) &&
-			column_is_listed(filter, rule->columns, name))
-			found = rule;
-	}
+			if ((found == NULL || overrules(rule, found)) &&
+				column_is_listed(filter, rule->columns, name))
+				found = rule;
+		}
 	return found;
 }
 
@@ -110,6 +136,17 @@ column_filter_mask(const ColumnFilter *filter, Form_pg_attribute column)
 	return mask;
 }
 
+static bool
+spares_keys(const ColumnFilter *filter)
+{
+	ListCell *cell;
+
+	foreach (cell, filter->options)
+		if (!((const FilterOptions *) lfirst(cell))->spare_keys)
+			return false;
+	return true;
+}
+
 ColumnMask *
 column_filter_key_mask(const ColumnFilter *filter, Form_pg_attribute column)
 {
@@ -117,7 +154,7 @@ column_filter_key_mask(const ColumnFilter *filter, Form_pg_attribute column)
 	const MaskRule *rule = find_rule(filter, name);
 	ColumnMask *mask;
 
-	if (filter->options->spare_keys)
+	if (spares_keys(filter))
 		return NULL;
 	if (!column_is_wanted(filter, name) || (rule != NULL && rule->kind != MASK_HASH))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

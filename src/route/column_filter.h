@@ -7,13 +7,12 @@
 
 #include "access/tupdesc.h"
 
-#include "config/options.h"
-#include "config/publication.h"
+#include "config/capture.h"
 #include "route/column_mask.h"
 
 typedef struct ColumnFilter
 {
-	const FilterOptions *options;
+	List *options; /* of FilterOptions, all of which are obeyed */
 	Oid table;
 	List *table_names; /* of it and its ancestors, any of which a list may use */
 	List *column_list; /* the publication's; NIL if it has none */
@@ -22,6 +21,10 @@ typedef struct ColumnFilter
 /* For a table that holds rows. */
 extern ColumnFilter column_filter_for(Oid table, const PublicationFilter *publication,
 									  const Options *options);
+
+/* Adds what was asked for it, or for an ancestor, before that became a part of captured_as. */
+extern void column_filter_add_own_options(ColumnFilter *filter, const Capture *capture,
+										  Oid captured_as);
 
 /* Whether the publication has the column. If not, even the key lacks it. */
 extern bool column_is_published(const ColumnFilter *filter, const char *name);
