@@ -16,6 +16,12 @@ SELECT records('{"column.mask.with.3.chars": "email", "column.truncate.to.2.char
 SELECT records('{"column.exclude.list": "age", "skip.messages.without.change": true}');
 SELECT count(*) FROM records('{"skip.messages.without.change": true}');
 
+-- Space around an expression is not part of it.
+SELECT records('{"column.exclude.list": " .*mail ,\n\tno.e , pho.o "}') LIMIT 1;
+
+-- Of two truncations the shorter counts.
+SELECT records('{"column.truncate.to.2.chars": "email", "column.truncate.to.100.chars": "email,note"}') LIMIT 1;
+
 -- A hash is of the salt and the value, and is cut to the column's length.
 SELECT r->'value'->'after'->>'email' = left(encode(sha256('pepperada@x.org'), 'hex'), 12),
        r->'value'->'after'->>'note' = md5('a.b'::bytea || '\xaced000574000f' || convert_to('äöü and more', 'UTF8'))
@@ -37,6 +43,13 @@ UPDATE accounts SET email = 'ada@y.org';
 SELECT records('{"column.mask.hash.v2.MD5.with.salt.s": "email"}');
 SELECT records('{"column.exclude.list": "email"}');
 SELECT records('{"column.exclude.list": "email", "column.filters.spare.keys": true}') LIMIT 1;
+CALL forget();
+
+-- Cut to two digits, the hashes of these two keys are equal.
+CREATE TABLE codes (code varchar(2) PRIMARY KEY);
+INSERT INTO codes SELECT unnest(array_agg(n::text ORDER BY n)) FROM generate_series(10, 99) n
+GROUP BY left(md5('s' || n), 2) HAVING count(*) > 1 ORDER BY min(n) LIMIT 2;
+SELECT records('{"column.mask.hash.v2.MD5.with.salt.s": "code"}');
 CALL forget();
 
 -- A list may name a partition's root, and an unknown value is masked like any other.
@@ -63,9 +76,18 @@ SELECT refusal(format($$SELECT cdc_alter('shop', %L)$$, options)) FROM unnest(AR
     '{"column.mask.with.<n>.chars": "note"}', '{"column.mask.hash.ROT13.with.salt.pepper": "note"}',
     '{"column.hash.SHA-1.with.salt.pepper": "note"}', '{"column.exclude.list": "("}']) options;
 
+-- A table keeps hiding its columns once it is captured as a partition.
+CALL create_paused('slip', '{parted}', '{"column.mask.with.1.chars": "t.part.secret"}');
+CREATE TABLE joiner (LIKE parted INCLUDING ALL);
+SELECT cdc_add_table('slip', 'joiner', '{"column.mask.with.2.chars": "secret", "column.exclude.list": "n"}');
+CALL forget();
+ALTER TABLE parted ATTACH PARTITION joiner FOR VALUES IN (7);
+INSERT INTO parted VALUES (7, 'hidden', 7), (8, 'plain', 8);
+SELECT changes('pipeline', 'slip');
+
 -- The salt is not shown.
 SELECT cdc_alter('shop', '{"column.mask.hash.v2.SHA-512.with.salt.pepper": "note"}');
-SELECT options FROM cdc_status();
+SELECT options FROM cdc_status() WHERE name = 'shop';
 
 \i :source/sql/include/api_end.psql
 \i :source/sql/include/plugin_end.psql
