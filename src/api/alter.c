@@ -13,6 +13,7 @@
 #include "api/tables.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/kafka_client.h"
 #include "config/snapshot_queue.h"
 #include "config/registry.h"
 
@@ -93,10 +94,9 @@ check_initial_only(const Pipeline *pipeline, const Options *options)
 static void
 check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes)
 {
-	if (settings_find(options->kafka, "bootstrap.servers") == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"kafka.bootstrap.servers\" is required"),
-				errhint("For example: {\"kafka.bootstrap.servers\": \"127.0.0.1:9092\"}."));
+	if ((options->kafka_file == NULL && options->kafka == NIL) ||
+		any_setting(changes, option_is_for_kafka))
+		(void) kafka_client_require(options);
 	registry_require_options(options);
 	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
 	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);

@@ -106,6 +106,21 @@ ask_brokers(ResultRows *result, const Options *options, List *topics)
 		check_registry(result);
 }
 
+/* Returns whether a publisher can be started. */
+static bool
+check_client(ResultRows *result, const KafkaClient *client)
+{
+	const KafkaFlaw *flaw = client->obstacle;
+
+	if (flaw == NULL && client->warnings != NIL)
+		flaw = linitial(client->warnings);
+	if (flaw != NULL)
+		check_add(result, "credentials", false, flaw->message, flaw->hint);
+	else if (client->files != NIL)
+		check_add(result, "credentials", true, "their files can be read", NULL);
+	return client->obstacle == NULL;
+}
+
 static void
 close_link(int code, Datum unused)
 {
@@ -115,9 +130,13 @@ close_link(int code, Datum unused)
 void
 check_kafka(ResultRows *result, const Pipeline *pipeline, const Options *options, List *topics)
 {
+	const KafkaClient *client = kafka_client_load(options);
+
+	if (!check_client(result, client))
+		return;
 	PG_ENSURE_ERROR_CLEANUP(close_link, (Datum) 0);
 	{
-		link_open(pipeline->name, options);
+		link_open(pipeline->name, options, client);
 		ask_brokers(result, options, topics);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(close_link, (Datum) 0);

@@ -30,6 +30,12 @@
 																	  .description = (meaning)     \
 	}
 
+#define KAFKA_PATH(property, meaning)                                                              \
+	{                                                                                              \
+		KAFKA_OPTION_PREFIX property, OPTION_TEXT, SCOPE_PIPELINE,                                 \
+			.min = 1, .max = 1023, .check_text = registry_check_path, .description = (meaning)     \
+	}
+
 #define COLUMN(name, member, fallback, meaning)                                                    \
 	{                                                                                              \
 		(name), OPTION_TEXT, SCOPE_TABLE, FIELD(outbox.member), (fallback),                        \
@@ -53,6 +59,7 @@
 	}
 
 static const char *const converters[] = {"string", "json", "binary", NULL};
+static const char *const mechanisms[] = {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", NULL};
 static const char *const adjustments[] = {"none", "avro", "avro_unicode", NULL};
 
 /* clang-format off */
@@ -191,6 +198,16 @@ check_brokers(const char *value)
 	if (consists_of(value, TOPIC_NAME ":,[]/ ") && !consists_of(value, ", "))
 		return NULL;
 	return "Give host:port pairs separated by commas.";
+}
+
+static const char *
+check_mechanism(const char *value)
+{
+	if (pg_strcasecmp(value, "GSSAPI") == 0 || pg_strcasecmp(value, "OAUTHBEARER") == 0 ||
+		pg_strcasecmp(value, "AWS_MSK_IAM") == 0)
+		return "Kerberos, OAuth and IAM are not supported. Use SCRAM, PLAIN or a client "
+			   "certificate.";
+	return NULL;
 }
 
 /* clang-format off */
@@ -514,7 +531,10 @@ const OptionDefinition option_definitions[] = {
 
 	{"kafka.bootstrap.servers", OPTION_TEXT, SCOPE_PIPELINE, .min = 1, .max = 4096,
 	 .check_text = check_brokers,
-	 .description = "The brokers, as host:port pairs separated by commas. Required."},
+	 .description = "The brokers, as host:port pairs separated by commas. Required, here or in the file."},
+	{KAFKA_FILE_OPTION, OPTION_TEXT, SCOPE_PIPELINE, FIELD(kafka_file),
+	 .min = 1, .max = 1023, .check_text = registry_check_path,
+	 .description = "A file on the server with passwords, and any of these properties without the prefix."},
 	KAFKA_INTEGER("batch.num.messages", 1, 1000000, "The most records in one batch."),
 	KAFKA_INTEGER("batch.size", 1, INT_MAX, "The most bytes in one batch."),
 	{"kafka.broker.address.family", OPTION_ENUM, SCOPE_PIPELINE, CHOICES("any", "v4", "v6"),
@@ -532,6 +552,8 @@ const OptionDefinition option_definitions[] = {
 	 CHOICES("generic", "broker", "topic", "metadata", "feature", "queue", "msg", "protocol",
 			 "security", "eos", "admin", "all"),
 	 .description = "The parts of librdkafka that write debug lines to the server log."},
+	{"kafka.enable.ssl.certificate.verification", OPTION_BOOLEAN, SCOPE_PIPELINE,
+	 .description = "With false, any server can pose as a broker."},
 	{"kafka.linger.ms", OPTION_INTEGER, SCOPE_PIPELINE, .default_value = "1",
 	 .min = 0, .max = 1000,
 	 .description = "How long a batch waits for more records."},
@@ -547,6 +569,15 @@ const OptionDefinition option_definitions[] = {
 				  "The first wait before reconnecting to a broker."),
 	KAFKA_INTEGER("request.timeout.ms", 1, 900000, "How long a broker may wait for its replicas."),
 	KAFKA_INTEGER("retry.backoff.ms", 1, 300000, "The wait before a request is sent again."),
+	{"kafka.sasl.mechanism", OPTION_ENUM, SCOPE_PIPELINE, .choices = mechanisms,
+	 .check_text = check_mechanism, .description = "How the user name and password are presented."},
+	{"kafka.sasl.mechanisms", OPTION_ENUM, SCOPE_PIPELINE, .choices = mechanisms,
+	 .check_text = check_mechanism, .description = "Another name for kafka.sasl.mechanism."},
+	{"kafka.sasl.username", OPTION_TEXT, SCOPE_PIPELINE, .min = 1, .max = 1024,
+	 .description = "The user whose sasl.password is in kafka.config.file."},
+	{"kafka.security.protocol", OPTION_ENUM, SCOPE_PIPELINE,
+	 CHOICES("plaintext", "ssl", "sasl_plaintext", "sasl_ssl"),
+	 .description = "Whether brokers are reached with TLS (ssl), a login (sasl) or both."},
 	KAFKA_INTEGER("socket.connection.setup.timeout.ms", 1000, INT_MAX,
 				  "How long connecting to a broker may take."),
 	{"kafka.socket.keepalive.enable", OPTION_BOOLEAN, SCOPE_PIPELINE, .default_value = "true",
@@ -554,6 +585,17 @@ const OptionDefinition option_definitions[] = {
 	KAFKA_INTEGER("socket.send.buffer.bytes", 0, 100000000,
 				  "The socket's send buffer; 0 is the system's default."),
 	KAFKA_INTEGER("socket.timeout.ms", 10, 300000, "How long a request may go unanswered."),
+	KAFKA_PATH("ssl.ca.location",
+			   "A PEM file or a directory of the authorities to trust. Unset: the system's."),
+	KAFKA_PATH("ssl.certificate.location", "The client's certificate, as a PEM file."),
+	{"kafka.ssl.cipher.suites", OPTION_TEXT, SCOPE_PIPELINE, .min = 1, .max = 4096,
+	 .description = "The ciphers for TLS 1.2, as OpenSSL lists them."},
+	KAFKA_PATH("ssl.crl.location", "A PEM file of revoked broker certificates."),
+	{"kafka.ssl.endpoint.identification.algorithm", OPTION_ENUM, SCOPE_PIPELINE,
+	 CHOICES("https", "none"), .synonyms = (const char *const[]){"", "none", NULL},
+	 .description = "With none, a broker's certificate need not have its host name."},
+	KAFKA_PATH("ssl.key.location", "The client's private key, as a PEM file."),
+	KAFKA_PATH("ssl.keystore.location", "The client's certificate and key, as a PKCS#12 file."),
 	KAFKA_INTEGER("topic.metadata.refresh.interval.ms", 1, 3600000,
 				  "How often new partitions and leaders are looked for."),
 	{NULL},

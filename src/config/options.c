@@ -9,14 +9,15 @@
 
 #include <limits.h>
 
+#include "config/kafka_property.h"
 #include "config/mask_rule.h"
 #include "config/option_value.h"
 #include "config/pattern.h"
 
 #define NAME_PLACEHOLDER "<name>"
 
-static bool
-is_kafka_option(const char *name)
+bool
+option_is_for_kafka(const char *name)
 {
 	return strncmp(name, KAFKA_OPTION_PREFIX, strlen(KAFKA_OPTION_PREFIX)) == 0;
 }
@@ -32,7 +33,7 @@ nearest_option(const char *name)
 		int distance = option_edit_distance(name, option->name);
 
 		/* The likeliest slip is a librdkafka property without its prefix. */
-		if (is_kafka_option(option->name))
+		if (option_is_for_kafka(option->name))
 			distance = Min(distance,
 						   option_edit_distance(name, option->name + strlen(KAFKA_OPTION_PREFIX)));
 		if (distance < least)
@@ -45,21 +46,43 @@ nearest_option(const char *name)
 }
 
 const OptionDefinition *
-option_lookup(const char *name)
+option_find(const char *name)
 {
-	const MaskRule *mask = mask_rule_from_name(name);
-
-	if (mask != NULL)
-		name = mask->option;
 	for (const OptionDefinition *option = option_definitions; option->name; option++)
 		if (strcmp(option->name, name) == 0)
 			return option;
+	return NULL;
+}
+
+static void
+refuse_known_property(const char *name)
+{
+	KafkaProperty property = kafka_property_classify(name);
+
+	if (property.known_as != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("option \"%s%s\" %s", KAFKA_OPTION_PREFIX, property.known_as, property.verdict),
+			errhint("%s", property.advice), errhidestmt(true));
+}
+
+const OptionDefinition *
+option_lookup(const char *name)
+{
+	const MaskRule *mask = mask_rule_from_name(name);
+	const OptionDefinition *option = option_find(mask ? mask->option : name);
+
+	if (option != NULL)
+		return option;
+	if (option_is_for_kafka(name))
+		refuse_known_property(name + strlen(KAFKA_OPTION_PREFIX));
 
 	name = option_clip_name(option_name_without_salt(name));
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown option \"%s\"", name),
-			is_kafka_option(name) ? errdetail("Only librdkafka properties that cannot load code, "
-											  "store a secret or weaken delivery are accepted.")
-								  : 0,
+			option_is_for_kafka(name)
+				? errdetail("Only librdkafka properties that cannot load code, "
+							"store a secret or weaken delivery are accepted.")
+				: 0,
 			errhint("The nearest option is \"%s\". SELECT * FROM cdc_options() lists them all.",
 					nearest_option(name)),
 			errhidestmt(true));
@@ -73,7 +96,7 @@ assign(Options *options, const OptionDefinition *option, const char *value)
 
 	if (strcmp(option->name, DEFAULTS_OPTION) == 0)
 		return;
-	if (is_kafka_option(option->name))
+	if (option_is_for_kafka(option->name) && strcmp(option->name, KAFKA_FILE_OPTION) != 0)
 		options->kafka =
 			lappend(options->kafka, setting_create(option->name + strlen(KAFKA_OPTION_PREFIX),
 												   option_canonical_text(option, value)));
@@ -188,6 +211,8 @@ options_for_pipeline(const char *pipeline_name, List *settings)
 		if (value != NULL)
 			assign(options, option, fill_in_name(value, pipeline_name));
 	}
+	options->kafka_defaults = options->kafka;
+	options->kafka = NIL;
 	assign_all(options, settings, SCOPE_CREATION);
 	if (options->seek_to_known_offset && !settings_give(settings, STRATEGY_OPTION))
 		options->mismatch_strategy = STRATEGY_TRUST_OFFSET;
@@ -217,9 +242,8 @@ options_offset_topic(const Options *options)
 bool
 option_is_for_outboxes(const char *name)
 {
-	for (const OptionDefinition *option = option_definitions; option->name; option++)
-		if (strcmp(option->name, name) == 0)
-			return option->field >= offsetof(Options, outbox) &&
-				   option->field < offsetof(Options, outbox) + sizeof(OutboxOptions);
-	return false;
+	const OptionDefinition *option = option_find(name);
+
+	return option != NULL && option->field >= offsetof(Options, outbox) &&
+		   option->field < offsetof(Options, outbox) + sizeof(OutboxOptions);
 }

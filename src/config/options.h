@@ -13,6 +13,7 @@
 #include "config/wal_limits.h"
 
 #define KAFKA_OPTION_PREFIX "kafka."
+#define KAFKA_FILE_OPTION "kafka.config.file"
 #define DEFAULT_OFFSET_TOPIC_PREFIX "outbox_cdc.offsets."
 #define TOPIC_NAME_MAX 249
 #define NO_DURATION (-1)
@@ -220,7 +221,11 @@ typedef struct Options
 	WalLimits wal;
 	RegistryOptions registry;
 	OutboxOptions outbox;
-	List *kafka; /* of Setting, under librdkafka's own names; a later one wins */
+
+	/* The lists are of Setting, under librdkafka's own names. Each of these overrides the last. */
+	List *kafka_defaults;
+	const char *kafka_file; /* NULL unless set */
+	List *kafka;
 } Options;
 
 typedef enum OptionType
@@ -272,6 +277,9 @@ extern List *settings_merge(List *stored, List *changes);
 /* Whether they give the option a value, rather than omit or reset it. */
 extern bool settings_give(List *settings, const char *name);
 
+/* NULL if there is none of exactly this name. */
+extern const OptionDefinition *option_find(const char *name);
+
 /* These raise an error that names the fix for any setting they cannot accept. */
 extern const OptionDefinition *option_lookup(const char *name);
 extern Options *options_for_pipeline(const char *pipeline_name, List *settings);
@@ -285,6 +293,7 @@ extern bool topic_name_is_legal(const char *name);
 /* NULL unless the pipeline stores offsets. */
 extern const char *options_offset_topic(const Options *options);
 
+extern bool option_is_for_kafka(const char *name);
 extern bool option_is_for_outboxes(const char *name);
 
 /* The values that an option takes, in words. */

@@ -173,6 +173,7 @@ typedef enum FailureKind
 	FAILURE_TOO_LARGE, /* this and the next name an event that Kafka will never take */
 	FAILURE_REJECTED,
 	FAILURE_OFFSET_TOPIC,
+	FAILURE_TLS_FILES,
 	FAILURE_SCHEMA,
 } FailureKind;
 

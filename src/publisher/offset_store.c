@@ -43,7 +43,7 @@ create_consumer(void)
 	rd_kafka_conf_set_log_cb(conf, NULL);
 	consumer = rd_kafka_new(RD_KAFKA_CONSUMER, conf, problem, sizeof(problem));
 	if (consumer == NULL)
-		fail(FAILURE_CONFIGURATION, "librdkafka refuses the kafka.* options: %s", problem);
+		producer_fail_to_create(problem);
 	return consumer;
 }
 

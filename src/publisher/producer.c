@@ -53,6 +53,21 @@ producer_set_property(rd_kafka_conf_t *conf, const char *name, const char *value
 			 rd_kafka_version_str(), name, problem);
 }
 
+/* Certificates and keys may be half replaced, so trouble with those is worth another try. */
+void
+producer_fail_to_create(const char *problem)
+{
+	char protocol[32] = "";
+	size_t size = sizeof(protocol);
+
+	(void) rd_kafka_conf_get(users_properties, "security.protocol", protocol, &size);
+
+	/* A complaint about properties starts with one of them in backquotes. */
+	if (strstr(protocol, "ssl") != NULL && problem[0] != '`')
+		fail(FAILURE_TLS_FILES, "could not set up TLS: %s", problem);
+	fail(FAILURE_CONFIGURATION, "librdkafka refuses the kafka.* options: %s", problem);
+}
+
 rd_kafka_conf_t *
 producer_copy_users_properties(void)
 {
@@ -124,7 +139,7 @@ producer_start(Span properties)
 
 	producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, sizeof(problem));
 	if (producer == NULL)
-		fail(FAILURE_CONFIGURATION, "librdkafka refuses the kafka.* options: %s", problem);
+		producer_fail_to_create(problem);
 
 	open_wake_pipe();
 	rd_kafka_queue_io_event_enable(rd_kafka_queue_get_main(producer), wake_pipe[1], "!", 1);

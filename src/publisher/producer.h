@@ -21,6 +21,9 @@ extern void producer_start(Span properties);
 extern rd_kafka_conf_t *producer_copy_users_properties(void);
 extern void producer_set_property(rd_kafka_conf_t *conf, const char *name, const char *value);
 
+/* Takes what rd_kafka_new() has said. */
+extern _Noreturn void producer_fail_to_create(const char *problem);
+
 /*
  * Waits for librdkafka, or also for a frame, and then serves delivery reports and tells the worker
  * of any news. Exits if the worker has gone or the producer has failed.

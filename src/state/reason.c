@@ -21,6 +21,7 @@ static const struct
 	[REASON_IDENTITY_CHANGED] = {"identity_changed", true},
 	[REASON_INVALID_CONFIGURATION] = {"invalid_configuration", true},
 	[REASON_KAFKA_ERROR] = {"kafka_error", false},
+	[REASON_KAFKA_FILE_INVALID] = {"kafka_file_invalid", false},
 	[REASON_KAFKA_UNREACHABLE] = {"kafka_unreachable", false},
 	[REASON_LAGGING] = {"lagging", false},
 	[REASON_NO_FREE_SLOT] = {"no_free_slot", false},

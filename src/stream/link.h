@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_LINK_H
 #define OUTBOX_CDC_LINK_H
 
-#include "config/options.h"
+#include "config/kafka_client.h"
 #include "protocol/frames.h"
 #include "route/record.h"
 #include "state/clock.h"
@@ -58,7 +58,7 @@ typedef struct PublisherState
 extern PublisherState publisher;
 
 /* Spawns a publisher. The link's memory comes from CurrentMemoryContext. */
-extern void link_open(const char *pipeline_name, const Options *options);
+extern void link_open(const char *pipeline_name, const Options *options, const KafkaClient *client);
 
 /* Kills the publisher, if there is one. Never raises an error. */
 extern void link_close(void);

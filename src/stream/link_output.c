@@ -91,7 +91,7 @@ link_put_frame(FrameType type, const void *fixed, size_t size, const char *tail,
 }
 
 void
-link_open(const char *pipeline_name, const Options *options)
+link_open(const char *pipeline_name, const Options *options, const KafkaClient *client)
 {
 	ConfigureFrame configuration = {PROTOCOL_VERSION, options->max_queue_bytes};
 	HASHCTL layout = {.keysize = TOPIC_KEY_SIZE, .entrysize = sizeof(DeclaredTopic)};
@@ -99,7 +99,7 @@ link_open(const char *pipeline_name, const Options *options)
 	ListCell *cell;
 
 	initStringInfo(&properties);
-	foreach (cell, options->kafka)
+	foreach (cell, client->properties)
 	{
 		const Setting *property = lfirst(cell);
 

@@ -19,6 +19,7 @@
 #include "stream/child.h"
 #include "stream/link.h"
 #include "stream/pump.h"
+#include "stream/rotation.h"
 #include "stream/self.h"
 
 /*
@@ -47,7 +48,7 @@ pump_start(const Pipeline *pipeline, const Options *options)
 {
 	running = pipeline;
 	events = compat_create_wait_event_set(3);
-	link_open(pipeline->name, options);
+	link_open(pipeline->name, options, rotation_load_client(options));
 	self_report_publisher(publisher.pid);
 	AddWaitEventToSet(events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
 	AddWaitEventToSet(events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
@@ -106,6 +107,9 @@ raise_reported_failure(void)
 			{REASON_OFFSET_TOPIC_INVALID,
 			 "Set the topic's cleanup.policy to compact and call cdc_resume(), "
 			 "or name another in offset.topic."},
+		[FAILURE_TLS_FILES] = {REASON_KAFKA_FILE_INVALID,
+							   "Check that the certificate and the key belong together, and the "
+							   "key's password. The pipeline keeps trying."},
 		[FAILURE_SCHEMA] = {REASON_SCHEMA_REJECTED,
 							"Relax the subject's compatibility level in the registry and call "
 							"cdc_resume(), or give the table another topic with cdc_add_table()."},
@@ -133,7 +137,7 @@ report_phase(void)
 		pgstat_report_activity(STATE_RUNNING, "waiting for Kafka");
 		self_report_phase(PHASE_RETRYING, REASON_KAFKA_UNREACHABLE, publisher.health_detail,
 						  "The pipeline keeps trying, and its slot retains WAL meanwhile. Check "
-						  "the brokers and kafka.bootstrap.servers.");
+						  "the brokers, kafka.bootstrap.servers, and any password or certificate.");
 	}
 	else if (publisher.registry.waiting)
 	{
@@ -244,6 +248,7 @@ act_on_news(void)
 	report_health();
 	report_registry();
 	checkpoint_consider();
+	rotation_consider();
 	exit_if_outdated();
 }
 

@@ -74,6 +74,17 @@ self_is_outdated(void)
 	return pg_atomic_read_u32(&self->generation) != attached_generation || !pipelines_enabled;
 }
 
+void
+self_retire(void)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->status.phase = PHASE_STARTING;
+	self->status.starting_since = instant_now();
+	self->status.obstacle.reason = REASON_NONE;
+	pg_atomic_fetch_add_u32(&self->generation, 1);
+	LWLockRelease(shared->lock);
+}
+
 bool
 self_follows_change(void)
 {

@@ -15,6 +15,9 @@ extern bool self_attach(Oid database, const char *pipeline_id);
 /* Whether the pipeline has been changed, or all have been disabled, since this worker attached. */
 extern bool self_is_outdated(void);
 
+/* Makes this worker outdated, as a change to its pipeline would. */
+extern void self_retire(void);
+
 /* Whether it was a change to the pipeline that ended the worker before this one. */
 extern bool self_follows_change(void);
 
