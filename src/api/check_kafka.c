@@ -136,7 +136,7 @@ check_kafka(ResultRows *result, const Pipeline *pipeline, const Options *options
 		return;
 	PG_ENSURE_ERROR_CLEANUP(close_link, (Datum) 0);
 	{
-		link_open(pipeline->name, options, client);
+		link_open(pipeline->name, options, client, NULL);
 		ask_brokers(result, options, topics);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(close_link, (Datum) 0);

@@ -216,8 +216,8 @@ const OptionDefinition option_definitions[] = {
 	 CHOICES("lossless", "debezium"),
 	 .description = "The set of defaults that the other options take."},
 	{"delivery", OPTION_ENUM, SCOPE_PIPELINE, FIELD(delivery), "at_least_once",
-	 CHOICES("at_least_once"),
-	 .description = "The delivery guarantee."},
+	 CHOICES("at_least_once", "exactly_once"),
+	 .description = "Whether events and the offset are written in Kafka transactions."},
 	{"event.id.header", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(event_id_header), "true",
 	 DEBEZIUM("false"),
 	 .description = "Whether records carry the header cdc_event_id."},
@@ -598,6 +598,8 @@ const OptionDefinition option_definitions[] = {
 	KAFKA_PATH("ssl.keystore.location", "The client's certificate and key, as a PKCS#12 file."),
 	KAFKA_INTEGER("topic.metadata.refresh.interval.ms", 1, 3600000,
 				  "How often new partitions and leaders are looked for."),
+	KAFKA_INTEGER("transaction.timeout.ms", 2000, INT_MAX,
+				  "How long a Kafka transaction may last under exactly_once."),
 	{NULL},
 };
 /* clang-format on */

@@ -9,12 +9,17 @@
 
 #include <limits.h>
 
+#include "utils/builtins.h"
+
 #include "config/kafka_property.h"
 #include "config/mask_rule.h"
 #include "config/option_value.h"
 #include "config/pattern.h"
 
 #define NAME_PLACEHOLDER "<name>"
+
+/* It is librdkafka's. */
+#define DEFAULT_TRANSACTION_TIMEOUT_MS 60000
 
 bool
 option_is_for_kafka(const char *name)
@@ -198,6 +203,32 @@ assign_all(Options *options, List *settings, OptionScope scope)
 							"It cannot be combined with origin or origin.exclude.list.");
 }
 
+/* Returns the fallback if the property is not set. */
+static int
+kafka_number(const Options *options, const char *name, int fallback)
+{
+	ListCell *cell;
+
+	foreach (cell, options->kafka)
+		if (strcmp(((Setting *) lfirst(cell))->name, name) == 0)
+			fallback = pg_strtoint32(((Setting *) lfirst(cell))->value);
+	return fallback;
+}
+
+static void
+check_exactly_once(const Options *options)
+{
+	int timeout = kafka_number(options, "transaction.timeout.ms", DEFAULT_TRANSACTION_TIMEOUT_MS);
+
+	if (options->offset_storage != OFFSETS_IN_KAFKA)
+		option_refuse_value(option_lookup("offset.storage"),
+							"With delivery=exactly_once the offset must be in Kafka.");
+	if (kafka_number(options, "socket.timeout.ms", 0) > timeout)
+		option_refuse_value(
+			option_lookup("kafka.socket.timeout.ms"),
+			"With delivery=exactly_once it cannot exceed kafka.transaction.timeout.ms.");
+}
+
 Options *
 options_for_pipeline(const char *pipeline_name, List *settings)
 {
@@ -216,6 +247,8 @@ options_for_pipeline(const char *pipeline_name, List *settings)
 	assign_all(options, settings, SCOPE_CREATION);
 	if (options->seek_to_known_offset && !settings_give(settings, STRATEGY_OPTION))
 		options->mismatch_strategy = STRATEGY_TRUST_OFFSET;
+	if (options->delivery == DELIVERY_EXACTLY_ONCE)
+		check_exactly_once(options);
 	return options;
 }
 
@@ -237,6 +270,15 @@ const char *
 options_offset_topic(const Options *options)
 {
 	return options->offset_storage == OFFSETS_IN_KAFKA ? options->offset_topic : NULL;
+}
+
+/* One prefix in an ACL can cover both the id and the offset topic. */
+const char *
+options_transactional_id(const Options *options, const char *pipeline_id)
+{
+	return options->delivery == DELIVERY_EXACTLY_ONCE
+			   ? psprintf("%s.%s", options->offset_topic, pipeline_id)
+			   : NULL;
 }
 
 bool

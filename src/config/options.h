@@ -162,6 +162,12 @@ typedef struct RegistryOptions
 	int subject_strategy;
 } RegistryOptions;
 
+typedef enum Delivery
+{
+	DELIVERY_AT_LEAST_ONCE,
+	DELIVERY_EXACTLY_ONCE,
+} Delivery;
+
 /* One name and value as given. A NULL value stands for the default. */
 typedef struct Setting
 {
@@ -292,6 +298,9 @@ extern bool topic_name_is_legal(const char *name);
 
 /* NULL unless the pipeline stores offsets. */
 extern const char *options_offset_topic(const Options *options);
+
+/* NULL unless it uses Kafka transactions. */
+extern const char *options_transactional_id(const Options *options, const char *pipeline_id);
 
 extern bool option_is_for_kafka(const char *name);
 extern bool option_is_for_outboxes(const char *name);

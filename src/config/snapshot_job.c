@@ -6,6 +6,7 @@
 
 #include "utils/builtins.h"
 
+#include "compat.h"
 #include "config/catalog.h"
 #include "config/history.h"
 #include "config/snapshot_job.h"
@@ -46,6 +47,21 @@ static char *
 number_to_text(int64 number)
 {
 	return psprintf(INT64_FORMAT, number);
+}
+
+bytea *
+snapshot_end_mark(void)
+{
+	bytea *mark = palloc(VARHDRSZ);
+
+	SET_VARSIZE(mark, VARHDRSZ);
+	return mark;
+}
+
+bool
+snapshot_mark_is_end(const bytea *mark)
+{
+	return mark != NULL && VARSIZE(mark) == VARHDRSZ;
 }
 
 static bytea *

@@ -47,6 +47,10 @@ typedef struct SnapshotCursor
 	RowCounts within;
 } SnapshotCursor;
 
+/* The mark that follows a part's last row. */
+extern bytea *snapshot_end_mark(void);
+extern bool snapshot_mark_is_end(const bytea *mark);
+
 typedef struct SnapshotJob
 {
 	int64 id;

@@ -5,6 +5,9 @@
  * A frame is a FrameHeader, the fixed part of its type, and perhaps a tail. Both ends run on one
  * machine, so numbers are in its byte order; nothing is aligned, so readers use memcpy().
  * The publisher acts on frames in order, but an offset does not wait for a schema to be registered.
+ *
+ * With a transactional id there are no barriers. Each offset then waits its turn, and commits the
+ * records before it, which count as delivered only from then on.
  */
 #ifndef OUTBOX_CDC_FRAMES_H
 #define OUTBOX_CDC_FRAMES_H
@@ -25,6 +28,7 @@
 #define PARTITION_BY_KEY (-1)
 #define TIMESTAMP_OF_SENDING 0
 #define NO_SCHEMA 0
+#define TRANSACTIONAL_ID_SIZE 320
 
 /* What has a schema starts with a zero byte and the schema's id, which the publisher fills in. */
 #define WIRE_PREFIX_SIZE 5
@@ -45,6 +49,7 @@ typedef enum FrameType
 	FRAME_REGISTRY,
 	FRAME_SCHEMA,
 	FRAME_INSPECT_REGISTRY,
+	FRAME_TAKE_OVER,
 
 	/* To the worker; the first keeps its number and layout in every version */
 	FRAME_FAILURE = 64,
@@ -69,6 +74,7 @@ typedef struct ConfigureFrame
 {
 	uint32_t protocol_version;
 	uint32_t queue_limit; /* unacknowledged bytes at which the publisher stops reading */
+	char transactional_id[TRANSACTIONAL_ID_SIZE]; /* or empty */
 } ConfigureFrame;
 
 /*
@@ -78,6 +84,10 @@ typedef struct ConfigureFrame
  * FRAME_READ_OFFSET creates the offset topic likewise, and is answered with FRAME_OFFSET. Tail: the
  * topic's name, a NUL, and the pipeline's key. FRAME_WRITE_OFFSET, a StoredOffset, may then follow;
  * each is answered with an empty FRAME_OFFSET_STORED.
+ *
+ * With a transactional id, that first offset may be one that is never committed. It only tells
+ * whose the pipeline is. The empty FRAME_TAKE_OVER then fences that producer, and gets the true
+ * one.
  */
 typedef struct TopicFrame
 {
@@ -153,7 +163,8 @@ typedef enum OffsetSearch
 
 typedef struct OffsetFrame
 {
-	uint64_t search;
+	uint32_t search;
+	uint32_t transaction_timeout_ms;
 	StoredOffset offset;
 } OffsetFrame;
 
@@ -175,6 +186,8 @@ typedef enum FailureKind
 	FAILURE_OFFSET_TOPIC,
 	FAILURE_TLS_FILES,
 	FAILURE_SCHEMA,
+	FAILURE_TRANSACTION, /* whether it was committed is for a new publisher to find out */
+	FAILURE_FENCED,
 } FailureKind;
 
 /* No more records are produced after this. Tail: the cause, in words, with no row data. */

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #define DIRECTORY_SIZE 1024
+#define SEALED_CURSORS_SIZE 8192
 
 /* All zeros precedes every event. */
 typedef struct EventPosition
@@ -41,6 +42,13 @@ typedef struct SourceIdentity
 	char directory[DIRECTORY_SIZE];
 } SourceIdentity;
 
+/* Where snapshots go on. Only the database that wrote them can read them. */
+typedef struct SealedCursors
+{
+	uint64_t length;
+	uint8_t bytes[SEALED_CURSORS_SIZE];
+} SealedCursors;
+
 /* What a pipeline stores in its offset topic. */
 typedef struct StoredOffset
 {
@@ -48,6 +56,8 @@ typedef struct StoredOffset
 	WalPosition position;	  /* every transaction that ends at or before this is in Kafka */
 	uint64_t slot_lsn;		  /* the slot's position on disk when this was written */
 	EventPosition last_event; /* so is this event, with all before it; it may lie further on */
+	uint64_t transactional;	  /* it counts only if its Kafka transaction was committed */
+	SealedCursors cursors;
 } StoredOffset;
 
 #endif

@@ -14,6 +14,14 @@
 
 #include "publisher/channel.h"
 
+static void (*before_exit)(void) = NULL;
+
+void
+channel_on_exit(void (*last_act)(void))
+{
+	before_exit = last_act;
+}
+
 /*
  * rd_kafka_destroy() and exit handlers can hang, and nothing here is worth saving: the slot still
  * has it. A postmaster that runs as PID 1 takes any status above 1 for a crash.
@@ -21,6 +29,8 @@
 void
 exit_now(void)
 {
+	if (before_exit != NULL)
+		before_exit();
 	_exit(1);
 }
 

@@ -36,6 +36,8 @@ extern void channel_send(FrameType type, const void *fixed, size_t size, const c
 extern _Noreturn void fail(FailureKind kind, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* The one function that is called first. It must not take long. */
+extern void channel_on_exit(void (*last_act)(void));
 extern _Noreturn void exit_now(void);
 extern void *must_allocate(void *allocated);
 

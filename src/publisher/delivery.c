@@ -16,6 +16,7 @@
 #include "publisher/producer.h"
 #include "publisher/registry.h"
 #include "publisher/topics.h"
+#include "publisher/transaction.h"
 
 #define RETRY_INTERVAL_MS 100
 
@@ -32,6 +33,7 @@ typedef struct Refusal
 static Frame *oldest = NULL;
 static Frame *newest = NULL;
 static size_t queued_bytes = 0;
+static uint64_t acknowledged_bytes = 0;
 static uint64_t records_in_flight = 0;
 static bool made_progress = false;
 static bool halted = false;
@@ -42,6 +44,24 @@ size_t
 delivery_queued_bytes(void)
 {
 	return queued_bytes;
+}
+
+uint64_t
+delivery_acknowledged_bytes(void)
+{
+	return acknowledged_bytes;
+}
+
+bool
+delivery_awaits_reports(void)
+{
+	return records_in_flight > 0;
+}
+
+bool
+delivery_is_complete(void)
+{
+	return oldest == NULL && records_in_flight == 0 && !halted;
 }
 
 static void
@@ -71,6 +91,7 @@ delivery_exit_if_refused(void)
 {
 	if (refusal.error == RD_KAFKA_RESP_ERR_NO_ERROR)
 		return;
+	transaction_give_up();
 	report_refusal(&refusal, refusal.error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
 								 ? "it, or the batch that it was in, is too large for the topic"
 								 : rd_kafka_err2str(refusal.error));
@@ -130,7 +151,9 @@ void
 delivery_halt(void)
 {
 	halted = true;
-	while (oldest != NULL)
+	transaction_give_up();
+	delivery_exit_if_refused();
+	while (oldest != NULL && !transactions_are_used())
 		producer_serve(RETRY_INTERVAL_MS, false);
 }
 
@@ -145,6 +168,8 @@ halt_at(const FramedRecord *record, rd_kafka_resp_err_t error)
 	size_t limit_size = sizeof(limit);
 	char too_large[MESSAGE_SIZE / 4];
 
+	if (error == RD_KAFKA_RESP_ERR__STATE)
+		transaction_fail("not all of its records were delivered");
 	(void) rd_kafka_conf_get(rd_kafka_conf(producer), "message.max.bytes", limit, &limit_size);
 	(void) snprintf(too_large, sizeof(too_large), "it is too large for kafka.message.max.bytes, %s",
 					limit);
@@ -172,6 +197,8 @@ delivery_submit(Frame *frame)
 	if (frame->header.type != FRAME_RECORDS)
 		return;
 
+	transaction_join();
+
 	/* Holds the frame in the queue while its records are being produced. */
 	frame->unacknowledged++;
 	while (rest.length > 0 && error == RD_KAFKA_RESP_ERR_NO_ERROR)
@@ -190,11 +217,18 @@ delivery_submit(Frame *frame)
 void
 delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *value)
 {
-	rd_kafka_resp_err_t error = rd_kafka_producev(
+	rd_kafka_resp_err_t error;
+
+	/* The offset would cover records that were aborted. */
+	if (halted && transactions_are_used())
+		exit_now();
+	transaction_join();
+	error = rd_kafka_producev(
 		producer, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(OFFSET_PARTITION),
 		RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key, strlen(key)),
 		RD_KAFKA_V_VALUE((void *) value, strlen(value)), RD_KAFKA_V_END);
-
+	if (error != RD_KAFKA_RESP_ERR_NO_ERROR && transactions_are_used())
+		transaction_fail("its offset could not be added");
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
 		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(error));
 	note_produced();
@@ -239,9 +273,11 @@ delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *o
 		made_progress = true;
 		if (frame != NULL)
 			frame->unacknowledged--;
-		else
+		else if (!transactions_are_used())
 			channel_send(FRAME_OFFSET_STORED, NULL, 0, NULL);
 	}
+	else if (frame == NULL && transactions_are_used())
+		halted = true;
 	else if (report->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
 			 report->err == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)
 		return; /* after a fatal error, for which this record is not to blame */
@@ -249,6 +285,21 @@ delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *o
 		note_refusal(frame, report);
 	else
 		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(report->err));
+}
+
+static void
+report_delivery(void)
+{
+	channel_send(FRAME_DELIVERED, &unreported, sizeof(unreported), NULL);
+	unreported.records = unreported.bytes = 0;
+}
+
+void
+delivery_report_commit(const WalPosition *position)
+{
+	unreported.barrier = *position;
+	report_delivery();
+	channel_send(FRAME_OFFSET_STORED, NULL, 0, NULL);
 }
 
 void
@@ -283,12 +334,10 @@ delivery_acknowledge(void)
 		if (oldest == NULL)
 			newest = NULL;
 		queued_bytes -= sizeof(Frame) + frame->header.length;
+		acknowledged_bytes += frame->header.length;
 		free(frame);
 	}
 
-	if (passed_barrier || unreported.records > 0)
-	{
-		channel_send(FRAME_DELIVERED, &unreported, sizeof(unreported), NULL);
-		unreported.records = unreported.bytes = 0;
-	}
+	if ((passed_barrier || unreported.records > 0) && !transactions_are_used())
+		report_delivery();
 }

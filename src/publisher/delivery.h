@@ -12,7 +12,10 @@
 /* Takes over a frame of records or a barrier. */
 extern void delivery_submit(Frame *frame);
 
-/* Returns once Kafka has all that was submitted. Whatever follows is thrown away. */
+/*
+ * Returns once Kafka has all that was submitted, or its transaction is aborted. Whatever follows is
+ * thrown away.
+ */
 extern void delivery_halt(void);
 
 /* One partition keeps a pipeline's offsets in order, however many the topic has. */
@@ -23,6 +26,16 @@ extern void delivery_store_offset(rd_kafka_topic_t *topic, const char *key, cons
 
 /* The size of the frames that are not yet wholly acknowledged. */
 extern size_t delivery_queued_bytes(void);
+
+extern uint64_t delivery_acknowledged_bytes(void);
+
+extern bool delivery_awaits_reports(void);
+
+/* Whether Kafka has acknowledged everything that was submitted. */
+extern bool delivery_is_complete(void);
+
+/* Tells the worker that it has been committed, with an offset at this position. */
+extern void delivery_report_commit(const WalPosition *position);
 
 /* Tells the worker of the newest barrier that has nothing unacknowledged before it. */
 extern void delivery_acknowledge(void);

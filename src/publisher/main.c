@@ -23,10 +23,11 @@
 #include "publisher/registry.h"
 #include "publisher/registry_client.h"
 #include "publisher/topics.h"
+#include "publisher/transaction.h"
 
 #define IDLE_WAIT_MS 1000
 
-/* Frames that wait for a schema to be registered. */
+/* Frames that wait for a schema to be registered, or for a commit. */
 static Frame *oldest_held = NULL;
 static Frame *newest_held = NULL;
 static size_t held_bytes = 0;
@@ -98,6 +99,7 @@ configure(void)
 	properties = frame_unpack(frame, &configuration, sizeof(configuration));
 	if (frame->header.type != FRAME_CONFIGURE || configuration.protocol_version != PROTOCOL_VERSION)
 		fail(FAILURE_PROTOCOL, "the publisher is from another release than the loaded library");
+	transaction_set_id(configuration.transactional_id);
 	producer_start((Span){properties, frame->header.length - sizeof(configuration)});
 	free(frame);
 	return configuration.queue_limit;
@@ -129,6 +131,9 @@ act_on(Frame *frame)
 			break;
 		case FRAME_READ_OFFSET:
 			offset_store_read(frame);
+			break;
+		case FRAME_TAKE_OVER:
+			offset_store_take_over();
 			break;
 		case FRAME_WRITE_OFFSET:
 			offset_store_write(frame);
@@ -165,7 +170,7 @@ release_oldest(void)
 static bool
 take_frame(bool has_room)
 {
-	bool must_hold = registry_is_busy();
+	bool must_hold = registry_is_busy() || transaction_is_ending();
 	Frame *frame = NULL;
 
 	if (oldest_held != NULL && !must_hold)
@@ -175,7 +180,7 @@ take_frame(bool has_room)
 
 	if (frame == NULL)
 		return false;
-	if (must_hold && frame->header.type != FRAME_WRITE_OFFSET)
+	if (must_hold && (frame->header.type != FRAME_WRITE_OFFSET || transactions_are_used()))
 		hold(frame);
 	else
 		act_on(frame);
@@ -201,8 +206,12 @@ main(void)
 	for (;;)
 	{
 		/* Not reading is what makes the worker wait. */
-		bool has_room = delivery_queued_bytes() + held_bytes < queue_limit;
+		bool has_room = delivery_queued_bytes() + held_bytes < transaction_queue_limit(queue_limit);
+		bool took_frame = take_frame(has_room);
 
-		producer_serve(take_frame(has_room) ? 0 : IDLE_WAIT_MS, has_room);
+		if (transaction_is_ending() && !(took_frame && delivery_awaits_reports()))
+			transaction_go_on_ending();
+		else
+			producer_serve(took_frame ? 0 : IDLE_WAIT_MS, has_room);
 	}
 }

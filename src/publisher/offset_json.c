@@ -61,6 +61,18 @@ write_member(cJSON *object, const char *name, Notation notation, const void *fie
 	return cJSON_AddStringToObject(object, name, text) != NULL;
 }
 
+static bool
+write_cursors(cJSON *object, const SealedCursors *cursors)
+{
+	char text[2 * SEALED_CURSORS_SIZE + 1];
+
+	if (cursors->length == 0 || cursors->length > SEALED_CURSORS_SIZE)
+		return cursors->length == 0;
+	for (size_t i = 0; i < cursors->length; i++)
+		(void) snprintf(text + 2 * i, 3, "%02x", cursors->bytes[i]);
+	return cJSON_AddStringToObject(object, "snapshot_cursors", text) != NULL;
+}
+
 char *
 offset_to_json(const StoredOffset *offset)
 {
@@ -71,7 +83,10 @@ offset_to_json(const StoredOffset *offset)
 	for (size_t i = 0; i < MEMBER_COUNT && whole; i++)
 		whole = write_member(object, members[i].name, members[i].notation,
 							 (const char *) offset + members[i].field);
-	if (whole && cJSON_AddStringToObject(object, "directory", offset->source.directory) != NULL)
+	if (whole && offset->transactional)
+		whole = cJSON_AddTrueToObject(object, "transactional") != NULL;
+	if (whole && write_cursors(object, &offset->cursors) &&
+		cJSON_AddStringToObject(object, "directory", offset->source.directory) != NULL)
 		text = cJSON_PrintUnformatted(object);
 	cJSON_Delete(object);
 	return text;
@@ -117,6 +132,24 @@ read_member(const cJSON *member, Notation notation, void *field)
 	return *text == '\0';
 }
 
+static bool
+read_cursors(const cJSON *member, SealedCursors *cursors)
+{
+	const char *text = member ? cJSON_GetStringValue(member) : "";
+
+	for (; text != NULL && *text != '\0'; text += 2)
+	{
+		char pair[] = {text[0], text[1], '\0'};
+		uint64_t byte;
+
+		if (cursors->length == SEALED_CURSORS_SIZE ||
+			read_digits(pair, 16, UINT8_MAX, &byte) != pair + 2)
+			return false;
+		cursors->bytes[cursors->length++] = (uint8_t) byte;
+	}
+	return text != NULL;
+}
+
 bool
 offset_from_json(const char *text, size_t length, StoredOffset *offset)
 {
@@ -132,6 +165,9 @@ offset_from_json(const char *text, size_t length, StoredOffset *offset)
 	for (size_t i = 0; i < MEMBER_COUNT && whole; i++)
 		whole = read_member(cJSON_GetObjectItemCaseSensitive(object, members[i].name),
 							members[i].notation, (char *) offset + members[i].field);
+	offset->transactional = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(object, "transactional"));
+	whole = whole && read_cursors(cJSON_GetObjectItemCaseSensitive(object, "snapshot_cursors"),
+								  &offset->cursors);
 	if (whole)
 		memcpy(offset->source.directory, directory, strlen(directory) + 1);
 	cJSON_Delete(object);

@@ -5,6 +5,9 @@
  * The newest record with our key is the offset. It is usually the topic's last, so the search goes
  * backwards in growing windows. "None" is the answer only after every window has been read to its
  * end; any error or timeout starts the search again.
+ *
+ * An offset from a transaction may have been aborted, so it is searched for again among committed
+ * records. That search ends where the first did: an open transaction delays it, and hides nothing.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +17,7 @@
 #include "publisher/offset_store.h"
 #include "publisher/producer.h"
 #include "publisher/topics.h"
+#include "publisher/transaction.h"
 
 #define FIRST_WINDOW 16
 #define WINDOW_GROWTH 16
@@ -21,18 +25,24 @@
 #define FETCH_TIMEOUT_MS 10000
 #define SEARCH_AGAIN_MS 50
 
+typedef struct Reader
+{
+	rd_kafka_t *consumer; /* NULL unless it is open */
+	rd_kafka_topic_t *topic;
+} Reader;
+
+static Reader uncommitted;
 static rd_kafka_topic_t *offset_topic = NULL;
 static char *offset_key = NULL;
 
-static rd_kafka_t *
-create_consumer(void)
+static Reader
+open_reader(const char *isolation)
 {
 	rd_kafka_conf_t *conf = producer_copy_users_properties();
 	char problem[MESSAGE_SIZE];
 	rd_kafka_t *consumer;
 
-	/* Otherwise an open transaction of another producer would hide our newest record. */
-	producer_set_property(conf, "isolation.level", "read_uncommitted");
+	producer_set_property(conf, "isolation.level", isolation);
 	producer_set_property(conf, "enable.partition.eof", "true");
 	producer_set_property(conf, "enable.auto.commit", "false");
 	producer_set_property(conf, "auto.offset.reset", "error");
@@ -44,7 +54,8 @@ create_consumer(void)
 	consumer = rd_kafka_new(RD_KAFKA_CONSUMER, conf, problem, sizeof(problem));
 	if (consumer == NULL)
 		producer_fail_to_create(problem);
-	return consumer;
+	return (Reader){consumer, must_allocate(rd_kafka_topic_new(
+								  consumer, rd_kafka_topic_name(offset_topic), NULL))};
 }
 
 static void
@@ -104,13 +115,14 @@ read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, OffsetFrame *re
 
 /* Returns whether the result can be believed. */
 static bool
-search(rd_kafka_t *consumer, rd_kafka_topic_t *topic, OffsetFrame *result)
+search(const Reader *reader, OffsetFrame *result)
 {
 	int64_t window = FIRST_WINDOW;
 	int64_t first;
 	int64_t end;
-	rd_kafka_resp_err_t error = rd_kafka_query_watermark_offsets(
-		consumer, rd_kafka_topic_name(topic), OFFSET_PARTITION, &first, &end, REQUEST_TIMEOUT_MS);
+	rd_kafka_resp_err_t error =
+		rd_kafka_query_watermark_offsets(uncommitted.consumer, rd_kafka_topic_name(offset_topic),
+										 OFFSET_PARTITION, &first, &end, REQUEST_TIMEOUT_MS);
 
 	fail_if_forbidden(error);
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR || first < 0 || end < first)
@@ -121,7 +133,7 @@ search(rd_kafka_t *consumer, rd_kafka_topic_t *topic, OffsetFrame *result)
 	{
 		int64_t start = end - first > window ? end - window : first;
 
-		if (!read_window(topic, start, end, result))
+		if (!read_window(reader->topic, start, end, result))
 			return false;
 		end = start;
 	}
@@ -130,33 +142,75 @@ search(rd_kafka_t *consumer, rd_kafka_topic_t *topic, OffsetFrame *result)
 	return true;
 }
 
+static void
+find(const Reader *reader, OffsetFrame *result)
+{
+	while (!search(reader, result))
+	{
+		(void) rd_kafka_poll(reader->consumer, SEARCH_AGAIN_MS);
+		producer_serve(0, false);
+	}
+	result->transaction_timeout_ms = transaction_timeout_ms();
+}
+
+/* If this hangs, the worker notices our silence. */
+static void
+close_reader(Reader *reader)
+{
+	if (reader->consumer == NULL)
+		return;
+	rd_kafka_topic_destroy(reader->topic);
+	rd_kafka_destroy(reader->consumer);
+	reader->consumer = NULL;
+}
+
+static void
+send_committed_offset(void)
+{
+	Reader committed = {NULL};
+	OffsetFrame result;
+
+	find(&uncommitted, &result);
+	if (result.search == OFFSET_FOUND && result.offset.transactional)
+	{
+		committed = open_reader("read_committed");
+		find(&committed, &result);
+	}
+	channel_send(FRAME_OFFSET, &result, sizeof(result), NULL);
+	close_reader(&committed);
+	close_reader(&uncommitted);
+}
+
 void
 offset_store_read(const Frame *frame)
 {
 	TopicFrame shape;
 	const char *name = frame_unpack(frame, &shape, sizeof(shape));
 	const char *key = name + strlen(name) + 1;
-	rd_kafka_t *consumer;
-	rd_kafka_topic_t *topic;
 	OffsetFrame result;
 
 	if (offset_topic != NULL || key >= frame->payload + frame->header.length)
 		fail(FAILURE_PROTOCOL, "the request for the offset is malformed");
 	offset_key = must_allocate(strdup(key));
 	offset_topic = topic_provide(name, &shape);
+	uncommitted = open_reader("read_uncommitted");
 
-	consumer = create_consumer();
-	topic = must_allocate(rd_kafka_topic_new(consumer, name, NULL));
-	while (!search(consumer, topic, &result))
+	if (!transactions_are_used())
 	{
-		(void) rd_kafka_poll(consumer, SEARCH_AGAIN_MS);
-		producer_serve(0, false);
+		send_committed_offset();
+		return;
 	}
+	find(&uncommitted, &result);
 	channel_send(FRAME_OFFSET, &result, sizeof(result), NULL);
+}
 
-	/* If this hangs, the worker notices our silence. */
-	rd_kafka_topic_destroy(topic);
-	rd_kafka_destroy(consumer);
+void
+offset_store_take_over(void)
+{
+	if (uncommitted.consumer == NULL)
+		fail(FAILURE_PROTOCOL, "a take-over is out of turn");
+	transaction_take_over();
+	send_committed_offset();
 }
 
 void
@@ -169,7 +223,10 @@ offset_store_write(const Frame *frame)
 	if (offset_topic == NULL)
 		fail(FAILURE_PROTOCOL, "an offset was sent before one was read");
 	offset.source.directory[DIRECTORY_SIZE - 1] = '\0';
+	offset.transactional = transactions_are_used();
 	text = must_allocate(offset_to_json(&offset));
 	delivery_store_offset(offset_topic, offset_key, text);
 	free(text);
+	if (offset.transactional)
+		transaction_end(&offset);
 }

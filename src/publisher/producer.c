@@ -12,6 +12,7 @@
 #include "publisher/health.h"
 #include "publisher/producer.h"
 #include "publisher/statistics.h"
+#include "publisher/transaction.h"
 
 /* After a fatal error, how long the reports of the records that caused it may take to arrive. */
 #define LAST_REPORTS_MS 200
@@ -132,6 +133,7 @@ producer_start(Span properties)
 	char problem[MESSAGE_SIZE];
 
 	set_properties(conf, properties);
+	transaction_configure(conf);
 	rd_kafka_conf_set_log_cb(conf, on_log);
 	rd_kafka_conf_set_error_cb(conf, on_error);
 	rd_kafka_conf_set_stats_cb(conf, statistics_on_report);
@@ -178,7 +180,10 @@ exit_on_failure(void)
 	rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(producer, cause, sizeof(cause));
 
 	if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR)
+	{
 		rd_kafka_flush(producer, LAST_REPORTS_MS);
+		transaction_give_up();
+	}
 	delivery_exit_if_refused();
 	if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR)
 		fail(FAILURE_KAFKA, "the producer has failed: %s", cause);

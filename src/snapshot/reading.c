@@ -225,7 +225,8 @@ read_part(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
 {
 	ChunkWriter *writer;
 
-	if (request.kind == REQUEST_ROWS && reading->pass == NULL)
+	if (request.kind == REQUEST_ROWS && reading->pass == NULL &&
+		!snapshot_mark_is_end(request.cursor.mark))
 	{
 		if (!begin_scan(job, request.cursor.mark))
 			request.cursor.within = reply->cursor.within = (RowCounts){0, 0};

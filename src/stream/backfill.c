@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "stream/backfill.h"
+#include "stream/batch.h"
 #include "stream/commit_gate.h"
 #include "stream/link.h"
 #include "stream/pump.h"
@@ -35,6 +36,9 @@ List *backfills_under_way = NIL;
 
 static List *put_chunks = NIL; /* oldest first */
 static size_t unacknowledged_bytes = 0;
+static bool cursors_have_changed = false;
+static bool is_mid_chunk = false;
+static bool has_lost_pass = false;
 
 static List *
 append_for_good(List *list, void *item)
@@ -64,6 +68,13 @@ set_cursor(SnapshotCursor *cursor, const SnapshotCursor *value)
 	if (value->mark != NULL)
 		cursor->mark = DatumGetByteaP(datumCopy(PointerGetDatum(value->mark), false, -1));
 	MemoryContextSwitchTo(previous);
+}
+
+static void
+set_put_cursor(Backfill *backfill, const SnapshotCursor *value)
+{
+	set_cursor(&backfill->put, value);
+	cursors_have_changed = true;
 }
 
 void
@@ -127,6 +138,8 @@ give_up_attempt(Backfill *backfill)
 	list_free(backfill->held);
 	backfill->held = NIL;
 	forget_pass(backfill);
+	has_lost_pass |= backfill->pass_is_partly_put;
+	backfill->pass_is_partly_put = false;
 	backfill->attempt++;
 }
 
@@ -168,16 +181,26 @@ backfill_put_chunk(Backfill *backfill)
 {
 	Chunk *chunk = linitial(backfill->held);
 	const ReaderReply *reply = &chunk->reply;
+	SnapshotCursor after = reply->cursor;
 	PutChunk *put;
 
 	commit_gate_wait(InvalidTransactionId, reply->horizon);
+	is_mid_chunk = true;
 	chunk_put_rest(chunk);
+	is_mid_chunk = false;
+	if (reply->is_pass)
+		backfill->pass_is_partly_put =
+			!reply->at_end && (reply->began_pass || backfill->pass_is_partly_put);
+	if (reply->at_end)
+		after.mark = snapshot_end_mark();
 
 	put = MemoryContextAlloc(TopMemoryContext, sizeof(PutChunk));
 	*put = (PutChunk){backfill,			  backfill->attempt,
 					  link_records_put(), reply->records.length,
-					  reply->keys_done,	  reply->keys_done == 0 && reply->cursor.mark != NULL};
-	set_cursor(&put->cursor, &reply->cursor);
+					  reply->keys_done,	  reply->keys_done == 0 && after.mark != NULL};
+	set_cursor(&put->cursor, &after);
+	if (put->can_resume)
+		set_put_cursor(backfill, &after);
 	put_chunks = append_for_good(put_chunks, put);
 	unacknowledged_bytes += put->bytes;
 	backfill->unacknowledged++;
@@ -186,6 +209,7 @@ backfill_put_chunk(Backfill *backfill)
 	if (backfill->held == NIL && backfill->part_is_read)
 		forget_pass(backfill);
 	chunk_free(chunk);
+	batch_between_changes();
 }
 
 static void
@@ -237,6 +261,63 @@ backfill_note_acknowledgements(void)
 }
 
 void
+backfill_note_saved(Backfill *backfill)
+{
+	backfill->rescan_since = (WalPosition){InvalidXLogRecPtr};
+	if (backfill->unacknowledged == 0 && !backfill->unsaved)
+		set_put_cursor(backfill, &(SnapshotCursor){InvalidOid});
+}
+
+bool
+backfill_take_news_of_cursors(void)
+{
+	bool changed = cursors_have_changed;
+
+	cursors_have_changed = false;
+	return changed;
+}
+
+Wholeness
+backfill_wholeness(void)
+{
+	ListCell *cell;
+	ListCell *held;
+
+	if (is_mid_chunk)
+		return SNAPSHOTS_MID_CHUNK;
+	if (has_lost_pass)
+		return SNAPSHOTS_PASS_LOST;
+	foreach (cell, backfills_under_way)
+	{
+		const Backfill *backfill = lfirst(cell);
+
+		if (backfill->pass_is_partly_put)
+			return SNAPSHOTS_PARTLY_PUT;
+		foreach (held, backfill->held)
+			if (((Chunk *) lfirst(held))->is_partly_put)
+				return SNAPSHOTS_PARTLY_PUT;
+	}
+	return SNAPSHOTS_WHOLE;
+}
+
+void
+backfill_allow_repeats(void)
+{
+	ListCell *cell;
+	ListCell *held;
+
+	has_lost_pass = false;
+	foreach (cell, backfills_under_way)
+	{
+		Backfill *backfill = lfirst(cell);
+
+		backfill->pass_is_partly_put = false;
+		foreach (held, backfill->held)
+			((Chunk *) lfirst(held))->is_partly_put = false;
+	}
+}
+
+void
 backfill_rescan(Backfill *backfill)
 {
 	const WalPosition *since = moves_since(&backfill->moves);
@@ -247,6 +328,7 @@ backfill_rescan(Backfill *backfill)
 	moves_forget(&backfill->moves, list_length(backfill->moves.list));
 	forget_mark(&backfill->job->cursor);
 	backfill->job->cursor.within = (RowCounts){0, 0};
+	set_put_cursor(backfill, &backfill->job->cursor);
 	set_cursor(&backfill->next, &backfill->job->cursor);
 	backfill->part_is_read = false;
 	save_at_once(backfill);
@@ -255,8 +337,19 @@ backfill_rescan(Backfill *backfill)
 void
 backfill_stop(Backfill *backfill, JobState state, const char *error)
 {
+	ListCell *cell;
+
 	if (backfill->moves.list != NIL)
 		backfill_rescan(backfill);
+
+	/* Rows that are on their way still move the cursor. */
+	foreach (cell, put_chunks)
+	{
+		PutChunk *put = lfirst(cell);
+
+		if (put->backfill == backfill && put->attempt == backfill->attempt)
+			put->attempt++;
+	}
 	give_up_attempt(backfill);
 	set_cursor(&backfill->next, &backfill->job->cursor);
 	backfill->part_is_read = false;

@@ -15,6 +15,7 @@ typedef struct Backfill
 	Instant save_at;
 
 	SnapshotCursor next; /* where reading goes on */
+	SnapshotCursor put;	 /* after the rows that have been put; has no part once it is stored */
 	bool part_is_read;
 	bool part_has_pass;
 	List *held;			/* chunks that have yet to be put, oldest first */
@@ -23,6 +24,7 @@ typedef struct Backfill
 
 	/* While a pass has rows that have not been put: its snapshot. */
 	Chunk *pass;
+	bool pass_is_partly_put;
 
 	Moves moves;
 	WalPosition rescan_since; /* unless 0, it stands for moves until the cursor is stored */
@@ -32,6 +34,15 @@ typedef struct Backfill
 	Instant began;		/* or 0; the rate counts from here */
 	int64 read_when_began;
 } Backfill;
+
+/* Whether a restart from the "put" cursors would repeat rows. */
+typedef enum Wholeness
+{
+	SNAPSHOTS_WHOLE,
+	SNAPSHOTS_PARTLY_PUT, /* until a pass ends, or a chunk follows the rows that went ahead */
+	SNAPSHOTS_MID_CHUNK,
+	SNAPSHOTS_PASS_LOST, /* even with no restart */
+} Wholeness;
 
 /* The unfinished jobs, in order, and those of them that have a part. */
 extern List *backfills;
@@ -55,6 +66,17 @@ extern void backfill_put_chunk(Backfill *backfill);
 
 /* Moves cursors past what Kafka has acknowledged. Returns how many bytes it has yet to. */
 extern size_t backfill_note_acknowledgements(void);
+
+/* The catalog has the job's cursor. */
+extern void backfill_note_saved(Backfill *backfill);
+
+/* Whether any "put" cursor has changed since the last call. */
+extern bool backfill_take_news_of_cursors(void);
+
+extern Wholeness backfill_wholeness(void);
+
+/* What is partly put no longer counts as such. */
+extern void backfill_allow_repeats(void);
 
 /* Has the part read again from its start. */
 extern void backfill_rescan(Backfill *backfill);

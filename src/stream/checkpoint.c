@@ -5,6 +5,9 @@
  * So the slot is never ahead of the offset. Nor, even after a crash, is it behind the offset's
  * slot_lsn, which is a position that had been saved to disk. Whatever stops us, the slot is found
  * between the two, and anything else is someone else's doing.
+ *
+ * Under exactly_once the first two steps are one Kafka transaction, and several may be on their
+ *way.
  */
 #include "postgres.h"
 
@@ -18,6 +21,9 @@
 
 #define CHECKPOINT_INTERVAL_MS 1000
 
+/* Between Kafka transactions, while the worker has more to do. */
+#define BUSY_COMMIT_INTERVAL_MS 250
+
 /* Saving costs fsyncs, during which nothing is published. */
 #define SAVE_INTERVAL_MS 10000
 
@@ -29,10 +35,21 @@ static XLogRecPtr saved_lsn;
 static Instant next_checkpoint = 0;
 static Instant next_save = 0;
 
+static struct
+{
+	bool is_current; /* no record after it has been released */
+	WalPosition position;
+	EventPosition last_event;
+	uint64 records;
+} boundary;
+static uint64 records_in_checkpoints = 0;
+static Instant next_commit = 0;
+
 void
 checkpoint_start(const StoredOffset *start, bool store_in_kafka)
 {
 	offset = *start;
+	offset.cursors.length = 0;
 	saved_lsn = start->slot_lsn;
 	in_kafka = store_in_kafka;
 	next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
@@ -44,7 +61,27 @@ settled_position(void)
 {
 	const WalPosition *limit = backfill_slot_limit();
 
+	if (publisher.transactional)
+		return &boundary.position;
 	return limit != NULL && limit->lsn < publisher.delivered.lsn ? limit : &publisher.delivered;
+}
+
+static EventPosition
+settled_event(void)
+{
+	return publisher.transactional ? boundary.last_event : publisher.last_event;
+}
+
+static bool
+can_begin(void)
+{
+	return !publisher.transactional || boundary.is_current;
+}
+
+static bool
+records_await_commit(void)
+{
+	return boundary.is_current && boundary.records > records_in_checkpoints;
 }
 
 /* Decoding starts at restart_lsn, so for a while what is delivered lies behind the offset. */
@@ -52,17 +89,23 @@ static bool
 has_news(void)
 {
 	return settled_position()->lsn > offset.position.lsn ||
-		   event_follows(publisher.last_event, offset.last_event);
+		   event_follows(settled_event(), offset.last_event) || records_await_commit();
 }
 
 static void
 complete_if_stored(void)
 {
-	if (!in_progress || !link_offset_is_stored())
+	XLogRecPtr stored;
+
+	if (!in_progress)
 		return;
-	in_progress = false;
-	self_report_known_lsn(offset.position.lsn);
-	slot_confirm(offset.position.lsn);
+	in_progress = !link_offset_is_stored();
+	stored = in_progress ? publisher.delivered.lsn : offset.position.lsn;
+	if (in_progress &&
+		(!publisher.transactional || stored <= MyReplicationSlot->data.confirmed_flush))
+		return;
+	self_report_known_lsn(stored);
+	slot_confirm(stored);
 	ConditionVariableBroadcast(&shared->progress);
 }
 
@@ -71,10 +114,13 @@ begin(void)
 {
 	if (settled_position()->lsn > offset.position.lsn)
 		offset.position = *settled_position();
-	if (event_follows(publisher.last_event, offset.last_event))
-		offset.last_event = publisher.last_event;
+	if (event_follows(settled_event(), offset.last_event))
+		offset.last_event = settled_event();
 	offset.slot_lsn = saved_lsn;
 	in_progress = true;
+	records_in_checkpoints = boundary.records;
+	next_checkpoint = milliseconds_from_now(CHECKPOINT_INTERVAL_MS);
+	next_commit = milliseconds_from_now(BUSY_COMMIT_INTERVAL_MS);
 	if (in_kafka)
 	{
 		link_put_offset(&offset);
@@ -112,11 +158,45 @@ checkpoint_consider(void)
 		save();
 		next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
 	}
-	if (!in_progress && has_news() && (now >= next_checkpoint || is_awaited()))
-	{
+	if (!in_progress && can_begin() && has_news() &&
+		(now >= (records_await_commit() ? next_commit : next_checkpoint) || is_awaited()))
 		begin();
-		next_checkpoint = milliseconds_from_now(CHECKPOINT_INTERVAL_MS);
-	}
+}
+
+void
+checkpoint_note_boundary(const WalPosition *position, EventPosition last_event)
+{
+	boundary.is_current = true;
+	boundary.position = *position;
+	boundary.last_event = last_event;
+	boundary.records = link_records_put();
+}
+
+SealedCursors *
+checkpoint_cursors(void)
+{
+	return &offset.cursors;
+}
+
+void
+checkpoint_commit(void)
+{
+	if (records_await_commit())
+		begin();
+}
+
+void
+checkpoint_leave_boundary(void)
+{
+	checkpoint_commit();
+	boundary.is_current = false;
+}
+
+void
+checkpoint_before_sleep(void)
+{
+	if (!in_progress)
+		checkpoint_commit();
 }
 
 bool
@@ -128,7 +208,7 @@ checkpoint_settle(void)
 	while (!in_progress)
 	{
 		save();
-		if (!has_news() && offset.slot_lsn == saved_lsn)
+		if (!can_begin() || (!has_news() && offset.slot_lsn == saved_lsn))
 			return true;
 		begin();
 	}

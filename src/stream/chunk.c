@@ -133,6 +133,7 @@ chunk_put_key(Chunk *chunk, Bytes key)
 		if (bytes_equal(record.key, key))
 		{
 			entry->offset = ALREADY_PUT;
+			chunk->is_partly_put = true;
 			put(chunk, &record);
 		}
 	}

@@ -20,6 +20,7 @@ typedef struct Chunk
 	/* Made only if some records must go ahead of the rest. */
 	struct KeyedRecord *by_key;
 	int record_count;
+	bool is_partly_put;
 } Chunk;
 
 /* Copies the reply. */

@@ -15,6 +15,7 @@
 
 #include "plugin/plugin.h"
 #include "state/table_counters.h"
+#include "stream/batch.h"
 #include "stream/commit_gate.h"
 #include "stream/decode.h"
 #include "stream/heartbeat.h"
@@ -46,6 +47,7 @@ sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
 static void
 sink_pulse(RecordSink *sink)
 {
+	batch_between_changes();
 	pump_flush();
 	pump_serve();
 }
@@ -67,12 +69,13 @@ sink_put(RecordSink *sink, const Record *record)
 		return;
 	if (record->source != NULL)
 		count_record(record);
+	batch_before_event(record->event);
 	merge_before_record(record);
 	pump_put(record);
 
 	/* Topics have no order among themselves, unless Kafka has one record before it gets the next.
 	 */
-	if (unlikely(record->op == OP_SCHEMA_CHANGE))
+	if (unlikely(record->op == OP_SCHEMA_CHANGE) && !batch_is_used())
 		for (pump_flush(); !link_is_drained();)
 			pump_wait(PUMP_IDLE_MS);
 }
@@ -176,6 +179,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 			commit_gate_wait_for_configuration();
 		stream_position =
 			(StreamPosition){{reader->EndRecPtr, reader->ReadRecPtr, record->xl_crc}, false};
+		batch_mark();
 
 		CHECK_FOR_INTERRUPTS();
 		if (count % WAL_RECORDS_PER_PULSE == 0)

@@ -26,6 +26,7 @@ typedef struct PublisherState
 	const char *name; /* of the pipeline */
 	pid_t pid;
 	pgsocket socket; /* PGINVALID_SOCKET unless the link is open */
+	bool transactional;
 	Instant last_heard;
 	bool gone;
 	FailureFrame failure; /* if its kind is not 0 */
@@ -57,14 +58,24 @@ typedef struct PublisherState
 
 extern PublisherState publisher;
 
-/* Spawns a publisher. The link's memory comes from CurrentMemoryContext. */
-extern void link_open(const char *pipeline_name, const Options *options, const KafkaClient *client);
+/* Spawns a publisher. The id may be NULL. The link's memory comes from CurrentMemoryContext. */
+extern void link_open(const char *pipeline_name, const Options *options, const KafkaClient *client,
+					  const char *transactional_id);
 
 /* Kills the publisher, if there is one. Never raises an error. */
 extern void link_close(void);
 
 /* Returns false, with the failure in "publisher", for a record that no broker could take. */
 extern bool link_put_record(const Record *record);
+
+/*
+ * From link_hold() to link_release(), records and what they declare are kept back. Other frames go
+ * ahead of them.
+ */
+extern void link_hold(void);
+extern void link_release(void);
+extern int link_held_bytes(void);
+extern bool link_holds_declaration(void);
 
 /* Says that every transaction that ends at or before the position has been put. */
 extern void link_put_barrier(const WalPosition *position);

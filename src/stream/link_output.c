@@ -19,7 +19,7 @@
 #define TOPIC_KEY_SIZE 256
 
 /* A buffer that one large record has grown past this is given back. */
-#define OUTPUT_KEEP_LIMIT (1024 * 1024)
+#define OUTPUT_KEEP_LIMIT (4 * 1024 * 1024)
 
 typedef struct DeclaredTopic
 {
@@ -31,6 +31,9 @@ PublisherState publisher = {.socket = PGINVALID_SOCKET};
 
 static StringInfoData output; /* its cursor is at the first unsent byte */
 static int open_frame;		  /* where a frame of records that may still grow starts */
+static bool holding;
+static StringInfoData held_declarations; /* frames */
+static StringInfoData held_records;
 static MemoryContext link_context;
 static HTAB *topics;
 static const char *offset_topic;
@@ -40,12 +43,23 @@ static bool records_await_barrier;
 static XLogRecPtr last_barrier;
 
 static void
-allocate_output(void)
+allocate(StringInfo buffer)
 {
 	MemoryContext previous = MemoryContextSwitchTo(link_context);
 
-	initStringInfo(&output);
+	initStringInfo(buffer);
 	MemoryContextSwitchTo(previous);
+}
+
+static void
+empty(StringInfo buffer)
+{
+	resetStringInfo(buffer);
+	if (buffer->maxlen > OUTPUT_KEEP_LIMIT)
+	{
+		pfree(buffer->data);
+		allocate(buffer);
+	}
 }
 
 static inline char *
@@ -56,13 +70,27 @@ copy_to(char *destination, const void *source, size_t size)
 	return destination + size;
 }
 
-/* Extends the output at once, so that an error cannot leave half a frame in it. */
+/* Extends the buffer at once, so that an error cannot leave half a frame in it. */
 static inline char *
-claim_output(size_t size)
+claim(StringInfo buffer, size_t size)
 {
-	enlargeStringInfo(&output, (int) size);
-	output.len += (int) size;
-	return output.data + output.len - size;
+	enlargeStringInfo(buffer, (int) size);
+	buffer->len += (int) size;
+	return buffer->data + buffer->len - size;
+}
+
+static inline char *
+claim_for_records(size_t size)
+{
+	char *start;
+
+	if (holding)
+		return claim(&held_records, size);
+	if (open_frame != NO_FRAME)
+		return claim(&output, size);
+	start = claim(&output, sizeof(FrameHeader) + size);
+	open_frame = (int) (start - output.data);
+	return start + sizeof(FrameHeader);
 }
 
 static void
@@ -81,17 +109,55 @@ void
 link_put_frame(FrameType type, const void *fixed, size_t size, const char *tail, size_t tail_size)
 {
 	FrameHeader header = {type, size + tail_size};
+	bool is_held = holding && (type == FRAME_TOPIC || type == FRAME_SCHEMA);
 	char *next;
 
 	close_records_frame();
-	next = claim_output(sizeof(header) + header.length);
+	next = claim(is_held ? &held_declarations : &output, sizeof(header) + header.length);
 	next = copy_to(next, &header, sizeof(header));
 	next = copy_to(next, fixed, size);
 	copy_to(next, tail, tail_size);
 }
 
 void
-link_open(const char *pipeline_name, const Options *options, const KafkaClient *client)
+link_hold(void)
+{
+	holding = true;
+}
+
+void
+link_release(void)
+{
+	holding = false;
+	if (held_declarations.len > 0)
+	{
+		close_records_frame();
+		copy_to(claim(&output, held_declarations.len), held_declarations.data,
+				held_declarations.len);
+		empty(&held_declarations);
+	}
+	if (held_records.len > 0)
+	{
+		copy_to(claim_for_records(held_records.len), held_records.data, held_records.len);
+		empty(&held_records);
+	}
+}
+
+int
+link_held_bytes(void)
+{
+	return held_records.len;
+}
+
+bool
+link_holds_declaration(void)
+{
+	return held_declarations.len > 0;
+}
+
+void
+link_open(const char *pipeline_name, const Options *options, const KafkaClient *client,
+		  const char *transactional_id)
 {
 	ConfigureFrame configuration = {PROTOCOL_VERSION, options->max_queue_bytes};
 	HASHCTL layout = {.keysize = TOPIC_KEY_SIZE, .entrysize = sizeof(DeclaredTopic)};
@@ -109,7 +175,13 @@ link_open(const char *pipeline_name, const Options *options, const KafkaClient *
 
 	publisher = (PublisherState){.name = pipeline_name, .socket = PGINVALID_SOCKET};
 	link_context = layout.hcxt = CurrentMemoryContext;
-	allocate_output();
+	publisher.transactional = transactional_id != NULL;
+	if (publisher.transactional)
+		strlcpy(configuration.transactional_id, transactional_id, TRANSACTIONAL_ID_SIZE);
+	allocate(&output);
+	allocate(&held_declarations);
+	allocate(&held_records);
+	holding = false;
 	open_frame = NO_FRAME;
 	topics = hash_create("outbox_cdc topics", 64, &layout, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
 	offset_topic = options_offset_topic(options);
@@ -239,7 +311,6 @@ bool
 link_put_record(const Record *record)
 {
 	size_t size = framed_size(record);
-	size_t frame_header_size;
 	RecordPrefix prefix;
 	char *next;
 
@@ -260,12 +331,7 @@ link_put_record(const Record *record)
 	prefix.key_schema = schema_handle(record->key_schema);
 	prefix.value_schema = schema_handle(record->value_schema);
 
-	frame_header_size = open_frame == NO_FRAME ? sizeof(FrameHeader) : 0;
-	next = claim_output(frame_header_size + size);
-	if (open_frame == NO_FRAME)
-		open_frame = (int) (next - output.data);
-
-	next = copy_to(next + frame_header_size, &prefix, sizeof(prefix));
+	next = copy_to(claim_for_records(size), &prefix, sizeof(prefix));
 	next = copy_to(next, record->key.data, record->key.length);
 	next = copy_to(next, record->value.data, record->value.length);
 	for (int i = 0; i < record->header_count; i++)
@@ -297,6 +363,9 @@ link_is_drained(void)
 void
 link_put_barrier(const WalPosition *position)
 {
+	if (publisher.transactional)
+		return;
+
 	/* WAL that yields no records needs no round trip. */
 	if (link_is_drained())
 	{
@@ -330,11 +399,5 @@ link_send(void)
 			return;
 		output.cursor += (int) Max(sent, 0);
 	}
-
-	resetStringInfo(&output);
-	if (output.maxlen > OUTPUT_KEEP_LIMIT)
-	{
-		pfree(output.data);
-		allocate_output();
-	}
+	empty(&output);
 }

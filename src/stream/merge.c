@@ -36,7 +36,8 @@ outbox_is_pending(void)
 	{
 		const SnapshotJob *job = ((Backfill *) lfirst(cell))->job;
 
-		if (job->is_outbox && job->state == JOB_PENDING && job->cursor.mark == NULL)
+		if (job->is_outbox && job->state == JOB_PENDING &&
+			(job->cursor.mark == NULL || snapshot_mark_is_end(job->cursor.mark)))
 			return true;
 	}
 	return false;

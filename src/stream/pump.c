@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <sys/socket.h>
+
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
@@ -15,6 +17,7 @@
 #include "route/event_id.h"
 #include "state/process.h"
 #include "state/table_counters.h"
+#include "stream/batch.h"
 #include "stream/checkpoint.h"
 #include "stream/child.h"
 #include "stream/link.h"
@@ -48,7 +51,8 @@ pump_start(const Pipeline *pipeline, const Options *options)
 {
 	running = pipeline;
 	events = compat_create_wait_event_set(3);
-	link_open(pipeline->name, options, rotation_load_client(options));
+	link_open(pipeline->name, options, rotation_load_client(options),
+			  options_transactional_id(options, pipeline->id));
 	self_report_publisher(publisher.pid);
 	AddWaitEventToSet(events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
 	AddWaitEventToSet(events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
@@ -113,6 +117,13 @@ raise_reported_failure(void)
 		[FAILURE_SCHEMA] = {REASON_SCHEMA_REJECTED,
 							"Relax the subject's compatibility level in the registry and call "
 							"cdc_resume(), or give the table another topic with cdc_add_table()."},
+		[FAILURE_TRANSACTION] =
+			{REASON_TRANSACTION_FAILED,
+			 "A new producer goes on from what was committed. If this persists, check the brokers' "
+			 "transaction.state.log.* settings, the ACLs and kafka.transaction.timeout.ms."},
+		[FAILURE_FENCED] = {REASON_PRODUCER_FENCED,
+							"Another server may be running this pipeline. Stop it there and call "
+							"cdc_resume() here, or if this is the copy, call cdc_drop()."},
 	};
 	uint64 kind =
 		publisher.failure.kind < lengthof(meanings) ? publisher.failure.kind : FAILURE_PROTOCOL;
@@ -210,11 +221,15 @@ report_figures(void)
 {
 	static uint64 records = 0;
 	static uint64 bytes = 0;
+	static uint64 commits = 0;
 	static uint64 broker_reports = 0;
 
 	pg_atomic_write_u64(&self->heartbeat, instant_now());
 	counter_add(&self->events_published, publisher.records_delivered - records);
 	counter_add(&self->bytes_published, publisher.bytes_delivered - bytes);
+	if (publisher.transactional)
+		counter_add(&self->kafka_transactions, publisher.offsets_stored - commits);
+	commits = publisher.offsets_stored;
 	records = publisher.records_delivered;
 	bytes = publisher.bytes_delivered;
 	if (publisher.broker_reports != broker_reports)
@@ -241,10 +256,14 @@ act_on_news(void)
 {
 	process_serve_interrupts();
 	report_figures();
+	if (was_refused())
+		batch_isolate(publisher.failure.event);
 	if (publisher.failure.kind != 0)
 		raise_reported_failure();
 	if (publisher.gone)
 		raise_publisher_loss(wait_result_to_str(child_kill()));
+	if (reported_health == KAFKA_UNREACHABLE || publisher.registry.waiting)
+		batch_note_outage();
 	report_health();
 	report_registry();
 	checkpoint_consider();
@@ -285,8 +304,8 @@ publisher_is_silent(void)
 	return milliseconds_since(publisher.last_heard) >= PUBLISHER_SILENCE_MS;
 }
 
-void
-pump_wait(long timeout_ms)
+static void
+wait_and_serve(long timeout_ms)
 {
 	/* A latch that is set all the time hides the socket, so anything outstanding is looked for. */
 	if (wait_for_events(timeout_ms) || !link_is_drained() || !link_offset_is_stored() ||
@@ -298,21 +317,62 @@ pump_wait(long timeout_ms)
 }
 
 void
+pump_wait(long timeout_ms)
+{
+	if (timeout_ms > 0)
+		checkpoint_before_sleep();
+	wait_and_serve(timeout_ms);
+}
+
+void
 pump_flush(void)
 {
+	batch_mark();
 	link_put_barrier(&stream_position.decoded);
 	for (link_send(); link_unsent_bytes() > 0; link_send())
-		pump_wait(PUMP_IDLE_MS);
+		wait_and_serve(PUMP_IDLE_MS);
 	checkpoint_consider();
 }
 
 void
 pump_put(const Record *record)
 {
-	if (link_put_record(record) && link_unsent_bytes() < FRAME_TARGET_BYTES)
+	/* The failure is raised before any boundary can pass the record. */
+	if (!link_put_record(record))
+		act_on_news();
+	batch_note_record(record->event);
+	if (link_unsent_bytes() < FRAME_TARGET_BYTES)
 		return;
 	pump_flush();
 	pump_serve();
+}
+
+static bool
+is_worth_waiting(Instant deadline)
+{
+	return !publisher.gone && publisher.health != KAFKA_UNREACHABLE &&
+		   milliseconds_until(deadline) > 0;
+}
+
+/* What precedes the last boundary is committed. The publisher aborts the rest as it leaves. */
+static void
+finish_transactions(Instant deadline)
+{
+	for (link_receive();
+		 !checkpoint_settle() && !publisher.registry.waiting && is_worth_waiting(deadline);
+		 link_receive())
+	{
+		link_send();
+		(void) wait_for_events(milliseconds_until(deadline));
+	}
+	(void) shutdown(publisher.socket, SHUT_WR);
+	while (!link_is_drained() && is_worth_waiting(deadline))
+	{
+		(void) WaitLatchOrSocket(NULL, WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+								 publisher.socket, milliseconds_until(deadline), PG_WAIT_EXTENSION);
+		link_receive();
+	}
+	report_figures();
 }
 
 void
@@ -321,7 +381,9 @@ pump_finish(void)
 	Instant half_time = milliseconds_from_now(FINISH_DELIVERY_MS / 2);
 	Instant deadline = milliseconds_from_now(FINISH_DELIVERY_MS);
 
-	while (publisher.socket != PGINVALID_SOCKET)
+	if (publisher.socket != PGINVALID_SOCKET && publisher.transactional)
+		finish_transactions(deadline);
+	while (publisher.socket != PGINVALID_SOCKET && !publisher.transactional)
 	{
 		bool time_is_short = milliseconds_until(half_time) == 0;
 
@@ -334,8 +396,7 @@ pump_finish(void)
 			checkpoint_settle() &&
 			(link_is_drained() || publisher.failure.kind != 0 || publisher.registry.waiting))
 			break;
-		if (publisher.gone || publisher.health == KAFKA_UNREACHABLE ||
-			milliseconds_until(deadline) == 0)
+		if (!is_worth_waiting(deadline))
 			break;
 		link_send();
 		(void) wait_for_events(milliseconds_until(time_is_short ? deadline : half_time));

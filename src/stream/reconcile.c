@@ -106,11 +106,31 @@ examine_offset(Start *start)
 		refuse_foreign_offset(pipeline, difference);
 }
 
+/*
+ * Only a server that may go on fences the last producer. Until then its transaction may be open, so
+ * the offset that was read says no more than whose it is.
+ */
+static void
+take_over(Start *start)
+{
+	if (!publisher.transactional ||
+		(start->slot_loss != REASON_NONE && !may_replace_slot(start->pipeline)))
+		return;
+	publisher.found.search = 0;
+	link_put_frame(FRAME_TAKE_OVER, NULL, 0, NULL, 0);
+	for (pump_flush(); publisher.found.search == 0;)
+		pump_wait(PUMP_IDLE_MS);
+	start->has_offset = false;
+	memset(&start->offset, 0, sizeof(start->offset));
+	examine_offset(start);
+}
+
 static void
 move_offset(Start *start, XLogRecPtr lsn)
 {
 	start->offset.position = (WalPosition){lsn};
 	start->offset.slot_lsn = lsn;
+	start->offset.cursors.length = 0;
 
 	/* An offset that is set back asks for the events after it again. */
 	if (start->offset.last_event.commit_lsn >= lsn)
@@ -310,6 +330,7 @@ reconcile(Pipeline *pipeline, const Options *options)
 			pipeline->offset_topic != NULL && strcmp(pipeline->offset_topic, start.topic) == 0;
 		fetch_offset(&start);
 		examine_offset(&start);
+		take_over(&start);
 		if (!XLogRecPtrIsInvalid(pipeline->set_offset))
 		{
 			move_offset(&start, pipeline->set_offset);

@@ -11,6 +11,7 @@
 
 #include "snapshot/reader_link.h"
 #include "state/process.h"
+#include "stream/batch.h"
 #include "stream/pump.h"
 #include "stream/schedule.h"
 #include "stream/self.h"
@@ -19,6 +20,9 @@
 
 /* Live changes queue behind this much. */
 #define UNACKNOWLEDGED_BYTES ((size_t) 2 * 1024 * 1024)
+
+/* Under exactly_once it is only acknowledged when it is committed, and a pass only at its end. */
+#define UNCOMMITTED_BYTES ((size_t) 32 * 1024 * 1024)
 
 #define SHORTEST_PATIENCE_MS 100
 #define LONGEST_PATIENCE_MS 10000
@@ -174,7 +178,7 @@ take_rows(Backfill *backfill, Bytes message)
 static void
 note_saved(Backfill *backfill)
 {
-	backfill->rescan_since = (WalPosition){InvalidXLogRecPtr};
+	backfill_note_saved(backfill);
 	if (snapshot_job_is_finished(backfill->job))
 		backfill_remove(backfill);
 	ConditionVariableBroadcast(&shared->progress);
@@ -226,8 +230,11 @@ receive(void)
 static bool
 may_read(const Backfill *backfill)
 {
-	return list_length(backfill->held) < HELD_CHUNKS &&
-		   backfill_note_acknowledgements() < UNACKNOWLEDGED_BYTES;
+	if (list_length(backfill->held) >= HELD_CHUNKS)
+		return false;
+	if (!batch_is_used())
+		return backfill_note_acknowledgements() < UNACKNOWLEDGED_BYTES;
+	return backfill->pass != NULL || backfill_note_acknowledgements() < UNCOMMITTED_BYTES;
 }
 
 static void

@@ -25,7 +25,9 @@
 #include "state/slot_state.h"
 #include "state/table_counters.h"
 #include "state/wal.h"
+#include "stream/batch.h"
 #include "stream/checkpoint.h"
+#include "stream/cursor_seal.h"
 #include "stream/decode.h"
 #include "stream/pump.h"
 #include "stream/reconcile.h"
@@ -84,7 +86,7 @@ read_pipeline(void *unused)
 }
 
 static void
-read_capture(void *unused)
+read_capture(void *cursors)
 {
 	capture = capture_for_pipeline(pipeline);
 	capture->repaired_lsn = wal_inserted_end();
@@ -93,6 +95,7 @@ read_capture(void *unused)
 	if (!self_follows_change())
 		snapshot_queue_for_restart(pipeline);
 	snapshot_queue_take_up(pipeline);
+	cursors_restore(pipeline, cursors);
 	schedule_load(pipeline);
 	encode_pin_settings_for_process();
 }
@@ -111,8 +114,10 @@ run(void)
 	slot_create_if_new(pipeline);
 	pump_start(pipeline, options);
 	start = reconcile(pipeline, options);
-	process_run_transaction(read_capture, NULL);
+	process_run_transaction(read_capture, &start.cursors);
 	checkpoint_start(&start, options_offset_topic(options) != NULL);
+	if (options->delivery == DELIVERY_EXACTLY_ONCE)
+		batch_start();
 	decode_for_ever(capture, start.last_event);
 }
 

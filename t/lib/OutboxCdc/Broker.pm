@@ -166,15 +166,17 @@ sub _take_bytes
 }
 
 # Every record so far, in order within each partition. A topic that does not exist has none.
+# Those of aborted and open transactions are left out, unless the isolation is read_uncommitted.
 sub records
 {
-	my ($self, $topic) = @_;
+	my ($self, $topic, $isolation) = @_;
 	return () unless $self->topics->{$topic};
 
 	# Lengths come first, so that any bytes may follow. That of a null is -1.
 	my $output = $self->_kcat(
 		'-C', '-e', '-t', $topic,
 		'-X', 'fetch.wait.max.ms=10', '-X', 'queued.min.messages=10000000',
+		'-X', 'isolation.level=' . ($isolation // 'read_committed'),
 		'-f', '%p %T %K %S %h\n%k%s');
 	my @records;
 

@@ -1,0 +1,33 @@
+/*
+ * batch.h
+ *		Under delivery=exactly_once, decides where a Kafka transaction may end.
+ */
+#ifndef OUTBOX_CDC_BATCH_H
+#define OUTBOX_CDC_BATCH_H
+
+#include "protocol/position.h"
+
+/* Until this, the others do nothing. */
+extern void batch_start(void);
+extern bool batch_is_used(void);
+
+/* Follows each record that is put. */
+extern void batch_note_record(EventPosition event);
+
+/* Marks a boundary, unless a database transaction or a snapshot's rows are partly put. */
+extern void batch_mark(void);
+
+/* These end a Kafka transaction that is running out of time, away from any boundary. */
+extern void batch_between_changes(void);
+extern void batch_before_event(EventPosition event);
+
+/* The time until now does not count toward that. */
+extern void batch_note_outage(void);
+
+/*
+ * Kafka has refused the event, and its transaction is lost. Exits if that may have had the events
+ * of other database transactions, for the next worker to deliver them.
+ */
+extern void batch_isolate(EventPosition refused);
+
+#endif
