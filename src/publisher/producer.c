@@ -11,6 +11,7 @@
 #include "publisher/delivery.h"
 #include "publisher/health.h"
 #include "publisher/producer.h"
+#include "publisher/sockets.h"
 #include "publisher/statistics.h"
 #include "publisher/transaction.h"
 
@@ -136,6 +137,7 @@ producer_start(Span properties)
 	transaction_configure(conf);
 	rd_kafka_conf_set_log_cb(conf, on_log);
 	rd_kafka_conf_set_error_cb(conf, on_error);
+	rd_kafka_conf_set_socket_cb(conf, sockets_open);
 	rd_kafka_conf_set_stats_cb(conf, statistics_on_report);
 	rd_kafka_conf_set_dr_msg_cb(conf, delivery_on_report);
 
