@@ -8,6 +8,9 @@ use OutboxCdc::Process;
 use OutboxCdc::Wait;
 use Test::More;
 
+# AddressSanitizer would report the SIGSEGV that this test sends.
+local $ENV{ASAN_OPTIONS} = join ':', $ENV{ASAN_OPTIONS} // (), 'handle_segv=0';
+
 my $node = OutboxCdc::Cluster->start_new('main');
 my $load = OutboxCdc::Load->new($node);
 my $pipeline = $load->pipeline;

@@ -1,9 +1,9 @@
 # Builds the extension and installs it into a private copy of PostgreSQL.
 
-# build_and_stage COMPILER_FLAGS: sets STAGED_BINDIR, and puts it first on PATH.
+# build_and_stage COMPILER_FLAGS [VARIANT]: sets STAGED_BINDIR, and puts it first on PATH.
 build_and_stage() {
 	local root build_dir stage make_arguments
-	root=$WORK_DIR/pg$(postgres_major)
+	root=$WORK_DIR/pg$(postgres_major)${2:+-$2}
 	build_dir=$root/build
 	stage=$root/install
 	# conda-forge's PGXS does not work out VPATH by itself.
