@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from benchmark.sides.debezium import Debezium
 from benchmark.sides.outbox_cdc import OutboxCdc
 from benchmark.workloads import WORKLOADS
+from servers.arguments import add_pipeline_options, positive_integer
 
 SIDES = [OutboxCdc.name, Debezium.name]
 
@@ -18,19 +19,6 @@ class Arguments:
     seconds: int
     rounds: int
     options: dict[str, str]
-
-
-def positive_integer(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
-
-
-def name_and_value(text: str) -> tuple[str, str]:
-    name, separator, value = text.partition("=")
-    if not name or not separator:
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text}")
-    return name, value
 
 
 def parse_arguments() -> Arguments:
@@ -61,14 +49,7 @@ def parse_arguments() -> Arguments:
         default=3,
         help="measured rounds per side or variant, after the warm-up (default %(default)s)",
     )
-    add(
-        "--option",
-        action="append",
-        type=name_and_value,
-        default=[],
-        metavar="NAME=VALUE",
-        help="a pipeline option for outbox_cdc; repeatable",
-    )
+    add_pipeline_options(parser)
     parsed = parser.parse_args()
 
     workloads = [name for name in WORKLOADS if name in (parsed.workload or WORKLOADS)]

@@ -1,1 +1,1 @@
-"""PostgreSQL, Kafka and Debezium, as the benchmark and the differential test drive them."""
+"""PostgreSQL, Kafka and Debezium, as the benchmark and the test suites drive them."""

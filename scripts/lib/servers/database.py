@@ -17,8 +17,11 @@ class Database:
     def execute(self, statement: str, *parameters: object) -> None:
         self._connection.execute(statement, parameters or None)
 
+    def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self._connection.execute(query, parameters or None).fetchall()
+
     def column(self, query: str, *parameters: object) -> list[Any]:
-        return [row[0] for row in self._connection.execute(query, parameters or None)]
+        return [row[0] for row in self.rows(query, *parameters)]
 
     def value(self, query: str, *parameters: object) -> Any:
         """The first column of the first row, or None without a row."""

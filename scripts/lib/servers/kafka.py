@@ -1,4 +1,4 @@
-"""A single-node Kafka on loopback, run by scripts/kafka."""
+"""A Kafka node on loopback, run by scripts/kafka."""
 
 import logging
 import os
@@ -18,11 +18,20 @@ def kafka_class_path() -> str:
 
 
 class Kafka:
-    def __init__(self, directory: Path, properties: Sequence[str], jvm_flags: str = "") -> None:
+    def __init__(
+        self,
+        directory: Path,
+        properties: Sequence[str],
+        jvm_flags: str = "",
+        port: int | None = None,
+    ) -> None:
         """Without jvm_flags it has the script's, which favour a quick start."""
         self._directory = directory
         self._properties = properties
-        self._jvm_flags = jvm_flags
+        self._environment = {
+            "OUTBOX_CDC_KAFKA_JVM_FLAGS": jvm_flags,
+            "OUTBOX_CDC_KAFKA_PORT": str(port or ""),
+        }
 
     @property
     def address(self) -> str:
@@ -31,7 +40,7 @@ class Kafka:
     def start(self) -> None:
         subprocess.run(
             [KAFKA_SCRIPT, "start", self._directory, *self._properties],
-            env={**os.environ, "OUTBOX_CDC_KAFKA_JVM_FLAGS": self._jvm_flags},
+            env={**os.environ, **self._environment},
             check=True,
         )
 

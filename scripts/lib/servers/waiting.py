@@ -9,9 +9,11 @@ POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 180
 
 
-def wait_until(what: str, condition: Callable[[], object]) -> None:
+def wait_until(
+    what: str, condition: Callable[[], object], poll_seconds: float = POLL_SECONDS
+) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         if time.monotonic() > deadline:
             raise ServerError(f"waited {PATIENCE_SECONDS} s for {what}")
-        time.sleep(POLL_SECONDS)
+        time.sleep(poll_seconds)
