@@ -37,7 +37,11 @@ CREATE TABLE outbox_cdc.progress (
     failure_message  text,
     failure_hint     text,
     failure_event    text,
-    failure_row_xid  xid
+    failure_row_xid  xid,
+    failure_table    regclass,
+    failure_topic    text,
+    failure_size     bigint,
+    failure_limit    bigint
 );
 
 CREATE TABLE outbox_cdc.history (
@@ -68,7 +72,7 @@ CREATE TABLE outbox_cdc.table_options (
 CREATE TABLE outbox_cdc.skipped_event (
     pipeline   uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
     epoch      integer,
-    commit_lsn pg_lsn,
+    commit_lsn pg_lsn, -- 0/0 for the row of a snapshot
     ordinal    bigint,
     row_xid    xid, -- that wrote its outbox row, which clean-up leaves
     PRIMARY KEY (pipeline, epoch, commit_lsn, ordinal)
@@ -246,6 +250,7 @@ CREATE FUNCTION @extschema@.cdc_status()
         wal_headroom_bytes bigint, wal_limited_by text, time_to_limit interval,
         refusing_writes boolean, spill_bytes bigint, catalog_xmin_age bigint,
         blocked_by_pid integer, blocked_by text, blocked_event text,
+        blocked_table regclass, blocked_topic text, blocked_size bigint, blocked_limit bigint,
         events_published bigint, bytes_published bigint, rejected_messages bigint, last_error text,
         worker_pid integer, publisher_pid integer, options jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;

@@ -2,22 +2,20 @@
 use strict;
 use warnings;
 
-use OutboxCdc::Broker;
 use OutboxCdc::Cluster;
+use OutboxCdc::Poison;
 use OutboxCdc::Record;
 use Test::More;
 
 my $SECRET = 'confidential';
 my $LAST_VERSION = 50;
 
-my $kafka = OutboxCdc::Broker->shared;
 my $node = OutboxCdc::Cluster->start_new('main');
 
 sub set_topic_limit
 {
 	my ($topic, $bytes) = @_;
-	return $kafka->run_tool('ConfigCommand',
-		[ '--alter', '--topic', $topic, '--add-config', "max.message.bytes=$bytes" ]);
+	return configure_topic($topic, "max.message.bytes=$bytes");
 }
 
 # Version 2 of the one row is too large, and does not compress. The pause puts all versions in
@@ -26,16 +24,11 @@ sub write_versions
 {
 	my ($pipeline, $table, $bytes) = @_;
 
-	$pipeline->call('pause');
-	$node->sql(
-		join ';',
+	return write_backlog(
+		$pipeline,
 		"UPDATE $table SET version = 1",
-		"UPDATE $table SET version = 2, body = (
-		   SELECT '$SECRET' || string_agg(md5(n::text), '')
-		   FROM generate_series(1, $bytes / 32) n)",
+		"UPDATE $table SET version = 2, body = " . noise($bytes),
 		map { "UPDATE $table SET version = $_, body = '$SECRET'" } 3 .. $LAST_VERSION);
-	$pipeline->call('resume');
-	return;
 }
 
 my @cases = (

@@ -67,23 +67,14 @@ subtest 'a condition cannot write, or do what only a superuser may' => sub {
 	is($pipeline->call('snapshot_cancel'), 3, 'and are cancelled');
 };
 
-subtest 'a row that is too large for Kafka' => sub {
-	$node->sql(
-		q{CREATE TABLE large (id int PRIMARY KEY, body text);
-		  INSERT INTO large VALUES (1, ''), (2, repeat('confidential', 200000)), (3, '')});
-	$pipeline->call('add_table', 'large');
-	fails_alone('large', qr/large.*bytes/);
-	$node->sql(q{UPDATE large SET body = '' WHERE id = 2});
-	$pipeline->call('resume');
-	like("@{ ids_read($pipeline->delivered('large')) }", qr/1 2 3\z/, 'cdc_resume() retries it');
-};
-
-subtest 'an outbox row that has no route' => sub {
+subtest 'an outbox row that has no route, and a snapshot that is paused for it' => sub {
 	$pipeline->create_outbox_table('outbox');
 	$node->sql(insert_sql('outbox', 'a'));
 	$node->sql(q{INSERT INTO outbox VALUES (0, NULL, 'confidential', '', 'confidential')});
 	$pipeline->call('add_outbox', 'outbox', { 'outbox.retention' => '0' });
-	fails_alone('outbox', qr/outbox.*aggregatetype/);
+	$pipeline->reaches_status({ state => 'failed', detail => qr/outbox.*aggregatetype/ },
+		'the pipeline stops');
+	$pipeline->call('snapshot_pause');
 
 	$node->sql(insert_sql('outbox', 'new'));
 	comes_to_hold($node, 'outbox', [qw(a confidential)], 'clean-up leaves the rows that are owed');
@@ -91,7 +82,7 @@ subtest 'an outbox row that has no route' => sub {
 
 subtest 'dropping the table' => sub {
 	$node->sql('DROP TABLE outbox');
-	is($pipeline->catch_up->status->{health}, 'ok', 'ends the failure');
+	is($pipeline->catch_up->status->{health}, 'ok', 'ends its snapshot');
 };
 
 done_testing();

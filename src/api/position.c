@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
 
 #include "api/arguments.h"
@@ -132,6 +133,15 @@ cdc_resolve(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* A partition's options are those of its root, so it stands for every table. */
+static Oid
+skipped_table(const Failure *failure)
+{
+	Oid table = atooid(failure->table);
+
+	return get_rel_relispartition(table) ? InvalidOid : table;
+}
+
 Datum
 cdc_skip(PG_FUNCTION_ARGS)
 {
@@ -147,14 +157,15 @@ cdc_skip(PG_FUNCTION_ARGS)
 
 	event = event_id_position(id);
 	catalog_run("INSERT INTO outbox_cdc.skipped_event"
-				" VALUES ($1::uuid, $2::integer, $3::pg_lsn, $4::bigint, $5::xid)"
+				" VALUES ($1::uuid, $2::integer, coalesce($3, '0/0')::pg_lsn, $4::bigint,"
+				"         $5::xid)"
 				" ON CONFLICT DO NOTHING",
 				pipeline->id, psprintf("%u", pipeline->epoch), lsn_to_text(event.commit_lsn),
 				psprintf(UINT64_FORMAT, (uint64) event.ordinal), failure->row_xid);
 
-	/* Kafka's refusal does not say which row it was, so clean-up must leave them all. */
-	if (failure->row_xid == NULL)
-		progress_note_break_in_capture(pipeline, InvalidOid);
+	/* Unless it is known which row it was, clean-up must leave all of the table's. */
+	if (failure->row_xid == NULL && failure->table != NULL)
+		progress_note_break_in_capture(pipeline, skipped_table(failure));
 	history_add(pipeline, HISTORY_SKIP, event.commit_lsn, event.commit_lsn,
 				psprintf("event %s: %s", id, failure->message));
 	PG_RETURN_VOID();

@@ -68,6 +68,20 @@ set_slot_columns(ResultRows *result, const SlotReport *report)
 	}
 }
 
+static void
+set_failure_columns(ResultRows *result, const Failure *failure)
+{
+	result_set_text(result, "last_error", failure->message);
+	result_set_text(result, "blocked_event", failure->event_id);
+	result_set_text(result, "blocked_topic", failure->topic);
+	if (failure->table != NULL)
+		result_set(result, "blocked_table", ObjectIdGetDatum(atooid(failure->table)));
+	if (failure->size != NULL)
+		set_amount(result, "blocked_size", pg_strtoint64(failure->size));
+	if (failure->limit != NULL)
+		set_amount(result, "blocked_limit", pg_strtoint64(failure->limit));
+}
+
 /* A mask's salt is part of its option's name. */
 static Jsonb *
 without_salts(Jsonb *settings)
@@ -114,10 +128,7 @@ add_pipeline_row(ResultRows *result, const Report *report)
 	set_amount(result, "bytes_published", report->bytes_published);
 	set_amount(result, "rejected_messages", report->rejected_messages);
 	if (pipeline->failure != NULL)
-	{
-		result_set_text(result, "blocked_event", pipeline->failure->event_id);
-		result_set_text(result, "last_error", pipeline->failure->message);
-	}
+		set_failure_columns(result, pipeline->failure);
 	else if (report->live.last_error[0] != '\0')
 		result_set_text(result, "last_error", report->live.last_error);
 	result_set_pid(result, "worker_pid", report->live.worker_pid);

@@ -10,12 +10,15 @@
 #include "config/catalog.h"
 #include "config/name_list.h"
 
+/* Every change is compared with each, so those that the slot has passed are left out. */
 static List *
 read_skipped_events(const Pipeline *pipeline)
 {
-	List *rows = catalog_run("SELECT commit_lsn, ordinal FROM outbox_cdc.skipped_event"
-							 " WHERE pipeline = $1::uuid AND epoch = $2::integer",
-							 pipeline->id, psprintf("%u", pipeline->epoch));
+	List *rows = catalog_run(
+		"SELECT commit_lsn, ordinal FROM outbox_cdc.skipped_event"
+		" WHERE pipeline = $1::uuid AND epoch = $2::integer"
+		"   AND (commit_lsn = '0/0' OR commit_lsn >= coalesce($3, '0/0')::pg_lsn)",
+		pipeline->id, psprintf("%u", pipeline->epoch), lsn_to_text(pipeline->known_lsn));
 	List *events = NIL;
 	ListCell *cell;
 

@@ -18,7 +18,8 @@
 	"       p.owns_publication, p.options, p.wal_warn_size, p.wal_limit_size, p.wal_limit_action," \
 	"       s.start_lsn, s.known_lsn, s.epoch, s.offset_topic, s.set_offset, s.resolution,"        \
 	"       s.failed_revision = p.revision, s.failure_reason, s.failure_message,"                  \
-	"       s.failure_hint, s.failure_event, s.failure_row_xid"                                    \
+	"       s.failure_hint, s.failure_event, s.failure_row_xid, s.failure_table::oid,"             \
+	"       s.failure_topic, s.failure_size, s.failure_limit"                                      \
 	"  FROM outbox_cdc.pipeline p JOIN outbox_cdc.progress s ON s.pipeline = p.id"
 
 const char *const resolution_names[] = {
@@ -85,7 +86,11 @@ pipeline_from_row(char **column)
 		pipeline->failure->message = *column++;
 		pipeline->failure->hint = *column++;
 		pipeline->failure->event_id = *column++;
-		pipeline->failure->row_xid = *column;
+		pipeline->failure->row_xid = *column++;
+		pipeline->failure->table = *column++;
+		pipeline->failure->topic = *column++;
+		pipeline->failure->size = *column++;
+		pipeline->failure->limit = *column;
 	}
 	return pipeline;
 }

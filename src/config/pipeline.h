@@ -41,6 +41,12 @@ typedef struct Failure
 
 	/* That wrote the event's outbox row: "0" if it has none, NULL if that is not known. */
 	const char *row_xid;
+
+	/* More about the event, each NULL if it is not known. The table is an OID, the sizes bytes. */
+	const char *table;
+	const char *topic;
+	const char *size;
+	const char *limit;
 } Failure;
 
 typedef struct Pipeline

@@ -75,11 +75,13 @@ progress_store_failure(const Pipeline *pipeline, const Failure *failure, XLogRec
 			"UPDATE outbox_cdc.progress"
 			"   SET failed_revision = $2::bigint, failure_reason = $3, failure_message = $4,"
 			"       failure_hint = $5, failure_event = $6, known_lsn = $7::pg_lsn,"
-			"       failure_row_xid = $8::xid, resolution = NULL"
+			"       failure_row_xid = $8::xid, failure_table = $9::oid, failure_topic = $10,"
+			"       failure_size = $11::bigint, failure_limit = $12::bigint, resolution = NULL"
 			" WHERE pipeline = $1::uuid AND request_revision <= $2::bigint"
 			" RETURNING 1",
 			pipeline->id, revision_of(pipeline), failure->reason, failure->message, failure->hint,
-			failure->event_id, lsn_to_text(pipeline->known_lsn), failure->row_xid) == NIL)
+			failure->event_id, lsn_to_text(pipeline->known_lsn), failure->row_xid, failure->table,
+			failure->topic, failure->size, failure->limit) == NIL)
 		return false;
 	history_add(pipeline, HISTORY_FAILURE, from, to,
 				psprintf("%s: %s", failure->reason, failure->message));

@@ -85,6 +85,19 @@ signal_attached_worker(const Pipeline *pipeline, int signal_number)
 	return attached;
 }
 
+static bool
+restart_is_planned(const Pipeline *pipeline)
+{
+	const SharedPipeline *entry;
+	bool planned;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	entry = shared_find_pipeline(MyDatabaseId, pipeline->id);
+	planned = entry != NULL && entry->restart_is_planned;
+	LWLockRelease(shared->lock);
+	return planned;
+}
+
 static long
 stop_worker(const Pipeline *pipeline, Supervised *item)
 {
@@ -150,7 +163,11 @@ supervisor_tend(const Pipeline *pipeline)
 	if (item->revision != pipeline->revision)
 		item->backoff = (Backoff){0};
 	else if (had_worker)
+	{
+		if (restart_is_planned(pipeline))
+			item->backoff = (Backoff){0};
 		backoff_note_end(&item->backoff);
+	}
 	item->revision = pipeline->revision;
 	return pipeline_should_run(pipeline) ? start_worker(pipeline, item) : NOTHING_DUE;
 }

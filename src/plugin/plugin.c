@@ -47,6 +47,7 @@ typedef struct Plugin
 	bool has_ddl;
 	bool touched_outbox;
 	int guc_level;
+	Oid published_table;		  /* while one of its changes is being routed */
 	TransactionId outbox_row_xid; /* while such a row is being published */
 } Plugin;
 
@@ -64,13 +65,14 @@ plugin_host(const Capture *capture, RecordSink *sink, ChangeWatcher watcher)
 	hosted_sink = sink;
 }
 
-const char *
-plugin_interrupted_event(const LogicalDecodingContext *decoding, TransactionId *row_xid)
+bool
+plugin_interrupted_event(const LogicalDecodingContext *decoding, Interruption *interruption)
 {
 	const Plugin *plugin = decoding->output_plugin_private;
 
-	*row_xid = plugin->outbox_row_xid;
-	return router_interrupted_event(plugin->router);
+	interruption->table = plugin->published_table;
+	interruption->row_xid = plugin->outbox_row_xid;
+	return router_interrupted_event(plugin->router, &interruption->event);
 }
 
 static void
@@ -213,8 +215,18 @@ count_change(Plugin *plugin)
 }
 
 static void
+refuse_outbox_update(const CachedRelation *entry)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errreason(REASON_EVENT_BLOCKED),
+			errmsg("a row of outbox table %s was updated", qualified_table_name(entry->relid)),
+			errhint("To pass over all updates, set table.op.invalid.behavior to warn."));
+}
+
+static void
 route(Plugin *plugin, CachedRelation *entry, Change change)
 {
+	if (entry->outbox != NULL && change.operation != OPERATION_INSERT)
+		refuse_outbox_update(entry);
 	if (entry->row_filter != NULL && (!row_filter_apply(entry->row_filter, &change)))
 		return;
 	if (entry->outbox == NULL)
@@ -224,14 +236,6 @@ route(Plugin *plugin, CachedRelation *entry, Change change)
 		relation_mask_outbox_row(entry, change.new_row);
 		router_route_outbox(plugin->router, entry->outbox, change.new_row);
 	}
-}
-
-static void
-refuse_outbox_update(const CachedRelation *entry)
-{
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errreason(REASON_EVENT_BLOCKED),
-			errmsg("a row of outbox table %s was updated", qualified_table_name(entry->relid)),
-			errhint("To pass over all updates, set table.op.invalid.behavior to warn."));
 }
 
 static void
@@ -248,9 +252,9 @@ publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRe
 		hosted_watcher(relation, change);
 	if (router_begin_change(plugin->router, plugin->changes))
 	{
-		if (entry->outbox != NULL && change->operation != OPERATION_INSERT)
-			refuse_outbox_update(entry);
+		plugin->published_table = entry->published_as;
 		route(plugin, entry, *change);
+		plugin->published_table = InvalidOid;
 		router_end_change(plugin->router);
 	}
 	if (hosted_watcher != NULL)

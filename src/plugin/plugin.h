@@ -8,7 +8,7 @@
 #include "replication/logical.h"
 
 #include "config/capture.h"
-#include "route/router.h"
+#include "plugin/unencodable.h"
 
 /* Called before the records of a change, and may wait; then after them, with a NULL change. */
 typedef void (*ChangeWatcher)(Relation table, const Change *change);
@@ -19,11 +19,8 @@ typedef void (*ChangeWatcher)(Relation table, const Change *change);
  */
 extern void plugin_host(const Capture *capture, RecordSink *sink, ChangeWatcher watcher);
 
-/*
- * After an error: the id of the event that was being encoded, or NULL if none was. Also gives the
- * xmin of its row, if that is an outbox table's, or else an invalid xid.
- */
-extern const char *plugin_interrupted_event(const LogicalDecodingContext *decoding,
-											TransactionId *row_xid);
+/* After an error: whether an event was being encoded. */
+extern bool plugin_interrupted_event(const LogicalDecodingContext *decoding,
+									 Interruption *interruption);
 
 #endif

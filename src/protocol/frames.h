@@ -14,6 +14,7 @@
 
 #include "protocol/broker_figures.h"
 #include "protocol/position.h"
+#include "protocol/refusal.h"
 
 /* A running server keeps its old library after an upgrade, but spawns the new publisher. */
 #define PROTOCOL_VERSION 1
@@ -60,6 +61,7 @@ typedef enum FrameType
 	FRAME_OFFSET_STORED,
 	FRAME_BROKERS,
 	FRAME_FINDING,
+	FRAME_REFUSAL,
 	FRAME_REGISTRY_WAIT,
 } FrameType;
 
@@ -93,8 +95,7 @@ typedef struct TopicFrame
 {
 	int32_t partitions; /* 0 for the broker's default */
 	int32_t replicas;
-	uint64_t holds_offsets;	   /* and so must be compacted */
-	EventPosition first_event; /* is to blame for a name that Kafka will never take */
+	uint64_t holds_offsets; /* and so must be compacted */
 } TopicFrame;
 
 /*
@@ -121,7 +122,8 @@ typedef struct RecordPrefix
 	int32_t value_length; /* or FRAME_NULL */
 	uint32_t key_schema;  /* or NO_SCHEMA */
 	uint32_t value_schema;
-	uint64_t header_count;
+	uint32_t header_count;
+	uint32_t table; /* only for a Refusal to name */
 } RecordPrefix;
 
 /* Followed by the name and the value. */
@@ -180,9 +182,8 @@ typedef enum FailureKind
 {
 	FAILURE_PROTOCOL = 1,
 	FAILURE_CONFIGURATION,
-	FAILURE_KAFKA,	   /* a new publisher may do better */
-	FAILURE_TOO_LARGE, /* this and the next name an event that Kafka will never take */
-	FAILURE_REJECTED,
+	FAILURE_KAFKA,	 /* a new publisher may do better */
+	FAILURE_REFUSED, /* follows FRAME_REFUSAL, which is a Refusal */
 	FAILURE_OFFSET_TOPIC,
 	FAILURE_TLS_FILES,
 	FAILURE_SCHEMA,
@@ -194,7 +195,6 @@ typedef enum FailureKind
 typedef struct FailureFrame
 {
 	uint64_t kind;
-	EventPosition event;
 } FailureFrame;
 
 /* FRAME_LOG is only a tail: a line for the server log. */

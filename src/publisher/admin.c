@@ -3,6 +3,7 @@
  *		Single attempts at the requests that manage topics.
  */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "publisher/admin.h"
@@ -10,6 +11,7 @@
 
 #define REPLY_POLL_MS 20
 #define ADMIN_TIMEOUT_MS 10000
+#define LAST_QUESTION_MS 3000
 #define BROKERS_CHOICE (-1)
 
 /* Kafka compacts only closed segments, and its default size would take years to fill. */
@@ -22,13 +24,17 @@ answer_with(Outcome outcome, const char *text, Answer *answer)
 	return outcome;
 }
 
+static bool
+bars_topic(rd_kafka_resp_err_t error)
+{
+	return error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+		   error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
+}
+
 static Outcome
 judge_error(rd_kafka_resp_err_t error, const char *detail, Answer *answer)
 {
-	bool refused = error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-				   error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
-
-	return answer_with(refused ? OUTCOME_REFUSED : OUTCOME_UNKNOWN,
+	return answer_with(bars_topic(error) ? OUTCOME_BARRED : OUTCOME_UNKNOWN,
 					   detail ? detail : rd_kafka_err2str(error), answer);
 }
 
@@ -52,6 +58,7 @@ admin_look_up(rd_kafka_topic_t *topic, Answer *answer)
 		return judge_error(error, NULL, answer);
 	(void) snprintf(answer->text, sizeof(answer->text), "exists, with %d partition%s", partitions,
 					partitions == 1 ? "" : "s");
+	answer->partitions = partitions;
 	return OUTCOME_YES;
 }
 
@@ -95,8 +102,7 @@ judge_creation(rd_kafka_event_t *event, Answer *answer)
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR || error == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
 		return OUTCOME_YES;
 	detail = rd_kafka_topic_result_error_string(results[0]);
-	return answer_with(error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION ? OUTCOME_BAD_NAME
-																  : OUTCOME_REFUSED,
+	return answer_with(bars_topic(error) ? OUTCOME_BARRED : OUTCOME_REFUSED,
 					   detail ? detail : rd_kafka_err2str(error), answer);
 }
 
@@ -130,7 +136,7 @@ admin_create(const char *name, const TopicFrame *shape, bool validate_only, Answ
 }
 
 static Outcome
-find_cleanup_policy(rd_kafka_event_t *event, Answer *answer)
+find_setting(rd_kafka_event_t *event, const char *setting, Answer *answer)
 {
 	const rd_kafka_ConfigResource_t **resources = NULL;
 	const rd_kafka_ConfigEntry_t **entries;
@@ -148,26 +154,45 @@ find_cleanup_policy(rd_kafka_event_t *event, Answer *answer)
 
 	entries = rd_kafka_ConfigResource_configs(resources[0], &count);
 	for (size_t i = 0; i < count; i++)
-		if (strcmp(rd_kafka_ConfigEntry_name(entries[i]), "cleanup.policy") == 0 &&
+		if (strcmp(rd_kafka_ConfigEntry_name(entries[i]), setting) == 0 &&
 			rd_kafka_ConfigEntry_value(entries[i]) != NULL)
 			return answer_with(OUTCOME_YES, rd_kafka_ConfigEntry_value(entries[i]), answer);
-	return answer_with(OUTCOME_REFUSED, "the broker does not report a cleanup.policy", answer);
+	return answer_with(OUTCOME_REFUSED, "the broker does not report the setting", answer);
+}
+
+/* Returns the queue on which the reply will come. */
+static rd_kafka_queue_t *
+ask_for_settings(const char *name, const rd_kafka_AdminOptions_t *options)
+{
+	rd_kafka_ConfigResource_t *resource =
+		rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name);
+	rd_kafka_queue_t *replies = rd_kafka_queue_new(producer);
+
+	rd_kafka_DescribeConfigs(producer, &resource, 1, options, replies);
+	rd_kafka_ConfigResource_destroy(resource);
+	return replies;
 }
 
 Outcome
 admin_read_cleanup_policy(const char *name, Answer *answer)
 {
-	rd_kafka_ConfigResource_t *resource =
-		rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name);
 	rd_kafka_AdminOptions_t *options = make_options(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
-	rd_kafka_queue_t *replies = rd_kafka_queue_new(producer);
-	rd_kafka_event_t *event;
-	Outcome outcome;
+	rd_kafka_event_t *event = await_reply(options, ask_for_settings(name, options));
+	Outcome outcome = find_setting(event, "cleanup.policy", answer);
 
-	rd_kafka_DescribeConfigs(producer, &resource, 1, options, replies);
-	event = await_reply(options, replies);
-	outcome = find_cleanup_policy(event, answer);
 	rd_kafka_event_destroy(event);
-	rd_kafka_ConfigResource_destroy(resource);
 	return outcome;
+}
+
+uint64_t
+admin_read_size_limit(const char *name)
+{
+	rd_kafka_queue_t *replies = ask_for_settings(name, NULL);
+	rd_kafka_event_t *event = rd_kafka_queue_poll(replies, LAST_QUESTION_MS);
+	Answer answer;
+	bool known = event != NULL && find_setting(event, "max.message.bytes", &answer) == OUTCOME_YES;
+
+	rd_kafka_event_destroy(event);
+	rd_kafka_queue_destroy(replies);
+	return known ? strtoull(answer.text, NULL, 10) : 0;
 }

@@ -12,15 +12,16 @@
 typedef enum Outcome
 {
 	OUTCOME_YES,
-	OUTCOME_NO,		  /* only from admin_look_up(): the topic does not exist */
-	OUTCOME_REFUSED,  /* the broker's words are in the answer */
-	OUTCOME_BAD_NAME, /* the same, and no ACL or option will help */
-	OUTCOME_UNKNOWN,  /* worth asking again */
+	OUTCOME_NO,		 /* only from admin_look_up(): the topic does not exist */
+	OUTCOME_REFUSED, /* the broker's words are in the answer */
+	OUTCOME_BARRED,	 /* the same, and it is this topic that the broker objects to */
+	OUTCOME_UNKNOWN, /* worth asking again */
 } Outcome;
 
 typedef struct Answer
 {
 	char text[MESSAGE_SIZE / 2];
+	int partitions; /* from admin_look_up() */
 } Answer;
 
 /* On success the answer describes the topic's partitions. */
@@ -32,5 +33,9 @@ extern Outcome admin_create(const char *name, const TopicFrame *shape, bool vali
 
 /* On success the answer is the policy. */
 extern Outcome admin_read_cleanup_policy(const char *name, Answer *answer);
+
+/* The topic's max.message.bytes, or 0. Serves nothing meanwhile, so the producer may have failed.
+ */
+extern uint64_t admin_read_size_limit(const char *name);
 
 #endif

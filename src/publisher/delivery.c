@@ -7,12 +7,13 @@
  * straight from the frames. A record that fails keeps its frame in the queue for good; it is never
  * produced again here, since later records may have overtaken it.
  */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "publisher/blame.h"
 #include "publisher/delivery.h"
 #include "publisher/health.h"
+#include "publisher/opening.h"
 #include "publisher/producer.h"
 #include "publisher/registry.h"
 #include "publisher/topics.h"
@@ -22,14 +23,6 @@
 
 _Static_assert(PARTITION_BY_KEY == RD_KAFKA_PARTITION_UA, "partitions are passed on as they are");
 
-typedef struct Refusal
-{
-	rd_kafka_resp_err_t error;
-	RecordPrefix record;
-	const char *topic;
-	size_t size;
-} Refusal;
-
 static Frame *oldest = NULL;
 static Frame *newest = NULL;
 static size_t queued_bytes = 0;
@@ -38,7 +31,6 @@ static uint64_t records_in_flight = 0;
 static bool made_progress = false;
 static bool halted = false;
 static DeliveredFrame unreported;
-static Refusal refusal;
 
 size_t
 delivery_queued_bytes(void)
@@ -64,44 +56,10 @@ delivery_is_complete(void)
 	return oldest == NULL && records_in_flight == 0 && !halted;
 }
 
-static void
-report_refusal(const Refusal *refused, const char *cause)
-{
-	FailureFrame failure = {FAILURE_KAFKA, refused->record.event};
-	char message[MESSAGE_SIZE];
-
-	if (refused->error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
-		refused->error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE)
-		failure.kind = FAILURE_TOO_LARGE;
-	else if (refused->error == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
-			 refused->error == RD_KAFKA_RESP_ERR_POLICY_VIOLATION ||
-			 refused->error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP ||
-			 (refused->error == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION &&
-			  refused->record.partition != PARTITION_BY_KEY))
-		failure.kind = FAILURE_REJECTED;
-
-	(void) snprintf(message, sizeof(message),
-					"a record of %zu bytes for topic \"%s\" was refused: %s", refused->size,
-					refused->topic, cause);
-	channel_send(FRAME_FAILURE, &failure, sizeof(failure), message);
-}
-
-void
-delivery_exit_if_refused(void)
-{
-	if (refusal.error == RD_KAFKA_RESP_ERR_NO_ERROR)
-		return;
-	transaction_give_up();
-	report_refusal(&refusal, refusal.error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
-								 ? "it, or the batch that it was in, is too large for the topic"
-								 : rd_kafka_err2str(refusal.error));
-	exit_now();
-}
-
 static rd_kafka_resp_err_t
 try_produce(Frame *frame, const FramedRecord *record)
 {
-	uint32_t header_count = (uint32_t) record->prefix.header_count;
+	uint32_t header_count = record->prefix.header_count;
 	rd_kafka_headers_t *headers = header_count > 0 ? rd_kafka_headers_new(header_count) : NULL;
 	rd_kafka_resp_err_t error;
 
@@ -134,6 +92,12 @@ produce(Frame *frame, const FramedRecord *record)
 {
 	rd_kafka_resp_err_t error;
 
+	if (topic_objection(record->prefix.topic) != NULL)
+		return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
+
+	/* In a transaction, what overtakes a refused record is aborted with it. */
+	if (!transactions_are_used())
+		opening_await_turn(record, &records_in_flight);
 	while ((error = try_produce(frame, record)) == RD_KAFKA_RESP_ERR__QUEUE_FULL)
 		producer_serve(RETRY_INTERVAL_MS, false);
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
@@ -152,31 +116,9 @@ delivery_halt(void)
 {
 	halted = true;
 	transaction_give_up();
-	delivery_exit_if_refused();
+	blame_exit_if_refused();
 	while (oldest != NULL && !transactions_are_used())
 		producer_serve(RETRY_INTERVAL_MS, false);
-}
-
-/* All before the record is delivered first, and an offset that says so can still be stored. */
-static void
-halt_at(const FramedRecord *record, rd_kafka_resp_err_t error)
-{
-	Refusal refused = {error, record->prefix,
-					   rd_kafka_topic_name(topic_by_handle(record->prefix.topic)),
-					   record->key.length + record->value.length};
-	char limit[32] = "";
-	size_t limit_size = sizeof(limit);
-	char too_large[MESSAGE_SIZE / 4];
-
-	if (error == RD_KAFKA_RESP_ERR__STATE)
-		transaction_fail("not all of its records were delivered");
-	(void) rd_kafka_conf_get(rd_kafka_conf(producer), "message.max.bytes", limit, &limit_size);
-	(void) snprintf(too_large, sizeof(too_large), "it is too large for kafka.message.max.bytes, %s",
-					limit);
-	delivery_halt();
-	report_refusal(&refused, error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
-								 ? too_large
-								 : rd_kafka_err2str(error));
 }
 
 void
@@ -210,8 +152,15 @@ delivery_submit(Frame *frame)
 		error = produce(frame, &record);
 	}
 	frame->unacknowledged--;
+	if (error == RD_KAFKA_RESP_ERR__STATE)
+		transaction_fail("not all of its records were delivered");
+
+	/* All before the record is delivered first, and an offset that says so can still be stored. */
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
-		halt_at(&record, error);
+	{
+		delivery_halt();
+		blame_unsent(&record, error);
+	}
 }
 
 void
@@ -234,34 +183,6 @@ delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *valu
 	note_produced();
 }
 
-/* A report carries only the frame, so that the many which succeed cost nothing more. */
-static RecordPrefix
-find_record(const Frame *frame, const rd_kafka_message_t *report)
-{
-	Span rest = {frame->payload, frame->header.length};
-	FramedRecord record;
-
-	while (rest.length > 0 && record_read(&rest, &record))
-		if (record.value.data == report->payload &&
-			topic_by_handle(record.prefix.topic) == report->rkt &&
-			record.key.length == report->key_len &&
-			(report->key_len == 0 || memcmp(record.key.data, report->key, report->key_len) == 0))
-			return record.prefix;
-	return (RecordPrefix){.partition = PARTITION_BY_KEY};
-}
-
-static void
-note_refusal(const Frame *frame, const rd_kafka_message_t *report)
-{
-	size_t size = report->key_len + report->len;
-	bool first = refusal.error == RD_KAFKA_RESP_ERR_NO_ERROR;
-
-	/* A broker refuses a whole batch; if for its size, the largest record is the likely cause. */
-	if (first || (report->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE && size > refusal.size))
-		refusal = (Refusal){report->err, find_record(frame, report),
-							rd_kafka_topic_name(report->rkt), size};
-}
-
 void
 delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *opaque)
 {
@@ -282,7 +203,7 @@ delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *o
 			 report->err == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)
 		return; /* after a fatal error, for which this record is not to blame */
 	else if (frame != NULL)
-		note_refusal(frame, report);
+		blame_note_report(frame, report);
 	else
 		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(report->err));
 }

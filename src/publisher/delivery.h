@@ -42,7 +42,4 @@ extern void delivery_acknowledge(void);
 
 extern void delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *opaque);
 
-/* Exits if a report has said that a record will not be delivered. */
-extern void delivery_exit_if_refused(void);
-
 #endif

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "publisher/blame.h"
 #include "publisher/delivery.h"
 #include "publisher/health.h"
 #include "publisher/producer.h"
@@ -186,7 +187,7 @@ exit_on_failure(void)
 		rd_kafka_flush(producer, LAST_REPORTS_MS);
 		transaction_give_up();
 	}
-	delivery_exit_if_refused();
+	blame_exit_if_refused();
 	if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR)
 		fail(FAILURE_KAFKA, "the producer has failed: %s", cause);
 }

@@ -42,7 +42,7 @@ record_read(Span *rest, FramedRecord *record)
 		record->prefix.header_count > FRAME_MAX_RECORD_HEADERS)
 		return false;
 
-	for (uint64_t i = 0; i < record->prefix.header_count; i++)
+	for (uint32_t i = 0; i < record->prefix.header_count; i++)
 	{
 		RecordHeaderPrefix header;
 

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "publisher/admin.h"
+#include "publisher/opening.h"
 #include "publisher/producer.h"
 #include "publisher/topics.h"
 
@@ -17,15 +18,33 @@
 /* With "delete" beside it, an offset would still expire. */
 #define OFFSET_POLICY "compact"
 
-static rd_kafka_topic_t **topics = NULL;
+typedef struct DeclaredTopic
+{
+	rd_kafka_topic_t *topic;
+	char *objection; /* or NULL */
+} DeclaredTopic;
+
+static DeclaredTopic *topics = NULL;
 static uint32_t topic_count = 0;
+
+static const DeclaredTopic *
+declared(uint32_t handle)
+{
+	if (handle == 0 || handle > topic_count)
+		fail(FAILURE_PROTOCOL, "topic %u has not been declared", handle);
+	return &topics[handle - 1];
+}
 
 rd_kafka_topic_t *
 topic_by_handle(uint32_t handle)
 {
-	if (handle == 0 || handle > topic_count)
-		fail(FAILURE_PROTOCOL, "topic %u has not been declared", handle);
-	return topics[handle - 1];
+	return declared(handle)->topic;
+}
+
+const char *
+topic_objection(uint32_t handle)
+{
+	return declared(handle)->objection;
 }
 
 static rd_kafka_topic_t *
@@ -47,7 +66,7 @@ require_compaction(const char *name)
 
 	while ((outcome = admin_read_cleanup_policy(name, &answer)) == OUTCOME_UNKNOWN)
 		producer_serve(ASK_AGAIN_MS, false);
-	if (outcome == OUTCOME_REFUSED)
+	if (outcome != OUTCOME_YES)
 		fail(FAILURE_KAFKA, "could not describe topic \"%s\": %s", name, answer.text);
 	if (strcmp(answer.text, OFFSET_POLICY) != 0)
 		fail(FAILURE_OFFSET_TOPIC,
@@ -55,39 +74,35 @@ require_compaction(const char *name)
 			 answer.text);
 }
 
-/* Kafka refuses a name that differs from an existing one only in dots and underscores. */
-static _Noreturn void
-refuse_first_event(const char *name, const TopicFrame *shape, const Answer *answer)
+/* Returns false, with the broker's words, if the topic is forbidden or its name cannot be had. */
+static bool
+bring_into_being(rd_kafka_topic_t *topic, const TopicFrame *shape, Answer *answer)
 {
-	FailureFrame failure = {FAILURE_REJECTED, shape->first_event};
-	char message[MESSAGE_SIZE];
+	const char *name = rd_kafka_topic_name(topic);
+	Outcome creation = OUTCOME_UNKNOWN;
+	Outcome existence;
 
-	(void) snprintf(message, sizeof(message), "could not create topic \"%s\": %s", name,
-					answer->text);
-	channel_send(FRAME_FAILURE, &failure, sizeof(failure), message);
-	exit_now();
+	while ((existence = admin_look_up(topic, answer)) != OUTCOME_YES)
+	{
+		if (existence == OUTCOME_NO && creation != OUTCOME_YES)
+			creation = admin_create(name, shape, false, answer);
+		if (existence == OUTCOME_BARRED || creation == OUTCOME_BARRED)
+			return false;
+		if (creation == OUTCOME_REFUSED)
+			fail(FAILURE_KAFKA, "could not create topic \"%s\": %s", name, answer->text);
+		producer_serve(ASK_AGAIN_MS, false);
+	}
+	return true;
 }
 
 rd_kafka_topic_t *
 topic_provide(const char *name, const TopicFrame *shape)
 {
 	rd_kafka_topic_t *topic = open_topic(name);
-	Outcome creation = OUTCOME_UNKNOWN;
-	Outcome existence;
 	Answer answer;
 
-	while ((existence = admin_look_up(topic, &answer)) != OUTCOME_YES)
-	{
-		if (existence == OUTCOME_REFUSED)
-			fail(FAILURE_KAFKA, "could not use topic \"%s\": %s", name, answer.text);
-		if (existence == OUTCOME_NO && creation != OUTCOME_YES)
-			creation = admin_create(name, shape, false, &answer);
-		if (creation == OUTCOME_BAD_NAME && !shape->holds_offsets)
-			refuse_first_event(name, shape, &answer);
-		if (creation == OUTCOME_REFUSED || creation == OUTCOME_BAD_NAME)
-			fail(FAILURE_KAFKA, "could not create topic \"%s\": %s", name, answer.text);
-		producer_serve(ASK_AGAIN_MS, false);
-	}
+	if (!bring_into_being(topic, shape, &answer))
+		fail(FAILURE_KAFKA, "could not use topic \"%s\": %s", name, answer.text);
 	if (shape->holds_offsets)
 		require_compaction(name);
 	return topic;
@@ -97,11 +112,14 @@ void
 topic_declare(const Frame *frame)
 {
 	TopicFrame shape;
-	const char *name = frame_unpack(frame, &shape, sizeof(shape));
-	rd_kafka_topic_t *topic = topic_provide(name, &shape);
+	rd_kafka_topic_t *topic = open_topic(frame_unpack(frame, &shape, sizeof(shape)));
+	Answer answer;
+	bool usable = bring_into_being(topic, &shape, &answer);
 
-	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(rd_kafka_topic_t *)));
-	topics[topic_count++] = topic;
+	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(DeclaredTopic)));
+	topics[topic_count++] =
+		(DeclaredTopic){topic, usable ? NULL : must_allocate(strdup(answer.text))};
+	opening_add_topic(usable ? answer.partitions : 0);
 }
 
 static void

@@ -18,4 +18,7 @@ extern void topic_inspect(const Frame *frame);
 
 extern rd_kafka_topic_t *topic_by_handle(uint32_t handle);
 
+/* Why the broker will take no record for the topic, or NULL. Its first record gets the blame. */
+extern const char *topic_objection(uint32_t handle);
+
 #endif

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "publisher/blame.h"
 #include "publisher/clock.h"
 #include "publisher/delivery.h"
 #include "publisher/health.h"
@@ -124,7 +125,7 @@ void
 transaction_fail(const char *cause)
 {
 	transaction_give_up();
-	delivery_exit_if_refused();
+	blame_exit_if_refused();
 	fail(FAILURE_TRANSACTION, "a Kafka transaction has failed: %s", cause);
 }
 

@@ -5,6 +5,10 @@
  * It sorts in commit order and is the same on every replay. The ordinal counts the transaction's
  * changes to all tables, published or not, so that no change of options can shift it. Its last
  * digit tells apart the records that one change yields.
+ *
+ * The row of a snapshot has no place in the stream, so it has no commit LSN, and a hash of the
+ *row's version in place of the change's number. Only operators see its id: SNAPSHOT_ID_PREFIX and
+ *that.
  */
 #ifndef OUTBOX_CDC_EVENT_ID_H
 #define OUTBOX_CDC_EVENT_ID_H
@@ -18,6 +22,8 @@
 #define EVENT_ID_ORDINAL_DIGITS 12
 #define EVENT_ID_LENGTH                                                                            \
 	(EVENT_ID_EPOCH_DIGITS + 1 + EVENT_ID_LSN_DIGITS + 1 + EVENT_ID_ORDINAL_DIGITS)
+
+#define SNAPSHOT_ID_PREFIX "snapshot-"
 
 typedef enum EventPart
 {
@@ -44,20 +50,6 @@ static inline uint64
 event_change_number(uint64 ordinal)
 {
 	return ordinal >> 4;
-}
-
-/* The rows of a snapshot have no place in the stream. This only says which job they are from. */
-static inline EventPosition
-event_of_snapshot(int64 job)
-{
-	return (EventPosition){InvalidXLogRecPtr, job};
-}
-
-/* 0 for an event of the stream. */
-static inline int64
-event_snapshot_job(EventPosition event)
-{
-	return event.commit_lsn == InvalidXLogRecPtr ? (int64) event.ordinal : 0;
 }
 
 static inline void
@@ -88,12 +80,26 @@ event_id_format(char *id, uint32 epoch, XLogRecPtr commit_lsn, uint64 ordinal)
 	id[EVENT_ID_LENGTH] = '\0';
 }
 
-/* For an id that event_id_format() wrote. */
+/* The id of any event, in CurrentMemoryContext. */
+static inline char *
+event_id_of(uint32 epoch, EventPosition event)
+{
+	char id[EVENT_ID_LENGTH + 1];
+
+	if (event.commit_lsn == InvalidXLogRecPtr)
+		return psprintf(SNAPSHOT_ID_PREFIX "%016llX", (unsigned long long) event.ordinal);
+	event_id_format(id, epoch, event.commit_lsn, event.ordinal);
+	return pstrdup(id);
+}
+
+/* For an id that event_id_of() wrote. */
 static inline EventPosition
 event_id_position(const char *id)
 {
-	return (EventPosition){strtou64(id + EVENT_ID_EPOCH_DIGITS + 1, NULL, 16),
-						   strtou64(id + EVENT_ID_LENGTH - EVENT_ID_ORDINAL_DIGITS, NULL, 16)};
+	bool is_row = strncmp(id, SNAPSHOT_ID_PREFIX, strlen(SNAPSHOT_ID_PREFIX)) == 0;
+
+	return (EventPosition){is_row ? InvalidXLogRecPtr : strtou64(strchr(id, '-') + 1, NULL, 16),
+						   strtou64(strrchr(id, '-') + 1, NULL, 16)};
 }
 
 #endif

@@ -105,6 +105,23 @@ record_start(Record *record, Topic *topic)
 	record->header_count = 0;
 }
 
+static inline Oid
+record_table(const Record *record)
+{
+	return record->source ? record->source->table : InvalidOid;
+}
+
+/* As a Refusal counts it. */
+static inline uint64
+record_size(const Record *record)
+{
+	uint64 size = (uint64) record->key.length + record->value.length;
+
+	for (int i = 0; i < record->header_count; i++)
+		size += (uint64) record->headers[i].name.length + record->headers[i].value.length;
+	return size;
+}
+
 typedef struct RecordSink RecordSink;
 
 struct RecordSink

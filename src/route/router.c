@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "common/hashfn.h"
 
 #include "route/buffer.h"
 #include "route/cloudevents.h"
@@ -33,6 +34,7 @@ struct Router
 	uint64 change_number;
 	const SnapshotRead *snapshot; /* NULL for the stream */
 	char event_id[EVENT_ID_LENGTH + 1];
+	EventPart first_part; /* of the event that is being encoded */
 	bool encoding;
 	StringInfoData old_key;
 	StringInfoData new_key;
@@ -71,10 +73,12 @@ router_begin_snapshot(Router *router, const SnapshotRead *read)
 	envelope_begin_snapshot(router->envelope, read);
 }
 
-const char *
-router_interrupted_event(const Router *router)
+bool
+router_interrupted_event(const Router *router, EventPosition *event)
 {
-	return router->encoding ? router->event_id : NULL;
+	*event = (EventPosition){router->commit_lsn,
+							 event_ordinal(router->change_number, router->first_part)};
+	return router->encoding;
 }
 
 static Bytes
@@ -103,6 +107,7 @@ begin_event(Router *router, uint64 number, EventPart part)
 			return false;
 	}
 	router->change_number = number;
+	router->first_part = part;
 	router->encoding = true;
 	event_id_set_ordinal(router->event_id, event_ordinal(number, part));
 	return true;
@@ -112,6 +117,19 @@ bool
 router_begin_change(Router *router, uint64 number)
 {
 	return begin_event(router, number, PART_CHANGE);
+}
+
+/* With 59 bits the ordinal fits a bigint, and a billion rows are unlikely to share one with any. */
+bool
+router_begin_row(Router *router)
+{
+	const RowVersion *row = &router->snapshot->row;
+	uint32 identity[] = {(uint32) row->job, row->file,
+						 ItemPointerGetBlockNumberNoCheck(&row->place),
+						 ItemPointerGetOffsetNumberNoCheck(&row->place), row->xmin};
+
+	return router_begin_change(
+		router, hash_bytes_extended((const unsigned char *) identity, sizeof(identity), 0) >> 5);
 }
 
 static void

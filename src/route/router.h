@@ -50,7 +50,10 @@ extern void router_announce(Router *router, uint64 after_change, const SchemaCha
 extern void router_begin_snapshot(Router *router, const SnapshotRead *read);
 extern void router_route_snapshot(Router *router, RoutedTable *table, const Row *row);
 
-/* After an error: the id of the event that was being encoded, or NULL if none was. */
-extern const char *router_interrupted_event(const Router *router);
+/* As router_begin_change(), for the row that the SnapshotRead now names. */
+extern bool router_begin_row(Router *router);
+
+/* After an error: whether an event was being encoded, and which. */
+extern bool router_interrupted_event(const Router *router, EventPosition *event);
 
 #endif

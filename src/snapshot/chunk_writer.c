@@ -65,6 +65,7 @@ struct ChunkWriter
 
 static StringInfoData records;
 static bool at_row = false;
+static const ChunkWriter *encoding = NULL;
 
 bool
 chunk_writer_was_interrupted(void)
@@ -73,6 +74,19 @@ chunk_writer_was_interrupted(void)
 
 	at_row = false;
 	return interrupted;
+}
+
+bool
+chunk_writer_interrupted_event(Interruption *interruption)
+{
+	const ChunkWriter *writer = encoding;
+
+	encoding = NULL;
+	if (writer == NULL)
+		return false;
+	*interruption = (Interruption){.table = writer->routing->published_as};
+	(void) router_interrupted_event(writer->router, &interruption->event);
+	return true;
 }
 
 static inline void
@@ -253,27 +267,38 @@ set_marker(ChunkWriter *writer, SnapshotMarker marker)
 	router_begin_snapshot(writer->router, &writer->read);
 }
 
-/* Returns false if the publication's row filter leaves it out. */
+static void
+route_row(ChunkWriter *writer, const Row *row)
+{
+	relation_mask_outbox_row(writer->routing, row);
+	if (writer->routing->outbox != NULL)
+		router_route_outbox(writer->router, writer->routing->outbox, row);
+	else
+		router_route_snapshot(writer->router, writer->routing->table, row);
+}
+
+/* Returns false if the publication's row filter leaves it out, or an operator has skipped it. */
 static bool
 write_row(ChunkWriter *writer, TupleTableSlot *slot)
 {
 	MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->executor));
 	const Row *row = whole_row(writer, slot);
-	bool passes = row_filter_passes(writer->routing->row_filter, row);
+	bool passes;
 
+	writer->read.row.place = slot->tts_tid;
+	if (TTS_IS_BUFFERTUPLE(slot))
+		writer->read.row.xmin =
+			HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
+	passes =
+		row_filter_passes(writer->routing->row_filter, row) && router_begin_row(writer->router);
 	if (passes)
 	{
-		writer->last_place = writer->read.row.place = slot->tts_tid;
-		if (TTS_IS_BUFFERTUPLE(slot))
-			writer->read.row.xmin =
-				HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
+		writer->last_place = slot->tts_tid;
 		writer->last_offset = records.len;
 		writer->last_marker = writer->read.marker;
-		relation_mask_outbox_row(writer->routing, row);
-		if (writer->routing->outbox != NULL)
-			router_route_outbox(writer->router, writer->routing->outbox, row);
-		else
-			router_route_snapshot(writer->router, writer->routing->table, row);
+		encoding = writer;
+		route_row(writer, row);
+		encoding = NULL;
 	}
 	MemoryContextSwitchTo(previous);
 	return passes;

@@ -9,6 +9,7 @@
 #include "utils/snapshot.h"
 
 #include "config/capture.h"
+#include "plugin/unencodable.h"
 #include "snapshot/message.h"
 
 /* What stays the same for all the chunks that a reader writes. */
@@ -38,5 +39,8 @@ extern void chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply);
 
 /* After an error: whether its message may quote a row. */
 extern bool chunk_writer_was_interrupted(void);
+
+/* Likewise, before the writer is freed: whether the row was being encoded. */
+extern bool chunk_writer_interrupted_event(Interruption *interruption);
 
 #endif

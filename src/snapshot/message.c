@@ -14,6 +14,7 @@
 
 typedef struct PackedRecord
 {
+	uint64 ordinal;
 	int64 timestamp;
 	int32 partition;
 	int32 topic_number;
@@ -148,8 +149,9 @@ message_take_topic(Bytes *rest)
 void
 message_put_record(StringInfo out, const Record *record, int topic_number)
 {
-	PackedRecord packed = {record->timestamp, record->partition, topic_number, record->header_count,
-						   record->op,		  NO_SCHEMA,		 NO_SCHEMA};
+	PackedRecord packed = {
+		record->event.ordinal, record->timestamp, record->partition, topic_number,
+		record->header_count,  record->op,		  NO_SCHEMA,		 NO_SCHEMA};
 
 	if (record->key_schema != NULL)
 		packed.key_schema = record->key_schema->sink_handle;
@@ -172,6 +174,7 @@ message_take_record(Bytes *rest, Topic *topics, RecordSchema *schemas, Record *r
 
 	take_fixed(rest, &packed, sizeof(packed));
 	record_start(record, &topics[packed.topic_number]);
+	record->event = (EventPosition){InvalidXLogRecPtr, packed.ordinal};
 	record->timestamp = packed.timestamp;
 	record->partition = packed.partition;
 	record->header_count = packed.header_count;

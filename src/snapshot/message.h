@@ -39,6 +39,7 @@ typedef enum ReplyKind
 	REPLY_DONE,
 	REPLY_BUSY,		  /* ask again later; the text says why */
 	REPLY_FAILED,	  /* the text is the error, with no row data */
+	REPLY_BLOCKED,	  /* a row cannot be encoded; the text is the error, a NUL, and the hint */
 	REPLY_UNCAPTURED, /* the job's table has been dropped or removed */
 	REPLY_OTHER_KEY,  /* the part is no longer read by the key that the request has */
 } ReplyKind;
@@ -55,6 +56,7 @@ typedef struct ReaderReply
 	int keys_done;
 	int rows_per_second; /* the table's limit, or 0 */
 	Oid published_as;
+	EventPosition blocked;
 
 	/* The rows' snapshot. Every commit that it sees ends at or before the horizon. */
 	XLogRecPtr horizon;

@@ -131,19 +131,36 @@ answer(Exchange *exchange)
 }
 
 static void
+reply_with_row(ReaderReply *reply, const Interruption *row, const ErrorData *error)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendBinaryStringInfo(&text, error->message, (int) strlen(error->message) + 1);
+	appendBinaryStringInfo(&text, error->hint, (int) strlen(error->hint) + 1);
+	*reply = (ReaderReply){REPLY_BLOCKED, .published_as = row->table, .blocked = row->event,
+						   .text = {text.data, text.len}};
+}
+
+static void
 reply_with_error(Exchange *exchange)
 {
 	bool may_quote_row = chunk_writer_was_interrupted() && reason_of_error() == REASON_NONE;
+	Interruption row;
 	ErrorData *error;
+	bool row_is_at_fault;
 
 	HOLD_INTERRUPTS();
 	error = CopyErrorData();
+	row_is_at_fault = chunk_writer_interrupted_event(&row) && unencodable_takes_blame(error);
 	FlushErrorState();
 	reading_abort();
 	(void) errreason(REASON_NONE);
 	RESUME_INTERRUPTS();
 
-	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+	if (row_is_at_fault)
+		reply_with_row(&exchange->reply, &row, error);
+	else if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
 		reply_in_words(&exchange->reply, REPLY_BUSY,
 					   "another transaction holds a lock that it needs");
 	else if (error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
@@ -152,7 +169,7 @@ reply_with_error(Exchange *exchange)
 	else if (may_quote_row)
 		reply_in_words(&exchange->reply, REPLY_FAILED,
 					   psprintf("a row could not be %s (SQLSTATE %s)",
-								exchange->job->condition ? "tested or encoded" : "encoded",
+								exchange->job->condition ? "tested or read" : "read",
 								unpack_sql_state(error->sqlerrcode)));
 	else
 		reply_in_words(&exchange->reply, REPLY_FAILED, error->message);

@@ -18,6 +18,7 @@
 #include "config/wal_limits.h"
 #include "protocol/broker_figures.h"
 #include "state/clock.h"
+#include "state/poison_notes.h"
 #include "state/reason.h"
 
 #define PIPELINE_ID_SIZE 37
@@ -95,6 +96,8 @@ typedef struct SharedPipeline
 	Latch *worker_latch;
 	LiveStatus status;
 	GuardState guard;
+	PoisonNotes poison;
+	bool restart_is_planned;			/* by the last worker, so the next needs no backoff */
 	FullTransactionId xid_after_change; /* the next xid, after the last change or gap */
 	uint32 worker_generation;			/* that the latest worker began with */
 

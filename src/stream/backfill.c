@@ -154,7 +154,7 @@ backfill_hold_rows(Backfill *backfill, Chunk *chunk, Bytes message)
 	{
 		moves_forget(&backfill->moves, list_length(backfill->moves.list));
 		message.length -= reply->records.length;
-		backfill->pass = chunk_create(chunk->job, message);
+		backfill->pass = chunk_create(message);
 	}
 	set_cursor(&backfill->next, &reply->cursor);
 	backfill->part_is_read = reply->at_end;

@@ -180,12 +180,12 @@ batch_before_event(EventPosition event)
 		batch_between_changes();
 }
 
-void
+bool
 batch_isolate(EventPosition refused)
 {
 	if (!started || refused.commit_lsn == InvalidXLogRecPtr ||
 		refused.commit_lsn == isolated_commit)
-		return;
+		return false;
 	pg_atomic_write_u64(&self->isolated_commit, refused.commit_lsn);
-	start_again("an event was refused, and those before it are to be delivered first");
+	return true;
 }

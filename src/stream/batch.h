@@ -25,9 +25,9 @@ extern void batch_before_event(EventPosition event);
 extern void batch_note_outage(void);
 
 /*
- * Kafka has refused the event, and its transaction is lost. Exits if that may have had the events
- * of other database transactions, for the next worker to deliver them.
+ * Kafka has refused the event, and its transaction is lost. Returns whether that may have had the
+ * events of other database transactions, which the next worker will then deliver first.
  */
-extern void batch_isolate(EventPosition refused);
+extern bool batch_isolate(EventPosition refused);
 
 #endif

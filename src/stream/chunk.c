@@ -7,7 +7,6 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "route/event_id.h"
 #include "route/router.h"
 #include "state/xid.h"
 #include "stream/chunk.h"
@@ -48,7 +47,7 @@ unpack_schemas(Bytes packed)
 }
 
 Chunk *
-chunk_create(int64 job, Bytes message)
+chunk_create(Bytes message)
 {
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "outbox_cdc chunk", ALLOCSET_SMALL_SIZES);
@@ -57,7 +56,6 @@ chunk_create(int64 job, Bytes message)
 
 	message.data = memcpy(palloc(message.length), message.data, message.length);
 	chunk->context = context;
-	chunk->job = job;
 	chunk->reply = message_unpack_reply(message);
 	chunk->topics = unpack_topics(chunk->reply.topics);
 	chunk->schemas = unpack_schemas(chunk->reply.schemas);
@@ -84,9 +82,12 @@ chunk_sees(const ReaderReply *reply, TransactionId xid)
 static void
 put(const Chunk *chunk, Record *record)
 {
-	record->event = event_of_snapshot(chunk->job);
+	RecordSource source = {chunk->reply.published_as};
+
+	record->source = &source;
 	table_counters_count(chunk->counters, record->op, record->key.length + record->value.length);
 	pump_put(record);
+	record->source = NULL;
 }
 
 static uint32

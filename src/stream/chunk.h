@@ -11,7 +11,6 @@
 typedef struct Chunk
 {
 	MemoryContext context;
-	int64 job;
 	ReaderReply reply;
 	Topic *topics;
 	RecordSchema *schemas;
@@ -24,7 +23,7 @@ typedef struct Chunk
 } Chunk;
 
 /* Copies the reply. */
-extern Chunk *chunk_create(int64 job, Bytes message);
+extern Chunk *chunk_create(Bytes message);
 extern void chunk_free(Chunk *chunk);
 
 /* Whether the chunk's rows show what a transaction did. */

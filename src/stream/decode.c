@@ -22,6 +22,7 @@
 #include "stream/horizon.h"
 #include "stream/link.h"
 #include "stream/merge.h"
+#include "stream/poison.h"
 #include "stream/pump.h"
 #include "stream/schedule.h"
 #include "stream/self.h"
@@ -39,6 +40,7 @@ static bool ends_with_snapshots;
 static void
 sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
 {
+	poison_before_transaction(commit_end);
 	commit_gate_wait(xid, commit_end);
 	merge_before_transaction(xid, commit_end);
 	stream_position.mid_transaction = true;
@@ -191,8 +193,8 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 	}
 }
 
-const char *
-decode_interrupted_event(TransactionId *row_xid)
+bool
+decode_interrupted_event(Interruption *interruption)
 {
-	return decoding ? plugin_interrupted_event(decoding, row_xid) : NULL;
+	return decoding != NULL && plugin_interrupted_event(decoding, interruption);
 }

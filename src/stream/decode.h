@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_DECODE_H
 
 #include "config/capture.h"
+#include "plugin/unencodable.h"
 #include "protocol/position.h"
 
 /*
@@ -15,6 +16,6 @@
 extern void decode_for_ever(const Capture *capture, EventPosition delivered);
 
 /* As plugin_interrupted_event(). */
-extern const char *decode_interrupted_event(TransactionId *row_xid);
+extern bool decode_interrupted_event(Interruption *interruption);
 
 #endif

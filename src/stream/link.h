@@ -31,6 +31,7 @@ typedef struct PublisherState
 	bool gone;
 	FailureFrame failure; /* if its kind is not 0 */
 	char failure_detail[LINK_TEXT_SIZE];
+	Refusal refusal; /* with FAILURE_REFUSED */
 	KafkaHealth health;
 	char health_detail[LINK_TEXT_SIZE];
 	RegistryWaitFrame registry;

@@ -100,6 +100,8 @@ act_on_reply(const FrameHeader *header, const char *payload)
 		case FRAME_REGISTRY_WAIT:
 			return unpack(header, payload, &publisher.registry, sizeof(RegistryWaitFrame),
 						  publisher.registry_detail);
+		case FRAME_REFUSAL:
+			return unpack(header, payload, &publisher.refusal, sizeof(Refusal), NULL);
 		case FRAME_FAILURE:
 			return unpack(header, payload, &publisher.failure, sizeof(FailureFrame),
 						  publisher.failure_detail);

@@ -249,7 +249,7 @@ link_offset_is_stored(void)
 }
 
 static uint32
-declare_topic(const Topic *topic, EventPosition first_event)
+declare_topic(const Topic *topic)
 {
 	bool found;
 	DeclaredTopic *declared;
@@ -263,7 +263,7 @@ declare_topic(const Topic *topic, EventPosition first_event)
 	declared = hash_search(topics, topic->name, HASH_ENTER, &found);
 	if (!found)
 	{
-		TopicFrame shape = {topic->partitions, topic->replicas, false, first_event};
+		TopicFrame shape = {topic->partitions, topic->replicas, false};
 
 		declared->handle = (uint32) hash_get_num_entries(topics);
 		link_put_frame(FRAME_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
@@ -301,7 +301,10 @@ framed_size(const Record *record)
 static void
 refuse_huge_record(const Record *record, size_t size)
 {
-	publisher.failure = (FailureFrame){FAILURE_TOO_LARGE, record->event};
+	publisher.failure = (FailureFrame){FAILURE_REFUSED};
+	publisher.refusal = (Refusal){REFUSAL_CLIENT_LIMIT, record_table(record), record->event,
+								  .size = size, .limit = RECORD_MAX_SIZE};
+	strlcpy(publisher.refusal.topic, record->topic->name, REFUSED_TOPIC_SIZE);
 	snprintf(publisher.failure_detail, LINK_TEXT_SIZE,
 			 "a record of %zu bytes for topic \"%s\" exceeds the limit of %d", size,
 			 record->topic->name, RECORD_MAX_SIZE);
@@ -320,14 +323,15 @@ link_put_record(const Record *record)
 		return false;
 	}
 	if (unlikely(record->topic->sink_handle == 0))
-		record->topic->sink_handle = declare_topic(record->topic, record->event);
+		record->topic->sink_handle = declare_topic(record->topic);
 	prefix = (RecordPrefix){record->event,
 							record->timestamp,
 							record->partition,
 							record->topic->sink_handle,
 							framed_length(record->key),
 							framed_length(record->value),
-							.header_count = record->header_count};
+							.header_count = record->header_count,
+							.table = record_table(record)};
 	prefix.key_schema = schema_handle(record->key_schema);
 	prefix.value_schema = schema_handle(record->value_schema);
 

@@ -14,7 +14,6 @@
 #include "storage/ipc.h"
 
 #include "compat.h"
-#include "route/event_id.h"
 #include "state/process.h"
 #include "state/table_counters.h"
 #include "stream/batch.h"
@@ -59,31 +58,6 @@ pump_start(const Pipeline *pipeline, const Options *options)
 	socket_event = AddWaitEventToSet(events, WL_SOCKET_READABLE, publisher.socket, NULL, NULL);
 }
 
-static bool
-was_refused(void)
-{
-	return publisher.failure.kind == FAILURE_TOO_LARGE ||
-		   publisher.failure.kind == FAILURE_REJECTED;
-}
-
-int64
-pump_refused_snapshot(void)
-{
-	return was_refused() ? event_snapshot_job(publisher.failure.event) : 0;
-}
-
-const char *
-pump_refused_event(void)
-{
-	static char id[EVENT_ID_LENGTH + 1];
-
-	if (!was_refused() || pump_refused_snapshot() != 0)
-		return NULL;
-	event_id_format(id, running->epoch, publisher.failure.event.commit_lsn,
-					publisher.failure.event.ordinal);
-	return id;
-}
-
 static void
 raise_reported_failure(void)
 {
@@ -99,14 +73,7 @@ raise_reported_failure(void)
 		[FAILURE_KAFKA] = {REASON_KAFKA_ERROR,
 						   "The pipeline keeps trying. If this persists, check the brokers, their "
 						   "ACLs, and the options topic.partitions and topic.replicas."},
-		[FAILURE_TOO_LARGE] =
-			{REASON_EVENT_BLOCKED,
-			 "Raise the topic's max.message.bytes, and kafka.message.max.bytes with cdc_alter(). "
-			 "If the record is within the topic's limit, set kafka.batch.size below that limit."},
-		[FAILURE_REJECTED] =
-			{REASON_EVENT_BLOCKED,
-			 "If the topic is at fault, as a compacted one is for a null key, change "
-			 "it and call cdc_resume()."},
+		[FAILURE_REFUSED] = {REASON_EVENT_BLOCKED, "Check the topic."},
 		[FAILURE_OFFSET_TOPIC] =
 			{REASON_OFFSET_TOPIC_INVALID,
 			 "Set the topic's cleanup.policy to compact and call cdc_resume(), "
@@ -256,8 +223,6 @@ act_on_news(void)
 {
 	process_serve_interrupts();
 	report_figures();
-	if (was_refused())
-		batch_isolate(publisher.failure.event);
 	if (publisher.failure.kind != 0)
 		raise_reported_failure();
 	if (publisher.gone)

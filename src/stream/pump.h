@@ -41,12 +41,6 @@ extern void pump_put(const Record *record);
 /* Shows in the status what the worker is waiting for, other than Kafka; or REASON_NONE. */
 extern void pump_set_holdup(Reason reason, const char *message, const char *hint);
 
-/* After an error: the id of the event that Kafka refused, or NULL. */
-extern const char *pump_refused_event(void);
-
-/* Likewise: the snapshot job whose row Kafka refused, or 0. */
-extern int64 pump_refused_snapshot(void);
-
 /* Gives Kafka a moment to acknowledge what it has been sent, then stops the publisher. */
 extern void pump_finish(void);
 

@@ -12,6 +12,7 @@
 #include "snapshot/reader_link.h"
 #include "state/process.h"
 #include "stream/batch.h"
+#include "stream/poison.h"
 #include "stream/pump.h"
 #include "stream/schedule.h"
 #include "stream/self.h"
@@ -154,7 +155,7 @@ fail(Backfill *backfill, const char *error)
 static void
 take_rows(Backfill *backfill, Bytes message)
 {
-	Chunk *chunk = chunk_create(backfill->job->id, message);
+	Chunk *chunk = chunk_create(message);
 	const ReaderReply *reply = &chunk->reply;
 
 	if (question.kind == REQUEST_KEYS)
@@ -198,6 +199,8 @@ act_on_reply(Backfill *backfill, Bytes message)
 		put_off(backfill, pnstrdup(reply.text.data, reply.text.length));
 	else if (reply.kind == REPLY_FAILED)
 		fail(backfill, pnstrdup(reply.text.data, reply.text.length));
+	else if (reply.kind == REPLY_BLOCKED)
+		poison_raise_for_row(&reply);
 	else if (reply.kind == REPLY_UNCAPTURED)
 		backfill_stop(backfill, JOB_CANCELLED, NULL);
 	else if (reply.kind == REPLY_OTHER_KEY)

@@ -58,6 +58,7 @@ self_attach(Oid database, const char *pipeline_id)
 		self = entry;
 		self->status.worker_pid = MyProcPid;
 		self->worker_latch = MyLatch;
+		self->restart_is_planned = false;
 		attached_generation = pg_atomic_read_u32(&self->generation);
 		follows_change = self->worker_generation != attached_generation;
 		self->worker_generation = attached_generation;
@@ -89,6 +90,16 @@ bool
 self_follows_change(void)
 {
 	return follows_change;
+}
+
+void
+self_plan_restart(void)
+{
+	self_report_phase(PHASE_STARTING, REASON_NONE, NULL, NULL);
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->restart_is_planned = true;
+	pg_atomic_fetch_add_u32(&self->generation, 1);
+	LWLockRelease(shared->lock);
 }
 
 void

@@ -21,6 +21,9 @@ extern void self_retire(void);
 /* Whether it was a change to the pipeline that ended the worker before this one. */
 extern bool self_follows_change(void);
 
+/* Retires this worker as a change would, and has the next started with no growing delay. */
+extern void self_plan_restart(void);
+
 /* For shared_xid_after_change(): the slot is new, or has passed over changes. */
 extern void self_note_break_in_capture(void);
 

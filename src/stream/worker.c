@@ -29,6 +29,7 @@
 #include "stream/checkpoint.h"
 #include "stream/cursor_seal.h"
 #include "stream/decode.h"
+#include "stream/poison.h"
 #include "stream/pump.h"
 #include "stream/reconcile.h"
 #include "stream/schedule.h"
@@ -112,7 +113,7 @@ run(void)
 	CheckLogicalDecodingRequirements();
 	allow_own_plugin();
 	slot_create_if_new(pipeline);
-	pump_start(pipeline, options);
+	pump_start(pipeline, poison_start(pipeline, options));
 	start = reconcile(pipeline, options);
 	process_run_transaction(read_capture, &start.cursors);
 	checkpoint_start(&start, options_offset_topic(options) != NULL);
@@ -153,54 +154,15 @@ record_failure(void *failure)
 								  Max(pipeline->known_lsn, other));
 }
 
-static void
-record_snapshot_failure(void *failure)
-{
-	snapshot_job_store_failure(pipeline, pump_refused_snapshot(), ((Failure *) failure)->message);
-}
-
-/* Errors that say nothing about the value being encoded. */
-static bool
-is_circumstantial(int sqlstate)
-{
-	int category = ERRCODE_TO_CATEGORY(sqlstate);
-
-	return category == ERRCODE_OPERATOR_INTERVENTION ||
-		   category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_SYSTEM_ERROR ||
-		   category == ERRCODE_TRANSACTION_ROLLBACK;
-}
-
+/* REASON_NONE if there is nothing to report, as the next worker will do better. */
 static Reason
-diagnose(const ErrorData *error, Failure *failure)
+diagnose(ErrorData *error, Failure *failure)
 {
 	Reason reason = reason_of_error();
-	TransactionId row_xid = InvalidTransactionId;
-	const char *unencodable = decode_interrupted_event(&row_xid);
 
-	*failure = (Failure){NULL, error->message, error->hint, pump_refused_event()};
-	if (reason == REASON_EVENT_BLOCKED && pump_refused_snapshot() != 0)
-	{
-		failure->hint = psprintf("%s %s", failure->hint, snapshot_failure_hint(pipeline->name));
-		return REASON_SNAPSHOT_FAILED;
-	}
-	if (reason == REASON_NONE && unencodable != NULL && !is_circumstantial(error->sqlerrcode))
-	{
-		/* A type's own message may quote the value. */
-		failure->message = psprintf("an event could not be encoded (SQLSTATE %s)",
-									unpack_sql_state(error->sqlerrcode));
-		failure->hint = "Its row or message cannot be read, or is too large.";
-		reason = REASON_EVENT_BLOCKED;
-	}
-	if (reason == REASON_EVENT_BLOCKED)
-	{
-		if (failure->event_id == NULL)
-		{
-			failure->event_id = unencodable;
-			failure->row_xid = psprintf("%u", row_xid);
-		}
-		failure->hint = psprintf("%s To go on without the event: SELECT cdc_skip('%s', '%s').",
-								 failure->hint, pipeline->name, failure->event_id);
-	}
+	*failure = (Failure){NULL, error->message, error->hint};
+	if (poison_diagnose(error, failure, &reason))
+		return reason;
 	if (reason != REASON_NONE)
 		return reason;
 	if (capture == NULL && error->sqlerrcode == ERRCODE_INVALID_PARAMETER_VALUE)
@@ -230,6 +192,14 @@ handle_error(void)
 	MemoryContextSwitchTo(TopMemoryContext);
 
 	reason = diagnose(error, &failure);
+	if (reason == REASON_NONE)
+	{
+		ereport(LOG, errmsg("pipeline \"%s\" starts again: %s", pipeline->name, failure.message));
+		wind_down(0, (Datum) 0);
+		RESUME_INTERRUPTS();
+		self_plan_restart();
+		return;
+	}
 	failure.reason = reason_code(reason);
 	permanent = reason_is_permanent(reason) && pipeline != NULL;
 	ereport(WARNING, errcode(error->sqlerrcode),
@@ -242,11 +212,11 @@ handle_error(void)
 	wind_down(0, (Datum) 0);
 	RESUME_INTERRUPTS();
 
-	if (permanent || reason == REASON_SNAPSHOT_FAILED)
+	if (permanent)
 	{
 		/* Decoding is over, and SQL is safe again once its historic caches are gone. */
 		InvalidateSystemCaches();
-		process_run_transaction(permanent ? record_failure : record_snapshot_failure, &failure);
+		process_run_transaction(record_failure, &failure);
 	}
 	self_report_phase(PHASE_RETRYING, reason, failure.message, failure.hint);
 }

@@ -1,0 +1,39 @@
+/*
+ * refusal.h
+ *		What is known of a record that Kafka will not take.
+ */
+#ifndef OUTBOX_CDC_REFUSAL_H
+#define OUTBOX_CDC_REFUSAL_H
+
+#include "protocol/position.h"
+
+#define REFUSED_TOPIC_SIZE 256
+
+typedef enum RefusalCause
+{
+	REFUSAL_CLIENT_LIMIT = 1,
+	REFUSAL_TOPIC_LIMIT,
+	REFUSAL_TOPIC, /* is forbidden, or has a name that Kafka cannot give */
+	REFUSAL_PARTITION,
+	REFUSAL_NULL_KEY,
+	REFUSAL_OTHER,
+} RefusalCause;
+
+typedef struct Refusal
+{
+	uint32_t cause;
+	uint32_t table; /* or 0 */
+	EventPosition event;
+	int64_t partition;
+	uint64_t size;	/* of the key, the value and the headers */
+	uint64_t limit; /* if the size is the cause and the limit is known, otherwise 0 */
+
+	/*
+	 * A broker refuses a whole batch and does not say for which record. Unless this is 0 the record
+	 * may be innocent, and a batch.size of this much will show more.
+	 */
+	uint64_t smaller_batch;
+	char topic[REFUSED_TOPIC_SIZE];
+} Refusal;
+
+#endif

@@ -1,0 +1,172 @@
+/*
+ * poison.c
+ *		Decides what follows from an event that Kafka refuses, or that cannot be encoded.
+ *
+ * Neither a producer nor decoding can go on after such an error, so the worker exits. Either the
+ * pipeline stops, or the worker leaves notes with which the next one gets further.
+ */
+#include "postgres.h"
+
+#include "storage/ipc.h"
+
+#include "config/option_value.h"
+#include "route/event_id.h"
+#include "state/wal.h"
+#include "stream/backfill.h"
+#include "stream/batch.h"
+#include "stream/decode.h"
+#include "stream/link.h"
+#include "stream/poison.h"
+#include "stream/pump.h"
+#include "stream/self.h"
+
+static const Pipeline *running;
+static PoisonNotes *notes;
+static bool reader_was_blocked = false;
+static Interruption blocked_row;
+
+const Options *
+poison_start(const Pipeline *pipeline, const Options *options)
+{
+	Options *adjusted = palloc(sizeof(Options));
+	int batch_size;
+
+	running = pipeline;
+	notes = &self->poison;
+	if (notes->revision != pipeline->revision)
+		*notes = (PoisonNotes){pipeline->revision};
+
+	*adjusted = *options;
+	batch_size = notes->searching_batch ? notes->searching_batch : notes->fitting_batch;
+	if (batch_size > 0)
+		adjusted->kafka = lappend(list_copy(options->kafka),
+								  setting_create("batch.size", psprintf("%d", batch_size)));
+	return adjusted;
+}
+
+/* The topic may have been put right meanwhile, and batches of one record are slow. */
+void
+poison_before_transaction(XLogRecPtr commit_end)
+{
+	if (likely(notes->searching_batch == 0) || commit_end <= notes->search_until ||
+		backfills_under_way != NIL)
+		return;
+	for (pump_flush(); !link_is_drained();)
+		pump_wait(PUMP_IDLE_MS);
+	notes->searching_batch = 0;
+	self_plan_restart();
+	proc_exit(0);
+}
+
+void
+poison_raise_for_row(const ReaderReply *reply)
+{
+	const char *message = reply->text.data;
+
+	reader_was_blocked = true;
+	blocked_row = (Interruption){reply->blocked, reply->published_as};
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errreason(REASON_EVENT_BLOCKED),
+			errmsg_internal("%s", message), errhint("%s", message + strlen(message) + 1));
+}
+
+static const char *
+number_or_null(uint64 number)
+{
+	return number > 0 ? psprintf(UINT64_FORMAT, number) : NULL;
+}
+
+static Reason
+block_at(EventPosition event, Oid table, Failure *failure)
+{
+	failure->event_id = event_id_of(running->epoch, event);
+	failure->table = number_or_null(table);
+	failure->hint =
+		psprintf("%s To go on without the event: SELECT cdc_skip('%s', '%s').%s", failure->hint,
+				 running->name, failure->event_id,
+				 event.commit_lsn == InvalidXLogRecPtr
+					 ? " It is a snapshot's row, so cdc_snapshot_pause() lets changes flow too."
+					 : "");
+	return REASON_EVENT_BLOCKED;
+}
+
+static Reason
+narrow_batches(const Refusal *refusal, Failure *failure)
+{
+	if (refusal->cause == REFUSAL_TOPIC_LIMIT)
+		notes->fitting_batch = (int) refusal->smaller_batch;
+	else
+	{
+		notes->searching_batch = (int) refusal->smaller_batch;
+		notes->search_until = wal_flushed_end();
+	}
+	failure->message =
+		psprintf("topic \"%s\" refused a batch of records, so batch.size is lowered to %d",
+				 refusal->topic, (int) refusal->smaller_batch);
+	return REASON_NONE;
+}
+
+static Reason
+judge_refusal(const Refusal *refusal, Failure *failure)
+{
+	static const char *const hints[] = {
+		[REFUSAL_CLIENT_LIMIT] =
+			"Raise the topic's max.message.bytes, and kafka.message.max.bytes with cdc_alter().",
+		[REFUSAL_TOPIC_LIMIT] = "Raise the topic's max.message.bytes and call cdc_resume().",
+		[REFUSAL_TOPIC] = "Let the pipeline describe, create and write to the topic and call "
+						  "cdc_resume(), or send the event to another.",
+		[REFUSAL_PARTITION] = "Give the topic more partitions and call cdc_resume().",
+		[REFUSAL_NULL_KEY] =
+			"A compacted topic takes no null key. Change its cleanup.policy and call cdc_resume(), "
+			"or set message.key.columns, or leave truncates out with skipped.operations.",
+		[REFUSAL_OTHER] = "If a setting of the topic is at fault, change it and call cdc_resume().",
+	};
+
+	if (refusal->smaller_batch > 0)
+		return narrow_batches(refusal, failure);
+	if (batch_isolate(refusal->event))
+	{
+		failure->message = "an event was refused, and those before it are to be delivered first";
+		return REASON_NONE;
+	}
+	notes->searching_batch = 0;
+	failure->hint = hints[Min(refusal->cause, REFUSAL_OTHER)];
+
+	/* A heartbeat is no event, and there would be another. */
+	if (refusal->event.commit_lsn == InvalidXLogRecPtr && refusal->event.ordinal == 0)
+	{
+		failure->hint = "The pipeline keeps trying. Check the heartbeat topic and its ACLs.";
+		return REASON_KAFKA_ERROR;
+	}
+
+	failure->topic = refusal->topic;
+	failure->size = number_or_null(refusal->size);
+	failure->limit = number_or_null(refusal->limit);
+	return block_at(refusal->event, refusal->table, failure);
+}
+
+static Reason
+judge_unencodable(const Interruption *interruption, const ErrorData *error, Failure *failure)
+{
+	failure->message = error->message;
+	failure->hint = error->hint;
+	if (!reader_was_blocked)
+		failure->row_xid = psprintf("%u", interruption->row_xid);
+	if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		failure->limit = number_or_null(RECORD_MAX_SIZE);
+	return block_at(interruption->event, interruption->table, failure);
+}
+
+bool
+poison_diagnose(ErrorData *error, Failure *failure, Reason *reason)
+{
+	Interruption interruption = blocked_row;
+
+	if (reader_was_blocked ||
+		(decode_interrupted_event(&interruption) && unencodable_takes_blame(error)))
+		*reason = judge_unencodable(&interruption, error, failure);
+	else if (reason_of_error() == REASON_EVENT_BLOCKED && publisher.failure.kind == FAILURE_REFUSED)
+		*reason = judge_refusal(&publisher.refusal, failure);
+	else
+		return false;
+	return true;
+}
