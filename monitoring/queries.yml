@@ -15,6 +15,7 @@ outbox_cdc:
         retained_wal_bytes float8, wal_headroom_bytes float8, time_to_limit_seconds float8,
         spill_bytes float8, catalog_xmin_age float8, blocked float8,
         events_published_total float8, published_bytes_total float8, errors_total float8,
+        kafka_transactions_total float8, transaction_splits_total float8,
         rejected_messages_total float8, snapshots_pending float8, snapshots_stopped float8)
   metrics:
     - database: {usage: LABEL}
@@ -34,6 +35,8 @@ outbox_cdc:
     - published_bytes_total: {usage: COUNTER, description: "Size of those records."}
     - errors_total: {usage: COUNTER, description: "Errors that ended a worker."}
     - rejected_messages_total: {usage: COUNTER, description: "Messages that posed as events."}
+    - kafka_transactions_total: {usage: COUNTER, description: "Kafka transactions committed."}
+    - transaction_splits_total: {usage: COUNTER, description: "Commits within a database transaction."}
     - snapshots_pending: {usage: GAUGE, description: "Snapshots that are running or queued."}
     - snapshots_stopped: {usage: GAUGE, description: "Snapshots that are paused or failed."}
 

@@ -3,7 +3,8 @@
  *		cdc_check()'s rows about brokers, topics and the schema registry.
  *
  * The backend asks through a publisher of its own, so the answers do not depend on the pipeline
- * running. That publisher is sent nothing that creates or writes.
+ * running. That publisher is sent nothing that creates or writes a topic, and has a transactional
+ *id of its own, so that it does not fence the pipeline's.
  */
 #include "postgres.h"
 
@@ -71,6 +72,22 @@ check_topic(ResultRows *result, const Topic *topic, bool holds_offsets)
 	return publisher.health == KAFKA_REACHABLE;
 }
 
+/* Returns whether the publisher is still there. */
+static bool
+check_transactions(ResultRows *result)
+{
+	link_put_frame(FRAME_INSPECT_TRANSACTIONS, NULL, 0, NULL, 0);
+	if (await_answer(publisher.findings + 1))
+	{
+		check_add(result, "transactions", true, publisher.finding_detail, NULL);
+		return true;
+	}
+	check_add(result, "transactions", false, why_no_answer(),
+			  "Check the brokers' transaction.* settings, and that the pipeline may write the "
+			  "transactional ids that start with offset.topic.");
+	return false;
+}
+
 /* It comes last, because the publisher may never get past it. */
 static void
 check_registry(ResultRows *result)
@@ -102,6 +119,8 @@ ask_brokers(ResultRows *result, const Options *options, List *topics)
 	foreach (cell, topics)
 		if (!check_topic(result, lfirst(cell), false))
 			return;
+	if (publisher.transactional && !check_transactions(result))
+		return;
 	if (options->registry.urls != NULL)
 		check_registry(result);
 }
@@ -136,7 +155,8 @@ check_kafka(ResultRows *result, const Pipeline *pipeline, const Options *options
 		return;
 	PG_ENSURE_ERROR_CLEANUP(close_link, (Datum) 0);
 	{
-		link_open(pipeline->name, options, client, NULL);
+		link_open(pipeline->name, options, client,
+				  options_transactional_id(options, psprintf("%s.check", pipeline->id)));
 		ask_brokers(result, options, topics);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(close_link, (Datum) 0);

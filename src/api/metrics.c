@@ -201,6 +201,10 @@ add_pipeline(Scope database, const Report *report)
 	add(scope, "errors_total", (double) report->live.errors, "Errors that ended a worker.");
 	add(scope, "rejected_messages_total", (double) report->rejected_messages,
 		"Logical messages that posed as outbox events.");
+	add(scope, "kafka_transactions_total", (double) report->kafka_transactions,
+		"Kafka transactions that were committed.");
+	add(scope, "transaction_splits_total", (double) report->transaction_splits,
+		"Times that one was ended within a database transaction.");
 	add(scope, "snapshots_pending", report->snapshots.pending,
 		"Tables whose snapshot is running or waits for its turn.");
 	add(scope, "snapshots_stopped", report->snapshots.paused + report->snapshots.failed,

@@ -45,6 +45,8 @@ typedef struct Report
 	int64 events_published;
 	int64 bytes_published;
 	int64 rejected_messages;
+	int64 kafka_transactions;
+	int64 transaction_splits;
 } Report;
 
 /* Every value of Report.state; ends with NULL. */

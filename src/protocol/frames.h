@@ -51,6 +51,7 @@ typedef enum FrameType
 	FRAME_SCHEMA,
 	FRAME_INSPECT_REGISTRY,
 	FRAME_TAKE_OVER,
+	FRAME_INSPECT_TRANSACTIONS,
 
 	/* To the worker; the first keeps its number and layout in every version */
 	FRAME_FAILURE = 64,
@@ -172,7 +173,7 @@ typedef struct OffsetFrame
 
 /* FRAME_BROKERS is any number of BrokerFigures. */
 
-/* Answers FRAME_INSPECT_TOPIC and the empty FRAME_INSPECT_REGISTRY. Tail: the finding in words. */
+/* Answers FRAME_INSPECT_TOPIC and the other, empty, inspections. Tail: the finding in words. */
 typedef struct FindingFrame
 {
 	uint32_t usable;

@@ -123,6 +123,9 @@ act_on(Frame *frame)
 		case FRAME_INSPECT_REGISTRY:
 			registry_inspect();
 			break;
+		case FRAME_INSPECT_TRANSACTIONS:
+			transaction_inspect();
+			break;
 		case FRAME_TOPIC:
 			topic_declare(frame);
 			break;

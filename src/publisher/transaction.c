@@ -20,7 +20,7 @@
 
 /* librdkafka's calls block, but one that has timed out goes on when it is made again. */
 #define CALL_MS 100
-#define TAKE_OVER_MS 10000
+#define TAKE_OVER_MS 8000
 #define ABORT_MS 1000
 #define ABORT_ALARM_SECONDS 2
 
@@ -150,6 +150,18 @@ transaction_take_over(void)
 		rd_kafka_error_destroy(error);
 		health_report();
 	}
+}
+
+void
+transaction_inspect(void)
+{
+	FindingFrame finding = {true};
+	char message[MESSAGE_SIZE];
+
+	transaction_take_over();
+	(void) snprintf(message, sizeof(message), "the brokers allow them, with a timeout of %u ms",
+					transaction_timeout_ms());
+	channel_send(FRAME_FINDING, &finding, sizeof(finding), message);
 }
 
 void

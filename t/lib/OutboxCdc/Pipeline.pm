@@ -196,6 +196,15 @@ sub check
 	return { map { $_->{item} => $_ } @rows };
 }
 
+# A sample of cdc_metrics() that has no label but the database and the pipeline.
+sub metric
+{
+	my ($self, $name) = @_;
+	my $text = $self->{node}->safe_psql($self->{database}, 'SELECT cdc_metrics()');
+
+	return $text =~ /^outbox_cdc_$name\{.*,pipeline="$self->{name}"\} (\S+)$/m ? $1 : undef;
+}
+
 sub slot_position
 {
 	my ($self) = @_;
