@@ -19,6 +19,11 @@
 /* After a fatal error, how long the reports of the records that caused it may take to arrive. */
 #define LAST_REPORTS_MS 200
 
+/* Without it, a worker that has said its last is noticed once all its frames have been read. */
+#ifndef POLLRDHUP
+#define POLLRDHUP 0
+#endif
+
 rd_kafka_t *producer = NULL;
 
 static int wake_pipe[2];
@@ -196,13 +201,13 @@ void
 producer_serve(int timeout_ms, bool wake_for_frames)
 {
 	struct pollfd sources[] = {
-		{.fd = PUBLISHER_SOCKET, .events = wake_for_frames ? POLLIN : 0},
+		{.fd = PUBLISHER_SOCKET, .events = POLLRDHUP | (wake_for_frames ? POLLIN : 0)},
 		{.fd = wake_pipe[0], .events = POLLIN},
 	};
 
 	if (poll(sources, 2, timeout_ms) > 0)
 	{
-		if (sources[0].revents & (POLLHUP | POLLERR))
+		if (sources[0].revents & (POLLRDHUP | POLLHUP | POLLERR))
 			exit_now();
 		if (sources[1].revents & POLLIN)
 			serve_events();
