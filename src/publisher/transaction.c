@@ -27,6 +27,13 @@
 /* Frames are read in between, so that the worker need not wait for a commit. */
 #define BRIEF_FLUSH_MS 2
 
+/*
+ * A broker answers a commit after one write, and needs two more before it takes the next
+ * transaction. A producer that asks too soon waits for 20 ms, so it pays to wait a little first.
+ */
+#define REST_PER_COMMIT_TIME 2
+#define LONGEST_REST_MS 10
+
 #define SMALLEST_QUEUE ((size_t) 256 * 1024)
 #define PERIODS_PER_TIMEOUT 16
 
@@ -36,6 +43,7 @@ static bool is_ending = false;
 static bool has_committed = false;
 static int64_t opened_at;
 static int64_t ending_since;
+static int64_t rest_until = 0;
 static WalPosition end_position;
 
 void
@@ -168,9 +176,12 @@ void
 transaction_join(void)
 {
 	rd_kafka_error_t *error;
+	int64_t rest;
 
 	if (is_open || !transactions_are_used())
 		return;
+	if ((rest = rest_until - now_us()) > 0)
+		usleep((useconds_t) rest);
 	if ((error = rd_kafka_begin_transaction(producer)) != NULL)
 		transaction_fail(rd_kafka_error_string(error));
 	is_open = true;
@@ -194,6 +205,8 @@ transaction_is_ending(void)
 static void
 commit(void)
 {
+	int64_t began = now_us();
+	int64_t rest;
 	rd_kafka_error_t *error;
 
 	health_note_waiting(true);
@@ -207,6 +220,8 @@ commit(void)
 	health_note_waiting(false);
 	is_open = is_ending = false;
 	has_committed = true;
+	rest = (now_us() - began) * REST_PER_COMMIT_TIME;
+	rest_until = now_us() + (rest < LONGEST_REST_MS * 1000 ? rest : LONGEST_REST_MS * 1000);
 	delivery_report_commit(&end_position);
 
 	/* It could yet arrive, and end the next transaction halfway (KAFKA-17754). */
