@@ -4,6 +4,9 @@
  *
  * A commit can be decoded as soon as it is flushed, which is before either. Published then, it
  * could reach a consumer that cannot read the row back, or outlive a failover.
+ *
+ * WAL that yields no events waits for the standbys too. PostgreSQL does not copy a slot to a
+ * standby that is behind it, and a primary that has been replaced must not overwrite the offset.
  */
 #include "postgres.h"
 
@@ -92,27 +95,59 @@ is_open(TransactionId xid, XLogRecPtr commit_end)
 	return is_visible(xid, commit_end) && standbys_have(commit_end) && configuration_is_current();
 }
 
-void
-commit_gate_wait(TransactionId xid, XLogRecPtr commit_end)
+static long
+flush_records(void)
 {
+	pump_flush();
+	return PUMP_IDLE_MS;
+}
+
+typedef bool (*GateTest)(TransactionId xid, XLogRecPtr lsn);
+
+static void
+wait_until(GateTest passes, TransactionId xid, XLogRecPtr lsn, GateChore meanwhile)
+{
+	Instant report_at = milliseconds_from_now(REPORT_AFTER_MS);
 	long poll_ms = FIRST_POLL_MS;
-	Instant report_at;
 
-	if (likely(is_open(xid, commit_end)))
-		return;
-
-	report_at = milliseconds_from_now(REPORT_AFTER_MS);
-	for (pump_flush(); !is_open(xid, commit_end); pump_flush())
+	/* The chore may consume a wake-up, so the test comes between it and the wait. */
+	for (long due_ms = meanwhile(); !passes(xid, lsn); due_ms = meanwhile())
 	{
-		if (milliseconds_until(report_at) == 0 && !standbys_have(commit_end))
+		if (milliseconds_until(report_at) == 0 && !standbys_have(lsn))
 			pump_set_holdup(REASON_WAITING_FOR_STANDBY,
-							"a commit is held back until the synchronous standbys have it",
+							"changes are held back until the standbys have them",
 							"Check pg_stat_replication against synchronous_standby_names and "
 							"synchronized_standby_slots.");
-		pump_wait(poll_ms);
+		pump_wait(Min(poll_ms, due_ms));
 		poll_ms = Min(poll_ms * 2, LONGEST_POLL_MS);
 	}
 	pump_set_holdup(REASON_NONE, NULL, NULL);
+}
+
+void
+commit_gate_wait(TransactionId xid, XLogRecPtr commit_end)
+{
+	if (unlikely(!is_open(xid, commit_end)))
+		wait_until(is_open, xid, commit_end, flush_records);
+}
+
+static bool
+is_replicated(TransactionId unused, XLogRecPtr lsn)
+{
+	return standbys_have(lsn);
+}
+
+void
+commit_gate_wait_for_standbys(XLogRecPtr lsn, GateChore meanwhile)
+{
+	if (unlikely(!standbys_have(lsn)))
+		wait_until(is_replicated, InvalidTransactionId, lsn, meanwhile);
+}
+
+void
+commit_gate_wait_for_bookkeeping(void)
+{
+	commit_gate_wait_for_standbys(GetFlushRecPtr(NULL), flush_records);
 }
 
 void

@@ -120,6 +120,19 @@ step_snapshots(void)
 	return timeout;
 }
 
+/* What is done between WAL records while the next is awaited. Returns when more is due. */
+static long
+do_idle_work(void)
+{
+	long until_heartbeat = heartbeat_consider();
+	long until_step;
+
+	pump_flush();
+	horizon_advance(decoding->reorder, wal_limits);
+	until_step = step_snapshots();
+	return Min(until_step, until_heartbeat);
+}
+
 /* Left to itself, read_local_xlog_page() polls for WAL and serves nothing meanwhile. */
 static int
 read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record, char *buffer)
@@ -128,20 +141,14 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 
 	while (GetFlushRecPtr(NULL) < needed)
 	{
-		XLogRecPtr flushed;
-		long until_heartbeat;
-		long timeout;
+		/* This may consume a wake-up, so the WAL is looked at again before waiting. */
+		long timeout = do_idle_work();
+		XLogRecPtr flushed = GetFlushRecPtr(NULL);
 
-		/* These may consume a wake-up, so the WAL is looked at again before waiting. */
-		until_heartbeat = heartbeat_consider();
-		pump_flush();
-		horizon_advance(decoding->reorder, wal_limits);
-		timeout = step_snapshots();
-		flushed = GetFlushRecPtr(NULL);
 		if (pg_atomic_read_u64(&self->latest_commit) > flushed)
 			timeout = Min(timeout, UNFLUSHED_COMMIT_POLL_MS);
 		if (flushed < needed)
-			pump_wait(Min(timeout, until_heartbeat));
+			pump_wait(timeout);
 	}
 	return read_local_xlog_page(reader, page, length, record, buffer);
 }
@@ -176,6 +183,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 					errmsg("could not read WAL after %X/%X: %s", LSN_FORMAT_ARGS(reader->EndRecPtr),
 						   problem ? problem : "no record"));
+		commit_gate_wait_for_standbys(reader->EndRecPtr, do_idle_work);
 		LogicalDecodingProcessRecord(decoding, reader);
 		if (record->xl_rmid == RM_XACT_ID && !stream_position.mid_transaction)
 			commit_gate_wait_for_configuration();

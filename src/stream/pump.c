@@ -145,6 +145,8 @@ pump_set_holdup(Reason reason, const char *message, const char *hint)
 	if (reason == holdup.reason)
 		return;
 	note_set(&holdup, reason, message, hint);
+	if (!streaming)
+		self_report_phase(PHASE_STARTING, reason, message, hint);
 	report_phase();
 }
 

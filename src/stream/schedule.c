@@ -12,6 +12,7 @@
 #include "snapshot/reader_link.h"
 #include "state/process.h"
 #include "stream/batch.h"
+#include "stream/commit_gate.h"
 #include "stream/poison.h"
 #include "stream/pump.h"
 #include "stream/schedule.h"
@@ -179,6 +180,9 @@ take_rows(Backfill *backfill, Bytes message)
 static void
 note_saved(Backfill *backfill)
 {
+	/* From here on the offset may count on the stored cursor. */
+	if (backfill->rescan_since.lsn != InvalidXLogRecPtr || batch_is_used())
+		commit_gate_wait_for_bookkeeping();
 	backfill_note_saved(backfill);
 	if (snapshot_job_is_finished(backfill->job))
 		backfill_remove(backfill);
