@@ -109,6 +109,33 @@ compat_create_ephemeral_slot(const char *name)
 #endif
 }
 
+#define COMPAT_HAS_FAILOVER_SLOTS (PG_VERSION_NUM >= 170000)
+
+/* Returns whether that changes the slot, which the caller has acquired. */
+static inline bool
+compat_slot_set_failover(ReplicationSlot *slot, bool failover)
+{
+#if PG_VERSION_NUM >= 170000
+	if (slot->data.failover == failover)
+		return false;
+	SpinLockAcquire(&slot->mutex);
+	slot->data.failover = failover;
+	SpinLockRelease(&slot->mutex);
+	return true;
+#else
+	return false;
+#endif
+}
+
+/* The caller holds the mutex. */
+#if PG_VERSION_NUM >= 170000
+#define compat_slot_is_failover(slot) ((slot)->data.failover)
+#define compat_slot_is_synced(slot) ((slot)->data.synced != 0)
+#else
+#define compat_slot_is_failover(slot) false
+#define compat_slot_is_synced(slot) false
+#endif
+
 /* 17 added flush, which a transactional message leaves to its commit. */
 static inline void
 compat_log_transactional_message(const char *prefix, const char *content, size_t size)
@@ -128,6 +155,16 @@ compat_standby_slots_have(XLogRecPtr lsn)
 	return StandbySlotsHaveCaughtup(lsn, DEBUG1);
 #else
 	return true;
+#endif
+}
+
+static inline bool
+compat_standby_slots_include(const char *name)
+{
+#if PG_VERSION_NUM >= 170000
+	return SlotExistsInSyncStandbySlots(name);
+#else
+	return false;
 #endif
 }
 

@@ -107,6 +107,10 @@ check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes
 		ereport(WARNING, errcode(ERRCODE_WARNING_DEPRECATED_FEATURE),
 				errmsg("option \"%s\" is deprecated", SEEK_OPTION),
 				errhint("For true, set %s to trust_offset instead.", STRATEGY_OPTION));
+	if (!COMPAT_HAS_FAILOVER_SLOTS && options->slot_failover &&
+		settings_give(changes, "slot.failover"))
+		ereport(WARNING, errmsg("slot.failover has no effect before PostgreSQL 17"),
+				errhint("Have a tool such as Patroni copy the slot to the standbys."));
 	if (options->wal.action != LIMIT_WARN && options->wal.limit_size == NO_SIZE &&
 		(settings_find(changes, "wal.limit.action") || settings_find(changes, "wal.limit.size")))
 		ereport(WARNING, errmsg("wal.limit.action has no effect without wal.limit.size"));

@@ -24,13 +24,19 @@
 SQL_FUNCTION(cdc_check);
 
 void
-check_add(ResultRows *result, const char *item, bool ok, const char *detail, const char *hint)
+check_add_undecided(ResultRows *result, const char *item, const char *detail, const char *hint)
 {
 	result_set_text(result, "item", item);
-	result_set(result, "ok", BoolGetDatum(ok));
 	result_set_text(result, "detail", detail);
 	result_set_text(result, "hint", hint);
 	result_end_row(result);
+}
+
+void
+check_add(ResultRows *result, const char *item, bool ok, const char *detail, const char *hint)
+{
+	result_set(result, "ok", BoolGetDatum(ok));
+	check_add_undecided(result, item, detail, hint);
 }
 
 static void
@@ -238,6 +244,7 @@ cdc_check(PG_FUNCTION_ARGS)
 
 	check_status(result, pipeline);
 	check_server(result, pipeline);
+	check_failover(result, pipeline, capture->options);
 	check_kafka(result, pipeline, capture->options, check_tables(result, capture));
 	return (Datum) 0;
 }

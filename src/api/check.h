@@ -12,7 +12,12 @@
 extern void check_add(ResultRows *result, const char *item, bool ok, const char *detail,
 					  const char *hint);
 
+/* Leaves "ok" null, for what only another server can tell. */
+extern void check_add_undecided(ResultRows *result, const char *item, const char *detail,
+								const char *hint);
+
 extern void check_server(ResultRows *result, const Pipeline *pipeline);
+extern void check_failover(ResultRows *result, const Pipeline *pipeline, const Options *options);
 
 /* Takes a list of Topic. */
 extern void check_kafka(ResultRows *result, const Pipeline *pipeline, const Options *options,

@@ -1,18 +1,16 @@
 /*
  * check_server.c
- *		cdc_check()'s rows about the server's settings and its standbys.
+ *		cdc_check()'s rows about the server's settings.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
 
 #include "api/capacity.h"
 #include "api/check.h"
-#include "config/catalog.h"
 #include "state/process.h"
 #include "state/retention.h"
 
@@ -79,37 +77,6 @@ check_newer_settings(ResultRows *result)
 				  "A pipeline that is paused or failed for that long loses its slot.");
 }
 
-static void
-check_failover(ResultRows *result, const Pipeline *pipeline)
-{
-	/* Through jsonb, because older releases have no column "failover". */
-	char **row = linitial(
-		catalog_run("SELECT (SELECT count(*) FROM pg_stat_replication r"
-					"         WHERE state <> 'backup' AND replay_lsn IS NOT NULL AND NOT EXISTS"
-					"               (SELECT FROM pg_replication_slots"
-					"                 WHERE active_pid = r.pid AND slot_type = 'logical')),"
-					"       (SELECT to_jsonb(s) ->> 'failover' FROM pg_replication_slots s WHERE "
-					"slot_name = $1)",
-					pipeline->slot_name));
-	int standbys = pg_strtoint32(row[0]);
-	const char *gate = GetConfigOption("synchronized_standby_slots", true, false);
-
-	if (standbys == 0)
-		check_add(result, "failover", true, "no standby is connected", NULL);
-	else if (!bool_from_text(row[1]))
-		check_add(result, "failover", false,
-				  "a standby is connected, and PostgreSQL does not copy the slot to it",
-				  "Unless a tool such as Patroni copies the slot, a promoted standby stops the "
-				  "pipeline with slot_missing, and changes not yet delivered are a gap.");
-	else if (gate == NULL || gate[0] == '\0')
-		check_add(result, "failover", false,
-				  "the slot is a failover slot, but may get ahead of the standbys",
-				  "List the standbys' slots in synchronized_standby_slots.");
-	else
-		check_add(result, "failover", true,
-				  "the slot is a failover slot, and waits for the standbys", NULL);
-}
-
 void
 check_server(ResultRows *result, const Pipeline *pipeline)
 {
@@ -120,5 +87,4 @@ check_server(ResultRows *result, const Pipeline *pipeline)
 	check_capacity(result);
 	check_wal_limits(result, &pipeline->wal);
 	check_newer_settings(result);
-	check_failover(result, pipeline);
 }

@@ -265,6 +265,8 @@ const OptionDefinition option_definitions[] = {
 	{"skipped.operations", OPTION_SET, SCOPE_TABLE, FIELD(skipped_operations), "none",
 	 DEBEZIUM("t"), CHOICES("c", "u", "d", "t"),
 	 .description = "Operations to leave out: inserts (c), updates, deletes, truncates."},
+	{"slot.failover", OPTION_BOOLEAN, SCOPE_PIPELINE, FIELD(slot_failover), "false",
+	 .description = "Have standbys keep a copy of the slot, on PostgreSQL 17 and later."},
 	{"slot.name", OPTION_TEXT, SCOPE_CREATION, FIELD(slot_name), "cdc_<name>",
 	 .min = 1, .max = NAMEDATALEN - 1, .check_text = check_slot_name,
 	 .description = "The replication slot that the pipeline creates."},

@@ -190,6 +190,7 @@ typedef struct Options
 	bool schema_changes;
 	bool schema_defaults;
 	bool seek_to_known_offset;
+	bool slot_failover;
 	bool stream_generated_columns;
 	bool tombstones_on_delete;
 	bool transaction_metadata;

@@ -18,7 +18,10 @@ copy_slot(ReplicationSlot *slot, SlotState *state)
 	state->database = slot->data.database;
 	state->active_pid = slot->active_pid;
 	state->being_created = slot->data.persistency == RS_EPHEMERAL;
+	state->temporary = slot->data.persistency == RS_TEMPORARY;
 	state->invalidated = compat_slot_is_invalidated(slot);
+	state->failover = compat_slot_is_failover(slot);
+	state->synced = compat_slot_is_synced(slot);
 	state->restart_lsn = slot->data.restart_lsn;
 	state->confirmed_flush = slot->data.confirmed_flush;
 	state->catalog_xmin = slot->data.catalog_xmin;

@@ -21,7 +21,10 @@ typedef struct SlotState
 	Oid database; /* invalid for a physical slot */
 	pid_t active_pid;
 	bool being_created;
+	bool temporary;
 	bool invalidated;
+	bool failover;
+	bool synced; /* PostgreSQL has copied it from a primary */
 	XLogRecPtr restart_lsn;
 	XLogRecPtr confirmed_flush;
 	TransactionId catalog_xmin;

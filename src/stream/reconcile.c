@@ -16,6 +16,7 @@
 #include "config/snapshot_queue.h"
 #include "state/process.h"
 #include "state/wal.h"
+#include "stream/commit_gate.h"
 #include "stream/identity.h"
 #include "stream/link.h"
 #include "stream/pump.h"
@@ -49,6 +50,15 @@ may_replace_slot(const Pipeline *pipeline)
 		   pipeline->resolution == RESOLVE_RESNAPSHOT || pipeline->resolution == RESOLVE_ADOPT;
 }
 
+/* How far delivery is known to have got; without an offset, it may have got further. */
+static XLogRecPtr
+delivered_lsn(const Start *start)
+{
+	if (start->has_offset)
+		return start->offset.position.lsn;
+	return Max(start->pipeline->known_lsn, self->status.known_lsn);
+}
+
 static void
 fetch_offset(const Start *start)
 {
@@ -61,7 +71,7 @@ fetch_offset(const Start *start)
 		/* The offset might explain the loss better, but the news must not wait for Kafka. */
 		if (start->slot_loss != REASON_NONE && !may_replace_slot(start->pipeline) &&
 			publisher.health == KAFKA_UNREACHABLE)
-			slot_refuse_lost(start->pipeline, start->slot_loss);
+			slot_refuse_lost(start->pipeline, start->slot_loss, delivered_lsn(start));
 	}
 }
 
@@ -138,15 +148,6 @@ move_offset(Start *start, XLogRecPtr lsn)
 	start->has_offset = true;
 }
 
-/* How far delivery is known to have got; without an offset, it may have got further. */
-static XLogRecPtr
-delivered_lsn(const Start *start)
-{
-	if (start->has_offset)
-		return start->offset.position.lsn;
-	return Max(start->pipeline->known_lsn, self->status.known_lsn);
-}
-
 static void
 commit_decision(void *argument)
 {
@@ -189,7 +190,10 @@ start_from_slot_by_request(Start *start)
 	bool gap;
 
 	if (start->slot_loss != REASON_NONE)
+	{
 		slot_replace(pipeline);
+		slot_set_failover(start->options->slot_failover);
+	}
 	slot = slot_save();
 	if (start->slot_loss != REASON_NONE)
 		pipeline->start_lsn = slot;
@@ -299,6 +303,8 @@ align_slot_and_offset(Start *start)
 	Pipeline *pipeline = start->pipeline;
 	StoredOffset *offset = &start->offset;
 
+	if (!XLogRecPtrIsInvalid(pipeline->set_offset))
+		commit_gate_wait_for_bookkeeping();
 	slot_confirm(offset->position.lsn);
 	offset->slot_lsn = slot_save();
 	offset->source = identity_of_this_server(pipeline->epoch);
@@ -320,6 +326,8 @@ reconcile(Pipeline *pipeline, const Options *options)
 {
 	Start start = {pipeline, options, options_offset_topic(options), slot_try_acquire(pipeline)};
 
+	if (start.slot_loss == REASON_NONE)
+		slot_set_failover(options->slot_failover);
 	start.resnapshot_unasked = start.slot_loss != REASON_NONE && !may_replace_slot(pipeline) &&
 							   options->snapshot_mode == SNAPSHOT_MODE_WHEN_NEEDED;
 	if (start.resnapshot_unasked)
@@ -344,7 +352,7 @@ reconcile(Pipeline *pipeline, const Options *options)
 	if (may_replace_slot(pipeline))
 		start_from_slot_by_request(&start);
 	else if (start.slot_loss != REASON_NONE)
-		slot_refuse_lost(pipeline, start.slot_loss);
+		slot_refuse_lost(pipeline, start.slot_loss, delivered_lsn(&start));
 	else
 		compare_positions(&start);
 	align_slot_and_offset(&start);

@@ -37,10 +37,11 @@ read_own_slot(const Pipeline *pipeline, SlotState *slot)
 }
 
 void
-slot_refuse_lost(const Pipeline *pipeline, Reason reason)
+slot_refuse_lost(const Pipeline *pipeline, Reason reason, XLogRecPtr delivered)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errreason(reason),
-			errmsg_internal("%s", slot_lost_message(pipeline->slot_name, reason)),
+			errmsg("%s, and changes after %X/%X may not be in Kafka",
+				   slot_lost_message(pipeline->slot_name, reason), LSN_FORMAT_ARGS(delivered)),
 			errhint("%s", slot_lost_hint(pipeline->name)));
 }
 
@@ -138,6 +139,13 @@ slot_try_acquire(const Pipeline *pipeline)
 		return REASON_NONE;
 	ReplicationSlotRelease();
 	return REASON_SLOT_INVALIDATED;
+}
+
+void
+slot_set_failover(bool failover)
+{
+	if (compat_slot_set_failover(MyReplicationSlot, failover))
+		(void) slot_save();
 }
 
 void

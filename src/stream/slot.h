@@ -17,7 +17,10 @@ extern void slot_replace(const Pipeline *pipeline);
  * is someone else's.
  */
 extern Reason slot_try_acquire(const Pipeline *pipeline);
-extern void slot_refuse_lost(const Pipeline *pipeline, Reason reason);
+extern void slot_refuse_lost(const Pipeline *pipeline, Reason reason, XLogRecPtr delivered);
+
+/* Says whether standbys are to copy the acquired slot. Does nothing before PostgreSQL 17. */
+extern void slot_set_failover(bool failover);
 
 /* Never moves the slot back. */
 extern void slot_confirm(XLogRecPtr lsn);

@@ -84,6 +84,16 @@ sub start
 	return $self->wait_for_progress;
 }
 
+# After a failover. The application stops, if it has not lost its connections already.
+sub move_to
+{
+	my ($self, $node) = @_;
+
+	$self->{node} = $node;
+	$self->stop if $self->{pgbench};
+	return $self;
+}
+
 sub wait_for_progress
 {
 	my ($self) = @_;

@@ -51,6 +51,17 @@ sub start
 	return $self->wait_for_progress;
 }
 
+# After a failover. The application stops, if it has not lost its connections already.
+sub move_to
+{
+	my ($self, $node) = @_;
+
+	$self->{node} = $node;
+	$self->{pipeline} = $self->{pipeline}->on($node);
+	$self->stop if $self->{pgbench};
+	return $self;
+}
+
 sub _commits
 {
 	my ($self) = @_;
