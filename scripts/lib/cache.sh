@@ -22,6 +22,30 @@ cache_path() {
 	echo "$OUTBOX_CDC_CACHE/$name-$(sha256sum <<<"$*" | cut -c1-8)"
 }
 
+# unpack_packages DIR PACKAGE...: for those whose installation starts a service.
+unpack_packages() {
+	local dir=$1 archive
+	shift
+	update_package_lists
+	say "unpacking $* into $dir"
+	mkdir -p "$dir"
+	(cd "$dir" && quietly apt.log apt-get download "$@") || die "could not download $*"
+	for archive in "$dir"/*.deb; do
+		dpkg-deb --extract "$archive" "$dir"
+		rm "$archive"
+	done
+}
+
+# use_unpacked_programs NAME UNPACKER [ARGUMENT...]: puts them on PATH. The unpacker is given a
+# directory first. Without apt, the user provides the programs.
+use_unpacked_programs() {
+	local dir=$OUTBOX_CDC_CACHE/$1 unpacker=$2
+	shift 2
+	command -v apt-get >/dev/null || return 0
+	cache_once "$dir" "$unpacker" "$dir" "$@"
+	PATH=$dir/usr/bin:$PATH
+}
+
 # download_jars DIR GROUP:ARTIFACT:VERSION...: these and all they need at run time, into DIR/lib.
 download_jars() {
 	local dir=$1 coordinates group artifact version

@@ -31,6 +31,17 @@ sub _set_up
 {
 	my ($self, $initdb_options, @settings) = @_;
 
+	$self->prepare($initdb_options, @settings);
+	$self->start;
+	$self->sql('CREATE EXTENSION outbox_cdc');
+	return $self;
+}
+
+# Makes and configures the data directory, and starts nothing.
+sub prepare
+{
+	my ($self, $initdb_options, @settings) = @_;
+
 	$self->init(
 		allows_streaming => 'logical',
 		extra => [ '--encoding=UTF8', '--locale=C', @$initdb_options ]);
@@ -41,8 +52,6 @@ sub _set_up
 		'shared_buffers = 32MB',
 		'log_statement = none',
 		'timezone = UTC', @settings);
-	$self->start;
-	$self->sql('CREATE EXTENSION outbox_cdc');
 	return $self;
 }
 
