@@ -89,6 +89,7 @@ sub run_case
 		options => {
 			'snapshot.mode' => 'initial',
 			'topic.partitions' => 1,
+			delivery => $shape{delivery} // 'at_least_once',
 			'snapshot.max.rows.per.second' => $ROWS / 4 });
 
 	srand $seed;
@@ -134,6 +135,7 @@ sub pause_twice
 for (1 .. $ENV{OUTBOX_CDC_ROUNDS} // 1)
 {
 	run_case('integers', \&cause_faults, type => 'int', key => 'n');
+	run_case('once', \&cause_faults, type => 'int', key => 'n', delivery => 'exactly_once');
 	run_case('uuids', \&cause_faults, type => 'uuid', key => 'md5(n::text)::uuid', partitions => 3);
 	run_case('texts', \&pause_twice, type => 'text', key => q{'key ' || n});
 

@@ -26,7 +26,7 @@ subtest 'a large transaction that is cut short' => sub {
 	$node->sql("INSERT INTO large VALUES (0); INSERT INTO large SELECT generate_series(1, $rows)");
 	$pipeline->call('resume');
 	wait_for_open_transaction($pipeline, 'large', 1);
-	is_deeply(ids_in($pipeline->records('large')),
+	is_deeply(row_ids($pipeline->records('large')),
 		[0], 'the commit before it is seen, and nothing of it');
 
 	$pipeline->call('pause');
@@ -39,7 +39,7 @@ subtest 'a large transaction that is cut short' => sub {
 	send_signal('KILL', $pipeline->status->{publisher_pid});
 
 	$pipeline->call('alter', at_full_speed());
-	is_deeply(ids_in($pipeline->delivered('large')), [ 0 .. $rows ], 'it arrives once');
+	is_deeply(row_ids($pipeline->delivered('large')), [ 0 .. $rows ], 'it arrives once');
 	is($pipeline->metric('transaction_splits_total'), 0, 'and whole');
 	$pipeline->call('drop');
 };
@@ -56,7 +56,7 @@ subtest 'a transaction that outlasts the timeout' => sub {
 	like($node->log_text, qr/commits part of a database transaction/, 'and logged');
 
 	$pipeline->call('alter', at_full_speed());
-	is_deeply(ids_in($pipeline->delivered('slow')), [ 1 .. $rows ], 'each row arrives once');
+	is_deeply(row_ids($pipeline->delivered('slow')), [ 1 .. $rows ], 'each row arrives once');
 	$pipeline->call('drop');
 };
 

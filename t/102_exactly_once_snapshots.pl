@@ -64,9 +64,9 @@ subtest 'Kafka has committed rows, and the catalog does not know' => sub {
 	$node->start;
 	$pipeline->call('add_table', 'long', { 'snapshot.max.rows.per.second' => undef });
 	$pipeline->catch_up;
-	is_deeply(ids_in($pipeline->records('long')), [ 1 .. 500 ], 'a table goes on at the next row');
-	is_deeply(ids_in($pipeline->records('short')), [ 1 .. 3, 1 .. 3 ], 'a finished one is done');
-	is_deeply(ids_in($pipeline->records('keyless')), [ 1 .. 3 ], 'also with no key');
+	is_deeply(row_ids($pipeline->records('long')), [ 1 .. 500 ], 'a table goes on at the next row');
+	is_deeply(row_ids($pipeline->records('short')), [ 1 .. 3, 1 .. 3 ], 'a finished one is done');
+	is_deeply(row_ids($pipeline->records('keyless')), [ 1 .. 3 ], 'also with no key');
 	$pipeline->has_events([qw(a b)], 'and as an outbox');
 	is(job_of($pipeline, 'long')->{rows_done}, 500, 'each row is counted once');
 	is($pipeline->stored_offset->{snapshot_cursors}, undef, 'the offset has no cursor left');
@@ -87,7 +87,7 @@ subtest 'cursors that have been tampered with' => sub {
 	substr($offset->{snapshot_cursors}, -1) =~ tr/0-9a-f/1-9a-f0/;
 	$pipeline->overwrite_offset(encode_json($offset));
 	$pipeline->call('resume');
-	is_deeply(ids_in($pipeline->delivered('tampered')), [ 1 .. 3, 1 .. 3 ], 'they are ignored');
+	is_deeply(row_ids($pipeline->delivered('tampered')), [ 1 .. 3, 1 .. 3 ], 'they are ignored');
 	like($node->log_text, qr/ignores the snapshot cursors/, 'with a warning');
 	$pipeline->call('drop');
 };
@@ -109,7 +109,7 @@ subtest 'a pass over a table with no key' => sub {
 	send_signal('KILL', $pipeline->wait_for_status({ publisher_pid => qr/\d/ })->{publisher_pid});
 
 	$pipeline->call('alter', at_full_speed());
-	is_deeply(ids_in($pipeline->delivered('wide')), [ 1 .. $rows ], 'neither a lock nor a kill repeats a row');
+	is_deeply(row_ids($pipeline->delivered('wide')), [ 1 .. $rows ], 'neither a lock nor a kill repeats a row');
 };
 
 done_testing();

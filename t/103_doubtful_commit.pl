@@ -47,7 +47,7 @@ subtest 'a transaction times out' => sub {
 	$pipeline->reaches_status({ last_error => qr/has timed out/ }, 'the pipeline says so');
 
 	$pipeline->call('alter', at_full_speed());
-	is_deeply(ids_in($pipeline->delivered('items')), [ 1 .. $last ], 'each event arrives once');
+	is_deeply(row_ids($pipeline->delivered('items')), [ 1 .. $last ], 'each event arrives once');
 	is_deeply($pipeline->history_kinds, [], 'it has not taken the timeout for a rival');
 };
 

@@ -56,6 +56,20 @@ delivery_is_complete(void)
 	return oldest == NULL && records_in_flight == 0 && !halted;
 }
 
+bool
+delivery_find_record(const char *topic, FramedRecord *record)
+{
+	for (const Frame *frame = oldest; frame != NULL; frame = frame->next)
+	{
+		Span rest = {frame->payload, frame->header.length};
+
+		while (frame->header.type == FRAME_RECORDS && rest.length > 0 && record_read(&rest, record))
+			if (strcmp(rd_kafka_topic_name(topic_by_handle(record->prefix.topic)), topic) == 0)
+				return true;
+	}
+	return false;
+}
+
 static rd_kafka_resp_err_t
 try_produce(Frame *frame, const FramedRecord *record)
 {

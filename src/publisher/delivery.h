@@ -8,6 +8,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include "publisher/channel.h"
+#include "publisher/record_reader.h"
 
 /* Takes over a frame of records or a barrier. */
 extern void delivery_submit(Frame *frame);
@@ -33,6 +34,9 @@ extern bool delivery_awaits_reports(void);
 
 /* Whether Kafka has acknowledged everything that was submitted. */
 extern bool delivery_is_complete(void);
+
+/* The first record for the topic in the frames that are not yet wholly acknowledged. */
+extern bool delivery_find_record(const char *topic, FramedRecord *record);
 
 /* Tells the worker that it has been committed, with an offset at this position. */
 extern void delivery_report_commit(const WalPosition *position);

@@ -109,6 +109,7 @@ on_log(const rd_kafka_t *client, int level, const char *facility, const char *te
 	const int debug_level = 7;
 	char line[MESSAGE_SIZE];
 
+	transaction_note_log(facility, text);
 	if (level < debug_level && (strcmp(facility, "FAIL") == 0 || strcmp(facility, "REQTMOUT") == 0))
 		return;
 

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "publisher/blame.h"
@@ -45,6 +46,7 @@ static int64_t opened_at;
 static int64_t ending_since;
 static int64_t rest_until = 0;
 static WalPosition end_position;
+static char forbidden_topic[REFUSED_TOPIC_SIZE];
 
 void
 transaction_set_id(const char *id)
@@ -129,11 +131,41 @@ transaction_give_up(void)
 	fail(FAILURE_TRANSACTION, "a Kafka transaction has failed: %s", cause);
 }
 
+/* Only the log names a topic that the coordinator has refused. Its records are merely purged. */
+void
+transaction_note_log(const char *facility, const char *text)
+{
+	const char *quote = strchr(text, '"');
+
+	if (strcmp(facility, "ADDPARTS") == 0 && quote != NULL && forbidden_topic[0] == '\0' &&
+		strstr(text, rd_kafka_err2str(RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)) != NULL)
+		(void) snprintf(forbidden_topic, sizeof(forbidden_topic), "%.*s",
+						(int) strcspn(quote + 1, "\""), quote + 1);
+}
+
+static void
+exit_if_topic_is_forbidden(void)
+{
+	FramedRecord record;
+
+	while (rd_kafka_poll(producer, 0) > 0)
+		;
+	if (forbidden_topic[0] == '\0')
+		return;
+	if (!delivery_find_record(forbidden_topic, &record))
+		fail(FAILURE_TRANSACTION,
+			 "a Kafka transaction has failed: authorization failed for topic \"%s\"",
+			 forbidden_topic);
+	blame_unsent(&record, RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+	exit_now();
+}
+
 void
 transaction_fail(const char *cause)
 {
 	transaction_give_up();
 	blame_exit_if_refused();
+	exit_if_topic_is_forbidden();
 	fail(FAILURE_TRANSACTION, "a Kafka transaction has failed: %s", cause);
 }
 

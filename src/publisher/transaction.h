@@ -37,6 +37,9 @@ extern void transaction_give_up(void);
 /* The same, and exits in any case. */
 extern _Noreturn void transaction_fail(const char *cause);
 
+/* Takes each of librdkafka's log lines. */
+extern void transaction_note_log(const char *facility, const char *text);
+
 /* How much may be queued, if Kafka is to take it well within the timeout. */
 extern size_t transaction_queue_limit(size_t limit);
 

@@ -8,7 +8,7 @@ use Exporter qw(import);
 use OutboxCdc::Wait;
 
 our @EXPORT = qw(
-  exactly_once slowly at_full_speed ids_in written_count wait_for_open_transaction
+  exactly_once slowly at_full_speed row_ids written_count wait_for_open_transaction
   has_no_open_transaction);
 
 # Some 500 kB a second get through, so that a few thousand rows leave time for a fault.
@@ -27,7 +27,8 @@ sub exactly_once
 		options => { delivery => 'exactly_once', %options });
 }
 
-sub ids_in
+# Repeats are left in.
+sub row_ids
 {
 	my (@records) = @_;
 	return [ map { $_->value =~ /"after":\{"id":(\d+)/ } @records ];
