@@ -84,12 +84,24 @@ on_alarm(int signal_number)
 static void
 abort_if_open(void)
 {
+	int64_t deadline = now_ms() + ABORT_MS;
+	rd_kafka_error_t *error;
+
 	if (!is_open)
 		return;
 	is_open = is_ending = false;
 	(void) signal(SIGALRM, on_alarm);
 	alarm(ABORT_ALARM_SECONDS);
-	rd_kafka_error_destroy(rd_kafka_abort_transaction(producer, ABORT_MS));
+	while ((error = rd_kafka_abort_transaction(producer, CALL_MS)) != NULL &&
+		   rd_kafka_error_is_retriable(error) && now_ms() < deadline)
+	{
+		rd_kafka_error_destroy(error);
+
+		/* A batch that fails behind a refused one is queued again, and would be awaited for ever.
+		 */
+		(void) rd_kafka_purge(producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_NON_BLOCKING);
+	}
+	rd_kafka_error_destroy(error);
 	alarm(0);
 }
 
