@@ -1,9 +1,7 @@
 """What the comparison finds, and what a case may excuse."""
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-POSITION = re.compile(r"\d{3,}")
 ABSENT = "(absent)"
 KAFKA_NULL = "(null)"
 
@@ -34,11 +32,3 @@ class Deliberate:
             and self.key in (found.key, None)
             and (found.field, found.debezium, found.ours) == (self.field, self.debezium, self.ours)
         )
-
-
-class DeliberatePositions(Deliberate):
-    """The same for values that hold positions, for which # stands. A replay may mask them."""
-
-    def covers(self, found: Difference) -> bool:
-        debezium, ours = (POSITION.sub("#", text) for text in (found.debezium, found.ours))
-        return super().covers(replace(found, debezium=debezium, ours=ours))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from parity.case import SYNC_TABLE, Case
 from parity.census import Implied
 from parity.compare import compare
-from parity.difference import DeliberatePositions, Difference
+from parity.difference import Difference
 from parity.record import Record
 
 
@@ -33,7 +33,6 @@ def judge(
             f"expected {d.field} of {d.key} to be {d.debezium} in Debezium and {d.ours} here"
             for d in case.deliberate
             if not any(map(d.covers, found))
-            and (same_run or not isinstance(d, DeliberatePositions))
         ),
     ]
     return Verdict(len(ours), problems, mismatches)

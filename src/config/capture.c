@@ -87,8 +87,8 @@ with_names(const Capture *capture, TableSelection *selection)
 	const FilterOptions *names = &capture->options->filters;
 	ListCell *cell;
 
-	if (selection == NULL || (!lists_include_tables(names) && names->excluded_schemas == NULL &&
-							  names->excluded_tables == NULL))
+	if (selection == NULL ||
+		!(lists_include_tables(names) || lists_exclude_tables(names) || names->ignore_builtin))
 		return selection;
 	selection->names = names;
 	selection->names_add = capture->publication_is_table_list;

@@ -50,7 +50,10 @@ table_is_included(const FilterOptions *filters, Oid table)
 bool
 table_is_excluded(const FilterOptions *filters, Oid table)
 {
-	return (filters->excluded_schemas != NULL &&
+	const char *name = filters->ignore_builtin ? get_rel_name(table) : NULL;
+
+	return (name != NULL && strcmp(name, "spatial_ref_sys") == 0) ||
+		   (filters->excluded_schemas != NULL &&
 			name_is_listed(filters->excluded_schemas, schema_of(table))) ||
 		   (filters->excluded_tables != NULL &&
 			name_is_listed(filters->excluded_tables, plain_table_name(table)));

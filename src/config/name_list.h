@@ -10,6 +10,13 @@
 /* Whether an entry is the name, or a regular expression for all of it. Both ignore case. */
 extern bool name_is_listed(const char *list, const char *name);
 
+/* An expression may be meant for what is yet to come, but a name that matches nothing is a slip. */
+static inline bool
+entry_is_plain_name(const char *entry)
+{
+	return strpbrk(entry, "*+?|(){}[]") == NULL;
+}
+
 /* Its schema, a dot and its name, with no quotes. */
 extern char *plain_table_name(Oid table);
 
@@ -17,6 +24,12 @@ static inline bool
 lists_include_tables(const FilterOptions *filters)
 {
 	return filters->included_schemas != NULL || filters->included_tables != NULL;
+}
+
+static inline bool
+lists_exclude_tables(const FilterOptions *filters)
+{
+	return filters->excluded_schemas != NULL || filters->excluded_tables != NULL;
 }
 
 /* With no include list, every table is included. */

@@ -289,3 +289,12 @@ option_is_for_outboxes(const char *name)
 	return option != NULL && option->field >= offsetof(Options, outbox) &&
 		   option->field < offsetof(Options, outbox) + sizeof(OutboxOptions);
 }
+
+bool
+option_filters_columns(const char *name)
+{
+	size_t field = option_lookup(name)->field;
+
+	return field >= offsetof(Options, filters.included_columns) &&
+		   field <= offsetof(Options, filters.spare_keys);
+}

@@ -185,6 +185,8 @@ typedef struct Options
 	bool key_follows_identity;
 	bool key_schemas;
 	bool publish_via_partition_root;
+	const char *propagated_columns; /* both NULL unless set */
+	const char *propagated_types;
 	bool replace_null_with_default;
 	const char *schema_change_topic; /* NULL unless set */
 	bool schema_changes;
@@ -305,6 +307,7 @@ extern const char *options_transactional_id(const Options *options, const char *
 
 extern bool option_is_for_kafka(const char *name);
 extern bool option_is_for_outboxes(const char *name);
+extern bool option_filters_columns(const char *name);
 
 /* The values that an option takes, in words. */
 extern char *option_describe_values(const OptionDefinition *option);

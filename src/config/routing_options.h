@@ -37,10 +37,14 @@ typedef struct FilterOptions
 	const char *excluded_schemas;
 	const char *included_tables;
 	const char *excluded_tables;
+	bool ignore_builtin;
+
+	/* option_filters_columns() takes these four to be together. */
 	const char *included_columns;
 	const char *excluded_columns;
 	List *masks; /* of MaskRule */
 	bool spare_keys;
+
 	bool skip_unchanged;
 	int origin;
 	const char *excluded_origins;

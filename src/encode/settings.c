@@ -28,21 +28,12 @@ static const struct
 	{"quote_all_identifiers", "off"},
 };
 
-/* As it was before this process first pinned it. */
-static const char *
-own_monetary_locale(void)
-{
-	static const char *name = NULL;
-
-	if (name == NULL)
-		name = MemoryContextStrdup(TopMemoryContext, locale_monetary);
-	return name;
-}
+/* Set once the process has pinned it for good, which replaces the value that RESET gives. */
+static const char *former_monetary_locale = NULL;
 
 static void
 pin_settings(GucSource source, GucAction action)
 {
-	(void) own_monetary_locale();
 	for (int i = 0; i < lengthof(pinned_settings); i++)
 		(void) set_config_option(pinned_settings[i].name, pinned_settings[i].value, PGC_USERSET,
 								 source, action, true, ERROR, false);
@@ -52,6 +43,7 @@ pin_settings(GucSource source, GucAction action)
 void
 encode_pin_settings_for_process(void)
 {
+	former_monetary_locale = MemoryContextStrdup(TopMemoryContext, locale_monetary);
 	pin_settings(PGC_S_OVERRIDE, GUC_ACTION_SET);
 }
 
@@ -67,7 +59,8 @@ encode_pin_settings_locally(void)
 int
 settings_money_scale(void)
 {
-	const char *locale = own_monetary_locale();
+	const char *locale =
+		former_monetary_locale ? former_monetary_locale : GetConfigOptionResetString("lc_monetary");
 	int nest_level = NewGUCNestLevel();
 	int scale;
 

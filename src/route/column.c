@@ -14,6 +14,7 @@
 #include "encode/json.h"
 #include "encode/names.h"
 #include "route/column.h"
+#include "route/source_type.h"
 
 Row
 row_create(int columns)
@@ -91,6 +92,8 @@ is_required(const ColumnSource *source, int index, bool always_known)
 {
 	bool not_null = compat_column_has_no_nulls(source->descriptor, index);
 
+	if (source->lacks_constraints)
+		return false;
 	if (!source->options->before_fillers)
 		return not_null && always_known;
 	return not_null ||
@@ -104,7 +107,8 @@ stored_default(const ColumnSource *source, int index)
 	Form_pg_attribute attribute = TupleDescAttr(source->descriptor, index);
 	const TupleConstr *constraints = source->descriptor->constr;
 
-	if (constraints == NULL || (attribute->attgenerated != '\0' && source->column_names == NIL) ||
+	if (constraints == NULL || source->lacks_constraints ||
+		(attribute->attgenerated != '\0' && source->column_names == NIL) ||
 		get_typtype(attribute->atttypid) == TYPTYPE_DOMAIN)
 		return NULL;
 	for (int i = 0; i < constraints->num_defval; i++)
@@ -168,6 +172,7 @@ routed_column_create(const ColumnSource *source, int index, bool always_known, E
 	column.encoder =
 		encoder_create(attribute->atttypid, attribute->atttypmod, !required, &encode_options);
 	prepare_stand_ins(&column, source, index, required);
+	column.source_type = source_type_parameters(source, attribute, stored_default(source, index));
 	pfree(description);
 	return column;
 }
@@ -193,5 +198,7 @@ routed_column_describe(const RoutedColumn *column, TypeWatch *watch)
 	schema->default_value = column->default_value;
 	if (column->mask != NULL)
 		column_mask_describe(column->mask, schema);
+	else
+		schema->parameters = list_concat_copy(schema->parameters, column->source_type);
 	return schema;
 }

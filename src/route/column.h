@@ -32,6 +32,9 @@ typedef struct ColumnSource
 	 * deparsing context, which locks the table and so is NIL in decoding.
 	 */
 	List *column_names;
+
+	Oid table;				/* invalid if no column is to name its PostgreSQL type */
+	bool lacks_constraints; /* NOT NULL and defaults are not to show */
 } ColumnSource;
 
 typedef struct RoutedColumn
@@ -44,6 +47,7 @@ typedef struct RoutedColumn
 	Bytes null_text;		   /* null, or the default or filler that replaces it */
 	const char *name;		   /* adjusted, and in UTF-8 */
 	const char *default_value; /* for the schema, or NULL */
+	List *source_type;		   /* more parameters for the schema */
 } RoutedColumn;
 
 extern Row row_create(int columns);

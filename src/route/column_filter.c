@@ -22,6 +22,7 @@ column_filter_for(Oid table, const PublicationFilter *publication, const Options
 	List *line = lcons_oid(table, table_ancestors(table));
 	ListCell *cell;
 
+	filter.counts_as_java = options->values.datatype_mode == DATATYPES_DEBEZIUM;
 	foreach (cell, line)
 		filter.table_names = lappend(filter.table_names, plain_table_name(lfirst_oid(cell)));
 	if (publication != NULL)
@@ -125,7 +126,7 @@ ColumnMask *
 column_filter_mask(const ColumnFilter *filter, Form_pg_attribute column)
 {
 	const MaskRule *rule = find_rule(filter, NameStr(column->attname));
-	ColumnMask *mask = rule ? column_mask_create(rule, column) : NULL;
+	ColumnMask *mask = rule ? column_mask_create(rule, column, filter->counts_as_java) : NULL;
 
 	if (rule != NULL && mask == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errreason(REASON_INVALID_CONFIGURATION),

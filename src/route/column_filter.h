@@ -16,6 +16,7 @@ typedef struct ColumnFilter
 	Oid table;
 	List *table_names; /* of it and its ancestors, any of which a list may use */
 	List *column_list; /* the publication's; NIL if it has none */
+	bool counts_as_java;
 } ColumnFilter;
 
 /* For a table that holds rows. */

@@ -31,7 +31,7 @@ is_text(Oid type)
 }
 
 ColumnMask *
-column_mask_create(const MaskRule *rule, Form_pg_attribute column)
+column_mask_create(const MaskRule *rule, Form_pg_attribute column, bool counts_as_java)
 {
 	int32 typmod = column->atttypmod;
 	Oid type = getBaseTypeAndTypmod(column->atttypid, &typmod);
@@ -42,7 +42,8 @@ column_mask_create(const MaskRule *rule, Form_pg_attribute column)
 		return NULL;
 
 	mask = palloc(sizeof(ColumnMask));
-	*mask = (ColumnMask){rule, is_binary, typmod > VARHDRSZ ? typmod - VARHDRSZ : PG_INT32_MAX};
+	*mask = (ColumnMask){rule, is_binary, counts_as_java && GetDatabaseEncoding() == PG_UTF8,
+						 typmod > VARHDRSZ ? typmod - VARHDRSZ : PG_INT32_MAX};
 	if (rule->kind == MASK_STARS)
 		mask->constant = PointerGetDatum(cstring_to_text_with_len(
 			memset(palloc(rule->length), '*', rule->length), rule->length));
@@ -115,6 +116,24 @@ hash(const ColumnMask *mask, Datum value)
 	return PointerGetDatum(cstring_to_text_with_len(hex, Min(2 * rule->length, mask->longest)));
 }
 
+/* In bytes. Java would keep half of a character that straddles the limit. */
+static int
+clip_as_java(const char *utf8, int size, int units)
+{
+	int kept = 0;
+
+	while (kept < size)
+	{
+		int length = pg_encoding_mblen(PG_UTF8, utf8 + kept);
+
+		units -= length == 4 ? 2 : 1;
+		if (units < 0 || length > size - kept)
+			break;
+		kept += length;
+	}
+	return kept;
+}
+
 static Datum
 shorten(const ColumnMask *mask, Datum value)
 {
@@ -123,8 +142,13 @@ shorten(const ColumnMask *mask, Datum value)
 	int size = (int) VARSIZE_ANY_EXHDR(whole);
 	int limit = mask->rule->length;
 
-	return PointerGetDatum(cstring_to_text_with_len(
-		data, mask->is_binary ? Min(size, limit) : pg_mbcharcliplen(data, size, limit)));
+	if (mask->is_binary)
+		size = Min(size, limit);
+	else if (mask->counts_as_java)
+		size = clip_as_java(data, size, limit);
+	else
+		size = pg_mbcharcliplen(data, size, limit);
+	return PointerGetDatum(cstring_to_text_with_len(data, size));
 }
 
 Datum

@@ -14,14 +14,16 @@ typedef struct ColumnMask
 {
 	const MaskRule *rule;
 	bool is_binary;
-	int longest; /* a hash is cut to fit the column */
+	bool counts_as_java; /* a character above U+FFFF is two */
+	int longest;		 /* a hash is cut to fit the column */
 
 	/* Unless it is 0, this stands for every value, even one that is null or unknown. */
 	Datum constant;
 } ColumnMask;
 
 /* NULL if the column's type does not suit the rule. */
-extern ColumnMask *column_mask_create(const MaskRule *rule, Form_pg_attribute column);
+extern ColumnMask *column_mask_create(const MaskRule *rule, Form_pg_attribute column,
+									  bool counts_as_java);
 
 /* Takes a value that is neither null nor an on-disk TOAST pointer, and gives one of its type. */
 extern Datum column_mask_apply(const ColumnMask *mask, Datum value);

@@ -26,6 +26,7 @@ struct Envelope
 	StringInfoData before_second_lsn;
 	StringInfoData after_second_lsn;
 	XLogRecPtr previous_commit_end;
+	SnapshotMarker marker;
 
 	StringInfoData scratch;
 	StringInfoData clock_fields;
@@ -131,6 +132,7 @@ begin(Envelope *envelope, const SourceTransaction *transaction, uint64 xid, Snap
 	int64 commit_time = transaction->commit_time + UNIX_EPOCH_OFFSET;
 	StringInfo text = &envelope->before_first_lsn;
 
+	envelope->marker = marker;
 	resetStringInfo(text);
 	append_text(text, &envelope->up_to_commit_time);
 	json_write_integer(text, commit_time / 1000);
@@ -319,6 +321,13 @@ envelope_write_field(Envelope *envelope, const RoutedTable *table, const Envelop
 {
 	StringInfo text = &envelope->scratch;
 
+	/* A change's "false" is then the schema's default, which an added field does not have. */
+	if (envelope->marker == MARKER_FALSE && envelope->options->schema_defaults &&
+		strcmp(field->member, "snapshot") == 0)
+	{
+		json_write_literal(out, "null");
+		return;
+	}
 	resetStringInfo(text);
 	if (field->parent != NULL)
 		append_source(envelope, content->lsn, table->source_fields, content->order, text);

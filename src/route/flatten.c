@@ -114,9 +114,7 @@ flatten_schema(const RoutedTable *table)
 		schema->default_value = NULL;
 		schema_add_field(row, field->name, schema);
 	}
-
-	/* Connect's transforms forget that it was optional when they add a field. */
-	row->optional = !flat->marks_deletes && flat->fields == NIL;
+	row->optional = false;
 	return row;
 }
 
@@ -183,18 +181,26 @@ header_value(Envelope *envelope, const RoutedTable *table, const EnvelopeContent
 
 void
 flatten_add_headers(Envelope *envelope, const RoutedTable *table, const EnvelopeContent *content,
-					Record *record)
+					bool is_tombstone, Record *record)
 {
 	ListCell *cell;
 
 	foreach (cell, table->flattening->headers)
 	{
 		const FlatField *header = lfirst(cell);
-		const AddedField *field = header->added;
 
-		if (content != NULL || strcmp(field->member, "op") == 0)
-			record->headers[record->header_count++] = (RecordHeader){
-				bytes_of(header->name),
-				content ? header_value(envelope, table, content, field) : BYTES_LITERAL("d")};
+		record->headers[record->header_count++] = (RecordHeader){
+			bytes_of(header->name), header_value(envelope, table, content, header->added)};
 	}
+
+	/* Debezium's has the headers of its delete, and then gets this one again. */
+	if (is_tombstone)
+		foreach (cell, table->flattening->headers)
+		{
+			const FlatField *header = lfirst(cell);
+
+			if (strcmp(header->added->member, "op") == 0)
+				record->headers[record->header_count++] =
+					(RecordHeader){bytes_of(header->name), BYTES_LITERAL("d")};
+		}
 }

@@ -17,11 +17,13 @@ typedef enum FlatRecord
 	FLAT_ROW,
 } FlatRecord;
 
-/* What becomes of an event. In all three, a NULL content stands for the tombstone of a delete. */
+/* What becomes of an event. A NULL content stands for the tombstone of a delete. */
 extern FlatRecord flatten_record_for(const RoutedTable *table, const EnvelopeContent *content);
 extern void flatten_write(Envelope *envelope, const RoutedTable *table,
 						  const EnvelopeContent *content, StringInfo out);
+
+/* A tombstone is given the content of its delete. */
 extern void flatten_add_headers(Envelope *envelope, const RoutedTable *table,
-								const EnvelopeContent *content, Record *record);
+								const EnvelopeContent *content, bool is_tombstone, Record *record);
 
 #endif

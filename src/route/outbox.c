@@ -31,8 +31,8 @@ outbox_create(TupleDesc columns, const char *source, Oid table, const Options *o
 {
 	Outbox *outbox = palloc0(sizeof(Outbox));
 
-	outbox->source.columns =
-		(ColumnSource){CreateTupleDescCopyConstr(columns), pstrdup(source), options};
+	outbox->source.columns = (ColumnSource){CreateTupleDescCopyConstr(columns), pstrdup(source),
+											options, .table = table};
 	outbox->table.table = table;
 	outbox->topics = outbox_topics_create(outbox->source.columns.name, options);
 	outbox->shape_context =

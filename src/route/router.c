@@ -232,26 +232,27 @@ write_value(const Route *route, FlatRecord form, const EnvelopeContent *content,
 static inline int
 operation_of(const EnvelopeContent *content)
 {
-	if (content == NULL || content->op == 'd')
+	if (content->op == 'd')
 		return OPERATION_DELETE;
 	if (content->op == 'u')
 		return OPERATION_UPDATE;
 	return content->op == 'c' ? OPERATION_INSERT : 0;
 }
 
-/* A NULL content gives a tombstone. */
+/* A tombstone is given the content of its delete. */
 static void
 put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *content,
 		   const RecordHeader *other_key)
 {
 	Router *router = route->router;
 	RoutedTable *table = route->table;
-	FlatRecord form = content ? FLAT_ROW : FLAT_TOMBSTONE;
+	bool is_tombstone = part == PART_TOMBSTONE;
+	FlatRecord form = is_tombstone ? FLAT_TOMBSTONE : FLAT_ROW;
 	Record record;
 
 	if (unlikely(table->options->skipped_operations & operation_of(content)))
 		return;
-	if (content != NULL && router->counts_events)
+	if (!is_tombstone && router->counts_events)
 	{
 		EventOrder *order = &route->orders[content->op == 'd'];
 
@@ -259,13 +260,14 @@ put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *conte
 			*order = *count_event(router, table->source.table);
 		content->order = order;
 	}
-	if (table->flattening != NULL && (form = flatten_record_for(table, content)) == FLAT_NOTHING)
+	if (table->flattening != NULL &&
+		(form = flatten_record_for(table, is_tombstone ? NULL : content)) == FLAT_NOTHING)
 		return;
 
 	record_start(&record, &table->topic);
 	record.source = &table->source;
 	record.key = key;
-	if (content != NULL)
+	if (!is_tombstone)
 		record.op = content->op;
 	write_value(route, form, content, &record);
 	if (other_key != NULL)
@@ -273,7 +275,7 @@ put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *conte
 	if (table->options->context_headers)
 		context_headers_insert(&record, record.header_count, table->options);
 	if (table->flattening != NULL)
-		flatten_add_headers(router->envelope, table, content, &record);
+		flatten_add_headers(router->envelope, table, content, is_tombstone, &record);
 	put(router, &record, route->first_part + part, table->options, table->format);
 }
 
@@ -284,7 +286,7 @@ put_delete(const Route *route, const Change *change, Bytes key, const RecordHead
 
 	put_record(route, PART_CHANGE, key, &content, new_key);
 	if (route->table->options->tombstones_on_delete)
-		put_record(route, PART_TOMBSTONE, key, NULL, new_key);
+		put_record(route, PART_TOMBSTONE, key, &content, new_key);
 }
 
 static Bytes

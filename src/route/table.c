@@ -62,8 +62,10 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 	EncodeTarget header_target =
 		options->values.datatype_mode == DATATYPES_DEBEZIUM ? TARGET_HEADER : TARGET_JSON;
 	ColumnSource value_source = *source;
+	ColumnSource key_source = *source;
 
 	/* Not for the key, which must be the same in a snapshot as in the stream. */
+	value_source.table = table->source.table;
 	if (origin == ROWS_FROM_SNAPSHOT)
 		value_source.column_names = deparse_context_for("row", table->source.table);
 
@@ -89,11 +91,15 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 		if (in_key < 0)
 			continue;
 		key_mask = column_filter_key_mask(filter, attribute);
+
+		/* Debezium reads nothing of an excluded column from the catalog, and that shows in keys. */
+		key_source.lacks_constraints = !options->key_follows_identity &&
+									   !column_is_wanted(filter, NameStr(attribute->attname));
 		table->key_columns[in_key] =
-			column_at(source, positions, i, always_known,
+			column_at(&key_source, positions, i, always_known,
 					  format_json_target(options, options->key_schemas), key_mask);
 		table->header_key_columns[in_key] =
-			column_at(source, positions, i, always_known, header_target, key_mask);
+			column_at(&key_source, positions, i, always_known, header_target, key_mask);
 	}
 }
 
@@ -189,9 +195,13 @@ RoutedTable *
 routed_table_create(Relation stored, Relation published, RecordKey key, RowOrigin origin,
 					const ColumnFilter *filter, const Options *options)
 {
-	RoutedTable *table = create_one(stored, published, key, origin, filter, options);
 	const Options *shared_options = options_for_shared_topic(options);
+	RoutedTable *table;
 
+	/* A registry would judge a snapshot's schema and the stream's as versions of each other. */
+	if (options->format == FORMAT_AVRO)
+		origin = ROWS_FROM_WAL;
+	table = create_one(stored, published, key, origin, filter, options);
 	if (shared_options != NULL)
 		table->shared = create_one(stored, published, key, origin, filter, shared_options);
 

@@ -18,7 +18,10 @@ typedef struct RecordKey
 	bool in_identity; /* chosen so that every old row has them */
 } RecordKey;
 
-/* A snapshot has stored generated columns whatever stream.generated.columns says. */
+/*
+ * As with Debezium, a first snapshot has stored generated columns whatever stream.generated.columns
+ * says. The rows of one that was requested count as from the WAL.
+ */
 typedef enum RowOrigin
 {
 	ROWS_FROM_WAL,

@@ -141,6 +141,15 @@ stream_brings_inserts(const ChunkSource *source, const CachedRelation *routing)
 			source->capture->options->snapshot_mode != SNAPSHOT_MODE_INITIAL_ONLY);
 }
 
+/* A row whose update a filter leaves out would otherwise never be sent. */
+static bool
+stream_brings_updates(const CachedRelation *routing, Relation part)
+{
+	return routing->table != NULL && (routing->operations & OPERATION_UPDATE) &&
+		   part->rd_rel->relreplident == REPLICA_IDENTITY_FULL &&
+		   !routing->table->skips_unchanged && !filters_origins(&routing->table->options->filters);
+}
+
 /* A tenth of a second's rows at a time keeps the rate even. */
 static int
 row_limit_of(const Options *options)
@@ -192,8 +201,9 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 					Relation part, bool keyless)
 {
 	ChunkWriter *writer = palloc0(sizeof(ChunkWriter));
+	RowOrigin origin = job->cause == CAUSE_REQUEST ? ROWS_FROM_WAL : ROWS_FROM_SNAPSHOT;
 	CachedRelation *routing =
-		relation_cache_get(relation_cache_create(source->capture, ROWS_FROM_SNAPSHOT), part, 0);
+		relation_cache_get(relation_cache_create(source->capture, origin), part, 0);
 
 	if (routing->table == NULL && routing->outbox == NULL)
 		return NULL;
@@ -206,9 +216,7 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 		writer->streamed_from = part_streamed_from(job, RelationGetRelid(part));
 
 	/* With a key, sending an updated row again does no harm, and brings its TOASTed values. */
-	writer->updates_are_streamed = keyless && routing->table != NULL &&
-								   (routing->operations & OPERATION_UPDATE) &&
-								   part->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
+	writer->updates_are_streamed = keyless && stream_brings_updates(routing, part);
 	initStringInfo(&writer->topics);
 	initStringInfo(&writer->schemas);
 	reset_records();

@@ -70,6 +70,8 @@ def outbox_cases() -> list[Case]:
         Case("outbox-types-headers", types, all_placed_in("header") | NANOSECONDS),
         Case("outbox-types-envelope", types, all_placed_in("envelope")),
         Case("outbox-transactions", types, METADATA | HEARTBEATS),
+        Case("outbox-source-types", one_route, ENVELOPE | {"column.propagate.source.type": ".*"}),
+        Case("outbox-clean-up", corpus("outbox_clean_up")),
         Case("outbox-new-topics", corpus("outbox_new_topics"), {"kafka.batch.num.messages": "2"}),
         Case("outbox-messages", messages, MESSAGES),
         Case("outbox-messages-string", text_messages, MESSAGES | STRINGS),

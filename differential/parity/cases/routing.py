@@ -16,15 +16,18 @@ KEY_FIELD = {
 }
 RENAME = {"topic.rename.regex": r"([^.]*)\.public\.(.*)", "topic.rename.replacement": "$1-$2"}
 TEXT_COLUMNS = r"public\..*\.(name|email|code|card|notes)"
-CUT_COLUMNS = TEXT_COLUMNS + r",.*\.photo"
+# Not the one of which the WAL may hold only a placeholder.
+CUT_COLUMNS = r".*\.(name|email|code|card|photo),public\.visits\.notes"
 # Not those of which the WAL may hold only a placeholder or a filler.
 HASHED_COLUMNS = r".*\.(email|code|card),public\.(visits|logins)\.(name|notes)"
+EXCLUDED = {"schema.include.list": ".*", "table.exclude.list": r"public\.ign.*,outbox_cdc\..*"}
 UNCHANGED = {"skip.messages.without.change": "true"}
 
 
 def flatten_cases() -> list[Case]:
     orders = corpus("orders")
     rewrite = FLATTEN | {"delete.tombstone.handling.mode": "rewrite"}
+    with_tombstone = FLATTEN | {"delete.tombstone.handling.mode": "rewrite-with-tombstone"}
     added = {"add.fields": ADDED, "add.headers": ADDED}
     prefixed = {
         "add.fields": "op,transaction.total_order",
@@ -38,12 +41,14 @@ def flatten_cases() -> list[Case]:
             Case(
                 f"flatten-{mode}",
                 orders,
-                FLATTEN | {"delete.tombstone.handling.mode": mode, "add.headers": "op"},
+                FLATTEN | {"delete.tombstone.handling.mode": mode, "add.headers": "op,table"},
                 filtered_changes=0 if mode.startswith("rewrite") else DELETES_IN_ORDERS,
             )
             for mode in modes
         ),
         Case("flatten-added", orders, rewrite | added),
+        Case("flatten-added-tombstone", orders, with_tombstone | {"add.headers": "table,db"}),
+        Case("flatten-no-tombstones", orders, with_tombstone | {"tombstones.on.delete": "false"}),
         Case("flatten-prefixes", orders, rewrite | prefixed | METADATA | HEARTBEATS),
         Case("flatten-nulls", orders, rewrite | {"replace.null.with.default": "false"}),
         Case("flatten-messages", corpus("messages"), FLATTEN),
@@ -103,7 +108,7 @@ def selection_cases() -> list[Case]:
             people,
             {"table.include.list": r"public\.(PEOPLE|.*s),.*\.sync_point"},
         ),
-        Case("tables-excluded", people, {"table.exclude.list": r"public\.ign.*,outbox_cdc\..*"}),
+        Case("tables-excluded", people, EXCLUDED),
     ]
 
 

@@ -6,6 +6,15 @@ from parity.cases.corpus import corpus
 from parity.cases.modes import combinations, profiles
 
 UNKNOWN_TYPES = {"include.unknown.datatypes": "true"}
+ALL_PUBLIC = {"table.include.list": r"public\..*"}
+SOURCE_TYPES = {"column.propagate.source.type": ".*"}
+CHOSEN_SOURCE_TYPES = {
+    "column.propagate.source.type": r"public\.PEOPLE\.(id|name)",
+    "datatype.propagate.source.type": r"public\.[^.]*\.VARCHAR,.*\.int4",
+    "column.mask.with.4.chars": r".*\.name",
+    "column.truncate.to.4.chars": r"public\.visits\.notes",
+    "column.mask.hash.v2.MD5.with.salt.pepper": r".*\.(email|code)",
+}
 
 
 def toast_script(options: dict[str, str]) -> str:
@@ -53,9 +62,17 @@ def option_cases() -> list[Case]:
         Case("nulls-kept", scripts["defaults"], {"replace.null.with.default": "false"}),
         Case("placeholder", toast, {"unavailable.value.placeholder": "gone"}),
         Case("placeholder-hex", toast, {"unavailable.value.placeholder": "hex:414243"}),
+        Case("source-types", types, SOURCE_TYPES | UNKNOWN_TYPES),
+        Case("source-types-arrays", scripts["arrays"], SOURCE_TYPES),
+        Case("source-types-generated", corpus("generated"), SOURCE_TYPES),
+        Case("source-types-functions", scripts["function-defaults"], SOURCE_TYPES),
+        Case("source-types-catalog", corpus("catalog"), SOURCE_TYPES),
+        Case("source-types-postgis", corpus("postgis"), SOURCE_TYPES, extension="postgis"),
+        Case("source-types-chosen", corpus("people"), CHOSEN_SOURCE_TYPES),
         Case("toasted-key", corpus("toasted_key")),
         Case("catalog", corpus("catalog")),
         Case("postgis", corpus("postgis"), extension="postgis"),
+        Case("postgis-own-table", corpus("postgis"), ALL_PUBLIC, extension="postgis"),
         Case("pgvector", corpus("pgvector"), extension="vector"),
     ]
 

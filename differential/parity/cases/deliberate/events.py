@@ -1,6 +1,7 @@
 """Keys, headers and transaction records that Debezium spoils."""
 
 from dataclasses import replace
+from hashlib import md5
 
 from parity.case import Case
 from parity.cases.corpus import corpus
@@ -78,5 +79,25 @@ def flattened_tombstone() -> Case:
     return replace(case, filtered_changes=1)
 
 
+def hash_with_source_type() -> Case:
+    """Debezium gives a column one option alone, and prefers naming its type to hashing it."""
+    deliberate = Deliberate(
+        "odd", FIRST_KEY, "value.after.v", '"secret"', f'"{md5(b"saltsecret").hexdigest()}"'
+    )
+    options = {
+        "column.propagate.source.type": ".*",
+        "column.mask.hash.v2.MD5.with.salt.salt": r"public\.odd\.v",
+        **NO_SCHEMAS,
+    }
+    setup = odd_table("text", "'secret'")
+    return differs("hash-with-source-type", setup, "TRUNCATE odd;", [deliberate], options)
+
+
 def cases() -> list[Case]:
-    return [message_collection(), header_date(), excluded_key(), flattened_tombstone()]
+    return [
+        message_collection(),
+        header_date(),
+        excluded_key(),
+        flattened_tombstone(),
+        hash_with_source_type(),
+    ]

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from parity.case import SYNC_TABLE, Case
-from parity.cases.deliberate.building import SECOND_KEY, debezium_stops, differs
+from parity.case import Case
+from parity.cases.deliberate.building import debezium_stops, differs
 from parity.cases.events import METADATA
 from parity.cases.outbox import EXPAND, PLACEMENT, STRINGS
-from parity.difference import Deliberate, DeliberatePositions
+from parity.difference import Deliberate
 
 KEY = '"k"'
 
@@ -45,18 +45,10 @@ def delete_counted() -> Case:
     )
 
 
-def clean_up() -> Case:
-    """Only for Debezium does a transaction that just deletes outbox rows become the last commit."""
-    sequence = r'"[\"#\",\"#\"]"'
-    moved = DeliberatePositions(SYNC_TABLE, SECOND_KEY, "value.source.sequence", sequence, sequence)
-    return differs("outbox-clean-up", outbox() + event(1, "'old'"), "DELETE FROM outbox;", [moved])
-
-
 def cases() -> list[Case]:
     return [
         envelope_name(),
         delete_counted(),
-        clean_up(),
         differs(
             "outbox-null-payload",
             outbox("'made up'"),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from hashlib import md5
 
 from parity.case import Case
-from parity.cases.deliberate.building import FIRST_KEY, NO_OPTIONS, differs
+from parity.cases.deliberate.building import FIRST_KEY, NO_OPTIONS, SECOND_KEY, differs
 from parity.difference import Deliberate
 
 PLACEHOLDER = "__debezium_unavailable_value"
@@ -13,6 +13,11 @@ AS_TEXTS = f'["{PLACEHOLDER}"]'
 AS_BASE64 = f'"{b64encode(PLACEHOLDER.encode()).decode()}"'
 AS_DOUBLES = "[" + ",".join(f"{ord(each)}.0" for each in PLACEHOLDER) + "]"
 AS_DECIMAL = f'{{"scale":0,"value":{AS_BASE64}}}'
+LARGE_TEXT = (
+    "CREATE TABLE odd (id int PRIMARY KEY, v text NOT NULL);\n"
+    "ALTER TABLE odd ALTER v SET STORAGE EXTERNAL;\n"
+    "INSERT INTO odd VALUES (1, repeat('x', 3000));"
+)
 
 
 def toasted(
@@ -33,18 +38,24 @@ def salted_md5(text: str) -> str:
 
 def hashed() -> Case:
     """Debezium hashes a placeholder and a filler, which then pass for the column's own value."""
-    setup = (
-        "CREATE TABLE odd (id int PRIMARY KEY, v text NOT NULL);\n"
-        "ALTER TABLE odd ALTER v SET STORAGE EXTERNAL;\n"
-        "INSERT INTO odd VALUES (1, repeat('x', 3000));"
-    )
     deliberate = [
         Deliberate("odd", FIRST_KEY, field, salted_md5(text), f'"{text}"')
         for field, text in (("value.after.v", PLACEHOLDER), ("value.before.v", ""))
     ]
     options = {"column.mask.hash.v2.MD5.with.salt.salt": r"public\.odd\.v"}
     stream = "UPDATE odd SET id = id; DELETE FROM odd;"
-    return differs("hashed-placeholder", setup, stream, deliberate, options)
+    return differs("hashed-placeholder", LARGE_TEXT, stream, deliberate, options)
+
+
+def truncated() -> Case:
+    """Debezium cuts a placeholder too, and cuts a character above U+FFFF in half."""
+    deliberate = [
+        Deliberate("odd", FIRST_KEY, "value.after.v", '"__de"', f'"{PLACEHOLDER}"'),
+        Deliberate("odd", SECOND_KEY, "value.after.v", r'"abc\uD83D"', '"abc"'),
+    ]
+    options = {"column.truncate.to.4.chars": r"public\.odd\.v"}
+    stream = "UPDATE odd SET id = id; INSERT INTO odd VALUES (2, 'abc😀');"
+    return differs("truncated", LARGE_TEXT, stream, deliberate, options)
 
 
 def cases() -> list[Case]:
@@ -58,4 +69,5 @@ def cases() -> list[Case]:
         toasted("other-array", "float8[]", "array_fill(1, '{400}')", AS_DOUBLES),
         toasted("numeric", "numeric", "repeat('7', 5000)::numeric", AS_DECIMAL),
         hashed(),
+        truncated(),
     ]
