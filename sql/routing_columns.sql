@@ -85,6 +85,39 @@ ALTER TABLE parted ATTACH PARTITION joiner FOR VALUES IN (7);
 INSERT INTO parted VALUES (7, 'hidden', 7), (8, 'plain', 8);
 SELECT changes('pipeline', 'slip');
 
+-- cdc_schema() tells of that, and the options can still be changed: but only those of columns.
+SELECT cdc_schema('slip', 'parted', 'postgres') LIKE '%"n" integer%';
+SELECT cdc_schema('slip', 'joiner', 'postgres') LIKE '%"n" integer%';
+SELECT refusal(format($$SELECT cdc_add_table('slip', 'joiner', %L)$$, options)) FROM unnest(ARRAY[
+    '{"flatten": true}', '{"column.exclude.list": "id"}', '{"column.exclude.list": null}']) options;
+INSERT INTO parted VALUES (9, 'plain', 9);
+UPDATE parted SET n = 8 WHERE id = 7;
+SELECT changes('pipeline', 'slip');
+
+-- A list that a partition alone cannot obey is refused at the call.
+SELECT refusal($$SELECT cdc_alter('slip', '{"column.mask.with.3.chars": "t.part.n"}')$$);
+
+-- Slips that would go unnoticed get a warning.
+SELECT cdc_alter('slip', '{"column.mask.hash.MD5.with.salt.pepper": "t.parted.secert,t.part.secret,later_.*"}');
+SELECT cdc_add_table('slip', 'parted', '{"column.exclude.list": "parted.n", "route.by.field": "n"}');
+CALL create_paused('typo', '{parted}', '{"column.truncate.to.1.chars": "secret,secrets"}');
+
+-- Under Debezium's forms a character above U+FFFF counts as two, and is never split.
+INSERT INTO parted VALUES (10, U&'a\+01F600\+01F600b', 0);
+SELECT mode, length(r->'value'->'after'->>'secret')
+FROM unnest('{lossless, debezium}'::text[]) mode,
+     peek(jsonb_build_object('datatype.handling.mode', mode, 'column.truncate.to.4.chars', 'secret')) r;
+CALL forget();
+
+-- A schema can name a column's type, unless the column is masked.
+CREATE TABLE typed (id serial PRIMARY KEY, price numeric(6,2), at timestamptz(1)[], name varchar(9), other int);
+INSERT INTO typed DEFAULT VALUES;
+SELECT field->>'field', replace(field->>'parameters', '__debezium.source.column.', '')
+FROM peek('{"value.schemas.enable": true, "column.propagate.source.type": "t.typed.id,at,name",
+            "datatype.propagate.source.type": "numeric", "column.mask.with.1.chars": "name"}') r,
+     json_array_elements(r->'value'->'schema'->'fields'->1->'fields') field;
+CALL forget();
+
 -- The salt is not shown.
 SELECT cdc_alter('shop', '{"column.mask.hash.v2.SHA-512.with.salt.pepper": "note"}');
 SELECT options FROM cdc_status() WHERE name = 'shop';

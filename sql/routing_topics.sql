@@ -72,6 +72,14 @@ SELECT refusal(format($$SELECT cdc_alter('shop', %L)$$, options)) FROM unnest(AR
     '{"topic": "{database}"}', '{"topic.shared": "{table}"}', '{"topic.regex": "x"}',
     '{"topic.rename.regex": "x", "topic.rename.replacement": "$1"}']) options;
 
+-- Nor may a table land among the pipeline's own records, except in a topic that is shared anyway.
+CREATE TABLE transaction (id int PRIMARY KEY);
+CALL create_paused('bank', '{transaction}', '{"topic": "{prefix}.{table}"}');
+SELECT refusal(format($$SELECT cdc_alter('bank', %L)$$, options)) FROM unnest(ARRAY[
+    '{"provide.transaction.metadata": true}', '{"offset.topic": "bank.transaction"}',
+    '{"heartbeat.interval.ms": 1, "topic.heartbeat.name": "bank.transaction"}',
+    '{"provide.transaction.metadata": true, "topic": "bank.transaction"}']) options;
+
 -- One table's own topic is not a shared one, unless it says what keys are to do there.
 SELECT cdc_add_table('shop', '"b c"', '{"topic": "spaced"}');
 SELECT cdc_add_table('shop', tbl, '{"topic": "both", "key.enforce.uniqueness": true}')
@@ -97,6 +105,13 @@ SELECT refusal($$SELECT cdc_add_table('listed', 'new_secret')$$);
 SELECT refusal($$SELECT cdc_remove_table('listed', 'u.a')$$);
 SELECT cdc_alter('listed', '{"table.include.list": "t.a,t.new_one"}');
 SELECT tbl, state, cause FROM cdc_snapshot_status() WHERE name = 'listed';
+CALL create_paused('all_but', options => '{"table.exclude.list": "t.new_secret"}');
+
+-- Debezium leaves out PostGIS's own table, whatever the publication says.
+CREATE TABLE spatial_ref_sys (srid int PRIMARY KEY);
+INSERT INTO spatial_ref_sys VALUES (1);
+SELECT defaults, (SELECT count(*) FROM peek(jsonb_build_object('defaults', defaults)))
+FROM unnest('{lossless, debezium}'::text[]) defaults;
 
 \i :source/sql/include/api_end.psql
 DROP SCHEMA u CASCADE;

@@ -43,6 +43,8 @@ option_lists_tables(const char *name)
 {
 	int length = (int) strlen(name) - (int) strlen("clude.list");
 
+	if (strcmp(name, "table.ignore.builtin") == 0)
+		return true;
 	return (strncmp(name, "table.", strlen("table.")) == 0 ||
 			strncmp(name, "schema.", strlen("schema.")) == 0) &&
 		   length > 0 && strcmp(name + length, "clude.list") == 0;
@@ -159,6 +161,7 @@ cdc_alter(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 	capture = capture_for_pipeline(pipeline);
 	routing_check_tables(capture, capture_tables(capture));
+	routing_warn_of_unmatched_columns(changed, capture_tables(capture));
 	if (lists_change)
 		follow_table_lists(pipeline, capture, tables_before);
 	PG_RETURN_VOID();

@@ -162,6 +162,7 @@ cdc_create(PG_FUNCTION_ARGS)
 	covered = capture_tables(capture);
 	routing_check_tables(capture, covered);
 	tables_warn_of_unmatched_lists(capture, covered);
+	routing_warn_of_unmatched_columns(settings, covered);
 	tables = list_concat_unique_oid(list_concat_unique_oid(NIL, tables), covered);
 	foreach (cell, tables)
 		if (list_member_oid(covered, lfirst_oid(cell)))

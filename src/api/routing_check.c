@@ -5,17 +5,21 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/pg_inherits.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "api/routing_check.h"
+#include "config/name_list.h"
 #include "plugin/relation_cache.h"
 #include "route/topic_claims.h"
 
 bool
 option_affects_routing(const char *name)
 {
-	static const char *const prefixes[] = {"topic",	  "table.include", "table.exclude",
-										   "schema.", "publish.",	   DEFAULTS_OPTION};
+	static const char *const prefixes[] = {
+		"topic",	"table.include", "table.exclude", "table.ignore", "offset.topic",
+		"provide.", "heartbeat.",	 "schema.",		  "publish.",	  DEFAULTS_OPTION};
 
 	for (size_t i = 0; i < lengthof(prefixes); i++)
 		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
@@ -24,7 +28,6 @@ option_affects_routing(const char *name)
 		   strstr(name, "snapshot.") == NULL;
 }
 
-/* A partitioned table has the columns of its partitions, and stands for them. */
 static void
 prepare_routing(const Capture *capture, Oid table)
 {
@@ -50,6 +53,79 @@ routing_check_tables(const Capture *capture, List *tables)
 
 	topic_claims_add_all(claims, list_difference_oid(capture_tables(capture), tables), false);
 	topic_claims_add_all(claims, tables, true);
+
+	/* A list of columns may name a partition, and one may have options of its own. */
 	foreach (cell, tables)
+	{
+		List *partitions = list_delete_oid(table_parts(lfirst_oid(cell)), lfirst_oid(cell));
+		ListCell *partition;
+
 		prepare_routing(capture, lfirst_oid(cell));
+		foreach (partition, partitions)
+			prepare_routing(capture, lfirst_oid(partition));
+	}
+}
+
+/* A list may name a column by any table of a partition tree. */
+static bool
+names_a_column(const char *entry, Oid table)
+{
+	List *members = find_all_inheritors(table, NoLock, NULL);
+	ListCell *cell;
+
+	foreach (cell, members)
+	{
+		Oid member = lfirst_oid(cell);
+		const char *name;
+
+		for (AttrNumber number = 1; (name = get_attname(member, number, true)) != NULL; number++)
+			if (name_is_listed(entry, name) ||
+				name_is_listed(entry, psprintf("%s.%s", plain_table_name(member), name)))
+				return true;
+	}
+	return false;
+}
+
+static void
+warn_if_unmatched(const char *option, const char *entry, List *tables)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc names", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	bool matched = false;
+
+	for (int i = 0; !matched && i < list_length(tables); i++)
+	{
+		matched = names_a_column(entry, list_nth_oid(tables, i));
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(scratch);
+	if (!matched)
+		ereport(WARNING, errmsg("\"%s\" in %s names no column of a captured table", entry, option),
+				errhint("Write it as schema.table.column, or as the column alone."),
+				errhidestmt(true));
+}
+
+/* A slip here sends out what was meant to be held back. */
+void
+routing_warn_of_unmatched_columns(List *settings, List *tables)
+{
+	ListCell *cell;
+	ListCell *entry;
+
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+		const OptionDefinition *option = option_lookup(setting->name);
+		List *entries;
+
+		if (tables == NIL || setting->value == NULL || option->type != OPTION_TEXT ||
+			!option_filters_columns(setting->name))
+			continue;
+		entries = split_words(setting->value, ',');
+		foreach (entry, entries)
+			if (entry_is_plain_name(lfirst(entry)))
+				warn_if_unmatched(option->name, lfirst(entry), tables);
+	}
 }

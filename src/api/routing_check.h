@@ -10,6 +10,9 @@
 /* For a list of captured tables. Other tables count only where they want the same topic. */
 extern void routing_check_tables(const Capture *capture, List *tables);
 
+/* Of plain names in those of the settings that hide columns, if none of the tables has them. */
+extern void routing_warn_of_unmatched_columns(List *settings, List *tables);
+
 /* Whether changing the option can make that check fail. */
 extern bool option_affects_routing(const char *name);
 

@@ -205,7 +205,6 @@ matches_a_table(const char *entry, List *tables)
 	return false;
 }
 
-/* An expression may be meant for tables that are yet to come, but a plain name is likely a slip. */
 void
 tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
 {
@@ -213,8 +212,13 @@ tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
 	List *entries = list ? split_words(list, ',') : NIL;
 	ListCell *cell;
 
+	if (tables == NIL && capture->publication_is_table_list &&
+		lists_exclude_tables(&capture->options->filters) &&
+		!lists_include_tables(&capture->options->filters))
+		ereport(WARNING, errmsg("an exclude list on its own chooses no table"),
+				errhint("To capture all the others, set schema.include.list to \".*\"."));
 	foreach (cell, entries)
-		if (strpbrk(lfirst(cell), "*+?|(){}[]") == NULL && !matches_a_table(lfirst(cell), tables))
+		if (entry_is_plain_name(lfirst(cell)) && !matches_a_table(lfirst(cell), tables))
 			ereport(
 				WARNING,
 				errmsg("\"%s\" in table.include.list names no captured table",
@@ -326,6 +330,46 @@ require_mode_for_table(List *settings, const char *name)
 			errhint("One table can choose initial or no_data. The other modes are a pipeline's."));
 }
 
+/* Debezium's flattening has a route.by.field too, which is not this one. */
+static void
+warn_of_outbox_options(List *settings, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+
+		if (setting->value != NULL && option_is_for_outboxes(setting->name))
+			ereport(WARNING, errmsg("option \"%s\" has no effect on %s, which is not an outbox",
+									setting->name, name));
+	}
+}
+
+/* One that was added before it became a partition still obeys its column options. */
+static bool
+alter_partition_filters(const Pipeline *pipeline, Oid table, Jsonb *changes)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	const TableOptions *own = capture_find_table(capture, table);
+	List *settings = settings_from_jsonb(changes);
+	Oid root;
+	ListCell *cell;
+
+	if (own == NULL || own->is_outbox || !XLogRecPtrIsInvalid(own->removed_at) || settings == NIL)
+		return false;
+	root = topmost_covered(capture_require_selection(capture), table);
+	if (!OidIsValid(root) || root == table)
+		return false;
+	foreach (cell, settings)
+		if (!option_filters_columns(((Setting *) lfirst(cell))->name))
+			return false;
+	merge_table_options(pipeline, table, false, changes);
+	routing_check_tables(capture_for_pipeline(pipeline), list_make1_oid(root));
+	routing_warn_of_unmatched_columns(settings, list_make1_oid(root));
+	return true;
+}
+
 static Datum
 add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 {
@@ -336,6 +380,8 @@ add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 	bool was_outbox = capture_is_outbox(capture_for_pipeline(pipeline), table);
 	const Capture *capture;
 
+	if (!as_outbox && alter_partition_filters(pipeline, table, settings))
+		PG_RETURN_VOID();
 	require_same_role(pipeline, table, as_outbox);
 	require_mode_for_table(settings_from_jsonb(settings), name);
 	merge_table_options(pipeline, table, as_outbox, settings);
@@ -345,6 +391,9 @@ add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 	else if (JB_ROOT_COUNT(settings) == 0 && pipeline->owns_publication)
 		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
 	routing_check_tables(capture, list_make1_oid(table));
+	routing_warn_of_unmatched_columns(settings_from_jsonb(settings), list_make1_oid(table));
+	if (!as_outbox)
+		warn_of_outbox_options(settings_from_jsonb(settings), name);
 	if (settings_find(settings_from_jsonb(settings), SNAPSHOT_MODE_OPTION) != NULL)
 		snapshot_queue_apply_mode(pipeline);
 	PG_RETURN_VOID();

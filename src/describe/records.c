@@ -7,6 +7,7 @@
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "compat.h"
 #include "describe/records.h"
@@ -15,9 +16,8 @@
 #include "plugin/table_key.h"
 
 static const CachedRelation *
-find_routing(const Pipeline *pipeline, Relation relation)
+find_routing(const Capture *capture, Relation relation)
 {
-	const Capture *capture = capture_for_pipeline(pipeline);
 	const char *name = qualified_table_name(RelationGetRelid(relation));
 	const CachedRelation *routing;
 
@@ -28,12 +28,12 @@ find_routing(const Pipeline *pipeline, Relation relation)
 
 	if (routing->outbox != NULL)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("%s is an outbox of pipeline \"%s\"", name, pipeline->name),
+				errmsg("%s is an outbox of pipeline \"%s\"", name, capture->name),
 				errdetail("Its records hold whatever payloads the application writes."),
 				errhint("Name a table whose rows the pipeline captures."));
 	if (routing->table == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("pipeline \"%s\" does not capture %s", pipeline->name, name),
+				errmsg("pipeline \"%s\" does not capture %s", capture->name, name),
 				errhint("cdc_add_table() adds a table."));
 	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
 		!capture->options->publish_via_partition_root)
@@ -67,6 +67,56 @@ inspect_identities(TableRecords *records, Relation published)
 		}
 		relation_close(part, NoLock);
 	}
+}
+
+static char *
+schemas_as_text(const RoutedTable *table)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	connect_write_schema(routed_table_row_schema(table), &text);
+	if (table->key_count > 0)
+		connect_write_schema(routed_table_key_schema(table), &text);
+	return text.data;
+}
+
+/* Column options can single one out, and its own replica identity can give it another key. */
+static void
+warn_of_odd_partition(const Capture *capture, Oid table, const RoutedTable *routed)
+{
+	const char *described = schemas_as_text(routed);
+	List *parts = table_parts(table);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc partition", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach (cell, parts)
+	{
+		Relation part = try_relation_open(lfirst_oid(cell), AccessShareLock);
+		const CachedRelation *routing;
+		bool is_odd;
+
+		if (part == NULL)
+			continue;
+		routing = relation_cache_get(relation_cache_create(capture, ROWS_FROM_WAL), part,
+									 InvalidXLogRecPtr);
+		is_odd = routing->table != NULL && strcmp(schemas_as_text(routing->table), described) != 0;
+		relation_close(part, NoLock);
+		if (is_odd)
+		{
+			ereport(WARNING,
+					errmsg("the records of partition %s have other columns or another key than "
+						   "are described for %s",
+						   qualified_table_name(lfirst_oid(cell)), qualified_table_name(table)),
+					errhint("Name the partition to have its own described."));
+			break;
+		}
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(scratch);
 }
 
 static SchemaField *
@@ -231,7 +281,8 @@ table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
 {
 	TableRecords *records = palloc0(sizeof(TableRecords));
 	Relation stored = relation_open(table, AccessShareLock);
-	const CachedRelation *routing = find_routing(pipeline, stored);
+	const Capture *capture = capture_for_pipeline(pipeline);
+	const CachedRelation *routing = find_routing(capture, stored);
 	Relation published = relation_open(routing->published_as, AccessShareLock);
 	const RoutedTable *routed;
 
@@ -243,6 +294,8 @@ table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
 	routed = choose_topic(records, routing->table, in_shared_topic);
 	describe_topic(records, routed);
 	inspect_identities(records, published);
+	if (stored->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		warn_of_odd_partition(capture, table, routing->table);
 	add_stand_ins(records->row, routed);
 
 	records->key_is_unique = key_is_unique(routed, stored, published);

@@ -10,6 +10,7 @@
 #include "config/publication.h"
 #include "encode/encode.h"
 #include "encode/names.h"
+#include "route/side_topic.h"
 #include "route/topic_name.h"
 
 static char *
@@ -67,6 +68,29 @@ require_legal(const char *name, Oid table)
 				errhint("Change the option topic or the replacement."));
 }
 
+/* A topic that is shared on purpose may have the transactions and heartbeats in it too. */
+static void
+require_unreserved(const TableTopic *topic, Oid table, const Options *options)
+{
+	const char *name = topic->topic.name;
+	const char *offsets = options_offset_topic(options);
+	const char *purpose = NULL;
+
+	if (offsets != NULL && strcmp(name, offsets) == 0)
+		purpose = "offsets";
+	else if (topic->is_shared)
+		return;
+	else if (options->transaction_metadata && strcmp(name, transaction_topic_name(options)) == 0)
+		purpose = "transactions";
+	else if (options->heartbeat_interval_ms > 0 && strcmp(name, heartbeat_topic_name(options)) == 0)
+		purpose = "heartbeats";
+	if (purpose != NULL)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errreason(REASON_INVALID_CONFIGURATION),
+				errmsg("table %s would go to \"%s\", which is the topic of %s",
+					   qualified_table_name(table), name, purpose),
+				errhint("Give the table another with the option topic."));
+}
+
 TableTopic
 table_topic(Oid table, const Options *options)
 {
@@ -86,6 +110,7 @@ table_topic(Oid table, const Options *options)
 	renamed = replaced(name, topics->rename_regex, topics->rename_replacement);
 	result.topic.name = renamed ? renamed : name;
 	require_legal(result.topic.name, table);
+	require_unreserved(&result, table, options);
 
 	/* Kafka keeps order only within a partition. */
 	if (is_constant && result.topic.partitions == 0)
