@@ -71,6 +71,14 @@ uninstall: uninstall-publisher
 uninstall-publisher:
 	rm -f '$(DESTDIR)$(pkglibdir)/$(PUBLISHER)'
 
-.PHONY: object-dirs install-publisher uninstall-publisher
+# Each builds a private copy and starts its own servers: see docs/fault-suite.md.
+chaos:
+	$(SOURCE_DIR)/chaos/run $(ARGS)
+soak:
+	$(SOURCE_DIR)/chaos/soak $(ARGS)
+sanitize:
+	$(SOURCE_DIR)/scripts/test --sanitize $(ARGS)
+
+.PHONY: object-dirs install-publisher uninstall-publisher chaos soak sanitize
 
 -include $(DEPENDENCY_FILES)

@@ -1,0 +1,1 @@
+"""The memory soak: see docs/fault-suite.md."""
