@@ -78,6 +78,35 @@ CREATE TABLE outbox_cdc.skipped_event (
     PRIMARY KEY (pipeline, epoch, commit_lsn, ordinal)
 );
 
+-- What errors.policy=dead_letter has set aside. A closed letter has been sent or discarded, and stays
+-- without its contents for as long as its event could come again.
+CREATE TABLE outbox_cdc.dead_letter (
+    pipeline      uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    event_id      text COLLATE pg_catalog."C",
+    id            bigserial,
+    epoch         integer NOT NULL,
+    commit_lsn    pg_lsn NOT NULL, -- 0/0 for the row of a snapshot
+    at            timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    state         text NOT NULL DEFAULT 'held' CHECK (state IN ('held', 'queued', 'closed')),
+    error         text NOT NULL,
+    tbl           regclass,
+    size          bigint NOT NULL,
+    topic         text, -- null if the event could not be encoded
+    partitions    integer NOT NULL,
+    replicas      integer NOT NULL,
+    partition     integer NOT NULL,
+    timestamp_ms  bigint NOT NULL,
+    key           bytea,
+    value         bytea,
+    key_schema    bytea,
+    value_schema  bytea,
+    header_names  bytea[],
+    header_values bytea[],
+    PRIMARY KEY (pipeline, event_id)
+);
+CREATE INDEX dead_letter_in_line ON outbox_cdc.dead_letter
+    (pipeline, state, (CASE WHEN commit_lsn = '0/0' THEN '' ELSE event_id END), id);
+
 -- A table whose existing rows are to be sent. A finished job stays until its table has another.
 CREATE TABLE outbox_cdc.snapshot (
     id           bigserial PRIMARY KEY,
@@ -139,6 +168,8 @@ SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.pipeline', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.progress', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.dead_letter', $$WHERE state <> 'closed'$$);
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.dead_letter_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.table_options',
     'WHERE removed_at IS NULL AND tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.snapshot',
@@ -159,6 +190,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.uncaptured_rows
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.skipped_event
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.dead_letter
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.snapshot
     EXECUTE FUNCTION outbox_cdc.require_superuser();
@@ -195,6 +228,21 @@ CREATE FUNCTION @extschema@.cdc_emit(aggregatetype text, aggregateid text, type 
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
 CREATE FUNCTION @extschema@.cdc_skip(name text, event_id text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_dead_letters(name text)
+    RETURNS TABLE (event_id text, at timestamptz, state text, tbl regclass, topic text, size bigint,
+                   error text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 100;
+
+CREATE FUNCTION @extschema@.cdc_dead_letter(name text, event_id text)
+    RETURNS TABLE (key bytea, value bytea, header_names bytea[], header_values bytea[])
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 1;
+
+CREATE FUNCTION @extschema@.cdc_resend(name text, event_id text DEFAULT NULL) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_discard(name text, event_id text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
 CREATE FUNCTION @extschema@.cdc_remove_table(name text, tbl regclass) RETURNS void
@@ -251,6 +299,7 @@ CREATE FUNCTION @extschema@.cdc_status()
         refusing_writes boolean, spill_bytes bigint, catalog_xmin_age bigint,
         blocked_by_pid integer, blocked_by text, blocked_event text,
         blocked_table regclass, blocked_topic text, blocked_size bigint, blocked_limit bigint,
+        dead_letters bigint,
         events_published bigint, bytes_published bigint, rejected_messages bigint, last_error text,
         worker_pid integer, publisher_pid integer, options jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
@@ -297,6 +346,10 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_add_outbox(text, regclass, jsonb),
     @extschema@.cdc_emit(text, text, text, jsonb, jsonb),
     @extschema@.cdc_skip(text, text),
+    @extschema@.cdc_dead_letters(text),
+    @extschema@.cdc_dead_letter(text, text),
+    @extschema@.cdc_resend(text, text),
+    @extschema@.cdc_discard(text, text),
     @extschema@.cdc_remove_table(text, regclass),
     @extschema@.cdc_pause(text),
     @extschema@.cdc_resume(text),

@@ -22,6 +22,9 @@
 #include "state/shared.h"
 #include "state/slot_state.h"
 
+/* cdc_create() locks them all at once, which the default lock table can just hold. */
+#define MOST_TABLES 5000
+
 static bool
 database_is_template(void)
 {
@@ -46,6 +49,15 @@ require_suitable_server(void)
 				errmsg("a template database cannot have pipelines"),
 				errhint("Create the pipeline in a database that is made from it."));
 	encode_require_convertible_encoding();
+}
+
+void
+require_room_for_tables(int count)
+{
+	if (count > MOST_TABLES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a pipeline can list at most %d tables", MOST_TABLES),
+				errhint("Give it a publication FOR TABLES IN SCHEMA, or use several pipelines."));
 }
 
 static void

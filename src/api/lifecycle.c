@@ -144,6 +144,7 @@ cdc_create(PG_FUNCTION_ARGS)
 	tables = table_list(PG_GETARG_ARRAYTYPE_P(1));
 	settings = settings_from_jsonb(PG_GETARG_JSONB_P(2));
 
+	require_room_for_tables(list_length(tables));
 	require_valid_name(name);
 	options = options_for_pipeline(name, settings);
 	require_suitable_server();

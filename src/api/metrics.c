@@ -205,6 +205,8 @@ add_pipeline(Scope database, const Report *report)
 		"Kafka transactions that were committed.");
 	add(scope, "transaction_splits_total", (double) report->transaction_splits,
 		"Times that one was ended within a database transaction.");
+	add(scope, "dead_letters", (double) report->dead_letters,
+		"Events that have been set aside, and neither sent again nor discarded.");
 	add(scope, "snapshots_pending", report->snapshots.pending,
 		"Tables whose snapshot is running or waits for its turn.");
 	add(scope, "snapshots_stopped", report->snapshots.paused + report->snapshots.failed,

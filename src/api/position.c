@@ -133,11 +133,11 @@ cdc_resolve(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* A partition's options are those of its root, so it stands for every table. */
+/* Invalid, for every table, if it is not known or is a partition, whose options are its root's. */
 static Oid
 skipped_table(const Failure *failure)
 {
-	Oid table = atooid(failure->table);
+	Oid table = failure->table ? atooid(failure->table) : InvalidOid;
 
 	return get_rel_relispartition(table) ? InvalidOid : table;
 }
@@ -164,7 +164,7 @@ cdc_skip(PG_FUNCTION_ARGS)
 				psprintf(UINT64_FORMAT, (uint64) event.ordinal), failure->row_xid);
 
 	/* Unless it is known which row it was, clean-up must leave all of the table's. */
-	if (failure->row_xid == NULL && failure->table != NULL)
+	if (failure->row_xid == NULL)
 		progress_note_break_in_capture(pipeline, skipped_table(failure));
 	history_add(pipeline, HISTORY_SKIP, event.commit_lsn, event.commit_lsn,
 				psprintf("event %s: %s", id, failure->message));

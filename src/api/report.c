@@ -11,6 +11,7 @@
 #include "api/report.h"
 #include "config/server_settings.h"
 #include "state/process.h"
+#include "stream/letter.h"
 
 /* A live worker looks up at least once a second. */
 #define STUCK_AFTER_MS 10000
@@ -228,6 +229,11 @@ report_for(const Pipeline *pipeline)
 					snapshot_failure_hint(pipeline->name));
 	add_note(report, &report->live.snapshot_obstacle);
 	add_note(report, &report->live.warning);
+	if ((report->dead_letters = letter_count(pipeline)) > 0)
+		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
+					psprintf("cdc_dead_letters() says why. Remove the cause, then SELECT "
+							 "cdc_resend('%s'); or give one up with cdc_discard().",
+							 pipeline->name));
 	return report;
 }
 

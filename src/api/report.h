@@ -47,6 +47,7 @@ typedef struct Report
 	int64 rejected_messages;
 	int64 kafka_transactions;
 	int64 transaction_splits;
+	int64 dead_letters;
 } Report;
 
 /* Every value of Report.state; ends with NULL. */

@@ -127,6 +127,7 @@ add_pipeline_row(ResultRows *result, const Report *report)
 	set_amount(result, "events_published", report->events_published);
 	set_amount(result, "bytes_published", report->bytes_published);
 	set_amount(result, "rejected_messages", report->rejected_messages);
+	set_amount(result, "dead_letters", report->dead_letters);
 	if (pipeline->failure != NULL)
 		set_failure_columns(result, pipeline->failure);
 	else if (report->live.last_error[0] != '\0')

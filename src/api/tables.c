@@ -9,10 +9,12 @@
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
+#include "catalog/pg_publication.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
+#include "api/capacity.h"
 #include "api/routing_check.h"
 #include "api/tables.h"
 #include "compat.h"
@@ -370,6 +372,14 @@ alter_partition_filters(const Pipeline *pipeline, Oid table, Jsonb *changes)
 	return true;
 }
 
+static int
+count_listed_tables(const Pipeline *pipeline)
+{
+	Oid publication = publication_get(pipeline->publication_name)->publication;
+
+	return list_length(GetPublicationRelations(publication, PUBLICATION_PART_ROOT));
+}
+
 static Datum
 add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 {
@@ -390,6 +400,7 @@ add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 		(void) snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
 	else if (JB_ROOT_COUNT(settings) == 0 && pipeline->owns_publication)
 		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
+	require_room_for_tables(count_listed_tables(pipeline));
 	routing_check_tables(capture, list_make1_oid(table));
 	routing_warn_of_unmatched_columns(settings_from_jsonb(settings), list_make1_oid(table));
 	if (!as_outbox)

@@ -20,6 +20,7 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
@@ -41,29 +42,59 @@ catalog_is_installed(void)
 	return get_extension_oid(EXTENSION_NAME, true) == extension;
 }
 
+typedef struct Statement
+{
+	const char *sql;
+	int parameter_count;
+	const Oid *types;
+	const NullableDatum *parameters;
+	void *(*copy_row)(HeapTuple tuple, TupleDesc columns);
+} Statement;
+
+static void *
+copy_as_text(HeapTuple tuple, TupleDesc columns)
+{
+	char **row = palloc(columns->natts * sizeof(char *));
+
+	for (int i = 0; i < columns->natts; i++)
+		row[i] = SPI_getvalue(tuple, columns, i + 1);
+	return row;
+}
+
+static void *
+copy_as_datums(HeapTuple tuple, TupleDesc columns)
+{
+	NullableDatum *row = palloc0(columns->natts * sizeof(NullableDatum));
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		Datum value = SPI_getbinval(tuple, columns, i + 1, &row[i].isnull);
+
+		if (!row[i].isnull)
+			row[i].value = column->attlen == -1
+							   ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
+							   : datumCopy(value, column->attbyval, column->attlen);
+	}
+	return row;
+}
+
 static List *
-copy_rows(MemoryContext destination)
+copy_rows(const Statement *statement, MemoryContext destination)
 {
 	MemoryContext spi_context = MemoryContextSwitchTo(destination);
 	List *rows = NIL;
 
 	for (uint64 i = 0; SPI_tuptable != NULL && i < SPI_processed; i++)
-	{
-		TupleDesc columns = SPI_tuptable->tupdesc;
-		char **row = palloc(columns->natts * sizeof(char *));
-
-		for (int column = 0; column < columns->natts; column++)
-			row[column] = SPI_getvalue(SPI_tuptable->vals[i], columns, column + 1);
-		rows = lappend(rows, row);
-	}
+		rows = lappend(rows, statement->copy_row(SPI_tuptable->vals[i], SPI_tuptable->tupdesc));
 	MemoryContextSwitchTo(spi_context);
 	return rows;
 }
 
 static void
-execute(const char *sql, const char *const *parameters, int count)
+execute(const Statement *statement)
 {
-	Oid *types = palloc(count * sizeof(Oid));
+	int count = statement->parameter_count;
 	Datum *values = palloc(count * sizeof(Datum));
 	char *nulls = palloc(count);
 	SPIPlanPtr plan;
@@ -71,11 +102,10 @@ execute(const char *sql, const char *const *parameters, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		types[i] = TEXTOID;
-		values[i] = parameters[i] ? CStringGetTextDatum(parameters[i]) : (Datum) 0;
-		nulls[i] = parameters[i] ? ' ' : 'n';
+		values[i] = statement->parameters[i].value;
+		nulls[i] = statement->parameters[i].isnull ? 'n' : ' ';
 	}
-	plan = SPI_prepare(sql, count, types);
+	plan = SPI_prepare(statement->sql, count, unconstify(Oid *, statement->types));
 	if (plan == NULL)
 		elog(ERROR, "SPI_prepare failed: %s", SPI_result_code_string(SPI_result));
 	status = SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false,
@@ -107,8 +137,8 @@ owner_of(Oid table)
 	return owner;
 }
 
-List *
-catalog_execute(Oid table, const char *const *sql_and_parameters, int parameter_count)
+static List *
+run(Oid table, const Statement *statement)
 {
 	MemoryContext caller_context = CurrentMemoryContext;
 	Oid caller;
@@ -140,14 +170,45 @@ catalog_execute(Oid table, const char *const *sql_and_parameters, int parameter_
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");
 
-	execute(sql_and_parameters[0], sql_and_parameters + 1, parameter_count);
-	rows = copy_rows(caller_context);
+	execute(statement);
+	rows = copy_rows(statement, caller_context);
 
 	SPI_finish();
 	PopActiveSnapshot();
 	AtEOXact_GUC(false, guc_level);
 	SetUserIdAndSecContext(caller, security_context);
 	return rows;
+}
+
+List *
+catalog_execute(Oid table, const char *const *sql_and_parameters, int parameter_count)
+{
+	Oid *types = palloc(parameter_count * sizeof(Oid));
+	NullableDatum *parameters = palloc(parameter_count * sizeof(NullableDatum));
+	List *rows;
+
+	for (int i = 0; i < parameter_count; i++)
+	{
+		const char *text = sql_and_parameters[i + 1];
+
+		types[i] = TEXTOID;
+		parameters[i] = (NullableDatum){text ? CStringGetTextDatum(text) : (Datum) 0, text == NULL};
+	}
+	rows = run(table, &(Statement){sql_and_parameters[0], parameter_count, types, parameters,
+								   copy_as_text});
+	for (int i = 0; i < parameter_count; i++)
+		if (!parameters[i].isnull)
+			pfree(DatumGetPointer(parameters[i].value));
+	pfree(parameters);
+	pfree(types);
+	return rows;
+}
+
+List *
+catalog_run_typed(const char *sql, int parameter_count, const Oid *types,
+				  const NullableDatum *parameters)
+{
+	return run(InvalidOid, &(Statement){sql, parameter_count, types, parameters, copy_as_datums});
 }
 
 char *

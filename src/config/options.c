@@ -174,6 +174,7 @@ assign_all(Options *options, List *settings, OptionScope scope)
 	const TopicOptions *topics = &options->topics;
 	ListCell *cell;
 
+	settings_require_within_limits(settings);
 	foreach (cell, settings)
 	{
 		const Setting *setting = lfirst(cell);

@@ -64,6 +64,12 @@ typedef enum SubjectStrategy
 	SUBJECT_TOPIC_RECORD,
 } SubjectStrategy;
 
+typedef enum ErrorsPolicy
+{
+	ERRORS_STOP,
+	ERRORS_DEAD_LETTER,
+} ErrorsPolicy;
+
 typedef enum OffsetStorage
 {
 	OFFSETS_IN_KAFKA,
@@ -199,6 +205,7 @@ typedef struct Options
 	bool value_schemas;
 
 	int delivery;
+	int errors_policy;
 	const char *excluded_message_prefixes;
 	int field_name_adjustment;
 	int format;
@@ -281,6 +288,7 @@ extern Setting *setting_create(const char *name, const char *value);
 extern List *settings_from_jsonb(Jsonb *object);
 extern Setting *settings_find(List *settings, const char *name);
 
+extern void settings_require_within_limits(List *settings);
 extern List *settings_merge(List *stored, List *changes);
 
 /* Whether they give the option a value, rather than omit or reset it. */

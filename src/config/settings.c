@@ -8,6 +8,31 @@
 
 #include "config/option_value.h"
 
+/* Each start of a worker reads and checks them all, and some of that is quadratic. */
+#define MOST_SETTINGS 1000
+#define MOST_SETTING_BYTES ((size_t) 1024 * 1024)
+
+void
+settings_require_within_limits(List *settings)
+{
+	size_t bytes = 0;
+	ListCell *cell;
+
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+
+		bytes += strlen(setting->name) + (setting->value ? strlen(setting->value) : 0);
+	}
+	if (list_length(settings) > MOST_SETTINGS || bytes > MOST_SETTING_BYTES)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("the options are too many or too long"),
+			errhint("A pipeline, and each of its tables, can have %d options of %zu bytes in all.",
+					MOST_SETTINGS, MOST_SETTING_BYTES),
+			errhidestmt(true));
+}
+
 Setting *
 setting_create(const char *name, const char *value)
 {
@@ -90,6 +115,7 @@ settings_merge(List *stored, List *changes)
 	List *merged = NIL;
 	ListCell *cell;
 
+	settings_require_within_limits(changes);
 	foreach (cell, stored)
 		if (settings_find(changes, ((Setting *) lfirst(cell))->name) == NULL)
 			merged = lappend(merged, lfirst(cell));

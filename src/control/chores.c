@@ -12,10 +12,13 @@
 #include "utils/timeout.h"
 
 #include "config/catalog.h"
+#include "config/snapshot_job.h"
 #include "control/chores.h"
 #include "state/process.h"
+#include "state/scratch_file.h"
 #include "state/shared.h"
 #include "state/slot_state.h"
+#include "stream/letter.h"
 
 /* A user's lock may put off a chore, but not the supervision of the other pipelines. */
 #define LOCK_TIMEOUT "1s"
@@ -133,6 +136,7 @@ drop_pipeline(void *argument)
 	const Pipeline *pipeline = argument;
 
 	drop_slot(argument);
+	scratch_remove_all(pipeline->id);
 	if (pipeline->owns_publication)
 		catalog_run(psprintf("DROP PUBLICATION IF EXISTS %s",
 							 quote_identifier(pipeline->publication_name)));
@@ -151,7 +155,7 @@ chore_finish_drop(Pipeline *pipeline)
 
 /* A removal that we can see has committed, so it lies before the end of the WAL. */
 static void
-forget_table_options(void *unused)
+forget_leftovers(void *unused)
 {
 	catalog_run("UPDATE outbox_cdc.table_options o SET forget_after = pg_current_wal_insert_lsn()"
 				" WHERE forget_after IS NULL"
@@ -164,10 +168,14 @@ forget_table_options(void *unused)
 				"   AND NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl::oid)");
 	catalog_run("DELETE FROM outbox_cdc.uncaptured_rows"
 				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl)");
+	catalog_run("DELETE FROM outbox_cdc.skipped_event e WHERE commit_lsn = '0/0' AND NOT EXISTS ("
+				"SELECT FROM outbox_cdc.snapshot WHERE pipeline = e.pipeline AND " UNFINISHED_JOB
+				")");
+	letter_forget_closed();
 }
 
 void
-chore_forget_table_options(void)
+chore_forget_leftovers(void)
 {
-	(void) chore_attempt(forget_table_options, NULL);
+	(void) chore_attempt(forget_leftovers, NULL);
 }

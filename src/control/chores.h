@@ -19,7 +19,7 @@ extern bool chore_finish_drop(Pipeline *pipeline);
 /* For a pipeline that has finished. Returns whether it is now without a slot. */
 extern bool chore_drop_slot(Pipeline *pipeline);
 
-/* Forgets the options of tables that were removed or dropped, once the slot has passed that. */
-extern void chore_forget_table_options(void);
+/* Forgets what is kept about removed tables and past events, once the slot has passed them. */
+extern void chore_forget_leftovers(void);
 
 #endif

@@ -11,8 +11,10 @@
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 
+#include "config/server_settings.h"
 #include "control/chores.h"
 #include "control/guard_action.h"
+#include "control/letter_intake.h"
 #include "control/manager.h"
 #include "control/outbox_cleanup.h"
 #include "control/supervisor.h"
@@ -22,6 +24,7 @@
 #define HOUSEKEEPING_INTERVAL_MS 60000
 #define DROP_RETRY_MS 1000
 #define RELEASE_RETRY_MS 200
+#define LETTER_RETRY_MS 1000
 
 static Oid managed_database;
 
@@ -179,10 +182,12 @@ tend(List *pipelines)
 			due = chore_finish_drop(pipeline) ? 0 : DROP_RETRY_MS;
 		else if (pipeline->goal == GOAL_FINISHED && !chore_drop_slot(pipeline))
 			due = DROP_RETRY_MS;
+		if (!letter_intake(pipeline))
+			due = Min(due, LETTER_RETRY_MS);
 		timeout = Min(timeout, due);
 	}
 	supervisor_forget_others(pipelines);
-	if (pipelines != NIL)
+	if (pipelines != NIL && pipelines_enabled)
 	{
 		long due = outbox_cleanup_step(pipelines);
 
@@ -218,7 +223,7 @@ outbox_cdc_manager_main(Datum database)
 		timeout = tend(pipelines);
 		if (pipelines != NIL && milliseconds_until(next_housekeeping) == 0)
 		{
-			chore_forget_table_options();
+			chore_forget_leftovers();
 			next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);
 		}
 

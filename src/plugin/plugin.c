@@ -22,7 +22,7 @@
 #include "plugin/line_sink.h"
 #include "plugin/messages.h"
 #include "plugin/plugin.h"
-#include "plugin/relation_cache.h"
+#include "plugin/relation_route.h"
 #include "plugin/startup.h"
 #include "route/router.h"
 
@@ -40,6 +40,7 @@ typedef struct Plugin
 	TimestampTz last_commit_time; /* or 0 */
 
 	/* Of the current transaction. */
+	Attempt attempt;
 	uint64 changes;
 	bool publishing;
 	RepOriginId judged_origin;
@@ -151,6 +152,13 @@ on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 	plugin->has_ddl = ddl_watch_begin(plugin->ddl, txn);
 }
 
+static void
+begin_routing(Plugin *plugin, const SourceTransaction *source)
+{
+	plugin->attempt = (Attempt){plugin->router, plugin->sink, source->xid, source->commit_time};
+	router_begin_transaction(plugin->router, source);
+}
+
 /* Put off until the first published change, since most transactions may have none. */
 static void
 begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr first_change)
@@ -171,7 +179,7 @@ begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr first_c
 		plugin->guc_level = encode_pin_settings_locally();
 	plugin->publishing = true;
 	plugin->last_commit_time = source.commit_time;
-	router_begin_transaction(plugin->router, &source);
+	begin_routing(plugin, &source);
 }
 
 /* Those that no row has had announced come last, each counting as a change. */
@@ -215,27 +223,14 @@ count_change(Plugin *plugin)
 }
 
 static void
-refuse_outbox_update(const CachedRelation *entry)
+route_or_set_aside(Plugin *plugin, Relation relation, CachedRelation *entry, const Change *change)
 {
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errreason(REASON_EVENT_BLOCKED),
-			errmsg("a row of outbox table %s was updated", qualified_table_name(entry->relid)),
-			errhint("To pass over all updates, set table.op.invalid.behavior to warn."));
-}
-
-static void
-route(Plugin *plugin, CachedRelation *entry, Change change)
-{
-	if (entry->outbox != NULL && change.operation != OPERATION_INSERT)
-		refuse_outbox_update(entry);
-	if (entry->row_filter != NULL && (!row_filter_apply(entry->row_filter, &change)))
-		return;
-	if (entry->outbox == NULL)
-		router_route(plugin->router, entry->table, &change);
+	plugin->published_table = entry->published_as;
+	if (likely(!plugin->sink->takes_unencoded))
+		relation_route(entry, plugin->router, *change);
 	else
-	{
-		relation_mask_outbox_row(entry, change.new_row);
-		router_route_outbox(plugin->router, entry->outbox, change.new_row);
-	}
+		unencodable_route_change(&plugin->attempt, relation, entry, change);
+	plugin->published_table = InvalidOid;
 }
 
 static void
@@ -252,9 +247,7 @@ publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRe
 		hosted_watcher(relation, change);
 	if (router_begin_change(plugin->router, plugin->changes))
 	{
-		plugin->published_table = entry->published_as;
-		route(plugin, entry, *change);
-		plugin->published_table = InvalidOid;
+		route_or_set_aside(plugin, relation, entry, change);
 		router_end_change(plugin->router);
 	}
 	if (hosted_watcher != NULL)
@@ -378,7 +371,7 @@ begin_lone_message(Plugin *plugin, const XLogReaderState *reader)
 		.commit_time = plugin->last_commit_time ? plugin->last_commit_time : GetCurrentTimestamp(),
 	};
 
-	router_begin_transaction(plugin->router, &source);
+	begin_routing(plugin, &source);
 }
 
 /* There is no transaction in which to look up the origin's name, so any list leaves it out. */
@@ -416,7 +409,10 @@ on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr l
 			begin_publishing(plugin, txn, lsn);
 		else
 			begin_lone_message(plugin, decoding->reader);
-		messages_route(plugin->messages, plugin->router, &message, fate);
+		if (transactional && plugin->sink->takes_unencoded)
+			unencodable_route_message(&plugin->attempt, plugin->messages, &message, fate);
+		else
+			messages_route(plugin->messages, plugin->router, &message, fate);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(plugin->change_context);

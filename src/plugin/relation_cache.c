@@ -189,14 +189,6 @@ route_outbox(CachedRelation *entry, Relation relation, Oid captured_as, const Co
 			entry->outbox_masks[i] = column_filter_mask(filter, TupleDescAttr(columns, i));
 }
 
-void
-relation_mask_outbox_row(const CachedRelation *entry, const Row *row)
-{
-	for (int i = 0; entry->outbox_masks != NULL && i < entry->column_count; i++)
-		if (entry->outbox_masks[i] != NULL && !row->nulls[i])
-			row->values[i] = column_mask_apply(entry->outbox_masks[i], row->values[i]);
-}
-
 static void
 prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, Coverage coverage)
 {
@@ -255,6 +247,12 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 	entry->follows_keys =
 		entry->table != NULL && (entry->operations & (OPERATION_INSERT | OPERATION_DELETE)) &&
 		(capture->publication_is_table_list || (selection->operations & OPERATION_UPDATE));
+}
+
+void
+relation_cache_distrust(CachedRelation *entry)
+{
+	entry->generation = STALE;
 }
 
 CachedRelation *

@@ -41,7 +41,7 @@ extern void relation_cache_claim_topics(RelationCache *cache);
 extern CachedRelation *relation_cache_get(RelationCache *cache, Relation relation,
 										  XLogRecPtr commit_lsn);
 
-/* Replaces the masked values of a row of its outbox. */
-extern void relation_mask_outbox_row(const CachedRelation *entry, const Row *row);
+/* Has the entry prepared anew at its next use. */
+extern void relation_cache_distrust(CachedRelation *entry);
 
 #endif

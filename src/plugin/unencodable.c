@@ -4,7 +4,23 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "utils/resowner.h"
+
+#include "plugin/relation_route.h"
+#include "plugin/row_text.h"
 #include "plugin/unencodable.h"
+#include "route/event_id.h"
+
+typedef struct Routing
+{
+	Router *router;
+	const CachedRelation *entry;
+	Change change;
+	Messages *messages;
+	const Message *message;
+	MessageFate fate;
+} Routing;
 
 bool
 error_is_circumstantial(const ErrorData *error)
@@ -34,4 +50,157 @@ unencodable_takes_blame(ErrorData *error)
 								 RECORD_MAX_SIZE)
 					  : "Its row or message cannot be read.";
 	return true;
+}
+
+const char *
+unencodable_catch(const Router *router, void (*work)(void *), void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+	EventPosition event;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		work(argument);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+
+	if (error == NULL)
+		return NULL;
+	if ((router != NULL && !router_interrupted_event(router, &event)) ||
+		!unencodable_takes_blame(error))
+		ReThrowError(error);
+	(void) errreason(REASON_NONE);
+	return error->message;
+}
+
+static void
+put_unencoded(const Attempt *attempt, Oid table, Bytes key, Bytes value, char op, XLogRecPtr lsn,
+			  const char *error)
+{
+	Topic no_topic = {""};
+	RecordSource source = {table};
+	const char *const headers[UNENCODED_HEADERS][2] = {
+		[UNENCODED_ERROR] = {"error", error},
+		[UNENCODED_OPERATION] = {"op", psprintf("%c", op)},
+		[UNENCODED_XID] = {"xid", psprintf("%u", attempt->xid)},
+		[UNENCODED_LSN] = {"lsn", psprintf(UINT64_FORMAT, lsn)},
+		[UNENCODED_COMMIT_TIME] = {"commit_time", psprintf(INT64_FORMAT, attempt->commit_time)},
+	};
+	Record record;
+
+	record_start(&record, &no_topic);
+	record.source = &source;
+	record.op = OP_UNENCODED;
+	record.key = key;
+	record.value = value;
+	for (int i = 0; i < UNENCODED_HEADERS; i++)
+		record.headers[record.header_count++] =
+			(RecordHeader){bytes_of(headers[i][0]), bytes_of(headers[i][1])};
+	if (record_size(&record) > DEAD_LETTER_MAX_SIZE)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errreason(REASON_EVENT_BLOCKED),
+				errmsg("%s, and is too large for a dead letter", error),
+				errhint("A dead letter has at most %d bytes.", DEAD_LETTER_MAX_SIZE));
+
+	(void) router_interrupted_event(attempt->router, &record.event);
+	record.event.ordinal = event_ordinal(event_change_number(record.event.ordinal), PART_UNENCODED);
+	router_end_change(attempt->router);
+	attempt->sink->put(attempt->sink, &record);
+}
+
+/* Routing masks an outbox's row in place, and a dead letter must not be masked twice. */
+static const Row *
+copy_of(const Row *row, int columns)
+{
+	Row *copy;
+
+	if (row == NULL)
+		return NULL;
+	copy = palloc(sizeof(Row));
+	*copy = row_create(columns);
+	memcpy(copy->values, row->values, columns * sizeof(Datum));
+	memcpy(copy->nulls, row->nulls, columns * sizeof(bool));
+	return copy;
+}
+
+static void
+route_change(void *argument)
+{
+	const Routing *routing = argument;
+
+	relation_route(routing->entry, routing->router, routing->change);
+}
+
+void
+unencodable_route_change(const Attempt *attempt, Relation relation, CachedRelation *entry,
+						 const Change *change)
+{
+	Routing routing = {attempt->router, entry, *change};
+	const char *error;
+
+	routing.change.new_row = copy_of(change->new_row, entry->column_count);
+	if ((error = unencodable_catch(attempt->router, route_change, &routing)) == NULL)
+		return;
+	relation_cache_distrust(entry);
+	put_unencoded(attempt, entry->published_as, BYTES_NULL,
+				  row_text_write(RelationGetDescr(relation), change->old_row, change->new_row),
+				  operation_code(change->operation), change->lsn, error);
+}
+
+static void
+route_message(void *argument)
+{
+	const Routing *routing = argument;
+
+	messages_route(routing->messages, routing->router, routing->message, routing->fate);
+}
+
+void
+unencodable_route_message(const Attempt *attempt, Messages *messages, const Message *message,
+						  MessageFate fate)
+{
+	Routing routing = {attempt->router, .messages = messages, .message = message, .fate = fate};
+	const char *error = unencodable_catch(attempt->router, route_message, &routing);
+
+	if (error != NULL)
+		put_unencoded(attempt, InvalidOid, bytes_of(message->prefix), message->content, 'm',
+					  message->lsn, error);
+}
+
+static void
+route_row(void *argument)
+{
+	const Routing *routing = argument;
+
+	relation_route_snapshot(routing->entry, routing->router, routing->change.new_row);
+}
+
+const char *
+unencodable_try_row(const Attempt *attempt, CachedRelation *entry, const Row *row)
+{
+	Routing routing = {attempt->router, entry, {.new_row = copy_of(row, entry->column_count)}};
+
+	return unencodable_catch(attempt->router, route_row, &routing);
+}
+
+void
+unencodable_put_row(const Attempt *attempt, Relation relation, const CachedRelation *entry,
+					const Row *row, const char *error)
+{
+	put_unencoded(attempt, entry->published_as, BYTES_NULL,
+				  row_text_write(RelationGetDescr(relation), NULL, row), 'r', InvalidXLogRecPtr,
+				  error);
 }

@@ -1,11 +1,40 @@
 /*
  * unencodable.h
  *		Changes and rows that raise an error when they are encoded.
+ *
+ * For a sink that takes them, such an event becomes a record that is for no topic. Its op is
+ * OP_UNENCODED and its headers are those below. Its value is the rows as in plugin/row_text.h; or
+ * a message's content, and then its key is the prefix.
  */
 #ifndef OUTBOX_CDC_UNENCODABLE_H
 #define OUTBOX_CDC_UNENCODABLE_H
 
-#include "route/router.h"
+#include "plugin/messages.h"
+#include "plugin/relation_cache.h"
+
+#define OP_UNENCODED '!'
+
+/* So that pg_dump can still write its bytes in hexadecimal. */
+#define DEAD_LETTER_MAX_SIZE (256 * 1024 * 1024)
+
+/* All are text. The operation is an envelope's op, the time microseconds since 2000. */
+enum
+{
+	UNENCODED_ERROR,
+	UNENCODED_OPERATION,
+	UNENCODED_XID,
+	UNENCODED_LSN,
+	UNENCODED_COMMIT_TIME,
+	UNENCODED_HEADERS,
+};
+
+typedef struct Attempt
+{
+	Router *router;
+	RecordSink *sink;
+	TransactionId xid; /* these two are 0 for a snapshot */
+	TimestampTz commit_time;
+} Attempt;
 
 /* What was being encoded when an error came. */
 typedef struct Interruption
@@ -23,5 +52,26 @@ extern bool error_is_circumstantial(const ErrorData *error);
  * the error with a message and a hint that quote no value.
  */
 extern bool unencodable_takes_blame(ErrorData *error);
+
+/*
+ * Does the work in a subtransaction. Returns NULL, or the message of an error for which the event
+ * is to blame; given a router, that is only one that interrupts it. Other errors are raised.
+ */
+extern const char *unencodable_catch(const Router *router, void (*work)(void *), void *argument);
+
+/* These route an event that the router has begun, or else put the record that stands for it. */
+extern void unencodable_route_change(const Attempt *attempt, Relation relation,
+									 CachedRelation *entry, const Change *change);
+
+/* This one begins the event itself. */
+extern void unencodable_route_message(const Attempt *attempt, Messages *messages,
+									  const Message *message, MessageFate fate);
+
+/* For a snapshot, whose sink must first take back what the row has put. The first gives an error.
+ */
+extern const char *unencodable_try_row(const Attempt *attempt, CachedRelation *entry,
+									   const Row *row);
+extern void unencodable_put_row(const Attempt *attempt, Relation relation,
+								const CachedRelation *entry, const Row *row, const char *error);
 
 #endif

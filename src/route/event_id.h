@@ -31,6 +31,7 @@ typedef enum EventPart
 	PART_TOMBSTONE,
 	PART_NEW_KEY,
 	PART_SHARED_COPY = 4,	 /* added to one of those */
+	PART_UNENCODED = 14,	 /* stands for the records that the change could not yield */
 	PART_SCHEMA_CHANGE = 15, /* follows its change, as it announces the next */
 } EventPart;
 

@@ -139,6 +139,12 @@ struct RecordSink
 
 	/* A logical message has posed as an outbox event, and is ignored. Optional. */
 	void (*reject)(RecordSink *sink);
+
+	/* Names each event before it is encoded, and none, all zeros, after it. Optional. */
+	void (*attend)(EventPosition event);
+
+	/* What cannot be encoded is put as in plugin/unencodable.h, instead of raising an error. */
+	bool takes_unencoded;
 };
 
 #endif

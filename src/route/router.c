@@ -110,6 +110,8 @@ begin_event(Router *router, uint64 number, EventPart part)
 	router->first_part = part;
 	router->encoding = true;
 	event_id_set_ordinal(router->event_id, event_ordinal(number, part));
+	if (unlikely(router->sink->attend != NULL))
+		router->sink->attend((EventPosition){router->commit_lsn, event_ordinal(number, part)});
 	return true;
 }
 
@@ -320,14 +322,6 @@ key_changed(Bytes old_key, Bytes new_key)
 	return old_key.data != NULL && new_key.data != NULL && !bytes_equal(old_key, new_key);
 }
 
-static char
-op_code(int operation)
-{
-	if (operation == OPERATION_INSERT)
-		return 'c';
-	return operation == OPERATION_UPDATE ? 'u' : 't';
-}
-
 static bool
 changes_nothing(const RoutedTable *table, const Change *change, StringInfo buffer)
 {
@@ -350,8 +344,8 @@ route_change(const Route *route, const Change *change)
 	const Row *before = change->operation == OPERATION_INSERT ? NULL : change->old_row;
 	Bytes old_key = write_key(table, before, NULL, &router->old_key);
 	Bytes new_key = write_key(table, change->new_row, change->old_row, &router->new_key);
-	EnvelopeContent content = {op_code(change->operation), change->lsn, before, change->new_row,
-							   change->old_row};
+	EnvelopeContent content = {operation_code(change->operation), change->lsn, before,
+							   change->new_row, change->old_row};
 
 	if (change->operation == OPERATION_DELETE)
 		put_delete(route, change, old_key, NULL);
@@ -388,9 +382,10 @@ void
 router_route_snapshot(Router *router, RoutedTable *table, const Row *row)
 {
 	EnvelopeContent content = {'r', router->snapshot->lsn, .after = row};
+	EventOrder orders[2];
 
 	for (; table != NULL; table = table->shared)
-		put_record(&(Route){router, table}, PART_CHANGE,
+		put_record(&(Route){router, table, PART_CHANGE, orders}, PART_CHANGE,
 				   write_key(table, row, NULL, &router->new_key), &content, NULL);
 }
 
@@ -434,4 +429,6 @@ router_end_change(Router *router)
 {
 	router->encoding = false;
 	buffer_trim(&router->value);
+	if (unlikely(router->sink->attend != NULL))
+		router->sink->attend((EventPosition){0, 0});
 }

@@ -18,6 +18,17 @@ typedef struct Change
 	const Row *new_row;
 } Change;
 
+/* The envelope's op. */
+static inline char
+operation_code(int operation)
+{
+	if (operation == OPERATION_INSERT)
+		return 'c';
+	if (operation == OPERATION_UPDATE)
+		return 'u';
+	return operation == OPERATION_DELETE ? 'd' : 't';
+}
+
 /* Of one row of a snapshot: its own, and a copy for topic.shared. */
 #define MOST_RECORDS_PER_ROW 2
 

@@ -15,12 +15,12 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "plugin/relation_cache.h"
-#include "route/router.h"
+#include "plugin/relation_route.h"
 #include "snapshot/chunk_writer.h"
 #include "snapshot/condition.h"
 #include "snapshot/part.h"
 #include "state/clock.h"
+#include "state/deaths.h"
 #include "state/xid.h"
 
 /* A change to the table may have to wait for a chunk, so one is small and quickly read. */
@@ -49,6 +49,7 @@ struct ChunkWriter
 	int row_limit;
 	Instant deadline;
 	RowCounts counts;
+	bool has_failed; /* on a row, which may have left routing half prepared */
 	StringInfoData topics;
 	int topic_count;
 	StringInfoData schemas;
@@ -208,6 +209,8 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 	if (routing->table == NULL && routing->outbox == NULL)
 		return NULL;
 	writer->sink.put = put_record;
+	writer->sink.takes_unencoded = request->takes_unencoded;
+	writer->sink.attend = deaths_precede() ? deaths_note_event : NULL;
 	writer->part = part;
 	writer->routing = routing;
 	writer->row_limit = row_limit_of(options_of(routing));
@@ -276,13 +279,20 @@ set_marker(ChunkWriter *writer, SnapshotMarker marker)
 }
 
 static void
-route_row(ChunkWriter *writer, const Row *row)
+route_or_set_aside(ChunkWriter *writer, const Row *row)
 {
-	relation_mask_outbox_row(writer->routing, row);
-	if (writer->routing->outbox != NULL)
-		router_route_outbox(writer->router, writer->routing->outbox, row);
+	Attempt attempt = {writer->router, &writer->sink};
+	const char *error = NULL;
+
+	if (likely(!writer->sink.takes_unencoded))
+		relation_route_snapshot(writer->routing, writer->router, row);
 	else
-		router_route_snapshot(writer->router, writer->routing->table, row);
+		error = unencodable_try_row(&attempt, writer->routing, row);
+	if (likely(error == NULL))
+		return;
+	records.len = writer->last_offset;
+	writer->has_failed = true;
+	unencodable_put_row(&attempt, writer->part, writer->routing, row, error);
 }
 
 /* Returns false if the publication's row filter leaves it out, or an operator has skipped it. */
@@ -305,7 +315,8 @@ write_row(ChunkWriter *writer, TupleTableSlot *slot)
 		writer->last_offset = records.len;
 		writer->last_marker = writer->read.marker;
 		encoding = writer;
-		route_row(writer, row);
+		route_or_set_aside(writer, row);
+		router_end_change(writer->router);
 		encoding = NULL;
 	}
 	MemoryContextSwitchTo(previous);
@@ -338,7 +349,7 @@ chunk_writer_is_full(ChunkWriter *writer)
 {
 	int64 rows = writer->counts.read;
 
-	if (rows >= writer->row_limit || records.len >= CHUNK_BYTES)
+	if (rows >= writer->row_limit || records.len >= CHUNK_BYTES || writer->has_failed)
 		return true;
 	return rows > 0 && (writer->condition != NULL || rows % ROWS_PER_CLOCK_READING == 0) &&
 		   instant_now() >= writer->deadline;
@@ -348,7 +359,8 @@ chunk_writer_is_full(ChunkWriter *writer)
 void
 chunk_writer_mark_last(ChunkWriter *writer, Snapshot snapshot, TupleTableSlot *slot, bool of_all)
 {
-	if (writer->counts.sent == 0 || writer->usual_marker == MARKER_INCREMENTAL ||
+	if (writer->counts.sent == 0 || writer->has_failed ||
+		writer->usual_marker == MARKER_INCREMENTAL ||
 		(writer->last_marker == MARKER_FIRST && !of_all) ||
 		!table_tuple_fetch_row_version(writer->part, &writer->last_place, snapshot, slot))
 		return;

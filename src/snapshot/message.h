@@ -28,8 +28,9 @@ typedef struct ReaderRequest
 	int64 job;
 	SnapshotCursor cursor;
 	int key_count;
-	bool none_sent;		/* by any job that runs with this one */
-	bool continue_pass; /* if it is still open */
+	bool none_sent;		  /* by any job that runs with this one */
+	bool continue_pass;	  /* if it is still open */
+	bool takes_unencoded; /* as a RecordSink may */
 	JobState state;
 	Bytes text; /* the keys, each a counted string; or a failed job's error */
 } ReaderRequest;

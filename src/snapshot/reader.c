@@ -18,6 +18,7 @@
 #include "snapshot/part.h"
 #include "snapshot/reader.h"
 #include "snapshot/reading.h"
+#include "state/deaths.h"
 #include "state/process.h"
 
 /* The stream may be waiting for the reply. */
@@ -49,6 +50,7 @@ read_configuration(void *argument)
 		pipeline = NULL;
 		return;
 	}
+	deaths_watch(pipeline->id, SCRATCH_READER, pipeline->revision);
 	jobs = snapshot_job_list(pipeline);
 	source = (ChunkSource){capture_for_pipeline(pipeline), get_database_name(MyDatabaseId),
 						   pipeline->start_lsn};
@@ -92,6 +94,8 @@ save(void *argument)
 {
 	const ReaderRequest *request = &((Exchange *) argument)->request;
 
+	deaths_note_position((uint64) request->job << 40 ^
+						 snapshot_cursor_total(&request->cursor).read);
 	snapshot_job_store_cursor(request->job, &request->cursor);
 	if (request->state == JOB_FAILED)
 		snapshot_job_store_failure(pipeline, request->job,

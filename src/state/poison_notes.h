@@ -10,6 +10,20 @@
 
 #include "access/xlogdefs.h"
 
+#include "protocol/refusal.h"
+#include "state/clock.h"
+
+#define MOST_RULINGS 8
+#define RULING_TEXT_SIZE 512
+
+/* A refusal, by which that record and others like it become dead letters without being sent. */
+typedef struct Ruling
+{
+	Refusal refusal;
+	Instant expires_at; /* for the others; 0 once it has */
+	char message[RULING_TEXT_SIZE];
+} Ruling;
+
 typedef struct PoisonNotes
 {
 	int64 revision; /* for which they hold */
@@ -18,6 +32,10 @@ typedef struct PoisonNotes
 	int fitting_batch;
 	int searching_batch;
 	XLogRecPtr search_until;
+
+	bool catches_unencodable; /* which costs a subtransaction for each event */
+	uint64 rulings_made;	  /* the newest replaces the oldest */
+	Ruling rulings[MOST_RULINGS];
 } PoisonNotes;
 
 #endif

@@ -15,6 +15,7 @@ static const struct
 } reasons[] = {
 	[REASON_NONE] = {NULL, false},
 	[REASON_CATALOG_XMIN_AGE] = {"catalog_xmin_age", false},
+	[REASON_DEAD_LETTERS] = {"dead_letters", false},
 	[REASON_DISABLED] = {"disabled", false},
 	[REASON_DROP_PENDING] = {"drop_pending", false},
 	[REASON_EVENT_BLOCKED] = {"event_blocked", true},
@@ -47,11 +48,13 @@ static const struct
 	[REASON_STANDBY] = {"standby", false},
 	[REASON_TRANSACTION_FAILED] = {"transaction_failed", false},
 	[REASON_UNPUBLISHED_CHANGE] = {"unpublished_change", false},
+	[REASON_WAITING_FOR_MANAGER] = {"waiting_for_manager", false},
 	[REASON_WAITING_FOR_SNAPSHOT] = {"waiting_for_snapshot", false},
 	[REASON_WAITING_FOR_STANDBY] = {"waiting_for_standby", false},
 	[REASON_WAITING_FOR_TRANSACTION] = {"waiting_for_transaction", false},
 	[REASON_WAL_RETENTION] = {"wal_retention", false},
 	[REASON_WORKER_ERROR] = {"worker_error", false},
+	[REASON_WORKER_KEEPS_DYING] = {"worker_keeps_dying", true},
 	[REASON_WORKER_STUCK] = {"worker_stuck", false},
 	[REASON_WORKER_TERMINATED] = {"worker_terminated", false},
 };

@@ -97,6 +97,8 @@ typedef struct SharedPipeline
 	LiveStatus status;
 	GuardState guard;
 	PoisonNotes poison;
+	bool offers_letter;					/* the worker has left one in its scratch file, and waits */
+	XLogRecPtr letter_stored_by;		/* the manager has committed it, before this position */
 	bool restart_is_planned;			/* by the last worker, so the next needs no backoff */
 	FullTransactionId xid_after_change; /* the next xid, after the last change or gap */
 	uint32 worker_generation;			/* that the latest worker began with */

@@ -10,6 +10,7 @@
 #include "route/router.h"
 #include "state/xid.h"
 #include "stream/chunk.h"
+#include "stream/dead_letter.h"
 #include "stream/link.h"
 #include "stream/pump.h"
 #include "stream/self.h"
@@ -85,8 +86,12 @@ put(const Chunk *chunk, Record *record)
 	RecordSource source = {chunk->reply.published_as};
 
 	record->source = &source;
-	table_counters_count(chunk->counters, record->op, record->key.length + record->value.length);
-	pump_put(record);
+	if (!dead_letter_takes(record))
+	{
+		table_counters_count(chunk->counters, record->op,
+							 record->key.length + record->value.length);
+		pump_put(record);
+	}
 	record->source = NULL;
 }
 

@@ -14,9 +14,11 @@
 #include "storage/ipc.h"
 
 #include "plugin/plugin.h"
+#include "state/deaths.h"
 #include "state/table_counters.h"
 #include "stream/batch.h"
 #include "stream/commit_gate.h"
+#include "stream/dead_letter.h"
 #include "stream/decode.h"
 #include "stream/heartbeat.h"
 #include "stream/horizon.h"
@@ -67,7 +69,7 @@ count_record(const Record *record)
 static void
 sink_put(RecordSink *sink, const Record *record)
 {
-	if (unlikely(!event_follows(record->event, resume_after)))
+	if (unlikely(!event_follows(record->event, resume_after)) || dead_letter_takes(record))
 		return;
 	if (record->source != NULL)
 		count_record(record);
@@ -162,6 +164,8 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 	resume_after = delivered;
 	ends_with_snapshots =
 		capture->options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && backfills != NIL;
+	sink.takes_unencoded = poison_catches_unencodable();
+	sink.attend = deaths_precede() ? deaths_note_event : NULL;
 	plugin_host(capture, &sink, merge_before_change);
 	decoding =
 		CreateDecodingContext(InvalidXLogRecPtr, NIL, false,

@@ -18,9 +18,12 @@
 #include "stream/link.h"
 #include "stream/poison.h"
 #include "stream/pump.h"
+#include "stream/resend.h"
+#include "stream/ruling.h"
 #include "stream/self.h"
 
 static const Pipeline *running;
+static bool sets_aside;
 static PoisonNotes *notes;
 static bool reader_was_blocked = false;
 static Interruption blocked_row;
@@ -32,6 +35,7 @@ poison_start(const Pipeline *pipeline, const Options *options)
 	int batch_size;
 
 	running = pipeline;
+	sets_aside = options->errors_policy == ERRORS_DEAD_LETTER;
 	notes = &self->poison;
 	if (notes->revision != pipeline->revision)
 		*notes = (PoisonNotes){pipeline->revision};
@@ -56,6 +60,12 @@ poison_before_transaction(XLogRecPtr commit_end)
 	notes->searching_batch = 0;
 	self_plan_restart();
 	proc_exit(0);
+}
+
+bool
+poison_catches_unencodable(void)
+{
+	return notes->catches_unencodable;
 }
 
 void
@@ -123,7 +133,7 @@ judge_refusal(const Refusal *refusal, Failure *failure)
 
 	if (refusal->smaller_batch > 0)
 		return narrow_batches(refusal, failure);
-	if (batch_isolate(refusal->event))
+	if (!sets_aside && batch_isolate(refusal->event))
 	{
 		failure->message = "an event was refused, and those before it are to be delivered first";
 		return REASON_NONE;
@@ -138,6 +148,14 @@ judge_refusal(const Refusal *refusal, Failure *failure)
 		return REASON_KAFKA_ERROR;
 	}
 
+	if (event_is_resent(refusal->event) || (sets_aside && refusal->size <= DEAD_LETTER_MAX_SIZE))
+	{
+		ruling_add(refusal, failure->message);
+		return REASON_NONE;
+	}
+	if (sets_aside)
+		failure->hint =
+			psprintf("A dead letter has at most %d bytes. %s", DEAD_LETTER_MAX_SIZE, failure->hint);
 	failure->topic = refusal->topic;
 	failure->size = number_or_null(refusal->size);
 	failure->limit = number_or_null(refusal->limit);
@@ -149,6 +167,11 @@ judge_unencodable(const Interruption *interruption, const ErrorData *error, Fail
 {
 	failure->message = error->message;
 	failure->hint = error->hint;
+	if (sets_aside && !notes->catches_unencodable)
+	{
+		notes->catches_unencodable = true;
+		return REASON_NONE;
+	}
 	if (!reader_was_blocked)
 		failure->row_xid = psprintf("%u", interruption->row_xid);
 	if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)

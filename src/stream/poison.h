@@ -14,6 +14,9 @@ extern const Options *poison_start(const Pipeline *pipeline, const Options *opti
 /* Exits if a search for a refused record has got this far without finding it. */
 extern void poison_before_transaction(XLogRecPtr commit_end);
 
+/* Whether an earlier worker has met an event that it could not encode, and was to set aside. */
+extern bool poison_catches_unencodable(void);
+
 /* For REPLY_BLOCKED. */
 extern void poison_raise_for_row(const ReaderReply *reply);
 

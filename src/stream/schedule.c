@@ -92,7 +92,8 @@ static ReaderRequest
 request_for(RequestKind kind, const Backfill *backfill)
 {
 	const SnapshotJob *job = backfill->job;
-	ReaderRequest request = {kind, job->id, backfill->next, .none_sent = none_sent};
+	ReaderRequest request = {kind, job->id, backfill->next, .none_sent = none_sent,
+							 .takes_unencoded = poison_catches_unencodable()};
 
 	if (kind == REQUEST_KEYS)
 		request.text = moves_next_keys(&backfill->moves, &request.key_count);

@@ -8,6 +8,7 @@
 #include "storage/ipc.h"
 
 #include "config/server_settings.h"
+#include "state/deaths.h"
 #include "stream/self.h"
 
 SharedPipeline *self = NULL;
@@ -21,6 +22,7 @@ detach(int code, Datum unused)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	self->worker_latch = NULL;
+	self->offers_letter = false;
 	self->status.worker_pid = 0;
 	self->status.publisher_pid = 0;
 	self->status.broker_count = 0;
@@ -149,6 +151,7 @@ self_report_publisher(pid_t pid)
 void
 self_report_known_lsn(XLogRecPtr lsn)
 {
+	deaths_note_position(lsn);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	self->status.known_lsn = lsn;
 	LWLockRelease(shared->lock);

@@ -28,10 +28,13 @@
 #include "stream/batch.h"
 #include "stream/checkpoint.h"
 #include "stream/cursor_seal.h"
+#include "stream/dead_letter.h"
 #include "stream/decode.h"
+#include "stream/parking.h"
 #include "stream/poison.h"
 #include "stream/pump.h"
 #include "stream/reconcile.h"
+#include "stream/resend.h"
 #include "stream/schedule.h"
 #include "stream/self.h"
 #include "stream/slot.h"
@@ -98,6 +101,7 @@ read_capture(void *cursors)
 	snapshot_queue_take_up(pipeline);
 	cursors_restore(pipeline, cursors);
 	schedule_load(pipeline);
+	dead_letter_start(pipeline, options);
 	encode_pin_settings_for_process();
 }
 
@@ -110,6 +114,7 @@ run(void)
 	if (options == NULL)
 		return;
 
+	parking_begin(pipeline);
 	CheckLogicalDecodingRequirements();
 	allow_own_plugin();
 	slot_create_if_new(pipeline);
@@ -119,6 +124,7 @@ run(void)
 	checkpoint_start(&start, options_offset_topic(options) != NULL);
 	if (options->delivery == DELIVERY_EXACTLY_ONCE)
 		batch_start();
+	resend_queued(pipeline, capture);
 	decode_for_ever(capture, start.last_event);
 }
 
@@ -163,10 +169,12 @@ diagnose(ErrorData *error, Failure *failure)
 	*failure = (Failure){NULL, error->message, error->hint};
 	if (poison_diagnose(error, failure, &reason))
 		return reason;
-	if (reason != REASON_NONE)
+	if (reason != REASON_NONE && reason != REASON_WORKER_KEEPS_DYING)
 		return reason;
 	if (capture == NULL && error->sqlerrcode == ERRCODE_INVALID_PARAMETER_VALUE)
 		return REASON_INVALID_CONFIGURATION;
+	if (parking_diagnose(error, failure))
+		return REASON_WORKER_KEEPS_DYING;
 
 	if (failure->hint == NULL)
 		failure->hint = "The worker restarts by itself. If this persists, see the server log.";

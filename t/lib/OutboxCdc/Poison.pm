@@ -11,7 +11,7 @@ use OutboxCdc::Broker;
 use OutboxCdc::Consumer;
 use PostgreSQL::Test::Utils ();
 
-our @EXPORT = qw(configure_topic noise write_backlog ids_in);
+our @EXPORT = qw(configure_topic noise write_backlog ids_in letters);
 
 # Creates or alters a topic of the shared broker. Takes its settings, each as 'name=value'.
 sub configure_topic
@@ -52,6 +52,16 @@ sub ids_in
 	my (@records) = @_;
 	my %seen;
 	return [ grep { !$seen{$_}++ } map { ($_->key // 'null') =~ /(\d+|null)/ } @records ];
+}
+
+# The rows of cdc_dead_letters() as hashes, once the pipeline has caught up.
+sub letters
+{
+	my ($pipeline) = @_;
+	my @letters =
+	  $pipeline->catch_up->{node}->rows("SELECT * FROM cdc_dead_letters('@{[ $pipeline->name ]}')");
+
+	return @letters;
 }
 
 1;

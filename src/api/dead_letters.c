@@ -1,0 +1,127 @@
+/*
+ * dead_letters.c
+ *		cdc_dead_letters(), cdc_dead_letter(), cdc_resend() and cdc_discard().
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "api/arguments.h"
+#include "api/result.h"
+#include "compat.h"
+#include "config/catalog.h"
+#include "config/history.h"
+#include "route/event_id.h"
+#include "stream/letter.h"
+
+SQL_FUNCTION(cdc_dead_letters);
+SQL_FUNCTION(cdc_dead_letter);
+SQL_FUNCTION(cdc_resend);
+SQL_FUNCTION(cdc_discard);
+
+static void
+refuse_unknown_letter(const Pipeline *pipeline)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("pipeline \"%s\" has no dead letter for that event", pipeline->name),
+			errhint("SELECT event_id FROM cdc_dead_letters('%s') lists them.", pipeline->name));
+}
+
+/* Returns how many there were. The query takes the pipeline's id and the second argument, if any.
+ */
+static int
+return_rows(FunctionCallInfo fcinfo, const Pipeline *pipeline, const char *const *columns,
+			const char *query)
+{
+	static const Oid types[] = {UUIDOID, TEXTOID};
+	NullableDatum parameters[] = {{PointerGetDatum(pipeline_uuid(pipeline))},
+								  {PG_NARGS() > 1 ? PG_GETARG_DATUM(1) : (Datum) 0}};
+	ResultRows *result = result_begin(fcinfo);
+	List *rows = catalog_run_typed(query, PG_NARGS(), types, parameters);
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		const NullableDatum *row = lfirst(cell);
+
+		for (int i = 0; columns[i] != NULL; i++)
+			if (!row[i].isnull)
+				result_set(result, columns[i], row[i].value);
+		result_end_row(result);
+	}
+	return list_length(rows);
+}
+
+static const Pipeline *
+named_pipeline(FunctionCallInfo fcinfo)
+{
+	require_no_null_arguments(fcinfo);
+	return pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+}
+
+Datum
+cdc_dead_letters(PG_FUNCTION_ARGS)
+{
+	static const char *const columns[] = {"event_id", "at",	  "state", "tbl",
+										  "topic",	  "size", "error", NULL};
+
+	(void) return_rows(fcinfo, named_pipeline(fcinfo), columns,
+					   "SELECT event_id, at, state, tbl, topic, size, error"
+					   "  FROM outbox_cdc.dead_letter"
+					   " WHERE pipeline = $1 AND state <> 'closed' ORDER BY " LETTER_PLACE ", id");
+	return (Datum) 0;
+}
+
+Datum
+cdc_dead_letter(PG_FUNCTION_ARGS)
+{
+	static const char *const columns[] = {"key", "value", "header_names", "header_values", NULL};
+	const Pipeline *pipeline = named_pipeline(fcinfo);
+
+	if (return_rows(fcinfo, pipeline, columns,
+					"SELECT key, value, header_names, header_values FROM outbox_cdc.dead_letter"
+					" WHERE pipeline = $1 AND event_id = $2 AND state <> 'closed'") == 0)
+		refuse_unknown_letter(pipeline);
+	return (Datum) 0;
+}
+
+/* The new revision brings a new worker, which sends them before it goes on with the stream. */
+Datum
+cdc_resend(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = begin_snapshot_change(fcinfo);
+	const char *event_id = PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1));
+	List *rows = catalog_run("WITH queued AS ("
+							 "  UPDATE outbox_cdc.dead_letter SET state = 'queued'"
+							 "   WHERE pipeline = $1::uuid AND state <> 'closed'"
+							 "     AND (event_id = $2 OR $2 IS NULL) RETURNING 1)"
+							 " SELECT count(*) FROM queued",
+							 pipeline->id, event_id);
+	int64 count = pg_strtoint64(((char **) linitial(rows))[0]);
+
+	if (count == 0 && event_id != NULL)
+		refuse_unknown_letter(pipeline);
+	PG_RETURN_INT64(count);
+}
+
+Datum
+cdc_discard(PG_FUNCTION_ARGS)
+{
+	Pipeline *pipeline;
+	const char *event_id;
+	const char *error;
+	XLogRecPtr lsn;
+
+	require_right_to_change(fcinfo);
+	pipeline = pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	event_id = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	if ((error = letter_close(pipeline, event_id)) == NULL)
+		refuse_unknown_letter(pipeline);
+
+	lsn = event_id_position(event_id).commit_lsn;
+	pipeline->changed_by = calling_role();
+	history_add(pipeline, HISTORY_SKIP, lsn, lsn,
+				psprintf("event %s: its dead letter was discarded: %s", event_id, error));
+	PG_RETURN_VOID();
+}

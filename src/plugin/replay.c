@@ -1,0 +1,137 @@
+/*
+ * replay.c
+ *		Encodes an event that once could not be, under today's options and table definitions.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/timestamp.h"
+
+#include "plugin/relation_route.h"
+#include "plugin/replay.h"
+#include "plugin/row_text.h"
+#include "plugin/unencodable.h"
+#include "route/event_id.h"
+
+static char *
+header_text(const Record *record, int header)
+{
+	if (header >= record->header_count)
+		elog(ERROR, "a dead letter lacks its headers");
+	return pnstrdup(record->headers[header].value.data, record->headers[header].value.length);
+}
+
+static uint64
+header_number(const Record *record, int header)
+{
+	return strtou64(header_text(record, header), NULL, 10);
+}
+
+static void
+refuse_uncaptured(const char *what)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errreason(REASON_EVENT_BLOCKED),
+			errmsg("the pipeline no longer captures the event's %s", what));
+}
+
+static void
+replay_message(const Capture *capture, Router *router, const Record *record, TransactionId xid)
+{
+	Messages *messages = messages_create(capture);
+	Message message = {pnstrdup(record->key.data, record->key.length), record->value,
+					   header_number(record, UNENCODED_LSN),
+					   event_change_number(record->event.ordinal)};
+	MessageFate fate = messages_judge(messages, &message, xid);
+
+	if (fate == MESSAGE_IGNORED || fate == MESSAGE_REJECTED || fate == MESSAGE_FILTERED)
+		refuse_uncaptured("message");
+	messages_route(messages, router, &message, fate);
+}
+
+/* A domain's constraint may call the owner's functions, which must not run as a superuser. */
+static void
+read_rows_as_owner(Relation table, Bytes text, Change *change)
+{
+	int guc_level = NewGUCNestLevel();
+	int security_context;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(table->rd_rel->relowner, security_context |
+														SECURITY_LOCAL_USERID_CHANGE |
+														SECURITY_RESTRICTED_OPERATION);
+	row_text_read(text, RelationGetDescr(table), change);
+	AtEOXact_GUC(false, guc_level);
+	SetUserIdAndSecContext(user, security_context);
+}
+
+static int
+operation_of(char op)
+{
+	int operation = 1;
+
+	while (operation < OPERATION_TRUNCATE && operation_code(operation) != op)
+		operation <<= 1;
+	return operation;
+}
+
+static void
+replay_rows(const Capture *capture, Router *router, const Record *record, char op)
+{
+	Relation table = try_relation_open(record_table(record), AccessShareLock);
+	RelationCache *cache = relation_cache_create(capture, ROWS_FROM_WAL);
+	const CachedRelation *entry = table ? relation_cache_get(cache, table, 0) : NULL;
+	Change change = {operation_of(op), header_number(record, UNENCODED_LSN)};
+
+	if (entry == NULL || (entry->table == NULL && entry->outbox == NULL))
+	{
+		refuse_uncaptured("table");
+		pg_unreachable();
+	}
+	read_rows_as_owner(table, record->value, &change);
+	if (router_begin_change(router, event_change_number(record->event.ordinal)))
+	{
+		if (op == 'r')
+			relation_route_snapshot(entry, router, change.new_row);
+		else
+			relation_route(entry, router, change);
+	}
+	relation_close(table, NoLock);
+}
+
+void
+replay_unencoded(const Capture *capture, uint32 epoch, const Record *unencoded, RecordSink *sink)
+{
+	Capture alone = *capture;
+	Options options = *capture->options;
+	char op = header_text(unencoded, UNENCODED_OPERATION)[0];
+	SnapshotRead read = {GetCurrentTimestamp(), .marker = MARKER_INCREMENTAL};
+	SourceTransaction transaction = {
+		.xid = (TransactionId) header_number(unencoded, UNENCODED_XID),
+		.commit_lsn = unencoded->event.commit_lsn,
+		.commit_time = (TimestampTz) header_number(unencoded, UNENCODED_COMMIT_TIME),
+	};
+	Router *router;
+
+	/* Its transaction has had its BEGIN and END. */
+	options.transaction_metadata = false;
+	alone.options = &options;
+	alone.epoch = epoch;
+	router = router_create(&alone, get_database_name(MyDatabaseId), sink);
+
+	/* This is what makes the id of a CloudEvent unique. */
+	read.row.job = (int64) unencoded->event.ordinal;
+	if (op == 'r')
+		router_begin_snapshot(router, &read);
+	else
+		router_begin_transaction(router, &transaction);
+
+	if (op == 'm')
+		replay_message(&alone, router, unencoded, transaction.xid);
+	else
+		replay_rows(&alone, router, unencoded, op);
+}

@@ -1,0 +1,145 @@
+/*
+ * dead_letter.c
+ *		Takes the records that are to be dead letters out of the stream.
+ *
+ * A worker that decodes can run no SQL, so the manager stores each letter. The worker waits for
+ *that in the record's place, and so no offset can pass a letter that is not yet committed.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "plugin/unencodable.h"
+#include "route/event_id.h"
+#include "state/scratch_file.h"
+#include "state/wal.h"
+#include "stream/commit_gate.h"
+#include "stream/dead_letter.h"
+#include "stream/letter.h"
+#include "stream/pump.h"
+#include "stream/ruling.h"
+#include "stream/self.h"
+
+#define REPORT_AFTER_MS 2000
+
+static const Pipeline *running;
+static bool sets_aside;
+static const char *letter_path;
+static MemoryContext scratch;
+
+/* Events that come again are not sent even if Kafka would now take them: that is for cdc_resend().
+ */
+static HTAB *earlier_letters = NULL;
+static XLogRecPtr earlier_letters_stored_by;
+
+static void
+remove_letter_file(int code, Datum unused)
+{
+	(void) unlink(letter_path);
+}
+
+void
+dead_letter_start(const Pipeline *pipeline, const Options *options)
+{
+	HASHCTL layout = {.keysize = sizeof(EventPosition), .entrysize = sizeof(EventPosition)};
+	MemoryContext previous;
+	List *ids;
+	ListCell *cell;
+
+	running = pipeline;
+	sets_aside = options->errors_policy == ERRORS_DEAD_LETTER;
+	letter_path = scratch_path(pipeline->id, SCRATCH_LETTER);
+	remove_letter_file(0, (Datum) 0);
+	on_shmem_exit(remove_letter_file, (Datum) 0);
+	scratch = AllocSetContextCreate(TopMemoryContext, "outbox_cdc letter", ALLOCSET_SMALL_SIZES);
+
+	previous = MemoryContextSwitchTo(scratch);
+	ids = letter_ids_ahead(pipeline);
+	earlier_letters_stored_by = wal_flushed_end();
+	if (ids != NIL)
+		earlier_letters =
+			hash_create("outbox_cdc letters", list_length(ids), &layout, HASH_ELEM | HASH_BLOBS);
+	foreach (cell, ids)
+	{
+		EventPosition event = event_id_position(lfirst(cell));
+
+		(void) hash_search(earlier_letters, &event, HASH_ENTER, NULL);
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(scratch);
+}
+
+/* Invalid while the letter is on offer. */
+static XLogRecPtr
+letter_stored_by(void)
+{
+	XLogRecPtr lsn;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	lsn = self->offers_letter ? InvalidXLogRecPtr : self->letter_stored_by;
+	LWLockRelease(shared->lock);
+	return lsn;
+}
+
+static void
+await_manager(void)
+{
+	Instant report_at = milliseconds_from_now(REPORT_AFTER_MS);
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->offers_letter = true;
+	shared_notify_manager(MyDatabaseId);
+	LWLockRelease(shared->lock);
+
+	for (pump_flush(); letter_stored_by() == InvalidXLogRecPtr; pump_wait(PUMP_IDLE_MS))
+		if (milliseconds_until(report_at) == 0)
+			pump_set_holdup(REASON_WAITING_FOR_MANAGER, "a dead letter has yet to be stored",
+							"The manager keeps trying, and the server log says why it cannot. Look "
+							"for a full disk, or a lock on outbox_cdc.dead_letter.");
+	pump_set_holdup(REASON_NONE, NULL, NULL);
+	remove_letter_file(0, (Datum) 0);
+	commit_gate_wait(InvalidTransactionId, letter_stored_by());
+}
+
+/* Returns whether the record is to be a letter. One that is too large goes on, and is refused. */
+static bool
+write_if_poison(const Record *record)
+{
+	const Bytes *own_error = &record->headers[UNENCODED_ERROR].value;
+	const char *error = record->op == OP_UNENCODED ? pnstrdup(own_error->data, own_error->length)
+												   : ruling_against(record);
+
+	if (error == NULL || record_size(record) > DEAD_LETTER_MAX_SIZE)
+		return false;
+	letter_write_file(running, record, error);
+	return true;
+}
+
+bool
+dead_letter_takes(const Record *record)
+{
+	MemoryContext previous;
+	bool is_poison;
+
+	if (unlikely(earlier_letters != NULL) &&
+		hash_search(earlier_letters, &record->event, HASH_FIND, NULL) != NULL)
+	{
+		commit_gate_wait(InvalidTransactionId, earlier_letters_stored_by);
+		return true;
+	}
+	if (likely(!sets_aside))
+		return false;
+
+	previous = MemoryContextSwitchTo(scratch);
+	is_poison = write_if_poison(record);
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(scratch);
+	if (is_poison)
+		await_manager();
+	return is_poison;
+}

@@ -1,0 +1,128 @@
+# A process that keeps dying at one position parks its pipeline, though each death restarts the server.
+use strict;
+use warnings;
+
+use OutboxCdc::Cluster;
+use OutboxCdc::Poison;
+use OutboxCdc::Process;
+use OutboxCdc::Wait;
+use Test::More;
+
+my $MOST_DEATHS = 3;
+
+my $node = OutboxCdc::Cluster->start_new('main', 'restart_after_crash = on');
+
+# Writing out a value of this type takes that many seconds, which holds a process at its row.
+$node->sql(
+	q{SET client_min_messages = warning;
+	  CREATE TYPE delay;
+	  CREATE FUNCTION delay_in(cstring) RETURNS delay LANGUAGE internal STRICT AS 'float8in';
+	  CREATE FUNCTION delay_out(delay) RETURNS cstring LANGUAGE internal STRICT AS 'pg_sleep';
+	  CREATE TYPE delay (INPUT = delay_in, OUTPUT = delay_out, LIKE = float8);
+	  CREATE TABLE items (id int PRIMARY KEY, delay delay);
+	  CREATE TABLE old (LIKE items INCLUDING ALL);
+	  CREATE TABLE others (id int PRIMARY KEY);
+	  INSERT INTO old VALUES (1, NULL), (2, '3600'), (3, NULL)});
+my $pipeline = $node->create_pipeline(label => 'parked', tables => ['items']);
+my $bystander = $node->create_pipeline(label => 'bystander', tables => ['others']);
+
+sub held_process
+{
+	my ($role) = @_;
+
+	return wait_until(
+		"a $role is held at the row",
+		sub {
+			my (undef, $pid) = $node->psql(
+				'postgres',
+				"SELECT pid FROM pg_stat_activity
+				  WHERE backend_type = 'outbox_cdc $role' AND wait_event = 'PgSleep'");
+			return $pid;
+		});
+}
+
+# As the kernel does when memory runs out. Returns once the server is back.
+sub kill_and_recover
+{
+	my ($pid) = @_;
+	my $offset = -s $node->logfile;
+
+	send_signal('KILL', $pid);
+	return $node->wait_for_log(qr/ready to accept connections/, $offset);
+}
+
+sub is_parked
+{
+	my ($process) = @_;
+
+	return $pipeline->reaches_status(
+		{
+			state => 'failed',
+			health => 'critical',
+			reason => 'worker_keeps_dying',
+			detail => qr/$process has died/,
+			worker_pid => undef },
+		'the pipeline is parked');
+}
+
+subtest 'a worker' => sub {
+	$node->sql(q{INSERT INTO items VALUES (1, NULL), (2, '3600'), (3, NULL)});
+
+	# The first to be killed may not have saved how far it had got.
+	$node->sql('SELECT pg_terminate_backend(' . held_process('worker') . ', 60000)');
+	kill_and_recover(held_process('worker')) for 1 .. $MOST_DEATHS;
+	is_parked('worker');
+
+	$node->restart;
+	is_parked('worker');
+	$node->sql('INSERT INTO others VALUES (1)');
+	is_deeply(ids_in($bystander->delivered('others')), [1], 'another pipeline is not');
+
+	$pipeline->follow_hint(qr/cdc_skip/);
+	is_deeply(ids_in($pipeline->delivered('items')), [ 1, 3 ], 'the fatal event can be skipped');
+	$bystander->call('drop');
+};
+
+subtest 'a snapshot reader' => sub {
+	$pipeline->call('add_table', 'old', { 'snapshot.mode' => 'initial' });
+	kill_and_recover(held_process('reader')) for 1 .. $MOST_DEATHS;
+	is_parked('snapshot reader');
+	$pipeline->follow_hint(qr/cdc_skip/);
+	is_deeply(ids_in($pipeline->delivered('old')), [ 1, 3 ], 'the fatal row can be skipped');
+};
+
+subtest 'deaths with progress in between' => sub {
+	for my $id (4 .. 3 + $MOST_DEATHS)
+	{
+		$node->sql("INSERT INTO items VALUES ($id)");
+		kill_and_recover($pipeline->catch_up->status->{worker_pid});
+	}
+	is($pipeline->catch_up->status->{health}, 'ok', 'do not park it');
+};
+
+subtest 'an error that recurs' => sub {
+	$node->sql('ALTER TABLE outbox_cdc.skipped_event RENAME TO misplaced');
+	$pipeline->call('resume');
+	$pipeline->reaches_status(
+		{ reason => 'worker_keeps_dying', detail => qr/skipped_event/, blocked_event => undef },
+		'parks it too');
+	$node->sql('ALTER TABLE outbox_cdc.misplaced RENAME TO skipped_event');
+	is($pipeline->follow_hint(qr/cdc_resume/)->catch_up->status->{health}, 'ok', 'until a resume');
+};
+
+subtest 'outbox_cdc.enabled = off' => sub {
+	$node->sql(q{INSERT INTO items VALUES (7, '3600')});
+	held_process('worker');
+	my $publisher = $pipeline->status->{publisher_pid};
+
+	$node->set('outbox_cdc.enabled', 'off');
+	$pipeline->reaches_status({ reason => 'disabled', worker_pid => undef },
+		'ends even a worker that is stuck');
+	ok(!is_running($publisher), 'and its publisher');
+};
+
+$pipeline->call('drop');
+$node->wait_for('NOT EXISTS (SELECT FROM cdc_status())');
+is_deeply([ glob $node->data_dir . '/pg_stat_tmp/outbox_cdc*' ], [], 'no file is left behind');
+
+done_testing();

@@ -1,0 +1,63 @@
+# Dead letters of Avro records, of deletes from partitions, and of masked rows are sent as they should be.
+use strict;
+use warnings;
+
+use OutboxCdc::Cluster;
+use OutboxCdc::Consumer;
+use OutboxCdc::Poison;
+use OutboxCdc::Record;
+use OutboxCdc::Registry;
+use Test::More;
+
+my $registry = OutboxCdc::Registry->start_new;
+my $node = OutboxCdc::Cluster->start_new('main');
+
+$node->sql(
+	q{CREATE TABLE notes (id int PRIMARY KEY, body text);
+	  CREATE TABLE parted (id numeric(9, 2) PRIMARY KEY, pin text) PARTITION BY LIST (id);
+	  CREATE TABLE part (pin text, id numeric(9, 2) NOT NULL);
+	  ALTER TABLE parted ATTACH PARTITION part DEFAULT});
+my $pipeline = $node->create_pipeline(
+	label => 'forms',
+	tables => [qw(notes parted)],
+	options => {
+		$registry->options,
+		'errors.policy' => 'dead_letter',
+		'decimal.handling.mode' => 'precise',
+		'column.mask.with.3.chars' => 'public.parted.pin',
+		'kafka.message.max.bytes' => 10_000 });
+
+$pipeline->call('add_table', 'parted', { format => 'json' });
+$node->sql(
+	"INSERT INTO notes VALUES (1, repeat('x', 20000));
+	 INSERT INTO parted VALUES ('NaN', 'confidential');
+	 DELETE FROM parted");
+is_deeply([ map { $_->{tbl} } letters($pipeline) ], [qw(notes parted parted)], 'each has a letter, in commit order');
+
+$node->sql('ALTER TABLE parted ADD later int DEFAULT 7');
+$pipeline->call('alter',
+	{ 'kafka.message.max.bytes' => undef, 'decimal.handling.mode' => 'lossless' });
+$pipeline->call('resend');
+is_deeply(
+	[ map { $_->{error} } letters($pipeline) ],
+	[ ('the event is older than column "later"') x 2 ],
+	'no value is made up for a new column');
+
+my ($notes) = consume('avro', $registry, $pipeline->topic('notes'));
+is_deeply([ map { $_->{value}{after}{body} } @$notes ],
+	[ 'x' x 20_000 ], 'an Avro record is sent with its schema');
+
+$node->sql('ALTER TABLE parted DROP later');
+$pipeline->call('resend');
+my @records = $pipeline->delivered('parted');
+is_deeply(summaries(@records), [ map { qq[$_ {"id":"NaN"}] } qw(c d tombstone) ],
+	"a partition's changes are its root's, and a delete brings its tombstone");
+is($records[0]->after->{pin}, '***', 'masks apply');
+
+$node->sql("INSERT INTO notes VALUES (2, repeat('x', 2000000))");
+is(scalar letters($pipeline), 1, 'there is another letter');
+$pipeline->call('drop');
+$node->wait_for('NOT EXISTS (SELECT FROM cdc_status())');
+is($node->sql('SELECT count(*) FROM outbox_cdc.dead_letter'), 0, 'cdc_drop() deletes them all');
+
+done_testing();
