@@ -118,6 +118,9 @@ subtest 'the former primary becomes the standby' => sub {
 	$east->sql($_->on($east)->check->{switchover}{hint} =~ /(SELECT \w+\(.*\))/)
 	  for $pipeline, @mirrors;
 	$east->sql(q{SELECT pg_drop_replication_slot('west')});
+
+	# Otherwise PostgreSQL waits ten seconds before it tries to copy again.
+	$east->restart;
 	wait_for_copies($west, $east, $pipeline, @mirrors);
 	is($east->sql('SELECT count(*) FROM pg_replication_slots WHERE synced'),
 		3, 'the hint has them copied');
@@ -129,9 +132,9 @@ subtest 'a crash in the middle of a snapshot, with commits that the standby lack
 	$churn->move_to($west)->start;
 	$load->start;
 
-	# The application's keys are even, so this row stays half way through the table.
+	# The application's keys are even, so these rows stay first and half way through the table.
 	my $halfway = 2 * $ROWS + 1;
-	$west->sql("INSERT INTO churned VALUES ($halfway, 0, 'x')");
+	$west->sql("INSERT INTO churned VALUES (1, 0, 'x'), ($halfway, 0, 'x')");
 	close_gate($gatekeeper, 1);
 	$_->on($west)->call('snapshot', 'churned', "k <> $halfway OR gate(1)") for @mirrors;
 	$east->wait_for('count(*) = 2 FROM outbox_cdc.snapshot_cursor WHERE sent_within >= 100');
@@ -155,8 +158,8 @@ subtest 'a crash in the middle of a snapshot, with commits that the standby lack
 	$churn->stop;
 	$churn->is_mirrored_by($_, $_->name) for @mirrors;
 	my ($at_least_once, $exactly_once) = map { [ $_->records('churned') ] } @mirrors;
-	my @rows = grep { /\Ar / } @{ summaries(@$at_least_once) };
-	is(scalar(grep { $_ eq $rows[0] } @rows), 1, 'the snapshot goes on from where it was');
+	is(scalar(grep { $_->summary eq 'r {"k":1}' } @$at_least_once),
+		1, 'the snapshot goes on from where it was');
 	my @ids = grep { defined } @{ event_ids(@$exactly_once) };
 	is(scalar(uniq @ids), scalar @ids, 'exactly_once repeats no event');
 	is_deeply([ map { @{ $_->history_kinds } } $pipeline, @mirrors ], [], 'there is no gap or stop');
