@@ -4,6 +4,7 @@ use warnings;
 
 use OutboxCdc::Cluster;
 use OutboxCdc::Record;
+use OutboxCdc::Standby;
 use Test::More;
 
 my $node = OutboxCdc::Cluster->start_new('main');
@@ -35,19 +36,22 @@ subtest 'a row that only the options of its own transaction publish' => sub {
 		tables => ['skipped'],
 		options => { 'skipped.operations' => 'c' });
 
-	# Waiting for a standby keeps the commit in the WAL, and unannounced, for as long as we like.
-	$node->configure("synchronous_standby_names = 'absent'");
-	$node->restart;
-	$pipeline->catch_up;
+	# Waiting for a standby to replay it keeps the commit unannounced for as long as we like, while
+	# the worker may read it.
+	my $standby = start_standby($node, 'standby');
+	$node->set('synchronous_standby_names', 'standby');
+	$node->wait_for(q{EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync')});
+	$standby->sql('SELECT pg_wal_replay_pause()');
+	$standby->wait_for(q{pg_get_wal_replay_pause_state() = 'paused'});
 	my $session = $node->session;
 	my $alter = $pipeline->call_sql('alter', { 'skipped.operations' => undef });
+	$session->query_safe('SET synchronous_commit = remote_apply');
 	$session->query_until(qr/sent/,
 		"BEGIN; $alter; INSERT INTO skipped VALUES (1);\n\\echo sent\nCOMMIT;\n");
 	$node->wait_for(q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep')});
 
 	is($pipeline->call('wait', '2 s'), 'f', 'the old worker does not pass the commit');
-	$node->configure("synchronous_standby_names = ''");
-	$node->reload;
+	$standby->sql('SELECT pg_wal_replay_resume()');
 	$session->quit;
 	is_deeply(summaries($pipeline->delivered('skipped')), inserts(1), 'the next one publishes it');
 };
