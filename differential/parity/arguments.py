@@ -4,7 +4,7 @@ import argparse
 from dataclasses import dataclass
 
 from parity.case import Case
-from parity.cases import long_round, matching, short_round
+from parity.cases import long_round, matching, quick_round, short_round
 from parity.cases.random_workload import random_case
 
 
@@ -26,6 +26,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--long", action="store_true", help="all combinations of options, and more seeds")
+    add("--quick", action="store_true", help="a few cases of each kind, as in CI")
     add("--case", action="append", default=[], metavar="GLOB", help="only these; repeatable")
     add("--seed", action="append", default=[], type=int, help="only this random case; repeatable")
     add("--list", action="store_true", help="print the names of the chosen cases")
@@ -55,6 +56,8 @@ def parse_arguments() -> Arguments:
                 parser.error(f"no case matches {pattern}; see --long --list")
         chosen = [*matching(known, *parsed.case), *map(random_case, parsed.seed)]
         cases = list({case.name: case for case in chosen}.values())
+    elif parsed.quick:
+        cases = quick_round()
     else:
         cases = long_round() if parsed.long else short_round()
 

@@ -18,6 +18,38 @@ LONG_SEEDS = 200
 SHORT_PROFILE_CASES = ("types-*", "*-adaptive")
 SHORT_BARE_CASES = ("types-adaptive", "transactions", "outbox-json", "outbox-envelope-expand")
 SHORT_READ_BACK_CASES = ("read-back-types", "read-back-edges", "read-back-messages")
+# One or two cases of each kind, for CI.
+QUICK_CASES = [
+    "types-adaptive",
+    "types-adaptive-bare",
+    "types-connect",
+    "fillers-adaptive",
+    "defaults-adaptive",
+    "toast-adaptive",
+    "key-types-adaptive",
+    "postgis",
+    "source-types-chosen",
+    "identities",
+    "key-columns",
+    "truncates",
+    "partitions-root",
+    "ddl",
+    "transactions",
+    "messages",
+    "names-avro",
+    "outbox-json",
+    "outbox-headers",
+    "outbox-envelope-expand",
+    "outbox-messages",
+    "flatten-added",
+    "flatten-rewrite-with-tombstone",
+    "reroute",
+    "columns-hashed",
+    "columns-truncated",
+    "differs-hashed-placeholder",
+    "random-0",
+    "random-1",
+]
 
 
 def matching(cases: list[Case], *patterns: str) -> list[Case]:
@@ -39,6 +71,11 @@ def short_round() -> list[Case]:
         *matching(read_back_cases(), *SHORT_READ_BACK_CASES),
         *map(random_case, range(SHORT_SEEDS)),
     ]
+
+
+def quick_round() -> list[Case]:
+    by_name = {case.name: case for case in short_round()}
+    return [by_name[name] for name in QUICK_CASES]
 
 
 def long_round() -> list[Case]:
