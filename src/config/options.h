@@ -185,16 +185,12 @@ typedef struct Setting
 typedef struct Options
 {
 	bool before_fillers;
-	int cloudevents_mode;
 	bool context_headers;
 	bool event_id_header;
 	bool key_follows_identity;
 	bool key_schemas;
 	bool publish_via_partition_root;
-	const char *propagated_columns; /* both NULL unless set */
-	const char *propagated_types;
 	bool replace_null_with_default;
-	const char *schema_change_topic; /* NULL unless set */
 	bool schema_changes;
 	bool schema_defaults;
 	bool seek_to_known_offset;
@@ -204,6 +200,7 @@ typedef struct Options
 	bool transaction_metadata;
 	bool value_schemas;
 
+	int cloudevents_mode;
 	int delivery;
 	int errors_policy;
 	const char *excluded_message_prefixes;
@@ -218,7 +215,10 @@ typedef struct Options
 	int mismatch_strategy;
 	int offset_storage;
 	const char *offset_topic;
+	const char *propagated_columns; /* both NULL unless set */
+	const char *propagated_types;
 	const char *publication_name;
+	const char *schema_change_topic; /* NULL unless set */
 	int schema_name_adjustment;
 	int skipped_operations;
 	const char *slot_name;
