@@ -4,7 +4,7 @@
  *
  * The backend asks through a publisher of its own, so the answers do not depend on the pipeline
  * running. That publisher is sent nothing that creates or writes a topic, and has a transactional
- *id of its own, so that it does not fence the pipeline's.
+ * id of its own, so that it does not fence the pipeline's.
  */
 #include "postgres.h"
 

@@ -53,11 +53,14 @@ batch_is_used(void)
 	return started;
 }
 
+/* Exiting aborts the rows that have been put, which the next pass would repeat. */
 static void
-start_again(const char *why)
+give_up_pass(void)
 {
-	ereport(LOG, errmsg("pipeline \"%s\" starts again from its offset: %s", publisher.name, why),
-			errhidecontext(true));
+	ereport(
+		LOG,
+		errmsg("pipeline \"%s\" starts again: the pass over a table was cut short", publisher.name),
+		errhidecontext(true));
 	self_report_phase(PHASE_STARTING, REASON_NONE, NULL, NULL);
 	proc_exit(0);
 }
@@ -127,7 +130,7 @@ snapshots_allow_boundary(void)
 			backfill_allow_repeats();
 			break;
 		case SNAPSHOTS_PASS_LOST:
-			start_again("the pass over a table was cut short");
+			give_up_pass();
 	}
 	snapshot_since = 0;
 	return true;
@@ -141,9 +144,10 @@ batch_mark(void)
 	if (!started || stream_position.mid_transaction || !snapshots_allow_boundary())
 		return;
 
-	/* A new topic or schema may be refused, or take long. Earlier events need not share that. */
 	stands_alone = link_records_put() > records_at_boundary &&
 				   last_event.commit_lsn == isolated_commit && isolated_commit != InvalidXLogRecPtr;
+
+	/* A new topic or schema may be refused, or take long. Earlier events need not share that. */
 	if (stands_alone || link_holds_declaration())
 		checkpoint_leave_boundary();
 	pass_boundary();

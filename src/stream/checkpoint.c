@@ -6,8 +6,7 @@
  * slot_lsn, which is a position that had been saved to disk. Whatever stops us, the slot is found
  * between the two, and anything else is someone else's doing.
  *
- * Under exactly_once the first two steps are one Kafka transaction, and several may be on their
- *way.
+ * Under exactly_once the first two steps are one Kafka transaction, and several may be under way.
  */
 #include "postgres.h"
 

@@ -3,10 +3,10 @@
  *		Snapshot cursors as the offset carries them under delivery=exactly_once.
  *
  * The catalog gets a cursor only after Kafka has committed its rows, so the offset has it
- *meanwhile. A cursor holds keys as datums. They may be from a masked column, which must not reach
- *Kafka, and the server must not take datums from whoever can write to a topic. So they are sealed,
- *in the SIV construction over HMAC-SHA-256: a tag of the text, then the text under a stream that is
- *drawn from the tag.
+ * meanwhile. A cursor holds keys as datums. They may be from a masked column, which must not reach
+ * Kafka, and the server must not take datums from whoever can write to a topic. So they are sealed,
+ * in the SIV construction over HMAC-SHA-256: a tag of the text, then the text under a stream that
+ * is drawn from the tag.
  */
 #include "postgres.h"
 

@@ -342,15 +342,12 @@ finish_transactions(Instant deadline)
 	report_figures();
 }
 
-void
-pump_finish(void)
+static void
+finish_delivery(Instant deadline)
 {
 	Instant half_time = milliseconds_from_now(FINISH_DELIVERY_MS / 2);
-	Instant deadline = milliseconds_from_now(FINISH_DELIVERY_MS);
 
-	if (publisher.socket != PGINVALID_SOCKET && publisher.transactional)
-		finish_transactions(deadline);
-	while (publisher.socket != PGINVALID_SOCKET && !publisher.transactional)
+	for (;;)
 	{
 		bool time_is_short = milliseconds_until(half_time) == 0;
 
@@ -368,6 +365,17 @@ pump_finish(void)
 		link_send();
 		(void) wait_for_events(milliseconds_until(time_is_short ? deadline : half_time));
 	}
+}
+
+void
+pump_finish(void)
+{
+	Instant deadline = milliseconds_from_now(FINISH_DELIVERY_MS);
+
+	if (publisher.socket != PGINVALID_SOCKET && publisher.transactional)
+		finish_transactions(deadline);
+	else if (publisher.socket != PGINVALID_SOCKET)
+		finish_delivery(deadline);
 	link_close();
 	checkpoint_finish();
 }
