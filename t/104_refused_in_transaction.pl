@@ -64,4 +64,15 @@ for my $case (@cases)
 	};
 }
 
+subtest 'as dead letters' => sub {
+	$pipeline->call('alter', { 'errors.policy' => 'dead_letter' });
+	for my $case (@cases)
+	{
+		write_around(@$case[ 1, 2 ]);
+		$pipeline->catch_up;
+	}
+	is(scalar letters($pipeline), scalar @cases, 'each is set aside');
+	is_deeply(row_ids($pipeline->records('items')), [ 1 .. $last ], 'the others arrive once');
+};
+
 done_testing();
