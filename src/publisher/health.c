@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "publisher/channel.h"
 #include "publisher/clock.h"
@@ -21,6 +22,10 @@
 #define PROBE_TIMEOUT_MS 1500
 #define PROBE_FAILURES_TO_BELIEVE 2
 #define STALL_MS 5000
+#define NO_ANSWER "no Kafka broker answers"
+
+/* Earlier ones repeat their nonce, which Kafka 4 reports as a wrong password. */
+#define FIRST_SOUND_SCRAM 0x02060100
 
 typedef enum Verdict
 {
@@ -35,7 +40,8 @@ static atomic_int probe_failures;
 
 static int64_t last_delivery_at = 0;
 static int64_t waiting_since = 0;
-static char last_error[MESSAGE_SIZE / 2];
+static char last_error[MESSAGE_SIZE - 96];
+static const char *explanation = NO_ANSWER;
 
 static void *
 probe_for_ever(void *unused)
@@ -69,12 +75,25 @@ health_start(void)
 		fail(FAILURE_KAFKA, "the publisher could not start a thread");
 }
 
+static const char *
+explain(rd_kafka_resp_err_t error, const char *text)
+{
+	if (error != RD_KAFKA_RESP_ERR__AUTHENTICATION)
+		return NO_ANSWER;
+	if (rd_kafka_version() < FIRST_SOUND_SCRAM && strstr(text, "SCRAM") != NULL)
+		return "Kafka refuses the login (with Kafka 4, SCRAM needs librdkafka 2.6.1 or later)";
+	return "Kafka refuses the login";
+}
+
 void
 health_note_error(rd_kafka_resp_err_t error, const char *text)
 {
 	/* This one only sums up an earlier error that named the cause. */
 	if (error != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+	{
 		(void) snprintf(last_error, sizeof(last_error), ": %s", text);
+		explanation = explain(error, text);
+	}
 }
 
 void
@@ -116,11 +135,14 @@ health_report(void)
 		return;
 
 	if (verdict == SILENT)
-		(void) snprintf(detail, sizeof(detail), "no Kafka broker answers%s", last_error);
+		(void) snprintf(detail, sizeof(detail), "%s%s", explanation, last_error);
 	else if (verdict == STALLED)
 		(void) snprintf(detail, sizeof(detail), "Kafka is not acknowledging records%s", last_error);
 	else if (reported != REACHABLE)
+	{
 		last_error[0] = '\0';
+		explanation = NO_ANSWER;
+	}
 	channel_send(FRAME_HEALTH, &health, sizeof(health), detail);
 	reported = verdict;
 	reported_at = now;

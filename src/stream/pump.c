@@ -150,19 +150,24 @@ pump_set_holdup(Reason reason, const char *message, const char *hint)
 	report_phase();
 }
 
+/* The cause may change during an outage, as when a broker comes back and refuses the login. */
 static void
 report_health(void)
 {
-	if (publisher.health == reported_health)
+	static char reported_detail[LINK_TEXT_SIZE] = "";
+
+	if (publisher.health == reported_health &&
+		strcmp(publisher.health_detail, reported_detail) == 0)
 		return;
-	if (publisher.health == KAFKA_UNREACHABLE)
+	if (publisher.health == KAFKA_UNREACHABLE && reported_health != KAFKA_UNREACHABLE)
 		ereport(LOG,
 				errmsg("pipeline \"%s\" is waiting: %s", running->name, publisher.health_detail),
 				errhidecontext(true));
-	else if (reported_health == KAFKA_UNREACHABLE)
+	else if (publisher.health != KAFKA_UNREACHABLE && reported_health == KAFKA_UNREACHABLE)
 		ereport(LOG, errmsg("pipeline \"%s\" has reached Kafka", running->name),
 				errhidecontext(true));
 	reported_health = publisher.health;
+	strlcpy(reported_detail, publisher.health_detail, sizeof(reported_detail));
 	report_phase();
 }
 
