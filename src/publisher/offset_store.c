@@ -85,7 +85,7 @@ static bool
 read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, OffsetFrame *result)
 {
 	rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
-	int64_t next = start;
+	int64_t next = -1; /* until the broker has answered */
 	int idle_ms = 0;
 
 	if (rd_kafka_consume_start(topic, OFFSET_PARTITION, start) != 0)
@@ -129,6 +129,10 @@ search(const Reader *reader, OffsetFrame *result)
 		return false;
 
 	memset(result, 0, sizeof(*result));
+
+	/* An empty topic is fetched too, or a missing right to read would show only after a restart. */
+	if (end == first && !read_window(reader->topic, first, end, result))
+		return false;
 	for (; result->search == 0 && end > first; window *= WINDOW_GROWTH)
 	{
 		int64_t start = end - first > window ? end - window : first;
