@@ -34,9 +34,10 @@ take_line(PropertiesReader *reader)
 	*end = '\0';
 
 	/* On any line, because files get concatenated. */
+	line = skip_blanks(line);
 	while (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		line += strlen(BYTE_ORDER_MARK);
-	return skip_blanks(line);
+		line = skip_blanks(line + strlen(BYTE_ORDER_MARK));
+	return line;
 }
 
 bool

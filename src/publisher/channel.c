@@ -62,30 +62,35 @@ receive_into(void *destination, size_t size, size_t *filled)
 }
 
 Frame *
-channel_receive(void)
+frame_read(FrameReader *reader)
 {
-	static FrameHeader header;
-	static Frame *partial = NULL;
-	static size_t filled = 0;
+	FrameHeader *header = &reader->header;
 	Frame *whole;
 
-	if (partial == NULL)
+	if (reader->partial == NULL)
 	{
-		if (!receive_into(&header, sizeof(header), &filled))
+		if (!receive_into(header, sizeof(*header), &reader->filled))
 			return NULL;
-		if (header.length > FRAME_MAX_LENGTH)
-			fail(FAILURE_PROTOCOL, "a frame of %u bytes is too long", header.length);
-		partial = must_allocate(malloc(sizeof(Frame) + header.length + 1));
-		*partial = (Frame){.header = header};
-		partial->payload[header.length] = '\0';
-		filled = 0;
+		if (header->length > FRAME_MAX_LENGTH)
+			fail(FAILURE_PROTOCOL, "a frame of %u bytes is too long", header->length);
+		reader->partial = must_allocate(malloc(sizeof(Frame) + header->length + 1));
+		*reader->partial = (Frame){.header = *header};
+		reader->partial->payload[header->length] = '\0';
+		reader->filled = 0;
 	}
-	if (!receive_into(partial->payload, header.length, &filled))
+	if (!receive_into(reader->partial->payload, header->length, &reader->filled))
 		return NULL;
-	whole = partial;
-	partial = NULL;
-	filled = 0;
+	whole = reader->partial;
+	*reader = (FrameReader){0};
 	return whole;
+}
+
+Frame *
+channel_receive(void)
+{
+	static FrameReader reader;
+
+	return frame_read(&reader);
 }
 
 const char *

@@ -23,8 +23,17 @@ typedef struct Frame
 	char payload[]; /* with a NUL after it */
 } Frame;
 
+/* How much of a frame has arrived. */
+typedef struct FrameReader
+{
+	FrameHeader header;
+	Frame *partial; /* once the header is whole */
+	size_t filled;
+} FrameReader;
+
 /* The next whole frame, which the caller frees, or NULL if it has not arrived. Never waits. */
 extern Frame *channel_receive(void);
+extern Frame *frame_read(FrameReader *reader);
 
 /* Copies out a frame's fixed part and returns its tail. */
 extern const char *frame_unpack(const Frame *frame, void *fixed, size_t size);
