@@ -1,5 +1,8 @@
 \echo Use "CREATE EXTENSION outbox_cdc" to load this file. \quit
 
+-- Others may be able to create objects in the extension's schema, so no name is looked up there.
+SET LOCAL search_path TO pg_catalog, pg_temp;
+
 -- The functions go into the extension's schema. The tables are private and have one of their own.
 CREATE SCHEMA outbox_cdc;
 
@@ -337,6 +340,8 @@ CREATE FUNCTION @extschema@.cdc_options()
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 50;
 
 REVOKE ALL ON FUNCTION
+    outbox_cdc.secret_in(cstring),
+    outbox_cdc.secret_out(outbox_cdc.secret),
     outbox_cdc.keep_key(),
     outbox_cdc.require_superuser(),
     outbox_cdc.announce_restore(),
