@@ -19,9 +19,7 @@ my $path = write_secret('kafka', $login);
 $node->sql('CREATE TABLE items (id int PRIMARY KEY)');
 my $pipeline = $node->pipeline(tables => ['items'], options => file_options($path));
 
-OutboxCdc::User->named('ada')
-  ->allow(map { "topic:$_*:create,describe_configs,read,write" } $pipeline->name,
-	$pipeline->offset_topic);
+OutboxCdc::User->named('ada')->allow_pipelines($pipeline->name);
 $pipeline->create->call('pause');
 
 sub refusal_of
@@ -118,7 +116,8 @@ subtest 'cdc_check() finds what only deserves a warning' => sub {
 	ok($pipeline->check->{credentials}{ok}, 'nothing, in a file of the largest size');
 	chmod 0644, $path;
 	like($pipeline->check->{credentials}{detail}, qr/every user can read/, 'an exposed password');
-	write_secret('kafka', 'bootstrap.servers=' . OutboxCdc::Broker->shared->address . "\nssl.ca.location=" . authority());
+	write_secret('kafka', sprintf "bootstrap.servers=%s\nssl.ca.location=%s",
+		OutboxCdc::Broker->shared->address, authority());
 	like($pipeline->check->{credentials}{detail},
 		qr/ssl.ca.location has no effect with security.protocol "plaintext"/, 'TLS that is not on');
 };

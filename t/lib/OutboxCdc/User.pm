@@ -84,6 +84,17 @@ sub _administer
 sub allow { my ($self, @rules) = @_; return $self->_administer('allow', @rules); }
 sub revoke { my ($self, @rules) = @_; return $self->_administer('revoke', @rules); }
 
+# All that the pipelines whose names start with this need.
+sub _pipeline_rules
+{
+	my ($prefix) = @_;
+	return ("topic:$prefix*:create,write",
+		"topic:outbox_cdc.offsets.$prefix*:create,describe_configs,read,write");
+}
+
+sub allow_pipelines { my ($self, $prefix) = @_; return $self->allow(_pipeline_rules($prefix)); }
+sub revoke_pipelines { my ($self, $prefix) = @_; return $self->revoke(_pipeline_rules($prefix)); }
+
 sub set_scram_password
 {
 	my ($self, $password) = @_;
