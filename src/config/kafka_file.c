@@ -94,7 +94,7 @@ read_start(KafkaClient *client, const char *option, const char *path, size_t lim
 	client->files_stamp = hash_combine64(client->files_stamp, stamp_of(path));
 
 	/* Opening a FIFO would wait for a writer. */
-	file = OpenTransientFile(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | PG_BINARY);
+	file = OpenTransientFile(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 	if (file < 0 || !read_open_file(file, limit, start))
 		problem = psprintf("%m");
 	else if (!S_ISREG(start->mode) && !(S_ISDIR(start->mode) && may_be_directory))
