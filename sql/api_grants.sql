@@ -23,7 +23,7 @@ WHERE has_table_privilege('pg_monitor', oid, 'SELECT, INSERT, UPDATE, DELETE, TR
 SELECT relname FROM catalog_table t
 WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgname = 'require_superuser') ORDER BY 1;
 
--- What pg_monitor cannot call needs a superuser, whatever has been granted.
+-- What pg_monitor cannot call needs a superuser, unless it is meant to be granted.
 CREATE FUNCTION pg_temp.is_denied(name name, arguments int) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format('SELECT %I(%s)', name, rtrim(repeat('NULL,', arguments), ','));
