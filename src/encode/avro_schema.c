@@ -245,6 +245,8 @@ compare_names(const ListCell *a, const ListCell *b)
 static void
 require_distinct(List *field_names, const char *record_name)
 {
+	if (field_names == NIL)
+		return;
 	list_sort(field_names, compare_names);
 	for (int i = 1; i < list_length(field_names); i++)
 		if (strcmp(list_nth(field_names, i), list_nth(field_names, i - 1)) == 0)

@@ -244,7 +244,8 @@ append_source(const Envelope *envelope, XLogRecPtr position, Bytes table_fields,
 	{
 		lsn = (Bytes){quoted + 2, pg_ulltoa_n(position, quoted + 2)};
 		in_sequence = (Bytes){quoted, lsn.length + 4};
-		memcpy(quoted + 2 + lsn.length, quoted, 2);
+		quoted[2 + lsn.length] = '\\';
+		quoted[3 + lsn.length] = '"';
 	}
 	append_text(out, &envelope->before_first_lsn);
 	json_write_raw(out, in_sequence.data, in_sequence.length);

@@ -53,7 +53,7 @@ typedef struct RoutedTable
 } RoutedTable;
 
 /* As RoutedTable has them. */
-extern Bytes table_source_fields(Oid table, const Options *options);
+extern Bytes table_source_fields(Oid relid, const Options *options);
 
 /*
  * Rows come from "stored" and go out with the name and columns of "published", which is the same
