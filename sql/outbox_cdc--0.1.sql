@@ -137,6 +137,17 @@ CREATE TABLE outbox_cdc.snapshot_cursor (
     sent_within   bigint NOT NULL DEFAULT 0
 );
 
+-- Where a Debezium connector had got to. It means nothing in another cluster, so it is not dumped.
+CREATE TABLE outbox_cdc.takeover (
+    pipeline       uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    old_slot       name,
+    resume_lsn     pg_lsn NOT NULL,
+    last_commit    pg_lsn,
+    xid            xid NOT NULL,
+    change_lsn     pg_lsn,
+    changes_at_lsn bigint NOT NULL
+);
+
 -- Clean-up also leaves the rows that an outbox had when it was attached or rewritten.
 CREATE TABLE outbox_cdc.uncaptured_rows (
     tbl        oid PRIMARY KEY,
@@ -200,6 +211,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.snapshot_cursor
     EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.takeover
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger
     AS 'MODULE_PATHNAME', 'cdc_announce_restore' LANGUAGE c;
@@ -210,6 +223,11 @@ ALTER TABLE outbox_cdc.progress ENABLE ALWAYS TRIGGER announce_restore;
 CREATE FUNCTION @extschema@.cdc_create(name text, tables regclass[] DEFAULT '{}',
                                        options jsonb DEFAULT '{}') RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_import_debezium(connector jsonb, take_over boolean DEFAULT false,
+                                                options jsonb DEFAULT '{}')
+    RETURNS TABLE (setting text, status text, detail text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 30;
 
 CREATE FUNCTION @extschema@.cdc_alter(name text, options jsonb) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
@@ -346,6 +364,7 @@ REVOKE ALL ON FUNCTION
     outbox_cdc.require_superuser(),
     outbox_cdc.announce_restore(),
     @extschema@.cdc_create(text, regclass[], jsonb),
+    @extschema@.cdc_import_debezium(jsonb, boolean, jsonb),
     @extschema@.cdc_alter(text, jsonb),
     @extschema@.cdc_add_table(text, regclass, jsonb),
     @extschema@.cdc_add_outbox(text, regclass, jsonb),

@@ -6,7 +6,7 @@ BEGIN {
 	rank["encode"] = 1
 	rank["route"] = 2
 	rank["plugin"] = 3
-	rank["snapshot"] = rank["describe"] = 4
+	rank["snapshot"] = rank["describe"] = rank["import"] = 4
 	rank["stream"] = 5
 	rank["api"] = rank["control"] = 6
 	rank["outbox_cdc.c"] = 7

@@ -1,70 +1,59 @@
 /*
  * check_kafka.c
  *		cdc_check()'s rows about brokers, topics and the schema registry.
- *
- * The backend asks through a publisher of its own, so the answers do not depend on the pipeline
- * running. That publisher is sent nothing that creates or writes a topic, and has a transactional
- * id of its own, so that it does not fence the pipeline's.
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "pgstat.h"
-#include "storage/ipc.h"
-#include "storage/latch.h"
-
 #include "api/check.h"
-#include "state/process.h"
-#include "stream/link.h"
+#include "api/inquiry.h"
 
 #define ANSWER_TIMEOUT_MS 10000
 
 #define BROKERS_HINT "Check the brokers, the network and the kafka.* options."
 
-/* Returns false if the publisher gives up, or says nothing in time. */
-static bool
-await_answer(uint64 findings)
+typedef struct Questions
 {
-	Instant deadline = milliseconds_from_now(ANSWER_TIMEOUT_MS);
+	ResultRows *result;
+	const Options *options;
+	List *topics;
+} Questions;
 
-	for (;;)
-	{
-		link_send();
-		link_receive();
-		if (publisher.findings == findings && publisher.health != KAFKA_UNKNOWN)
-			return true;
-		if (publisher.gone || publisher.failure.kind != 0 || milliseconds_until(deadline) == 0)
-			return false;
-		(void) WaitLatchOrSocket(
-			MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-			publisher.socket, milliseconds_until(deadline), PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-	}
+static uint64 awaited_findings;
+
+static bool
+knows_health(void)
+{
+	return publisher.health != KAFKA_UNKNOWN;
 }
 
-static const char *
-why_no_answer(void)
+static bool
+has_finding(void)
 {
-	if (publisher.failure.kind != 0)
-		return publisher.failure_detail;
-	return publisher.health == KAFKA_UNREACHABLE ? publisher.health_detail : "no answer";
+	return publisher.findings == awaited_findings;
+}
+
+static bool
+await_finding(void)
+{
+	awaited_findings = publisher.findings + 1;
+	return inquiry_await(has_finding, ANSWER_TIMEOUT_MS);
 }
 
 /* Returns whether it is worth asking about another. */
 static bool
 check_topic(ResultRows *result, const Topic *topic, bool holds_offsets)
 {
-	const char *item = psprintf("%stopic %s", holds_offsets ? "offset " : "", topic->name);
+	const char *item = psprintf("%stopic %s", holds_offsets ? "offset " : "",
+								holds_offsets ? topic->name : link_shadowed(topic->name));
 	const char *hint = holds_offsets
 						   ? "It must have cleanup.policy=compact, and the pipeline must "
 							 "be allowed to describe, read and write it."
 						   : "Check the topic's ACLs, topic.partitions and topic.replicas.";
 
 	link_put_inspection(topic, holds_offsets);
-	if (!await_answer(publisher.findings + 1))
+	if (!await_finding())
 	{
-		check_add(result, item, false, why_no_answer(), BROKERS_HINT);
+		check_add(result, item, false, inquiry_why_no_answer(), BROKERS_HINT);
 		return false;
 	}
 	check_add(result, item, publisher.finding.usable, publisher.finding_detail,
@@ -77,12 +66,12 @@ static bool
 check_transactions(ResultRows *result)
 {
 	link_put_frame(FRAME_INSPECT_TRANSACTIONS, NULL, 0, NULL, 0);
-	if (await_answer(publisher.findings + 1))
+	if (await_finding())
 	{
 		check_add(result, "transactions", true, publisher.finding_detail, NULL);
 		return true;
 	}
-	check_add(result, "transactions", false, why_no_answer(),
+	check_add(result, "transactions", false, inquiry_why_no_answer(),
 			  "Check the brokers' transaction.* settings, and that the pipeline may write the "
 			  "transactional ids that start with offset.topic.");
 	return false;
@@ -95,28 +84,31 @@ check_registry(ResultRows *result)
 	const char *hint = "Check the registry, the network and the schema.registry.* options.";
 
 	link_put_frame(FRAME_INSPECT_REGISTRY, NULL, 0, NULL, 0);
-	if (!await_answer(publisher.findings + 1))
-		check_add(result, "schema registry", false, why_no_answer(), hint);
+	if (!await_finding())
+		check_add(result, "schema registry", false, inquiry_why_no_answer(), hint);
 	else
 		check_add(result, "schema registry", publisher.finding.usable, publisher.finding_detail,
 				  publisher.finding.usable ? NULL : hint);
 }
 
 static void
-ask_brokers(ResultRows *result, const Options *options, List *topics)
+ask_brokers(void *argument)
 {
+	const Questions *questions = argument;
+	ResultRows *result = questions->result;
+	const Options *options = questions->options;
 	Topic offsets = offset_topic_of(options);
 	ListCell *cell;
 
-	if (!await_answer(0) || publisher.health != KAFKA_REACHABLE)
+	if (!inquiry_await(knows_health, ANSWER_TIMEOUT_MS) || publisher.health != KAFKA_REACHABLE)
 	{
-		check_add(result, "brokers", false, why_no_answer(), BROKERS_HINT);
+		check_add(result, "brokers", false, inquiry_why_no_answer(), BROKERS_HINT);
 		return;
 	}
 	check_add(result, "brokers", true, "they answer", NULL);
 	if (offsets.name != NULL && !check_topic(result, &offsets, true))
 		return;
-	foreach (cell, topics)
+	foreach (cell, questions->topics)
 		if (!check_topic(result, lfirst(cell), false))
 			return;
 	if (publisher.transactional && !check_transactions(result))
@@ -140,25 +132,14 @@ check_client(ResultRows *result, const KafkaClient *client)
 	return client->obstacle == NULL;
 }
 
-static void
-close_link(int code, Datum unused)
-{
-	link_close();
-}
-
 void
 check_kafka(ResultRows *result, const Pipeline *pipeline, const Options *options, List *topics)
 {
 	const KafkaClient *client = kafka_client_load(options);
 
-	if (!check_client(result, client))
-		return;
-	PG_ENSURE_ERROR_CLEANUP(close_link, (Datum) 0);
-	{
-		link_open(pipeline->name, options, client,
-				  options_transactional_id(options, psprintf("%s.check", pipeline->id)));
-		ask_brokers(result, options, topics);
-	}
-	PG_END_ENSURE_ERROR_CLEANUP(close_link, (Datum) 0);
-	link_close();
+	/* A transactional id of its own, so that it does not fence the pipeline's producer. */
+	if (check_client(result, client))
+		inquiry_run(pipeline->name, options, client,
+					options_transactional_id(options, psprintf("%s.check", pipeline->id)),
+					ask_brokers, &(Questions){result, options, topics});
 }

@@ -10,7 +10,9 @@
 
 #include "api/report.h"
 #include "config/server_settings.h"
+#include "config/takeover.h"
 #include "state/process.h"
+#include "state/wal.h"
 #include "stream/letter.h"
 
 /* A live worker looks up at least once a second. */
@@ -189,6 +191,35 @@ judge_slot(Report *report, int state)
 			"worker or Kafka is slower than the writes.");
 }
 
+/* It is the way back, and nothing moves it. */
+static void
+judge_old_slot(Report *report)
+{
+	const Pipeline *pipeline = report->pipeline;
+	const Takeover *takeover = takeover_find(pipeline);
+	const char *name = takeover ? takeover->old_slot : NULL;
+	const char *drop;
+	SlotState slot;
+
+	if (name == NULL || !slot_state_read(name, &slot) || slot.database != MyDatabaseId ||
+		XLogRecPtrIsInvalid(pipeline->start_lsn) || RecoveryInProgress())
+		return;
+	drop = psprintf("SELECT pg_drop_replication_slot('%s')", name);
+	if (slot.active_pid != 0 && pipeline_should_run(pipeline))
+		add_warning(report, REASON_OLD_SLOT_RETAINED,
+					psprintf("slot \"%s\" is in use again, so events are published twice", name),
+					psprintf("To go back to the connector: SELECT cdc_drop('%s'). Otherwise stop "
+							 "it, and %s.",
+							 pipeline->name, drop));
+	else
+		add_warning(
+			report, REASON_OLD_SLOT_RETAINED,
+			psprintf("the connector's slot \"%s\" retains %s of WAL", name,
+					 pretty_size(
+						 slot.invalidated ? 0 : (int64) (wal_inserted_end() - slot.restart_lsn))),
+			psprintf("It is the way back to Debezium. Once you no longer need that: %s.", drop));
+}
+
 static XLogRecPtr
 offset_position(const Report *report)
 {
@@ -234,6 +265,7 @@ report_for(const Pipeline *pipeline)
 					psprintf("cdc_dead_letters() says why. Remove the cause, then SELECT "
 							 "cdc_resend('%s'); or give one up with cdc_discard().",
 							 pipeline->name));
+	judge_old_slot(report);
 	return report;
 }
 

@@ -291,8 +291,8 @@ require_same_role(const Pipeline *pipeline, Oid table, bool as_outbox)
 					is_outbox ? "cdc_add_outbox()" : "cdc_add_table()"));
 }
 
-static void
-merge_table_options(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
+void
+tables_merge_options(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 {
 	List *rows = catalog_run("SELECT options FROM outbox_cdc.table_options"
 							 " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass"
@@ -366,7 +366,7 @@ alter_partition_filters(const Pipeline *pipeline, Oid table, Jsonb *changes)
 	foreach (cell, settings)
 		if (!option_filters_columns(((Setting *) lfirst(cell))->name))
 			return false;
-	merge_table_options(pipeline, table, false, changes);
+	tables_merge_options(pipeline, table, false, changes);
 	routing_check_tables(capture_for_pipeline(pipeline), list_make1_oid(root));
 	routing_warn_of_unmatched_columns(settings, list_make1_oid(root));
 	return true;
@@ -394,7 +394,7 @@ add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 		PG_RETURN_VOID();
 	require_same_role(pipeline, table, as_outbox);
 	require_mode_for_table(settings_from_jsonb(settings), name);
-	merge_table_options(pipeline, table, as_outbox, settings);
+	tables_merge_options(pipeline, table, as_outbox, settings);
 	capture = capture_for_pipeline(pipeline);
 	if (tables_add(pipeline, capture, table) || as_outbox != was_outbox)
 		(void) snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);

@@ -10,6 +10,10 @@
 /* Checks a table and adds it to the pipeline's publication. Returns false if it was there. */
 extern bool tables_add(const Pipeline *pipeline, const Capture *capture, Oid table);
 
+/* Checks and stores a table's role and own options. */
+extern void tables_merge_options(const Pipeline *pipeline, Oid table, bool as_outbox,
+								 Jsonb *changes);
+
 /* These raise an error if some table does not suit the present options. */
 extern void tables_check_identities(const Pipeline *pipeline);
 extern void tables_check_outboxes(const Pipeline *pipeline);

@@ -8,6 +8,7 @@
 #include "config/emit_key.h"
 #include "config/pipeline.h"
 #include "config/publication.h"
+#include "config/takeover.h"
 #include "protocol/position.h"
 
 typedef struct TableOptions
@@ -25,8 +26,9 @@ typedef struct Capture
 	List *table_options;		  /* of TableOptions */
 	const pg_uuid_t *pipeline_id; /* NULL for the plugin on its own */
 	uint32 epoch;
-	List *skipped_events;	 /* of EventPosition */
-	const EmitKey *emit_key; /* NULL without the extension */
+	List *skipped_events;	  /* of EventPosition */
+	const EmitKey *emit_key;  /* NULL without the extension */
+	const Takeover *takeover; /* only until the pipeline has delivered an event */
 	const char *publication_name;
 
 	/*

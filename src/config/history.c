@@ -19,6 +19,7 @@ history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRec
 		[HISTORY_RESOLUTION] = "resolution",
 		[HISTORY_GUARD] = "guard",
 		[HISTORY_FAILURE] = "failure",
+		[HISTORY_TAKEOVER] = "takeover",
 	};
 
 	/* A worker acts for whoever last changed or resumed the pipeline; the rest is nobody's act. */

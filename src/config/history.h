@@ -14,6 +14,7 @@ typedef enum HistoryKind
 	HISTORY_RESOLUTION,
 	HISTORY_GUARD,
 	HISTORY_FAILURE,
+	HISTORY_TAKEOVER,
 } HistoryKind;
 
 /* Either position may be invalid. */

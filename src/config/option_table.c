@@ -16,6 +16,7 @@
 #include "config/pattern.h"
 #include "config/placement.h"
 #include "config/registry.h"
+#include "config/topic_creation.h"
 
 #define LOWER_CASE_NAME "abcdefghijklmnopqrstuvwxyz0123456789_"
 #define TOPIC_NAME LOWER_CASE_NAME "ABCDEFGHIJKLMNOPQRSTUVWXYZ.-"
@@ -283,6 +284,10 @@ const OptionDefinition option_definitions[] = {
 	 .description = "When existing rows are sent. One table can only choose initial or no_data."},
 	{"tombstones.on.delete", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(tombstones_on_delete), "true",
 	 .description = "Whether a record with a null value follows each delete."},
+	{CREATION_GROUPS_OPTION, OPTION_TEXT, SCOPE_PIPELINE, FIELD(creation.groups), .min = 1, .max = 4096,
+	 .description = "Names for groups of new topics, in the order in which they are tried."},
+	{CREATION_OPTION, OPTION_TEXT, SCOPE_PIPELINE, FIELD(creation.rules), .min = 1, .max = 4096,
+	 .description = "A group's include, exclude, partitions, replication.factor or any topic property."},
 	{"topic.delimiter", OPTION_TEXT, SCOPE_PIPELINE, FIELD(topic_delimiter), ".",
 	 .min = 1, .max = 16, .check_text = check_topic_delimiter,
 	 .description = "What separates the parts of topic names."},
@@ -292,6 +297,9 @@ const OptionDefinition option_definitions[] = {
 	{"topic.heartbeat.prefix", OPTION_TEXT, SCOPE_PIPELINE, FIELD(heartbeat_prefix),
 	 "__debezium-heartbeat", .min = 1, .max = 200, .check_text = check_topic_name,
 	 .description = "The first part of the name of the heartbeat topic."},
+	{"topic.message.name", OPTION_TEXT, SCOPE_PIPELINE, FIELD(message_topic),
+	 .min = 1, .max = TOPIC_NAME_MAX, .check_text = check_topic_name,
+	 .description = "The topic of logical messages. Unset: topic.prefix, then message."},
 	{"topic.partitions", OPTION_INTEGER, SCOPE_TABLE, FIELD(topic_partitions),
 	 .min = 1, .max = 100000,
 	 .description = "Partitions of a topic that the pipeline creates. Unset: the broker's default."},
@@ -300,9 +308,15 @@ const OptionDefinition option_definitions[] = {
 	 .description = "The first part of topic names, and source.name in events."},
 	{"topic.replicas", OPTION_INTEGER, SCOPE_TABLE, FIELD(topic_replicas), .min = 1, .max = 1000,
 	 .description = "Replicas of a topic that the pipeline creates. Unset: the broker's default."},
+	{"topic.shadow.prefix", OPTION_TEXT, SCOPE_PIPELINE, FIELD(shadow_prefix),
+	 .min = 1, .max = 64, .check_text = check_topic_delimiter,
+	 .description = "Goes before every topic and subject, and changes no record. For a trial run."},
 	{"topic.transaction", OPTION_TEXT, SCOPE_PIPELINE, FIELD(transaction_topic), "transaction",
 	 .min = 1, .max = 200, .check_text = check_topic_name,
 	 .description = "What follows topic.prefix in the name of the transaction topic."},
+	{"topic.transaction.name", OPTION_TEXT, SCOPE_PIPELINE, FIELD(whole_transaction_topic),
+	 .min = 1, .max = TOPIC_NAME_MAX, .check_text = check_topic_name,
+	 .description = "The whole name of that topic, in place of both."},
 	{"value.schemas.enable", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(value_schemas), "false",
 	 DEBEZIUM("true"),
 	 .description = "Whether JSON values are wrapped with their Kafka Connect schema."},
@@ -489,6 +503,10 @@ const OptionDefinition option_definitions[] = {
 	 .description = "Outbox: whether the event's type goes out in the header type."},
 	COLUMN("route.by.field", route_column, "aggregatetype",
 		   "Outbox: the column that decides the topic."),
+	TEXT("route.rename.regex", SCOPE_TABLE, outbox.rename_regex, check_pattern,
+		 "Outbox: a topic that matches is renamed after routing."),
+	TEXT("route.rename.replacement", SCOPE_TABLE, outbox.rename_replacement, NULL,
+		 "Outbox: the new name, with $1 or ${name} for the expression's groups."),
 	{"route.tombstone.on.empty.payload", OPTION_BOOLEAN, SCOPE_TABLE,
 	 FIELD(outbox.tombstone_on_empty), "false",
 	 .description = "Outbox: whether a null or blank payload gives a null value."},

@@ -78,7 +78,7 @@ option_refuse_value(const OptionDefinition *option, const char *hint)
 			errhidestmt(true));
 }
 
-static char *
+char *
 trimmed(const char *value)
 {
 	size_t length;

@@ -15,6 +15,7 @@
 #include "config/mask_rule.h"
 #include "config/option_value.h"
 #include "config/pattern.h"
+#include "config/topic_creation.h"
 
 #define NAME_PLACEHOLDER "<name>"
 
@@ -79,6 +80,8 @@ option_lookup(const char *name)
 
 	if (option != NULL)
 		return option;
+	if (option_is_creation_rule(name))
+		return option_find(CREATION_OPTION);
 	if (option_is_for_kafka(name))
 		refuse_known_property(name + strlen(KAFKA_OPTION_PREFIX));
 
@@ -187,12 +190,18 @@ assign_all(Options *options, List *settings, OptionScope scope)
 		if (setting->value != NULL && option->field == offsetof(Options, filters.masks))
 			add_mask(options, mask_rule_from_name(setting->name),
 					 option_parse_text(option, setting->value));
+		else if (setting->value != NULL && option_is_creation_rule(setting->name))
+			options->creation.rules =
+				lappend(options->creation.rules,
+						setting_create(setting->name, option_parse_text(option, setting->value)));
 		else if (setting->value != NULL)
 			assign(options, option, setting->value);
 	}
 
 	check_replacement(options->outbox.topic_regex, options->outbox.topic_replacement,
 					  "route.topic.replacement");
+	check_replacement(options->outbox.rename_regex, options->outbox.rename_replacement,
+					  "route.rename.replacement");
 	check_replacement(topics->regex, topics->replacement, "topic.replacement");
 	check_replacement(topics->rename_regex, topics->rename_replacement, "topic.rename.replacement");
 	check_replacement(topics->key_field_regex, topics->key_field_replacement,
@@ -246,6 +255,7 @@ options_for_pipeline(const char *pipeline_name, List *settings)
 	options->kafka_defaults = options->kafka;
 	options->kafka = NIL;
 	assign_all(options, settings, SCOPE_CREATION);
+	creation_check_rules(&options->creation);
 	if (options->seek_to_known_offset && !settings_give(settings, STRATEGY_OPTION))
 		options->mismatch_strategy = STRATEGY_TRUST_OFFSET;
 	if (options->delivery == DELIVERY_EXACTLY_ONCE)

@@ -138,6 +138,8 @@ typedef struct OutboxOptions
 
 	const char *topic_regex;
 	const char *topic_replacement;
+	const char *rename_regex;
+	const char *rename_replacement;
 	const char *allowed_topics;
 
 	int key_converter;
@@ -230,6 +232,10 @@ typedef struct Options
 	const char *topic_prefix;
 	int topic_replicas;
 	const char *transaction_topic;
+	const char *whole_transaction_topic; /* these three are NULL unless set */
+	const char *message_topic;
+	const char *shadow_prefix;
+	CreationOptions creation;
 	TopicOptions topics;
 	FilterOptions filters;
 	FlattenOptions flatten;
@@ -301,6 +307,9 @@ extern const OptionDefinition *option_find(const char *name);
 extern const OptionDefinition *option_lookup(const char *name);
 extern Options *options_for_pipeline(const char *pipeline_name, List *settings);
 extern Options *options_for_table(const Options *pipeline_options, List *settings);
+
+/* A copy without the blanks around it. */
+extern char *trimmed(const char *value);
 
 /* The pieces between separators, without the blanks around them. */
 extern List *split_words(const char *text, char separator);

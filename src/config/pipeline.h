@@ -10,6 +10,10 @@
 
 #include "config/options.h"
 
+/* Leaves room for the prefix of its slot and publication. */
+#define PIPELINE_NAME_MAX (NAMEDATALEN - 1 - 4)
+#define PIPELINE_NAME_ALPHABET "abcdefghijklmnopqrstuvwxyz0123456789_"
+
 typedef enum PipelineGoal
 {
 	GOAL_RUNNING,

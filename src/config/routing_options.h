@@ -25,6 +25,12 @@ typedef struct TopicOptions
 	bool is_tables_own;
 } TopicOptions;
 
+typedef struct CreationOptions
+{
+	const char *groups;
+	List *rules; /* of Setting, under their whole names */
+} CreationOptions;
+
 typedef enum OriginChoice
 {
 	ORIGIN_ANY,

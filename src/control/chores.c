@@ -13,6 +13,7 @@
 
 #include "config/catalog.h"
 #include "config/snapshot_job.h"
+#include "config/takeover.h"
 #include "control/chores.h"
 #include "state/process.h"
 #include "state/scratch_file.h"
@@ -172,6 +173,7 @@ forget_leftovers(void *unused)
 				"SELECT FROM outbox_cdc.snapshot WHERE pipeline = e.pipeline AND " UNFINISHED_JOB
 				")");
 	letter_forget_closed();
+	takeover_forget_dropped_slots();
 }
 
 void

@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "config/name_list.h"
 #include "plugin/ddl_watch.h"
+#include "plugin/handover.h"
 #include "plugin/line_sink.h"
 #include "plugin/messages.h"
 #include "plugin/plugin.h"
@@ -36,6 +37,7 @@ typedef struct Plugin
 	RelationCache *relations;
 	Messages *messages;
 	Router *router;
+	Handover handover;
 	MemoryContext change_context;
 	TimestampTz last_commit_time; /* or 0 */
 
@@ -46,7 +48,7 @@ typedef struct Plugin
 	RepOriginId judged_origin;
 	bool judged_origin_is_listed;
 	bool has_ddl;
-	bool touched_outbox;
+	bool counts_in_sequence; /* even if it has no record */
 	int guc_level;
 	Oid published_table;		  /* while one of its changes is being routed */
 	TransactionId outbox_row_xid; /* while such a row is being published */
@@ -91,6 +93,9 @@ create_plugin(LogicalDecodingContext *decoding)
 	relation_cache_claim_topics(plugin->relations);
 	plugin->messages = messages_create(capture);
 	plugin->router = router_create(capture, get_database_name(MyDatabaseId), plugin->sink);
+	plugin->handover.takeover = capture->takeover;
+	if (capture->takeover != NULL)
+		router_pass_transaction(plugin->router, capture->takeover->last_commit);
 	plugin->change_context =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc change", ALLOCSET_DEFAULT_SIZES);
 	decoding->output_plugin_private = plugin;
@@ -147,7 +152,7 @@ on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 	Plugin *plugin = decoding->output_plugin_private;
 
 	plugin->changes = 0;
-	plugin->publishing = plugin->touched_outbox = false;
+	plugin->publishing = plugin->counts_in_sequence = false;
 	plugin->judged_origin = InvalidRepOriginId;
 	plugin->has_ddl = ddl_watch_begin(plugin->ddl, txn);
 }
@@ -208,18 +213,24 @@ on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr co
 		finish_ddl(plugin, txn);
 	if (plugin->publishing)
 		router_end_transaction(plugin->router, plugin->changes);
-	else if (plugin->touched_outbox)
+	else if (plugin->counts_in_sequence)
 		router_pass_transaction(plugin->router, txn->end_lsn);
+
+	/* Had the connector sent this one too, all that it sent later must now follow it again. */
+	if (plugin->publishing)
+		plugin->handover.takeover = NULL;
 	if (plugin->publishing && hosted_sink == NULL)
 		AtEOXact_GUC(false, plugin->guc_level);
 	OutputPluginUpdateProgress(decoding, !plugin->publishing);
 }
 
 static void
-count_change(Plugin *plugin)
+count_change(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
 	if (++plugin->changes % CHANGES_PER_PULSE == 0)
 		plugin->sink->pulse(plugin->sink);
+	if (unlikely(plugin->handover.takeover != NULL))
+		handover_note_change(&plugin->handover, plugin->sink, txn, lsn, plugin->changes);
 }
 
 static void
@@ -301,22 +312,27 @@ pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
 	return behavior != UPDATE_FATAL;
 }
 
-/* As with Debezium, even an operation that is skipped puts its transaction in the metadata. */
+/* As with Debezium, even a change that is skipped or unlisted puts its transaction in the metadata.
+ */
 static inline bool
 takes_operation(Plugin *plugin, const ReorderBufferTXN *txn, const CachedRelation *entry,
 				const Change *change, const ReorderBufferChange *decoded)
 {
 	if (leaves_out_origin(plugin, txn->origin_id) || leaves_out_origin(plugin, decoded->origin_id))
 		return false;
-	plugin->touched_outbox |= entry->outbox != NULL;
+	plugin->counts_in_sequence |= entry->outbox != NULL;
 	if ((entry->operations & change->operation) ||
 		(change->operation == OPERATION_UPDATE && decoded->data.tp.oldtuple != NULL &&
 		 entry->follows_keys))
 		return true;
 	if (plugin->has_ddl && entry->table == NULL && entry->outbox == NULL)
 		ddl_watch_note_unpublished(plugin->ddl, entry->relid);
-	if (entry->table != NULL && (entry->table->options->skipped_operations & change->operation))
-		begin_publishing(plugin, txn, change->lsn);
+	if (entry->withheld_operations & change->operation)
+	{
+		plugin->counts_in_sequence = true;
+		if (plugin->capture->options->transaction_metadata)
+			begin_publishing(plugin, txn, change->lsn);
+	}
 	return false;
 }
 
@@ -352,7 +368,7 @@ on_change(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, Relation rela
 	Plugin *plugin = decoding->output_plugin_private;
 	MemoryContext previous = MemoryContextSwitchTo(plugin->change_context);
 
-	count_change(plugin);
+	count_change(plugin, txn, decoded->lsn);
 	act_on_change(plugin, txn, relation, decoded);
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(plugin->change_context);
@@ -393,7 +409,7 @@ on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr l
 
 	if (transactional)
 	{
-		count_change(plugin);
+		count_change(plugin, txn, lsn);
 		message.number = plugin->changes;
 	}
 	fate =
@@ -451,7 +467,7 @@ on_truncate(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, int count,
 		CachedRelation *entry;
 		bool holds_rows = relations[i]->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
 
-		count_change(plugin);
+		count_change(plugin, txn, decoded->lsn);
 		entry = relation_cache_get(plugin->relations, relations[i], txn->final_lsn);
 		if (!takes_operation(plugin, txn, entry, &change, decoded))
 			continue;

@@ -236,7 +236,15 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 		return;
 	coverage = publication_coverage(selection, entry->relid, ancestors);
 	if (!OidIsValid(coverage.topmost))
+	{
+		TableSelection whole = *selection;
+
+		whole.names = NULL;
+		if (!capture->publication_is_table_list &&
+			OidIsValid(publication_coverage(&whole, entry->relid, ancestors).topmost))
+			entry->withheld_operations = selection->operations;
 		return;
+	}
 
 	entry->operations = capture_operations(capture, selection, coverage.topmost);
 	entry->published_as =
@@ -244,6 +252,10 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 	if (OidIsValid(rival = topic_claims_add(cache->claims, entry->published_as)))
 		topic_claims_refuse(capture, entry->published_as, rival);
 	prepare_routing(cache, entry, relation, coverage);
+	if (entry->table != NULL)
+		entry->withheld_operations =
+			entry->table->options->skipped_operations &
+			(capture->publication_is_table_list ? OPERATIONS_ALL : selection->operations);
 	entry->follows_keys =
 		entry->table != NULL && (entry->operations & (OPERATION_INSERT | OPERATION_DELETE)) &&
 		(capture->publication_is_table_list || (selection->operations & OPERATION_UPDATE));

@@ -15,7 +15,8 @@ typedef struct CachedRelation
 	bool is_ancestor;  /* other entries were built from this relation */
 	MemoryContext context;
 
-	int operations; /* the OPERATION_* bits to act on; if none, the rest is unset */
+	int withheld_operations; /* that the publication offers and our options leave out */
+	int operations;			 /* the OPERATION_* bits to act on; if none, the rest is unset */
 	Oid published_as;
 	bool follows_keys; /* even if updates are skipped, one of the key is a delete and an insert */
 	bool has_identity;

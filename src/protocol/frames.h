@@ -13,6 +13,7 @@
 #define OUTBOX_CDC_FRAMES_H
 
 #include "protocol/broker_figures.h"
+#include "protocol/connector_offset.h"
 #include "protocol/position.h"
 #include "protocol/refusal.h"
 
@@ -29,6 +30,7 @@
 #define PARTITION_BY_KEY (-1)
 #define TIMESTAMP_OF_SENDING 0
 #define NO_SCHEMA 0
+#define TOPIC_PROPERTIES_SIZE 2048
 #define TRANSACTIONAL_ID_SIZE 320
 
 /* What has a schema starts with a zero byte and the schema's id, which the publisher fills in. */
@@ -52,6 +54,7 @@ typedef enum FrameType
 	FRAME_INSPECT_REGISTRY,
 	FRAME_TAKE_OVER,
 	FRAME_INSPECT_TRANSACTIONS,
+	FRAME_READ_CONNECTOR_OFFSET,
 
 	/* To the worker; the first keeps its number and layout in every version */
 	FRAME_FAILURE = 64,
@@ -64,6 +67,7 @@ typedef enum FrameType
 	FRAME_FINDING,
 	FRAME_REFUSAL,
 	FRAME_REGISTRY_WAIT,
+	FRAME_CONNECTOR_OFFSET,
 } FrameType;
 
 typedef struct FrameHeader
@@ -97,6 +101,9 @@ typedef struct TopicFrame
 	int32_t partitions; /* 0 for the broker's default */
 	int32_t replicas;
 	uint64_t holds_offsets; /* and so must be compacted */
+
+	/* Names and values, each ending in a NUL, up to an empty name. */
+	char properties[TOPIC_PROPERTIES_SIZE];
 } TopicFrame;
 
 /*
@@ -170,6 +177,11 @@ typedef struct OffsetFrame
 	uint32_t transaction_timeout_ms;
 	StoredOffset offset;
 } OffsetFrame;
+
+/*
+ * FRAME_READ_CONNECTOR_OFFSET is Kafka Connect's offset topic, a connector's name and its
+ * topic.prefix, each ending in a NUL. FRAME_CONNECTOR_OFFSET, a ConnectorOffset, answers it.
+ */
 
 /* FRAME_BROKERS is any number of BrokerFigures. */
 

@@ -106,6 +106,23 @@ judge_creation(rd_kafka_event_t *event, Answer *answer)
 					   detail ? detail : rd_kafka_err2str(error), answer);
 }
 
+static void
+set_properties(rd_kafka_NewTopic_t *request, const TopicFrame *shape)
+{
+	const char *last = shape->properties + TOPIC_PROPERTIES_SIZE - 1;
+	const char *name = shape->properties;
+
+	if (*last != '\0')
+		fail(FAILURE_PROTOCOL, "a topic's properties have no end");
+	while (name < last && *name != '\0' && name + strlen(name) < last)
+	{
+		const char *value = name + strlen(name) + 1;
+
+		(void) rd_kafka_NewTopic_set_config(request, name, value);
+		name = value + strlen(value) + 1;
+	}
+}
+
 Outcome
 admin_create(const char *name, const TopicFrame *shape, bool validate_only, Answer *answer)
 {
@@ -119,6 +136,7 @@ admin_create(const char *name, const TopicFrame *shape, bool validate_only, Answ
 
 	if (request == NULL)
 		return OUTCOME_REFUSED;
+	set_properties(request, shape);
 	if (shape->holds_offsets)
 	{
 		(void) rd_kafka_NewTopic_set_config(request, "cleanup.policy", "compact");

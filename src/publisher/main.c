@@ -17,6 +17,7 @@
 #include <malloc.h>
 #endif
 
+#include "publisher/connector_offset.h"
 #include "publisher/delivery.h"
 #include "publisher/offset_store.h"
 #include "publisher/producer.h"
@@ -134,6 +135,9 @@ act_on(Frame *frame)
 			break;
 		case FRAME_READ_OFFSET:
 			offset_store_read(frame);
+			break;
+		case FRAME_READ_CONNECTOR_OFFSET:
+			connector_offset_read(frame);
 			break;
 		case FRAME_TAKE_OVER:
 			offset_store_take_over();

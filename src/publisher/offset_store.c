@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "publisher/consumer.h"
 #include "publisher/delivery.h"
 #include "publisher/offset_json.h"
 #include "publisher/offset_store.h"
@@ -38,22 +39,8 @@ static char *offset_key = NULL;
 static Reader
 open_reader(const char *isolation)
 {
-	rd_kafka_conf_t *conf = producer_copy_users_properties();
-	char problem[MESSAGE_SIZE];
-	rd_kafka_t *consumer;
+	rd_kafka_t *consumer = consumer_create(isolation);
 
-	producer_set_property(conf, "isolation.level", isolation);
-	producer_set_property(conf, "enable.partition.eof", "true");
-	producer_set_property(conf, "enable.auto.commit", "false");
-	producer_set_property(conf, "auto.offset.reset", "error");
-	producer_set_property(conf, "fetch.wait.max.ms", "5");
-	producer_set_property(conf, "queued.max.messages.kbytes", "1024");
-
-	/* The producer reports whatever is wrong with the brokers. */
-	rd_kafka_conf_set_log_cb(conf, NULL);
-	consumer = rd_kafka_new(RD_KAFKA_CONSUMER, conf, problem, sizeof(problem));
-	if (consumer == NULL)
-		producer_fail_to_create(problem);
 	return (Reader){consumer, must_allocate(rd_kafka_topic_new(
 								  consumer, rd_kafka_topic_name(offset_topic), NULL))};
 }

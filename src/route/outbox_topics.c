@@ -30,6 +30,7 @@ struct OutboxTopics
 	const char *source;
 	const Options *options;
 	Pattern *route_pattern;
+	Pattern *rename;  /* or NULL */
 	Pattern *allowed; /* or NULL */
 	MemoryContext cache_context;
 	HTAB *cache;
@@ -54,6 +55,8 @@ outbox_topics_create(const char *source, const Options *options)
 	topics->source = source;
 	topics->options = options;
 	topics->route_pattern = pattern_create(options->outbox.topic_regex);
+	topics->rename =
+		options->outbox.rename_regex ? pattern_create(options->outbox.rename_regex) : NULL;
 	topics->allowed = pattern_create_list(options->outbox.allowed_topics, false);
 	topics->cache_context =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc routes", ALLOCSET_SMALL_SIZES);
@@ -109,7 +112,12 @@ find_topic_name(const OutboxTopics *topics, const char *route)
 	const char *replaced =
 		pattern_replace(topics->route_pattern, original, options->outbox.topic_replacement);
 	const char *name = replaced ? replaced : route;
+	const char *renamed =
+		topics->rename && topic_name_is_legal(name)
+			? pattern_replace(topics->rename, name, options->outbox.rename_replacement)
+			: NULL;
 
+	name = renamed ? renamed : name;
 	if (!topic_name_is_legal(name))
 		refuse_route(topics, "does not give a legal topic name",
 					 "A topic's name has up to 249 ASCII letters, digits, dots, hyphens and "

@@ -145,6 +145,9 @@ struct RecordSink
 
 	/* What cannot be encoded is put as in plugin/unencodable.h, instead of raising an error. */
 	bool takes_unencoded;
+
+	/* Kafka has the events up to this one already. Needed only for a capture with a takeover. */
+	void (*pass_over)(RecordSink *sink, EventPosition event);
 };
 
 #endif

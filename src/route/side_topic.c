@@ -12,12 +12,16 @@
 char *
 message_topic_name(const Options *options)
 {
+	if (options->message_topic != NULL)
+		return pstrdup(options->message_topic);
 	return name_for_topic(psprintf("%s.message", options->topic_prefix));
 }
 
 char *
 transaction_topic_name(const Options *options)
 {
+	if (options->whole_transaction_topic != NULL)
+		return pstrdup(options->whole_transaction_topic);
 	return name_for_topic(psprintf("%s%s%s", options->topic_prefix, options->topic_delimiter,
 								   options->transaction_topic));
 }

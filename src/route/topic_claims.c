@@ -84,7 +84,7 @@ find_collision(const TableTopic *topic, List *others)
 	foreach (cell, others)
 	{
 		const TableTopic *other = lfirst(cell);
-		bool on_purpose = topic->is_shared && other->is_shared &&
+		bool on_purpose = topic->may_be_shared && other->may_be_shared &&
 						  strcmp(topic->topic.name, other->topic.name) == 0 &&
 						  (topic->key_identifier == NULL || other->key_identifier == NULL ||
 						   strcmp(topic->key_identifier, other->key_identifier) != 0);

@@ -109,6 +109,7 @@ table_topic(Oid table, const Options *options)
 	name = merged ? merged : name;
 	renamed = replaced(name, topics->rename_regex, topics->rename_replacement);
 	result.topic.name = renamed ? renamed : name;
+	result.may_be_shared = result.is_shared || (renamed != NULL && !topics->key_names_table);
 	require_legal(result.topic.name, table);
 	require_unreserved(&result, table, options);
 

@@ -13,6 +13,7 @@ typedef struct TableTopic
 	Topic topic;
 	const char *schema_prefix;	/* of the names of its schemas */
 	bool is_shared;				/* with other tables, on purpose */
+	bool may_be_shared;			/* it is, or it was renamed with no regard for its keys */
 	const char *key_identifier; /* what keys say of their table, or NULL */
 	bool mixes_schemas;			/* it is shared by tables whose schemas keep their own names */
 } TableTopic;

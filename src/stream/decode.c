@@ -85,6 +85,13 @@ sink_put(RecordSink *sink, const Record *record)
 }
 
 static void
+sink_pass_over(RecordSink *sink, EventPosition event)
+{
+	if (event_follows(event, resume_after))
+		resume_after = event;
+}
+
+static void
 sink_warn(RecordSink *sink, Reason reason, const char *message, const char *hint)
 {
 	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(self->name), message),
@@ -164,6 +171,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 	resume_after = delivered;
 	ends_with_snapshots =
 		capture->options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && backfills != NIL;
+	sink.pass_over = sink_pass_over;
 	sink.takes_unencoded = poison_catches_unencodable();
 	sink.attend = deaths_precede() ? deaths_note_event : NULL;
 	plugin_host(capture, &sink, merge_before_change);

@@ -24,6 +24,7 @@ typedef enum KafkaHealth
 typedef struct PublisherState
 {
 	const char *name; /* of the pipeline */
+	const Options *options;
 	pid_t pid;
 	pgsocket socket; /* PGINVALID_SOCKET unless the link is open */
 	bool transactional;
@@ -44,6 +45,8 @@ typedef struct PublisherState
 
 	OffsetFrame found; /* once its search is not 0 */
 	uint64 offsets_stored;
+	bool has_connector_offset;
+	ConnectorOffset connector_offset;
 
 	uint64 broker_reports;
 	int broker_count;
@@ -105,6 +108,12 @@ extern void link_receive(void);
 
 extern void link_put_frame(FrameType type, const void *fixed, size_t size, const char *tail,
 						   size_t tail_size);
+
+/* The name of a topic or a subject as Kafka or the registry is to have it. */
+extern const char *link_shadowed(const char *name);
+
+/* For link_output.c. Completes the frame of a topic for events. */
+extern void link_put_topic(FrameType type, const Topic *topic, TopicFrame *frame);
 
 /* For link_output.c. A schema is declared only once, and keeps the handle that is returned. */
 extern void link_put_registry(const RegistryOptions *registry);

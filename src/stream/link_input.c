@@ -90,6 +90,10 @@ act_on_reply(const FrameHeader *header, const char *payload)
 			return note_brokers(header, payload);
 		case FRAME_OFFSET:
 			return unpack(header, payload, &publisher.found, sizeof(OffsetFrame), NULL);
+		case FRAME_CONNECTOR_OFFSET:
+			publisher.has_connector_offset =
+				unpack(header, payload, &publisher.connector_offset, sizeof(ConnectorOffset), NULL);
+			return publisher.has_connector_offset;
 		case FRAME_OFFSET_STORED:
 			publisher.offsets_stored++;
 			return true;

@@ -173,7 +173,8 @@ link_open(const char *pipeline_name, const Options *options, const KafkaClient *
 		appendBinaryStringInfo(&properties, property->value, (int) strlen(property->value) + 1);
 	}
 
-	publisher = (PublisherState){.name = pipeline_name, .socket = PGINVALID_SOCKET};
+	publisher =
+		(PublisherState){.name = pipeline_name, .options = options, .socket = PGINVALID_SOCKET};
 	link_context = layout.hcxt = CurrentMemoryContext;
 	publisher.transactional = transactional_id != NULL;
 	if (publisher.transactional)
@@ -221,7 +222,11 @@ link_put_inspection(const Topic *topic, bool holds_offsets)
 {
 	TopicFrame shape = {topic->partitions, topic->replicas, holds_offsets};
 
-	link_put_frame(FRAME_INSPECT_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
+	if (holds_offsets)
+		link_put_frame(FRAME_INSPECT_TOPIC, &shape, sizeof(shape), topic->name,
+					   strlen(topic->name));
+	else
+		link_put_topic(FRAME_INSPECT_TOPIC, topic, &shape);
 }
 
 void
@@ -266,7 +271,7 @@ declare_topic(const Topic *topic)
 		TopicFrame shape = {topic->partitions, topic->replicas, false};
 
 		declared->handle = (uint32) hash_get_num_entries(topics);
-		link_put_frame(FRAME_TOPIC, &shape, sizeof(shape), topic->name, strlen(topic->name));
+		link_put_topic(FRAME_TOPIC, topic, &shape);
 	}
 	return declared->handle;
 }

@@ -85,7 +85,8 @@ link_declare_schema(Bytes definition)
 
 	definition.data = memcpy(MemoryContextAlloc(schemas_context, definition.length),
 							 definition.data, definition.length);
-	link_put_frame(FRAME_SCHEMA, NULL, 0, definition.data, definition.length);
+	link_put_frame(FRAME_SCHEMA, link_shadowed(""), strlen(link_shadowed("")), definition.data,
+				   definition.length);
 	declared = hash_search(schemas, &definition, HASH_ENTER, NULL);
 	declared->handle = (uint32) hash_get_num_entries(schemas);
 	return declared->handle;

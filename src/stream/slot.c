@@ -13,8 +13,10 @@
 #include "storage/ipc.h"
 
 #include "compat.h"
+#include "config/catalog.h"
 #include "config/progress.h"
 #include "config/snapshot_queue.h"
+#include "config/takeover.h"
 #include "state/process.h"
 #include "state/slot_state.h"
 #include "stream/self.h"
@@ -46,14 +48,20 @@ slot_refuse_lost(const Pipeline *pipeline, Reason reason, XLogRecPtr delivered)
 }
 
 static void
-create_slot(const char *name)
+require_free_slot(void)
 {
-	LogicalDecodingContext *decoding;
-
 	if (list_length(slot_state_list()) >= max_replication_slots)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errreason(REASON_NO_FREE_SLOT), errmsg("all replication slots are in use"),
 				errhint(NO_FREE_SLOT_HINT));
+}
+
+static void
+create_slot(const char *name)
+{
+	LogicalDecodingContext *decoding;
+
+	require_free_slot();
 
 	/* An ephemeral slot vanishes if we exit while it waits for running transactions to end. */
 	pgstat_report_activity(STATE_RUNNING, "creating the replication slot");
@@ -89,8 +97,33 @@ static void
 record_start(void *pipeline)
 {
 	slot_store_break(pipeline);
-	snapshot_queue_remaining(pipeline);
+	if (takeover_find(pipeline) == NULL)
+		snapshot_queue_remaining(pipeline);
 	snapshot_queue_take_up(pipeline);
+}
+
+/* Only a transaction that has written nothing can copy a slot. */
+static void
+copy_connectors_slot(void *argument)
+{
+	const Pipeline *pipeline = argument;
+	const Takeover *takeover = takeover_find(pipeline);
+	SlotState slot;
+
+	if (takeover == NULL)
+		return;
+	if (!read_own_slot(pipeline, &slot))
+	{
+		(void) takeover_require_old_slot(takeover->old_slot,
+										 psprintf("SELECT cdc_resume('%s')", pipeline->name));
+		require_free_slot();
+		catalog_run("SELECT pg_copy_logical_replication_slot($1::name, $2::name, false, $3::name)",
+					takeover->old_slot, pipeline->slot_name, PLUGIN_NAME);
+	}
+	compat_acquire_slot(pipeline->slot_name);
+	slot_confirm(takeover->resume_lsn);
+	(void) slot_save();
+	ReplicationSlotRelease();
 }
 
 void
@@ -100,6 +133,8 @@ slot_create_if_new(Pipeline *pipeline)
 
 	if (!XLogRecPtrIsInvalid(pipeline->start_lsn))
 		return;
+
+	process_run_transaction(copy_connectors_slot, pipeline);
 
 	/* cdc_create() refuses a name in use, so a slot that is there is from an earlier attempt. */
 	while (!read_own_slot(pipeline, &slot))

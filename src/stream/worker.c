@@ -90,16 +90,20 @@ read_pipeline(void *unused)
 }
 
 static void
-read_capture(void *cursors)
+read_capture(void *argument)
 {
+	StoredOffset *start = argument;
+
 	capture = capture_for_pipeline(pipeline);
+	if (XLogRecPtrIsInvalid(start->last_event.commit_lsn))
+		capture->takeover = takeover_find(pipeline);
 	capture->repaired_lsn = wal_inserted_end();
 	capture->repaired = publication_freeze(capture_require_selection(capture));
 	table_counters_forget_dropped(self);
 	if (!self_follows_change())
 		snapshot_queue_for_restart(pipeline);
 	snapshot_queue_take_up(pipeline);
-	cursors_restore(pipeline, cursors);
+	cursors_restore(pipeline, &start->cursors);
 	schedule_load(pipeline);
 	dead_letter_start(pipeline, options);
 	encode_pin_settings_for_process();
@@ -120,7 +124,7 @@ run(void)
 	slot_create_if_new(pipeline);
 	pump_start(pipeline, poison_start(pipeline, options));
 	start = reconcile(pipeline, options);
-	process_run_transaction(read_capture, &start.cursors);
+	process_run_transaction(read_capture, &start);
 	checkpoint_start(&start, options_offset_topic(options) != NULL);
 	if (options->delivery == DELIVERY_EXACTLY_ONCE)
 		batch_start();

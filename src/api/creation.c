@@ -1,0 +1,135 @@
+/*
+ * creation.c
+ *		Enters a new pipeline in the catalog.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "api/alter.h"
+#include "api/arguments.h"
+#include "api/capacity.h"
+#include "api/creation.h"
+#include "api/routing_check.h"
+#include "api/tables.h"
+#include "config/catalog.h"
+#include "config/name_list.h"
+#include "config/snapshot_queue.h"
+
+void
+creation_require_valid_name(const char *name)
+{
+	size_t length = strspn(name, PIPELINE_NAME_ALPHABET);
+
+	if (length == 0 || length > PIPELINE_NAME_MAX || name[length] != '\0')
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid pipeline name \"%s\"", name),
+			errhint("Use 1 to %d lower-case letters, digits and underscores.", PIPELINE_NAME_MAX));
+}
+
+static void
+require_unused_names(const char *name, const Options *options)
+{
+	List *pipelines = pipeline_list();
+	ListCell *cell;
+
+	foreach (cell, pipelines)
+	{
+		const Pipeline *other = lfirst(cell);
+		const char *hint = other->goal == GOAL_DROPPED
+							   ? "That pipeline is being dropped. Commit cdc_drop() and try again."
+							   : "Choose another name, or change that pipeline with cdc_alter().";
+
+		if (strcmp(other->name, name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("pipeline \"%s\" already exists", name), errhint("%s", hint));
+		if (strcmp(other->slot_name, options->slot_name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("replication slot \"%s\" belongs to pipeline \"%s\"", other->slot_name,
+						   other->name),
+					errhint("%s", hint));
+		if (other->owns_publication &&
+			strcmp(other->publication_name, options->publication_name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("publication \"%s\" belongs to pipeline \"%s\"", other->publication_name,
+						   other->name),
+					errhint("%s", hint));
+	}
+}
+
+/* Returns whether it was created. It precedes the slot, which reads it as of each change. */
+static bool
+provide_publication(const char *name, bool named_by_user, bool has_tables)
+{
+	if (publication_lookup(name) == NULL)
+	{
+		/* See Capture for why it publishes nothing. */
+		catalog_run(psprintf("CREATE PUBLICATION %s WITH (publish = '', "
+							 "publish_via_partition_root = true)",
+							 quote_identifier(name)));
+		if (named_by_user && !has_tables)
+			ereport(NOTICE, errmsg("publication \"%s\" did not exist, and was created empty", name),
+					errhint("Add tables with cdc_add_table()."));
+		return true;
+	}
+	if (!named_by_user)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("publication \"%s\" already exists", name),
+				errhint("Set publication.name: to that name to use it, or to a new one."));
+	return false;
+}
+
+static const Pipeline *
+insert_pipeline(const char *name, const Options *options, bool owns_publication, Jsonb *settings)
+{
+	catalog_run("WITH created AS ("
+				"  INSERT INTO outbox_cdc.pipeline"
+				"         (name, slot_name, publication_name, owns_publication, changed_by)"
+				"  VALUES ($1, $2, $3, $4::boolean, $5) RETURNING id)"
+				" INSERT INTO outbox_cdc.progress (pipeline) SELECT id FROM created",
+				name, options->slot_name, options->publication_name,
+				owns_publication ? "true" : "false", calling_role());
+	return alter_options(pipeline_get(name), settings);
+}
+
+const Pipeline *
+creation_begin(const char *name, Jsonb *given, bool has_tables)
+{
+	List *settings = settings_from_jsonb(given);
+	const Options *options;
+	const Pipeline *pipeline;
+	bool owns_publication;
+
+	creation_require_valid_name(name);
+	options = options_for_pipeline(name, settings);
+	require_suitable_server();
+	require_unused_names(name, options);
+
+	owns_publication =
+		provide_publication(options->publication_name, settings_give(settings, "publication.name"),
+							has_tables || lists_include_tables(&options->filters));
+	pipeline = insert_pipeline(name, options, owns_publication, given);
+	reserve_capacity(pipeline);
+	return pipeline;
+}
+
+void
+creation_finish(const Pipeline *pipeline, List *tables, bool with_snapshots)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	List *covered;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		(void) tables_add(pipeline, capture, lfirst_oid(cell));
+
+	/* In the order given. A user's publication or a list of names may give more. */
+	covered = capture_tables(capture);
+	routing_check_tables(capture, covered);
+	tables_warn_of_unmatched_lists(capture, covered);
+	routing_warn_of_unmatched_columns(settings_from_jsonb(pipeline->settings), covered);
+	tables = list_concat_unique_oid(list_concat_unique_oid(NIL, tables), covered);
+	foreach (cell, tables)
+		if (with_snapshots && list_member_oid(covered, lfirst_oid(cell)))
+			(void) snapshot_queue_table(pipeline, capture, lfirst_oid(cell), CAUSE_START, NULL);
+}

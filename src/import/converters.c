@@ -1,0 +1,284 @@
+/*
+ * converters.c
+ *		Kafka Connect's converters as formats and their options.
+ *
+ * A converter's settings count only where its class is named: Connect ignores a connector's
+ * value.converter.schemas.enable unless the connector also has value.converter.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
+
+#include "import/stages.h"
+#include "plugin/table_key.h"
+
+#define JSON_CLASSES "org.apache.kafka.connect.json.JsonConverter JsonConverter json"
+#define STRING_CLASSES "org.apache.kafka.connect.storage.StringConverter StringConverter string"
+#define BYTES_CLASSES "org.apache.kafka.connect.converters.ByteArrayConverter binary"
+#define DELEGATING_CLASSES                                                                         \
+	"io.debezium.converters.BinaryDataConverter io.debezium.converters.ByteBufferConverter"
+#define AVRO_CLASS "io.confluent.connect.avro.AvroConverter"
+#define SIMPLE_HEADER_CLASS "org.apache.kafka.connect.storage.SimpleHeaderConverter"
+#define DELEGATE "delegate.converter.type"
+#define NO_EFFECT "It has no effect on this converter."
+
+typedef struct Side
+{
+	Import *import;
+	const char *part; /* "key" or "value" */
+	Holder holder;
+	const char *prefix; /* of its settings */
+	Conversion *conversion;
+} Side;
+
+static Entry *
+find(const Side *side, const char *name)
+{
+	return import_find(side->import, side->holder, psprintf("%s%s", side->prefix, name));
+}
+
+static void
+apply_if_given(const Side *side, const char *name, const char *option)
+{
+	Entry *entry = find(side, name);
+
+	if (entry != NULL)
+		(void) entry_apply(entry, &side->import->settings, option, entry->value);
+}
+
+static void
+judge_the_rest(List *entries, Fate fate, const char *detail)
+{
+	ListCell *cell;
+
+	foreach (cell, entries)
+		if (((Entry *) lfirst(cell))->fate == FATE_OPEN)
+			entry_judge(lfirst(cell), fate, detail);
+}
+
+/* We have one decimal.format and one replace.null.with.default, which follow the value's. */
+static void
+read_json(const Side *side)
+{
+	Entry *decimals = find(side, "decimal.format");
+
+	side->conversion->writes_structs = true;
+	if (decimals != NULL)
+		side->conversion->decimal_format = decimals->value;
+	apply_if_given(side, "schemas.enable", psprintf("%s.schemas.enable", side->part));
+	if (strcmp(side->part, "value") == 0)
+	{
+		apply_if_given(side, "decimal.format", "decimal.format");
+		apply_if_given(side, "replace.null.with.default", "replace.null.with.default");
+		return;
+	}
+	entry_judge(decimals, FATE_NOT_NEEDED, "Keys follow the value's.");
+	entry_judge(find(side, "replace.null.with.default"), FATE_NOT_NEEDED,
+				"Keys follow the value's.");
+}
+
+static void
+read_avro(const Side *side)
+{
+	static const char *const only_values[][2] = {
+		{"auto.register.schemas", "true"}, {"connect.meta.data", "true"},
+		{"use.latest.version", "false"},   {"enhanced.avro.schema.support", "false"},
+		{"normalize.schemas", "false"},	   {"ignore.default.for.nullables", "false"},
+	};
+	List *entries = import_find_all(side->import, side->holder, side->prefix);
+	Entry *strategy = find(side, psprintf("%s.subject.name.strategy", side->part));
+	ListCell *cell;
+
+	side->conversion->writes_structs = side->conversion->is_avro = true;
+	settings_put(&side->import->settings, "format", "avro");
+	apply_if_given(side, "schema.registry.url", "schema.registry.url");
+	if (strategy != NULL)
+		(void) entry_apply(strategy, &side->import->settings, "subject.name.strategy",
+						   strategy->value);
+	else if (!settings_give(side->import->settings, "subject.name.strategy"))
+		settings_put(&side->import->settings, "subject.name.strategy", "topic");
+	for (size_t i = 0; i < lengthof(only_values); i++)
+		if (entry_is(find(side, only_values[i][0]), only_values[i][1]))
+			entry_judge(find(side, only_values[i][0]), FATE_NOT_NEEDED,
+						"That is how the pipeline works anyway.");
+
+	foreach (cell, entries)
+	{
+		Entry *entry = lfirst(cell);
+		const char *name = entry->name + strlen(side->prefix);
+
+		if (name_is_among(name, "basic.auth.* schema.registry.basic.auth.* schema.registry.ssl.*"))
+			entry_judge(entry, FATE_UNSUPPORTED,
+						"It is not stored. Give schema.registry.user, "
+						"schema.registry.password.file or schema.registry.ssl.ca.location in "
+						"options.");
+		else if (name_is_among(name, "schemas.* max.schemas.per.subject"))
+			entry_judge(entry, FATE_NOT_NEEDED, NO_EFFECT);
+	}
+	judge_the_rest(entries, FATE_REFUSED, "Avro is written as by AvroConverter's defaults.");
+}
+
+/* It passes an outbox's bytes through, and hands all other records to another converter. */
+static void
+read_delegating(const Side *side)
+{
+	Entry *class = find(side, DELEGATE);
+	Side delegate = *side;
+
+	delegate.prefix = psprintf("%s" DELEGATE ".", side->prefix);
+	if (class != NULL && name_is_among(class->value, JSON_CLASSES))
+	{
+		entry_judge(class, FATE_APPLIED, "Records other than outbox events are JSON.");
+		read_json(&delegate);
+	}
+	else
+		entry_judge(class, FATE_REFUSED, "Only JsonConverter is supported as a delegate.");
+}
+
+static void
+read_class(const Side *side, Entry *class)
+{
+	const char *option = psprintf("%s.converter", side->part);
+	List **settings = &side->import->settings;
+
+	if (name_is_among(class->value, JSON_CLASSES))
+	{
+		entry_judge(class, FATE_APPLIED, "JSON, as JsonConverter writes it.");
+		read_json(side);
+	}
+	else if (strcmp(class->value, AVRO_CLASS) == 0)
+	{
+		entry_judge(class, FATE_APPLIED, "As format=avro.");
+		read_avro(side);
+	}
+	else if (name_is_among(class->value, STRING_CLASSES))
+		(void) entry_apply(class, settings, option, "string");
+	else if (name_is_among(class->value, BYTES_CLASSES))
+		(void) entry_apply(class, settings, option, "binary");
+	else if (name_is_among(class->value, DELEGATING_CLASSES))
+	{
+		(void) entry_apply(class, settings, option, "binary");
+		read_delegating(side);
+	}
+	else
+		entry_judge(class, FATE_REFUSED,
+					"The converters are JsonConverter and Confluent's AvroConverter, and for an "
+					"outbox StringConverter, ByteArrayConverter and BinaryDataConverter.");
+}
+
+static void
+read_side(Import *import, const char *part, Conversion *conversion)
+{
+	const char *name = psprintf("%s.converter", part);
+	Side side = {import, part, HELD_BY_CONNECTOR, psprintf("%s.", name), conversion};
+	Entry *class = import_find(import, HELD_BY_CONNECTOR, name);
+
+	conversion->decimal_format = "base64";
+	if (class == NULL)
+	{
+		judge_the_rest(import_find_all(import, HELD_BY_CONNECTOR, side.prefix), FATE_NOT_NEEDED,
+					   psprintf("Kafka Connect ignores it, as the connector has no %s.", name));
+		side.holder = HELD_BY_WORKER;
+		class = import_find(import, HELD_BY_WORKER, name);
+	}
+
+	if (class != NULL)
+		read_class(&side, class);
+	else
+	{
+		read_json(&side);
+		class = import_assume(
+			import, name, FATE_APPLIED,
+			psprintf("Not given, so taken to be JsonConverter %s schemas. If the Connect worker "
+					 "had another, give its %s and %sschemas.enable in options.",
+					 (strcmp(part, "key") == 0 ? import_options(import)->key_schemas
+											   : import_options(import)->value_schemas)
+						 ? "with"
+						 : "without",
+					 name, side.prefix));
+	}
+	conversion->entry = class;
+	judge_the_rest(import_find_all(import, side.holder, side.prefix), FATE_NOT_NEEDED, NO_EFFECT);
+	judge_the_rest(import_find_all(import, HELD_BY_WORKER, name), FATE_NOT_NEEDED,
+				   "The connector has its own converter.");
+}
+
+static void
+read_header_converter(Import *import)
+{
+	Entry *class = import_find(import, HELD_BY_CONNECTOR, "header.converter");
+
+	if (class == NULL)
+		class = import_find(import, HELD_BY_WORKER, "header.converter");
+	if (class != NULL && strcmp(class->value, SIMPLE_HEADER_CLASS) != 0)
+		entry_judge(class, FATE_REFUSED, "Headers are written as by SimpleHeaderConverter.");
+	judge_the_rest(import_find_all(import, HELD_BY_CONNECTOR, "header.converter"), FATE_NOT_NEEDED,
+				   "Headers are written as by SimpleHeaderConverter.");
+}
+
+Conversions
+import_converters(Import *import)
+{
+	Conversions conversions = {{NULL}};
+
+	read_side(import, "key", &conversions.key);
+	read_side(import, "value", &conversions.value);
+	read_header_converter(import);
+	if (conversions.key.is_avro != conversions.value.is_avro)
+		entry_judge(conversions.key.entry, FATE_REFUSED,
+					"Keys and values must both be Avro, or neither.");
+	return conversions;
+}
+
+static bool
+has_decimal_key(const TablePlan *plan, const Options *options)
+{
+	Relation table = relation_open(plan->table, AccessShareLock);
+	List *columns = table_record_key(table, table, options).columns;
+	bool found = false;
+	ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		Oid type = getBaseType(get_atttype(plan->table, get_attnum(plan->table, lfirst(cell))));
+
+		found |= type == NUMERICOID || type == MONEYOID;
+	}
+	relation_close(table, AccessShareLock);
+	return found;
+}
+
+void
+import_check_converters(Import *import, const Conversions *conversions)
+{
+	const Options *options = import_options(import);
+	const Conversion *key = &conversions->key;
+	const Conversion *value = &conversions->value;
+	const char *not_outbox = "Only outbox events can be written with it, and the connector has "
+							 "other records too.";
+	bool has_structs = options->heartbeat_interval_ms > 0 || options->transaction_metadata;
+	bool has_outbox = options->outbox.message_prefixes != NULL;
+	ListCell *cell;
+
+	foreach (cell, import->tables)
+	{
+		const TablePlan *plan = lfirst(cell);
+
+		has_outbox |= plan->is_outbox;
+		has_structs |= !plan->is_outbox;
+		if (!plan->is_outbox && !value->is_avro &&
+			options->values.decimal_mode == DECIMAL_PRECISE &&
+			pg_strcasecmp(key->decimal_format, value->decimal_format) != 0 &&
+			has_decimal_key(plan, options))
+			entry_judge(key->entry, FATE_REFUSED,
+						"Keys that hold decimals must have the same decimal.format as values.");
+	}
+	if ((has_structs || !has_outbox) && !key->writes_structs)
+		entry_judge(key->entry, FATE_REFUSED, not_outbox);
+	if ((has_structs || !has_outbox) && !value->writes_structs)
+		entry_judge(value->entry, FATE_REFUSED, not_outbox);
+	if (has_outbox && value->is_avro)
+		entry_judge(value->entry, FATE_REFUSED, "Outbox events are not converted to Avro.");
+}

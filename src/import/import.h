@@ -1,0 +1,99 @@
+/*
+ * import.h
+ *		A Debezium connector's settings on their way to becoming a pipeline's options.
+ *
+ * Any value may be a password. None is quoted in a detail, and only those that an option has
+ * accepted are stored.
+ */
+#ifndef OUTBOX_CDC_IMPORT_H
+#define OUTBOX_CDC_IMPORT_H
+
+#include "config/options.h"
+
+typedef enum Fate
+{
+	FATE_OPEN,
+	FATE_APPLIED,
+	FATE_NOT_NEEDED,
+	FATE_UNSUPPORTED, /* and consumers will not notice */
+	FATE_REFUSED,	  /* unsupported, and they would */
+} Fate;
+
+typedef enum Holder
+{
+	HELD_BY_CONNECTOR,
+	HELD_BY_WORKER,
+	HELD_BY_NOBODY, /* a row of the report for what was assumed */
+} Holder;
+
+typedef struct Entry
+{
+	const char *name;
+	const char *value; /* trimmed; empty for a null */
+	Holder holder;
+	Fate fate;
+	const char *detail;
+	const char *option; /* that it has become, or NULL */
+} Entry;
+
+typedef struct TablePlan
+{
+	Oid table;
+	bool is_outbox;
+	List *settings;
+} TablePlan;
+
+typedef struct Import
+{
+	List *entries;
+	List *overrides; /* of Setting: our own options, which have the last word */
+	bool take_over;
+	const char *connector_name; /* NULL if it has none */
+	const char *pipeline_name;
+
+	List *settings;
+	List *tables;		   /* of TablePlan, for every table that is captured now */
+	bool uses_publication; /* the connector's, which exists */
+	const char *slot_name; /* the connector's */
+	Entry *offset_topic;   /* Connect's, or NULL */
+} Import;
+
+/* Raises an error only for arguments of the wrong shape. */
+extern Import *import_read(Jsonb *connector, Jsonb *options, bool take_over);
+
+/* Gives every entry its fate, and fills in the rest. Changes nothing in the database. */
+extern void import_translate(Import *import);
+
+/* The pipeline's settings so far, with the overrides. */
+extern List *import_all_settings(const Import *import);
+extern Options *import_options(const Import *import);
+
+/* NULL if it is absent or empty. */
+extern Entry *import_find(const Import *import, Holder holder, const char *name);
+extern List *import_find_all(const Import *import, Holder holder, const char *prefix);
+extern Entry *import_assume(Import *import, const char *name, Fate fate, const char *detail);
+
+/* Whether another entry of that name says more: one that is applied, or else the connector's. */
+extern bool import_is_eclipsed(const Import *import, const Entry *entry);
+
+/* Does nothing to a NULL entry, or to one that has been refused. */
+extern void entry_judge(Entry *entry, Fate fate, const char *detail);
+
+/* Ignores case. False for a NULL entry. */
+extern bool entry_is(const Entry *entry, const char *value);
+
+/*
+ * Sets an option if it takes the value, and refuses the entry otherwise. Returns which. With NULL
+ * for the settings, it only checks.
+ */
+extern bool entry_apply(Entry *entry, List **settings, const char *option, const char *value);
+
+/* Replaces any earlier value. NULL only removes that. */
+extern void settings_put(List **settings, const char *name, const char *value);
+
+extern bool text_starts_with(const char *text, const char *prefix);
+
+/* Whether a name is one of a list separated by blanks, in which a last * stands for any rest. */
+extern bool name_is_among(const char *name, const char *list);
+
+#endif

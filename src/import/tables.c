@@ -1,0 +1,142 @@
+/*
+ * tables.c
+ *		Which tables an imported pipeline captures.
+ *
+ * The connector's publication is used if it exists. Otherwise the pipeline makes its own, under its
+ * own name: that one publishes nothing, so a connector that found it would silently get nothing.
+ */
+#include "postgres.h"
+
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+
+#include "config/catalog.h"
+#include "config/name_list.h"
+#include "config/publication.h"
+#include "import/stages.h"
+
+#define DEFAULT_PUBLICATION "dbz_publication"
+
+/* Debezium captures whatever a publication covers, and that would include dead letters. */
+static void
+warn_of_our_tables(const Import *import, const TableSelection *publication)
+{
+	const FilterOptions *names = &import_options(import)->filters;
+	Oid ours = catalog_table_oid("pipeline");
+
+	if (publication->all_tables && table_is_included(names, ours) &&
+		!table_is_excluded(names, ours))
+		ereport(WARNING,
+				errmsg("whenever the connector runs, it publishes the tables of outbox_cdc too"),
+				errhint("Add " CATALOG_SCHEMA " to its schema.exclude.list."));
+}
+
+static void
+use_publication(Import *import, const char *name, const TableSelection *publication)
+{
+	Entry *mode = import_find(import, HELD_BY_CONNECTOR, "publication.autocreate.mode");
+	Entry *via_root = import_find(import, HELD_BY_CONNECTOR, "publish.via.partition.root");
+
+	import->uses_publication = true;
+	settings_put(&import->settings, "publication.name", name);
+	settings_put(&import->settings, "publish.via.partition.root",
+				 publication->filters_via_root ? "true" : "false");
+	entry_judge(via_root, FATE_NOT_NEEDED, "The publication exists, so its own setting counts.");
+	entry_judge(mode, FATE_NOT_NEEDED,
+				"The publication exists and is never altered. Add tables with ALTER PUBLICATION.");
+	warn_of_our_tables(import, publication);
+}
+
+static void
+plan_own_publication(Import *import)
+{
+	Entry *mode = import_find(import, HELD_BY_CONNECTOR, "publication.autocreate.mode");
+	List **settings = &import->settings;
+
+	entry_judge(mode, FATE_APPLIED, "The pipeline creates a publication of its own.");
+	if (entry_is(mode, "disabled"))
+		entry_judge(mode, FATE_REFUSED, "The publication does not exist. Create it first.");
+	else if (entry_is(mode, "no_tables"))
+	{
+		settings_put(settings, "schema.include.list", NULL);
+		settings_put(settings, "table.include.list", NULL);
+	}
+	else if (!lists_include_tables(&import_options(import)->filters))
+		settings_put(settings, "table.include.list", ".*");
+}
+
+/* Returns NULL if the pipeline is to make its own. */
+static TableSelection *
+settle_publication(Import *import)
+{
+	Entry *entry = import_find(import, HELD_BY_CONNECTOR, "publication.name");
+	const Setting *chosen = settings_find(import->overrides, "publication.name");
+	const char *name = entry ? entry->value : DEFAULT_PUBLICATION;
+	TableSelection *publication;
+
+	if (entry != NULL && !entry_apply(entry, NULL, entry->name, name))
+		return NULL;
+	if (chosen != NULL && chosen->value != NULL)
+		name = chosen->value;
+	publication = publication_lookup(name);
+	if (publication == NULL && import->take_over)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("cannot take over: publication \"%s\" does not exist", name),
+				errdetail("A new publication would not exist at the slot's position."),
+				errhint("Connect to the connector's database. A connector that does not use "
+						"pgoutput can only be imported without take_over."));
+
+	if (entry == NULL)
+		entry = import_assume(import, "publication.name", FATE_OPEN, NULL);
+	if (publication != NULL)
+	{
+		use_publication(import, name, publication);
+		entry_judge(entry, FATE_APPLIED, psprintf("Publication %s is used as it is.", name));
+	}
+	else
+	{
+		plan_own_publication(import);
+		entry_judge(entry, FATE_NOT_NEEDED,
+					"No such publication exists, so the pipeline creates one of its own.");
+	}
+	return publication;
+}
+
+static List *
+covered_tables(const Import *import, const TableSelection *publication)
+{
+	TableSelection selection = publication ? *publication : (TableSelection){.names_add = true};
+
+	selection.names = &import_options(import)->filters;
+	return publication_tables(&selection);
+}
+
+static void
+warn_of_other_database(const Import *import)
+{
+	const Entry *database = import_find(import, HELD_BY_CONNECTOR, "database.dbname");
+	const char *ours = get_database_name(MyDatabaseId);
+
+	if (database != NULL && strcmp(database->value, ours) != 0)
+		ereport(WARNING, errmsg("the connector's database.dbname is not \"%s\"", ours),
+				errhint("A pipeline captures the database in which it is created."));
+}
+
+void
+import_tables(Import *import)
+{
+	const TableSelection *publication;
+	List *tables;
+	ListCell *cell;
+
+	warn_of_other_database(import);
+	publication = settle_publication(import);
+	tables = covered_tables(import, publication);
+	foreach (cell, tables)
+	{
+		TablePlan *plan = palloc0(sizeof(TablePlan));
+
+		plan->table = lfirst_oid(cell);
+		import->tables = lappend(import->tables, plan);
+	}
+}

@@ -1,0 +1,13 @@
+/*
+ * connector_offset.h
+ *		Finds a Debezium connector's offset in Kafka Connect's topic.
+ */
+#ifndef PUBLISHER_CONNECTOR_OFFSET_H
+#define PUBLISHER_CONNECTOR_OFFSET_H
+
+#include "publisher/channel.h"
+
+/* Answers FRAME_READ_CONNECTOR_OFFSET. */
+extern void connector_offset_read(const Frame *frame);
+
+#endif

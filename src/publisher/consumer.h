@@ -1,0 +1,13 @@
+/*
+ * consumer.h
+ *		For reading offsets back.
+ */
+#ifndef PUBLISHER_CONSUMER_H
+#define PUBLISHER_CONSUMER_H
+
+#include <librdkafka/rdkafka.h>
+
+/* Takes an isolation.level. The consumer reports the end of each partition. */
+extern rd_kafka_t *consumer_create(const char *isolation);
+
+#endif
