@@ -1,0 +1,1 @@
+"""Compares the topics of a shadow run with those of the connector beside it."""

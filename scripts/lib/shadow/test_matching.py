@@ -1,0 +1,86 @@
+"""Each kind of difference is found, and the ragged ends of a run are not taken for one."""
+
+import io
+import json
+import unittest
+from dataclasses import replace
+
+import fastavro
+
+from shadow.content import Reader
+from shadow.matching import Outcome, Window, compare_topic
+from shadow.topics import Record
+
+WINDOW = Window(2, 7)
+AVRO_SCHEMA = {
+    "type": "record",
+    "name": "Row",
+    "fields": [{"name": "n", "type": "long"}, {"name": "__ts_ms", "type": "long"}],
+}
+
+
+def change(number: int, clock: int = 0, amount: str = "1.0") -> Record:
+    value = (
+        f'{{"after":{{"n":{number},"amount":{amount},"ts_ms":5}},"op":"u","ts_ms":{clock},'
+        f'"source":{{"version":"{clock}","lsn":{number}}}}}'
+    )
+    headers = (("__debezium.context.runId", str(clock)),)
+    return Record(0, number, number, b"%d" % (number % 2), value.encode(), headers)
+
+
+def run(numbers: range | list[int], clock: int = 0) -> list[Record]:
+    return [replace(change(number, clock), offset=at) for at, number in enumerate(numbers)]
+
+
+def compare(originals: list[Record], shadows: list[Record]) -> Outcome:
+    return compare_topic(originals, shadows, Reader([], None), WINDOW)
+
+
+def lone_seconds(outcome: Outcome) -> list[tuple[float | None, float | None]]:
+    return [
+        (d.original.seconds if d.original else None, d.shadow.seconds if d.shadow else None)
+        for d in outcome.differences
+    ]
+
+
+class MatchingTest(unittest.TestCase):
+    def test_clocks_and_ends_do_not_count(self) -> None:
+        outcome = compare(run(range(9)), run(range(1, 10), clock=1))
+        self.assertEqual((len(outcome.pairs), outcome.differences), (8, []))
+
+    def test_a_lost_record(self) -> None:
+        self.assertEqual(lone_seconds(compare(run(range(5)), run([0, 1, 2, 4]))), [(3, None)])
+
+    def test_a_loss_within_the_margin_between_pairs(self) -> None:
+        self.assertEqual(lone_seconds(compare(run(range(3)), run([0, 2]))), [(1, None)])
+
+    def test_a_missing_topic(self) -> None:
+        self.assertEqual(len(compare(run(range(10)), []).differences), 6)
+
+    def test_a_repeat(self) -> None:
+        self.assertEqual(lone_seconds(compare(run([3, 4]), run([3, 3, 4]))), [(None, 3)])
+
+    def test_another_order(self) -> None:
+        self.assertTrue(compare(run([2, 4, 6]), run([2, 6, 4])).differences)
+
+    def test_other_digits(self) -> None:
+        [found] = compare([change(3)], [change(3, amount="1.00")]).differences
+        self.assertEqual(found.fields, (("value.after.amount", "1.0", "1.00"),))
+
+    def test_a_column_named_like_a_clock(self) -> None:
+        original = change(3)
+        assert original.value is not None
+        shadow = replace(original, value=original.value.replace(b'"ts_ms":5', b'"ts_ms":6'))
+        self.assertTrue(compare([original], [shadow]).differences)
+
+    def test_avro(self) -> None:
+        def record(number: int, clock: int) -> list[Record]:
+            value = io.BytesIO(b"\0\0\0\0\1")
+            value.seek(0, io.SEEK_END)
+            fastavro.schemaless_writer(value, AVRO_SCHEMA, {"n": number, "__ts_ms": clock})
+            return [replace(change(3), value=value.getvalue())]
+
+        reader = Reader([], lambda _: json.dumps(AVRO_SCHEMA))
+        self.assertFalse(compare_topic(record(1, 1), record(1, 2), reader, WINDOW).differences)
+        [found] = compare_topic(record(1, 1), record(2, 1), reader, WINDOW).differences
+        self.assertEqual(found.fields, (("value.payload.n", "1", "2"),))
