@@ -1,4 +1,4 @@
-"""A standalone Kafka Connect with Debezium's PostgreSQL connector, and its REST interface."""
+"""A Kafka Connect with Debezium's PostgreSQL connector, and its REST interface."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import urllib.error
 import urllib.request
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from servers.errors import ServerError
 from servers.kafka import kafka_class_path
@@ -37,22 +37,28 @@ class Connect:
     """The JVM, which outlives its connectors."""
 
     def __init__(
-        self, directory: Path, brokers: str, worker_properties: str, jvm_flags: Sequence[str]
+        self,
+        directory: Path,
+        brokers: str,
+        worker_properties: str,
+        jvm_flags: Sequence[str],
+        mode: Literal["Standalone", "Distributed"] = "Standalone",
     ) -> None:
         self._url = f"http://{LOOPBACK}:{free_port()}"
         self._http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         self._log = directory / "connect.log"
         directory.mkdir()
         properties = directory / "worker.properties"
+        offset_file = f"offset.storage.file.filename={directory / 'offsets'}\n"
         properties.write_text(
             worker_properties
             + f"bootstrap.servers={brokers}\n"
             + f"listeners={self._url}\n"
             + f"plugin.path={os.environ['CONNECT_PLUGINS']}\n"
-            + f"offset.storage.file.filename={directory / 'offsets'}\n"
+            + (offset_file if mode == "Standalone" else "")
         )
         java = ["java", *jvm_flags]
-        main_class = "org.apache.kafka.connect.cli.ConnectStandalone"
+        main_class = f"org.apache.kafka.connect.cli.Connect{mode}"
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [*java, "-cp", kafka_class_path(), main_class, properties], stdout=log, stderr=log

@@ -1,0 +1,1 @@
+"""Moves real Debezium connectors to outbox_cdc, and checks what consumers then see."""
