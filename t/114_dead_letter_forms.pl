@@ -60,4 +60,10 @@ $pipeline->call('drop');
 $node->wait_for('NOT EXISTS (SELECT FROM cdc_status())');
 is($node->sql('SELECT count(*) FROM outbox_cdc.dead_letter'), 0, 'cdc_drop() deletes them all');
 
+$node->sql('CREATE TABLE moved (id int PRIMARY KEY, amount numeric(9, 2) NOT NULL)');
+$pipeline->call('add_table', 'moved', { format => 'json', 'decimal.handling.mode' => 'precise' });
+$node->sql("INSERT INTO moved VALUES (1, 1); UPDATE moved SET id = 2, amount = 'NaN'");
+is_deeply(summaries($pipeline->delivered('moved')),
+	inserts(1), 'a change of key that cannot be encoded sends no part of itself');
+
 done_testing();

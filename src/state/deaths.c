@@ -3,8 +3,8 @@
  *		Counts the workers or readers of a pipeline that have died in a row at one position.
  *
  * A process that is killed can record nothing, and takes shared memory with it. So it counts itself
- * in a file beforehand, and removes the file if it is spared. The crash of any other process, and
- * an immediate shutdown, reach it as SIGQUIT, which also removes the file.
+ * in a file beforehand, and takes that back if it is spared. The crash of any other process, and
+ * an immediate shutdown, reach it as SIGQUIT, which also takes it back.
  */
 #include "postgres.h"
 
@@ -41,17 +41,27 @@ store(void)
 		(void) unlink(path);
 }
 
+/* Earlier deaths at this position stand, or an orderly exit between crashes would hide them. */
+static void
+uncount(void)
+{
+	Deaths earlier = own;
+
+	if (--earlier.count <= 0 || pwrite(file, &earlier, sizeof(earlier), 0) != sizeof(earlier))
+		(void) unlink(path);
+}
+
 static void
 on_orderly_exit(int code, Datum unused)
 {
 	if (!exit_counts)
-		(void) unlink(path);
+		uncount();
 }
 
 static void
 on_quit(SIGNAL_ARGS)
 {
-	(void) unlink(path);
+	uncount();
 	SignalHandlerForCrashExit(postgres_signal_arg);
 }
 

@@ -120,14 +120,25 @@ write_if_poison(const Record *record)
 	return true;
 }
 
+/* A change that could not be encoded has one letter, though a repair may now give it records. */
+static bool
+has_earlier_letter(EventPosition event)
+{
+	EventPosition whole = {event.commit_lsn,
+						   event_ordinal(event_change_number(event.ordinal), PART_UNENCODED)};
+
+	return hash_search(earlier_letters, &event, HASH_FIND, NULL) != NULL ||
+		   (event_part(event.ordinal) != PART_SCHEMA_CHANGE &&
+			hash_search(earlier_letters, &whole, HASH_FIND, NULL) != NULL);
+}
+
 bool
 dead_letter_takes(const Record *record)
 {
 	MemoryContext previous;
 	bool is_poison;
 
-	if (unlikely(earlier_letters != NULL) &&
-		hash_search(earlier_letters, &record->event, HASH_FIND, NULL) != NULL)
+	if (unlikely(earlier_letters != NULL) && has_earlier_letter(record->event))
 	{
 		commit_gate_wait(InvalidTransactionId, earlier_letters_stored_by);
 		return true;

@@ -116,7 +116,8 @@ put_batch(void *argument)
 	MemoryContext previous = MemoryContextSwitchTo(context);
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	for (int i = 0; i < BATCH_LETTERS && link_unsent_bytes() < BATCH_BYTES && !resending->at_end;
+	for (int i = 0; i < BATCH_LETTERS && link_unsent_bytes() + link_held_bytes() < BATCH_BYTES &&
+					!resending->at_end;
 		 i++)
 	{
 		put_next(resending);
