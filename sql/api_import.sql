@@ -72,6 +72,7 @@ SELECT try('{"offset.mismatch.strategy": "no_validation", "snapshot.mode": "neve
     "database.server.name": "old", "snapshot.select.statement.overrides": "shop.customers"}');
 SELECT try('{"offset.mismatch.strategy": "TRUST_SLOT", "heartbeat.interval.ms": 10, "snapshot.include.collection.list": "shop.(sales|c).*"}',
            '{"heartbeat.interval.ms": 20}');
+SELECT try('{"table.blacklist": "shop.prices"}');
 SELECT try('{"snapshot.mode": "initial"}', '{"topic.shadow.prefix": "shadow."}');
 
 -- A converter's settings count only beside its class.
@@ -82,7 +83,8 @@ SELECT try('{"value.converter": "org.apache.kafka.connect.json.JsonConverter", "
 SELECT try('{"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.decimal.format": "NUMERIC"}');
 SELECT try('{"key.converter": "org.apache.kafka.connect.storage.StringConverter"}');
 SELECT try('{"key.converter": "io.confluent.connect.avro.AvroConverter", "value.converter": "io.confluent.connect.avro.AvroConverter",
-    "value.converter.schema.registry.url": "http://unused.invalid", "value.converter.basic.auth.user.info": "me:hunter2"}');
+    "value.converter.schema.registry.url": "http://unused.invalid", "value.converter.basic.auth.user.info": "me:hunter2"}' || key_side)
+FROM unnest(ARRAY['{"key.converter.schema.registry.url": "http://unused.invalid"}', '{}']::jsonb[]) AS key_side;
 SELECT try('{"value.converter": "io.confluent.connect.avro.AvroConverter", "value.converter.use.latest.version": true,
     "value.converter.schema.registry.url": "http://me:hunter2@unused.invalid"}');
 
@@ -133,6 +135,7 @@ CREATE PUBLICATION dbz_publication FOR ALL TABLES WITH (publish_via_partition_ro
 SELECT try('{"publication.autocreate.mode": "disabled", "publish.via.partition.root": false}');
 SELECT try('{"schema.include.list": null, "table.exclude.list": "public.*"}');
 SELECT try('{}', take_over => true);
+SELECT try('{"plugin.name": "decoderbufs"}', take_over => true);
 SELECT try('{}', '{"topic.shadow.prefix": "shadow."}', take_over => true);
 SELECT 'created' FROM pg_create_physical_replication_slot('standby');
 SELECT try('{"slot.name": "standby"}', take_over => true);

@@ -20,6 +20,7 @@
 #define DELEGATING_CLASSES                                                                         \
 	"io.debezium.converters.BinaryDataConverter io.debezium.converters.ByteBufferConverter"
 #define AVRO_CLASS "io.confluent.connect.avro.AvroConverter"
+#define TOPIC_STRATEGY_CLASS "io.confluent.kafka.serializers.subject.TopicNameStrategy"
 #define SIMPLE_HEADER_CLASS "org.apache.kafka.connect.storage.SimpleHeaderConverter"
 #define DELEGATE "delegate.converter.type"
 #define NO_EFFECT "It has no effect on this converter."
@@ -88,10 +89,13 @@ read_avro(const Side *side)
 		{"normalize.schemas", "false"},	   {"ignore.default.for.nullables", "false"},
 	};
 	List *entries = import_find_all(side->import, side->holder, side->prefix);
+	const Entry *registry = find(side, "schema.registry.url");
 	Entry *strategy = find(side, psprintf("%s.subject.name.strategy", side->part));
 	ListCell *cell;
 
 	side->conversion->writes_structs = side->conversion->is_avro = true;
+	side->conversion->registry = registry ? registry->value : "";
+	side->conversion->subject_strategy = strategy ? strategy->value : TOPIC_STRATEGY_CLASS;
 	settings_put(&side->import->settings, "format", "avro");
 	apply_if_given(side, "schema.registry.url", "schema.registry.url");
 	if (strategy != NULL)
@@ -229,6 +233,11 @@ import_converters(Import *import)
 	if (conversions.key.is_avro != conversions.value.is_avro)
 		entry_judge(conversions.key.entry, FATE_REFUSED,
 					"Keys and values must both be Avro, or neither.");
+	else if (conversions.key.is_avro &&
+			 (strcmp(conversions.key.registry, conversions.value.registry) != 0 ||
+			  strcmp(conversions.key.subject_strategy, conversions.value.subject_strategy) != 0))
+		entry_judge(conversions.key.entry, FATE_REFUSED,
+					"Keys and values must have the same registry and subject strategy.");
 	return conversions;
 }
 

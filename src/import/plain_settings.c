@@ -13,11 +13,11 @@ typedef struct Rule
 {
 	const char *names; /* as for name_is_among() */
 	Fate fate;
+	bool is_former_name; /* of the option, which wins over it */
 	const char *detail;
 	const char *option;		   /* ours, if it has another name */
 	const char *const *values; /* pairs of theirs and ours, where they differ */
 	const char *idle;		   /* the values with which it does nothing */
-	bool is_former_name;	   /* of the option, which wins over it */
 } Rule;
 
 #define VALUES(...) .values = ((const char *const[]){__VA_ARGS__, NULL})
@@ -66,43 +66,43 @@ static const Rule rules[] = {
 	{"truncate.handling.mode", FATE_APPLIED, .option = "skipped.operations",
 	 VALUES("include", "none"), .idle = "skip", .is_former_name = true},
 
-	{"connector.class", FATE_REFUSED, "Only Debezium's PostgreSQL connector can be imported.",
+	{"connector.class", FATE_REFUSED, .detail = "Only Debezium's PostgreSQL connector can be imported.",
 	 .idle = "io.debezium.connector.postgresql.postgresconnector postgresconnector postgres"},
-	{"converters post.processors", FATE_REFUSED, JAVA_CODE},
-	{"topic.naming.strategy", FATE_REFUSED, JAVA_CODE " The option topic takes a template.",
+	{"converters post.processors", FATE_REFUSED, .detail = JAVA_CODE},
+	{"topic.naming.strategy", FATE_REFUSED, .detail = JAVA_CODE " The option topic takes a template.",
 	 .idle = "io.debezium.schema.schematopicnamingstrategy"},
-	{"sourceinfo.struct.maker", FATE_REFUSED, JAVA_CODE,
+	{"sourceinfo.struct.maker", FATE_REFUSED, .detail = JAVA_CODE,
 	 .idle = "io.debezium.connector.postgresql.postgressourceinfostructmaker"},
-	{"transaction.metadata.factory", FATE_REFUSED, JAVA_CODE,
+	{"transaction.metadata.factory", FATE_REFUSED, .detail = JAVA_CODE,
 	 .idle = "io.debezium.pipeline.txmetadata.defaulttransactionmetadatafactory"},
-	{"xmin.fetch.interval.ms", FATE_REFUSED, "source.xmin is always null.", .idle = "0"},
+	{"xmin.fetch.interval.ms", FATE_REFUSED, .detail = "source.xmin is always null.", .idle = "0"},
 
 	{"notification.*", FATE_UNSUPPORTED,
-	 "No notifications are sent. cdc_snapshot_status() shows the progress of snapshots."},
-	{"signal.*", FATE_UNSUPPORTED, "Signals are not read. cdc_snapshot() starts a snapshot."},
-	{"openlineage.*", FATE_UNSUPPORTED, "No lineage events are sent."},
-	{"guardrail.*", FATE_UNSUPPORTED, "There is no guardrail on the number of tables."},
+	 .detail = "No notifications are sent. cdc_snapshot_status() shows the progress of snapshots."},
+	{"signal.*", FATE_UNSUPPORTED, .detail = "Signals are not read. cdc_snapshot() starts a snapshot."},
+	{"openlineage.*", FATE_UNSUPPORTED, .detail = "No lineage events are sent."},
+	{"guardrail.*", FATE_UNSUPPORTED, .detail = "There is no guardrail on the number of tables."},
 	{"event.converting.failure.handling.mode", FATE_UNSUPPORTED,
-	 "A value that cannot be converted is null, with a warning.", .idle = "warn"},
+	 .detail = "A value that cannot be converted is null, with a warning.", .idle = "warn"},
 
 	{"database.history* schema.history.* include.schema.changes include.schema.comments "
 	 "database.server.id database.include.list database.whitelist", FATE_NOT_NEEDED,
-	 "Debezium ignores it for PostgreSQL."},
+	 .detail = "Debezium ignores it for PostgreSQL."},
 	{"database.* driver.* plugin.name connection.*", FATE_NOT_NEEDED,
-	 "The pipeline runs inside the server, and connects to no database."},
+	 .detail = "The pipeline runs inside the server, and connects to no database."},
 	{"heartbeat.action.query", FATE_NOT_NEEDED,
-	 "The slot keeps up without writes to a heartbeat table. The query is not run."},
+	 .detail = "The slot keeps up without writes to a heartbeat table. The query is not run."},
 	{"slot.drop.on.stop slot.drop_on_stop slot.max.retries slot.retry.delay.ms lsn.flush.* "
 	 "flush.lsn.source status.update.interval.ms " SEEK_OPTION " internal.*",
-	 FATE_NOT_NEEDED, "The pipeline manages its own slot."},
+	 FATE_NOT_NEEDED, .detail = "The pipeline manages its own slot."},
 	{"errors.* retriable.restart.connector.wait.ms", FATE_NOT_NEEDED,
-	 "The pipeline retries until it succeeds, and cdc_status() shows its errors."},
+	 .detail = "The pipeline retries until it succeeds, and cdc_status() shows its errors."},
 	{"custom.metric.tags custom.sanitize.pattern statistics.metrics.enabled", FATE_NOT_NEEDED,
-	 "cdc_metrics() takes the place of JMX."},
+	 .detail = "cdc_metrics() takes the place of JMX."},
 	{"tasks.max* max.batch.size max.queue.size max.queue.size.in.bytes poll.* topic.cache.size "
 	 "schema.refresh.mode streaming.delay.ms query.fetch.size executor.* transaction.boundary* "
 	 "memory.management.* config.action.reload connector.plugin.version offset.flush.* offset.storage*",
-	 FATE_NOT_NEEDED, "It tunes Kafka Connect or Debezium's own workings."},
+	 FATE_NOT_NEEDED, .detail = "It tunes Kafka Connect or Debezium's own workings."},
 	{NULL},
 };
 /* clang-format on */
@@ -116,6 +116,14 @@ apply(Import *import, const Rule *rule, Entry *entry)
 	if (rule->is_former_name && import_find(import, HELD_BY_CONNECTOR, option) != NULL)
 	{
 		entry_judge(entry, FATE_NOT_NEEDED, psprintf("%s has taken its place.", option));
+		return;
+	}
+	if (rule->is_former_name && import_find(import, HELD_BY_CONNECTOR, "topic.prefix") != NULL &&
+		import_find(import, HELD_BY_CONNECTOR, "database.server.name") == NULL)
+	{
+		entry_judge(
+			entry, FATE_NOT_NEEDED,
+			psprintf("A Debezium that has topic.prefix ignores it. Its name is now %s.", option));
 		return;
 	}
 	for (int i = 0; rule->values != NULL && rule->values[i] != NULL; i += 2)

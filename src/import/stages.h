@@ -14,6 +14,8 @@ typedef struct Conversion
 	bool writes_structs; /* as we do; otherwise it only suits an outbox */
 	bool is_avro;
 	const char *decimal_format;
+	const char *registry; /* these two are for Avro */
+	const char *subject_strategy;
 } Conversion;
 
 typedef struct Conversions

@@ -145,14 +145,14 @@ read_setting(const Reading *reading, Entry *entry)
 	Step *step = reading->step;
 	StepKind kind = step->kind;
 	List **settings = &step->settings;
+	bool is_prefix =
+		kind == STEP_FLATTEN && name_is_among(name, "add.fields.prefix add.headers.prefix");
 
-	if (kind == STEP_FLATTEN && name_is_among(name, "add.fields.prefix add.headers.prefix"))
-		(void) entry_apply(entry, settings, name, entry->value);
-	else if (entry->value[0] == '\0')
+	if (entry->value[0] == '\0' && !is_prefix)
 		return;
-	else if (kind == STEP_OUTBOX && name_is_among(name, "table.field.event.payload.id"))
+	if (kind == STEP_OUTBOX && name_is_among(name, "table.field.event.payload.id"))
 		entry_judge(entry, FATE_NOT_NEEDED, "table.field.event.key has taken its place.");
-	else if (name_is_among(name, transforms[kind].same_options))
+	else if (is_prefix || name_is_among(name, transforms[kind].same_options))
 		(void) entry_apply(entry, settings, name, entry->value);
 	else if (kind == STEP_RENAME && name_is_among(name, "regex replacement"))
 		(void) entry_apply(entry, settings, psprintf("topic.rename.%s", name), entry->value);

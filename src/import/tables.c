@@ -14,6 +14,7 @@
 #include "config/name_list.h"
 #include "config/publication.h"
 #include "import/stages.h"
+#include "state/slot_state.h"
 
 #define DEFAULT_PUBLICATION "dbz_publication"
 
@@ -65,6 +66,19 @@ plan_own_publication(Import *import)
 		settings_put(settings, "table.include.list", ".*");
 }
 
+/* Such a connector has no publication, whatever another may have left under the same name. */
+static bool
+has_other_plugin(const Import *import)
+{
+	const char *others = "decoderbufs wal2json*";
+	const Entry *plugin = import_find(import, HELD_BY_CONNECTOR, "plugin.name");
+	SlotState slot;
+
+	return (plugin != NULL && name_is_among(plugin->value, others)) ||
+		   (import->take_over && slot_state_read(import->slot_name, &slot) &&
+			name_is_among(NameStr(slot.plugin), others));
+}
+
 /* Returns NULL if the pipeline is to make its own. */
 static TableSelection *
 settle_publication(Import *import)
@@ -78,10 +92,10 @@ settle_publication(Import *import)
 		return NULL;
 	if (chosen != NULL && chosen->value != NULL)
 		name = chosen->value;
-	publication = publication_lookup(name);
+	publication = chosen == NULL && has_other_plugin(import) ? NULL : publication_lookup(name);
 	if (publication == NULL && import->take_over)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("cannot take over: publication \"%s\" does not exist", name),
+				errmsg("cannot take over: the connector has no publication \"%s\"", name),
 				errdetail("A new publication would not exist at the slot's position."),
 				errhint("Connect to the connector's database. A connector that does not use "
 						"pgoutput can only be imported without take_over."));
@@ -97,7 +111,7 @@ settle_publication(Import *import)
 	{
 		plan_own_publication(import);
 		entry_judge(entry, FATE_NOT_NEEDED,
-					"No such publication exists, so the pipeline creates one of its own.");
+					"The connector has no publication, so the pipeline creates one of its own.");
 	}
 	return publication;
 }

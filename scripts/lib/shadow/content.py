@@ -50,15 +50,19 @@ class Reader:
         self._registry = registry
 
     def content(self, record: Record) -> Content:
-        """A key's very bytes decide its partition, so they count as well as what they mean."""
+        """The very bytes count too, wherever nothing has to be left out of them."""
         value = self._parse(record.value)
+        whole = tuple(leaves("value", value, set()))
         drop_clocks(unwrap(value))
+        fields = tuple(leaves("value", value, self._ignored))
+        if fields == whole and not self._registry:
+            fields += (("value bytes", repr(record.value)),)
         headers = [(name, data) for name, data in record.headers if name not in self._ignored]
         return Content(
             tuple(leaves("key", self._parse(record.key), set())),
             (
                 ("key bytes", repr(record.key)),
-                *leaves("value", value, self._ignored),
+                *fields,
                 *((f"header {name}", repr(data)) for name, data in headers),
             ),
         )

@@ -67,6 +67,11 @@ class MatchingTest(unittest.TestCase):
         [found] = compare([change(3)], [change(3, amount="1.00")]).differences
         self.assertEqual(found.fields, (("value.after.amount", "1.0", "1.00"),))
 
+    def test_other_blanks_in_a_payload(self) -> None:
+        original, shadow = (replace(change(3), value=v) for v in (b'{"a": 1}', b'{"a":1}'))
+        [found] = compare([original], [shadow]).differences
+        self.assertEqual([path for path, _, _ in found.fields], ["value bytes"])
+
     def test_a_column_named_like_a_clock(self) -> None:
         original = change(3)
         assert original.value is not None
