@@ -87,7 +87,8 @@ sub prepare
 
 sub take_over
 {
-	my ($pipeline, $import) = prepare(@_);
+	my @arguments = @_;
+	my ($pipeline, $import) = prepare(@arguments);
 
 	$node->sql($import);
 	return $pipeline;

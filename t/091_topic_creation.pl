@@ -56,7 +56,7 @@ my %partitions = ("$prefix.sales" => 4, "$prefix.public.sales_old" => 2, "$prefi
 my $topics = $broker->topics;
 is_deeply(
 	{ map { $_ => scalar @{ $topics->{$_} } } grep { /^(trial\.)?$prefix\./ } keys %$topics },
-	{ map { $_ => $partitions{$_}, "trial.$_" => $partitions{$_} } keys %partitions },
+	{ map { ($_ => $partitions{$_}, "trial.$_" => $partitions{$_}) } keys %partitions },
 	'a topic has the partitions of its group, and its shadow has as many');
 
 my $described = $broker->topic_tool("$prefix\\..*", '--describe');

@@ -9,7 +9,6 @@
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
-#include "catalog/pg_publication.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 

@@ -1,6 +1,5 @@
 # What differential/run and differential/migrate share.
 
-lib=$(dirname "${BASH_SOURCE[0]}")/../scripts/lib
 source "$lib/common.sh"
 source "$lib/packages.sh"
 source "$lib/cache.sh"
@@ -17,7 +16,7 @@ run_module() {
 
 # Takes a Python module and its arguments.
 run_against_cluster() {
-	build_and_stage ''
+	build_and_stage "${COPT:-}"
 	# Autovacuum's ANALYZE commits transactions, which would race with the workload's.
 	start_cluster 'fsync = off' 'autovacuum = off' "timezone = 'UTC'" 'max_worker_processes = 40' \
 		'max_replication_slots = 40' 'max_wal_senders = 20'
