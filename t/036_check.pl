@@ -63,7 +63,7 @@ subtest 'topics' => sub {
 		{ $quiet => qr/cannot be created.*topic\.replicas/s },
 		'more replicas than brokers');
 	finds_with_options(
-		{ 'offset.topic' => $pipeline->topic('items') },
+		{ 'offset.topic' => $pipeline->topic('items'), topic => '{prefix}.moved.{table}' },
 		{ "offset $items" => qr/cleanup\.policy=delete.*cleanup\.policy=compact/ },
 		'an offset topic that is not compacted');
 	finds_with_options({ 'offset.topic' => "unborn_$$" }, {}, 'one that does not exist yet');

@@ -71,11 +71,12 @@ subtest 'two tables whose names give one topic' => sub {
 	my $pipeline = pipeline_in('alike')->create;
 	my $name = $pipeline->name;
 
-	$pipeline->sql("CREATE TABLE $_ (id int PRIMARY KEY)") for '"a b"', 'a_b';
-	$pipeline->call('add_table', $_) for '"a b"', 'a_b';
+	$pipeline->sql("CREATE TABLE $_ (id int PRIMARY KEY)") for '"a b"', 'other';
+	$pipeline->call('add_table', $_) for '"a b"', 'other';
+	$pipeline->catch_up->sql('ALTER TABLE other RENAME TO a_b');
 	like(
 		$pipeline->catch_up->sql("SELECT item, detail FROM cdc_check('$name') WHERE NOT ok"),
-		qr/\Atopic of public.a_b\|.*as for public."a b"/,
+		qr/\Atopic of public.a_b\|tables public."a b" and public.a_b would be mixed up/,
 		'cdc_check() names both');
 };
 
@@ -86,11 +87,9 @@ subtest 'a topic whose limit is below the size of a batch' => sub {
 		[ '--create', '--topic', $pipeline->topic('items'), '--config', 'max.message.bytes=2000' ]);
 	$pipeline->call('alter', { 'kafka.linger.ms' => 500 });
 	$pipeline->sql('INSERT INTO items SELECT generate_series(1, 100)');
-	$pipeline->reaches_status(
-		{ reason => 'event_blocked', detail => qr/batch/, hint => qr/kafka.batch.size/ },
-		'the status blames the batch');
-	$pipeline->call('alter', { 'kafka.batch.size' => 1500, 'kafka.linger.ms' => undef });
-	is_deeply(summaries($pipeline->delivered('items')), inserts(1 .. 100), 'and its hint helps');
+	is_deeply(summaries(first_appearances($pipeline->delivered('items'))),
+		inserts(1 .. 100), 'every row arrives');
+	like($node->log_text, qr/batch\.size is lowered to 1\d{3}$/m, 'in batches that fit');
 };
 
 done_testing();

@@ -54,16 +54,17 @@ is_deeply(summaries(@records), [ map { qq[$_ {"id":"NaN"}] } qw(c d tombstone) ]
 	"a partition's changes are its root's, and a delete brings its tombstone");
 is($records[0]->after->{pin}, '***', 'masks apply');
 
-$node->sql("INSERT INTO notes VALUES (2, repeat('x', 2000000))");
-is(scalar letters($pipeline), 1, 'there is another letter');
-$pipeline->call('drop');
-$node->wait_for('NOT EXISTS (SELECT FROM cdc_status())');
-is($node->sql('SELECT count(*) FROM outbox_cdc.dead_letter'), 0, 'cdc_drop() deletes them all');
-
 $node->sql('CREATE TABLE moved (id int PRIMARY KEY, amount numeric(9, 2) NOT NULL)');
-$pipeline->call('add_table', 'moved', { format => 'json', 'decimal.handling.mode' => 'precise' });
+$pipeline->call('add_table', 'moved',
+	{ format => 'json', 'decimal.handling.mode' => 'precise', 'before.fillers' => 'true' });
 $node->sql("INSERT INTO moved VALUES (1, 1); UPDATE moved SET id = 2, amount = 'NaN'");
 is_deeply(summaries($pipeline->delivered('moved')),
 	inserts(1), 'a change of key that cannot be encoded sends no part of itself');
+
+$node->sql("INSERT INTO notes VALUES (2, repeat('x', 2000000))");
+is(scalar letters($pipeline), 2, 'there is a letter for that, and another');
+$pipeline->call('drop');
+$node->wait_for('NOT EXISTS (SELECT FROM cdc_status())');
+is($node->sql('SELECT count(*) FROM outbox_cdc.dead_letter'), 0, 'cdc_drop() deletes them all');
 
 done_testing();
