@@ -312,13 +312,9 @@ put_key_change(const Route *route, const Change *change, Bytes old_key, Bytes ne
 	EnvelopeContent content = {'c', change->lsn, .after = change->new_row,
 							   .old_row = change->old_row};
 
-	/* A dead letter stands for the whole change, so the new row must fail before the delete goes.
-	 */
-	if (route->router->sink->takes_unencoded)
-	{
-		resetStringInfo(&route->router->value);
-		routed_table_write_row(table, change->new_row, change->old_row, &route->router->value);
-	}
+	/* A change is set aside or skipped whole, so its new row must fail before the delete goes. */
+	resetStringInfo(&route->router->value);
+	routed_table_write_row(table, change->new_row, change->old_row, &route->router->value);
 	put_delete(route, change, old_key, &moved_to);
 	put_record(route, PART_NEW_KEY, new_key, &content, &moved_from);
 }
