@@ -71,6 +71,9 @@ uninstall: uninstall-publisher
 uninstall-publisher:
 	rm -f '$(DESTDIR)$(pkglibdir)/$(PUBLISHER)'
 
+dist:
+	$(SOURCE_DIR)/scripts/package dist
+
 # Each builds a private copy and starts its own servers: see docs/fault-suite.md.
 chaos:
 	$(SOURCE_DIR)/chaos/run $(ARGS)
@@ -79,6 +82,6 @@ soak:
 sanitize:
 	$(SOURCE_DIR)/scripts/test --sanitize $(ARGS)
 
-.PHONY: object-dirs install-publisher uninstall-publisher chaos soak sanitize
+.PHONY: object-dirs install-publisher uninstall-publisher dist chaos soak sanitize
 
 -include $(DEPENDENCY_FILES)

@@ -1,0 +1,81 @@
+# An extension that has been upgraded from any earlier version equals one installed afresh.
+use strict;
+use warnings;
+
+use OutboxCdc::Cluster;
+use Test::More;
+
+# A line for each thing about the extension that a script could get wrong, with no OIDs.
+my $DESCRIPTION = q{
+	WITH member AS (
+		SELECT classid, objid FROM pg_depend, pg_extension e
+		WHERE refclassid = e.tableoid AND refobjid = e.oid AND deptype = 'e' AND extname = 'outbox_cdc'),
+	relation AS (SELECT c.* FROM pg_class c JOIN member ON (classid, objid) = (c.tableoid, c.oid))
+	SELECT concat_ws(' ', pg_describe_object(classid, objid, 0),
+					 (SELECT description FROM pg_description WHERE (classoid, objoid, objsubid) = (classid, objid, 0)))
+	FROM member
+	UNION ALL
+	SELECT concat_ws(' ', translate(pg_get_functiondef(oid), E'\n', ' '), proacl)
+	FROM pg_proc JOIN member ON (classid, objid) = (tableoid, oid)
+	UNION ALL
+	SELECT concat_ws(' ', nspname, nspacl) FROM pg_namespace JOIN member ON (classid, objid) = (tableoid, oid)
+	UNION ALL
+	SELECT concat_ws(' ', typname, typlen, typinput, typoutput, typacl)
+	FROM pg_type JOIN member ON (classid, objid) = (tableoid, oid)
+	UNION ALL
+	SELECT concat_ws(' ', relname, relkind, relpersistence, relreplident, relrowsecurity, reloptions, relacl)
+	FROM relation
+	UNION ALL
+	SELECT concat_ws(' ', relname, rank() OVER (PARTITION BY relname ORDER BY attnum), attname,
+					 format_type(atttypid, atttypmod), attnotnull, pg_get_expr(adbin, adrelid), attacl)
+	FROM relation r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped
+		 LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+	UNION ALL
+	SELECT concat_ws(' ', relname, conname, pg_get_constraintdef(c.oid))
+	FROM relation r JOIN pg_constraint c ON conrelid = r.oid
+	UNION ALL
+	SELECT pg_get_indexdef(indexrelid) FROM relation r JOIN pg_index ON indrelid = r.oid
+	UNION ALL
+	SELECT concat_ws(' ', pg_get_triggerdef(t.oid), tgenabled)
+	FROM relation r JOIN pg_trigger t ON tgrelid = r.oid AND NOT tgisinternal
+	UNION ALL
+	SELECT concat_ws(' ', 'dumped', tbl::regclass, condition)
+	FROM pg_extension, unnest(extconfig, extcondition) AS dumped (tbl, condition)
+	WHERE extname = 'outbox_cdc'
+	ORDER BY 1};
+
+my $node = OutboxCdc::Cluster->start_new('main');
+
+sub described_after
+{
+	my ($statements) = @_;
+	return [ split /\n/, $node->sql("BEGIN; $statements; $DESCRIPTION; ROLLBACK") ];
+}
+
+my $fresh = described_after('');
+my @versions = split /\n/,
+  $node->sql("SELECT version FROM pg_available_extension_versions WHERE name = 'outbox_cdc'");
+
+ok(@versions, 'some version can be installed');
+for my $version (@versions)
+{
+	my $upgrade = "DROP EXTENSION outbox_cdc; CREATE EXTENSION outbox_cdc VERSION '$version';"
+	  . ' ALTER EXTENSION outbox_cdc UPDATE';
+
+	is_deeply(described_after($upgrade), $fresh, "from version $version");
+}
+
+for my $slip (
+	'ALTER TABLE outbox_cdc.pipeline ADD COLUMN more int',
+	'ALTER TABLE outbox_cdc.pipeline ALTER revision SET DEFAULT 2',
+	'ALTER TABLE outbox_cdc.pipeline DROP CONSTRAINT pipeline_goal_check',
+	'ALTER TABLE outbox_cdc.history DISABLE TRIGGER require_superuser',
+	'DROP INDEX outbox_cdc.snapshot_of_table',
+	'GRANT EXECUTE ON FUNCTION cdc_drop TO PUBLIC',
+	'ALTER FUNCTION cdc_drop STRICT',
+	'ALTER EXTENSION outbox_cdc DROP FUNCTION cdc_drop')
+{
+	isnt("@{ described_after($slip) }", "@$fresh", "it would notice: $slip");
+}
+
+done_testing();
