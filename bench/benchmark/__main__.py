@@ -3,22 +3,26 @@
 import os
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import psycopg
 
 from benchmark.arguments import Arguments, parse_arguments
 from benchmark.broker import Broker
+from benchmark.chart import draw_chart
 from benchmark.errors import BenchmarkError
-from benchmark.report import Figures, format_round, format_table
+from benchmark.report import Figures, Results, format_round, format_table, median_rate
 from benchmark.rig import Rig
 from benchmark.sides.debezium import Debezium
 from benchmark.sides.outbox_cdc import OutboxCdc
 from benchmark.sides.side import Side
-from benchmark.workloads import WORKLOADS
+from benchmark.workloads import BASELINE, MEASURED_ONCE, VARIATIONS, WORKLOADS
 from benchmark.workloads.workload import Workload, WorkloadWithVariants
 from servers.database import Database
 from servers.errors import ServerError
+
+WARM_UP_ROWS = 300_000
 
 
 def start_side(name: str, arguments: Arguments, run_dir: Path, broker: Broker) -> Side:
@@ -33,10 +37,8 @@ def run_round(workload: Workload, rig: Rig, side: Side, label: str) -> Figures:
     return figures
 
 
-def run_variants(
-    workload: WorkloadWithVariants, rig: Rig, side: OutboxCdc, rounds: int
-) -> dict[str, list[Figures]]:
-    results: dict[str, list[Figures]] = {}
+def run_variants(workload: WorkloadWithVariants, rig: Rig, side: OutboxCdc, rounds: int) -> Results:
+    results: Results = {}
     for number in range(rounds + 1):
         label = f"round {number}" if number else "warm-up"
         for variant, figures in workload.run_variants(rig, side).items():
@@ -46,23 +48,47 @@ def run_variants(
     return results
 
 
-def run_workload(
-    workload: Workload | WorkloadWithVariants, rig: Rig, sides: list[Side], rounds: int
-) -> dict[str, list[Figures]]:
+def run_alone(name: str, rig: Rig, side: Side, rounds: int) -> Results:
+    workload = WORKLOADS[name]
+    print(f"== {name}", file=sys.stderr)
     if isinstance(workload, WorkloadWithVariants):
-        assert isinstance(sides[0], OutboxCdc)
-        return run_variants(workload, rig, sides[0], rounds)
-    if not workload.is_comparison:
-        return {OutboxCdc.name: [run_round(workload, rig, sides[0], "only round")]}
+        assert isinstance(side, OutboxCdc)
+        return run_variants(workload, rig, side, rounds)
+    return {side.name: [run_round(workload, rig, side, "only round")]}
 
-    for side in sides:
-        run_round(workload, rig, side, "warm-up")
-    results: dict[str, list[Figures]] = {side.name: [] for side in sides}
-    # Alternating spreads any drift in the machine's speed over both sides.
-    for number in range(1, rounds + 1):
-        for side in sides:
-            results[side.name].append(run_round(workload, rig, side, f"round {number}"))
+
+def run_comparisons(
+    names: list[str], rig: Rig, sides: list[Side], rounds: int
+) -> dict[str, Results]:
+    """Taking sides and workloads in turn spreads any drift in the machine's speed over all."""
+    results: dict[str, Results] = {name: {side.name: [] for side in sides} for name in names}
+    short_rig = replace(rig, rows=min(rig.rows, WARM_UP_ROWS), seconds=max(rig.seconds // 4, 1))
+    for number in range(rounds + 1):
+        label = f"round {number}" if number else "warm-up"
+        for name in names:
+            workload = WORKLOADS[name]
+            assert not isinstance(workload, WorkloadWithVariants)
+            if name in MEASURED_ONCE and number != (rounds + 1) // 2:
+                continue
+            print(f"== {name}", file=sys.stderr)
+            for side in sides:
+                figures = run_round(workload, rig if number else short_rig, side, label)
+                if number:
+                    results[name][side.name].append(figures)
     return results
+
+
+def print_results(name: str, rig: Rig, results: Results) -> None:
+    workload = WORKLOADS[name]
+    table = format_table(results, with_ratio=workload.is_comparison)
+    print(f"\n{name}: {workload.describe(rig)}\n\n{table}\n")
+
+
+def print_shares(compared: dict[str, Results], side: str) -> None:
+    rates = {name: median_rate(results[side]) for name, results in compared.items()}
+    for name in VARIATIONS:
+        if (baseline := rates.get(BASELINE)) and (rate := rates.get(name)):
+            print(f"{side}: {name} keeps {rate / baseline:.0%} of the rate of {BASELINE}")
 
 
 def describe_machine(database: Database) -> str:
@@ -90,11 +116,17 @@ def main() -> None:
             stack.enter_context(closing(start_side(name, arguments, run_dir, rig.broker)))
             for name in arguments.sides
         ]
+        comparisons = [name for name in arguments.workloads if WORKLOADS[name].is_comparison]
+        compared = run_comparisons(comparisons, rig, sides, arguments.rounds)
+        for name, results in compared.items():
+            print_results(name, rig, results)
+        for side in sides:
+            print_shares(compared, side.name)
+        (run_dir / "chart.svg").write_text(draw_chart(compared, arguments.sides))
+
         for name in arguments.workloads:
-            workload = WORKLOADS[name]
-            print(f"== {name}", file=sys.stderr)
-            results = run_workload(workload, rig, sides, arguments.rounds)
-            print(f"\n{name}: {workload.describe(rig)}\n\n{format_table(results)}\n")
+            if name not in compared:
+                print_results(name, rig, run_alone(name, rig, sides[0], arguments.rounds))
 
 
 if __name__ == "__main__":

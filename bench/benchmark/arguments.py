@@ -25,6 +25,7 @@ def parse_arguments() -> Arguments:
     parser = argparse.ArgumentParser(
         prog="bench/run",
         description="Measures outbox_cdc beside a tuned Debezium, on one PostgreSQL and one Kafka.",
+        epilog="OUTBOX_CDC_CHART may name a file, for a chart of the rates in SVG.",
         allow_abbrev=False,
     )
     add = parser.add_argument

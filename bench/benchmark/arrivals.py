@@ -1,10 +1,12 @@
-"""Waits for a run of inserts to reach its topic, and checks it record by record."""
+"""Waits for numbered events to reach their topics, and checks them record by record."""
 
 import time
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchmark import orders
-from benchmark.broker import Topic
+from benchmark.broker import Topics
 from benchmark.errors import BenchmarkError
 from benchmark.sides.side import Side
 from servers.waiting import PATIENCE_SECONDS, POLL_SECONDS
@@ -12,32 +14,36 @@ from servers.waiting import PATIENCE_SECONDS, POLL_SECONDS
 READ_BATCH = 10_000
 READ_TIMEOUT_SECONDS = 30
 
+# From a record's key and value.
+Numbering = Callable[[bytes | None, bytes | None], int]
+
 
 @dataclass(frozen=True)
 class Arrivals:
-    events: int
     value_bytes: int
-    events_in_first_append: int
-    milliseconds_from_first_append_to_last: int
+    events_by_millisecond: Counter[int]
+
+    @property
+    def events(self) -> int:
+        return self.events_by_millisecond.total()
 
     def events_per_second(self) -> float:
-        if self.milliseconds_from_first_append_to_last == 0:
+        first, last = min(self.events_by_millisecond), max(self.events_by_millisecond)
+        if first == last:
             raise BenchmarkError("all events arrived at once; a rate needs more --rows")
         # The work for the first append was done before the clock started.
-        timed_events = self.events - self.events_in_first_append
-        return timed_events * 1000 / self.milliseconds_from_first_append_to_last
+        return (self.events - self.events_by_millisecond[first]) * 1000 / (last - first)
 
 
-def wait_for_records(side: Side, topic: Topic, count: int) -> None:
-    """Waits for as long as the topic keeps growing."""
+def wait_for_topic(side: Side, topics: Topics, name: str, count: int) -> None:
     size = 0
     last_progress = last_check = time.monotonic()
-    while (new_size := topic.size() or size) < count:
+    while (new_size := topics.size(name) or size) < count:
         now = time.monotonic()
         if new_size > size:
             size, last_progress, last_check = new_size, now, now
         elif now - last_progress > PATIENCE_SECONDS:
-            raise BenchmarkError(f"{side.name} stalled after {size:,} of {count:,} events")
+            raise BenchmarkError(f"{side.name} stalled after {size:,} of {count:,} in {name}")
         elif now - last_check > 2:
             # Only in a stall, because asking costs the side CPU time.
             side.raise_if_failed()
@@ -45,23 +51,34 @@ def wait_for_records(side: Side, topic: Topic, count: int) -> None:
         time.sleep(POLL_SECONDS)
 
 
-def check_arrivals(topic: Topic, rows: int) -> Arrivals:
-    """Fails unless ids 1 to rows are all there, in order. Delivery may repeat an event."""
-    last_id = value_bytes = events_in_first_append = first_append = last_append = 0
-    topic.start_reading()
-    while last_id < rows:
-        records = topic.read(min(READ_BATCH, rows - last_id), READ_TIMEOUT_SECONDS)
+def wait_for_records(side: Side, topics: Topics, count_each: int) -> None:
+    """Waits for as long as they keep growing."""
+    # The last is written last, so the others are asked about only when the work is done.
+    for name in reversed(topics.names):
+        wait_for_topic(side, topics, name, count_each)
+
+
+def check_arrivals(
+    topics: Topics, count_each: int, number_of: Numbering = orders.event_id
+) -> Arrivals:
+    """Fails unless each topic has events 1 to count_each, in order. Delivery may repeat one."""
+    last_numbers: dict[str | None, int] = dict.fromkeys(topics.names, 0)
+    events_by_millisecond: Counter[int] = Counter()
+    missing = count_each * len(topics.names)
+    value_bytes = 0
+    topics.start_reading()
+    while missing:
+        records = topics.read(min(READ_BATCH, missing), READ_TIMEOUT_SECONDS)
         if not records:
-            raise BenchmarkError(f"only {last_id:,} of {rows:,} events arrived")
+            raise BenchmarkError(f"{missing:,} events did not arrive")
         for record in records:
-            row_id = orders.event_id(record.key(), record.value())
-            if row_id <= last_id:
+            number, last = number_of(record.key(), record.value()), last_numbers[record.topic()]
+            if number <= last:
                 continue
-            if row_id != last_id + 1:
-                raise BenchmarkError(f"the event after row {last_id} is for row {row_id}")
-            last_id = row_id
+            if number != last + 1 or number > count_each:
+                raise BenchmarkError(f"in {record.topic()}, event {number} follows event {last}")
+            last_numbers[record.topic()] = number
+            events_by_millisecond[record.timestamp()[1]] += 1
             value_bytes += len(record)
-            last_append = record.timestamp()[1]
-            first_append = first_append or last_append
-            events_in_first_append += last_append == first_append
-    return Arrivals(rows, value_bytes, events_in_first_append, last_append - first_append)
+            missing -= 1
+    return Arrivals(value_bytes, events_by_millisecond)

@@ -1,7 +1,8 @@
 """The Kafka broker that both sides publish to."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
@@ -12,7 +13,12 @@ from servers.kafka import CLIENT_LOG, Kafka
 from servers.waiting import wait_until
 
 JVM_FLAGS = "-Xms1g -Xmx1g"
-PROPERTIES = ["auto.create.topics.enable=false", "log.message.timestamp.type=LogAppendTime"]
+PROPERTIES = [
+    "auto.create.topics.enable=false",
+    "log.message.timestamp.type=LogAppendTime",
+    # Otherwise a round's files would be removed in the middle of a later one.
+    "log.segment.delete.delay.ms=0",
+]
 
 
 class Broker(Kafka):
@@ -20,28 +26,28 @@ class Broker(Kafka):
         super().__init__(directory, PROPERTIES, JVM_FLAGS)
 
     @contextmanager
-    def topic(self, name: str) -> Iterator["Topic"]:
-        """A new topic of one partition. After a failure it stays, to be looked at."""
+    def topics(self, *names: str) -> Iterator["Topics"]:
+        """New topics of one partition. After a failure they stay, to be looked at."""
         admin = AdminClient({"bootstrap.servers": self.address}, logger=CLIENT_LOG)
-        admin.create_topics([NewTopic(name, num_partitions=1)])[name].result()
-        topic = Topic(self.address, name)
-        try:
-            wait_until(f"a leader for {name}", lambda: topic.size() is not None)
-            yield topic
-        finally:
-            topic.close()
-        admin.delete_topics([name])[name].result()
+        for creation in admin.create_topics([NewTopic(name, 1) for name in names]).values():
+            creation.result()
+        with closing(Topics(self.address, names)) as topics:
+            for name in names:
+                wait_until(f"a leader for {name}", partial(topics.has_leader, name))
+            yield topics
+        for deletion in admin.delete_topics(list(names)).values():
+            deletion.result()
 
 
-class Topic:
+class Topics:
     """Fetches nothing until asked to, so that it takes no CPU from a measurement."""
 
-    def __init__(self, address: str, name: str) -> None:
-        self._partition = TopicPartition(name, 0, 0)
+    def __init__(self, address: str, names: Sequence[str]) -> None:
+        self.names = names
         self._consumer = Consumer(
             {
                 "bootstrap.servers": address,
-                "group.id": name,
+                "group.id": names[0],
                 "enable.auto.commit": False,
                 "fetch.queue.backoff.ms": 10,
                 "reconnect.backoff.max.ms": 500,
@@ -50,15 +56,18 @@ class Topic:
             }
         )
 
-    def size(self) -> int | None:
-        """The number of records, or None while the broker cannot say."""
+    def size(self, name: str) -> int | None:
+        """The offset up to which it is committed, or None while the broker cannot say."""
         try:
-            return self._consumer.get_watermark_offsets(self._partition, timeout=5)[1]
+            return self._consumer.get_watermark_offsets(TopicPartition(name, 0), timeout=5)[1]
         except KafkaException:
             return None
 
+    def has_leader(self, name: str) -> bool:
+        return self.size(name) is not None
+
     def start_reading(self) -> None:
-        self._consumer.assign([self._partition])
+        self._consumer.assign([TopicPartition(name, 0, 0) for name in self.names])
 
     def read(self, count: int, timeout: float) -> list[Message]:
         """Returns as soon as it has count records."""

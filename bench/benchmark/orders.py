@@ -6,6 +6,9 @@ from benchmark.errors import BenchmarkError
 from servers.database import Database
 
 TABLE = "public.orders"
+ROW = """
+    id, id % 10007, (ARRAY['new', 'paid', 'shipped'])[id % 3 + 1], id * 7919::bigint % 1000003,
+    'order ' || md5(id::text), clock_timestamp()"""
 ID_FIELD = re.compile(rb'"id":(\d+)')
 
 
@@ -22,26 +25,27 @@ def drop_table(database: Database, table: str = TABLE) -> None:
     database.execute(f"DROP TABLE {table}")
 
 
-def insert_rows(
-    database: Database, ids: range, rows_per_transaction: int, table: str = TABLE
-) -> None:
+def commit_batches(database: Database, ids: range, batch_size: int, *transactions: str) -> None:
+    """Commits each for every batch. They read its ids FROM {ids}, or the first as first_id."""
+    batch = f"generate_series(first_id, least(first_id + {batch_size - 1}, {ids[-1]})) AS id"
+    body = "".join(
+        f"SET LOCAL synchronous_commit = off; {statements.format(ids=batch)} COMMIT;"
+        for statements in transactions
+    )
     database.execute(f"""
         DO $$ BEGIN
-            FOR first_id IN {ids[0]}..{ids[-1]} BY {rows_per_transaction} LOOP
-                SET LOCAL synchronous_commit = off;
-                INSERT INTO {table}
-                SELECT id, id % 10007, (ARRAY['new', 'paid', 'shipped'])[id % 3 + 1],
-                       id * 7919::bigint % 1000003, 'order ' || md5(id::text), clock_timestamp()
-                FROM (
-                    SELECT generate_series(
-                        first_id, least(first_id + {rows_per_transaction - 1}, {ids[-1]})) AS id
-                ) AS ids;
-                COMMIT;
-            END LOOP;
+            FOR first_id IN {ids[0]}..{ids[-1]} BY {batch_size} LOOP {body} END LOOP;
         END $$
     """)
     # Flushes the WAL, and leaves no dirty pages to be written during the measurement.
     database.execute("CHECKPOINT")
+
+
+def insert_rows(
+    database: Database, ids: range, rows_per_transaction: int, table: str = TABLE
+) -> None:
+    insert = f"INSERT INTO {table} SELECT {ROW} FROM {{ids}};"
+    commit_batches(database, ids, rows_per_transaction, insert)
 
 
 def event_id(key: bytes | None, value: bytes | None) -> int:

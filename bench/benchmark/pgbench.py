@@ -1,30 +1,37 @@
-"""A load that runs as fast as the server lets it."""
+"""pgbench's tables, and a load that runs as fast as the server lets it."""
 
 import re
 import subprocess
 
 from benchmark.errors import BenchmarkError
 
+TABLES = tuple(f"public.pgbench_{name}" for name in ("accounts", "tellers", "branches", "history"))
 RATE_LINE = re.compile(r"^tps = ([\d.]+)", re.MULTILINE)
 
 
-def run_flat_out(script: str, clients: int, seconds: int) -> float:
-    """Returns transactions per second, not counting the time to connect."""
+def run(*arguments: str, script: str | None = None) -> str:
     pgbench = subprocess.run(
-        [
-            "pgbench",
-            "--no-vacuum",
-            "--protocol=prepared",
-            "--file=-",
-            f"--client={clients}",
-            f"--time={seconds}",
-        ],
-        input=script,
-        capture_output=True,
-        text=True,
-        check=False,
+        ["pgbench", *arguments], input=script, capture_output=True, text=True, check=False
     )
-    rate = RATE_LINE.search(pgbench.stdout)
-    if pgbench.returncode != 0 or not rate:
+    if pgbench.returncode != 0:
         raise BenchmarkError(f"pgbench failed: {pgbench.stderr}")
+    return pgbench.stdout
+
+
+def create_tables(scale: int) -> None:
+    run("--initialize", "--init-steps=tGvp", f"--scale={scale}")
+
+
+def run_flat_out(script: str | None, clients: int, seconds: int) -> float:
+    """Returns transactions per second. With no script, they are pgbench's own."""
+    output = run(
+        "--no-vacuum",
+        "--protocol=prepared",
+        "--file=-" if script else "--builtin=tpcb-like",
+        f"--client={clients}",
+        f"--time={seconds}",
+        script=script,
+    )
+    if not (rate := RATE_LINE.search(output)):
+        raise BenchmarkError(f"pgbench gave no rate: {output}")
     return float(rate[1])

@@ -15,6 +15,7 @@ class Metric:
 
 EVENTS_PER_SECOND = Metric("events/s", 0)
 ROWS_PER_SECOND = Metric("snapshot rows/s", 0)
+RATES = (EVENTS_PER_SECOND, ROWS_PER_SECOND)
 CPU_PER_EVENT = Metric("CPU per event, µs", 2)
 PEAK_MEMORY = Metric("peak private memory, MB", 1)
 VALUE_SIZE = Metric("bytes per value", 0)
@@ -22,6 +23,8 @@ LATENCY_P50 = Metric("p50, ms", 2)
 LATENCY_P99 = Metric("p99, ms", 2)
 COMMIT_RATE = Metric("transactions/s reached", 0)
 TRANSACTION_RATE = Metric("transactions/s", 0)
+RATE_ALONE = Metric("transactions/s with no pipeline", 0)
+RATE_KEPT = Metric("share kept, %", 0)
 WAL_PER_TRANSACTION = Metric("WAL bytes per transaction", 0)
 WAL_PER_EVENT = Metric("WAL bytes per event", 0)
 PEAK_RETAINED = Metric("peak retained WAL, MB", 0)
@@ -32,9 +35,18 @@ OFFSETS_WRITTEN = Metric("offset records written", 0)
 
 Figures = dict[Metric, float]
 
+# The rounds of each side, or of each variant.
+Results = dict[str, list[Figures]]
+
 
 def cpu_share(whose: str) -> Metric:
     return Metric(f"CPU of {whose}, % of a core", 3)
+
+
+def median_rate(rounds: list[Figures]) -> float | None:
+    """None for a workload that measures no rate of events or rows."""
+    rates = [each[rate] for each in rounds for rate in RATES if rate in each]
+    return statistics.median(rates) if rates else None
 
 
 def format_round(figures: Figures) -> str:
@@ -56,10 +68,10 @@ def format_spread(metric: Metric, values: list[float]) -> str:
     return f"{median} ({metric.format(min(values))} to {metric.format(max(values))})"
 
 
-def format_table(rounds_by_side: dict[str, list[Figures]]) -> str:
+def format_table(rounds_by_side: Results, with_ratio: bool) -> str:
     """A Markdown table of medians and ranges. A ratio is the first side over the second."""
     all_rounds = list(rounds_by_side.values())
-    compared = len(all_rounds) == 2
+    compared = with_ratio and len(all_rounds) == 2
     rows = [["", *rounds_by_side, *(["ratio"] if compared else [])]]
     for metric in dict.fromkeys(metric for rounds in all_rounds for metric in rounds[0]):
         series = [[each[metric] for each in rounds if metric in each] for rounds in all_rounds]

@@ -3,32 +3,46 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from benchmark import orders
-from benchmark.broker import Broker, Topic
-from benchmark.sides.side import Side, Tuning
+from benchmark.broker import Broker, Topics
+from benchmark.loads import Load, NarrowRows
+from benchmark.sides.side import Setup, Side
 from servers.database import Database
 
+NARROW_ROWS = NarrowRows()
 
+
+@dataclass(frozen=True)
 class Rig:
-    def __init__(self, database: Database, broker: Broker, rows: int, seconds: int) -> None:
-        self.database = database
-        self.broker = broker
-        self.rows = rows
-        self.seconds = seconds
-        self._pipeline_numbers = itertools.count(1)
+    database: Database
+    broker: Broker
+    rows: int
+    seconds: int
+    pipeline_numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def new_pipeline_name(self) -> str:
         # The name is in every change event, so it has one length.
-        return f"bench{next(self._pipeline_numbers):03}"
+        return f"bench{next(self.pipeline_numbers):03}"
 
     @contextmanager
-    def pipeline(self, side: Side, tuning: Tuning) -> Iterator[Topic]:
-        """An empty orders table that the side streams to an empty topic."""
+    def tables(self, load: Load) -> Iterator[None]:
+        load.create(self.database)
+        yield
+        for table in load.tables:
+            orders.drop_table(self.database, table)
+
+    @contextmanager
+    def capture(self, side: Side, setup: Setup, load: Load) -> Iterator[Topics]:
+        """Empty topics, to which the side streams the load's tables from now on."""
         name = self.new_pipeline_name()
-        orders.create_table(self.database)
-        with self.broker.topic(f"{name}.{orders.TABLE}") as topic:
-            side.create(name, orders.TABLE, tuning)
-            yield topic
+        with self.broker.topics(*(load.topic(name, table) for table in load.tables)) as topics:
+            side.create(name, load.tables, setup)
+            yield topics
             side.drop()
-        orders.drop_table(self.database)
+
+    @contextmanager
+    def pipeline(self, side: Side, setup: Setup, load: Load = NARROW_ROWS) -> Iterator[Topics]:
+        with self.tables(load), self.capture(side, setup, load) as topics:
+            yield topics

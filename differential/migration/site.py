@@ -1,7 +1,6 @@
 """A database with a connector, as a user has them before the move."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -17,7 +16,6 @@ from parity.record import Record
 from parity.sides.debezium import IS_STREAMING, JVM_FLAGS, WORKER_PROPERTIES
 from parity.source import Source
 from servers.connect import Connect, database_settings
-from servers.errors import ServerError
 from servers.waiting import wait_until
 
 OFFSET_TOPIC = "connect-offsets"
@@ -72,20 +70,7 @@ class Site:
         }
 
     def request(self, method: str, path: str = "", body: object = None) -> Any:
-        """A distributed Connect turns requests away while it rebalances."""
-        answers = []
-
-        def is_answered() -> bool:
-            try:
-                address = f"/connectors/{self.marker}{path}"
-                answers.append(self.servers.connect.request(method, address, body))
-            except ServerError as error:
-                if not re.search('"error_code":409|No status found|rebalance', str(error)):
-                    raise
-            return bool(answers)
-
-        wait_until("Kafka Connect to rebalance", is_answered)
-        return answers[0]
+        return self.servers.connect.request_of_connector(method, self.marker, path, body)
 
     def start_connector(self) -> None:
         self.request("PUT", "/config", self.config)

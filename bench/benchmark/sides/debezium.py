@@ -1,13 +1,14 @@
-"""Debezium in a standalone Kafka Connect, set up by the files in bench/debezium."""
+"""Debezium in Kafka Connect, set up by the files in bench/debezium."""
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from benchmark.errors import BenchmarkError
-from benchmark.sides.side import Tuning
-from servers.connect import Connect, database_settings
+from benchmark.sides.side import Setup
+from servers.connect import Connect, Mode, database_settings
 from servers.database import Database
 from servers.waiting import wait_until
 
@@ -19,42 +20,67 @@ BACKENDS = """
 """
 
 
+def read_settings(name: str) -> dict[str, str]:
+    settings: dict[str, str] = json.loads((SETTINGS_DIR / f"{name}.json").read_text())
+    return settings
+
+
 class Debezium:
     name = "debezium"
     roles = frozenset({"JVM", "walsender"})
     snapshot_roles = frozenset({"JVM", "backend"})
 
     def __init__(self, directory: Path, brokers: str) -> None:
+        self._directory = directory
+        self._brokers = brokers
         self._pipeline = ""
+        self._mode: Mode = "Standalone"
+        # A JVM serves all rounds, so that compiled code carries over.
+        self._workers: dict[Mode, Connect] = {}
         self._database = Database()
         self._sampler_database = Database()
-        # One JVM for all rounds, so that compiled code carries over.
-        self._connect = Connect(
-            directory,
-            brokers,
-            (SETTINGS_DIR / "worker.properties").read_text(),
-            (SETTINGS_DIR / "jvm.flags").read_text().split(),
-        )
+        directory.mkdir()
 
-    def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
-        self._configure(pipeline, table, tuning, "no_data")
+    @property
+    def _connect(self) -> Connect:
+        if self._mode not in self._workers:
+            files = ["worker", *(["exactly-once"] if self._mode == "Distributed" else [])]
+            self._workers[self._mode] = Connect(
+                self._directory / self._mode,
+                self._brokers,
+                "".join((SETTINGS_DIR / f"{name}.properties").read_text() for name in files),
+                (SETTINGS_DIR / "jvm.flags").read_text().split(),
+                self._mode,
+            )
+        return self._workers[self._mode]
+
+    def create(self, pipeline: str, tables: Sequence[str], setup: Setup) -> None:
+        self._configure(pipeline, tables, setup, "no_data")
         wait_until("Debezium to stream", self._is_streaming)
 
     def start_snapshot(self, pipeline: str, table: str) -> None:
-        self._configure(pipeline, table, "throughput", "initial")
+        self._configure(pipeline, [table], Setup(), "initial")
 
-    def _configure(self, pipeline: str, table: str, tuning: Tuning, snapshot_mode: str) -> None:
+    def _configure(
+        self, pipeline: str, tables: Sequence[str], setup: Setup, snapshot_mode: str
+    ) -> None:
         self._pipeline = pipeline
+        self._mode = "Distributed" if setup.is_exactly_once else "Standalone"
         settings = {
-            **json.loads((SETTINGS_DIR / "connector.json").read_text()),
-            **json.loads((SETTINGS_DIR / f"{tuning}.json").read_text()),
+            **read_settings("connector"),
+            **read_settings(setup.tuning),
+            **(read_settings("schemas") if setup.has_schemas else {}),
+            **(read_settings("exactly-once") if setup.is_exactly_once else {}),
             **database_settings(os.environ["PGDATABASE"]),
-            "table.include.list": table,
+            "table.include.list": ",".join(tables),
             "snapshot.mode": snapshot_mode,
             "topic.prefix": pipeline,
             "slot.name": pipeline,
             "publication.name": pipeline,
         }
+        if setup.is_outbox:
+            settings |= read_settings("outbox")
+            settings["transforms.outbox.route.topic.replacement"] = pipeline + ".${routedByValue}"
         self._request("PUT", "/config", settings)
 
     def pause(self) -> None:
@@ -85,10 +111,11 @@ class Debezium:
             raise BenchmarkError(f"Debezium failed: {trace}")
 
     def close(self) -> None:
-        self._connect.close()
+        for worker in self._workers.values():
+            worker.close()
 
     def _request(self, method: str, path: str, body: object = None) -> Any:
-        return self._connect.request(method, f"/connectors/{self._pipeline}{path}", body)
+        return self._connect.request_of_connector(method, self._pipeline, path, body)
 
     def _is_streaming(self) -> bool:
         self.raise_if_failed()

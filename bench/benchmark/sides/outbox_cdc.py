@@ -1,9 +1,10 @@
 """outbox_cdc, with its default options for every workload."""
 
 import json
+from collections.abc import Sequence
 
 from benchmark.errors import BenchmarkError
-from benchmark.sides.side import Tuning
+from benchmark.sides.side import Setup
 from servers.database import Database
 from servers.waiting import wait_until
 
@@ -15,6 +16,7 @@ PROCESSES = """
         SELECT publisher_pid, 'publisher' FROM cdc_status() WHERE publisher_pid IS NOT NULL
     ) AS processes
 """
+SCHEMAS = {"key.schemas.enable": "true", "value.schemas.enable": "true"}
 
 
 class OutboxCdc:
@@ -29,15 +31,28 @@ class OutboxCdc:
         self._sampler_database = Database()
         self._database.execute("CREATE EXTENSION outbox_cdc")
 
-    def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
-        self._create(pipeline, [table], self._options)
+    def create(self, pipeline: str, tables: Sequence[str], setup: Setup) -> None:
+        options = self._options | (SCHEMAS if setup.has_schemas else {})
+        if setup.is_exactly_once:
+            options |= {"delivery": "exactly_once"}
+        if setup.is_outbox:
+            self.create_for_outbox(pipeline)
+            self.add_outbox(tables[0], {})
+        else:
+            self._create(pipeline, list(tables), options | {"snapshot.mode": "no_data"})
 
     def start_snapshot(self, pipeline: str, table: str) -> None:
         self._define(pipeline, [table], self._options)
 
     def add_table(self, table: str) -> None:
         """Does not wait for its snapshot."""
-        self._database.execute("SELECT cdc_add_table(%s, %s::regclass)", self.pipeline, table)
+        self._database.execute(
+            "SELECT cdc_alter(%s, %s::jsonb), cdc_add_table(%s, %s::regclass)",
+            self.pipeline,
+            json.dumps({"snapshot.mode": "initial"}),
+            self.pipeline,
+            table,
+        )
 
     def wait_for_snapshot(self, table: str) -> float:
         """Returns when it ended, in seconds since the epoch."""
@@ -104,7 +119,7 @@ class OutboxCdc:
         )
 
     def _wait_until_streaming(self) -> None:
-        if not self._database.value("SELECT cdc_wait(%s)", self.pipeline):
+        if not self._database.value("SELECT cdc_wait(%s, '3 min')", self.pipeline):
             raise BenchmarkError(f"the pipeline did not start: {self._status()}")
 
     def _status(self) -> dict[str, str]:

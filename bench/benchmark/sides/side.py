@@ -1,8 +1,18 @@
 """What a workload needs from a system that streams a table to Kafka."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
-Tuning = Literal["throughput", "latency"]
+
+@dataclass(frozen=True)
+class Setup:
+    """The tuning is Debezium's alone. An outbox's topics are PIPELINE.AGGREGATETYPE."""
+
+    tuning: Literal["throughput", "latency"] = "throughput"
+    has_schemas: bool = False
+    is_exactly_once: bool = False
+    is_outbox: bool = False
 
 
 class Side(Protocol):
@@ -12,8 +22,8 @@ class Side(Protocol):
     roles: frozenset[str]
     snapshot_roles: frozenset[str]
 
-    def create(self, pipeline: str, table: str, tuning: Tuning) -> None:
-        """Returns once later commits are sure to be captured."""
+    def create(self, pipeline: str, tables: Sequence[str], setup: Setup) -> None:
+        """Returns once later commits are sure to be captured. It takes no snapshot."""
 
     def start_snapshot(self, pipeline: str, table: str) -> None:
         """Creates a pipeline that sends the existing rows, and does not wait for them."""

@@ -1,24 +1,45 @@
 """The workloads, by name, in the order in which they run."""
 
-from benchmark.workloads.backlog import Backlog, HugeTransaction
+from benchmark.loads import ManyTables, NarrowRows, OutboxRows, PgbenchMix, WideRows
+from benchmark.sides.side import Setup
+from benchmark.workloads.backlog import Backlog
+from benchmark.workloads.floor import Floor
 from benchmark.workloads.idle import Idle
 from benchmark.workloads.latency import Latency
 from benchmark.workloads.outage import Outage
 from benchmark.workloads.outbox import Outbox
+from benchmark.workloads.overhead import Overhead
 from benchmark.workloads.retention import Retention
 from benchmark.workloads.snapshot import LatencyDuringSnapshot, Snapshot
 from benchmark.workloads.workload import Workload, WorkloadWithVariants
 
 WORKLOADS: dict[str, Workload | WorkloadWithVariants] = {
-    "backlog": Backlog(rows_per_transaction=100),
-    "latency": Latency(transactions_per_second=1000),
+    "backlog": Backlog(NarrowRows()),
+    "exactly-once": Backlog(NarrowRows(), setup=Setup(is_exactly_once=True)),
+    "many-tables": Backlog(ManyTables(1000)),
+    "large-backlog": Backlog(NarrowRows(), scale=10),
+    "single-rows": Backlog(NarrowRows(1), scale=0.5),
+    "pgbench-mix": Backlog(PgbenchMix(), scale=0.4),
+    "wide-rows": Backlog(WideRows(), scale=0.1),
+    "schemas": Backlog(NarrowRows(), scale=0.5, setup=Setup(has_schemas=True)),
+    "outbox-backlog": Backlog(OutboxRows(), scale=0.5, setup=Setup(is_outbox=True)),
     "snapshot": Snapshot(scale=1, is_comparison=True),
+    "latency": Latency(transactions_per_second=1000),
+    "overhead": Overhead(),
+    "floor": Floor(),
     "large-snapshot": Snapshot(scale=10, is_comparison=False),
     "snapshot-latency": LatencyDuringSnapshot(Latency(transactions_per_second=1000)),
     "outbox": Outbox(),
-    "huge-transaction": HugeTransaction(),
+    "huge-transaction": Backlog(NarrowRows(None), scale=10, is_comparison=False),
     "retention": Retention(),
     "idle": Idle(),
     # Last, because the restarted broker is cold.
     "outage": Outage(),
 }
+
+# These differ from the baseline in one respect, and their rates are also given as shares of its.
+BASELINE = "backlog"
+VARIATIONS = ("exactly-once", "many-tables", "large-backlog")
+
+# These take so long that one round is steady enough.
+MEASURED_ONCE = ("large-backlog",)

@@ -5,10 +5,10 @@ from contextlib import closing
 
 from benchmark import orders, report
 from benchmark.arrivals import check_arrivals, wait_for_records
-from benchmark.broker import Topic
+from benchmark.broker import Topics
 from benchmark.errors import BenchmarkError
 from benchmark.rig import Rig
-from benchmark.sides.side import Side
+from benchmark.sides.side import Setup, Side
 from benchmark.usage import exact_cpu_seconds
 
 IDLE_SECONDS = 60
@@ -21,8 +21,8 @@ def count_offset_records(rig: Rig) -> int:
     name = rig.database.value("SELECT offset_topic FROM outbox_cdc.progress")
     if name is None:
         return 0
-    with closing(Topic(rig.broker.address, name)) as topic:
-        count = topic.size()
+    with closing(Topics(rig.broker.address, [name])) as topic:
+        count = topic.size(name)
     if not count:
         raise BenchmarkError(f"found no offset record in {name}")
     return count
@@ -58,7 +58,7 @@ class Idle:
         return f"a streaming pipeline, and no writes for {IDLE_SECONDS} s"
 
     def run(self, rig: Rig, side: Side) -> report.Figures:
-        with rig.database.autovacuum_off(), rig.pipeline(side, "throughput") as topic:
+        with rig.database.autovacuum_off(), rig.pipeline(side, Setup()) as topic:
             # Only a pipeline that has published has all its connections and threads.
             orders.insert_rows(rig.database, range(1, 2), rows_per_transaction=1)
             wait_for_records(side, topic, 1)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from confluent_kafka import Message
 
 from benchmark import orders, report
-from benchmark.broker import Topic
+from benchmark.broker import Topics
 from benchmark.errors import BenchmarkError
 from benchmark.rig import Rig
-from benchmark.sides.side import Side
+from benchmark.sides.side import Setup, Side
 
 CLIENTS = 4
 SETTLING_SECONDS = 2
@@ -35,7 +35,7 @@ class Trip:
     received_at: float
 
 
-def receive(topic: Topic, rows: int) -> list[Trip]:
+def receive(topic: Topics, rows: int) -> list[Trip]:
     """The first arrival of each of ids 1 to rows, in the order of insertion."""
     trips: dict[int, Trip] = {}
     while len(trips) < rows:
@@ -77,10 +77,10 @@ class Latency:
         return f"commit to consumer at {rate:,} transactions/s, for {rig.seconds} s"
 
     def run(self, rig: Rig, side: Side) -> report.Figures:
-        with rig.pipeline(side, "latency") as topic:
+        with rig.pipeline(side, Setup("latency")) as topic:
             return summarize(self.make_trips(rig, topic))
 
-    def make_trips(self, rig: Rig, topic: Topic) -> list[Trip]:
+    def make_trips(self, rig: Rig, topic: Topics) -> list[Trip]:
         """Those after the load has settled."""
         rate = self.transactions_per_second
         per_client = rate * (SETTLING_SECONDS + rig.seconds) // CLIENTS

@@ -5,7 +5,7 @@ import time
 from benchmark import orders, report
 from benchmark.arrivals import check_arrivals, wait_for_records
 from benchmark.rig import Rig
-from benchmark.sides.side import Side
+from benchmark.sides.side import Setup, Side
 from benchmark.usage import measure_usage
 
 
@@ -16,7 +16,7 @@ class Outage:
         return f"{rig.rows:,} inserts while Kafka is down, where it stays for {rig.seconds} s more"
 
     def run(self, rig: Rig, side: Side) -> report.Figures:
-        with rig.pipeline(side, "throughput") as topic:
+        with rig.pipeline(side, Setup()) as topic:
             with measure_usage(side.processes, side.roles) as usage:
                 # A pipeline that has never published might not read on without Kafka, and would
                 # then fill no buffer.

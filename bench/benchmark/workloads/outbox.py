@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from benchmark import orders, report
 from benchmark.arrivals import READ_BATCH, READ_TIMEOUT_SECONDS, wait_for_records
-from benchmark.broker import Topic
+from benchmark.broker import Topics
 from benchmark.errors import BenchmarkError
 from benchmark.pgbench import run_flat_out
 from benchmark.rig import Rig
@@ -47,7 +47,7 @@ VARIANTS = [
 ]
 
 
-def check_events(topic: Topic, order_ids: set[int]) -> float:
+def check_events(topic: Topics, order_ids: set[int]) -> float:
     """Fails unless the events are those of these orders. Returns the mean size of a value."""
     sizes: dict[int, int] = {}
     topic.start_reading()
@@ -83,7 +83,7 @@ def measure(rig: Rig, side: OutboxCdc, variant: Variant, seconds: int) -> report
     database = rig.database
     name = rig.new_pipeline_name()
     orders.create_table(database)
-    with rig.broker.topic(f"{name}.{AGGREGATE_TYPE}") as topic:
+    with rig.broker.topics(f"{name}.{AGGREGATE_TYPE}") as topic:
         start_pipeline(database, side, name, variant)
         wal_before = database.wal_position()
         script = f"BEGIN;\n{INSERT_ORDER}\n{variant.write_event}\nCOMMIT;\n"

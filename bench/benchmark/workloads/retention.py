@@ -5,7 +5,7 @@ import time
 from benchmark import orders, report
 from benchmark.arrivals import check_arrivals, wait_for_records
 from benchmark.rig import Rig
-from benchmark.sides.side import Side
+from benchmark.sides.side import Setup, Side
 from servers.database import Database
 from servers.waiting import wait_until
 
@@ -43,7 +43,7 @@ class Retention:
     def run(self, rig: Rig, side: Side) -> report.Figures:
         database = rig.database
         database.execute("CREATE TABLE uncaptured (filler text) WITH (autovacuum_enabled = false)")
-        with rig.pipeline(side, "throughput") as topic:
+        with rig.pipeline(side, Setup()) as topic:
             peak = write_uncaptured_wal(database)
             load_ended = time.monotonic()
             at_end = retained_bytes(database)

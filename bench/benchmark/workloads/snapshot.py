@@ -7,7 +7,7 @@ from benchmark.arrivals import check_arrivals, wait_for_records
 from benchmark.errors import BenchmarkError
 from benchmark.rig import Rig
 from benchmark.sides.outbox_cdc import OutboxCdc
-from benchmark.sides.side import Side
+from benchmark.sides.side import Setup, Side
 from benchmark.usage import measure_usage
 from benchmark.workloads.latency import Latency, summarize
 
@@ -35,7 +35,7 @@ class Snapshot:
         rows = rig.rows * self.scale
         name = rig.new_pipeline_name()
         fill_table(rig, orders.TABLE, rows)
-        with rig.broker.topic(f"{name}.{orders.TABLE}") as topic:
+        with rig.broker.topics(f"{name}.{orders.TABLE}") as topic:
             with measure_usage(side.processes, side.snapshot_roles) as usage:
                 side.start_snapshot(name, orders.TABLE)
                 wait_for_records(side, topic, rows)
@@ -62,9 +62,9 @@ class LatencyDuringSnapshot:
         assert isinstance(side, OutboxCdc)
         rows = rig.rows * self.SCALE
         fill_table(rig, ARCHIVE, rows)
-        with rig.pipeline(side, "latency") as topic:
+        with rig.pipeline(side, Setup("latency")) as topic:
             archive_name = f"{side.pipeline}.{ARCHIVE}"
-            with rig.broker.topic(archive_name) as archive:
+            with rig.broker.topics(archive_name) as archive:
                 side.add_table(ARCHIVE)
                 trips = self.load.make_trips(rig, topic)
                 ended_at = side.wait_for_snapshot(ARCHIVE)

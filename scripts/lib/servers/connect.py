@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import urllib.error
@@ -15,6 +16,8 @@ from servers.kafka import kafka_class_path
 from servers.waiting import wait_until
 
 LOOPBACK = "127.0.0.1"
+
+Mode = Literal["Standalone", "Distributed"]
 
 
 def free_port() -> int:
@@ -42,7 +45,7 @@ class Connect:
         brokers: str,
         worker_properties: str,
         jvm_flags: Sequence[str],
-        mode: Literal["Standalone", "Distributed"] = "Standalone",
+        mode: Mode = "Standalone",
     ) -> None:
         self._url = f"http://{LOOPBACK}:{free_port()}"
         self._http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -78,9 +81,26 @@ class Connect:
         except urllib.error.HTTPError as error:
             raise ServerError(f"{method} {path}: {error.read().decode()}") from error
 
+    def request_of_connector(
+        self, method: str, connector: str, path: str = "", body: object = None
+    ) -> Any:
+        """A distributed Connect turns requests away while it rebalances."""
+        answers = []
+
+        def is_answered() -> bool:
+            try:
+                answers.append(self.request(method, f"/connectors/{connector}{path}", body))
+            except ServerError as error:
+                if not re.search('"error_code":409|No status found|rebalance', str(error)):
+                    raise
+            return bool(answers)
+
+        wait_until("Kafka Connect to rebalance", is_answered)
+        return answers[0]
+
     def task_failure(self, connector: str) -> str | None:
         """The stack trace, if the connector's task has failed."""
-        tasks = self.request("GET", f"/connectors/{connector}/status")["tasks"]
+        tasks = self.request_of_connector("GET", connector, "/status")["tasks"]
         return next((task["trace"] for task in tasks if task["state"] == "FAILED"), None)
 
     def close(self) -> None:

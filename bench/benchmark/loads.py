@@ -1,0 +1,153 @@
+"""The kinds of change that a backlog is made of. Each topic's events are numbered from 1."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from benchmark import orders, pgbench
+from benchmark.errors import BenchmarkError
+from servers.database import Database
+
+
+class Load(Protocol):
+    @property
+    def tables(self) -> Sequence[str]: ...
+
+    def describe(self) -> str: ...
+
+    def topic(self, pipeline: str, table: str) -> str:
+        return f"{pipeline}.{table}"
+
+    def create(self, database: Database) -> None: ...
+
+    def write(self, database: Database, events_per_table: int) -> None: ...
+
+    def number_of(self, key: bytes | None, value: bytes | None) -> int:
+        return orders.event_id(key, value)
+
+
+@dataclass(frozen=True)
+class NarrowRows(Load):
+    """With no rows_per_transaction, all are in one."""
+
+    rows_per_transaction: int | None = 100
+    tables = (orders.TABLE,)
+
+    def describe(self) -> str:
+        return f"inserts, {self.rows_per_transaction or 'all'} to a transaction"
+
+    def create(self, database: Database) -> None:
+        orders.create_table(database)
+
+    def write(self, database: Database, events_per_table: int) -> None:
+        batch = self.rows_per_transaction or events_per_table
+        orders.insert_rows(database, range(1, events_per_table + 1), batch)
+
+
+@dataclass(frozen=True)
+class ManyTables(Load):
+    count: int
+
+    @property
+    def tables(self) -> Sequence[str]:
+        return [f"{orders.TABLE}_{number:04}" for number in range(self.count)]
+
+    def describe(self) -> str:
+        return f"inserts, 100 to a transaction, into each of {self.count:,} tables in turn"
+
+    def create(self, database: Database) -> None:
+        for table in self.tables:
+            orders.create_table(database, table)
+
+    def write(self, database: Database, events_per_table: int) -> None:
+        inserts = (
+            f"INSERT INTO {table} SELECT {orders.ROW} FROM {{ids}};" for table in self.tables
+        )
+        orders.commit_batches(database, range(1, events_per_table + 1), 100, *inserts)
+
+
+class WideRows(Load):
+    tables = (orders.TABLE,)
+    ITEMS = """(
+        SELECT jsonb_agg(jsonb_build_object(
+            'sku', md5((id * 16 + line)::text), 'title', 'Item "' || line || '", boxed',
+            'quantity', line, 'price', (id + line) % 9000 * 0.01, 'gift', line % 5 = 0,
+            'depot', 'north'))
+        FROM generate_series(1, 15) AS line)"""
+
+    def describe(self) -> str:
+        return "inserts with 2 kB of jsonb, 100 to a transaction"
+
+    def create(self, database: Database) -> None:
+        orders.create_table(database)
+        database.execute(f"ALTER TABLE {orders.TABLE} ADD COLUMN items jsonb")
+
+    def write(self, database: Database, events_per_table: int) -> None:
+        insert = f"INSERT INTO {orders.TABLE} SELECT {orders.ROW}, {self.ITEMS} FROM {{ids}};"
+        orders.commit_batches(database, range(1, events_per_table + 1), 100, insert)
+
+
+class PgbenchMix(Load):
+    """pgbench's tables and writes. Each amount is the number of its transaction."""
+
+    tables = pgbench.TABLES
+    WRITES = """
+        UPDATE pgbench_accounts SET abalance = first_id
+        WHERE aid = first_id * 7919::bigint % 100000 + 1;
+        UPDATE pgbench_tellers SET tbalance = first_id WHERE tid = first_id % 10 + 1;
+        UPDATE pgbench_branches SET bbalance = first_id WHERE bid = 1;
+        INSERT INTO pgbench_history (tid, bid, aid, delta, mtime)
+        VALUES (first_id % 10 + 1, 1, first_id * 7919::bigint % 100000 + 1, first_id, now());
+    """
+    AMOUNT = re.compile(rb'(?:balance|"delta)":(\d+)')
+
+    def describe(self) -> str:
+        return "changes in pgbench's mix: three updates and an insert to a transaction"
+
+    def create(self, database: Database) -> None:
+        pgbench.create_tables(scale=1)
+
+    def write(self, database: Database, events_per_table: int) -> None:
+        orders.commit_batches(database, range(1, events_per_table + 1), 1, self.WRITES)
+
+    def number_of(self, key: bytes | None, value: bytes | None) -> int:
+        if not (amount := self.AMOUNT.search(value or b"")):
+            raise BenchmarkError(f"no amount in {value!r}")
+        return int(amount[1])
+
+
+class OutboxRows(Load):
+    TABLE = "public.outbox"
+    tables = (TABLE,)
+    INSERT = f"""
+        INSERT INTO {TABLE} (aggregatetype, aggregateid, type, payload)
+        SELECT 'order', id, 'OrderPlaced', jsonb_build_object(
+            'id', id, 'customer', id % 10007, 'status', 'new', 'amount', 4200, 'at', now(),
+            'note', 'order ' || md5(id::text), 'address', '12 Harbour Street, 4021 Northfield')
+        FROM {{ids}};
+    """
+    ID_FIELD = re.compile(rb'"id": (\d+)')
+
+    def describe(self) -> str:
+        return "outbox rows with 200 bytes of jsonb, 100 to a transaction"
+
+    def topic(self, pipeline: str, table: str) -> str:
+        return f"{pipeline}.order"
+
+    def create(self, database: Database) -> None:
+        database.execute(f"""
+            CREATE TABLE {self.TABLE} (
+                id uuid PRIMARY KEY DEFAULT gen_random_uuid(), aggregatetype text NOT NULL,
+                aggregateid text NOT NULL, type text NOT NULL, payload jsonb
+            ) WITH (autovacuum_enabled = false)
+        """)
+
+    def write(self, database: Database, events_per_table: int) -> None:
+        orders.commit_batches(database, range(1, events_per_table + 1), 100, self.INSERT)
+
+    def number_of(self, key: bytes | None, value: bytes | None) -> int:
+        in_value = self.ID_FIELD.search(value or b"")
+        if not in_value or in_value[1] != key:
+            raise BenchmarkError(f"not an order's event: key {key!r}, value {value!r}")
+        return int(in_value[1])
