@@ -5,10 +5,8 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
 
 #include "api/arguments.h"
 #include "api/check.h"
@@ -20,6 +18,7 @@
 #include "plugin/table_key.h"
 #include "route/outbox.h"
 #include "route/topic_claims.h"
+#include "state/subtransaction.h"
 
 SQL_FUNCTION(cdc_check);
 
@@ -98,34 +97,30 @@ check_key(ResultRows *result, Relation stored, Relation published, int operation
 		check_add(result, item, true, describe_key(key), NULL);
 }
 
+typedef struct OutboxTable
+{
+	Relation table;
+	const Options *options;
+} OutboxTable;
+
+static void
+require_usable_outbox(void *argument)
+{
+	const OutboxTable *outbox = argument;
+	Oid relid = RelationGetRelid(outbox->table);
+
+	outbox_check_columns(outbox_create(RelationGetDescr(outbox->table),
+									   psprintf("table %s", qualified_table_name(relid)),
+									   InvalidOid, outbox->options));
+	(void) retention_age_column(relid, outbox->options);
+}
+
 /* DDL may have changed the table since cdc_add_outbox() checked it. */
 static void
 check_outbox(ResultRows *result, Relation table, const Options *options)
 {
-	const char *name = qualified_table_name(RelationGetRelid(table));
-	const char *item = psprintf("outbox %s", name);
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		outbox_check_columns(outbox_create(RelationGetDescr(table), psprintf("table %s", name),
-										   InvalidOid, options));
-		(void) retention_age_column(RelationGetRelid(table), options);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
+	const char *item = psprintf("outbox %s", qualified_table_name(RelationGetRelid(table)));
+	ErrorData *error = subtransaction_catch(require_usable_outbox, &(OutboxTable){table, options});
 
 	if (error == NULL)
 		check_add(result, item, true, "its columns suit the options", NULL);

@@ -4,12 +4,10 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "utils/resowner.h"
-
 #include "config/mask_rule.h"
 #include "config/option_value.h"
 #include "import/import.h"
+#include "state/subtransaction.h"
 
 bool
 text_starts_with(const char *text, const char *prefix)
@@ -139,29 +137,19 @@ has_provider_reference(const char *value)
 	return false;
 }
 
+static void
+check_setting(void *argument)
+{
+	const Setting *setting = argument;
+
+	(void) option_canonical_text(option_lookup(setting->name), setting->value);
+}
+
 /* The checks of options raise their errors, and the import must go on to find all the others. */
 static const char *
 problem_with_value(const char *option, const char *value)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		(void) option_canonical_text(option_lookup(option), value);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
+	ErrorData *error = subtransaction_catch(check_setting, setting_create(option, value));
 
 	if (error == NULL)
 		return NULL;

@@ -4,13 +4,11 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "utils/resowner.h"
-
 #include "plugin/relation_route.h"
 #include "plugin/row_text.h"
 #include "plugin/unencodable.h"
 #include "route/event_id.h"
+#include "state/subtransaction.h"
 
 typedef struct Routing
 {
@@ -55,28 +53,8 @@ unencodable_takes_blame(ErrorData *error)
 const char *
 unencodable_catch(const Router *router, void (*work)(void *), void *argument)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	ErrorData *error = subtransaction_catch(work, argument);
 	EventPosition event;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		work(argument);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
 
 	if (error == NULL)
 		return NULL;

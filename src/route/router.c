@@ -254,7 +254,7 @@ put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *conte
 
 	if (unlikely(table->options->skipped_operations & operation_of(content)))
 		return;
-	if (!is_tombstone && router->counts_events && route->orders != NULL)
+	if (!is_tombstone && router->counts_events)
 	{
 		EventOrder *order = &route->orders[content->op == 'd'];
 
