@@ -99,18 +99,30 @@ subtest 'a DELETE trigger' => sub {
 		"and runs as the table's owner, deferred or not");
 };
 
-subtest 'with nothing to delete' => sub {
+sub wal_comes_to_rest
+{
 	my ($last_seen, $since) = ('', 0);
 
-	ok( eventually(
-			sub {
-				my $seen = $node->lsn('insert');
-				my $now = clock_gettime(CLOCK_MONOTONIC);
+	return eventually(
+		sub {
+			my $seen = $node->lsn('insert');
+			my $now = clock_gettime(CLOCK_MONOTONIC);
 
-				($last_seen, $since) = ($seen, $now) if $seen ne $last_seen;
-				$now - $since > $QUIET_SECONDS;
-			}),
-		'the WAL comes to rest');
+			($last_seen, $since) = ($seen, $now) if $seen ne $last_seen;
+			$now - $since > $QUIET_SECONDS;
+		});
+}
+
+ok(wal_comes_to_rest(), 'with nothing to delete, the WAL comes to rest');
+
+subtest 'outbox_cdc.enabled = off' => sub {
+	$node->set('outbox_cdc.enabled', 'off');
+	$pipeline->wait_for_status({ reason => 'disabled', worker_pid => undef });
+	$node->sql(q{UPDATE aged SET created_at = '2000-01-01' WHERE aggregateid = 'young'});
+	ok(wal_comes_to_rest(), 'writes no WAL');
+	is_deeply(keys_in($node, 'aged'), [qw(ageless young)], 'and keeps a row that is due');
+	$node->set('outbox_cdc.enabled', 'on');
+	comes_to_hold($node, 'aged', ['ageless'], 'until it is on again');
 };
 
 subtest 'a clean-up that fails' => sub {

@@ -83,6 +83,10 @@ subtest 'an event that comes again' => sub {
 		$pipeline->call('resend');
 		is_deeply(ids_delivered($pipeline, 'items'), [ 1, 3, 5, 6, 2, 4 ], 'which sends it');
 	}
+
+	# A commit's marker takes an offset.
+	my ($one, $other) = grep { $_->headers->{cdc_resent} } $pipelines[1]->records('items');
+	is($other->offset - $one->offset, 2, 'large letters are held and committed one at a time');
 };
 
 subtest 'several kinds in one transaction' => sub {

@@ -41,6 +41,11 @@ sub held_process
 		});
 }
 
+sub end_held_worker
+{
+	return $node->sql('SELECT pg_terminate_backend(' . held_process('worker') . ', 60000)');
+}
+
 # As the kernel does when memory runs out. Returns once the server is back.
 sub kill_and_recover
 {
@@ -69,8 +74,12 @@ subtest 'a worker' => sub {
 	$node->sql(q{INSERT INTO items VALUES (1, NULL), (2, '3600'), (3, NULL)});
 
 	# The first to be killed may not have saved how far it had got.
-	$node->sql('SELECT pg_terminate_backend(' . held_process('worker') . ', 60000)');
-	kill_and_recover(held_process('worker')) for 1 .. $MOST_DEATHS;
+	end_held_worker();
+	kill_and_recover(held_process('worker')) for 2 .. $MOST_DEATHS;
+
+	# An orderly exit in between does not make up for them.
+	end_held_worker();
+	kill_and_recover(held_process('worker'));
 	is_parked('worker');
 
 	$node->restart;

@@ -61,8 +61,19 @@ $node->sql("INSERT INTO moved VALUES (1, 1); UPDATE moved SET id = 2, amount = '
 is_deeply(summaries($pipeline->delivered('moved')),
 	inserts(1), 'a change of key that cannot be encoded sends no part of itself');
 
-$node->sql("INSERT INTO notes VALUES (2, repeat('x', 2000000))");
-is(scalar letters($pipeline), 2, 'there is a letter for that, and another');
+# The second letter cannot be stored at first, so the change before it is decoded again.
+$node->sql(
+	"ALTER TABLE outbox_cdc.dead_letter ADD CONSTRAINT full_disk CHECK (size < 1000000);
+	 INSERT INTO moved VALUES (3, 'NaN');
+	 INSERT INTO notes VALUES (2, repeat('x', 2000000))");
+$pipeline->wait_for_status({ reason => 'waiting_for_manager', dead_letters => 2 });
+$pipeline->call('pause');
+$node->sql('ALTER TABLE outbox_cdc.dead_letter DROP CONSTRAINT full_disk');
+$pipeline->call('add_table', 'moved', { format => 'json', 'decimal.handling.mode' => 'lossless' });
+$pipeline->call('resume');
+is_deeply(summaries($pipeline->delivered('moved')),
+	inserts(1), 'a change that has a letter is left to it, though it could now be encoded');
+is(scalar letters($pipeline), 3, 'each has one letter');
 $pipeline->call('drop');
 $node->wait_for('NOT EXISTS (SELECT FROM cdc_status())');
 is($node->sql('SELECT count(*) FROM outbox_cdc.dead_letter'), 0, 'cdc_drop() deletes them all');

@@ -177,7 +177,7 @@ sub records
 		'-C', '-e', '-t', $topic,
 		'-X', 'fetch.wait.max.ms=10', '-X', 'queued.min.messages=10000000',
 		'-X', 'isolation.level=' . ($isolation // 'read_committed'),
-		'-f', '%p %T %K %S %h\n%k%s');
+		'-f', '%p %o %T %K %S %h\n%k%s');
 	my @records;
 
 	open my $stream, '<', \$output or croak $!;
@@ -189,13 +189,14 @@ sub records
 sub _parse_record
 {
 	my ($topic, $stream) = @_;
-	my ($partition, $timestamp, $key_length, $value_length, $headers) =
-	  readline($stream) =~ /\A(\d+) (-?\d+) (-?\d+) (-?\d+) (.*)\n\z/
+	my ($partition, $offset, $timestamp, $key_length, $value_length, $headers) =
+	  readline($stream) =~ /\A(\d+) (\d+) (-?\d+) (-?\d+) (-?\d+) (.*)\n\z/
 	  or croak "cannot parse what kcat printed for $topic";
 
 	return OutboxCdc::Record->new(
 		topic => $topic,
 		partition => $partition,
+		offset => $offset,
 		timestamp => $timestamp,
 		headers => { map { split /=/, $_, 2 } split /,(?=[\w.-]+=)/, $headers },
 		key => _take_bytes($stream, $key_length),

@@ -17,6 +17,7 @@ sub new
 
 sub topic { my ($self) = @_; return $self->{topic}; }
 sub partition { my ($self) = @_; return $self->{partition}; }
+sub offset { my ($self) = @_; return $self->{offset}; }
 sub timestamp { my ($self) = @_; return $self->{timestamp}; }
 sub key { my ($self) = @_; return $self->{key}; }
 sub value { my ($self) = @_; return $self->{value}; }
