@@ -103,7 +103,7 @@ def describe_machine(database: Database) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    run_dir = Path(os.environ["BENCH_RUN_DIR"])
+    run_dir = Path(os.environ["HARNESS_RUN_DIR"])
     rig = Rig(Database(), Broker(run_dir / "kafka"), arguments.rows, arguments.seconds)
     print(describe_machine(rig.database))
     if arguments.options:

@@ -68,7 +68,7 @@ def report(role: str, samples: list[int]) -> bool:
 def main() -> bool:
     arguments = parse_arguments()
     # chaos/soak ends the servers.
-    kafka = Kafka(Path(os.environ["CHAOS_RUN_DIR"]) / "kafka", ["num.partitions=3"])
+    kafka = Kafka(Path(os.environ["HARNESS_RUN_DIR"]) / "kafka", ["num.partitions=3"])
     kafka.start()
     database = Database()
     start_pipeline(database, {"kafka.bootstrap.servers": kafka.address, **arguments.options})

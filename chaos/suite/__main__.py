@@ -90,7 +90,7 @@ def judge(delivery: str, ledger: Ledger, records: list[Record], crashes: list[st
 
 def main() -> bool:
     arguments = parse_arguments()
-    run_dir = Path(os.environ["CHAOS_RUN_DIR"])
+    run_dir = Path(os.environ["HARNESS_RUN_DIR"])
     say(f"seed {arguments.seed}, {arguments.delivery}; starting three brokers")
     # chaos/run ends the servers, and whatever else a failure leaves running.
     server = Server(run_dir)

@@ -18,7 +18,7 @@ CHECKS: dict[str, Callable[[Rig], None]] = {
 
 def main(names: list[str]) -> int:
     failed = []
-    with open_rig(Path(os.environ["CONSUMERS_RUN_DIR"])) as rig:
+    with open_rig(Path(os.environ["HARNESS_RUN_DIR"])) as rig:
         for name in names:
             print(f"== {name}")
             try:

@@ -44,7 +44,7 @@ def main(patterns: list[str]) -> bool:
     if not names:
         sys.exit(f"differential/migrate: the checks are {' '.join(CHECKS)}")
     started = time.monotonic()
-    servers = start_servers(Path(os.environ["DIFFERENTIAL_WORK_DIR"]) / "run")
+    servers = start_servers(Path(os.environ["HARNESS_RUN_DIR"]))
     with ThreadPoolExecutor(CONCURRENT_CASES) as pool:
         passed = sum(pool.map(partial(passes, servers), names))
     print(f"{passed} of {len(names)} checks passed: {time.monotonic() - started:.0f} s")

@@ -71,7 +71,7 @@ def main() -> bool:
     arguments = parse_arguments()
     cases = arguments.cases
     started = time.monotonic()
-    work_dir = Path(os.environ["DIFFERENTIAL_WORK_DIR"])
+    work_dir = Path(os.environ["HARNESS_RUN_DIR"]).parent
     rig = start_rig(work_dir / "run", arguments.with_debezium, arguments.with_ours)
 
     failed, records = [], 0

@@ -13,5 +13,3 @@ with_version() {
 		debian/changelog) sed -E "1s/\([^-]*-/($(release_version)-/" "$REPO/$1" ;;
 	esac
 }
-
-VERSIONED_FILES=(META.json debian/changelog)
