@@ -64,6 +64,22 @@ subtest 'beside a captured table, with no options' => sub {
 	is_deeply($node->slot_names, [ $pipeline->slot_name ], 'there is one slot');
 };
 
+subtest 'the table refuses headers that would stop the pipeline' => sub {
+	my $insert = sub {
+		my ($headers) = @_;
+		return $node->psql(
+			'postgres',
+			"BEGIN; INSERT INTO outbox (aggregatetype, aggregateid, type, headers)
+			 SELECT 'a', 'k', 't', $headers; ROLLBACK",
+			stderr => \my $complaint) == 0;
+	};
+	my $members = 'jsonb_object_agg(i, ARRAY[i, i]) FROM generate_series';
+
+	ok($insert->("$members(1, 64) i"), 'it takes 64');
+	ok(!$insert->("$members(1, 65) i"), 'but not 65');
+	ok(!$insert->(q{'[1]'}), 'nor an array');
+};
+
 subtest 'payloads, byte for byte' => sub {
 	my $json = qq[ {"b" : 1.10,\n"b":"\\u00e9 \xc3\xa9"} ];
 	my $text = "not JSON: \"\\\t\xf0\x9f\x93\xa6 ";

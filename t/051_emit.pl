@@ -115,6 +115,11 @@ subtest 'events that could not be published' => sub {
 		'00000', 'one just under the limit is not');
 	push @published, 'large';
 	$pipeline->delivers_events(\@published, 'the pipeline goes on');
+
+	$pipeline->call('alter', { format => 'cloudevents' });
+	is(sqlstate_of("SELECT cdc_emit('$route', 'large', 't', to_jsonb(repeat('x', 999700)))"),
+		'54000', 'but as a CloudEvent the same one is too large');
+	$pipeline->call('alter', { format => 'json' });
 };
 
 subtest 'two pipelines' => sub {

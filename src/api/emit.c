@@ -20,7 +20,9 @@
 #include "api/arguments.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "route/cloudevents.h"
 #include "route/emitted.h"
+#include "route/event_id.h"
 #include "state/shared.h"
 #include "state/slot_state.h"
 #include "state/write_refusal.h"
@@ -167,18 +169,32 @@ require_publisher(void)
 			errhidestmt(true));
 }
 
+/* The event has no id or commit time yet, but all of those are of one length. */
+static void
+apply_format(RecordFormat *format, Record *record)
+{
+	EventStamp stamp = {.event_id = event_id_of(0, (EventPosition){.commit_lsn = 1})};
+	FormatBuffers buffers;
+
+	format_buffers_init(&buffers);
+	format_convert(format, &stamp, &buffers, record);
+}
+
 static void
 require_publishable(const Addressee *addressee, const Row *row)
 {
 	Record record;
 	const char *displaced = outbox_build(addressee->outbox, row, &record);
-	int64 size = (int64) RECORD_OVERHEAD + record.key.length + record.value.length;
+	int64 size;
 
 	if (displaced != NULL)
 		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
 				errmsg("header \"%s\" is written by the pipeline", displaced),
 				errhint("Give yours another name."), errhidestmt(true));
 
+	if (outbox_format(addressee->outbox) != NULL)
+		apply_format(outbox_format(addressee->outbox), &record);
+	size = (int64) RECORD_OVERHEAD + record.key.length + record.value.length;
 	for (int i = 0; i < record.header_count; i++)
 		size += HEADER_OVERHEAD + record.headers[i].name.length + record.headers[i].value.length;
 	if (size > addressee->largest_record)

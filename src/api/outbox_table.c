@@ -11,6 +11,7 @@
 #include "utils/varlena.h"
 
 #include "api/arguments.h"
+#include "route/outbox_headers.h"
 #include "compat.h"
 
 SQL_FUNCTION(cdc_create_outbox_table);
@@ -25,7 +26,10 @@ SQL_FUNCTION(cdc_create_outbox_table);
 	"type pg_catalog.text NOT NULL,"                                                               \
 	"payload pg_catalog.jsonb,"                                                                    \
 	"headers pg_catalog.jsonb"                                                                     \
-	"  CHECK (pg_catalog.jsonb_typeof(headers) OPERATOR(pg_catalog.=) 'object'),"                  \
+	"  CHECK (pg_catalog.jsonb_typeof(headers) OPERATOR(pg_catalog.=) 'object'"                    \
+	"         AND pg_catalog.jsonb_array_length(pg_catalog.jsonb_path_query_array(headers, "       \
+	"'$.*'))"                                                                                      \
+	"             OPERATOR(pg_catalog.<=) %d),"                                                    \
 	"created_at pg_catalog.timestamptz NOT NULL DEFAULT pg_catalog.now()"
 
 Datum
@@ -39,7 +43,8 @@ cdc_create_outbox_table(PG_FUNCTION_ARGS)
 	name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
 	schema = RangeVarGetCreationNamespace(name);
 	command = psprintf("CREATE TABLE %s (" OUTBOX_COLUMNS ")",
-					   quote_qualified_identifier(get_namespace_name(schema), name->relname));
+					   quote_qualified_identifier(get_namespace_name(schema), name->relname),
+					   MOST_OWN_HEADERS);
 
 	if (SPI_connect() != SPI_OK_CONNECT || SPI_execute(command, false, 0) != SPI_OK_UTILITY)
 		elog(ERROR, "could not create an outbox table");

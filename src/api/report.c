@@ -235,6 +235,17 @@ offset_position(const Report *report)
 	return report->live.known_lsn;
 }
 
+static const char *
+dead_letters_hint(const Pipeline *pipeline)
+{
+	if (pipeline->goal == GOAL_FINISHED)
+		return "The pipeline has finished, and sends no more. Read each with cdc_dead_letter(), "
+			   "then give it up with cdc_discard().";
+	return psprintf("cdc_dead_letters() says why. Remove the cause, then SELECT cdc_resend('%s'); "
+					"or give one up with cdc_discard().",
+					pipeline->name);
+}
+
 Report *
 report_for(const Pipeline *pipeline)
 {
@@ -262,9 +273,7 @@ report_for(const Pipeline *pipeline)
 	add_note(report, &report->live.warning);
 	if ((report->dead_letters = letter_count(pipeline)) > 0)
 		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
-					psprintf("cdc_dead_letters() says why. Remove the cause, then SELECT "
-							 "cdc_resend('%s'); or give one up with cdc_discard().",
-							 pipeline->name));
+					dead_letters_hint(pipeline));
 	judge_old_slot(report);
 	return report;
 }

@@ -12,7 +12,6 @@
 #include "route/outbox_headers.h"
 
 /* With the others that an event can have, these still fit in a Record. */
-#define MOST_OWN_HEADERS 64
 
 /* Returns false if there is one of that name already. */
 static bool

@@ -7,6 +7,8 @@
 
 #include "route/outbox_shape.h"
 
+#define MOST_OWN_HEADERS 64
+
 /*
  * Leaves room for the event id. A member of the headers column never displaces a header that
  * consumers rely on; returns the name of one that was left out for that, or NULL.
