@@ -8,6 +8,7 @@
 #include "utils/json.h"
 
 #include "api/alter.h"
+#include "api/admission.h"
 #include "api/arguments.h"
 #include "api/routing_check.h"
 #include "api/tables.h"
@@ -138,9 +139,9 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 
 	pipeline = pipeline_get(pipeline->name);
 	if (settings_find(changed, "skipped.operations") != NULL && pipeline->owns_publication)
-		tables_check_identities(pipeline);
+		admission_check_identities(pipeline);
 	if (any_setting(changed, option_can_hide_columns))
-		tables_check_outboxes(pipeline);
+		admission_check_outboxes(pipeline);
 	if (settings_find(changed, SNAPSHOT_MODE_OPTION) != NULL)
 		snapshot_queue_apply_mode(pipeline);
 	return pipeline;

@@ -1,17 +1,16 @@
 /*
  * tables.c
- *		Adding and removing tables and outboxes, and the checks that they must pass.
+ *		Adding and removing tables and outboxes.
  *
  * A publication that the user made is never altered, since it may have other subscribers.
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_publication.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "api/admission.h"
 #include "api/arguments.h"
 #include "api/capacity.h"
 #include "api/routing_check.h"
@@ -19,138 +18,14 @@
 #include "compat.h"
 #include "config/catalog.h"
 #include "config/name_list.h"
-#include "config/retention_rule.h"
 #include "config/snapshot_queue.h"
 #include "config/registry.h"
-#include "plugin/table_key.h"
-#include "route/outbox.h"
 #include "state/slot_state.h"
 #include "state/wal.h"
 
 SQL_FUNCTION(cdc_add_table);
 SQL_FUNCTION(cdc_add_outbox);
 SQL_FUNCTION(cdc_remove_table);
-
-static void
-refuse_table(Relation table, const char *detail, const char *hint)
-{
-	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			errmsg("cannot capture %s", qualified_table_name(RelationGetRelid(table))),
-			errdetail("%s", detail), errhint("%s", hint));
-}
-
-static void
-check_kind(Relation table)
-{
-	char kind = table->rd_rel->relkind;
-
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
-		refuse_table(table, "It is not a table whose rows this database stores.",
-					 "Capture the tables that hold its data.");
-	if (table->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT)
-		refuse_table(table, "Changes to unlogged and temporary tables are not in the WAL.",
-					 "ALTER TABLE ... SET LOGGED makes an unlogged table permanent.");
-	if (!table_can_be_captured(table))
-		refuse_table(table, "It belongs to PostgreSQL or to outbox_cdc.",
-					 "Capture only the application's tables.");
-}
-
-static void
-warn_of_deferrable_key(Relation table)
-{
-	if (table_key_is_deferrable(table))
-		ereport(WARNING,
-				errmsg("the key of table %s is deferrable",
-					   qualified_table_name(RelationGetRelid(table))),
-				errdetail(DEFERRABLE_KEY_RISK), errhint("Make the constraint NOT DEFERRABLE."));
-}
-
-static void
-check_identity(Relation table)
-{
-	const char *name = qualified_table_name(RelationGetRelid(table));
-
-	if (table->rd_rel->relkind == RELKIND_RELATION && !table_has_replica_identity(table))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("table %s has no replica identity", name),
-			errdetail("Its updates and deletes would not say which row they affect."),
-			errhint("Add a primary key that is not deferrable, or run ALTER TABLE %s REPLICA "
-					"IDENTITY FULL. To capture only inserts, set skipped.operations to \"u,d\".",
-					name));
-}
-
-/* The replica identity that counts is each partition's own. */
-static void
-check_table(Oid relid, int operations)
-{
-	List *members = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE
-						? find_all_inheritors(relid, AccessShareLock, NULL)
-						: list_make1_oid(relid);
-	ListCell *cell;
-
-	foreach (cell, members)
-	{
-		Relation table = relation_open(lfirst_oid(cell), AccessShareLock);
-
-		check_kind(table);
-		if (operations & OPERATIONS_NEEDING_IDENTITY)
-			check_identity(table);
-		if ((operations & OPERATION_UPDATE) && lfirst_oid(cell) == relid)
-			warn_of_deferrable_key(table);
-		relation_close(table, NoLock);
-	}
-}
-
-static void
-check_outbox(const Capture *capture, const TableSelection *selection, Oid relid)
-{
-	const Options *options = capture_table_options(capture, relid);
-	Relation table = relation_open(relid, AccessShareLock);
-	ColumnFilter filter =
-		column_filter_for(relid, publication_coverage(selection, relid, NIL).filter, options);
-
-	outbox_check_columns(outbox_create(column_filter_descriptor(&filter, RelationGetDescr(table)),
-									   psprintf("table %s", qualified_table_name(relid)), relid,
-									   options));
-	(void) retention_age_column(relid, options);
-	relation_close(table, NoLock);
-	if (!(capture_operations(capture, selection, relid) & OPERATION_INSERT))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("publication \"%s\" does not publish inserts", capture->publication_name),
-				errhint("An outbox's events are its inserts. Add them to the publication's publish "
-						"list."));
-}
-
-void
-tables_check_identities(const Pipeline *pipeline)
-{
-	const Capture *capture = capture_for_pipeline(pipeline);
-	const TableSelection *selection = publication_lookup(pipeline->publication_name);
-	List *tables =
-		selection ? GetPublicationRelations(selection->publication, PUBLICATION_PART_ROOT) : NIL;
-	ListCell *cell;
-
-	foreach (cell, tables)
-		check_table(lfirst_oid(cell), capture_operations(capture, selection, lfirst_oid(cell)));
-}
-
-void
-tables_check_outboxes(const Pipeline *pipeline)
-{
-	const Capture *capture = capture_for_pipeline(pipeline);
-	const TableSelection *selection = publication_lookup(pipeline->publication_name);
-	ListCell *cell;
-
-	foreach (cell, capture->table_options)
-	{
-		const TableOptions *entry = lfirst(cell);
-
-		if (selection != NULL && entry->is_outbox && XLogRecPtrIsInvalid(entry->removed_at) &&
-			get_rel_name(entry->table) != NULL)
-			check_outbox(capture, selection, entry->table);
-	}
-}
 
 static Oid
 topmost_covered(const TableSelection *selection, Oid table)
@@ -239,9 +114,9 @@ tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
 
 	if (OidIsValid(covered_as) && covered_as != table)
 		refuse_partition(table, covered_as);
-	check_table(table, capture_operations(capture, selection, table));
+	admission_check_table(table, capture_operations(capture, selection, table));
 	if (capture_is_outbox(capture, table))
-		check_outbox(capture, selection, table);
+		admission_check_outbox(capture, selection, table);
 	else if (!OidIsValid(covered_as) &&
 			 (is_listed || table_is_excluded(&capture->options->filters, table)))
 		refuse_by_name(pipeline, table, "leave out");

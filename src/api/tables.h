@@ -14,10 +14,6 @@ extern bool tables_add(const Pipeline *pipeline, const Capture *capture, Oid tab
 extern void tables_merge_options(const Pipeline *pipeline, Oid table, bool as_outbox,
 								 Jsonb *changes);
 
-/* These raise an error if some table does not suit the present options. */
-extern void tables_check_identities(const Pipeline *pipeline);
-extern void tables_check_outboxes(const Pipeline *pipeline);
-
 /* Takes the tables that are captured. */
 extern void tables_warn_of_unmatched_lists(const Capture *capture, List *tables);
 

@@ -1,0 +1,18 @@
+/*
+ * admission.h
+ *		Each of these raises an error if a table does not suit the pipeline's options.
+ */
+#ifndef OUTBOX_CDC_ADMISSION_H
+#define OUTBOX_CDC_ADMISSION_H
+
+#include "config/capture.h"
+
+extern void admission_check_table(Oid relid, int operations);
+extern void admission_check_outbox(const Capture *capture, const TableSelection *selection,
+								   Oid relid);
+
+/* For all of a pipeline's tables. */
+extern void admission_check_identities(const Pipeline *pipeline);
+extern void admission_check_outboxes(const Pipeline *pipeline);
+
+#endif
