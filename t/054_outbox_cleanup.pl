@@ -118,11 +118,11 @@ ok(wal_comes_to_rest(), 'with nothing to delete, the WAL comes to rest');
 subtest 'outbox_cdc.enabled = off' => sub {
 	$node->set('outbox_cdc.enabled', 'off');
 	$pipeline->wait_for_status({ reason => 'disabled', worker_pid => undef });
-	$node->sql(q{UPDATE aged SET created_at = '2000-01-01' WHERE aggregateid = 'young'});
+	$node->sql(insert('keyless', 'while off'));
 	ok(wal_comes_to_rest(), 'writes no WAL');
-	is_deeply(keys_in($node, 'aged'), [qw(ageless young)], 'and keeps a row that is due');
+	is_deeply(keys_in($node, 'keyless'), ['while off'], 'and keeps a row that is due');
 	$node->set('outbox_cdc.enabled', 'on');
-	comes_to_hold($node, 'aged', ['ageless'], 'until it is on again');
+	comes_to_hold($node, 'keyless', [], 'until it is on again');
 };
 
 subtest 'a clean-up that fails' => sub {

@@ -42,6 +42,7 @@ static const Pipeline *running;
 static WaitEventSet *events;
 static int socket_event;
 static bool streaming = false;
+static bool mid_resend = false;
 static Note holdup;
 static KafkaHealth reported_health = KAFKA_UNKNOWN;
 
@@ -211,16 +212,23 @@ report_figures(void)
 	broker_reports = publisher.broker_reports;
 }
 
+void
+pump_set_mid_resend(bool is_mid_resend)
+{
+	mid_resend = is_mid_resend;
+}
+
 static void
 exit_if_outdated(void)
 {
 	static Instant deadline = 0;
+	bool would_repeat = stream_position.mid_transaction || mid_resend;
 
 	if (!self_is_outdated())
 		return;
 	if (deadline == 0)
 		deadline = milliseconds_from_now(FINISH_TRANSACTION_MS);
-	if (!stream_position.mid_transaction || publisher.health == KAFKA_UNREACHABLE ||
+	if (!would_repeat || publisher.health == KAFKA_UNREACHABLE ||
 		publisher.registry.waiting || milliseconds_until(deadline) == 0)
 		proc_exit(0);
 }

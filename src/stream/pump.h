@@ -25,6 +25,9 @@ extern void pump_start(const Pipeline *pipeline, const Options *options);
 /* From here on the status may say "streaming". */
 extern void pump_begin_streaming(void);
 
+/* While letters are sent but not closed, an outdated worker gets a moment to close them. */
+extern void pump_set_mid_resend(bool is_mid_resend);
+
 /*
  * These serve interrupts, replies and checkpoints. They raise an error if the publisher has failed,
  * and exit if the pipeline has changed. All but pump_serve() may reset the latch.

@@ -144,14 +144,17 @@ resend_queued(const Pipeline *pipeline, const Capture *capture)
 	initStringInfo(&resending.sent_ids);
 	while (!resending.at_end)
 	{
-		process_run_transaction(put_batch, &resending);
 		pump_serve();
+		process_run_transaction(put_batch, &resending);
 		if (resending.sent_ids.len == 0)
 			continue;
 		pgstat_report_activity(STATE_RUNNING, "sending dead letters");
+		pump_set_mid_resend(true);
+		pump_serve();
 		for (pump_flush(); !link_is_drained();)
 			pump_wait(PUMP_IDLE_MS);
 		process_run_transaction(close_batch, &resending);
+		pump_set_mid_resend(false);
 		resetStringInfo(&resending.sent_ids);
 	}
 }
