@@ -1,5 +1,5 @@
 # Random writes and faults during a snapshot: the topic, folded by key, must equal the table.
-# OUTBOX_CDC_SEED picks the writes and faults, and OUTBOX_CDC_ROUNDS how often each case runs.
+# OUTBOX_CDC_TEST_SEED picks the writes and faults, OUTBOX_CDC_TEST_ROUNDS how often each case runs.
 use strict;
 use warnings;
 
@@ -12,7 +12,7 @@ use Test::More;
 
 my $ROWS = 2000;
 my $FAULTS = 4;
-my $seed = $ENV{OUTBOX_CDC_SEED} // 1;
+my $seed = $ENV{OUTBOX_CDC_TEST_SEED} // 1;
 my $node = OutboxCdc::Cluster->start_new('churn');
 
 sub rows_done
@@ -132,7 +132,7 @@ sub pause_twice
 	return;
 }
 
-for (1 .. $ENV{OUTBOX_CDC_ROUNDS} // 1)
+for (1 .. $ENV{OUTBOX_CDC_TEST_ROUNDS} // 1)
 {
 	run_case('integers', \&cause_faults, type => 'int', key => 'n');
 	run_case('once', \&cause_faults, type => 'int', key => 'n', delivery => 'exactly_once');
