@@ -312,8 +312,7 @@ pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
 	return behavior != UPDATE_FATAL;
 }
 
-/* As with Debezium, even a change that is skipped or unlisted puts its transaction in the metadata.
- */
+/* As with Debezium, even a skipped or unlisted change puts its transaction in the metadata. */
 static inline bool
 takes_operation(Plugin *plugin, const ReorderBufferTXN *txn, const CachedRelation *entry,
 				const Change *change, const ReorderBufferChange *decoded)

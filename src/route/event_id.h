@@ -6,9 +6,9 @@
  * changes to all tables, published or not, so that no change of options can shift it. Its last
  * digit tells apart the records that one change yields.
  *
- * The row of a snapshot has no place in the stream, so it has no commit LSN, and a hash of the
- *row's version in place of the change's number. Only operators see its id: SNAPSHOT_ID_PREFIX and
- *that.
+ * A snapshot's row has no place in the stream. It has no commit LSN, and a hash of the row's
+ * version stands in for the change's number. Only operators see its id, which is SNAPSHOT_ID_PREFIX
+ * and the ordinal.
  */
 #ifndef OUTBOX_CDC_EVENT_ID_H
 #define OUTBOX_CDC_EVENT_ID_H

@@ -210,8 +210,7 @@ typedef struct Route
 	RoutedTable *table;
 	int first_part;
 
-	/* A copy has the place in the transaction of its original: that of the delete or of the rest.
-	 */
+	/* A copy has its original's place in the transaction: that of the delete or of the rest. */
 	EventOrder *orders;
 } Route;
 

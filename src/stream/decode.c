@@ -77,8 +77,7 @@ sink_put(RecordSink *sink, const Record *record)
 	merge_before_record(record);
 	pump_put(record);
 
-	/* Topics have no order among themselves, unless Kafka has one record before it gets the next.
-	 */
+	/* Topics have no order among themselves, unless Kafka has one record before the next goes. */
 	if (unlikely(record->op == OP_SCHEMA_CHANGE) && !batch_is_used())
 		for (pump_flush(); !link_is_drained();)
 			pump_wait(PUMP_IDLE_MS);
