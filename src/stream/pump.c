@@ -228,8 +228,8 @@ exit_if_outdated(void)
 		return;
 	if (deadline == 0)
 		deadline = milliseconds_from_now(FINISH_TRANSACTION_MS);
-	if (!would_repeat || publisher.health == KAFKA_UNREACHABLE ||
-		publisher.registry.waiting || milliseconds_until(deadline) == 0)
+	if (!would_repeat || publisher.health == KAFKA_UNREACHABLE || publisher.registry.waiting ||
+		milliseconds_until(deadline) == 0)
 		proc_exit(0);
 }
 
