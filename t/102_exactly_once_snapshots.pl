@@ -69,7 +69,11 @@ subtest 'Kafka has committed rows, and the catalog does not know' => sub {
 	is_deeply(row_ids($pipeline->records('keyless')), [ 1 .. 3 ], 'also with no key');
 	$pipeline->has_events([qw(a b)], 'and as an outbox');
 	is(job_of($pipeline, 'long')->{rows_done}, 500, 'each row is counted once');
-	is($pipeline->stored_offset->{snapshot_cursors}, undef, 'the offset has no cursor left');
+
+	# The offset that committed the last rows has their cursor, and only a change makes another.
+	$node->sql("INSERT INTO short VALUES (4, 'later')");
+	$pipeline->catch_up;
+	is($pipeline->stored_offset->{snapshot_cursors}, undef, 'the next offset has no cursor left');
 	$pipeline->call('drop');
 };
 
