@@ -95,6 +95,7 @@ backfill_remove(Backfill *backfill)
 {
 	backfills = list_delete_ptr(backfills, backfill);
 	backfills_under_way = list_delete_ptr(backfills_under_way, backfill);
+	cursors_have_changed = true;
 }
 
 static void
