@@ -86,9 +86,24 @@ subtest 'before the outage is known' => sub {
 	$kept->call('resume');
 };
 
+subtest 'with one batch in flight and the next one due' => sub {
+	$kept->call('alter', { 'kafka.batch.num.messages' => 10 });
+
+	# A new publisher sends its first record alone.
+	$kept->sql("INSERT INTO items VALUES (3 * $ROWS + 1)");
+	write_into_frozen_kafka(3 * $ROWS + 2, 3 * $ROWS + 100, $kept);
+
+	# A thread that spins never sleeps, and an idle one only about once a second.
+	my $publisher = $kept->status->{publisher_pid};
+	my $before = times_asleep($publisher, qr/^rdk:broker/);
+	ok(eventually(sub { times_asleep($publisher, qr/^rdk:broker/) > $before + 2000 }),
+		'librdkafka sleeps between its looks at the connection');
+	$kafka->thaw;
+};
+
 is_deeply(
 	summaries(first_appearances($kept->delivered('items'))),
-	inserts(0 .. 3 * $ROWS),
+	inserts(0 .. 3 * $ROWS + 100),
 	'nothing is lost');
 
 done_testing();

@@ -23,6 +23,7 @@
 #include "publisher/producer.h"
 #include "publisher/registry.h"
 #include "publisher/registry_client.h"
+#include "publisher/spin_brake.h"
 #include "publisher/topics.h"
 #include "publisher/transaction.h"
 
@@ -208,6 +209,7 @@ main(void)
 	set_up_signals();
 	let_go_of_server_files();
 	keep_freed_memory();
+	spin_brake_exempt_this_thread();
 	queue_limit = configure();
 
 	for (;;)
