@@ -583,7 +583,7 @@ const OptionDefinition option_definitions[] = {
 	 .description = "The parts of librdkafka that write debug lines to the server log."},
 	{"kafka.enable.ssl.certificate.verification", OPTION_BOOLEAN, SCOPE_PIPELINE,
 	 .description = "With false, any server can pose as a broker."},
-	{"kafka.linger.ms", OPTION_INTEGER, SCOPE_PIPELINE, .default_value = "1",
+	{"kafka.linger.ms", OPTION_INTEGER, SCOPE_PIPELINE, .default_value = "0",
 	 .min = 0, .max = 1000,
 	 .description = "How long a batch waits for more records."},
 	KAFKA_INTEGER("max.in.flight.requests.per.connection", 1, 5,
