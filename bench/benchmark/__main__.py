@@ -111,6 +111,7 @@ def main() -> None:
 
     # bench/run ends the broker, with anything else that a failure leaves running.
     rig.broker.start()
+    rig.broker.warm_up()
     with ExitStack() as stack:
         sides = [
             stack.enter_context(closing(start_side(name, arguments, run_dir, rig.broker)))

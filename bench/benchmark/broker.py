@@ -5,12 +5,13 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
+from benchmark.errors import BenchmarkError
 from servers.kafka import CLIENT_LOG, Kafka
-from servers.waiting import wait_until
+from servers.waiting import PATIENCE_SECONDS, wait_until
 
 JVM_FLAGS = "-Xms1g -Xmx1g"
 PROPERTIES = [
@@ -19,11 +20,33 @@ PROPERTIES = [
     # Otherwise a round's files would be removed in the middle of a later one.
     "log.segment.delete.delay.ms=0",
 ]
+WARM_UP_RECORDS = 3_000_000
 
 
 class Broker(Kafka):
     def __init__(self, directory: Path) -> None:
         super().__init__(directory, PROPERTIES, JVM_FLAGS)
+
+    def warm_up(self) -> None:
+        """Until its JVM has compiled the write path, the broker is what limits the faster side."""
+        producer = Producer(
+            {
+                "bootstrap.servers": self.address,
+                "enable.idempotence": True,
+                "compression.type": "lz4",
+                # The compiler goes by the number of calls, so it takes many requests.
+                "batch.num.messages": 100,
+                "logger": CLIENT_LOG,
+            }
+        )
+        with self.topics("warm-up") as topic:
+            for number in range(1, WARM_UP_RECORDS + 1):
+                key = b"%d" % number
+                producer.produce("warm-up", key * 80, key, headers=[("id", key)] * (number % 2))
+                if number % 50_000 == 0:
+                    producer.flush(PATIENCE_SECONDS)
+            if topic.size("warm-up") != WARM_UP_RECORDS:
+                raise BenchmarkError("the broker did not take the records that warm it up")
 
     @contextmanager
     def topics(self, *names: str) -> Iterator["Topics"]:

@@ -32,11 +32,14 @@ def commit_batches(database: Database, ids: range, batch_size: int, *transaction
         f"SET LOCAL synchronous_commit = off; {statements.format(ids=batch)} COMMIT;"
         for statements in transactions
     )
+    # Planning each statement anew would take most of the time.
+    database.execute("SET plan_cache_mode = force_generic_plan")
     database.execute(f"""
         DO $$ BEGIN
             FOR first_id IN {ids[0]}..{ids[-1]} BY {batch_size} LOOP {body} END LOOP;
         END $$
     """)
+    database.execute("RESET plan_cache_mode")
     # Flushes the WAL, and leaves no dirty pages to be written during the measurement.
     database.execute("CHECKPOINT")
 

@@ -38,6 +38,15 @@ def sample_process(pid: int) -> Sample | None:
     )
 
 
+def children_of(pid: int) -> list[int]:
+    """Of its main thread. There are none once the process has ended."""
+    try:
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+    return [int(child) for child in children.split()]
+
+
 def exact_cpu_seconds(pid: int) -> float:
     """The scheduler's count for all threads, ended ones too. /proc/PID/stat rounds to 10 ms."""
     clock = ctypes.c_int()

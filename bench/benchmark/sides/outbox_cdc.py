@@ -5,16 +5,13 @@ from collections.abc import Sequence
 
 from benchmark.errors import BenchmarkError
 from benchmark.sides.side import Setup
+from benchmark.usage import children_of
 from servers.database import Database
 from servers.waiting import wait_until
 
 PROCESSES = """
-    SELECT coalesce(json_object_agg(pid, role), '{}') FROM (
-        SELECT pid, split_part(backend_type, ' ', 2) AS role
-        FROM pg_stat_activity WHERE backend_type LIKE 'outbox_cdc %'
-        UNION ALL
-        SELECT publisher_pid, 'publisher' FROM cdc_status() WHERE publisher_pid IS NOT NULL
-    ) AS processes
+    SELECT coalesce(json_object_agg(pid, split_part(backend_type, ' ', 2)), '{}')
+    FROM pg_stat_activity WHERE backend_type LIKE 'outbox_cdc %'
 """
 SCHEMAS = {"key.schemas.enable": "true", "value.schemas.enable": "true"}
 
@@ -95,7 +92,9 @@ class OutboxCdc:
         )
 
     def processes(self) -> dict[int, str]:
-        return {int(pid): role for pid, role in self._sampler_database.value(PROCESSES).items()}
+        """Asking cdc_status() this often would take processor time from the pipeline."""
+        roles = {int(pid): role for pid, role in self._sampler_database.value(PROCESSES).items()}
+        return roles | {child: "publisher" for pid in roles for child in children_of(pid)}
 
     def raise_if_failed(self) -> None:
         status = self._status()
