@@ -39,6 +39,8 @@ static const char *const fixed_properties[][2] = {
 	{"message.timeout.ms", "0"},
 	/* The Java producer's hash, so that keys stay on the partitions where Debezium put them. */
 	{"partitioner", "murmur2_random"},
+	/* By default twice linger.ms, and with 0 records without a key would scatter one by one. */
+	{"sticky.partitioning.linger.ms", "10"},
 	/* We create topics ourselves, with the partitions that were asked for. */
 	{"allow.auto.create.topics", "false"},
 	/* Our own queue limit bounds memory. */
