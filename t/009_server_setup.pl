@@ -45,6 +45,12 @@ restart_with("max_worker_processes = $needed");
 $pipeline->create->sql('INSERT INTO items VALUES (1)');
 is_deeply(summaries($pipeline->delivered('items')), inserts(1), 'following the hints is enough');
 
+restart_with('outbox_cdc.max_pipelines = 1');
+like(
+	$node->error_of($node->pipeline(label => 'second', tables => ['items'])->create_sql),
+	qr/already has 1 pipeline.*HINT: .*outbox_cdc\.max_pipelines/s,
+	'one pipeline too many');
+
 for my $workers ($needed - 1, $needed - 2)
 {
 	restart_with("max_worker_processes = $workers");

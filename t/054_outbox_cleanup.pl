@@ -120,7 +120,7 @@ subtest 'outbox_cdc.enabled = off' => sub {
 	$pipeline->wait_for_status({ reason => 'disabled', worker_pid => undef });
 	$node->sql(insert('keyless', 'while off'));
 	ok(wal_comes_to_rest(), 'writes no WAL');
-	is_deeply(keys_in($node, 'keyless'), ['while off'], 'and keeps a row that is due');
+	is_deeply(keys_in($node, 'keyless'), ['while off'], 'and keeps the row that it has not delivered');
 	$node->set('outbox_cdc.enabled', 'on');
 	comes_to_hold($node, 'keyless', [], 'until it is on again');
 };

@@ -18,10 +18,13 @@ my @tables = qw(client limited compacted amounts);
 $node->sql("CREATE TABLE $_ (id int PRIMARY KEY, body text)") for @tables, 'old';
 $node->sql("ALTER TABLE $_ ADD amount numeric(9, 2) NOT NULL")
   for qw(amounts old);
+
+# Lingering puts the records of a small backlog into one batch.
 my $pipeline = $node->create_pipeline(
 	label => 'blocked',
 	tables => \@tables,
-	options => { 'decimal.handling.mode' => 'precise', 'before.fillers' => 'true' });
+	options =>
+	  { 'decimal.handling.mode' => 'precise', 'before.fillers' => 'true', 'kafka.linger.ms' => 50 });
 
 configure_topic($pipeline->topic('limited'), "max.message.bytes=$TOPIC_LIMIT");
 configure_topic($pipeline->topic('compacted'), 'cleanup.policy=compact');
@@ -95,6 +98,7 @@ subtest 'a null key on a compacted topic, in the middle of a batch' => sub {
 		'TRUNCATE compacted',
 		'INSERT INTO compacted VALUES (4)');
 	blocks(blocked_table => 'compacted', detail => qr/no key/, hint => qr/cleanup\.policy/);
+	like($node->log_text, qr/compacted" refused a batch.* lowered to 1$/m, 'having sent it alone');
 	is_deeply(ids_in($pipeline->records('compacted')), [ 1 .. 3 ], 'later events wait');
 	is_deeply(ids_in(skip_it()->delivered('compacted')), [ 1 .. 4 ], 'the truncate is skipped');
 };

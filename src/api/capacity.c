@@ -170,7 +170,8 @@ reserve_capacity(const Pipeline *pipeline)
 	entry = shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
 	if (entry == NULL)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				errmsg("the cluster already has %d pipelines", max_pipelines),
+				errmsg_plural("the cluster already has %d pipeline",
+							  "the cluster already has %d pipelines", max_pipelines, max_pipelines),
 				errhint(TOO_MANY_PIPELINES_HINT));
 	entry->uncommitted = true;
 	demand = sum_demand(foreign_workers);
