@@ -92,6 +92,7 @@ class PgbenchMix(Load):
     """pgbench's tables and writes. Each amount is the number of its transaction."""
 
     tables = pgbench.TABLES
+    SCALE = 1
     WRITES = """
         UPDATE pgbench_accounts SET abalance = first_id
         WHERE aid = first_id * 7919::bigint % 100000 + 1;
@@ -106,7 +107,9 @@ class PgbenchMix(Load):
         return "changes in pgbench's mix: three updates and an insert to a transaction"
 
     def create(self, database: Database) -> None:
-        pgbench.create_tables(scale=1)
+        pgbench.create_tables(self.SCALE)
+        # It has no key, and a pipeline refuses a table without an identity.
+        database.execute("ALTER TABLE pgbench_history REPLICA IDENTITY FULL")
 
     def write(self, database: Database, events_per_table: int) -> None:
         orders.commit_batches(database, range(1, events_per_table + 1), 1, self.WRITES)

@@ -15,13 +15,14 @@ from benchmark.usage import measure_usage
 from servers.database import Database
 
 CLIENTS = 4
-SCALE = 10
 
 
 class SpreadMix(PgbenchMix):
+    # With one branch, the clients would only wait for each other.
+    SCALE = 10
+
     def create(self, database: Database) -> None:
-        """With one branch, the clients would only wait for each other."""
-        pgbench.create_tables(SCALE)
+        super().create(database)
         database.execute("CHECKPOINT")
 
 
