@@ -58,6 +58,8 @@ class Idle:
         return f"a streaming pipeline, and no writes for {IDLE_SECONDS} s"
 
     def run(self, rig: Rig, side: Side) -> report.Figures:
+        # Whoever first reads a catalog page with dead rows prunes it, which writes WAL once.
+        rig.database.execute("VACUUM")
         with rig.database.autovacuum_off(), rig.pipeline(side, Setup()) as topic:
             # Only a pipeline that has published has all its connections and threads.
             orders.insert_rows(rig.database, range(1, 2), rows_per_transaction=1)
