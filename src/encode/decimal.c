@@ -106,14 +106,15 @@ put_padded_digit(char *dest, uint32 digit)
 }
 
 static void
-write_finite_numeric(StringInfo out, const FiniteNumeric *number)
+write_finite_numeric(StringInfo out, const FiniteNumeric *number, bool quoted)
 {
 	int top_weight = Max(number->weight, 0);
 	int fraction_digits = (number->scale + DECIMALS_PER_DIGIT - 1) / DECIMALS_PER_DIGIT;
 	char *dest = json_reserve(out, (top_weight + 1 + fraction_digits) * DECIMALS_PER_DIGIT +
 									   sizeof("\"-.\""));
 
-	*dest++ = '"';
+	if (quoted)
+		*dest++ = '"';
 	if (number->negative)
 		*dest++ = '-';
 
@@ -131,7 +132,8 @@ write_finite_numeric(StringInfo out, const FiniteNumeric *number)
 		dest -= fraction_digits * DECIMALS_PER_DIGIT - number->scale;
 	}
 
-	*dest++ = '"';
+	if (quoted)
+		*dest++ = '"';
 	json_advance(out, dest);
 }
 
@@ -160,7 +162,7 @@ write_numeric(Datum value, const char *const *special_words, StringInfo out)
 	DecimalClass class = read_numeric(value, &number);
 
 	if (class == DECIMAL_FINITE)
-		write_finite_numeric(out, &number);
+		write_finite_numeric(out, &number, true);
 	else
 		appendStringInfo(out, "\"%s\"", special_words[class]);
 }
@@ -183,6 +185,17 @@ decimal_write_debezium_string(ValueEncoder *encoder, Datum value, StringInfo out
 										[DECIMAL_MINUS_INFINITY] = "NEGATIVE_INFINITY"};
 
 	write_numeric(value, words, out);
+}
+
+void
+decimal_write_unquoted(Datum value, StringInfo out)
+{
+	FiniteNumeric number;
+
+	if (read_numeric(value, &number) == DECIMAL_FINITE)
+		write_finite_numeric(out, &number, false);
+	else
+		appendStringInfoString(out, DatumGetCString(DirectFunctionCall1(numeric_out, value)));
 }
 
 static uint64

@@ -31,4 +31,7 @@ typedef struct Decimal
 
 extern Decimal decimal_read(const ValueEncoder *encoder, Datum value);
 
+/* Appends what numeric_out() gives. */
+extern void decimal_write_unquoted(Datum value, StringInfo out);
+
 #endif

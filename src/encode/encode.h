@@ -70,6 +70,9 @@ extern bool encoder_write_default_json(ValueEncoder *encoder, Node *expression, 
 extern void json_write_binary(StringInfo out, const void *bytes, int length, BinaryMode mode);
 extern SchemaType binary_schema_type(BinaryMode mode);
 
+/* Appends the text of a jsonb value. Unlike all else here, it stays in the database's encoding. */
+extern void encode_jsonb_text(Datum value, StringInfo out);
+
 /* Raises an error if text in this database's encoding cannot be converted to UTF-8. */
 extern void encode_require_convertible_encoding(void);
 

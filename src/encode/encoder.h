@@ -103,6 +103,9 @@ extern JsonWriter scalar_write_uuid;
 extern JsonWriter scalar_write_text_form;
 extern char *scalar_text_form(ValueEncoder *encoder, Datum value);
 
+/* jsonb.c */
+extern JsonWriter jsonb_write_string;
+
 /* float.c */
 extern JsonWriter float_write_float4;
 extern JsonWriter float_write_float8;

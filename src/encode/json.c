@@ -57,7 +57,6 @@ word_is_plain(uint64 word)
 	return (word & EVERY_BYTE(0x80)) == 0 && !word_needs_escape(word);
 }
 
-/* How many leading bytes are ASCII that needs no escape, and so the same in every encoding. */
 static inline int
 plain_prefix_length(const char *text, int length)
 {
@@ -147,6 +146,18 @@ void
 json_write_text(StringInfo out, const char *text, int length)
 {
 	write_string(out, text, length, charset_read_database_text);
+}
+
+void
+json_write_text_unquoted(StringInfo out, const char *text, int length)
+{
+	charset_read_database_text(text, length, append_escaped, out);
+}
+
+int
+json_plain_length(const char *text, int length)
+{
+	return plain_prefix_length(text, length);
 }
 
 void

@@ -52,6 +52,12 @@ json_write_char(StringInfo out, char c)
 	json_write_raw(out, &c, 1);
 }
 
+/* How many leading bytes are ASCII that needs no escape, and so the same in every encoding. */
+extern int json_plain_length(const char *text, int length);
+
+/* Appends what json_write_text() would put between the quotes. */
+extern void json_write_text_unquoted(StringInfo out, const char *text, int length);
+
 /* Appends a quoted string of padded base64. */
 extern void json_write_base64(StringInfo out, const void *bytes, int length);
 

@@ -250,7 +250,7 @@ map_common_type(Oid type, int32 typmod, const ValueOptions *options)
 		case JSONOID:
 			RETURN_MAPPING(SCHEMA_STRING, DATA "Json", scalar_write_text);
 		case JSONBOID:
-			RETURN_MAPPING(SCHEMA_STRING, DATA "Json", scalar_write_text_form);
+			RETURN_MAPPING(SCHEMA_STRING, DATA "Json", jsonb_write_string);
 		case XMLOID:
 			/* Stored XML may declare an encoding that it no longer has; its text omits that. */
 			RETURN_MAPPING(SCHEMA_STRING, DATA "Xml", scalar_write_text_form);

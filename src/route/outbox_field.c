@@ -86,7 +86,7 @@ outbox_field_find(const OutboxSource *source, const char *name, bool with_schema
 		field->schema = routed_column_describe(&field->as_json, columns->watch);
 		field->wrapper = wrapper_for(field->schema);
 	}
-	if (field->kind & (FIELD_JSONB | FIELD_LABEL))
+	if (field->kind == FIELD_LABEL)
 	{
 		Oid output;
 		bool is_varlena;
@@ -161,6 +161,16 @@ member_text(Bytes json)
 	return string != NULL ? string->text : json;
 }
 
+static Bytes
+jsonb_text(Datum value)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	encode_jsonb_text(value, &text);
+	return bytes_in_utf8(text.data, text.len);
+}
+
 Bytes
 outbox_field_plain(OutboxField *field, const Row *row)
 {
@@ -170,7 +180,9 @@ outbox_field_plain(OutboxField *field, const Row *row)
 		return encoded_text(field, row);
 	if (field->is_json_member)
 		return member_text(stored_bytes(field, row));
-	if (field->kind & (FIELD_JSONB | FIELD_LABEL))
+	if (field->kind == FIELD_JSONB)
+		return jsonb_text(row->values[field->position]);
+	if (field->kind == FIELD_LABEL)
 	{
 		const char *text = OutputFunctionCall(&field->output, row->values[field->position]);
 

@@ -1,0 +1,194 @@
+/*
+ * jsonb.c
+ *		Writes the text of a jsonb value straight from its stored form.
+ *
+ * The text is that of jsonb_out(), byte for byte. That function appends one character at a time,
+ * and its result would have to be scanned again to become a JSON string.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/jsonb.h"
+
+#include "encode/charset.h"
+#include "encode/decimal.h"
+#include "encode/json.h"
+
+/* The server writes what lies deeper without recursing, so no value can exhaust the stack. */
+#define MAX_DEPTH 32
+
+/* Reads a container's children in turn. An object has all its keys first, and then their values. */
+typedef struct Cursor
+{
+	const JEntry *entry;
+	const char *data;
+	uint32 offset;
+} Cursor;
+
+typedef struct Writer
+{
+	StringInfo out;
+	bool is_in_string;
+} Writer;
+
+static void write_container(const Writer *writer, const JsonbContainer *container, int depth);
+
+/* Within a JSON string, each backslash and quote of an escape is escaped in turn. */
+static inline void
+append_escaped(StringInfo out, const char *text, int length, bool is_in_string)
+{
+	static const char short_escapes[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
+										 ['\r'] = 'r', ['"'] = '"',	 ['\\'] = '\\'};
+
+	for (int i = 0; i < length; i++)
+	{
+		unsigned char c = text[i];
+		char *dest = json_reserve(out, sizeof("\\\\u0000"));
+
+		if (c >= ' ' && c != '"' && c != '\\')
+			*dest++ = c;
+		else
+		{
+			int backslashes = !is_in_string ? 1 : c < ' ' ? 2 : 3;
+
+			while (backslashes-- > 0)
+				*dest++ = '\\';
+			if (short_escapes[c] != '\0')
+				*dest++ = short_escapes[c];
+			else
+				dest += pg_sprintf(dest, "u%04x", c);
+		}
+		json_advance(out, dest);
+	}
+}
+
+/* A Utf8Sink. */
+static void
+append_escaped_in_string(StringInfo out, const char *text, int length)
+{
+	append_escaped(out, text, length, true);
+}
+
+static inline void
+write_quote(const Writer *writer)
+{
+	if (writer->is_in_string)
+		json_write_literal(writer->out, "\\\"");
+	else
+		json_write_char(writer->out, '"');
+}
+
+static inline void
+write_string(const Writer *writer, const char *text, int length)
+{
+	int plain = json_plain_length(text, length);
+
+	write_quote(writer);
+	json_write_raw(writer->out, text, plain);
+	if (plain < length && writer->is_in_string)
+		charset_read_database_text(text + plain, length - plain, append_escaped_in_string,
+								   writer->out);
+	else if (plain < length)
+		append_escaped(writer->out, text + plain, length - plain, false);
+	write_quote(writer);
+}
+
+static void
+write_by_server(const Writer *writer, const JsonbContainer *container)
+{
+	char *text = JsonbToCString(NULL, unconstify(JsonbContainer *, container), 0);
+
+	if (writer->is_in_string)
+		json_write_text_unquoted(writer->out, text, strlen(text));
+	else
+		appendStringInfoString(writer->out, text);
+	pfree(text);
+}
+
+static inline void
+write_next(const Writer *writer, Cursor *cursor, int depth)
+{
+	JEntry entry = *cursor->entry++;
+	uint32 start = cursor->offset;
+
+	JBE_ADVANCE_OFFSET(cursor->offset, entry);
+	if (JBE_ISSTRING(entry))
+		write_string(writer, cursor->data + start, cursor->offset - start);
+	else if (JBE_ISNUMERIC(entry))
+		decimal_write_unquoted(PointerGetDatum(cursor->data + INTALIGN(start)), writer->out);
+	else if (JBE_ISCONTAINER(entry))
+		write_container(writer, (const JsonbContainer *) (cursor->data + INTALIGN(start)),
+						depth + 1);
+	else if (JBE_ISNULL(entry))
+		json_write_literal(writer->out, "null");
+	else if (JBE_ISBOOL_TRUE(entry))
+		json_write_literal(writer->out, "true");
+	else
+		json_write_literal(writer->out, "false");
+}
+
+static void
+write_object(const Writer *writer, const JsonbContainer *object, int depth)
+{
+	uint32 count = JsonContainerSize(object);
+	const char *data = (const char *) (object->children + 2 * (size_t) count);
+	Cursor keys = {object->children, data, 0};
+	Cursor values = {object->children + count, data, getJsonbOffset(object, count)};
+
+	json_write_char(writer->out, '{');
+	for (uint32 i = 0; i < count; i++)
+	{
+		if (i > 0)
+			json_write_literal(writer->out, ", ");
+		write_next(writer, &keys, depth);
+		json_write_literal(writer->out, ": ");
+		write_next(writer, &values, depth);
+		CHECK_FOR_INTERRUPTS();
+	}
+	json_write_char(writer->out, '}');
+}
+
+/* A lone scalar is stored as an array of one. */
+static void
+write_array(const Writer *writer, const JsonbContainer *array, int depth)
+{
+	uint32 count = JsonContainerSize(array);
+	Cursor elements = {array->children, (const char *) (array->children + count), 0};
+
+	if (!JsonContainerIsScalar(array))
+		json_write_char(writer->out, '[');
+	for (uint32 i = 0; i < count; i++)
+	{
+		if (i > 0)
+			json_write_literal(writer->out, ", ");
+		write_next(writer, &elements, depth);
+		CHECK_FOR_INTERRUPTS();
+	}
+	if (!JsonContainerIsScalar(array))
+		json_write_char(writer->out, ']');
+}
+
+static void
+write_container(const Writer *writer, const JsonbContainer *container, int depth)
+{
+	if (depth > MAX_DEPTH)
+		write_by_server(writer, container);
+	else if (JsonContainerIsObject(container))
+		write_object(writer, container, depth);
+	else
+		write_array(writer, container, depth);
+}
+
+void
+jsonb_write_string(ValueEncoder *encoder, Datum value, StringInfo out)
+{
+	json_write_char(out, '"');
+	write_container(&(Writer){out, true}, &DatumGetJsonbP(value)->root, 0);
+	json_write_char(out, '"');
+}
+
+void
+encode_jsonb_text(Datum value, StringInfo out)
+{
+	write_container(&(Writer){out, false}, &DatumGetJsonbP(value)->root, 0);
+}
