@@ -106,15 +106,13 @@ put_padded_digit(char *dest, uint32 digit)
 }
 
 static void
-write_finite_numeric(StringInfo out, const FiniteNumeric *number, bool quoted)
+write_finite_numeric(StringInfo out, const FiniteNumeric *number)
 {
 	int top_weight = Max(number->weight, 0);
 	int fraction_digits = (number->scale + DECIMALS_PER_DIGIT - 1) / DECIMALS_PER_DIGIT;
-	char *dest = json_reserve(out, (top_weight + 1 + fraction_digits) * DECIMALS_PER_DIGIT +
-									   sizeof("\"-.\""));
+	char *dest =
+		json_reserve(out, (top_weight + 1 + fraction_digits) * DECIMALS_PER_DIGIT + sizeof("-."));
 
-	if (quoted)
-		*dest++ = '"';
 	if (number->negative)
 		*dest++ = '-';
 
@@ -132,8 +130,6 @@ write_finite_numeric(StringInfo out, const FiniteNumeric *number, bool quoted)
 		dest -= fraction_digits * DECIMALS_PER_DIGIT - number->scale;
 	}
 
-	if (quoted)
-		*dest++ = '"';
 	json_advance(out, dest);
 }
 
@@ -161,10 +157,12 @@ write_numeric(Datum value, const char *const *special_words, StringInfo out)
 	FiniteNumeric number;
 	DecimalClass class = read_numeric(value, &number);
 
+	json_write_char(out, '"');
 	if (class == DECIMAL_FINITE)
-		write_finite_numeric(out, &number, true);
+		write_finite_numeric(out, &number);
 	else
-		appendStringInfo(out, "\"%s\"", special_words[class]);
+		appendStringInfoString(out, special_words[class]);
+	json_write_char(out, '"');
 }
 
 void
@@ -193,7 +191,7 @@ decimal_write_unquoted(Datum value, StringInfo out)
 	FiniteNumeric number;
 
 	if (read_numeric(value, &number) == DECIMAL_FINITE)
-		write_finite_numeric(out, &number, false);
+		write_finite_numeric(out, &number);
 	else
 		appendStringInfoString(out, DatumGetCString(DirectFunctionCall1(numeric_out, value)));
 }

@@ -31,12 +31,6 @@ load_word(const char *text)
 	return word;
 }
 
-static inline bool
-byte_needs_escape(unsigned char c)
-{
-	return c < 0x20 || c == '"' || c == '\\';
-}
-
 /*
  * Subtracting n sets the high bit of an ASCII byte that is below n, and XOR turns "equal to c"
  * into "below 1". A borrow can mark a neighbour too, but only next to a true match.
@@ -69,7 +63,7 @@ plain_prefix_length(const char *text, int length)
 	if (i > 0 && length - i < WORD_SIZE && word_is_plain(load_word(text + length - WORD_SIZE)))
 		return length;
 
-	while (i < length && !IS_HIGHBIT_SET(text[i]) && !byte_needs_escape(text[i]))
+	while (i < length && !IS_HIGHBIT_SET(text[i]) && !json_byte_needs_escape(text[i]))
 		i++;
 	return i;
 }
@@ -77,19 +71,16 @@ plain_prefix_length(const char *text, int length)
 static inline char *
 put_escaped_byte(char *dest, unsigned char c)
 {
-	static const char short_escapes[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
-										 ['\r'] = 'r', ['"'] = '"',	 ['\\'] = '\\'};
-
-	if (!byte_needs_escape(c))
+	if (!json_byte_needs_escape(c))
 	{
 		*dest++ = c;
 		return dest;
 	}
 
 	*dest++ = '\\';
-	if (short_escapes[c] != '\0')
+	if (json_escape_letter(c) != '\0')
 	{
-		*dest++ = short_escapes[c];
+		*dest++ = json_escape_letter(c);
 		return dest;
 	}
 

@@ -52,6 +52,22 @@ json_write_char(StringInfo out, char c)
 	json_write_raw(out, &c, 1);
 }
 
+static inline bool
+json_byte_needs_escape(unsigned char c)
+{
+	return c < 0x20 || c == '"' || c == '\\';
+}
+
+/* For a byte that needs an escape: what follows the backslash, or 0 if it has no short form. */
+static inline char
+json_escape_letter(unsigned char c)
+{
+	static const char short_escapes[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
+										 ['\r'] = 'r', ['"'] = '"',	 ['\\'] = '\\'};
+
+	return short_escapes[c];
+}
+
 /* How many leading bytes are ASCII that needs no escape, and so the same in every encoding. */
 extern int json_plain_length(const char *text, int length);
 

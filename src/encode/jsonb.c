@@ -37,15 +37,12 @@ static void write_container(const Writer *writer, const JsonbContainer *containe
 static inline void
 append_escaped(StringInfo out, const char *text, int length, bool is_in_string)
 {
-	static const char short_escapes[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
-										 ['\r'] = 'r', ['"'] = '"',	 ['\\'] = '\\'};
-
 	for (int i = 0; i < length; i++)
 	{
 		unsigned char c = text[i];
 		char *dest = json_reserve(out, sizeof("\\\\u0000"));
 
-		if (c >= ' ' && c != '"' && c != '\\')
+		if (!json_byte_needs_escape(c))
 			*dest++ = c;
 		else
 		{
@@ -53,8 +50,8 @@ append_escaped(StringInfo out, const char *text, int length, bool is_in_string)
 
 			while (backslashes-- > 0)
 				*dest++ = '\\';
-			if (short_escapes[c] != '\0')
-				*dest++ = short_escapes[c];
+			if (json_escape_letter(c) != '\0')
+				*dest++ = json_escape_letter(c);
 			else
 				dest += pg_sprintf(dest, "u%04x", c);
 		}
