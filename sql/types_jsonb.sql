@@ -2,16 +2,9 @@
 \getenv source PG_ABS_SRCDIR
 \i :source/sql/include/plugin.psql
 \i :source/sql/include/api.psql
+\i :source/sql/include/random.psql
 
 SELECT setseed(0.5);
-CREATE FUNCTION pick(low int, high int) RETURNS int LANGUAGE sql
-RETURN floor(low + random() * (high - low + 1));
-
-CREATE FUNCTION characters(count int) RETURNS text LANGUAGE sql
-RETURN (SELECT coalesce(string_agg(chr(CASE pick(1, 30)
-            WHEN 1 THEN pick(1, 31) WHEN 2 THEN 34 WHEN 3 THEN 92 WHEN 4 THEN pick(127, 2047)
-            WHEN 5 THEN pick(65536, 1114111) ELSE pick(32, 126) END), ''), '')
-        FROM generate_series(1, count));
 
 -- Every 32nd member of a container is stored with its offset, and the others with their lengths.
 CREATE FUNCTION document(depth int) RETURNS jsonb LANGUAGE plpgsql AS $$

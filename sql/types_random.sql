@@ -19,9 +19,8 @@ FROM pg_logical_slot_get_changes('types_random', NULL, NULL, 'publication.name',
 SET IntervalStyle = iso_8601;
 SET lc_monetary = 'C';
 SELECT setseed(0.25);
-
-CREATE FUNCTION pick(low float8, high float8) RETURNS bigint LANGUAGE sql
-RETURN floor(low + random() * (high - low + 1));
+\getenv source PG_ABS_SRCDIR
+\i :source/sql/include/random.psql
 
 -- Of either sign, and as likely to be short as long.
 CREATE FUNCTION any_size(bits int) RETURNS bigint LANGUAGE sql
@@ -29,14 +28,6 @@ RETURN (pick(-2 ^ 31, 2 ^ 31 - 1) << 32 | pick(0, 2 ^ 32 - 1)) >> pick(64 - bits
 
 CREATE FUNCTION digits(count bigint) RETURNS text LANGUAGE sql
 RETURN (SELECT coalesce(string_agg(greatest(pick(-9, 9), 0)::text, ''), '')
-        FROM generate_series(1, count));
-
--- Mostly plain, so that what needs care falls at every offset within a word.
-CREATE FUNCTION characters(count bigint) RETURNS text LANGUAGE sql
-RETURN (SELECT coalesce(string_agg(chr(CASE pick(1, 40)
-            WHEN 1 THEN pick(1, 31) WHEN 2 THEN 34 WHEN 3 THEN 92 WHEN 4 THEN pick(127, 2047)
-            WHEN 5 THEN pick(2048, 55295) WHEN 6 THEN pick(65536, 1114111)
-            ELSE pick(32, 126) END::int), ''), '')
         FROM generate_series(1, count));
 
 -- PostgreSQL reads no signed years.
