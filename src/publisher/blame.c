@@ -7,7 +7,6 @@
  */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "publisher/admin.h"
@@ -29,16 +28,6 @@ static struct
 	uint64_t records;
 	uint64_t bytes;
 } reported;
-
-static uint64_t
-producer_setting(const char *name)
-{
-	char text[32] = "";
-	size_t size = sizeof(text);
-
-	(void) rd_kafka_conf_get(rd_kafka_conf(producer), name, text, &size);
-	return strtoull(text, NULL, 10);
-}
 
 /* 0 if the error says nothing against the record. */
 static RefusalCause
@@ -110,7 +99,7 @@ blame_unsent(const FramedRecord *record, rd_kafka_resp_err_t error)
 	if (refusal.cause == REFUSAL_TOPIC_LIMIT)
 	{
 		refusal.cause = REFUSAL_CLIENT_LIMIT;
-		refusal.limit = producer_setting("message.max.bytes");
+		refusal.limit = producer_size_limit();
 	}
 	tell_worker(&refusal, objection ? objection : rd_kafka_err2str(error));
 }

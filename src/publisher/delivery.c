@@ -20,8 +20,6 @@
 #include "publisher/topics.h"
 #include "publisher/transaction.h"
 
-#define RETRY_INTERVAL_MS 100
-
 _Static_assert(PARTITION_BY_KEY == RD_KAFKA_PARTITION_UA, "partitions are passed on as they are");
 
 static Frame *oldest = NULL;
@@ -72,9 +70,18 @@ delivery_find_record(const char *topic, FramedRecord *record)
 	return false;
 }
 
-static rd_kafka_resp_err_t
-try_produce(Frame *frame, const FramedRecord *record)
+static void
+note_produced(void)
 {
+	if (records_in_flight++ == 0)
+		health_note_waiting(true);
+}
+
+/* librdkafka would read the clock for each record, so the caller does it for many. */
+static rd_kafka_resp_err_t
+produce(Frame *frame, const FramedRecord *record, int64_t now)
+{
+	int64_t timestamp = record->prefix.timestamp;
 	uint32_t header_count = record->prefix.header_count;
 	rd_kafka_headers_t *headers = header_count > 0 ? rd_kafka_headers_new(header_count) : NULL;
 	rd_kafka_resp_err_t error;
@@ -89,42 +96,80 @@ try_produce(Frame *frame, const FramedRecord *record)
 						  RD_KAFKA_V_KEY(record->key.data, record->key.length),
 						  RD_KAFKA_V_VALUE((void *) record->value.data, record->value.length),
 						  RD_KAFKA_V_PARTITION(record->prefix.partition),
-						  RD_KAFKA_V_TIMESTAMP(record->prefix.timestamp),
+						  RD_KAFKA_V_TIMESTAMP(timestamp == TIMESTAMP_OF_SENDING ? now : timestamp),
 						  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(frame), RD_KAFKA_V_END);
-	if (error != RD_KAFKA_RESP_ERR_NO_ERROR && headers != NULL)
+	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
+		note_produced();
+	else if (headers != NULL)
 		rd_kafka_headers_destroy(headers);
 	return error;
 }
 
-static void
-note_produced(void)
+/* librdkafka counts a record's overhead otherwise than a frame does, hence the margin. */
+static bool
+may_be_refused_unsent(const FramedRecord *record)
 {
-	if (records_in_flight++ == 0)
-		health_note_waiting(true);
+	return record->framed.length > producer_size_limit() / 2 ||
+		   record->prefix.partition >= topic_partitions(record->prefix.topic);
+}
+
+/*
+ * Returns false if the record is to be deferred. One that librdkafka may refuse waits here instead,
+ * so that nothing after it has been sent by then.
+ */
+static bool
+await_turn(const FramedRecord *record)
+{
+	/* In a transaction, what overtakes a record is aborted with it. */
+	if (transactions_are_used())
+		return true;
+	while (!opening_admit(record))
+	{
+		if (!may_be_refused_unsent(record))
+			return false;
+		producer_hurry(false);
+	}
+	return true;
 }
 
 static rd_kafka_resp_err_t
-produce(Frame *frame, const FramedRecord *record)
+submit_record(Frame *frame, const FramedRecord *record, int64_t now)
 {
-	rd_kafka_resp_err_t error;
+	rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
 
 	if (topic_objection(record->prefix.topic) != NULL)
 		return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
-
-	/* In a transaction, what overtakes a record is aborted with it. */
-	if (!transactions_are_used())
-		opening_await_turn(record, &records_in_flight);
-	while ((error = try_produce(frame, record)) == RD_KAFKA_RESP_ERR__QUEUE_FULL)
-		producer_serve(RETRY_INTERVAL_MS, false);
+	if (await_turn(record))
+		error = produce(frame, record, now);
+	else
+		opening_defer(frame, record);
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
 		frame->unacknowledged++;
 		frame->records++;
 		if (event_follows(record->prefix.event, frame->last_event))
 			frame->last_event = record->prefix.event;
-		note_produced();
 	}
 	return error;
+}
+
+void
+delivery_produce_deferred(void)
+{
+	int64_t now = opening_is_awaited() ? unix_time_ms() : 0;
+	FramedRecord record;
+	Frame *frame;
+
+	while ((frame = opening_release(&record)) != NULL)
+	{
+		rd_kafka_resp_err_t error = produce(frame, &record, now);
+
+		/* The topic or the producer has failed meanwhile. The next publisher finds out which. */
+		if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+			fail(FAILURE_KAFKA, "a record for topic \"%s\" could not be sent: %s",
+				 rd_kafka_topic_name(topic_by_handle(record.prefix.topic)),
+				 rd_kafka_err2str(error));
+	}
 }
 
 void
@@ -134,7 +179,7 @@ delivery_halt(void)
 	transaction_give_up();
 	blame_exit_if_refused();
 	while (oldest != NULL && !transactions_are_used())
-		producer_serve(RETRY_INTERVAL_MS, false);
+		producer_hurry(false);
 }
 
 void
@@ -157,8 +202,6 @@ delivery_submit(Frame *frame)
 		return;
 
 	transaction_join();
-
-	/* One reading serves the frame. librdkafka would take one for each record. */
 	sent_at = unix_time_ms();
 
 	/* Holds the frame in the queue while its records are being produced. */
@@ -167,11 +210,9 @@ delivery_submit(Frame *frame)
 	{
 		if (!record_read(&rest, &record))
 			fail(FAILURE_PROTOCOL, "a record is malformed");
-		if (record.prefix.timestamp == TIMESTAMP_OF_SENDING)
-			record.prefix.timestamp = sent_at;
 		registry_fill_in_id(record.prefix.key_schema, record.key);
 		registry_fill_in_id(record.prefix.value_schema, record.value);
-		error = produce(frame, &record);
+		error = submit_record(frame, &record, sent_at);
 	}
 	frame->unacknowledged--;
 	if (error == RD_KAFKA_RESP_ERR__STATE)
@@ -216,6 +257,20 @@ is_only_presumed(const rd_kafka_message_t *report)
 	return report->err == RD_KAFKA_RESP_ERR_NO_ERROR && report->offset == RD_KAFKA_OFFSET_INVALID;
 }
 
+static void
+note_delivered(Frame *frame, const rd_kafka_topic_t *topic)
+{
+	made_progress = true;
+	if (frame != NULL)
+		frame->unacknowledged--;
+	if (transactions_are_used())
+		return;
+	if (frame != NULL)
+		opening_note_delivery(topic_handle(topic));
+	else
+		channel_send(FRAME_OFFSET_STORED, NULL, 0, NULL);
+}
+
 void
 delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *opaque)
 {
@@ -225,13 +280,7 @@ delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *o
 	if (is_only_presumed(report))
 		overtaken_topic = report->rkt;
 	else if (report->err == RD_KAFKA_RESP_ERR_NO_ERROR)
-	{
-		made_progress = true;
-		if (frame != NULL)
-			frame->unacknowledged--;
-		else if (!transactions_are_used())
-			channel_send(FRAME_OFFSET_STORED, NULL, 0, NULL);
-	}
+		note_delivered(frame, report->rkt);
 	else if (frame == NULL && transactions_are_used())
 		halted = true;
 	else if (report->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||

@@ -13,6 +13,9 @@
 /* Takes over a frame of records or a barrier. */
 extern void delivery_submit(Frame *frame);
 
+/* Produces the records that waited for their turn, as far as it has come. */
+extern void delivery_produce_deferred(void);
+
 /*
  * Returns once Kafka has all that was submitted, or its transaction is aborted. Whatever follows is
  * thrown away.

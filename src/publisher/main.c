@@ -20,6 +20,7 @@
 #include "publisher/connector_offset.h"
 #include "publisher/delivery.h"
 #include "publisher/offset_store.h"
+#include "publisher/opening.h"
 #include "publisher/producer.h"
 #include "publisher/registry.h"
 #include "publisher/registry_client.h"
@@ -220,6 +221,8 @@ main(void)
 
 		if (transaction_is_ending() && !(took_frame && delivery_awaits_reports()))
 			transaction_go_on_ending();
+		else if (opening_is_awaited() && !took_frame)
+			producer_hurry(has_room);
 		else
 			producer_serve(took_frame ? 0 : IDLE_WAIT_MS, has_room);
 	}

@@ -4,42 +4,64 @@
  *
  * A broker turns down whatever follows a batch that it has refused, by the gap in the producer's
  * sequence. But it takes any sequence number from a producer that it has no record of in that
- * partition. So a partition's second record waits until Kafka has the first. Where the partition
- * cannot be foreseen, delivery.c notices an overtaking, and the records are sent again.
+ * partition. So a partition's second record waits until Kafka has the first, and the rest of its
+ * topic waits behind it. Other topics go on. Where the partition cannot be foreseen, delivery.c
+ * notices an overtaking, and the records are sent again.
  */
 #include <stdlib.h>
 
-#include "publisher/channel.h"
+#include <librdkafka/rdkafka.h>
+
 #include "publisher/clock.h"
 #include "publisher/opening.h"
-#include "publisher/producer.h"
-
-#define FLUSH_MS 100
 
 /* Brokers forget a producer that has been quiet in a partition, by default after a day. */
 #define TRUST_MS (10 * 60 * 1000)
 #define RECORDS_PER_CLOCK_READING 4096
 
-/* A round ends whenever nothing is in flight. */
+/* A topic's round ends whenever none of its records is in flight. */
 typedef uint64_t Round;
+
+typedef struct DeferredRecord
+{
+	struct DeferredRecord *next;
+	Frame *frame;
+	Span framed;
+} DeferredRecord;
 
 typedef struct TopicOpenings
 {
+	uint64_t in_flight;
+	Round this_round;
+	Round oldest_trusted;
+	int64_t forget_at;
+	uint32_t records;
+
+	DeferredRecord *oldest_deferred;
+	DeferredRecord *newest_deferred;
+	struct TopicOpenings *next_ready;
+
 	int partitions;
-	Round *first_sent; /* for each partition */
+	Round first_sent[]; /* for each partition */
 } TopicOpenings;
 
-static TopicOpenings *topics = NULL;
+static TopicOpenings **topics = NULL;
 static uint32_t topic_count = 0;
-static Round this_round = 1;
-static Round oldest_trusted = 1;
+
+/* Those whose round has ended with records deferred. */
+static TopicOpenings *ready_topics = NULL;
+
+static uint64_t deferred_count = 0;
 
 void
 opening_add_topic(int partitions)
 {
-	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(TopicOpenings)));
-	topics[topic_count++] =
-		(TopicOpenings){partitions, must_allocate(calloc(partitions + 1, sizeof(Round)))};
+	TopicOpenings *topic =
+		must_allocate(calloc(1, sizeof(TopicOpenings) + partitions * sizeof(Round)));
+
+	topic->partitions = partitions;
+	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(TopicOpenings *)));
+	topics[topic_count++] = topic;
 }
 
 /* Negative for a record that goes to any partition, and so has no order to keep. */
@@ -57,40 +79,100 @@ partition_of(const FramedRecord *record, int partitions)
 }
 
 static void
-forget_if_due(void)
+forget_if_due(TopicOpenings *topic)
 {
-	static int64_t due = 0;
+	int64_t now = now_ms();
 
-	if (now_ms() < due)
+	if (now < topic->forget_at)
 		return;
-	due = now_ms() + TRUST_MS;
-	oldest_trusted = this_round;
+	topic->forget_at = now + TRUST_MS;
+	topic->oldest_trusted = topic->this_round;
+}
+
+/* For the oldest of the topic's records that have not been produced. */
+static bool
+take_turn(TopicOpenings *topic, const FramedRecord *record)
+{
+	int partition = partition_of(record, topic->partitions);
+
+	if (topic->in_flight == 0)
+		topic->this_round++;
+	if (topic->in_flight == 0 || ++topic->records % RECORDS_PER_CLOCK_READING == 0)
+		forget_if_due(topic);
+	if (partition >= 0 && partition < topic->partitions)
+	{
+		if (topic->first_sent[partition] == topic->this_round)
+			return false;
+		if (topic->first_sent[partition] < topic->oldest_trusted)
+			topic->first_sent[partition] = topic->this_round;
+	}
+	topic->in_flight++;
+	return true;
+}
+
+bool
+opening_admit(const FramedRecord *record)
+{
+	TopicOpenings *topic = topics[record->prefix.topic - 1];
+
+	return topic->oldest_deferred == NULL && take_turn(topic, record);
 }
 
 void
-opening_await_turn(const FramedRecord *record, const uint64_t *in_flight)
+opening_defer(Frame *frame, const FramedRecord *record)
 {
-	static uint32_t records = 0;
-	const TopicOpenings *topic = &topics[record->prefix.topic - 1];
-	int partition = partition_of(record, topic->partitions);
+	TopicOpenings *topic = topics[record->prefix.topic - 1];
+	DeferredRecord *deferred = must_allocate(malloc(sizeof(DeferredRecord)));
 
-	if (*in_flight == 0)
-		this_round++;
-	if (*in_flight == 0 || ++records % RECORDS_PER_CLOCK_READING == 0)
-		forget_if_due();
-	if (partition < 0 || partition >= topic->partitions)
-		return;
+	*deferred = (DeferredRecord){.frame = frame, .framed = record->framed};
+	*(topic->oldest_deferred ? &topic->newest_deferred->next : &topic->oldest_deferred) = deferred;
+	topic->newest_deferred = deferred;
+	deferred_count++;
+}
 
-	if (topic->first_sent[partition] < oldest_trusted)
-		topic->first_sent[partition] = this_round;
-	else if (topic->first_sent[partition] == this_round)
+void
+opening_note_delivery(uint32_t handle)
+{
+	TopicOpenings *topic = topics[handle - 1];
+
+	if (--topic->in_flight == 0 && topic->oldest_deferred != NULL)
 	{
-		/* Flushing spares the wait for linger.ms. */
-		while (*in_flight > 0)
-		{
-			(void) rd_kafka_flush(producer, FLUSH_MS);
-			producer_serve(0, false);
-		}
-		this_round++;
+		topic->next_ready = ready_topics;
+		ready_topics = topic;
 	}
+}
+
+static Frame *
+release_from(TopicOpenings *topic, FramedRecord *record)
+{
+	DeferredRecord *deferred = topic->oldest_deferred;
+	Frame *frame;
+	Span rest;
+
+	if (deferred == NULL)
+		return NULL;
+	rest = deferred->framed;
+	if (!record_read(&rest, record) || !take_turn(topic, record))
+		return NULL;
+	frame = deferred->frame;
+	topic->oldest_deferred = deferred->next;
+	deferred_count--;
+	free(deferred);
+	return frame;
+}
+
+Frame *
+opening_release(FramedRecord *record)
+{
+	Frame *frame = NULL;
+
+	while (ready_topics != NULL && (frame = release_from(ready_topics, record)) == NULL)
+		ready_topics = ready_topics->next_ready;
+	return frame;
+}
+
+bool
+opening_is_awaited(void)
+{
+	return deferred_count > 0;
 }

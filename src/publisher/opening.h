@@ -5,12 +5,25 @@
 #ifndef PUBLISHER_OPENING_H
 #define PUBLISHER_OPENING_H
 
+#include "publisher/channel.h"
 #include "publisher/record_reader.h"
 
 /* For the topic with the next handle. */
 extern void opening_add_topic(int partitions);
 
-/* Returns when the record may be produced. Takes the live count of unacknowledged records. */
-extern void opening_await_turn(const FramedRecord *record, const uint64_t *in_flight);
+/* Whether the record may be produced now. If so it must be, for it counts as in flight. */
+extern bool opening_admit(const FramedRecord *record);
+
+/* Keeps the place of a record that was not admitted. Its frame must stay until it is released. */
+extern void opening_defer(Frame *frame, const FramedRecord *record);
+
+/* Only for a record that Kafka has: nothing may follow one that has failed. */
+extern void opening_note_delivery(uint32_t handle);
+
+/* Admits the next deferred record whose turn has come, and returns its frame. NULL if none has. */
+extern Frame *opening_release(FramedRecord *record);
+
+/* Whether any record waits for its turn. */
+extern bool opening_is_awaited(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -19,6 +20,8 @@
 /* After a fatal error, how long the reports of the records that caused it may take to arrive. */
 #define LAST_REPORTS_MS 200
 
+#define HURRY_MS 100
+
 /* Without it, a worker that has said its last is noticed once all its frames have been read. */
 #ifndef POLLRDHUP
 #define POLLRDHUP 0
@@ -28,6 +31,8 @@ rd_kafka_t *producer = NULL;
 
 static int wake_pipe[2];
 static rd_kafka_conf_t *users_properties;
+static uint64_t size_limit;
+static bool lingers;
 
 /* Set after the user's properties, so that nothing can override them. */
 static const char *const fixed_properties[][2] = {
@@ -43,9 +48,9 @@ static const char *const fixed_properties[][2] = {
 	{"sticky.partitioning.linger.ms", "10"},
 	/* We create topics ourselves, with the partitions that were asked for. */
 	{"allow.auto.create.topics", "false"},
-	/* Our own queue limit bounds memory. */
-	{"queue.buffering.max.messages", "10000000"},
-	{"queue.buffering.max.kbytes", "2097151"},
+	/* Our own queue limit bounds memory, and librdkafka's must never be what refuses a record. */
+	{"queue.buffering.max.messages", "2147483647"},
+	{"queue.buffering.max.kbytes", "2147483647"},
 	{"socket.nagle.disable", "true"},
 	{"statistics.interval.ms", "5000"},
 	/* Log lines come through the main queue, and so on the main thread. */
@@ -82,6 +87,22 @@ rd_kafka_conf_t *
 producer_copy_users_properties(void)
 {
 	return rd_kafka_conf_dup(users_properties);
+}
+
+uint64_t
+producer_setting(const char *name)
+{
+	char text[32] = "";
+	size_t size = sizeof(text);
+
+	(void) rd_kafka_conf_get(rd_kafka_conf(producer), name, text, &size);
+	return strtoull(text, NULL, 10);
+}
+
+uint64_t
+producer_size_limit(void)
+{
+	return size_limit;
 }
 
 static void
@@ -154,6 +175,9 @@ producer_start(Span properties)
 	if (producer == NULL)
 		producer_fail_to_create(problem);
 
+	size_limit = producer_setting("message.max.bytes");
+	lingers = producer_setting("linger.ms") > 0;
+
 	open_wake_pipe();
 	rd_kafka_queue_io_event_enable(rd_kafka_queue_get_main(producer), wake_pipe[1], "!", 1);
 	rd_kafka_set_log_queue(producer, NULL);
@@ -217,5 +241,14 @@ producer_serve(int timeout_ms, bool wake_for_frames)
 	}
 	delivery_acknowledge();
 	exit_on_failure();
+	delivery_produce_deferred();
 	health_report();
+}
+
+void
+producer_hurry(bool wake_for_frames)
+{
+	if (lingers)
+		(void) rd_kafka_flush(producer, HURRY_MS);
+	producer_serve(lingers ? 0 : HURRY_MS, wake_for_frames);
 }

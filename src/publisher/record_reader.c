@@ -36,6 +36,7 @@ take_struct(Span *rest, void *destination, int32_t size)
 bool
 record_read(Span *rest, FramedRecord *record)
 {
+	record->framed = *rest;
 	if (!take_struct(rest, &record->prefix, sizeof(RecordPrefix)) ||
 		!take_span(rest, record->prefix.key_length, &record->key) ||
 		!take_span(rest, record->prefix.value_length, &record->value) ||
@@ -51,5 +52,6 @@ record_read(Span *rest, FramedRecord *record)
 			!take_span(rest, header.value_length, &record->header_values[i]))
 			return false;
 	}
+	record->framed.length -= rest->length;
 	return true;
 }

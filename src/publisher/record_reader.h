@@ -19,6 +19,7 @@ typedef struct Span
 
 typedef struct FramedRecord
 {
+	Span framed; /* all of it */
 	RecordPrefix prefix;
 	Span key;
 	Span value;

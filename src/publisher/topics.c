@@ -22,11 +22,13 @@
 
 typedef struct DeclaredTopic
 {
-	rd_kafka_topic_t *topic;
+	rd_kafka_topic_t *topic; /* which points back here */
+	uint32_t handle;
+	int partitions;	 /* when it was declared */
 	char *objection; /* or NULL */
 } DeclaredTopic;
 
-static DeclaredTopic *topics = NULL;
+static DeclaredTopic **topics = NULL;
 static uint32_t topic_count = 0;
 
 static const DeclaredTopic *
@@ -34,13 +36,27 @@ declared(uint32_t handle)
 {
 	if (handle == 0 || handle > topic_count)
 		fail(FAILURE_PROTOCOL, "topic %u has not been declared", handle);
-	return &topics[handle - 1];
+	return topics[handle - 1];
 }
 
 rd_kafka_topic_t *
 topic_by_handle(uint32_t handle)
 {
 	return declared(handle)->topic;
+}
+
+uint32_t
+topic_handle(const rd_kafka_topic_t *topic)
+{
+	const DeclaredTopic *entry = rd_kafka_topic_opaque(topic);
+
+	return entry->handle;
+}
+
+int
+topic_partitions(uint32_t handle)
+{
+	return declared(handle)->partitions;
 }
 
 const char *
@@ -50,13 +66,19 @@ topic_objection(uint32_t handle)
 }
 
 static rd_kafka_topic_t *
-open_topic(const char *name)
+open_topic(const char *name, DeclaredTopic *entry)
 {
-	rd_kafka_topic_t *topic = rd_kafka_topic_new(producer, name, NULL);
+	rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(producer);
+	rd_kafka_topic_t *topic;
 
-	if (topic == NULL)
+	rd_kafka_topic_conf_set_opaque(conf, entry);
+	if ((topic = rd_kafka_topic_new(producer, name, conf)) == NULL)
 		fail(FAILURE_KAFKA, "could not open topic \"%s\": %s", name,
 			 rd_kafka_err2str(rd_kafka_last_error()));
+
+	/* librdkafka ignores the configuration of a topic that it has open. */
+	if (rd_kafka_topic_opaque(topic) != entry)
+		fail(FAILURE_PROTOCOL, "topic \"%s\" has been given two uses", name);
 	return topic;
 }
 
@@ -115,7 +137,7 @@ bring_into_being(rd_kafka_topic_t *topic, const TopicFrame *shape, Answer *answe
 rd_kafka_topic_t *
 topic_provide(const char *name, const TopicFrame *shape)
 {
-	rd_kafka_topic_t *topic = open_topic(name);
+	rd_kafka_topic_t *topic = open_topic(name, NULL);
 	Answer answer;
 
 	if (!bring_into_being(topic, shape, &answer))
@@ -129,14 +151,20 @@ void
 topic_declare(const Frame *frame)
 {
 	TopicFrame shape;
-	rd_kafka_topic_t *topic = open_topic(frame_unpack(frame, &shape, sizeof(shape)));
+	const char *name = frame_unpack(frame, &shape, sizeof(shape));
+	DeclaredTopic *entry = must_allocate(calloc(1, sizeof(DeclaredTopic)));
 	Answer answer;
-	bool usable = bring_into_being(topic, &shape, &answer);
 
-	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(DeclaredTopic)));
-	topics[topic_count++] =
-		(DeclaredTopic){topic, usable ? NULL : must_allocate(strdup(answer.text))};
-	opening_add_topic(usable ? answer.partitions : 0);
+	entry->topic = open_topic(name, entry);
+	if (bring_into_being(entry->topic, &shape, &answer))
+		entry->partitions = answer.partitions;
+	else
+		entry->objection = must_allocate(strdup(answer.text));
+
+	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(DeclaredTopic *)));
+	topics[topic_count++] = entry;
+	entry->handle = topic_count;
+	opening_add_topic(entry->partitions);
 }
 
 static void
@@ -154,7 +182,7 @@ topic_inspect(const Frame *frame)
 {
 	TopicFrame shape;
 	const char *name = frame_unpack(frame, &shape, sizeof(shape));
-	rd_kafka_topic_t *topic = open_topic(name);
+	rd_kafka_topic_t *topic = open_topic(name, NULL);
 	Answer answer;
 	Outcome existence = admin_look_up(topic, &answer);
 

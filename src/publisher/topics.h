@@ -17,6 +17,10 @@ extern void topic_declare(const Frame *frame);
 extern void topic_inspect(const Frame *frame);
 
 extern rd_kafka_topic_t *topic_by_handle(uint32_t handle);
+extern uint32_t topic_handle(const rd_kafka_topic_t *topic);
+
+/* As many as it had when it was declared. */
+extern int topic_partitions(uint32_t handle);
 
 /* Why the broker will take no record for the topic, or NULL. Its first record gets the blame. */
 extern const char *topic_objection(uint32_t handle);

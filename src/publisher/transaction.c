@@ -7,7 +7,6 @@
  */
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -65,12 +64,9 @@ uint32_t
 transaction_timeout_ms(void)
 {
 	static uint32_t timeout = 0;
-	char text[32] = "";
-	size_t size = sizeof(text);
 
-	if (timeout == 0 && rd_kafka_conf_get(rd_kafka_conf(producer), "transaction.timeout.ms", text,
-										  &size) == RD_KAFKA_CONF_OK)
-		timeout = (uint32_t) strtoul(text, NULL, 10);
+	if (timeout == 0)
+		timeout = (uint32_t) producer_setting("transaction.timeout.ms");
 	return timeout;
 }
 
