@@ -4,46 +4,16 @@
 use strict;
 use warnings;
 
-use IPC::Run ();
 use List::Util qw(uniq);
-use OutboxCdc::Broker;
 use OutboxCdc::Cluster;
-use OutboxCdc::Consumer qw(python_command);
 use OutboxCdc::ExactlyOnce;
 use OutboxCdc::Poison;
-use OutboxCdc::Wait;
+use OutboxCdc::Proxy;
 use Test::More;
 
-my ($port, $broker_port) = map { PostgreSQL::Test::Cluster::get_free_port() } 1 .. 2;
-local $ENV{OUTBOX_CDC_KAFKA_PORT} = $broker_port;
-my $kafka = OutboxCdc::Broker->start_private("advertised.listeners=PLAINTEXT://127.0.0.1:$port");
+my $proxy = OutboxCdc::Proxy->with_private_broker;
+my $kafka = $proxy->broker;
 my $node = OutboxCdc::Cluster->start_new('main');
-my ($proxy, $printed);
-
-sub stop_proxy
-{
-	$proxy->kill_kill if $proxy;
-	return;
-}
-
-END { local $? = $?; stop_proxy(); }
-
-sub wait_for_proxy
-{
-	my ($word) = @_;
-	return wait_until("the proxy prints $word", sub { $proxy->pump_nb; $printed =~ /$word/ });
-}
-
-sub start_proxy
-{
-	my @arguments = @_;
-
-	stop_proxy();
-	$printed = '';
-	$proxy = IPC::Run::start(python_command('overtaking_proxy.py', $port, $broker_port, @arguments),
-		'>', \$printed);
-	return wait_for_proxy('listening');
-}
 
 # Of three rows, each a batch, two share one of the two partitions.
 sub ids_delivered
@@ -55,11 +25,11 @@ sub ids_delivered
 		tables => [$table],
 		options => { 'kafka.batch.num.messages' => 1, 'topic.partitions' => 2, %options });
 
-	start_proxy($pipeline->topic($table));
+	$proxy->start('overtaking_proxy.py', $pipeline->topic($table));
 	$node->sql("CREATE TABLE $table (id int $key); ALTER TABLE $table REPLICA IDENTITY FULL");
 	$pipeline->create;
 	$node->sql("INSERT INTO $table VALUES (1), (2), (3)");
-	wait_for_proxy('sprung');
+	$proxy->wait_for('sprung');
 	return [ sort @{ row_ids($pipeline->delivered($table)) } ];
 }
 
@@ -80,7 +50,7 @@ sub pipeline_held_until_second_table
 		tables => [ $held, $other ],
 		options => { 'kafka.batch.num.messages' => 1 });
 
-	start_proxy($pipeline->topic($held), '--disarmed-by', $pipeline->topic($other));
+	$proxy->start('overtaking_proxy.py', $pipeline->topic($held), '--disarmed-by', $pipeline->topic($other));
 	$node->sql("CREATE TABLE $_ (id int PRIMARY KEY, body text)") for $held, $other;
 	$pipeline->create;
 	return $pipeline;
@@ -90,8 +60,7 @@ subtest 'rows with a key' => sub {
 	my $pipeline = pipeline_held_until_second_table('keyed');
 
 	$node->sql('INSERT INTO keyed_held VALUES (1), (2), (3); INSERT INTO keyed_other VALUES (1)');
-	wait_for_proxy('sprung|disarmed');
-	like($printed, qr/disarmed/, 'the second waits for the first, while another topic goes on');
+	is($proxy->wait_for(qw(sprung disarmed)), 'disarmed', 'the second waits for the first, while another topic goes on');
 	is_deeply(row_ids($pipeline->delivered('keyed_held')), [ 1, 2, 3 ], 'all arrive, in order');
 };
 

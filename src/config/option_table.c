@@ -17,6 +17,7 @@
 #include "config/placement.h"
 #include "config/registry.h"
 #include "config/topic_creation.h"
+#include "protocol/frames.h"
 
 #define LOWER_CASE_NAME "abcdefghijklmnopqrstuvwxyz0123456789_"
 #define TOPIC_NAME LOWER_CASE_NAME "ABCDEFGHIJKLMNOPQRSTUVWXYZ.-"
@@ -256,6 +257,9 @@ const OptionDefinition option_definitions[] = {
 	{"key.schemas.enable", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(key_schemas), "false",
 	 DEBEZIUM("true"),
 	 .description = "Whether JSON keys are wrapped with their Kafka Connect schema."},
+	{"max.producers", OPTION_INTEGER, SCOPE_PIPELINE, FIELD(max_producers), "8",
+	 .min = 1, .max = MAX_PRODUCERS,
+	 .description = "How many Kafka producers may share out the topics. exactly_once has one."},
 	{"max.queue.size.in.bytes", OPTION_INTEGER, SCOPE_PIPELINE, FIELD(max_queue_bytes), "8388608",
 	 .min = 65536, .max = 1024 * MEGABYTE,
 	 .description = "How much may await Kafka's acknowledgement before decoding waits."},

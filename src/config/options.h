@@ -213,6 +213,7 @@ typedef struct Options
 	const char *heartbeat_topic; /* NULL unless set */
 	const char *included_message_prefixes;
 	const char *key_columns; /* NULL unless set */
+	int max_producers;
 	int max_queue_bytes;
 	int mismatch_strategy;
 	int offset_storage;

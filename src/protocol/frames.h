@@ -18,7 +18,7 @@
 #include "protocol/refusal.h"
 
 /* A running server keeps its old library after an upgrade, but spawns the new publisher. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 #define PUBLISHER_PROGRAM "outbox_cdc_publisher"
 #define PUBLISHER_SOCKET 0
@@ -32,6 +32,7 @@
 #define NO_SCHEMA 0
 #define TOPIC_PROPERTIES_SIZE 2048
 #define TRANSACTIONAL_ID_SIZE 320
+#define MAX_PRODUCERS 32
 
 /* What has a schema starts with a zero byte and the schema's id, which the publisher fills in. */
 #define WIRE_PREFIX_SIZE 5
@@ -81,6 +82,7 @@ typedef struct ConfigureFrame
 {
 	uint32_t protocol_version;
 	uint32_t queue_limit; /* unacknowledged bytes at which the publisher stops reading */
+	uint32_t max_producers;
 	char transactional_id[TRANSACTIONAL_ID_SIZE]; /* or empty */
 } ConfigureFrame;
 

@@ -39,12 +39,22 @@ judge_error(rd_kafka_resp_err_t error, const char *detail, Answer *answer)
 					   detail ? detail : rd_kafka_err2str(error), answer);
 }
 
-Outcome
-admin_look_up(rd_kafka_topic_t *topic, Answer *answer)
+bool
+admin_brokers_answer(rd_kafka_t *client, int timeout_ms)
 {
 	const struct rd_kafka_metadata *metadata;
-	rd_kafka_resp_err_t error =
-		rd_kafka_metadata(producer, 0, topic, &metadata, REQUEST_TIMEOUT_MS);
+
+	if (rd_kafka_metadata(client, 0, NULL, &metadata, timeout_ms) != RD_KAFKA_RESP_ERR_NO_ERROR)
+		return false;
+	rd_kafka_metadata_destroy(metadata);
+	return true;
+}
+
+Outcome
+admin_look_up(rd_kafka_t *client, rd_kafka_topic_t *topic, Answer *answer)
+{
+	const struct rd_kafka_metadata *metadata;
+	rd_kafka_resp_err_t error = rd_kafka_metadata(client, 0, topic, &metadata, REQUEST_TIMEOUT_MS);
 	int partitions = 0;
 
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
@@ -64,15 +74,15 @@ admin_look_up(rd_kafka_topic_t *topic, Answer *answer)
 }
 
 bool
-admin_leaders_answer(const char *name, int partitions)
+admin_leaders_answer(rd_kafka_t *client, const char *name, int partitions)
 {
 	rd_kafka_topic_partition_list_t *ends = rd_kafka_topic_partition_list_new(partitions);
 	bool all_answer;
 
 	for (int i = 0; i < partitions; i++)
 		rd_kafka_topic_partition_list_add(ends, name, i)->offset = RD_KAFKA_OFFSET_END;
-	all_answer = rd_kafka_offsets_for_times(producer, ends, LEADERS_TIMEOUT_MS) ==
-				 RD_KAFKA_RESP_ERR_NO_ERROR;
+	all_answer =
+		rd_kafka_offsets_for_times(client, ends, LEADERS_TIMEOUT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR;
 	for (int i = 0; i < ends->cnt; i++)
 		all_answer = all_answer && ends->elems[i].err == RD_KAFKA_RESP_ERR_NO_ERROR;
 	rd_kafka_topic_partition_list_destroy(ends);

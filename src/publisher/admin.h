@@ -24,11 +24,14 @@ typedef struct Answer
 	int partitions; /* from admin_look_up() */
 } Answer;
 
+/* Any thread may call it. */
+extern bool admin_brokers_answer(rd_kafka_t *client, int timeout_ms);
+
 /* On success the answer describes the topic's partitions. */
-extern Outcome admin_look_up(rd_kafka_topic_t *topic, Answer *answer);
+extern Outcome admin_look_up(rd_kafka_t *client, rd_kafka_topic_t *topic, Answer *answer);
 
 /* Whether each partition has a leader that serves it. */
-extern bool admin_leaders_answer(const char *name, int partitions);
+extern bool admin_leaders_answer(rd_kafka_t *client, const char *name, int partitions);
 
 /* That the topic exists already counts as success. */
 extern Outcome admin_create(const char *name, const TopicFrame *shape, bool validate_only,

@@ -91,13 +91,13 @@ produce(Frame *frame, const FramedRecord *record, int64_t now)
 							(ssize_t) record->header_names[i].length, record->header_values[i].data,
 							(ssize_t) record->header_values[i].length);
 
-	error =
-		rd_kafka_producev(producer, RD_KAFKA_V_RKT(topic_by_handle(record->prefix.topic)),
-						  RD_KAFKA_V_KEY(record->key.data, record->key.length),
-						  RD_KAFKA_V_VALUE((void *) record->value.data, record->value.length),
-						  RD_KAFKA_V_PARTITION(record->prefix.partition),
-						  RD_KAFKA_V_TIMESTAMP(timestamp == TIMESTAMP_OF_SENDING ? now : timestamp),
-						  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(frame), RD_KAFKA_V_END);
+	error = rd_kafka_producev(
+		topic_producer(record->prefix.topic), RD_KAFKA_V_RKT(topic_by_handle(record->prefix.topic)),
+		RD_KAFKA_V_KEY(record->key.data, record->key.length),
+		RD_KAFKA_V_VALUE((void *) record->value.data, record->value.length),
+		RD_KAFKA_V_PARTITION(record->prefix.partition),
+		RD_KAFKA_V_TIMESTAMP(timestamp == TIMESTAMP_OF_SENDING ? now : timestamp),
+		RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(frame), RD_KAFKA_V_END);
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
 		note_produced();
 	else if (headers != NULL)

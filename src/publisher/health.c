@@ -2,9 +2,9 @@
  * health.c
  *		Judges whether Kafka is reachable.
  *
- * It is not if records go unacknowledged for too long, or if brokers stop answering a probe. The
- * probe finds an outage on an idle pipeline too. It blocks, so it has a thread of its own, which
- * shares only the two atomic variables.
+ * It is not if records go unacknowledged or a topic is awaited for too long, or if brokers
+ * stop answering a probe. The probe finds an outage on an idle pipeline too. It blocks, so it has a
+ * thread of its own, which shares only the two atomic variables.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "publisher/admin.h"
 #include "publisher/channel.h"
 #include "publisher/clock.h"
 #include "publisher/health.h"
@@ -33,6 +34,7 @@ typedef enum Verdict
 	REACHABLE,
 	SILENT,
 	STALLED,
+	WITHOUT_TOPIC,
 } Verdict;
 
 static atomic_bool probe_has_succeeded;
@@ -40,6 +42,8 @@ static atomic_int probe_failures;
 
 static int64_t last_delivery_at = 0;
 static int64_t waiting_since = 0;
+static const char *awaited_topic = NULL;
+static int64_t topic_awaited_since;
 static char last_error[MESSAGE_SIZE - 96];
 static const char *explanation = NO_ANSWER;
 
@@ -48,13 +52,10 @@ probe_for_ever(void *unused)
 {
 	for (;;)
 	{
-		const struct rd_kafka_metadata *metadata;
-		bool answered = rd_kafka_metadata(producer, 0, NULL, &metadata, PROBE_TIMEOUT_MS) ==
-						RD_KAFKA_RESP_ERR_NO_ERROR;
+		bool answered = admin_brokers_answer(producer, PROBE_TIMEOUT_MS);
 
 		if (answered)
 		{
-			rd_kafka_metadata_destroy(metadata);
 			probe_failures = 0;
 			probe_has_succeeded = true;
 		}
@@ -108,6 +109,13 @@ health_note_waiting(bool waiting)
 	waiting_since = waiting ? now_ms() : 0;
 }
 
+void
+health_note_awaited_topic(const char *name)
+{
+	awaited_topic = name;
+	topic_awaited_since = now_ms();
+}
+
 static Verdict
 judge(int64_t now)
 {
@@ -118,6 +126,8 @@ judge(int64_t now)
 		return SILENT;
 	if (waiting_since != 0 && now - waiting_since >= STALL_MS)
 		return STALLED;
+	if (awaited_topic != NULL && now - topic_awaited_since >= STALL_MS)
+		return WITHOUT_TOPIC;
 	return probe_has_succeeded ? REACHABLE : UNDECIDED;
 }
 
@@ -138,6 +148,9 @@ health_report(void)
 		(void) snprintf(detail, sizeof(detail), "%s%s", explanation, last_error);
 	else if (verdict == STALLED)
 		(void) snprintf(detail, sizeof(detail), "Kafka is not acknowledging records%s", last_error);
+	else if (verdict == WITHOUT_TOPIC)
+		(void) snprintf(detail, sizeof(detail), "Kafka is not answering about topic \"%s\"",
+						awaited_topic);
 	else if (reported != REACHABLE)
 	{
 		last_error[0] = '\0';

@@ -15,6 +15,9 @@ extern void health_note_delivery(void);
 /* Starts or stops the clock on records that await acknowledgement. */
 extern void health_note_waiting(bool waiting);
 
+/* Takes NULL when the wait is over. The name must last until then. */
+extern void health_note_awaited_topic(const char *name);
+
 /* Sends FRAME_HEALTH if the verdict has changed or one is due. */
 extern void health_report(void);
 

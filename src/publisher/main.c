@@ -19,6 +19,7 @@
 
 #include "publisher/connector_offset.h"
 #include "publisher/delivery.h"
+#include "publisher/lanes.h"
 #include "publisher/offset_store.h"
 #include "publisher/opening.h"
 #include "publisher/producer.h"
@@ -104,6 +105,7 @@ configure(void)
 		fail(FAILURE_PROTOCOL, "the publisher is from another release than the loaded library");
 	transaction_set_id(configuration.transactional_id);
 	producer_start((Span){properties, frame->header.length - sizeof(configuration)});
+	lanes_start(configuration.max_producers);
 	free(frame);
 	return configuration.queue_limit;
 }

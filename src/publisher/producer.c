@@ -1,6 +1,6 @@
 /*
  * producer.c
- *		Configures the producer and serves its events.
+ *		Starts producers and serves their events.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -13,6 +13,7 @@
 #include "publisher/delivery.h"
 #include "publisher/health.h"
 #include "publisher/producer.h"
+#include "publisher/properties.h"
 #include "publisher/sockets.h"
 #include "publisher/statistics.h"
 #include "publisher/transaction.h"
@@ -30,64 +31,11 @@
 rd_kafka_t *producer = NULL;
 
 static int wake_pipe[2];
-static rd_kafka_conf_t *users_properties;
+static rd_kafka_t *producers[MAX_PRODUCERS];
+static int producer_count = 0;
+static rd_kafka_conf_t *further_conf;
 static uint64_t size_limit;
 static bool lingers;
-
-/* Set after the user's properties, so that nothing can override them. */
-static const char *const fixed_properties[][2] = {
-	{"acks", "all"},
-	{"enable.idempotence", "true"},
-	/* Otherwise later records overtake a batch that has failed. */
-	{"enable.gapless.guarantee", "true"},
-	/* An outage of any length only delays records. */
-	{"message.timeout.ms", "0"},
-	/* The Java producer's hash, so that keys stay on the partitions where Debezium put them. */
-	{"partitioner", "murmur2_random"},
-	/* By default twice linger.ms, and with 0 records without a key would scatter one by one. */
-	{"sticky.partitioning.linger.ms", "10"},
-	/* We create topics ourselves, with the partitions that were asked for. */
-	{"allow.auto.create.topics", "false"},
-	/* Our own queue limit bounds memory, and librdkafka's must never be what refuses a record. */
-	{"queue.buffering.max.messages", "2147483647"},
-	{"queue.buffering.max.kbytes", "2147483647"},
-	{"socket.nagle.disable", "true"},
-	{"statistics.interval.ms", "5000"},
-	/* Log lines come through the main queue, and so on the main thread. */
-	{"log.queue", "true"},
-	{"log.connection.close", "false"},
-};
-
-void
-producer_set_property(rd_kafka_conf_t *conf, const char *name, const char *value)
-{
-	char problem[MESSAGE_SIZE];
-
-	if (rd_kafka_conf_set(conf, name, value, problem, sizeof(problem)) != RD_KAFKA_CONF_OK)
-		fail(FAILURE_CONFIGURATION, "librdkafka %s refuses option \"kafka.%s\": %s",
-			 rd_kafka_version_str(), name, problem);
-}
-
-/* Certificates and keys may be half replaced, so trouble with those is worth another try. */
-void
-producer_fail_to_create(const char *problem)
-{
-	char protocol[32] = "";
-	size_t size = sizeof(protocol);
-
-	(void) rd_kafka_conf_get(users_properties, "security.protocol", protocol, &size);
-
-	/* A complaint about properties starts with one of them in backquotes. */
-	if (strstr(protocol, "ssl") != NULL && problem[0] != '`')
-		fail(FAILURE_TLS_FILES, "could not set up TLS: %s", problem);
-	fail(FAILURE_CONFIGURATION, "librdkafka refuses the kafka.* options: %s", problem);
-}
-
-rd_kafka_conf_t *
-producer_copy_users_properties(void)
-{
-	return rd_kafka_conf_dup(users_properties);
-}
 
 uint64_t
 producer_setting(const char *name)
@@ -103,26 +51,6 @@ uint64_t
 producer_size_limit(void)
 {
 	return size_limit;
-}
-
-static void
-set_properties(rd_kafka_conf_t *conf, Span properties)
-{
-	const char *end = properties.data + properties.length;
-	const char *name = properties.data;
-
-	while (name < end)
-	{
-		const char *value = name + strlen(name) + 1;
-
-		if (value >= end)
-			fail(FAILURE_PROTOCOL, "a property has no value");
-		producer_set_property(conf, name, value);
-		name = value + strlen(value) + 1;
-	}
-	users_properties = rd_kafka_conf_dup(conf);
-	for (size_t i = 0; i < sizeof(fixed_properties) / sizeof(fixed_properties[0]); i++)
-		producer_set_property(conf, fixed_properties[i][0], fixed_properties[i][1]);
 }
 
 /* Connection errors repeat all through an outage; health reports them once. */
@@ -157,34 +85,48 @@ open_wake_pipe(void)
 		fail(FAILURE_KAFKA, "the publisher could not create a pipe");
 }
 
+static rd_kafka_t *
+start_client(rd_kafka_conf_t *conf)
+{
+	char problem[MESSAGE_SIZE];
+	rd_kafka_t *client;
+
+	rd_kafka_conf_set_opaque(conf, statistics_add_producer());
+	if ((client = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, sizeof(problem))) == NULL)
+		properties_fail(problem);
+	rd_kafka_queue_io_event_enable(rd_kafka_queue_get_main(client), wake_pipe[1], "!", 1);
+	rd_kafka_set_log_queue(client, NULL);
+	producers[producer_count++] = client;
+
+	/* Events that were queued before the pipe was attached raise no wake-up. */
+	producer_wake();
+	return client;
+}
+
 void
 producer_start(Span properties)
 {
-	rd_kafka_conf_t *conf = rd_kafka_conf_new();
-	char problem[MESSAGE_SIZE];
+	rd_kafka_conf_t *conf = properties_for_producer(properties);
 
-	set_properties(conf, properties);
-	transaction_configure(conf);
 	rd_kafka_conf_set_log_cb(conf, on_log);
 	rd_kafka_conf_set_error_cb(conf, on_error);
 	rd_kafka_conf_set_socket_cb(conf, sockets_open);
 	rd_kafka_conf_set_stats_cb(conf, statistics_on_report);
 	rd_kafka_conf_set_dr_msg_cb(conf, delivery_on_report);
-
-	producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, sizeof(problem));
-	if (producer == NULL)
-		producer_fail_to_create(problem);
-
-	size_limit = producer_setting("message.max.bytes");
-	lingers = producer_setting("linger.ms") > 0;
+	further_conf = rd_kafka_conf_dup(conf);
+	transaction_configure(conf);
 
 	open_wake_pipe();
-	rd_kafka_queue_io_event_enable(rd_kafka_queue_get_main(producer), wake_pipe[1], "!", 1);
-	rd_kafka_set_log_queue(producer, NULL);
+	producer = start_client(conf);
+	size_limit = producer_setting("message.max.bytes");
+	lingers = producer_setting("linger.ms") > 0;
 	health_start();
+}
 
-	/* Events that were queued before the pipe was attached raise no wake-up. */
-	producer_wake();
+rd_kafka_t *
+producer_add(void)
+{
+	return start_client(rd_kafka_conf_dup(further_conf));
 }
 
 void
@@ -204,23 +146,27 @@ serve_events(void)
 	/* librdkafka writes once until its queue is served, so the pipe is emptied first. */
 	while (read(wake_pipe[0], ignored, sizeof(ignored)) == sizeof(ignored))
 		;
-	while (rd_kafka_poll(producer, 0) > 0)
-		;
+	for (int i = 0; i < producer_count; i++)
+		while (rd_kafka_poll(producers[i], 0) > 0)
+			;
 }
 
 static void
 exit_on_failure(void)
 {
 	char cause[MESSAGE_SIZE];
-	rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(producer, cause, sizeof(cause));
+	rd_kafka_t *failed = NULL;
 
-	if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR)
+	for (int i = 0; i < producer_count && failed == NULL; i++)
+		if (rd_kafka_fatal_error(producers[i], cause, sizeof(cause)) != RD_KAFKA_RESP_ERR_NO_ERROR)
+			failed = producers[i];
+	if (failed != NULL)
 	{
-		rd_kafka_flush(producer, LAST_REPORTS_MS);
+		rd_kafka_flush(failed, LAST_REPORTS_MS);
 		transaction_give_up();
 	}
 	blame_exit_if_refused();
-	if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR)
+	if (failed != NULL)
 		fail(FAILURE_KAFKA, "the producer has failed: %s", cause);
 }
 
@@ -248,7 +194,7 @@ producer_serve(int timeout_ms, bool wake_for_frames)
 void
 producer_hurry(bool wake_for_frames)
 {
-	if (lingers)
-		(void) rd_kafka_flush(producer, HURRY_MS);
+	for (int i = 0; i < producer_count && lingers; i++)
+		(void) rd_kafka_flush(producers[i], HURRY_MS);
 	producer_serve(lingers ? 0 : HURRY_MS, wake_for_frames);
 }

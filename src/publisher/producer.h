@@ -1,6 +1,6 @@
 /*
  * producer.h
- *		The librdkafka producer, and the one place where the publisher waits.
+ *		The librdkafka producers, and the one place where the publisher waits.
  */
 #ifndef PUBLISHER_PRODUCER_H
 #define PUBLISHER_PRODUCER_H
@@ -12,14 +12,14 @@
 /* How long one blocking call to a broker may take. */
 #define REQUEST_TIMEOUT_MS 3000
 
+/* The first, which alone stores offsets and runs transactions. */
 extern rd_kafka_t *producer;
 
 /* Takes the tail of FRAME_CONFIGURE. */
 extern void producer_start(Span properties);
 
-/* For configuring another client of the same brokers. */
-extern rd_kafka_conf_t *producer_copy_users_properties(void);
-extern void producer_set_property(rd_kafka_conf_t *conf, const char *name, const char *value);
+/* Starts another, of at most MAX_PRODUCERS in all. */
+extern rd_kafka_t *producer_add(void);
 
 /* The value of a numeric property. */
 extern uint64_t producer_setting(const char *name);
@@ -27,12 +27,9 @@ extern uint64_t producer_setting(const char *name);
 /* message.max.bytes, quickly. */
 extern uint64_t producer_size_limit(void);
 
-/* Takes what rd_kafka_new() has said. */
-extern _Noreturn void producer_fail_to_create(const char *problem);
-
 /*
  * Waits for librdkafka, or also for a frame, and then serves delivery reports and tells the worker
- * of any news. Exits if the worker has gone or the producer has failed.
+ * of any news. Exits if the worker has gone or a producer has failed.
  */
 extern void producer_serve(int timeout_ms, bool wake_for_frames);
 

@@ -1,15 +1,35 @@
 /*
  * statistics.c
- *		Passes librdkafka's figures for each broker on to the worker.
+ *		Passes librdkafka's figures for each broker on to the worker, summed over the producers.
  */
 #include <cjson/cJSON.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "publisher/channel.h"
 #include "publisher/statistics.h"
 
 #define BROKERS_MEMBER "\"brokers\":"
+
+struct ProducerFigures
+{
+	struct ProducerFigures *next;
+	size_t count;
+	BrokerFigures brokers[MAX_REPORTED_BROKERS];
+};
+
+static ProducerFigures *all_producers = NULL;
+
+ProducerFigures *
+statistics_add_producer(void)
+{
+	ProducerFigures *figures = must_allocate(calloc(1, sizeof(ProducerFigures)));
+
+	figures->next = all_producers;
+	all_producers = figures;
+	return figures;
+}
 
 static double
 number(const cJSON *object, const char *name)
@@ -27,7 +47,7 @@ text(const cJSON *object, const char *name)
 	return value ? value : "";
 }
 
-/* The figures are those last sent from this place in the list. */
+/* The figures are those last read from this place in the list. */
 static void
 update_figures(BrokerFigures *figures, const cJSON *broker)
 {
@@ -46,10 +66,45 @@ update_figures(BrokerFigures *figures, const cJSON *broker)
 	figures->timeouts = (uint64_t) number(broker, "req_timeouts");
 }
 
+/* The round trip is that of the producer that has seen the longest. */
+static void
+add_figures(ProducerFigures *totals, const BrokerFigures *figures)
+{
+	BrokerFigures *total = totals->brokers;
+
+	while (total < totals->brokers + totals->count && total->node != figures->node)
+		total++;
+	if (total == totals->brokers + totals->count)
+	{
+		if (totals->count < MAX_REPORTED_BROKERS)
+			totals->brokers[totals->count++] = *figures;
+		return;
+	}
+	if (figures->round_trip_microseconds > total->round_trip_microseconds)
+		total->round_trip_microseconds = figures->round_trip_microseconds;
+	total->connected |= figures->connected;
+	total->requests += figures->requests;
+	total->sent_bytes += figures->sent_bytes;
+	total->errors += figures->errors;
+	total->retries += figures->retries;
+	total->timeouts += figures->timeouts;
+}
+
+static void
+send_totals(void)
+{
+	ProducerFigures totals = {0};
+
+	for (const ProducerFigures *figures = all_producers; figures != NULL; figures = figures->next)
+		for (size_t i = 0; i < figures->count; i++)
+			add_figures(&totals, &figures->brokers[i]);
+	channel_send(FRAME_BROKERS, totals.brokers, totals.count * sizeof(BrokerFigures), NULL);
+}
+
 int
 statistics_on_report(rd_kafka_t *client, char *json, size_t length, void *opaque)
 {
-	static BrokerFigures figures[MAX_REPORTED_BROKERS];
+	ProducerFigures *figures = opaque;
 
 	/* Most of the report is about partitions, of which there may be thousands. */
 	const char *start = strstr(json, BROKERS_MEMBER);
@@ -61,9 +116,10 @@ statistics_on_report(rd_kafka_t *client, char *json, size_t length, void *opaque
 		 broker = broker->next)
 		if (number(broker, "nodeid") >= 0 && strcmp(text(broker, "source"), "logical") != 0 &&
 			count < MAX_REPORTED_BROKERS)
-			update_figures(&figures[count++], broker);
+			update_figures(&figures->brokers[count++], broker);
 	cJSON_Delete(brokers);
-	channel_send(FRAME_BROKERS, figures, count * sizeof(BrokerFigures), NULL);
+	figures->count = count;
+	send_totals();
 
 	/* Zero leaves the text for librdkafka to free. */
 	return 0;

@@ -7,6 +7,11 @@
 
 #include <librdkafka/rdkafka.h>
 
+typedef struct ProducerFigures ProducerFigures;
+
+/* Returns what must be that producer's opaque. */
+extern ProducerFigures *statistics_add_producer(void);
+
 extern int statistics_on_report(rd_kafka_t *client, char *json, size_t length, void *opaque);
 
 #endif

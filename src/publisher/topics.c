@@ -10,6 +10,8 @@
 
 #include "publisher/admin.h"
 #include "publisher/clock.h"
+#include "publisher/health.h"
+#include "publisher/lanes.h"
 #include "publisher/opening.h"
 #include "publisher/producer.h"
 #include "publisher/topics.h"
@@ -22,6 +24,7 @@
 
 typedef struct DeclaredTopic
 {
+	rd_kafka_t *producer;
 	rd_kafka_topic_t *topic; /* which points back here */
 	uint32_t handle;
 	int partitions;	 /* when it was declared */
@@ -45,6 +48,12 @@ topic_by_handle(uint32_t handle)
 	return declared(handle)->topic;
 }
 
+rd_kafka_t *
+topic_producer(uint32_t handle)
+{
+	return declared(handle)->producer;
+}
+
 uint32_t
 topic_handle(const rd_kafka_topic_t *topic)
 {
@@ -66,13 +75,13 @@ topic_objection(uint32_t handle)
 }
 
 static rd_kafka_topic_t *
-open_topic(const char *name, DeclaredTopic *entry)
+open_topic(rd_kafka_t *client, const char *name, DeclaredTopic *entry)
 {
-	rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(producer);
+	rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(client);
 	rd_kafka_topic_t *topic;
 
 	rd_kafka_topic_conf_set_opaque(conf, entry);
-	if ((topic = rd_kafka_topic_new(producer, name, conf)) == NULL)
+	if ((topic = rd_kafka_topic_new(client, name, conf)) == NULL)
 		fail(FAILURE_KAFKA, "could not open topic \"%s\": %s", name,
 			 rd_kafka_err2str(rd_kafka_last_error()));
 
@@ -88,8 +97,10 @@ require_compaction(const char *name)
 	Outcome outcome;
 	Answer answer;
 
+	health_note_awaited_topic(name);
 	while ((outcome = admin_read_cleanup_policy(name, &answer)) == OUTCOME_UNKNOWN)
 		producer_serve(ASK_AGAIN_MS, false);
+	health_note_awaited_topic(NULL);
 	if (outcome != OUTCOME_YES)
 		fail(FAILURE_KAFKA, "could not describe topic \"%s\": %s", name, answer.text);
 	if (strcmp(answer.text, OFFSET_POLICY) != 0)
@@ -103,44 +114,47 @@ require_compaction(const char *name)
  * down could be overtaken, which costs a new publisher and repeats.
  */
 static void
-await_leaders(const char *name, int partitions)
+await_leaders(rd_kafka_t *client, const char *name, int partitions)
 {
 	int64_t deadline = now_ms() + AWAIT_LEADERS_MS;
 
-	while (!admin_leaders_answer(name, partitions) && now_ms() < deadline)
+	while (!admin_leaders_answer(client, name, partitions) && now_ms() < deadline)
 		producer_serve(ASK_AGAIN_MS, false);
 }
 
 /* Returns false, with the broker's words, if the topic is forbidden or its name cannot be had. */
 static bool
-bring_into_being(rd_kafka_topic_t *topic, const TopicFrame *shape, Answer *answer)
+bring_into_being(rd_kafka_t *client, rd_kafka_topic_t *topic, const TopicFrame *shape,
+				 Answer *answer)
 {
 	const char *name = rd_kafka_topic_name(topic);
 	Outcome creation = OUTCOME_UNKNOWN;
 	Outcome existence;
 
-	while ((existence = admin_look_up(topic, answer)) != OUTCOME_YES)
+	health_note_awaited_topic(name);
+	while ((existence = admin_look_up(client, topic, answer)) != OUTCOME_YES)
 	{
 		if (existence == OUTCOME_NO && creation != OUTCOME_YES)
 			creation = admin_create(name, shape, false, answer);
 		if (existence == OUTCOME_BARRED || creation == OUTCOME_BARRED)
-			return false;
+			break;
 		if (creation == OUTCOME_REFUSED)
 			fail(FAILURE_KAFKA, "could not create topic \"%s\": %s", name, answer->text);
 		producer_serve(ASK_AGAIN_MS, false);
 	}
-	if (creation == OUTCOME_YES)
-		await_leaders(name, answer->partitions);
-	return true;
+	health_note_awaited_topic(NULL);
+	if (existence == OUTCOME_YES && creation == OUTCOME_YES)
+		await_leaders(client, name, answer->partitions);
+	return existence == OUTCOME_YES;
 }
 
 rd_kafka_topic_t *
 topic_provide(const char *name, const TopicFrame *shape)
 {
-	rd_kafka_topic_t *topic = open_topic(name, NULL);
+	rd_kafka_topic_t *topic = open_topic(producer, name, NULL);
 	Answer answer;
 
-	if (!bring_into_being(topic, shape, &answer))
+	if (!bring_into_being(producer, topic, shape, &answer))
 		fail(FAILURE_KAFKA, "could not use topic \"%s\": %s", name, answer.text);
 	if (shape->holds_offsets)
 		require_compaction(name);
@@ -153,13 +167,16 @@ topic_declare(const Frame *frame)
 	TopicFrame shape;
 	const char *name = frame_unpack(frame, &shape, sizeof(shape));
 	DeclaredTopic *entry = must_allocate(calloc(1, sizeof(DeclaredTopic)));
+	Lane *lane = lanes_choose();
 	Answer answer;
 
-	entry->topic = open_topic(name, entry);
-	if (bring_into_being(entry->topic, &shape, &answer))
+	entry->producer = lane->producer;
+	entry->topic = open_topic(lane->producer, name, entry);
+	if (bring_into_being(lane->producer, entry->topic, &shape, &answer))
 		entry->partitions = answer.partitions;
 	else
 		entry->objection = must_allocate(strdup(answer.text));
+	lane->partitions += entry->partitions;
 
 	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(DeclaredTopic *)));
 	topics[topic_count++] = entry;
@@ -182,9 +199,9 @@ topic_inspect(const Frame *frame)
 {
 	TopicFrame shape;
 	const char *name = frame_unpack(frame, &shape, sizeof(shape));
-	rd_kafka_topic_t *topic = open_topic(name, NULL);
+	rd_kafka_topic_t *topic = open_topic(producer, name, NULL);
 	Answer answer;
-	Outcome existence = admin_look_up(topic, &answer);
+	Outcome existence = admin_look_up(producer, topic, &answer);
 
 	if (existence == OUTCOME_NO && admin_create(name, &shape, true, &answer) == OUTCOME_YES)
 		send_finding(true, "does not exist yet, and can be created", "");

@@ -17,6 +17,7 @@ extern void topic_declare(const Frame *frame);
 extern void topic_inspect(const Frame *frame);
 
 extern rd_kafka_topic_t *topic_by_handle(uint32_t handle);
+extern rd_kafka_t *topic_producer(uint32_t handle);
 extern uint32_t topic_handle(const rd_kafka_topic_t *topic);
 
 /* As many as it had when it was declared. */

@@ -16,6 +16,7 @@
 #include "publisher/health.h"
 #include "publisher/lost_requests.h"
 #include "publisher/producer.h"
+#include "publisher/properties.h"
 #include "publisher/transaction.h"
 
 /* librdkafka's calls block, but one that has timed out goes on when it is made again. */
@@ -106,10 +107,10 @@ transaction_configure(rd_kafka_conf_t *conf)
 {
 	if (!transactions_are_used())
 		return;
-	producer_set_property(conf, "transactional.id", transactional_id);
+	properties_set(conf, "transactional.id", transactional_id);
 
 	/* A failed batch spoils the transaction anyway, and a fatal error would prevent the abort. */
-	producer_set_property(conf, "enable.gapless.guarantee", "false");
+	properties_set(conf, "enable.gapless.guarantee", "false");
 	lost_requests_watch(conf);
 	channel_on_exit(abort_if_open);
 }

@@ -149,7 +149,8 @@ void
 link_open(const char *pipeline_name, const Options *options, const KafkaClient *client,
 		  const char *transactional_id)
 {
-	ConfigureFrame configuration = {PROTOCOL_VERSION, options->max_queue_bytes};
+	ConfigureFrame configuration = {PROTOCOL_VERSION, options->max_queue_bytes,
+									options->max_producers};
 	StringInfoData properties;
 	ListCell *cell;
 

@@ -10,7 +10,8 @@ renamed, and it prints "disarmed".
 import argparse
 import asyncio
 import struct
-from collections.abc import Callable
+
+from kafka_proxy import serve
 
 PRODUCE = 0
 FIRST_COMPACT_VERSION = 9
@@ -45,21 +46,7 @@ class Trap:
         return [*self.held.values(), last_request]
 
 
-async def pass_on(
-    source: asyncio.StreamReader,
-    destination: asyncio.StreamWriter,
-    choose: Callable[[bytes], list[bytes]],
-) -> None:
-    try:
-        while True:
-            (size,) = struct.unpack(">i", await source.readexactly(4))
-            for message in choose(await source.readexactly(size)):
-                destination.write(struct.pack(">i", len(message)) + message)
-    except (asyncio.IncompleteReadError, ConnectionError):
-        destination.close()
-
-
-async def main() -> None:
+def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("port", type=int)
     parser.add_argument("broker_port", type=int)
@@ -67,17 +54,8 @@ async def main() -> None:
     parser.add_argument("--disarmed-by", metavar="TOPIC")
     arguments = parser.parse_args()
     trap = Trap(arguments.topic, arguments.disarmed_by)
-
-    async def serve(from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
-        from_broker, to_broker = await asyncio.open_connection("127.0.0.1", arguments.broker_port)
-        await asyncio.gather(
-            pass_on(from_client, to_broker, trap.requests_to_pass_on),
-            pass_on(from_broker, to_client, lambda reply: [reply]),
-        )
-
-    server = await asyncio.start_server(serve, "127.0.0.1", arguments.port)
-    print("listening", flush=True)
-    await server.serve_forever()
+    asyncio.run(serve(arguments.port, arguments.broker_port, trap.requests_to_pass_on))
 
 
-asyncio.run(main())
+if __name__ == "__main__":
+    main()

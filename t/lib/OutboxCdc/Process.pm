@@ -6,8 +6,9 @@ use warnings;
 
 use Carp qw(croak);
 use Exporter qw(import);
+use List::Util qw(sum0);
 
-our @EXPORT = qw(is_running send_signal times_asleep);
+our @EXPORT = qw(is_running send_signal thread_count times_asleep);
 
 # An orphan stays a zombie where process 1 does not reap, as in many containers.
 sub is_running
@@ -21,20 +22,34 @@ sub is_running
 	return $stat =~ /.*\) [^ZX] /s ? 1 : 0;
 }
 
-# How often the process's threads whose names match have given up the processor.
-sub times_asleep
+# The status of each of the process's threads whose name matches.
+sub _threads
 {
 	my ($pid, $thread_name) = @_;
-	my $total = 0;
+	my @threads;
 
 	for my $path (glob "/proc/$pid/task/*/status")
 	{
 		open my $file, '<', $path or next;
 		my %status = map { /^(\w+):\s*(.*)/ } readline $file;
 		close $file;
-		$total += $status{voluntary_ctxt_switches} if ($status{Name} // '') =~ $thread_name;
+		push @threads, \%status if ($status{Name} // '') =~ $thread_name;
 	}
-	return $total;
+	return @threads;
+}
+
+sub thread_count
+{
+	my ($pid, $thread_name) = @_;
+	my @threads = _threads($pid, $thread_name);
+	return scalar @threads;
+}
+
+# How often those threads have given up the processor.
+sub times_asleep
+{
+	my ($pid, $thread_name) = @_;
+	return sum0 map { $_->{voluntary_ctxt_switches} } _threads($pid, $thread_name);
 }
 
 sub send_signal
