@@ -104,8 +104,10 @@ def describe_machine(database: Database) -> str:
 def main() -> None:
     arguments = parse_arguments()
     run_dir = Path(os.environ["HARNESS_RUN_DIR"])
-    rig = Rig(Database(), Broker(run_dir / "kafka"), arguments.rows, arguments.seconds)
+    rig = Rig(Database(), Broker(run_dir, arguments.brokers), arguments.rows, arguments.seconds)
     print(describe_machine(rig.database))
+    if arguments.brokers > 1:
+        print(f"{arguments.brokers} brokers, each with a replica of every topic")
     if arguments.options:
         print(f"outbox_cdc options: {arguments.options}")
 

@@ -18,6 +18,7 @@ class Arguments:
     rows: int
     seconds: int
     rounds: int
+    brokers: int
     options: dict[str, str]
 
 
@@ -50,6 +51,12 @@ def parse_arguments() -> Arguments:
         default=3,
         help="measured rounds per side or variant, after the warm-up (default %(default)s)",
     )
+    add(
+        "--brokers",
+        type=positive_integer,
+        default=1,
+        help="brokers, each with a replica of every topic (default %(default)s)",
+    )
     add_pipeline_options(parser)
     parsed = parser.parse_args()
 
@@ -62,7 +69,13 @@ def parse_arguments() -> Arguments:
     all_sides = SIDES if has_comparison else [OutboxCdc.name]
     sides = [parsed.side] if parsed.side else all_sides
     return Arguments(
-        workloads, sides, parsed.rows, parsed.seconds, parsed.rounds, dict(parsed.option)
+        workloads,
+        sides,
+        parsed.rows,
+        parsed.seconds,
+        parsed.rounds,
+        parsed.brokers,
+        dict(parsed.option),
     )
 
 

@@ -1,4 +1,4 @@
-"""The Kafka broker that both sides publish to."""
+"""The Kafka broker, or the few, that both sides publish to."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -10,9 +10,12 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from benchmark.errors import BenchmarkError
+from benchmark.usage import exact_cpu_seconds
 from servers.kafka import CLIENT_LOG, Kafka
+from servers.ports import HOST, free_ports
 from servers.waiting import PATIENCE_SECONDS, wait_until
 
+CLUSTER_ID = "outbox_cdc_bench_AAAAA"
 JVM_FLAGS = "-Xms1g -Xmx1g"
 PROPERTIES = [
     "auto.create.topics.enable=false",
@@ -24,9 +27,44 @@ WARM_UP_RECORDS = 3_000_000
 WARM_UP_TRIPS = 40_000
 
 
-class Broker(Kafka):
-    def __init__(self, directory: Path) -> None:
-        super().__init__(directory, PROPERTIES, JVM_FLAGS)
+def make_node(directory: Path, number: int, port: int, controller: str) -> Kafka:
+    """The first is also the only controller."""
+    is_controller = number == 1
+    properties = [
+        *PROPERTIES,
+        f"cluster.id={CLUSTER_ID}",
+        f"node.id={number}",
+        f"controller.quorum.voters=1@{controller}",
+        "process.roles=broker" + ",controller" * is_controller,
+        f"listeners=PLAINTEXT://{HOST}:{port}" + f",CONTROLLER://{controller}" * is_controller,
+    ]
+    return Kafka(directory / f"kafka{number}", properties, JVM_FLAGS, port)
+
+
+class Broker:
+    """Each node has a replica of every topic that is measured."""
+
+    def __init__(self, directory: Path, node_count: int) -> None:
+        controller_port, *ports = free_ports(node_count + 1)
+        self._nodes = [
+            make_node(directory, number, port, f"{HOST}:{controller_port}")
+            for number, port in enumerate(ports, start=1)
+        ]
+
+    @property
+    def address(self) -> str:
+        return self._nodes[0].address
+
+    def start(self) -> None:
+        for node in self._nodes:
+            node.start()
+
+    def stop(self) -> None:
+        for node in reversed(self._nodes):
+            node.stop()
+
+    def cpu_seconds(self) -> float:
+        return sum(exact_cpu_seconds(node.pid) for node in self._nodes)
 
     def warm_up(self) -> None:
         """Until its JVM has compiled what they use, the broker is what limits the faster side."""
@@ -62,7 +100,8 @@ class Broker(Kafka):
     def topics(self, *names: str) -> Iterator["Topics"]:
         """New topics of one partition. After a failure they stay, to be looked at."""
         admin = AdminClient({"bootstrap.servers": self.address}, logger=CLIENT_LOG)
-        for creation in admin.create_topics([NewTopic(name, 1) for name in names]).values():
+        requests = [NewTopic(name, 1, len(self._nodes)) for name in names]
+        for creation in admin.create_topics(requests).values():
             creation.result()
         with closing(Topics(self.address, names)) as topics:
             for name in names:

@@ -1,16 +1,14 @@
 """Three Kafka nodes, each a broker and a controller. Only the pipeline goes through proxies."""
 
-import random
-import socket
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from servers.errors import ServerError
 from servers.kafka import Kafka
+from servers.ports import HOST, free_ports
 from servers.processes import Process
-from suite.proxy import HOST, Proxy
+from suite.proxy import Proxy
 
 NODES = (1, 2, 3)
 CLUSTER_ID = "outbox_cdc_chaos_AAAAA"
@@ -25,16 +23,6 @@ REPLICATION = [
     "replica.lag.time.max.ms=5000",
     "leader.imbalance.check.interval.seconds=10",
 ]
-
-
-def free_ports(count: int) -> list[int]:
-    """Below the ephemeral range, so that no connection takes one while its broker is down."""
-    ports: set[int] = set()
-    while len(ports) < count:
-        port = random.SystemRandom().randrange(20000, 32000)
-        with suppress(OSError), socket.create_server((HOST, port)):
-            ports.add(port)
-    return list(ports)
 
 
 class Ports(NamedTuple):

@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-HOST = "127.0.0.1"
+from servers.ports import HOST
+
 RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 READ_SIZE = 256 * 1024
 

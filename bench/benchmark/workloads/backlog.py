@@ -37,15 +37,18 @@ class Backlog:
             count = per_table * len(self.load.tables) // len(topics.names)
             side.pause()
             self.load.write(rig.database, per_table)
+            broker_cpu_before = rig.broker.cpu_seconds()
             with measure_usage(side.processes, side.roles) as usage:
                 side.resume()
                 wait_for_records(side, topics, count)
+            broker_cpu_seconds = rig.broker.cpu_seconds() - broker_cpu_before
             arrivals = check_arrivals(
                 topics, count, self.load.number_of, allows_repeats=not self.setup.is_exactly_once
             )
         return {
             report.EVENTS_PER_SECOND: arrivals.events_per_second(),
             report.CPU_PER_EVENT: usage.cpu_seconds * 1e6 / arrivals.events,
+            report.BROKER_CPU_PER_EVENT: broker_cpu_seconds * 1e6 / arrivals.events,
             report.PEAK_MEMORY: usage.peak_private_bytes / 1e6,
             report.VALUE_SIZE: arrivals.value_bytes / arrivals.events,
         }

@@ -37,6 +37,10 @@ class Kafka:
     def address(self) -> str:
         return (self._directory / "bootstrap").read_text().strip()
 
+    @property
+    def pid(self) -> int:
+        return int((self._directory / "pid").read_text())
+
     def start(self) -> None:
         subprocess.run(
             [KAFKA_SCRIPT, "start", self._directory, *self._properties],
