@@ -17,7 +17,7 @@ from suite.brokers import Broker, start_brokers
 from suite.checker import CHECKS, changes
 from suite.faults import FAULTS
 from suite.ledger import Ledger
-from suite.pipeline import Pipeline
+from suite.pipeline import PARTITIONS, Pipeline
 from suite.planting import try_plants
 from suite.records import Record, read_records
 from suite.schedule import Round, plan_rounds
@@ -95,10 +95,12 @@ def main() -> bool:
     # chaos/run ends the servers, and whatever else a failure leaves running.
     server = Server(run_dir)
     brokers = start_brokers(run_dir)
+    partitions = PARTITIONS[arguments.delivery]
     pipeline = Pipeline(
         {
             "kafka.bootstrap.servers": ",".join(broker.proxy_address for broker in brokers),
             "delivery": arguments.delivery,
+            "topic.partitions": str(partitions),
             **arguments.options,
         }
     )
@@ -111,7 +113,7 @@ def main() -> bool:
     pipeline.drain()
 
     ledger = writers.ledger(pipeline.snapshots)
-    records = read_records(",".join(broker.direct_address for broker in brokers))
+    records = read_records(",".join(broker.direct_address for broker in brokers), partitions)
     print(f"\n{done.total()} faults:", ", ".join(f"{n} {kind}" for kind, n in sorted(done.items())))
     print("transactions:", ", ".join(f"{n} {o.value}" for o, n in writers.outcomes().items()))
     return judge(arguments.delivery, ledger, records, server.unprovoked_crashes())

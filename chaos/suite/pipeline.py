@@ -13,11 +13,12 @@ from servers.waiting import wait_until
 from suite.ledger import TABLES
 
 NAME = "chaos"
-PARTITIONS = 3
+# Of each topic: enough for a second producer where there can be one. Few partitions share many
+# transactions, which is how a torn one is seen.
+PARTITIONS = {"at_least_once": 16, "exactly_once": 3}
 OPTIONS = {
     "topic": "{table}",
     "route.topic.replacement": "${routedByValue}",
-    "topic.partitions": str(PARTITIONS),
     "outbox.emit": "true",
     # A snapshot lasts ten seconds or more, so that faults fall inside it.
     "snapshot.max.rows.per.second": "400",

@@ -18,7 +18,6 @@ from servers.errors import ServerError
 from servers.kafka import CLIENT_LOG
 from servers.waiting import PATIENCE_SECONDS, wait_until
 from suite.ledger import DELETE, OUTBOXES, STREAMS, TOMBSTONE, Event, Key
-from suite.pipeline import PARTITIONS
 
 Place = tuple[str, int]  # a topic and a partition
 
@@ -77,9 +76,9 @@ def open_consumer(brokers: str, isolation: str) -> Consumer:
     )
 
 
-def find_ends(brokers: str) -> dict[Place, int]:
+def find_ends(brokers: str, partitions: int) -> dict[Place, int]:
     """A read_committed consumer would stop short of a transaction whose marker is on its way."""
-    places = [(stream, partition) for stream in STREAMS for partition in range(PARTITIONS)]
+    places = [(stream, partition) for stream in STREAMS for partition in range(partitions)]
     ends: dict[Place, int] = {}
     with closing(open_consumer(brokers, "read_uncommitted")) as consumer:
 
@@ -93,9 +92,9 @@ def find_ends(brokers: str) -> dict[Place, int]:
     return ends
 
 
-def read_records(brokers: str) -> list[Record]:
+def read_records(brokers: str, partitions: int) -> list[Record]:
     """Each partition's records are in its order."""
-    unread = find_ends(brokers)
+    unread = find_ends(brokers, partitions)
     decoder = Decoder()
     records = []
     with closing(open_consumer(brokers, "read_committed")) as consumer:
