@@ -28,7 +28,8 @@ refuse_unknown_letter(const Pipeline *pipeline)
 			errhint("SELECT event_id FROM cdc_dead_letters('%s') lists them.", pipeline->name));
 }
 
-/* Returns how many there were. The query takes the pipeline's id and the second argument, if any.
+/*
+ * Returns how many there were. The query takes the pipeline's id and the second argument, if any.
  */
 static int
 return_rows(FunctionCallInfo fcinfo, const Pipeline *pipeline, const char *const *columns,

@@ -50,7 +50,8 @@ extern Capture *capture_for_pipeline(const Pipeline *pipeline);
 /* For the plugin on its own: settings that include publication.name. */
 extern Capture *capture_for_settings(const char *source_name, List *settings);
 
-/* The publication, with the lists of names. NULL if it does not exist; the second raises instead.
+/*
+ * The publication, with the lists of names. NULL if it does not exist; the second raises instead.
  */
 extern TableSelection *capture_selection(const Capture *capture);
 extern TableSelection *capture_require_selection(const Capture *capture);

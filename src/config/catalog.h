@@ -30,7 +30,8 @@ extern bool catalog_is_installed(void);
 					lengthof(((const char *const[]){__VA_ARGS__})) - 1)
 extern List *catalog_execute(Oid table, const char *const *sql_and_parameters, int parameter_count);
 
-/* For bytes, which text would double. Parameters have these types, and rows are arrays like them.
+/*
+ * For bytes, which text would double. Parameters have these types, and rows are arrays like them.
  */
 extern List *catalog_run_typed(const char *sql, int parameter_count, const Oid *types,
 							   const NullableDatum *parameters);

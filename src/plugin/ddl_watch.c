@@ -56,7 +56,8 @@ struct DdlWatch
 	HTAB *watched;
 	List *in_order;
 
-	/* Another transaction's DDL may commit after this one's first change, and so look like its own.
+	/*
+	 * Another transaction's DDL may commit after this one's first change, and so look like its own.
 	 */
 	HTAB *announced;
 };

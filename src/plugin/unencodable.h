@@ -67,7 +67,8 @@ extern void unencodable_route_change(const Attempt *attempt, Relation relation,
 extern void unencodable_route_message(const Attempt *attempt, Messages *messages,
 									  const Message *message, MessageFate fate);
 
-/* For a snapshot, whose sink must first take back what the row has put. The first gives an error.
+/*
+ * For a snapshot, whose sink must first take back what the row has put. The first gives an error.
  */
 extern const char *unencodable_try_row(const Attempt *attempt, CachedRelation *entry,
 									   const Row *row);

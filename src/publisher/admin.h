@@ -40,8 +40,7 @@ extern Outcome admin_create(const char *name, const TopicFrame *shape, bool vali
 /* On success the answer is the policy. */
 extern Outcome admin_read_cleanup_policy(const char *name, Answer *answer);
 
-/* The topic's max.message.bytes, or 0. Serves nothing meanwhile, so the producer may have failed.
- */
+/* The topic's max.message.bytes, or 0. It serves nothing, so it works after a failure. */
 extern uint64_t admin_read_size_limit(const char *name);
 
 #endif

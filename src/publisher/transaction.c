@@ -94,8 +94,7 @@ abort_if_open(void)
 	{
 		rd_kafka_error_destroy(error);
 
-		/* A batch that fails behind a refused one is queued again, and would be awaited for ever.
-		 */
+		/* A batch that fails behind a refused one is queued again, and awaited for ever. */
 		(void) rd_kafka_purge(producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_NON_BLOCKING);
 	}
 	rd_kafka_error_destroy(error);

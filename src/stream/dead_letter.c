@@ -33,7 +33,8 @@ static bool sets_aside;
 static const char *letter_path;
 static MemoryContext scratch;
 
-/* Events that come again are not sent even if Kafka would now take them: that is for cdc_resend().
+/*
+ * Events that come again are not sent even if Kafka would now take them: that is for cdc_resend().
  */
 static HTAB *earlier_letters = NULL;
 static XLogRecPtr earlier_letters_stored_by;

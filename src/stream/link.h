@@ -113,7 +113,7 @@ extern void link_put_frame(FrameType type, const void *fixed, size_t size, const
 extern const char *link_shadowed(const char *name);
 
 /* For link_output.c. Each is declared only once, and keeps the handle that is returned. */
-extern void link_forget_topics(void);
+extern void link_start_topics(void);
 extern uint32 link_declare_topic(const Topic *topic);
 extern void link_put_registry(const RegistryOptions *registry);
 extern uint32 link_declare_schema(Bytes definition);

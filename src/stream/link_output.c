@@ -174,7 +174,7 @@ link_open(const char *pipeline_name, const Options *options, const KafkaClient *
 	allocate(&held_records);
 	holding = false;
 	open_frame = NO_FRAME;
-	link_forget_topics();
+	link_start_topics();
 	records_put = offsets_put = 0;
 	records_await_barrier = false;
 	last_barrier = InvalidXLogRecPtr;

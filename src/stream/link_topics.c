@@ -20,17 +20,15 @@ typedef struct DeclaredTopic
 } DeclaredTopic;
 
 static HTAB *topics;
-static const char *offset_topic;
 
 void
-link_forget_topics(void)
+link_start_topics(void)
 {
 	HASHCTL layout = {.keysize = TOPIC_KEY_SIZE,
 					  .entrysize = sizeof(DeclaredTopic),
 					  .hcxt = CurrentMemoryContext};
 
 	topics = hash_create("outbox_cdc topics", 64, &layout, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
-	offset_topic = options_offset_topic(publisher.options);
 }
 
 const char *
@@ -67,6 +65,7 @@ put_topic(FrameType type, const Topic *topic, TopicFrame *frame)
 uint32
 link_declare_topic(const Topic *topic)
 {
+	const char *offset_topic = options_offset_topic(publisher.options);
 	bool found;
 	DeclaredTopic *declared;
 

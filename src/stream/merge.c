@@ -110,7 +110,8 @@ note_move(Backfill *backfill, Relation table, const Change *change)
 {
 	bool all_put = backfill->part_is_read && backfill->held == NIL;
 
-	/* A scan that has yet to begin finds the row. After one, only a row that is owed can be lost.
+	/*
+	 * A scan that has yet to begin finds the row. After one, only a row that is owed can be lost.
 	 */
 	if (backfill->part_has_pass || (backfill->next.mark == NULL && !backfill->part_is_read) ||
 		(all_put && !moves_may_include(&backfill->moves, table, change)))
@@ -147,7 +148,8 @@ list_unaware_chunks(const Backfill *backfill)
 	}
 }
 
-/* A truncate may name the root of a part. It has waited for the reader's lock, if it concerns it.
+/*
+ * A truncate may name the root of a part. It has waited for the reader's lock, if it concerns it.
  */
 void
 merge_before_change(Relation table, const Change *change)

@@ -54,8 +54,7 @@ plain_run_end(void)
 	MemoryContextSwitchTo(previous);
 }
 
-/* No subtransaction, invalidation, dropped file or origin; and not a commit that is to be skipped.
- */
+/* No subtransaction, invalidation, dropped file or origin; and not a commit to be skipped. */
 static bool
 is_plain_commit(const LogicalDecodingContext *decoding, xl_xact_parsed_commit *commit)
 {
