@@ -28,6 +28,9 @@ typedef struct Refusal
 	uint64_t size;	/* of the key, the value and the headers */
 	uint64_t limit; /* if the size is the cause and the limit is known, otherwise 0 */
 
+	/* Then earlier records of other partitions may not have been delivered. */
+	uint64_t was_sent;
+
 	/*
 	 * A broker refuses a whole batch and does not say for which record. Unless this is 0 the record
 	 * may be innocent, and a batch.size of this much will show more.

@@ -133,6 +133,7 @@ blame_note_report(const Frame *frame, const rd_kafka_message_t *report)
 		reported.topic = report->rkt;
 		reported.partition = report->partition;
 		reported.first = refusal_of(&record, report->err);
+		reported.first.was_sent = true;
 		reported.records = reported.bytes = 0;
 	}
 	if (report->err == reported.error && report->rkt == reported.topic &&

@@ -33,6 +33,9 @@ typedef struct PoisonNotes
 	int searching_batch;
 	XLogRecPtr search_until;
 
+	/* It was refused. All before it is to be delivered first, and nothing is to be sent with it. */
+	EventPosition isolated_event;
+
 	bool catches_unencodable; /* which costs a subtransaction for each event */
 	uint64 rulings_made;	  /* the newest replaces the oldest */
 	Ruling rulings[MOST_RULINGS];

@@ -187,8 +187,7 @@ batch_before_event(EventPosition event)
 bool
 batch_isolate(EventPosition refused)
 {
-	if (!started || refused.commit_lsn == InvalidXLogRecPtr ||
-		refused.commit_lsn == isolated_commit)
+	if (refused.commit_lsn == InvalidXLogRecPtr || refused.commit_lsn == isolated_commit)
 		return false;
 	pg_atomic_write_u64(&self->isolated_commit, refused.commit_lsn);
 	return true;

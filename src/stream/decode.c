@@ -72,18 +72,20 @@ count_record(const Record *record)
 static void
 sink_put(RecordSink *sink, const Record *record)
 {
+	bool is_isolated;
+
 	if (unlikely(!event_follows(record->event, resume_after)) || dead_letter_takes(record))
 		return;
 	if (record->source != NULL)
 		count_record(record);
 	batch_before_event(record->event);
 	merge_before_record(record);
+	is_isolated = poison_before_event(record->event);
 	pump_put(record);
 
 	/* Topics have no order among themselves, unless Kafka has one record before the next goes. */
-	if (unlikely(record->op == OP_SCHEMA_CHANGE) && !batch_is_used())
-		for (pump_flush(); !link_is_drained();)
-			pump_wait(PUMP_IDLE_MS);
+	if (unlikely(is_isolated || record->op == OP_SCHEMA_CHANGE) && !batch_is_used())
+		pump_drain();
 }
 
 static void

@@ -14,6 +14,7 @@
 #include "state/wal.h"
 #include "stream/backfill.h"
 #include "stream/batch.h"
+#include "stream/checkpoint.h"
 #include "stream/decode.h"
 #include "stream/link.h"
 #include "stream/poison.h"
@@ -55,11 +56,29 @@ poison_before_transaction(XLogRecPtr commit_end)
 	if (likely(notes->searching_batch == 0) || commit_end <= notes->search_until ||
 		backfills_under_way != NIL)
 		return;
-	for (pump_flush(); !link_is_drained();)
-		pump_wait(PUMP_IDLE_MS);
+	pump_drain();
 	notes->searching_batch = 0;
 	self_plan_restart();
 	proc_exit(0);
+}
+
+static bool
+is_isolated(EventPosition event)
+{
+	return event.commit_lsn == notes->isolated_event.commit_lsn &&
+		   event.ordinal == notes->isolated_event.ordinal && event.commit_lsn != InvalidXLogRecPtr;
+}
+
+/* The checkpoint spares what was delivered from being repeated once more. */
+bool
+poison_before_event(EventPosition event)
+{
+	if (likely(!is_isolated(event)))
+		return false;
+	pump_drain();
+	while (!checkpoint_settle())
+		pump_wait(PUMP_IDLE_MS);
+	return true;
 }
 
 bool
@@ -115,6 +134,19 @@ narrow_batches(const Refusal *refusal, Failure *failure)
 	return REASON_NONE;
 }
 
+/* Returns whether the next worker will deliver more of what precedes the event. */
+static bool
+isolate(const Refusal *refusal)
+{
+	if (batch_is_used())
+		return batch_isolate(refusal->event);
+	if (!refusal->was_sent || refusal->event.commit_lsn == InvalidXLogRecPtr ||
+		is_isolated(refusal->event))
+		return false;
+	notes->isolated_event = refusal->event;
+	return true;
+}
+
 static Reason
 judge_refusal(const Refusal *refusal, Failure *failure)
 {
@@ -133,7 +165,7 @@ judge_refusal(const Refusal *refusal, Failure *failure)
 
 	if (refusal->smaller_batch > 0)
 		return narrow_batches(refusal, failure);
-	if (!sets_aside && batch_isolate(refusal->event))
+	if (!sets_aside && isolate(refusal))
 	{
 		failure->message = "an event was refused, and those before it are to be delivered first";
 		return REASON_NONE;

@@ -14,6 +14,12 @@ extern const Options *poison_start(const Pipeline *pipeline, const Options *opti
 /* Exits if a search for a refused record has got this far without finding it. */
 extern void poison_before_transaction(XLogRecPtr commit_end);
 
+/*
+ * If Kafka has refused the event before, waits until it has all earlier ones and returns true. The
+ * caller must then await this one too.
+ */
+extern bool poison_before_event(EventPosition event);
+
 /* Whether an earlier worker has met an event that it could not encode, and was to set aside. */
 extern bool poison_catches_unencodable(void);
 

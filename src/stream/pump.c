@@ -163,6 +163,13 @@ pump_flush(void)
 }
 
 void
+pump_drain(void)
+{
+	for (pump_flush(); !link_is_drained();)
+		pump_wait(PUMP_IDLE_MS);
+}
+
+void
 pump_flush_if_due(void)
 {
 	if (milliseconds_until(next_flush) == 0)

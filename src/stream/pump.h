@@ -38,6 +38,9 @@ extern void pump_flush(void);
 /* For a worker that has more to put: flushes unless it has just done so. */
 extern void pump_flush_if_due(void);
 
+/* Returns once Kafka has every record that was put. */
+extern void pump_drain(void);
+
 /* Puts a record, and flushes once enough have gathered. */
 extern void pump_put(const Record *record);
 

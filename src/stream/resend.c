@@ -151,8 +151,7 @@ resend_queued(const Pipeline *pipeline, const Capture *capture)
 		pgstat_report_activity(STATE_RUNNING, "sending dead letters");
 		pump_set_mid_resend(true);
 		pump_serve();
-		for (pump_flush(); !link_is_drained();)
-			pump_wait(PUMP_IDLE_MS);
+		pump_drain();
 		process_run_transaction(close_batch, &resending);
 		pump_set_mid_resend(false);
 		resetStringInfo(&resending.sent_ids);
