@@ -121,6 +121,11 @@ subtest 'timestamp, partition and tombstone' => sub {
 		{ map { $_->partition => [ $_->timestamp, $_->value ] } $pipeline->catch_up->events('placed') },
 		{ 3 => [ 946_684_800_123, 'x' ], 0 => [ 978_307_200_000, undef ] },
 		'come from the row');
+
+	$kafka->topic_tool($pipeline->event_topic('placed'), '--alter', '--partitions', 5);
+	$node->sql(q{INSERT INTO placed (aggregateid, part, payload) VALUES ('same', 4, 'new')});
+	is_deeply([ map { $_->value } grep { $_->partition == 4 } $pipeline->catch_up->events('placed') ],
+		['new'], 'a partition can be used as soon as it is added');
 };
 
 subtest 'transactions' => sub {

@@ -12,6 +12,7 @@ use Test::More;
 
 my $FULL_PRODUCER = 32;    # partitions
 
+my $kafka = OutboxCdc::Broker->shared;
 my $node = OutboxCdc::Cluster->start_new('main');
 my @tables = qw(first second third);
 
@@ -83,10 +84,25 @@ subtest 'by default' => sub {
 	is(scalar @$sent, 1, 'the broker has one set of figures');
 	cmp_ok($sent->[0], '<', 2_000_000, 'in which nothing counts twice');
 
-	$node->sql("INSERT INTO third VALUES (102, 1, repeat('x', 600000))");
+	my $id = 1000;
+	$kafka->topic_tool($pipeline->topic('third'), '--alter', '--partitions', 2);
+	wait_until(
+		'the last producer uses a partition that was added',
+		sub {
+			$node->sql('INSERT INTO third VALUES (' . $id++ . ', 1)');
+			return grep { $_->partition == 1 } $pipeline->delivered('third');
+		});
+
+	# A new publisher opens the partitions of the first topic one by one.
+	write_backlog(
+		$pipeline,
+		'INSERT INTO first SELECT generate_series(1001, 1500), 1',
+		"INSERT INTO third VALUES (102, 1, repeat('x', 600000))");
 	$pipeline->reaches_status(
 		{ reason => 'event_blocked', blocked_table => 'third', blocked_limit => 500_000 },
 		"a refusal is found in the last producer's topic");
+	is(scalar(grep { $_ > 1000 } @{ ids_in($pipeline->records('first')) }),
+		500, 'once every earlier row has arrived');
 	$pipeline->call('drop');
 };
 
@@ -105,7 +121,7 @@ for my $case ([ 'max.producers', 2, 2 ], [ 'delivery', 'exactly_once', 1 ])
 }
 
 subtest 'a bootstrap address that has gone' => sub {
-	my $proxy = OutboxCdc::Proxy->new(OutboxCdc::Broker->shared);
+	my $proxy = OutboxCdc::Proxy->new($kafka);
 
 	$proxy->start('deaf_proxy.py');
 	my $pipeline =
@@ -116,6 +132,7 @@ subtest 'a bootstrap address that has gone' => sub {
 	$proxy->stop;
 	write_versions('third');
 	has_every_version_in_order($pipeline, 'first', 'third');
+	like($node->log_text, qr/topics make do without producer 2/, 'the log has a line about it');
 	$pipeline->call('drop');
 };
 

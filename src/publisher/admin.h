@@ -24,7 +24,7 @@ typedef struct Answer
 	int partitions; /* from admin_look_up() */
 } Answer;
 
-/* Any thread may call it. */
+/* Asks about all of the client's topics. Any thread may call it. */
 extern bool admin_brokers_answer(rd_kafka_t *client, int timeout_ms);
 
 /* On success the answer describes the topic's partitions. */

@@ -132,6 +132,18 @@ await_turn(const FramedRecord *record)
 	return true;
 }
 
+/* The partition may have been added a moment ago. */
+static rd_kafka_resp_err_t
+produce_with_fresh_partitions(Frame *frame, const FramedRecord *record, int64_t now)
+{
+	rd_kafka_resp_err_t error = produce(frame, record, now);
+
+	if (error != RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION)
+		return error;
+	topic_refresh(record->prefix.topic);
+	return produce(frame, record, now);
+}
+
 static rd_kafka_resp_err_t
 submit_record(Frame *frame, const FramedRecord *record, int64_t now)
 {
@@ -140,7 +152,7 @@ submit_record(Frame *frame, const FramedRecord *record, int64_t now)
 	if (topic_objection(record->prefix.topic) != NULL)
 		return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
 	if (await_turn(record))
-		error = produce(frame, record, now);
+		error = produce_with_fresh_partitions(frame, record, now);
 	else
 		opening_defer(frame, record);
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
@@ -164,11 +176,13 @@ delivery_produce_deferred(void)
 	{
 		rd_kafka_resp_err_t error = produce(frame, &record, now);
 
-		/* The topic or the producer has failed meanwhile. The next publisher finds out which. */
-		if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
-			fail(FAILURE_KAFKA, "a record for topic \"%s\" could not be sent: %s",
-				 rd_kafka_topic_name(topic_by_handle(record.prefix.topic)),
-				 rd_kafka_err2str(error));
+		if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
+			continue;
+
+		/* If it is the topic that has failed meanwhile, the next publisher finds out how. */
+		producer_exit_on_failure();
+		fail(FAILURE_KAFKA, "a record for topic \"%s\" could not be sent: %s",
+			 rd_kafka_topic_name(topic_by_handle(record.prefix.topic)), rd_kafka_err2str(error));
 	}
 }
 

@@ -149,8 +149,8 @@ health_report(void)
 	else if (verdict == STALLED)
 		(void) snprintf(detail, sizeof(detail), "Kafka is not acknowledging records%s", last_error);
 	else if (verdict == WITHOUT_TOPIC)
-		(void) snprintf(detail, sizeof(detail), "Kafka is not answering about topic \"%s\"",
-						awaited_topic);
+		(void) snprintf(detail, sizeof(detail), "Kafka is not answering about topic \"%s\"%s",
+						awaited_topic, last_error);
 	else if (reported != REACHABLE)
 	{
 		last_error[0] = '\0';

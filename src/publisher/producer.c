@@ -12,6 +12,7 @@
 #include "publisher/blame.h"
 #include "publisher/delivery.h"
 #include "publisher/health.h"
+#include "publisher/lanes.h"
 #include "publisher/producer.h"
 #include "publisher/properties.h"
 #include "publisher/sockets.h"
@@ -74,7 +75,8 @@ on_log(const rd_kafka_t *client, int level, const char *facility, const char *te
 static void
 on_error(rd_kafka_t *client, int error, const char *text, void *opaque)
 {
-	health_note_error(error, text);
+	if (lanes_include(client))
+		health_note_error(error, text);
 }
 
 static void
@@ -85,15 +87,15 @@ open_wake_pipe(void)
 		fail(FAILURE_KAFKA, "the publisher could not create a pipe");
 }
 
+/* Returns NULL, with librdkafka's words, if it cannot be created. */
 static rd_kafka_t *
-start_client(rd_kafka_conf_t *conf)
+start_client(rd_kafka_conf_t *conf, char problem[MESSAGE_SIZE])
 {
-	char problem[MESSAGE_SIZE];
 	rd_kafka_t *client;
 
 	rd_kafka_conf_set_opaque(conf, statistics_add_producer());
-	if ((client = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, sizeof(problem))) == NULL)
-		properties_fail(problem);
+	if ((client = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, MESSAGE_SIZE)) == NULL)
+		return NULL;
 	rd_kafka_queue_io_event_enable(rd_kafka_queue_get_main(client), wake_pipe[1], "!", 1);
 	rd_kafka_set_log_queue(client, NULL);
 	producers[producer_count++] = client;
@@ -107,6 +109,7 @@ void
 producer_start(Span properties)
 {
 	rd_kafka_conf_t *conf = properties_for_producer(properties);
+	char problem[MESSAGE_SIZE];
 
 	rd_kafka_conf_set_log_cb(conf, on_log);
 	rd_kafka_conf_set_error_cb(conf, on_error);
@@ -117,16 +120,17 @@ producer_start(Span properties)
 	transaction_configure(conf);
 
 	open_wake_pipe();
-	producer = start_client(conf);
+	if ((producer = start_client(conf, problem)) == NULL)
+		properties_fail(problem);
 	size_limit = producer_setting("message.max.bytes");
 	lingers = producer_setting("linger.ms") > 0;
 	health_start();
 }
 
 rd_kafka_t *
-producer_add(void)
+producer_add(char problem[MESSAGE_SIZE])
 {
-	return start_client(rd_kafka_conf_dup(further_conf));
+	return start_client(rd_kafka_conf_dup(further_conf), problem);
 }
 
 void
@@ -151,8 +155,8 @@ serve_events(void)
 			;
 }
 
-static void
-exit_on_failure(void)
+void
+producer_exit_on_failure(void)
 {
 	char cause[MESSAGE_SIZE];
 	rd_kafka_t *failed = NULL;
@@ -186,8 +190,9 @@ producer_serve(int timeout_ms, bool wake_for_frames)
 			serve_events();
 	}
 	delivery_acknowledge();
-	exit_on_failure();
+	producer_exit_on_failure();
 	delivery_produce_deferred();
+	lanes_refresh_if_due();
 	health_report();
 }
 

@@ -7,6 +7,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "publisher/channel.h"
 #include "publisher/record_reader.h"
 
 /* How long one blocking call to a broker may take. */
@@ -18,8 +19,8 @@ extern rd_kafka_t *producer;
 /* Takes the tail of FRAME_CONFIGURE. */
 extern void producer_start(Span properties);
 
-/* Starts another, of at most MAX_PRODUCERS in all. */
-extern rd_kafka_t *producer_add(void);
+/* Starts another, of at most MAX_PRODUCERS in all. Returns NULL and the reason if it cannot. */
+extern rd_kafka_t *producer_add(char problem[MESSAGE_SIZE]);
 
 /* The value of a numeric property. */
 extern uint64_t producer_setting(const char *name);
@@ -35,6 +36,9 @@ extern void producer_serve(int timeout_ms, bool wake_for_frames);
 
 /* The same for a short while, in which batches do not wait out linger.ms. */
 extern void producer_hurry(bool wake_for_frames);
+
+/* Exits, blaming a record if one is to blame, if a producer has failed. */
+extern void producer_exit_on_failure(void);
 
 /* Ends the current or next wait. Any thread may call it. */
 extern void producer_wake(void);

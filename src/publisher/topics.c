@@ -184,6 +184,15 @@ topic_declare(const Frame *frame)
 	opening_add_topic(entry->partitions);
 }
 
+void
+topic_refresh(uint32_t handle)
+{
+	const DeclaredTopic *entry = declared(handle);
+	Answer answer;
+
+	(void) admin_look_up(entry->producer, entry->topic, &answer);
+}
+
 static void
 send_finding(bool usable, const char *lead, const char *text)
 {

@@ -23,6 +23,9 @@ extern uint32_t topic_handle(const rd_kafka_topic_t *topic);
 /* As many as it had when it was declared. */
 extern int topic_partitions(uint32_t handle);
 
+/* Has its producer learn how many it has now, if a broker answers in time. */
+extern void topic_refresh(uint32_t handle);
+
 /* Why the broker will take no record for the topic, or NULL. Its first record gets the blame. */
 extern const char *topic_objection(uint32_t handle);
 
