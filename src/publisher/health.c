@@ -4,7 +4,7 @@
  *
  * It is not if records go unacknowledged or a topic is awaited for too long, or if brokers
  * stop answering a probe. The probe finds an outage on an idle pipeline too. It blocks, so it has a
- * thread of its own, which shares only the two atomic variables.
+ * thread of its own, which shares only producers and atomic variables.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -16,6 +16,7 @@
 #include "publisher/channel.h"
 #include "publisher/clock.h"
 #include "publisher/health.h"
+#include "publisher/lanes.h"
 #include "publisher/producer.h"
 
 #define PROBE_INTERVAL_MS 2000
@@ -47,6 +48,15 @@ static int64_t topic_awaited_since;
 static char last_error[MESSAGE_SIZE - 96];
 static const char *explanation = NO_ANSWER;
 
+/* A probe also shows a producer new partitions and leaders, even if its answer is not awaited. */
+static void
+refresh_further_producers(void)
+{
+	for (int i = 1; i < MAX_PRODUCERS; i++)
+		if (lanes[i].partitions > 0)
+			(void) admin_brokers_answer(lanes[i].producer, 0);
+}
+
 static void *
 probe_for_ever(void *unused)
 {
@@ -58,6 +68,7 @@ probe_for_ever(void *unused)
 		{
 			probe_failures = 0;
 			probe_has_succeeded = true;
+			refresh_further_producers();
 		}
 		else if (probe_failures < PROBE_FAILURES_TO_BELIEVE)
 			probe_failures++;

@@ -10,9 +10,7 @@
  */
 #include <stdio.h>
 
-#include "publisher/admin.h"
 #include "publisher/channel.h"
-#include "publisher/clock.h"
 #include "publisher/lanes.h"
 #include "publisher/producer.h"
 #include "publisher/transaction.h"
@@ -20,95 +18,69 @@
 /* Below this, a producer's threads and connections cost more than they save. */
 #define PARTITIONS_PER_LANE 32
 
-#define REFRESH_INTERVAL_MS 2000
+Lane lanes[MAX_PRODUCERS];
+int lane_count = 0;
 
-static Lane lanes[MAX_PRODUCERS];
-static uint32_t lane_count = 0;
-static uint32_t lane_limit;
+static int lane_limit;
 
 void
-lanes_start(uint32_t limit)
+lanes_set_limit(uint32_t limit)
 {
 	if (limit < 1 || limit > MAX_PRODUCERS)
 		fail(FAILURE_PROTOCOL, "there cannot be %u producers", limit);
 
 	/* A Kafka transaction belongs to one producer. */
-	lane_limit = transactions_are_used() ? 1 : limit;
-	lanes[lane_count++].producer = producer;
-}
-
-bool
-lanes_include(const rd_kafka_t *client)
-{
-	for (uint32_t i = 0; i < lane_count; i++)
-		if (lanes[i].producer == client)
-			return true;
-	return false;
+	lane_limit = transactions_are_used() ? 1 : (int) limit;
 }
 
 static bool
-has_met_brokers(rd_kafka_t *client, int timeout_ms)
+has_met_brokers(const Lane *lane, int timeout_ms)
 {
-	return rd_kafka_controllerid(client, timeout_ms) >= 0;
+	return rd_kafka_controllerid(lane->producer, timeout_ms) >= 0;
 }
 
 static void
-start_producer(Lane *lane)
+add_lane(void)
 {
 	char problem[MESSAGE_SIZE] = "no broker has answered it yet";
 	char line[MESSAGE_SIZE * 2];
+	int number = lane_count + 1;
 
-	if ((lane->producer = producer_add(problem)) == NULL)
+	if (!producer_add(problem))
 		lane_limit = lane_count;
-	else if (has_met_brokers(lane->producer, REQUEST_TIMEOUT_MS))
+	else if (has_met_brokers(&lanes[lane_count - 1], REQUEST_TIMEOUT_MS))
 		return;
-	(void) snprintf(line, sizeof(line), "topics make do without producer %u: %s", lane_count + 1,
-					problem);
+	(void) snprintf(line, sizeof(line), "topics make do without producer %d: %s", number, problem);
 	channel_send(FRAME_LOG, NULL, 0, line);
 }
 
 /*
  * A new producer may fail where the others work, as when the bootstrap addresses have gone or the
- * brokers take no more connections. It gets no topic until it has connected.
+ * brokers take no more connections. Until it has connected it gets no topic, and no successor.
  */
-static bool
-add_lane(void)
+static Lane *
+fresh_lane(void)
 {
-	Lane *lane = &lanes[lane_count];
+	Lane *newest;
 
-	if (lane_count == lane_limit)
-		return false;
-	if (lane->producer == NULL)
-		start_producer(lane);
-	if (lane->producer == NULL || !has_met_brokers(lane->producer, 0))
-		return false;
-	lane_count++;
-	return true;
+	if (lanes[lane_count - 1].takes_topics && lane_count < lane_limit)
+		add_lane();
+	newest = &lanes[lane_count - 1];
+	if (newest->takes_topics || !has_met_brokers(newest, 0))
+		return NULL;
+	newest->takes_topics = true;
+	return newest;
 }
 
 Lane *
 lanes_choose(void)
 {
 	Lane *emptiest = &lanes[0];
+	Lane *fresh;
 
-	for (uint32_t i = 1; i < lane_count; i++)
-		if (lanes[i].partitions < emptiest->partitions)
+	for (int i = 1; i < lane_count; i++)
+		if (lanes[i].takes_topics && lanes[i].partitions < emptiest->partitions)
 			emptiest = &lanes[i];
-	if (emptiest->partitions >= PARTITIONS_PER_LANE && add_lane())
-		return &lanes[lane_count - 1];
-	return emptiest;
-}
-
-/* The answers are not awaited; librdkafka takes them in all the same. */
-void
-lanes_refresh_if_due(void)
-{
-	static int64_t due = 0;
-
-	if (lane_count == 1 || now_ms() < due)
-		return;
-	due = now_ms() + REFRESH_INTERVAL_MS;
-	for (uint32_t i = 1; i < lane_count; i++)
-		if (lanes[i].partitions > 0)
-			(void) admin_brokers_answer(lanes[i].producer, 0);
+	fresh = emptiest->partitions >= PARTITIONS_PER_LANE ? fresh_lane() : NULL;
+	return fresh ? fresh : emptiest;
 }

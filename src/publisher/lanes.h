@@ -1,29 +1,36 @@
 /*
  * lanes.h
- *		Shares topics out among producers.
+ *		The producers, and how topics are shared out among them.
  */
 #ifndef PUBLISHER_LANES_H
 #define PUBLISHER_LANES_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include <librdkafka/rdkafka.h>
 
+#include "publisher/statistics.h"
+
+/* It is its producer's opaque. */
 typedef struct Lane
 {
 	rd_kafka_t *producer;
-	int partitions; /* whoever gives it a topic adds the topic's */
+	bool takes_topics;
+
+	/* Whoever gives it a topic adds the topic's. If it has any, any thread may use its producer. */
+	atomic_int partitions;
+
+	ProducerFigures figures;
 } Lane;
 
-/* The first lane has the first producer. */
-extern void lanes_start(uint32_t limit);
+/* Those that are counted have a producer. The first has the first producer. */
+extern Lane lanes[MAX_PRODUCERS];
+extern int lane_count;
+
+extern void lanes_set_limit(uint32_t limit);
 
 /* The lane for another topic, which may be a new one. */
 extern Lane *lanes_choose(void);
-
-extern bool lanes_include(const rd_kafka_t *client);
-
-/* Has producers notice new partitions and leaders as soon as the first does, by its probe. */
-extern void lanes_refresh_if_due(void);
 
 #endif

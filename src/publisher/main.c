@@ -23,6 +23,7 @@
 #include "publisher/offset_store.h"
 #include "publisher/opening.h"
 #include "publisher/producer.h"
+#include "publisher/properties.h"
 #include "publisher/registry.h"
 #include "publisher/registry_client.h"
 #include "publisher/spin_brake.h"
@@ -104,8 +105,9 @@ configure(void)
 	if (frame->header.type != FRAME_CONFIGURE || configuration.protocol_version != PROTOCOL_VERSION)
 		fail(FAILURE_PROTOCOL, "the publisher is from another release than the loaded library");
 	transaction_set_id(configuration.transactional_id);
-	producer_start((Span){properties, frame->header.length - sizeof(configuration)});
-	lanes_start(configuration.max_producers);
+	properties_read((Span){properties, frame->header.length - sizeof(configuration)});
+	producer_start();
+	lanes_set_limit(configuration.max_producers);
 	free(frame);
 	return configuration.queue_limit;
 }

@@ -32,9 +32,6 @@
 rd_kafka_t *producer = NULL;
 
 static int wake_pipe[2];
-static rd_kafka_t *producers[MAX_PRODUCERS];
-static int producer_count = 0;
-static rd_kafka_conf_t *further_conf;
 static uint64_t size_limit;
 static bool lingers;
 
@@ -68,14 +65,16 @@ on_log(const rd_kafka_t *client, int level, const char *facility, const char *te
 	/* The warning that one of our own properties is experimental is nothing for users to act on. */
 	if (strcmp(facility, "CONFWARN") == 0 && strstr(text, "gapless") != NULL)
 		return;
-	(void) snprintf(line, sizeof(line), "%s: %s", facility, text);
+	(void) snprintf(line, sizeof(line), "librdkafka: %s: %s", facility, text);
 	channel_send(FRAME_LOG, NULL, 0, line);
 }
 
 static void
 on_error(rd_kafka_t *client, int error, const char *text, void *opaque)
 {
-	if (lanes_include(client))
+	const Lane *lane = opaque;
+
+	if (lane->takes_topics)
 		health_note_error(error, text);
 }
 
@@ -87,50 +86,44 @@ open_wake_pipe(void)
 		fail(FAILURE_KAFKA, "the publisher could not create a pipe");
 }
 
-/* Returns NULL, with librdkafka's words, if it cannot be created. */
-static rd_kafka_t *
-start_client(rd_kafka_conf_t *conf, char problem[MESSAGE_SIZE])
+bool
+producer_add(char problem[MESSAGE_SIZE])
 {
-	rd_kafka_t *client;
-
-	rd_kafka_conf_set_opaque(conf, statistics_add_producer());
-	if ((client = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, MESSAGE_SIZE)) == NULL)
-		return NULL;
-	rd_kafka_queue_io_event_enable(rd_kafka_queue_get_main(client), wake_pipe[1], "!", 1);
-	rd_kafka_set_log_queue(client, NULL);
-	producers[producer_count++] = client;
-
-	/* Events that were queued before the pipe was attached raise no wake-up. */
-	producer_wake();
-	return client;
-}
-
-void
-producer_start(Span properties)
-{
-	rd_kafka_conf_t *conf = properties_for_producer(properties);
-	char problem[MESSAGE_SIZE];
+	rd_kafka_conf_t *conf = properties_for_producer();
+	Lane *lane = &lanes[lane_count];
 
 	rd_kafka_conf_set_log_cb(conf, on_log);
 	rd_kafka_conf_set_error_cb(conf, on_error);
 	rd_kafka_conf_set_socket_cb(conf, sockets_open);
 	rd_kafka_conf_set_stats_cb(conf, statistics_on_report);
 	rd_kafka_conf_set_dr_msg_cb(conf, delivery_on_report);
-	further_conf = rd_kafka_conf_dup(conf);
+	rd_kafka_conf_set_opaque(conf, lane);
 	transaction_configure(conf);
 
+	if ((lane->producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, MESSAGE_SIZE)) == NULL)
+		return false;
+	rd_kafka_queue_io_event_enable(rd_kafka_queue_get_main(lane->producer), wake_pipe[1], "!", 1);
+	rd_kafka_set_log_queue(lane->producer, NULL);
+	lane_count++;
+
+	/* Events that were queued before the pipe was attached raise no wake-up. */
+	producer_wake();
+	return true;
+}
+
+void
+producer_start(void)
+{
+	char problem[MESSAGE_SIZE];
+
 	open_wake_pipe();
-	if ((producer = start_client(conf, problem)) == NULL)
+	if (!producer_add(problem))
 		properties_fail(problem);
+	lanes[0].takes_topics = true;
+	producer = lanes[0].producer;
 	size_limit = producer_setting("message.max.bytes");
 	lingers = producer_setting("linger.ms") > 0;
 	health_start();
-}
-
-rd_kafka_t *
-producer_add(char problem[MESSAGE_SIZE])
-{
-	return start_client(rd_kafka_conf_dup(further_conf), problem);
 }
 
 void
@@ -150,8 +143,8 @@ serve_events(void)
 	/* librdkafka writes once until its queue is served, so the pipe is emptied first. */
 	while (read(wake_pipe[0], ignored, sizeof(ignored)) == sizeof(ignored))
 		;
-	for (int i = 0; i < producer_count; i++)
-		while (rd_kafka_poll(producers[i], 0) > 0)
+	for (int i = 0; i < lane_count; i++)
+		while (rd_kafka_poll(lanes[i].producer, 0) > 0)
 			;
 }
 
@@ -161,9 +154,9 @@ producer_exit_on_failure(void)
 	char cause[MESSAGE_SIZE];
 	rd_kafka_t *failed = NULL;
 
-	for (int i = 0; i < producer_count && failed == NULL; i++)
-		if (rd_kafka_fatal_error(producers[i], cause, sizeof(cause)) != RD_KAFKA_RESP_ERR_NO_ERROR)
-			failed = producers[i];
+	for (int i = 0; i < lane_count && failed == NULL; i++)
+		if (rd_kafka_fatal_error(lanes[i].producer, cause, sizeof(cause)) != RD_KAFKA_RESP_ERR_NO_ERROR)
+			failed = lanes[i].producer;
 	if (failed != NULL)
 	{
 		rd_kafka_flush(failed, LAST_REPORTS_MS);
@@ -192,14 +185,13 @@ producer_serve(int timeout_ms, bool wake_for_frames)
 	delivery_acknowledge();
 	producer_exit_on_failure();
 	delivery_produce_deferred();
-	lanes_refresh_if_due();
 	health_report();
 }
 
 void
 producer_hurry(bool wake_for_frames)
 {
-	for (int i = 0; i < producer_count && lingers; i++)
-		(void) rd_kafka_flush(producers[i], HURRY_MS);
+	for (int i = 0; i < lane_count && lingers; i++)
+		(void) rd_kafka_flush(lanes[i].producer, HURRY_MS);
 	producer_serve(lingers ? 0 : HURRY_MS, wake_for_frames);
 }

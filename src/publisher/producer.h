@@ -8,7 +8,6 @@
 #include <librdkafka/rdkafka.h>
 
 #include "publisher/channel.h"
-#include "publisher/record_reader.h"
 
 /* How long one blocking call to a broker may take. */
 #define REQUEST_TIMEOUT_MS 3000
@@ -16,11 +15,10 @@
 /* The first, which alone stores offsets and runs transactions. */
 extern rd_kafka_t *producer;
 
-/* Takes the tail of FRAME_CONFIGURE. */
-extern void producer_start(Span properties);
+extern void producer_start(void);
 
-/* Starts another, of at most MAX_PRODUCERS in all. Returns NULL and the reason if it cannot. */
-extern rd_kafka_t *producer_add(char problem[MESSAGE_SIZE]);
+/* Starts the next lane's producer. Returns false, with librdkafka's words, if it cannot. */
+extern bool producer_add(char problem[MESSAGE_SIZE]);
 
 /* The value of a numeric property. */
 extern uint64_t producer_setting(const char *name);

@@ -65,23 +65,29 @@ properties_of_user(void)
 }
 
 rd_kafka_conf_t *
-properties_for_producer(Span properties)
+properties_for_producer(void)
 {
-	rd_kafka_conf_t *conf = rd_kafka_conf_new();
+	rd_kafka_conf_t *conf = properties_of_user();
+
+	for (size_t i = 0; i < sizeof(fixed_properties) / sizeof(fixed_properties[0]); i++)
+		properties_set(conf, fixed_properties[i][0], fixed_properties[i][1]);
+	return conf;
+}
+
+void
+properties_read(Span properties)
+{
 	const char *end = properties.data + properties.length;
 	const char *name = properties.data;
 
+	users_properties = rd_kafka_conf_new();
 	while (name < end)
 	{
 		const char *value = name + strlen(name) + 1;
 
 		if (value >= end)
 			fail(FAILURE_PROTOCOL, "a property has no value");
-		properties_set(conf, name, value);
+		properties_set(users_properties, name, value);
 		name = value + strlen(value) + 1;
 	}
-	users_properties = rd_kafka_conf_dup(conf);
-	for (size_t i = 0; i < sizeof(fixed_properties) / sizeof(fixed_properties[0]); i++)
-		properties_set(conf, fixed_properties[i][0], fixed_properties[i][1]);
-	return conf;
 }

@@ -10,7 +10,9 @@
 #include "publisher/record_reader.h"
 
 /* Takes the tail of FRAME_CONFIGURE. The others may be called only after it. */
-extern rd_kafka_conf_t *properties_for_producer(Span properties);
+extern void properties_read(Span properties);
+
+extern rd_kafka_conf_t *properties_for_producer(void);
 
 /* For configuring another client of the same brokers. */
 extern rd_kafka_conf_t *properties_of_user(void);

@@ -4,32 +4,13 @@
  */
 #include <cjson/cJSON.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "publisher/channel.h"
+#include "publisher/lanes.h"
 #include "publisher/statistics.h"
 
 #define BROKERS_MEMBER "\"brokers\":"
-
-struct ProducerFigures
-{
-	struct ProducerFigures *next;
-	size_t count;
-	BrokerFigures brokers[MAX_REPORTED_BROKERS];
-};
-
-static ProducerFigures *all_producers = NULL;
-
-ProducerFigures *
-statistics_add_producer(void)
-{
-	ProducerFigures *figures = must_allocate(calloc(1, sizeof(ProducerFigures)));
-
-	figures->next = all_producers;
-	all_producers = figures;
-	return figures;
-}
 
 static double
 number(const cJSON *object, const char *name)
@@ -95,16 +76,17 @@ send_totals(void)
 {
 	ProducerFigures totals = {0};
 
-	for (const ProducerFigures *figures = all_producers; figures != NULL; figures = figures->next)
-		for (size_t i = 0; i < figures->count; i++)
-			add_figures(&totals, &figures->brokers[i]);
+	for (const Lane *lane = lanes; lane < lanes + lane_count; lane++)
+		for (size_t i = 0; i < lane->figures.count; i++)
+			add_figures(&totals, &lane->figures.brokers[i]);
 	channel_send(FRAME_BROKERS, totals.brokers, totals.count * sizeof(BrokerFigures), NULL);
 }
 
 int
 statistics_on_report(rd_kafka_t *client, char *json, size_t length, void *opaque)
 {
-	ProducerFigures *figures = opaque;
+	Lane *lane = opaque;
+	ProducerFigures *figures = &lane->figures;
 
 	/* Most of the report is about partitions, of which there may be thousands. */
 	const char *start = strstr(json, BROKERS_MEMBER);
@@ -119,7 +101,8 @@ statistics_on_report(rd_kafka_t *client, char *json, size_t length, void *opaque
 			update_figures(&figures->brokers[count++], broker);
 	cJSON_Delete(brokers);
 	figures->count = count;
-	send_totals();
+	if (lane == &lanes[0])
+		send_totals();
 
 	/* Zero leaves the text for librdkafka to free. */
 	return 0;

@@ -7,10 +7,13 @@
 
 #include <librdkafka/rdkafka.h>
 
-typedef struct ProducerFigures ProducerFigures;
+#include "protocol/frames.h"
 
-/* Returns what must be that producer's opaque. */
-extern ProducerFigures *statistics_add_producer(void);
+typedef struct ProducerFigures
+{
+	size_t count;
+	BrokerFigures brokers[MAX_REPORTED_BROKERS];
+} ProducerFigures;
 
 extern int statistics_on_report(rd_kafka_t *client, char *json, size_t length, void *opaque);
 

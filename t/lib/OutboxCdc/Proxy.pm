@@ -18,8 +18,7 @@ END { local $? = $?; $_->stop for @proxies; }
 sub new
 {
 	my ($class, $broker) = @_;
-	my $self = bless { port => PostgreSQL::Test::Cluster::get_free_port(), broker => $broker },
-	  $class;
+	my $self = bless { address => OutboxCdc::Broker::unused_address(), broker => $broker }, $class;
 
 	push @proxies, $self;
 	return $self;
@@ -37,19 +36,19 @@ sub with_private_broker
 	return $self;
 }
 
-sub address { my ($self) = @_; return "127.0.0.1:$self->{port}"; }
+sub address { my ($self) = @_; return $self->{address}; }
 sub broker { my ($self) = @_; return $self->{broker}; }
 
 # Takes the place of whichever program was running.
 sub start
 {
 	my ($self, $program, @arguments) = @_;
-	my ($broker_port) = $self->broker->address =~ /(\d+)$/;
+	my @ports = map { /(\d+)$/ } $self->address, $self->broker->address;
 
 	$self->stop;
 	$self->{printed} = '';
 	$self->{process} =
-	  IPC::Run::start(python_command($program, $self->{port}, $broker_port, @arguments),
+	  IPC::Run::start(python_command($program, @ports, @arguments),
 		'>', \$self->{printed});
 	return $self->wait_for('listening');
 }
