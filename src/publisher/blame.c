@@ -61,8 +61,7 @@ refusal_of(const FramedRecord *record, rd_kafka_resp_err_t error)
 
 	for (uint32_t i = 0; i < record->prefix.header_count; i++)
 		refusal.size += record->header_names[i].length + record->header_values[i].length;
-	(void) snprintf(refusal.topic, sizeof(refusal.topic), "%s",
-					rd_kafka_topic_name(topic_by_handle(record->prefix.topic)));
+	(void) snprintf(refusal.topic, sizeof(refusal.topic), "%s", topic_name_of(record));
 	return refusal;
 }
 
@@ -94,7 +93,7 @@ void
 blame_unsent(const FramedRecord *record, rd_kafka_resp_err_t error)
 {
 	Refusal refusal = refusal_of(record, error);
-	const char *objection = topic_objection(record->prefix.topic);
+	const char *objection = topic_of(record)->objection;
 
 	if (refusal.cause == REFUSAL_TOPIC_LIMIT)
 	{
@@ -111,8 +110,7 @@ find_record(const Frame *frame, const rd_kafka_message_t *report, FramedRecord *
 	Span rest = {frame->payload, frame->header.length};
 
 	while (rest.length > 0 && record_read(&rest, record))
-		if (record->value.data == report->payload &&
-			topic_by_handle(record->prefix.topic) == report->rkt &&
+		if (record->value.data == report->payload && topic_of(record)->topic == report->rkt &&
 			record->key.length == report->key_len &&
 			(report->key_len == 0 || memcmp(record->key.data, report->key, report->key_len) == 0))
 			return;

@@ -64,7 +64,7 @@ delivery_find_record(const char *topic, FramedRecord *record)
 		Span rest = {frame->payload, frame->header.length};
 
 		while (frame->header.type == FRAME_RECORDS && rest.length > 0 && record_read(&rest, record))
-			if (strcmp(rd_kafka_topic_name(topic_by_handle(record->prefix.topic)), topic) == 0)
+			if (strcmp(topic_name_of(record), topic) == 0)
 				return true;
 	}
 	return false;
@@ -79,7 +79,7 @@ note_produced(void)
 
 /* librdkafka would read the clock for each record, so the caller does it for many. */
 static rd_kafka_resp_err_t
-produce(Frame *frame, const FramedRecord *record, int64_t now)
+produce(const DeclaredTopic *target, Frame *frame, const FramedRecord *record, int64_t now)
 {
 	int64_t timestamp = record->prefix.timestamp;
 	uint32_t header_count = record->prefix.header_count;
@@ -91,13 +91,13 @@ produce(Frame *frame, const FramedRecord *record, int64_t now)
 							(ssize_t) record->header_names[i].length, record->header_values[i].data,
 							(ssize_t) record->header_values[i].length);
 
-	error = rd_kafka_producev(
-		topic_producer(record->prefix.topic), RD_KAFKA_V_RKT(topic_by_handle(record->prefix.topic)),
-		RD_KAFKA_V_KEY(record->key.data, record->key.length),
-		RD_KAFKA_V_VALUE((void *) record->value.data, record->value.length),
-		RD_KAFKA_V_PARTITION(record->prefix.partition),
-		RD_KAFKA_V_TIMESTAMP(timestamp == TIMESTAMP_OF_SENDING ? now : timestamp),
-		RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(frame), RD_KAFKA_V_END);
+	error =
+		rd_kafka_producev(target->producer, RD_KAFKA_V_RKT(target->topic),
+						  RD_KAFKA_V_KEY(record->key.data, record->key.length),
+						  RD_KAFKA_V_VALUE((void *) record->value.data, record->value.length),
+						  RD_KAFKA_V_PARTITION(record->prefix.partition),
+						  RD_KAFKA_V_TIMESTAMP(timestamp == TIMESTAMP_OF_SENDING ? now : timestamp),
+						  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(frame), RD_KAFKA_V_END);
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
 		note_produced();
 	else if (headers != NULL)
@@ -107,10 +107,10 @@ produce(Frame *frame, const FramedRecord *record, int64_t now)
 
 /* librdkafka counts a record's overhead otherwise than a frame does, hence the margin. */
 static bool
-may_be_refused_unsent(const FramedRecord *record)
+may_be_refused_unsent(const DeclaredTopic *target, const FramedRecord *record)
 {
 	return record->framed.length > producer_size_limit() / 2 ||
-		   record->prefix.partition >= topic_partitions(record->prefix.topic);
+		   record->prefix.partition >= target->partitions;
 }
 
 /*
@@ -118,14 +118,14 @@ may_be_refused_unsent(const FramedRecord *record)
  * so that nothing after it has been sent by then.
  */
 static bool
-await_turn(const FramedRecord *record)
+await_turn(const DeclaredTopic *target, const FramedRecord *record)
 {
 	/* In a transaction, what overtakes a record is aborted with it. */
 	if (transactions_are_used())
 		return true;
-	while (!opening_admit(record))
+	while (!opening_admit(target->openings, record))
 	{
-		if (!may_be_refused_unsent(record))
+		if (!may_be_refused_unsent(target, record))
 			return false;
 		producer_hurry(false);
 	}
@@ -134,27 +134,29 @@ await_turn(const FramedRecord *record)
 
 /* The partition may have been added a moment ago. */
 static rd_kafka_resp_err_t
-produce_with_fresh_partitions(Frame *frame, const FramedRecord *record, int64_t now)
+produce_with_fresh_partitions(const DeclaredTopic *target, Frame *frame, const FramedRecord *record,
+							  int64_t now)
 {
-	rd_kafka_resp_err_t error = produce(frame, record, now);
+	rd_kafka_resp_err_t error = produce(target, frame, record, now);
 
 	if (error != RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION)
 		return error;
-	topic_refresh(record->prefix.topic);
-	return produce(frame, record, now);
+	topic_refresh(target);
+	return produce(target, frame, record, now);
 }
 
 static rd_kafka_resp_err_t
 submit_record(Frame *frame, const FramedRecord *record, int64_t now)
 {
+	const DeclaredTopic *target = topic_of(record);
 	rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
 
-	if (topic_objection(record->prefix.topic) != NULL)
+	if (target->objection != NULL)
 		return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
-	if (await_turn(record))
-		error = produce_with_fresh_partitions(frame, record, now);
+	if (await_turn(target, record))
+		error = produce_with_fresh_partitions(target, frame, record, now);
 	else
-		opening_defer(frame, record);
+		opening_defer(target->openings, frame, record);
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
 		frame->unacknowledged++;
@@ -174,7 +176,7 @@ delivery_produce_deferred(void)
 
 	while ((frame = opening_release(&record)) != NULL)
 	{
-		rd_kafka_resp_err_t error = produce(frame, &record, now);
+		rd_kafka_resp_err_t error = produce(topic_of(&record), frame, &record, now);
 
 		if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
 			continue;
@@ -182,7 +184,7 @@ delivery_produce_deferred(void)
 		/* If it is the topic that has failed meanwhile, the next publisher finds out how. */
 		producer_exit_on_failure();
 		fail(FAILURE_KAFKA, "a record for topic \"%s\" could not be sent: %s",
-			 rd_kafka_topic_name(topic_by_handle(record.prefix.topic)), rd_kafka_err2str(error));
+			 topic_name_of(&record), rd_kafka_err2str(error));
 	}
 }
 
@@ -272,7 +274,7 @@ is_only_presumed(const rd_kafka_message_t *report)
 }
 
 static void
-note_delivered(Frame *frame, const rd_kafka_topic_t *topic)
+note_delivered(Frame *frame, const DeclaredTopic *target)
 {
 	made_progress = true;
 	if (frame != NULL)
@@ -280,7 +282,7 @@ note_delivered(Frame *frame, const rd_kafka_topic_t *topic)
 	if (transactions_are_used())
 		return;
 	if (frame != NULL)
-		opening_note_delivery(topic_handle(topic));
+		opening_note_delivery(target->openings);
 	else
 		channel_send(FRAME_OFFSET_STORED, NULL, 0, NULL);
 }
@@ -294,7 +296,7 @@ delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *o
 	if (is_only_presumed(report))
 		overtaken_topic = report->rkt;
 	else if (report->err == RD_KAFKA_RESP_ERR_NO_ERROR)
-		note_delivered(frame, report->rkt);
+		note_delivered(frame, rd_kafka_topic_opaque(report->rkt));
 	else if (frame == NULL && transactions_are_used())
 		halted = true;
 	else if (report->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||

@@ -29,7 +29,7 @@ typedef struct DeferredRecord
 	Span framed;
 } DeferredRecord;
 
-typedef struct TopicOpenings
+struct TopicOpenings
 {
 	uint64_t in_flight;
 	Round this_round;
@@ -43,25 +43,21 @@ typedef struct TopicOpenings
 
 	int partitions;
 	Round first_sent[]; /* for each partition */
-} TopicOpenings;
-
-static TopicOpenings **topics = NULL;
-static uint32_t topic_count = 0;
+};
 
 /* Those whose round has ended with records deferred. */
 static TopicOpenings *ready_topics = NULL;
 
 static uint64_t deferred_count = 0;
 
-void
-opening_add_topic(int partitions)
+TopicOpenings *
+opening_create(int partitions)
 {
 	TopicOpenings *topic =
 		must_allocate(calloc(1, sizeof(TopicOpenings) + partitions * sizeof(Round)));
 
 	topic->partitions = partitions;
-	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(TopicOpenings *)));
-	topics[topic_count++] = topic;
+	return topic;
 }
 
 /* Negative for a record that goes to any partition, and so has no order to keep. */
@@ -111,17 +107,14 @@ take_turn(TopicOpenings *topic, const FramedRecord *record)
 }
 
 bool
-opening_admit(const FramedRecord *record)
+opening_admit(TopicOpenings *topic, const FramedRecord *record)
 {
-	TopicOpenings *topic = topics[record->prefix.topic - 1];
-
 	return topic->oldest_deferred == NULL && take_turn(topic, record);
 }
 
 void
-opening_defer(Frame *frame, const FramedRecord *record)
+opening_defer(TopicOpenings *topic, Frame *frame, const FramedRecord *record)
 {
-	TopicOpenings *topic = topics[record->prefix.topic - 1];
 	DeferredRecord *deferred = must_allocate(malloc(sizeof(DeferredRecord)));
 
 	*deferred = (DeferredRecord){.frame = frame, .framed = record->framed};
@@ -131,10 +124,8 @@ opening_defer(Frame *frame, const FramedRecord *record)
 }
 
 void
-opening_note_delivery(uint32_t handle)
+opening_note_delivery(TopicOpenings *topic)
 {
-	TopicOpenings *topic = topics[handle - 1];
-
 	if (--topic->in_flight == 0 && topic->oldest_deferred != NULL)
 	{
 		topic->next_ready = ready_topics;

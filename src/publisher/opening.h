@@ -8,17 +8,18 @@
 #include "publisher/channel.h"
 #include "publisher/record_reader.h"
 
-/* For the topic with the next handle. */
-extern void opening_add_topic(int partitions);
+typedef struct TopicOpenings TopicOpenings;
+
+extern TopicOpenings *opening_create(int partitions);
 
 /* Whether the record may be produced now. If so it must be, for it counts as in flight. */
-extern bool opening_admit(const FramedRecord *record);
+extern bool opening_admit(TopicOpenings *topic, const FramedRecord *record);
 
 /* Keeps the place of a record that was not admitted. Its frame must stay until it is released. */
-extern void opening_defer(Frame *frame, const FramedRecord *record);
+extern void opening_defer(TopicOpenings *topic, Frame *frame, const FramedRecord *record);
 
 /* Only for a record that Kafka has: nothing may follow one that has failed. */
-extern void opening_note_delivery(uint32_t handle);
+extern void opening_note_delivery(TopicOpenings *topic);
 
 /* Admits the next deferred record whose turn has come, and returns its frame. NULL if none has. */
 extern Frame *opening_release(FramedRecord *record);

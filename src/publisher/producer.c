@@ -155,7 +155,8 @@ producer_exit_on_failure(void)
 	rd_kafka_t *failed = NULL;
 
 	for (int i = 0; i < lane_count && failed == NULL; i++)
-		if (rd_kafka_fatal_error(lanes[i].producer, cause, sizeof(cause)) != RD_KAFKA_RESP_ERR_NO_ERROR)
+		if (rd_kafka_fatal_error(lanes[i].producer, cause, sizeof(cause)) !=
+			RD_KAFKA_RESP_ERR_NO_ERROR)
 			failed = lanes[i].producer;
 	if (failed != NULL)
 	{

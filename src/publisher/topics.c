@@ -12,7 +12,6 @@
 #include "publisher/clock.h"
 #include "publisher/health.h"
 #include "publisher/lanes.h"
-#include "publisher/opening.h"
 #include "publisher/producer.h"
 #include "publisher/topics.h"
 
@@ -22,56 +21,23 @@
 /* With "delete" beside it, an offset would still expire. */
 #define OFFSET_POLICY "compact"
 
-typedef struct DeclaredTopic
-{
-	rd_kafka_t *producer;
-	rd_kafka_topic_t *topic; /* which points back here */
-	uint32_t handle;
-	int partitions;	 /* when it was declared */
-	char *objection; /* or NULL */
-} DeclaredTopic;
-
 static DeclaredTopic **topics = NULL;
 static uint32_t topic_count = 0;
 
-static const DeclaredTopic *
-declared(uint32_t handle)
+const DeclaredTopic *
+topic_of(const FramedRecord *record)
 {
+	uint32_t handle = record->prefix.topic;
+
 	if (handle == 0 || handle > topic_count)
 		fail(FAILURE_PROTOCOL, "topic %u has not been declared", handle);
 	return topics[handle - 1];
 }
 
-rd_kafka_topic_t *
-topic_by_handle(uint32_t handle)
-{
-	return declared(handle)->topic;
-}
-
-rd_kafka_t *
-topic_producer(uint32_t handle)
-{
-	return declared(handle)->producer;
-}
-
-uint32_t
-topic_handle(const rd_kafka_topic_t *topic)
-{
-	const DeclaredTopic *entry = rd_kafka_topic_opaque(topic);
-
-	return entry->handle;
-}
-
-int
-topic_partitions(uint32_t handle)
-{
-	return declared(handle)->partitions;
-}
-
 const char *
-topic_objection(uint32_t handle)
+topic_name_of(const FramedRecord *record)
 {
-	return declared(handle)->objection;
+	return rd_kafka_topic_name(topic_of(record)->topic);
 }
 
 static rd_kafka_topic_t *
@@ -176,18 +142,16 @@ topic_declare(const Frame *frame)
 		entry->partitions = answer.partitions;
 	else
 		entry->objection = must_allocate(strdup(answer.text));
+	entry->openings = opening_create(entry->partitions);
 	lane->partitions += entry->partitions;
 
 	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(DeclaredTopic *)));
 	topics[topic_count++] = entry;
-	entry->handle = topic_count;
-	opening_add_topic(entry->partitions);
 }
 
 void
-topic_refresh(uint32_t handle)
+topic_refresh(const DeclaredTopic *entry)
 {
-	const DeclaredTopic *entry = declared(handle);
 	Answer answer;
 
 	(void) admin_look_up(entry->producer, entry->topic, &answer);

@@ -8,6 +8,19 @@
 #include <librdkafka/rdkafka.h>
 
 #include "publisher/channel.h"
+#include "publisher/opening.h"
+
+/* It is the opaque of librdkafka's topic. */
+typedef struct DeclaredTopic
+{
+	rd_kafka_t *producer;
+	rd_kafka_topic_t *topic;
+	int partitions; /* when it was declared */
+	TopicOpenings *openings;
+
+	/* Why the broker will take no record for it, or NULL. Its first record gets the blame. */
+	char *objection;
+} DeclaredTopic;
 
 /* Returns only once the topic exists and suits its purpose, however long Kafka is away. */
 extern rd_kafka_topic_t *topic_provide(const char *name, const TopicFrame *shape);
@@ -16,17 +29,10 @@ extern rd_kafka_topic_t *topic_provide(const char *name, const TopicFrame *shape
 extern void topic_declare(const Frame *frame);
 extern void topic_inspect(const Frame *frame);
 
-extern rd_kafka_topic_t *topic_by_handle(uint32_t handle);
-extern rd_kafka_t *topic_producer(uint32_t handle);
-extern uint32_t topic_handle(const rd_kafka_topic_t *topic);
+extern const DeclaredTopic *topic_of(const FramedRecord *record);
+extern const char *topic_name_of(const FramedRecord *record);
 
-/* As many as it had when it was declared. */
-extern int topic_partitions(uint32_t handle);
-
-/* Has its producer learn how many it has now, if a broker answers in time. */
-extern void topic_refresh(uint32_t handle);
-
-/* Why the broker will take no record for the topic, or NULL. Its first record gets the blame. */
-extern const char *topic_objection(uint32_t handle);
+/* Has its producer learn how many partitions it has now, if a broker answers in time. */
+extern void topic_refresh(const DeclaredTopic *entry);
 
 #endif

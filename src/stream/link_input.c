@@ -111,8 +111,8 @@ act_on_reply(const FrameHeader *header, const char *payload)
 						  publisher.failure_detail);
 		case FRAME_LOG:
 			copy_as_ascii(line, payload, header->length);
-			ereport(LOG, errmsg("pipeline \"%s\": %s", publisher.name, line),
-					errhidestmt(true), errhidecontext(true));
+			ereport(LOG, errmsg("pipeline \"%s\": %s", publisher.name, line), errhidestmt(true),
+					errhidecontext(true));
 			return true;
 		default:
 			return false;
