@@ -80,7 +80,6 @@ initialize_memory(void)
 		pg_atomic_init_u64(&entry->rejected_messages, 0);
 		pg_atomic_init_u64(&entry->kafka_transactions, 0);
 		pg_atomic_init_u64(&entry->transaction_splits, 0);
-		pg_atomic_init_u64(&entry->isolated_commit, 0);
 	}
 }
 
@@ -177,7 +176,6 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	pg_atomic_write_u64(&entry->rejected_messages, 0);
 	pg_atomic_write_u64(&entry->kafka_transactions, 0);
 	pg_atomic_write_u64(&entry->transaction_splits, 0);
-	pg_atomic_write_u64(&entry->isolated_commit, 0);
 	return entry;
 }
 

@@ -103,7 +103,6 @@ typedef struct SharedPipeline
 	pg_atomic_uint64 rejected_messages;
 	pg_atomic_uint64 kafka_transactions;
 	pg_atomic_uint64 transaction_splits;
-	pg_atomic_uint64 isolated_commit; /* from one worker to the next: see batch_isolate() */
 } SharedPipeline;
 
 /* The launcher keeps a manager running for each. A manager with no pipelines frees its entry. */

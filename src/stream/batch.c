@@ -40,9 +40,9 @@ static Instant snapshot_since = 0; /* 0 unless a snapshot is in the way of a bou
 static XLogRecPtr isolated_commit; /* this database transaction shares no Kafka transaction */
 
 void
-batch_start(void)
+batch_start(XLogRecPtr isolated)
 {
-	isolated_commit = pg_atomic_exchange_u64(&self->isolated_commit, InvalidXLogRecPtr);
+	isolated_commit = isolated;
 	started = true;
 	link_hold();
 }
@@ -182,13 +182,4 @@ batch_before_event(EventPosition event)
 	if (sending_since != 0 &&
 		event_change_number(event.ordinal) != event_change_number(last_event.ordinal))
 		batch_between_changes();
-}
-
-bool
-batch_isolate(EventPosition refused)
-{
-	if (refused.commit_lsn == InvalidXLogRecPtr || refused.commit_lsn == isolated_commit)
-		return false;
-	pg_atomic_write_u64(&self->isolated_commit, refused.commit_lsn);
-	return true;
 }

@@ -5,10 +5,15 @@
 #ifndef OUTBOX_CDC_BATCH_H
 #define OUTBOX_CDC_BATCH_H
 
+#include "access/xlogdefs.h"
+
 #include "protocol/position.h"
 
-/* Until this, the others do nothing. */
-extern void batch_start(void);
+/*
+ * Until this, the others do nothing. The database transaction with the commit LSN, if that is
+ * valid, gets a Kafka transaction of its own.
+ */
+extern void batch_start(XLogRecPtr isolated);
 extern bool batch_is_used(void);
 
 /* Follows each record that is put. */
@@ -23,11 +28,5 @@ extern void batch_before_event(EventPosition event);
 
 /* The time until now does not count toward that. */
 extern void batch_note_outage(void);
-
-/*
- * Kafka has refused the event, and its transaction is lost. Returns whether that may have had the
- * events of other database transactions, which the next worker will then deliver first.
- */
-extern bool batch_isolate(EventPosition refused);
 
 #endif

@@ -62,6 +62,12 @@ poison_before_transaction(XLogRecPtr commit_end)
 	proc_exit(0);
 }
 
+XLogRecPtr
+poison_isolated_commit(void)
+{
+	return notes->isolated_event.commit_lsn;
+}
+
 static bool
 is_isolated(EventPosition event)
 {
@@ -73,7 +79,7 @@ is_isolated(EventPosition event)
 bool
 poison_before_event(EventPosition event)
 {
-	if (likely(!is_isolated(event)))
+	if (likely(!is_isolated(event)) || batch_is_used())
 		return false;
 	pump_drain();
 	while (!checkpoint_settle())
@@ -138,10 +144,12 @@ narrow_batches(const Refusal *refusal, Failure *failure)
 static bool
 isolate(const Refusal *refusal)
 {
-	if (batch_is_used())
-		return batch_isolate(refusal->event);
-	if (!refusal->was_sent || refusal->event.commit_lsn == InvalidXLogRecPtr ||
-		is_isolated(refusal->event))
+	/* Under exactly_once, what is aborted with an event includes its whole database transaction. */
+	bool has_held_up_others = batch_is_used()
+								  ? refusal->event.commit_lsn != poison_isolated_commit()
+								  : refusal->was_sent && !is_isolated(refusal->event);
+
+	if (!has_held_up_others || refusal->event.commit_lsn == InvalidXLogRecPtr)
 		return false;
 	notes->isolated_event = refusal->event;
 	return true;

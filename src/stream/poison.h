@@ -14,9 +14,12 @@ extern const Options *poison_start(const Pipeline *pipeline, const Options *opti
 /* Exits if a search for a refused record has got this far without finding it. */
 extern void poison_before_transaction(XLogRecPtr commit_end);
 
+/* That of an event which Kafka has refused before, or an invalid one. */
+extern XLogRecPtr poison_isolated_commit(void);
+
 /*
- * If Kafka has refused the event before, waits until it has all earlier ones and returns true. The
- * caller must then await this one too.
+ * Under at_least_once, if Kafka has refused the event before, waits until it has all earlier ones
+ * and returns true. The caller must then await this one too.
  */
 extern bool poison_before_event(EventPosition event);
 

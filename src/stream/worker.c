@@ -127,7 +127,7 @@ run(void)
 	process_run_transaction(read_capture, &start);
 	checkpoint_start(&start, options_offset_topic(options) != NULL);
 	if (options->delivery == DELIVERY_EXACTLY_ONCE)
-		batch_start();
+		batch_start(poison_isolated_commit());
 	resend_queued(pipeline, capture);
 	decode_for_ever(capture, start.last_event);
 }
