@@ -81,6 +81,8 @@ INSERT INTO parent VALUES (2);
 INSERT INTO root VALUES (2);
 INSERT INTO deferred VALUES (2);
 SELECT changes('pipeline', 'everything');
+SELECT refusal(format('SELECT cdc_remove_table(''everything'', %L)', tbl))
+FROM unnest('{parent, leaf}'::text[]) tbl;
 SELECT cdc_add_outbox('everything', cdc_create_outbox_table());
 SELECT refusal($$SELECT cdc_remove_table('everything', 'outbox')$$);
 
