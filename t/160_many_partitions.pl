@@ -7,6 +7,8 @@ use OutboxCdc::Cluster;
 use OutboxCdc::Poison;
 use OutboxCdc::Process;
 use OutboxCdc::Proxy;
+use OutboxCdc::Secrets;
+use OutboxCdc::User;
 use OutboxCdc::Wait;
 use Test::More;
 
@@ -106,12 +108,18 @@ subtest 'by default' => sub {
 	$pipeline->call('drop');
 };
 
-for my $case ([ 'max.producers', 2, 2 ], [ 'delivery', 'exactly_once', 1 ])
-{
-	my ($option, $value, $producers) = @$case;
+my $login = write_secret('login', login_text('sasl_ssl', 'PLAIN', 'bob', 'bob-password'));
 
-	subtest "$option=$value" => sub {
-		my $pipeline = start_pipeline(label => $value, options => { $option => $value });
+OutboxCdc::User->named('bob')->allow_pipelines('many_login');
+for my $case (
+	[ 'limited', { 'max.producers' => 2 }, 2 ],
+	[ 'exactly_once', { delivery => 'exactly_once' }, 1 ],
+	[ 'many_login', file_options($login), 3 ])
+{
+	my ($label, $options, $producers) = @$case;
+
+	subtest $label => sub {
+		my $pipeline = start_pipeline(label => $label, options => $options);
 
 		write_versions(@tables);
 		has_every_version_in_order($pipeline, @tables);
