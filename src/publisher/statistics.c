@@ -101,7 +101,7 @@ statistics_on_report(rd_kafka_t *client, char *json, size_t length, void *opaque
 			update_figures(&figures->brokers[count++], broker);
 	cJSON_Delete(brokers);
 	figures->count = count;
-	if (lane == &lanes[0])
+	if (lane == &lanes[lane_count - 1])
 		send_totals();
 
 	/* Zero leaves the text for librdkafka to free. */
