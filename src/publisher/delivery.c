@@ -15,6 +15,7 @@
 #include "publisher/delivery.h"
 #include "publisher/health.h"
 #include "publisher/opening.h"
+#include "publisher/pacing.h"
 #include "publisher/producer.h"
 #include "publisher/registry.h"
 #include "publisher/topics.h"
@@ -91,6 +92,7 @@ produce(const DeclaredTopic *target, Frame *frame, const FramedRecord *record, i
 							(ssize_t) record->header_names[i].length, record->header_values[i].data,
 							(ssize_t) record->header_values[i].length);
 
+	pacing_hold();
 	error =
 		rd_kafka_producev(target->producer, RD_KAFKA_V_RKT(target->topic),
 						  RD_KAFKA_V_KEY(record->key.data, record->key.length),
@@ -127,6 +129,7 @@ await_turn(const DeclaredTopic *target, const FramedRecord *record)
 	{
 		if (!may_be_refused_unsent(target, record))
 			return false;
+		pacing_release();
 		producer_hurry(false);
 	}
 	return true;
@@ -141,6 +144,7 @@ produce_with_fresh_partitions(const DeclaredTopic *target, Frame *frame, const F
 
 	if (error != RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION)
 		return error;
+	pacing_release();
 	topic_refresh(target);
 	return produce(target, frame, record, now);
 }
@@ -186,6 +190,7 @@ delivery_produce_deferred(void)
 		fail(FAILURE_KAFKA, "a record for topic \"%s\" could not be sent: %s",
 			 topic_name_of(&record), rd_kafka_err2str(error));
 	}
+	pacing_release();
 }
 
 void
@@ -230,6 +235,7 @@ delivery_submit(Frame *frame)
 		registry_fill_in_id(record.prefix.value_schema, record.value);
 		error = submit_record(frame, &record, sent_at);
 	}
+	pacing_release();
 	frame->unacknowledged--;
 	if (error == RD_KAFKA_RESP_ERR__STATE)
 		transaction_fail("not all of its records were delivered");

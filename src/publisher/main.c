@@ -22,11 +22,11 @@
 #include "publisher/lanes.h"
 #include "publisher/offset_store.h"
 #include "publisher/opening.h"
+#include "publisher/pacing.h"
 #include "publisher/producer.h"
 #include "publisher/properties.h"
 #include "publisher/registry.h"
 #include "publisher/registry_client.h"
-#include "publisher/spin_brake.h"
 #include "publisher/topics.h"
 #include "publisher/transaction.h"
 
@@ -214,7 +214,7 @@ main(void)
 	set_up_signals();
 	let_go_of_server_files();
 	keep_freed_memory();
-	spin_brake_exempt_this_thread();
+	pacing_exempt_this_thread();
 	queue_limit = configure();
 
 	for (;;)

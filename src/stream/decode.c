@@ -46,6 +46,7 @@ static void
 sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
 {
 	poison_before_transaction(commit_end);
+	pump_before_transaction();
 	commit_gate_wait(xid, commit_end);
 	merge_before_transaction(xid, commit_end);
 	stream_position.mid_transaction = true;

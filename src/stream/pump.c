@@ -40,6 +40,9 @@
 #define FRAMES_PER_QUEUE 4
 #define GATHER_MS 5
 
+/* The last quarter of a frame is for the transaction under way, as a cut costs a request more. */
+#define TRANSACTION_SHARE_OF_FRAME 4
+
 #define PUBLISHER_SILENCE_MS (3 * HEALTH_INTERVAL_MS)
 
 StreamPosition stream_position;
@@ -176,6 +179,21 @@ pump_flush_if_due(void)
 		pump_flush();
 }
 
+static void
+flush_at(int unsent_bytes)
+{
+	if (link_unsent_bytes() < unsent_bytes)
+		return;
+	pump_flush();
+	pump_serve();
+}
+
+void
+pump_before_transaction(void)
+{
+	flush_at(frame_target - frame_target / TRANSACTION_SHARE_OF_FRAME);
+}
+
 void
 pump_put(const Record *record)
 {
@@ -183,10 +201,7 @@ pump_put(const Record *record)
 	if (!link_put_record(record))
 		act_on_news();
 	batch_note_record(record->event);
-	if (link_unsent_bytes() < frame_target)
-		return;
-	pump_flush();
-	pump_serve();
+	flush_at(frame_target);
 }
 
 static bool

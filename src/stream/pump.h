@@ -41,6 +41,9 @@ extern void pump_flush_if_due(void);
 /* Returns once Kafka has every record that was put. */
 extern void pump_drain(void);
 
+/* Flushes if the transaction would otherwise be likely to straddle two frames. */
+extern void pump_before_transaction(void);
+
 /* Puts a record, and flushes once enough have gathered. */
 extern void pump_put(const Record *record);
 
