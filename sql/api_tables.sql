@@ -91,6 +91,8 @@ CREATE PUBLICATION of_schema FOR TABLE ONLY parent, TABLES IN SCHEMA t;
 CALL create_paused('of_schema', options => '{"publication.name": "of_schema"}');
 SELECT refusal(format('SELECT cdc_remove_table(''of_schema'', %L)', tbl))
 FROM unnest('{parent, deferred}'::text[]) tbl;
+SELECT cdc_alter('of_schema', '{"table.include.list": "t.parent"}');
+SELECT refusal($$SELECT cdc_remove_table('of_schema', 'deferred')$$);
 SELECT cdc_drop('of_schema');
 DROP PUBLICATION of_schema;
 

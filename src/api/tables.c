@@ -299,34 +299,23 @@ cdc_add_outbox(PG_FUNCTION_ARGS)
 	return add_from_arguments(fcinfo, true);
 }
 
-static bool
-is_left_out_by_name(const Pipeline *pipeline, Oid table)
-{
-	const FilterOptions *names = &pipeline_options(pipeline)->filters;
-	List *line = lcons_oid(table, table_ancestors(table));
-	ListCell *cell;
-
-	foreach (cell, line)
-		if (table_is_excluded(names, lfirst_oid(cell)))
-			return true;
-	return false;
-}
-
 /* ALTER PUBLICATION can drop only what the publication names, and no list applies to an outbox. */
 static void
 require_droppable(const Pipeline *pipeline, const TableSelection *selection, Oid table,
 				  Oid covered_as)
 {
+	const Capture *capture;
 	bool is_outbox;
 
 	if (covered_as == table && !publication_has_schema_of(selection, table))
 		return;
-	is_outbox = capture_is_outbox(capture_for_pipeline(pipeline), covered_as);
-	if (!is_outbox && is_left_out_by_name(pipeline, table))
+	capture = capture_for_pipeline(pipeline);
+	is_outbox = capture_is_outbox(capture, covered_as);
+	if (!OidIsValid(topmost_covered(capture_require_selection(capture), table)))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("pipeline \"%s\" does not capture %s", pipeline->name,
 					   qualified_table_name(table)),
-				errhint("Its exclude lists leave the table out already."));
+				errhint("Its options leave the table out by name already."));
 	if (covered_as != table)
 		refuse_partition(table, covered_as, !is_outbox);
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
