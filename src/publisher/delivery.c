@@ -186,6 +186,7 @@ delivery_produce_deferred(void)
 			continue;
 
 		/* If it is the topic that has failed meanwhile, the next publisher finds out how. */
+		pacing_release();
 		producer_exit_on_failure();
 		fail(FAILURE_KAFKA, "a record for topic \"%s\" could not be sent: %s",
 			 topic_name_of(&record), rd_kafka_err2str(error));

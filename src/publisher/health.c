@@ -68,11 +68,11 @@ probe_for_ever(void *unused)
 		{
 			probe_failures = 0;
 			probe_has_succeeded = true;
-			refresh_further_producers();
 		}
 		else if (probe_failures < PROBE_FAILURES_TO_BELIEVE)
 			probe_failures++;
 		producer_wake();
+		refresh_further_producers();
 		(void) poll(NULL, 0, answered ? PROBE_INTERVAL_MS : PROBE_RETRY_MS);
 	}
 	return NULL;

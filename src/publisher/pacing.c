@@ -1,7 +1,6 @@
 /*
  * pacing.c
- *		Keeps librdkafka's threads from spinning, and from sending a batch that is still being
- *filled.
+ *		Keeps librdkafka's threads from spinning, and from sending half a batch.
  *
  * When a partition has a batch in flight and the next has waited out linger.ms, an idempotent
  * producer's broker thread finds that batch due, may not send it, and polls again with no timeout.
@@ -75,8 +74,7 @@ pass_gate(void)
 		(void) pthread_rwlock_unlock(&gate);
 }
 
-/* A broker thread polls its socket and then its wake-up pipe. Work on the socket is never held up.
- */
+/* A broker thread polls its socket and then its wake-up pipe. The socket's work never waits. */
 static bool
 is_only_woken(const struct pollfd *sources, nfds_t count)
 {

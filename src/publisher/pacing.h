@@ -1,7 +1,6 @@
 /*
  * pacing.h
- *		Keeps librdkafka's threads from spinning, and from sending a batch that is still being
- *filled.
+ *		Keeps librdkafka's threads from spinning, and from sending half a batch.
  */
 #ifndef PUBLISHER_PACING_H
 #define PUBLISHER_PACING_H

@@ -33,7 +33,10 @@ typedef struct PoisonNotes
 	int searching_batch;
 	XLogRecPtr search_until;
 
-	/* It was refused. All before it is to be delivered first, and nothing is to be sent with it. */
+	/*
+	 * It was refused. All before it is to be delivered first, and then it alone: under
+	 * exactly_once, with its database transaction.
+	 */
 	EventPosition isolated_event;
 
 	bool catches_unencodable; /* which costs a subtransaction for each event */
