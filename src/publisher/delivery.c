@@ -92,7 +92,6 @@ produce(const DeclaredTopic *target, Frame *frame, const FramedRecord *record, i
 							(ssize_t) record->header_names[i].length, record->header_values[i].data,
 							(ssize_t) record->header_values[i].length);
 
-	pacing_hold();
 	error =
 		rd_kafka_producev(target->producer, RD_KAFKA_V_RKT(target->topic),
 						  RD_KAFKA_V_KEY(record->key.data, record->key.length),
@@ -180,8 +179,10 @@ delivery_produce_deferred(void)
 
 	while ((frame = opening_release(&record)) != NULL)
 	{
-		rd_kafka_resp_err_t error = produce(topic_of(&record), frame, &record, now);
+		rd_kafka_resp_err_t error;
 
+		pacing_hold();
+		error = produce(topic_of(&record), frame, &record, now);
 		if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
 			continue;
 
@@ -234,6 +235,10 @@ delivery_submit(Frame *frame)
 			fail(FAILURE_PROTOCOL, "a record is malformed");
 		registry_fill_in_id(record.prefix.key_schema, record.key);
 		registry_fill_in_id(record.prefix.value_schema, record.value);
+
+		/* A lone record has nothing to wait for. */
+		if (rest.length > 0)
+			pacing_hold();
 		error = submit_record(frame, &record, sent_at);
 	}
 	pacing_release();
