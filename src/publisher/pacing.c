@@ -8,7 +8,7 @@
  * the slower side.
  *
  * And with linger.ms=0 a partition's first record wakes that thread, which sends it while the rest
- * of the frame is still being produced. That doubles the requests. Any other linger.ms costs each
+ * of the frame is still being produced. That can double the requests. Any other linger.ms costs each
  * event a whole millisecond.
  *
  * librdkafka 2.0 to 2.16 have no setting or hook for either. So this program has a poll() of its
