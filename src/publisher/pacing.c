@@ -8,8 +8,8 @@
  * the slower side.
  *
  * And with linger.ms=0 a partition's first record wakes that thread, which sends it while the rest
- * of the frame is still being produced. That can double the requests. Any other linger.ms costs each
- * event a whole millisecond.
+ * of the frame is still being produced. That can double the requests. Any other linger.ms costs
+ * each event a whole millisecond.
  *
  * librdkafka 2.0 to 2.16 have no setting or hook for either. So this program has a poll() of its
  * own, which the dynamic linker prefers to the C library's. It returns no later than poll() might
