@@ -1,0 +1,407 @@
+\echo Use "CREATE EXTENSION outbox_cdc" to load this file. \quit
+
+-- Others may be able to create objects in the extension's schema, so no name is looked up there.
+SET LOCAL search_path TO pg_catalog, pg_temp;
+
+-- The functions go into the extension's schema. The tables are private and have one of their own.
+CREATE SCHEMA outbox_cdc;
+
+-- What users have asked for.
+CREATE TABLE outbox_cdc.pipeline (
+    id               uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
+    name             text NOT NULL UNIQUE,
+    goal             text NOT NULL DEFAULT 'running'
+                     CHECK (goal IN ('running', 'paused', 'finished', 'dropped')),
+    revision         bigint NOT NULL DEFAULT 1,
+    changed_by       name NOT NULL,
+    slot_name        name NOT NULL UNIQUE,
+    publication_name name NOT NULL,
+    owns_publication boolean NOT NULL,
+    options          jsonb NOT NULL DEFAULT '{}',
+    -- From the options, so that the WAL guard works even if another of them is bad. 0 is none.
+    wal_warn_size    bigint NOT NULL DEFAULT 0,
+    wal_limit_size   bigint NOT NULL DEFAULT 0,
+    wal_limit_action smallint NOT NULL DEFAULT 0
+);
+
+-- What workers have found, and what an operator has asked the next one to do about it.
+-- A failure holds only while its revision is the pipeline's.
+CREATE TABLE outbox_cdc.progress (
+    pipeline         uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    start_lsn        pg_lsn,
+    known_lsn        pg_lsn,
+    epoch            integer NOT NULL DEFAULT 1,
+    offset_topic     text,
+    request_revision bigint NOT NULL DEFAULT 0,
+    set_offset       pg_lsn,
+    resolution       text,
+    failed_revision  bigint,
+    failure_reason   text,
+    failure_message  text,
+    failure_hint     text,
+    failure_event    text,
+    failure_row_xid  xid,
+    failure_table    regclass,
+    failure_topic    text,
+    failure_size     bigint,
+    failure_limit    bigint
+);
+
+CREATE TABLE outbox_cdc.history (
+    pipeline uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    id       bigserial,
+    at       timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    kind     text NOT NULL,
+    role     name NOT NULL,
+    from_lsn pg_lsn,
+    to_lsn   pg_lsn,
+    detail   text NOT NULL,
+    PRIMARY KEY (pipeline, id)
+);
+
+-- The publication says which tables are captured; this only holds their options.
+CREATE TABLE outbox_cdc.table_options (
+    pipeline      uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl           regclass,
+    is_outbox     boolean NOT NULL,
+    options       jsonb NOT NULL,
+    -- An outbox row from an earlier transaction may never be delivered, and is not cleaned up.
+    captured_from xid8,
+    removed_at    pg_lsn,
+    forget_after  pg_lsn,
+    PRIMARY KEY (pipeline, tbl)
+);
+
+CREATE TABLE outbox_cdc.skipped_event (
+    pipeline   uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    epoch      integer,
+    commit_lsn pg_lsn, -- 0/0 for the row of a snapshot
+    ordinal    bigint,
+    row_xid    xid, -- that wrote its outbox row, which clean-up leaves
+    PRIMARY KEY (pipeline, epoch, commit_lsn, ordinal)
+);
+
+-- What errors.policy=dead_letter has set aside. A closed letter has been sent or discarded, and stays
+-- without its contents for as long as its event could come again.
+CREATE TABLE outbox_cdc.dead_letter (
+    pipeline      uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    event_id      text COLLATE pg_catalog."C",
+    id            bigserial,
+    epoch         integer NOT NULL,
+    commit_lsn    pg_lsn NOT NULL, -- 0/0 for the row of a snapshot
+    at            timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    state         text NOT NULL DEFAULT 'held' CHECK (state IN ('held', 'queued', 'closed')),
+    error         text NOT NULL,
+    tbl           regclass,
+    size          bigint NOT NULL,
+    topic         text, -- null if the event could not be encoded
+    partitions    integer NOT NULL,
+    replicas      integer NOT NULL,
+    partition     integer NOT NULL,
+    timestamp_ms  bigint NOT NULL,
+    key           bytea,
+    value         bytea,
+    key_schema    bytea,
+    value_schema  bytea,
+    header_names  bytea[],
+    header_values bytea[],
+    PRIMARY KEY (pipeline, event_id)
+);
+CREATE INDEX dead_letter_in_line ON outbox_cdc.dead_letter
+    (pipeline, state, (CASE WHEN commit_lsn = '0/0' THEN '' ELSE event_id END), id);
+
+-- A table whose existing rows are to be sent. A finished job stays until its table has another.
+CREATE TABLE outbox_cdc.snapshot (
+    id           bigserial PRIMARY KEY,
+    pipeline     uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl          regclass NOT NULL,
+    cause        text NOT NULL CHECK (cause IN ('start', 'added', 'restart', 'request')),
+    condition    text,
+    state        text NOT NULL DEFAULT 'pending'
+                 CHECK (state IN ('pending', 'paused', 'failed', 'cancelled', 'done')),
+    error        text,
+    requested_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    finished_at  timestamptz
+);
+CREATE INDEX snapshot_of_table ON outbox_cdc.snapshot (pipeline, tbl);
+
+-- Only workers write this. It means nothing in another cluster, so it is not dumped.
+CREATE TABLE outbox_cdc.snapshot_cursor (
+    snapshot      bigint PRIMARY KEY REFERENCES outbox_cdc.snapshot ON DELETE CASCADE,
+    streamed_from xid8 NOT NULL,
+    part          oid NOT NULL DEFAULT 0,
+    mark          bytea,
+    read_before   bigint NOT NULL DEFAULT 0,
+    sent_before   bigint NOT NULL DEFAULT 0,
+    read_within   bigint NOT NULL DEFAULT 0,
+    sent_within   bigint NOT NULL DEFAULT 0
+);
+
+-- Where a Debezium connector had got to. It means nothing in another cluster, so it is not dumped.
+CREATE TABLE outbox_cdc.takeover (
+    pipeline       uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    old_slot       name,
+    resume_lsn     pg_lsn NOT NULL,
+    last_commit    pg_lsn,
+    xid            xid NOT NULL,
+    change_lsn     pg_lsn,
+    changes_at_lsn bigint NOT NULL
+);
+
+-- Clean-up also leaves the rows that an outbox had when it was attached or rewritten.
+CREATE TABLE outbox_cdc.uncaptured_rows (
+    tbl        oid PRIMARY KEY,
+    before_xid xid8 NOT NULL
+);
+
+-- cdc_emit()'s key. Its type makes a random value out of any input, and never shows it.
+CREATE TYPE outbox_cdc.secret;
+CREATE FUNCTION outbox_cdc.secret_in(cstring) RETURNS outbox_cdc.secret
+    AS 'MODULE_PATHNAME', 'cdc_secret_in' LANGUAGE c STRICT STABLE;
+CREATE FUNCTION outbox_cdc.secret_out(outbox_cdc.secret) RETURNS cstring
+    AS 'MODULE_PATHNAME', 'cdc_secret_out' LANGUAGE c STRICT IMMUTABLE;
+CREATE TYPE outbox_cdc.secret (
+    INPUT = outbox_cdc.secret_in, OUTPUT = outbox_cdc.secret_out, INTERNALLENGTH = 32);
+
+CREATE TABLE outbox_cdc.emit_key (
+    only_row boolean PRIMARY KEY CHECK (only_row),
+    key      outbox_cdc.secret NOT NULL
+);
+INSERT INTO outbox_cdc.emit_key VALUES (true, '');
+ALTER TABLE outbox_cdc.emit_key ENABLE ROW LEVEL SECURITY;
+
+CREATE FUNCTION outbox_cdc.keep_key() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'cdc_keep_key' LANGUAGE c;
+CREATE TRIGGER keep_key BEFORE UPDATE OR DELETE OR TRUNCATE ON outbox_cdc.emit_key
+    EXECUTE FUNCTION outbox_cdc.keep_key();
+CREATE TRIGGER take_no_other BEFORE INSERT ON outbox_cdc.emit_key
+    FOR EACH ROW EXECUTE FUNCTION outbox_cdc.keep_key();
+ALTER TABLE outbox_cdc.emit_key ENABLE ALWAYS TRIGGER keep_key, ENABLE ALWAYS TRIGGER take_no_other;
+
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.pipeline', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.progress', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.history_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.dead_letter', $$WHERE state <> 'closed'$$);
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.dead_letter_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.table_options',
+    'WHERE removed_at IS NULL AND tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.snapshot',
+    'WHERE tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.snapshot_id_seq', '');
+
+-- Workers act on these tables as a superuser, and pg_write_all_data needs no grant to write them.
+CREATE FUNCTION outbox_cdc.require_superuser() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'cdc_require_superuser' LANGUAGE c;
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.pipeline
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.progress
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.history
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.table_options
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.uncaptured_rows
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.skipped_event
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.dead_letter
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.snapshot
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.snapshot_cursor
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.takeover
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
+CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'cdc_announce_restore' LANGUAGE c;
+CREATE TRIGGER announce_restore AFTER INSERT ON outbox_cdc.progress
+    FOR EACH ROW EXECUTE FUNCTION outbox_cdc.announce_restore();
+ALTER TABLE outbox_cdc.progress ENABLE ALWAYS TRIGGER announce_restore;
+
+CREATE FUNCTION @extschema@.cdc_create(name text, tables regclass[] DEFAULT '{}',
+                                       options jsonb DEFAULT '{}') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_import_debezium(connector jsonb, take_over boolean DEFAULT false,
+                                                options jsonb DEFAULT '{}')
+    RETURNS TABLE (setting text, status text, detail text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 30;
+
+CREATE FUNCTION @extschema@.cdc_alter(name text, options jsonb) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_add_table(name text, tbl regclass,
+                                          options jsonb DEFAULT '{}') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_add_outbox(name text, tbl regclass,
+                                           options jsonb DEFAULT '{}') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+-- Runs with the caller's rights and search_path, as CREATE TABLE would.
+CREATE FUNCTION @extschema@.cdc_create_outbox_table(name text DEFAULT 'outbox') RETURNS regclass
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_emit(aggregatetype text, aggregateid text, type text,
+                                     payload jsonb, headers jsonb DEFAULT NULL) RETURNS uuid
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_skip(name text, event_id text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_dead_letters(name text)
+    RETURNS TABLE (event_id text, at timestamptz, state text, tbl regclass, topic text, size bigint,
+                   error text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 100;
+
+CREATE FUNCTION @extschema@.cdc_dead_letter(name text, event_id text)
+    RETURNS TABLE (key bytea, value bytea, header_names bytea[], header_values bytea[])
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 1;
+
+CREATE FUNCTION @extschema@.cdc_resend(name text, event_id text DEFAULT NULL) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_discard(name text, event_id text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_remove_table(name text, tbl regclass) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_pause(name text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_resume(name text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_drop(name text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_wait(name text, timeout interval DEFAULT '30s') RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_set_mismatch_strategy(name text, strategy text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_set_offset(name text, lsn pg_lsn) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_resolve(name text, action text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_snapshot(name text, tbl regclass DEFAULT NULL,
+                                         condition text DEFAULT NULL) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_snapshot_pause(name text, tbl regclass DEFAULT NULL) RETURNS integer
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_snapshot_resume(name text, tbl regclass DEFAULT NULL) RETURNS integer
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_snapshot_cancel(name text, tbl regclass DEFAULT NULL) RETURNS integer
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_snapshot_status()
+    RETURNS TABLE (
+        name text, tbl regclass, state text, rows_done bigint, rows_estimated bigint,
+        percent double precision, rows_per_second double precision, time_left interval,
+        cause text, condition text, error text, requested_at timestamptz, finished_at timestamptz)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_status()
+    RETURNS TABLE (
+        name text, state text, health text, reason text, hint text, detail text,
+        slot_name text, publication_name text, active boolean, epoch integer,
+        start_lsn pg_lsn, restart_lsn pg_lsn, confirmed_flush_lsn pg_lsn, offset_lsn pg_lsn,
+        lag_bytes bigint, lag_time interval, retained_wal_bytes bigint,
+        wal_headroom_bytes bigint, wal_limited_by text, time_to_limit interval,
+        refusing_writes boolean, spill_bytes bigint, catalog_xmin_age bigint,
+        blocked_by_pid integer, blocked_by text, blocked_event text,
+        blocked_table regclass, blocked_topic text, blocked_size bigint, blocked_limit bigint,
+        dead_letters bigint,
+        events_published bigint, bytes_published bigint, rejected_messages bigint, last_error text,
+        worker_pid integer, publisher_pid integer, options jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
+CREATE FUNCTION @extschema@.cdc_slots()
+    RETURNS TABLE (
+        slot_name text, health text, reason text, hint text, detail text,
+        slot_type text, plugin text, database text, pipeline text,
+        active boolean, active_pid integer, restart_lsn pg_lsn, confirmed_flush_lsn pg_lsn,
+        lag_bytes bigint, lag_time interval, retained_wal_bytes bigint,
+        wal_headroom_bytes bigint, wal_limited_by text, time_to_limit interval,
+        spill_bytes bigint, catalog_xmin_age bigint, blocked_by_pid integer, blocked_by text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_history(name text)
+    RETURNS TABLE (at timestamptz, kind text, role text, from_lsn pg_lsn, to_lsn pg_lsn,
+                   detail text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_check(name text)
+    RETURNS TABLE (item text, ok boolean, detail text, hint text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 20;
+
+CREATE FUNCTION @extschema@.cdc_schema(name text, tbl regclass, format text,
+                                       key boolean DEFAULT false,
+                                       shared boolean DEFAULT false) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_metrics() RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_options()
+    RETURNS TABLE (name text, type text, default_value text, allowed_values text, scope text,
+                   description text, debezium_default text)
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 50;
+
+REVOKE ALL ON FUNCTION
+    outbox_cdc.secret_in(cstring),
+    outbox_cdc.secret_out(outbox_cdc.secret),
+    outbox_cdc.keep_key(),
+    outbox_cdc.require_superuser(),
+    outbox_cdc.announce_restore(),
+    @extschema@.cdc_create(text, regclass[], jsonb),
+    @extschema@.cdc_import_debezium(jsonb, boolean, jsonb),
+    @extschema@.cdc_alter(text, jsonb),
+    @extschema@.cdc_add_table(text, regclass, jsonb),
+    @extschema@.cdc_add_outbox(text, regclass, jsonb),
+    @extschema@.cdc_emit(text, text, text, jsonb, jsonb),
+    @extschema@.cdc_skip(text, text),
+    @extschema@.cdc_dead_letters(text),
+    @extschema@.cdc_dead_letter(text, text),
+    @extschema@.cdc_resend(text, text),
+    @extschema@.cdc_discard(text, text),
+    @extschema@.cdc_remove_table(text, regclass),
+    @extschema@.cdc_pause(text),
+    @extschema@.cdc_resume(text),
+    @extschema@.cdc_drop(text),
+    @extschema@.cdc_set_mismatch_strategy(text, text),
+    @extschema@.cdc_set_offset(text, pg_lsn),
+    @extschema@.cdc_resolve(text, text),
+    @extschema@.cdc_snapshot(text, regclass, text),
+    @extschema@.cdc_snapshot_pause(text, regclass),
+    @extschema@.cdc_snapshot_resume(text, regclass),
+    @extschema@.cdc_snapshot_cancel(text, regclass),
+    @extschema@.cdc_wait(text, interval),
+    @extschema@.cdc_status(),
+    @extschema@.cdc_snapshot_status(),
+    @extschema@.cdc_slots(),
+    @extschema@.cdc_history(text),
+    @extschema@.cdc_check(text),
+    @extschema@.cdc_schema(text, regclass, text, boolean, boolean),
+    @extschema@.cdc_metrics()
+    FROM PUBLIC;
+
+GRANT EXECUTE ON FUNCTION
+    @extschema@.cdc_wait(text, interval),
+    @extschema@.cdc_status(),
+    @extschema@.cdc_snapshot_status(),
+    @extschema@.cdc_slots(),
+    @extschema@.cdc_history(text),
+    @extschema@.cdc_check(text),
+    @extschema@.cdc_schema(text, regclass, text, boolean, boolean),
+    @extschema@.cdc_metrics()
+    TO pg_monitor;
