@@ -53,6 +53,7 @@ void
 require_right_to_change(FunctionCallInfo fcinfo)
 {
 	require_right(fcinfo);
+	catalog_require_current();
 	require_no_null_arguments(fcinfo);
 }
 
@@ -98,6 +99,9 @@ lock_pipeline(FunctionCallInfo fcinfo, int required_arguments)
 static Pipeline *
 begin_revision(Pipeline *pipeline, Announcement what)
 {
+	/* Whoever would rather remove the extension than update it must be able to. */
+	if (what != ANNOUNCE_DROPPED)
+		catalog_require_current();
 	if (pipeline->goal == GOAL_FINISHED && what != ANNOUNCE_DROPPED)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -9,6 +9,7 @@
 #include "utils/timestamp.h"
 
 #include "api/report.h"
+#include "config/catalog.h"
 #include "config/server_settings.h"
 #include "config/takeover.h"
 #include "state/process.h"
@@ -126,6 +127,13 @@ judge_state(Report *report, Instant heartbeat)
 	}
 	if (pipeline->goal == GOAL_FINISHED)
 		return report->slot ? STATE_SNAPSHOTTING : STATE_FINISHED;
+	if (pipeline->awaits_update && !RecoveryInProgress())
+	{
+		verdict_add(&report->verdict,
+					(Verdict){HEALTH_CRITICAL, reason_code(REASON_UPDATE_REQUIRED),
+							  UPDATE_REQUIRED_MESSAGE, UPDATE_REQUIRED_HINT});
+		return failure ? STATE_FAILED : STATE_PAUSED;
+	}
 	if (failure != NULL)
 	{
 		verdict_add(&report->verdict,

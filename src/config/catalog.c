@@ -9,7 +9,9 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
@@ -21,9 +23,11 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -40,6 +44,47 @@ catalog_is_installed(void)
 	/* DROP EXTENSION locks this before any table, so the two cannot deadlock over the tables. */
 	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
 	return get_extension_oid(EXTENSION_NAME, true) == extension;
+}
+
+static bool
+has_library_version(Oid extension)
+{
+	Relation table = table_open(ExtensionRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool is_null = true;
+	Datum version = (Datum) 0;
+	bool matches;
+
+	ScanKeyInit(&key, Anum_pg_extension_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(extension));
+	scan = systable_beginscan(table, ExtensionOidIndexId, true, NULL, 1, &key);
+	if ((tuple = systable_getnext(scan)) != NULL)
+		version =
+			heap_getattr(tuple, Anum_pg_extension_extversion, RelationGetDescr(table), &is_null);
+	matches = !is_null && strcmp(TextDatumGetCString(version), OUTBOX_CDC_VERSION) == 0;
+	systable_endscan(scan);
+	table_close(table, AccessShareLock);
+	return matches;
+}
+
+bool
+catalog_is_current(void)
+{
+	Oid extension = catalog_is_installed() ? get_extension_oid(EXTENSION_NAME, false) : InvalidOid;
+
+	/* PostgreSQL stores the new version before it runs the script. */
+	return OidIsValid(extension) && !(creating_extension && CurrentExtensionObject == extension) &&
+		   has_library_version(extension);
+}
+
+void
+catalog_require_current(void)
+{
+	if (!catalog_is_current())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(UPDATE_REQUIRED_MESSAGE), errhint(UPDATE_REQUIRED_HINT), errhidestmt(true));
 }
 
 typedef struct Statement

@@ -19,6 +19,17 @@
 extern bool catalog_is_installed(void);
 
 /*
+ * Whether it is installed in the version that this library was built for. It is not between a
+ * restart on new files and ALTER EXTENSION UPDATE, nor while one of our own scripts runs.
+ */
+extern bool catalog_is_current(void);
+extern void catalog_require_current(void);
+
+#define UPDATE_REQUIRED_MESSAGE                                                                    \
+	"extension \"outbox_cdc\" has not been updated to version " OUTBOX_CDC_VERSION
+#define UPDATE_REQUIRED_HINT "Run ALTER EXTENSION outbox_cdc UPDATE in this database."
+
+/*
  * Runs one statement, with text parameters $1, $2, ... (NULL for a null). Returns its rows,
  * each an array of strings (NULL for a null), in CurrentMemoryContext.
  */

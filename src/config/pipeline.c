@@ -61,6 +61,7 @@ pipeline_from_row(char **column)
 {
 	Pipeline *pipeline = palloc0(sizeof(Pipeline));
 
+	pipeline->awaits_update = !catalog_is_current();
 	pipeline->name = *column++;
 	pipeline->id = *column++;
 	pipeline->goal = goal_from_text(*column++);
@@ -155,7 +156,8 @@ pipeline_options(const Pipeline *pipeline)
 bool
 pipeline_should_run(const Pipeline *pipeline)
 {
-	return pipelines_enabled && pipeline->goal == GOAL_RUNNING && pipeline->failure == NULL;
+	return pipelines_enabled && pipeline->goal == GOAL_RUNNING && pipeline->failure == NULL &&
+		   !pipeline->awaits_update;
 }
 
 const char *

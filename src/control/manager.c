@@ -22,6 +22,9 @@
 #include "state/shared.h"
 
 #define HOUSEKEEPING_INTERVAL_MS 60000
+
+/* Nothing announces ALTER EXTENSION UPDATE. */
+#define LONGEST_SLEEP_MS 2000
 #define DROP_RETRY_MS 1000
 #define RELEASE_RETRY_MS 200
 #define LETTER_RETRY_MS 1000
@@ -166,11 +169,18 @@ read_pipelines(void *result)
 	*(List **) result = pipeline_list();
 }
 
+/* Clean-up and housekeeping use tables that an older version of the catalog may lack. */
+static bool
+has_current_pipelines(List *pipelines)
+{
+	return pipelines != NIL && !((const Pipeline *) linitial(pipelines))->awaits_update;
+}
+
 /* Returns how soon the pipelines need another look. */
 static long
 tend(List *pipelines)
 {
-	long timeout = HOUSEKEEPING_INTERVAL_MS;
+	long timeout = LONGEST_SLEEP_MS;
 	ListCell *cell;
 
 	foreach (cell, pipelines)
@@ -187,7 +197,7 @@ tend(List *pipelines)
 		timeout = Min(timeout, due);
 	}
 	supervisor_forget_others(pipelines);
-	if (pipelines != NIL && pipelines_enabled)
+	if (has_current_pipelines(pipelines) && pipelines_enabled)
 	{
 		long due = outbox_cleanup_step(pipelines);
 
@@ -221,7 +231,7 @@ outbox_cdc_manager_main(Datum database)
 		if (!mirror(pipelines, changes))
 			return;
 		timeout = tend(pipelines);
-		if (pipelines != NIL && milliseconds_until(next_housekeeping) == 0)
+		if (has_current_pipelines(pipelines) && milliseconds_until(next_housekeeping) == 0)
 		{
 			chore_forget_leftovers();
 			next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);

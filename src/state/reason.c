@@ -50,6 +50,7 @@ static const struct
 	[REASON_TRANSACTION_FAILED] = {"transaction_failed", false},
 	[REASON_TAKEOVER_REFUSED] = {"takeover_refused", true},
 	[REASON_UNPUBLISHED_CHANGE] = {"unpublished_change", false},
+	[REASON_UPDATE_REQUIRED] = {"update_required", false},
 	[REASON_WAITING_FOR_MANAGER] = {"waiting_for_manager", false},
 	[REASON_WAITING_FOR_SNAPSHOT] = {"waiting_for_snapshot", false},
 	[REASON_WAITING_FOR_STANDBY] = {"waiting_for_standby", false},
