@@ -83,6 +83,23 @@ outbox_cdc_table_events:
     - op: {usage: LABEL}
     - total: {usage: COUNTER, description: "Events handed to the publisher, replays included."}
 
+outbox_cdc_problem:
+  query: |
+    SELECT current_database() AS database, m[1] AS pipeline, m[2] AS reason,
+      replace(replace(m[3], '\q', '"'), '\b', '\') AS schema,
+      replace(replace(m[4], '\q', '"'), '\b', '\') AS table, 1 AS info
+    FROM regexp_matches(
+      replace(replace(replace(cdc_metrics(), '\\', '\b'), '\"', '\q'), '\n', E'\n'),
+      'outbox_cdc_problem_info\{database="[^"]*",pipeline="(\w+)",reason="(\w+)",'
+      'schema="([^"]*)",table="([^"]*)"\} 1', 'g') AS m
+  metrics:
+    - database: {usage: LABEL}
+    - pipeline: {usage: LABEL}
+    - reason: {usage: LABEL}
+    - schema: {usage: LABEL}
+    - table: {usage: LABEL}
+    - info: {usage: GAUGE, description: "Present while the pipeline has this problem."}
+
 outbox_cdc_table_bytes:
   query: |
     SELECT current_database() AS database, m[1] AS pipeline,

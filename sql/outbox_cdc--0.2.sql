@@ -25,7 +25,8 @@ CREATE TABLE outbox_cdc.pipeline (
 );
 
 -- What workers have found, and what an operator has asked the next one to do about it.
--- A failure holds only while its revision is the pipeline's.
+-- A failure stops the pipeline only while its revision is the pipeline's. After that it stays in
+-- the status until a worker starts, which clears failed_revision.
 CREATE TABLE outbox_cdc.progress (
     pipeline         uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
     start_lsn        pg_lsn,
@@ -57,6 +58,22 @@ CREATE TABLE outbox_cdc.history (
     to_lsn   pg_lsn,
     detail   text NOT NULL,
     PRIMARY KEY (pipeline, id)
+);
+
+-- What a worker has found wrong with a table. The row stays until it is mended or acknowledged.
+CREATE TABLE outbox_cdc.problem (
+    pipeline       uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl            regclass,
+    reason         text,
+    detail         text,
+    hint           text NOT NULL,
+    snapshot_mends boolean NOT NULL,
+    since          timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    -- When and where it last happened.
+    seen_at        timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    epoch          integer NOT NULL,
+    seen_at_lsn    pg_lsn NOT NULL,
+    PRIMARY KEY (pipeline, tbl, reason, detail)
 );
 
 -- The publication says which tables are captured; this only holds their options.
@@ -134,7 +151,8 @@ CREATE TABLE outbox_cdc.snapshot_cursor (
     read_before   bigint NOT NULL DEFAULT 0,
     sent_before   bigint NOT NULL DEFAULT 0,
     read_within   bigint NOT NULL DEFAULT 0,
-    sent_within   bigint NOT NULL DEFAULT 0
+    sent_within   bigint NOT NULL DEFAULT 0,
+    began_at_lsn  pg_lsn DEFAULT pg_catalog.pg_current_wal_insert_lsn()
 );
 
 -- Where a Debezium connector had got to. It means nothing in another cluster, so it is not dumped.
@@ -189,6 +207,8 @@ SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.table_options',
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.snapshot',
     'WHERE tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.snapshot_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.problem',
+    'WHERE tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
 
 -- Workers act on these tables as a superuser, and pg_write_all_data needs no grant to write them.
 CREATE FUNCTION outbox_cdc.require_superuser() RETURNS trigger
@@ -212,6 +232,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.snapshot_cursor
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.takeover
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.problem
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger
@@ -325,6 +347,15 @@ CREATE FUNCTION @extschema@.cdc_status()
         worker_pid integer, publisher_pid integer, options jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
 
+CREATE FUNCTION @extschema@.cdc_problems()
+    RETURNS TABLE (name text, health text, reason text, tbl regclass, since timestamptz,
+                   detail text, hint text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_acknowledge(name text, reason text,
+                                            tbl regclass DEFAULT NULL) RETURNS integer
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
 CREATE FUNCTION @extschema@.cdc_slots()
     RETURNS TABLE (
         slot_name text, health text, reason text, hint text, detail text,
@@ -381,12 +412,14 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_set_mismatch_strategy(text, text),
     @extschema@.cdc_set_offset(text, pg_lsn),
     @extschema@.cdc_resolve(text, text),
+    @extschema@.cdc_acknowledge(text, text, regclass),
     @extschema@.cdc_snapshot(text, regclass, text),
     @extschema@.cdc_snapshot_pause(text, regclass),
     @extschema@.cdc_snapshot_resume(text, regclass),
     @extschema@.cdc_snapshot_cancel(text, regclass),
     @extschema@.cdc_wait(text, interval),
     @extschema@.cdc_status(),
+    @extschema@.cdc_problems(),
     @extschema@.cdc_snapshot_status(),
     @extschema@.cdc_slots(),
     @extschema@.cdc_history(text),
@@ -398,6 +431,7 @@ REVOKE ALL ON FUNCTION
 GRANT EXECUTE ON FUNCTION
     @extschema@.cdc_wait(text, interval),
     @extschema@.cdc_status(),
+    @extschema@.cdc_problems(),
     @extschema@.cdc_snapshot_status(),
     @extschema@.cdc_slots(),
     @extschema@.cdc_history(text),

@@ -71,7 +71,10 @@ subtest 'DROP TABLE' => sub {
 	is_deeply(summaries($pipeline->delivered('doomed')), inserts(1), 'its last row still arrives');
 };
 
+is($pipeline->status->{worker_pid}, $worker, 'one worker has seen all of this through');
+
 subtest 'a table loses its key' => sub {
+	$pipeline->call('acknowledge', 'unpublished_change');
 	$node->sql(
 		'INSERT INTO keyless VALUES (1, 1); ALTER TABLE keyless DROP CONSTRAINT keyless_pkey');
 	is($node->error_of('UPDATE keyless SET n = 2; DELETE FROM keyless'),
@@ -88,8 +91,6 @@ subtest 'a table loses its key' => sub {
 		[ 'c {"id":1}', 'u null', 'd null' ],
 		'no change is dropped');
 };
-
-is($pipeline->status->{worker_pid}, $worker, 'one worker has seen all of this through');
 
 subtest 'a migration that locks a table and its indexes' => sub {
 	my $migration = $node->session;

@@ -84,7 +84,7 @@ calling_role(void)
 	return GetUserNameFromId(GetOuterUserId(), false);
 }
 
-static Pipeline *
+Pipeline *
 lock_pipeline(FunctionCallInfo fcinfo, int required_arguments)
 {
 	const char *name;

@@ -16,10 +16,10 @@ extern void require_no_null_arguments(FunctionCallInfo fcinfo);
 /* Checks arguments, privileges and the server, for a function that changes something. */
 extern void require_right_to_change(FunctionCallInfo fcinfo);
 
-/*
- * The same, for the pipeline that the first argument names. Locks it, and begins a new revision,
- * which takes effect at commit and clears any failure.
- */
+/* The same, and locks the pipeline that the first argument names. Later arguments may be null. */
+extern Pipeline *lock_pipeline(FunctionCallInfo fcinfo, int required_arguments);
+
+/* Locks it, and begins a new revision, which takes effect at commit and clears any failure. */
 extern Pipeline *begin_pipeline_change(FunctionCallInfo fcinfo, Announcement what);
 
 /* The same, where all arguments but the name may be null. */

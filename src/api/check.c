@@ -46,7 +46,7 @@ check_status(ResultRows *result, const Pipeline *pipeline)
 
 	check_add(result, "status", verdict->health == HEALTH_OK,
 			  verdict->reason
-				  ? psprintf("%s, %s: %s", report->state, verdict->reason, verdict->detail)
+				  ? psprintf("%s, %s: %s", report->state, verdict->reason, verdict_summary(verdict))
 				  : report->state,
 			  verdict->hint);
 }

@@ -139,6 +139,47 @@ add_verdict(Scope scope, const Verdict *verdict)
 			"Present while there is a reason to show.");
 }
 
+/* The labels are empty for a table that has been dropped, and for none. */
+static Scope
+with_table(Scope scope, Oid table)
+{
+	const char *name = get_rel_name(table);
+	const char *schema = name ? get_namespace_name(get_rel_namespace(table)) : NULL;
+
+	return with_label(with_label(scope, "schema", schema ? schema : ""), "table",
+					  schema ? name : "");
+}
+
+static int
+compare_labels(const ListCell *a, const ListCell *b)
+{
+	return strcmp(lfirst(a), lfirst(b));
+}
+
+/* Prometheus refuses two samples with the same labels, so such problems share one. */
+static void
+add_problems(Scope scope, const Verdict *verdict)
+{
+	List *labels = NIL;
+	ListCell *cell;
+
+	foreach (cell, verdict->all)
+	{
+		const Verdict *problem = lfirst(cell);
+		Scope own = with_table(with_label(scope, "reason", problem->reason), problem->table);
+
+		labels = lappend(labels, unconstify(char *, own.labels));
+	}
+	list_sort(labels, compare_labels);
+	foreach (cell, labels)
+	{
+		if (lnext(labels, cell) != NULL && compare_labels(cell, lnext(labels, cell)) == 0)
+			continue;
+		scope.labels = lfirst(cell);
+		add(scope, "problem_info", 1, "Present while the pipeline has this problem.");
+	}
+}
+
 static void
 add_tables(Scope scope, const Pipeline *pipeline)
 {
@@ -148,13 +189,10 @@ add_tables(Scope scope, const Pipeline *pipeline)
 	foreach (cell, tables)
 	{
 		const TableCounts *counts = lfirst(cell);
-		const char *name = get_rel_name(counts->table);
-		const char *schema = name ? get_namespace_name(get_rel_namespace(counts->table)) : NULL;
-		Scope table;
+		Scope table = with_table(scope, counts->table);
 
-		if (schema == NULL)
+		if (get_rel_name(counts->table) == NULL)
 			continue;
-		table = with_label(with_label(scope, "schema", schema), "table", name);
 		for (size_t i = 0; i < COUNTED_OP_COUNT; i++)
 			add(with_label(table, "op", pnstrdup(&COUNTED_OPS[i], 1)), "table_events_total",
 				(double) counts->events[i], "Events handed to the publisher, replays included.");
@@ -190,6 +228,7 @@ add_pipeline(Scope database, const Report *report)
 		add(with_label(scope, "state", *state), "state", strcmp(*state, report->state) == 0,
 			"1 for the state that the pipeline is in.");
 	add_verdict(scope, &report->verdict);
+	add_problems(scope, &report->verdict);
 	add(scope, "refusing_writes", report->refusing_writes,
 		"Whether the WAL guard has made the database read-only.");
 	if (report->slot != NULL)

@@ -6,10 +6,14 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "api/report.h"
 #include "config/catalog.h"
+#include "config/problem.h"
+#include "config/publication.h"
 #include "config/server_settings.h"
 #include "config/takeover.h"
 #include "state/process.h"
@@ -19,6 +23,13 @@
 /* A live worker looks up at least once a second. */
 #define STUCK_AFTER_MS 10000
 #define NOT_STARTING_AFTER_MS 30000
+
+/*
+ * A launcher or manager that has ended is started again within a second. One that is there may
+ * spend 12 seconds on a chore.
+ */
+#define GONE_AFTER_MS 5000
+#define SILENT_AFTER_MS 15000
 #define LAGGING_AFTER (60 * USECS_PER_SEC)
 
 enum
@@ -42,6 +53,12 @@ add_warning(Report *report, Reason reason, const char *detail, const char *hint)
 {
 	if (reason != REASON_NONE)
 		verdict_add(&report->verdict, (Verdict){HEALTH_WARNING, reason_code(reason), detail, hint});
+}
+
+static void
+add_critical(Report *report, Reason reason, const char *detail, const char *hint)
+{
+	verdict_add(&report->verdict, (Verdict){HEALTH_CRITICAL, reason_code(reason), detail, hint});
 }
 
 static void
@@ -91,6 +108,16 @@ read_shared_state(Report *report)
 	return heartbeat;
 }
 
+static const char *
+revival_hint(pid_t pid)
+{
+	if (pid == 0)
+		return "The server log says why it ends or cannot start.";
+	return psprintf("See what process %d waits for in pg_stat_activity. If nothing, "
+					"SELECT pg_terminate_backend(%d) has it restarted.",
+					pid, pid);
+}
+
 static void
 judge_worker(Report *report, Instant heartbeat)
 {
@@ -99,9 +126,7 @@ judge_worker(Report *report, Instant heartbeat)
 
 	if (pid != 0 && !creating_slot && (milliseconds_since(heartbeat) >= STUCK_AFTER_MS))
 		add_warning(report, REASON_WORKER_STUCK, "the worker has stopped making progress",
-					psprintf("See what process %d waits for in pg_stat_activity. If nothing, "
-							 "SELECT pg_terminate_backend(%d) has it restarted.",
-							 pid, pid));
+					revival_hint(pid));
 	add_note(report, &report->live.obstacle);
 	if (report->live.phase == PHASE_STARTING && !creating_slot &&
 		report->live.starting_since != 0 &&
@@ -128,12 +153,7 @@ judge_state(Report *report, Instant heartbeat)
 	if (pipeline->goal == GOAL_FINISHED)
 		return report->slot ? STATE_SNAPSHOTTING : STATE_FINISHED;
 	if (pipeline->awaits_update && !RecoveryInProgress())
-	{
-		verdict_add(&report->verdict,
-					(Verdict){HEALTH_CRITICAL, reason_code(REASON_UPDATE_REQUIRED),
-							  UPDATE_REQUIRED_MESSAGE, UPDATE_REQUIRED_HINT});
-		return failure ? STATE_FAILED : STATE_PAUSED;
-	}
+		add_critical(report, REASON_UPDATE_REQUIRED, UPDATE_REQUIRED_MESSAGE, UPDATE_REQUIRED_HINT);
 	if (failure != NULL)
 	{
 		verdict_add(&report->verdict,
@@ -149,6 +169,8 @@ judge_state(Report *report, Instant heartbeat)
 					  "Pipelines run on the primary; ask there."};
 		return STATE_PAUSED;
 	}
+	if (pipeline->awaits_update)
+		return STATE_PAUSED;
 	if (!pipelines_enabled)
 	{
 		add_warning(report, REASON_DISABLED, "outbox_cdc.enabled is off",
@@ -194,6 +216,89 @@ judge_slot(Report *report, int state)
 			report, REASON_LAGGING, "the pipeline is more than a minute behind",
 			"If spill_bytes is not zero, a large transaction is being decoded. Otherwise the "
 			"worker or Kafka is slower than the writes.");
+}
+
+static bool
+is_down(pid_t pid, Instant seen)
+{
+	return milliseconds_since(seen) >= (pid != 0 ? SILENT_AFTER_MS : GONE_AFTER_MS);
+}
+
+/* Without these two nothing guards the disk or restarts a worker, however well it runs now. */
+static void
+judge_supervision(Report *report)
+{
+	const SharedDatabase *entry;
+	const SharedPipeline *own_entry;
+	SharedDatabase database;
+	pid_t launcher_pid;
+	Instant launcher_seen;
+	bool needs_manager;
+
+	if (RecoveryInProgress())
+		return;
+	LWLockAcquire(shared->lock, LW_SHARED);
+	launcher_pid = shared->launcher_pid;
+	launcher_seen = shared->launcher_seen;
+	entry = shared_find_database(MyDatabaseId);
+	database = entry ? *entry : (SharedDatabase){.manager_seen = shared->launcher_since};
+	own_entry = shared_find_pipeline(MyDatabaseId, report->pipeline->id);
+	needs_manager = own_entry == NULL || !own_entry->uncommitted;
+	LWLockRelease(shared->lock);
+
+	if (is_down(launcher_pid, launcher_seen))
+		add_critical(report, REASON_LAUNCHER_DOWN,
+					 "the launcher is not running, so nothing watches the WAL that slots retain",
+					 revival_hint(launcher_pid));
+	if (!needs_manager || database.manager_seen == 0 ||
+		!is_down(database.manager_pid, database.manager_seen))
+		return;
+	if (database.no_free_worker)
+		add_critical(report, REASON_NO_FREE_WORKER,
+					 "no background worker is free for this database's manager",
+					 NO_FREE_WORKER_HINT);
+	else
+		add_critical(report, REASON_MANAGER_DOWN,
+					 "this database's manager is not running, so no worker is started",
+					 revival_hint(database.manager_pid));
+}
+
+/* A dropped table has only its OID left. */
+static const char *
+acknowledgement_command(const Pipeline *pipeline, const StoredProblem *problem)
+{
+	const char *table = get_rel_name(problem->table) ? qualified_table_name(problem->table)
+													 : psprintf("%u", problem->table);
+
+	return psprintf("SELECT cdc_acknowledge('%s', '%s', %s)", pipeline->name, problem->reason,
+					quote_literal_cstr(table));
+}
+
+static void
+add_stored_problems(Report *report)
+{
+	const Pipeline *pipeline = report->pipeline;
+	const Failure *former = pipeline->former_failure;
+	List *problems = problem_list(pipeline);
+	ListCell *cell;
+
+	foreach (cell, problems)
+	{
+		const StoredProblem *problem = lfirst(cell);
+		const char *hint = psprintf("%s To end this warning as things are: %s.", problem->hint,
+									acknowledgement_command(pipeline, problem));
+
+		verdict_add(&report->verdict, (Verdict){HEALTH_WARNING, problem->reason, problem->detail,
+												hint, problem->table, problem->since});
+	}
+
+	/* Any change to a pipeline ends its failure, but only a new start shows that it has helped. */
+	if (former != NULL && pipeline->goal != GOAL_DROPPED && pipeline->goal != GOAL_FINISHED)
+		verdict_add(
+			&report->verdict,
+			(Verdict){HEALTH_WARNING, former->reason,
+					  psprintf("the pipeline has not run since it stopped: %s", former->message),
+					  former->hint});
 }
 
 /* It is the way back, and nothing moves it. */
@@ -271,15 +376,17 @@ report_for(const Pipeline *pipeline)
 	state = judge_state(report, heartbeat);
 	report->state = state_names[state];
 	judge_slot(report, state);
+	judge_supervision(report);
 	if (report->snapshots.failed > 0)
 		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,
 					snapshot_failure_hint(pipeline->name));
 	add_note(report, &report->live.snapshot_obstacle);
-	add_note(report, &report->live.warning);
 	if ((report->dead_letters = letter_count(pipeline)) > 0)
 		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
 					dead_letters_hint(pipeline));
 	judge_old_slot(report);
+	if (!pipeline->awaits_update)
+		add_stored_problems(report);
 	return report;
 }
 

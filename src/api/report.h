@@ -12,13 +12,16 @@
 #include "config/snapshot_job.h"
 #include "state/shared.h"
 
-/* The gravest problem. Its texts are NULL if there is none. */
+/* A problem, or the gravest of several. Its texts are NULL if there is none. */
 typedef struct Verdict
 {
 	Health health;
 	const char *reason;
 	const char *detail;
 	const char *hint;
+	Oid table;		   /* invalid unless it is a table's */
+	TimestampTz since; /* 0 if that is not known */
+	List *all;		   /* every Verdict that has been added, gravest first */
 } Verdict;
 
 typedef struct SlotReport
@@ -61,7 +64,10 @@ extern SlotReport *slot_report_for(const SlotState *slot, const char *pipeline_n
 								   const WalLimits *limits);
 extern Report *report_for(const Pipeline *pipeline);
 
-/* Among equally grave problems, the first stays. */
+/* Adds a problem, or all of another verdict's. Among equally grave problems, the first leads. */
 extern void verdict_add(Verdict *verdict, Verdict problem);
+
+/* The detail of the gravest problem, followed by the others. */
+extern const char *verdict_summary(const Verdict *verdict);
 
 #endif

@@ -14,13 +14,6 @@
 	"This standby has only a copy of the pipeline's slot. See cdc_status() on the primary, "       \
 	"and cdc_check() here."
 
-void
-verdict_add(Verdict *verdict, Verdict problem)
-{
-	if (problem.health > verdict->health)
-		*verdict = problem;
-}
-
 static const char *
 blocker_advice(const Blocker *blocker)
 {

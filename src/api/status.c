@@ -42,7 +42,7 @@ set_verdict(ResultRows *result, const Verdict *verdict)
 	result_set_text(result, "health", health_name(verdict->health));
 	result_set_text(result, "reason", verdict->reason);
 	result_set_text(result, "hint", verdict->hint);
-	result_set_text(result, "detail", verdict->detail);
+	result_set_text(result, "detail", verdict_summary(verdict));
 }
 
 static void

@@ -1,6 +1,6 @@
 /*
  * history.h
- *		The lasting record of gaps, skipped events, resolutions, guard actions and failures.
+ *		The lasting record of what has gone wrong with a pipeline, and what was done about it.
  */
 #ifndef OUTBOX_CDC_HISTORY_H
 #define OUTBOX_CDC_HISTORY_H
@@ -15,6 +15,9 @@ typedef enum HistoryKind
 	HISTORY_GUARD,
 	HISTORY_FAILURE,
 	HISTORY_TAKEOVER,
+	HISTORY_PROBLEM,
+	HISTORY_REPAIR,
+	HISTORY_ACKNOWLEDGEMENT,
 } HistoryKind;
 
 /* Either position may be invalid. */

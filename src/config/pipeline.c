@@ -80,18 +80,23 @@ pipeline_from_row(char **column)
 	pipeline->offset_topic = *column++;
 	pipeline->set_offset = lsn_from_text(*column++);
 	pipeline->resolution = resolution_from_name(*column++);
-	if (bool_from_text(*column++))
+	if (*column != NULL)
 	{
-		pipeline->failure = palloc(sizeof(Failure));
-		pipeline->failure->reason = *column++;
-		pipeline->failure->message = *column++;
-		pipeline->failure->hint = *column++;
-		pipeline->failure->event_id = *column++;
-		pipeline->failure->row_xid = *column++;
-		pipeline->failure->table = *column++;
-		pipeline->failure->topic = *column++;
-		pipeline->failure->size = *column++;
-		pipeline->failure->limit = *column;
+		Failure *failure = palloc(sizeof(Failure));
+
+		if (bool_from_text(*column++))
+			pipeline->failure = failure;
+		else
+			pipeline->former_failure = failure;
+		failure->reason = *column++;
+		failure->message = *column++;
+		failure->hint = *column++;
+		failure->event_id = *column++;
+		failure->row_xid = *column++;
+		failure->table = *column++;
+		failure->topic = *column++;
+		failure->size = *column++;
+		failure->limit = *column;
 	}
 	return pipeline;
 }

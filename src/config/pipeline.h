@@ -72,8 +72,9 @@ typedef struct Pipeline
 	const char *offset_topic; /* NULL until an offset has been stored there */
 	XLogRecPtr set_offset;	  /* if valid, it counts instead of the position in Kafka */
 	Resolution resolution;
-	Failure *failure;	/* of this revision, or NULL */
-	bool awaits_update; /* the catalog is of an older version than the library */
+	Failure *failure;		 /* of this revision, or NULL */
+	Failure *former_failure; /* of an earlier one, until a worker has started again */
+	bool awaits_update;		 /* the catalog is of an older version than the library */
 } Pipeline;
 
 /* The pipelines of this database, by name; none if the extension is not installed. */

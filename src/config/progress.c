@@ -67,6 +67,15 @@ progress_store(const Pipeline *pipeline)
 					   pipeline->offset_topic) != NIL;
 }
 
+void
+progress_end_former_failure(const Pipeline *pipeline)
+{
+	if (pipeline->former_failure != NULL)
+		catalog_run("UPDATE outbox_cdc.progress SET failed_revision = NULL"
+					" WHERE pipeline = $1::uuid AND request_revision <= $2::bigint",
+					pipeline->id, revision_of(pipeline));
+}
+
 bool
 progress_store_loss(const Pipeline *pipeline)
 {

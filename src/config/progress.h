@@ -30,4 +30,7 @@ extern bool progress_store_loss(const Pipeline *pipeline);
 extern bool progress_store_failure(const Pipeline *pipeline, const Failure *failure,
 								   XLogRecPtr from, XLogRecPtr to);
 
+/* For a worker that has settled its position, and is about to stream. */
+extern void progress_end_former_failure(const Pipeline *pipeline);
+
 #endif

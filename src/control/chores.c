@@ -12,6 +12,7 @@
 #include "utils/timeout.h"
 
 #include "config/catalog.h"
+#include "config/problem.h"
 #include "config/snapshot_job.h"
 #include "config/takeover.h"
 #include "control/chores.h"
@@ -180,4 +181,19 @@ void
 chore_forget_leftovers(void)
 {
 	(void) chore_attempt(forget_leftovers, NULL);
+}
+
+static void
+end_mended_problems(void *pipelines)
+{
+	ListCell *cell;
+
+	foreach (cell, (List *) pipelines)
+		problem_end_mended(lfirst(cell));
+}
+
+void
+chore_end_mended_problems(List *pipelines)
+{
+	(void) chore_attempt(end_mended_problems, pipelines);
 }

@@ -22,4 +22,7 @@ extern bool chore_drop_slot(Pipeline *pipeline);
 /* Forgets what is kept about removed tables and past events, once the slot has passed them. */
 extern void chore_forget_leftovers(void);
 
+/* The status leaves them out at once. This enters their end in the history. */
+extern void chore_end_mended_problems(List *pipelines);
+
 #endif

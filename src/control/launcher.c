@@ -16,8 +16,8 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 
 #include "control/backoff.h"
 #include "control/guard.h"
@@ -61,6 +61,16 @@ set_presence(int code, Datum present)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	shared->launcher_pid = DatumGetBool(present) ? MyProcPid : 0;
 	shared->launcher_latch = DatumGetBool(present) ? MyLatch : NULL;
+	if (shared->launcher_since == 0)
+		shared->launcher_since = instant_now();
+	LWLockRelease(shared->lock);
+}
+
+static void
+show_life(void)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	shared->launcher_seen = instant_now();
 	LWLockRelease(shared->lock);
 }
 
@@ -152,17 +162,27 @@ queue_next_probe(void)
 	LWLockRelease(shared->lock);
 }
 
-/* Clears the OID if the database has been dropped. */
+/*
+ * Clears the OID if the database has been dropped. The system cache would not do: it fetches a long
+ * ACL from the TOAST table, which a process without a database cannot open.
+ */
 static void
 check_database(void *argument)
 {
 	Oid *database = argument;
-	HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(*database));
+	Relation catalog = table_open(DatabaseRelationId, AccessShareLock);
+	ScanKeyData key;
+	TableScanDesc scan;
+	HeapTuple tuple;
 
-	if (!HeapTupleIsValid(tuple) || database_is_invalid_form((Form_pg_database) GETSTRUCT(tuple)))
+	ScanKeyInit(&key, Anum_pg_database_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(*database));
+	scan = table_beginscan_catalog(catalog, 1, &key);
+	tuple = heap_getnext(scan, ForwardScanDirection);
+	if (tuple == NULL || database_is_invalid_form((Form_pg_database) GETSTRUCT(tuple)))
 		*database = InvalidOid;
-	if (HeapTupleIsValid(tuple))
-		ReleaseSysCache(tuple);
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
 }
 
 static void
@@ -260,6 +280,7 @@ outbox_cdc_launcher_main(Datum unused)
 			timeout = Min(timeout, due);
 		}
 
+		show_life();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout,
 						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);

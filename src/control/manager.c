@@ -14,7 +14,7 @@
 #include "config/server_settings.h"
 #include "control/chores.h"
 #include "control/guard_action.h"
-#include "control/letter_intake.h"
+#include "control/intake.h"
 #include "control/manager.h"
 #include "control/outbox_cleanup.h"
 #include "control/supervisor.h"
@@ -23,11 +23,11 @@
 
 #define HOUSEKEEPING_INTERVAL_MS 60000
 
-/* Nothing announces ALTER EXTENSION UPDATE. */
+/* Each pass shows that the manager is alive. Nothing announces ALTER EXTENSION UPDATE either. */
 #define LONGEST_SLEEP_MS 2000
 #define DROP_RETRY_MS 1000
 #define RELEASE_RETRY_MS 200
-#define LETTER_RETRY_MS 1000
+#define INTAKE_RETRY_MS 1000
 
 static Oid managed_database;
 
@@ -81,6 +81,17 @@ attach(void)
 	}
 	LWLockRelease(shared->lock);
 	return wanted;
+}
+
+static void
+show_life(void)
+{
+	SharedDatabase *entry;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = own_entry()) != NULL)
+		entry->manager_seen = instant_now();
+	LWLockRelease(shared->lock);
 }
 
 static uint64
@@ -192,8 +203,8 @@ tend(List *pipelines)
 			due = chore_finish_drop(pipeline) ? 0 : DROP_RETRY_MS;
 		else if (pipeline->goal == GOAL_FINISHED && !chore_drop_slot(pipeline))
 			due = DROP_RETRY_MS;
-		if (!letter_intake(pipeline))
-			due = Min(due, LETTER_RETRY_MS);
+		if (!intake_take_offer(pipeline))
+			due = Min(due, INTAKE_RETRY_MS);
 		timeout = Min(timeout, due);
 	}
 	supervisor_forget_others(pipelines);
@@ -211,6 +222,7 @@ outbox_cdc_manager_main(Datum database)
 {
 	MemoryContext pass_context =
 		AllocSetContextCreate(TopMemoryContext, "outbox_cdc manager", ALLOCSET_DEFAULT_SIZES);
+	Instant next_review = 0;
 	Instant next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);
 
 	managed_database = DatumGetObjectId(database);
@@ -231,12 +243,21 @@ outbox_cdc_manager_main(Datum database)
 		if (!mirror(pipelines, changes))
 			return;
 		timeout = tend(pipelines);
+		if (has_current_pipelines(pipelines) && milliseconds_until(next_review) == 0)
+		{
+			chore_end_mended_problems(pipelines);
+			next_review = milliseconds_from_now(LONGEST_SLEEP_MS);
+		}
 		if (has_current_pipelines(pipelines) && milliseconds_until(next_housekeeping) == 0)
 		{
 			chore_forget_leftovers();
 			next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);
 		}
 
+		show_life();
+
+		/* Autovacuum learns of clean-up's deletes only through these. */
+		(void) pgstat_report_stat(false);
 		pgstat_report_activity(STATE_IDLE,
 							   psprintf("looking after %d pipeline%s", list_length(pipelines),
 										list_length(pipelines) == 1 ? "" : "s"));

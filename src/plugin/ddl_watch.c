@@ -282,11 +282,13 @@ warn_if_unpublished(const DdlWatch *watch, const WatchedTable *entry, const Tabl
 		return;
 	name = qualified_table_name(entry->table);
 	watch->sink->warn(
-		watch->sink, REASON_UNPUBLISHED_CHANGE, psprintf("table %s %s", name, what),
-		psprintf("%s its rows as they are now: SELECT cdc_snapshot(%s, %s). "
-				 "cdc_resume() dismisses this warning.",
-				 OidIsValid(now->captured_as) ? "To send" : "Once it is logged again, to send",
-				 quote_literal_cstr(watch->capture->name), quote_literal_cstr(name)));
+		watch->sink,
+		&(Problem){
+			REASON_UNPUBLISHED_CHANGE, entry->table, psprintf("table %s %s", name, what),
+			psprintf("%s its rows as they are now: SELECT cdc_snapshot(%s, %s).",
+					 OidIsValid(now->captured_as) ? "To send" : "Once it is logged again, to send",
+					 quote_literal_cstr(watch->capture->name), quote_literal_cstr(name)),
+			.snapshot_mends = true});
 }
 
 List *

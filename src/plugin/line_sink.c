@@ -120,9 +120,10 @@ pulse(RecordSink *sink)
 }
 
 static void
-warn(RecordSink *sink, Reason reason, const char *message, const char *hint)
+warn(RecordSink *sink, const Problem *problem)
 {
-	ereport(WARNING, errmsg_internal("%s", message), errhint("%s", hint), errhidecontext(true));
+	ereport(WARNING, errmsg_internal("%s", problem->message), errhint("%s", problem->hint),
+			errhidecontext(true));
 }
 
 RecordSink *

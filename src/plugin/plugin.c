@@ -273,11 +273,14 @@ warn_of_missing_identity(Plugin *plugin, CachedRelation *entry)
 
 	entry->warned = true;
 	plugin->sink->warn(
-		plugin->sink, REASON_REPLICA_IDENTITY_MISSING,
-		psprintf("table %s has no replica identity, so its updates and deletes do not say which "
-				 "row they affect",
-				 name),
-		psprintf("Add a primary key, or run ALTER TABLE %s REPLICA IDENTITY FULL.", name));
+		plugin->sink,
+		&(Problem){
+			REASON_REPLICA_IDENTITY_MISSING, entry->relid,
+			psprintf(
+				"table %s has no replica identity, so its updates and deletes do not say which "
+				"row they affect",
+				name),
+			psprintf("Add a primary key, or run ALTER TABLE %s REPLICA IDENTITY FULL.", name)});
 }
 
 /* Returns whether the update is dealt with. Only inserts are events. */
@@ -287,11 +290,12 @@ pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
 	int behavior = outbox_options(entry->outbox)->outbox.update_behavior;
 
 	if (behavior != UPDATE_FATAL && !entry->warned)
-		plugin->sink->warn(plugin->sink,
-						   behavior == UPDATE_ERROR ? REASON_OUTBOX_UPDATED : REASON_NONE,
-						   psprintf("a row of outbox table %s was updated, which publishes nothing",
-									qualified_table_name(entry->relid)),
-						   "Insert another event instead.");
+		plugin->sink->warn(
+			plugin->sink,
+			&(Problem){behavior == UPDATE_ERROR ? REASON_OUTBOX_UPDATED : REASON_NONE, entry->relid,
+					   psprintf("a row of outbox table %s was updated, which publishes nothing",
+								qualified_table_name(entry->relid)),
+					   "Insert another event instead."});
 	entry->warned = true;
 	return behavior != UPDATE_FATAL;
 }
@@ -435,10 +439,12 @@ static void
 warn_of_truncated_partition(Plugin *plugin, const CachedRelation *entry)
 {
 	plugin->sink->warn(
-		plugin->sink, REASON_PARTITION_TRUNCATED,
-		psprintf("partition %s was truncated, and consumers of %s still have its rows",
-				 qualified_table_name(entry->relid), qualified_table_name(entry->published_as)),
-		"Empty a partition with DELETE, or set publish.via.partition.root to false.");
+		plugin->sink,
+		&(Problem){REASON_PARTITION_TRUNCATED, entry->relid,
+				   psprintf("partition %s was truncated, and consumers of %s still have its rows",
+							qualified_table_name(entry->relid),
+							qualified_table_name(entry->published_as)),
+				   "Empty a partition with DELETE, or set publish.via.partition.root to false."});
 }
 
 static void

@@ -8,7 +8,7 @@
 #include "access/xlogdefs.h"
 
 #include "protocol/frames.h"
-#include "state/reason.h"
+#include "state/note.h"
 
 #define RECORD_MAX_HEADERS FRAME_MAX_RECORD_HEADERS
 #define EVENT_ID_HEADER "cdc_event_id"
@@ -137,8 +137,8 @@ struct RecordSink
 	/* Called at intervals inside a transaction, even one that yields no records. */
 	void (*pulse)(RecordSink *sink);
 
-	/* The stream goes on. With a reason, consumers miss something that an operator must know of. */
-	void (*warn)(RecordSink *sink, Reason reason, const char *message, const char *hint);
+	/* May wait until the problem has been stored. */
+	void (*warn)(RecordSink *sink, const Problem *problem);
 
 	/* A logical message has posed as an outbox event, and is ignored. Optional. */
 	void (*reject)(RecordSink *sink);

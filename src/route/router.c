@@ -91,14 +91,17 @@ warn_of_placeholder_in_key(const Router *router, RoutedTable *table)
 	table->warned_of_key = true;
 	name = qualified_table_name(table->source.table);
 	router->sink->warn(
-		router->sink, REASON_REPLICA_IDENTITY_MISSING,
-		psprintf("an update of table %s has a placeholder in its key, for a large value that the "
-				 "replica identity lacks",
-				 name),
-		psprintf(
-			"For later changes, run ALTER TABLE %s REPLICA IDENTITY FULL, or the same for each "
-			"of its partitions.",
-			name));
+		router->sink,
+		&(Problem){
+			REASON_REPLICA_IDENTITY_MISSING, table->source.table,
+			psprintf(
+				"an update of table %s has a placeholder in its key, for a large value that the "
+				"replica identity lacks",
+				name),
+			psprintf(
+				"For later changes, run ALTER TABLE %s REPLICA IDENTITY FULL, or the same for each "
+				"of its partitions.",
+				name)});
 }
 
 static Bytes
@@ -384,10 +387,11 @@ static void
 warn_of_flattened_truncate(const Router *router, const RoutedTable *table)
 {
 	router->sink->warn(
-		router->sink, REASON_UNPUBLISHED_CHANGE,
-		psprintf("table %s was truncated, which flattened rows cannot show",
-				 qualified_table_name(table->source.table)),
-		"Empty its copies yourself, or use DELETE. cdc_resume() dismisses this warning.");
+		router->sink,
+		&(Problem){REASON_UNPUBLISHED_CHANGE, table->source.table,
+				   psprintf("table %s was truncated, which flattened rows cannot show",
+							qualified_table_name(table->source.table)),
+				   "Empty its copies yourself, or use DELETE."});
 }
 
 void

@@ -96,7 +96,6 @@ retire_workers(void)
 		entry->status.phase = PHASE_STARTING;
 		entry->status.starting_since = instant_now();
 		entry->status.obstacle.reason = REASON_NONE;
-		entry->status.warning.reason = REASON_NONE;
 		pg_atomic_fetch_add_u32(&entry->generation, 1);
 	}
 	shared_notify_manager(MyDatabaseId);

@@ -5,6 +5,8 @@
 #ifndef OUTBOX_CDC_NOTE_H
 #define OUTBOX_CDC_NOTE_H
 
+#include "access/xlogdefs.h"
+
 #include "state/reason.h"
 
 #define NOTE_TEXT_SIZE 768
@@ -16,6 +18,25 @@ typedef struct Note
 	char message[NOTE_TEXT_SIZE];
 	char hint[NOTE_TEXT_SIZE];
 } Note;
+
+/* Something that decoding finds wrong with a table. The stream goes on. */
+typedef struct Problem
+{
+	Reason reason; /* REASON_NONE if consumers miss nothing, and it is only logged */
+	Oid table;
+	const char *message;
+	const char *hint;
+	bool snapshot_mends; /* otherwise it lasts until it is acknowledged */
+} Problem;
+
+/* The same in shared memory, with the position of the commit in which it was found. */
+typedef struct ProblemNote
+{
+	Note note;
+	Oid table;
+	bool snapshot_mends;
+	XLogRecPtr lsn;
+} ProblemNote;
 
 extern void note_set(Note *note, Reason reason, const char *message, const char *hint);
 

@@ -25,6 +25,8 @@ static const struct
 	[REASON_KAFKA_FILE_INVALID] = {"kafka_file_invalid", false},
 	[REASON_KAFKA_UNREACHABLE] = {"kafka_unreachable", false},
 	[REASON_LAGGING] = {"lagging", false},
+	[REASON_LAUNCHER_DOWN] = {"launcher_down", false},
+	[REASON_MANAGER_DOWN] = {"manager_down", false},
 	[REASON_NO_FREE_SLOT] = {"no_free_slot", false},
 	[REASON_NO_FREE_WORKER] = {"no_free_worker", false},
 	[REASON_NOT_STARTING] = {"not_starting", false},

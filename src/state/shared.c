@@ -57,6 +57,7 @@ initialize_memory(void)
 {
 	memset(shared, 0, total_size());
 	shared->lock = &GetNamedLWLockTranche(SHARED_NAME)->lock;
+	shared->launcher_seen = instant_now();
 	ConditionVariableInit(&shared->progress);
 	pg_atomic_init_u32(&shared->changes_committing, 0);
 	pg_atomic_init_u32(&shared->refusing_writes, 0);
@@ -185,7 +186,7 @@ shared_add_database(Oid database)
 	SharedDatabase *entry = shared_find_database(database);
 
 	if (entry == NULL && (entry = shared_find_database(InvalidOid)) != NULL)
-		*entry = (SharedDatabase){.database = database};
+		*entry = (SharedDatabase){.database = database, .manager_seen = instant_now()};
 	return entry;
 }
 

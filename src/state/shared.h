@@ -48,7 +48,6 @@ typedef struct LiveStatus
 	pid_t worker_pid;
 	pid_t publisher_pid;
 	Note obstacle; /* what holds the pipeline up now */
-	Note warning;  /* stays until the pipeline is next changed or resumed */
 	Note snapshot_obstacle;
 	SnapshotProgress snapshot;
 	char last_error[NOTE_TEXT_SIZE];
@@ -83,6 +82,14 @@ guard_refuses_writes(const GuardState *guard)
 	return guard->over_limit && guard->limits.action == LIMIT_READ_ONLY;
 }
 
+/* What a worker has left for its manager to store, and waits for. */
+typedef enum Offer
+{
+	OFFER_NONE,
+	OFFER_LETTER, /* in its scratch file */
+	OFFER_PROBLEM,
+} Offer;
+
 /* An entry is not freed while it has a worker. */
 typedef struct SharedPipeline
 {
@@ -95,8 +102,9 @@ typedef struct SharedPipeline
 	LiveStatus status;
 	GuardState guard;
 	PoisonNotes poison;
-	bool offers_letter;					/* the worker has left one in its scratch file, and waits */
-	XLogRecPtr letter_stored_by;		/* the manager has committed it, before this position */
+	Offer offer;
+	ProblemNote offered_problem;
+	XLogRecPtr offer_stored_by;			/* the manager has committed it, before this position */
 	bool restart_is_planned;			/* by the last worker, so the next needs no backoff */
 	FullTransactionId xid_after_change; /* the next xid, after the last change or gap */
 	uint32 worker_generation;			/* that the latest worker began with */
@@ -118,6 +126,7 @@ typedef struct SharedDatabase
 	Oid database; /* invalid in a free entry */
 	pid_t manager_pid;
 	Latch *manager_latch;
+	Instant manager_seen;  /* when it last finished a pass, or else when it was first wanted */
 	uint64 changes;		   /* grows whenever the manager should read the catalog again */
 	bool has_pipelines;	   /* false while the manager is only a probe */
 	bool no_free_worker;   /* the last attempt to start the manager failed */
@@ -130,7 +139,9 @@ typedef struct Shared
 	LWLock *lock;
 	pid_t launcher_pid;
 	Latch *launcher_latch;
-	bool probe_all; /* a database found no free entry */
+	Instant launcher_seen;	/* when it last finished a pass, or else when the server started */
+	Instant launcher_since; /* when the first launcher started, or 0 */
+	bool probe_all;			/* a database found no free entry */
 	ConditionVariable progress;
 	pg_atomic_uint32 changes_committing;  /* transactions about to bump some generation */
 	pg_atomic_uint32 refusing_writes;	  /* nonzero if some database may be read-only */

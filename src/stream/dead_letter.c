@@ -2,8 +2,7 @@
  * dead_letter.c
  *		Takes the records that are to be dead letters out of the stream.
  *
- * A worker that decodes can run no SQL, so the manager stores each letter. The worker waits for
- * that in the record's place, and so no offset can pass a letter that is not yet committed.
+ * The manager stores each letter, while the worker waits in the record's place.
  */
 #include "postgres.h"
 
@@ -20,13 +19,9 @@
 #include "state/wal.h"
 #include "stream/commit_gate.h"
 #include "stream/dead_letter.h"
+#include "stream/handoff.h"
 #include "stream/letter.h"
-#include "stream/news.h"
-#include "stream/pump.h"
 #include "stream/ruling.h"
-#include "stream/self.h"
-
-#define REPORT_AFTER_MS 2000
 
 static const Pipeline *running;
 static bool sets_aside;
@@ -76,38 +71,6 @@ dead_letter_start(const Pipeline *pipeline, const Options *options)
 	MemoryContextReset(scratch);
 }
 
-/* Invalid while the letter is on offer. */
-static XLogRecPtr
-letter_stored_by(void)
-{
-	XLogRecPtr lsn;
-
-	LWLockAcquire(shared->lock, LW_SHARED);
-	lsn = self->offers_letter ? InvalidXLogRecPtr : self->letter_stored_by;
-	LWLockRelease(shared->lock);
-	return lsn;
-}
-
-static void
-await_manager(void)
-{
-	Instant report_at = milliseconds_from_now(REPORT_AFTER_MS);
-
-	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	self->offers_letter = true;
-	shared_notify_manager(MyDatabaseId);
-	LWLockRelease(shared->lock);
-
-	for (pump_flush(); letter_stored_by() == InvalidXLogRecPtr; pump_wait(PUMP_IDLE_MS))
-		if (milliseconds_until(report_at) == 0)
-			news_set_holdup(REASON_WAITING_FOR_MANAGER, "a dead letter has yet to be stored",
-							"The manager keeps trying, and the server log says why it cannot. Look "
-							"for a full disk, or a lock on outbox_cdc.dead_letter.");
-	news_set_holdup(REASON_NONE, NULL, NULL);
-	remove_letter_file(0, (Datum) 0);
-	commit_gate_wait(InvalidTransactionId, letter_stored_by());
-}
-
 /* Returns whether the record is to be a letter. One that is too large goes on, and is refused. */
 static bool
 write_if_poison(const Record *record)
@@ -152,7 +115,9 @@ dead_letter_takes(const Record *record)
 	is_poison = write_if_poison(record);
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(scratch);
-	if (is_poison)
-		await_manager();
-	return is_poison;
+	if (!is_poison)
+		return false;
+	handoff_letter();
+	remove_letter_file(0, (Datum) 0);
+	return true;
 }

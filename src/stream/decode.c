@@ -21,6 +21,7 @@
 #include "stream/commit_gate.h"
 #include "stream/dead_letter.h"
 #include "stream/decode.h"
+#include "stream/handoff.h"
 #include "stream/heartbeat.h"
 #include "stream/horizon.h"
 #include "stream/link.h"
@@ -97,26 +98,28 @@ sink_pass_over(RecordSink *sink, EventPosition event)
 }
 
 static void
-sink_warn(RecordSink *sink, Reason reason, const char *message, const char *hint)
+sink_warn(RecordSink *sink, const Problem *problem)
 {
-	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(self->name), message),
-			errhint("%s", hint), errhidecontext(true));
-	if (reason != REASON_NONE)
-		self_report_warning(reason, message, hint);
+	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(self->name), problem->message),
+			errhint("%s", problem->hint), errhidecontext(true));
+	if (problem->reason != REASON_NONE)
+		handoff_problem(problem, decoding->reader->ReadRecPtr);
 }
 
 /* Any role can write these, so only the first is logged. */
 static void
 sink_reject(RecordSink *sink)
 {
+	static const Problem problem = {
+		.message = "ignored a logical message that poses as an outbox event",
+		.hint = "Only cdc_emit() can use the prefix outbox_cdc, and events must be transactional. "
+				"rejected_messages in cdc_status() counts them.",
+	};
 	static bool logged = false;
 
 	counter_add(&self->rejected_messages, 1);
 	if (!logged)
-		sink_warn(
-			sink, REASON_NONE, "ignored a logical message that poses as an outbox event",
-			"Only cdc_emit() can use the prefix outbox_cdc, and events must be transactional. "
-			"rejected_messages in cdc_status() counts them.");
+		sink_warn(sink, &problem);
 	logged = true;
 }
 

@@ -53,9 +53,9 @@ put_record(RecordSink *sink, const Record *original)
 }
 
 static void
-object_to_loss(RecordSink *sink, Reason reason, const char *message, const char *hint)
+object_to_loss(RecordSink *sink, const Problem *problem)
 {
-	((Resending *) sink)->objection = message;
+	((Resending *) sink)->objection = problem->message;
 }
 
 static void

@@ -21,7 +21,7 @@ detach(int code, Datum unused)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	self->worker_latch = NULL;
-	self->offers_letter = false;
+	self->offer = OFFER_NONE;
 	self->status.worker_pid = 0;
 	self->status.publisher_pid = 0;
 	self->status.broker_count = 0;
@@ -169,14 +169,6 @@ self_count_error(void)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	self->status.errors++;
-	LWLockRelease(shared->lock);
-}
-
-void
-self_report_warning(Reason reason, const char *message, const char *hint)
-{
-	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	note_set(&self->status.warning, reason, message, hint);
 	LWLockRelease(shared->lock);
 }
 

@@ -34,7 +34,6 @@ extern void self_report_publisher(pid_t pid);
 extern void self_report_known_lsn(XLogRecPtr lsn);
 extern void self_report_brokers(const BrokerFigures *brokers, int count);
 extern void self_count_error(void);
-extern void self_report_warning(Reason reason, const char *message, const char *hint);
 
 /* The phase, with what holds the pipeline up or REASON_NONE. */
 extern void self_report_phase(Phase phase, Reason reason, const char *message, const char *hint);

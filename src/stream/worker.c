@@ -106,6 +106,7 @@ read_capture(void *argument)
 	cursors_restore(pipeline, &start->cursors);
 	schedule_load(pipeline);
 	dead_letter_start(pipeline, options);
+	progress_end_former_failure(pipeline);
 	encode_pin_settings_for_process();
 }
 
