@@ -23,14 +23,27 @@ SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.problem',
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.problem
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
+-- The transactions whose outbox rows Kafka has acknowledged: bit n stands for xid block * 1024 + n.
+-- It means nothing in another cluster, so it is not dumped.
+CREATE TABLE outbox_cdc.receipt (
+    pipeline uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl      oid,
+    block    bigint,
+    xids     bit(1024) NOT NULL,
+    PRIMARY KEY (tbl, pipeline, block)
+);
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.receipt
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
 -- Version 0.1 kept a failure after the pipeline had recovered from it.
 UPDATE outbox_cdc.progress s SET failed_revision = NULL
   FROM outbox_cdc.pipeline p WHERE p.id = s.pipeline AND s.failed_revision <> p.revision;
 
--- The default comes second, as it is not known when the existing snapshots began.
-ALTER TABLE outbox_cdc.snapshot_cursor ADD began_at_lsn pg_lsn;
+-- The defaults come second, as it is not known when the existing snapshots began.
+ALTER TABLE outbox_cdc.snapshot_cursor ADD began_at_lsn pg_lsn, ADD oldest_running xid8;
 ALTER TABLE outbox_cdc.snapshot_cursor
-    ALTER began_at_lsn SET DEFAULT pg_catalog.pg_current_wal_insert_lsn();
+    ALTER began_at_lsn SET DEFAULT pg_catalog.pg_current_wal_insert_lsn(),
+    ALTER oldest_running SET DEFAULT pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot());
 
 CREATE FUNCTION @extschema@.cdc_problems()
     RETURNS TABLE (name text, health text, reason text, tbl regclass, since timestamptz,

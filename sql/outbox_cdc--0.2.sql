@@ -152,7 +152,8 @@ CREATE TABLE outbox_cdc.snapshot_cursor (
     sent_before   bigint NOT NULL DEFAULT 0,
     read_within   bigint NOT NULL DEFAULT 0,
     sent_within   bigint NOT NULL DEFAULT 0,
-    began_at_lsn  pg_lsn DEFAULT pg_catalog.pg_current_wal_insert_lsn()
+    began_at_lsn  pg_lsn DEFAULT pg_catalog.pg_current_wal_insert_lsn(),
+    oldest_running xid8 DEFAULT pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot())
 );
 
 -- Where a Debezium connector had got to. It means nothing in another cluster, so it is not dumped.
@@ -164,6 +165,16 @@ CREATE TABLE outbox_cdc.takeover (
     xid            xid NOT NULL,
     change_lsn     pg_lsn,
     changes_at_lsn bigint NOT NULL
+);
+
+-- The transactions whose outbox rows Kafka has acknowledged: bit n stands for xid block * 1024 + n.
+-- It means nothing in another cluster, so it is not dumped.
+CREATE TABLE outbox_cdc.receipt (
+    pipeline uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl      oid,
+    block    bigint,
+    xids     bit(1024) NOT NULL,
+    PRIMARY KEY (tbl, pipeline, block)
 );
 
 -- Clean-up also leaves the rows that an outbox had when it was attached or rewritten.
@@ -234,6 +245,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.takeover
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.problem
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.receipt
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger

@@ -99,6 +99,27 @@ subtest 'a DELETE trigger' => sub {
 		"and runs as the table's owner, deferred or not");
 };
 
+subtest 'receipts' => sub {
+	my $receipts = sub { "(SELECT count(*) FROM outbox_cdc.receipt WHERE tbl = '$_[0]'::regclass)" };
+
+	$node->sql(
+		join ';', 'BEGIN', insert('kept', 'outer'),
+		'SAVEPOINT s', insert('kept', 'inner'), 'COMMIT',
+		'SET synchronous_commit = off',
+		'DO $$ BEGIN FOR i IN 1..1100 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$');
+	$node->wait_for($receipts->('keyless') . ' = 0');
+	cmp_ok($node->sql('SELECT ' . $receipts->('aged')), '>', 0, 'stay only while their rows do');
+
+	$pipeline->catch_up;
+	$node->restart;
+	$pipeline->call('alter', { 'outbox.retention' => 0 });
+	comes_to_hold($node, 'kept', [], 'serve after a restart, for a retention that is set later');
+	$pipeline->call('alter', { 'outbox.retention' => undef });
+};
+
+ok( $node->wait_for("(SELECT n_dead_tup > 0 FROM pg_stat_user_tables WHERE relname = 'kept')"),
+	'autovacuum is told of the deletes');
+
 sub wal_comes_to_rest
 {
 	my ($last_seen, $since) = ('', 0);

@@ -134,6 +134,25 @@ subtest 'a pipeline that is not running' => sub {
 	$pipeline->call('drop');
 };
 
+subtest 'a row that the stream passes and does not send' => sub {
+	my $pipeline = $node->create_pipeline(label => 'relayed', options => { origin => 'none' });
+
+	$pipeline->create_outbox_table('relayed');
+	$pipeline->add_outbox('relayed');
+	$node->sql(
+		join ';',
+		q{SELECT pg_replication_origin_create('upstream')},
+		q{SELECT pg_replication_origin_session_setup('upstream')},
+		insert_sql('relayed', 'relayed'));
+	$pipeline->catch_up->call('alter', { origin => undef, %$AT_ONCE });
+	passes_over('relayed', ['relayed'], 'stays');
+	$pipeline->has_events(['marker'], 'as Kafka lacks it');
+	$pipeline->call('snapshot', 'relayed');
+	comes_to_hold($node, 'relayed', [], 'until a snapshot has sent it');
+	$pipeline->has_events([qw(marker relayed)], 'and Kafka has it');
+	$pipeline->call('drop');
+};
+
 subtest 'a second pipeline, whose Kafka does not answer' => sub {
 	my $kafka = OutboxCdc::Broker->start_private;
 	my $ahead = pipeline_with_outbox('shared');

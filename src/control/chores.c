@@ -13,6 +13,7 @@
 
 #include "config/catalog.h"
 #include "config/problem.h"
+#include "config/receipt.h"
 #include "config/snapshot_job.h"
 #include "config/takeover.h"
 #include "control/chores.h"
@@ -174,6 +175,7 @@ forget_leftovers(void *unused)
 				"SELECT FROM outbox_cdc.snapshot WHERE pipeline = e.pipeline AND " UNFINISHED_JOB
 				")");
 	letter_forget_closed();
+	receipts_forget_unswept();
 	takeover_forget_dropped_slots();
 }
 

@@ -1,17 +1,21 @@
 /*
  * intake.c
- *		Stores the dead letters and problems that workers offer.
+ *		Stores the dead letters, problems and receipts that workers hand over.
  *
  * An offer ends with its worker, and only this process starts another. So an offer cannot change
  * while it is read, and a new worker knows of every letter that its predecessor has brought about.
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "miscadmin.h"
 
 #include "config/problem.h"
+#include "config/receipt.h"
 #include "control/chores.h"
 #include "control/intake.h"
+#include "state/scratch_file.h"
 #include "state/shared.h"
 #include "state/wal.h"
 #include "stream/letter.h"
@@ -73,4 +77,28 @@ intake_take_offer(Pipeline *pipeline)
 	}
 	LWLockRelease(shared->lock);
 	return true;
+}
+
+/* The worker may still be appending. If so, it writes those receipts to its new file as well. */
+static void
+store_receipts(void *argument)
+{
+	const Pipeline *pipeline = argument;
+	StringInfoData contents;
+
+	if (scratch_read(scratch_path(pipeline->id, SCRATCH_TAKEN_RECEIPTS), &contents))
+		receipts_store(pipeline, (const Receipt *) contents.data,
+					   (int) (contents.len / sizeof(Receipt)));
+}
+
+void
+intake_take_receipts(const Pipeline *pipeline)
+{
+	const char *issued = scratch_path(pipeline->id, SCRATCH_RECEIPTS);
+	const char *taken = scratch_path(pipeline->id, SCRATCH_TAKEN_RECEIPTS);
+
+	/* A file that an earlier attempt has left comes first. */
+	if ((access(taken, F_OK) == 0 || rename(issued, taken) == 0) &&
+		chore_attempt(store_receipts, unconstify(Pipeline *, pipeline)))
+		(void) unlink(taken);
 }

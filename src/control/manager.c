@@ -205,6 +205,8 @@ tend(List *pipelines)
 			due = DROP_RETRY_MS;
 		if (!intake_take_offer(pipeline))
 			due = Min(due, INTAKE_RETRY_MS);
+		if (pipeline->goal != GOAL_DROPPED)
+			intake_take_receipts(pipeline);
 		timeout = Min(timeout, due);
 	}
 	supervisor_forget_others(pipelines);

@@ -2,9 +2,10 @@
  * outbox_cleanup.c
  *		Paces the clean-up of each outbox table.
  *
- * A row carries no commit position, and neither its id nor its time says anything about commit
- * order. But a row that can be seen has committed. So a round lists rows, notes the end of the WAL,
- * waits until every pipeline of the table has delivered up to there, and deletes those very rows.
+ * A round lists the rows that every pipeline has a receipt for or has sent in a snapshot. A
+ *snapshot also counts for a transaction that began before it, although the stream has that one's
+ *later rows. So the round then notes the end of the WAL, and waits until every pipeline has
+ *delivered up to there before it deletes those very rows.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 
 #include "config/catalog.h"
 #include "config/progress.h"
+#include "config/receipt.h"
 #include "control/chores.h"
 #include "control/outbox_cleanup.h"
 #include "control/outbox_rows.h"
@@ -45,6 +47,7 @@ typedef struct Round
 
 	/* Of the sweep through the table. */
 	SweepPosition position;
+	ReceiptsInUse receipts;
 	XLogRecPtr began_at;
 	int64 listing_ms;
 	bool has_deleted;
@@ -74,15 +77,15 @@ find_tables(void *unused)
 	ListCell *cell;
 
 	foreach (cell, rounds)
+	{
 		MemoryContextDelete(((Round *) lfirst(cell))->context);
+		MemoryContextDelete(((Round *) lfirst(cell))->receipts.context);
+	}
 	list_free_deep(rounds);
 	rounds = NIL;
 
 	progress_note_start_of_capture();
-	tables = catalog_run("SELECT DISTINCT tbl::oid FROM outbox_cdc.table_options o"
-						 "  JOIN outbox_cdc.pipeline p ON p.id = o.pipeline"
-						 " WHERE is_outbox AND removed_at IS NULL AND goal <> 'dropped'"
-						 "   AND (p.options || o.options) ? 'outbox.retention'");
+	tables = catalog_run(SELECT_SWEPT_OUTBOXES);
 	foreach (cell, tables)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
@@ -91,6 +94,8 @@ find_tables(void *unused)
 		round->table = atooid(((char **) lfirst(cell))[0]);
 		round->context =
 			AllocSetContextCreate(TopMemoryContext, "outbox_cdc clean-up", ALLOCSET_SMALL_SIZES);
+		round->receipts.context =
+			AllocSetContextCreate(TopMemoryContext, "outbox_cdc sweep", ALLOCSET_SMALL_SIZES);
 		rounds = lappend(rounds, round);
 		MemoryContextSwitchTo(previous);
 	}
@@ -123,9 +128,10 @@ list_rows(void *argument)
 	Round *round = argument;
 
 	if (outbox_terms_read(round->table, &round->terms))
-		round->batches = outbox_rows_list(round->table, &round->terms, &round->position);
+		round->batches =
+			outbox_rows_list(round->table, &round->terms, &round->position, &round->receipts);
 	else
-		round->position = (SweepPosition){InvalidOid, 0};
+		round->position = (SweepPosition){InvalidOid};
 	round->listed_at = wal_inserted_end();
 }
 
@@ -186,9 +192,10 @@ wait_for_delivery(const Round *round)
 	ListCell *cell;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
-	foreach (cell, round->terms.pipeline_ids)
+	foreach (cell, round->terms.deliverers)
 	{
-		const SharedPipeline *entry = shared_find_pipeline(MyDatabaseId, lfirst(cell));
+		const Deliverer *deliverer = lfirst(cell);
+		const SharedPipeline *entry = shared_find_pipeline(MyDatabaseId, deliverer->pipeline_id);
 
 		if (entry == NULL || entry->status.phase != PHASE_STREAMING)
 			wait_ms = STALLED_POLL_MS;

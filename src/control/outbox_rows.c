@@ -17,11 +17,13 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "config/catalog.h"
 #include "config/publication.h"
+#include "config/receipt.h"
 #include "control/outbox_rows.h"
 #include "control/uncaptured_rows.h"
 #include "state/xid.h"
@@ -34,7 +36,7 @@ struct RowBatch
 	Oid table;
 	int count;
 	ItemPointerData places[ROWS_PER_BATCH];
-	TransactionId writers[ROWS_PER_BATCH];
+	uint64 writers[ROWS_PER_BATCH];
 };
 
 /* The terms, as they apply to one table that holds rows. */
@@ -79,14 +81,11 @@ prepare_test(Relation table, const OutboxTerms *terms)
 }
 
 static bool
-is_due(const Test *test, HeapTuple row)
+is_due(const Test *test, HeapTuple row, uint64 writer)
 {
-	TransactionId writer = HeapTupleHeaderGetRawXmin(row->t_data);
-
 	/* No update is published, and it hides when the row was inserted. */
-	if ((row->t_data->t_infomask & HEAP_UPDATED) ||
-		xid_before(writer, test->next_xid) < test->captured_from ||
-		list_member_oid(test->terms->skipped_xids, writer))
+	if ((row->t_data->t_infomask & HEAP_UPDATED) || writer < test->captured_from ||
+		list_member_oid(test->terms->skipped_xids, (TransactionId) writer))
 		return false;
 
 	for (int i = 0; i < list_length(test->terms->age_limits); i++)
@@ -101,7 +100,7 @@ is_due(const Test *test, HeapTuple row)
 }
 
 static List *
-add_row(List *batches, Oid table, HeapTuple row)
+add_row(List *batches, Oid table, ItemPointerData place, uint64 writer)
 {
 	RowBatch *batch = batches ? llast(batches) : NULL;
 
@@ -111,14 +110,81 @@ add_row(List *batches, Oid table, HeapTuple row)
 		batch->table = table;
 		batches = lappend(batches, batch);
 	}
-	batch->places[batch->count] = row->t_self;
-	batch->writers[batch->count++] = HeapTupleHeaderGetRawXmin(row->t_data);
+	batch->places[batch->count] = place;
+	batch->writers[batch->count++] = writer;
 	return batches;
+}
+
+static void
+keep_delivered(RowBatch *batch, const Deliverer *deliverer)
+{
+	bool has_receipt[ROWS_PER_BATCH];
+	int kept = 0;
+
+	receipts_find(deliverer->pipeline_id, batch->table, batch->writers, batch->count, has_receipt);
+	for (int i = 0; i < batch->count; i++)
+	{
+		if (!has_receipt[i] && batch->writers[i] >= deliverer->snapshot_end)
+			continue;
+		batch->places[kept] = batch->places[i];
+		batch->writers[kept++] = batch->writers[i];
+	}
+	batch->count = kept;
+}
+
+/* Leaves only the rows for which every pipeline has evidence. */
+static List *
+delivered_rows(List *batches, const OutboxTerms *terms)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc receipts", ALLOCSET_DEFAULT_SIZES);
+	List *delivered = NIL;
+	ListCell *batch_cell;
+	ListCell *cell;
+
+	foreach (batch_cell, batches)
+	{
+		RowBatch *batch = lfirst(batch_cell);
+		MemoryContext previous = MemoryContextSwitchTo(scratch);
+
+		foreach (cell, terms->deliverers)
+			keep_delivered(batch, lfirst(cell));
+		MemoryContextSwitchTo(previous);
+		MemoryContextReset(scratch);
+		for (int i = 0; i < batch->count; i++)
+			delivered = add_row(delivered, batch->table, batch->places[i], batch->writers[i]);
+	}
+	MemoryContextDelete(scratch);
+	list_free_deep(batches);
+	return delivered;
+}
+
+static void
+begin_sweep(ReceiptsInUse *in_use)
+{
+	TransactionId oldest_running = GetLatestSnapshot()->xmin;
+
+	/* The oldest may be the next. */
+	in_use->end = xid_before(oldest_running, xid_next() + 1) / RECEIPTS_PER_BLOCK;
+	in_use->ages = NULL;
+	MemoryContextReset(in_use->context);
+}
+
+static void
+note_use(ReceiptsInUse *in_use, uint64 writer)
+{
+	MemoryContext previous;
+
+	if (writer == 0 || writer / RECEIPTS_PER_BLOCK >= in_use->end)
+		return;
+	previous = MemoryContextSwitchTo(in_use->context);
+	in_use->ages = bms_add_member(in_use->ages, (int) (in_use->end - writer / RECEIPTS_PER_BLOCK));
+	MemoryContextSwitchTo(previous);
 }
 
 static List *
 list_blocks(List *batches, Relation table, const OutboxTerms *terms, BlockNumber first,
-			BlockNumber count)
+			BlockNumber count, ReceiptsInUse *in_use)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	Test test = prepare_test(table, terms);
@@ -127,8 +193,13 @@ list_blocks(List *batches, Relation table, const OutboxTerms *terms, BlockNumber
 
 	heap_setscanlimits(scan, first, count);
 	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
-		if (is_due(&test, row))
-			batches = add_row(batches, RelationGetRelid(table), row);
+	{
+		uint64 writer = xid_before(HeapTupleHeaderGetRawXmin(row->t_data), test.next_xid);
+
+		note_use(in_use, writer);
+		if (is_due(&test, row, writer))
+			batches = add_row(batches, RelationGetRelid(table), row->t_self, writer);
+	}
 	table_endscan(scan);
 	UnregisterSnapshot(snapshot);
 	return batches;
@@ -145,7 +216,7 @@ captured_blocks(Relation table)
 }
 
 List *
-outbox_rows_list(Oid root, const OutboxTerms *terms, SweepPosition *position)
+outbox_rows_list(Oid root, const OutboxTerms *terms, SweepPosition *position, ReceiptsInUse *in_use)
 {
 	List *members = get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE
 						? find_all_inheritors(root, AccessShareLock, NULL)
@@ -154,32 +225,38 @@ outbox_rows_list(Oid root, const OutboxTerms *terms, SweepPosition *position)
 	List *batches = NIL;
 	ListCell *cell;
 
+	if (!OidIsValid(position->table))
+		begin_sweep(in_use);
 	list_sort(members, list_oid_cmp);
 	foreach (cell, members)
 	{
 		Oid member = lfirst_oid(cell);
-		BlockNumber first = member == position->table ? position->block : 0;
+		BlockNumber first;
 		BlockNumber end;
+		Oid file;
 		Relation table;
 
 		if (member < position->table)
 			continue;
 		table = table_open(member, NoLock);
+		file = table->rd_rel->relfilenode;
+		first = member == position->table && file == position->file ? position->block : 0;
 		end = Min(captured_blocks(table), first + budget);
 		if (end > first)
 		{
-			batches = list_blocks(batches, table, terms, first, end - first);
+			batches = list_blocks(batches, table, terms, first, end - first, in_use);
 			budget -= end - first;
 		}
 		table_close(table, NoLock);
 		if (budget == 0)
 		{
-			*position = (SweepPosition){member, end};
-			return batches;
+			*position = (SweepPosition){member, file, end};
+			return delivered_rows(batches, terms);
 		}
 	}
-	*position = (SweepPosition){InvalidOid, 0};
-	return batches;
+	*position = (SweepPosition){InvalidOid};
+	receipts_forget_unused(members, in_use->end, in_use->ages);
+	return delivered_rows(batches, terms);
 }
 
 static bool
@@ -197,7 +274,7 @@ outbox_rows_delete(Oid root, const OutboxTerms *listed_under, const RowBatch *ba
 
 	/* A gap since the listing has moved captured_from. */
 	if (!outbox_terms_read(root, &terms) || terms.captured_from != listed_under->captured_from ||
-		list_length(terms.pipeline_ids) != list_length(listed_under->pipeline_ids))
+		list_length(terms.deliverers) != list_length(listed_under->deliverers))
 		return 0;
 	LockRelationOid(batch->table, RowExclusiveLock);
 	if (!still_belongs_to(batch->table, root))
@@ -210,7 +287,7 @@ outbox_rows_delete(Oid root, const OutboxTerms *listed_under, const RowBatch *ba
 		appendStringInfo(&places, "%c\"(%u,%u)\"", i == 0 ? '{' : ',',
 						 ItemPointerGetBlockNumber(&batch->places[i]),
 						 ItemPointerGetOffsetNumber(&batch->places[i]));
-		appendStringInfo(&writers, "%c%u", i == 0 ? '{' : ',', batch->writers[i]);
+		appendStringInfo(&writers, "%c%u", i == 0 ? '{' : ',', (TransactionId) batch->writers[i]);
 	}
 	appendStringInfoChar(&places, '}');
 	appendStringInfoChar(&writers, '}');

@@ -2,8 +2,9 @@
  * outbox_terms.c
  *		Gathers what the pipelines of an outbox table demand of its rows.
  *
- * A row is never delivered if it was written before its table was captured, or in a gap. Its xmin
- * tells: it must be younger than those moments, unless a snapshot has sent the older rows since.
+ * Each pipeline must have a receipt for the row's transaction, or have sent the row in a snapshot.
+ * A receipt is not enough where a transaction may have had only some of its rows sent: one that
+ * began before the table was captured or before a gap ended, or that had an event skipped.
  */
 #include "postgres.h"
 
@@ -72,14 +73,18 @@ is_being_detached(Oid table, List *ancestors)
 	return get_rel_relispartition(ancestors ? llast_oid(ancestors) : table);
 }
 
-static bool
-is_backfilled(const Pipeline *pipeline, Oid table, const char *captured_from)
+/* The Deliverer's snapshot_end. It is 0 if no snapshot has read the table since capture began. */
+static uint64
+snapshot_end(const Pipeline *pipeline, Oid table, const char *captured_from)
 {
-	return catalog_run("SELECT FROM outbox_cdc.snapshot JOIN outbox_cdc.snapshot_cursor c"
-					   "    ON c.snapshot = id"
-					   " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND state = 'done'"
-					   "   AND condition IS NULL AND streamed_from >= $3::xid8",
-					   pipeline->id, psprintf("%u", table), captured_from) != NIL;
+	List *rows = catalog_run(
+		"SELECT coalesce(max(greatest(streamed_from, oldest_running)), '0')"
+		"  FROM outbox_cdc.snapshot JOIN outbox_cdc.snapshot_cursor c ON c.snapshot = id"
+		" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND state = 'done'"
+		"   AND condition IS NULL AND streamed_from >= $3::xid8",
+		pipeline->id, psprintf("%u", table), captured_from);
+
+	return strtou64(((char **) linitial(rows))[0], NULL, 10);
 }
 
 /* Returns false if the pipeline is not in a position to vouch for any row. */
@@ -91,6 +96,7 @@ add_pipeline(OutboxTerms *terms, const Pipeline *pipeline, Oid table, const char
 	TableSelection *selection = capture_selection(capture);
 	List *ancestors = table_ancestors(table);
 	AgeLimit *limit = palloc(sizeof(AgeLimit));
+	Deliverer *deliverer = palloc(sizeof(Deliverer));
 
 	if (captured_from == NULL || selection == NULL ||
 		publication_coverage(selection, table, ancestors).topmost != table ||
@@ -105,9 +111,10 @@ add_pipeline(OutboxTerms *terms, const Pipeline *pipeline, Oid table, const char
 		return false;
 	}
 
-	terms->pipeline_ids = lappend(terms->pipeline_ids, (char *) pipeline->id);
+	*deliverer = (Deliverer){pipeline->id, snapshot_end(pipeline, table, captured_from)};
+	terms->deliverers = lappend(terms->deliverers, deliverer);
 	terms->retention = Max(terms->retention, options->outbox.retention);
-	if (!is_backfilled(pipeline, table, captured_from))
+	if (deliverer->snapshot_end == 0)
 		terms->captured_from = Max(terms->captured_from, strtou64(captured_from, NULL, 10));
 	add_skipped_events(terms, pipeline);
 	*limit = (AgeLimit){retention_age_column(table, options), options->outbox.retention};
@@ -152,8 +159,14 @@ copy_terms(const OutboxTerms *terms)
 						.skipped_xids = list_copy(terms->skipped_xids)};
 	ListCell *cell;
 
-	foreach (cell, terms->pipeline_ids)
-		copy.pipeline_ids = lappend(copy.pipeline_ids, pstrdup(lfirst(cell)));
+	foreach (cell, terms->deliverers)
+	{
+		const Deliverer *original = lfirst(cell);
+		Deliverer *deliverer = palloc(sizeof(Deliverer));
+
+		*deliverer = (Deliverer){pstrdup(original->pipeline_id), original->snapshot_end};
+		copy.deliverers = lappend(copy.deliverers, deliverer);
+	}
 	foreach (cell, terms->age_limits)
 	{
 		const AgeLimit *original = lfirst(cell);

@@ -13,10 +13,17 @@ typedef struct AgeLimit
 	int64 retention; /* in microseconds */
 } AgeLimit;
 
+/* A pipeline that must have delivered a row. */
+typedef struct Deliverer
+{
+	const char *pipeline_id;
+	uint64 snapshot_end; /* a snapshot has sent the rows of all transactions before this one */
+} Deliverer;
+
 typedef struct OutboxTerms
 {
-	List *pipeline_ids; /* each must have delivered the row */
-	int64 retention;	/* the longest of theirs */
+	List *deliverers;
+	int64 retention; /* the longest of theirs */
 	List *age_limits;
 	uint64 captured_from; /* a row of an earlier transaction may never be delivered */
 	List *skipped_xids;	  /* nor may one of these */

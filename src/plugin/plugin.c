@@ -244,6 +244,10 @@ publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRe
 	{
 		route_or_set_aside(plugin, relation, entry, change);
 		router_end_change(plugin->router);
+
+		/* A filter may have dropped this row, or another of its transaction. */
+		if (entry->outbox != NULL && entry->row_filter == NULL && plugin->sink->outbox_row_put)
+			plugin->sink->outbox_row_put(entry->relid, plugin->outbox_row_xid, txn->end_lsn);
 	}
 	if (hosted_watcher != NULL)
 		hosted_watcher(relation, NULL);

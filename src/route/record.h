@@ -143,6 +143,9 @@ struct RecordSink
 	/* A logical message has posed as an outbox event, and is ignored. Optional. */
 	void (*reject)(RecordSink *sink);
 
+	/* A row that this (sub)transaction inserted into an outbox has been put. Optional. */
+	void (*outbox_row_put)(Oid table, TransactionId xid, XLogRecPtr commit_end);
+
 	/* Names each event before it is encoded, and none, all zeros, after it. Optional. */
 	void (*attend)(EventPosition event);
 

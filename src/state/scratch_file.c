@@ -21,6 +21,8 @@ scratch_path(const char *pipeline_id, ScratchKind kind)
 		[SCRATCH_LETTER] = "letter",
 		[SCRATCH_WORKER] = "worker",
 		[SCRATCH_READER] = "reader",
+		[SCRATCH_RECEIPTS] = "receipts",
+		[SCRATCH_TAKEN_RECEIPTS] = "taken_receipts",
 	};
 
 	return psprintf(PG_STAT_TMP_DIR "/outbox_cdc.%u.%s.%s", MyDatabaseId, pipeline_id,

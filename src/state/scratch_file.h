@@ -15,6 +15,8 @@ typedef enum ScratchKind
 	SCRATCH_LETTER,
 	SCRATCH_WORKER,
 	SCRATCH_READER,
+	SCRATCH_RECEIPTS,
+	SCRATCH_TAKEN_RECEIPTS, /* that the manager is storing */
 	SCRATCH_KINDS,
 } ScratchKind;
 

@@ -16,6 +16,7 @@
 #include "stream/backfill.h"
 #include "stream/checkpoint.h"
 #include "stream/link.h"
+#include "stream/receipts.h"
 #include "stream/self.h"
 #include "stream/slot.h"
 
@@ -104,6 +105,7 @@ complete_if_stored(void)
 	if (in_progress &&
 		(!publisher.transactional || stored <= MyReplicationSlot->data.confirmed_flush))
 		return;
+	receipts_issue(stored);
 	deaths_note_progress(stored);
 	self_report_known_lsn(stored);
 	slot_confirm(stored);
@@ -118,6 +120,10 @@ begin(void)
 	if (event_follows(settled_event(), offset.last_event))
 		offset.last_event = settled_event();
 	offset.slot_lsn = saved_lsn;
+
+	/* Once Kafka has the offset, no later worker will see these rows again. */
+	if (!publisher.transactional)
+		receipts_issue(offset.position.lsn);
 	in_progress = true;
 	records_in_checkpoints = boundary.records;
 	next_checkpoint = milliseconds_from_now(CHECKPOINT_INTERVAL_MS);

@@ -30,6 +30,7 @@
 #include "stream/plain_run.h"
 #include "stream/poison.h"
 #include "stream/pump.h"
+#include "stream/receipts.h"
 #include "stream/schedule.h"
 #include "stream/self.h"
 
@@ -182,6 +183,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 	ends_with_snapshots =
 		capture->options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && backfills != NIL;
 	sink.pass_over = sink_pass_over;
+	sink.outbox_row_put = receipts_expect;
 	sink.takes_unencoded = poison_catches_unencodable();
 	sink.attend = deaths_precede() ? deaths_note_event : NULL;
 	plugin_host(capture, &sink, merge_before_change);
