@@ -130,28 +130,34 @@ prepare_stand_ins(RoutedColumn *column, const ColumnSource *source, int index, b
 	MemoryContext scratch;
 	MemoryContext caller_context;
 	StringInfoData json;
+	StringInfoData filler;
 	Bytes text;
 
-	column->null_text = BYTES_LITERAL("null");
+	column->null_text = column->filler = BYTES_LITERAL("null");
 	if (stored == NULL && !filled)
 		return;
 
 	initStringInfo(&json);
+	initStringInfo(&filler);
 	scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc default", ALLOCSET_SMALL_SIZES);
 	caller_context = MemoryContextSwitchTo(scratch);
 	has_default =
 		stored != NULL && encoder_write_default_json(column->encoder, stringToNode(stored),
 													 source->column_names, source->watch, &json);
-	if (!has_default && filled)
-		encoder_write_filler_json(column->encoder, source->watch, &json);
+	if (filled && (!has_default ||
+				   column_type_can_be_masked(TupleDescAttr(source->descriptor, index)->atttypid)))
+		encoder_write_filler_json(column->encoder, source->watch, &filler);
 	MemoryContextSwitchTo(caller_context);
 	MemoryContextDelete(scratch);
 
+	text = bytes_from_buffer(&filler);
+	if (text.length > 0)
+		column->null_text = column->filler = text;
 	text = bytes_from_buffer(&json);
 	if (has_default && options->schema_defaults)
 		column->default_value = text.data;
-	if (filled || (has_default && options->replace_null_with_default))
+	if (has_default && (filled || options->replace_null_with_default))
 		column->null_text = text;
 }
 
@@ -183,7 +189,13 @@ routed_column_set_mask(RoutedColumn *column, const ColumnMask *mask)
 	StringInfoData json;
 
 	column->mask = mask;
-	if (mask == NULL || mask->constant == 0)
+	if (mask == NULL)
+		return;
+
+	/* The default is the value of many rows, so it is as secret as they are. */
+	column->default_value = NULL;
+	column->null_text = column->filler;
+	if (mask->constant == 0)
 		return;
 	initStringInfo(&json);
 	encoder_write_json(column->encoder, mask->constant, &json);

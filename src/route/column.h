@@ -45,6 +45,7 @@ typedef struct RoutedColumn
 	ValueEncoder *encoder;
 	const ColumnMask *mask;	   /* or NULL */
 	Bytes null_text;		   /* null, or the default or filler that replaces it */
+	Bytes filler;			   /* null, or the filler: what a mask leaves of that */
 	const char *name;		   /* adjusted, and in UTF-8 */
 	const char *default_value; /* for the schema, or NULL */
 	List *source_type;		   /* more parameters for the schema */

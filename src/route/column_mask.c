@@ -30,6 +30,13 @@ is_text(Oid type)
 		   (TypeCategory(type) == TYPCATEGORY_STRING && IsBinaryCoercible(type, TEXTOID));
 }
 
+bool
+column_type_can_be_masked(Oid type)
+{
+	type = getBaseType(type);
+	return type == BYTEAOID || is_text(type);
+}
+
 ColumnMask *
 column_mask_create(const MaskRule *rule, Form_pg_attribute column, bool counts_as_java)
 {

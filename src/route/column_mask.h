@@ -21,6 +21,8 @@ typedef struct ColumnMask
 	Datum constant;
 } ColumnMask;
 
+extern bool column_type_can_be_masked(Oid type);
+
 /* NULL if the column's type does not suit the rule. */
 extern ColumnMask *column_mask_create(const MaskRule *rule, Form_pg_attribute column,
 									  bool counts_as_java);
