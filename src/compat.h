@@ -262,6 +262,16 @@ compat_column_has_no_nulls(TupleDesc columns, int position)
 #endif
 }
 
+/* 18 keeps a second, compact copy of each attribute, which has to follow any change. */
+static inline void
+compat_mark_column_dropped(TupleDesc columns, int position)
+{
+	TupleDescAttr(columns, position)->attisdropped = true;
+#if PG_VERSION_NUM >= 180000
+	populate_compact_attribute(columns, position);
+#endif
+}
+
 /* 18 added generated columns that are not stored. */
 #if PG_VERSION_NUM < 180000
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'

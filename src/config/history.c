@@ -27,6 +27,7 @@ history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRec
 		[HISTORY_PROBLEM] = {"problem", false},
 		[HISTORY_REPAIR] = {"repair", false},
 		[HISTORY_ACKNOWLEDGEMENT] = {"acknowledgement", false},
+		[HISTORY_UNHIDE] = {"unhide", true},
 	};
 	const char *role = kinds[kind].follows_change ? pipeline->changed_by
 												  : GetUserNameFromId(GetOuterUserId(), false);

@@ -18,6 +18,7 @@ typedef enum HistoryKind
 	HISTORY_PROBLEM,
 	HISTORY_REPAIR,
 	HISTORY_ACKNOWLEDGEMENT,
+	HISTORY_UNHIDE,
 } HistoryKind;
 
 /* Either position may be invalid. */

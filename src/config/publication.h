@@ -38,6 +38,7 @@ typedef struct TableSelection
 	const FilterOptions *names;
 	bool names_add;
 	List *outboxes;
+	List *hidden_tables; /* of Match: left out as if an exclude list had them */
 } TableSelection;
 
 typedef struct Coverage
