@@ -90,6 +90,7 @@ SELECT cdc_schema('slip', 'parted', 'postgres') LIKE '%"n" integer%';
 SELECT cdc_schema('slip', 'joiner', 'postgres') LIKE '%"n" integer%';
 SELECT refusal(format($$SELECT cdc_add_table('slip', 'joiner', %L)$$, options)) FROM unnest(ARRAY[
     '{"flatten": true}', '{"column.exclude.list": "id"}', '{"column.exclude.list": null}']) options;
+SELECT cdc_unhide('slip', 'joiner', '{n}');
 INSERT INTO parted VALUES (9, 'plain', 9);
 UPDATE parted SET n = 8 WHERE id = 7;
 SELECT changes('pipeline', 'slip');

@@ -32,4 +32,32 @@ for my $problem (sort keys %slips)
 	unlike($logged, qr/confidential/, 'with no secret');
 }
 
+subtest 'a salt among the options of the plugin' => sub {
+	my $options = "'publication.name', 'everything', '$SALTED'";
+	my $peek = "SELECT count(*) FROM pg_logical_slot_peek_changes('by_hand', NULL, NULL, $options, '%s')";
+	my $offset = -s $node->logfile;
+
+	$node->allow_plugin;
+	$node->sql(
+		"CREATE PUBLICATION everything FOR TABLE items;
+		 SELECT pg_create_logical_replication_slot('by_hand', 'outbox_cdc');
+		 INSERT INTO items VALUES (1, 1, 'ada')");
+	is($node->sql("SET log_statement = 'all'; " . sprintf $peek, 'email'), 1, 'a row is decoded');
+	like($node->error_of(sprintf $peek, 'amount'), qr/cannot apply/, 'decoding fails');
+	like($node->error_of(sprintf($peek, 'email') =~ s/by_hand/absent/r), qr/does not exist/, 'or never begins');
+	like($node->error_of('DO $block$ BEGIN ' . sprintf($peek, 'amount') =~ s/\ASELECT/PERFORM/r . '; END $block$'),
+		qr/cannot apply/, 'or fails in a block');
+	$node->command_fails_like(
+		[
+			'pg_recvlogical', '--dbname=postgres', '--slot=by_hand', '--start', '--no-loop', '--file=-',
+			'--option=publication.name=everything', "--option=$SALTED=amount" ],
+		qr/cannot apply/,
+		'or in a WAL sender');
+
+	my $logged = substr $node->log_text, $offset;
+	is(scalar(() = $logged =~ /ERROR: /g), 4, 'each error is logged');
+	like($logged, qr/statement: SELECT count/, 'and so is the statement, as far as the salt');
+	unlike($logged, qr/confidential/, 'with no secret');
+};
+
 done_testing();

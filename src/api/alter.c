@@ -12,12 +12,17 @@
 #include "api/arguments.h"
 #include "api/routing_check.h"
 #include "api/tables.h"
+#include "api/unhide.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/history.h"
 #include "config/kafka_client.h"
+#include "config/name_list.h"
 #include "config/newcomers.h"
 #include "config/snapshot_queue.h"
 #include "config/registry.h"
+#include "plugin/unmatched_names.h"
+#include "route/hiding.h"
 
 SQL_FUNCTION(cdc_alter);
 SQL_FUNCTION(cdc_set_mismatch_strategy);
@@ -40,21 +45,22 @@ option_can_hide_columns(const char *name)
 	return option_is_for_outboxes(name) || strncmp(name, "column.", strlen("column.")) == 0;
 }
 
-static bool
-option_lists_tables(const char *name)
+static void
+record_formerly_excluded(const Pipeline *pipeline, const Capture *former, List *parts)
 {
-	int length = (int) strlen(name) - (int) strlen("clude.list");
+	ListCell *cell;
 
-	if (strcmp(name, "table.ignore.builtin") == 0)
-		return true;
-	return (strncmp(name, "table.", strlen("table.")) == 0 ||
-			strncmp(name, "schema.", strlen("schema.")) == 0) &&
-		   length > 0 && strcmp(name + length, "clude.list") == 0;
+	foreach (cell, parts)
+		if (hiding_excludes_table(former, NIL, lfirst_oid(cell)))
+			history_add(pipeline, HISTORY_UNHIDE, InvalidXLogRecPtr, InvalidXLogRecPtr,
+						psprintf("table %s was taken out of the exclude lists",
+								 qualified_table_name(lfirst_oid(cell))));
 }
 
 /* Backfills the tables that the lists of names have brought in. */
 static void
-follow_table_lists(const Pipeline *pipeline, const Capture *capture, CapturedTables before)
+follow_table_lists(const Pipeline *pipeline, const Capture *former, const Capture *capture,
+				   CapturedTables before)
 {
 	List *tables = capture_tables(capture);
 	List *removed = list_difference_oid(before.tables, tables);
@@ -64,6 +70,9 @@ follow_table_lists(const Pipeline *pipeline, const Capture *capture, CapturedTab
 	foreach (cell, removed)
 		(void) snapshot_queue_set_state(pipeline, lfirst_oid(cell), JOB_CANCELLED);
 	(void) newcomers_backfill(pipeline, capture, before);
+	if (lists_exclude_tables(&former->options->filters))
+		record_formerly_excluded(
+			pipeline, former, list_difference_oid(newcomers_before(capture).parts, before.parts));
 }
 
 static void
@@ -163,6 +172,8 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 		psprintf(INT64_FORMAT, options->wal.limit_size), psprintf("%d", options->wal.action));
 
 	pipeline = pipeline_get(pipeline->name);
+	if (pipeline->revision == 1)
+		unmatched_names_trust(pipeline);
 
 	/* This raises an error if a table's own options conflict with the new ones. */
 	capture = capture_for_pipeline(pipeline);
@@ -181,21 +192,27 @@ alter(PG_FUNCTION_ARGS)
 	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
 	List *changed = settings_from_jsonb(PG_GETARG_JSONB_P(1));
 	bool lists_change = any_setting(changed, option_lists_tables);
-	CapturedTables before =
-		lists_change ? newcomers_before(capture_for_pipeline(pipeline)) : (CapturedTables){NIL};
-	const Capture *capture;
+	bool hiding_changes = any_setting(changed, option_affects_hiding);
+	const Capture *former = lists_change ? capture_for_pipeline(pipeline) : NULL;
+	CapturedTables before = lists_change ? newcomers_before(former) : (CapturedTables){NIL};
 
+	if (hiding_changes)
+		keep_hidden_before(pipeline, InvalidOid);
 	pipeline = alter_options(pipeline, PG_GETARG_JSONB_P(1));
-	if (!any_setting(changed, option_affects_routing) ||
-		publication_lookup(pipeline->publication_name) == NULL)
-		PG_RETURN_VOID();
-	capture = capture_for_pipeline(pipeline);
-	routing_check_tables(capture, capture_tables(capture));
-	routing_warn_of_unmatched_columns(changed, capture_tables(capture));
-	if (lists_change)
-		follow_table_lists(pipeline, capture, before);
-	if (lists_change || settings_find(changed, "skipped.operations") != NULL)
-		admission_warn_of_missing_identities(capture);
+	if (any_setting(changed, option_affects_routing) &&
+		publication_lookup(pipeline->publication_name) != NULL)
+	{
+		const Capture *capture = capture_for_pipeline(pipeline);
+
+		routing_check_tables(capture, capture_tables(capture));
+		routing_warn_of_unmatched_columns(changed, capture_tables(capture));
+		if (lists_change)
+			follow_table_lists(pipeline, former, capture, before);
+		if (lists_change || settings_find(changed, "skipped.operations") != NULL)
+			admission_warn_of_missing_identities(capture);
+	}
+	if (hiding_changes)
+		keep_hidden_after(pipeline, InvalidOid);
 	PG_RETURN_VOID();
 }
 

@@ -29,17 +29,23 @@ option_affects_routing(const char *name)
 		   strstr(name, "snapshot.") == NULL;
 }
 
+/*
+ * What the pipeline remembers is left out. If that cannot be obeyed the option has to be changed
+ * before cdc_unhide() can help, so it must not be a reason to refuse the change.
+ */
 static void
-prepare_routing(const Capture *capture, Oid table)
+prepare_routing(const Capture *whole, Oid table)
 {
+	Capture capture = *whole;
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc routing", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
 	Relation relation = try_relation_open(table, AccessShareLock);
 
+	capture.hidden = NULL;
 	if (relation != NULL)
 	{
-		(void) relation_cache_get(relation_cache_create(capture, ROWS_FROM_WAL), relation, 0);
+		(void) relation_cache_get(relation_cache_create(&capture, ROWS_FROM_WAL), relation, 0);
 		relation_close(relation, AccessShareLock);
 	}
 	MemoryContextSwitchTo(previous);

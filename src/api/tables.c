@@ -15,6 +15,7 @@
 #include "api/capacity.h"
 #include "api/routing_check.h"
 #include "api/tables.h"
+#include "api/unhide.h"
 #include "compat.h"
 #include "config/catalog.h"
 #include "config/name_list.h"
@@ -73,6 +74,19 @@ refuse_by_name(const Pipeline *pipeline, Oid table, const char *verb)
 			errhint("Change its include or exclude lists with cdc_alter()."));
 }
 
+static void
+refuse_if_kept_out(const Pipeline *pipeline, const TableSelection *selection, Oid table)
+{
+	const char *name = qualified_table_name(table);
+
+	if (hidden_tables_include(selection->hidden_tables, table))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("pipeline \"%s\" has excluded %s under an earlier name", pipeline->name, name),
+			errhint("Run SELECT cdc_unhide(%s, %s) first.", quote_literal_cstr(pipeline->name),
+					quote_literal_cstr(name)));
+}
+
 static bool
 matches_a_table(const char *entry, List *tables)
 {
@@ -117,6 +131,8 @@ tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
 
 	if (OidIsValid(covered_as) && covered_as != table)
 		refuse_partition(table, covered_as, false);
+	if (!capture_is_outbox(capture, table))
+		refuse_if_kept_out(pipeline, selection, table);
 	admission_check_table(table, capture_operations(capture, selection, table));
 	if (capture_is_outbox(capture, table))
 		admission_check_outbox(capture, selection, table);
@@ -263,6 +279,7 @@ alter_partition_filters(const Pipeline *pipeline, Oid table, const TableOptions 
 	tables_merge_options(pipeline, table, false, changes);
 	routing_check_tables(capture_for_pipeline(pipeline), list_make1_oid(root));
 	routing_warn_of_unmatched_columns(settings, list_make1_oid(root));
+	keep_hidden_after(pipeline, table);
 	return true;
 }
 
@@ -285,6 +302,7 @@ add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 	bool was_outbox = former != NULL && former->is_outbox;
 	const Capture *capture;
 
+	keep_hidden_before(pipeline, table);
 	if (!as_outbox && alter_partition_filters(pipeline, table, former, settings))
 		PG_RETURN_VOID();
 	require_same_role(pipeline, table, former, as_outbox);
@@ -298,6 +316,7 @@ add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 	require_room_for_tables(count_listed_tables(pipeline));
 	routing_check_tables(capture, list_make1_oid(table));
 	routing_warn_of_unmatched_columns(settings_from_jsonb(settings), list_make1_oid(table));
+	keep_hidden_after(pipeline, table);
 	if (!as_outbox)
 		warn_of_outbox_options(settings_from_jsonb(settings), name);
 	if (settings_find(settings_from_jsonb(settings), SNAPSHOT_MODE_OPTION) != NULL)
@@ -384,6 +403,7 @@ cdc_remove_table(PG_FUNCTION_ARGS)
 						  psprintf("pg_publication_tables lists the tables of publication \"%s\".",
 								   pipeline->publication_name));
 	require_droppable(pipeline, selection, table, covered_as);
+	keep_hidden_before(pipeline, table);
 	alter_publication(pipeline, "DROP", table);
 	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
 

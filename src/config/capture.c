@@ -37,18 +37,46 @@ read_skipped_events(const Pipeline *pipeline)
 	"SELECT tbl::oid, options, is_outbox, removed_at FROM outbox_cdc.table_options"                \
 	" WHERE pipeline = $1::uuid"
 
+static bool
+filters_hide(const FilterOptions *filters)
+{
+	return filters->included_columns != NULL || filters->excluded_columns != NULL ||
+		   filters->masks != NIL || lists_exclude_tables(filters);
+}
+
+static bool
+options_hide(const Capture *capture)
+{
+	ListCell *cell;
+
+	foreach (cell, capture->table_options)
+		if (filters_hide(&((const TableOptions *) lfirst(cell))->options->filters))
+			return true;
+	return filters_hide(&capture->options->filters);
+}
+
+static List *
+hiding_settings(Jsonb *object)
+{
+	List *settings = settings_from_jsonb(object);
+	ListCell *cell;
+
+	foreach (cell, settings)
+		if (!option_affects_hiding(((const Setting *) lfirst(cell))->name))
+			settings = foreach_delete_current(settings, cell);
+	return settings;
+}
+
 static Capture *
-capture_with_tables(const Pipeline *pipeline, List *rows)
+capture_with_settings(const Pipeline *pipeline, List *rows, List *(*settings_of)(Jsonb *) )
 {
 	Capture *capture = palloc0(sizeof(Capture));
 	ListCell *cell;
 
 	capture->name = pipeline->name;
-	capture->options = pipeline_options(pipeline);
+	capture->options = options_for_pipeline(pipeline->name, settings_of(pipeline->settings));
 	capture->pipeline_id = pipeline_uuid(pipeline);
 	capture->epoch = pipeline->epoch;
-	capture->skipped_events = read_skipped_events(pipeline);
-	capture->emit_key = emit_key_read();
 	capture->publication_name = pipeline->publication_name;
 	capture->publication_is_table_list = pipeline->owns_publication;
 	foreach (cell, rows)
@@ -59,10 +87,21 @@ capture_with_tables(const Pipeline *pipeline, List *rows)
 		entry->table = atooid(row[0]);
 		entry->is_outbox = bool_from_text(row[2]);
 		entry->removed_at = lsn_from_text(row[3]);
-		entry->options =
-			options_for_table(capture->options, settings_from_jsonb(jsonb_from_text(row[1])));
+		entry->options = options_for_table(capture->options, settings_of(jsonb_from_text(row[1])));
 		capture->table_options = lappend(capture->table_options, entry);
 	}
+	if (options_hide(capture) || hidden_has_any(pipeline))
+		capture->hidden = hidden_for_pipeline(pipeline);
+	return capture;
+}
+
+static Capture *
+capture_with_tables(const Pipeline *pipeline, List *rows)
+{
+	Capture *capture = capture_with_settings(pipeline, rows, settings_from_jsonb);
+
+	capture->skipped_events = read_skipped_events(pipeline);
+	capture->emit_key = emit_key_read();
 	return capture;
 }
 
@@ -86,6 +125,60 @@ capture_for_table(const Pipeline *pipeline, Oid table)
 	return capture_with_tables(pipeline, rows);
 }
 
+bool
+capture_may_hide(const Pipeline *pipeline)
+{
+	Options *options = options_for_pipeline(pipeline->name, hiding_settings(pipeline->settings));
+
+	return filters_hide(&options->filters) ||
+		   catalog_run(TABLE_OPTIONS_OF_PIPELINE " AND options::text LIKE '%\"column.%' LIMIT 1",
+					   pipeline->id) != NIL ||
+		   hidden_has_any(pipeline);
+}
+
+Capture *
+capture_for_hiding(const Pipeline *pipeline, List *tables)
+{
+	StringInfoData numbers;
+	ListCell *cell;
+
+	initStringInfo(&numbers);
+	foreach (cell, tables)
+	{
+		List *line = lappend_oid(table_ancestors(lfirst_oid(cell)), lfirst_oid(cell));
+		ListCell *member;
+
+		foreach (member, line)
+			appendStringInfo(&numbers, "%s%u", numbers.len > 0 ? "," : "", lfirst_oid(member));
+	}
+	return capture_with_settings(
+		pipeline,
+		tables == NIL ? catalog_run(TABLE_OPTIONS_OF_PIPELINE, pipeline->id)
+					  : catalog_run(TABLE_OPTIONS_OF_PIPELINE " AND tbl::oid = ANY ($2::oid[])",
+									pipeline->id, psprintf("{%s}", numbers.data)),
+		hiding_settings);
+}
+
+bool
+option_lists_tables(const char *name)
+{
+	int length = (int) strlen(name) - (int) strlen("clude.list");
+
+	if (strcmp(name, "table.ignore.builtin") == 0)
+		return true;
+	return (strncmp(name, "table.", strlen("table.")) == 0 ||
+			strncmp(name, "schema.", strlen("schema.")) == 0) &&
+		   length > 0 && strcmp(name + length, "clude.list") == 0;
+}
+
+bool
+option_affects_hiding(const char *name)
+{
+	return option_try_lookup(name) != NULL &&
+		   (strcmp(name, DEFAULTS_OPTION) == 0 || option_lists_tables(name) ||
+			option_filters_columns(name));
+}
+
 Capture *
 capture_for_settings(const char *source_name, List *settings)
 {
@@ -98,6 +191,8 @@ capture_for_settings(const char *source_name, List *settings)
 	capture->publication_name = capture->options->publication_name;
 	capture->publication_is_table_list =
 		pipeline_owning_publication(capture->publication_name) != NULL;
+	if (options_hide(capture))
+		capture->hidden = hidden_for_session();
 	return capture;
 }
 
@@ -107,8 +202,12 @@ with_names(const Capture *capture, TableSelection *selection)
 	const FilterOptions *names = &capture->options->filters;
 	ListCell *cell;
 
-	if (selection == NULL ||
-		!(lists_include_tables(names) || lists_exclude_tables(names) || names->ignore_builtin))
+	if (selection == NULL)
+		return NULL;
+	if (capture->hidden != NULL)
+		selection->hidden_tables = hidden_tables(capture->hidden);
+	if (!lists_include_tables(names) && !lists_exclude_tables(names) && !names->ignore_builtin &&
+		selection->hidden_tables == NIL)
 		return selection;
 	selection->names = names;
 	selection->names_add = capture->publication_is_table_list;

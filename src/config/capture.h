@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_CAPTURE_H
 
 #include "config/emit_key.h"
+#include "config/hidden.h"
 #include "config/pipeline.h"
 #include "config/publication.h"
 #include "config/takeover.h"
@@ -30,6 +31,7 @@ typedef struct Capture
 	const EmitKey *emit_key;  /* NULL without the extension */
 	const Takeover *takeover; /* only until the pipeline has delivered an event */
 	const char *publication_name;
+	Hidden *hidden; /* NULL if nothing is hidden, by the options or from memory */
 
 	/*
 	 * A publication that a pipeline made is only a list of tables. It publishes no operation in
@@ -49,6 +51,19 @@ extern Capture *capture_for_pipeline(const Pipeline *pipeline);
 
 /* The same for questions about one table: it has no options but those of it and its ancestors. */
 extern Capture *capture_for_table(const Pipeline *pipeline, Oid table);
+
+/* Whether it is one of the lists of tables and schemas; whether it is that or chooses columns. */
+extern bool option_lists_tables(const char *name);
+extern bool option_affects_hiding(const char *name);
+
+/* False only if the pipeline hides no column and excludes no table. This is quick. */
+extern bool capture_may_hide(const Pipeline *pipeline);
+
+/*
+ * Has only the options that choose tables and columns, so that no other can make DDL fail. Unless
+ * the list is NIL, it has no tables' options but those of these tables and their ancestors.
+ */
+extern Capture *capture_for_hiding(const Pipeline *pipeline, List *tables);
 
 /* For the plugin on its own: settings that include publication.name. */
 extern Capture *capture_for_settings(const char *source_name, List *settings);

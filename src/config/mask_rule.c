@@ -10,7 +10,6 @@
 
 #include "config/mask_rule.h"
 
-#define SALT_MARK ".with.salt."
 #define LONGEST_LENGTH 1000000
 
 static const struct
@@ -108,5 +107,16 @@ mask_rule_from_name(const char *name)
 		rule = with_length(name, TRUNCATE_OPTION, MASK_TRUNCATE);
 	if (rule == NULL)
 		rule = with_hash(name, HASH_V2_OPTION, false);
-	return rule ? rule : with_hash(name, HASH_OPTION, true);
+	if (rule == NULL)
+		rule = with_hash(name, HASH_OPTION, true);
+	if (rule != NULL)
+		rule->name = pstrdup(name);
+	return rule;
+}
+
+bool
+option_is_mask(const char *name)
+{
+	return parameters_of(name, MASK_OPTION) || parameters_of(name, TRUNCATE_OPTION) ||
+		   parameters_of(name, HASH_OPTION);
 }

@@ -7,6 +7,7 @@
 
 #include "common/cryptohash.h"
 
+#define SALT_MARK ".with.salt."
 #define MASK_OPTION "column.mask.with.<n>.chars"
 #define TRUNCATE_OPTION "column.truncate.to.<n>.chars"
 #define HASH_OPTION "column.mask.hash.<algorithm>.with.salt.<salt>"
@@ -29,10 +30,14 @@ typedef struct MaskRule
 	const char *salt;
 	bool hashes_serialized; /* the value as Java serializes a string */
 	const char *columns;
+	const char *name; /* the option's, with its parameters and so with the salt */
 } MaskRule;
 
 /* NULL if the name is of another shape. Raises an error if only a parameter is bad. */
 extern MaskRule *mask_rule_from_name(const char *name);
+
+/* Whether the name is of one of the four shapes. */
+extern bool option_is_mask(const char *name);
 
 /* Any option's name, as it may be shown. */
 extern const char *option_name_without_salt(const char *name);

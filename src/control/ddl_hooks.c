@@ -26,7 +26,9 @@
 
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/salt_log.h"
 #include "control/ddl_hooks.h"
+#include "control/hiding_ddl.h"
 #include "control/published_tables.h"
 #include "control/returning_outboxes.h"
 #include "control/uncaptured_rows.h"
@@ -185,11 +187,13 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	const OutboxStorage *outbox = uncaptured_rows_before(planned->utilityStmt);
 	List *returning = returning_outboxes_before(planned->utilityStmt);
 	const PublishedTables *published = published_tables_before(planned->utilityStmt);
+	const HidingDdl *hiding = hiding_ddl_before(planned->utilityStmt);
 
 	if (OidIsValid(database) && compat_user_owns_database(database))
 		vacate(database);
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment, destination, completion);
+	hiding_ddl_after(hiding);
 	uncaptured_rows_after(outbox);
 	returning_outboxes_after(planned->utilityStmt, returning);
 	published_tables_after(published);
@@ -203,4 +207,5 @@ ddl_hooks_install(void)
 	next_utility_hook = ProcessUtility_hook;
 	ProcessUtility_hook = on_utility;
 	RegisterXactCallback(on_transaction, NULL);
+	salt_log_install();
 }

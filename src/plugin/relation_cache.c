@@ -15,6 +15,7 @@
 
 #include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
+#include "route/hiding.h"
 #include "route/topic_claims.h"
 
 #define STALE 0
@@ -119,6 +120,8 @@ relation_cache_claim_topics(RelationCache *cache)
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
 
 	topic_claims_add_all(cache->claims, capture_tables(cache->capture), false);
+	if (cache->capture->hidden != NULL)
+		hidden_prepare_decoding(cache->capture->hidden);
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);
 }
@@ -203,7 +206,8 @@ route_outbox(CachedRelation *entry, Relation relation, Oid captured_as, const Co
 	entry->operations |= OPERATION_UPDATE;
 	entry->outbox = outbox_create(columns, psprintf("table %s", qualified_table_name(captured_as)),
 								  captured_as, options);
-	if (options->filters.masks == NIL && list_length(filter->options) == 1)
+	if (options->filters.masks == NIL && list_length(filter->options) == 1 &&
+		filter->remembered == NIL)
 		return;
 	entry->outbox_masks = palloc0(columns->natts * sizeof(ColumnMask *));
 	for (int i = 0; i < columns->natts; i++)
@@ -220,6 +224,10 @@ prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, 
 
 	filter.table_names = list_concat(filter.table_names, cache->former_names);
 	column_filter_add_own_options(&filter, cache->capture, coverage.topmost);
+
+	/* A pipeline's DDL and calls do this, but the plugin on its own learns only from changes. */
+	if (cache->capture->pipeline_id == NULL && relation->rd_rel->relkind == RELKIND_RELATION)
+		hiding_remember_filter(cache->capture, &filter);
 	entry->has_own_filters =
 		list_length(filter.options) > 1 ||
 		(filter.column_list != NIL && coverage.filter->table != entry->published_as);

@@ -36,7 +36,10 @@ typedef struct RelationCache RelationCache;
 /* Lives as long as CurrentMemoryContext. */
 extern RelationCache *relation_cache_create(const Capture *capture, RowOrigin origin);
 
-/* Before decoding begins, so that a newer table cannot take the topic of a quiet one. */
+/*
+ * Before decoding begins, so that a newer table cannot take the topic of a quiet one. Also loads
+ * what the pipeline remembers having hidden.
+ */
 extern void relation_cache_claim_topics(RelationCache *cache);
 
 /* For a cache that serves one relation: column filters that use this name apply to it too. */

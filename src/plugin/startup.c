@@ -9,7 +9,10 @@
 #include "utils/inval.h"
 #include "utils/resowner.h"
 
+#include "config/salt_log.h"
 #include "plugin/startup.h"
+#include "plugin/unmatched_names.h"
+#include "route/hiding.h"
 #include "state/process.h"
 
 #define PIPELINE_OPTION "pipeline"
@@ -48,6 +51,8 @@ startup_capture_from_options(const LogicalDecodingContext *decoding)
 	const Capture *capture;
 	ListCell *cell;
 
+	/* The library need not have been preloaded. */
+	salt_log_install();
 	foreach (cell, decoding->output_plugin_options)
 	{
 		DefElem *option = lfirst(cell);
@@ -81,5 +86,12 @@ startup_capture_from_options(const LogicalDecodingContext *decoding)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("publication \"%s\" does not exist", capture->publication_name),
 				errhint("SELECT pubname FROM pg_publication lists those that do."));
+
+	/* Older changes may have today's hidden columns under other names. */
+	if (pipeline == NULL && capture->hidden != NULL)
+	{
+		unmatched_names_refuse(&capture->options->filters);
+		(void) hiding_remember(capture, hiding_all_tables(capture), MATCH_FOUND);
+	}
 	return capture;
 }

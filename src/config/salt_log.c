@@ -1,0 +1,66 @@
+/*
+ * salt_log.c
+ *		Keeps the salts of hashed columns out of the server's log.
+ *
+ * A salt is part of an option's name, and so of the statement that starts the plugin. PostgreSQL
+ * logs that statement with any error in decoding, and even with the line that says decoding has
+ * begun. Most of those messages are not ours, so they can only be edited on their way to the log.
+ */
+#include "postgres.h"
+
+#include "tcop/tcopprot.h"
+
+#include "config/mask_rule.h"
+#include "config/salt_log.h"
+
+static emit_log_hook_type next_log_hook = NULL;
+
+/* Our own messages have a placeholder there. */
+static char *
+find_salt(const char *text)
+{
+	char *mark = text ? strstr(text, "column.mask.hash.") : NULL;
+
+	while (mark != NULL && (mark = strstr(mark, SALT_MARK)) != NULL)
+	{
+		mark += strlen(SALT_MARK);
+		if (strncmp(mark, "<salt>", strlen("<salt>")) != 0)
+			return mark;
+	}
+	return NULL;
+}
+
+/* Where a salt ends depends on how it is quoted, so all the rest goes. */
+static void
+cut_at_salt(char *text)
+{
+	char *salt = find_salt(text);
+
+	if (salt != NULL)
+		*salt = '\0';
+}
+
+static void
+on_log(ErrorData *error)
+{
+	error->hide_stmt |= find_salt(debug_query_string) != NULL;
+	error->hide_ctx |= find_salt(error->context) != NULL;
+	cut_at_salt(error->message);
+	cut_at_salt(error->detail);
+	cut_at_salt(error->detail_log);
+	cut_at_salt(error->internalquery);
+	if (next_log_hook)
+		next_log_hook(error);
+}
+
+void
+salt_log_install(void)
+{
+	static bool installed = false;
+
+	if (installed)
+		return;
+	installed = true;
+	next_log_hook = emit_log_hook;
+	emit_log_hook = on_log;
+}

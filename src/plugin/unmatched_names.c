@@ -1,0 +1,183 @@
+/*
+ * unmatched_names.c
+ *		Stops where a name that is to be hidden may have been changed while nothing kept track.
+ *
+ * Nothing remembers for the plugin on its own what a name once matched, and version 0.1 did not for
+ * pipelines. If nothing has the name now, its column or table may be there under another, and
+ * would go out in the clear.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "config/catalog.h"
+#include "config/name_list.h"
+#include "plugin/unmatched_names.h"
+#include "route/hiding.h"
+#include "state/reason.h"
+
+typedef List *(*NamesOf)(Oid table);
+
+/* Where a name may be found. */
+typedef struct Scope
+{
+	List *tables;
+	List *remembered;  /* more names */
+	const char *owner; /* for messages: whose option it is */
+} Scope;
+
+static List *
+schema_name(Oid table)
+{
+	char *name = get_namespace_name(get_rel_namespace(table));
+
+	return name ? list_make1(name) : NIL;
+}
+
+static List *
+table_name(Oid table)
+{
+	return list_make1(plain_table_name(table));
+}
+
+static List *
+column_names(Oid table)
+{
+	const char *prefix = plain_table_name(table);
+	List *names = NIL;
+	char *name;
+
+	for (AttrNumber number = 1; (name = get_attname(table, number, true)) != NULL; number++)
+		names = lappend(lappend(names, name), psprintf("%s.%s", prefix, name));
+	return names;
+}
+
+/* Most entries are spelt as the name is, which is much quicker to find than a regular expression.
+ */
+static List *
+without_entries_for(List *entries, const char *name)
+{
+	int count = list_length(entries);
+	ListCell *cell;
+
+	foreach (cell, entries)
+		if (pg_strcasecmp(lfirst(cell), name) == 0)
+			entries = foreach_delete_current(entries, cell);
+	foreach (cell, entries)
+		if ((list_length(entries) == count || strchr(lfirst(cell), '\\') != NULL) &&
+			name_is_listed(lfirst(cell), name))
+			entries = foreach_delete_current(entries, cell);
+	return entries;
+}
+
+static List *
+without_entries_for_any(List *entries, const char *list, List *names)
+{
+	ListCell *cell;
+
+	foreach (cell, names)
+		if (entries != NIL && name_is_listed(list, lfirst(cell)))
+			entries = without_entries_for(entries, lfirst(cell));
+	return entries;
+}
+
+static void
+require_matches(const char *option, const char *list, NamesOf names_of, const Scope *scope)
+{
+	List *entries = list ? split_words(list, ',') : NIL;
+	MemoryContext scratch;
+	MemoryContext caller;
+	ListCell *cell;
+
+	foreach (cell, entries)
+		if (!entry_is_plain_name(lfirst(cell)) || *(const char *) lfirst(cell) == '\0' ||
+			(names_of == schema_name && OidIsValid(get_namespace_oid(lfirst(cell), true))))
+			entries = foreach_delete_current(entries, cell);
+	if (entries == NIL)
+		return;
+
+	scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc names", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(scratch);
+	for (int i = 0; entries != NIL && i < list_length(scope->tables); i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		entries = without_entries_for_any(entries, list, names_of(list_nth_oid(scope->tables, i)));
+		MemoryContextReset(scratch);
+	}
+	entries = without_entries_for_any(entries, list, scope->remembered);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	if (entries != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errreason(REASON_INVALID_CONFIGURATION),
+			errmsg("\"%s\" in %s%s names nothing that exists", (const char *) linitial(entries),
+				   option, scope->owner),
+			errdetail("If it has been renamed, it would not be hidden under its new name."),
+			errhint("Add the new name, if there is one. Put this one in parentheses, to keep it "
+					"for older changes or for what is yet to be created."));
+}
+
+/* A table's options begin as the pipeline's, which are not checked again for each. */
+static void
+require_columns(const FilterOptions *filters, const FilterOptions *inherited, const Scope *scope)
+{
+	ListCell *cell;
+
+	if (filters->excluded_columns != inherited->excluded_columns)
+		require_matches(EXCLUDE_COLUMNS_OPTION, filters->excluded_columns, column_names, scope);
+	for_each_from(cell, filters->masks, list_length(inherited->masks))
+	{
+		const MaskRule *rule = lfirst(cell);
+
+		require_matches(option_name_without_salt(rule->name), rule->columns, column_names, scope);
+	}
+}
+
+void
+unmatched_names_refuse(const FilterOptions *filters)
+{
+	Scope scope = {hiding_tables_in_schema(InvalidOid), NIL, ""};
+
+	require_matches("schema.exclude.list", filters->excluded_schemas, schema_name, &scope);
+	require_matches(EXCLUDE_TABLES_OPTION, filters->excluded_tables, table_name, &scope);
+	require_columns(filters, &(FilterOptions){NULL}, &scope);
+}
+
+void
+unmatched_names_trust(const Pipeline *pipeline)
+{
+	catalog_run("UPDATE outbox_cdc.progress SET names_checked = true WHERE pipeline = $1::uuid",
+				pipeline->id);
+}
+
+void
+unmatched_names_check_upgraded(const Pipeline *pipeline, const Capture *capture)
+{
+	const FilterOptions *filters = &capture->options->filters;
+	Scope scope = {.owner = ""};
+	ListCell *cell;
+
+	if (catalog_run("SELECT FROM outbox_cdc.progress WHERE pipeline = $1::uuid AND names_checked",
+					pipeline->id) != NIL)
+		return;
+	scope.tables = hiding_tables_in_schema(InvalidOid);
+	scope.remembered = hidden_column_names(pipeline);
+	require_columns(filters, &(FilterOptions){NULL}, &scope);
+	foreach (cell, capture->table_options)
+	{
+		const TableOptions *own = lfirst(cell);
+
+		/* The options of a table that has gone can no longer be corrected. */
+		if (get_rel_name(own->table) == NULL || !XLogRecPtrIsInvalid(own->removed_at))
+			continue;
+		scope.tables = list_concat(hiding_with_descendants(list_make1_oid(own->table)),
+								   table_ancestors(own->table));
+		scope.owner = psprintf(" of table %s", qualified_table_name(own->table));
+		require_columns(&own->options->filters, filters, &scope);
+	}
+	unmatched_names_trust(pipeline);
+}

@@ -1,0 +1,333 @@
+/*
+ * hiding.c
+ *		Remembers what a pipeline hides now, so that it stays hidden whatever changes next.
+ *
+ * Options match by name, so a match ends when the name or the option changes. Every call and every
+ * kind of DDL that can do that comes here first, and again afterwards for the new names. What is
+ * written includes what was remembered already, so matches pass from a table to the next one that
+ * takes its name, and from there to that one's later names.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/tableam.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "config/name_list.h"
+#include "route/column.h"
+#include "route/hiding.h"
+
+typedef struct Remembering
+{
+	const ColumnFilter *filter;
+	const char *table_name;
+	List *stored; /* the table's own matches */
+	List *fresh;
+} Remembering;
+
+List *
+hiding_with_descendants(List *tables)
+{
+	HASHCTL layout = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(Oid), .hcxt = CurrentMemoryContext};
+	HTAB *seen =
+		hash_create("outbox_cdc tables", 16, &layout, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	List *all = NIL;
+	ListCell *cell;
+	ListCell *member;
+
+	foreach (cell, tables)
+	{
+		List *members = find_all_inheritors(lfirst_oid(cell), NoLock, NULL);
+
+		foreach (member, members)
+		{
+			bool found;
+
+			(void) hash_search(seen, &lfirst_oid(member), HASH_ENTER, &found);
+			if (!found)
+				all = lappend_oid(all, lfirst_oid(member));
+		}
+	}
+	hash_destroy(seen);
+	return all;
+}
+
+List *
+hiding_all_tables(const Capture *capture)
+{
+	const TableSelection *selection = capture_selection(capture);
+	List *tables = selection ? publication_tables(selection) : NIL;
+	ListCell *cell;
+
+	foreach (cell, capture->table_options)
+		tables = lappend_oid(tables, ((const TableOptions *) lfirst(cell))->table);
+	return hiding_with_descendants(tables);
+}
+
+List *
+hiding_captured_among(const Capture *capture, List *tables)
+{
+	const TableSelection *selection = capture_selection(capture);
+	List *captured = NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+
+		if (capture_find_table(capture, table) != NULL ||
+			(selection != NULL &&
+			 OidIsValid(publication_coverage(selection, table, table_ancestors(table)).topmost)))
+			captured = lappend_oid(captured, table);
+	}
+	return captured;
+}
+
+List *
+hiding_tables_in_schema(Oid schema)
+{
+	Relation classes = table_open(RelationRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(classes, 0, NULL);
+	List *tables = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
+
+		if ((class->relkind == RELKIND_RELATION || class->relkind == RELKIND_PARTITIONED_TABLE) &&
+			class->oid >= FirstNormalObjectId && class->relpersistence != RELPERSISTENCE_TEMP &&
+			(!OidIsValid(schema) || class->relnamespace == schema))
+			tables = lappend_oid(tables, class->oid);
+	}
+	table_endscan(scan);
+	table_close(classes, AccessShareLock);
+	return tables;
+}
+
+static Match *
+copy_of(Match match)
+{
+	Match *copy = palloc(sizeof(Match));
+
+	*copy = match;
+	return copy;
+}
+
+/* Any exclusion will do. Of masks the last counts, since none is written that hides less. */
+static bool
+is_stored(const Remembering *work, const Match *wanted)
+{
+	bool is_mask = option_is_mask(wanted->option);
+	bool stored = false;
+	ListCell *cell;
+
+	foreach (cell, work->stored)
+	{
+		const Match *match = lfirst(cell);
+
+		if (match->table == wanted->table &&
+			(wanted->column == 0 || match->column == wanted->column) &&
+			strcmp(match->column_name, wanted->column_name) == 0 &&
+			strcmp(match->table_name, wanted->table_name) == 0 &&
+			option_is_mask(match->option) == is_mask)
+			stored = !is_mask || (strcmp(match->option, wanted->option) == 0 &&
+								  match->in_keys == wanted->in_keys);
+	}
+	return stored;
+}
+
+static void
+note_match(Remembering *work, const char *option, const char *name, AttrNumber number, bool in_keys)
+{
+	Match by_number = {0, option, work->table_name, name, work->filter->table, number, in_keys};
+	Match by_name = {0, option, work->table_name, name, InvalidOid, 0, in_keys};
+
+	if (option != NULL && !is_stored(work, &by_number))
+		work->fresh = lappend(work->fresh, copy_of(by_number));
+	if (option != NULL && !is_stored(work, &by_name))
+		work->fresh = lappend(work->fresh, copy_of(by_name));
+}
+
+static void
+note_column(Remembering *work, ColumnHiding hiding, const char *name, AttrNumber number)
+{
+	note_match(work, hiding.exclusion, name, number, false);
+	note_match(work, hiding.mask, name, number, hiding.in_keys);
+}
+
+static bool
+hides_less(ColumnHiding less, ColumnHiding more)
+{
+	if (less.exclusion != NULL || more.exclusion != NULL)
+		return less.exclusion == NULL;
+	return more.mask != NULL &&
+		   (less.mask == NULL || strcmp(less.mask, more.mask) != 0 || less.in_keys != more.in_keys);
+}
+
+/* Returns the columns of which the options alone would show more. */
+static List *
+remember(Hidden *hidden, const ColumnFilter *filter, MatchCause cause)
+{
+	Remembering work = {filter, plain_table_name(filter->table)};
+	ColumnFilter by_options = *filter;
+	ColumnFilter by_memory = *filter;
+	List *names = NIL;
+	List *held = NIL;
+	char *name;
+	ListCell *cell;
+
+	by_options.remembered = by_memory.options = NIL;
+	if (filter->remembered != NIL)
+		work.stored = hidden_columns(hidden, filter->table, work.table_name);
+	for (AttrNumber number = 1; (name = get_attname(filter->table, number, true)) != NULL; number++)
+	{
+		ColumnHiding hiding;
+
+		/* A dropped column has a name here, but cannot be found by it. */
+		if (get_attnum(filter->table, name) != number)
+			continue;
+		names = lappend(names, name);
+		hiding = column_filter_hiding(filter, name);
+		note_column(&work, hiding, name, number);
+		if (filter->remembered != NIL &&
+			hides_less(column_filter_hiding(&by_options, name), hiding))
+			held = lappend(held, psprintf("%s.%s", work.table_name, name));
+	}
+
+	/* A column may come back under a name that it had. */
+	foreach (cell, filter->remembered)
+	{
+		name = unconstify(char *, ((const Match *) lfirst(cell))->column_name);
+		if (index_of_name(names, name) >= 0)
+			continue;
+		names = lappend(names, name);
+		note_column(&work, column_filter_hiding(&by_memory, name), name, 0);
+	}
+	hidden_add(hidden, work.fresh, cause);
+	return held;
+}
+
+void
+hiding_remember_filter(const Capture *capture, const ColumnFilter *filter)
+{
+	if (capture->hidden != NULL)
+		(void) remember(capture->hidden, filter, MATCH_FOUND);
+}
+
+/*
+ * A table that is not captured may be so later, and keeps what names it. But an include list is no
+ * statement about its columns, nor about those of a table whose partitions it lists instead.
+ */
+static ColumnFilter
+filter_for(const Capture *capture, const TableSelection *selection, Oid table)
+{
+	List *ancestors = table_ancestors(table);
+	Oid topmost =
+		selection ? publication_coverage(selection, table, ancestors).topmost : InvalidOid;
+	Oid captured_as = OidIsValid(topmost) ? topmost : llast_oid(lcons_oid(table, ancestors));
+	ColumnFilter filter =
+		column_filter_for(table, NULL, capture_table_options(capture, captured_as));
+
+	column_filter_add_own_options(&filter, capture, captured_as);
+	filter.ignores_include_lists =
+		!OidIsValid(topmost) && capture_find_table(capture, table) == NULL;
+
+	/* The plugin on its own has today's names here, and would hide what older changes call else. */
+	filter.ignores_include_lists |= capture->pipeline_id == NULL;
+	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+	{
+		List *parts = table_parts(table);
+		ListCell *cell;
+
+		foreach (cell, parts)
+			filter.partition_names =
+				lappend(filter.partition_names, plain_table_name(lfirst_oid(cell)));
+	}
+	return filter;
+}
+
+List *
+hiding_remember(const Capture *capture, List *tables, MatchCause cause)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	const TableSelection *selection;
+	MemoryContext scratch;
+	List *held = NIL;
+	ListCell *cell;
+
+	if (capture->hidden == NULL)
+		return NIL;
+	selection = capture_selection(capture);
+	scratch = AllocSetContextCreate(caller, "outbox_cdc hiding", ALLOCSET_DEFAULT_SIZES);
+	foreach (cell, tables)
+	{
+		ColumnFilter filter;
+		List *columns;
+		ListCell *column;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
+			continue;
+		MemoryContextSwitchTo(scratch);
+		filter = filter_for(capture, selection, lfirst_oid(cell));
+		columns = remember(capture->hidden, &filter, cause);
+		MemoryContextSwitchTo(caller);
+		foreach (column, columns)
+			held = lappend(held, pstrdup(lfirst(column)));
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+	return held;
+}
+
+static bool
+is_excluded_itself(const Capture *capture, List *matches, Oid table)
+{
+	return table_is_excluded(&capture->options->filters, table) ||
+		   hidden_tables_include(matches, table);
+}
+
+bool
+hiding_excludes_table(const Capture *capture, List *matches, Oid table)
+{
+	List *line = lcons_oid(table, table_ancestors(table));
+	ListCell *cell;
+
+	foreach (cell, line)
+		if (is_excluded_itself(capture, matches, lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
+List *
+hiding_keep_excluded(const Capture *capture, List *tables)
+{
+	List *kept = NIL;
+	List *fresh = NIL;
+	ListCell *cell;
+
+	/* Only the new matches count here, so that a table that was kept out gets its new name too. */
+	foreach (cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+		Match match = {0, EXCLUDE_TABLES_OPTION, plain_table_name(table), NULL, table};
+
+		if (get_rel_name(table) == NULL ||
+			hiding_excludes_table(capture, get_rel_relispartition(table) ? fresh : NIL, table))
+			continue;
+		kept = lappend_oid(kept, table);
+		fresh = lappend(fresh, copy_of(match));
+		match.table = InvalidOid;
+		fresh = lappend(fresh, copy_of(match));
+	}
+	hidden_add(capture->hidden, fresh, MATCH_BY_DDL);
+	return kept;
+}
