@@ -64,6 +64,7 @@ SELECT under('{"flatten": true, "message.key.columns": "shop.orders:total"}', 's
 FROM unnest('{flink, ksql, postgres}'::text[]) format;
 SELECT under('{"flatten": true, "column.exclude.list": "shop.orders.(id|at)", "column.filters.spare.keys": true}', 'shop.orders', format)
 FROM unnest('{flink, postgres}'::text[]) format;
+SELECT cdc_unhide('p', 'shop.orders', '{id, at}');
 
 -- Shared topics.
 SELECT under('{"topic": "all-tables"}', 'shop.orders', format)

@@ -57,3 +57,58 @@ CREATE FUNCTION @extschema@.cdc_acknowledge(name text, reason text,
 REVOKE ALL ON FUNCTION @extschema@.cdc_problems(), @extschema@.cdc_acknowledge(text, text, regclass)
     FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION @extschema@.cdc_problems() TO pg_monitor;
+
+-- The columns and tables that options have hidden. They stay so until cdc_unhide() lifts the row.
+-- A row with an OID holds for that table under any name, and one without for any table of that
+-- name. Decoding reads this table as of the WAL, and relies on the order of its first eight columns.
+CREATE TABLE outbox_cdc.hidden (
+    id           bigserial PRIMARY KEY,
+    option       text NOT NULL,
+    table_name   text NOT NULL,
+    column_name  text, -- null for a whole table
+    table_oid    oid,
+    attnum       smallint NOT NULL,
+    in_keys      boolean NOT NULL,
+    pipeline     uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    cause        text NOT NULL CHECK (cause IN ('found', 'call', 'ddl')),
+    at           timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    lifted       boolean NOT NULL DEFAULT false,
+    forget_after pg_lsn
+) WITH (user_catalog_table = true);
+CREATE INDEX hidden_by_oid ON outbox_cdc.hidden (table_oid) WHERE table_oid IS NOT NULL;
+CREATE INDEX hidden_by_name ON outbox_cdc.hidden (table_name);
+CREATE INDEX hidden_whole_table ON outbox_cdc.hidden (pipeline) WHERE column_name IS NULL;
+
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.hidden',
+    'WHERE table_oid IS NULL AND NOT lifted');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.hidden_id_seq', '');
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.hidden
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
+-- False for a pipeline of version 0.1, until a worker has found every name that it is to hide.
+ALTER TABLE outbox_cdc.progress ADD names_checked boolean NOT NULL DEFAULT false;
+
+-- DDL since the restart has left its rows among the closed dead letters. Such DDL reads the
+-- pipelines first, so the lock waits for any that is under way, and holds back the rest.
+LOCK TABLE outbox_cdc.pipeline;
+INSERT INTO outbox_cdc.hidden
+       (pipeline, cause, option, table_name, column_name, table_oid, attnum, in_keys)
+SELECT l.pipeline, 'found', m.*
+  FROM outbox_cdc.dead_letter l, pg_catalog.jsonb_to_record(l.error::pg_catalog.jsonb) AS m
+       (option text, table_name text, column_name text, table_oid oid, attnum int2, in_keys bool)
+ WHERE l.event_id OPERATOR(pg_catalog.~~) 'hidden %' ORDER BY l.id;
+DELETE FROM outbox_cdc.dead_letter WHERE event_id OPERATOR(pg_catalog.~~) 'hidden %';
+
+CREATE FUNCTION @extschema@.cdc_hidden(name text)
+    RETURNS TABLE (table_name text, column_name text, option text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 20;
+
+CREATE FUNCTION @extschema@.cdc_unhide(name text, tbl regclass,
+                                       columns text[] DEFAULT '{}') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+REVOKE ALL ON FUNCTION
+    @extschema@.cdc_hidden(text),
+    @extschema@.cdc_unhide(text, regclass, text[])
+    FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION @extschema@.cdc_hidden(text) TO pg_monitor;

@@ -45,7 +45,9 @@ CREATE TABLE outbox_cdc.progress (
     failure_table    regclass,
     failure_topic    text,
     failure_size     bigint,
-    failure_limit    bigint
+    failure_limit    bigint,
+    -- False for a pipeline of version 0.1, until a worker has found every name that it is to hide.
+    names_checked    boolean NOT NULL DEFAULT false
 );
 
 CREATE TABLE outbox_cdc.history (
@@ -183,6 +185,27 @@ CREATE TABLE outbox_cdc.uncaptured_rows (
     before_xid xid8 NOT NULL
 );
 
+-- The columns and tables that options have hidden. They stay so until cdc_unhide() lifts the row.
+-- A row with an OID holds for that table under any name, and one without for any table of that
+-- name. Decoding reads this table as of the WAL, and relies on the order of its first eight columns.
+CREATE TABLE outbox_cdc.hidden (
+    id           bigserial PRIMARY KEY,
+    option       text NOT NULL,
+    table_name   text NOT NULL,
+    column_name  text, -- null for a whole table
+    table_oid    oid,
+    attnum       smallint NOT NULL,
+    in_keys      boolean NOT NULL,
+    pipeline     uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    cause        text NOT NULL CHECK (cause IN ('found', 'call', 'ddl')),
+    at           timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    lifted       boolean NOT NULL DEFAULT false,
+    forget_after pg_lsn
+) WITH (user_catalog_table = true);
+CREATE INDEX hidden_by_oid ON outbox_cdc.hidden (table_oid) WHERE table_oid IS NOT NULL;
+CREATE INDEX hidden_by_name ON outbox_cdc.hidden (table_name);
+CREATE INDEX hidden_whole_table ON outbox_cdc.hidden (pipeline) WHERE column_name IS NULL;
+
 -- cdc_emit()'s key. Its type makes a random value out of any input, and never shows it.
 CREATE TYPE outbox_cdc.secret;
 CREATE FUNCTION outbox_cdc.secret_in(cstring) RETURNS outbox_cdc.secret
@@ -220,6 +243,9 @@ SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.snapshot',
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.snapshot_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.problem',
     'WHERE tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.hidden',
+    'WHERE table_oid IS NULL AND NOT lifted');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.hidden_id_seq', '');
 
 -- Workers act on these tables as a superuser, and pg_write_all_data needs no grant to write them.
 CREATE FUNCTION outbox_cdc.require_superuser() RETURNS trigger
@@ -247,6 +273,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.problem
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.receipt
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.hidden
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger
@@ -302,6 +330,14 @@ CREATE FUNCTION @extschema@.cdc_discard(name text, event_id text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
 CREATE FUNCTION @extschema@.cdc_remove_table(name text, tbl regclass) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_hidden(name text)
+    RETURNS TABLE (table_name text, column_name text, option text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 20;
+
+CREATE FUNCTION @extschema@.cdc_unhide(name text, tbl regclass,
+                                       columns text[] DEFAULT '{}') RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
 CREATE FUNCTION @extschema@.cdc_pause(name text) RETURNS void
@@ -419,6 +455,8 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_resend(text, text),
     @extschema@.cdc_discard(text, text),
     @extschema@.cdc_remove_table(text, regclass),
+    @extschema@.cdc_hidden(text),
+    @extschema@.cdc_unhide(text, regclass, text[]),
     @extschema@.cdc_pause(text),
     @extschema@.cdc_resume(text),
     @extschema@.cdc_drop(text),
@@ -442,6 +480,7 @@ REVOKE ALL ON FUNCTION
     FROM PUBLIC;
 
 GRANT EXECUTE ON FUNCTION
+    @extschema@.cdc_hidden(text),
     @extschema@.cdc_wait(text, interval),
     @extschema@.cdc_status(),
     @extschema@.cdc_problems(),

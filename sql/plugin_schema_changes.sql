@@ -37,7 +37,7 @@ SELECT events();
 SELECT array_agg(id) = array_agg(DISTINCT id) AS ids_are_unique_and_in_order
 FROM (SELECT r->'headers'->>'cdc_event_id' AS id
       FROM peek('{"include.schema.changes": true, "provide.transaction.metadata": true}') r) ids;
-SELECT events('{"column.exclude.list": "note,remark", "publish.via.partition.root": false,
+SELECT events('{"column.exclude.list": "(note),remark", "publish.via.partition.root": false,
                 "topic.schema.changes": "ddl"}');
 CALL forget();
 

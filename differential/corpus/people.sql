@@ -1,6 +1,6 @@
 -- Columns to leave out, mask or cut.
 CREATE TABLE people (
-  id int PRIMARY KEY, name varchar(20) NOT NULL, email text DEFAULT 'none', code char(6), card varchar(100),
+  id int PRIMARY KEY, name varchar(20) NOT NULL, email text, code char(6), card varchar(100),
   notes text, photo bytea, age int, profile jsonb
 );
 ALTER TABLE people ALTER notes SET STORAGE EXTERNAL;

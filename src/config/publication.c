@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "config/catalog.h"
+#include "config/hidden.h"
 #include "config/name_list.h"
 #include "config/publication.h"
 #include "state/reason.h"
@@ -181,7 +182,8 @@ topmost_by_name(const TableSelection *selection, List *line, Oid published)
 		bool may_choose = selection->names_add ? lists_include_tables(names) && !within_publication
 											   : within_publication;
 
-		if (table_is_excluded(names, table))
+		if (table_is_excluded(names, table) ||
+			hidden_tables_include(selection->hidden_tables, table))
 			return InvalidOid;
 		if (may_choose && table_is_included(names, table))
 			topmost = table;

@@ -14,6 +14,7 @@
 #include "config/catalog.h"
 #include "config/problem.h"
 #include "config/receipt.h"
+#include "config/hidden.h"
 #include "config/snapshot_job.h"
 #include "config/takeover.h"
 #include "control/chores.h"
@@ -174,6 +175,7 @@ forget_leftovers(void *unused)
 	catalog_run("DELETE FROM outbox_cdc.skipped_event e WHERE commit_lsn = '0/0' AND NOT EXISTS ("
 				"SELECT FROM outbox_cdc.snapshot WHERE pipeline = e.pipeline AND " UNFINISHED_JOB
 				")");
+	hidden_forget_leftovers();
 	letter_forget_closed();
 	receipts_forget_unswept();
 	takeover_forget_dropped_slots();

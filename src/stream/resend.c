@@ -76,6 +76,9 @@ rehearse(Resending *resending)
 {
 	const char *error;
 
+	if (resending->letter->record.op != OP_UNENCODED &&
+		hidden_since_letter(resending->pipeline, resending->letter->event_id))
+		return "the record may show a column that has been hidden since it was encoded";
 	resending->is_rehearsal = true;
 	resending->objection = NULL;
 	error = unencodable_catch(NULL, put_letter, resending);

@@ -21,6 +21,7 @@
 #include "config/progress.h"
 #include "config/snapshot_queue.h"
 #include "encode/encode.h"
+#include "plugin/unmatched_names.h"
 #include "state/process.h"
 #include "state/slot_state.h"
 #include "state/table_counters.h"
@@ -95,6 +96,7 @@ read_capture(void *argument)
 	StoredOffset *start = argument;
 
 	capture = capture_for_pipeline(pipeline);
+	unmatched_names_check_upgraded(pipeline, capture);
 	if (XLogRecPtrIsInvalid(start->last_event.commit_lsn))
 		capture->takeover = takeover_find(pipeline);
 	capture->repaired_lsn = wal_inserted_end();
