@@ -29,6 +29,7 @@ const char *const resolution_names[] = {
 	[RESOLVE_ACCEPT_GAP] = "accept_gap",
 	[RESOLVE_RESNAPSHOT] = "resnapshot",
 	[RESOLVE_ADOPT] = "adopt",
+	[RESOLVE_FORCE_ADOPT] = "force_adopt",
 };
 
 Resolution

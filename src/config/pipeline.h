@@ -31,6 +31,7 @@ typedef enum Resolution
 	RESOLVE_ACCEPT_GAP,
 	RESOLVE_RESNAPSHOT,
 	RESOLVE_ADOPT,
+	RESOLVE_FORCE_ADOPT,
 } Resolution;
 
 extern const char *const resolution_names[]; /* the first is NULL */
