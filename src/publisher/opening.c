@@ -5,10 +5,15 @@
  * A broker turns down whatever follows a batch that it has refused, by the gap in the producer's
  * sequence. But it takes any sequence number from a producer that it has no record of in that
  * partition. So a partition's second record waits until Kafka has the first, and the rest of its
- * topic waits behind it. Other topics go on. Where the partition cannot be foreseen, delivery.c
- * notices an overtaking, and the records are sent again.
+ * topic waits behind it. Other topics go on. Records without a key have no order to keep, and their
+ * partition cannot be foreseen: delivery.c notices an overtaking, and they are sent again.
+ *
+ * librdkafka may learn at any moment that a topic has gained partitions. So that a key's partition
+ * is always the one foreseen, the partitioner is ours, and changes over only between two rounds.
  */
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <librdkafka/rdkafka.h>
 
@@ -18,6 +23,9 @@
 /* Brokers forget a producer that has been quiet in a partition, by default after a day. */
 #define TRUST_MS (10 * 60 * 1000)
 #define RECORDS_PER_CLOCK_READING 4096
+
+/* A record may name any partition. No topic has this many. */
+#define MOST_PARTITIONS 1000000
 
 /* A topic's round ends whenever none of its records is in flight. */
 typedef uint64_t Round;
@@ -41,8 +49,12 @@ struct TopicOpenings
 	DeferredRecord *newest_deferred;
 	struct TopicOpenings *next_ready;
 
-	int partitions;
-	Round first_sent[]; /* for each partition */
+	/* The partitioner runs on a thread of librdkafka's if the topic is unknown for a moment. */
+	atomic_int partitions;		  /* that keys are spread over */
+	atomic_int listed_partitions; /* that librdkafka was last seen to know of */
+
+	Round *first_sent; /* for each partition */
+	int first_sent_count;
 };
 
 /* Those whose round has ended with records deferred. */
@@ -50,14 +62,46 @@ static TopicOpenings *ready_topics = NULL;
 
 static uint64_t deferred_count = 0;
 
+/* Whether the record that was admitted last began a round. Other threads see false. */
+static _Thread_local bool began_round = false;
+
 TopicOpenings *
 opening_create(int partitions)
 {
-	TopicOpenings *topic =
-		must_allocate(calloc(1, sizeof(TopicOpenings) + partitions * sizeof(Round)));
+	TopicOpenings *topic = must_allocate(calloc(1, sizeof(TopicOpenings)));
 
-	topic->partitions = partitions;
+	topic->partitions = topic->listed_partitions = partitions;
 	return topic;
+}
+
+int32_t
+opening_partition(TopicOpenings *topic, const void *key, size_t key_length, int32_t listed)
+{
+	int32_t partitions = topic->partitions;
+
+	if (listed != partitions)
+	{
+		/* Nothing more is admitted in this round, so its first record may go anywhere. */
+		topic->listed_partitions = listed;
+		if (began_round || listed < partitions || partitions == 0)
+			partitions = listed;
+	}
+	return rd_kafka_msg_partitioner_murmur2(NULL, key, key_length, partitions, NULL, NULL);
+}
+
+static Round *
+first_sent_to(TopicOpenings *topic, int partition)
+{
+	int count = topic->first_sent_count;
+
+	if (partition >= count)
+	{
+		topic->first_sent_count = partition + 1;
+		topic->first_sent =
+			must_allocate(realloc(topic->first_sent, (partition + 1) * sizeof(Round)));
+		memset(topic->first_sent + count, 0, (partition + 1 - count) * sizeof(Round));
+	}
+	return &topic->first_sent[partition];
 }
 
 /* Negative for a record that goes to any partition, and so has no order to keep. */
@@ -89,18 +133,32 @@ forget_if_due(TopicOpenings *topic)
 static bool
 take_turn(TopicOpenings *topic, const FramedRecord *record)
 {
-	int partition = partition_of(record, topic->partitions);
+	int partition;
 
-	if (topic->in_flight == 0)
-		topic->this_round++;
-	if (topic->in_flight == 0 || ++topic->records % RECORDS_PER_CLOCK_READING == 0)
-		forget_if_due(topic);
-	if (partition >= 0 && partition < topic->partitions)
+	if (topic->listed_partitions != topic->partitions)
 	{
-		if (topic->first_sent[partition] == topic->this_round)
+		if (topic->in_flight > 0)
 			return false;
-		if (topic->first_sent[partition] < topic->oldest_trusted)
-			topic->first_sent[partition] = topic->this_round;
+
+		/* The record that revealed the change may not have gone where it was foreseen to. */
+		topic->partitions = topic->listed_partitions;
+		topic->forget_at = 0;
+	}
+	began_round = topic->in_flight == 0;
+	if (began_round)
+		topic->this_round++;
+	if (began_round || ++topic->records % RECORDS_PER_CLOCK_READING == 0)
+		forget_if_due(topic);
+
+	partition = partition_of(record, topic->partitions);
+	if (partition >= 0 && partition < MOST_PARTITIONS)
+	{
+		Round *first_sent = first_sent_to(topic, partition);
+
+		if (*first_sent == topic->this_round)
+			return false;
+		if (*first_sent < topic->oldest_trusted)
+			*first_sent = topic->this_round;
 	}
 	topic->in_flight++;
 	return true;

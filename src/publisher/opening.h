@@ -12,6 +12,10 @@ typedef struct TopicOpenings TopicOpenings;
 
 extern TopicOpenings *opening_create(int partitions);
 
+/* The partitioner for admitted records with a key. Takes how many partitions librdkafka knows. */
+extern int32_t opening_partition(TopicOpenings *topic, const void *key, size_t key_length,
+								 int32_t listed);
+
 /* Whether the record may be produced now. If so it must be, for it counts as in flight. */
 extern bool opening_admit(TopicOpenings *topic, const FramedRecord *record);
 

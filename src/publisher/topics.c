@@ -15,6 +15,7 @@
 #include "publisher/pacing.h"
 #include "publisher/producer.h"
 #include "publisher/topics.h"
+#include "publisher/transaction.h"
 
 #define ASK_AGAIN_MS 20
 #define AWAIT_LEADERS_MS 3000
@@ -44,6 +45,15 @@ topic_name_of(const FramedRecord *record)
 	return rd_kafka_topic_name(topic_of(record)->topic);
 }
 
+static int32_t
+choose_partition(const rd_kafka_topic_t *topic, const void *key, size_t key_length,
+				 int32_t partitions, void *entry, void *frame)
+{
+	if (key == NULL)
+		return rd_kafka_msg_partitioner_random(topic, key, key_length, partitions, entry, frame);
+	return opening_partition(((DeclaredTopic *) entry)->openings, key, key_length, partitions);
+}
+
 static rd_kafka_topic_t *
 open_topic(rd_kafka_t *client, const char *name, DeclaredTopic *entry)
 {
@@ -51,6 +61,8 @@ open_topic(rd_kafka_t *client, const char *name, DeclaredTopic *entry)
 	rd_kafka_topic_t *topic;
 
 	rd_kafka_topic_conf_set_opaque(conf, entry);
+	if (entry != NULL && !transactions_are_used())
+		rd_kafka_topic_conf_set_partitioner_cb(conf, choose_partition);
 	if ((topic = rd_kafka_topic_new(client, name, conf)) == NULL)
 		fail(FAILURE_KAFKA, "could not open topic \"%s\": %s", name,
 			 rd_kafka_err2str(rd_kafka_last_error()));
