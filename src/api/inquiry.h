@@ -7,7 +7,7 @@
 
 #include "stream/link.h"
 
-/* Calls "ask" with the link open. It must send nothing that creates or writes. */
+/* Calls "ask" with the link open. It must send no event and no offset. */
 extern void inquiry_run(const char *pipeline_name, const Options *options,
 						const KafkaClient *client, const char *transactional_id,
 						void (*ask)(void *), void *argument);

@@ -11,6 +11,7 @@
 #include "utils/pg_lsn.h"
 
 #include "api/arguments.h"
+#include "api/inquiry.h"
 #include "compat.h"
 #include "config/catalog.h"
 #include "config/history.h"
@@ -18,6 +19,10 @@
 #include "route/event_id.h"
 #include "state/slot_state.h"
 #include "state/wal.h"
+#include "stream/identity.h"
+
+/* For each of two questions. A server that is running the pipeline answers much sooner. */
+#define ROLL_CALL_TIMEOUT_MS 2000
 
 SQL_FUNCTION(cdc_set_offset);
 SQL_FUNCTION(cdc_resolve);
@@ -108,6 +113,49 @@ answers(Resolution resolution, const Failure *failure)
 		   stopped_for(failure, REASON_OFFSET_UNREADABLE);
 }
 
+static bool
+has_offset(void)
+{
+	return publisher.found.search != 0;
+}
+
+static bool
+has_finding(void)
+{
+	return publisher.findings > 0;
+}
+
+static void
+call_roll(void *argument)
+{
+	const Pipeline *pipeline = argument;
+	Topic topic = offset_topic_of(publisher.options);
+
+	link_put_offset_request(&topic, pipeline->id);
+	if (!inquiry_await(has_offset, ROLL_CALL_TIMEOUT_MS))
+		return;
+	link_put_roll_call(true);
+	if (inquiry_await(has_finding, ROLL_CALL_TIMEOUT_MS) && !publisher.finding.usable)
+		identity_refuse_adoption(pipeline->name);
+}
+
+/*
+ * This only tells the caller at once. The worker makes a whole roll call before it adopts, so
+ * silence, or Kafka's absence, decides nothing here.
+ */
+static void
+refuse_if_running_elsewhere(Pipeline *pipeline)
+{
+	const Options *options = pipeline_options(pipeline);
+	const KafkaClient *client = kafka_client_load(options);
+
+	/* With a transactional id, which is never taken, an open transaction delays no reading. */
+	if (options_offset_topic(options) != NULL && client->obstacle == NULL)
+		inquiry_run(pipeline->name, options, client,
+					options_transactional_id(options, psprintf("%s.check", pipeline->id)),
+					call_roll, pipeline);
+}
+
 Datum
 cdc_resolve(PG_FUNCTION_ARGS)
 {
@@ -118,12 +166,14 @@ cdc_resolve(PG_FUNCTION_ARGS)
 	if (resolution == RESOLVE_NOTHING)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unknown action for pipeline \"%s\"", pipeline->name),
-				errhint("Valid actions: trust_offset, trust_slot, accept_gap, resnapshot, adopt."));
+				errhint("Valid actions: trust_offset, trust_slot, accept_gap, resnapshot, adopt, force_adopt."));
 	if (failure != NULL && !answers(resolution, failure))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s does not resolve %s, on which pipeline \"%s\" has stopped",
 					   resolution_names[resolution], failure->reason, pipeline->name),
 				errhint("%s", failure->hint));
+	if (resolution == RESOLVE_ADOPT)
+		refuse_if_running_elsewhere(pipeline);
 
 	pipeline->resolution = resolution;
 	record_request(pipeline, slot_position(pipeline),

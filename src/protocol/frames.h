@@ -18,7 +18,7 @@
 #include "protocol/refusal.h"
 
 /* A running server keeps its old library after an upgrade, but spawns the new publisher. */
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 #define PUBLISHER_PROGRAM "outbox_cdc_publisher"
 #define PUBLISHER_SOCKET 0
@@ -56,6 +56,7 @@ typedef enum FrameType
 	FRAME_TAKE_OVER,
 	FRAME_INSPECT_TRANSACTIONS,
 	FRAME_READ_CONNECTOR_OFFSET,
+	FRAME_ROLL_CALL,
 
 	/* To the worker; the first keeps its number and layout in every version */
 	FRAME_FAILURE = 64,
@@ -69,6 +70,7 @@ typedef enum FrameType
 	FRAME_REFUSAL,
 	FRAME_REGISTRY_WAIT,
 	FRAME_CONNECTOR_OFFSET,
+	FRAME_OVERWRITTEN,
 } FrameType;
 
 typedef struct FrameHeader
@@ -83,6 +85,8 @@ typedef struct ConfigureFrame
 	uint32_t protocol_version;
 	uint32_t queue_limit; /* unacknowledged bytes at which the publisher stops reading */
 	uint32_t max_producers;
+	uint32_t server_pid;	 /* the postmaster's */
+	uint64_t server_started; /* when, on any clock */
 	char transactional_id[TRANSACTIONAL_ID_SIZE]; /* or empty */
 } ConfigureFrame;
 
@@ -181,6 +185,25 @@ typedef struct OffsetFrame
 } OffsetFrame;
 
 /*
+ * FRAME_ROLL_CALL may follow the first FRAME_OFFSET. It asks whether another server is running the
+ * pipeline, and is answered with a FRAME_FINDING that is usable if none is.
+ */
+typedef struct RollCallFrame
+{
+	uint32_t is_adoption; /* the call is then made even if the offset names no writer */
+} RollCallFrame;
+
+/*
+ * The newest record with our key is no longer ours, so the offset must be stored again. A writer
+ * that is known to have taken the pipeline over is reported as FAILURE_DISPLACED instead.
+ */
+typedef struct OverwrittenFrame
+{
+	uint64_t is_suspect; /* it names no writer, and only its content can tell whose it is */
+	StoredOffset offset;
+} OverwrittenFrame;
+
+/*
  * FRAME_READ_CONNECTOR_OFFSET is Kafka Connect's offset topic, a connector's name and its
  * topic.prefix, each ending in a NUL. FRAME_CONNECTOR_OFFSET, a ConnectorOffset, answers it.
  */
@@ -204,6 +227,7 @@ typedef enum FailureKind
 	FAILURE_SCHEMA,
 	FAILURE_TRANSACTION, /* whether it was committed is for a new publisher to find out */
 	FAILURE_FENCED,
+	FAILURE_DISPLACED, /* another server has written the offset */
 } FailureKind;
 
 /* No more records are produced after this. Tail: the cause, in words, with no row data. */

@@ -6,18 +6,14 @@
 #include "publisher/consumer.h"
 #include "publisher/properties.h"
 
-rd_kafka_t *
-consumer_create(const char *isolation)
+static rd_kafka_t *
+create(rd_kafka_conf_t *conf, const char *isolation)
 {
-	rd_kafka_conf_t *conf = properties_of_user();
 	char problem[MESSAGE_SIZE];
 	rd_kafka_t *consumer;
 
 	properties_set(conf, "isolation.level", isolation);
-	properties_set(conf, "enable.partition.eof", "true");
 	properties_set(conf, "enable.auto.commit", "false");
-	properties_set(conf, "auto.offset.reset", "error");
-	properties_set(conf, "fetch.wait.max.ms", "5");
 	properties_set(conf, "queued.max.messages.kbytes", "1024");
 
 	/* The producer reports whatever is wrong with the brokers. */
@@ -26,4 +22,33 @@ consumer_create(const char *isolation)
 	if (consumer == NULL)
 		properties_fail(problem);
 	return consumer;
+}
+
+rd_kafka_t *
+consumer_create(const char *isolation)
+{
+	rd_kafka_conf_t *conf = properties_of_user();
+
+	properties_set(conf, "enable.partition.eof", "true");
+	properties_set(conf, "auto.offset.reset", "error");
+	properties_set(conf, "fetch.wait.max.ms", "5");
+	return create(conf, isolation);
+}
+
+rd_kafka_t *
+consumer_create_follower(void)
+{
+	rd_kafka_conf_t *conf = properties_of_user();
+
+	/* A broker answers a fetch as soon as it has a record, so a long wait delays nothing. */
+	properties_set(conf, "fetch.wait.max.ms", "2000");
+	properties_set(conf, "socket.timeout.ms", "10000");
+
+	/* After an outage it must be back before a roll call has ended. */
+	properties_set(conf, "reconnect.backoff.ms", "100");
+	properties_set(conf, "reconnect.backoff.max.ms", "1000");
+
+	/* The topic may have been deleted and created again. */
+	properties_set(conf, "auto.offset.reset", "earliest");
+	return create(conf, "read_uncommitted");
 }

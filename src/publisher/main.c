@@ -17,6 +17,7 @@
 #include <malloc.h>
 #endif
 
+#include "publisher/claim.h"
 #include "publisher/connector_offset.h"
 #include "publisher/delivery.h"
 #include "publisher/lanes.h"
@@ -29,6 +30,7 @@
 #include "publisher/registry_client.h"
 #include "publisher/topics.h"
 #include "publisher/transaction.h"
+#include "publisher/watch.h"
 
 #define IDLE_WAIT_MS 1000
 
@@ -104,6 +106,7 @@ configure(void)
 	properties = frame_unpack(frame, &configuration, sizeof(configuration));
 	if (frame->header.type != FRAME_CONFIGURE || configuration.protocol_version != PROTOCOL_VERSION)
 		fail(FAILURE_PROTOCOL, "the publisher is from another release than the loaded library");
+	claim_identify_server(configuration.server_pid, configuration.server_started);
 	transaction_set_id(configuration.transactional_id);
 	properties_read((Span){properties, frame->header.length - sizeof(configuration)});
 	lanes_start(configuration.max_producers);
@@ -143,6 +146,9 @@ act_on(Frame *frame)
 			break;
 		case FRAME_READ_CONNECTOR_OFFSET:
 			connector_offset_read(frame);
+			break;
+		case FRAME_ROLL_CALL:
+			watch_call_roll(frame);
 			break;
 		case FRAME_TAKE_OVER:
 			offset_store_take_over();

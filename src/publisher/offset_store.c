@@ -2,7 +2,7 @@
  * offset_store.c
  *		Finds and stores the pipeline's offset.
  *
- * The newest record with our key is the offset. It is usually the topic's last, so the search goes
+ * The newest record with our key is the offset, unless it is a late write: see claim.c. It is usually the topic's last, so the search goes
  * backwards in growing windows. "None" is the answer only after every window has been read to its
  * end; any error or timeout starts the search again.
  *
@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "publisher/claim.h"
 #include "publisher/consumer.h"
 #include "publisher/delivery.h"
 #include "publisher/offset_json.h"
@@ -19,6 +20,7 @@
 #include "publisher/producer.h"
 #include "publisher/topics.h"
 #include "publisher/transaction.h"
+#include "publisher/watch.h"
 
 #define FIRST_WINDOW 16
 #define WINDOW_GROWTH 16
@@ -46,17 +48,13 @@ open_reader(const char *isolation)
 }
 
 static void
-consider(const rd_kafka_message_t *message, OffsetFrame *result)
+consider(const rd_kafka_message_t *message, OffsetRecord *result)
 {
-	if (message->key_len != strlen(offset_key) ||
-		memcmp(message->key, offset_key, message->key_len) != 0)
-		return;
-	if (message->payload == NULL)
-		result->search = OFFSET_ABSENT;
-	else if (offset_from_json(message->payload, message->len, &result->offset))
-		result->search = OFFSET_FOUND;
-	else
-		result->search = OFFSET_UNREADABLE;
+	OffsetRecord record;
+
+	if (offset_record_read(message, offset_key, &record) &&
+		!claim_is_late(&record.claim, &result->claim))
+		*result = record;
 }
 
 static void
@@ -69,7 +67,7 @@ fail_if_forbidden(rd_kafka_resp_err_t error)
 
 /* Returns whether everything from start to end was read. Compaction leaves holes in between. */
 static bool
-read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, OffsetFrame *result)
+read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, OffsetRecord *result)
 {
 	rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
 	int64_t next = -1; /* until the broker has answered */
@@ -100,9 +98,9 @@ read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, OffsetFrame *re
 	return next >= end;
 }
 
-/* Returns whether the result can be believed. */
+/* Returns whether the result can be believed, and where in the topic the search began. */
 static bool
-search(const Reader *reader, OffsetFrame *result)
+search(const Reader *reader, OffsetRecord *result, int64_t *topic_end)
 {
 	int64_t window = FIRST_WINDOW;
 	int64_t first;
@@ -116,6 +114,7 @@ search(const Reader *reader, OffsetFrame *result)
 		return false;
 
 	memset(result, 0, sizeof(*result));
+	*topic_end = end;
 
 	/* An empty topic is fetched too, or a missing right to read would show only after a restart. */
 	if (end == first && !read_window(reader->topic, first, end, result))
@@ -133,15 +132,25 @@ search(const Reader *reader, OffsetFrame *result)
 	return true;
 }
 
-static void
-find(const Reader *reader, OffsetFrame *result)
+static int64_t
+find(const Reader *reader, OffsetRecord *result)
 {
-	while (!search(reader, result))
+	int64_t topic_end;
+
+	while (!search(reader, result, &topic_end))
 	{
 		(void) rd_kafka_poll(reader->consumer, SEARCH_AGAIN_MS);
 		producer_serve(0, false);
 	}
-	result->transaction_timeout_ms = transaction_timeout_ms();
+	return topic_end;
+}
+
+static void
+send_offset(const OffsetRecord *record)
+{
+	OffsetFrame reply = {record->search, transaction_timeout_ms(), record->offset};
+
+	channel_send(FRAME_OFFSET, &reply, sizeof(reply), NULL);
 }
 
 /* If this hangs, the worker notices our silence. */
@@ -155,19 +164,18 @@ close_reader(Reader *reader)
 	reader->consumer = NULL;
 }
 
+/* Takes the newest record, committed or not. */
 static void
-send_committed_offset(void)
+send_committed_offset(OffsetRecord *record)
 {
 	Reader committed = {NULL};
-	OffsetFrame result;
 
-	find(&uncommitted, &result);
-	if (result.search == OFFSET_FOUND && result.offset.transactional)
+	if (record->search == OFFSET_FOUND && record->offset.transactional)
 	{
 		committed = open_reader("read_committed");
-		find(&committed, &result);
+		(void) find(&committed, record);
 	}
-	channel_send(FRAME_OFFSET, &result, sizeof(result), NULL);
+	send_offset(record);
 	close_reader(&committed);
 	close_reader(&uncommitted);
 }
@@ -178,46 +186,56 @@ offset_store_read(const Frame *frame)
 	TopicFrame shape;
 	const char *name = frame_unpack(frame, &shape, sizeof(shape));
 	const char *key = name + strlen(name) + 1;
-	OffsetFrame result;
+	OffsetRecord record;
+	int64_t topic_end;
 
 	if (offset_topic != NULL || key >= frame->payload + frame->header.length)
 		fail(FAILURE_PROTOCOL, "the request for the offset is malformed");
 	offset_key = must_allocate(strdup(key));
 	offset_topic = topic_provide(name, &shape);
 	uncommitted = open_reader("read_uncommitted");
+	watch_connect(name, offset_key);
+	topic_end = find(&uncommitted, &record);
+	watch_from(topic_end, &record.claim);
 
-	if (!transactions_are_used())
-	{
-		send_committed_offset();
-		return;
-	}
-	find(&uncommitted, &result);
-	channel_send(FRAME_OFFSET, &result, sizeof(result), NULL);
+	if (transactions_are_used())
+		send_offset(&record);
+	else
+		send_committed_offset(&record);
 }
 
 void
 offset_store_take_over(void)
 {
+	OffsetRecord record;
+
 	if (uncommitted.consumer == NULL)
 		fail(FAILURE_PROTOCOL, "a take-over is out of turn");
 	transaction_take_over();
-	send_committed_offset();
+	(void) find(&uncommitted, &record);
+	send_committed_offset(&record);
 }
 
 void
 offset_store_write(const Frame *frame)
 {
+	static char claim[CLAIM_TEXT_SIZE] = "";
+	bool is_first = claim[0] == '\0';
 	StoredOffset offset;
 	char *text;
 
 	(void) frame_unpack(frame, &offset, sizeof(offset));
 	if (offset_topic == NULL)
 		fail(FAILURE_PROTOCOL, "an offset was sent before one was read");
+	if (is_first)
+		claim_to_text(watch_make_claim(offset.source.epoch), claim);
 	offset.source.directory[DIRECTORY_SIZE - 1] = '\0';
 	offset.transactional = transactions_are_used();
 	text = must_allocate(offset_to_json(&offset));
-	delivery_store_offset(offset_topic, offset_key, text);
+	delivery_store_offset(offset_topic, offset_key, text, claim);
 	free(text);
+	if (is_first)
+		watch_confirm_claim();
 	if (offset.transactional)
 		transaction_end(&offset);
 }

@@ -18,6 +18,7 @@
 #include "publisher/sockets.h"
 #include "publisher/statistics.h"
 #include "publisher/transaction.h"
+#include "publisher/watch.h"
 
 /* After a fatal error, how long the reports of the records that caused it may take to arrive. */
 #define LAST_REPORTS_MS 200
@@ -181,6 +182,7 @@ producer_serve(int timeout_ms, bool wake_for_frames)
 		if (sources[1].revents & POLLIN)
 			serve_events();
 	}
+	watch_report();
 	delivery_acknowledge();
 	producer_exit_on_failure();
 	delivery_produce_deferred();

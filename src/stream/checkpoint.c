@@ -15,6 +15,7 @@
 #include "state/deaths.h"
 #include "stream/backfill.h"
 #include "stream/checkpoint.h"
+#include "stream/identity.h"
 #include "stream/link.h"
 #include "stream/receipts.h"
 #include "stream/self.h"
@@ -90,7 +91,8 @@ static bool
 has_news(void)
 {
 	return settled_position()->lsn > offset.position.lsn ||
-		   event_follows(settled_event(), offset.last_event) || records_await_commit();
+		   event_follows(settled_event(), offset.last_event) || records_await_commit() ||
+		   publisher.must_store_again;
 }
 
 static void
@@ -151,6 +153,23 @@ is_awaited(void)
 	return offset.position.lsn < awaited && awaited <= settled_position()->lsn;
 }
 
+/* A record that names no writer, as those of 0.1 do not, gets the checks of a start. */
+static void
+judge_suspect_offset(void)
+{
+	const char *difference = identity_check(&publisher.overwritten.offset, offset.source.epoch);
+
+	if (difference != NULL)
+	{
+		/* An exiting worker would otherwise store one more offset, over the other server's. */
+		link_close();
+		identity_refuse(publisher.name,
+						psprintf("another server has written the offset: %s", difference));
+	}
+	publisher.overwritten.is_suspect = false;
+	publisher.must_store_again = true;
+}
+
 void
 checkpoint_consider(void)
 {
@@ -158,6 +177,8 @@ checkpoint_consider(void)
 
 	if (!started)
 		return;
+	if (unlikely(publisher.overwritten.is_suspect))
+		judge_suspect_offset();
 	now = instant_now();
 	complete_if_stored();
 	if (now >= next_save)

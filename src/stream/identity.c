@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "replication/slot.h"
 
+#include "state/reason.h"
 #include "stream/identity.h"
 
 SourceIdentity
@@ -131,4 +132,25 @@ identity_check(StoredOffset *offset, uint32 epoch)
 		strncmp(theirs->directory, ours.directory, DIRECTORY_SIZE) != 0)
 		return "the offset is from another copy of this data directory";
 	return check_wal(offset);
+}
+
+void
+identity_refuse(const char *name, const char *difference)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errreason(REASON_IDENTITY_CHANGED), errmsg_internal("%s", difference),
+			errhint("If this server is now the source, stop the pipeline on any other, then SELECT "
+					"cdc_resolve('%s', 'adopt'). If it is a copy, SELECT cdc_drop('%s') here.",
+					name, name));
+}
+
+void
+identity_refuse_adoption(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE), errreason(REASON_IDENTITY_CHANGED),
+			errmsg("cannot adopt pipeline \"%s\" while another server is running it", name),
+			errhint("If this server is a copy, SELECT cdc_drop('%s') here. Otherwise pause the "
+					"pipeline on the other, then SELECT cdc_resolve('%s', 'adopt'). To stop it "
+					"from here: SELECT cdc_resolve('%s', 'force_adopt').",
+					name, name, name));
 }

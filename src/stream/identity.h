@@ -15,4 +15,8 @@ extern SourceIdentity identity_of_this_server(uint32 epoch);
  */
 extern const char *identity_check(StoredOffset *offset, uint32 epoch);
 
+/* Both take the pipeline's name, and raise an error that stops it with identity_changed. */
+extern void identity_refuse(const char *name, const char *difference);
+extern void identity_refuse_adoption(const char *name);
+
 #endif

@@ -45,6 +45,8 @@ typedef struct PublisherState
 
 	OffsetFrame found; /* once its search is not 0 */
 	uint64 offsets_stored;
+	bool must_store_again;		 /* another record has followed our last offset */
+	OverwrittenFrame overwritten; /* the last that was suspect, until the worker has judged it */
 	bool has_connector_offset;
 	ConnectorOffset connector_offset;
 
@@ -90,6 +92,9 @@ extern Topic offset_topic_of(const Options *options);
 /* Answered in publisher.found and publisher.finding. */
 extern void link_put_offset_request(const Topic *topic, const char *key);
 extern void link_put_inspection(const Topic *topic, bool holds_offsets);
+
+/* Follows the answer to the request for the offset. Answered in publisher.finding. */
+extern void link_put_roll_call(bool is_adoption);
 
 extern void link_put_offset(const StoredOffset *offset);
 extern bool link_offset_is_stored(void);

@@ -74,6 +74,20 @@ note_brokers(const FrameHeader *header, const char *payload)
 	return true;
 }
 
+static bool
+note_overwriting(const FrameHeader *header, const char *payload)
+{
+	OverwrittenFrame overwritten;
+
+	if (!unpack(header, payload, &overwritten, sizeof(overwritten), NULL))
+		return false;
+	if (overwritten.is_suspect)
+		publisher.overwritten = overwritten;
+	else
+		publisher.must_store_again = true;
+	return true;
+}
+
 /* Returns false if the frame is malformed. */
 static bool
 act_on_reply(const FrameHeader *header, const char *payload)
@@ -97,6 +111,8 @@ act_on_reply(const FrameHeader *header, const char *payload)
 		case FRAME_OFFSET_STORED:
 			publisher.offsets_stored++;
 			return true;
+		case FRAME_OVERWRITTEN:
+			return note_overwriting(header, payload);
 		case FRAME_FINDING:
 			publisher.findings++;
 			return unpack(header, payload, &publisher.finding, sizeof(FindingFrame),

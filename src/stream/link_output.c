@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "lib/stringinfo.h"
+#include "miscadmin.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "stream/child.h"
 #include "stream/link.h"
@@ -150,7 +152,7 @@ link_open(const char *pipeline_name, const Options *options, const KafkaClient *
 		  const char *transactional_id)
 {
 	ConfigureFrame configuration = {PROTOCOL_VERSION, options->max_queue_bytes,
-									options->max_producers};
+									options->max_producers, PostmasterPid, PgStartTime};
 	StringInfoData properties;
 	ListCell *cell;
 
@@ -200,10 +202,19 @@ link_close(void)
 }
 
 void
+link_put_roll_call(bool is_adoption)
+{
+	RollCallFrame call = {is_adoption};
+
+	link_put_frame(FRAME_ROLL_CALL, &call, sizeof(call), NULL, 0);
+}
+
+void
 link_put_offset(const StoredOffset *offset)
 {
 	link_put_frame(FRAME_WRITE_OFFSET, offset, sizeof(*offset), NULL, 0);
 	offsets_put++;
+	publisher.must_store_again = false;
 }
 
 bool

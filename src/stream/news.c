@@ -8,6 +8,7 @@
 
 #include "state/table_counters.h"
 #include "stream/child.h"
+#include "stream/identity.h"
 #include "stream/link.h"
 #include "stream/news.h"
 #include "stream/self.h"
@@ -68,6 +69,8 @@ news_raise_publisher_loss(const char *how)
 void
 news_raise_any_failure(void)
 {
+	if (publisher.failure.kind == FAILURE_DISPLACED)
+		identity_refuse(publisher.name, publisher.failure_detail);
 	if (publisher.failure.kind != 0)
 		raise_reported_failure();
 	if (publisher.gone)

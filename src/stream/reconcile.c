@@ -2,7 +2,7 @@
  * reconcile.c
  *		Settles where a worker starts. docs/position.md gives the rules.
  *
- * Nothing is written to Kafka until every check has passed, so a copy of the server cannot disturb
+ * No offset or event is written until every check has passed, so a copy of the server cannot disturb
  * the original. A gap is committed to the history before anything moves over it, together with
  * set_offset, so that a start which is cut short neither hides the gap nor records it twice.
  */
@@ -45,10 +45,22 @@ typedef struct Start
 } Start;
 
 static bool
+is_adopting(const Pipeline *pipeline)
+{
+	return pipeline->resolution == RESOLVE_ADOPT || pipeline->resolution == RESOLVE_FORCE_ADOPT;
+}
+
+static bool
 may_replace_slot(const Pipeline *pipeline)
 {
 	return pipeline->resolution == RESOLVE_ACCEPT_GAP ||
-		   pipeline->resolution == RESOLVE_RESNAPSHOT || pipeline->resolution == RESOLVE_ADOPT;
+		   pipeline->resolution == RESOLVE_RESNAPSHOT || is_adopting(pipeline);
+}
+
+static bool
+stops_for_lost_slot(const Start *start)
+{
+	return start->slot_loss != REASON_NONE && !may_replace_slot(start->pipeline);
 }
 
 /* How far delivery is known to have got; without an offset, it may have got further. */
@@ -70,20 +82,9 @@ fetch_offset(const Start *start)
 	for (pump_flush(); publisher.found.search == 0; pump_wait(PUMP_IDLE_MS))
 	{
 		/* The offset might explain the loss better, but the news must not wait for Kafka. */
-		if (start->slot_loss != REASON_NONE && !may_replace_slot(start->pipeline) &&
-			publisher.health == KAFKA_UNREACHABLE)
+		if (stops_for_lost_slot(start) && publisher.health == KAFKA_UNREACHABLE)
 			slot_refuse_lost(start->pipeline, start->slot_loss, delivered_lsn(start));
 	}
-}
-
-static void
-refuse_foreign_offset(const Pipeline *pipeline, const char *difference)
-{
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errreason(REASON_IDENTITY_CHANGED), errmsg_internal("%s", difference),
-			errhint("If this server is now the source, stop the pipeline on any other, then SELECT "
-					"cdc_resolve('%s', 'adopt'). If it is a copy, SELECT cdc_drop('%s') here.",
-					pipeline->name, pipeline->name));
 }
 
 static void
@@ -94,7 +95,7 @@ examine_offset(Start *start)
 	const char *difference;
 
 	if (publisher.found.search == OFFSET_UNREADABLE && !replaced &&
-		pipeline->resolution != RESOLVE_ADOPT)
+		!is_adopting(pipeline))
 		ereport(
 			ERROR, errcode(ERRCODE_DATA_CORRUPTED), errreason(REASON_OFFSET_UNREADABLE),
 			errmsg("the offset in topic \"%s\" is damaged, or from a later release", start->topic),
@@ -112,9 +113,34 @@ examine_offset(Start *start)
 	start->has_offset = true;
 	start->offset = publisher.found.offset;
 	self_report_known_lsn(start->offset.position.lsn);
-	if (pipeline->resolution != RESOLVE_ADOPT &&
+	if (!is_adopting(pipeline) &&
 		(difference = identity_check(&start->offset, pipeline->epoch)) != NULL)
-		refuse_foreign_offset(pipeline, difference);
+		identity_refuse(pipeline->name, difference);
+}
+
+/*
+ * A block-level copy passes every check of the offset, and an adoption skips them. Only a roll call
+ * shows that the original is still there. A promoted standby makes none: it is meant to replace its
+ * primary, which stops when it sees the new offset.
+ */
+static void
+require_sole_source(const Start *start)
+{
+	const Pipeline *pipeline = start->pipeline;
+	bool was_promoted = start->has_offset && !is_adopting(pipeline) &&
+						start->offset.source.timeline != identity_of_this_server(0).timeline;
+
+	if (pipeline->resolution == RESOLVE_FORCE_ADOPT || was_promoted || stops_for_lost_slot(start))
+		return;
+	pgstat_report_activity(STATE_RUNNING, "asking whether another server runs the pipeline");
+	link_put_roll_call(is_adopting(pipeline));
+	for (pump_flush(); publisher.findings == 0;)
+		pump_wait(PUMP_IDLE_MS);
+	if (publisher.finding.usable)
+		return;
+	if (is_adopting(pipeline))
+		identity_refuse_adoption(pipeline->name);
+	identity_refuse(pipeline->name, "another server is running this pipeline");
 }
 
 /*
@@ -124,8 +150,7 @@ examine_offset(Start *start)
 static void
 take_over(Start *start)
 {
-	if (!publisher.transactional ||
-		(start->slot_loss != REASON_NONE && !may_replace_slot(start->pipeline)))
+	if (!publisher.transactional || stops_for_lost_slot(start))
 		return;
 	publisher.found.search = 0;
 	link_put_frame(FRAME_TAKE_OVER, NULL, 0, NULL, 0);
@@ -185,7 +210,7 @@ static void
 start_from_slot_by_request(Start *start)
 {
 	Pipeline *pipeline = start->pipeline;
-	bool adopting = pipeline->resolution == RESOLVE_ADOPT;
+	bool adopting = is_adopting(pipeline);
 	XLogRecPtr from = delivered_lsn(start);
 	XLogRecPtr slot;
 	bool gap;
@@ -344,13 +369,14 @@ reconcile(Pipeline *pipeline, const Options *options)
 			pipeline->offset_topic != NULL && strcmp(pipeline->offset_topic, start.topic) == 0;
 		fetch_offset(&start);
 		examine_offset(&start);
+		require_sole_source(&start);
 		take_over(&start);
 		if (!XLogRecPtrIsInvalid(pipeline->set_offset))
 		{
 			move_offset(&start, pipeline->set_offset);
 			self_report_known_lsn(pipeline->set_offset);
-			if (pipeline->resolution != RESOLVE_ADOPT && pipeline->set_offset > wal_inserted_end())
-				refuse_foreign_offset(pipeline,
+			if (!is_adopting(pipeline) && pipeline->set_offset > wal_inserted_end())
+				identity_refuse(pipeline->name,
 									  "the offset that was set is beyond the end of the WAL");
 		}
 	}
