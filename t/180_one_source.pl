@@ -4,9 +4,9 @@ use warnings;
 
 use Cwd qw(realpath);
 use JSON::PP qw(encode_json);
+use OutboxCdc::Broker;
 use OutboxCdc::Cluster;
 use OutboxCdc::Process;
-use OutboxCdc::Record;
 use OutboxCdc::Rival;
 use Test::More;
 
@@ -65,6 +65,21 @@ subtest 'adopt, asked for while Kafka is out of reach' => sub {
 	like($pipeline->stops_with('identity_changed')->{detail},
 		qr/cannot adopt/, 'is refused by the worker');
 	original_is_unharmed(1 .. 3);
+};
+
+subtest 'accept_gap, on a backup that was restored to the present' => sub {
+	$node->backup('base');
+	my $restored = $node->copy_from_backup('restored', 'base', has_streaming => 1);
+	my $pipeline = $pipelines[0]->on($restored);
+
+	$restored->start;
+	$node->wait_for_catchup($restored);
+	$restored->promote;
+	$pipeline->stops_with('slot_missing');
+	$pipeline->follow_hint(qr/accept_gap/);
+	like($pipeline->stops_with('identity_changed')->{detail},
+		qr/another server is running/, 'is no way around it');
+	$restored->stop;
 };
 
 # No second directory can have the original's inode here, so the offset is made to name the copy's.

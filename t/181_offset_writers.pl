@@ -71,6 +71,10 @@ subtest 'a start on another host, whose former server has gone' => sub {
 	is_deeply([ map { $_->history } @pipelines ], [], 'nothing so far has been a failure');
 };
 
+# Each rival's offset is afterwards replaced with one that the slot may have passed.
+$_->call('set_mismatch_strategy', 'trust_slot') for @pipelines;
+$_->catch_up for @pipelines;
+
 my %rivals = (
 	'a later term, with the same identity' => sub {
 		my ($pipeline) = @_;
@@ -100,8 +104,6 @@ for my $rival (sort keys %rivals)
 					detail => qr/another server has written the offset/
 				},
 				'the pipeline stops');
-			$pipeline->call('set_mismatch_strategy', 'trust_slot');
-			$pipeline->call('pause');
 			$pipeline->overwrite_offset($own{ $pipeline->name });
 			$pipeline->call('resume');
 		}

@@ -166,7 +166,8 @@ cdc_resolve(PG_FUNCTION_ARGS)
 	if (resolution == RESOLVE_NOTHING)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unknown action for pipeline \"%s\"", pipeline->name),
-				errhint("Valid actions: trust_offset, trust_slot, accept_gap, resnapshot, adopt, force_adopt."));
+				errhint("Valid actions: trust_offset, trust_slot, accept_gap, resnapshot, adopt, "
+						"force_adopt."));
 	if (failure != NULL && !answers(resolution, failure))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s does not resolve %s, on which pipeline \"%s\" has stopped",

@@ -85,8 +85,8 @@ typedef struct ConfigureFrame
 	uint32_t protocol_version;
 	uint32_t queue_limit; /* unacknowledged bytes at which the publisher stops reading */
 	uint32_t max_producers;
-	uint32_t server_pid;	 /* the postmaster's */
-	uint64_t server_started; /* when, on any clock */
+	uint32_t server_pid;						  /* the postmaster's */
+	uint64_t server_started;					  /* when, on any clock */
 	char transactional_id[TRANSACTIONAL_ID_SIZE]; /* or empty */
 } ConfigureFrame;
 

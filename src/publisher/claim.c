@@ -27,6 +27,18 @@
 
 static Claim ours;
 
+/* Leaves the line empty if the file cannot be read. */
+static void
+read_first_line(const char *path, char *line, int size)
+{
+	FILE *file = fopen(path, "r");
+
+	if (file == NULL || fgets(line, size, file) == NULL)
+		line[0] = '\0';
+	if (file != NULL)
+		(void) fclose(file);
+}
+
 /*
  * A process id means one process within one boot of a kernel and one namespace. Where the system
  * does not name those, the server counts as a host of its own.
@@ -34,17 +46,11 @@ static Claim ours;
 static uint64_t
 identify_host(uint64_t server_started)
 {
-	FILE *file = fopen("/proc/sys/kernel/random/boot_id", "r");
-	char boot[64] = "";
+	char boot[64];
 	struct stat namespace;
 	uint64_t host;
 
-	if (file != NULL)
-	{
-		if (fgets(boot, sizeof(boot), file) == NULL)
-			boot[0] = '\0';
-		(void) fclose(file);
-	}
+	read_first_line("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
 	if (boot[0] == '\0' || stat("/proc/self/ns/pid", &namespace) != 0)
 		return server_started;
 	host = namespace.st_ino;
@@ -147,11 +153,26 @@ claim_is_late(const Claim *claim, const Claim *earlier)
 		   claim_compare(claim, earlier) <= 0;
 }
 
+/* One that has exited stays listed until it is reaped, which in a container may be never. */
+static bool
+has_exited(pid_t pid)
+{
+	char path[32];
+	char status[128];
+	const char *name_end;
+
+	if (kill(pid, 0) != 0)
+		return errno == ESRCH;
+	(void) snprintf(path, sizeof(path), "/proc/%d/stat", (int) pid);
+	read_first_line(path, status, sizeof(status));
+	name_end = strrchr(status, ')');
+	return name_end != NULL && strncmp(name_end, ") Z", 3) == 0;
+}
+
 bool
 claim_may_be_rivals(const Claim *claim)
 {
 	if (claim->term == 0 || claim->host != ours.host)
 		return true;
-	return claim->server_pid != ours.server_pid &&
-		   (kill((pid_t) claim->server_pid, 0) == 0 || errno != ESRCH);
+	return claim->server_pid != ours.server_pid && !has_exited((pid_t) claim->server_pid);
 }

@@ -253,7 +253,8 @@ delivery_submit(Frame *frame)
 }
 
 void
-delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *value, const char *claim)
+delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *value,
+					  const char *claim)
 {
 	rd_kafka_resp_err_t error;
 
@@ -264,7 +265,8 @@ delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *valu
 	error = rd_kafka_producev(
 		producer, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(OFFSET_PARTITION),
 		RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key, strlen(key)),
-		RD_KAFKA_V_VALUE((void *) value, strlen(value)), RD_KAFKA_V_HEADER(CLAIM_HEADER, claim, -1), RD_KAFKA_V_END);
+		RD_KAFKA_V_VALUE((void *) value, strlen(value)), RD_KAFKA_V_HEADER(CLAIM_HEADER, claim, -1),
+		RD_KAFKA_V_END);
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR && transactions_are_used())
 		transaction_fail("its offset could not be added");
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)

@@ -26,7 +26,8 @@ extern void delivery_halt(void);
 #define OFFSET_PARTITION 0
 
 /* The worker is told when Kafka has it. */
-extern void delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *value, const char *claim);
+extern void delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *value,
+								  const char *claim);
 
 /* The size of the frames that are not yet wholly acknowledged. */
 extern size_t delivery_queued_bytes(void);

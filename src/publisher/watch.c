@@ -159,11 +159,11 @@ say(const char *text)
 		leave_failure(FAILURE_KAFKA, problem);
 		return;
 	}
-	(void) rd_kafka_producev(
-		caller, RD_KAFKA_V_TOPIC(rd_kafka_topic_name(followed)),
-		RD_KAFKA_V_PARTITION(OFFSET_PARTITION), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-		RD_KAFKA_V_KEY(call_key, strlen(call_key)), RD_KAFKA_V_VALUE((void *) text, strlen(text)),
-		RD_KAFKA_V_END);
+	(void) rd_kafka_producev(caller, RD_KAFKA_V_TOPIC(rd_kafka_topic_name(followed)),
+							 RD_KAFKA_V_PARTITION(OFFSET_PARTITION),
+							 RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+							 RD_KAFKA_V_KEY(call_key, strlen(call_key)),
+							 RD_KAFKA_V_VALUE((void *) text, strlen(text)), RD_KAFKA_V_END);
 }
 
 /* Leaves the text empty unless the message is a call or an answer. */
