@@ -87,6 +87,7 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 
 -- False for a pipeline of version 0.1, until a worker has found every name that it is to hide.
 ALTER TABLE outbox_cdc.progress ADD names_checked boolean NOT NULL DEFAULT false;
+ALTER TABLE outbox_cdc.progress ADD slot_replaced_for text;
 
 -- DDL since the restart has left its rows among the closed dead letters. Such DDL reads the
 -- pipelines first, so the lock waits for any that is under way, and holds back the rest.

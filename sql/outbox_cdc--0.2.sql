@@ -47,7 +47,9 @@ CREATE TABLE outbox_cdc.progress (
     failure_size     bigint,
     failure_limit    bigint,
     -- False for a pipeline of version 0.1, until a worker has found every name that it is to hide.
-    names_checked    boolean NOT NULL DEFAULT false
+    names_checked    boolean NOT NULL DEFAULT false,
+    -- How the last slot was lost, from the creation of the next until the gap is accepted.
+    slot_replaced_for text
 );
 
 CREATE TABLE outbox_cdc.history (

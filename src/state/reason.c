@@ -18,6 +18,7 @@ static const struct
 	[REASON_DEAD_LETTERS] = {"dead_letters", false},
 	[REASON_DISABLED] = {"disabled", false},
 	[REASON_DROP_PENDING] = {"drop_pending", false},
+	[REASON_EMIT_REFUSED] = {"emit_refused", false},
 	[REASON_EVENT_BLOCKED] = {"event_blocked", true},
 	[REASON_IDENTITY_CHANGED] = {"identity_changed", true},
 	[REASON_INVALID_CONFIGURATION] = {"invalid_configuration", true},

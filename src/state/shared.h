@@ -64,6 +64,7 @@ typedef struct GuardState
 	int64 judged_size; /* the limit that this was found for */
 	Instant last_logged;
 	int logged_health;
+	Instant released_at; /* when release_slot last dropped the slot, or 0 */
 
 	/* What the manager has last entered in the history. */
 	bool recorded_over_limit;

@@ -80,6 +80,12 @@ slot_lost_message(const char *slot_name, Reason reason)
 }
 
 char *
+slot_replaced_message(const char *slot_name)
+{
+	return psprintf("replication slot \"%s\" was lost and has been created again", slot_name);
+}
+
+char *
 slot_lost_hint(const char *pipeline_name)
 {
 	return psprintf(

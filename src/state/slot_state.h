@@ -43,6 +43,7 @@ extern bool slot_state_read_ours(const char *name, SlotState *state);
 
 /* For REASON_SLOT_MISSING and REASON_SLOT_INVALIDATED. */
 extern char *slot_lost_message(const char *slot_name, Reason reason);
+extern char *slot_replaced_message(const char *slot_name);
 extern char *slot_lost_hint(const char *pipeline_name);
 
 #endif
