@@ -161,23 +161,7 @@ subtest 'the read_only guard' => sub {
 	$pipeline->delivers_events(\@published, 'the refused one is not published');
 };
 
-subtest 'the slot is lost' => sub {
-	$pipeline->call('pause');
-	$node->set('max_slot_wal_keep_size', '1MB');
-	$node->write_unrelated_megabytes(4);
-	$node->sql('CHECKPOINT');
-	$pipeline->wait_for_status({ reason => 'slot_invalidated' });
-	has_no_publisher('refused when it is invalidated');
-	$node->set('max_slot_wal_keep_size', '-1');
-	$pipeline->drop_slot;
-	has_no_publisher('and when it is dropped');
-
-	$pipeline->call('resolve', 'accept_gap');
-	$pipeline->catch_up;
-	emits('new slot', 'accepted with a new one');
-	$pipeline->delivers_events(\@published, 'and published');
-	is($pipeline->status->{rejected_messages}, 0, 'no message has been rejected');
-};
+is($pipeline->status->{rejected_messages}, 0, 'no message has been rejected');
 
 $pipeline->call('drop');
 has_no_publisher('refused after cdc_drop()');

@@ -11,6 +11,9 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "replication/slot.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -18,8 +21,11 @@
 #include "utils/memutils.h"
 
 #include "api/arguments.h"
+#include "api/emit.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/emit_slot.h"
+#include "config/server_settings.h"
 #include "route/cloudevents.h"
 #include "route/emitted.h"
 #include "route/event_id.h"
@@ -31,6 +37,10 @@
 #define DEFAULT_MESSAGE_MAX_BYTES 1000000
 #define RECORD_OVERHEAD 128
 #define HEADER_OVERHEAD 10
+
+/* Ample for a worker to start and create a slot, unless a long transaction is in its way. */
+#define NEW_SLOT_MS 3000
+#define NEW_SLOT_POLL_MS 5
 
 SQL_FUNCTION(cdc_emit);
 
@@ -147,29 +157,140 @@ refresh_cache(void)
 		load_cache();
 }
 
+/* The first addressee that passes the test, or NULL. */
+static const Pipeline *
+find_addressee(bool (*passes)(const Pipeline *))
+{
+	ListCell *cell;
+
+	foreach (cell, cache.addressees)
+	{
+		const Addressee *addressee = lfirst(cell);
+
+		if (passes(addressee->pipeline))
+			return addressee->pipeline;
+	}
+	return NULL;
+}
+
+/* Returns whether a slot has become ready. */
+static bool
+await_slot(void)
+{
+	Instant deadline = milliseconds_from_now(NEW_SLOT_MS);
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	shared_notify_manager(MyDatabaseId);
+	LWLockRelease(shared->lock);
+	while (find_addressee(emit_slot_is_ready) == NULL)
+	{
+		if (milliseconds_until(deadline) == 0)
+			return false;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, NEW_SLOT_POLL_MS,
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		refresh_cache();
+	}
+	return true;
+}
+
+static bool
+was_just_released(const Pipeline *pipeline)
+{
+	const SharedPipeline *entry;
+	Instant released_at;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	entry = shared_find_pipeline(MyDatabaseId, pipeline->id);
+	released_at = entry ? entry->guard.released_at : 0;
+	LWLockRelease(shared->lock);
+	return released_at != 0 && milliseconds_since(released_at) < NEW_SLOT_MS;
+}
+
 static void
 require_publisher(void)
 {
-	const Pipeline *pipeline = NULL;
-	ListCell *cell;
+	/* A session waits once, so that calls do not pile up behind a slot that is long in coming. */
+	static bool has_waited = false;
+	const Pipeline *pipeline;
 
-	/* What commits after a slot has become usable is decoded whole. */
-	foreach (cell, cache.addressees)
+	if (find_addressee(emit_slot_is_ready) != NULL)
 	{
-		SlotState slot;
-
-		pipeline = ((Addressee *) lfirst(cell))->pipeline;
-		if (slot_state_read_ours(pipeline->slot_name, &slot) && !slot.being_created &&
-			!slot.invalidated)
-			return;
+		has_waited = false;
+		return;
 	}
+
+	/* A slot's creation waits for every transaction that has written, so those cannot wait for it.
+	 */
+	if (!has_waited && !TransactionIdIsValid(GetTopTransactionIdIfAny()) && pipelines_enabled &&
+		cache.addressees != NIL)
+	{
+		if (await_slot())
+			return;
+		has_waited = true;
+	}
+
+	/*
+	 * With release_slot the user has chosen to give up events rather than writes. For the moment
+	 * that the next slot takes, events share the fate of those just before, in the same gap.
+	 */
+	if ((pipeline = find_addressee(was_just_released)) != NULL)
+	{
+		ereport(
+			WARNING,
+			errmsg("the event may be lost with the slot of pipeline \"%s\", which the WAL guard "
+				   "has just released",
+				   pipeline->name),
+			errhint("cdc_history() has the gap."), errhidestmt(true));
+		return;
+	}
+
+	pipeline = find_addressee(emit_relies_on);
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("no pipeline would publish the event"),
 			pipeline ? errdetail("Pipeline \"%s\" has no usable slot.", pipeline->name) : 0,
-			pipeline ? errhint("After cdc_create(), commit and call cdc_wait(). Otherwise see "
-							   "cdc_status().")
+			pipeline ? errhint("Try the transaction again. If this lasts, cdc_status() says why.")
 					 : errhint("Set outbox.emit to true on a pipeline of this database."),
 			errhidestmt(true));
+}
+
+static const char *
+why_no_slot(const Report *report)
+{
+	const Pipeline *pipeline = report->pipeline;
+
+	if (report->slot != NULL && report->slot->slot.being_created)
+		return "The new slot is ready once the transactions that were open have ended. blocked_by "
+			   "in cdc_status() names the oldest.";
+	if (!emit_slot_is_wanted(pipeline))
+		return "No slot can be made until the pipeline's other problems are mended.";
+	if (list_length(slot_state_list()) >= max_replication_slots && report->slot == NULL)
+		return NO_FREE_SLOT_HINT;
+	return "A new slot is on its way. If this lasts, see the server log.";
+}
+
+void
+emit_judge(Report *report)
+{
+	const Pipeline *pipeline = report->pipeline;
+	List *pipelines;
+	ListCell *cell;
+
+	if (RecoveryInProgress() || emit_slot_is_ready(pipeline) || !emit_relies_on(pipeline))
+		return;
+	pipelines = pipeline_list();
+	foreach (cell, pipelines)
+		if (emit_slot_is_ready(lfirst(cell)) && emit_relies_on(lfirst(cell)))
+			return;
+
+	/* Before its first slot, no application can have come to depend on the pipeline. */
+	verdict_add(
+		&report->verdict,
+		(Verdict){XLogRecPtrIsInvalid(pipeline->start_lsn) ? HEALTH_WARNING : HEALTH_CRITICAL,
+				  reason_code(REASON_EMIT_REFUSED),
+				  "cdc_emit() is refused, because the pipeline has no usable slot",
+				  why_no_slot(report)});
 }
 
 /* The event has no id or commit time yet, but all of those are of one length. */

@@ -76,6 +76,29 @@ progress_end_former_failure(const Pipeline *pipeline)
 					pipeline->id, revision_of(pipeline));
 }
 
+void
+progress_store_replacement(const Pipeline *pipeline, Reason loss)
+{
+	catalog_run("UPDATE outbox_cdc.progress SET slot_replaced_for = $2 WHERE pipeline = $1::uuid",
+				pipeline->id, reason_code(loss));
+}
+
+Reason
+progress_read_replacement(const Pipeline *pipeline)
+{
+	List *rows = pipeline->awaits_update
+					 ? NIL
+					 : catalog_run("SELECT slot_replaced_for FROM outbox_cdc.progress"
+								   " WHERE pipeline = $1::uuid AND slot_replaced_for IS NOT NULL",
+								   pipeline->id);
+
+	if (rows == NIL)
+		return REASON_NONE;
+	return strcmp(((char **) linitial(rows))[0], reason_code(REASON_SLOT_INVALIDATED)) == 0
+			   ? REASON_SLOT_INVALIDATED
+			   : REASON_SLOT_MISSING;
+}
+
 bool
 progress_store_loss(const Pipeline *pipeline)
 {

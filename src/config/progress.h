@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_PROGRESS_H
 
 #include "config/pipeline.h"
+#include "state/reason.h"
 
 /* For a user's transaction, which has begun a new revision. Stores resolution and set_offset. */
 extern void progress_store_request(const Pipeline *pipeline);
@@ -18,6 +19,13 @@ extern void progress_note_break_in_capture(const Pipeline *pipeline, Oid table);
 
 /* For the outboxes that have been added since the last call, by any pipeline. */
 extern void progress_note_start_of_capture(void);
+
+/*
+ * How the slot was lost, if the present one replaces it and the gap has yet to be accepted.
+ * Otherwise REASON_NONE.
+ */
+extern void progress_store_replacement(const Pipeline *pipeline, Reason loss);
+extern Reason progress_read_replacement(const Pipeline *pipeline);
 
 /*
  * For background workers. All return false, having stored nothing, if an operator has made a

@@ -2,9 +2,9 @@
  * reconcile.c
  *		Settles where a worker starts. docs/position.md gives the rules.
  *
- * No offset or event is written until every check has passed, so a copy of the server cannot disturb
- * the original. A gap is committed to the history before anything moves over it, together with
- * set_offset, so that a start which is cut short neither hides the gap nor records it twice.
+ * No offset or event is written until every check has passed, so a copy of the server cannot
+ *disturb the original. A gap is committed to the history before anything moves over it, together
+ *with set_offset, so that a start which is cut short neither hides the gap nor records it twice.
  */
 #include "postgres.h"
 
@@ -94,8 +94,7 @@ examine_offset(Start *start)
 	bool replaced = !XLogRecPtrIsInvalid(pipeline->set_offset);
 	const char *difference;
 
-	if (publisher.found.search == OFFSET_UNREADABLE && !replaced &&
-		!is_adopting(pipeline))
+	if (publisher.found.search == OFFSET_UNREADABLE && !replaced && !is_adopting(pipeline))
 		ereport(
 			ERROR, errcode(ERRCODE_DATA_CORRUPTED), errreason(REASON_OFFSET_UNREADABLE),
 			errmsg("the offset in topic \"%s\" is damaged, or from a later release", start->topic),
@@ -120,17 +119,18 @@ examine_offset(Start *start)
 
 /*
  * A block-level copy passes every check of the offset, and an adoption skips them. Only a roll call
- * shows that the original is still there. A promoted standby makes none: it is meant to replace its
- * primary, which stops when it sees the new offset.
+ * shows that the original is still there. A promoted standby that has the slot makes none: it is
+ * meant to replace its primary, which stops when it sees the new offset. One without the slot may
+ * just as well be a restored backup.
  */
 static void
 require_sole_source(const Start *start)
 {
 	const Pipeline *pipeline = start->pipeline;
-	bool was_promoted = start->has_offset && !is_adopting(pipeline) &&
-						start->offset.source.timeline != identity_of_this_server(0).timeline;
+	bool is_failover = start->has_offset && !may_replace_slot(pipeline) &&
+					   start->offset.source.timeline != identity_of_this_server(0).timeline;
 
-	if (pipeline->resolution == RESOLVE_FORCE_ADOPT || was_promoted || stops_for_lost_slot(start))
+	if (pipeline->resolution == RESOLVE_FORCE_ADOPT || is_failover || stops_for_lost_slot(start))
 		return;
 	pgstat_report_activity(STATE_RUNNING, "asking whether another server runs the pipeline");
 	link_put_roll_call(is_adopting(pipeline));
@@ -180,6 +180,7 @@ commit_decision(void *argument)
 	const Start *start = argument;
 
 	slot_store_break(start->pipeline);
+	progress_store_replacement(start->pipeline, REASON_NONE);
 	if (start->resnapshot)
 		snapshot_queue_again(start->pipeline, !start->resnapshot_unasked);
 	snapshot_queue_take_up(start->pipeline);
@@ -212,10 +213,11 @@ start_from_slot_by_request(Start *start)
 	Pipeline *pipeline = start->pipeline;
 	bool adopting = is_adopting(pipeline);
 	XLogRecPtr from = delivered_lsn(start);
+	bool needs_slot = MyReplicationSlot == NULL;
 	XLogRecPtr slot;
 	bool gap;
 
-	if (start->slot_loss != REASON_NONE)
+	if (needs_slot)
 	{
 		slot_replace(pipeline);
 		slot_set_failover(start->options->slot_failover);
@@ -238,7 +240,7 @@ start_from_slot_by_request(Start *start)
 							 pipeline->epoch));
 
 	/* Any sooner, and a start that is cut short would leave a sound slot and no word of the gap. */
-	if (start->slot_loss != REASON_NONE)
+	if (needs_slot)
 		slot_keep();
 	move_offset(start, slot);
 }
@@ -357,7 +359,7 @@ reconcile(Pipeline *pipeline, const Options *options)
 {
 	Start start = {pipeline, options, options_offset_topic(options), slot_try_acquire(pipeline)};
 
-	if (start.slot_loss == REASON_NONE)
+	if (MyReplicationSlot != NULL)
 		slot_set_failover(options->slot_failover);
 	start.resnapshot_unasked = start.slot_loss != REASON_NONE && !may_replace_slot(pipeline) &&
 							   options->snapshot_mode == SNAPSHOT_MODE_WHEN_NEEDED;
@@ -377,7 +379,7 @@ reconcile(Pipeline *pipeline, const Options *options)
 			self_report_known_lsn(pipeline->set_offset);
 			if (!is_adopting(pipeline) && pipeline->set_offset > wal_inserted_end())
 				identity_refuse(pipeline->name,
-									  "the offset that was set is beyond the end of the WAL");
+								"the offset that was set is beyond the end of the WAL");
 		}
 	}
 

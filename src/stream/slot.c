@@ -2,8 +2,8 @@
  * slot.c
  *		Creates, acquires and moves a pipeline's replication slot.
  *
- * A slot is created unasked only while the catalog says that there has never been one. Another
- * would start later than the first had got, and hide the changes in between.
+ * Any slot but the first starts later than the last had got, and could hide the changes in between.
+ * So it is kept only once the catalog has either the gap, or a mark that there is one to accept.
  */
 #include "postgres.h"
 
@@ -14,6 +14,7 @@
 
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/emit_slot.h"
 #include "config/progress.h"
 #include "config/snapshot_queue.h"
 #include "config/takeover.h"
@@ -43,7 +44,9 @@ slot_refuse_lost(const Pipeline *pipeline, Reason reason, XLogRecPtr delivered)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errreason(reason),
 			errmsg("%s, and changes after %X/%X may not be in Kafka",
-				   slot_lost_message(pipeline->slot_name, reason), LSN_FORMAT_ARGS(delivered)),
+				   MyReplicationSlot ? slot_replaced_message(pipeline->slot_name)
+									 : slot_lost_message(pipeline->slot_name, reason),
+				   LSN_FORMAT_ARGS(delivered)),
 			errhint("%s", slot_lost_hint(pipeline->name)));
 }
 
@@ -130,13 +133,10 @@ copy_connectors_slot(void *argument)
 	ReplicationSlotRelease();
 }
 
-void
-slot_create_if_new(Pipeline *pipeline)
+static void
+create_first_slot(Pipeline *pipeline)
 {
 	SlotState slot;
-
-	if (!XLogRecPtrIsInvalid(pipeline->start_lsn))
-		return;
 
 	process_run_transaction(copy_connectors_slot, pipeline);
 
@@ -165,20 +165,78 @@ slot_replace(const Pipeline *pipeline)
 	create_slot(pipeline->slot_name);
 }
 
-Reason
-slot_try_acquire(const Pipeline *pipeline)
+typedef struct Replacement
 {
+	Pipeline *pipeline;
+	Reason loss;
+} Replacement;
+
+/* The break keeps clean-up from taking the new slot's position for proof of delivery. */
+static void
+record_replacement(void *argument)
+{
+	const Replacement *replacement = argument;
+
+	slot_store_break(replacement->pipeline);
+	progress_store_replacement(replacement->pipeline, replacement->loss);
+}
+
+/*
+ * Kafka may be away for long, and what is written meanwhile would only widen the gap. Whether to go
+ * on from the new slot is decided later, by reconcile(), as if it were still lost.
+ */
+static void
+replace_lost_slot(Pipeline *pipeline)
+{
+	SlotState slot;
+	bool exists = read_own_slot(pipeline, &slot);
+
+	if (exists && !slot.invalidated)
+		return;
+	slot_replace(pipeline);
+	process_run_transaction(
+		record_replacement,
+		&(Replacement){pipeline, exists ? REASON_SLOT_INVALIDATED : REASON_SLOT_MISSING});
+	slot_set_failover(emit_slot_fails_over(pipeline));
+	slot_keep();
+	ReplicationSlotRelease();
+	ereport(LOG, errmsg("pipeline \"%s\" has a new slot, in place of one that was lost",
+						pipeline->name));
+}
+
+void
+slot_provide(Pipeline *pipeline)
+{
+	if (XLogRecPtrIsInvalid(pipeline->start_lsn))
+		create_first_slot(pipeline);
+	else if (emit_relies_on(pipeline) || pipeline->resolution == RESOLVE_ACCEPT_GAP)
+		replace_lost_slot(pipeline);
+}
+
+static void
+read_replacement(void *argument)
+{
+	Replacement *replacement = argument;
+
+	replacement->loss = progress_read_replacement(replacement->pipeline);
+}
+
+Reason
+slot_try_acquire(Pipeline *pipeline)
+{
+	Replacement replacement = {pipeline};
 	SlotState slot;
 
 	if (!read_own_slot(pipeline, &slot))
 		return REASON_SLOT_MISSING;
 	if (slot.invalidated)
 		return REASON_SLOT_INVALIDATED;
+	process_run_transaction(read_replacement, &replacement);
 	compat_acquire_slot(pipeline->slot_name);
 
 	/* Only now can it no longer be replaced or invalidated behind our back. */
 	if (read_own_slot(pipeline, &slot) && !slot.invalidated)
-		return REASON_NONE;
+		return replacement.loss;
 	ReplicationSlotRelease();
 	return REASON_SLOT_INVALIDATED;
 }

@@ -8,18 +8,21 @@
 #include "config/pipeline.h"
 #include "state/reason.h"
 
-/* Call these two outside a transaction. Both may wait for running transactions to end. */
-extern void slot_create_if_new(Pipeline *pipeline);
+/*
+ * Call these two outside a transaction. Both may wait for running transactions to end. The first
+ * makes any slot that need not wait for Kafka, and leaves none acquired.
+ */
+extern void slot_provide(Pipeline *pipeline);
 extern void slot_replace(const Pipeline *pipeline);
 
 /* Until this, the slot that slot_replace() has acquired lasts no longer than the worker. */
 extern void slot_keep(void);
 
 /*
- * Returns REASON_NONE with the slot acquired, or says how it was lost. Raises an error if the name
- * is someone else's.
+ * Acquires the slot if it is usable. Returns how it, or one that it replaces, was lost, or else
+ * REASON_NONE. Raises an error if the name is someone else's.
  */
-extern Reason slot_try_acquire(const Pipeline *pipeline);
+extern Reason slot_try_acquire(Pipeline *pipeline);
 extern void slot_refuse_lost(const Pipeline *pipeline, Reason reason, XLogRecPtr delivered);
 
 /* Says whether standbys are to copy the acquired slot. Does nothing before PostgreSQL 17. */

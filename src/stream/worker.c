@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 
 #include "config/catalog.h"
+#include "config/emit_slot.h"
 #include "config/progress.h"
 #include "config/snapshot_queue.h"
 #include "encode/encode.h"
@@ -44,6 +45,7 @@
 static Pipeline *pipeline = NULL;
 static const Options *options = NULL;
 static Capture *capture = NULL;
+static bool only_makes_slot = false; /* for cdc_emit(), while the pipeline does not run */
 
 BackgroundWorkerHandle *
 worker_launch(const Pipeline *wanted)
@@ -77,13 +79,18 @@ finish_if_done(void)
 	return true;
 }
 
-/* Leaves "options" NULL if the pipeline no longer wants a worker. */
+/* Leaves "options" NULL if the pipeline is not to run. */
 static void
 read_pipeline(void *unused)
 {
 	pipeline = pipeline_find(NameStr(self->name));
-	if (pipeline == NULL || strcmp(pipeline->id, self->id) != 0 || !pipeline_should_run(pipeline))
+	if (pipeline == NULL || strcmp(pipeline->id, self->id) != 0)
 		return;
+	if (!pipeline_should_run(pipeline))
+	{
+		only_makes_slot = emit_slot_is_wanted(pipeline);
+		return;
+	}
 	self_report_revision(pipeline->revision);
 	options = pipeline_options(pipeline);
 	if (options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && finish_if_done())
@@ -113,18 +120,29 @@ read_capture(void *argument)
 }
 
 static void
+provide_slot(void)
+{
+	CheckLogicalDecodingRequirements();
+	allow_own_plugin();
+	slot_provide(pipeline);
+}
+
+static void
 run(void)
 {
 	StoredOffset start;
 
 	process_run_transaction(read_pipeline, NULL);
+	if (only_makes_slot)
+	{
+		provide_slot();
+		self_plan_restart();
+	}
 	if (options == NULL)
 		return;
 
 	parking_begin(pipeline);
-	CheckLogicalDecodingRequirements();
-	allow_own_plugin();
-	slot_create_if_new(pipeline);
+	provide_slot();
 	pump_start(pipeline, poison_start(pipeline, options));
 	start = reconcile(pipeline, options);
 	process_run_transaction(read_capture, &start);

@@ -1,0 +1,13 @@
+/*
+ * emit.h
+ *		What the status says of cdc_emit().
+ */
+#ifndef OUTBOX_CDC_EMIT_H
+#define OUTBOX_CDC_EMIT_H
+
+#include "api/report.h"
+
+/* Adds a problem if cdc_emit() is refused for want of this pipeline's slot. */
+extern void emit_judge(Report *report);
+
+#endif
