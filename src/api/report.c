@@ -10,9 +10,11 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "api/emit.h"
 #include "api/report.h"
 #include "config/catalog.h"
 #include "config/problem.h"
+#include "config/progress.h"
 #include "config/publication.h"
 #include "config/server_settings.h"
 #include "config/takeover.h"
@@ -192,6 +194,7 @@ judge_slot(Report *report, int state)
 	bool expected = !XLogRecPtrIsInvalid(pipeline->start_lsn) && pipeline->goal != GOAL_DROPPED &&
 					pipeline->goal != GOAL_FINISHED && pipeline->resolution == RESOLVE_NOTHING &&
 					!RecoveryInProgress();
+	Reason loss;
 
 	if (slot == NULL && expected)
 		verdict_add(&report->verdict,
@@ -201,6 +204,10 @@ judge_slot(Report *report, int state)
 	if (slot == NULL)
 		return;
 
+	if (expected && pipeline->failure == NULL &&
+		(loss = progress_read_replacement(pipeline)) != REASON_NONE)
+		add_critical(report, loss, slot_replaced_message(pipeline->slot_name),
+					 slot_lost_hint(pipeline->name));
 	if (report->refusing_writes)
 		verdict_add(
 			&report->verdict,
@@ -376,6 +383,7 @@ report_for(const Pipeline *pipeline)
 	state = judge_state(report, heartbeat);
 	report->state = state_names[state];
 	judge_slot(report, state);
+	emit_judge(report);
 	judge_supervision(report);
 	if (report->snapshots.failed > 0)
 		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,

@@ -111,9 +111,18 @@ record_release(void *argument)
 }
 
 static void
-drop_slot(void *name)
+drop_slot(void *argument)
 {
-	ReplicationSlotDrop(name, true);
+	const Case *c = argument;
+	SharedPipeline *entry;
+
+	/* This comes first, so that cdc_emit() never finds the slot gone without knowing why. */
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_pipeline(MyDatabaseId, c->pipeline.id)) != NULL)
+		entry->guard.released_at = instant_now();
+	shared_notify_manager(MyDatabaseId);
+	LWLockRelease(shared->lock);
+	ReplicationSlotDrop(NameStr(c->slot.name), true);
 }
 
 /* The gap is committed before the slot goes. One that is being created goes with its process. */
@@ -127,7 +136,7 @@ release_slot(Case *c)
 		(void) kill(c->slot.active_pid, SIGCONT);
 	}
 	else if (!c->slot.being_created && chore_attempt(record_release, c) && c->recorded &&
-			 chore_attempt(drop_slot, NameStr(c->slot.name)))
+			 chore_attempt(drop_slot, c))
 	{
 		/* Otherwise the history would go on to say that the slot is back under its limit. */
 		c->guard.over_limit = false;

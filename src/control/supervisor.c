@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "config/emit_slot.h"
 #include "control/backoff.h"
 #include "control/supervisor.h"
 #include "state/process.h"
@@ -151,9 +152,10 @@ supervisor_tend(const Pipeline *pipeline)
 {
 	Supervised *item = find_or_add(pipeline);
 	bool had_worker = item->has_worker;
+	bool needs_worker = pipeline_should_run(pipeline) || emit_slot_is_wanted(pipeline);
 
 	item->has_worker = process_is_alive(&item->handle) || signal_attached_worker(pipeline, 0);
-	if (item->has_worker && !pipeline_should_run(pipeline))
+	if (item->has_worker && !needs_worker)
 		return stop_worker(pipeline, item);
 	item->terminate_at = 0;
 	if (item->has_worker)
@@ -169,7 +171,7 @@ supervisor_tend(const Pipeline *pipeline)
 		backoff_note_end(&item->backoff);
 	}
 	item->revision = pipeline->revision;
-	return pipeline_should_run(pipeline) ? start_worker(pipeline, item) : NOTHING_DUE;
+	return needs_worker ? start_worker(pipeline, item) : NOTHING_DUE;
 }
 
 bool
