@@ -67,15 +67,14 @@ def out_of_order(ledger: Ledger, records: list[Record]) -> Iterator[str]:
 def misleading_ids(ledger: Ledger, records: list[Record]) -> Iterator[str]:
     """Drops repeats by cdc_event_id as docs/events.md says, which must drop nothing else."""
     seen: set[Event] = set()
-    greatest: dict[Place, str] = defaultdict(str)
+    seen_ids: set[tuple[Key, str]] = set()
     for record in changes(records):
-        is_kept = record.event_id > greatest[partition_of(record)]
+        is_kept = (record.event.key, record.event_id) not in seen_ids
         if is_kept == (record.event in seen):
             verdict = "kept" if is_kept else "dropped"
             yield f"{record} with id {record.event_id} is wrongly {verdict}"
         seen.add(record.event)
-        if is_kept:
-            greatest[partition_of(record)] = record.event_id
+        seen_ids.add((record.event.key, record.event_id))
 
 
 def wrong_final_rows(ledger: Ledger, records: list[Record]) -> Iterator[str]:
