@@ -2,7 +2,7 @@
  * claim.c
  *		Who wrote an offset record, and which of two writers has the pipeline.
  *
- * Each publisher takes a term that is one more than that of the offset which it found, and names it
+ * Each publisher takes a term that is greater than those of the offsets that it found, and names it
  * in a header of every offset that it writes. The pipeline belongs to the greatest epoch, within
  * that to the greatest term, and within that to the writer whose record is first in the topic.
  * Every reader of the topic comes to the same verdict, with no clock.

@@ -2,6 +2,8 @@
  * consumer.c
  *		A consumer that reaches the brokers as the producer does, and belongs to no group.
  */
+#include <pthread.h>
+
 #include "publisher/channel.h"
 #include "publisher/consumer.h"
 #include "publisher/properties.h"
@@ -35,10 +37,27 @@ consumer_create(const char *isolation)
 	return create(conf, isolation);
 }
 
+/* In a list of threads, the follower's would otherwise pass for a producer's. */
+static rd_kafka_resp_err_t
+name_thread(rd_kafka_t *client, rd_kafka_thread_type_t type, const char *name, void *opaque)
+{
+	(void) pthread_setname_np(pthread_self(), "rdk:follower");
+	return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t
+name_threads(rd_kafka_t *client, const rd_kafka_conf_t *conf, void *opaque, char *problem,
+			 size_t problem_size)
+{
+	return rd_kafka_interceptor_add_on_thread_start(client, "names", name_thread, NULL);
+}
+
 rd_kafka_t *
 consumer_create_follower(void)
 {
 	rd_kafka_conf_t *conf = properties_of_user();
+
+	(void) rd_kafka_conf_interceptor_add_on_new(conf, "names", name_threads, NULL);
 
 	/* A broker answers a fetch as soon as it has a record, so a long wait delays nothing. */
 	properties_set(conf, "fetch.wait.max.ms", "2000");

@@ -38,6 +38,13 @@ static Reader uncommitted;
 static rd_kafka_topic_t *offset_topic = NULL;
 static char *offset_key = NULL;
 
+/*
+ * The newest record may name no term, and then be aborted, so our term must exceed that of every
+ * record that was read. What follows the first search is for watch.c to judge.
+ */
+static uint64_t greatest_term = 0;
+static int64_t first_search_end = INT64_MAX;
+
 static Reader
 open_reader(const char *isolation)
 {
@@ -52,8 +59,11 @@ consider(const rd_kafka_message_t *message, OffsetRecord *result)
 {
 	OffsetRecord record;
 
-	if (offset_record_read(message, offset_key, &record) &&
-		!claim_is_late(&record.claim, &result->claim))
+	if (!offset_record_read(message, offset_key, &record))
+		return;
+	if (message->offset < first_search_end && record.claim.term > greatest_term)
+		greatest_term = record.claim.term;
+	if (!claim_is_late(&record.claim, &result->claim))
 		*result = record;
 }
 
@@ -187,7 +197,6 @@ offset_store_read(const Frame *frame)
 	const char *name = frame_unpack(frame, &shape, sizeof(shape));
 	const char *key = name + strlen(name) + 1;
 	OffsetRecord record;
-	int64_t topic_end;
 
 	if (offset_topic != NULL || key >= frame->payload + frame->header.length)
 		fail(FAILURE_PROTOCOL, "the request for the offset is malformed");
@@ -195,8 +204,8 @@ offset_store_read(const Frame *frame)
 	offset_topic = topic_provide(name, &shape);
 	uncommitted = open_reader("read_uncommitted");
 	watch_connect(name, offset_key);
-	topic_end = find(&uncommitted, &record);
-	watch_from(topic_end, &record.claim);
+	first_search_end = find(&uncommitted, &record);
+	watch_from(first_search_end, &record.claim);
 
 	if (transactions_are_used())
 		send_offset(&record);
@@ -228,7 +237,7 @@ offset_store_write(const Frame *frame)
 	if (offset_topic == NULL)
 		fail(FAILURE_PROTOCOL, "an offset was sent before one was read");
 	if (is_first)
-		claim_to_text(watch_make_claim(offset.source.epoch), claim);
+		claim_to_text(watch_make_claim(offset.source.epoch, greatest_term + 1), claim);
 	offset.source.directory[DIRECTORY_SIZE - 1] = '\0';
 	offset.transactional = transactions_are_used();
 	text = must_allocate(offset_to_json(&offset));

@@ -250,10 +250,10 @@ watch_call_roll(const Frame *frame)
 }
 
 const Claim *
-watch_make_claim(uint32_t epoch)
+watch_make_claim(uint32_t epoch, uint64_t term)
 {
 	our_claim.epoch = epoch;
-	our_claim.term = found_claim.term + 1;
+	our_claim.term = term;
 	return &our_claim;
 }
 

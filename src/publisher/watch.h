@@ -17,7 +17,7 @@ extern void watch_from(int64_t position, const Claim *found);
 /* Acts on FRAME_ROLL_CALL, if there is one. */
 extern void watch_call_roll(const Frame *frame);
 
-extern const Claim *watch_make_claim(uint32_t epoch);
+extern const Claim *watch_make_claim(uint32_t epoch, uint64_t term);
 
 /* The first offset has been produced. Returns once it is known to have won, and otherwise exits. */
 extern void watch_confirm_claim(void);
