@@ -88,8 +88,9 @@ $new->start;
 $_ = $_->on($new) for $drained, $behind;
 
 subtest 'the drained pipeline' => sub {
-	is_deeply($new->slot_names, [ $keeps_slots ? $drained->slot_name : () ], 'the slots that are kept');
 	$drained->stops_with('identity_changed', 'no strategy passes over the change of cluster');
+	is_deeply($new->slot_names, [ $drained->slot_name ], 'it has a slot, for cdc_emit()');
+	is($new->log_text =~ /has a new slot/ ? 'new' : 'kept', $keeps_slots ? 'kept' : 'new', 'kept, from 17 on');
 	ok(!application_can_insert($new, 100), 'the application is still locked out');
 	$drained->sql(q{SELECT cdc_resolve(name, 'adopt') FROM cdc_status() WHERE state = 'failed'});
 	$drained->catch_up;

@@ -6,14 +6,15 @@ use Cwd qw(realpath);
 use JSON::PP qw(encode_json);
 use OutboxCdc::Broker;
 use OutboxCdc::Cluster;
+use OutboxCdc::ExactlyOnce;
 use OutboxCdc::Process;
 use OutboxCdc::Rival;
 use Test::More;
 
 my $node = OutboxCdc::Cluster->start_small('main');
-$node->sql('CREATE TABLE items (id int PRIMARY KEY)');
+$node->sql('CREATE TABLE items (id int PRIMARY KEY); CREATE TABLE bulk (id int PRIMARY KEY)');
 my @pipelines = map {
-	$node->create_pipeline(label => $_, tables => ['items'], options => { delivery => $_ })
+	$node->create_pipeline(label => $_, tables => [qw(items bulk)], options => { delivery => $_ })
 } qw(at_least_once exactly_once);
 
 $node->sql('INSERT INTO items VALUES (1)');
@@ -52,6 +53,16 @@ subtest 'adopt, beside an idle original' => sub {
 	adoption_is_refused($_, $copy) for @copies;
 	is($_->status->{epoch}, 1, 'and begins no epoch') for @copies;
 	original_is_unharmed(1, 2);
+};
+
+subtest 'adopt, beside one that is in the middle of a transaction' => sub {
+	$_->call('alter', { slowly() }) for @pipelines;
+	$_->catch_up for @pipelines;
+	$node->sql('INSERT INTO bulk SELECT generate_series(1, 20000)');
+	wait_for_open_transaction($_, 'bulk', 0) for @pipelines;
+	adoption_is_refused($_, $copy) for @copies;
+	$_->call('alter', at_full_speed()) for @pipelines;
+	$_->delivers_items([ 1, 2 ], 'the original goes on') for @pipelines;
 };
 
 subtest 'adopt, asked for while Kafka is out of reach' => sub {

@@ -133,4 +133,13 @@ subtest 'restored from a base backup, which has no slot' => sub {
 	$pipeline->follow_hint(qr/'adopt'/)->delivers_events(\@published, 'which publishes the event');
 };
 
+subtest 'a catalog that has not been updated' => sub {
+	$pipeline->call('pause');
+	$pipeline->sql(
+		q{ALTER TABLE outbox_cdc.progress DROP slot_replaced_for;
+		  UPDATE pg_extension SET extversion = '0.1' WHERE extname = 'outbox_cdc'});
+	emits('old catalog', 'the call works');
+	is($pipeline->status->{reason}, 'update_required', 'and so does the status');
+};
+
 done_testing();
