@@ -8,10 +8,12 @@ CREATE PUBLICATION p;
 CREATE FUNCTION send(transactional boolean, prefix text, content text) RETURNS void LANGUAGE sql
     AS 'SELECT pg_logical_emit_message(transactional, prefix, content)';
 
--- A paused pipeline has no slot, so nothing would publish the event.
+-- Until a pipeline has been committed it has no slot, so nothing would publish the event.
 SELECT refusal($$SELECT cdc_emit('Order', '1', 'Created', '{}')$$);
+BEGIN;
 CALL create_paused('shop', options => '{"outbox.emit": true}');
 SELECT refusal($$SELECT cdc_emit('Order', '1', 'Created', '{}')$$);
+COMMIT;
 
 -- The key is not shown, replaced or joined by another, and no ordinary role's query can hold it.
 INSERT INTO outbox_cdc.emit_key VALUES (true, '');
