@@ -221,8 +221,7 @@ require_publisher(void)
 		return;
 	}
 
-	/* A slot's creation waits for every transaction that has written, so those cannot wait for it.
-	 */
+	/* A slot's creation waits for a transaction that has written, so such a one cannot wait. */
 	if (!has_waited && !TransactionIdIsValid(GetTopTransactionIdIfAny()) && pipelines_enabled &&
 		cache.addressees != NIL)
 	{

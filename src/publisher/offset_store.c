@@ -3,8 +3,8 @@
  *		Finds and stores the pipeline's offset.
  *
  * The newest record with our key is the offset, unless it is a late write: see claim.c. It is
- *usually the topic's last, so the search goes backwards in growing windows. "None" is the answer
- *only after every window has been read to its end; any error or timeout starts the search again.
+ * usually the topic's last, so the search goes backwards in growing windows. "None" is the answer
+ * only after every window has been read to its end; any error or timeout starts the search again.
  *
  * An offset from a transaction may have been aborted, so it is searched for again among committed
  * records. That search ends where the first did: an open transaction delays it, and hides nothing.

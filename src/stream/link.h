@@ -45,8 +45,8 @@ typedef struct PublisherState
 
 	OffsetFrame found; /* once its search is not 0 */
 	uint64 offsets_stored;
-	bool must_store_again;		  /* another record has followed our last offset */
 	OverwrittenFrame overwritten; /* the last that was suspect, until the worker has judged it */
+	bool must_store_again;		  /* another record has followed our last offset */
 	bool has_connector_offset;
 	ConnectorOffset connector_offset;
 

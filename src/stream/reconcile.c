@@ -3,8 +3,8 @@
  *		Settles where a worker starts. docs/position.md gives the rules.
  *
  * No offset or event is written until every check has passed, so a copy of the server cannot
- *disturb the original. A gap is committed to the history before anything moves over it, together
- *with set_offset, so that a start which is cut short neither hides the gap nor records it twice.
+ * disturb the original. A gap is committed to the history before anything moves over it, together
+ * with set_offset, so that a start which is cut short neither hides the gap nor records it twice.
  */
 #include "postgres.h"
 
