@@ -2,28 +2,37 @@
 
 # build_and_stage COMPILER_FLAGS [VARIANT]: sets STAGED_BINDIR, and puts it first on PATH.
 build_and_stage() {
-	local root build_dir stage make_arguments
+	local root
 	root=$WORK_DIR/pg$(postgres_major)${2:+-$2}
-	build_dir=$root/build
-	stage=$root/install
-	# conda-forge's PGXS does not work out VPATH by itself.
-	make_arguments=(PG_CONFIG="$PG_CONFIG" VPATH="$SOURCE_DIR" COPT="$1")
-	if postgres_is_from_conda; then
-		adapt_conda_build_to_gcc "$root/shims" "$1"
-	fi
-
 	say "building for $("$PG_CONFIG" --version)"
-	empty_if_changed "$build_dir" "${make_arguments[*]} $(cat "$SOURCE_DIR"/{Makefile,*.control})"
+	use_private_postgres "$root/install"
+	build_extension "$SOURCE_DIR" "$root" "$root/install" "$1"
+}
+
+# use_private_postgres DIR: a copy of the installation. Sets STAGED_BINDIR, and puts it first on PATH.
+use_private_postgres() {
+	local stage=$1
 	empty_if_changed "$stage" "$PG_CONFIG $("$PG_CONFIG" --version)"
 	STAGED_BINDIR=$stage$("$PG_CONFIG" --bindir)
 	[[ -e $stage/.complete ]] || stage_postgres "$stage"
+	PATH=$STAGED_BINDIR:$PATH
+}
+
+# build_extension SOURCE ROOT DESTDIR COMPILER_FLAGS: builds in ROOT/build, and installs under DESTDIR.
+build_extension() {
+	local source=$1 build_dir=$2/build make_arguments
+	# conda-forge's PGXS does not work out VPATH by itself.
+	make_arguments=(PG_CONFIG="$PG_CONFIG" VPATH="$source" COPT="$4")
+	if postgres_is_from_conda; then
+		adapt_conda_build_to_gcc "$2/shims" "$4"
+	fi
+	empty_if_changed "$build_dir" "${make_arguments[*]} $(cat "$source"/{Makefile,*.control})"
 
 	# Always link: make does not notice that a source file has gone.
 	rm -f "$build_dir"/outbox_cdc.so "$build_dir"/outbox_cdc_publisher
-	local make=(make --silent -C "$build_dir" -f "$SOURCE_DIR/Makefile" "${make_arguments[@]}")
+	local make=(make --silent -C "$build_dir" -f "$source/Makefile" "${make_arguments[@]}")
 	"${make[@]}" --keep-going --jobs "$(nproc)" --output-sync || die "the build failed"
-	"${make[@]}" install DESTDIR="$stage"
-	PATH=$STAGED_BINDIR:$PATH
+	"${make[@]}" install DESTDIR="$3"
 }
 
 # conda-forge's PostgreSQL records a compiler of its own, newer than the system's may be.
