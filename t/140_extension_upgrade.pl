@@ -1,9 +1,8 @@
-# An extension that has been upgraded from any earlier version equals one installed afresh,
-# and has kept its rows.
+# An extension that has been upgraded from any earlier version equals one installed afresh.
+# What becomes of its rows and its work is the subject of t/141_update_from_release.pl.
 use strict;
 use warnings;
 
-use JSON::PP qw(decode_json);
 use OutboxCdc::Cluster;
 use Test::More;
 
@@ -49,59 +48,12 @@ my $DESCRIPTION = q{
 	WHERE extname = 'outbox_cdc'
 	ORDER BY 1};
 
-# It is never committed, so no worker changes the rows.
-my $PIPELINE = q{
-	SELECT cdc_create('shop', '{}', '{"kafka.bootstrap.servers": "unused.invalid:9092", "topic.prefix": "p"}');
-	SELECT cdc_add_table('shop', 'items', '{"column.exclude.list": "note"}');
-	SELECT cdc_add_outbox('shop', cdc_create_outbox_table(), '{"route.by.field": "type"}');
-	SELECT cdc_snapshot('shop', 'items', 'id > 1');
-	SELECT cdc_pause('shop');
-	INSERT INTO outbox_cdc.history (pipeline, kind, role, detail)
-	SELECT id, 'skip', user, 'an event' FROM outbox_cdc.pipeline;
-	INSERT INTO outbox_cdc.skipped_event (pipeline, epoch, commit_lsn, ordinal)
-	SELECT id, 1, '0/10', 1 FROM outbox_cdc.pipeline;
-	INSERT INTO outbox_cdc.snapshot_cursor (snapshot, streamed_from, mark)
-	SELECT id, '3', 'mark' FROM outbox_cdc.snapshot ON CONFLICT DO NOTHING;
-	SET CONSTRAINTS ALL IMMEDIATE};
-
 my $node = OutboxCdc::Cluster->start_new('main');
-
-# Of every table and sequence. ALTER SEQUENCE resets log_cnt, which is no part of a sequence's value.
-$node->sql(
-	q{CREATE TABLE items (id int PRIMARY KEY, note text);
-	  CREATE FUNCTION catalog_rows() RETURNS TABLE (relation name, content jsonb) LANGUAGE plpgsql AS $$
-	  BEGIN
-		  FOR relation IN SELECT relname FROM pg_class
-						  WHERE relnamespace = 'outbox_cdc'::regnamespace AND relkind IN ('r', 'S')
-		  LOOP
-			  RETURN QUERY EXECUTE format(
-				  'SELECT $1, to_jsonb(r) - ''log_cnt'' FROM (TABLE outbox_cdc.%I) r', relation) USING relation;
-		  END LOOP;
-	  END $$});
 
 sub described_after
 {
 	my ($statements) = @_;
 	return [ split /\n/, $node->sql("BEGIN; $statements; $DESCRIPTION; ROLLBACK") ];
-}
-
-# A pipeline's rows before and after the statements, as sorted lines, without any new columns.
-sub rows_around
-{
-	my ($setup, $statements) = @_;
-	my $read = 'SELECT jsonb_agg(r) FROM catalog_rows() r';
-	my ($before, $after) = map { decode_json($_) } grep { /^\[/ } split /\n/,
-	  $node->sql("BEGIN; $setup; $PIPELINE; $read; $statements; $read; ROLLBACK");
-	my %columns = map { $_->{relation} => [ sort keys %{ $_->{content} } ] } @$before;
-	my $json = JSON::PP->new->canonical;
-	my $line = sub {
-		my ($relation, $content) = @{ $_[0] }{qw(relation content)};
-		return "$relation " . $json->encode({ %$content{ @{ $columns{$relation} } } });
-	};
-
-	return map {
-		[ sort map { $line->($_) } grep { $columns{ $_->{relation} } } @$_ ]
-	} $before, $after;
 }
 
 sub has_install_script
@@ -125,21 +77,6 @@ for my $version (@versions)
 	# Without one, a fresh install runs the update scripts too, and they are compared with themselves.
 	ok(has_install_script($version), "version $version has a whole script") or next;
 	is_deeply(described_after("$install; $update"), $fresh, "objects updated from version $version");
-
-	my ($before, $after) = rows_around($install, $update);
-
-	ok((grep { /^table_options .*column\.exclude\.list/ } @$before), "version $version stores a pipeline");
-	is_deeply($after, $before, "rows updated from version $version");
-}
-
-for my $slip (
-	q{UPDATE outbox_cdc.table_options SET options = '{}'},
-	'DELETE FROM outbox_cdc.snapshot',
-	'ALTER SEQUENCE outbox_cdc.history_id_seq RESTART')
-{
-	my ($before, $after) = rows_around('', $slip);
-
-	isnt("@$after", "@$before", "it would notice: $slip");
 }
 
 for my $slip (
