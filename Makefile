@@ -77,11 +77,13 @@ dist:
 # Each builds a private copy and starts its own servers: see docs/fault-suite.md.
 chaos:
 	$(SOURCE_DIR)/chaos/run $(ARGS)
+interleave:
+	$(SOURCE_DIR)/chaos/interleave $(ARGS)
 soak:
 	$(SOURCE_DIR)/chaos/soak $(ARGS)
 sanitize:
 	$(SOURCE_DIR)/scripts/test --sanitize $(ARGS)
 
-.PHONY: object-dirs install-publisher uninstall-publisher dist chaos soak sanitize
+.PHONY: object-dirs install-publisher uninstall-publisher dist chaos interleave soak sanitize
 
 -include $(DEPENDENCY_FILES)

@@ -9,8 +9,12 @@ source "$lib/postgres.sh"
 source "$lib/processes.sh"
 source "$lib/workdir.sh"
 source "$lib/build.sh"
+source "$lib/release.sh"
 source "$lib/cluster.sh"
 source "$lib/debezium.sh"
+
+# A caller sets this to run the last release in place of the checkout's extension.
+use_release=false
 
 run_module() {
 	PYTHONPATH=$REPO/$HARNESS:$REPO/scripts/lib "$PYTHON" -B -m "$@"
@@ -31,7 +35,11 @@ run_against_cluster() {
 	done
 	shift
 
-	build_and_stage "${COPT:-}"
+	if $use_release; then
+		stage_release
+	else
+		build_and_stage "${COPT:-}"
+	fi
 	start_cluster "${settings[@]}"
 	interruptibly as_server_user PYTHONPATH="$SOURCE_DIR/$HARNESS:$SOURCE_DIR/scripts/lib" \
 		HARNESS_RUN_DIR="$RUN_DIR" "$PYTHON" -B -u -m "$@"

@@ -1,0 +1,1 @@
+"""A seeded random test: one thread interleaves the steps of several sessions."""
