@@ -84,6 +84,7 @@ $node->sql(
 	 GRANT EXECUTE ON FUNCTION cdc_emit TO app;
 	 SET ROLE app;
 	 CREATE TABLE people (id int PRIMARY KEY, ssn text DEFAULT '$SECRET', card text DEFAULT '$SECRET');
+	 CREATE TABLE patients (id int PRIMARY KEY, diagnosis text DEFAULT '$SECRET');
 	 CREATE TABLE documents (id int PRIMARY KEY, body text);
 	 CREATE TABLE items (id int PRIMARY KEY) PARTITION BY RANGE (id);
 	 CREATE TABLE early_items PARTITION OF items FOR VALUES FROM (0) TO (100);
@@ -109,6 +110,10 @@ my $blocked = $node->create_pipeline(
 	label => 'blocked',
 	tables => ['documents'],
 	options => { 'kafka.message.max.bytes' => 10_000 });
+my $clinic = $node->create_pipeline(
+	label => 'clinic',
+	tables => ['patients'],
+	options => { 'column.exclude.list' => 'public.patients.diagnosis' });
 my $split = $node->create_pipeline(
 	exactly_once('bulk', slowly(), 'kafka.transaction.timeout.ms' => 4000));
 
@@ -165,7 +170,7 @@ is($node->error_of(order_sql(3)), '', 'the application works before the restart'
 $node->configure('outbox_cdc.enabled = on');
 $node->restart;
 
-my @pipelines = ($shop, $paused, $blocked, $split, values %snapshots);
+my @pipelines = ($shop, $paused, $blocked, $clinic, $split, values %snapshots);
 $_->reaches_status({ reason => 'update_required', hint => qr/$UPDATE/ },
 	"@{[ $_->name ]} names the command")
   for $shop, $paused, $split, values %snapshots;
@@ -189,6 +194,8 @@ is($node->error_of(as_application($_)), '', "and may run $_")
   for (
 	'ALTER TABLE people ADD nickname text',
 	'ALTER TABLE people RENAME nickname TO alias',
+	'ALTER TABLE patients RENAME diagnosis TO finding',
+	'INSERT INTO patients VALUES (1)',
 	'CREATE INDEX CONCURRENTLY ON people (alias)',
 	'ALTER TABLE documents ALTER id TYPE bigint',
 	'CREATE TABLE late_items (id int PRIMARY KEY)',
@@ -233,6 +240,12 @@ $shop->delivers_items(\@orders, 'the backlog arrives unasked, once and in order'
 $shop->has_events([ map { ("row$_", "emit$_") } @orders ], 'with outbox rows and emitted events');
 hides_columns($shop, \@orders, 'masks and exclusions hold');
 ok(eventually(sub { !grep { /row10/ } @{ keys_in($node, 'outbox') } }), 'clean-up goes on');
+
+# The release did not record which column a name stood for, so the pipeline may have to stop.
+$clinic->call('wait', "$PostgreSQL::Test::Utils::timeout_default s");
+my @patients = map { $_->after } $clinic->records('patients');
+is_deeply(\@patients, $clinic->status->{state} eq 'failed' ? [] : [ { id => 1 } ],
+	'a column that was renamed before the update stays hidden');
 
 is(letters_of($shop), $letters, 'the dead letter is as it was');
 $shop->call('alter', { 'kafka.message.max.bytes' => undef });
