@@ -13,6 +13,7 @@
 #include "api/check.h"
 #include "state/process.h"
 #include "state/retention.h"
+#include "state/shared.h"
 
 static void
 check_capacity(ResultRows *result)
@@ -38,13 +39,24 @@ check_wal_limits(ResultRows *result, const WalLimits *limits)
 	int64 server_limit = (int64) max_slot_wal_keep_size_mb * 1024 * 1024;
 	bool guarded = limits->limit_size != NO_SIZE && limits->action != LIMIT_WARN;
 	const char *item = "max_slot_wal_keep_size";
+	Volume disk = disk_measure().wal;
 
-	if (server_limit < 0)
-		check_add(result, item, true, "unlimited",
-				  guarded
-					  ? NULL
-					  : "Nothing but the disk limits the slot. Set this, or wal.limit.size with "
-						"a wal.limit.action.");
+	if (server_limit < 0 && guarded)
+		check_add(result, item, true, "unlimited, but wal.limit.size limits the slot", NULL);
+	else if (server_limit < 0 && disk.is_known &&
+			 pg_atomic_read_u32(&shared->disk.guard_is_off) == 0)
+		check_add(result, item, true,
+				  psprintf("unlimited, so the disk guard limits the slot: after %s more, every "
+						   "database refuses writes",
+						   pretty_size(Max(disk.room - disk.reserve, 0))),
+				  "To give up the stream rather than the writes, set wal.limit.size with "
+				  "wal.limit.action = release_slot.");
+	else if (server_limit < 0)
+		check_add(result, item, false,
+				  psprintf("unlimited, and %s, so the slot can fill the disk and stop the server",
+						   disk.is_known ? "outbox_cdc.disk_guard is off"
+										 : "the file system does not tell its free space"),
+				  "Turn outbox_cdc.disk_guard on, or set wal.limit.size with a wal.limit.action.");
 	else if (guarded && limits->action == LIMIT_READ_ONLY && limits->limit_size >= server_limit)
 		check_add(result, item, false,
 				  psprintf("%s, so the slot would be invalidated before writes are refused",

@@ -63,6 +63,33 @@ retention_advice(const SlotReport *report)
 					drop_command(report));
 }
 
+static bool
+lacks_room_to_spill(const SlotState *slot)
+{
+	bool lacks = false;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for_each_shared_pipeline (entry)
+		if (entry->database == slot->database &&
+			strcmp(NameStr(entry->slot_name), NameStr(slot->name)) == 0)
+			lacks = entry->guard.shortage.work_mem != 0;
+	LWLockRelease(shared->lock);
+	return lacks;
+}
+
+static const char *
+edge_advice(const SlotReport *report)
+{
+	const Retention *retention = &report->retention;
+
+	if (lacks_room_to_spill(&report->slot))
+		return retention_spill_hint(report->pipeline_name, NameStr(report->slot.name));
+	return psprintf("%s More disk space also lets writes in again.",
+					disk_amount_matters(retention->retained_bytes + retention->spill_bytes)
+						? retention_advice(report)
+						: "cdc_slots() shows what each slot retains, and what to do about it.");
+}
+
 static void
 judge(SlotReport *report)
 {
@@ -75,7 +102,16 @@ judge(SlotReport *report)
 					(Verdict){HEALTH_CRITICAL, reason_code(REASON_SLOT_INVALIDATED),
 							  slot_lost_message(NameStr(slot->name), REASON_SLOT_INVALIDATED),
 							  loss_advice(report)});
-	if (retention->health != HEALTH_OK)
+
+	/* Every pipeline reports this, since the database of each is affected. */
+	if (report->pipeline_name != NULL && disk_refuses_writes())
+		verdict_add(
+			verdict,
+			(Verdict){HEALTH_CRITICAL, reason_code(REASON_WAL_RETENTION),
+					  psprintf("every database refuses writes, because the disk is nearly full: %s",
+							   disk_describe_edge()),
+					  edge_advice(report)});
+	else if (retention->health != HEALTH_OK)
 		verdict_add(verdict, (Verdict){retention->health, reason_code(REASON_WAL_RETENTION),
 									   psprintf("the slot %s", retention->complaint),
 									   retention_advice(report)});
@@ -102,7 +138,7 @@ slot_report_for(const SlotState *slot, const char *pipeline_name, const WalLimit
 	report->slot = *slot;
 	report->pipeline_name = pipeline_name;
 	report->retention = retention_of(slot, limits);
-	report->spill_bytes = retention_spill_bytes(slot);
+	report->spill_bytes = report->retention.spill_bytes;
 	report->blocker = blocker_of(slot, &report->retention);
 	judge(report);
 	return report;

@@ -11,6 +11,9 @@
 #define DEFAULT_WARN_SIZE_TEXT "1GB"
 #define DEFAULT_WARN_SIZE (INT64CONST(1) << 30)
 
+/* A pipeline that has caught up lets go of its WAL only when it retains more than this. */
+#define SEGMENTS_WORTH_FREEING 2
+
 typedef enum LimitAction
 {
 	LIMIT_WARN,

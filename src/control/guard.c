@@ -1,16 +1,18 @@
 /*
  * guard.c
- *		Watches how much WAL each pipeline's slot retains.
+ *		Watches how much WAL each pipeline's slot retains, and the disk.
  *
- * It runs in the launcher because the worker may be what is stuck or paused, and it reads only
- * shared memory. What needs a database, the history and dropping a slot, it leaves to the manager.
+ * It runs in the launcher because the worker may be what is stuck or paused, and it reads no
+ * catalog. What needs a database, the history and dropping a slot, it leaves to the manager.
  */
 #include "postgres.h"
 
+#include "config/server_settings.h"
 #include "control/guard.h"
 #include "state/retention.h"
 #include "state/shared.h"
 #include "state/wal_clock.h"
+#include "state/write_refusal.h"
 
 #define LOG_INTERVAL_MS 60000
 
@@ -79,6 +81,8 @@ judge(Watched *watched)
 static bool
 needs_manager(const GuardState *guard, const Watched *watched)
 {
+	if (guard->recorded_edge != disk_refuses_writes())
+		return true;
 	if (watched->guard.over_limit && guard->limits.action == LIMIT_RELEASE_SLOT)
 		return watched->retained_bytes > guard->limits.limit_size;
 	return watched->guard.over_limit != guard->recorded_over_limit ||
@@ -113,10 +117,36 @@ watch(SharedPipeline *entry)
 
 		/* Raised under the lock, so that status never claims it before it is so. */
 		if (guard_refuses_writes(&entry->guard))
-			pg_atomic_write_u32(&shared->refusing_writes, 1);
+			pg_atomic_fetch_or_u32(&shared->refusing_writes, REFUSING_OVER_LIMIT);
 	}
 	LWLockRelease(shared->lock);
 	return guard_refuses_writes(&watched.guard);
+}
+
+static void
+watch_disk(void)
+{
+	static bool was_refusing = false;
+	static Instant next_log = 0;
+	bool refusing;
+
+	pg_atomic_write_u32(&shared->disk.guard_is_off, !disk_guard_enabled);
+	disk_survey();
+	refusing = disk_refuses_writes();
+	if (refusing && (!was_refusing || milliseconds_until(next_log) == 0))
+	{
+		const char *description = disk_describe_edge();
+
+		next_log = milliseconds_from_now(LOG_INTERVAL_MS);
+		ereport(WARNING, errcode(ERRCODE_DISK_FULL),
+				errmsg("every database refuses writes, because what pipelines retain is about to "
+					   "fill the disk"),
+				errdetail("Only %s.", description),
+				errhint("cdc_status() and cdc_slots() show what holds the pipelines."));
+	}
+	else if (was_refusing && !refusing)
+		ereport(LOG, errmsg("the disk guard lets writes in again"));
+	was_refusing = refusing;
 }
 
 void
@@ -125,7 +155,9 @@ guard_watch(void)
 	bool refusing_writes = false;
 
 	wal_clock_tick();
+	watch_disk();
 	for_each_shared_pipeline (entry)
 		refusing_writes |= watch(entry);
-	pg_atomic_write_u32(&shared->refusing_writes, refusing_writes);
+	if (!refusing_writes && write_refusal_is_possible())
+		pg_atomic_fetch_and_u32(&shared->refusing_writes, ~REFUSING_OVER_LIMIT);
 }

@@ -8,9 +8,11 @@
 
 #include "miscadmin.h"
 #include "replication/slot.h"
+#include "utils/builtins.h"
 
 #include "config/history.h"
 #include "config/progress.h"
+#include "config/takeover.h"
 #include "control/chores.h"
 #include "control/guard_action.h"
 #include "state/process.h"
@@ -61,6 +63,65 @@ note_recorded(const Case *c)
 	{
 		entry->guard.recorded_over_limit = c->guard.over_limit;
 		entry->guard.recorded_action = c->guard.limits.action;
+	}
+	LWLockRelease(shared->lock);
+}
+
+static void
+record_edge(void *argument)
+{
+	const Case *c = argument;
+
+	history_add(&c->pipeline, HISTORY_GUARD, InvalidXLogRecPtr, wal_flushed_end(),
+				c->guard.recorded_edge
+					? psprintf("disk: refusing writes in every database, because only %s",
+							   disk_describe_edge())
+					: "disk: writes are no longer refused");
+}
+
+static void
+follow_edge(Case *c)
+{
+	SharedPipeline *entry;
+
+	if (c->guard.recorded_edge == disk_refuses_writes())
+		return;
+	c->guard.recorded_edge = !c->guard.recorded_edge;
+	if (!chore_attempt(record_edge, c))
+		return;
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_pipeline(MyDatabaseId, c->pipeline.id)) != NULL)
+		entry->guard.recorded_edge = c->guard.recorded_edge;
+	LWLockRelease(shared->lock);
+}
+
+static void
+read_old_slot(void *argument)
+{
+	Case *c = argument;
+	const Takeover *takeover = takeover_find(&c->pipeline);
+
+	if (takeover != NULL && takeover->old_slot != NULL)
+		namestrcpy(&c->guard.old_slot, takeover->old_slot);
+}
+
+/* Nothing moves the slot that a takeover leaves behind, so it fills the disk on our account. */
+static void
+follow_old_slot(Case *c)
+{
+	SharedPipeline *entry;
+	SlotState slot;
+
+	if (c->guard.old_slot_is_known ? NameStr(c->guard.old_slot)[0] == '\0'
+								   : !chore_attempt(read_old_slot, c))
+		return;
+	if (!slot_state_read(NameStr(c->guard.old_slot), &slot))
+		c->guard.old_slot = (NameData){""};
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_pipeline(MyDatabaseId, c->pipeline.id)) != NULL)
+	{
+		entry->guard.old_slot = c->guard.old_slot;
+		entry->guard.old_slot_is_known = true;
 	}
 	LWLockRelease(shared->lock);
 }
@@ -154,7 +215,11 @@ guard_act(const Pipeline *pipeline)
 	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
 		c.guard = entry->guard;
 	LWLockRelease(shared->lock);
-	if (pipeline->goal == GOAL_DROPPED || (!c.guard.over_limit && !c.guard.recorded_over_limit))
+	if (entry == NULL || pipeline->goal == GOAL_DROPPED)
+		return false;
+	follow_old_slot(&c);
+	follow_edge(&c);
+	if (!c.guard.over_limit && !c.guard.recorded_over_limit)
 		return false;
 
 	if (!slot_state_read_ours(pipeline->slot_name, &c.slot))

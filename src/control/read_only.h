@@ -1,6 +1,6 @@
 /*
  * read_only.h
- *		wal.limit.action = read_only.
+ *		The hooks that refuse writes.
  */
 #ifndef OUTBOX_CDC_READ_ONLY_H
 #define OUTBOX_CDC_READ_ONLY_H

@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "access/transam.h"
 #include "access/xlog.h"
@@ -16,6 +15,7 @@
 #include "storage/fd.h"
 #include "utils/builtins.h"
 
+#include "state/disk.h"
 #include "state/retention.h"
 #include "state/wal.h"
 #include "state/wal_clock.h"
@@ -48,6 +48,26 @@ retention_hint(const char *pipeline_name)
 					pipeline_name);
 }
 
+char *
+retention_spill_hint(const char *pipeline_name, const char *slot_name)
+{
+	return psprintf(
+		"Make room on the file system of pg_replslot, or raise logical_decoding_work_mem "
+		"and reload; the pipeline then goes on by itself. To give up the changes and send "
+		"every row again: SELECT cdc_pause('%s'); SELECT pg_drop_replication_slot('%s'); "
+		"SELECT cdc_resolve('%s', 'resnapshot').",
+		pipeline_name, slot_name, pipeline_name);
+}
+
+char *
+retention_describe(int64 wal_bytes, int64 spill_bytes)
+{
+	if (spill_bytes == 0)
+		return psprintf("%s of WAL", pretty_size(wal_bytes));
+	return psprintf("%s of WAL and %s of spill files", pretty_size(wal_bytes),
+					pretty_size(spill_bytes));
+}
+
 static int64
 distance(XLogRecPtr from, XLogRecPtr to)
 {
@@ -63,15 +83,15 @@ complain(Retention *retention, Health health, const char *relation, const char *
 		return;
 	retention->health = health;
 	retention->complaint =
-		psprintf("retains %s of WAL, %s %s (%s)", pretty_size(retention->retained_bytes), relation,
+		psprintf("retains %s, %s %s (%s)",
+				 retention_describe(retention->retained_bytes, retention->spill_bytes), relation,
 				 limit, pretty_size(size));
 }
 
 static void
-apply_limit(Retention *retention, const char *name, int64 size)
+apply_limit(Retention *retention, const char *name, int64 headroom)
 {
-	int64 headroom = Max(size - retention->retained_bytes, 0);
-
+	headroom = Max(headroom, 0);
 	if (retention->limited_by == NULL || headroom < retention->headroom_bytes)
 	{
 		retention->limited_by = name;
@@ -80,33 +100,51 @@ apply_limit(Retention *retention, const char *name, int64 size)
 }
 
 static void
-apply_server_limit(Retention *retention, const char *name, const char *description, int64 size)
+complain_if_near(Retention *retention, const char *limit, int64 used, int64 size)
 {
-	double share = (double) retention->retained_bytes / (double) Max(size, 1);
+	double share = (double) used / (double) Max(size, 1);
 
-	apply_limit(retention, name, size);
 	if (share >= SERVER_LIMIT_WARNING)
 		complain(retention, share >= SERVER_LIMIT_CRITICAL ? HEALTH_CRITICAL : HEALTH_WARNING,
-				 share > 1 ? "more than" : "close to", description, size);
+				 share > 1 ? "more than" : "close to", limit, size);
+}
+
+/* A slot that retains next to nothing is not to blame for a full disk. */
+static void
+apply_volume(Retention *retention, const Volume *volume, int64 used)
+{
+	int64 headroom = Max(volume->room - volume->reserve, 0);
+
+	if (!volume->is_known)
+		return;
+	apply_limit(retention, "disk", headroom);
+	if (disk_amount_matters(used))
+		complain_if_near(retention, "all that the disk can hold", used, used + headroom);
 }
 
 static void
 apply_limits(Retention *retention, const WalLimits *limits)
 {
-	struct statvfs disk;
+	int64 retained = retention->retained_bytes;
+	Disk disk = disk_measure();
 
 	if (limits->limit_size != NO_SIZE)
 	{
-		apply_limit(retention, "wal.limit.size", limits->limit_size);
-		if (retention->retained_bytes > limits->limit_size)
+		apply_limit(retention, "wal.limit.size", limits->limit_size - retained);
+		if (retained > limits->limit_size)
 			complain(retention, HEALTH_CRITICAL, "more than", "wal.limit.size", limits->limit_size);
 	}
 	if (max_slot_wal_keep_size_mb >= 0)
-		apply_server_limit(retention, "max_slot_wal_keep_size", "max_slot_wal_keep_size",
-						   Max(max_slot_wal_keep_size_mb, wal_keep_size_mb) * MEGABYTE);
-	if (statvfs(XLOGDIR, &disk) == 0)
-		apply_server_limit(retention, "disk", "all that the disk can hold",
-						   retention->retained_bytes + (int64) (disk.f_bavail * disk.f_frsize));
+	{
+		int64 size = Max(max_slot_wal_keep_size_mb, wal_keep_size_mb) * MEGABYTE;
+
+		apply_limit(retention, "max_slot_wal_keep_size", size - retained);
+		complain_if_near(retention, "max_slot_wal_keep_size", retained, size);
+	}
+	apply_volume(retention, &disk.wal,
+				 retained + (disk.is_one_volume ? retention->spill_bytes : 0));
+	if (!disk.is_one_volume && retention->spill_bytes > 0)
+		apply_volume(retention, &disk.spill, retention->spill_bytes);
 	if (limits->warn_size != NO_SIZE && retention->retained_bytes > limits->warn_size)
 		complain(retention, HEALTH_WARNING, "more than", "the warning size", limits->warn_size);
 }
@@ -118,6 +156,7 @@ retention_of(const SlotState *slot, const WalLimits *limits)
 	XLogRecPtr consumed = OidIsValid(slot->database) ? slot->confirmed_flush : slot->restart_lsn;
 	Retention retention = {
 		.retained_bytes = slot->invalidated ? UNKNOWN_AMOUNT : distance(slot->restart_lsn, wal_end),
+		.spill_bytes = retention_spill_bytes(slot),
 		.lag_bytes = distance(consumed, wal_end),
 		.lag_time = UNKNOWN_AMOUNT,
 		.headroom_bytes = UNKNOWN_AMOUNT,
@@ -145,7 +184,7 @@ retention_of(const SlotState *slot, const WalLimits *limits)
 int64
 retention_spill_bytes(const SlotState *slot)
 {
-	const char *directory = psprintf("pg_replslot/%s", NameStr(slot->name));
+	char *directory = psprintf("pg_replslot/%s", NameStr(slot->name));
 	DIR *files = AllocateDir(directory);
 	const struct dirent *file;
 	int64 bytes = 0;
@@ -161,5 +200,6 @@ retention_spill_bytes(const SlotState *slot)
 			bytes += status.st_size;
 	}
 	FreeDir(files);
+	pfree(directory);
 	return bytes;
 }

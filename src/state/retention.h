@@ -21,6 +21,7 @@ typedef enum Health
 typedef struct Retention
 {
 	int64 retained_bytes;
+	int64 spill_bytes;
 	int64 lag_bytes;
 	int64 lag_time;
 	int64 headroom_bytes;
@@ -36,6 +37,12 @@ extern Retention retention_of(const SlotState *slot, const WalLimits *limits);
 
 /* What to do about a pipeline that retains too much. */
 extern char *retention_hint(const char *pipeline_name);
+
+/* And about one that has no room for its spill files. */
+extern char *retention_spill_hint(const char *pipeline_name, const char *slot_name);
+
+/* As in "1 GB of WAL and 2 GB of spill files". */
+extern char *retention_describe(int64 wal_bytes, int64 spill_bytes);
 
 /* What decoding has spilled for the slot and not yet removed. */
 extern int64 retention_spill_bytes(const SlotState *slot);

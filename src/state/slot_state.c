@@ -7,12 +7,12 @@
 #include "miscadmin.h"
 
 #include "compat.h"
+#include "state/shared.h"
 #include "state/slot_state.h"
 
 static void
-copy_slot(ReplicationSlot *slot, SlotState *state)
+copy_fields(const ReplicationSlot *slot, SlotState *state)
 {
-	SpinLockAcquire(&slot->mutex);
 	state->name = slot->data.name;
 	state->plugin = slot->data.plugin;
 	state->database = slot->data.database;
@@ -25,6 +25,13 @@ copy_slot(ReplicationSlot *slot, SlotState *state)
 	state->restart_lsn = slot->data.restart_lsn;
 	state->confirmed_flush = slot->data.confirmed_flush;
 	state->catalog_xmin = slot->data.catalog_xmin;
+}
+
+static void
+copy_slot(ReplicationSlot *slot, SlotState *state)
+{
+	SpinLockAcquire(&slot->mutex);
+	copy_fields(slot, state);
 	SpinLockRelease(&slot->mutex);
 }
 
@@ -70,6 +77,43 @@ bool
 slot_state_belongs_to(const SlotState *state, Oid database)
 {
 	return state->database == database && strcmp(NameStr(state->plugin), PLUGIN_NAME) == 0;
+}
+
+static bool
+was_taken_over(const SlotState *state)
+{
+	for_each_shared_pipeline (entry)
+		if (OidIsValid(entry->database) && entry->database == state->database &&
+			strncmp(NameStr(entry->guard.old_slot), NameStr(state->name), NAMEDATALEN) == 0)
+			return true;
+	return false;
+}
+
+bool
+slot_state_is_ours(const SlotState *state)
+{
+	return !state->temporary && !state->invalidated && !XLogRecPtrIsInvalid(state->restart_lsn) &&
+		   (strcmp(NameStr(state->plugin), PLUGIN_NAME) == 0 || was_taken_over(state));
+}
+
+XLogRecPtr
+slot_state_oldest_of_ours(void)
+{
+	XLogRecPtr oldest = InvalidXLogRecPtr;
+
+	for (int i = 0; i < max_replication_slots; i++)
+	{
+		const ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+		SlotState state;
+
+		if (!slot->in_use)
+			continue;
+		copy_fields(slot, &state);
+		if (slot_state_is_ours(&state) &&
+			(XLogRecPtrIsInvalid(oldest) || state.restart_lsn < oldest))
+			oldest = state.restart_lsn;
+	}
+	return oldest;
 }
 
 char *

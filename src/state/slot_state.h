@@ -41,6 +41,18 @@ extern bool slot_state_belongs_to(const SlotState *state, Oid database);
 /* Returns whether there is such a slot, and a pipeline of this database could have created it. */
 extern bool slot_state_read_ours(const char *name, SlotState *state);
 
+/*
+ * Whether the slot retains WAL because of a pipeline of any database: one could have created it, or
+ * has taken over from it and left it as the way back.
+ */
+extern bool slot_state_is_ours(const SlotState *state);
+
+/*
+ * The oldest restart_lsn of those; invalid if there are none. This takes no lock, so it is safe in
+ * a signal handler, and may miss a change that is being made.
+ */
+extern XLogRecPtr slot_state_oldest_of_ours(void);
+
 /* For REASON_SLOT_MISSING and REASON_SLOT_INVALIDATED. */
 extern char *slot_lost_message(const char *slot_name, Reason reason);
 extern char *slot_replaced_message(const char *slot_name);

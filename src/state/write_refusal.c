@@ -1,15 +1,56 @@
 /*
  * write_refusal.c
- *		The error that a write meets under wal.limit.action = read_only.
+ *		The errors that a write meets at the edge of the disk, and under wal.limit.action =
+ *read_only.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
+#include "config/server_settings.h"
 #include "state/write_refusal.h"
+
+bool
+write_refusal_applies_at_edge(void)
+{
+	if (!disk_guard_enabled || !disk_is_at_edge())
+		return false;
+
+	/* Writes must come back even if the launcher does not. */
+	disk_survey_if_overdue();
+	return disk_is_at_edge();
+}
+
+void
+write_refusal_report_edge(int level)
+{
+	const char *description = disk_describe_edge();
+
+	ereport(level, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+			errmsg("cannot write while what pipelines retain is about to fill the disk"),
+			errdetail("Only %s.", description),
+			errhint("Writes resume when the pipelines catch up; cdc_status() and cdc_slots() show "
+					"what holds them. To make room, a superuser can write after SET "
+					"outbox_cdc.disk_guard = off."),
+			errhidestmt(true));
+}
+
+void
+write_refusal_raise_at_edge(void)
+{
+	if (write_refusal_applies_at_edge())
+		write_refusal_report_edge(ERROR);
+}
 
 void
 write_refusal_raise(void)
+{
+	write_refusal_raise_at_edge();
+	write_refusal_raise_over_limit();
+}
+
+void
+write_refusal_raise_over_limit(void)
 {
 	NameData name = {""};
 

@@ -1,6 +1,7 @@
 /*
  * write_refusal.h
- *		The error that a write meets under wal.limit.action = read_only.
+ *		The errors that a write meets at the edge of the disk, and under wal.limit.action =
+ *read_only.
  */
 #ifndef OUTBOX_CDC_WRITE_REFUSAL_H
 #define OUTBOX_CDC_WRITE_REFUSAL_H
@@ -13,7 +14,12 @@ write_refusal_is_possible(void)
 	return unlikely(pg_atomic_read_u32(&shared->refusing_writes) != 0);
 }
 
-/* Returns if this user may write in this database after all. */
+/* Each returns if this session may write after all. The first stands for both of the others. */
 extern void write_refusal_raise(void);
+extern void write_refusal_raise_at_edge(void);
+extern void write_refusal_raise_over_limit(void);
+
+extern bool write_refusal_applies_at_edge(void);
+extern void write_refusal_report_edge(int level);
 
 #endif
