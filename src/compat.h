@@ -40,6 +40,25 @@
 	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \
 	PG_FUNCTION_INFO_V1(name)
 
+/* 18 dropped execute_once from ExecutorRun(). */
+#if PG_VERSION_NUM >= 180000
+#define COMPAT_EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define COMPAT_EXECUTOR_RUN_ARGUMENTS query, direction, count
+#else
+#define COMPAT_EXECUTOR_RUN_PARAMETERS                                                             \
+	QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define COMPAT_EXECUTOR_RUN_ARGUMENTS query, direction, count, once
+#endif
+
+/* 17 added a parameter to pg_logical_emit_message(). */
+#if PG_VERSION_NUM >= 170000
+#define COMPAT_F_EMIT_TEXT_MESSAGE F_PG_LOGICAL_EMIT_MESSAGE_BOOL_TEXT_TEXT_BOOL
+#define COMPAT_F_EMIT_BYTEA_MESSAGE F_PG_LOGICAL_EMIT_MESSAGE_BOOL_TEXT_BYTEA_BOOL
+#else
+#define COMPAT_F_EMIT_TEXT_MESSAGE F_PG_LOGICAL_EMIT_MESSAGE_BOOL_TEXT_TEXT
+#define COMPAT_F_EMIT_BYTEA_MESSAGE F_PG_LOGICAL_EMIT_MESSAGE_BOOL_TEXT_BYTEA
+#endif
+
 /* 16 added missing_ok. */
 static inline AttrMap *
 compat_build_attrmap_by_name(TupleDesc from, TupleDesc to)

@@ -385,6 +385,7 @@ report_for(const Pipeline *pipeline)
 	judge_slot(report, state);
 	emit_judge(report);
 	judge_supervision(report);
+	report->refusing_writes |= disk_refuses_writes();
 	if (report->snapshots.failed > 0)
 		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,
 					snapshot_failure_hint(pipeline->name));

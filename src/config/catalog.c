@@ -32,6 +32,7 @@
 #include "utils/syscache.h"
 
 #include "config/catalog.h"
+#include "config/server_settings.h"
 
 bool
 catalog_is_installed(void)
@@ -211,6 +212,10 @@ run(Oid table, const Statement *statement)
 	/* Makes a policy an error, rather than a silent filter. */
 	(void) set_config_option("row_security", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 							 true, 0, false);
+
+	/* Our bookkeeping is small, and is how a full disk gets mended. Users' tables must wait. */
+	if (!OidIsValid(table))
+		server_settings_suspend_disk_guard();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");

@@ -68,6 +68,7 @@ initialize_memory(void)
 	shared->table_counters =
 		(TableCounters *) ((char *) shared->wal_clock + MAXALIGN(sizeof(WalClock)));
 	table_counters_initialize();
+	disk_state_initialize(&shared->disk);
 	shared->database_count = max_pipelines + SPARE_DATABASES;
 	for (SharedPipeline *entry = shared->pipelines; entry < shared->pipelines + max_pipelines;
 		 entry++)

@@ -18,6 +18,7 @@
 #include "config/wal_limits.h"
 #include "protocol/broker_figures.h"
 #include "state/clock.h"
+#include "state/disk.h"
 #include "state/note.h"
 #include "state/poison_notes.h"
 
@@ -69,6 +70,15 @@ typedef struct GuardState
 	/* What the manager has last entered in the history. */
 	bool recorded_over_limit;
 	int recorded_action;
+	bool recorded_edge;
+
+	/* The slot of the connector that it took over from, or empty. The manager looks it up. */
+	NameData old_slot;
+	bool old_slot_is_known;
+
+	/* Only the worker writes these. */
+	int64 spill_claim; /* bytes that it is about to write */
+	SpillShortage shortage;
 } GuardState;
 
 static inline bool
@@ -135,6 +145,10 @@ typedef struct SharedDatabase
 	Instant penalty_until; /* only its managers use this, so it needs no lock */
 } SharedDatabase;
 
+/* The bits of refusing_writes. */
+#define REFUSING_OVER_LIMIT 1U
+#define REFUSING_AT_EDGE 2U
+
 typedef struct Shared
 {
 	LWLock *lock;
@@ -151,6 +165,7 @@ typedef struct Shared
 	int database_count;
 	SharedPipeline *pipelines;
 	SharedDatabase *databases;
+	DiskState disk;
 	struct WalClock *wal_clock;
 	struct TableCounters *table_counters;
 } Shared;

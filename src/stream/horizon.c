@@ -16,7 +16,6 @@
 #include "stream/pump.h"
 
 #define LOG_INTERVAL_MS 5000
-#define SEGMENTS_WORTH_FREEING 2
 
 static uint64
 worth_freeing(const WalLimits *limits)
