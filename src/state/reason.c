@@ -30,6 +30,7 @@ static const struct
 	[REASON_MANAGER_DOWN] = {"manager_down", false},
 	[REASON_NO_FREE_SLOT] = {"no_free_slot", false},
 	[REASON_NO_FREE_WORKER] = {"no_free_worker", false},
+	[REASON_NO_ROOM_TO_SPILL] = {"no_room_to_spill", false},
 	[REASON_NOT_STARTING] = {"not_starting", false},
 	[REASON_OFFSET_AHEAD_OF_SLOT] = {"offset_ahead_of_slot", true},
 	[REASON_OFFSET_TOPIC_INVALID] = {"offset_topic_invalid", true},

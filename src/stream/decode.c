@@ -33,6 +33,7 @@
 #include "stream/receipts.h"
 #include "stream/schedule.h"
 #include "stream/self.h"
+#include "stream/spill.h"
 
 #define WAL_RECORDS_PER_PULSE 1024
 
@@ -148,6 +149,7 @@ do_idle_work(void)
 	plain_run_end();
 	until_heartbeat = heartbeat_consider();
 	pump_flush();
+	spill_yield_if_needed(decoding->reorder);
 	horizon_advance(decoding->reorder, wal_limits);
 	until_step = step_snapshots();
 	return Min(until_step, until_heartbeat);
@@ -210,7 +212,8 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 						   problem ? problem : "no record"));
 		commit_gate_wait_for_standbys(reader->EndRecPtr, do_idle_work);
 		plain_run_offer_record(decoding);
-		LogicalDecodingProcessRecord(decoding, reader);
+		if (spill_admit_record(decoding))
+			LogicalDecodingProcessRecord(decoding, reader);
 		if (record->xl_rmid == RM_XACT_ID && !stream_position.mid_transaction)
 			commit_gate_wait_for_configuration();
 		stream_position =
@@ -222,6 +225,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 		{
 			plain_run_end();
 			(void) heartbeat_consider();
+			spill_yield_if_needed(decoding->reorder);
 			(void) step_snapshots();
 			sink_pulse(&sink);
 		}

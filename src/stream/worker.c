@@ -40,6 +40,7 @@
 #include "stream/schedule.h"
 #include "stream/self.h"
 #include "stream/slot.h"
+#include "stream/spill.h"
 #include "stream/worker.h"
 
 static Pipeline *pipeline = NULL;
@@ -141,6 +142,7 @@ run(void)
 	if (options == NULL)
 		return;
 
+	spill_wait_for_room(pipeline);
 	parking_begin(pipeline);
 	provide_slot();
 	pump_start(pipeline, poison_start(pipeline, options));
@@ -162,6 +164,7 @@ wind_down(int code, Datum unused)
 	if (begun)
 		return;
 	begun = true;
+	spill_remove();
 	pump_finish();
 	if (MyReplicationSlot != NULL)
 		ReplicationSlotRelease();
