@@ -30,6 +30,8 @@ $node->sql(
 	  CREATE UNLOGGED TABLE scratch (id int);
 	  CREATE ROLE application});
 
+$node->sql(q{CREATE EXTENSION outbox_cdc VERSION '0.1'}, 'other');
+
 my $pipeline = $node->create_pipeline(broker => $broker, tables => ['items']);
 my $slot = $pipeline->slot_name;
 
@@ -96,6 +98,7 @@ subtest 'refused, even to a superuser' => sub {
 	  'CREATE TABLE made ()',
 	  'VACUUM items',
 	  'SELECT lo_create(0)',
+	  q{SELECT nextval('items_id_seq')},
 	  q{SELECT pg_logical_emit_message(true, 'a', 'b')},
 	  $pipeline->emit_sql('key');
 	like($node->error_of('CREATE TABLE made ()', 'other'), $REFUSAL, 'in another database');
@@ -107,11 +110,11 @@ subtest 'allowed' => sub {
 	  'COPY items TO STDOUT',
 	  'CHECKPOINT',
 	  'ALTER SYSTEM RESET work_mem',
-	  q{SET client_min_messages = error; ALTER EXTENSION outbox_cdc UPDATE},
 	  $pipeline->call_sql('add_table', 'later'),
 	  $pipeline->call_sql('alter', { 'wal.warn.size' => '2GB' }),
 	  $pipeline->call_sql('pause'),
 	  'SET outbox_cdc.disk_guard = off; DROP TABLE scratch';
+	is($node->error_of('ALTER EXTENSION outbox_cdc UPDATE', 'other'), '', 'the update from 0.1');
 	like($node->error_of('BEGIN; ' . $pipeline->call_sql('pause') . '; CREATE TABLE made ()'),
 		$REFUSAL, 'a cdc_* call exempts only itself');
 	like($node->error_of('SET ROLE application; SET outbox_cdc.disk_guard = off'),

@@ -105,6 +105,20 @@ subtest 'a transaction that does not fit' => sub {
 	is(events() - $before, $ROWS + 1, 'with every row');
 };
 
+subtest 'what has been rolled back takes no room' => sub {
+	my $before = events();
+
+	$pipeline->call('pause');
+	$node->sql(
+		"BEGIN; INSERT INTO items VALUES (2);
+		 SAVEPOINT s; $COPY; ROLLBACK TO s;
+		 COPY bulk FROM PROGRAM 'seq 20000'; COMMIT");
+	$disk->leave_free($RESERVE_MB + 10);
+	$pipeline->call('resume');
+	is(events() - $before, 20_001, 'and the rest of its transaction is delivered');
+	$disk->remove_ballast;
+};
+
 subtest 'more memory instead' => sub {
 	my $before = events();
 

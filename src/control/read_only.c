@@ -156,7 +156,8 @@ function_writes(Oid function)
 	for (size_t i = 0; i < lengthof(large_object_writers); i++)
 		if (function == large_object_writers[i])
 			return WRITES_DATA;
-	if (function == COMPAT_F_EMIT_TEXT_MESSAGE || function == COMPAT_F_EMIT_BYTEA_MESSAGE)
+	if (function == COMPAT_F_EMIT_TEXT_MESSAGE || function == COMPAT_F_EMIT_BYTEA_MESSAGE ||
+		function == F_NEXTVAL)
 		return WRITES_TO_DISK;
 	return WRITES_NOTHING;
 }
