@@ -119,6 +119,23 @@ subtest 'what has been rolled back takes no room' => sub {
 	$disk->remove_ballast;
 };
 
+subtest 'nor does what has been delivered' => sub {
+	my $holder = $node->session;
+
+	# This keeps restart_lsn before the COPY, so that the next worker reads it again.
+	$holder->query_safe('BEGIN; INSERT INTO items VALUES (3)');
+	$node->sql($COPY);
+	my $before = events();
+
+	$pipeline->call('pause');
+	$disk->leave_free($RESERVE_MB + 5);
+	$holder->query_safe('COMMIT');
+	$holder->quit;
+	$pipeline->call('resume');
+	is(events() - $before, 1, 'only the transaction that was still open is sent');
+	$disk->remove_ballast;
+};
+
 subtest 'more memory instead' => sub {
 	my $before = events();
 

@@ -60,7 +60,7 @@ refuse_statement(Writes writes)
 {
 	if (ActivePortal != NULL)
 		refuse(writes);
-	else if (writes != WRITES_NOTHING && IsBackgroundWorker && !is_in_trigger())
+	else if (writes != WRITES_NOTHING && MyBackendType == B_BG_WORKER && !is_in_trigger())
 		write_refusal_raise_at_edge();
 }
 

@@ -15,18 +15,17 @@
 #include <unistd.h>
 
 #include "access/clog.h"
-#include "access/heapam_xlog.h"
 #include "common/string.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
-#include "storage/procarray.h"
 #include "utils/guc.h"
 
 #include "compat.h"
 #include "state/process.h"
 #include "state/retention.h"
+#include "stream/moot.h"
 #include "stream/self.h"
 #include "stream/spill.h"
 
@@ -45,16 +44,6 @@
 
 /* Each try reads the whole transaction again, so it takes this much more room to justify one. */
 #define WORTH_RETRYING 1.25
-
-/* A recent answer for each of a few transactions, since their records are interleaved. */
-#define REMEMBERED_FATES 64
-#define RECORDS_PER_REFRESH 4096
-
-typedef struct Fate
-{
-	TransactionId xid;
-	bool is_aborted;
-} Fate;
 
 static bool has_files = false; /* may be true for a while after the last is gone */
 static bool has_claim = false;
@@ -108,40 +97,6 @@ own_file_bytes(void)
 	return retention_spill_bytes(&(SlotState){.name = self->slot_name});
 }
 
-/* One that a crash has cut short is never marked as aborted. It is older than all that run. */
-static bool
-has_aborted(TransactionId xid, TransactionId oldest_running)
-{
-	XLogRecPtr unused;
-	XidStatus status;
-
-	/* The commit log is kept only from the slot's catalog_xmin on. */
-	if (!TransactionIdIsNormal(xid) ||
-		TransactionIdPrecedes(xid, MyReplicationSlot->data.catalog_xmin))
-		return false;
-	status = TransactionIdGetStatus(xid, &unused);
-	return status == TRANSACTION_STATUS_ABORTED ||
-		   (status == TRANSACTION_STATUS_IN_PROGRESS && TransactionIdPrecedes(xid, oldest_running));
-}
-
-static bool
-is_known_to_have_aborted(TransactionId xid)
-{
-	static Fate fates[REMEMBERED_FATES];
-	static TransactionId oldest_running;
-	static uint64 count = 0;
-	Fate *fate = &fates[xid % REMEMBERED_FATES];
-
-	if (count++ % RECORDS_PER_REFRESH == 0)
-	{
-		memset(fates, 0, sizeof(fates));
-		oldest_running = GetOldestActiveTransactionId();
-	}
-	if (fate->xid != xid)
-		*fate = (Fate){xid, has_aborted(xid, oldest_running)};
-	return fate->is_aborted;
-}
-
 /* Such a message can be of any size, and is never buffered. */
 static bool
 is_passing_message(XLogReaderState *record)
@@ -150,30 +105,6 @@ is_passing_message(XLogReaderState *record)
 
 	return XLogRecGetRmid(record) == RM_LOGICALMSG_ID &&
 		   (!message->transactional || message->dbId != MyDatabaseId);
-}
-
-/* Whether all that decoding does with the record is to keep it until its transaction ends. */
-static bool
-is_only_buffered(XLogReaderState *record)
-{
-	uint8 operation = XLogRecGetInfo(record) & XLOG_HEAP_OPMASK;
-
-	/* A subtransaction's first record also says whose it is. */
-	if (TransactionIdIsValid(XLogRecGetTopXid(record)))
-		return false;
-	switch (XLogRecGetRmid(record))
-	{
-		case RM_HEAP_ID:
-			return operation == XLOG_HEAP_INSERT || operation == XLOG_HEAP_UPDATE ||
-				   operation == XLOG_HEAP_HOT_UPDATE || operation == XLOG_HEAP_DELETE ||
-				   operation == XLOG_HEAP_CONFIRM;
-		case RM_HEAP2_ID:
-			return operation == XLOG_HEAP2_MULTI_INSERT;
-		case RM_LOGICALMSG_ID:
-			return true;
-		default:
-			return false;
-	}
 }
 
 /* Of the transactions that have spilled or are about to, the one that began first. */
@@ -270,21 +201,11 @@ largest_transaction_bytes(ReorderBuffer *buffer)
 static int64
 bytes_written_at_commit(ReorderBuffer *buffer, XLogReaderState *record)
 {
-	uint8 operation = XLogRecGetInfo(record) & XLOG_XACT_OPMASK;
-	TransactionId xid = XLogRecGetXid(record);
-	xl_xact_parsed_commit commit;
-
-	if (operation == XLOG_XACT_COMMIT_PREPARED)
-	{
-		ParseCommitRecord(XLogRecGetInfo(record), (xl_xact_commit *) XLogRecGetData(record),
-						  &commit);
-		xid = commit.twophase_xid;
-	}
-	else if (operation != XLOG_XACT_COMMIT)
-		return 0;
+	TransactionId xid = xid_committed_by(record);
 
 	/* Asking about a transaction leaves it in the buffer's cache of one. */
-	if (!ReorderBufferXidHasBaseSnapshot(buffer, xid) || buffer->by_txn_last_xid != xid ||
+	if (!TransactionIdIsValid(xid) || !ReorderBufferXidHasBaseSnapshot(buffer, xid) ||
+		buffer->by_txn_last_xid != xid ||
 		(!rbtxn_is_serialized(buffer->by_txn_last_txn) && buffer->by_txn_last_txn->nsubtxns == 0))
 		return 0;
 	return (int64) buffer->by_txn_last_txn->total_size;
@@ -304,8 +225,7 @@ spill_admit_record(LogicalDecodingContext *decoding)
 		is_passing_message(record))
 		return true;
 
-	/* Otherwise a statement that the guard has cancelled would need more room than is left. */
-	if (is_only_buffered(record) && is_known_to_have_aborted(XLogRecGetXid(record)))
+	if (moot_change(decoding))
 		return false;
 
 	limit = adjust_memory_limit(size + growth);
@@ -317,8 +237,7 @@ spill_admit_record(LogicalDecodingContext *decoding)
 	}
 	if (has_claim)
 		end_claim();
-	if (has_files && XLogRecGetRmid(record) == RM_XACT_ID &&
-		(size = bytes_written_at_commit(buffer, record)) > UNCHECKED_BYTES)
+	if (has_files && (size = bytes_written_at_commit(buffer, record)) > UNCHECKED_BYTES)
 		claim_room(buffer, size);
 	return true;
 }
