@@ -2,20 +2,22 @@
 use strict;
 use warnings;
 
-use OutboxCdc::SmallDisk (data => 160);
+use OutboxCdc::SmallDisk (data => 200);
 
 use OutboxCdc::Cluster;
 use OutboxCdc::Process;
 use Test::More;
 
-my $RESERVE_MB = 20;
+my $RESERVE_MB = 25;
 
 # Some 6 MB of WAL and table, and 22 MB of spill files.
 my $ROWS = 130_000;
 
 my $disk = OutboxCdc::SmallDisk->named('data');
+
+# No checkpoint changes the free space behind the test's back.
 my $node = $disk->start_server('main', undef, 'logical_decoding_work_mem = 2MB',
-	'wal_recycle = off', 'autovacuum = off');
+	'max_wal_size = 1GB', 'autovacuum = off');
 
 $node->sql(
 	'CREATE TABLE items (id int PRIMARY KEY);
@@ -149,6 +151,7 @@ subtest 'more memory instead' => sub {
 };
 
 subtest 'giving the transaction up' => sub {
+	$node->sql('TRUNCATE bulk');
 	$disk->leave_free($RESERVE_MB + 15);
 	$node->sql($COPY);
 	my $hint = runs_out_of_room('the pipeline waits')->{hint};
@@ -169,7 +172,7 @@ subtest 'at the edge, memory stands in for the disk' => sub {
 	$node->sql($COPY);
 	runs_out_of_room('the pipeline waits');
 
-	$node->sql('SELECT pg_current_xact_id(), pg_switch_wal();' x 12);
+	$node->sql('SELECT pg_current_xact_id(), pg_switch_wal();' x 20);
 	$disk->leave_free($RESERVE_MB / 2 + 1);
 	$pipeline->reaches_status({ state => 'streaming' }, 'it goes on once writes are refused');
 	is(events(), $ROWS, 'with every row');
