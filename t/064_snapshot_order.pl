@@ -137,8 +137,10 @@ subtest 'an outbox' => sub {
 subtest 'a chunk that is ahead of the stream, and misses a commit that it follows' => sub {
 	my $committer = $node->session;
 
-	$pipeline->call('pause');
-	$pipeline->call('snapshot', $_) for qw(outbox unseen);
+	# A job would wait for a commit that is older than itself.
+	hold_snapshots($pipeline, join ';',
+		map { $pipeline->call_sql('snapshot', $_) } qw(outbox unseen));
+	$pipeline->call($_) for qw(pause snapshot_resume);
 	$session->query_safe('BEGIN; LOCK outbox');
 	$node->sql("UPDATE unseen SET version = $_ WHERE id = 2") for 1, 2;
 

@@ -15,6 +15,7 @@
 #include "config/catalog.h"
 #include "config/publication.h"
 #include "snapshot/part.h"
+#include "snapshot/unseen_commits.h"
 #include "state/xid.h"
 
 Oid
@@ -76,10 +77,11 @@ part_is_followed_by_rows(const SnapshotJob *job, Oid part)
 
 /*
  * Adding a table to a publication does not wait for its writers, and the stream passes over what
- * they wrote before. Creating a slot waits for them itself.
+ * they wrote before. So the job for an added table waits for every older writer. Any other job does
+ * so if it has replaced that one, or the writer is older than the table's place in the publication.
  *
- * Any other job waits only if it has replaced the one for an added table, or the writer is older
- * than the table's place in the publication.
+ * Every job waits for an older writer that has committed and is not visible yet. The stream may
+ * have started after that commit, or have passed it while the table was not captured.
  */
 const char *
 part_uncaptured_writer(const SnapshotJob *job, Oid part, Oid publication)
@@ -102,7 +104,7 @@ part_uncaptured_writer(const SnapshotJob *job, Oid part, Oid publication)
 		"  WHERE t.relation = $1::oid AND t.mode = 'RowExclusiveLock'"
 		"    AND t.database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 		"    AND x.mode = 'ExclusiveLock' AND age(x.transactionid) > age($2::xid8::xid)"
-		"    AND ($3::boolean"
+		"    AND ($3::boolean OR x.transactionid = ANY ($6::xid[])"
 		"         OR EXISTS (SELECT FROM places WHERE age(xmin) BETWEEN 0 AND age(x.transactionid))"
 		"         OR EXISTS (SELECT FROM outbox_cdc.snapshot a"
 		"                      JOIN outbox_cdc.snapshot j USING (pipeline, tbl)"
@@ -110,7 +112,7 @@ part_uncaptured_writer(const SnapshotJob *job, Oid part, Oid publication)
 		"  LIMIT 1",
 		psprintf("%u", part), psprintf(UINT64_FORMAT, job->streamed_from),
 		begins_capture ? "true" : "false", psprintf("%u", publication),
-		psprintf(INT64_FORMAT, job->id));
+		psprintf(INT64_FORMAT, job->id), unseen_commits_as_text());
 	return writers ? ((char **) linitial(writers))[0] : NULL;
 }
 
