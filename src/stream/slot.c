@@ -18,6 +18,7 @@
 #include "config/progress.h"
 #include "config/snapshot_queue.h"
 #include "config/takeover.h"
+#include "snapshot/unseen_commits.h"
 #include "state/process.h"
 #include "state/slot_state.h"
 #include "stream/self.h"
@@ -76,6 +77,9 @@ create_slot(const char *name)
 	DecodingContextFindStartpoint(decoding);
 	FreeDecodingContext(decoding);
 	(void) process_flag_as_decoding(false);
+
+	/* The tables to be read are listed next, and must include what precedes the start. */
+	unseen_commits_wait();
 }
 
 void
