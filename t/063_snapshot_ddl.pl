@@ -151,10 +151,7 @@ subtest 'a pass whose chunk is too large to hand over to a worker that is held u
 		    WITH ORDINALITY sizes (size, n)});
 	$node->set(synchronous_standby_names => 'absent');
 	$pipeline->call('add_outbox', 'bulky', { 'incremental.snapshot.chunk.size' => 2 });
-	$node->wait_for(
-		q{EXISTS (SELECT FROM pg_locks JOIN pg_stat_activity USING (pid)
-		           WHERE relation = 'bulky'::regclass AND backend_type = 'outbox_cdc reader'
-		             AND wait_event IS NOT NULL)});
+	$pipeline->wait_for_status({ reason => 'waiting_for_standby' });
 
 	is( $node->error_of(
 			"SET lock_timeout = '$PostgreSQL::Test::Utils::timeout_default s';
@@ -163,9 +160,9 @@ subtest 'a pass whose chunk is too large to hand over to a worker that is held u
 		'gives way to DDL');
 	$node->set(synchronous_standby_names => '');
 	is_deeply(
-		[ uniq map { $_->key . ':' . length $_->value } $pipeline->catch_up->events ],
+		[ map { $_->key . ':' . length $_->value } $pipeline->catch_up->events ],
 		[qw(1:1 2:1 3:500000 4:900000 5:1)],
-		'and loses no row');
+		'and neither loses nor repeats a row');
 };
 
 $session->quit;

@@ -94,11 +94,11 @@ subtest 'a pass that starts again while a change waits for it' => sub {
 	wait_until('the update waits',
 		sub { grep { $_->summary eq 'c null' } $pipeline->records('restarted') });
 
-	# The lock comes and goes between two of the worker's requests.
+	# The rewrite comes between two of the worker's requests.
 	my $worker = $pipeline->status->{worker_pid};
 	send_signal('STOP', $worker);
 	open_gate($session, 2);
-	$node->sql('BEGIN; LOCK restarted; COMMIT');
+	$node->sql('VACUUM FULL restarted');
 	send_signal('CONT', $worker);
 
 	my @records = grep { $_->after->{id} == 1 } $pipeline->delivered('restarted');

@@ -355,15 +355,18 @@ chunk_writer_is_full(ChunkWriter *writer)
 		   instant_now() >= writer->deadline;
 }
 
-/* That a row is the last shows only after it has been written, so it is written again. */
-void
-chunk_writer_mark_last(ChunkWriter *writer, Snapshot snapshot, TupleTableSlot *slot, bool of_all)
+bool
+chunk_writer_can_mark_last(const ChunkWriter *writer, bool of_all, ItemPointerData *place)
 {
-	if (writer->counts.sent == 0 || writer->has_failed ||
-		writer->usual_marker == MARKER_INCREMENTAL ||
-		(writer->last_marker == MARKER_FIRST && !of_all) ||
-		!table_tuple_fetch_row_version(writer->part, &writer->last_place, snapshot, slot))
-		return;
+	*place = writer->last_place;
+	return writer->counts.sent > 0 && !writer->has_failed &&
+		   writer->usual_marker != MARKER_INCREMENTAL &&
+		   (writer->last_marker != MARKER_FIRST || of_all);
+}
+
+void
+chunk_writer_mark_last(ChunkWriter *writer, TupleTableSlot *slot, bool of_all)
+{
 	records.len = writer->last_offset;
 	set_marker(writer, of_all ? MARKER_LAST : MARKER_LAST_IN_TABLE);
 	at_row = true;

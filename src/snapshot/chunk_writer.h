@@ -6,7 +6,6 @@
 #define OUTBOX_CDC_CHUNK_WRITER_H
 
 #include "executor/tuptable.h"
-#include "utils/snapshot.h"
 
 #include "config/capture.h"
 #include "plugin/unencodable.h"
@@ -31,9 +30,13 @@ extern ChunkWriter *chunk_writer_create(const ChunkSource *source, const Snapsho
 extern void chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot);
 extern bool chunk_writer_is_full(ChunkWriter *writer);
 
-/* Says that the row last added ends the table, and perhaps the whole snapshot. */
-extern void chunk_writer_mark_last(ChunkWriter *writer, Snapshot snapshot, TupleTableSlot *slot,
-								   bool of_all);
+/*
+ * That a row ends the table, and perhaps the whole snapshot, shows only after it has been written.
+ * The first of these gives its place, and the second takes the row and writes it again.
+ */
+extern bool chunk_writer_can_mark_last(const ChunkWriter *writer, bool of_all,
+									   ItemPointerData *place);
+extern void chunk_writer_mark_last(ChunkWriter *writer, TupleTableSlot *slot, bool of_all);
 
 extern void chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply);
 

@@ -3,7 +3,7 @@
  *		What a worker asks of its snapshot reader, and the reader's replies.
  *
  * Each request gets one reply, and the worker has one request out at a time. The reader keeps
- * nothing between them but an open pass, so a reply that is not wanted can be thrown away.
+ * nothing between them but the rest of a pass, so a reply that is not wanted can be thrown away.
  */
 #ifndef OUTBOX_CDC_MESSAGE_H
 #define OUTBOX_CDC_MESSAGE_H

@@ -24,10 +24,6 @@
 /* The stream may be waiting for the reply. */
 #define LOCK_TIMEOUT "10ms"
 
-/* A pass holds a lock and vacuum's horizon. It gives way to DDL, and to a stalled pipeline. */
-#define PASS_POLL_MS 100
-#define PASS_IDLE_LIMIT_MS 60000
-
 static const Pipeline *pipeline = NULL;
 static List *jobs = NIL;
 static ChunkSource source;
@@ -197,24 +193,15 @@ answer_or_fail(Exchange *exchange)
 }
 
 static void
-close_pass_if_due(Instant idle_limit)
-{
-	static Instant next_poll = 0;
-
-	if (!reading_is_open() || milliseconds_until(next_poll) > 0)
-		return;
-	next_poll = milliseconds_from_now(PASS_POLL_MS);
-	if (reading_is_in_the_way() || milliseconds_until(idle_limit) == 0)
-		reading_close();
-}
-
-static void
 wait_for_worker(void)
 {
-	(void) WaitLatch(MyLatch,
-					 WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (reading_is_open() ? WL_TIMEOUT : 0),
-					 PASS_POLL_MS, PG_WAIT_EXTENSION);
-	ResetLatch(MyLatch);
+	if (reading_is_copying())
+		reading_copy_some();
+	else
+	{
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, 0, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+	}
 
 	/* There is no request to cancel. */
 	QueryCancelPending = false;
@@ -225,7 +212,6 @@ wait_for_worker(void)
 static void
 send_reply(shm_mq_handle *queue, const ReaderReply *reply)
 {
-	Instant idle_limit = milliseconds_from_now(PASS_IDLE_LIMIT_MS);
 	int piece_count = reply->records.length > 0 ? 2 : 1;
 	StringInfoData head;
 	shm_mq_iovec pieces[2];
@@ -236,26 +222,19 @@ send_reply(shm_mq_handle *queue, const ReaderReply *reply)
 	pieces[0] = (shm_mq_iovec){head.data, head.len};
 	pieces[1] = (shm_mq_iovec){reply->records.data, reply->records.length};
 	while (shm_mq_sendv(queue, pieces, piece_count, true, true) == SHM_MQ_WOULD_BLOCK)
-	{
 		wait_for_worker();
-		close_pass_if_due(idle_limit);
-	}
 }
 
 /* Null once the worker has let go. */
 static Bytes
 await_request(shm_mq_handle *queue)
 {
-	Instant idle_limit = milliseconds_from_now(PASS_IDLE_LIMIT_MS);
-
 	for (;;)
 	{
 		Size size;
 		void *message;
-		shm_mq_result result;
+		shm_mq_result result = shm_mq_receive(queue, &size, &message, true);
 
-		close_pass_if_due(idle_limit);
-		result = shm_mq_receive(queue, &size, &message, true);
 		if (result != SHM_MQ_WOULD_BLOCK)
 			return result == SHM_MQ_SUCCESS ? (Bytes){message, (int) size} : BYTES_NULL;
 		wait_for_worker();

@@ -4,6 +4,11 @@
  *
  * The lock comes before the snapshot: a table that is rewritten in between would read as empty.
  * Rows are fetched from the table's storage, so no policy and no privilege can leave one out.
+ *
+ * No transaction stays open while the reader waits, or it would hold up vacuum, DDL and CREATE
+ * INDEX CONCURRENTLY for as long as Kafka is slow. A table with no key can only be read under one
+ * snapshot, so what follows the first chunk of such a pass is copied to a file at once. Its later
+ * chunks come from there, each in a short transaction like any other.
  */
 #include "postgres.h"
 
@@ -13,6 +18,7 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -21,37 +27,74 @@
 #include "snapshot/part.h"
 #include "snapshot/pass.h"
 #include "snapshot/reading.h"
+#include "snapshot/row_file.h"
+#include "state/clock.h"
 #include "state/wal.h"
+
+/* Between slices of copying, the reader attends to its worker and to those who want the table. */
+#define COPY_SLICE_MS 20
+
+/* Giving up repeats the rows of a pass, so it outwaits brief DDL and vacuum's truncation. */
+#define PASS_LOCK_TIMEOUT "1s"
+
+/* What the worker must know of the snapshot that rows were read under. */
+typedef struct View
+{
+	XLogRecPtr horizon;
+	TransactionId xmax;
+	Bytes running;
+} View;
 
 typedef struct Reading
 {
-	int64 job;
 	Relation part; /* if NULL, so is the rest */
 	Snapshot snapshot;
-	XLogRecPtr horizon;
+	View view;
 	TupleTableSlot *slot;
-	KeyScan *by_key; /* at most one of these two is set */
+	KeyScan *by_key; /* at most one of these two is set, and neither for rows of the copy */
 	Pass *pass;
 	bool has_row; /* the slot has the row that is next to be sent */
 } Reading;
 
 static Reading *reading = NULL; /* in TopTransactionContext, with all that it leads to */
 
+/* The rest of a pass. It is being written for as long as the pass's transaction is open. */
+static struct
+{
+	int64 job; /* if 0, so is the rest */
+	Oid storage;
+	RowFile *rows;
+	ErrorData *failure; /* of the copying, kept for the next request */
+	MemoryContext context;
+	View view;
+	int64 chunk_offset;
+	int64 row_offset; /* of the row that is next to be sent */
+	int64 next_offset;
+} copy;
+
+static void
+drop_copy(void)
+{
+	if (copy.rows != NULL)
+		row_file_delete(copy.rows);
+	if (copy.context != NULL)
+		MemoryContextDelete(copy.context);
+	memset(&copy, 0, sizeof(copy));
+}
+
 bool
-reading_is_open(void)
+reading_is_copying(void)
 {
 	return reading != NULL;
 }
 
 /* LockHasWaiters() cannot be asked about a lock that was taken by the fast path. */
-bool
-reading_is_in_the_way(void)
+static bool
+is_in_the_way(void)
 {
 	const LockData *locks;
 	LOCKTAG tag;
 
-	if (reading == NULL)
-		return false;
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(reading->part));
 	if (LockWaiterCount(&tag) == 0)
 		return false;
@@ -64,8 +107,8 @@ reading_is_in_the_way(void)
 	return false;
 }
 
-void
-reading_close(void)
+static void
+end_transaction(void)
 {
 	MemoryContext context = CurrentMemoryContext;
 
@@ -87,14 +130,42 @@ reading_close(void)
 	MemoryContextSwitchTo(context);
 }
 
-void
-reading_abort(void)
+static void
+abort_transaction(void)
 {
 	MemoryContext context = CurrentMemoryContext;
 
 	reading = NULL;
 	AbortOutOfAnyTransaction();
 	MemoryContextSwitchTo(context);
+}
+
+void
+reading_close(void)
+{
+	end_transaction();
+	drop_copy();
+}
+
+void
+reading_abort(void)
+{
+	abort_transaction();
+	drop_copy();
+}
+
+static Relation
+lock_part(const SnapshotJob *job, Oid part)
+{
+	int guc_level = NewGUCNestLevel();
+	Relation table;
+
+	if (copy.rows != NULL)
+		(void) set_config_option("lock_timeout", PASS_LOCK_TIMEOUT, PGC_SUSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+	table = part_open(job, part);
+	AtEOXact_GUC(false, guc_level);
+	return table;
 }
 
 static void
@@ -106,15 +177,23 @@ open_part(const SnapshotJob *job, Oid part)
 	StartTransactionCommand();
 	XactReadOnly = true;
 	reading = palloc0(sizeof(Reading));
-	reading->job = job->id;
-	reading->part = part_open(job, part);
+	reading->part = lock_part(job, part);
 	if (reading->part != NULL)
 	{
+		/* After a rewrite the copied rows may not fit the columns, or no longer exist. */
+		if (reading->part->rd_rel->relfilenode != copy.storage)
+			drop_copy();
 		reading->snapshot = RegisterSnapshot(GetTransactionSnapshot());
-		reading->horizon = wal_inserted_end();
+		reading->view = copy.rows
+							? copy.view
+							: (View){wal_inserted_end(),
+									 reading->snapshot->xmax,
+									 {(const char *) reading->snapshot->xip,
+									  (int) (reading->snapshot->xcnt * sizeof(TransactionId))}};
 		PushActiveSnapshot(reading->snapshot);
 		reading->slot = table_slot_create(reading->part, NULL);
-		reading->by_key = key_scan_open(reading->part, reading->snapshot, reading->slot);
+		if (copy.rows == NULL)
+			reading->by_key = key_scan_open(reading->part, reading->snapshot, reading->slot);
 	}
 	MemoryContextSwitchTo(context);
 }
@@ -125,7 +204,15 @@ fetch_row(void)
 {
 	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
 
-	reading->has_row = reading->pass ? pass_next(reading->pass) : key_scan_next(reading->by_key);
+	if (reading->pass != NULL)
+		reading->has_row = pass_next(reading->pass);
+	else if (reading->by_key != NULL)
+		reading->has_row = key_scan_next(reading->by_key);
+	else
+	{
+		copy.row_offset = copy.next_offset;
+		reading->has_row = row_file_read(copy.rows, &copy.next_offset, reading->slot);
+	}
 	MemoryContextSwitchTo(previous);
 }
 
@@ -152,9 +239,32 @@ begin_scan(const SnapshotJob *job, const bytea *mark)
 }
 
 static void
+begin_chunk_of_copy(void)
+{
+	copy.chunk_offset = copy.next_offset = copy.row_offset;
+	fetch_row();
+}
+
+/* Puts a row of this chunk back into the slot. */
+static bool
+fetch_again(ItemPointerData place)
+{
+	int64 offset = copy.chunk_offset;
+
+	if (copy.rows == NULL)
+		return table_tuple_fetch_row_version(reading->part, &place, reading->snapshot,
+											 reading->slot);
+	while (row_file_read(copy.rows, &offset, reading->slot))
+		if (ItemPointerEquals(&reading->slot->tts_tid, &place))
+			return true;
+	return false;
+}
+
+static void
 mark_last_row(ChunkWriter *writer, const SnapshotJob *job, List *later_jobs)
 {
 	bool of_all = true;
+	ItemPointerData place;
 	ListCell *cell;
 
 	if (job->is_outbox || job->cause == CAUSE_REQUEST ||
@@ -167,7 +277,8 @@ mark_last_row(ChunkWriter *writer, const SnapshotJob *job, List *later_jobs)
 		if (of_all && later->state == JOB_PENDING && later->cause != CAUSE_REQUEST)
 			of_all = !part_is_followed_by_rows(later, InvalidOid);
 	}
-	chunk_writer_mark_last(writer, reading->snapshot, reading->slot, of_all);
+	if (chunk_writer_can_mark_last(writer, of_all, &place) && fetch_again(place))
+		chunk_writer_mark_last(writer, reading->slot, of_all);
 }
 
 static void
@@ -179,7 +290,7 @@ read_rows(ChunkWriter *writer, const SnapshotJob *job, List *later_jobs, ReaderR
 		chunk_writer_add(writer, reading->slot);
 
 	cursor->mark = reading->has_row && reading->by_key ? key_scan_mark(reading->by_key) : NULL;
-	reply->is_pass = reading->pass != NULL;
+	reply->is_pass = reading->pass != NULL || copy.rows != NULL;
 	reply->at_end = reply->is_pass ? !reading->has_row : cursor->mark == NULL;
 	if (reply->at_end)
 		mark_last_row(writer, job, later_jobs);
@@ -205,17 +316,14 @@ read_keys(ChunkWriter *writer, Bytes keys, ReaderReply *reply)
 	chunk_writer_finish(writer, reply);
 }
 
-static void
-describe_snapshot(ReaderReply *reply)
+static Bytes
+copy_of_bytes(Bytes bytes, MemoryContext context)
 {
-	int size = (int) (reading->snapshot->xcnt * sizeof(TransactionId));
-	char *running = palloc(size);
+	char *data = MemoryContextAlloc(context, bytes.length);
 
-	if (size > 0)
-		memcpy(running, reading->snapshot->xip, size);
-	reply->horizon = reading->horizon;
-	reply->xmax = reading->snapshot->xmax;
-	reply->running = (Bytes){running, size};
+	if (bytes.length > 0)
+		memcpy(data, bytes.data, bytes.length);
+	return (Bytes){data, bytes.length};
 }
 
 /* Returns false if the part has nothing more for the pipeline. */
@@ -225,8 +333,9 @@ read_part(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
 {
 	ChunkWriter *writer;
 
-	if (request.kind == REQUEST_ROWS && reading->pass == NULL &&
-		!snapshot_mark_is_end(request.cursor.mark))
+	if (copy.rows != NULL)
+		begin_chunk_of_copy();
+	else if (request.kind == REQUEST_ROWS && !snapshot_mark_is_end(request.cursor.mark))
 	{
 		if (!begin_scan(job, request.cursor.mark))
 			request.cursor.within = reply->cursor.within = (RowCounts){0, 0};
@@ -239,7 +348,9 @@ read_part(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
 	if (writer == NULL)
 		return false;
 
-	describe_snapshot(reply);
+	reply->horizon = reading->view.horizon;
+	reply->xmax = reading->view.xmax;
+	reply->running = copy_of_bytes(reading->view.running, CurrentMemoryContext);
 	if (request.kind == REQUEST_ROWS)
 		read_rows(writer, job, later_jobs, reply);
 	else
@@ -247,15 +358,73 @@ read_part(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
 	return true;
 }
 
+static void
+begin_copy(const SnapshotJob *job)
+{
+	copy.job = job->id;
+	copy.storage = reading->part->rd_rel->relfilenode;
+	copy.context = AllocSetContextCreate(TopMemoryContext, "outbox_cdc pass", ALLOCSET_SMALL_SIZES);
+	copy.view = reading->view;
+	copy.view.running = copy_of_bytes(reading->view.running, copy.context);
+	copy.rows = row_file_create();
+}
+
+/* The pass gives way to DDL, and then starts again. */
+static void
+copy_slice(void)
+{
+	Instant deadline = milliseconds_from_now(COPY_SLICE_MS);
+
+	for (; reading->has_row && instant_now() < deadline; fetch_row())
+	{
+		CHECK_FOR_INTERRUPTS();
+		row_file_append(copy.rows, reading->slot);
+	}
+	if (!reading->has_row)
+	{
+		row_file_end_writing(copy.rows);
+		end_transaction();
+	}
+	else if (is_in_the_way())
+		reading_close();
+}
+
+void
+reading_copy_some(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		copy_slice();
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(copy.context);
+		copy.failure = CopyErrorData();
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+		abort_transaction();
+		row_file_delete(copy.rows);
+		copy.rows = NULL;
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+}
+
 void
 reading_answer(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
 			   const ReaderRequest *request, ReaderReply *reply)
 {
-	if (reading != NULL && !(request->continue_pass && reading->job == job->id))
+	if (!request->continue_pass || copy.job != job->id)
 		reading_close();
-	if (reading == NULL)
-		open_part(job, request->cursor.part);
+	while (reading_is_copying())
+		copy_slice();
+	if (copy.failure != NULL)
+		ReThrowError(copy.failure);
 
+	open_part(job, request->cursor.part);
 	if (reading->part == NULL || !read_part(source, job, later_jobs, *request, reply))
 	{
 		reply->at_end = true;
@@ -264,6 +433,10 @@ reading_answer(const ChunkSource *source, const SnapshotJob *job, List *later_jo
 	}
 	if (reply->at_end || !reply->is_pass)
 		reading_close();
+	else if (reply->began_pass)
+		begin_copy(job);
+	else
+		end_transaction();
 
 	/* The stream must get to the horizon, and it reads only flushed WAL. */
 	XLogFlush(reply->horizon);

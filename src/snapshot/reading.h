@@ -9,17 +9,16 @@
 
 /*
  * Answers REQUEST_ROWS or REQUEST_KEYS, in CurrentMemoryContext. The jobs are those that run after
- * this one. A pass leaves its transaction open for the next request.
+ * this one. The first chunk of a pass leaves its transaction open, for the rest to be copied.
  */
 extern void reading_answer(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
 						   const ReaderRequest *request, ReaderReply *reply);
 
-extern bool reading_is_open(void);
+/* While this holds, the reader must not wait: it calls the second, which raises no error. */
+extern bool reading_is_copying(void);
+extern void reading_copy_some(void);
 
-/* Whether a process is waiting for the lock that an open pass holds. */
-extern bool reading_is_in_the_way(void);
-
-/* These end the transaction, if there is one. The second is for after an error. */
+/* These end the transaction and the pass, if there are any. The second is for after an error. */
 extern void reading_close(void);
 extern void reading_abort(void);
 

@@ -14,6 +14,7 @@
  */
 #include "postgres.h"
 
+#include "config/publication.h"
 #include "stream/commit_gate.h"
 #include "stream/merge.h"
 #include "stream/news.h"
@@ -128,6 +129,12 @@ wait_for_earlier_rows(Backfill *backfill, Relation table, const Change *change)
 	put_chunks_before_commit(backfill);
 	if ((change->operation & OPERATIONS_NEEDING_IDENTITY) && pass_must_go_first(backfill))
 		finish_pass(backfill);
+
+	/* Rows of the pass may still be on their way, and must not follow the truncate. */
+	if (change->operation == OPERATION_TRUNCATE && pass_must_go_first(backfill) &&
+		(backfill->next.part == RelationGetRelid(table) ||
+		 list_member_oid(table_ancestors(backfill->next.part), RelationGetRelid(table))))
+		backfill_lose_pass(backfill);
 	if (change_is_incomplete_move(table, change))
 		note_move(backfill, table, change);
 }
