@@ -106,14 +106,14 @@ subtest 'a pass over a table with no key' => sub {
 
 	$pipeline->call('snapshot');
 	wait_for_open_transaction($pipeline, 'wide', 0);
-	$node->sql('BEGIN; LOCK wide; COMMIT');
+	$node->sql('VACUUM FULL wide');
 	wait_until('the pass is given up', sub { $node->log_text =~ /the pass over a table was cut short/ });
 
 	wait_for_open_transaction($pipeline, 'wide', written_count($pipeline, 'wide'));
 	send_signal('KILL', $pipeline->wait_for_status({ publisher_pid => qr/\d/ })->{publisher_pid});
 
 	$pipeline->call('alter', at_full_speed());
-	is_deeply(row_ids($pipeline->delivered('wide')), [ 1 .. $rows ], 'neither a lock nor a kill repeats a row');
+	is_deeply(row_ids($pipeline->delivered('wide')), [ 1 .. $rows ], 'neither a rewrite nor a kill repeats a row');
 };
 
 done_testing();
