@@ -6,6 +6,7 @@
 
 #include "access/relation.h"
 #include "utils/builtins.h"
+#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
@@ -135,13 +136,33 @@ static List *
 add_topic(List *topics, Oid table, const Options *options)
 {
 	Topic *topic = palloc(sizeof(Topic));
-	ListCell *cell;
 
 	*topic = table_topic(table, options).topic;
-	foreach (cell, topics)
-		if (strcmp(((Topic *) lfirst(cell))->name, topic->name) == 0)
-			return topics;
 	return lappend(topics, topic);
+}
+
+/* Keeps the first of each name. */
+static List *
+distinct_topics(List *topics)
+{
+	HASHCTL layout = {.keysize = TOPIC_NAME_MAX + 1,
+					  .entrysize = TOPIC_NAME_MAX + 1,
+					  .hcxt = CurrentMemoryContext};
+	HTAB *seen =
+		hash_create("outbox_cdc topics", 64, &layout, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+	List *distinct = NIL;
+	ListCell *cell;
+
+	foreach (cell, topics)
+	{
+		bool found;
+
+		(void) hash_search(seen, ((Topic *) lfirst(cell))->name, HASH_ENTER, &found);
+		if (!found)
+			distinct = lappend(distinct, lfirst(cell));
+	}
+	hash_destroy(seen);
+	return distinct;
 }
 
 static List *
@@ -216,6 +237,7 @@ check_tables(ResultRows *result, const Capture *capture)
 	foreach (cell, tables)
 		topics = check_table(result, capture, selection, atooid(((char **) lfirst(cell))[0]),
 							 claims, topics);
+	topics = distinct_topics(topics);
 	check_add(result, item, true,
 			  psprintf("row changes go to %d topic%s", list_length(topics),
 					   list_length(topics) == 1 ? "" : "s"),

@@ -9,13 +9,10 @@
 
 #include "config/pattern.h"
 
-typedef struct KeyRule
-{
-	Pattern *table; /* over schema.table */
-	List *columns;	/* of Pattern, in key order */
-} KeyRule;
+/* Returns what is wrong, as a sentence, or NULL. */
+extern const char *key_rules_check(const char *text);
 
-/* Gives a list of KeyRule. Returns what is wrong, as a sentence, or NULL. */
-extern const char *key_rules_parse(const char *text, List **rules);
+/* The patterns that rules which have been checked give to schema.table, in key order. */
+extern List *key_rules_columns(const char *text, const char *table_name);
 
 #endif

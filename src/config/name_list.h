@@ -7,7 +7,10 @@
 
 #include "config/options.h"
 
-/* Whether an entry is the name, or a regular expression for all of it. Both ignore case. */
+/*
+ * Whether an entry is the name, or a regular expression for all of it. Both ignore case. The list
+ * is parsed at each call, unless it is an option's own text or comes from prepared_text_copy().
+ */
 extern bool name_is_listed(const char *list, const char *name);
 
 /* An expression may be meant for what is yet to come, but a name that matches nothing is a slip. */
@@ -16,6 +19,9 @@ entry_is_plain_name(const char *entry)
 {
 	return strpbrk(entry, "*+?|(){}[]") == NULL;
 }
+
+/* Those plain names in a list that match none of the given strings. */
+extern List *names_unmatched(const char *list, List *names);
 
 /* Its schema, a dot and its name, with no quotes. */
 extern char *plain_table_name(Oid table);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "config/newcomers.h"
+#include "config/oid_list.h"
 #include "config/snapshot_queue.h"
 
 CapturedTables
@@ -17,6 +18,7 @@ newcomers_before(const Capture *capture)
 	foreach (cell, captured.tables)
 		captured.parts =
 			list_concat(captured.parts, publication_parts(selection, lfirst_oid(cell)));
+	list_sort(captured.parts, list_oid_cmp);
 	return captured;
 }
 
@@ -31,13 +33,20 @@ newcomers_backfill(const Pipeline *pipeline, const Capture *capture, CapturedTab
 	foreach (cell, tables)
 	{
 		Oid table = lfirst_oid(cell);
+		List *parts;
+		ListCell *part;
 
 		if (!snapshot_queue_is_wanted(capture, table))
 			continue;
-		queued = list_member_oid(before.tables, table)
-					 ? list_concat(queued, list_difference_oid(publication_parts(selection, table),
-															   before.parts))
-					 : lappend_oid(queued, table);
+		if (!sorted_oids_have(before.tables, table))
+		{
+			queued = lappend_oid(queued, table);
+			continue;
+		}
+		parts = publication_parts(selection, table);
+		foreach (part, parts)
+			if (!sorted_oids_have(before.parts, lfirst_oid(part)))
+				queued = lappend_oid(queued, lfirst_oid(part));
 	}
 	foreach (cell, queued)
 		snapshot_queue_add(pipeline, lfirst_oid(cell), CAUSE_ADDED, NULL);

@@ -13,6 +13,7 @@
 #include "utils/varlena.h"
 
 #include "config/option_value.h"
+#include "config/prepared_text.h"
 
 #define LONGEST_QUOTED_NAME 100
 
@@ -242,7 +243,7 @@ option_parse_text(const OptionDefinition *option, const char *value)
 		option_refuse_value(option, NULL);
 	if (option->check_text && option->check_text(value))
 		option_refuse_value(option, option->check_text(value));
-	return pstrdup(value);
+	return prepared_text_copy(value);
 }
 
 /* librdkafka is stricter about spelling than we are. */

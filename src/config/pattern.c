@@ -4,6 +4,10 @@
  *
  * The two agree on most syntax. Named groups are numbered here, and a leading (?i) becomes a flag.
  * Whatever else PostgreSQL lacks, or would read differently, is refused when the option is set.
+ *
+ * A list may have thousands of entries, which is too much for one expression. Its alternatives are
+ * therefore sorted by the plain text that they start with, and only those whose start a string has
+ * are run. Most have nothing else, and need no engine. A dot there still matches any character.
  */
 #include "postgres.h"
 
@@ -24,9 +28,30 @@
 /* Each of these letters after a backslash means one thing in Java and another in PostgreSQL. */
 #define DIFFERING_ESCAPES "bBmMyYUv"
 
+/* In a key, the first stands for any character, and the second for the end of the string. */
+#define KEY_ANY '\1'
+#define KEY_END '\2'
+
+/* In a shape, which is otherwise a key, this stands for one character that the key spells out. */
+#define SHAPE_LETTER 'x'
+
+typedef struct Alternative
+{
+	char *key;
+	int list_number;
+	char *source; /* NULL if the key says it all */
+
+	/* These two are set in the first of the alternatives that share a key. */
+	int run_length;
+	text *run_regex; /* NULL if they have no source */
+} Alternative;
+
 struct Pattern
 {
-	text *regex;
+	text *regex; /* NULL for lists */
+	Alternative *alternatives;
+	int alternative_count;
+	List *shapes;
 	int flags;
 	List *group_names; /* one for each group; empty if it has none */
 	const char *problem;
@@ -54,39 +79,39 @@ ends_entry(const char *rest)
 	return *rest == ',' || *rest == '\0';
 }
 
-static Pattern *
-from_java_syntax(const char *source, bool is_list, bool ignore_case)
+/* Returns where in the output a list can be cut into alternatives: at a bar, each. */
+static List *
+from_java_syntax(Pattern *pattern, const char *source, bool is_list, StringInfo out)
 {
-	Pattern *pattern = palloc0(sizeof(Pattern));
 	char closer = '\0'; /* of the [class] or {bound} that we are in */
-	StringInfoData out;
+	bool has_odd_class = false;
+	List *cuts = NIL;
 
 	if (is_list)
 		source += strspn(source, SPACE);
 	if (strncmp(source, IGNORE_CASE_PREFIX, strlen(IGNORE_CASE_PREFIX)) == 0)
 	{
 		source += strlen(IGNORE_CASE_PREFIX);
-		ignore_case = true;
+		pattern->flags |= REG_ICASE;
 	}
-	initStringInfo(&out);
-	appendStringInfoString(&out, "^(?:");
 	for (int depth = 0; *source != '\0';)
 	{
 		if (source[0] == '\\' && source[1] != '\0')
 		{
 			if (strchr(DIFFERING_ESCAPES, source[1]) != NULL)
 				pattern->problem = psprintf("The escape \\%c is not supported.", source[1]);
-			appendBinaryStringInfo(&out, source, 2);
+			appendBinaryStringInfo(out, source, 2);
 			source += 2;
 		}
 		else if (closer == '\0' && *source == '(')
 		{
-			source += open_group(pattern, source, &out);
+			source += open_group(pattern, source, out);
 			depth++;
 		}
 		else if (closer == '\0' && *source == ',' && is_list && depth == 0)
 		{
-			appendStringInfoChar(&out, '|');
+			cuts = lappend_int(cuts, out->len);
+			appendStringInfoChar(out, '|');
 			source += 1 + strspn(source + 1, SPACE);
 		}
 		else if (closer == '\0' && is_list && depth == 0 && strchr(SPACE, *source) != NULL &&
@@ -97,45 +122,205 @@ from_java_syntax(const char *source, bool is_list, bool ignore_case)
 			/* One too many would close the group that makes the match cover the whole string. */
 			if (closer == '\0' && *source == ')' && --depth < 0)
 				pattern->problem = "Its parentheses are not balanced.";
+			if (closer == '\0' && *source == '|' && depth == 0)
+				cuts = lappend_int(cuts, out->len);
+
+			/* In [[:digit:]] and []a], the first closing bracket does not end the class. */
+			has_odd_class |=
+				closer == ']' && (*source == '[' || (*source == ']' && strchr("[^", source[-1])));
 			if (*source == closer)
 				closer = '\0';
 			else if (closer == '\0' && (*source == '[' || *source == '{'))
 				closer = *source == '[' ? ']' : '}';
-			appendStringInfoChar(&out, *source++);
+			appendStringInfoChar(out, *source++);
 		}
 	}
-	appendStringInfoString(&out, ")$");
-	pattern->regex = cstring_to_text_with_len(out.data, out.len);
-	pattern->flags = REG_ADVANCED | (ignore_case ? REG_ICASE : 0);
-	pfree(out.data);
-	return pattern;
+	return has_odd_class ? NIL : cuts;
+}
+
+static text *
+anchored(const char *expression)
+{
+	char *whole = psprintf("^(?:%s)$", expression);
+	text *regex = cstring_to_text(whole);
+
+	pfree(whole);
+	return regex;
 }
 
 Pattern *
 pattern_create(const char *regex)
 {
-	return from_java_syntax(regex, false, false);
+	Pattern *pattern = palloc0(sizeof(Pattern));
+	StringInfoData out;
+
+	initStringInfo(&out);
+	pattern->flags = REG_ADVANCED;
+	list_free(from_java_syntax(pattern, regex, false, &out));
+	pattern->regex = anchored(out.data);
+	pfree(out.data);
+	return pattern;
+}
+
+static inline int
+character_size(const char *text)
+{
+	return IS_HIGHBIT_SET(*text) ? pg_encoding_mblen_bounded(GetDatabaseEncoding(), text) : 1;
+}
+
+/* Under the C collation, the engine too folds only ASCII. */
+static inline char *
+put_character(const Pattern *pattern, char *key, const char *text, int size)
+{
+	memcpy(key, text, size);
+	if (size == 1 && (pattern->flags & REG_ICASE))
+		*key = (char) pg_ascii_tolower(*key);
+	return key + size;
+}
+
+static bool
+is_one_of(char c, const char *characters)
+{
+	return c != '\0' && strchr(characters, c) != NULL;
+}
+
+static void
+add_alternative(Pattern *pattern, const char *source, int list_number)
+{
+	Alternative *alternative = &pattern->alternatives[pattern->alternative_count++];
+	const char *next = source + (source[0] == '^' && !is_one_of(source[1], "*+?{"));
+	char *key = palloc(strlen(source) + 2);
+	char *shape = palloc(strlen(source) + 2);
+
+	*alternative = (Alternative){key, list_number};
+	pattern->shapes = lappend(pattern->shapes, shape);
+	while (*next != '\0')
+	{
+		bool is_escape = next[0] == '\\' && is_one_of(next[1], ".$^*+?()[]{}|\\,-_ ");
+		int size = character_size(next + is_escape);
+		const char *after = next + is_escape + size;
+
+		if ((!is_escape && is_one_of(*next, "\\^$*+?()[]{}|\1\2")) || is_one_of(*after, "*+?{"))
+			break;
+		*shape++ = *next == '.' ? KEY_ANY : SHAPE_LETTER;
+		if (*next == '.')
+			*key++ = KEY_ANY;
+		else
+			key = put_character(pattern, key, next + is_escape, size);
+		next = after;
+	}
+	if (*next == '\0' || strcmp(next, "$") == 0)
+		*key++ = *shape++ = KEY_END;
+	else
+		alternative->source = pstrdup(source);
+	*key = *shape = '\0';
+}
+
+static void
+add_list(Pattern *pattern, char *translated, List *cuts, int list_number)
+{
+	/* Left uncut, it may have a bar, and then its start says nothing. */
+	bool is_uncut = cuts == NIL && strchr(translated, '|') != NULL;
+	int start = 0;
+	ListCell *cell;
+
+	foreach (cell, cuts)
+	{
+		translated[lfirst_int(cell)] = '\0';
+		add_alternative(pattern, translated + start, list_number);
+		start = lfirst_int(cell) + 1;
+	}
+	add_alternative(pattern, is_uncut ? psprintf("(?:%s)", translated) : translated + start,
+					list_number);
+}
+
+static int
+compare_keys(const void *a, const void *b)
+{
+	return strcmp(((const Alternative *) a)->key, ((const Alternative *) b)->key);
+}
+
+static int
+compare_shapes(const ListCell *a, const ListCell *b)
+{
+	return strcmp(lfirst(a), lfirst(b));
+}
+
+static void
+sort_alternatives(Pattern *pattern, StringInfo buffer)
+{
+	Alternative *end = pattern->alternatives + pattern->alternative_count;
+	List *shapes = pattern->shapes;
+	ListCell *cell;
+
+	qsort(pattern->alternatives, pattern->alternative_count, sizeof(Alternative), compare_keys);
+	for (Alternative *first = pattern->alternatives; first < end; first += first->run_length)
+	{
+		resetStringInfo(buffer);
+		for (Alternative *next = first; next < end && compare_keys(first, next) == 0; next++)
+		{
+			first->run_length++;
+			if (next->source != NULL)
+				appendStringInfo(buffer, "%s%s", next > first ? "|" : "", next->source);
+		}
+		if (first->source != NULL)
+			first->run_regex = anchored(buffer->data);
+	}
+
+	list_sort(shapes, compare_shapes);
+	pattern->shapes = NIL;
+	foreach (cell, shapes)
+		if (pattern->shapes == NIL || strcmp(llast(pattern->shapes), lfirst(cell)) != 0)
+			pattern->shapes = lappend(pattern->shapes, lfirst(cell));
+		else
+			pfree(lfirst(cell));
+	list_free(shapes);
+}
+
+Pattern *
+pattern_create_lists(List *lists, bool ignore_case)
+{
+	Pattern *pattern = palloc0(sizeof(Pattern));
+	size_t most = list_length(lists);
+	StringInfoData out;
+	ListCell *cell;
+
+	foreach (cell, lists)
+		for (const char *c = lfirst(cell); *c != '\0'; c++)
+			most += *c == ',' || *c == '|';
+	pattern->alternatives = palloc(most * sizeof(Alternative));
+	pattern->flags = REG_ADVANCED | (ignore_case ? REG_ICASE : 0);
+	initStringInfo(&out);
+	foreach (cell, lists)
+	{
+		List *cuts;
+
+		resetStringInfo(&out);
+		cuts = from_java_syntax(pattern, lfirst(cell), true, &out);
+		add_list(pattern, out.data, cuts, foreach_current_index(cell));
+		list_free(cuts);
+	}
+	sort_alternatives(pattern, &out);
+	pfree(out.data);
+	return pattern;
 }
 
 Pattern *
 pattern_create_list(const char *list, bool ignore_case)
 {
-	return list ? from_java_syntax(list, true, ignore_case) : NULL;
+	return list ? pattern_create_lists(list_make1(unconstify(char *, list)), ignore_case) : NULL;
 }
 
-const char *
-pattern_check(const Pattern *pattern)
+static const char *
+check_regex(const text *regex, int flags)
 {
-	int size = (int) VARSIZE_ANY_EXHDR(pattern->regex);
+	int size = (int) VARSIZE_ANY_EXHDR(regex);
 	pg_wchar *wide = palloc((size + 1) * sizeof(pg_wchar));
-	int length = pg_mb2wchar_with_len(VARDATA_ANY(pattern->regex), wide, size);
+	int length = pg_mb2wchar_with_len(VARDATA_ANY(regex), wide, size);
 	char problem[100];
 	regex_t compiled;
-	int status;
+	int status = pg_regcomp(&compiled, wide, length, flags, C_COLLATION_OID);
 
-	if (pattern->problem != NULL)
-		return pattern->problem;
-	status = pg_regcomp(&compiled, wide, length, pattern->flags, C_COLLATION_OID);
 	pfree(wide);
 	if (status == REG_OKAY)
 	{
@@ -146,17 +331,96 @@ pattern_check(const Pattern *pattern)
 	return psprintf("It is not a regular expression that PostgreSQL can run: %s.", problem);
 }
 
-static bool
-execute(const Pattern *pattern, const char *text, int group_count, regmatch_t *groups)
+const char *
+pattern_check(const Pattern *pattern)
 {
-	return RE_compile_and_execute(pattern->regex, (char *) text, (int) strlen(text), pattern->flags,
+	const char *problem = pattern->problem;
+
+	if (problem == NULL && pattern->regex != NULL)
+		return check_regex(pattern->regex, pattern->flags);
+	for (int i = 0; problem == NULL && i < pattern->alternative_count; i++)
+		if (pattern->alternatives[i].run_regex != NULL)
+			problem = check_regex(pattern->alternatives[i].run_regex, pattern->flags);
+	return problem;
+}
+
+static bool
+execute(const Pattern *pattern, text *regex, const char *string, int group_count,
+		regmatch_t *groups)
+{
+	return RE_compile_and_execute(regex, (char *) string, (int) strlen(string), pattern->flags,
 								  C_COLLATION_OID, group_count, groups);
+}
+
+/* Returns false if no alternative of this shape can match. */
+static bool
+write_key(const Pattern *pattern, const char *shape, const char *string, char *key)
+{
+	for (; *shape != '\0' && *shape != KEY_END; shape++)
+	{
+		int size = character_size(string);
+
+		if (*string == '\0' || (*shape == SHAPE_LETTER && *string == KEY_END))
+			return false;
+		if (*shape == KEY_ANY)
+			*key++ = KEY_ANY;
+		else
+			key = put_character(pattern, key, string, size);
+		string += size;
+	}
+	key[0] = *shape;
+	key[1] = '\0';
+	return *shape == '\0' || *string == '\0';
+}
+
+/* Of the alternatives with this key, the first. NULL if none of them matches. */
+static const Alternative *
+find_run(const Pattern *pattern, char *key, const char *string)
+{
+	const Alternative *run = bsearch(&(Alternative){key}, pattern->alternatives,
+									 pattern->alternative_count, sizeof(Alternative), compare_keys);
+
+	while (run != NULL && run->run_length == 0)
+		run--;
+	return run && (run->run_regex == NULL || execute(pattern, run->run_regex, string, 0, NULL))
+			   ? run
+			   : NULL;
 }
 
 bool
 pattern_matches(const Pattern *pattern, const char *text)
 {
-	return pattern != NULL && execute(pattern, text, 0, NULL);
+	bool matches = false;
+	char *key;
+
+	if (pattern == NULL || pattern->regex != NULL)
+		return pattern != NULL && execute(pattern, pattern->regex, text, 0, NULL);
+	key = palloc(strlen(text) + 2);
+	for (int i = 0; !matches && i < list_length(pattern->shapes); i++)
+		matches = write_key(pattern, list_nth(pattern->shapes, i), text, key) &&
+				  find_run(pattern, key, text) != NULL;
+	pfree(key);
+	return matches;
+}
+
+Bitmapset *
+pattern_add_matching_lists(const Pattern *pattern, const char *text, Bitmapset *numbers)
+{
+	char *key = palloc(strlen(text) + 2);
+	ListCell *cell;
+
+	foreach (cell, pattern->shapes)
+	{
+		const Alternative *run =
+			write_key(pattern, lfirst(cell), text, key) ? find_run(pattern, key, text) : NULL;
+
+		for (int i = 0; run != NULL && i < run->run_length; i++)
+			if (run[i].source == NULL || run->run_length == 1 ||
+				execute(pattern, anchored(run[i].source), text, 0, NULL))
+				numbers = bms_add_member(numbers, run[i].list_number);
+	}
+	pfree(key);
+	return numbers;
 }
 
 /* Reads what follows a dollar sign. Returns the group's number, or -1 if there is no such group. */
@@ -227,6 +491,7 @@ pattern_replace(const Pattern *pattern, const char *text, const char *replacemen
 	int count = list_length(pattern->group_names) + 1;
 	regmatch_t *groups = palloc(count * sizeof(regmatch_t));
 
-	return execute(pattern, text, count, groups) ? fill_in(pattern, replacement, text, groups)
-												 : NULL;
+	return execute(pattern, pattern->regex, text, count, groups)
+			   ? fill_in(pattern, replacement, text, groups)
+			   : NULL;
 }

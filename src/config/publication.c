@@ -20,6 +20,7 @@
 #include "config/catalog.h"
 #include "config/hidden.h"
 #include "config/name_list.h"
+#include "config/oid_list.h"
 #include "config/publication.h"
 #include "state/reason.h"
 
@@ -60,13 +61,15 @@ table_parts(Oid table)
 	List *members = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
 						? find_all_inheritors(table, NoLock, NULL)
 						: list_make1_oid(table);
+	List *parts = NIL;
 	ListCell *cell;
 
 	foreach (cell, members)
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION)
-			members = foreach_delete_current(members, cell);
-	list_sort(members, list_oid_cmp);
-	return members;
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
+			parts = lappend_oid(parts, lfirst_oid(cell));
+	list_free(members);
+	list_sort(parts, list_oid_cmp);
+	return parts;
 }
 
 TableSelection *
@@ -110,7 +113,7 @@ publication_has_schema_of(const TableSelection *selection, Oid table)
 	if (selection->all_tables)
 		return true;
 	if (selection->frozen)
-		return list_member_oid(selection->schemas, schema);
+		return sorted_oids_have(selection->schemas, schema);
 	return SearchSysCacheExists2(PUBLICATIONNAMESPACEMAP, ObjectIdGetDatum(schema),
 								 ObjectIdGetDatum(selection->publication));
 }
@@ -121,7 +124,7 @@ publishes(const TableSelection *selection, Oid table)
 	if (publication_has_schema_of(selection, table))
 		return true;
 	if (selection->frozen)
-		return list_member_oid(selection->tables, table);
+		return sorted_oids_have(selection->tables, table);
 	return SearchSysCacheExists2(PUBLICATIONRELMAP, ObjectIdGetDatum(table),
 								 ObjectIdGetDatum(selection->publication));
 }
@@ -157,14 +160,13 @@ read_filter(Oid publication, Oid table)
 static const PublicationFilter *
 filter_of(const TableSelection *selection, Oid table)
 {
-	ListCell *cell;
-
 	if (publication_has_schema_of(selection, table))
 		return NULL;
-	foreach (cell, selection->filters)
-		if (((PublicationFilter *) lfirst(cell))->table == table)
-			return lfirst(cell);
-	return selection->frozen ? NULL : read_filter(selection->publication, table);
+	if (!selection->frozen)
+		return read_filter(selection->publication, table);
+	return sorted_oids_have(selection->filtered, table)
+			   ? list_nth(selection->filters, sorted_oids_search(selection->filtered, table))
+			   : NULL;
 }
 
 /* The line runs from a table up through its ancestors. */
@@ -205,7 +207,7 @@ publication_coverage(const TableSelection *selection, Oid table, List *ancestors
 	if (OidIsValid(coverage.topmost))
 		coverage.filter =
 			filter_of(selection, selection->filters_via_root ? coverage.topmost : table);
-	if (selection->names != NULL && !list_member_oid(selection->outboxes, coverage.topmost))
+	if (selection->names != NULL && !sorted_oids_have(selection->outboxes, coverage.topmost))
 		coverage.topmost = topmost_by_name(selection, line, coverage.topmost);
 	return coverage;
 }
@@ -238,6 +240,7 @@ List *
 publication_tables(const TableSelection *selection)
 {
 	List *tables = candidates(selection);
+	List *covered = NIL;
 	ListCell *cell;
 
 	list_sort(tables, list_oid_cmp);
@@ -246,24 +249,25 @@ publication_tables(const TableSelection *selection)
 	{
 		Oid table = lfirst_oid(cell);
 
-		if (!is_users_schema(get_rel_namespace(table)) ||
-			publication_coverage(selection, table, table_ancestors(table)).topmost != table)
-			tables = foreach_delete_current(tables, cell);
+		if (is_users_schema(get_rel_namespace(table)) &&
+			publication_coverage(selection, table, table_ancestors(table)).topmost == table)
+			covered = lappend_oid(covered, table);
 	}
-	return tables;
+	return covered;
 }
 
 List *
 publication_parts(const TableSelection *selection, Oid table)
 {
 	List *parts = table_parts(table);
+	List *covered = NIL;
 	ListCell *cell;
 
 	foreach (cell, parts)
 		if (publication_coverage(selection, lfirst_oid(cell), table_ancestors(lfirst_oid(cell)))
-				.topmost != table)
-			parts = foreach_delete_current(parts, cell);
-	return parts;
+				.topmost == table)
+			covered = lappend_oid(covered, lfirst_oid(cell));
+	return covered;
 }
 
 TableSelection *
@@ -271,14 +275,17 @@ publication_freeze(TableSelection *selection)
 {
 	ListCell *cell;
 
-	selection->tables = GetPublicationRelations(selection->publication, PUBLICATION_PART_ROOT);
-	selection->schemas = GetPublicationSchemas(selection->publication);
+	selection->tables =
+		sorted_oids(GetPublicationRelations(selection->publication, PUBLICATION_PART_ROOT));
+	selection->schemas = sorted_oids(GetPublicationSchemas(selection->publication));
 	foreach (cell, selection->tables)
 	{
 		PublicationFilter *filter = read_filter(selection->publication, lfirst_oid(cell));
 
-		if (filter != NULL)
-			selection->filters = lappend(selection->filters, filter);
+		if (filter == NULL)
+			continue;
+		selection->filters = lappend(selection->filters, filter);
+		selection->filtered = lappend_oid(selection->filtered, filter->table);
 	}
 	selection->frozen = true;
 	return selection;

@@ -25,11 +25,12 @@ typedef struct TableSelection
 	bool filters_via_root;
 	int operations; /* the OPERATION_* bits that the publication publishes */
 
-	/* A frozen selection answers from these lists rather than from the catalog. */
+	/* A frozen selection answers from these sorted lists rather than from the catalog. */
 	bool frozen;
 	List *tables;
 	List *schemas;
-	List *filters;
+	List *filtered;
+	List *filters; /* of those tables */
 
 	/*
 	 * Unless NULL, the include lists add to the publication or else narrow it, and the exclude
@@ -37,7 +38,7 @@ typedef struct TableSelection
 	 */
 	const FilterOptions *names;
 	bool names_add;
-	List *outboxes;
+	List *outboxes; /* sorted */
 	List *hidden_tables; /* of Match: left out as if an exclude list had them */
 } TableSelection;
 
@@ -70,7 +71,7 @@ extern bool publication_has_schema_of(const TableSelection *selection, Oid table
 
 extern Coverage publication_coverage(const TableSelection *selection, Oid table, List *ancestors);
 
-/* The tables that it covers, leaving out partitions of those. Takes no lock. */
+/* The tables that it covers, in OID order and without partitions of those. Takes no lock. */
 extern List *publication_tables(const TableSelection *selection);
 
 /* As table_parts() for one of those, less the partitions that a list of names leaves out. */

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "config/catalog.h"
+#include "config/oid_list.h"
 #include "config/progress.h"
 #include "config/snapshot_queue.h"
 #include "state/shared.h"
@@ -49,12 +50,11 @@ static void
 queue_tables(const Pipeline *pipeline, SnapshotCause cause, bool despite_mode, List *left_out)
 {
 	const Capture *capture = capture_for_pipeline(pipeline);
-	List *tables = capture_tables(capture);
+	List *tables = oids_except(capture_tables(capture), left_out);
 	ListCell *cell;
 
 	foreach (cell, tables)
-		if ((despite_mode || snapshot_queue_is_wanted(capture, lfirst_oid(cell))) &&
-			!list_member_oid(left_out, lfirst_oid(cell)))
+		if (despite_mode || snapshot_queue_is_wanted(capture, lfirst_oid(cell)))
 			snapshot_queue_add(pipeline, lfirst_oid(cell), cause, NULL);
 }
 

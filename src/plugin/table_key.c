@@ -142,20 +142,12 @@ configured_key(Relation table, const char *option)
 {
 	const char *name = psprintf("%s.%s", get_namespace_name(RelationGetNamespace(table)),
 								RelationGetRelationName(table));
+	List *patterns = key_rules_columns(option, name);
 	List *key = NIL;
-	List *rules;
-	ListCell *rule_cell;
 	ListCell *cell;
 
-	(void) key_rules_parse(option, &rules);
-	foreach (rule_cell, rules)
-	{
-		const KeyRule *rule = lfirst(rule_cell);
-
-		if (pattern_matches(rule->table, name))
-			foreach (cell, rule->columns)
-				key = add_matching_columns(key, RelationGetDescr(table), lfirst(cell));
-	}
+	foreach (cell, patterns)
+		key = add_matching_columns(key, RelationGetDescr(table), lfirst(cell));
 	return key;
 }
 

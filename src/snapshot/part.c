@@ -5,29 +5,74 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/pg_inherits.h"
 #include "optimizer/plancat.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "storage/sinval.h"
 #include "utils/fmgrprotos.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "config/catalog.h"
+#include "config/oid_list.h"
 #include "config/publication.h"
 #include "snapshot/part.h"
 #include "snapshot/unseen_commits.h"
 #include "state/xid.h"
 
+/* Listing a table's parts anew for each of them would be quadratic. */
+static struct
+{
+	Oid table;	  /* invalid once a partition may have come or gone */
+	List *parts;  /* sorted, as is the next */
+	List *owners; /* the partitioned tables among its members */
+} listed;
+
+static void
+invalidate_listed(Datum unused, Oid relid)
+{
+	if (!OidIsValid(relid) || relid == listed.table || sorted_oids_have(listed.owners, relid))
+		listed.table = InvalidOid;
+}
+
+/* Valid until the next call. */
+static const List *
+parts_of(Oid table)
+{
+	static MemoryContext context = NULL;
+	MemoryContext previous;
+	uint64 invalidations = SharedInvalidMessageCounter;
+
+	if (table == listed.table)
+		return listed.parts;
+	if (context == NULL)
+	{
+		context = AllocSetContextCreate(TopMemoryContext, "outbox_cdc parts", ALLOCSET_SMALL_SIZES);
+		CacheRegisterRelcacheCallback(invalidate_listed, (Datum) 0);
+	}
+	memset(&listed, 0, sizeof(listed));
+	MemoryContextReset(context);
+	previous = MemoryContextSwitchTo(context);
+	listed.parts = table_parts(table);
+	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+		listed.owners =
+			sorted_oids(oids_except(find_all_inheritors(table, NoLock, NULL), listed.parts));
+	MemoryContextSwitchTo(previous);
+	if (invalidations == SharedInvalidMessageCounter)
+		listed.table = table;
+	return listed.parts;
+}
+
 Oid
 part_after(const SnapshotJob *job, Oid part)
 {
-	List *parts = table_parts(job->table);
-	ListCell *cell;
+	const List *parts = parts_of(job->table);
+	int index = sorted_oids_search(parts, part) + sorted_oids_have(parts, part);
 
-	foreach (cell, parts)
-		if (lfirst_oid(cell) > part)
-			return lfirst_oid(cell);
-	return InvalidOid;
+	return index < list_length(parts) ? list_nth_oid(parts, index) : InvalidOid;
 }
 
 Relation
@@ -57,17 +102,12 @@ open_without_waiting(Oid part)
 bool
 part_is_followed_by_rows(const SnapshotJob *job, Oid part)
 {
-	List *parts = table_parts(job->table);
 	bool found = false;
-	ListCell *cell;
 
-	foreach (cell, parts)
+	while (!found && OidIsValid(part = part_after(job, part)))
 	{
-		Relation table;
+		Relation table = open_without_waiting(part);
 
-		if (found || lfirst_oid(cell) <= part)
-			continue;
-		table = open_without_waiting(lfirst_oid(cell));
 		found = table == NULL || RelationGetNumberOfBlocks(table) > 0;
 		if (table != NULL)
 			relation_close(table, AccessShareLock);

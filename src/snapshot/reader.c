@@ -100,29 +100,40 @@ save(void *argument)
 		snapshot_job_store_end(request->job, request->state);
 }
 
+/* Returns its index, or -1. Jobs are mostly asked for in order, so the search goes on from the
+ * last. */
+static int
+find_job(int64 id)
+{
+	static int index = 0;
+
+	for (int tries = list_length(jobs); tries > 0; tries--)
+	{
+		if (((SnapshotJob *) list_nth(jobs, index))->id == id)
+			return index;
+		index = (index + 1) % list_length(jobs);
+	}
+	return -1;
+}
+
 static void
 answer(Exchange *exchange)
 {
 	const ReaderRequest *request = &exchange->request;
-	List *later_jobs = NIL;
-	ListCell *cell;
+	int index;
 
 	exchange->reply = (ReaderReply){REPLY_DONE, request->cursor};
 	if (request->kind == REQUEST_HELLO)
 		return;
-	foreach (cell, jobs)
-		if (((SnapshotJob *) lfirst(cell))->id == request->job)
-		{
-			exchange->job = lfirst(cell);
-			later_jobs = list_copy_tail(jobs, foreach_current_index(cell) + 1);
-			break;
-		}
+	if ((index = find_job(request->job)) >= 0)
+		exchange->job = list_nth(jobs, index);
 
 	/* The worker is on its way out, for the change that removed the job. */
 	if (exchange->job == NULL)
 		reply_in_words(&exchange->reply, REPLY_BUSY, "the pipeline has been changed");
 	else if (request->kind == REQUEST_ROWS || request->kind == REQUEST_KEYS)
-		reading_answer(&source, exchange->job, later_jobs, request, &exchange->reply);
+		reading_answer(&source, exchange->job, (LaterJobs){jobs, index + 1}, request,
+					   &exchange->reply);
 	else
 	{
 		reading_close();

@@ -260,21 +260,23 @@ fetch_again(ItemPointerData place)
 	return false;
 }
 
+/* A table that has sent nothing asks nothing, or many empty ones would each look at all the rest.
+ */
 static void
-mark_last_row(ChunkWriter *writer, const SnapshotJob *job, List *later_jobs)
+mark_last_row(ChunkWriter *writer, const SnapshotJob *job, LaterJobs later_jobs)
 {
 	bool of_all = true;
 	ItemPointerData place;
-	ListCell *cell;
 
 	if (job->is_outbox || job->cause == CAUSE_REQUEST ||
+		!chunk_writer_can_mark_last(writer, true, &place) ||
 		part_is_followed_by_rows(job, RelationGetRelid(reading->part)))
 		return;
-	foreach (cell, later_jobs)
+	for (int i = later_jobs.first; of_all && i < list_length(later_jobs.all); i++)
 	{
-		const SnapshotJob *later = lfirst(cell);
+		const SnapshotJob *later = list_nth(later_jobs.all, i);
 
-		if (of_all && later->state == JOB_PENDING && later->cause != CAUSE_REQUEST)
+		if (later->state == JOB_PENDING && later->cause != CAUSE_REQUEST)
 			of_all = !part_is_followed_by_rows(later, InvalidOid);
 	}
 	if (chunk_writer_can_mark_last(writer, of_all, &place) && fetch_again(place))
@@ -282,7 +284,7 @@ mark_last_row(ChunkWriter *writer, const SnapshotJob *job, List *later_jobs)
 }
 
 static void
-read_rows(ChunkWriter *writer, const SnapshotJob *job, List *later_jobs, ReaderReply *reply)
+read_rows(ChunkWriter *writer, const SnapshotJob *job, LaterJobs later_jobs, ReaderReply *reply)
 {
 	SnapshotCursor *cursor = &reply->cursor;
 
@@ -328,7 +330,7 @@ copy_of_bytes(Bytes bytes, MemoryContext context)
 
 /* Returns false if the part has nothing more for the pipeline. */
 static bool
-read_part(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
+read_part(const ChunkSource *source, const SnapshotJob *job, LaterJobs later_jobs,
 		  ReaderRequest request, ReaderReply *reply)
 {
 	ChunkWriter *writer;
@@ -414,7 +416,7 @@ reading_copy_some(void)
 }
 
 void
-reading_answer(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
+reading_answer(const ChunkSource *source, const SnapshotJob *job, LaterJobs later_jobs,
 			   const ReaderRequest *request, ReaderReply *reply)
 {
 	if (!request->continue_pass || copy.job != job->id)

@@ -7,11 +7,18 @@
 
 #include "snapshot/chunk_writer.h"
 
+/* The jobs that run after the one in hand: the tail of a list. */
+typedef struct LaterJobs
+{
+	List *all;
+	int first;
+} LaterJobs;
+
 /*
- * Answers REQUEST_ROWS or REQUEST_KEYS, in CurrentMemoryContext. The jobs are those that run after
- * this one. The first chunk of a pass leaves its transaction open, for the rest to be copied.
+ * Answers REQUEST_ROWS or REQUEST_KEYS, in CurrentMemoryContext. The first chunk of a pass leaves
+ * its transaction open, for the rest to be copied.
  */
-extern void reading_answer(const ChunkSource *source, const SnapshotJob *job, List *later_jobs,
+extern void reading_answer(const ChunkSource *source, const SnapshotJob *job, LaterJobs later_jobs,
 						   const ReaderRequest *request, ReaderReply *reply);
 
 /* While this holds, the reader must not wait: it calls the second, which raises no error. */

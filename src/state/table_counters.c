@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/hsearch.h"
 #include "utils/syscache.h"
 
 #include "config/server_settings.h"
@@ -36,26 +37,67 @@ is_free(const TableCounters *counters)
 										  counters->pipeline->status.worker_pid == 0);
 }
 
+/* A worker's own index of its part of the pool. */
+typedef struct KnownCounters
+{
+	Oid table; /* hash key */
+	TableCounters *counters;
+} KnownCounters;
+
+/* The caller holds the lock, as for the next. */
+static HTAB *
+index_counters(const SharedPipeline *pipeline)
+{
+	HTAB *known =
+		hash_create("outbox_cdc counters", 64,
+					&(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(KnownCounters)},
+					HASH_ELEM | HASH_BLOBS);
+
+	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
+		if (counters->pipeline == pipeline)
+			((KnownCounters *) hash_search(known, &counters->table, HASH_ENTER, NULL))->counters =
+				counters;
+	return known;
+}
+
+/* The search goes on where the last one ended. NULL if the pool is full. */
+static TableCounters *
+find_vacancy(void)
+{
+	static int index = 0;
+
+	for (int tries = max_counted_tables; tries > 0; tries--)
+	{
+		if (is_free(&shared->table_counters[index]))
+			return &shared->table_counters[index];
+		index = (index + 1) % max_counted_tables;
+	}
+	return NULL;
+}
+
 TableCounters *
 table_counters_get(const SharedPipeline *pipeline, Oid table)
 {
 	static TableCounters overflow;
-	TableCounters *vacant = &overflow;
-	TableCounters *found = NULL;
+	static HTAB *known = NULL;
+	const KnownCounters *entry;
+	TableCounters *counters;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	for (TableCounters *counters = shared->table_counters; counters < POOL_END && !found;
-		 counters++)
+	if (known == NULL)
+		known = index_counters(pipeline);
+	entry = hash_search(known, &table, HASH_FIND, NULL);
+	if (entry != NULL && entry->counters->pipeline == pipeline && entry->counters->table == table)
+		counters = entry->counters;
+	else if ((counters = find_vacancy()) != NULL)
 	{
-		if (counters->pipeline == pipeline && counters->table == table)
-			found = counters;
-		else if (vacant == &overflow && is_free(counters))
-			vacant = counters;
+		((KnownCounters *) hash_search(known, &table, HASH_ENTER, NULL))->counters = counters;
+		reset(counters, pipeline, table);
 	}
-	if (found == NULL)
-		reset(found = vacant, pipeline, table);
+	else
+		reset(counters = &overflow, pipeline, table);
 	LWLockRelease(shared->lock);
-	return found;
+	return counters;
 }
 
 List *
@@ -84,36 +126,28 @@ table_counters_read(const char *pipeline_id)
 	return all;
 }
 
-/* An invalid table stands for all of them. */
-static void
-forget(const SharedPipeline *pipeline, Oid table)
-{
-	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
-		if (counters->pipeline == pipeline && (!OidIsValid(table) || counters->table == table))
-			counters->pipeline = NULL;
-}
-
 void
 table_counters_forget_dropped(const SharedPipeline *pipeline)
 {
-	List *all = table_counters_read(pipeline->id);
-	ListCell *cell;
-
-	foreach (cell, all)
+	/* Only this process fills the pipeline's entries, so it may look without the lock. */
+	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
 	{
-		Oid table = ((TableCounts *) lfirst(cell))->table;
+		Oid table = counters->table;
 
-		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
+		if (counters->pipeline != pipeline ||
+			SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
 			continue;
 		LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-		forget(pipeline, table);
+		if (counters->pipeline == pipeline)
+			counters->pipeline = NULL;
 		LWLockRelease(shared->lock);
 	}
-	list_free_deep(all);
 }
 
 void
 table_counters_forget_pipeline(const SharedPipeline *pipeline)
 {
-	forget(pipeline, InvalidOid);
+	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
+		if (counters->pipeline == pipeline)
+			counters->pipeline = NULL;
 }

@@ -99,8 +99,16 @@ backfill_remove(Backfill *backfill)
 }
 
 static void
+note_under_way(Backfill *backfill)
+{
+	if (!list_member_ptr(backfills_under_way, backfill))
+		backfills_under_way = append_for_good(backfills_under_way, backfill);
+}
+
+static void
 save_at_once(Backfill *backfill)
 {
+	note_under_way(backfill);
 	backfill->unsaved = true;
 	backfill->save_at = 0;
 }
@@ -108,8 +116,7 @@ save_at_once(Backfill *backfill)
 void
 backfill_enter_part(Backfill *backfill, const SnapshotCursor *cursor)
 {
-	if (!list_member_ptr(backfills_under_way, backfill))
-		backfills_under_way = append_for_good(backfills_under_way, backfill);
+	note_under_way(backfill);
 	set_cursor(&backfill->next, cursor);
 	set_cursor(&backfill->job->cursor, cursor);
 	backfill->part_is_read = backfill->part_has_pass = false;

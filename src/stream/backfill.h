@@ -44,7 +44,7 @@ typedef enum Wholeness
 	SNAPSHOTS_PASS_LOST, /* even with no restart */
 } Wholeness;
 
-/* The unfinished jobs, in order, and those of them that have a part. */
+/* The unfinished jobs, in order, and those that have a part or something to store. */
 extern List *backfills;
 extern List *backfills_under_way;
 

@@ -263,7 +263,7 @@ ask_for_upkeep(void)
 {
 	ListCell *cell;
 
-	foreach (cell, backfills)
+	foreach (cell, backfills_under_way)
 	{
 		Backfill *backfill = lfirst(cell);
 		bool has_moves = backfill->moves.asked < list_length(backfill->moves.list);
