@@ -164,14 +164,6 @@ check_added_fields(const char *value)
 }
 
 static const char *
-check_key_columns(const char *value)
-{
-	List *rules;
-
-	return key_rules_parse(value, &rules);
-}
-
-static const char *
 check_placeholder(const char *value)
 {
 	const char *digits;
@@ -451,7 +443,7 @@ const OptionDefinition option_definitions[] = {
 	 DEBEZIUM("numeric"), CHOICES("lossless", "numeric", "string"),
 	 .description = "The form of interval values."},
 	{"message.key.columns", OPTION_TEXT, SCOPE_TABLE, FIELD(key_columns), .min = 1, .max = 65536,
-	 .check_text = check_key_columns,
+	 .check_text = key_rules_check,
 	 .description = "Keys of your choice, as schema.table:column,column;... in regular expressions."},
 	{"message.key.follows.identity", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(key_follows_identity),
 	 "true", DEBEZIUM("false"),
