@@ -9,6 +9,7 @@
 #include "config/capture.h"
 #include "config/catalog.h"
 #include "config/name_list.h"
+#include "config/oid_list.h"
 
 /* Every change is compared with each, so those that the slot has passed are left out. */
 static List *
@@ -67,6 +68,15 @@ hiding_settings(Jsonb *object)
 	return settings;
 }
 
+static int
+compare_tables(const ListCell *a, const ListCell *b)
+{
+	Oid first = ((const TableOptions *) lfirst(a))->table;
+	Oid second = ((const TableOptions *) lfirst(b))->table;
+
+	return (first > second) - (first < second);
+}
+
 static Capture *
 capture_with_settings(const Pipeline *pipeline, List *rows, List *(*settings_of)(Jsonb *) )
 {
@@ -89,7 +99,13 @@ capture_with_settings(const Pipeline *pipeline, List *rows, List *(*settings_of)
 		entry->removed_at = lsn_from_text(row[3]);
 		entry->options = options_for_table(capture->options, settings_of(jsonb_from_text(row[1])));
 		capture->table_options = lappend(capture->table_options, entry);
+		capture->tables_with_options = lappend_oid(capture->tables_with_options, entry->table);
+		if (entry->is_outbox)
+			capture->outboxes = lappend_oid(capture->outboxes, entry->table);
 	}
+	list_sort(capture->table_options, compare_tables);
+	list_sort(capture->tables_with_options, list_oid_cmp);
+	list_sort(capture->outboxes, list_oid_cmp);
 	if (options_hide(capture) || hidden_has_any(pipeline))
 		capture->hidden = hidden_for_pipeline(pipeline);
 	return capture;
@@ -200,7 +216,6 @@ static TableSelection *
 with_names(const Capture *capture, TableSelection *selection)
 {
 	const FilterOptions *names = &capture->options->filters;
-	ListCell *cell;
 
 	if (selection == NULL)
 		return NULL;
@@ -211,13 +226,7 @@ with_names(const Capture *capture, TableSelection *selection)
 		return selection;
 	selection->names = names;
 	selection->names_add = capture->publication_is_table_list;
-	foreach (cell, capture->table_options)
-	{
-		const TableOptions *entry = lfirst(cell);
-
-		if (entry->is_outbox)
-			selection->outboxes = lappend_oid(selection->outboxes, entry->table);
-	}
+	selection->outboxes = capture->outboxes;
 	return selection;
 }
 
@@ -250,12 +259,10 @@ capture_tables(const Capture *capture)
 const TableOptions *
 capture_find_table(const Capture *capture, Oid table)
 {
-	ListCell *cell;
-
-	foreach (cell, capture->table_options)
-		if (((TableOptions *) lfirst(cell))->table == table)
-			return lfirst(cell);
-	return NULL;
+	return sorted_oids_have(capture->tables_with_options, table)
+			   ? list_nth(capture->table_options,
+						  sorted_oids_search(capture->tables_with_options, table))
+			   : NULL;
 }
 
 const Options *

@@ -24,7 +24,9 @@ typedef struct Capture
 {
 	const char *name; /* of the pipeline or the slot */
 	const Options *options;
-	List *table_options;		  /* of TableOptions */
+	List *table_options;		  /* of TableOptions, in OID order */
+	List *tables_with_options;	  /* their OIDs */
+	List *outboxes;				  /* likewise */
 	const pg_uuid_t *pipeline_id; /* NULL for the plugin on its own */
 	uint32 epoch;
 	List *skipped_events;	  /* of EventPosition */
