@@ -19,6 +19,7 @@
 #include "config/kafka_client.h"
 #include "config/name_list.h"
 #include "config/newcomers.h"
+#include "config/oid_list.h"
 #include "config/snapshot_queue.h"
 #include "config/registry.h"
 #include "plugin/unmatched_names.h"
@@ -63,7 +64,7 @@ follow_table_lists(const Pipeline *pipeline, const Capture *former, const Captur
 				   CapturedTables before)
 {
 	List *tables = capture_tables(capture);
-	List *removed = list_difference_oid(before.tables, tables);
+	List *removed = oids_except(before.tables, tables);
 	ListCell *cell;
 
 	tables_warn_of_unmatched_lists(capture, tables);

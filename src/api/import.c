@@ -76,6 +76,7 @@ create_pipeline(const Import *import, const Cutover *cutover)
 {
 	const Pipeline *pipeline =
 		creation_begin(import->pipeline_name, settings_to_jsonb(import_all_settings(import)), true);
+	const Options *options = pipeline_options(pipeline);
 	List *outboxes = NIL;
 	ListCell *cell;
 
@@ -84,7 +85,7 @@ create_pipeline(const Import *import, const Cutover *cutover)
 		const TablePlan *plan = lfirst(cell);
 
 		if (plan->is_outbox || plan->settings != NIL)
-			tables_merge_options(pipeline, plan->table, plan->is_outbox,
+			tables_merge_options(pipeline, options, plan->table, plan->is_outbox,
 								 settings_to_jsonb(plan->settings));
 		if (plan->is_outbox)
 			outboxes = lappend_oid(outboxes, plan->table);

@@ -11,6 +11,7 @@
 
 #include "api/routing_check.h"
 #include "config/name_list.h"
+#include "config/oid_list.h"
 #include "plugin/relation_cache.h"
 #include "route/topic_claims.h"
 
@@ -58,7 +59,7 @@ routing_check_tables(const Capture *capture, List *tables)
 	TopicClaims *claims = topic_claims_create(capture);
 	ListCell *cell;
 
-	topic_claims_add_all(claims, list_difference_oid(capture_tables(capture), tables), false);
+	topic_claims_add_all(claims, oids_except(capture_tables(capture), tables), false);
 	topic_claims_add_all(claims, tables, true);
 
 	/* A list of columns may name a partition, and one may have options of its own. */
@@ -73,9 +74,9 @@ routing_check_tables(const Capture *capture, List *tables)
 	}
 }
 
-/* A list may name a column by any table of a partition tree. */
-static bool
-names_a_column(const char *entry, Oid table)
+/* A list may name a column alone, or by any table of a partition tree. */
+static List *
+add_column_names(List *names, Oid table)
 {
 	List *members = find_all_inheritors(table, NoLock, NULL);
 	ListCell *cell;
@@ -83,41 +84,20 @@ names_a_column(const char *entry, Oid table)
 	foreach (cell, members)
 	{
 		Oid member = lfirst_oid(cell);
-		const char *name;
+		const char *table_name = plain_table_name(member);
+		char *name;
 
 		for (AttrNumber number = 1; (name = get_attname(member, number, true)) != NULL; number++)
-			if (name_is_listed(entry, name) ||
-				name_is_listed(entry, psprintf("%s.%s", plain_table_name(member), name)))
-				return true;
+			names = lappend(lappend(names, name), psprintf("%s.%s", table_name, name));
 	}
-	return false;
-}
-
-static void
-warn_if_unmatched(const char *option, const char *entry, List *tables)
-{
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc names", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext previous = MemoryContextSwitchTo(scratch);
-	bool matched = false;
-
-	for (int i = 0; !matched && i < list_length(tables); i++)
-	{
-		matched = names_a_column(entry, list_nth_oid(tables, i));
-		MemoryContextReset(scratch);
-	}
-	MemoryContextSwitchTo(previous);
-	MemoryContextDelete(scratch);
-	if (!matched)
-		ereport(WARNING, errmsg("\"%s\" in %s names no column of a captured table", entry, option),
-				errhint("Write it as schema.table.column, or as the column alone."),
-				errhidestmt(true));
+	return names;
 }
 
 /* A slip here sends out what was meant to be held back. */
 void
 routing_warn_of_unmatched_columns(List *settings, List *tables)
 {
+	List *names = NIL;
 	ListCell *cell;
 	ListCell *entry;
 
@@ -130,9 +110,15 @@ routing_warn_of_unmatched_columns(List *settings, List *tables)
 		if (tables == NIL || option == NULL || option->type != OPTION_TEXT ||
 			!option_filters_columns(setting->name))
 			continue;
-		entries = split_words(setting->value, ',');
+		if (names == NIL)
+			foreach (entry, tables)
+				names = add_column_names(names, lfirst_oid(entry));
+		entries = names_unmatched(setting->value, names);
 		foreach (entry, entries)
-			if (entry_is_plain_name(lfirst(entry)))
-				warn_if_unmatched(option->name, lfirst(entry), tables);
+			ereport(WARNING,
+					errmsg("\"%s\" in %s names no column of a captured table",
+						   (char *) lfirst(entry), option->name),
+					errhint("Write it as schema.table.column, or as the column alone."),
+					errhidestmt(true));
 	}
 }

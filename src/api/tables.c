@@ -87,22 +87,12 @@ refuse_if_kept_out(const Pipeline *pipeline, const TableSelection *selection, Oi
 					quote_literal_cstr(name)));
 }
 
-static bool
-matches_a_table(const char *entry, List *tables)
-{
-	ListCell *cell;
-
-	foreach (cell, tables)
-		if (name_is_listed(entry, plain_table_name(lfirst_oid(cell))))
-			return true;
-	return false;
-}
-
 void
 tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
 {
 	const char *list = capture->options->filters.included_tables;
-	List *entries = list ? split_words(list, ',') : NIL;
+	List *names = NIL;
+	List *entries;
 	ListCell *cell;
 
 	if (tables == NIL && capture->publication_is_table_list &&
@@ -110,14 +100,15 @@ tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
 		!lists_include_tables(&capture->options->filters))
 		ereport(WARNING, errmsg("an exclude list on its own chooses no table"),
 				errhint("To capture all the others, set schema.include.list to \".*\"."));
+	foreach (cell, tables)
+		names = lappend(names, plain_table_name(lfirst_oid(cell)));
+	entries = names_unmatched(list, names);
 	foreach (cell, entries)
-		if (entry_is_plain_name(lfirst(cell)) && !matches_a_table(lfirst(cell), tables))
-			ereport(
-				WARNING,
-				errmsg("\"%s\" in table.include.list names no captured table",
-					   (char *) lfirst(cell)),
-				errhint("Write it as schema.table. If the publication is your own, it must have "
-						"the table too."));
+		ereport(
+			WARNING,
+			errmsg("\"%s\" in table.include.list names no captured table", (char *) lfirst(cell)),
+			errhint("Write it as schema.table. If the publication is your own, it must have "
+					"the table too."));
 }
 
 bool
@@ -202,7 +193,8 @@ require_same_role(const Pipeline *pipeline, Oid table, const TableOptions *entry
 }
 
 void
-tables_merge_options(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
+tables_merge_options(const Pipeline *pipeline, const Options *inherited, Oid table, bool as_outbox,
+					 Jsonb *changes)
 {
 	List *rows = catalog_run("SELECT options FROM outbox_cdc.table_options"
 							 " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass"
@@ -211,7 +203,7 @@ tables_merge_options(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb 
 	const char *stored = rows ? ((char **) linitial(rows))[0] : "{}";
 	List *settings =
 		settings_merge(settings_from_jsonb(jsonb_from_text(stored)), settings_from_jsonb(changes));
-	const Options *options = options_for_table(pipeline_options(pipeline), settings);
+	const Options *options = options_for_table(inherited, settings);
 
 	if (as_outbox && options->format == FORMAT_AVRO && settings_give(settings, "format"))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -276,7 +268,7 @@ alter_partition_filters(const Pipeline *pipeline, Oid table, const TableOptions 
 	foreach (cell, settings)
 		if (!option_filters_columns(((Setting *) lfirst(cell))->name))
 			return false;
-	tables_merge_options(pipeline, table, false, changes);
+	tables_merge_options(pipeline, pipeline_options(pipeline), table, false, changes);
 	routing_check_tables(capture_for_pipeline(pipeline), list_make1_oid(root));
 	routing_warn_of_unmatched_columns(settings, list_make1_oid(root));
 	keep_hidden_after(pipeline, table);
@@ -307,7 +299,7 @@ add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
 		PG_RETURN_VOID();
 	require_same_role(pipeline, table, former, as_outbox);
 	require_mode_for_table(settings_from_jsonb(settings), name);
-	tables_merge_options(pipeline, table, as_outbox, settings);
+	tables_merge_options(pipeline, pipeline_options(pipeline), table, as_outbox, settings);
 	capture = capture_for_pipeline(pipeline);
 	if (tables_add(pipeline, capture, table) || as_outbox != was_outbox)
 		snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);

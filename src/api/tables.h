@@ -11,8 +11,8 @@
 extern bool tables_add(const Pipeline *pipeline, const Capture *capture, Oid table);
 
 /* Checks and stores a table's role and own options. */
-extern void tables_merge_options(const Pipeline *pipeline, Oid table, bool as_outbox,
-								 Jsonb *changes);
+extern void tables_merge_options(const Pipeline *pipeline, const Options *inherited, Oid table,
+								 bool as_outbox, Jsonb *changes);
 
 /* Takes the tables that are captured. */
 extern void tables_warn_of_unmatched_lists(const Capture *capture, List *tables);

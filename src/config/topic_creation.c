@@ -6,6 +6,7 @@
 
 #include "config/option_value.h"
 #include "config/pattern.h"
+#include "config/prepared_text.h"
 #include "config/topic_creation.h"
 #include "protocol/frames.h"
 
@@ -148,11 +149,18 @@ value_in_group(const CreationOptions *creation, const char *group, const char *p
 	return rule ? rule->value : NULL;
 }
 
+static void *
+prepare_topics(const char *list)
+{
+	return pattern_create_list(list, false);
+}
+
 static bool
 group_lists(const CreationOptions *creation, const char *group, const char *list, const char *topic)
 {
-	return pattern_matches(pattern_create_list(value_in_group(creation, group, list), false),
-						   topic);
+	const char *text = value_in_group(creation, group, list);
+
+	return text != NULL && pattern_matches(prepared_text_form(text, prepare_topics), topic);
 }
 
 static const char *

@@ -6,6 +6,7 @@
 
 #include "config/name_list.h"
 #include "config/pattern.h"
+#include "config/prepared_text.h"
 #include "config/publication.h"
 #include "import/stages.h"
 
@@ -69,6 +70,7 @@ static void
 read_table_list(Import *import, Entry *list)
 {
 	const char *problem = pattern_check(pattern_create_list(list->value, true));
+	const char *names = prepared_text_copy(list->value);
 	ListCell *cell;
 
 	entry_judge(list, problem ? FATE_REFUSED : FATE_APPLIED,
@@ -77,7 +79,7 @@ read_table_list(Import *import, Entry *list)
 	{
 		TablePlan *plan = lfirst(cell);
 
-		if (problem == NULL && !has_listed_part(list->value, plan->table))
+		if (problem == NULL && !has_listed_part(names, plan->table))
 			settings_put(&plan->settings, SNAPSHOT_MODE_OPTION, "no_data");
 	}
 }
