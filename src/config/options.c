@@ -19,8 +19,9 @@
 
 #define NAME_PLACEHOLDER "<name>"
 
-/* It is librdkafka's. */
+/* These are librdkafka's. */
 #define DEFAULT_TRANSACTION_TIMEOUT_MS 60000
+#define DEFAULT_MESSAGE_MAX_BYTES 1000000
 
 bool
 option_is_for_kafka(const char *name)
@@ -229,6 +230,12 @@ kafka_number(const Options *options, const char *name, int fallback)
 		if (strcmp(((Setting *) lfirst(cell))->name, name) == 0)
 			fallback = pg_strtoint32(((Setting *) lfirst(cell))->value);
 	return fallback;
+}
+
+int
+options_largest_record(const Options *options)
+{
+	return kafka_number(options, "message.max.bytes", DEFAULT_MESSAGE_MAX_BYTES);
 }
 
 static void

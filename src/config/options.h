@@ -326,6 +326,9 @@ extern bool topic_name_is_legal(const char *name);
 /* NULL unless the pipeline stores offsets. */
 extern const char *options_offset_topic(const Options *options);
 
+/* Its kafka.message.max.bytes. */
+extern int options_largest_record(const Options *options);
+
 /* NULL unless it uses Kafka transactions. */
 extern const char *options_transactional_id(const Options *options, const char *pipeline_id);
 

@@ -16,6 +16,7 @@
 
 #include "encode/encoder.h"
 #include "encode/json.h"
+#include "encode/size_limit.h"
 
 /* A position among an array's elements, which are stored in the order that they are written. */
 typedef struct ElementCursor
@@ -23,6 +24,7 @@ typedef struct ElementCursor
 	ValueEncoder *array_encoder;
 	array_iter iterator;
 	int index;
+	ArrayType *unmeasured; /* until its size has been checked */
 } ElementCursor;
 
 void
@@ -48,6 +50,7 @@ write_next_element(ElementCursor *cursor, StringInfo out)
 {
 	const ArrayMetaState *storage = cursor->array_encoder->state.element_storage;
 	ValueEncoder *element = cursor->array_encoder->element;
+	int start = out->len;
 	bool is_null;
 	Datum value = array_iter_next(&cursor->iterator, &is_null, cursor->index++, storage->typlen,
 								  storage->typbyval, storage->typalign);
@@ -57,6 +60,15 @@ write_next_element(ElementCursor *cursor, StringInfo out)
 	else
 		element->write_json(element, value, out);
 
+	/* A decimal in base64 takes little more than half as much as its text. */
+	if (unlikely(out->len - start > SWOLLEN_SIZE) && cursor->unmeasured != NULL)
+	{
+		size_limit_check(least_text_size(cursor->array_encoder->type,
+										 PointerGetDatum(cursor->unmeasured),
+										 2 * encode_size_limit) /
+						 2);
+		cursor->unmeasured = NULL;
+	}
 	CHECK_FOR_INTERRUPTS();
 }
 
@@ -110,7 +122,7 @@ array_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	ArrayType *array = DatumGetArrayTypeP(value);
 	bool wrapped = has_bounds_to_keep(encoder, array);
-	ElementCursor cursor = {.array_encoder = encoder};
+	ElementCursor cursor = {.array_encoder = encoder, .unmeasured = array};
 
 	check_stack_depth();
 

@@ -196,6 +196,16 @@ decimal_write_unquoted(Datum value, StringInfo out)
 		appendStringInfoString(out, DatumGetCString(DirectFunctionCall1(numeric_out, value)));
 }
 
+int
+decimal_least_length(Datum value)
+{
+	FiniteNumeric number;
+
+	return read_numeric(value, &number) == DECIMAL_FINITE
+			   ? Max(number.weight, 0) * DECIMALS_PER_DIGIT + 1 + number.scale
+			   : 1;
+}
+
 static uint64
 magnitude_of(Cash amount)
 {

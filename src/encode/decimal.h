@@ -34,4 +34,7 @@ extern Decimal decimal_read(const ValueEncoder *encoder, Datum value);
 /* Appends what numeric_out() gives. */
 extern void decimal_write_unquoted(Datum value, StringInfo out);
 
+/* Of a numeric's text. */
+extern int decimal_least_length(Datum value);
+
 #endif

@@ -10,6 +10,7 @@
 
 #include "encode/encoder.h"
 #include "encode/json.h"
+#include "encode/size_limit.h"
 #include "state/reason.h"
 
 /* Types that each contain the previous one twice have a schema of exponential size. */
@@ -28,6 +29,7 @@ build_encoder(Oid type, int32 typmod, bool nullable, EncodedColumn *column,
 
 	encoder->type = getBaseTypeAndTypmod(type, &typmod);
 	encoder->typmod = typmod;
+	encoder->is_varlena = get_typlen(encoder->type) == -1;
 	encoder->column = column;
 
 	if (mapping == NULL)
@@ -116,6 +118,8 @@ encoder_describe(ValueEncoder *encoder, TypeWatch *watch)
 void
 encoder_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
 {
+	if (encoder->is_varlena)
+		size_limit_check_stored(value);
 	encoder->write_json(encoder, value, out);
 }
 

@@ -51,10 +51,12 @@ struct ValueEncoder
 	EncodedColumn *column;
 	Oid type; /* never a domain */
 	int32 typmod;
+	bool is_varlena;
 	LogicalSchema schema;  /* without what the mapping's describer adds */
 	bool is_binary;		   /* follows binary.handling.mode */
 	ValueEncoder *element; /* of a PostgreSQL array */
 	FmgrInfo output_function;
+	bool holds_values; /* any number of other types'; set with the function */
 
 	union
 	{

@@ -13,6 +13,7 @@
 
 #include "encode/charset.h"
 #include "encode/json.h"
+#include "encode/size_limit.h"
 
 #define WORD_SIZE ((int) sizeof(uint64))
 #define EVERY_BYTE(byte) (UINT64CONST(0x0101010101010101) * (byte))
@@ -21,6 +22,13 @@
 
 /* A multiple of three, so that only the last piece is padded. */
 #define BASE64_PIECE_SIZE (3 * 8192)
+
+void
+json_enlarge(StringInfo out, int length)
+{
+	size_limit_check((uint64) out->len + length);
+	enlargeStringInfo(out, length);
+}
 
 static inline uint64
 load_word(const char *text)

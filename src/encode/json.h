@@ -14,6 +14,9 @@
 #define HIGH_SURROGATE(code) (0xD800 + (((code) -FIRST_ASTRAL) >> 10))
 #define LOW_SURROGATE(code) (0xDC00 + ((code) &0x3FF))
 
+/* Raises an error if that would pass the limit in encode/size_limit.h. */
+extern void json_enlarge(StringInfo out, int length);
+
 /*
  * Makes room for length more bytes and a terminator, and returns where they go. They become part
  * of the string at json_advance().
@@ -22,7 +25,7 @@ static inline char *
 json_reserve(StringInfo out, int length)
 {
 	if (unlikely(out->maxlen - out->len <= length))
-		enlargeStringInfo(out, length);
+		json_enlarge(out, length);
 	return out->data + out->len;
 }
 

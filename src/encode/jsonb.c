@@ -13,6 +13,7 @@
 #include "encode/charset.h"
 #include "encode/decimal.h"
 #include "encode/json.h"
+#include "encode/size_limit.h"
 
 /* The server writes what lies deeper without recursing, so no value can exhaust the stack. */
 #define MAX_DEPTH 32
@@ -29,9 +30,10 @@ typedef struct Writer
 {
 	StringInfo out;
 	bool is_in_string;
+	const JsonbContainer *unmeasured; /* the whole value, until its size has been checked */
 } Writer;
 
-static void write_container(const Writer *writer, const JsonbContainer *container, int depth);
+static void write_container(Writer *writer, const JsonbContainer *container, int depth);
 
 /* Within a JSON string, each backslash and quote of an escape is escaped in turn. */
 static inline void
@@ -91,10 +93,30 @@ write_string(const Writer *writer, const char *text, int length)
 }
 
 static void
-write_by_server(const Writer *writer, const JsonbContainer *container)
+check_size(Writer *writer)
 {
-	char *text = JsonbToCString(NULL, unconstify(JsonbContainer *, container), 0);
+	if (writer->unmeasured != NULL)
+		size_limit_check(least_jsonb_text_size(writer->unmeasured, encode_size_limit));
+	writer->unmeasured = NULL;
+}
 
+static inline void
+write_number(Writer *writer, const char *number)
+{
+	int start = writer->out->len;
+
+	decimal_write_unquoted(PointerGetDatum(number), writer->out);
+	if (unlikely(writer->out->len - start > SWOLLEN_SIZE))
+		check_size(writer);
+}
+
+static void
+write_by_server(Writer *writer, const JsonbContainer *container)
+{
+	char *text;
+
+	check_size(writer);
+	text = JsonbToCString(NULL, unconstify(JsonbContainer *, container), 0);
 	if (writer->is_in_string)
 		json_write_text_unquoted(writer->out, text, strlen(text));
 	else
@@ -103,7 +125,7 @@ write_by_server(const Writer *writer, const JsonbContainer *container)
 }
 
 static inline void
-write_next(const Writer *writer, Cursor *cursor, int depth)
+write_next(Writer *writer, Cursor *cursor, int depth)
 {
 	JEntry entry = *cursor->entry++;
 	uint32 start = cursor->offset;
@@ -112,7 +134,7 @@ write_next(const Writer *writer, Cursor *cursor, int depth)
 	if (JBE_ISSTRING(entry))
 		write_string(writer, cursor->data + start, cursor->offset - start);
 	else if (JBE_ISNUMERIC(entry))
-		decimal_write_unquoted(PointerGetDatum(cursor->data + INTALIGN(start)), writer->out);
+		write_number(writer, cursor->data + INTALIGN(start));
 	else if (JBE_ISCONTAINER(entry))
 		write_container(writer, (const JsonbContainer *) (cursor->data + INTALIGN(start)),
 						depth + 1);
@@ -125,7 +147,7 @@ write_next(const Writer *writer, Cursor *cursor, int depth)
 }
 
 static void
-write_object(const Writer *writer, const JsonbContainer *object, int depth)
+write_object(Writer *writer, const JsonbContainer *object, int depth)
 {
 	uint32 count = JsonContainerSize(object);
 	const char *data = (const char *) (object->children + 2 * (size_t) count);
@@ -147,7 +169,7 @@ write_object(const Writer *writer, const JsonbContainer *object, int depth)
 
 /* A lone scalar is stored as an array of one. */
 static void
-write_array(const Writer *writer, const JsonbContainer *array, int depth)
+write_array(Writer *writer, const JsonbContainer *array, int depth)
 {
 	uint32 count = JsonContainerSize(array);
 	Cursor elements = {array->children, (const char *) (array->children + count), 0};
@@ -166,7 +188,7 @@ write_array(const Writer *writer, const JsonbContainer *array, int depth)
 }
 
 static void
-write_container(const Writer *writer, const JsonbContainer *container, int depth)
+write_container(Writer *writer, const JsonbContainer *container, int depth)
 {
 	if (depth > MAX_DEPTH)
 		write_by_server(writer, container);
@@ -179,13 +201,19 @@ write_container(const Writer *writer, const JsonbContainer *container, int depth
 void
 jsonb_write_string(ValueEncoder *encoder, Datum value, StringInfo out)
 {
+	const JsonbContainer *root = &DatumGetJsonbP(value)->root;
+
 	json_write_char(out, '"');
-	write_container(&(Writer){out, true}, &DatumGetJsonbP(value)->root, 0);
+	write_container(&(Writer){out, true, root}, root, 0);
 	json_write_char(out, '"');
 }
 
 void
 encode_jsonb_text(Datum value, StringInfo out)
 {
-	write_container(&(Writer){out, false}, &DatumGetJsonbP(value)->root, 0);
+	const JsonbContainer *root;
+
+	size_limit_check_stored(value);
+	root = &DatumGetJsonbP(value)->root;
+	write_container(&(Writer){out, false, root}, root, 0);
 }

@@ -10,6 +10,7 @@
 #include "compat.h"
 #include "encode/encoder.h"
 #include "encode/json.h"
+#include "encode/size_limit.h"
 
 void
 scalar_write_bool(ValueEncoder *encoder, Datum value, StringInfo out)
@@ -91,7 +92,11 @@ scalar_text_form(ValueEncoder *encoder, Datum value)
 
 		getTypeOutputInfo(encoder->type, &function, &is_varlena);
 		fmgr_info_cxt(function, &encoder->output_function, GetMemoryChunkContext(encoder));
+		encoder->holds_values = type_is_array(encoder->type) || type_is_rowtype(encoder->type) ||
+								type_is_multirange(encoder->type);
 	}
+	if (unlikely(encoder->holds_values))
+		size_limit_check(least_text_size(encoder->type, value, encode_size_limit));
 	return OutputFunctionCall(&encoder->output_function, value);
 }
 

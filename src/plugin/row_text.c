@@ -9,6 +9,8 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "encode/json.h"
+#include "encode/size_limit.h"
 #include "plugin/row_text.h"
 
 static bool
@@ -32,11 +34,41 @@ write_name(StringInfo out, const char *name)
 	escape_json(out, name);
 }
 
-static void
-write_row(StringInfo out, const char *name, TupleDesc columns, const Row *row)
+static bool
+is_written(TupleDesc columns, const Row *row, int position)
+{
+	Form_pg_attribute column = TupleDescAttr(columns, position);
+
+	return column_is_in_wal(column) && !is_unchanged(column, row, position);
+}
+
+static uint64
+least_row_size(TupleDesc columns, const Row *row, uint64 enough)
+{
+	uint64 size = 0;
+
+	for (int i = 0; row != NULL && i < columns->natts && size <= enough; i++)
+		if (is_written(columns, row, i) && !row->nulls[i])
+			size += least_text_size(TupleDescAttr(columns, i)->atttypid, row->values[i], enough);
+	return size;
+}
+
+static uint64
+escaped_size(const char *text)
+{
+	uint64 size = 0;
+
+	for (const unsigned char *c = (const unsigned char *) text; *c != '\0'; c++)
+		size += !json_byte_needs_escape(*c) ? 1 : json_escape_letter(*c) ? 2 : strlen("\\u0000");
+	return size;
+}
+
+/* Returns false as soon as it is clear that the text would pass the limit. */
+static bool
+write_row(StringInfo out, const char *name, TupleDesc columns, const Row *row, uint64 limit)
 {
 	if (row == NULL)
-		return;
+		return true;
 	write_name(out, name);
 	appendStringInfoString(out, ":{");
 	for (int i = 0; i < columns->natts; i++)
@@ -44,29 +76,36 @@ write_row(StringInfo out, const char *name, TupleDesc columns, const Row *row)
 		Form_pg_attribute column = TupleDescAttr(columns, i);
 		Oid output;
 		bool is_varlena;
+		char *text;
 
-		if (!column_is_in_wal(column) || is_unchanged(column, row, i))
+		if (!is_written(columns, row, i))
 			continue;
 		write_name(out, NameStr(column->attname));
 		appendStringInfoChar(out, ':');
 		getTypeOutputInfo(column->atttypid, &output, &is_varlena);
-		if (row->nulls[i])
+		text = row->nulls[i] ? NULL : OidOutputFunctionCall(output, row->values[i]);
+		if (text == NULL)
 			appendStringInfoString(out, "null");
+		else if (out->len + escaped_size(text) > limit)
+			return false;
 		else
-			escape_json(out, OidOutputFunctionCall(output, row->values[i]));
+			escape_json(out, text);
 	}
 	appendStringInfoChar(out, '}');
+	return true;
 }
 
 Bytes
-row_text_write(TupleDesc columns, const Row *old_row, const Row *new_row)
+row_text_write(TupleDesc columns, const Row *old_row, const Row *new_row, uint64 limit)
 {
 	StringInfoData out;
 
 	initStringInfo(&out);
 	appendStringInfoChar(&out, '{');
-	write_row(&out, "before", columns, old_row);
-	write_row(&out, "after", columns, new_row);
+	if (least_row_size(columns, old_row, limit) + least_row_size(columns, new_row, limit) > limit ||
+		!write_row(&out, "before", columns, old_row, limit) ||
+		!write_row(&out, "after", columns, new_row, limit))
+		return BYTES_NULL;
 	write_name(&out, "unchanged");
 	appendStringInfoString(&out, ":[");
 	for (int i = 0; new_row != NULL && i < columns->natts; i++)

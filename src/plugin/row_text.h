@@ -10,7 +10,9 @@
 
 #include "route/router.h"
 
-extern Bytes row_text_write(TupleDesc columns, const Row *old_row, const Row *new_row);
+/* Null if the text would have more bytes than the limit. */
+extern Bytes row_text_write(TupleDesc columns, const Row *old_row, const Row *new_row,
+							uint64 limit);
 
 /* Sets the change's rows. Runs input functions, and so the constraints of any domain. */
 extern void row_text_read(Bytes text, TupleDesc columns, Change *change);

@@ -92,6 +92,24 @@ name_partition(Record *record, const CachedRelation *entry)
 	}
 }
 
+static void
+refuse_large_letter(const char *error)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errreason(REASON_EVENT_BLOCKED),
+			errmsg("%s, and is too large for a dead letter", error),
+			errhint("A dead letter has at most %d bytes.", DEAD_LETTER_MAX_SIZE));
+}
+
+static Bytes
+rows_as_text(Relation relation, const Row *old_row, const Row *new_row, const char *error)
+{
+	Bytes text = row_text_write(RelationGetDescr(relation), old_row, new_row, DEAD_LETTER_MAX_SIZE);
+
+	if (text.data == NULL)
+		refuse_large_letter(error);
+	return text;
+}
+
 /* A message has no entry. */
 static void
 put_unencoded(const Attempt *attempt, const CachedRelation *entry, Bytes key, Bytes value, char op,
@@ -118,9 +136,7 @@ put_unencoded(const Attempt *attempt, const CachedRelation *entry, Bytes key, By
 	if (entry != NULL && entry->relid != entry->published_as)
 		name_partition(&record, entry);
 	if (record_size(&record) > DEAD_LETTER_MAX_SIZE)
-		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errreason(REASON_EVENT_BLOCKED),
-				errmsg("%s, and is too large for a dead letter", error),
-				errhint("A dead letter has at most %d bytes.", DEAD_LETTER_MAX_SIZE));
+		refuse_large_letter(error);
 
 	(void) router_interrupted_event(attempt->router, &record.event);
 	record.event.ordinal = event_ordinal(event_change_number(record.event.ordinal), PART_UNENCODED);
@@ -163,7 +179,7 @@ unencodable_route_change(const Attempt *attempt, Relation relation, CachedRelati
 		return;
 	relation_cache_distrust(entry);
 	put_unencoded(attempt, entry, BYTES_NULL,
-				  row_text_write(RelationGetDescr(relation), change->old_row, change->new_row),
+				  rows_as_text(relation, change->old_row, change->new_row, error),
 				  operation_code(change->operation), change->lsn, error);
 }
 
@@ -207,6 +223,6 @@ void
 unencodable_put_row(const Attempt *attempt, Relation relation, const CachedRelation *entry,
 					const Row *row, const char *error)
 {
-	put_unencoded(attempt, entry, BYTES_NULL, row_text_write(RelationGetDescr(relation), NULL, row),
-				  'r', InvalidXLogRecPtr, error);
+	put_unencoded(attempt, entry, BYTES_NULL, rows_as_text(relation, NULL, row, error), 'r',
+				  InvalidXLogRecPtr, error);
 }

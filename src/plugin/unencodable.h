@@ -12,14 +12,12 @@
 #ifndef OUTBOX_CDC_UNENCODABLE_H
 #define OUTBOX_CDC_UNENCODABLE_H
 
+#include "encode/size_limit.h"
 #include "plugin/messages.h"
 #include "plugin/relation_cache.h"
 
 #define OP_UNENCODED '!'
 #define OWN_FILTERS "own"
-
-/* So that pg_dump can still write its bytes in hexadecimal. */
-#define DEAD_LETTER_MAX_SIZE (256 * 1024 * 1024)
 
 /* All are text. The operation is an envelope's op, the time microseconds since 2000. */
 enum

@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "config/placement.h"
+#include "encode/size_limit.h"
 #include "route/json_member.h"
 #include "route/json_outbox.h"
 #include "route/outbox_shape.h"
@@ -124,6 +125,8 @@ void
 json_outbox_read(JsonOutbox *outbox, Bytes content)
 {
 	Jsonb *object;
+
+	size_limit_check(content.length);
 
 	/* The content is bytes, which need not be text at all. */
 	pg_verifymbstr(content.data, content.length, false);

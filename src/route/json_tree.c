@@ -8,15 +8,21 @@
 #include "utils/builtins.h"
 
 #include "encode/json.h"
+#include "encode/size_limit.h"
 #include "route/json_expand.h"
 #include "route/json_tree.h"
 
 #define UNICODE_ESCAPE_LENGTH 6
 
+/* What a node counts for against the limit on size. It takes more, and writes at least two bytes.
+ */
+#define BYTES_PER_NODE 32
+
 typedef struct Parser
 {
 	char *next;
 	bool failed;
+	uint64 nodes;
 } Parser;
 
 static pg_wchar
@@ -105,6 +111,7 @@ take_value(Parser *parser)
 	JsonNode *node = palloc0(sizeof(JsonNode));
 	char first = *parser->next;
 
+	size_limit_check(++parser->nodes * BYTES_PER_NODE);
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (first == '{' || first == '[')

@@ -27,6 +27,9 @@ typedef struct PackedRecord
 static inline void
 put_fixed(StringInfo out, const void *data, int size)
 {
+	/* The limit on the size of one record is not for a chunk of them. */
+	if (unlikely(out->maxlen - out->len <= size))
+		enlargeStringInfo(out, size);
 	json_write_raw(out, data, size);
 }
 

@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "encode/encode.h"
+#include "encode/size_limit.h"
 #include "snapshot/part.h"
 #include "snapshot/reader.h"
 #include "snapshot/reading.h"
@@ -51,6 +52,7 @@ read_configuration(void *argument)
 	source = (ChunkSource){capture_for_pipeline(pipeline), get_database_name(MyDatabaseId),
 						   pipeline->start_lsn};
 	encode_pin_settings_for_process();
+	size_limit_set_for_process(source.capture->options);
 }
 
 static void

@@ -1,0 +1,54 @@
+/*
+ * size_limit.h
+ *		Stops encoding a value that could only make a record that is refused.
+ */
+#ifndef OUTBOX_CDC_SIZE_LIMIT_H
+#define OUTBOX_CDC_SIZE_LIMIT_H
+
+#include "access/detoast.h"
+#include "utils/jsonb.h"
+
+#include "compat.h"
+#include "config/options.h"
+
+/* So that pg_dump can still write its bytes in hexadecimal. */
+#define DEAD_LETTER_MAX_SIZE (256 * 1024 * 1024)
+
+/* The most bytes that one text may have on its way to a record. */
+extern uint64 encode_size_limit;
+
+/* What that is for records of at most this size. */
+extern uint64 size_limit_for(int largest_record);
+
+/* For a worker or a reader. Without it, the limit is that of any record. */
+extern void size_limit_set_for_process(const Options *options);
+
+extern void size_limit_refuse(void) pg_attribute_cold;
+
+static inline void
+size_limit_check(uint64 size)
+{
+	if (unlikely(size > encode_size_limit))
+		size_limit_refuse();
+}
+
+/* Checks what a value of variable length would come to if it were decompressed. */
+static inline void
+size_limit_check_stored(Datum value)
+{
+	if (unlikely(VARATT_IS_COMPRESSED(DatumGetPointer(value)) ||
+				 VARATT_IS_EXTERNAL(DatumGetPointer(value))))
+		size_limit_check(toast_raw_datum_size(value));
+}
+
+/* A piece of a value that has written this much may have swollen, and so may the rest of them. */
+#define SWOLLEN_SIZE 16000
+
+/*
+ * About the least that PostgreSQL's text for a value can be, found without building it. Both stop
+ * counting once they are past "enough".
+ */
+extern uint64 least_text_size(Oid type, Datum value, uint64 enough);
+extern uint64 least_jsonb_text_size(const JsonbContainer *container, uint64 enough);
+
+#endif
