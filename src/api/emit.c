@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
+#include "catalog/pg_type.h"
 #include "catalog/pg_control.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -27,14 +28,14 @@
 #include "config/emit_slot.h"
 #include "config/server_settings.h"
 #include "route/cloudevents.h"
+#include "encode/size_limit.h"
 #include "route/emitted.h"
 #include "route/event_id.h"
 #include "state/shared.h"
 #include "state/slot_state.h"
 #include "state/write_refusal.h"
 
-/* librdkafka's default, and more than it and the event id add to a record and to a header. */
-#define DEFAULT_MESSAGE_MAX_BYTES 1000000
+/* More than librdkafka and the event id add to a record and to a header. */
 #define RECORD_OVERHEAD 128
 #define HEADER_OVERHEAD 10
 
@@ -103,7 +104,6 @@ static void
 add_addressee(const Pipeline *pipeline)
 {
 	const Options *options;
-	const Setting *limit;
 	Addressee *addressee;
 
 	/* A bad option of a pipeline that has nothing to do with this must not fail the application. */
@@ -114,10 +114,9 @@ add_addressee(const Pipeline *pipeline)
 	if (!options->outbox.emit)
 		return;
 
-	limit = settings_find(options->kafka, "message.max.bytes");
 	addressee = palloc(sizeof(Addressee));
-	*addressee = (Addressee){pipeline, emitted_outbox_create(options),
-							 limit ? pg_strtoint32(limit->value) : DEFAULT_MESSAGE_MAX_BYTES};
+	*addressee =
+		(Addressee){pipeline, emitted_outbox_create(options), options_largest_record(options)};
 	cache.ids[list_length(cache.addressees)] = *pipeline_uuid(pipeline);
 	cache.addressees = lappend(cache.addressees, addressee);
 }
@@ -304,6 +303,18 @@ apply_format(RecordFormat *format, Record *record)
 }
 
 static void
+refuse_size(const Addressee *addressee, const char *qualifier, int64 size)
+{
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("an event of %s" INT64_FORMAT " bytes is too large for pipeline \"%s\"",
+				   qualifier, size, addressee->pipeline->name),
+			errhint("Its kafka.message.max.bytes is %d. Raise that, and the topic's "
+					"max.message.bytes.",
+					addressee->largest_record),
+			errhidestmt(true));
+}
+
+static void
 require_publishable(const Addressee *addressee, const Row *row)
 {
 	Record record;
@@ -321,13 +332,22 @@ require_publishable(const Addressee *addressee, const Row *row)
 	for (int i = 0; i < record.header_count; i++)
 		size += HEADER_OVERHEAD + record.headers[i].name.length + record.headers[i].value.length;
 	if (size > addressee->largest_record)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("an event of " INT64_FORMAT " bytes is too large for pipeline \"%s\"", size,
-					   addressee->pipeline->name),
-				errhint("Its kafka.message.max.bytes is %d. Raise that, and the topic's "
-						"max.message.bytes.",
-						addressee->largest_record),
-				errhidestmt(true));
+		refuse_size(addressee, "", size);
+}
+
+/* A small argument can have a huge text, which must not be built. */
+static void
+require_modest_arguments(FunctionCallInfo fcinfo, const Addressee *addressee)
+{
+	uint64 limit = size_limit_for(addressee->largest_record);
+	uint64 size = 0;
+
+	for (int i = EMITTED_ID + 1; i < EMITTED_COLUMNS; i++)
+		if (!PG_ARGISNULL(i - 1))
+			size += least_text_size(i < EMITTED_PAYLOAD ? TEXTOID : JSONBOID,
+									PG_GETARG_DATUM(i - 1), limit);
+	if (size > limit)
+		refuse_size(addressee, "over ", (int64) limit);
 }
 
 static void
@@ -341,8 +361,14 @@ read_arguments(FunctionCallInfo fcinfo, EmittedEvent *event)
 		event->values[i] = PG_GETARG_DATUM(i - 1);
 	}
 	if (!event->nulls[EMITTED_PAYLOAD])
+	{
+		StringInfoData text;
+
+		initStringInfo(&text);
+		encode_jsonb_text(event->values[EMITTED_PAYLOAD], &text);
 		event->values[EMITTED_PAYLOAD] =
-			CStringGetTextDatum(jsonb_to_text(DatumGetJsonbP(event->values[EMITTED_PAYLOAD])));
+			PointerGetDatum(cstring_to_text_with_len(text.data, text.len));
+	}
 }
 
 static uint32
@@ -374,6 +400,8 @@ cdc_emit(PG_FUNCTION_ARGS)
 	refresh_cache();
 	require_publisher();
 
+	foreach (cell, cache.addressees)
+		require_modest_arguments(fcinfo, lfirst(cell));
 	read_arguments(fcinfo, &event);
 	foreach (cell, cache.addressees)
 		require_publishable(lfirst(cell), &(Row){event.values, event.nulls});

@@ -10,6 +10,7 @@
 
 #include "compat.h"
 #include "encode/json.h"
+#include "encode/size_limit.h"
 #include "route/buffer.h"
 #include "route/json_infer.h"
 #include "route/json_tree.h"
@@ -120,8 +121,10 @@ bytes_in_utf8(const char *text, int length)
 static Bytes
 stored_bytes(const OutboxField *field, const Row *row)
 {
-	const struct varlena *stored = PG_DETOAST_DATUM_PACKED(row->values[field->position]);
+	const struct varlena *stored;
 
+	size_limit_check_stored(row->values[field->position]);
+	stored = PG_DETOAST_DATUM_PACKED(row->values[field->position]);
 	if (field->kind == FIELD_BYTEA)
 		return (Bytes){VARDATA_ANY(stored), (int) VARSIZE_ANY_EXHDR(stored)};
 	return bytes_in_utf8(VARDATA_ANY(stored), (int) VARSIZE_ANY_EXHDR(stored));

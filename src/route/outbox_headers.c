@@ -8,6 +8,7 @@
 #include "utils/jsonb.h"
 
 #include "compat.h"
+#include "encode/size_limit.h"
 #include "route/json_member.h"
 #include "route/outbox_headers.h"
 
@@ -77,6 +78,7 @@ read_jsonb(const OutboxField *field, const Row *row)
 {
 	Datum value = row->values[field->position];
 
+	size_limit_check_stored(value);
 	if (field->kind == FIELD_JSON)
 		value = DirectFunctionCall1(jsonb_in, CStringGetDatum(TextDatumGetCString(value)));
 	return DatumGetJsonbP(value);

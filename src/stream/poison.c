@@ -215,7 +215,7 @@ judge_unencodable(const Interruption *interruption, const ErrorData *error, Fail
 	if (!reader_was_blocked)
 		failure->row_xid = psprintf("%u", interruption->row_xid);
 	if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
-		failure->limit = number_or_null(RECORD_MAX_SIZE);
+		failure->limit = number_or_null(options_largest_record(publisher.options));
 	return block_at(interruption->event, interruption->table, failure);
 }
 

@@ -22,6 +22,7 @@
 #include "config/progress.h"
 #include "config/snapshot_queue.h"
 #include "encode/encode.h"
+#include "encode/size_limit.h"
 #include "plugin/unmatched_names.h"
 #include "state/process.h"
 #include "state/slot_state.h"
@@ -118,6 +119,7 @@ read_capture(void *argument)
 	dead_letter_start(pipeline, options);
 	progress_end_former_failure(pipeline);
 	encode_pin_settings_for_process();
+	size_limit_set_for_process(options);
 }
 
 static void
