@@ -10,6 +10,7 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
+#include "utils/memutils.h"
 #include "utils/varlena.h"
 
 #include "config/option_value.h"
@@ -234,6 +235,21 @@ option_parse_number(const OptionDefinition *option, const char *value)
 	pg_unreachable();
 }
 
+/* Checking a long list leaves garbage, and one call may parse its options many times. */
+static void
+require_valid_text(const OptionDefinition *option, const char *value)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc option", ALLOCSET_SMALL_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	const char *problem = option->check_text(value);
+
+	MemoryContextSwitchTo(previous);
+	if (problem != NULL)
+		option_refuse_value(option, problem);
+	MemoryContextDelete(scratch);
+}
+
 const char *
 option_parse_text(const OptionDefinition *option, const char *value)
 {
@@ -241,8 +257,8 @@ option_parse_text(const OptionDefinition *option, const char *value)
 
 	if (length < (size_t) option->min || length > (size_t) option->max)
 		option_refuse_value(option, NULL);
-	if (option->check_text && option->check_text(value))
-		option_refuse_value(option, option->check_text(value));
+	if (option->check_text != NULL)
+		require_valid_text(option, value);
 	return prepared_text_copy(value);
 }
 

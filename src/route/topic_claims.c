@@ -9,6 +9,7 @@
 
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "route/topic_claims.h"
 #include "route/topic_name.h"
@@ -114,6 +115,9 @@ claim(TopicClaims *claims, const char *name, const TableTopic *topic, Oid table)
 Oid
 topic_claims_add(TopicClaims *claims, Oid table)
 {
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc claim", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
 	List *topics = topics_of(claims->capture, table);
 	Oid other = InvalidOid;
 	ListCell *cell;
@@ -127,6 +131,8 @@ topic_claims_add(TopicClaims *claims, Oid table)
 		if (!OidIsValid(other) && topic->key_identifier != NULL)
 			other = claim(claims, psprintf(" %s", topic->key_identifier), topic, table);
 	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(scratch);
 	return other;
 }
 

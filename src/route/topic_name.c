@@ -19,6 +19,7 @@ expand(const char *template, const char *prefix, const char *schema, const char 
 	const char *const values[][2] = {
 		{"{prefix}", prefix}, {"{schema}", schema}, {"{table}", table}};
 	StringInfoData name;
+	char *exact;
 
 	initStringInfo(&name);
 	while (*template != '\0')
@@ -35,7 +36,11 @@ expand(const char *template, const char *prefix, const char *schema, const char 
 			template += strlen(values[i][0]);
 		}
 	}
-	return name.data;
+
+	/* The buffer has a kilobyte, and what is made here stays for as long as its table does. */
+	exact = pstrdup(name.data);
+	pfree(name.data);
+	return exact;
 }
 
 static char *
