@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "utils/json.h"
+#include "utils/memutils.h"
 
 #include "api/arguments.h"
 #include "api/creation.h"
@@ -77,16 +78,21 @@ create_pipeline(const Import *import, const Cutover *cutover)
 	const Pipeline *pipeline =
 		creation_begin(import->pipeline_name, settings_to_jsonb(import_all_settings(import)), true);
 	const Options *options = pipeline_options(pipeline);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc import", ALLOCSET_DEFAULT_SIZES);
 	List *outboxes = NIL;
 	ListCell *cell;
 
 	foreach (cell, import->tables)
 	{
 		const TablePlan *plan = lfirst(cell);
+		MemoryContext previous = MemoryContextSwitchTo(scratch);
 
 		if (plan->is_outbox || plan->settings != NIL)
 			tables_merge_options(pipeline, options, plan->table, plan->is_outbox,
 								 settings_to_jsonb(plan->settings));
+		MemoryContextSwitchTo(previous);
+		MemoryContextReset(scratch);
 		if (plan->is_outbox)
 			outboxes = lappend_oid(outboxes, plan->table);
 	}

@@ -68,7 +68,8 @@ with_label(Scope scope, const char *name, const char *value)
 	appendStringInfo(&labels, "%s%s%s=\"", scope.labels, scope.labels[0] ? "," : "", name);
 	append_label_value(&labels, value);
 	appendStringInfoChar(&labels, '"');
-	scope.labels = labels.data;
+	scope.labels = pstrdup(labels.data);
+	pfree(labels.data);
 	return scope;
 }
 

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "config/catalog.h"
 #include "config/pipeline.h"
@@ -44,7 +45,17 @@ resolution_from_name(const char *name)
 Jsonb *
 jsonb_from_text(const char *text)
 {
-	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
+	/* The parser leaves kilobytes of garbage, which would stay for each of thousands of tables. */
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc JSON", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	Datum parsed = DirectFunctionCall1(jsonb_in, CStringGetDatum(text));
+	Jsonb *copy;
+
+	MemoryContextSwitchTo(previous);
+	copy = DatumGetJsonbPCopy(parsed);
+	MemoryContextDelete(scratch);
+	return copy;
 }
 
 static PipelineGoal

@@ -20,6 +20,9 @@
 
 #define STALE 0
 
+/* With thousands of tables, blocks that double in size would be half empty. */
+#define ENTRY_BLOCK_SIZE 2048
+
 /* Entries of dropped tables are never looked up again, so stale ones are swept now and then. */
 #define SWEEP_INTERVAL 4096
 
@@ -231,8 +234,8 @@ prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, 
 	entry->has_own_filters =
 		list_length(filter.options) > 1 ||
 		(filter.column_list != NIL && coverage.filter->table != entry->published_as);
-	entry->context =
-		AllocSetContextCreate(cache->context, "outbox_cdc relation", ALLOCSET_SMALL_SIZES);
+	entry->context = AllocSetContextCreate(cache->context, "outbox_cdc relation", 0,
+										   ENTRY_BLOCK_SIZE, ENTRY_BLOCK_SIZE);
 	MemoryContextSwitchTo(entry->context);
 	entry->column_count = RelationGetNumberOfAttributes(relation);
 	entry->old_row = row_create(entry->column_count);
