@@ -186,26 +186,32 @@ check_table(ResultRows *result, const Capture *capture, const TableSelection *se
 {
 	List *ancestors = table_ancestors(relid);
 	Coverage coverage = publication_coverage(selection, relid, ancestors);
+	Oid published_as = capture->options->publish_via_partition_root ? coverage.topmost : relid;
+	const Options *options = capture_table_options(capture, coverage.topmost);
+	bool is_outbox = capture_is_outbox(capture, coverage.topmost);
 	Relation stored;
 	Relation published;
 
-	if (!OidIsValid(coverage.topmost) ||
-		(stored = try_relation_open(relid, AccessShareLock)) == NULL)
+	if (!OidIsValid(coverage.topmost))
 		return topics;
-	published = relation_open(
-		capture->options->publish_via_partition_root ? coverage.topmost : relid, AccessShareLock);
-	if (capture_is_outbox(capture, coverage.topmost))
-		check_outbox(result, stored, capture_table_options(capture, coverage.topmost));
-	else
-	{
+	stored = table_open_without_waiting(relid);
+	published = stored ? table_open_without_waiting(published_as) : NULL;
+	if (published != NULL && is_outbox)
+		check_outbox(result, stored, options);
+	else if (published != NULL)
 		check_key(result, stored, published,
-				  capture_operations(capture, selection, coverage.topmost),
-				  capture_table_options(capture, coverage.topmost));
-		topics = add_topics(result, capture, claims, topics, RelationGetRelid(published),
-							capture_table_options(capture, coverage.topmost));
-	}
-	relation_close(published, AccessShareLock);
-	relation_close(stored, AccessShareLock);
+				  capture_operations(capture, selection, coverage.topmost), options);
+	else if (get_rel_name(relid) != NULL)
+		check_add_undecided(
+			result, psprintf("%s %s", is_outbox ? "outbox" : "key of", qualified_table_name(relid)),
+			"another transaction has the table to itself, or is waiting for that",
+			"Check again once it has ended. pg_locks shows which it is.");
+	if (!is_outbox && get_rel_name(relid) != NULL)
+		topics = add_topics(result, capture, claims, topics, published_as, options);
+	if (published != NULL)
+		relation_close(published, AccessShareLock);
+	if (stored != NULL)
+		relation_close(stored, AccessShareLock);
 	return topics;
 }
 

@@ -2,16 +2,18 @@
  * publication.c
  *		Which tables a publication covers.
  *
- * This runs under historic snapshots too, so it reads only system catalogs and locks no user
+ * This runs under historic snapshots too, so it reads only system catalogs and waits for no user
  * table.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -47,6 +49,18 @@ bool
 table_can_be_captured(Relation table)
 {
 	return is_publishable_relation(table) && is_users_schema(RelationGetNamespace(table));
+}
+
+Relation
+table_open_without_waiting(Oid table)
+{
+	Relation relation;
+
+	if (!ConditionalLockRelationOid(table, AccessShareLock))
+		return NULL;
+	relation = try_relation_open(table, AccessShareLock);
+	UnlockRelationOid(table, AccessShareLock);
+	return relation;
 }
 
 List *

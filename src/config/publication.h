@@ -60,6 +60,9 @@ extern TableSelection *publication_freeze(TableSelection *selection);
 /* False for PostgreSQL's tables and our own, whatever a publication says. */
 extern bool table_can_be_captured(Relation table);
 
+/* With AccessShareLock. NULL if it is gone, or that would mean waiting. Not while decoding. */
+extern Relation table_open_without_waiting(Oid table);
+
 /* A partition's, nearest first; NIL for any other table. */
 extern List *table_ancestors(Oid table);
 

@@ -8,7 +8,6 @@
 #include "catalog/pg_inherits.h"
 #include "optimizer/plancat.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
 #include "storage/sinval.h"
 #include "utils/fmgrprotos.h"
 #include "utils/inval.h"
@@ -86,19 +85,6 @@ part_open(const SnapshotJob *job, Oid part)
 	return NULL;
 }
 
-/* NULL if it is gone, or another process has it to itself. */
-static Relation
-open_without_waiting(Oid part)
-{
-	Relation table;
-
-	if (!ConditionalLockRelationOid(part, AccessShareLock))
-		return NULL;
-	table = try_relation_open(part, AccessShareLock);
-	UnlockRelationOid(part, AccessShareLock);
-	return table;
-}
-
 bool
 part_is_followed_by_rows(const SnapshotJob *job, Oid part)
 {
@@ -106,7 +92,7 @@ part_is_followed_by_rows(const SnapshotJob *job, Oid part)
 
 	while (!found && OidIsValid(part = part_after(job, part)))
 	{
-		Relation table = open_without_waiting(part);
+		Relation table = table_open_without_waiting(part);
 
 		found = table == NULL || RelationGetNumberOfBlocks(table) > 0;
 		if (table != NULL)
@@ -178,7 +164,7 @@ estimate_part(Oid part)
 {
 	double counted = (double) DatumGetInt64(
 		DirectFunctionCall1(pg_stat_get_live_tuples, ObjectIdGetDatum(part)));
-	Relation table = open_without_waiting(part);
+	Relation table = table_open_without_waiting(part);
 	BlockNumber pages;
 	double rows = counted;
 	double all_visible;

@@ -163,6 +163,9 @@ lock_part(const SnapshotJob *job, Oid part)
 	if (copy.rows != NULL)
 		(void) set_config_option("lock_timeout", PASS_LOCK_TIMEOUT, PGC_SUSET, PGC_S_SESSION,
 								 GUC_ACTION_SAVE, true, 0, false);
+
+	/* CREATE INDEX CONCURRENTLY would wait for it, and so for whoever has the lock. */
+	InvalidateCatalogSnapshot();
 	table = part_open(job, part);
 	AtEOXact_GUC(false, guc_level);
 	return table;
