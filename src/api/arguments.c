@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
+#include "api/deadlock.h"
 #include "compat.h"
 #include "config/catalog.h"
 #include "state/shared.h"
@@ -47,6 +48,7 @@ require_right(FunctionCallInfo fcinfo)
 				errhint("Only a superuser can change pipelines."), errhidestmt(true));
 	shared_require_preload();
 	PreventCommandIfReadOnly(function_name(fcinfo));
+	yield_in_deadlocks();
 }
 
 void

@@ -27,6 +27,9 @@
 /* A user's lock may put off a chore, but not the supervision of the other pipelines. */
 #define LOCK_TIMEOUT "1s"
 
+/* Whoever finds a deadlock loses it, and that should not be the application. */
+#define DEADLOCK_CHECK_AFTER "10ms"
+
 /* Nor may a trigger on an outbox table. One that catches the cancel ends the manager. */
 #define CANCEL_AFTER_MS 10000
 #define EXIT_AFTER_MS 12000
@@ -93,6 +96,7 @@ chore_attempt(void (*chore)(void *), void *argument)
 	volatile bool done = false;
 
 	SetConfigOption("lock_timeout", LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("deadlock_timeout", DEADLOCK_CHECK_AFTER, PGC_SUSET, PGC_S_OVERRIDE);
 	enable_timeout_after(STATEMENT_TIMEOUT, CANCEL_AFTER_MS);
 	enable_timeout_after(exit_timeout(), EXIT_AFTER_MS);
 	PG_TRY();
