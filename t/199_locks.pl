@@ -1,0 +1,88 @@
+# Calls that only look wait for no table, and calls that change a pipeline lose their deadlocks.
+use strict;
+use warnings;
+
+use OutboxCdc::Cluster;
+use OutboxCdc::Snapshot;
+use Test::More;
+
+my $node = OutboxCdc::Cluster->start_new('main');
+my $PATIENCE = "SET statement_timeout = '$PostgreSQL::Test::Utils::timeout_default s'";
+
+$node->sql(
+	'CREATE TABLE items (id int PRIMARY KEY); CREATE TABLE free (id int PRIMARY KEY);
+	 CREATE TABLE parted (id int PRIMARY KEY) PARTITION BY LIST (id);
+	 CREATE TABLE part PARTITION OF parted DEFAULT;
+	 CREATE TABLE indexed (id int PRIMARY KEY)');
+my $pipeline = $node->create_pipeline(label => 'locks', tables => [qw(items free parted)]);
+my $name = $pipeline->name;
+$pipeline->create_outbox_table('outbox');
+$pipeline->add_outbox('outbox', { 'outbox.retention' => '0' });
+
+subtest 'behind ALTER TABLE' => sub {
+	my $migration = $node->session;
+
+	hold_snapshots($pipeline, $pipeline->call_sql('snapshot'));
+	$migration->query_safe(join ';', 'BEGIN',
+		map { "ALTER TABLE $_ ADD note text" } qw(items parted outbox));
+	my @calls = (
+		(map { "cdc_$_()" } qw(status metrics snapshot_status slots problems options)),
+		(map { "cdc_$_('$name')" } qw(check history dead_letters)),
+		"cdc_wait('$name', '0 s')",
+		"cdc_schema('$name', 'free', 'json-schema')");
+	is($node->error_of("$PATIENCE; SELECT * FROM $_"), '', "$_ returns") for @calls;
+
+	my $check = $pipeline->check;
+	for my $item ('key of public.items', 'key of public.part', 'outbox public.outbox')
+	{
+		is($check->{$item}{ok}, undef, "cdc_check() leaves the $item undecided");
+		like($check->{$item}{detail}, qr/another transaction/, 'and says why');
+	}
+	ok($check->{'key of public.free'}{ok}, 'it checks the other tables');
+	ok($check->{ 'topic ' . $pipeline->topic('items') }{ok}, 'and all topics');
+	$migration->quit;
+	$pipeline->call('snapshot_resume');
+};
+
+# A session's statement goes on in the background. Returns once it waits for this kind of lock.
+sub start_waiting
+{
+	my ($sql, $lock) = @_;
+	my $session = $node->background_psql('postgres', on_error_stop => 0);
+	my $pid = $session->query_safe('SELECT pg_backend_pid()');
+
+	$session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
+	$node->wait_for(
+		"EXISTS (SELECT FROM pg_stat_activity WHERE pid = $pid AND wait_event = '$lock')");
+	return ($session, $pid);
+}
+
+sub messages_of
+{
+	my ($session) = @_;
+
+	$session->query('SELECT 1');
+	return $session->{stderr};
+}
+
+# REINDEX has the table's lock, and comes to wait for the call only after the call's own first check.
+subtest 'cdc_add_table() during REINDEX CONCURRENTLY' => sub {
+	my $writer = $node->session;
+
+	$writer->query_safe('BEGIN; INSERT INTO indexed VALUES (1)');
+	my ($reindex) = start_waiting('REINDEX TABLE CONCURRENTLY indexed', 'virtualxid');
+	my ($call, $pid) = start_waiting($pipeline->call_sql('add_table', 'indexed'), 'relation');
+	$node->wait_for(
+		"(SELECT now() - waitstart > 1.2 * current_setting('deadlock_timeout')::interval
+		    FROM pg_locks WHERE pid = $pid AND NOT granted)");
+	$writer->query_safe('COMMIT');
+
+	is(messages_of($reindex), '', 'REINDEX succeeds');
+	like(messages_of($call), qr/deadlock detected/, 'the call gives way');
+	$call->{stderr} = '';
+	is($call->query_safe('SHOW deadlock_timeout'), '1s', "and leaves the session's setting alone");
+	is($node->error_of($pipeline->call_sql('add_table', 'indexed')), '', 'it succeeds when repeated');
+	$_->quit for $writer, $reindex, $call;
+};
+
+done_testing();
