@@ -49,7 +49,7 @@ cmp_ok($megabytes, '<', $MOST_MEGABYTES, "the worker takes $megabytes MB");
 is_modest('cdc_check', $pipeline->call_sql('check'));
 is_modest('cdc_metrics', 'SELECT length(cdc_metrics())');
 is_modest('cdc_alter',
-	$pipeline->call_sql('alter', { 'table.include.list' => join ',', map { "public.t${_}x?" } @numbers }));
+	$pipeline->call_sql('alter', { 'table.include.list' => join ',', map { ".*\\.t$_" } @numbers }));
 
 my $connector = encode_json(
 	{

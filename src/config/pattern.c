@@ -6,8 +6,8 @@
  * Whatever else PostgreSQL lacks, or would read differently, is refused when the option is set.
  *
  * A list may have thousands of entries, which is too much for one expression. Its alternatives are
- * therefore sorted by the plain text that they start with, and only those whose start a string has
- * are run. Most have nothing else, and need no engine. A dot there still matches any character.
+ * therefore sorted by the plain text that they start and end with, and only those that fit a string
+ * are run. Most are all plain text, and need no engine. A dot there still matches any character.
  */
 #include "postgres.h"
 
@@ -28,9 +28,9 @@
 /* Each of these letters after a backslash means one thing in Java and another in PostgreSQL. */
 #define DIFFERING_ESCAPES "bBmMyYUv"
 
-/* In a key, the first stands for any character, and the second for the end of the string. */
+/* In a key, the first stands for any character, and the second for the part that is not plain. */
 #define KEY_ANY '\1'
-#define KEY_END '\2'
+#define KEY_GAP '\2'
 
 /* In a shape, which is otherwise a key, this stands for one character that the key spells out. */
 #define SHAPE_LETTER 'x'
@@ -184,16 +184,12 @@ is_one_of(char c, const char *characters)
 	return c != '\0' && strchr(characters, c) != NULL;
 }
 
-static void
-add_alternative(Pattern *pattern, const char *source, int list_number)
+/* Appends the plain start of an expression to a key and its shape. Returns the rest. */
+static const char *
+take_plain_text(const Pattern *pattern, const char *next, char *key, char *shape)
 {
-	Alternative *alternative = &pattern->alternatives[pattern->alternative_count++];
-	const char *next = source + (source[0] == '^' && !is_one_of(source[1], "*+?{"));
-	char *key = palloc(strlen(source) + 2);
-	char *shape = palloc(strlen(source) + 2);
-
-	*alternative = (Alternative){key, list_number};
-	pattern->shapes = lappend(pattern->shapes, shape);
+	key += strlen(key);
+	shape += strlen(shape);
 	while (*next != '\0')
 	{
 		bool is_escape = next[0] == '\\' && is_one_of(next[1], ".$^*+?()[]{}|\\,-_ ");
@@ -209,11 +205,49 @@ add_alternative(Pattern *pattern, const char *source, int list_number)
 			key = put_character(pattern, key, next + is_escape, size);
 		next = after;
 	}
-	if (*next == '\0' || strcmp(next, "$") == 0)
-		*key++ = *shape++ = KEY_END;
-	else
-		alternative->source = pstrdup(source);
 	*key = *shape = '\0';
+	return next;
+}
+
+static bool
+is_end(const char *rest)
+{
+	return *rest == '\0' || strcmp(rest, "$") == 0;
+}
+
+/* What follows the last group, class or quantifier. */
+static const char *
+tail_of(const char *next)
+{
+	const char *tail = next;
+
+	for (; *next != '\0'; next++)
+		if (next[0] == '\\' && next[1] != '\0')
+			next++;
+		else if (is_one_of(*next, "*+?)]}"))
+			tail = next + 1;
+	return tail;
+}
+
+static void
+add_alternative(Pattern *pattern, const char *source, int list_number)
+{
+	Alternative *alternative = &pattern->alternatives[pattern->alternative_count++];
+	bool is_anchored = source[0] == '^' && !is_one_of(source[1], "*+?{");
+	char *key = palloc0(strlen(source) + 2);
+	char *shape = palloc0(strlen(source) + 2);
+	const char *rest = take_plain_text(pattern, source + is_anchored, key, shape);
+	size_t key_gap = strlen(key);
+	size_t shape_gap = strlen(shape);
+
+	*alternative = (Alternative){key, list_number};
+	pattern->shapes = lappend(pattern->shapes, shape);
+	if (is_end(rest))
+		return;
+	alternative->source = pstrdup(source);
+	key[key_gap] = shape[shape_gap] = KEY_GAP;
+	if (!is_end(take_plain_text(pattern, tail_of(rest), key, shape)))
+		key[key_gap + 1] = shape[shape_gap + 1] = '\0';
 }
 
 static void
@@ -352,15 +386,34 @@ execute(const Pattern *pattern, text *regex, const char *string, int group_count
 								  C_COLLATION_OID, group_count, groups);
 }
 
+/* Skips all but so many characters, if there are that many. */
+static const char *
+last_characters(const char *string, int count)
+{
+	int length = 0;
+
+	for (const char *c = string; *c != '\0'; c += character_size(c))
+		length++;
+	for (; length > count; length--)
+		string += character_size(string);
+	return string;
+}
+
 /* Returns false if no alternative of this shape can match. */
 static bool
 write_key(const Pattern *pattern, const char *shape, const char *string, char *key)
 {
-	for (; *shape != '\0' && *shape != KEY_END; shape++)
+	for (; *shape != '\0'; shape++)
 	{
 		int size = character_size(string);
 
-		if (*string == '\0' || (*shape == SHAPE_LETTER && *string == KEY_END))
+		if (*shape == KEY_GAP)
+		{
+			*key++ = KEY_GAP;
+			string = last_characters(string, (int) strlen(shape + 1));
+			continue;
+		}
+		if (*string == '\0' || (*shape == SHAPE_LETTER && *string == KEY_GAP))
 			return false;
 		if (*shape == KEY_ANY)
 			*key++ = KEY_ANY;
@@ -368,9 +421,8 @@ write_key(const Pattern *pattern, const char *shape, const char *string, char *k
 			key = put_character(pattern, key, string, size);
 		string += size;
 	}
-	key[0] = *shape;
-	key[1] = '\0';
-	return *shape == '\0' || *string == '\0';
+	*key = '\0';
+	return *string == '\0';
 }
 
 /* Of the alternatives with this key, the first. NULL if none of them matches. */
