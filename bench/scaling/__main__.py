@@ -1,0 +1,168 @@
+"""Runs each case at each size, in a database of its own, and prints a Markdown table."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+from scaling.arguments import CASES, parse
+from scaling.usage import Usage, megabytes_of, usage_of
+from servers.database import Database
+from servers.errors import ServerError
+from servers.kafka import Kafka
+from servers.processes import parent_of
+
+COLUMNS = "id int PRIMARY KEY, a text, b text"
+POLL_SECONDS = 0.02
+
+# PostgreSQL allows 1,600 columns, so the wide case has this many for each unit of the size.
+COLUMNS_PER_UNIT = 0.3
+
+
+class Run:
+    """One case at one size. Its pipeline writes to one topic, so that Kafka is not measured."""
+
+    def __init__(self, case: str, size: int, brokers: str) -> None:
+        self.name = f"{case}_{size}"
+        self.numbers = range(1, size + 1)
+        self.options = {"kafka.bootstrap.servers": brokers, "topic": self.name}
+        self.figures: dict[str, Usage] = {}
+        Database().execute(f"CREATE DATABASE {self.name}")
+        self.database = Database(self.name)
+        self.database.execute("CREATE EXTENSION outbox_cdc; CREATE SCHEMA s")
+
+    def each(self, template: str, separator: str = ",") -> str:
+        return separator.join(template.format(n=n) for n in self.numbers)
+
+    def measure(self, step: str, query: str, *parameters: object) -> None:
+        session = Database(self.name)
+        pid = session.value("SELECT pg_backend_pid()")
+        before = usage_of(pid, Usage()) or Usage()
+        session.execute(query, *parameters)
+        self.figures[step] = usage_of(pid, before) or Usage()
+        session.close()
+
+    def await_pipeline(self) -> None:
+        """The reader ends with its work, so both processes are sampled until then."""
+        postmaster = parent_of(self.database.value("SELECT pg_backend_pid()")) or 0
+        inherited = Usage(0, megabytes_of(postmaster, "VmSize") or 0)
+        processes = """SELECT pid, substr(backend_type, 12) FROM pg_stat_activity
+                        WHERE backend_type IN ('outbox_cdc worker', 'outbox_cdc reader')"""
+        waiting = Database(self.name)
+        done = False
+        while not done:
+            done = waiting.value("SELECT cdc_wait(%s, '0 s')", self.name)
+            for pid, kind in self.database.rows(processes):
+                if usage := usage_of(pid, inherited):
+                    self.figures[kind] = usage
+            if not done and waiting.value("SELECT failure_reason FROM outbox_cdc.progress"):
+                raise ServerError(str(waiting.value("SELECT detail FROM cdc_status()")))
+            time.sleep(POLL_SECONDS)
+        waiting.close()
+
+    def create(self, tables: str, options: dict[str, str]) -> None:
+        self.measure(
+            "`cdc_create`",
+            "SELECT cdc_create(%s, %s, %s)",
+            self.name,
+            f"{{{tables}}}",
+            json.dumps(self.options | options),
+        )
+
+    def follow(self, changes: str, alteration: dict[str, str]) -> None:
+        """Takes the snapshot, streams the changes, and calls what an operator would."""
+        self.await_pipeline()
+        self.database.execute(changes)
+        self.await_pipeline()
+        self.measure("`cdc_check`", "SELECT count(*) FROM cdc_check(%s)", self.name)
+        self.measure(
+            "status and metrics",
+            """SELECT length(cdc_metrics()), (SELECT count(*) FROM cdc_status()),
+                      (SELECT count(*) FROM cdc_snapshot_status())""",
+        )
+        self.measure("`cdc_alter`", "SELECT cdc_alter(%s, %s)", self.name, json.dumps(alteration))
+        self.database.execute(f"CREATE TABLE s.added ({COLUMNS})")
+        self.measure("one `cdc_add_table`", "SELECT cdc_add_table(%s, 's.added')", self.name)
+        self.database.execute("SELECT cdc_drop(%s)", self.name)
+
+
+def create_tables(run: Run) -> None:
+    for n in run.numbers:
+        run.database.execute(f"CREATE TABLE s.t{n} ({COLUMNS}); INSERT INTO s.t{n} VALUES (1)")
+
+
+def tables(run: Run) -> None:
+    """Each is named in the call."""
+    run.numbers = run.numbers[:-1]  # A pipeline can list 5,000, and one more is added.
+    create_tables(run)
+    run.create(run.each("s.t{n}"), {})
+    run.follow(run.each("INSERT INTO s.t{n} VALUES (2)", ";"), {"column.exclude.list": "a"})
+
+
+def lists(run: Run) -> None:
+    """Each table is named in four options, and then in a connector that gives it options."""
+    options = {
+        "table.include.list": run.each("s.t{n}"),
+        "column.exclude.list": run.each("s.t{n}.a"),
+        "column.mask.with.8.chars": run.each(r"s\.t{n}\.b"),
+        "message.key.columns": run.each("s.t{n}:id", ";"),
+    }
+    connector = options | {
+        "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+        "topic.prefix": "imported",
+        "snapshot.include.collection.list": "s.t1",
+    }
+    create_tables(run)
+    run.create("", options)
+    run.follow(
+        run.each("INSERT INTO s.t{n} VALUES (2)", ";"),
+        {"table.include.list": run.each(".*t{n}")},
+    )
+    run.measure(
+        "import",
+        "SELECT count(*) FROM cdc_import_debezium(%s::jsonb, options => %s)",
+        json.dumps({"name": "imported", "config": connector}),
+        json.dumps(run.options),
+    )
+    run.database.execute("SELECT cdc_drop('imported')")
+
+
+def partitions(run: Run) -> None:
+    run.database.execute(f"CREATE TABLE s.t ({COLUMNS}) PARTITION BY RANGE (id)")
+    for n in run.numbers:
+        run.database.execute(
+            f"CREATE TABLE s.t{n} PARTITION OF s.t FOR VALUES FROM ({2 * n}) TO ({2 * n + 2})"
+        )
+    run.database.execute(f"INSERT INTO s.t VALUES {run.each('(2 * {n})')}")
+    run.create("s.t", {})
+    run.follow("INSERT INTO s.t SELECT id + 1 FROM s.t", {"column.exclude.list": "a"})
+
+
+def columns(run: Run) -> None:
+    """One table, whose columns have defaults and are all named in a list."""
+    run.numbers = range(1, int(len(run.numbers) * COLUMNS_PER_UNIT) + 1)
+    run.database.execute(f"CREATE TABLE s.t ({COLUMNS}, {run.each('c{n} int DEFAULT {n}')})")
+    run.database.execute("INSERT INTO s.t VALUES (1)")
+    run.create("s.t", {"column.include.list": "id," + run.each("s.t.c{n}"), "defaults": "debezium"})
+    run.follow("INSERT INTO s.t VALUES (2)", {"column.exclude.list": "a"})
+
+
+def main() -> None:
+    arguments = parse()
+    sizes = arguments.size or [500, 5000]
+    cases = {case.__name__: case for case in (tables, lists, partitions, columns)}
+    kafka = Kafka(Path(os.environ["HARNESS_RUN_DIR"]) / "kafka", [])
+    kafka.start()
+    print("| case | step |", " | ".join(f"{size:,}" for size in sizes), "|")
+    print("|---|---|" + "--:|" * len(sizes))
+    for case in arguments.case or CASES:
+        runs = [Run(case, size, kafka.address) for size in sizes]
+        for run in runs:
+            cases[case](run)
+        for step in runs[-1].figures:
+            figures = " | ".join(str(run.figures.get(step, "")) for run in runs)
+            print(f"| {case} | {step} | {figures} |")
+    kafka.stop()
+
+
+main()
