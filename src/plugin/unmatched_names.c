@@ -11,7 +11,6 @@
 #include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
 #include "config/catalog.h"
 #include "config/name_list.h"
@@ -55,62 +54,25 @@ column_names(Oid table)
 	return names;
 }
 
-/* Most entries are spelt as the name is, which is much quicker to find than a regular expression.
- */
-static List *
-without_entries_for(List *entries, const char *name)
-{
-	int count = list_length(entries);
-	ListCell *cell;
-
-	foreach (cell, entries)
-		if (pg_strcasecmp(lfirst(cell), name) == 0)
-			entries = foreach_delete_current(entries, cell);
-	foreach (cell, entries)
-		if ((list_length(entries) == count || strchr(lfirst(cell), '\\') != NULL) &&
-			name_is_listed(lfirst(cell), name))
-			entries = foreach_delete_current(entries, cell);
-	return entries;
-}
-
-static List *
-without_entries_for_any(List *entries, const char *list, List *names)
-{
-	ListCell *cell;
-
-	foreach (cell, names)
-		if (entries != NIL && name_is_listed(list, lfirst(cell)))
-			entries = without_entries_for(entries, lfirst(cell));
-	return entries;
-}
-
 static void
 require_matches(const char *option, const char *list, NamesOf names_of, const Scope *scope)
 {
-	List *entries = list ? split_words(list, ',') : NIL;
-	MemoryContext scratch;
-	MemoryContext caller;
+	List *names = list_copy(scope->remembered);
+	List *entries;
 	ListCell *cell;
 
-	foreach (cell, entries)
-		if (!entry_is_plain_name(lfirst(cell)) || *(const char *) lfirst(cell) == '\0' ||
-			(names_of == schema_name && OidIsValid(get_namespace_oid(lfirst(cell), true))))
-			entries = foreach_delete_current(entries, cell);
-	if (entries == NIL)
+	if (list == NULL)
 		return;
-
-	scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc names", ALLOCSET_DEFAULT_SIZES);
-	caller = MemoryContextSwitchTo(scratch);
-	for (int i = 0; entries != NIL && i < list_length(scope->tables); i++)
+	foreach (cell, scope->tables)
 	{
 		CHECK_FOR_INTERRUPTS();
-		entries = without_entries_for_any(entries, list, names_of(list_nth_oid(scope->tables, i)));
-		MemoryContextReset(scratch);
+		names = list_concat(names, names_of(lfirst_oid(cell)));
 	}
-	entries = without_entries_for_any(entries, list, scope->remembered);
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
+	entries = names_unmatched(list, names);
+	foreach (cell, entries)
+		if (*(const char *) lfirst(cell) == '\0' ||
+			(names_of == schema_name && OidIsValid(get_namespace_oid(lfirst(cell), true))))
+			entries = foreach_delete_current(entries, cell);
 	if (entries != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errreason(REASON_INVALID_CONFIGURATION),
