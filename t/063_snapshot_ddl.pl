@@ -94,7 +94,8 @@ subtest 'a table that is locked, or has a writer from before it was added' => su
 	is_deeply(summaries($pipeline->delivered('locked')), reads(1), 'the locked table follows');
 	is_deeply(summaries($pipeline->records($_)), reads(1, 2), "$_ has the writer's row")
 	  for @written;
-	is($pipeline->status->{reason}, undef, 'nothing is in the way any more');
+	is($node->sql(q{SELECT count(*) FROM cdc_problems() WHERE reason = 'snapshot_blocked'}),
+		0, 'nothing is in the way any more');
 };
 
 subtest 'a request that replaces the job of an added table' => sub {
