@@ -38,7 +38,7 @@ typedef struct TableSelection
 	 */
 	const FilterOptions *names;
 	bool names_add;
-	List *outboxes; /* sorted */
+	List *outboxes;		 /* sorted */
 	List *hidden_tables; /* of Match: left out as if an exclude list had them */
 } TableSelection;
 

@@ -72,9 +72,10 @@ require_room(const RowFile *file)
 		ereport(ERROR, errcode_for_file_access(),
 				errmsg("could not find the free space for \"%s\": %m", FilePathName(file->file)));
 	if ((int64) disk.f_bavail * (int64) disk.f_frsize - file->buffer.len < wanted)
-		ereport(ERROR, errcode(ERRCODE_DISK_FULL),
-				errmsg("a table that is read in one pass is copied to a file, which would take more "
-					   "than half of the free disk space; give it a key, or make room"));
+		ereport(
+			ERROR, errcode(ERRCODE_DISK_FULL),
+			errmsg("a table that is read in one pass is copied to a file, which would take more "
+				   "than half of the free disk space; give it a key, or make room"));
 }
 
 static void
