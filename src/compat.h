@@ -18,6 +18,7 @@
 #include "catalog/pg_namespace.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "nodes/plannodes.h"
 #include "replication/message.h"
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
@@ -79,6 +80,29 @@ compat_user_owns_database(Oid database)
 #else
 	return pg_database_ownercheck(database, GetUserId());
 #endif
+}
+
+/* 16 moved the columns that a plan reads out of its range table. */
+static inline Bitmapset *
+compat_selected_columns(const PlannedStmt *plan, Oid table)
+{
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+#if PG_VERSION_NUM >= 160000
+	foreach (cell, plan->permInfos)
+	{
+		const RTEPermissionInfo *entry = lfirst(cell);
+#else
+	foreach (cell, plan->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+#endif
+
+		if (entry->relid == table)
+			columns = bms_add_members(columns, entry->selectedCols);
+	}
+	return columns;
 }
 
 /* 17 added this. */
