@@ -13,8 +13,6 @@
 #include "config/catalog.h"
 #include "config/emit_key.h"
 
-#define KEY_COLUMN 2
-
 EmitKey *
 emit_key_read(void)
 {
@@ -32,7 +30,7 @@ emit_key_read(void)
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	scan = table_beginscan(table, snapshot, 0, NULL);
 	if ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
-		value = heap_getattr(tuple, KEY_COLUMN, RelationGetDescr(table), &is_null);
+		value = heap_getattr(tuple, EMIT_KEY_COLUMN, RelationGetDescr(table), &is_null);
 	if (is_null)
 		elog(ERROR, "table outbox_cdc.emit_key is empty");
 	memcpy(key->bytes, DatumGetPointer(value), EMIT_KEY_SIZE);

@@ -8,6 +8,9 @@
 /* The INTERNALLENGTH of type outbox_cdc.secret. */
 #define EMIT_KEY_SIZE 32
 
+/* Of outbox_cdc.emit_key. */
+#define EMIT_KEY_COLUMN 2
+
 typedef struct EmitKey
 {
 	uint8 bytes[EMIT_KEY_SIZE];

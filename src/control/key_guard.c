@@ -1,18 +1,22 @@
 /*
  * key_guard.c
- *		Refuses any query on the key's table, but a superuser's.
+ *		Refuses any query that reads cdc_emit()'s key, but a superuser's.
  *
  * The key's type never prints it, but a query that holds the value can get its bytes into a printed
- * plan. pg_read_all_data passes privileges, and backup roles often bypass row security too.
+ * plan. pg_read_all_data passes privileges, and backup roles often bypass row security too. A query
+ * that only names the table, or counts its rows, is let through: monitoring does that to them all.
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "config/catalog.h"
+#include "config/emit_key.h"
 #include "control/key_guard.h"
 
 static ExecutorStart_hook_type next_executor_hook = NULL;
@@ -22,9 +26,16 @@ static bool
 reads_key(const PlannedStmt *plan)
 {
 	Oid schema = plan->relationOids ? get_namespace_oid(CATALOG_SCHEMA, true) : InvalidOid;
+	Oid table = OidIsValid(schema) ? get_relname_relid("emit_key", schema) : InvalidOid;
+	const Bitmapset *columns;
 
-	return OidIsValid(schema) &&
-		   list_member_oid(plan->relationOids, get_relname_relid("emit_key", schema));
+	if (!OidIsValid(table) || !list_member_oid(plan->relationOids, table))
+		return false;
+
+	/* Column 0 is the whole row. */
+	columns = compat_selected_columns(plan, table);
+	return bms_is_member(EMIT_KEY_COLUMN - FirstLowInvalidHeapAttributeNumber, columns) ||
+		   bms_is_member(0 - FirstLowInvalidHeapAttributeNumber, columns);
 }
 
 static void
