@@ -9,8 +9,11 @@
 
 #include "config/server_settings.h"
 #include "control/ddl_hooks.h"
+#include "control/dumps.h"
+#include "control/extension_drop.h"
 #include "control/key_guard.h"
 #include "control/launcher.h"
+#include "control/publication_guard.h"
 #include "control/read_only.h"
 #include "state/announce.h"
 #include "state/shared.h"
@@ -33,7 +36,14 @@ _PG_init(void)
 	read_only_install();
 	key_guard_install();
 
-	/* The postmaster would run workers during pg_upgrade too, on a half-made catalog. */
-	if (!IsBinaryUpgrade)
-		launcher_install();
+	/*
+	 * pg_upgrade must copy every object as it is. The postmaster would run workers during it too,
+	 * on a half-made catalog.
+	 */
+	if (IsBinaryUpgrade)
+		return;
+	publication_guard_install();
+	dumps_install();
+	extension_drop_install();
+	launcher_install();
 }

@@ -30,8 +30,8 @@ cdc_require_superuser(PG_FUNCTION_ARGS)
 }
 
 /*
- * Events in the WAL need the key that they were sealed with. Another cluster's row, which a FOR ALL
- * TABLES subscription brings, is dropped quietly so that the subscription goes on.
+ * Events in the WAL need the key that they were sealed with. Another cluster's row, which a
+ * subscription to version 0.1 can bring, is dropped quietly so that the subscription goes on.
  */
 Datum
 cdc_keep_key(PG_FUNCTION_ARGS)

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_publication.h"
+#include "commands/comment.h"
 #include "utils/builtins.h"
 
 #include "api/admission.h"
@@ -13,9 +15,12 @@
 #include "api/creation.h"
 #include "api/routing_check.h"
 #include "api/tables.h"
+#include "config/all_tables.h"
 #include "config/catalog.h"
 #include "config/name_list.h"
 #include "config/snapshot_queue.h"
+
+#define PUBLICATION_COMMENT "the tables of a pipeline of outbox_cdc"
 
 void
 creation_require_valid_name(const char *name)
@@ -58,15 +63,40 @@ require_unused_names(const char *name, const Options *options)
 	}
 }
 
+/*
+ * A dump of the schema alone, or one by a role that may not read our tables, has a pipeline's
+ * publication without the pipeline. Those that 0.1 made have no comment, and are known by the name.
+ */
+static bool
+is_left_over(const char *name, bool named_by_user)
+{
+	const TableSelection *publication = publication_lookup(name);
+	const char *comment;
+
+	if (publication == NULL || publication->operations != 0 ||
+		catalog_run("SELECT FROM outbox_cdc.pipeline WHERE publication_name = $1", name) != NIL)
+		return false;
+	comment = GetComment(publication->publication, PublicationRelationId, 0);
+	return comment != NULL ? strcmp(comment, PUBLICATION_COMMENT) == 0 : !named_by_user;
+}
+
 /* Returns whether it was created. It precedes the slot, which reads it as of each change. */
 static bool
 provide_publication(const char *name, bool named_by_user, bool has_tables)
 {
+	/* Its tables must not be captured unasked, least of all without the masks that they had. */
+	if (is_left_over(name, named_by_user))
+	{
+		ereport(NOTICE, errmsg("replacing publication \"%s\", whose pipeline is gone", name));
+		catalog_run(psprintf("DROP PUBLICATION %s", quote_identifier(name)));
+	}
 	if (publication_lookup(name) == NULL)
 	{
 		/* See Capture for why it publishes nothing. */
 		catalog_run(psprintf("CREATE PUBLICATION %s WITH (publish = '', "
 							 "publish_via_partition_root = true)",
+							 quote_identifier(name)));
+		catalog_run(psprintf("COMMENT ON PUBLICATION %s IS '" PUBLICATION_COMMENT "'",
 							 quote_identifier(name)));
 		if (named_by_user && !has_tables)
 			ereport(NOTICE, errmsg("publication \"%s\" did not exist, and was created empty", name),
@@ -105,6 +135,9 @@ creation_begin(const char *name, Jsonb *given, bool has_tables)
 	options = options_for_pipeline(name, settings);
 	require_suitable_server();
 	require_unused_names(name, options);
+
+	/* Nothing guarded them if the extension was created before the library was preloaded. */
+	all_tables_require_ours_unpublished();
 
 	owns_publication =
 		provide_publication(options->publication_name, settings_give(settings, "publication.name"),

@@ -2,9 +2,8 @@
  * secret.c
  *		The type of cdc_emit()'s key, whose values SQL can neither choose nor see.
  *
- * Privileges alone would not keep the key: a FOR ALL TABLES publication, or any slot, is sent its
- * row, and COPY needs only pg_read_all_data. Those go through the output function. For queries, see
- * control/key_guard.c.
+ * Privileges alone would not keep the key: any logical slot can decode its row, and COPY needs only
+ * pg_read_all_data. Those go through the output function. For queries, see control/key_guard.c.
  */
 #include "postgres.h"
 

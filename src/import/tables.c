@@ -11,6 +11,7 @@
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 
+#include "config/all_tables.h"
 #include "config/catalog.h"
 #include "config/name_list.h"
 #include "config/publication.h"
@@ -19,17 +20,16 @@
 
 #define DEFAULT_PUBLICATION "dbz_publication"
 
-/* Debezium captures whatever a publication covers, and that would include dead letters. */
+/* No publication has our tables, but Debezium's snapshots go by its lists alone. */
 static void
-warn_of_our_tables(const Import *import, const TableSelection *publication)
+warn_of_our_tables(const Import *import)
 {
 	const FilterOptions *names = &import_options(import)->filters;
 	Oid ours = catalog_table_oid("pipeline");
 
-	if (publication->all_tables && table_is_included(names, ours) &&
-		!table_is_excluded(names, ours))
+	if (table_is_included(names, ours) && !table_is_excluded(names, ours))
 		ereport(WARNING,
-				errmsg("whenever the connector runs, it publishes the tables of outbox_cdc too"),
+				errmsg("a new snapshot by the connector would read the tables of outbox_cdc too"),
 				errhint("Add " CATALOG_SCHEMA " to its schema.exclude.list."));
 }
 
@@ -46,11 +46,12 @@ use_publication(Import *import, const char *name, const TableSelection *publicat
 	entry_judge(via_root, FATE_NOT_NEEDED, "The publication exists, so its own setting counts.");
 	entry_judge(
 		mode, FATE_NOT_NEEDED,
-		publication->all_tables
+		all_tables_includes(publication->publication)
 			? "The publication exists and is never altered. It has all tables, so choose with the "
 			  "include and exclude lists."
 			: "The publication exists and is never altered. Add tables with ALTER PUBLICATION.");
-	warn_of_our_tables(import, publication);
+	if (all_tables_includes(publication->publication))
+		warn_of_our_tables(import);
 }
 
 static void
