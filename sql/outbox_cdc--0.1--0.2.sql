@@ -3,6 +3,12 @@
 -- Others may be able to create objects in the extension's schema, so no name is looked up there.
 SET LOCAL search_path TO pg_catalog, pg_temp;
 
+-- No publication may cover the tables. This comes before a row is written to any of them.
+CREATE FUNCTION outbox_cdc.check_consumers() RETURNS void
+    AS 'MODULE_PATHNAME', 'cdc_check_consumers' LANGUAGE c;
+REVOKE ALL ON FUNCTION outbox_cdc.check_consumers() FROM PUBLIC;
+SELECT outbox_cdc.check_consumers();
+
 -- What a worker has found wrong with a table. The row stays until it is mended or acknowledged.
 CREATE TABLE outbox_cdc.problem (
     pipeline       uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
@@ -113,3 +119,27 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_unhide(text, regclass, text[])
     FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION @extschema@.cdc_hidden(text) TO pg_monitor;
+
+-- This stays last, so that it covers every table and sequence.
+-- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may
+-- use the schema. That must not bring to life a grant that its absence kept from working, such as
+-- one from ALTER DEFAULT PRIVILEGES.
+DO $$
+DECLARE
+    revocation pg_catalog.text;
+BEGIN
+    FOR revocation IN
+        SELECT DISTINCT pg_catalog.format('REVOKE ALL ON outbox_cdc.%I FROM %s CASCADE', relname,
+                   CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::pg_catalog.regrole::pg_catalog.text END)
+        FROM pg_catalog.pg_class c,
+             LATERAL (SELECT relacl UNION ALL
+                      SELECT attacl FROM pg_catalog.pg_attribute WHERE attrelid = c.oid) AS a (acl),
+             pg_catalog.aclexplode(acl)
+        WHERE relnamespace = 'outbox_cdc'::pg_catalog.regnamespace
+          AND NOT pg_catalog.has_schema_privilege(grantee, relnamespace, 'USAGE')
+    LOOP
+        EXECUTE revocation;
+    END LOOP;
+END $$;
+GRANT USAGE ON SCHEMA outbox_cdc TO PUBLIC;
+GRANT SELECT ON ALL SEQUENCES IN SCHEMA outbox_cdc TO PUBLIC;
