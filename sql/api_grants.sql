@@ -14,8 +14,13 @@ CREATE TEMP TABLE catalog_table AS
 -- PUBLIC can call only what is harmless, and nothing runs with its owner's rights.
 SELECT proname FROM function WHERE has_function_privilege('public', oid, 'EXECUTE') OR prosecdef ORDER BY 1;
 
+-- Anyone can look up names in the schema and read its sequences, as pg_dump does.
+SELECT has_schema_privilege('public', 'outbox_cdc', 'USAGE');
+SELECT sequencename FROM pg_sequences
+WHERE schemaname = 'outbox_cdc' AND NOT has_table_privilege('public', schemaname || '.' || sequencename, 'SELECT');
+
 -- Not even pg_monitor can reach the catalog.
-SELECT has_schema_privilege('pg_monitor', 'outbox_cdc', 'USAGE, CREATE');
+SELECT has_schema_privilege('pg_monitor', 'outbox_cdc', 'CREATE');
 SELECT relname FROM catalog_table
 WHERE has_table_privilege('pg_monitor', oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER') ORDER BY 1;
 

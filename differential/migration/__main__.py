@@ -11,6 +11,7 @@ from pathlib import Path
 
 from migration.connectors import connector_names, run_connector
 from migration.cutover import cutover, shadow_run, way_back
+from migration.installation import installation
 from migration.options import every_option
 from migration.site import Servers, start_servers
 from parity.__main__ import CASE_ERRORS, CONCURRENT_CASES, first_cause
@@ -21,6 +22,8 @@ from parity.verdict import Verdict
 Check = Callable[[Servers], Verdict]
 
 CHECKS: dict[str, Check] = {
+    "install-all-tables": partial(installation, mode="all_tables"),
+    "install-filtered": partial(installation, mode="filtered"),
     "cutover": cutover,
     "way-back": partial(way_back, moves_offset=False),
     "way-back-from-here": partial(way_back, moves_offset=True),

@@ -154,7 +154,11 @@ class Site:
 
 
 @contextmanager
-def running_site(name: str, settings: Mapping[str, object], servers: Servers) -> Iterator[Site]:
+def running_site(
+    name: str, settings: Mapping[str, object], servers: Servers, has_extension: bool = True
+) -> Iterator[Site]:
     with closing(Site(name, settings, servers)) as site:
+        if not has_extension:
+            site.database.execute("DROP EXTENSION outbox_cdc")
         site.start_connector()
         yield site
