@@ -10,13 +10,15 @@ use Test::More;
 my $node = OutboxCdc::Cluster->start_new('main');
 $node->allow_plugin;
 
-# These slots see the key being made.
+# These slots see the key being made. Only version 0.1 lets a publication have its table.
 $node->sql('CREATE DATABASE shop; CREATE ROLE outsider IN ROLE pg_read_all_data, pg_write_all_data');
 $node->sql(
 	q{CREATE PUBLICATION everything FOR ALL TABLES;
 	  SELECT pg_create_logical_replication_slot(name, name)
 	  FROM unnest('{pgoutput, test_decoding}'::name[]) name;
-	  CREATE EXTENSION outbox_cdc;
+	  CREATE EXTENSION outbox_cdc VERSION '0.1';
+	  BEGIN; DROP PUBLICATION everything; CREATE PUBLICATION everything; COMMIT;
+	  ALTER EXTENSION outbox_cdc UPDATE;
 	  CREATE EXTENSION pageinspect}, 'shop');
 my $pipeline = $node->create_pipeline(
 	label => 'grant',
@@ -88,7 +90,7 @@ subtest 'the key' => sub {
 		qr/no binary output function/,
 		'nor in binary');
 	like($node->error_of(as_outsider(q{UPDATE outbox_cdc.emit_key SET key = ''}), 'shop'),
-		qr/42501/, 'pg_write_all_data cannot replace it');
+		qr/cannot be changed/, 'pg_write_all_data cannot replace it');
 
 	my ($dump) = run_command([ 'pg_dump', $node->connstr('shop') ]);
 	like($dump, qr/COPY outbox_cdc\.pipeline/, 'a dump has the pipelines');
