@@ -106,4 +106,22 @@ subtest 'DROP PUBLICATION' => sub {
 	$pipeline->call('drop');
 };
 
+subtest 'ALTER PUBLICATION before ALTER EXTENSION UPDATE' => sub {
+	$node->sql('CREATE DATABASE released');
+	is( $node->sql(
+			q{CREATE EXTENSION outbox_cdc VERSION '0.1';
+			  CREATE TABLE added (id int PRIMARY KEY);
+			  CREATE PUBLICATION own;
+			  INSERT INTO outbox_cdc.pipeline (name, goal, changed_by, slot_name, publication_name,
+											   owns_publication, options)
+			  VALUES ('released', 'paused', user, 'cdc_released', 'own', false,
+					  '{"kafka.bootstrap.servers": "127.0.0.1:1", "publication.name": "own"}');
+			  INSERT INTO outbox_cdc.progress (pipeline) SELECT id FROM outbox_cdc.pipeline;
+			  ALTER PUBLICATION own ADD TABLE added;
+			  ALTER EXTENSION outbox_cdc UPDATE;
+			  SELECT tbl FROM cdc_snapshot_status()}, 'released'),
+		'added',
+		'works, and has the table backfilled');
+};
+
 done_testing();

@@ -71,6 +71,20 @@ subtest 'again and again' => sub {
 	$new->sql('DROP DATABASE staging');
 };
 
+# pg_restore --jobs may come to this order by itself.
+subtest "a pipeline's rows before the pipeline" => sub {
+	my $list = PostgreSQL::Test::Utils::tempdir() . '/list';
+	my @entries = grep { /TABLE DATA/ } split /^/, (run_command([ 'pg_restore', '--list', $whole ]))[0] . "\n";
+
+	PostgreSQL::Test::Utils::append_to_file($list, join '', reverse @entries);
+	$new->sql('CREATE DATABASE reversed');
+	restores($new, 'reversed', $schema);
+	restores($new, 'reversed', $whole, "--use-list=$list");
+	copy_in('reversed')->reaches_status({ reason => 'identity_changed' }, 'the pipeline waits');
+	is(tables_with_options('reversed'), "logs\nnotes", 'and has its options');
+	$new->sql('DROP DATABASE reversed');
+};
+
 subtest 'the schema, and then the data' => sub {
 	for my $options ([], ['--disable-triggers'])
 	{

@@ -24,9 +24,12 @@
 #include "parser/parser.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "config/catalog.h"
+#include "config/publication.h"
 #include "control/dumps.h"
 #include "state/announce.h"
 
@@ -193,24 +196,39 @@ stage(CopyStmt *copy)
 	return staging;
 }
 
+/* A serial restore sends the pipelines first, and their other rows later in the same session. */
 static void
-discard_what_does_not_fit(const Staging *staging)
+discard_namesakes(const Staging *staging)
 {
-	List *rows = NIL;
-	ListCell *cell;
+	static char *discarded = NULL; /* their ids, as an array */
 
 	if (strcmp(staging->name, "pipeline") == 0)
-		rows = catalog_run("DELETE FROM " STAGING " s USING outbox_cdc.pipeline p"
-						   " WHERE s.name = p.name RETURNING s.name");
-	foreach (cell, rows)
-		ereport(WARNING, errmsg("pipeline \"%s\" exists already, and is not restored",
-								((char **) lfirst(cell))[0]));
-	if (staging->has_pipeline)
-		catalog_run("DELETE FROM " STAGING
-					" WHERE pipeline NOT IN (SELECT id FROM outbox_cdc.pipeline)");
+	{
+		List *rows = catalog_run("DELETE FROM " STAGING " s USING outbox_cdc.pipeline p"
+								 " WHERE s.name = p.name RETURNING s.id, s.name");
+		const char *ids = "";
+		ListCell *cell;
 
-	rows = catalog_run(psprintf("DELETE FROM " STAGING " WHERE %s IS NOT NULL RETURNING %s",
-								staging->missing, staging->missing));
+		foreach (cell, rows)
+		{
+			char **row = lfirst(cell);
+
+			ereport(WARNING, errmsg("pipeline \"%s\" exists already, and is not restored", row[1]));
+			ids = psprintf("%s%s%s", ids, *ids ? "," : "", row[0]);
+		}
+		discarded = rows ? MemoryContextStrdup(TopMemoryContext, psprintf("{%s}", ids)) : NULL;
+	}
+	else if (staging->has_pipeline && discarded != NULL)
+		catalog_run("DELETE FROM " STAGING " WHERE pipeline = ANY ($1::uuid[])", discarded);
+}
+
+static void
+discard_missing_tables(const Staging *staging)
+{
+	List *rows = catalog_run(psprintf("DELETE FROM " STAGING " WHERE %s IS NOT NULL RETURNING %s",
+									  staging->missing, staging->missing));
+	ListCell *cell;
+
 	foreach (cell, rows)
 		ereport(WARNING,
 				errmsg("table %s does not exist, so its row in %s is not restored",
@@ -218,13 +236,46 @@ discard_what_does_not_fit(const Staging *staging)
 				errhint("If a pipeline is to capture it again, give it its options again."));
 }
 
+/*
+ * pg_restore --jobs loads an extension's tables in any order, whatever their foreign keys. So those
+ * are not checked, and any table may be the one that completes a pipeline.
+ */
 static void
 unstage(const Staging *staging)
 {
-	discard_what_does_not_fit(staging);
+	int guc_level = NewGUCNestLevel();
+
+	discard_namesakes(staging);
+	discard_missing_tables(staging);
+	(void) set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
 	catalog_run(psprintf("INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT %s FROM " STAGING,
 						 staging->table, staging->values));
+	AtEOXact_GUC(false, guc_level);
 	catalog_run("DROP TABLE " STAGING);
+	announce_at_commit(ANNOUNCE_RESTORED, NULL);
+}
+
+/*
+ * pg_dump 18 lists a publication's tables even if it leaves them out. One that publishes nothing is
+ * a pipeline's, and should not fail the restore. Every restore turns check_function_bodies off.
+ */
+static bool
+adds_missing_table(const Node *statement)
+{
+	const AlterPublicationStmt *alter = (const AlterPublicationStmt *) statement;
+	const PublicationObjSpec *object;
+	const TableSelection *publication;
+
+	if (!IsA(statement, AlterPublicationStmt) || check_function_bodies ||
+		alter->action != AP_AddObjects)
+		return false;
+	object = only_member(alter->pubobjects);
+	publication = publication_lookup(alter->pubname);
+	return object != NULL && object->pubtable != NULL && publication != NULL &&
+		   publication->operations == 0 &&
+		   !OidIsValid(RangeVarGetRelid(object->pubtable->relation, NoLock, true)) &&
+		   catalog_is_installed();
 }
 
 /* Under --disable-triggers, enabling them again is the only sign that pipelines have come. */
@@ -255,6 +306,11 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	{
 		planned = copyObject(planned);
 		staging = stage((CopyStmt *) planned->utilityStmt);
+	}
+	else if (adds_missing_table(planned->utilityStmt))
+	{
+		planned = copyObject(planned);
+		((AlterPublicationStmt *) planned->utilityStmt)->pubobjects = NIL;
 	}
 	else if (ends_restore(planned->utilityStmt))
 		announce_at_commit(ANNOUNCE_RESTORED, NULL);
