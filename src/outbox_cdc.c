@@ -15,6 +15,7 @@
 #include "control/launcher.h"
 #include "control/publication_guard.h"
 #include "control/read_only.h"
+#include "control/restores.h"
 #include "state/announce.h"
 #include "state/shared.h"
 
@@ -44,6 +45,7 @@ _PG_init(void)
 		return;
 	publication_guard_install();
 	dumps_install();
+	restores_install();
 	extension_drop_install();
 	launcher_install();
 }

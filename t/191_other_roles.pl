@@ -120,6 +120,26 @@ subtest 'dumps by roles that may not read the tables' => sub {
 	}
 };
 
+subtest 'a restore by the owner' => sub {
+	my $file = PostgreSQL::Test::Utils::tempdir() . '/dump';
+	my $restore = sub {
+		my ($dumper) = @_;
+
+		run_command([ 'pg_dump', '-Fc', "--file=$file", '--dbname', $node->connstr('shop') . " user=$dumper" ]);
+		my (undef, $messages) = run_command(
+			[
+				'pg_restore', '--no-owner', '--no-comments', '--no-privileges', '--single-transaction',
+				'--dbname', $node->connstr('own') . ' user=owner', $file
+			]);
+		return $messages;
+	};
+
+	$node->create_database('own', 'OWNER owner');
+	like($restore->('reader'), qr/permission denied to restore the pipelines/, 'cannot add pipelines');
+	is($restore->('owner'), '', 'works for its own dump');
+	is($node->sql('SELECT note FROM items', 'own'), 'plain', 'and has the rows');
+};
+
 subtest 'a dump by pg_read_all_data' => sub {
 	my ($dump, $messages) = dump_as('reader', '--jobs=2');
 	my @dumps = map { s/^\\(?:un)?restrict .*//mgr } $dump, (dump_as($node->sql('SELECT user')))[0];

@@ -128,12 +128,15 @@ subtest 'the schema alone' => sub {
 		qr/publication "cdc_taken" already exists/,
 		"but not a user's");
 
+	$new->sql(q{SELECT setval('outbox_cdc.snapshot_id_seq', 1000)}, 'empty');
 	like(
 		restores($new, 'empty', $whole, '--data-only', '--single-transaction'),
 		qr/exists already, and is not restored/,
 		'the data can follow');
 	is($new->sql('SELECT DISTINCT state FROM cdc_status()', 'empty') . tables_with_options('empty'),
 		'paused', 'and leaves these pipelines as they are');
+	is($new->sql(q{SELECT nextval('outbox_cdc.snapshot_id_seq')}, 'empty'),
+		1001, 'no sequence is set back');
 	$new->sql('DROP DATABASE empty');
 };
 

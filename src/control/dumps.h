@@ -1,10 +1,13 @@
 /*
  * dumps.h
- *		Keeps the extension's tables from failing a dump or a restore.
+ *		Lets any role dump a database that has the extension.
  */
 #ifndef OUTBOX_CDC_DUMPS_H
 #define OUTBOX_CDC_DUMPS_H
 
 extern void dumps_install(void);
+
+/* The name of our table that a parse node names with its schema, as dumps do; otherwise NULL. */
+extern const char *dumps_our_table(const void *node);
 
 #endif
