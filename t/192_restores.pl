@@ -12,11 +12,11 @@ my $new = OutboxCdc::Cluster->start_new('new');
 
 $old->sql(
 	'CREATE TABLE items (id int PRIMARY KEY); CREATE TABLE notes (id int PRIMARY KEY, note text);
-	 CREATE TABLE logs (id int PRIMARY KEY); CREATE PUBLICATION everything FOR ALL TABLES');
+	 CREATE TABLE logs (id int PRIMARY KEY, note text); CREATE PUBLICATION everything FOR ALL TABLES');
 my $original = $old->create_pipeline(label => 'restores', tables => ['items']);
 my $named = $old->create_pipeline(label => 'named', options => { 'publication.name' => 'chosen' });
 $original->call('add_table', 'notes', { 'column.exclude.list' => 'note' });
-$original->call('add_table', 'logs', { 'tombstones.on.delete' => 'false' });
+$original->call('add_table', 'logs', { 'column.exclude.list' => 'note' });
 $original->catch_up;
 
 sub dump_of
@@ -103,6 +103,9 @@ subtest 'a dump that leaves out a captured table' => sub {
 		qr/table public\.logs does not exist/,
 		'names it');
 	is(tables_with_options('partial'), 'notes', "keeps the other tables' options");
+	is( $new->sql(q{SELECT DISTINCT column_name FROM outbox_cdc.hidden WHERE table_name ~ 'logs'}, 'partial'),
+		'note',
+		'and still hides its columns, should it come back');
 	$new->sql('DROP DATABASE partial');
 };
 
