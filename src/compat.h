@@ -22,6 +22,7 @@
 #include "replication/message.h"
 #include "replication/reorderbuffer.h"
 #include "replication/slot.h"
+#include "replication/snapbuild.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
@@ -183,6 +184,40 @@ compat_change_relid(const ReorderBufferChange *change)
 #else
 #define COMPAT_PLAIN_TXN_FLAGS 0
 #endif
+
+/*
+ * Since 15.14, 16.10 and 17.6, a transaction lists the invalidations of the commits that it has
+ * overlapped. Returns whether there are any. The list is NULL if there were too many to keep.
+ */
+#ifdef RBTXN_DISTR_INVAL_OVERFLOWED
+#define COMPAT_DISTRIBUTES_INVALIDATIONS true
+#else
+#define COMPAT_DISTRIBUTES_INVALIDATIONS false
+#endif
+
+static inline bool
+compat_overlapped_invalidations(const ReorderBufferTXN *txn, SharedInvalidationMessage **messages,
+								uint32 *count)
+{
+#ifdef RBTXN_DISTR_INVAL_OVERFLOWED
+	*messages = txn->invalidations_distributed;
+	*count = txn->ninvalidations_distributed;
+	return *count > 0 || rbtxn_distr_inval_overflowed(txn);
+#else
+	return false;
+#endif
+}
+
+/* 16 dropped the transaction, which was unused. */
+static inline Snapshot
+compat_latest_historic_snapshot(SnapBuild *builder)
+{
+#if PG_VERSION_NUM >= 160000
+	return SnapBuildGetOrBuildSnapshot(builder);
+#else
+	return SnapBuildGetOrBuildSnapshot(builder, InvalidTransactionId);
+#endif
+}
 
 /* 17 stores a change's tuples as plain HeapTuples. */
 #if PG_VERSION_NUM >= 170000

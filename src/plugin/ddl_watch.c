@@ -2,8 +2,9 @@
  * ddl_watch.c
  *		Finds what the DDL of a decoded transaction does to captured tables.
  *
- * The transaction's invalidations say which tables it touches. At its beginning the catalog still
- * shows them as they were, so nothing has to be stored, and a replay finds the same again.
+ * The transaction's invalidations say which tables it touches. They are compared with the catalog
+ * as it would be at the commit without this transaction. So nothing has to be stored, the DDL of an
+ * overlapping transaction is not taken for this one's, and a replay finds the same again.
  */
 #include "postgres.h"
 
@@ -14,10 +15,13 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "config/name_list.h"
 #include "plugin/ddl_watch.h"
+#include "plugin/historic_cache.h"
 #include "plugin/table_key.h"
 
 typedef struct TableState
@@ -39,37 +43,27 @@ typedef struct WatchedTable
 	bool existed;
 	bool has_unpublished_rows;
 	TableState before;
+	const char *announced_shape; /* at first, that of "before" */
 } WatchedTable;
-
-typedef struct Announced
-{
-	Oid table; /* hash key */
-	char *shape;
-} Announced;
 
 struct DdlWatch
 {
 	const Capture *capture;
 	RecordSink *sink;
-	MemoryContext context;
 	MemoryContext transaction_context;
 	XLogRecPtr commit_lsn;
 	HTAB *watched;
 	List *in_order;
-
-	/*
-	 * Another transaction's DDL may commit after this one's first change, and so look like its own.
-	 */
-	HTAB *announced;
 };
 
 static HTAB *
-create_table_hash(const char *name, Size entry_size)
+create_table_hash(void)
 {
 	HASHCTL layout = {
-		.keysize = sizeof(Oid), .entrysize = entry_size, .hcxt = CurrentMemoryContext};
+		.keysize = sizeof(Oid), .entrysize = sizeof(WatchedTable), .hcxt = CurrentMemoryContext};
 
-	return hash_create(name, 16, &layout, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	return hash_create("outbox_cdc altered tables", 16, &layout,
+					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
 DdlWatch *
@@ -79,10 +73,8 @@ ddl_watch_create(const Capture *capture, RecordSink *sink)
 
 	watch->capture = capture;
 	watch->sink = sink;
-	watch->context = CurrentMemoryContext;
 	watch->transaction_context =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc DDL", ALLOCSET_SMALL_SIZES);
-	watch->announced = create_table_hash("outbox_cdc shapes", sizeof(Announced));
 	return watch;
 }
 
@@ -160,12 +152,13 @@ watch_table(DdlWatch *watch, Oid relid)
 	bool found;
 
 	if (watch->watched == NULL)
-		watch->watched = create_table_hash("outbox_cdc altered tables", sizeof(WatchedTable));
+		watch->watched = create_table_hash();
 	entry = hash_search(watch->watched, &relid, HASH_ENTER, &found);
 	if (found)
 		return;
 	*entry = (WatchedTable){relid};
 	entry->existed = read_state(watch, relid, &entry->before);
+	entry->announced_shape = entry->before.shape;
 	watch->in_order = lappend(watch->in_order, entry);
 }
 
@@ -178,8 +171,25 @@ table_affected_by(Oid relid)
 	return OidIsValid(table) ? table : relid;
 }
 
+/* The builder has already counted the transaction as committed. */
+static Snapshot
+snapshot_without(ReorderBufferTXN *txn, SnapBuild *builder)
+{
+	Snapshot snapshot = historic_snapshot_copy(compat_latest_historic_snapshot(builder));
+	uint32 own_count;
+	const TransactionId *own = transaction_xids(txn, &own_count);
+	uint32 kept = 0;
+
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		if (bsearch(&snapshot->xip[i], own, own_count, sizeof(TransactionId), xidComparator) ==
+			NULL)
+			snapshot->xip[kept++] = snapshot->xip[i];
+	snapshot->xcnt = kept;
+	return snapshot;
+}
+
 bool
-ddl_watch_begin(DdlWatch *watch, const ReorderBufferTXN *txn)
+ddl_watch_begin(DdlWatch *watch, ReorderBufferTXN *txn, SnapBuild *builder)
 {
 	MemoryContext previous;
 
@@ -191,6 +201,8 @@ ddl_watch_begin(DdlWatch *watch, const ReorderBufferTXN *txn)
 	watch->commit_lsn = txn->final_lsn;
 
 	previous = MemoryContextSwitchTo(watch->transaction_context);
+	SetupHistoricSnapshot(snapshot_without(txn, builder), NULL);
+	historic_cache_follow(txn->final_lsn);
 	for (uint32 i = 0; i < txn->ninvalidations; i++)
 	{
 		const SharedInvalidationMessage *message = &txn->invalidations[i];
@@ -199,6 +211,7 @@ ddl_watch_begin(DdlWatch *watch, const ReorderBufferTXN *txn)
 			message->rc.relId >= FirstNormalObjectId)
 			watch_table(watch, table_affected_by(message->rc.relId));
 	}
+	SetupHistoricSnapshot(txn->base_snapshot, txn->tuplecid_hash);
 	MemoryContextSwitchTo(previous);
 	return watch->watched != NULL;
 }
@@ -213,30 +226,24 @@ ddl_watch_note_unpublished(DdlWatch *watch, Oid table)
 }
 
 static SchemaChange *
-take_change(DdlWatch *watch, const WatchedTable *entry, const char *shape)
+take_change(DdlWatch *watch, WatchedTable *entry, const char *shape)
 {
-	Announced *announced = hash_search(watch->announced, &entry->table, HASH_FIND, NULL);
-	const char *former = announced ? announced->shape : entry->before.shape;
+	const char *former = entry->announced_shape;
 	SchemaChange *change;
 
 	if (shape == NULL || (former != NULL && strcmp(former, shape) == 0))
 		return NULL;
 	change = former ? palloc(sizeof(SchemaChange)) : NULL;
 	if (change != NULL)
-		*change = (SchemaChange){entry->table, watch->commit_lsn, pstrdup(former), shape};
-
-	if (announced != NULL)
-		pfree(announced->shape);
-	else
-		announced = hash_search(watch->announced, &entry->table, HASH_ENTER, NULL);
-	announced->shape = MemoryContextStrdup(watch->context, shape);
+		*change = (SchemaChange){entry->table, watch->commit_lsn, former, shape};
+	entry->announced_shape = MemoryContextStrdup(watch->transaction_context, shape);
 	return change;
 }
 
 SchemaChange *
 ddl_watch_take_change(DdlWatch *watch, Oid table)
 {
-	const WatchedTable *entry = hash_search(watch->watched, &table, HASH_FIND, NULL);
+	WatchedTable *entry = hash_search(watch->watched, &table, HASH_FIND, NULL);
 	TableState now;
 
 	if (entry == NULL || !watch->capture->options->schema_changes ||
@@ -299,8 +306,7 @@ ddl_watch_end(DdlWatch *watch)
 
 	foreach (cell, watch->in_order)
 	{
-		const WatchedTable *entry = lfirst(cell);
-		Announced *announced;
+		WatchedTable *entry = lfirst(cell);
 		SchemaChange *change;
 		TableState now;
 
@@ -310,8 +316,6 @@ ddl_watch_end(DdlWatch *watch)
 			if ((change = take_change(watch, entry, now.shape)) != NULL)
 				changes = lappend(changes, change);
 		}
-		else if ((announced = hash_search(watch->announced, &entry->table, HASH_REMOVE, NULL)))
-			pfree(announced->shape);
 	}
 	return changes;
 }

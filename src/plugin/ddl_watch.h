@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_DDL_WATCH_H
 
 #include "replication/reorderbuffer.h"
+#include "replication/snapbuild.h"
 
 #include "config/capture.h"
 #include "route/schema_change.h"
@@ -14,8 +15,11 @@ typedef struct DdlWatch DdlWatch;
 
 extern DdlWatch *ddl_watch_create(const Capture *capture, RecordSink *sink);
 
-/* Before its first change. Returns whether the other calls can find anything in it. */
-extern bool ddl_watch_begin(DdlWatch *watch, const ReorderBufferTXN *txn);
+/*
+ * Before its first change, and before the caches are rewound to that. Returns whether the other
+ * calls can find anything in it.
+ */
+extern bool ddl_watch_begin(DdlWatch *watch, ReorderBufferTXN *txn, SnapBuild *builder);
 
 /* The table has had a change that is not published. */
 extern void ddl_watch_note_unpublished(DdlWatch *watch, Oid table);

@@ -18,7 +18,9 @@
 #include "compat.h"
 #include "plugin/ddl_watch.h"
 #include "plugin/handover.h"
+#include "plugin/historic_cache.h"
 #include "plugin/line_sink.h"
+#include "plugin/marker.h"
 #include "plugin/messages.h"
 #include "plugin/origin_filter.h"
 #include "plugin/plugin.h"
@@ -117,6 +119,7 @@ on_startup(LogicalDecodingContext *decoding, OutputPluginOptions *options, bool 
 		return;
 	previous = MemoryContextSwitchTo(decoding->context);
 	startup_with_present_catalog(create_plugin, decoding);
+	historic_cache_start(decoding);
 	MemoryContextSwitchTo(previous);
 }
 
@@ -129,7 +132,8 @@ on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 	plugin->work_since_pulse = 0;
 	plugin->publishing = plugin->counts_in_sequence = false;
 	origin_filter_forget(&plugin->origins);
-	plugin->has_ddl = ddl_watch_begin(plugin->ddl, txn);
+	plugin->has_ddl = ddl_watch_begin(plugin->ddl, txn, decoding->snapshot_builder);
+	historic_cache_rewind(txn);
 }
 
 static void
@@ -184,6 +188,7 @@ on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr co
 {
 	Plugin *plugin = decoding->output_plugin_private;
 
+	historic_cache_follow(commit_lsn);
 	if (plugin->has_ddl)
 		finish_ddl(plugin, txn);
 	if (plugin->publishing)
@@ -393,11 +398,10 @@ begin_lone_message(Plugin *plugin, const XLogReaderState *reader)
 }
 
 static void
-on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr lsn,
-		   bool transactional, const char *prefix, Size size, const char *content)
+act_on_message(LogicalDecodingContext *decoding, const ReorderBufferTXN *txn, XLogRecPtr lsn,
+			   bool transactional, const char *prefix, Size size, const char *content)
 {
 	Plugin *plugin = decoding->output_plugin_private;
-	MemoryContext previous = MemoryContextSwitchTo(plugin->change_context);
 	Message message = {prefix, {content, (int) size}, lsn, .number = 1};
 	MessageFate fate;
 
@@ -425,6 +429,20 @@ on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr l
 		else
 			messages_route(plugin->messages, plugin->router, &message, fate);
 	}
+}
+
+static void
+on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr lsn,
+		   bool transactional, const char *prefix, Size size, const char *content)
+{
+	Plugin *plugin = decoding->output_plugin_private;
+	MemoryContext previous = MemoryContextSwitchTo(plugin->change_context);
+	const Marker *marker = marker_from_message(prefix, content);
+
+	if (marker != NULL)
+		historic_cache_follow(lsn);
+	else
+		act_on_message(decoding, txn, lsn, transactional, prefix, size, content);
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(plugin->change_context);
 }

@@ -22,6 +22,8 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "plugin/historic_cache.h"
+#include "plugin/marker.h"
 #include "stream/plain_run.h"
 
 /* Beyond this, a transaction of its own adds little to the cost. */
@@ -74,13 +76,11 @@ is_plain_commit(const LogicalDecodingContext *decoding, xl_xact_parsed_commit *c
 static ReorderBufferTXN *
 find_plain_transaction(ReorderBuffer *buffer, TransactionId xid)
 {
-	ReorderBufferTXN *txn;
+	ReorderBufferTXN *txn = buffered_transaction(buffer, xid);
 	dlist_iter iterator;
 
-	/* Asking about a transaction leaves it in the buffer's cache of one. */
-	if (!ReorderBufferXidHasBaseSnapshot(buffer, xid) || buffer->by_txn_last_xid != xid)
+	if (txn == NULL || txn->base_snapshot == NULL)
 		return NULL;
-	txn = buffer->by_txn_last_txn;
 	if ((txn->txn_flags & ~COMPAT_PLAIN_TXN_FLAGS) != 0 || txn->nsubtxns != 0 ||
 		txn->ninvalidations != 0 || txn->nentries != txn->nentries_mem ||
 		txn->nentries > MAX_CHANGES)
@@ -162,6 +162,7 @@ replay_if_plain(LogicalDecodingContext *decoding)
 	SetupHistoricSnapshot(txn->base_snapshot, NULL);
 	PG_TRY();
 	{
+		historic_cache_follow(txn->base_snapshot_lsn);
 		replayed = replay(decoding->reorder, txn);
 	}
 	PG_FINALLY();
