@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xlogutils.h"
 #include "miscadmin.h"
@@ -212,6 +213,10 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 						   problem ? problem : "no record"));
 		commit_gate_wait_for_standbys(reader->EndRecPtr, do_idle_work);
 		plain_run_offer_record(decoding);
+
+		/* PostgreSQL gives the transaction of a replay the start time of the statement. */
+		if (record->xl_rmid == RM_XACT_ID && !IsTransactionState())
+			SetCurrentStatementStartTimestamp();
 		if (spill_admit_record(decoding))
 			LogicalDecodingProcessRecord(decoding, reader);
 		if (record->xl_rmid == RM_XACT_ID && !stream_position.mid_transaction)

@@ -36,6 +36,8 @@ begin_run(void)
 {
 	MemoryContext previous = CurrentMemoryContext;
 
+	SetCurrentStatementStartTimestamp();
+
 	/* What is allocated between commits, such as the WAL reader's buffers, outlives the run. */
 	StartTransactionCommand();
 	MemoryContextSwitchTo(previous);

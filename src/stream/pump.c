@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
+#include "utils/snapmgr.h"
 
 #include "compat.h"
 #include "state/process.h"
@@ -88,9 +89,20 @@ exit_if_outdated(void)
 		proc_exit(0);
 }
 
+/*
+ * Even under a historic snapshot, opening a catalog takes a present one to find its file. That one
+ * lasts until the replay ends, and CREATE INDEX CONCURRENTLY on any table would wait for it.
+ */
+static void
+release_snapshot(void)
+{
+	InvalidateCatalogSnapshot();
+}
+
 static void
 act_on_news(void)
 {
+	release_snapshot();
 	process_serve_interrupts();
 	news_report_figures();
 	news_raise_any_failure();
@@ -116,6 +128,7 @@ wait_for_events(long timeout_ms)
 	bool readable = false;
 	int count;
 
+	release_snapshot();
 	ModifyWaitEvent(events, socket_event,
 					WL_SOCKET_READABLE | (link_unsent_bytes() > 0 ? WL_SOCKET_WRITEABLE : 0), NULL);
 	count = WaitEventSetWait(events, timeout_ms, occurred, lengthof(occurred), PG_WAIT_EXTENSION);
