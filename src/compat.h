@@ -166,17 +166,55 @@ compat_keep_decoding_slab(ReorderBuffer *buffer)
 #endif
 }
 
-/* 16 renamed both. InvalidOid if the change's file is no relation's. */
+/* RelFileNode, which 16 renamed to RelFileLocator along with its members and every field of it. */
+typedef struct DataFile
+{
+	Oid tablespace;
+	Oid database;
+	Oid number;
+} DataFile;
+
+#if PG_VERSION_NUM >= 160000
+#define compat_change_file(change) ((const DataFile *) &(change)->data.tp.rlocator)
+#define compat_tuplecid_file(change) ((const DataFile *) &(change)->data.tuplecid.locator)
+#define compat_record_file(reader) ((DataFile *) &XLogRecGetBlock(reader, 0)->rlocator)
+#define compat_new_cid_file(record) ((DataFile *) &(record)->target_locator)
+#else
+#define compat_change_file(change) ((const DataFile *) &(change)->data.tp.relnode)
+#define compat_tuplecid_file(change) ((const DataFile *) &(change)->data.tuplecid.node)
+#define compat_record_file(reader) ((DataFile *) &XLogRecGetBlock(reader, 0)->rnode)
+#define compat_new_cid_file(record) ((DataFile *) &(record)->target_node)
+#endif
+
+/* InvalidOid if the file is no relation's. */
 static inline Oid
-compat_change_relid(const ReorderBufferChange *change)
+compat_relid_of_file(const DataFile *file)
 {
 #if PG_VERSION_NUM >= 160000
-	return RelidByRelfilenumber(change->data.tp.rlocator.spcOid,
-								change->data.tp.rlocator.relNumber);
+	return RelidByRelfilenumber(file->tablespace, file->number);
 #else
-	return RelidByRelfilenode(change->data.tp.relnode.spcNode, change->data.tp.relnode.relNode);
+	return RelidByRelfilenode(file->tablespace, file->number);
 #endif
 }
+
+/*
+ * The key and the entry of the hash table that SetupHistoricSnapshot() takes. They are private to
+ * reorderbuffer.c, as ReorderBufferTupleCidKey and ReorderBufferTupleCidEnt, and the same in 15 to
+ * 18. Compare them before supporting another release.
+ */
+typedef struct CatalogRowPlace
+{
+	DataFile file;
+	ItemPointerData tid;
+} CatalogRowPlace;
+
+typedef struct CommandIds
+{
+	CatalogRowPlace place;
+	CommandId cmin;
+	CommandId cmax;
+	CommandId combocid;
+} CommandIds;
 
 /* The flags that say nothing but that a transaction has changed rows. 16 added one. */
 #if PG_VERSION_NUM >= 160000

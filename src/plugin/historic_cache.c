@@ -30,6 +30,8 @@
 static SnapBuild *builder;
 static CatalogVersion cached_version;
 static bool cached_in_doubt;
+static bool
+	doubt_remains; /* a transaction that is still to be replayed may begin in doubtful WAL */
 
 static bool
 is_doubtful(XLogRecPtr lsn)
@@ -38,12 +40,12 @@ is_doubtful(XLogRecPtr lsn)
 }
 
 /*
- * Without messages, it invalidates everything. The query that calls a slot function may have tables
+ * The query that calls a slot function may have tables
  * and indexes open that are newer than the snapshot. In an aborted subtransaction PostgreSQL only
  * marks those, where it would otherwise try to read them again.
  */
-static void
-invalidate(SharedInvalidationMessage *messages, uint32 count)
+void
+historic_cache_invalidate(SharedInvalidationMessage *messages, uint32 count)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -63,11 +65,15 @@ invalidate(SharedInvalidationMessage *messages, uint32 count)
 void
 historic_cache_follow(XLogRecPtr lsn)
 {
-	CatalogVersion version = catalog_version_of(GetCatalogSnapshot(InvalidOid));
-	bool in_doubt = is_doubtful(lsn);
+	CatalogVersion version;
+	bool in_doubt;
 
-	if (unlikely(in_doubt || cached_in_doubt) && !catalog_versions_equal(version, cached_version))
-		invalidate(NULL, 0);
+	if (likely(!doubt_remains && !cached_in_doubt))
+		return;
+	version = catalog_version_of(GetCatalogSnapshot(InvalidOid));
+	in_doubt = is_doubtful(lsn);
+	if ((in_doubt || cached_in_doubt) && !catalog_versions_equal(version, cached_version))
+		historic_cache_invalidate(NULL, 0);
 	cached_version = version;
 	cached_in_doubt = in_doubt;
 }
@@ -80,7 +86,7 @@ historic_cache_rewind(const ReorderBufferTXN *txn)
 
 	historic_cache_follow(txn->base_snapshot_lsn);
 	if (unlikely(compat_overlapped_invalidations(txn, &messages, &count)))
-		invalidate(messages, count);
+		historic_cache_invalidate(messages, count);
 }
 
 /* Whether a change of snapshot may be among the last things that were queued. */
@@ -124,7 +130,8 @@ before_queuing(LogicalDecodingContext *decoding, RepOriginId origin)
 	ReorderBufferTXN *txn;
 	XLogRecPtr lsn;
 
-	if (doubt_is_over(decoding))
+	doubt_remains = !doubt_is_over(decoding);
+	if (!doubt_remains)
 		decoding->callbacks.filter_by_origin_cb = NULL;
 	else if (XLogRecGetRmid(decoding->reader) != RM_XACT_ID &&
 			 (txn = buffered_transaction(decoding->reorder, XLogRecGetXid(decoding->reader))))
@@ -143,6 +150,7 @@ historic_cache_start(LogicalDecodingContext *decoding)
 	builder = decoding->snapshot_builder;
 	cached_version = (CatalogVersion){InvalidTransactionId};
 	cached_in_doubt = false;
+	doubt_remains = true;
 	decoding->callbacks.filter_by_origin_cb = before_queuing;
 }
 

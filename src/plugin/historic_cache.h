@@ -43,6 +43,9 @@ extern void historic_cache_follow(XLogRecPtr lsn);
 /* Call before a transaction's first change, under its first snapshot. */
 extern void historic_cache_rewind(const ReorderBufferTXN *txn);
 
+/* Call in a transaction. Without messages, it invalidates everything. */
+extern void historic_cache_invalidate(SharedInvalidationMessage *messages, uint32 count);
+
 /* A copy of a historic snapshot in CurrentMemoryContext, which the caller may alter. */
 extern Snapshot historic_snapshot_copy(Snapshot original);
 

@@ -32,9 +32,18 @@ marker_queue(ReorderBuffer *buffer, TransactionId xid, XLogRecPtr lsn, const Mar
 							  (const char *) marker);
 }
 
-Marker *
+const Marker *
 marker_from_message(const char *prefix, const char *content)
 {
-	return secret_prefix[0] != '\0' && strcmp(prefix, secret_prefix) == 0 ? (Marker *) content
+	return secret_prefix[0] != '\0' && strcmp(prefix, secret_prefix) == 0 ? (const Marker *) content
 																		  : NULL;
+}
+
+Marker *
+marker_from_change(const ReorderBufferChange *change)
+{
+	if (change->action != REORDER_BUFFER_CHANGE_MESSAGE ||
+		marker_from_message(change->data.msg.prefix, change->data.msg.message) == NULL)
+		return NULL;
+	return (Marker *) change->data.msg.message;
 }

@@ -38,6 +38,9 @@ extern void marker_queue(ReorderBuffer *buffer, TransactionId xid, XLogRecPtr ls
 						 const Marker *marker);
 
 /* NULL for a message that is no marker. */
-extern Marker *marker_from_message(const char *prefix, const char *content);
+extern const Marker *marker_from_message(const char *prefix, const char *content);
+
+/* The same for any change in the buffer. */
+extern Marker *marker_from_change(const ReorderBufferChange *change);
 
 #endif

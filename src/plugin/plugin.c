@@ -310,6 +310,14 @@ pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
 }
 
 /* As with Debezium, even a skipped or unlisted change puts its transaction in the metadata. */
+static void
+note_withheld_change(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr lsn)
+{
+	plugin->counts_in_sequence = true;
+	if (plugin->capture->options->transaction_metadata)
+		begin_publishing(plugin, txn, lsn);
+}
+
 static inline bool
 takes_operation(Plugin *plugin, const ReorderBufferTXN *txn, const CachedRelation *entry,
 				const Change *change, const ReorderBufferChange *decoded)
@@ -325,11 +333,7 @@ takes_operation(Plugin *plugin, const ReorderBufferTXN *txn, const CachedRelatio
 	if (plugin->has_ddl && entry->table == NULL && entry->outbox == NULL)
 		ddl_watch_note_unpublished(plugin->ddl, entry->relid);
 	if (entry->withheld_operations & change->operation)
-	{
-		plugin->counts_in_sequence = true;
-		if (plugin->capture->options->transaction_metadata)
-			begin_publishing(plugin, txn, change->lsn);
-	}
+		note_withheld_change(plugin, txn, change->lsn);
 	return false;
 }
 
@@ -431,6 +435,22 @@ act_on_message(LogicalDecodingContext *decoding, const ReorderBufferTXN *txn, XL
 	}
 }
 
+/* Does what takes_operation() would have done for the changes that it stands for. */
+static void
+act_on_marker(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr lsn, const Marker *marker)
+{
+	historic_cache_follow(lsn);
+	plugin->changes += marker->changes;
+	count_work(plugin, 1);
+	if (origin_is_left_out(&plugin->origins, txn->origin_id) ||
+		origin_is_left_out(&plugin->origins, marker->origin))
+		return;
+	if (plugin->has_ddl && OidIsValid(marker->table))
+		ddl_watch_note_unpublished(plugin->ddl, marker->table);
+	if (marker->first_withheld != InvalidXLogRecPtr)
+		note_withheld_change(plugin, txn, marker->first_withheld);
+}
+
 static void
 on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr lsn,
 		   bool transactional, const char *prefix, Size size, const char *content)
@@ -440,7 +460,7 @@ on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr l
 	const Marker *marker = marker_from_message(prefix, content);
 
 	if (marker != NULL)
-		historic_cache_follow(lsn);
+		act_on_marker(plugin, txn, lsn, marker);
 	else
 		act_on_message(decoding, txn, lsn, transactional, prefix, size, content);
 	MemoryContextSwitchTo(previous);

@@ -19,6 +19,7 @@
 #include "state/deaths.h"
 #include "state/table_counters.h"
 #include "stream/batch.h"
+#include "stream/change_filter.h"
 #include "stream/commit_gate.h"
 #include "stream/dead_letter.h"
 #include "stream/decode.h"
@@ -176,6 +177,20 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 	return read_local_xlog_page(reader, page, length, record, buffer);
 }
 
+static void
+process_record(void)
+{
+	/* A marker can cause a spill too, so room is claimed first. */
+	if (!spill_admit_record(decoding) || change_filter_takes_record())
+		return;
+	plain_run_offer_record(decoding);
+
+	/* PostgreSQL gives the transaction of a replay the start time of the statement. */
+	if (XLogRecGetRmid(decoding->reader) == RM_XACT_ID && !IsTransactionState())
+		SetCurrentStatementStartTimestamp();
+	LogicalDecodingProcessRecord(decoding, decoding->reader);
+}
+
 void
 decode_for_ever(const Capture *capture, EventPosition delivered)
 {
@@ -196,6 +211,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 										 .segment_close = wal_segment_close),
 							  NULL, NULL, NULL);
 	compat_keep_decoding_slab(decoding->reorder);
+	change_filter_start(decoding, capture);
 	XLogBeginRead(decoding->reader, MyReplicationSlot->data.restart_lsn);
 	heartbeat_start(capture->options);
 	news_begin_streaming();
@@ -212,13 +228,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 					errmsg("could not read WAL after %X/%X: %s", LSN_FORMAT_ARGS(reader->EndRecPtr),
 						   problem ? problem : "no record"));
 		commit_gate_wait_for_standbys(reader->EndRecPtr, do_idle_work);
-		plain_run_offer_record(decoding);
-
-		/* PostgreSQL gives the transaction of a replay the start time of the statement. */
-		if (record->xl_rmid == RM_XACT_ID && !IsTransactionState())
-			SetCurrentStatementStartTimestamp();
-		if (spill_admit_record(decoding))
-			LogicalDecodingProcessRecord(decoding, reader);
+		process_record();
 		if (record->xl_rmid == RM_XACT_ID && !stream_position.mid_transaction)
 			commit_gate_wait_for_configuration();
 		stream_position =

@@ -5,10 +5,11 @@
  * PostgreSQL starts and aborts a transaction around each replay, so that the plugin can read the
  * catalog. For a commit of one row that costs more than decoding and encoding it.
  *
- * A plain transaction is a few inserts, updates and deletes of ordinary tables, all in memory and
- * all under one catalog snapshot, and nothing else. For those, ReorderBufferProcessTXN() does no
- * more than open each table and call the plugin, and leaves no cache to be invalidated. Every test
- * here names what it allows, so whatever is unknown, today or in a later release, is PostgreSQL's.
+ * A plain transaction is a few inserts, updates and deletes of ordinary tables, or markers in their
+ * place, all in memory and all under one catalog snapshot, and nothing else. For those,
+ * ReorderBufferProcessTXN() does no more than open each table and call the plugin, and leaves no
+ * cache to be invalidated. Every test here names what it allows, so whatever is unknown, today or
+ * in a later release, is PostgreSQL's.
  */
 #include "postgres.h"
 
@@ -74,6 +75,12 @@ is_plain_commit(const LogicalDecodingContext *decoding, xl_xact_parsed_commit *c
 		   !SnapBuildXactNeedsSkip(decoding->snapshot_builder, reader->ReadRecPtr);
 }
 
+static bool
+is_marker(const ReorderBufferChange *change)
+{
+	return change->action == REORDER_BUFFER_CHANGE_MESSAGE && marker_from_change(change) != NULL;
+}
+
 /* NULL if there is none, or it is not plain. */
 static ReorderBufferTXN *
 find_plain_transaction(ReorderBuffer *buffer, TransactionId xid)
@@ -95,7 +102,7 @@ find_plain_transaction(ReorderBuffer *buffer, TransactionId xid)
 
 		if (change->action != REORDER_BUFFER_CHANGE_INSERT &&
 			change->action != REORDER_BUFFER_CHANGE_UPDATE &&
-			change->action != REORDER_BUFFER_CHANGE_DELETE)
+			change->action != REORDER_BUFFER_CHANGE_DELETE && !is_marker(change))
 			return NULL;
 	}
 	return txn;
@@ -107,6 +114,17 @@ is_ordinary(Relation table)
 {
 	return table->rd_rel->relkind == RELKIND_RELATION && RelationIsLogicallyLogged(table) &&
 		   !OidIsValid(table->rd_rel->relrewrite);
+}
+
+/* A marker has no table. */
+static void
+apply(ReorderBuffer *buffer, ReorderBufferTXN *txn, Relation table, ReorderBufferChange *change)
+{
+	if (table != NULL)
+		buffer->apply_change(buffer, txn, table, change);
+	else
+		buffer->message(buffer, txn, change->lsn, true, change->data.msg.prefix,
+						change->data.msg.message_size, change->data.msg.message);
 }
 
 /* Returns false, with nothing sent, unless all of the tables are ordinary. */
@@ -123,10 +141,11 @@ replay(ReorderBuffer *buffer, ReorderBufferTXN *txn)
 	dlist_foreach(iterator, &txn->changes)
 	{
 		ReorderBufferChange *change = dlist_container(ReorderBufferChange, node, iterator.cur);
-		Oid relid = compat_change_relid(change);
+		Oid relid =
+			is_marker(change) ? InvalidOid : compat_relid_of_file(compat_change_file(change));
 		Relation table = OidIsValid(relid) ? RelationIdGetRelation(relid) : NULL;
 
-		is_plain = is_plain && table != NULL && is_ordinary(table);
+		is_plain = is_plain && (table != NULL ? is_ordinary(table) : is_marker(change));
 		changes[count] = change;
 		tables[count++] = table;
 	}
@@ -134,7 +153,7 @@ replay(ReorderBuffer *buffer, ReorderBufferTXN *txn)
 	{
 		buffer->begin(buffer, txn);
 		for (int i = 0; i < count; i++)
-			buffer->apply_change(buffer, txn, tables[i], changes[i]);
+			apply(buffer, txn, tables[i], changes[i]);
 		buffer->commit(buffer, txn, txn->final_lsn);
 	}
 	for (int i = 0; i < count; i++)
