@@ -257,6 +257,25 @@ compat_latest_historic_snapshot(SnapBuild *builder)
 #endif
 }
 
+/*
+ * 18 discards the changes of an aborted transaction instead of spilling them. It then takes the
+ * subtransactions for streamed, and raises an error at their abort if the plugin does not stream.
+ */
+#if PG_VERSION_NUM >= 180000
+static inline void
+compat_ignore_stream_abort(ReorderBuffer *buffer, ReorderBufferTXN *txn, XLogRecPtr lsn)
+{
+}
+#endif
+
+static inline void
+compat_allow_discarded_transactions(ReorderBuffer *buffer)
+{
+#if PG_VERSION_NUM >= 180000
+	buffer->stream_abort = compat_ignore_stream_abort;
+#endif
+}
+
 /* 17 stores a change's tuples as plain HeapTuples. */
 #if PG_VERSION_NUM >= 170000
 #define compat_change_tuple(stored) (stored)

@@ -150,5 +150,18 @@ subtest 'a later transaction commits first, after the DDL' => sub {
 			'public.removed id=1', 'public.moods id=5,v=newer' ]);
 };
 
+# PostgreSQL 18 discards such a transaction instead of spilling it, and takes the rest for streamed.
+subtest 'a large transaction with a savepoint has been rolled back' => sub {
+	$pipeline->call('pause');
+	$node->sql(
+		q{BEGIN;
+		  SAVEPOINT s; INSERT INTO added VALUES (4); RELEASE s;
+		  INSERT INTO added SELECT generate_series(5, 2000);
+		  ROLLBACK;
+		  INSERT INTO added VALUES (4)});
+	$pipeline->call('resume');
+	both_publish(['public.added id=4']);
+};
+
 $_->quit for $migration, $writer;
 done_testing();

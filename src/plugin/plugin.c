@@ -115,6 +115,7 @@ on_startup(LogicalDecodingContext *decoding, OutputPluginOptions *options, bool 
 
 	/* Only for the pulses, which must go on however long a rewrite takes to pass over. */
 	options->receive_rewrites = true;
+	compat_allow_discarded_transactions(decoding->reorder);
 	if (creating_slot)
 		return;
 	previous = MemoryContextSwitchTo(decoding->context);
