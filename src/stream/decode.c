@@ -28,6 +28,7 @@
 #include "stream/horizon.h"
 #include "stream/link.h"
 #include "stream/merge.h"
+#include "stream/moved_database.h"
 #include "stream/news.h"
 #include "stream/plain_run.h"
 #include "stream/poison.h"
@@ -180,6 +181,8 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 static void
 process_record(void)
 {
+	moved_database_adapt_record(decoding);
+
 	/* A marker can cause a spill too, so room is claimed first. */
 	if (!spill_admit_record(decoding) || change_filter_takes_record())
 		return;
