@@ -43,4 +43,17 @@ is_deeply(
 is_deeply([ map { $_->after->{id} } $pipeline->records('apart') ],
 	[ 1 .. 3 ], 'so do those of a table that has stayed in its own');
 
+subtest 'to a tablespace in which a table has had changes' => sub {
+	my $move = 'ALTER DATABASE moved SET TABLESPACE aside';
+
+	$pipeline->call('pause');
+	$pipeline->sql('INSERT INTO apart VALUES (4); ALTER TABLE apart SET TABLESPACE second');
+	like($node->error_of($move), qr/55006.*has yet to deliver.*cdc_wait/s, 'the move is refused');
+	$pipeline->call('resume');
+	$pipeline->catch_up;
+	is($node->error_of($move), '', 'until they are delivered');
+	$pipeline->sql('INSERT INTO apart VALUES (5)');
+	is_deeply([ map { $_->after->{id} } $pipeline->delivered('apart') ], [ 1 .. 5 ], 'none is lost');
+};
+
 done_testing();

@@ -27,6 +27,7 @@
 #include "compat.h"
 #include "config/catalog.h"
 #include "config/salt_log.h"
+#include "control/database_move.h"
 #include "control/ddl_hooks.h"
 #include "control/hiding_ddl.h"
 #include "control/published_tables.h"
@@ -190,7 +191,10 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	const HidingDdl *hiding = hiding_ddl_before(planned->utilityStmt);
 
 	if (OidIsValid(database) && compat_user_owns_database(database))
+	{
 		vacate(database);
+		database_move_check(planned->utilityStmt, database);
+	}
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment, destination, completion);
 	hiding_ddl_after(hiding);
