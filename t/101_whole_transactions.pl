@@ -71,7 +71,9 @@ sub is_split_during
 		exactly_once(
 			$table,
 			'kafka.transaction.timeout.ms' => 2000,
-			'kafka.message.max.bytes' => 20_000_000));
+			'kafka.message.max.bytes' => 20_000_000,
+			'skipped.operations' => 'u'),
+		tables => [ $table, qw(narrow wide) ]);
 	my $publisher = $pipeline->status->{publisher_pid};
 
 	# The row is more than the socket takes, so the worker waits there with its clock running.
@@ -87,12 +89,13 @@ sub is_split_during
 	return $pipeline->call('drop');
 }
 
-subtest 'a transaction whose time runs out among rows that are not captured' => sub {
+subtest 'a transaction whose time runs out among rows that are not published' => sub {
 	$node->sql(
 		'CREATE TABLE narrow AS SELECT generate_series(1, 2000) id;
 		 CREATE TABLE wide AS SELECT generate_series(1, 20) id, ' . noise(20_000) . ' body');
-	is_split_during('migrated', 'ALTER TABLE narrow ALTER id TYPE bigint');
-	is_split_during('widened', 'ALTER TABLE wide ALTER id TYPE bigint');
+	$node->sql("ALTER TABLE $_ ADD PRIMARY KEY (id)") for qw(narrow wide);
+	is_split_during('migrated', 'UPDATE narrow SET id = id');
+	is_split_during('widened', 'UPDATE wide SET body = reverse(body)');
 };
 
 done_testing();
