@@ -10,6 +10,7 @@ use Test::More;
 my $SEED = $ENV{OUTBOX_CDC_TEST_SEED} // 5;
 my $STEPS = 400 * ($ENV{OUTBOX_CDC_TEST_ROUNDS} // 1);
 my @WRITERS = (0 .. 2);
+my $MESSAGE = q{SELECT pg_logical_emit_message(true, 'note', 'text')};
 
 my $node = OutboxCdc::Cluster->start_new('main', 'logical_decoding_work_mem = 64kB',
 	'max_prepared_transactions = 3');
@@ -35,7 +36,7 @@ my $pipeline = $node->create_pipeline(
 		'publication.name' => 'chosen',
 		'table.exclude.list' => 'public.unlisted',
 		'provide.transaction.metadata' => 'true',
-		'outbox.emit' => 'true',
+		'message.prefix.include.list' => 'note',
 		topic => '{prefix}.public.all' });
 my $name = $pipeline->name;
 $node->sql(q{SELECT pg_create_logical_replication_slot('reader', 'outbox_cdc')});
@@ -65,16 +66,15 @@ sub row_change
 sub statement
 {
 	my ($writer) = @_;
-	my $emit = $pipeline->emit_sql('k');
 	my $own = "own$writer";
 
 	return row_change($writer) if rand() < 0.6;
 	return pick(
 		'SAVEPOINT s',
 		'SAVEPOINT s; ' . row_change($writer) . '; ROLLBACK TO s',
-		"SAVEPOINT s; $emit; RELEASE s; " . row_change($writer),
-		"SAVEPOINT s; $emit; RELEASE s; SAVEPOINT s; " . row_change($writer) . '; RELEASE s',
-		"$emit; SAVEPOINT s; " . row_change($writer),
+		"SAVEPOINT s; $MESSAGE; RELEASE s; " . row_change($writer),
+		"SAVEPOINT s; $MESSAGE; RELEASE s; SAVEPOINT s; " . row_change($writer) . '; RELEASE s',
+		"$MESSAGE; SAVEPOINT s; " . row_change($writer),
 		"CALL flip('$own')",
 		"SAVEPOINT s; CALL flip('$own'); " . row_change($writer) . '; ROLLBACK TO s',
 		"TRUNCATE $own",
@@ -122,6 +122,14 @@ sub restart_worker
 }
 
 $_->query_safe('SET client_min_messages = error') for @sessions;
+
+# PostgreSQL replays the first row of the last statement before the message, and the others after.
+$node->sql(
+	"BEGIN;
+	 INSERT INTO bulk (id) SELECT -generate_series(1, 200);
+	 SAVEPOINT s; $MESSAGE; RELEASE s;
+	 INSERT INTO bulk (id) SELECT -generate_series(201, 203);
+	 COMMIT");
 srand $SEED;
 for my $count (1 .. $STEPS)
 {
@@ -132,30 +140,26 @@ $_->query_safe('COMMIT') for @sessions;
 $_->quit for @sessions;
 $pipeline->catch_up;
 
-# A new worker does not know the commit before its first, which "sequence" has.
+# A new worker does not know the commit before its first, which "sequence" has. A message's event
+# begins with the time at which it was made.
 sub comparable
 {
 	my (@lines) = @_;
-	return without_clocks(map { s/"sequence":"\[[^]]*\]"//r } @lines);
+	return without_clocks(map { s/"sequence":"\[[^]]*\]"|"op":"m","ts_ms":\d+//gr } @lines);
 }
 
 my @peeked = split /\n/,
   $node->sql(
 	"SELECT data FROM pg_logical_slot_peek_changes('reader', NULL, NULL, 'pipeline', '$name')");
-for my $topic ($pipeline->topic('all'), "$name.transaction")
+for my $topic ($pipeline->topic('all'), "$name.transaction", "$name.message")
 {
 	my @in_kafka = first_appearances(OutboxCdc::Broker->shared->records($topic));
 
-	cmp_ok(scalar @in_kafka, '>', $STEPS / 20, "$topic has records");
+	cmp_ok(scalar @in_kafka, '>', $STEPS / 50, "$topic has records");
 	is_deeply(
 		comparable(map { $_->plugin_line } @in_kafka),
 		comparable(grep { /^\{"topic":"\Q$topic\E"/ } @peeked),
 		"a peek shows the same, with seed $SEED");
 }
-
-my $route = $pipeline->event_topic;
-my @emitted = map { /^\{"topic":"\Q$route\E".*"cdc_event_id":"([^"]+)"/ } @peeked;
-cmp_ok(scalar @emitted, '>', $STEPS / 50, 'events have been emitted');
-is_deeply(event_ids(first_appearances($pipeline->events)), \@emitted, 'they have the same ids');
 
 done_testing();
