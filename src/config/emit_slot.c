@@ -36,6 +36,16 @@ emit_relies_on(const Pipeline *pipeline)
 	return pipeline->goal != GOAL_DROPPED && is_on(pipeline, "outbox.emit");
 }
 
+/*
+ * A restore creates publications after it has loaded the tables. A slot from before that would have
+ * every restored row, and every old event of an outbox, published again as an insert.
+ */
+bool
+emit_replaces_lost_slot(const Pipeline *pipeline)
+{
+	return pipeline->has_publication && emit_relies_on(pipeline);
+}
+
 /* A transaction that commits after a slot's creation has ended is decoded whole. */
 bool
 emit_slot_is_ready(const Pipeline *pipeline)
@@ -59,7 +69,8 @@ emit_slot_is_wanted(const Pipeline *pipeline)
 		(slot_state_read(pipeline->slot_name, &slot) &&
 		 !slot_state_belongs_to(&slot, MyDatabaseId)))
 		return false;
-	return emit_relies_on(pipeline);
+	return XLogRecPtrIsInvalid(pipeline->start_lsn) ? emit_relies_on(pipeline)
+													: emit_replaces_lost_slot(pipeline);
 }
 
 bool

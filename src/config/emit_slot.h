@@ -10,6 +10,9 @@
 /* Whether the application's cdc_emit() may depend on this pipeline. */
 extern bool emit_relies_on(const Pipeline *pipeline);
 
+/* Whether a slot that has been lost is replaced for its sake, unasked. */
+extern bool emit_replaces_lost_slot(const Pipeline *pipeline);
+
 /* Whether an event that is written now is kept for the pipeline. */
 extern bool emit_slot_is_ready(const Pipeline *pipeline);
 

@@ -17,6 +17,7 @@
 #define SELECT_PIPELINES                                                                           \
 	"SELECT p.name, p.id, p.goal, p.revision, p.changed_by, p.slot_name, p.publication_name,"      \
 	"       p.owns_publication, p.options, p.wal_warn_size, p.wal_limit_size, p.wal_limit_action," \
+	"       p.publication_name IN (SELECT pubname FROM pg_publication),"                           \
 	"       s.start_lsn, s.known_lsn, s.epoch, s.offset_topic, s.set_offset, s.resolution,"        \
 	"       s.failed_revision = p.revision, s.failure_reason, s.failure_message,"                  \
 	"       s.failure_hint, s.failure_event, s.failure_row_xid, s.failure_table::oid,"             \
@@ -86,6 +87,7 @@ pipeline_from_row(char **column)
 	pipeline->wal.warn_size = pg_strtoint64(*column++);
 	pipeline->wal.limit_size = pg_strtoint64(*column++);
 	pipeline->wal.action = pg_strtoint32(*column++);
+	pipeline->has_publication = bool_from_text(*column++);
 	pipeline->start_lsn = lsn_from_text(*column++);
 	pipeline->known_lsn = lsn_from_text(*column++);
 	pipeline->epoch = pg_strtoint32(*column++);

@@ -64,6 +64,7 @@ typedef struct Pipeline
 	const char *slot_name;
 	const char *publication_name;
 	bool owns_publication;
+	bool has_publication;
 	Jsonb *settings; /* unchecked, so that a bad one cannot prevent status or repair */
 	WalLimits wal;	 /* copied from them when they were checked */
 

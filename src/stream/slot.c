@@ -213,7 +213,7 @@ slot_provide(Pipeline *pipeline)
 {
 	if (XLogRecPtrIsInvalid(pipeline->start_lsn))
 		create_first_slot(pipeline);
-	else if (emit_relies_on(pipeline) || pipeline->resolution == RESOLVE_ACCEPT_GAP)
+	else if (emit_replaces_lost_slot(pipeline) || pipeline->resolution == RESOLVE_ACCEPT_GAP)
 		replace_lost_slot(pipeline);
 }
 
