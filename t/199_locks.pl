@@ -85,4 +85,36 @@ subtest 'cdc_add_table() during REINDEX CONCURRENTLY' => sub {
 	$_->quit for $writer, $reindex, $call;
 };
 
+sub brings_in_concurrent_tables
+{
+	my ($follower, $change, $schema) = @_;
+	my $fill = sub { "CREATE TABLE $schema.$_[0] (id int PRIMARY KEY); INSERT INTO $schema.$_[0] VALUES (1)" };
+	my $earlier = $node->session;
+
+	$earlier->query_safe('BEGIN; ' . $fill->('earlier'));
+	my ($call) = start_waiting("BEGIN; $change", 'object');
+	$earlier->query_safe('COMMIT');
+	messages_of($call);
+	is($node->error_of("$PATIENCE; CREATE TEMP TABLE scratch (id int)"), '', 'a temporary table need not wait');
+	my ($later) = start_waiting($fill->('later'), 'object');
+	$call->query('COMMIT');
+	messages_of($later);
+	is_deeply([ map { $_->after->{id} } $follower->delivered("$schema.$_") ], [1], "the $_ table has its row")
+	  for qw(earlier later);
+	$_->quit for $earlier, $call, $later;
+	return;
+}
+
+subtest 'tables that are created while a list changes' => sub {
+	$node->sql('CREATE SCHEMA listed; CREATE SCHEMA added; CREATE PUBLICATION theirs');
+	my $own = $node->create_pipeline(label => 'own', options => { 'snapshot.mode' => undef });
+	my $theirs = $node->create_pipeline(
+		label => 'theirs',
+		options => { 'snapshot.mode' => undef, 'publication.name' => 'theirs' });
+
+	brings_in_concurrent_tables($own, $own->call_sql('alter', { 'schema.include.list' => 'listed' }),
+		'listed');
+	brings_in_concurrent_tables($theirs, 'ALTER PUBLICATION theirs ADD TABLES IN SCHEMA added', 'added');
+};
+
 done_testing();

@@ -195,8 +195,13 @@ alter(PG_FUNCTION_ARGS)
 	bool lists_change = any_setting(changed, option_lists_tables);
 	bool hiding_changes = any_setting(changed, option_affects_hiding);
 	const Capture *former = lists_change ? capture_for_pipeline(pipeline) : NULL;
-	CapturedTables before = lists_change ? newcomers_before(former) : (CapturedTables){NIL};
+	CapturedTables before = {NIL};
 
+	if (lists_change)
+	{
+		newcomers_hold_creation();
+		before = newcomers_before(former);
+	}
 	if (hiding_changes)
 		keep_hidden_before(pipeline, InvalidOid);
 	pipeline = alter_options(pipeline, PG_GETARG_JSONB_P(1));

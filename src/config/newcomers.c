@@ -4,9 +4,35 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_publication.h"
+#include "storage/lmgr.h"
+
 #include "config/newcomers.h"
 #include "config/oid_list.h"
 #include "config/snapshot_queue.h"
+
+/*
+ * A table that another transaction creates and fills while a list is being changed would be missed
+ * twice: the change cannot see it, and the stream passes its rows before the change has committed.
+ * So the two meet at this lock, which names no real object.
+ */
+static void
+lock_set_of_tables(LOCKMODE mode)
+{
+	LockDatabaseObject(PublicationRelationId, InvalidOid, 0, mode);
+}
+
+void
+newcomers_note_creation(void)
+{
+	lock_set_of_tables(RowExclusiveLock);
+}
+
+void
+newcomers_hold_creation(void)
+{
+	lock_set_of_tables(ShareRowExclusiveLock);
+}
 
 CapturedTables
 newcomers_before(const Capture *capture)

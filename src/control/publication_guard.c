@@ -16,9 +16,11 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "config/all_tables.h"
 #include "config/catalog.h"
+#include "config/newcomers.h"
 #include "config/publication.h"
 #include "control/publication_guard.h"
 
@@ -155,6 +157,21 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	}
 }
 
+/* The system cache does not show a table yet while it is being created, but its relation is open.
+ */
+static bool
+is_permanent_table(Oid relid)
+{
+	Relation relation = RelationIdGetRelation(relid);
+	bool is_permanent;
+
+	if (!RelationIsValid(relation))
+		return false;
+	is_permanent = relation->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(relation);
+	RelationClose(relation);
+	return is_permanent;
+}
+
 /* This comes before the tables of CREATE SCHEMA or CREATE EXTENSION, and so before their rows. */
 static void
 on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *argument)
@@ -163,6 +180,9 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 		next_access_hook(access, class_id, object_id, sub_id, argument);
 	if (access == OAT_POST_CREATE && class_id == NamespaceRelationId)
 		all_tables_add_new_schema(object_id);
+	if (access == OAT_POST_CREATE && class_id == RelationRelationId && sub_id == 0 &&
+		!((const ObjectAccessPostCreate *) argument)->is_internal && is_permanent_table(object_id))
+		newcomers_note_creation();
 }
 
 void

@@ -32,6 +32,18 @@ has_lost_slot(const Pipeline *pipeline)
 											   !slot_state_read_ours(pipeline->slot_name, &slot));
 }
 
+/* Only a superuser may add a schema, so nobody else gets to hold up CREATE TABLE. */
+static bool
+adds_schema(const AlterPublicationStmt *alter)
+{
+	ListCell *cell;
+
+	foreach (cell, alter->pubobjects)
+		if (lfirst_node(PublicationObjSpec, cell)->pubtable == NULL)
+			return superuser();
+	return false;
+}
+
 PublishedTables *
 published_tables_before(const Node *statement)
 {
@@ -56,6 +68,8 @@ published_tables_before(const Node *statement)
 	if (pipelines == NIL || publication_lookup(alter->pubname) == NULL)
 		return NULL;
 
+	if (adds_schema(alter))
+		newcomers_hold_creation();
 	before = palloc(sizeof(PublishedTables));
 	*before = (PublishedTables){pipelines, palloc(list_length(pipelines) * sizeof(CapturedTables))};
 	foreach (cell, pipelines)
