@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "snapshot/reader_link.h"
+#include "state/disk.h"
 #include "state/process.h"
 #include "stream/batch.h"
 #include "stream/commit_gate.h"
@@ -250,7 +251,10 @@ ask_to_go_on(Backfill *backfill, bool is_urgent)
 {
 	if (OidIsValid(backfill->next.part) && !backfill->part_is_read)
 	{
-		if (may_read(backfill) && (is_urgent || has_come(next_read)))
+		/* Reading can log hint bits, so at the edge of the disk it is put off if it can be. */
+		bool is_put_off = disk_refuses_writes() && backfill->pass == NULL;
+
+		if (may_read(backfill) && (is_urgent || (!is_put_off && has_come(next_read))))
 			ask(REQUEST_ROWS, backfill);
 	}
 	else if (backfill->held == NIL && backfill->unacknowledged == 0 && backfill->moves.list == NIL)
