@@ -8,7 +8,7 @@
  * may be part of a prepared transaction.
  *
  * A lifted match stays in the table for a while, so that decoding knows to pass over its older
- *version.
+ * version.
  */
 #include "postgres.h"
 

@@ -3,9 +3,9 @@
  *		Paces the clean-up of each outbox table.
  *
  * A round lists the rows that every pipeline has a receipt for or has sent in a snapshot. A
- *snapshot also counts for a transaction that began before it, although the stream has that one's
- *later rows. So the round then notes the end of the WAL, and waits until every pipeline has
- *delivered up to there before it deletes those very rows.
+ * snapshot also counts for a transaction that began before it, although the stream has that one's
+ * later rows. So the round then notes the end of the WAL, and waits until every pipeline has
+ * delivered up to there before it deletes those very rows.
  */
 #include "postgres.h"
 
