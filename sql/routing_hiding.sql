@@ -245,6 +245,18 @@ DROP ROLE regress_application;
 SELECT cdc_drop('defaults');
 CALL forget();
 
+-- A dropped table, whose options are still kept, does not stand in the way of a new exclusion.
+CREATE TABLE staying (id int PRIMARY KEY, ssn text);
+CREATE TABLE going (id int PRIMARY KEY);
+SELECT cdc_create('dropped', '{staying}', '{"kafka.bootstrap.servers": "127.0.0.1:1"}');
+SELECT cdc_add_table('dropped', 'going', '{"topic.partitions": 2}');
+DROP TABLE going;
+SELECT cdc_alter('dropped', '{"column.exclude.list": "t.staying.ssn"}');
+SELECT table_name, column_name FROM cdc_hidden('dropped');
+SELECT cdc_drop('dropped');
+CALL forget();
+DROP TABLE staying;
+
 -- The plugin on its own refuses a name that is gone, and hides a column under its older names.
 CREATE TABLE alone (id int PRIMARY KEY, ssn text);
 INSERT INTO alone VALUES (1, 'secret');

@@ -44,8 +44,12 @@ hiding_with_descendants(List *tables)
 
 	foreach (cell, tables)
 	{
-		List *members = find_all_inheritors(lfirst_oid(cell), NoLock, NULL);
+		List *members;
 
+		/* A dropped table keeps its options until the slot has passed its last change. */
+		if (get_rel_name(lfirst_oid(cell)) == NULL)
+			continue;
+		members = find_all_inheritors(lfirst_oid(cell), NoLock, NULL);
 		foreach (member, members)
 		{
 			bool found;
