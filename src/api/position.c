@@ -14,6 +14,7 @@
 #include "api/inquiry.h"
 #include "compat.h"
 #include "config/catalog.h"
+#include "config/emit_slot.h"
 #include "config/history.h"
 #include "config/progress.h"
 #include "route/event_id.h"
@@ -28,6 +29,16 @@ SQL_FUNCTION(cdc_set_offset);
 SQL_FUNCTION(cdc_resolve);
 SQL_FUNCTION(cdc_skip);
 
+/* Such a pipeline sends nothing, though its worker may still be waiting for Kafka to say so. */
+static bool
+is_unsettled(const Pipeline *pipeline)
+{
+	if (pipeline->resolution != RESOLVE_NOTHING)
+		return true;
+	return !XLogRecPtrIsInvalid(pipeline->start_lsn) &&
+		   (!emit_slot_is_ready(pipeline) || progress_read_replacement(pipeline) != REASON_NONE);
+}
+
 /* The pipeline comes back with the failure that the new revision clears. */
 static Pipeline *
 begin_change_of_stopped(FunctionCallInfo fcinfo, const char *hint)
@@ -35,7 +46,7 @@ begin_change_of_stopped(FunctionCallInfo fcinfo, const char *hint)
 	Failure *failure;
 	Pipeline *pipeline = begin_pipeline_repair(fcinfo, &failure);
 
-	if (failure == NULL && pipeline->goal != GOAL_PAUSED)
+	if (failure == NULL && pipeline->goal != GOAL_PAUSED && !is_unsettled(pipeline))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("pipeline \"%s\" is neither paused nor failed", pipeline->name),
 				errhint("%s", hint));
