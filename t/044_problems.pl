@@ -14,7 +14,7 @@ $node->sql(
 	  CREATE TABLE parts (id int PRIMARY KEY) PARTITION BY RANGE (id);
 	  CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (10);
 	  CREATE TABLE high (id int PRIMARY KEY);
-	  INSERT INTO a VALUES (1); INSERT INTO high VALUES (10)});
+	  INSERT INTO a VALUES (1); INSERT INTO "it's" VALUES (1); INSERT INTO high VALUES (10)});
 my $pipeline = $node->create_pipeline(label => 'problems', tables => [ 'a', q{"it's"}, 'parts' ]);
 my $name = $pipeline->name;
 
@@ -43,6 +43,12 @@ sub pid_of
 my @all = (
 	'unpublished_change a', q{unpublished_change "it's"},
 	'unpublished_change high', 'partition_truncated low');
+
+$node->sql(
+	'CREATE TABLE vacant (LIKE parts INCLUDING ALL);
+	 ALTER TABLE parts ATTACH PARTITION vacant FOR VALUES FROM (20) TO (30)');
+$pipeline->catch_up;
+problems_are([], 'attaching an empty partition is none');
 
 subtest 'several at once' => sub {
 	$node->sql(

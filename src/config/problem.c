@@ -4,11 +4,16 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
+#include "utils/rel.h"
 
 #include "config/catalog.h"
 #include "config/history.h"
 #include "config/problem.h"
+#include "config/publication.h"
+#include "state/subtransaction.h"
 
 /*
  * Whether problem p is mended: a snapshot of the whole table, or of a table above it, began after
@@ -29,6 +34,42 @@ epoch_of(const Pipeline *pipeline)
 	return psprintf("%u", pipeline->epoch);
 }
 
+typedef struct Emptiness
+{
+	Oid table;
+	bool is_empty;
+} Emptiness;
+
+/* The lock also waits for the DDL, which can be decoded before its commit is visible. */
+static void
+test_emptiness(void *argument)
+{
+	Emptiness *test = argument;
+	List *parts;
+	ListCell *cell;
+
+	relation_close(relation_open(test->table, AccessShareLock), NoLock);
+	parts = table_parts(test->table);
+	foreach (cell, parts)
+	{
+		Relation part = relation_open(lfirst_oid(cell), AccessShareLock);
+
+		/* The rows of an unlogged table are not published even if they come later. */
+		test->is_empty &= part->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(part) &&
+						  RelationGetNumberOfBlocks(part) == 0;
+		relation_close(part, NoLock);
+	}
+}
+
+/* False if the table is gone, or stays locked for the caller's lock_timeout. */
+static bool
+is_empty(Oid table)
+{
+	Emptiness test = {table, true};
+
+	return subtransaction_catch(test_emptiness, &test) == NULL && test.is_empty;
+}
+
 void
 problem_store(const Pipeline *pipeline, const ProblemNote *problem)
 {
@@ -36,6 +77,9 @@ problem_store(const Pipeline *pipeline, const ProblemNote *problem)
 	const char *reason = reason_code(problem->note.reason);
 	const char *lsn = lsn_to_text(problem->lsn);
 
+	/* A snapshot would have nothing to send. Tools attach empty partitions all the time. */
+	if (problem->snapshot_mends && is_empty(problem->table))
+		return;
 	if (catalog_run(
 			"UPDATE outbox_cdc.problem"
 			"   SET seen_at = clock_timestamp(), epoch = $5::integer,"
