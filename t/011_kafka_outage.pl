@@ -55,6 +55,8 @@ subtest 'with Kafka down' => sub {
 
 	$kafka->crash;
 	$pipeline->reaches_status($unreachable, 'an idle pipeline notices');
+	$pipeline->call('alter', { 'kafka.linger.ms' => 6 });
+	is($pipeline->status->{reason}, 'kafka_unreachable', 'a change does not hide the outage');
 
 	$node->sql($newborn->create_sql);
 	$newborn->reaches_status({ %$unreachable, start_lsn => qr{/} },

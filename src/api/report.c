@@ -299,8 +299,12 @@ add_stored_problems(Report *report)
 												hint, problem->table, problem->since});
 	}
 
-	/* Any change to a pipeline ends its failure, but only a new start shows that it has helped. */
-	if (former != NULL && pipeline->goal != GOAL_DROPPED && pipeline->goal != GOAL_FINISHED)
+	/*
+	 * Any change to a pipeline ends its failure, but only a new start shows that it has helped. A
+	 * resolution is no mere change: it answers the failure.
+	 */
+	if (former != NULL && pipeline->resolution == RESOLVE_NOTHING &&
+		pipeline->goal != GOAL_DROPPED && pipeline->goal != GOAL_FINISHED)
 		verdict_add(
 			&report->verdict,
 			(Verdict){HEALTH_WARNING, former->reason,
@@ -386,6 +390,11 @@ report_for(const Pipeline *pipeline)
 	emit_judge(report);
 	judge_supervision(report);
 	report->refusing_writes |= disk_refuses_writes();
+	if (report->slot == NULL && disk_refuses_writes())
+		add_critical(report, REASON_WAL_RETENTION,
+					 psprintf("every database refuses writes, because the disk is nearly full: %s",
+							  disk_describe_edge()),
+					 "cdc_slots() shows what each slot retains, and what to do about it.");
 	if (report->snapshots.failed > 0)
 		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,
 					snapshot_failure_hint(pipeline->name));

@@ -95,7 +95,10 @@ retire_workers(void)
 		entry->xid_after_change = next_xid;
 		entry->status.phase = PHASE_STARTING;
 		entry->status.starting_since = instant_now();
-		entry->status.obstacle.reason = REASON_NONE;
+
+		/* An outage is not over until the next worker says so. */
+		if (entry->status.obstacle.reason != REASON_KAFKA_UNREACHABLE)
+			entry->status.obstacle.reason = REASON_NONE;
 		pg_atomic_fetch_add_u32(&entry->generation, 1);
 	}
 	shared_notify_manager(MyDatabaseId);

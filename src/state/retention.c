@@ -44,7 +44,8 @@ char *
 retention_hint(const char *pipeline_name)
 {
 	return psprintf("Get the pipeline moving: SELECT state, last_error, blocked_by FROM "
-					"cdc_status() shows what holds it. If it is not needed, SELECT cdc_drop('%s').",
+					"cdc_status() shows what holds it, and cdc_resume() starts one that is paused. "
+					"If it is not needed, SELECT cdc_drop('%s').",
 					pipeline_name);
 }
 
