@@ -9,7 +9,7 @@
 
 #include "config/capture.h"
 
-extern void change_filter_start(LogicalDecodingContext *decoding, const Capture *capture);
+extern void change_filter_start(LogicalDecodingContext *context, const Capture *captured);
 
 /* Call for each record that has been read. If it returns true, PostgreSQL must not process it. */
 extern bool change_filter_takes_record(void);
