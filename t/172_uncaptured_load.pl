@@ -111,4 +111,29 @@ subtest 'a table that is added in the middle of its load' => sub {
 	cmp_ok(spilled_bytes(), '>', 0, 'and those do spill');
 };
 
+# The worker looks at the DDL of a transaction that is still open, to judge its load.
+subtest 'a migration that would have hidden a name is rolled back' => sub {
+	my $session = $node->session;
+
+	$node->sql('CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE orders_new (id int)');
+	my $hiding = $node->create_pipeline(
+		label => 'hiding',
+		tables => ['orders'],
+		options => { 'table.exclude.list' => 'public.orders_new' });
+	my $swap = "SET LOCAL client_min_messages = error;
+		ALTER TABLE orders RENAME TO orders_old; ALTER TABLE orders_new RENAME TO orders;
+		CREATE TABLE backup AS SELECT $series";
+
+	$session->query_safe("BEGIN; $swap");
+	$node->sql(item());
+	$hiding->catch_up;
+	$session->query_safe('ROLLBACK; INSERT INTO orders VALUES (1)');
+	is_deeply(summaries($hiding->delivered('orders')), inserts(1), 'the table is still captured');
+
+	$session->query_safe("BEGIN; INSERT INTO orders VALUES (2); $swap; COMMIT");
+	$session->quit;
+	is_deeply(summaries($hiding->delivered('orders')),
+		inserts(1, 2), 'and so is a row from before one that commits');
+};
+
 done_testing();

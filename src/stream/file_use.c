@@ -59,10 +59,23 @@ owner_of_toast_table(Oid toast_table)
 	return owner;
 }
 
+/*
+ * The plugin keeps every hidden table that it reads of. Here it would read of them before their
+ * time, and from DDL that may yet be rolled back. So such tables are left for it to judge.
+ */
+static TableSelection *
+selection_without_hidden(const Capture *capture)
+{
+	Capture by_options = *capture;
+
+	by_options.hidden = NULL;
+	return capture_selection(&by_options);
+}
+
 static void
 judge_table(const Capture *capture, FileUse *use)
 {
-	TableSelection *selection = capture_selection(capture);
+	TableSelection *selection = selection_without_hidden(capture);
 	List *ancestors = table_ancestors(use->table);
 
 	if (selection == NULL ||
