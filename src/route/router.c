@@ -81,8 +81,19 @@ router_interrupted_event(const Router *router, EventPosition *event)
 	return router->encoding;
 }
 
+/* The sink may wait, and hear meanwhile that Kafka has refused an earlier event. */
+static void
+warn(Router *router, const Problem *problem)
+{
+	bool was_encoding = router->encoding;
+
+	router->encoding = false;
+	router->sink->warn(router->sink, problem);
+	router->encoding = was_encoding;
+}
+
 static pg_noinline void
-warn_of_placeholder_in_key(const Router *router, RoutedTable *table)
+warn_of_placeholder_in_key(Router *router, RoutedTable *table)
 {
 	const char *name;
 
@@ -90,8 +101,8 @@ warn_of_placeholder_in_key(const Router *router, RoutedTable *table)
 		return;
 	table->warned_of_key = true;
 	name = qualified_table_name(table->source.table);
-	router->sink->warn(
-		router->sink,
+	warn(
+		router,
 		&(Problem){
 			REASON_REPLICA_IDENTITY_MISSING, table->source.table,
 			psprintf(
@@ -105,8 +116,7 @@ warn_of_placeholder_in_key(const Router *router, RoutedTable *table)
 }
 
 static Bytes
-write_key(const Router *router, RoutedTable *table, const Row *row, const Row *old_row,
-		  StringInfo buffer)
+write_key(Router *router, RoutedTable *table, const Row *row, const Row *old_row, StringInfo buffer)
 {
 	if (row == NULL || table->key_count == 0)
 		return BYTES_NULL;
@@ -384,14 +394,12 @@ route_change(const Route *route, const Change *change)
 }
 
 static void
-warn_of_flattened_truncate(const Router *router, const RoutedTable *table)
+warn_of_flattened_truncate(Router *router, const RoutedTable *table)
 {
-	router->sink->warn(
-		router->sink,
-		&(Problem){REASON_UNPUBLISHED_CHANGE, table->source.table,
-				   psprintf("table %s was truncated, which flattened rows cannot show",
-							qualified_table_name(table->source.table)),
-				   "Empty its copies yourself, or use DELETE."});
+	warn(router, &(Problem){REASON_UNPUBLISHED_CHANGE, table->source.table,
+							psprintf("table %s was truncated, which flattened rows cannot show",
+									 qualified_table_name(table->source.table)),
+							"Empty its copies yourself, or use DELETE."});
 }
 
 void
