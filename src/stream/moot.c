@@ -35,9 +35,12 @@ typedef struct Fate
 	bool is_moot;
 } Fate;
 
-/* One that a crash has cut short is never marked as aborted. It is older than all that run. */
+/*
+ * One that a crash has cut short is never marked as aborted. It is older than all that run. The
+ * oldest of those is not kept between calls, as xids may have wrapped around by the next.
+ */
 static bool
-has_aborted(TransactionId xid, TransactionId oldest_running)
+has_aborted(TransactionId xid)
 {
 	XLogRecPtr unused;
 	XidStatus status;
@@ -47,25 +50,25 @@ has_aborted(TransactionId xid, TransactionId oldest_running)
 		TransactionIdPrecedes(xid, MyReplicationSlot->data.catalog_xmin))
 		return false;
 	status = TransactionIdGetStatus(xid, &unused);
-	return status == TRANSACTION_STATUS_ABORTED ||
-		   (status == TRANSACTION_STATUS_IN_PROGRESS && TransactionIdPrecedes(xid, oldest_running));
+	if (status != TRANSACTION_STATUS_IN_PROGRESS)
+		return status == TRANSACTION_STATUS_ABORTED;
+
+	/* It may have committed since the first look. */
+	return TransactionIdPrecedes(xid, GetOldestActiveTransactionId()) &&
+		   TransactionIdGetStatus(xid, &unused) == TRANSACTION_STATUS_IN_PROGRESS;
 }
 
 static bool
 is_known_to_have_aborted(TransactionId xid)
 {
 	static Fate fates[REMEMBERED_FATES];
-	static TransactionId oldest_running;
 	static uint64 count = 0;
 	Fate *fate = &fates[xid % REMEMBERED_FATES];
 
 	if (count++ % RECORDS_PER_REFRESH == 0)
-	{
 		memset(fates, 0, sizeof(fates));
-		oldest_running = GetOldestActiveTransactionId();
-	}
 	if (fate->xid != xid)
-		*fate = (Fate){xid, has_aborted(xid, oldest_running)};
+		*fate = (Fate){xid, has_aborted(xid)};
 	return fate->is_moot;
 }
 
