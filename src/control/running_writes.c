@@ -5,7 +5,8 @@
  * One COPY can write more than the reserve between two rounds of the launcher, which may also be
  * dead. So each process that is at work has a timer of its own, which looks at the disk: once a
  * second if there is much room, and more often as there is less. The timer runs on from one
- * statement to the next, so a statement does not pay for setting it.
+ * statement to the next, so a statement does not pay for setting it. It is not one of timeout.c's,
+ * because those set the latch, and log_lock_waits would report a wait again at every tick.
  *
  * At the edge, the timer cancels a statement that keeps writing WAL, whatever its kind. Autovacuum
  * and the workers of subscriptions run no statements. They are ended instead, which loses nothing,
@@ -13,6 +14,9 @@
  * would disable a subscription that has disable_on_error.
  */
 #include "postgres.h"
+
+#include <signal.h>
+#include <time.h>
 
 #include "access/parallel.h"
 #include "access/xact.h"
@@ -23,8 +27,8 @@
 #include "postmaster/bgworker.h"
 #include "replication/logicalworker.h"
 #include "storage/ipc.h"
+#include "storage/latch.h"
 #include "tcop/utility.h"
-#include "utils/timeout.h"
 
 #include "compat.h"
 #include "config/server_settings.h"
@@ -34,13 +38,18 @@
 /* A statement that has written less may finish. */
 #define HARMLESS_BYTES (256 * 1024)
 
+/* PostgreSQL has no use for it. */
+#define TICK_SIGNAL SIGVTALRM
+
 static ExecutorRun_hook_type next_run_hook = NULL;
 static ExecutorFinish_hook_type next_finish_hook = NULL;
 static ProcessUtility_hook_type next_utility_hook = NULL;
 
-static TimeoutId timer = MAX_TIMEOUTS; /* until it is registered */
+static timer_t timer;
+static bool has_timer = false;
 
 /* These are shared with the timer's signal handler. */
+static volatile sig_atomic_t is_ticking = false;
 static volatile sig_atomic_t is_statementless = false;
 static volatile sig_atomic_t in_statement = false;
 static volatile sig_atomic_t is_maintenance = false;
@@ -60,6 +69,7 @@ interrupt_work(void)
 		QueryCancelPending = true;
 	}
 	InterruptPending = true;
+	SetLatch(MyLatch);
 }
 
 /* A read writes WAL too, as it prunes pages and sets hint bits. It is the last to be stopped. */
@@ -73,20 +83,50 @@ must_stop(void)
 		   disk_reserve_is_half_gone();
 }
 
+static void
+look_and_set_timer(void)
+{
+	int milliseconds = disk_look();
+	struct itimerspec next = {.it_value = {milliseconds / 1000, milliseconds % 1000 * 1000000L}};
+
+	is_ticking = true;
+	(void) timer_settime(timer, 0, &next, NULL);
+}
+
 /* Runs in a signal handler. A cancel during a commit would end its wait for a standby. */
 static void
-on_tick(void)
+on_tick(SIGNAL_ARGS)
 {
+	int saved_errno = errno;
 	uint64 bytes = pgWalUsage.wal_bytes;
 	bool is_writing = bytes != bytes_at_last_tick;
 	bool is_at_work = in_statement || is_statementless;
 
 	bytes_at_last_tick = bytes;
+	is_ticking = false;
 	if (!is_writing && !is_at_work)
 		return;
-	enable_timeout_after(timer, disk_look());
+	look_and_set_timer();
 	if (is_writing && is_at_work && !committing && must_stop())
 		interrupt_work();
+	errno = saved_errno;
+}
+
+/* Without a timer, statements are still refused as they start. */
+static bool
+create_timer(void)
+{
+	static bool has_tried = false;
+	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = TICK_SIGNAL};
+
+	if (has_tried)
+		return false;
+	has_tried = true;
+	pqsignal(TICK_SIGNAL, on_tick);
+	has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
+	if (!has_timer)
+		elog(LOG, "could not create the timer of the disk guard: %m");
+	return has_timer;
 }
 
 /* Our own processes are what frees the disk. */
@@ -98,16 +138,15 @@ needs_watching(void)
 			strcmp(MyBgworkerEntry->bgw_library_name, "outbox_cdc") != 0);
 }
 
-/* The timer stops when the process is idle, and PostgreSQL stops all timers after an error. */
+/* The timer stops when the process is idle. */
 void
 running_writes_watch(void)
 {
-	if (likely(timer != MAX_TIMEOUTS && get_timeout_active(timer)) || !needs_watching())
+	if (likely(is_ticking) || !needs_watching())
 		return;
-	if (timer == MAX_TIMEOUTS)
-		timer = RegisterTimeout(USER_TIMEOUT, on_tick);
 	disk_survey_if_overdue();
-	enable_timeout_after(timer, disk_look());
+	if (has_timer || create_timer())
+		look_and_set_timer();
 }
 
 static void
