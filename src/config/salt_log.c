@@ -8,12 +8,16 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "miscadmin.h"
 #include "tcop/tcopprot.h"
+#include "utils/guc.h"
 
 #include "config/mask_rule.h"
 #include "config/salt_log.h"
 
 static emit_log_hook_type next_log_hook = NULL;
+static bool has_started_plugin = false;
 
 /* Our own messages have a placeholder there. */
 static char *
@@ -40,13 +44,30 @@ cut_at_salt(char *text)
 		*salt = '\0';
 }
 
+/* Any role could otherwise keep its statements out of an audit log, by a comment with a salt. */
+static bool
+role_can_use_salts(void)
+{
+	if (MyBackendType != B_BACKEND || has_started_plugin)
+		return true;
+
+	/* The catalog cannot be read from everywhere that logs. */
+	if (IsNormalProcessingMode() && IsTransactionState() && INTERRUPTS_CAN_BE_PROCESSED())
+		return superuser() || has_rolreplication(GetUserId());
+	return strcmp(GetConfigOption("is_superuser", false, false), "on") == 0;
+}
+
 static void
 on_log(ErrorData *error)
 {
 	error->hide_stmt |= find_salt(debug_query_string) != NULL;
 	error->hide_ctx |= find_salt(error->context) != NULL;
-	cut_at_salt(error->message);
-	cut_at_salt(error->detail);
+	if ((find_salt(error->message) != NULL || find_salt(error->detail) != NULL) &&
+		(error->elevel >= ERROR || role_can_use_salts()))
+	{
+		cut_at_salt(error->message);
+		cut_at_salt(error->detail);
+	}
 	cut_at_salt(error->detail_log);
 	cut_at_salt(error->internalquery);
 	if (next_log_hook)
@@ -58,6 +79,7 @@ salt_log_install(void)
 {
 	static bool installed = false;
 
+	has_started_plugin = !process_shared_preload_libraries_in_progress;
 	if (installed)
 		return;
 	installed = true;
