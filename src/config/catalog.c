@@ -213,6 +213,11 @@ run(Oid table, const Statement *statement)
 	(void) set_config_option("row_security", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 							 true, 0, false);
 
+	/* Any role can have plans sent to it, and a plan shows its parameters, such as a salt. */
+	if (Debug_print_plan)
+		(void) set_config_option("debug_print_plan", "off", PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+
 	/* Our bookkeeping is small, and is how a full disk gets mended. Users' tables must wait. */
 	if (!OidIsValid(table))
 		server_settings_suspend_disk_guard();
