@@ -4,6 +4,7 @@ use warnings;
 
 use OutboxCdc::SmallDisk (data => 256);
 
+use IPC::Run ();
 use OutboxCdc::Cluster;
 use OutboxCdc::Process;
 use OutboxCdc::Wait;
@@ -17,7 +18,8 @@ my $ENDLESS_INSERT =
 
 my $disk = OutboxCdc::SmallDisk->named('data');
 my $node = $disk->start_server('main', undef, 'wal_retrieve_retry_interval = 200ms',
-	'logical_decoding_work_mem = 64kB', 'wal_recycle = off', 'autovacuum = off');
+	'logical_decoding_work_mem = 64kB', 'wal_recycle = off', 'autovacuum = off',
+	'max_connections = 50');
 
 $node->sql(
 	q{CREATE TABLE items (id int PRIMARY KEY);
@@ -58,6 +60,17 @@ subtest 'statements that began before the edge, with the launcher stuck' => sub 
 		make_room();
 	}
 	send_signal('CONT', $launcher);
+};
+
+subtest 'many writers at once' => sub {
+	my $output;
+
+	$disk->leave_free(2 * $RESERVE_MB);
+	IPC::Run::run([ qw(pgbench --no-vacuum --client=24 --file=-), $node->connstr('postgres') ],
+		\"$ENDLESS_INSERT;\n", '>&', \$output);
+	like($output, qr/about to fill the disk/, 'they are stopped');
+	unlike($output, qr/No space left/, 'in time');
+	make_room();
 };
 
 subtest 'reads' => sub {

@@ -38,6 +38,13 @@
 /* A statement that has written less may finish. */
 #define HARMLESS_BYTES (256 * 1024)
 
+/*
+ * Of many writers, most are waiting for each other at any one tick. They still count as writing,
+ * and at the edge they look very often, or each would take another bite of the reserve.
+ */
+#define STILL_WRITING_MS 1000
+#define EDGE_TICK_MS 1
+
 /* PostgreSQL has no use for it. */
 #define TICK_SIGNAL SIGVTALRM
 
@@ -57,6 +64,7 @@ static volatile sig_atomic_t committing = false;
 static volatile sig_atomic_t cancelled = false;
 static volatile uint64 bytes_before_statement = 0;
 static volatile uint64 bytes_at_last_tick = 0;
+static volatile Instant last_written = 0;
 
 static void
 interrupt_work(void)
@@ -83,12 +91,21 @@ must_stop(void)
 		   disk_reserve_is_half_gone();
 }
 
+static bool
+is_still_writing(void)
+{
+	return milliseconds_since(last_written) < STILL_WRITING_MS;
+}
+
 static void
 look_and_set_timer(void)
 {
 	int milliseconds = disk_look();
-	struct itimerspec next = {.it_value = {milliseconds / 1000, milliseconds % 1000 * 1000000L}};
+	struct itimerspec next = {0};
 
+	if (disk_guard_enabled && disk_is_at_edge() && is_still_writing())
+		milliseconds = EDGE_TICK_MS;
+	next.it_value = (struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L};
 	is_ticking = true;
 	(void) timer_settime(timer, 0, &next, NULL);
 }
@@ -106,8 +123,10 @@ on_tick(SIGNAL_ARGS)
 	is_ticking = false;
 	if (!is_writing && !is_at_work)
 		return;
+	if (is_writing)
+		last_written = instant_now();
 	look_and_set_timer();
-	if (is_writing && is_at_work && !committing && must_stop())
+	if (is_still_writing() && is_at_work && !committing && must_stop())
 		interrupt_work();
 	errno = saved_errno;
 }
@@ -145,6 +164,9 @@ running_writes_watch(void)
 	if (likely(is_ticking) || !needs_watching())
 		return;
 	disk_survey_if_overdue();
+
+	/* It may have to wait before its first write. */
+	last_written = instant_now();
 	if (has_timer || create_timer())
 		look_and_set_timer();
 }
