@@ -32,6 +32,13 @@ for my $problem (sort keys %slips)
 	unlike($logged, qr/confidential/, 'with no secret');
 }
 
+subtest 'a salt in JSON with a typo' => sub {
+	my $offset = -s $node->logfile;
+
+	like($node->error_of($pipeline->call_sql('alter', qq[{"$SALTED": "a",}])), qr/22P02/, 'is refused');
+	unlike(substr($node->log_text, $offset), qr/confidential/, 'and logged with no secret');
+};
+
 subtest 'a salt among the options of the plugin' => sub {
 	my $options = "'publication.name', 'everything', '$SALTED'";
 	my $peek = "SELECT count(*) FROM pg_logical_slot_peek_changes('by_hand', NULL, NULL, $options, '%s')";

@@ -60,8 +60,11 @@ role_can_use_salts(void)
 static void
 on_log(ErrorData *error)
 {
-	error->hide_stmt |= find_salt(debug_query_string) != NULL;
-	error->hide_ctx |= find_salt(error->context) != NULL;
+	bool statement_has_salt = find_salt(debug_query_string) != NULL;
+
+	/* The context of a syntax error in JSON quotes a piece too short to be recognised. */
+	error->hide_stmt |= statement_has_salt;
+	error->hide_ctx |= statement_has_salt || find_salt(error->context) != NULL;
 	if ((find_salt(error->message) != NULL || find_salt(error->detail) != NULL) &&
 		(error->elevel >= ERROR || role_can_use_salts()))
 	{
