@@ -3,6 +3,10 @@
 -- Others may be able to create objects in the extension's schema, so no name is looked up there.
 SET LOCAL search_path TO pg_catalog, pg_temp;
 
+-- The application's DDL and cdc_emit() read this table before any other of ours. Locking it first
+-- waits for those under way and holds back the rest, so none can deadlock with this script.
+LOCK TABLE outbox_cdc.pipeline;
+
 -- No publication may cover the tables. This comes before a row is written to any of them.
 CREATE FUNCTION outbox_cdc.check_consumers() RETURNS void
     AS 'MODULE_PATHNAME', 'cdc_check_consumers' LANGUAGE c;
@@ -95,9 +99,7 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 ALTER TABLE outbox_cdc.progress ADD names_checked boolean NOT NULL DEFAULT false;
 ALTER TABLE outbox_cdc.progress ADD slot_replaced_for text;
 
--- DDL since the restart has left its rows among the closed dead letters. Such DDL reads the
--- pipelines first, so the lock waits for any that is under way, and holds back the rest.
-LOCK TABLE outbox_cdc.pipeline;
+-- DDL since the restart has left its rows among the closed dead letters.
 INSERT INTO outbox_cdc.hidden
        (pipeline, cause, option, table_name, column_name, table_oid, attnum, in_keys)
 SELECT l.pipeline, 'found', m.*
@@ -123,20 +125,23 @@ GRANT EXECUTE ON FUNCTION @extschema@.cdc_hidden(text) TO pg_monitor;
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may
 -- use the schema. That must not bring to life a grant that its absence kept from working, such as
--- one from ALTER DEFAULT PRIVILEGES.
+-- one from ALTER DEFAULT PRIVILEGES. No role keeps TRIGGER, as its trigger would run as a superuser.
 DO $$
 DECLARE
     revocation pg_catalog.text;
 BEGIN
     FOR revocation IN
-        SELECT DISTINCT pg_catalog.format('REVOKE ALL ON outbox_cdc.%I FROM %s CASCADE', relname,
+        SELECT DISTINCT pg_catalog.format('REVOKE %s ON outbox_cdc.%I FROM %s CASCADE',
+                   privilege_type, relname,
                    CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::pg_catalog.regrole::pg_catalog.text END)
         FROM pg_catalog.pg_class c,
              LATERAL (SELECT relacl UNION ALL
                       SELECT attacl FROM pg_catalog.pg_attribute WHERE attrelid = c.oid) AS a (acl),
              pg_catalog.aclexplode(acl)
         WHERE relnamespace = 'outbox_cdc'::pg_catalog.regnamespace
-          AND NOT pg_catalog.has_schema_privilege(grantee, relnamespace, 'USAGE')
+          AND grantee <> relowner
+          AND (privilege_type = 'TRIGGER'
+               OR NOT pg_catalog.has_schema_privilege(grantee, relnamespace, 'USAGE'))
     LOOP
         EXECUTE revocation;
     END LOOP;

@@ -503,20 +503,23 @@ GRANT EXECUTE ON FUNCTION
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may
 -- use the schema. That must not bring to life a grant that its absence kept from working, such as
--- one from ALTER DEFAULT PRIVILEGES.
+-- one from ALTER DEFAULT PRIVILEGES. No role keeps TRIGGER, as its trigger would run as a superuser.
 DO $$
 DECLARE
     revocation pg_catalog.text;
 BEGIN
     FOR revocation IN
-        SELECT DISTINCT pg_catalog.format('REVOKE ALL ON outbox_cdc.%I FROM %s CASCADE', relname,
+        SELECT DISTINCT pg_catalog.format('REVOKE %s ON outbox_cdc.%I FROM %s CASCADE',
+                   privilege_type, relname,
                    CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::pg_catalog.regrole::pg_catalog.text END)
         FROM pg_catalog.pg_class c,
              LATERAL (SELECT relacl UNION ALL
                       SELECT attacl FROM pg_catalog.pg_attribute WHERE attrelid = c.oid) AS a (acl),
              pg_catalog.aclexplode(acl)
         WHERE relnamespace = 'outbox_cdc'::pg_catalog.regnamespace
-          AND NOT pg_catalog.has_schema_privilege(grantee, relnamespace, 'USAGE')
+          AND grantee <> relowner
+          AND (privilege_type = 'TRIGGER'
+               OR NOT pg_catalog.has_schema_privilege(grantee, relnamespace, 'USAGE'))
     LOOP
         EXECUTE revocation;
     END LOOP;

@@ -93,4 +93,37 @@ for my $slip (
 	isnt("@{ described_after($slip) }", "@$fresh", "it would notice: $slip");
 }
 
+sub waiting_session
+{
+	my ($sql) = @_;
+	my $session = $node->background_psql('postgres', on_error_stop => 0);
+	my $pid = $session->query_safe('SELECT pg_backend_pid()');
+
+	$session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
+	$node->wait_for("pg_blocking_pids($pid) <> '{}'");
+	return $session;
+}
+
+subtest 'an update that has to wait' => sub {
+	my $earlier = $node->session;
+
+	$node->sql(
+		"CREATE ROLE favoured;
+		 ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO favoured;
+		 ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO favoured;
+		 DROP EXTENSION outbox_cdc; CREATE EXTENSION outbox_cdc VERSION '0.1'");
+	$earlier->query_safe('BEGIN; SELECT FROM cdc_status()');
+	my @waiting = map { waiting_session($_) } 'ALTER EXTENSION outbox_cdc UPDATE', 'SELECT FROM cdc_status()';
+	$earlier->quit;
+	$_->query('SELECT 1') for @waiting;
+	is_deeply([ map { $_->{stderr} } @waiting ], [ '', '' ], 'deadlocks with nothing that comes later');
+	$_->quit for @waiting;
+	is( $node->sql(
+			q{SELECT bool_and(has_table_privilege('favoured', oid, 'SELECT')),
+			         bool_or(has_table_privilege('favoured', oid, 'TRIGGER'))
+			  FROM pg_class WHERE relnamespace = 'outbox_cdc'::regnamespace AND relkind = 'r'}),
+		't|f',
+		'and leaves a role its grants, but for TRIGGER');
+};
+
 done_testing();
