@@ -7,6 +7,7 @@ use OutboxCdc::SmallDisk (data => 160);
 use IPC::Run ();
 use OutboxCdc::Broker;
 use OutboxCdc::Cluster;
+use OutboxCdc::Process;
 use OutboxCdc::Wait;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -121,6 +122,17 @@ subtest 'allowed' => sub {
 		qr/42501/, 'only a superuser can turn the guard off');
 };
 
+subtest 'a snapshot at the edge' => sub {
+	my $reader = $node->pipeline(label => 'reader', tables => ['items'], options => { 'snapshot.mode' => undef });
+
+	$node->sql($reader->create_sql);
+	$reader->wait_for_status({ state => 'snapshotting' });
+	is($reader->call('wait', '2 s'), 'f', 'does not finish');
+	is($node->sql("SELECT rows_done FROM cdc_snapshot_status() WHERE name = '@{[ $reader->name ]}'"),
+		0, 'as it reads no row');
+	$reader->call('drop');
+};
+
 subtest 'turned off for the server' => sub {
 	$node->set('outbox_cdc.disk_guard', 'off');
 	writes_come_back('the status follows');
@@ -154,8 +166,13 @@ subtest 'Kafka returns' => sub {
 
 subtest 'an open transaction holds the slot' => sub {
 	my $holder = $node->session;
+	my $manager = $node->sql(
+		q{SELECT pid FROM pg_stat_activity
+		  WHERE backend_type = 'outbox_cdc manager' AND datname = 'postgres'});
 
 	$disk->remove_ballast;
+	$node->wait_for("(SELECT wait_event = 'Extension' FROM pg_stat_activity WHERE pid = $manager)");
+	send_signal('STOP', $manager);
 	$holder->query_safe('BEGIN; INSERT INTO items DEFAULT VALUES');
 	like(write_until_refused(), qr/about to fill the disk/, 'writers are refused');
 	$pipeline->reaches_status({ refusing_writes => 1, hint => qr/pg_terminate_backend/ },
@@ -163,6 +180,9 @@ subtest 'an open transaction holds the slot' => sub {
 	$holder->query_safe('COMMIT');
 	$holder->quit;
 	writes_come_back('writes come back when it ends');
+	send_signal('CONT', $manager);
+	ok(eventually(sub { ($pipeline->history('guard'))[-1]{detail} =~ /refused .* for a moment/ }),
+		'the history has a refusal that the manager never saw');
 };
 
 subtest 'cdc_drop at the edge' => sub {

@@ -67,31 +67,47 @@ note_recorded(const Case *c)
 	LWLockRelease(shared->lock);
 }
 
+typedef struct EdgeNews
+{
+	const Pipeline *pipeline;
+	bool was_refusing;
+	bool is_refusing;
+} EdgeNews;
+
 static void
 record_edge(void *argument)
 {
-	const Case *c = argument;
+	const EdgeNews *news = argument;
+	const char *detail = news->was_refusing
+							 ? "disk: writes are no longer refused"
+							 : "disk: writes were refused in every database for a moment";
 
-	history_add(&c->pipeline, HISTORY_GUARD, InvalidXLogRecPtr, wal_flushed_end(),
-				c->guard.recorded_edge
-					? psprintf("disk: refusing writes in every database, because only %s",
-							   disk_describe_edge())
-					: "disk: writes are no longer refused");
+	if (news->is_refusing)
+		detail = psprintf("disk: refusing writes in every database, because only %s",
+						  disk_describe_edge());
+	history_add(news->pipeline, HISTORY_GUARD, InvalidXLogRecPtr, wal_flushed_end(), detail);
 }
 
+/* Writes may have been refused and let in again since the last look. */
 static void
-follow_edge(Case *c)
+follow_edge(const Case *c)
 {
+	Instant now = instant_now();
+	EdgeNews news = {&c->pipeline, c->guard.recorded_edge, disk_refuses_writes()};
+	bool missed_refusal =
+		!news.is_refusing &&
+		(Instant) pg_atomic_read_u64(&shared->disk.refused_at) > c->guard.edge_recorded_at;
 	SharedPipeline *entry;
 
-	if (c->guard.recorded_edge == disk_refuses_writes())
-		return;
-	c->guard.recorded_edge = !c->guard.recorded_edge;
-	if (!chore_attempt(record_edge, c))
+	if ((news.was_refusing == news.is_refusing && !missed_refusal) ||
+		!chore_attempt(record_edge, &news))
 		return;
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	if ((entry = shared_find_pipeline(MyDatabaseId, c->pipeline.id)) != NULL)
-		entry->guard.recorded_edge = c->guard.recorded_edge;
+	{
+		entry->guard.recorded_edge = news.is_refusing;
+		entry->guard.edge_recorded_at = now;
+	}
 	LWLockRelease(shared->lock);
 }
 

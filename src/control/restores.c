@@ -4,8 +4,8 @@
  *
  * Some rows of a dump may not fit the database that it is restored into: those about a table that
  * the dump left out, and those of a pipeline whose name is taken, as after a run of migrations.
- *COPY would refuse all rows of the table on their account, other tables' masks among them. So rows
- *are restored by way of a temporary table, where those are weeded out.
+ * COPY would refuse all rows of the table on their account, other tables' masks among them. So
+ * rows are restored by way of a temporary table, where those are weeded out.
  *
  * A role that is no superuser can restore a dump without pipelines, once the extension is there.
  * The statements that would change nothing are passed over, so that it needs no privileges.

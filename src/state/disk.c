@@ -59,6 +59,7 @@ disk_state_initialize(DiskState *state)
 	pg_atomic_init_u64(&state->next_look, 0);
 	pg_atomic_init_u32(&state->look_interval_ms, LONGEST_LOOK_INTERVAL_MS);
 	pg_atomic_init_u64(&state->next_checkpoint, 0);
+	pg_atomic_init_u64(&state->refused_at, 0);
 	pg_atomic_init_u32(&state->guard_is_off, 0);
 }
 

@@ -38,6 +38,7 @@ typedef struct DiskState
 	pg_atomic_uint64 next_look; /* an Instant */
 	pg_atomic_uint32 look_interval_ms;
 	pg_atomic_uint64 next_checkpoint; /* an Instant */
+	pg_atomic_uint64 refused_at;	  /* an Instant: when a write was last refused */
 	pg_atomic_uint32 guard_is_off;	  /* for the whole server */
 } DiskState;
 

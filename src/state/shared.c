@@ -169,7 +169,7 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	entry->worker_generation = pg_atomic_read_u32(&entry->generation);
 	memset(&entry->status, 0, sizeof(entry->status));
 	entry->status.starting_since = instant_now();
-	memset(&entry->guard, 0, sizeof(entry->guard));
+	entry->guard = (GuardState){.edge_recorded_at = instant_now()};
 	memset(&entry->poison, 0, sizeof(entry->poison));
 	table_counters_forget_pipeline(entry);
 	pg_atomic_write_u64(&entry->awaited_lsn, 0);

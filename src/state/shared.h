@@ -71,6 +71,7 @@ typedef struct GuardState
 	bool recorded_over_limit;
 	int recorded_action;
 	bool recorded_edge;
+	Instant edge_recorded_at; /* or when the entry was made */
 
 	/* The slot of the connector that it took over from, or empty. The manager looks it up. */
 	NameData old_slot;

@@ -26,6 +26,7 @@ write_refusal_report_edge(int level)
 {
 	const char *description = disk_describe_edge();
 
+	pg_atomic_write_u64(&shared->disk.refused_at, instant_now());
 	ereport(level, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 			errmsg("cannot write while what pipelines retain is about to fill the disk"),
 			errdetail("Only %s.", description),
