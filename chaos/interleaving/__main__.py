@@ -11,6 +11,7 @@ import psycopg
 from interleaving.arguments import Arguments, parse_arguments
 from interleaving.checker import Checker, Violation
 from interleaving.generator import Round
+from interleaving.planting import FEWEST_STEPS, blind_checks
 from interleaving.topics import Topics
 from interleaving.world import TABLES, World
 from servers.errors import ServerError
@@ -77,6 +78,9 @@ def main() -> bool:
     fates = Counter(change.fate.name.lower() for change in world.ledger.changes.values())
     print("written:", ", ".join(f"{count} {fate}" for fate, count in fates.most_common()))
     print("checked:", ", ".join(f"{count} {what}" for what, count in checker.counts.items()))
+    if world.step >= FEWEST_STEPS and (blind := blind_checks(world.ledger, checker.records)):
+        print("failed; these checks miss a violation that was planted:", ", ".join(blind))
+        return False
     print(f"no violation in {world.step} steps")
     return True
 

@@ -38,6 +38,7 @@ class Checker:
         self.counts: Counter[str] = Counter()
         # The last record of each key of each topic, as compaction leaves them.
         self.fold: dict[tuple[str, bytes | None], Record] = {}
+        self.records: list[Record] = []
         self._ledger = ledger
         self._allows_repeats = allows_repeats
         self._arrived: dict[Identity, Record] = {}
@@ -47,6 +48,7 @@ class Checker:
 
     def check(self, records: list[Record], tables: dict[Table, list[Row]]) -> list[Violation]:
         """Takes the records that are new since the last call, and the rows that tables have now."""
+        self.records += records
         violations = [violation for record in records for violation in self._check_record(record)]
         violations += self._check_losses()
         for table, rows in tables.items():
