@@ -31,6 +31,17 @@ my $pipeline = $load->pipeline;
 my $unlisted = $east->create_pipeline(label => 'unlisted', tables => ['items']);
 my $west = $patroni->add_member('west');
 
+# A copy of the slot is of no use while it needs WAL from before the standby's base backup.
+my $after_backup = $east->wal_end;
+wait_until(
+	'restart_lsn has passed the backup',
+	sub {
+		$east->sql('SELECT pg_current_xact_id(); CHECKPOINT');
+		$pipeline->catch_up->sql(
+			"SELECT restart_lsn > '$after_backup' FROM pg_replication_slots
+			 WHERE slot_name = '@{[ $pipeline->slot_name ]}'") eq 't';
+	});
+
 sub make_permanent
 {
 	my ($leader, $listed) = @_;

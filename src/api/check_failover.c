@@ -9,6 +9,7 @@
 
 #include "access/transam.h"
 #include "access/xlog.h"
+#include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
 #include "replication/syncrep.h"
 #include "replication/walreceiver.h"
@@ -259,6 +260,18 @@ how_to_get_copy(const Options *options)
 		   "amiss. " GAP_RISK;
 }
 
+/* A tool may copy a slot that is older than the standby's base backup. The timeline is ignored. */
+static bool
+lacks_wal_from(XLogRecPtr lsn)
+{
+	char segment[MAXFNAMELEN];
+
+	XLogFileName(segment, 0, lsn / wal_segment_size, wal_segment_size);
+	return catalog_run("SELECT FROM pg_ls_waldir() WHERE name ~ '^[0-9A-F]{24}$'"
+					   "   AND substr(name, 9) <= substr($1, 9) COLLATE \"C\" LIMIT 1",
+					   segment) == NIL;
+}
+
 static Readiness
 judge_copy(const Options *options, const SlotState *slot)
 {
@@ -279,6 +292,10 @@ judge_copy(const Options *options, const SlotState *slot)
 			psprintf(
 				"A former primary has its old slot. SELECT pg_drop_replication_slot('%s') here.",
 				NameStr(slot->name))};
+	if (!XLogRecPtrIsInvalid(slot->restart_lsn) && lacks_wal_from(slot->restart_lsn))
+		return (Readiness){UNSAFE, "this standby lacks WAL that its copy of the slot needs",
+						   "Wait until restart_lsn on the primary has moved. Then drop the copy "
+						   "here, and have the slot copied again."};
 	if (slot->confirmed_flush > wal_flushed_end())
 		return (Readiness){UNSAFE, "this standby's copy of the slot is ahead of its WAL",
 						   "Let the standby catch up."};
