@@ -13,7 +13,7 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(SOURCE_DIR)/
 DATA = $(call sources,sql/$(EXTENSION)--*.sql)
 
 MODULE_big = outbox_cdc
-OBJS = $(patsubst %.c,%.o,$(filter-out src/publisher/%,$(call sources,src/*.c src/*/*.c)))
+OBJS = $(patsubst %.c,%.o,$(filter-out src/publisher/%,$(call sources,src/*.c src/*/*.c src/*/*/*.c)))
 PG_CPPFLAGS = -I$(SOURCE_DIR)/src -DOUTBOX_CDC_VERSION='"$(EXTVERSION)"'
 
 # glibc before 2.34 has timer_create() there.

@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "config/properties.h"
+#include "options/properties.h"
 #include "fuzz.h"
 
 #define START "\xEF\xBB\xBF\t"

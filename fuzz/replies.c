@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "fuzz.h"
-#include "stream/link.h"
+#include "kafka_client/publisher_conn.h"
 
 PublisherState publisher;
 

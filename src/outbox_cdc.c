@@ -7,17 +7,17 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
-#include "config/server_settings.h"
-#include "control/ddl_hooks.h"
-#include "control/dumps.h"
-#include "control/extension_drop.h"
-#include "control/key_guard.h"
+#include "catalog/xact_callback.h"
+#include "common/guc.h"
 #include "control/launcher.h"
-#include "control/publication_guard.h"
-#include "control/read_only.h"
-#include "control/restores.h"
-#include "state/announce.h"
-#include "state/shared.h"
+#include "hooks/ddl_hooks.h"
+#include "hooks/dumps.h"
+#include "hooks/extension_drop.h"
+#include "hooks/key_guard.h"
+#include "hooks/publication_guard.h"
+#include "hooks/read_only.h"
+#include "hooks/restores.h"
+#include "shmem/shared.h"
 
 PG_MODULE_MAGIC;
 

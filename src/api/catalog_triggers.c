@@ -7,9 +7,9 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 
+#include "catalog/xact_callback.h"
 #include "compat.h"
-#include "state/announce.h"
-#include "state/shared.h"
+#include "shmem/shared.h"
 
 SQL_FUNCTION(cdc_require_superuser);
 SQL_FUNCTION(cdc_keep_key);

@@ -7,13 +7,13 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
-#include "api/arguments.h"
-#include "api/result.h"
+#include "catalog/dead_letter_store.h"
+#include "catalog/history.h"
+#include "catalog/query.h"
+#include "commands/arguments.h"
+#include "common/event_id.h"
 #include "compat.h"
-#include "config/catalog.h"
-#include "config/history.h"
-#include "route/event_id.h"
-#include "stream/letter.h"
+#include "monitor/result.h"
 
 SQL_FUNCTION(cdc_dead_letters);
 SQL_FUNCTION(cdc_dead_letter);

@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_EMIT_H
 #define OUTBOX_CDC_EMIT_H
 
-#include "api/report.h"
+#include "monitor/report.h"
 
 /* Adds a problem if cdc_emit() is refused for want of this pipeline's slot. */
 extern void emit_judge(Report *report);

@@ -7,14 +7,14 @@
 #include "utils/json.h"
 #include "utils/memutils.h"
 
-#include "api/arguments.h"
-#include "api/creation.h"
-#include "api/cutover.h"
-#include "api/result.h"
-#include "api/tables.h"
+#include "commands/arguments.h"
+#include "commands/creation.h"
+#include "commands/cutover.h"
+#include "commands/tables.h"
 #include "compat.h"
-#include "config/mask_rule.h"
-#include "config/option_value.h"
+#include "monitor/result.h"
+#include "options/mask_rule.h"
+#include "options/option_value.h"
 
 SQL_FUNCTION(cdc_import_debezium);
 

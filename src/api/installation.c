@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/all_tables.h"
+#include "catalog/query.h"
 #include "compat.h"
-#include "config/all_tables.h"
-#include "config/catalog.h"
-#include "state/slot_state.h"
+#include "shmem/slot_state.h"
 
 SQL_FUNCTION(cdc_check_consumers);
 

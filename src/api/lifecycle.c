@@ -11,12 +11,12 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
-#include "api/arguments.h"
-#include "api/capacity.h"
-#include "api/creation.h"
+#include "catalog/query.h"
+#include "catalog/snapshot_queue.h"
+#include "commands/arguments.h"
+#include "commands/creation.h"
 #include "compat.h"
-#include "config/catalog.h"
-#include "config/snapshot_queue.h"
+#include "monitor/capacity.h"
 
 SQL_FUNCTION(cdc_create);
 SQL_FUNCTION(cdc_pause);

@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "api/result.h"
 #include "compat.h"
-#include "config/options.h"
+#include "monitor/result.h"
+#include "options/options.h"
 
 SQL_FUNCTION(cdc_options);
 

@@ -10,9 +10,9 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
-#include "api/arguments.h"
-#include "route/outbox_headers.h"
+#include "commands/arguments.h"
 #include "compat.h"
+#include "outbox/headers.h"
 
 SQL_FUNCTION(cdc_create_outbox_table);
 

@@ -10,17 +10,17 @@
 #include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
 
-#include "api/arguments.h"
-#include "api/inquiry.h"
+#include "catalog/emit_slot.h"
+#include "catalog/history.h"
+#include "catalog/progress.h"
+#include "catalog/query.h"
+#include "commands/arguments.h"
+#include "common/event_id.h"
+#include "common/wal.h"
 #include "compat.h"
-#include "config/catalog.h"
-#include "config/emit_slot.h"
-#include "config/history.h"
-#include "config/progress.h"
-#include "route/event_id.h"
-#include "state/slot_state.h"
-#include "state/wal.h"
-#include "stream/identity.h"
+#include "kafka_client/kafka_probe.h"
+#include "shmem/slot_state.h"
+#include "worker/position/identity.h"
 
 /* For each of two questions. A server that is running the pipeline answers much sooner. */
 #define ROLL_CALL_TIMEOUT_MS 2000

@@ -7,11 +7,11 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "api/arguments.h"
-#include "api/report.h"
-#include "api/result.h"
+#include "catalog/problem.h"
+#include "commands/arguments.h"
 #include "compat.h"
-#include "config/problem.h"
+#include "monitor/report.h"
+#include "monitor/result.h"
 
 SQL_FUNCTION(cdc_problems);
 SQL_FUNCTION(cdc_acknowledge);

@@ -9,11 +9,11 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "api/arguments.h"
+#include "commands/arguments.h"
 #include "compat.h"
 #include "describe/formats.h"
-#include "encode/avro.h"
 #include "encode/encode.h"
+#include "format/avro.h"
 
 SQL_FUNCTION(cdc_schema);
 

@@ -3,12 +3,12 @@
  *		The type of cdc_emit()'s key, whose values SQL can neither choose nor see.
  *
  * Privileges alone would not keep the key: any logical slot can decode its row, and COPY needs only
- * pg_read_all_data. Those go through the output function. For queries, see control/key_guard.c.
+ * pg_read_all_data. Those go through the output function. For queries, see hooks/key_guard.c.
  */
 #include "postgres.h"
 
+#include "catalog/emit_key.h"
 #include "compat.h"
-#include "config/emit_key.h"
 
 SQL_FUNCTION(cdc_secret_in);
 SQL_FUNCTION(cdc_secret_out);

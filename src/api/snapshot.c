@@ -7,9 +7,9 @@
 #include "access/relation.h"
 #include "utils/builtins.h"
 
-#include "api/arguments.h"
+#include "catalog/snapshot_queue.h"
+#include "commands/arguments.h"
 #include "compat.h"
-#include "config/snapshot_queue.h"
 #include "snapshot/condition.h"
 
 SQL_FUNCTION(cdc_snapshot);

@@ -10,9 +10,9 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "api/report.h"
-#include "api/result.h"
 #include "compat.h"
+#include "monitor/report.h"
+#include "monitor/result.h"
 #include "snapshot/part.h"
 
 /* The estimate may be short, and a job that is not done should not say that it is. */

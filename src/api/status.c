@@ -8,12 +8,12 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "api/arguments.h"
-#include "api/report.h"
-#include "api/result.h"
+#include "catalog/query.h"
+#include "commands/arguments.h"
 #include "compat.h"
-#include "config/mask_rule.h"
-#include "config/catalog.h"
+#include "monitor/report.h"
+#include "monitor/result.h"
+#include "options/mask_rule.h"
 
 SQL_FUNCTION(cdc_status);
 SQL_FUNCTION(cdc_slots);

@@ -13,13 +13,13 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "api/arguments.h"
+#include "catalog/snapshot_job.h"
+#include "commands/arguments.h"
+#include "common/wal.h"
 #include "compat.h"
-#include "config/snapshot_job.h"
-#include "state/process.h"
-#include "state/shared.h"
-#include "state/slot_state.h"
-#include "state/wal.h"
+#include "shmem/process.h"
+#include "shmem/shared.h"
+#include "shmem/slot_state.h"
 
 /* Workers announce their progress, but not everything that ends the wait has a worker. */
 #define RECHECK_MS 100

@@ -7,7 +7,7 @@
 #include "common/pg_prng.h"
 
 #include "control/backoff.h"
-#include "state/process.h"
+#include "shmem/process.h"
 
 #define FIRST_DELAY_MS 100
 #define LONGEST_DELAY_MS 8000

@@ -2,10 +2,10 @@
  * backoff.h
  *		Spaces out the restarts of a process that keeps ending.
  */
-#ifndef OUTBOX_CDC_BACKOFF_H
-#define OUTBOX_CDC_BACKOFF_H
+#ifndef OUTBOX_CDC_CONTROL_BACKOFF_H
+#define OUTBOX_CDC_CONTROL_BACKOFF_H
 
-#include "state/clock.h"
+#include "common/clock.h"
 
 /* All zeros allows a start at once. */
 typedef struct Backoff

@@ -10,15 +10,15 @@
 #include "replication/slot.h"
 #include "utils/builtins.h"
 
-#include "config/history.h"
-#include "config/progress.h"
-#include "config/takeover.h"
-#include "control/chores.h"
+#include "catalog/history.h"
+#include "catalog/progress.h"
+#include "catalog/takeover.h"
+#include "common/wal.h"
 #include "control/guard_action.h"
-#include "state/process.h"
-#include "state/retention.h"
-#include "state/shared.h"
-#include "state/wal.h"
+#include "control/maintenance.h"
+#include "shmem/process.h"
+#include "shmem/retention.h"
+#include "shmem/shared.h"
 
 typedef struct Case
 {

@@ -11,14 +11,14 @@
 
 #include "miscadmin.h"
 
-#include "config/problem.h"
-#include "config/receipt.h"
-#include "control/chores.h"
+#include "catalog/dead_letter_store.h"
+#include "catalog/problem.h"
+#include "catalog/receipt.h"
+#include "common/scratch_file.h"
+#include "common/wal.h"
 #include "control/intake.h"
-#include "state/scratch_file.h"
-#include "state/shared.h"
-#include "state/wal.h"
-#include "stream/letter.h"
+#include "control/maintenance.h"
+#include "shmem/shared.h"
 
 typedef struct Intake
 {

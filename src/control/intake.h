@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_INTAKE_H
 #define OUTBOX_CDC_INTAKE_H
 
-#include "config/pipeline.h"
+#include "catalog/pipeline.h"
 
 /* Returns false if there is an offer that has to be tried again. */
 extern bool intake_take_offer(Pipeline *pipeline);

@@ -20,12 +20,12 @@
 #include "utils/memutils.h"
 
 #include "control/backoff.h"
-#include "control/guard.h"
 #include "control/launcher.h"
 #include "control/manager.h"
-#include "state/process.h"
-#include "state/shared.h"
-#include "state/slot_state.h"
+#include "control/wal_guard.h"
+#include "shmem/process.h"
+#include "shmem/shared.h"
+#include "shmem/slot_state.h"
 
 #define RESTART_SECONDS 1
 

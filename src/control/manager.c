@@ -11,15 +11,15 @@
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 
-#include "config/server_settings.h"
-#include "control/chores.h"
+#include "common/guc.h"
 #include "control/guard_action.h"
 #include "control/intake.h"
+#include "control/maintenance.h"
 #include "control/manager.h"
-#include "control/outbox_cleanup.h"
 #include "control/supervisor.h"
-#include "state/process.h"
-#include "state/shared.h"
+#include "outbox/cleanup/cleanup.h"
+#include "shmem/process.h"
+#include "shmem/shared.h"
 
 #define HOUSEKEEPING_INTERVAL_MS 60000
 

@@ -10,12 +10,12 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "config/emit_slot.h"
+#include "catalog/emit_slot.h"
 #include "control/backoff.h"
 #include "control/supervisor.h"
-#include "state/process.h"
-#include "state/shared.h"
-#include "stream/worker.h"
+#include "shmem/process.h"
+#include "shmem/shared.h"
+#include "worker/main.h"
 
 #define NOTHING_DUE LONG_MAX
 

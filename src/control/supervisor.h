@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_SUPERVISOR_H
 #define OUTBOX_CDC_SUPERVISOR_H
 
-#include "config/pipeline.h"
+#include "catalog/pipeline.h"
 
 /* Brings the pipeline a step nearer its goal. Returns the milliseconds until the next step. */
 extern long supervisor_tend(const Pipeline *pipeline);

@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_RECORDS_H
 #define OUTBOX_CDC_RECORDS_H
 
-#include "config/pipeline.h"
+#include "catalog/pipeline.h"
 #include "encode/schema.h"
 
 /* All text is UTF-8, except where it is for messages. */

@@ -10,9 +10,9 @@
 #include "lib/stringinfo.h"
 #include "nodes/nodes.h"
 
-#include "config/value_options.h"
 #include "encode/schema.h"
 #include "encode/type_watch.h"
+#include "options/value_options.h"
 
 /* Where values go, which limits the forms that they can take. */
 typedef enum EncodeTarget

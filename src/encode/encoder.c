@@ -8,10 +8,10 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "common/reason.h"
 #include "encode/encoder.h"
 #include "encode/json.h"
 #include "encode/size_limit.h"
-#include "state/reason.h"
 
 /* Types that each contain the previous one twice have a schema of exponential size. */
 #define MOST_SCHEMA_PARTS 10000

@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_NAMES_H
 #define OUTBOX_CDC_NAMES_H
 
-#include "config/options.h"
+#include "options/options.h"
 
 extern char *name_for_topic(const char *name);
 extern char *name_for_schema(const char *name, NameAdjustment adjustment);

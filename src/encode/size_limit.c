@@ -18,11 +18,11 @@
 #include "utils/multirangetypes.h"
 #include "utils/typcache.h"
 
+#include "common/reason.h"
 #include "compat.h"
 #include "encode/decimal.h"
 #include "encode/size_limit.h"
 #include "protocol/frames.h"
-#include "state/reason.h"
 
 /*
  * A record can be smaller than what it is made from. Avro drops names and escapes, and a zero in an

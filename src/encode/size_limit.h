@@ -9,7 +9,7 @@
 #include "utils/jsonb.h"
 
 #include "compat.h"
-#include "config/options.h"
+#include "options/options.h"
 
 /* So that pg_dump can still write its bytes in hexadecimal. */
 #define DEAD_LETTER_MAX_SIZE (256 * 1024 * 1024)

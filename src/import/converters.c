@@ -11,8 +11,8 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
-#include "config/placement.h"
 #include "import/stages.h"
+#include "options/placement.h"
 #include "plugin/table_key.h"
 
 #define JSON_CLASSES "org.apache.kafka.connect.json.JsonConverter JsonConverter json"

@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "config/mask_rule.h"
-#include "config/option_value.h"
+#include "common/subtransaction.h"
 #include "import/import.h"
-#include "state/subtransaction.h"
+#include "options/mask_rule.h"
+#include "options/option_value.h"
 
 bool
 name_is_among(const char *name, const char *list)

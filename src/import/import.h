@@ -8,8 +8,8 @@
 #ifndef OUTBOX_CDC_IMPORT_H
 #define OUTBOX_CDC_IMPORT_H
 
-#include "config/options.h"
-#include "config/text.h"
+#include "common/text.h"
+#include "options/options.h"
 
 typedef enum Fate
 {

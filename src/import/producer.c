@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "config/kafka_property.h"
-#include "config/topic_creation.h"
 #include "import/stages.h"
+#include "options/kafka_property.h"
+#include "options/topic_creation.h"
 
 #define OVERRIDE_PREFIX "producer.override."
 #define WORKER_PREFIX "producer."

@@ -7,7 +7,7 @@
 
 #include "utils/numeric.h"
 
-#include "config/pipeline.h"
+#include "catalog/pipeline.h"
 #include "import/import.h"
 
 #define NAME_SETTING "name"

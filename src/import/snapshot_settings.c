@@ -4,11 +4,11 @@
  */
 #include "postgres.h"
 
-#include "config/name_list.h"
-#include "config/pattern.h"
-#include "config/prepared_text.h"
-#include "config/publication.h"
+#include "catalog/publication.h"
+#include "common/pattern.h"
+#include "common/prepared_text.h"
 #include "import/stages.h"
+#include "options/name_list.h"
 
 #define FLAG_PREFIX "snapshot.mode.configuration.based."
 

@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_IMPORT_STEPS_H
 #define OUTBOX_CDC_IMPORT_STEPS_H
 
-#include "config/pattern.h"
+#include "common/pattern.h"
 #include "import/import.h"
 
 typedef enum StepKind

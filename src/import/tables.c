@@ -11,12 +11,12 @@
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 
-#include "config/all_tables.h"
-#include "config/catalog.h"
-#include "config/name_list.h"
-#include "config/publication.h"
+#include "catalog/all_tables.h"
+#include "catalog/publication.h"
+#include "catalog/query.h"
 #include "import/stages.h"
-#include "state/slot_state.h"
+#include "options/name_list.h"
+#include "shmem/slot_state.h"
 
 #define DEFAULT_PUBLICATION "dbz_publication"
 

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "config/publication.h"
+#include "catalog/publication.h"
 #include "import/stages.h"
 #include "import/steps.h"
 #include "route/side_topic.h"

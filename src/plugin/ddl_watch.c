@@ -19,7 +19,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
-#include "config/name_list.h"
+#include "options/name_list.h"
 #include "plugin/ddl_watch.h"
 #include "plugin/historic_cache.h"
 #include "plugin/table_key.h"

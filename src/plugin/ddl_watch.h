@@ -8,7 +8,7 @@
 #include "replication/reorderbuffer.h"
 #include "replication/snapbuild.h"
 
-#include "config/capture.h"
+#include "catalog/capture.h"
 #include "route/schema_change.h"
 
 typedef struct DdlWatch DdlWatch;

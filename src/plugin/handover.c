@@ -6,8 +6,8 @@
  */
 #include "postgres.h"
 
+#include "common/event_id.h"
 #include "plugin/handover.h"
-#include "route/event_id.h"
 
 void
 handover_note_change(Handover *handover, RecordSink *sink, const ReorderBufferTXN *txn,

@@ -7,8 +7,8 @@
 
 #include "replication/reorderbuffer.h"
 
-#include "config/takeover.h"
-#include "route/record.h"
+#include "catalog/takeover.h"
+#include "common/record.h"
 
 typedef struct Handover
 {

@@ -7,7 +7,7 @@
 
 #include "replication/logical.h"
 
-#include "route/record.h"
+#include "common/record.h"
 
 extern RecordSink *line_sink_create(LogicalDecodingContext *decoding);
 

@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "config/pattern.h"
+#include "common/pattern.h"
+#include "outbox/json_outbox.h"
 #include "plugin/messages.h"
-#include "route/json_outbox.h"
 
 /* Any role chooses the prefix, and matching one of any length could fail on every retry. */
 #define LONGEST_PREFIX 1024

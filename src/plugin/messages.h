@@ -5,9 +5,9 @@
 #ifndef OUTBOX_CDC_MESSAGES_H
 #define OUTBOX_CDC_MESSAGES_H
 
-#include "config/capture.h"
-#include "route/emitted.h"
-#include "route/router.h"
+#include "catalog/capture.h"
+#include "outbox/emitted.h"
+#include "plugin/router.h"
 
 typedef enum MessageFate
 {

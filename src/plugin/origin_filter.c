@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "config/name_list.h"
+#include "options/name_list.h"
 #include "plugin/origin_filter.h"
 
 char *

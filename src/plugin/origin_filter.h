@@ -7,7 +7,7 @@
 
 #include "replication/origin.h"
 
-#include "config/options.h"
+#include "options/options.h"
 
 typedef struct OriginFilter
 {

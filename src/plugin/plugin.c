@@ -25,8 +25,8 @@
 #include "plugin/origin_filter.h"
 #include "plugin/plugin.h"
 #include "plugin/relation_route.h"
+#include "plugin/router.h"
 #include "plugin/startup.h"
-#include "route/router.h"
 
 #define CHANGES_PER_PULSE 1024
 

@@ -7,7 +7,7 @@
 
 #include "replication/logical.h"
 
-#include "config/capture.h"
+#include "catalog/capture.h"
 #include "plugin/unencodable.h"
 
 /* Called before the records of a change, and may wait; then after them, with a NULL change. */

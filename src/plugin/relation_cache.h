@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_RELATION_CACHE_H
 #define OUTBOX_CDC_RELATION_CACHE_H
 
-#include "config/capture.h"
+#include "catalog/capture.h"
 #include "plugin/row_filter.h"
 
 typedef struct CachedRelation

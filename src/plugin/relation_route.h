@@ -6,7 +6,7 @@
 #define OUTBOX_CDC_RELATION_ROUTE_H
 
 #include "plugin/relation_cache.h"
-#include "route/router.h"
+#include "plugin/router.h"
 
 /* Both replace the masked values in the row of an outbox. The second has no filter. */
 extern void relation_route(const CachedRelation *entry, Router *router, Change change);

@@ -10,12 +10,12 @@
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
-#include "config/name_list.h"
+#include "common/event_id.h"
+#include "options/name_list.h"
 #include "plugin/relation_route.h"
 #include "plugin/replay.h"
 #include "plugin/row_text.h"
 #include "plugin/unencodable.h"
-#include "route/event_id.h"
 
 static char *
 header_text(const Record *record, int header)

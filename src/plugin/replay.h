@@ -5,8 +5,8 @@
 #ifndef OUTBOX_CDC_REPLAY_H
 #define OUTBOX_CDC_REPLAY_H
 
-#include "config/capture.h"
-#include "route/record.h"
+#include "catalog/capture.h"
+#include "common/record.h"
 
 /* Takes a record as in plugin/unencodable.h. Call in a transaction, and not while decoding. */
 extern void replay_unencoded(const Capture *capture, uint32 epoch, const Record *unencoded,

@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_ROW_FILTER_H
 #define OUTBOX_CDC_ROW_FILTER_H
 
-#include "route/router.h"
+#include "plugin/router.h"
 
 typedef struct RowFilter RowFilter;
 

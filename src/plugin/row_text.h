@@ -8,7 +8,7 @@
 #ifndef OUTBOX_CDC_ROW_TEXT_H
 #define OUTBOX_CDC_ROW_TEXT_H
 
-#include "route/router.h"
+#include "plugin/router.h"
 
 /* Null if the text would have more bytes than the limit. */
 extern Bytes row_text_write(TupleDesc columns, const Row *old_row, const Row *new_row,

@@ -9,11 +9,11 @@
 #include "utils/inval.h"
 #include "utils/resowner.h"
 
-#include "config/salt_log.h"
+#include "options/salt_log.h"
 #include "plugin/startup.h"
 #include "plugin/unmatched_names.h"
 #include "route/hiding.h"
-#include "state/process.h"
+#include "shmem/process.h"
 
 #define PIPELINE_OPTION "pipeline"
 

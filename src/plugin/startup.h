@@ -7,7 +7,7 @@
 
 #include "replication/logical.h"
 
-#include "config/capture.h"
+#include "catalog/capture.h"
 
 /* Runs a function in a transaction that sees the present, keeping CurrentMemoryContext. */
 extern void startup_with_present_catalog(void (*read)(LogicalDecodingContext *),

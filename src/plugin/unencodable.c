@@ -4,12 +4,12 @@
  */
 #include "postgres.h"
 
-#include "config/name_list.h"
+#include "common/event_id.h"
+#include "common/subtransaction.h"
+#include "options/name_list.h"
 #include "plugin/relation_route.h"
 #include "plugin/row_text.h"
 #include "plugin/unencodable.h"
-#include "route/event_id.h"
-#include "state/subtransaction.h"
 
 typedef struct Routing
 {

@@ -12,11 +12,11 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "config/catalog.h"
-#include "config/name_list.h"
+#include "catalog/query.h"
+#include "common/reason.h"
+#include "options/name_list.h"
 #include "plugin/unmatched_names.h"
 #include "route/hiding.h"
-#include "state/reason.h"
 
 typedef List *(*NamesOf)(Oid table);
 

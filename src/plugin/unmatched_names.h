@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_UNMATCHED_NAMES_H
 #define OUTBOX_CDC_UNMATCHED_NAMES_H
 
-#include "config/capture.h"
+#include "catalog/capture.h"
 
 /* For the plugin on its own: an error for a plain name in an exclude list or mask that is gone. */
 extern void unmatched_names_refuse(const FilterOptions *filters);

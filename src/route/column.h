@@ -7,10 +7,10 @@
 
 #include "access/tupdesc.h"
 
-#include "config/options.h"
+#include "common/record.h"
 #include "encode/encode.h"
+#include "options/options.h"
 #include "route/column_mask.h"
-#include "route/record.h"
 
 /* A row as the table that holds it lays it out. */
 typedef struct Row

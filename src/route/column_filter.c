@@ -9,10 +9,10 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "common/reason.h"
 #include "compat.h"
-#include "config/name_list.h"
+#include "options/name_list.h"
 #include "route/column_filter.h"
-#include "state/reason.h"
 
 /* With these 80 bits, a billion keys collide in fewer than one of a million tables. */
 #define FEWEST_KEY_DIGITS 20

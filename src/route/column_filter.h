@@ -7,7 +7,7 @@
 
 #include "access/tupdesc.h"
 
-#include "config/capture.h"
+#include "catalog/capture.h"
 #include "route/column_mask.h"
 
 typedef struct ColumnFilter

@@ -7,8 +7,8 @@
 
 #include "catalog/pg_attribute.h"
 
-#include "config/mask_rule.h"
 #include "encode/schema.h"
+#include "options/mask_rule.h"
 
 typedef struct ColumnMask
 {

@@ -5,8 +5,8 @@
 #ifndef OUTBOX_CDC_CONTEXT_HEADERS_H
 #define OUTBOX_CDC_CONTEXT_HEADERS_H
 
-#include "config/options.h"
-#include "route/record.h"
+#include "common/record.h"
+#include "options/options.h"
 
 #define RUN_ID_SIZE 37
 

@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "route/buffer.h"
+#include "format/buffer.h"
 #include "route/envelope.h"
 
 struct Envelope

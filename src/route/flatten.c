@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "config/publication.h"
-#include "route/buffer.h"
+#include "catalog/publication.h"
+#include "format/buffer.h"
 #include "route/envelope_schema.h"
 #include "route/flatten.h"
 

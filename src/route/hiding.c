@@ -19,7 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "config/name_list.h"
+#include "options/name_list.h"
 #include "route/column.h"
 #include "route/hiding.h"
 

@@ -9,9 +9,9 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
-#include "config/name_list.h"
 #include "encode/json.h"
 #include "encode/names.h"
+#include "options/name_list.h"
 #include "route/envelope_schema.h"
 #include "route/schema_change.h"
 

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "encode/names.h"
-#include "route/buffer.h"
+#include "format/buffer.h"
 #include "route/side_topic.h"
 #include "route/topic_name.h"
 

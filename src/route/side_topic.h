@@ -6,8 +6,8 @@
 #ifndef OUTBOX_CDC_SIDE_TOPIC_H
 #define OUTBOX_CDC_SIDE_TOPIC_H
 
+#include "format/format.h"
 #include "route/column.h"
-#include "route/format.h"
 
 #define COMMON_PACKAGE "io.debezium.connector.common."
 

@@ -13,9 +13,9 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
-#include "config/name_list.h"
 #include "encode/decimal.h"
 #include "encode/type_watch.h"
+#include "options/name_list.h"
 #include "route/source_type.h"
 
 #define PARAMETER "__debezium.source.column."

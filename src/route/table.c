@@ -11,7 +11,7 @@
 #include "compat.h"
 #include "encode/json.h"
 #include "encode/names.h"
-#include "route/buffer.h"
+#include "format/buffer.h"
 #include "route/envelope_schema.h"
 #include "route/flatten.h"
 #include "route/table.h"

@@ -7,9 +7,9 @@
 
 #include "utils/rel.h"
 
+#include "format/format.h"
 #include "route/column.h"
 #include "route/column_filter.h"
-#include "route/format.h"
 #include "route/topic_name.h"
 
 typedef struct RecordKey

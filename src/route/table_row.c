@@ -6,7 +6,7 @@
 
 #include "compat.h"
 #include "encode/json.h"
-#include "route/buffer.h"
+#include "format/buffer.h"
 #include "route/table.h"
 
 /* Vacuum may have removed what such a pointer leads to, so it is never followed. */

@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_TOPIC_CLAIMS_H
 #define OUTBOX_CDC_TOPIC_CLAIMS_H
 
-#include "config/capture.h"
+#include "catalog/capture.h"
 
 typedef struct TopicClaims TopicClaims;
 

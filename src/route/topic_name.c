@@ -6,8 +6,8 @@
 
 #include "utils/lsyscache.h"
 
-#include "config/pattern.h"
-#include "config/publication.h"
+#include "catalog/publication.h"
+#include "common/pattern.h"
 #include "encode/encode.h"
 #include "encode/names.h"
 #include "route/side_topic.h"

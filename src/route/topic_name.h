@@ -5,8 +5,8 @@
 #ifndef OUTBOX_CDC_TOPIC_NAME_H
 #define OUTBOX_CDC_TOPIC_NAME_H
 
-#include "config/options.h"
-#include "route/record.h"
+#include "common/record.h"
+#include "options/options.h"
 
 typedef struct TableTopic
 {

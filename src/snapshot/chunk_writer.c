@@ -14,14 +14,14 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "common/clock.h"
+#include "common/xid.h"
 #include "compat.h"
 #include "plugin/relation_route.h"
+#include "shmem/crash_counter.h"
 #include "snapshot/chunk_writer.h"
 #include "snapshot/condition.h"
 #include "snapshot/part.h"
-#include "state/clock.h"
-#include "state/deaths.h"
-#include "state/xid.h"
 
 /* A change to the table may have to wait for a chunk, so one is small and quickly read. */
 #define CHUNK_BYTES (512 * 1024)

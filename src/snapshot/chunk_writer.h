@@ -7,7 +7,7 @@
 
 #include "executor/tuptable.h"
 
-#include "config/capture.h"
+#include "catalog/capture.h"
 #include "plugin/unencodable.h"
 #include "snapshot/message.h"
 

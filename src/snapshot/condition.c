@@ -16,8 +16,8 @@
 #include "utils/guc.h"
 #include "utils/ruleutils.h"
 
+#include "catalog/publication.h"
 #include "compat.h"
-#include "config/publication.h"
 #include "encode/encode.h"
 #include "snapshot/condition.h"
 

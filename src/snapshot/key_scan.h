@@ -9,7 +9,7 @@
 #include "utils/rel.h"
 #include "utils/snapshot.h"
 
-#include "route/record.h"
+#include "common/record.h"
 
 typedef struct KeyScan KeyScan;
 

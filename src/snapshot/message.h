@@ -10,8 +10,8 @@
 
 #include "lib/stringinfo.h"
 
-#include "config/snapshot_job.h"
-#include "route/record.h"
+#include "catalog/snapshot_job.h"
+#include "common/record.h"
 
 typedef enum RequestKind
 {

@@ -15,12 +15,12 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "config/catalog.h"
-#include "config/oid_list.h"
-#include "config/publication.h"
+#include "catalog/publication.h"
+#include "catalog/query.h"
+#include "common/oid_list.h"
+#include "common/xid.h"
 #include "snapshot/part.h"
 #include "snapshot/unseen_commits.h"
-#include "state/xid.h"
 
 /* Listing a table's parts anew for each of them would be quadratic. */
 static struct

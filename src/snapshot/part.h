@@ -7,7 +7,7 @@
 
 #include "utils/rel.h"
 
-#include "config/snapshot_job.h"
+#include "catalog/snapshot_job.h"
 
 /* Invalid after the last. */
 extern Oid part_after(const SnapshotJob *job, Oid part);

@@ -9,8 +9,8 @@
 #include "access/tableam.h"
 #include "storage/bufmgr.h"
 
+#include "common/xid.h"
 #include "snapshot/pass.h"
-#include "state/xid.h"
 
 /* The rows are listed before the first is sent, with no limit on the rate. */
 #define ORDERED_SIZE_LIMIT ((int64) 64 * 1024 * 1024)

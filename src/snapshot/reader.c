@@ -16,11 +16,11 @@
 
 #include "encode/encode.h"
 #include "encode/size_limit.h"
+#include "shmem/crash_counter.h"
+#include "shmem/process.h"
 #include "snapshot/part.h"
 #include "snapshot/reader.h"
 #include "snapshot/reading.h"
-#include "state/deaths.h"
-#include "state/process.h"
 
 /* The stream may be waiting for the reply. */
 #define LOCK_TIMEOUT "10ms"

@@ -9,7 +9,7 @@
 #include "storage/shm_mq.h"
 
 #include "route/context_headers.h"
-#include "state/shared.h"
+#include "shmem/shared.h"
 
 /* Two chunks fit, so the reader seldom waits to hand one over. */
 #define REQUEST_QUEUE_SIZE ((Size) 64 * 1024)

@@ -10,9 +10,9 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "shmem/process.h"
 #include "snapshot/reader.h"
 #include "snapshot/reader_link.h"
-#include "state/process.h"
 
 /* Enough to store a cursor. Shutdown and DROP DATABASE wait for this. */
 #define EXIT_WAIT_MS 300

@@ -23,13 +23,13 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "common/clock.h"
+#include "common/wal.h"
 #include "snapshot/key_scan.h"
 #include "snapshot/part.h"
 #include "snapshot/pass.h"
 #include "snapshot/reading.h"
 #include "snapshot/row_file.h"
-#include "state/clock.h"
-#include "state/wal.h"
 
 /* Between slices of copying, the reader attends to its worker and to those who want the table. */
 #define COPY_SLICE_MS 20

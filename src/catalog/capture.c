@@ -1,0 +1,293 @@
+/*
+ * capture.c
+ *		Gathers a pipeline's options, its tables' options and its publication.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "catalog/capture.h"
+#include "catalog/query.h"
+#include "common/oid_list.h"
+#include "options/name_list.h"
+
+/* Every change is compared with each, so those that the slot has passed are left out. */
+static List *
+read_skipped_events(const Pipeline *pipeline)
+{
+	List *rows = catalog_run(
+		"SELECT commit_lsn, ordinal FROM outbox_cdc.skipped_event"
+		" WHERE pipeline = $1::uuid AND epoch = $2::integer"
+		"   AND (commit_lsn = '0/0' OR commit_lsn >= coalesce($3, '0/0')::pg_lsn)",
+		pipeline->id, psprintf("%u", pipeline->epoch), lsn_to_text(pipeline->known_lsn));
+	List *events = NIL;
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		char **row = lfirst(cell);
+		EventPosition *event = palloc(sizeof(EventPosition));
+
+		*event = (EventPosition){lsn_from_text(row[0]), pg_strtoint64(row[1])};
+		events = lappend(events, event);
+	}
+	return events;
+}
+
+#define TABLE_OPTIONS_OF_PIPELINE                                                                  \
+	"SELECT tbl::oid, options, is_outbox, removed_at FROM outbox_cdc.table_options"                \
+	" WHERE pipeline = $1::uuid"
+
+static bool
+filters_hide(const FilterOptions *filters)
+{
+	return filters->included_columns != NULL || filters->excluded_columns != NULL ||
+		   filters->masks != NIL || lists_exclude_tables(filters);
+}
+
+static bool
+options_hide(const Capture *capture)
+{
+	ListCell *cell;
+
+	foreach (cell, capture->table_options)
+		if (filters_hide(&((const TableOptions *) lfirst(cell))->options->filters))
+			return true;
+	return filters_hide(&capture->options->filters);
+}
+
+static List *
+hiding_settings(Jsonb *object)
+{
+	List *settings = settings_from_jsonb(object);
+	ListCell *cell;
+
+	foreach (cell, settings)
+		if (!option_affects_hiding(((const Setting *) lfirst(cell))->name))
+			settings = foreach_delete_current(settings, cell);
+	return settings;
+}
+
+static int
+compare_tables(const ListCell *a, const ListCell *b)
+{
+	Oid first = ((const TableOptions *) lfirst(a))->table;
+	Oid second = ((const TableOptions *) lfirst(b))->table;
+
+	return (first > second) - (first < second);
+}
+
+static Capture *
+capture_with_settings(const Pipeline *pipeline, List *rows, List *(*settings_of)(Jsonb *) )
+{
+	Capture *capture = palloc0(sizeof(Capture));
+	ListCell *cell;
+
+	capture->name = pipeline->name;
+	capture->options = options_for_pipeline(pipeline->name, settings_of(pipeline->settings));
+	capture->pipeline_id = pipeline_uuid(pipeline);
+	capture->epoch = pipeline->epoch;
+	capture->publication_name = pipeline->publication_name;
+	capture->publication_is_table_list = pipeline->owns_publication;
+	foreach (cell, rows)
+	{
+		char **row = lfirst(cell);
+		TableOptions *entry = palloc(sizeof(TableOptions));
+
+		entry->table = atooid(row[0]);
+		entry->is_outbox = bool_from_text(row[2]);
+		entry->removed_at = lsn_from_text(row[3]);
+		entry->options = options_for_table(capture->options, settings_of(jsonb_from_text(row[1])));
+		capture->table_options = lappend(capture->table_options, entry);
+		capture->tables_with_options = lappend_oid(capture->tables_with_options, entry->table);
+		if (entry->is_outbox)
+			capture->outboxes = lappend_oid(capture->outboxes, entry->table);
+	}
+	list_sort(capture->table_options, compare_tables);
+	list_sort(capture->tables_with_options, list_oid_cmp);
+	list_sort(capture->outboxes, list_oid_cmp);
+	if (options_hide(capture) || hidden_has_any(pipeline))
+		capture->hidden = hidden_for_pipeline(pipeline);
+	return capture;
+}
+
+static Capture *
+capture_with_tables(const Pipeline *pipeline, List *rows)
+{
+	Capture *capture = capture_with_settings(pipeline, rows, settings_from_jsonb);
+
+	capture->skipped_events = read_skipped_events(pipeline);
+	capture->emit_key = emit_key_read();
+	return capture;
+}
+
+Capture *
+capture_for_pipeline(const Pipeline *pipeline)
+{
+	return capture_with_tables(pipeline, catalog_run(TABLE_OPTIONS_OF_PIPELINE, pipeline->id));
+}
+
+Capture *
+capture_for_table(const Pipeline *pipeline, Oid table)
+{
+	List *line = lappend_oid(table_ancestors(table), table);
+	List *rows = NIL;
+	ListCell *cell;
+
+	foreach (cell, line)
+		rows =
+			list_concat(rows, catalog_run(TABLE_OPTIONS_OF_PIPELINE " AND tbl = $2::oid::regclass",
+										  pipeline->id, psprintf("%u", lfirst_oid(cell))));
+	return capture_with_tables(pipeline, rows);
+}
+
+bool
+capture_may_hide(const Pipeline *pipeline)
+{
+	Options *options = options_for_pipeline(pipeline->name, hiding_settings(pipeline->settings));
+
+	return filters_hide(&options->filters) ||
+		   catalog_run(TABLE_OPTIONS_OF_PIPELINE " AND options::text LIKE '%\"column.%' LIMIT 1",
+					   pipeline->id) != NIL ||
+		   hidden_has_any(pipeline);
+}
+
+Capture *
+capture_for_hiding(const Pipeline *pipeline, List *tables)
+{
+	StringInfoData numbers;
+	ListCell *cell;
+
+	initStringInfo(&numbers);
+	foreach (cell, tables)
+	{
+		List *line = lappend_oid(table_ancestors(lfirst_oid(cell)), lfirst_oid(cell));
+		ListCell *member;
+
+		foreach (member, line)
+			appendStringInfo(&numbers, "%s%u", numbers.len > 0 ? "," : "", lfirst_oid(member));
+	}
+	return capture_with_settings(
+		pipeline,
+		tables == NIL ? catalog_run(TABLE_OPTIONS_OF_PIPELINE, pipeline->id)
+					  : catalog_run(TABLE_OPTIONS_OF_PIPELINE " AND tbl::oid = ANY ($2::oid[])",
+									pipeline->id, psprintf("{%s}", numbers.data)),
+		hiding_settings);
+}
+
+bool
+option_lists_tables(const char *name)
+{
+	int length = (int) strlen(name) - (int) strlen("clude.list");
+
+	if (strcmp(name, "table.ignore.builtin") == 0)
+		return true;
+	return (strncmp(name, "table.", strlen("table.")) == 0 ||
+			strncmp(name, "schema.", strlen("schema.")) == 0) &&
+		   length > 0 && strcmp(name + length, "clude.list") == 0;
+}
+
+bool
+option_affects_hiding(const char *name)
+{
+	return option_try_lookup(name) != NULL &&
+		   (strcmp(name, DEFAULTS_OPTION) == 0 || option_lists_tables(name) ||
+			option_filters_columns(name));
+}
+
+Capture *
+capture_for_settings(const char *source_name, List *settings)
+{
+	Capture *capture = palloc0(sizeof(Capture));
+
+	capture->name = source_name;
+	capture->options = options_for_pipeline(source_name, settings);
+	capture->epoch = 1;
+	capture->emit_key = emit_key_read();
+	capture->publication_name = capture->options->publication_name;
+	capture->publication_is_table_list =
+		pipeline_owning_publication(capture->publication_name) != NULL;
+	if (options_hide(capture))
+		capture->hidden = hidden_for_session();
+	return capture;
+}
+
+static TableSelection *
+with_names(const Capture *capture, TableSelection *selection)
+{
+	const FilterOptions *names = &capture->options->filters;
+
+	if (selection == NULL)
+		return NULL;
+	if (capture->hidden != NULL)
+		selection->hidden_tables = hidden_tables(capture->hidden);
+	if (!lists_include_tables(names) && !lists_exclude_tables(names) && !names->ignore_builtin &&
+		selection->hidden_tables == NIL)
+		return selection;
+	selection->names = names;
+	selection->names_add = capture->publication_is_table_list;
+	selection->outboxes = capture->outboxes;
+	return selection;
+}
+
+TableSelection *
+capture_selection(const Capture *capture)
+{
+	return with_names(capture, publication_lookup(capture->publication_name));
+}
+
+TableSelection *
+capture_require_selection(const Capture *capture)
+{
+	return with_names(capture, publication_get(capture->publication_name));
+}
+
+const TableSelection *
+capture_selection_at(const Capture *capture, XLogRecPtr commit_lsn)
+{
+	const TableSelection *selection = capture_selection(capture);
+
+	return selection == NULL && commit_lsn < capture->repaired_lsn ? capture->repaired : selection;
+}
+
+List *
+capture_tables(const Capture *capture)
+{
+	return publication_tables(capture_require_selection(capture));
+}
+
+const TableOptions *
+capture_find_table(const Capture *capture, Oid table)
+{
+	return sorted_oids_have(capture->tables_with_options, table)
+			   ? list_nth(capture->table_options,
+						  sorted_oids_search(capture->tables_with_options, table))
+			   : NULL;
+}
+
+const Options *
+capture_table_options(const Capture *capture, Oid table)
+{
+	const TableOptions *entry = capture_find_table(capture, table);
+
+	return entry ? entry->options : capture->options;
+}
+
+bool
+capture_is_outbox(const Capture *capture, Oid table)
+{
+	const TableOptions *entry = capture_find_table(capture, table);
+
+	return entry != NULL && entry->is_outbox;
+}
+
+int
+capture_operations(const Capture *capture, const TableSelection *selection, Oid table)
+{
+	int offered = capture->publication_is_table_list ? OPERATIONS_ALL : selection->operations;
+
+	/* skipped.operations does not apply: clean-up would delete events that were never sent. */
+	if (capture_is_outbox(capture, table))
+		return offered & OPERATION_INSERT;
+	return offered & ~capture_table_options(capture, table)->skipped_operations;
+}

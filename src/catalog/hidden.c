@@ -1,0 +1,476 @@
+/*
+ * hidden.c
+ *		Stores and finds what a pipeline remembers having hidden.
+ *
+ * Sessions ask the catalog with SQL. A decoding process cannot, so it loads the matches at its
+ * start, and then reads the table as of the WAL, which PostgreSQL allows for a user catalog table.
+ * It thus learns of a match at the DDL that wrote it. No worker has to restart for DDL, and the DDL
+ * may be part of a prepared transaction.
+ *
+ * A lifted match stays in the table for a while, so that decoding knows to pass over its older
+ * version.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/hsearch.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "catalog/hidden.h"
+#include "catalog/query.h"
+#include "options/mask_rule.h"
+#include "options/name_list.h"
+
+#define MATCH_COLUMNS "option, table_name, column_name, table_oid, attnum, in_keys"
+#define MATCH_RECORD                                                                               \
+	"(option text, table_name text, column_name text, table_oid oid, attnum int2, in_keys bool)"
+
+/* The table begins with these columns, and queries return them in the same order. */
+enum
+{
+	ID,
+	OPTION,
+	TABLE_NAME,
+	COLUMN_NAME,
+	TABLE_OID,
+	COLUMN_NUMBER,
+	IN_KEYS,
+	PIPELINE,
+};
+
+/*
+ * Until ALTER EXTENSION UPDATE there is no such table, but the application's DDL goes on. Matches
+ * wait meanwhile as closed dead letters, which nothing shows, and the update script moves them.
+ */
+#define WAITING_MATCHES                                                                            \
+	"(SELECT l.pipeline, l.id, m.*, 'found' AS cause, false AS lifted"                             \
+	"   FROM outbox_cdc.dead_letter l, jsonb_to_record(l.error::jsonb) AS m " MATCH_RECORD         \
+	"  WHERE l.state = 'closed' AND l.event_id LIKE 'hidden %') AS waiting"
+
+typedef struct TableKey
+{
+	Oid table;
+	char name[2 * NAMEDATALEN]; /* empty if there is a number */
+} TableKey;
+
+typedef struct TableMatches
+{
+	TableKey key;
+	List *matches;
+} TableMatches;
+
+/* Two historic snapshots that agree in these see the same rows. */
+typedef struct SnapshotMark
+{
+	TransactionId xmin;
+	TransactionId xmax;
+	uint32 committed;
+	TransactionId own;
+	CommandId command;
+} SnapshotMark;
+
+struct Hidden
+{
+	const Pipeline *pipeline; /* NULL for the plugin on its own */
+	MemoryContext context;
+
+	/* The rest is unset for as long as look-ups use SQL. */
+	HTAB *columns;
+	List *tables;
+	HTAB *known_ids; /* loaded or lifted */
+	int64 last_id;	 /* only without a pipeline */
+	Oid catalog_table;
+	SnapshotMark scanned;
+};
+
+static const char *
+source_of(const Pipeline *pipeline)
+{
+	return pipeline->awaits_update ? WAITING_MATCHES : "outbox_cdc.hidden";
+}
+
+static char *
+select_where(const Pipeline *pipeline, const char *condition)
+{
+	return psprintf("SELECT id, " MATCH_COLUMNS " FROM %s WHERE pipeline = $1::uuid AND %s",
+					source_of(pipeline), condition);
+}
+
+static List *
+matches_from_rows(List *rows)
+{
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		char **row = lfirst(cell);
+		Match *match = palloc(sizeof(Match));
+
+		*match = (Match){pg_strtoint64(row[ID]),
+						 row[OPTION],
+						 row[TABLE_NAME],
+						 row[COLUMN_NAME],
+						 row[TABLE_OID] ? atooid(row[TABLE_OID]) : InvalidOid,
+						 pg_strtoint16(row[COLUMN_NUMBER]),
+						 bool_from_text(row[IN_KEYS])};
+		lfirst(cell) = match;
+	}
+	return rows;
+}
+
+int
+match_compare(const ListCell *a, const ListCell *b)
+{
+	int64 first = ((const Match *) lfirst(a))->id;
+	int64 second = ((const Match *) lfirst(b))->id;
+
+	return (first > second) - (first < second);
+}
+
+bool
+hidden_has_any(const Pipeline *pipeline)
+{
+	return catalog_run(select_where(pipeline, "NOT lifted LIMIT 1"), pipeline->id) != NIL;
+}
+
+Hidden *
+hidden_for_pipeline(const Pipeline *pipeline)
+{
+	Hidden *hidden = palloc0(sizeof(Hidden));
+
+	hidden->pipeline = pipeline;
+	hidden->context = CurrentMemoryContext;
+	return hidden;
+}
+
+static HTAB *
+create_hash(const Hidden *hidden, Size key_size, Size entry_size)
+{
+	HASHCTL layout = {.keysize = key_size, .entrysize = entry_size, .hcxt = hidden->context};
+
+	return hash_create("outbox_cdc hidden", 64, &layout, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+static void
+keep_in_memory(Hidden *hidden)
+{
+	hidden->columns = create_hash(hidden, sizeof(TableKey), sizeof(TableMatches));
+	hidden->known_ids = create_hash(hidden, sizeof(int64), sizeof(int64));
+}
+
+Hidden *
+hidden_for_session(void)
+{
+	Hidden *hidden = hidden_for_pipeline(NULL);
+
+	keep_in_memory(hidden);
+	return hidden;
+}
+
+static List **
+matches_in_memory(const Hidden *hidden, Oid table, const char *name, HASHACTION action)
+{
+	TableKey key = {table};
+	TableMatches *entry;
+	bool found;
+
+	if (!OidIsValid(table))
+		strlcpy(key.name, name, sizeof(key.name));
+	entry = hash_search(hidden->columns, &key, action, &found);
+	if (entry != NULL && !found)
+		entry->matches = NIL;
+	return entry ? &entry->matches : NULL;
+}
+
+static void
+keep(Hidden *hidden, Match match)
+{
+	MemoryContext previous = MemoryContextSwitchTo(hidden->context);
+	Match *copy = palloc(sizeof(Match));
+	List **list = match.column_name == NULL
+					  ? &hidden->tables
+					  : matches_in_memory(hidden, match.table, match.table_name, HASH_ENTER);
+
+	*copy = match;
+	copy->option = pstrdup(match.option);
+	copy->table_name = pstrdup(match.table_name);
+	copy->column_name = match.column_name ? pstrdup(match.column_name) : NULL;
+	*list = lappend(*list, copy);
+	(void) hash_search(hidden->known_ids, &match.id, HASH_ENTER, NULL);
+	MemoryContextSwitchTo(previous);
+}
+
+void
+hidden_prepare_decoding(Hidden *hidden)
+{
+	const Pipeline *pipeline = hidden->pipeline;
+	List *matches;
+	ListCell *cell;
+
+	if (hidden->columns != NULL)
+		return;
+	keep_in_memory(hidden);
+	matches = matches_from_rows(
+		catalog_run(select_where(pipeline, "NOT lifted AND cause <> 'ddl'"), pipeline->id));
+	foreach (cell, matches)
+		keep(hidden, *(Match *) lfirst(cell));
+	matches = matches_from_rows(catalog_run(select_where(pipeline, "lifted"), pipeline->id));
+	foreach (cell, matches)
+		(void) hash_search(hidden->known_ids, &((Match *) lfirst(cell))->id, HASH_ENTER, NULL);
+	if (!pipeline->awaits_update)
+		hidden->catalog_table = catalog_table_oid("hidden");
+}
+
+static void
+keep_if_new(Hidden *hidden, HeapTuple tuple, TupleDesc columns)
+{
+	Datum row[PIPELINE];
+	bool nulls[PIPELINE];
+	int64 id = DatumGetInt64(heap_getattr(tuple, ID + 1, columns, &nulls[ID]));
+
+	if (hash_search(hidden->known_ids, &id, HASH_FIND, NULL) != NULL)
+		return;
+	for (int i = 0; i < PIPELINE; i++)
+		row[i] = heap_getattr(tuple, i + 1, columns, &nulls[i]);
+	keep(hidden, (Match){id, TextDatumGetCString(row[OPTION]), TextDatumGetCString(row[TABLE_NAME]),
+						 nulls[COLUMN_NAME] ? NULL : TextDatumGetCString(row[COLUMN_NAME]),
+						 nulls[TABLE_OID] ? InvalidOid : DatumGetObjectId(row[TABLE_OID]),
+						 DatumGetInt16(row[COLUMN_NUMBER]), DatumGetBool(row[IN_KEYS])});
+}
+
+/* It uses no index: after a REINDEX, decoding would look for the file that the index once had. */
+static void
+catch_up_with_wal(Hidden *hidden)
+{
+	Snapshot snapshot;
+	SnapshotMark mark;
+	Relation table;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	if (!OidIsValid(hidden->catalog_table) || !HistoricSnapshotActive())
+		return;
+	snapshot = GetCatalogSnapshot(hidden->catalog_table);
+	mark = (SnapshotMark){snapshot->xmin, snapshot->xmax, snapshot->xcnt,
+						  snapshot->subxcnt > 0 ? snapshot->subxip[0] : InvalidTransactionId,
+						  snapshot->curcid};
+
+	/* WAL from before the extension was updated has no such table. */
+	if (memcmp(&mark, &hidden->scanned, sizeof(mark)) == 0 ||
+		!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(hidden->catalog_table)))
+		return;
+	table = table_open(hidden->catalog_table, AccessShareLock);
+	ScanKeyInit(&key, PIPELINE + 1, BTEqualStrategyNumber, F_UUID_EQ,
+				PointerGetDatum(pipeline_uuid(hidden->pipeline)));
+	scan = systable_beginscan(table, InvalidOid, false, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		keep_if_new(hidden, tuple, RelationGetDescr(table));
+	systable_endscan(scan);
+	table_close(table, AccessShareLock);
+	hidden->scanned = mark;
+}
+
+List *
+hidden_columns(Hidden *hidden, Oid table, const char *table_name)
+{
+	List *matches = NIL;
+	List **found;
+
+	if (hidden->columns == NULL)
+		matches = matches_from_rows(catalog_run(
+			select_where(hidden->pipeline,
+						 "NOT lifted AND column_name IS NOT NULL"
+						 " AND (table_oid = $2::oid OR table_oid IS NULL AND table_name = $3)"),
+			hidden->pipeline->id, psprintf("%u", table), table_name));
+	else
+	{
+		catch_up_with_wal(hidden);
+		if ((found = matches_in_memory(hidden, InvalidOid, table_name, HASH_FIND)) != NULL)
+			matches = list_copy(*found);
+		if (OidIsValid(table) && (found = matches_in_memory(hidden, table, "", HASH_FIND)) != NULL)
+			matches = list_concat(matches, *found);
+	}
+	list_sort(matches, match_compare);
+	return matches;
+}
+
+List *
+hidden_column_names(const Pipeline *pipeline)
+{
+	List *rows = catalog_run(
+		"SELECT DISTINCT unnest(ARRAY[column_name, table_name || '.' || column_name])"
+		"  FROM outbox_cdc.hidden WHERE pipeline = $1::uuid AND column_name IS NOT NULL",
+		pipeline->id);
+	ListCell *cell;
+
+	foreach (cell, rows)
+		lfirst(cell) = ((char **) lfirst(cell))[0];
+	return rows;
+}
+
+List *
+hidden_tables(Hidden *hidden)
+{
+	if (hidden->columns == NULL)
+		return matches_from_rows(
+			catalog_run(select_where(hidden->pipeline, "NOT lifted AND column_name IS NULL"),
+						hidden->pipeline->id));
+	catch_up_with_wal(hidden);
+	return hidden->tables;
+}
+
+bool
+hidden_tables_include(List *matches, Oid table)
+{
+	const char *name = matches ? plain_table_name(table) : "";
+	ListCell *cell;
+
+	foreach (cell, matches)
+	{
+		const Match *match = lfirst(cell);
+
+		if (OidIsValid(match->table) ? match->table == table : strcmp(match->table_name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static char *
+matches_to_json(List *matches)
+{
+	StringInfoData json;
+	ListCell *cell;
+
+	initStringInfo(&json);
+	foreach (cell, matches)
+	{
+		const Match *match = lfirst(cell);
+
+		appendStringInfo(&json, "%c{\"attnum\":%d,\"in_keys\":%s,\"option\":", json.len ? ',' : '[',
+						 match->column, match->in_keys ? "true" : "false");
+		escape_json(&json, match->option);
+		appendStringInfoString(&json, ",\"table_name\":");
+		escape_json(&json, match->table_name);
+		if (match->column_name != NULL)
+		{
+			appendStringInfoString(&json, ",\"column_name\":");
+			escape_json(&json, match->column_name);
+		}
+		if (OidIsValid(match->table))
+			appendStringInfo(&json, ",\"table_oid\":%u", match->table);
+		appendStringInfoChar(&json, '}');
+	}
+	appendStringInfoChar(&json, ']');
+	return json.data;
+}
+
+/* Concurrent DDL may write a match twice. That does no harm, while a unique index would wait. */
+void
+hidden_add(Hidden *hidden, List *matches, MatchCause cause)
+{
+	static const char *const cause_names[] = {
+		[MATCH_FOUND] = "found", [MATCH_BY_CALL] = "call", [MATCH_BY_DDL] = "ddl"};
+	ListCell *cell;
+
+	if (matches == NIL)
+		return;
+	if (hidden->pipeline == NULL)
+		foreach (cell, matches)
+		{
+			((Match *) lfirst(cell))->id = ++hidden->last_id;
+			keep(hidden, *(Match *) lfirst(cell));
+		}
+	else if (hidden->pipeline->awaits_update)
+		catalog_run("INSERT INTO outbox_cdc.dead_letter (pipeline, event_id, state, error, epoch,"
+					"       commit_lsn, size, partitions, replicas, partition, timestamp_ms)"
+					" SELECT $1::uuid, 'hidden ' || gen_random_uuid(), 'closed', m::text, 0,"
+					"       '0/0', 0, 0, 0, 0, 0 FROM jsonb_array_elements($2::jsonb) AS m",
+					hidden->pipeline->id, matches_to_json(matches));
+	else
+		catalog_run("INSERT INTO outbox_cdc.hidden (pipeline, cause, " MATCH_COLUMNS ")"
+					" SELECT $1::uuid, $2, * FROM jsonb_to_recordset($3::jsonb) AS " MATCH_RECORD,
+					hidden->pipeline->id, cause_names[cause], matches_to_json(matches));
+}
+
+/*
+ * The column may be given by a name that it no longer has. The other names that it and the table
+ * have had go too, as undelivered changes bear them, but not one that another column has now or
+ * that another table has had.
+ */
+List *
+hidden_lift(const Pipeline *pipeline, Oid table, const char *column_name)
+{
+	List *rows = catalog_run(
+		"WITH standing AS NOT MATERIALIZED ("
+		"  SELECT * FROM outbox_cdc.hidden WHERE pipeline = $1::uuid AND NOT lifted),"
+		" own AS (SELECT * FROM standing WHERE table_oid = $2::oid),"
+		" numbers AS ("
+		"  SELECT attnum FROM own"
+		"   WHERE attnum > 0 AND (attnum = $5::int2 OR ($5::int2 = 0 AND column_name = $4))),"
+		" names AS ("
+		"  SELECT $4 AS column_name UNION"
+		"  SELECT column_name FROM own WHERE attnum IN (TABLE numbers) AND column_name NOT IN ("
+		"    SELECT attname::text FROM pg_attribute"
+		"     WHERE attrelid = $2::oid AND attnum NOT IN (TABLE numbers))),"
+		" chosen AS ("
+		"  SELECT id FROM ("
+		"    TABLE own UNION ALL"
+		"    SELECT * FROM standing n WHERE table_oid IS NULL"
+		"       AND table_name = ANY (ARRAY(SELECT table_name FROM own) || $3)"
+		"       AND (table_name = $3 OR NOT EXISTS ("
+		"            SELECT FROM standing o WHERE o.table_name = n.table_name"
+		"               AND o.table_oid <> $2::oid))) AS m"
+		"   WHERE ($4 IS NULL AND column_name IS NULL) OR column_name IN (TABLE names)"
+		"      OR attnum IN (TABLE numbers)),"
+		" lifted AS ("
+		"  UPDATE outbox_cdc.hidden SET lifted = true, forget_after = NULL"
+		"   WHERE id IN (TABLE chosen) RETURNING *)"
+		" SELECT DISTINCT table_name, column_name, option FROM lifted ORDER BY 1, 2, 3",
+		pipeline->id, psprintf("%u", table), plain_table_name(table), column_name,
+		psprintf("%d", column_name ? get_attnum(table, column_name) : 0));
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		char **row = lfirst(cell);
+
+		lfirst(cell) = psprintf("%s%s%s (%s)", row[0], row[1] ? "." : "", row[1] ? row[1] : "",
+								option_name_without_salt(row[2]));
+	}
+	return rows;
+}
+
+/* Decoding may need a match, or need to know that it is lifted, for as long as it can go back. */
+void
+hidden_forget_leftovers(void)
+{
+	catalog_run("UPDATE outbox_cdc.hidden SET forget_after = pg_current_wal_insert_lsn()"
+				" WHERE forget_after IS NULL"
+				"   AND (lifted OR (table_oid IS NOT NULL"
+				"        AND NOT EXISTS (SELECT FROM pg_class WHERE oid = table_oid)))");
+	catalog_run("DELETE FROM outbox_cdc.hidden h"
+				" USING outbox_cdc.pipeline p JOIN pg_replication_slots s USING (slot_name)"
+				" WHERE h.pipeline = p.id AND s.restart_lsn >= h.forget_after");
+}
+
+bool
+hidden_since_letter(const Pipeline *pipeline, const char *event_id)
+{
+	return catalog_run(
+			   "SELECT FROM outbox_cdc.dead_letter l JOIN outbox_cdc.hidden h USING (pipeline)"
+			   " WHERE pipeline = $1::uuid AND l.event_id = $2"
+			   "   AND h.cause = 'call' AND NOT h.lifted AND h.at > l.at"
+			   "   AND h.table_oid = ANY (l.tbl::oid || ARRAY("
+			   "         SELECT relid::oid FROM pg_partition_tree(l.tbl)))"
+			   " LIMIT 1",
+			   pipeline->id, event_id) != NIL;
+}

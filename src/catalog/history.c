@@ -1,0 +1,41 @@
+/*
+ * history.c
+ *		Writes the history that cdc_history() shows.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "catalog/history.h"
+#include "catalog/query.h"
+
+void
+history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRecPtr to,
+			const char *detail)
+{
+	static const struct
+	{
+		const char *name;
+		bool follows_change; /* it is the doing of whoever last changed or resumed the pipeline */
+	} kinds[] = {
+		[HISTORY_GAP] = {"gap", true},
+		[HISTORY_SKIP] = {"skip", true},
+		[HISTORY_RESOLUTION] = {"resolution", true},
+		[HISTORY_GUARD] = {"guard", false},
+		[HISTORY_FAILURE] = {"failure", false},
+		[HISTORY_TAKEOVER] = {"takeover", true},
+		[HISTORY_PROBLEM] = {"problem", false},
+		[HISTORY_REPAIR] = {"repair", false},
+		[HISTORY_ACKNOWLEDGEMENT] = {"acknowledgement", false},
+		[HISTORY_UNHIDE] = {"unhide", true},
+	};
+	const char *role = kinds[kind].follows_change ? pipeline->changed_by
+												  : GetUserNameFromId(GetOuterUserId(), false);
+
+	/* Positions from two different clusters make no range. */
+	if (!XLogRecPtrIsInvalid(to) && from > to)
+		from = InvalidXLogRecPtr;
+	catalog_run("INSERT INTO outbox_cdc.history (pipeline, kind, role, from_lsn, to_lsn, detail)"
+				" VALUES ($1::uuid, $2, $3, $4::pg_lsn, $5::pg_lsn, $6)",
+				pipeline->id, kinds[kind].name, role, lsn_to_text(from), lsn_to_text(to), detail);
+}

@@ -1,0 +1,118 @@
+/*
+ * receipt.c
+ *		Reads and writes outbox_cdc.receipt.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/varbit.h"
+
+#include "catalog/query.h"
+#include "catalog/receipt.h"
+#include "common/xid.h"
+
+#define BLOCK_SIZE CppAsString2(RECEIPTS_PER_BLOCK)
+
+/*
+ * An outbox may be given a retention later, and its rows from the last 100 million transactions are
+ * then cleaned up. That takes 20 MB at most.
+ */
+#define UNSWEPT_BLOCKS 100000
+
+static NullableDatum
+bigint_array(Datum *elements, int count)
+{
+	return (NullableDatum){PointerGetDatum(construct_array(elements, count, INT8OID, sizeof(int64),
+														   FLOAT8PASSBYVAL, TYPALIGN_DOUBLE))};
+}
+
+void
+receipts_store(const Pipeline *pipeline, const Receipt *receipts, int count)
+{
+	Datum *tables = palloc(count * sizeof(Datum));
+	Datum *xids = palloc(count * sizeof(Datum));
+
+	for (int i = 0; i < count; i++)
+	{
+		tables[i] = Int64GetDatum((int64) receipts[i].table);
+		xids[i] = Int64GetDatum((int64) receipts[i].xid);
+	}
+	catalog_run_typed(
+		"INSERT INTO outbox_cdc.receipt AS r"
+		" SELECT $1::uuid, tbl::oid, xid / " BLOCK_SIZE ","
+		"        bit_or(B'1'::bit(" BLOCK_SIZE ") >> (xid % " BLOCK_SIZE ")::integer)"
+		"   FROM unnest($2, $3) given (tbl, xid) GROUP BY 2, 3"
+		" ON CONFLICT (tbl, pipeline, block) DO UPDATE SET xids = r.xids | excluded.xids",
+		3, (Oid[]){TEXTOID, INT8ARRAYOID, INT8ARRAYOID},
+		(NullableDatum[]){{CStringGetTextDatum(pipeline->id)},
+						  bigint_array(tables, count),
+						  bigint_array(xids, count)});
+}
+
+static bool
+has_bit(const VarBit *bits, uint64 position)
+{
+	return (VARBITS(bits)[position / BITS_PER_BYTE] & (HIGHBIT >> (position % BITS_PER_BYTE))) != 0;
+}
+
+void
+receipts_find(const char *pipeline_id, Oid table, const uint64 *xids, int count, bool *found)
+{
+	Datum *blocks = palloc(count * sizeof(Datum));
+	List *rows;
+	ListCell *cell;
+
+	for (int i = 0; i < count; i++)
+	{
+		blocks[i] = Int64GetDatum((int64) (xids[i] / RECEIPTS_PER_BLOCK));
+		found[i] = false;
+	}
+	rows = catalog_run_typed("SELECT block, xids FROM outbox_cdc.receipt"
+							 " WHERE tbl = $2 AND pipeline = $1::uuid AND block = ANY ($3)",
+							 3, (Oid[]){TEXTOID, OIDOID, INT8ARRAYOID},
+							 (NullableDatum[]){{CStringGetTextDatum(pipeline_id)},
+											   {ObjectIdGetDatum(table)},
+											   bigint_array(blocks, count)});
+	foreach (cell, rows)
+	{
+		const NullableDatum *row = lfirst(cell);
+
+		for (int i = 0; i < count; i++)
+			if (DatumGetInt64(blocks[i]) == DatumGetInt64(row[0].value))
+				found[i] = has_bit(DatumGetVarBitP(row[1].value), xids[i] % RECEIPTS_PER_BLOCK);
+	}
+}
+
+void
+receipts_forget_unused(List *tables, uint64 end, const Bitmapset *kept)
+{
+	Datum *oids = palloc(list_length(tables) * sizeof(Datum));
+	Datum *blocks = palloc(bms_num_members(kept) * sizeof(Datum));
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		oids[foreach_current_index(cell)] = Int64GetDatum(lfirst_oid(cell));
+	for (int age = -1; (age = bms_next_member(kept, age)) >= 0;)
+		blocks[count++] = Int64GetDatum((int64) end - age);
+	catalog_run_typed("DELETE FROM outbox_cdc.receipt r WHERE tbl = ANY ($1::oid[]) AND block < $2"
+					  "   AND NOT EXISTS (SELECT FROM unnest($3) kept WHERE kept = r.block)",
+					  3, (Oid[]){INT8ARRAYOID, INT8OID, INT8ARRAYOID},
+					  (NullableDatum[]){bigint_array(oids, list_length(tables)),
+										{Int64GetDatum((int64) end)},
+										bigint_array(blocks, count)});
+}
+
+void
+receipts_forget_unswept(void)
+{
+	catalog_run("WITH old AS MATERIALIZED ("
+				"  SELECT DISTINCT tbl FROM outbox_cdc.receipt WHERE block < $1::bigint)"
+				" DELETE FROM outbox_cdc.receipt WHERE block < $1::bigint AND tbl = ANY (ARRAY("
+				"  SELECT tbl FROM old WHERE NOT EXISTS (" SELECT_SWEPT_OUTBOXES
+				"    AND o.tbl = ANY (old.tbl::regclass"
+				"                     || ARRAY(SELECT pg_partition_ancestors(old.tbl))))))",
+				psprintf(INT64_FORMAT, (int64) (xid_next() / RECEIPTS_PER_BLOCK) - UNSWEPT_BLOCKS));
+}

@@ -1,0 +1,172 @@
+/*
+ * snapshot_queue.c
+ *		Decides which tables get a snapshot, and enters their jobs in the catalog.
+ *
+ * An unfinished job is cancelled rather than deleted: a user's open transaction must not keep a
+ * worker from adding the cursor that refers to it.
+ */
+#include "postgres.h"
+
+#include "catalog/progress.h"
+#include "catalog/query.h"
+#include "catalog/snapshot_queue.h"
+#include "common/oid_list.h"
+#include "shmem/shared.h"
+
+bool
+snapshot_queue_is_wanted(const Capture *capture, Oid table)
+{
+	return capture_table_options(capture, table)->snapshot_mode != SNAPSHOT_MODE_NO_DATA;
+}
+
+void
+snapshot_queue_add(const Pipeline *pipeline, Oid table, SnapshotCause cause, const char *condition)
+{
+	const char *relid = psprintf("%u", table);
+
+	catalog_run("WITH forgotten AS ("
+				"  DELETE FROM outbox_cdc.snapshot"
+				"   WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND NOT " UNFINISHED_JOB
+				"     AND (condition IS NOT NULL OR $4 IS NULL)),"
+				" replaced AS ("
+				"  UPDATE outbox_cdc.snapshot"
+				"     SET state = 'cancelled', error = NULL, finished_at = clock_timestamp()"
+				"   WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND " UNFINISHED_JOB
+				"     AND condition IS NOT DISTINCT FROM $4)"
+				" INSERT INTO outbox_cdc.snapshot (pipeline, tbl, cause, condition)"
+				" VALUES ($1::uuid, $2::oid, $3, $4)",
+				pipeline->id, relid, snapshot_cause_names[cause], condition);
+}
+
+void
+snapshot_queue_table(const Pipeline *pipeline, const Capture *capture, Oid table,
+					 SnapshotCause cause, const char *condition)
+{
+	if (cause == CAUSE_REQUEST || snapshot_queue_is_wanted(capture, table))
+		snapshot_queue_add(pipeline, table, cause, condition);
+}
+
+static void
+queue_tables(const Pipeline *pipeline, SnapshotCause cause, bool despite_mode, List *left_out)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	List *tables = oids_except(capture_tables(capture), left_out);
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (despite_mode || snapshot_queue_is_wanted(capture, lfirst_oid(cell)))
+			snapshot_queue_add(pipeline, lfirst_oid(cell), cause, NULL);
+}
+
+void
+snapshot_queue_all(const Pipeline *pipeline, SnapshotCause cause)
+{
+	queue_tables(pipeline, cause, cause == CAUSE_REQUEST, NIL);
+}
+
+void
+snapshot_queue_remaining(const Pipeline *pipeline)
+{
+	List *jobs = snapshot_job_list(pipeline);
+	List *queued = NIL;
+	ListCell *cell;
+
+	foreach (cell, jobs)
+		if (((SnapshotJob *) lfirst(cell))->condition == NULL)
+			queued = lappend_oid(queued, ((SnapshotJob *) lfirst(cell))->table);
+	queue_tables(pipeline, CAUSE_START, false, queued);
+}
+
+void
+snapshot_queue_again(const Pipeline *pipeline, bool by_request)
+{
+	queue_tables(pipeline, CAUSE_START, by_request, NIL);
+}
+
+void
+snapshot_queue_for_restart(const Pipeline *pipeline)
+{
+	if (pipeline_options(pipeline)->snapshot_mode == SNAPSHOT_MODE_ALWAYS &&
+		jobs_unfinished(snapshot_job_summary(pipeline)) == 0)
+		snapshot_queue_all(pipeline, CAUSE_RESTART);
+}
+
+int
+snapshot_queue_set_state(const Pipeline *pipeline, Oid table, JobState state)
+{
+	return list_length(catalog_run(
+		"UPDATE outbox_cdc.snapshot"
+		"   SET state = $3, error = NULL,"
+		"       finished_at = CASE $3 WHEN 'cancelled' THEN clock_timestamp() END"
+		" WHERE pipeline = $1::uuid AND " UNFINISHED_JOB "   AND ($2::oid IN (0, tbl::oid)"
+		"        OR $2::oid IN (SELECT relid FROM pg_partition_ancestors(tbl)))"
+		"   AND NOT ($3 = 'paused' AND state = 'failed')"
+		" RETURNING 1",
+		pipeline->id, psprintf("%u", table), job_state_names[state]));
+}
+
+void
+snapshot_queue_retry_failed(const Pipeline *pipeline)
+{
+	catalog_run("UPDATE outbox_cdc.snapshot SET state = 'pending', error = NULL"
+				" WHERE pipeline = $1::uuid AND state = 'failed'",
+				pipeline->id);
+}
+
+/* A partition may have a job of its own, but the mode is that of the table it is captured with. */
+static Oid
+table_with_mode(const TableSelection *selection, Oid table)
+{
+	List *ancestors = selection ? table_ancestors(table) : NIL;
+	Oid root = ancestors ? publication_coverage(selection, table, ancestors).topmost : InvalidOid;
+
+	return OidIsValid(root) ? root : table;
+}
+
+void
+snapshot_queue_apply_mode(const Pipeline *pipeline)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	const TableSelection *selection = capture_selection(capture);
+	List *jobs = snapshot_job_list(pipeline);
+	ListCell *cell;
+
+	foreach (cell, jobs)
+	{
+		const SnapshotJob *job = lfirst(cell);
+
+		if (job->cause != CAUSE_REQUEST &&
+			!snapshot_queue_is_wanted(capture, table_with_mode(selection, job->table)))
+			snapshot_job_store_end(job->id, JOB_CANCELLED);
+	}
+}
+
+/* An outbox's capture has a known start, which clean-up compares with the cursor's. */
+void
+snapshot_queue_take_up(const Pipeline *pipeline)
+{
+	List *jobs = catalog_run("SELECT array_agg(id) FROM outbox_cdc.snapshot"
+							 " WHERE pipeline = $1::uuid AND " UNFINISHED_JOB "   AND NOT EXISTS ("
+							 "       SELECT FROM outbox_cdc.snapshot_cursor WHERE snapshot = id)",
+							 pipeline->id);
+	const char *ids = ((char **) linitial(jobs))[0];
+
+	if (ids == NULL)
+		return;
+	progress_note_start_of_capture();
+	catalog_run("INSERT INTO outbox_cdc.snapshot_cursor (snapshot, streamed_from)"
+				" SELECT j.id, coalesce(o.captured_from, $2::xid8)"
+				"   FROM outbox_cdc.snapshot j"
+				"   LEFT JOIN outbox_cdc.table_options o"
+				"     ON (o.pipeline, o.tbl) = (j.pipeline, j.tbl) AND o.is_outbox"
+				"  WHERE j.id = ANY ($1::bigint[])",
+				ids, xid_to_text(shared_xid_after_change(pipeline->id)));
+}
+
+void
+snapshot_queue_forget_cursors(const Pipeline *pipeline)
+{
+	catalog_run("DELETE FROM outbox_cdc.snapshot_cursor USING outbox_cdc.snapshot j"
+				" WHERE snapshot = j.id AND j.pipeline = $1::uuid AND " UNFINISHED_JOB,
+				pipeline->id);
+}

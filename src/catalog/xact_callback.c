@@ -1,0 +1,240 @@
+/*
+ * xact_callback.c
+ *		Transaction callbacks: every commit wakes the database's workers, and one that changed a
+ *		pipeline retires that pipeline's worker.
+ *
+ * A change must govern its own transaction and all later ones, but a commit becomes visible a
+ * moment before its callback runs. So changes_committing is raised before the commit and lowered
+ * after the generation has grown, and workers publish nothing in between.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+
+#include "catalog/query.h"
+#include "catalog/xact_callback.h"
+#include "shmem/process.h"
+#include "shmem/shared.h"
+
+#define STOP_WAIT_MS 5000
+#define STOP_POLL_MS 5
+
+typedef struct Pending
+{
+	Announcement what;
+	char id[PIPELINE_ID_SIZE];
+	SubTransactionId subtransaction;
+} Pending;
+
+static List *pending = NIL; /* in TopTransactionContext */
+static bool committing = false;
+static bool committed = false;
+
+void
+announce_at_commit(Announcement what, const char *pipeline_id)
+{
+	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+	Pending *item = palloc(sizeof(Pending));
+
+	item->what = what;
+	strlcpy(item->id, pipeline_id ? pipeline_id : "", sizeof(item->id));
+	item->subtransaction = GetCurrentSubTransactionId();
+	pending = lappend(pending, item);
+	MemoryContextSwitchTo(previous);
+
+	/* For sessions that have cached pipelines, this one included. */
+	CacheInvalidateRelcacheByRelid(catalog_table_oid("pipeline"));
+}
+
+/*
+ * This is on every commit's path, so it takes no lock. A stale read wakes a process for nothing,
+ * or leaves a worker to its timer.
+ */
+static void
+wake_workers(void)
+{
+	static XLogRecPtr announced = InvalidXLogRecPtr;
+
+	/* Testing for an xid instead would miss COMMIT PREPARED. */
+	if (XactLastCommitEnd == announced)
+		return;
+	announced = XactLastCommitEnd;
+
+	for_each_shared_pipeline (entry)
+	{
+		Latch *latch = *(Latch *volatile *) &entry->worker_latch;
+
+		if (latch != NULL && entry->database == MyDatabaseId)
+		{
+			pg_atomic_write_u64(&entry->latest_commit, announced);
+			SetLatch(latch);
+		}
+	}
+}
+
+static void
+retire_workers(void)
+{
+	FullTransactionId next_xid = ReadNextFullTransactionId();
+	ListCell *cell;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	foreach (cell, pending)
+	{
+		SharedPipeline *entry = shared_find_pipeline(MyDatabaseId, ((Pending *) lfirst(cell))->id);
+
+		if (entry == NULL)
+			continue;
+		entry->uncommitted = false;
+		entry->xid_after_change = next_xid;
+		entry->status.phase = PHASE_STARTING;
+		entry->status.starting_since = instant_now();
+
+		/* An outage is not over until the next worker says so. */
+		if (entry->status.obstacle.reason != REASON_KAFKA_UNREACHABLE)
+			entry->status.obstacle.reason = REASON_NONE;
+		pg_atomic_fetch_add_u32(&entry->generation, 1);
+	}
+	shared_notify_manager(MyDatabaseId);
+	LWLockRelease(shared->lock);
+}
+
+static bool
+has_taken_effect(const Pending *item)
+{
+	const SharedPipeline *entry;
+	bool done;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	entry = shared_find_pipeline(MyDatabaseId, item->id);
+	done = entry == NULL || (item->what == ANNOUNCE_PAUSED && entry->status.worker_pid == 0);
+	LWLockRelease(shared->lock);
+	return done;
+}
+
+static bool
+is_superseded(const ListCell *cell)
+{
+	const Pending *item = lfirst(cell);
+
+	while ((cell = lnext(pending, cell)) != NULL)
+		if (strcmp(((Pending *) lfirst(cell))->id, item->id) == 0)
+			return true;
+	return false;
+}
+
+/* The transaction has committed, so nothing here may raise an error; a signal ends the wait. */
+static void
+wait_for_stops(void)
+{
+	Instant deadline = milliseconds_from_now(STOP_WAIT_MS);
+	ListCell *cell;
+
+	foreach (cell, pending)
+	{
+		const Pending *item = lfirst(cell);
+
+		if ((item->what != ANNOUNCE_PAUSED && item->what != ANNOUNCE_DROPPED) ||
+			is_superseded(cell))
+			continue;
+		while (!has_taken_effect(item) && milliseconds_until(deadline) > 0 && !ProcDiePending &&
+			   !QueryCancelPending)
+			(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STOP_POLL_MS,
+							 PG_WAIT_EXTENSION);
+	}
+}
+
+/* Subtransaction ids grow, so those from "first" on are it and its children. */
+static void
+withdraw(SubTransactionId first)
+{
+	ListCell *cell;
+
+	foreach (cell, pending)
+	{
+		const Pending *item = lfirst(cell);
+
+		if (item->subtransaction < first)
+			continue;
+		if (item->what == ANNOUNCE_CREATED)
+		{
+			SharedPipeline *entry;
+
+			LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+			entry = shared_find_pipeline(MyDatabaseId, item->id);
+			if (entry != NULL)
+				entry->database = InvalidOid;
+			LWLockRelease(shared->lock);
+		}
+		pending = foreach_delete_current(pending, cell);
+	}
+}
+
+static void
+end_committing(void)
+{
+	if (committing)
+		pg_atomic_fetch_sub_u32(&shared->changes_committing, 1);
+	committing = false;
+}
+
+static void
+on_transaction(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_PRE_PREPARE && pending != NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot PREPARE a transaction that has changed a pipeline"),
+				errhint("Change the pipeline in a transaction of its own."));
+	else if (event == XACT_EVENT_PRE_COMMIT && pending != NIL)
+	{
+		pg_atomic_fetch_add_u32(&shared->changes_committing, 1);
+		committing = true;
+	}
+	else if (event == XACT_EVENT_COMMIT)
+	{
+		if (pending != NIL)
+			retire_workers();
+		end_committing();
+		wake_workers();
+		committed = pending != NIL;
+	}
+	else if (event == XACT_EVENT_ABORT)
+	{
+		withdraw(InvalidSubTransactionId);
+		end_committing();
+	}
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId current, SubTransactionId parent,
+				  void *unused)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		withdraw(current);
+}
+
+/* Not in the commit callback: the manager may need a lock that is still held then. */
+static void
+on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *unused)
+{
+	if (committed && phase == RESOURCE_RELEASE_AFTER_LOCKS)
+	{
+		committed = false;
+		wait_for_stops();
+		pending = NIL;
+	}
+}
+
+void
+announce_install(void)
+{
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+	RegisterResourceReleaseCallback(on_release, NULL);
+}

@@ -1,0 +1,157 @@
+/*
+ * cutover.c
+ *		Reads a stopped connector's slot and offset, and settles where its successor begins.
+ *
+ * The offset is usually ahead of the slot, which Connect moves only now and then. Everything is
+ * read in the caller's session, so that a refusal leaves nothing behind. The slot is copied by the
+ * worker, since that cannot be rolled back.
+ */
+#include "postgres.h"
+
+#include "catalog/history.h"
+#include "commands/cutover.h"
+#include "common/wal.h"
+#include "kafka_client/kafka_probe.h"
+
+#define READ_TIMEOUT_MS 60000
+#define RETRY "import again"
+#define WITHOUT_TOPIC "Without offset.storage.topic, the pipeline goes on from the slot alone."
+
+typedef struct Reading
+{
+	const Import *import;
+	const Options *options;
+	ConnectorOffset offset;
+} Reading;
+
+static bool
+has_connector_offset(void)
+{
+	return publisher.has_connector_offset;
+}
+
+static void
+ask_for_offset(void *argument)
+{
+	Reading *reading = argument;
+	const char *texts[] = {reading->import->offset_topic->value, reading->import->connector_name,
+						   reading->options->topic_prefix};
+	StringInfoData tail;
+
+	initStringInfo(&tail);
+	for (size_t i = 0; i < lengthof(texts); i++)
+		appendBinaryStringInfo(&tail, texts[i], (int) strlen(texts[i]) + 1);
+	link_put_frame(FRAME_READ_CONNECTOR_OFFSET, NULL, 0, tail.data, tail.len);
+	if (!inquiry_await(has_connector_offset, READ_TIMEOUT_MS))
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("cannot take over: the connector's offset could not be read"),
+				errdetail("%s", inquiry_why_no_answer()),
+				errhint("Check the brokers, the topic's name and its ACLs. " WITHOUT_TOPIC));
+	reading->offset = publisher.connector_offset;
+}
+
+static void
+refuse_offset(const char *problem, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot take over: %s", problem), errhint("%s", hint));
+}
+
+static ConnectorOffset
+read_offset(const Import *import, const Options *options)
+{
+	Reading reading = {import, options};
+
+	if (import->connector_name == NULL)
+		refuse_offset("the connector has no name, under which its offset is stored",
+					  "Give what GET /connectors/NAME returns.");
+	inquiry_run(import->pipeline_name, options, kafka_client_require(options), NULL, ask_for_offset,
+				&reading);
+
+	if (reading.offset.stage == CONNECTOR_OFFSET_UNREADABLE)
+		refuse_offset("the connector's offset is not one that Debezium writes", WITHOUT_TOPIC);
+	if (reading.offset.stage == CONNECTOR_IN_SNAPSHOT)
+		refuse_offset("the connector stopped in the middle of a snapshot",
+					  "Resume it until the snapshot is done, or import it without take_over.");
+	if (Max(reading.offset.lsn, reading.offset.last_commit) > wal_inserted_end())
+		refuse_offset("the connector's offset is beyond the end of this server's WAL",
+					  "It was capturing another server. Import it without take_over.");
+	if (reading.offset.stage == CONNECTOR_IN_BACKFILL)
+		ereport(WARNING, errmsg("the connector stopped in the middle of an incremental snapshot"),
+				errhint("It is not continued. Start it again with cdc_snapshot()."));
+	return reading.offset;
+}
+
+static void
+accept_slot_ahead(Cutover *cutover, const Options *options, XLogRecPtr offset)
+{
+	if (options->mismatch_strategy != STRATEGY_TRUST_SLOT &&
+		options->mismatch_strategy != STRATEGY_TRUST_GREATER_LSN)
+		refuse_offset(
+			psprintf("the connector's slot, at %X/%X, is ahead of its offset, at %X/%X",
+					 LSN_FORMAT_ARGS(cutover->takeover.resume_lsn), LSN_FORMAT_ARGS(offset)),
+			"Changes in between may not be in Kafka, and cannot be read again. That is usual with "
+			"lsn.flush.mode=connector_and_driver, or after a crash. To go on and record the gap, "
+			"give " STRATEGY_OPTION "=trust_slot in options.");
+	cutover->gap_from = offset;
+}
+
+static void
+follow_offset(Cutover *cutover, const Import *import)
+{
+	const Options *options = import_options(import);
+	ConnectorOffset offset = read_offset(import, options);
+	Takeover *takeover = &cutover->takeover;
+	XLogRecPtr furthest = Max(offset.lsn, offset.last_commit);
+
+	if (offset.stage == CONNECTOR_HAS_NO_OFFSET)
+	{
+		ereport(WARNING,
+				errmsg("topic \"%s\" has no offset of this connector and topic.prefix",
+					   import->offset_topic->value),
+				errhint("The pipeline goes on from the slot. If the connector had not finished its "
+						"snapshot, call cdc_snapshot()."));
+		entry_judge(import->offset_topic, FATE_NOT_NEEDED, "It has no offset of this connector.");
+		return;
+	}
+
+	/* The slot is ours to trust only now that the connector can have stored nothing later. */
+	takeover->resume_lsn = takeover_require_old_slot(import->slot_name, RETRY).confirmed_flush;
+	if (takeover->resume_lsn > furthest)
+		accept_slot_ahead(cutover, options, furthest);
+	takeover->resume_lsn = Max(takeover->resume_lsn, offset.last_commit);
+	takeover->last_commit = offset.last_commit;
+	takeover->xid = (TransactionId) offset.xid;
+	takeover->change_lsn = offset.change_lsn;
+	takeover->changes_at_lsn = (int64) offset.changes_at_lsn;
+	entry_judge(import->offset_topic, FATE_APPLIED,
+				psprintf("The pipeline goes on after the connector's last event, at %X/%X.",
+						 LSN_FORMAT_ARGS(offset.lsn)));
+}
+
+Cutover
+cutover_plan(const Import *import)
+{
+	SlotState slot = takeover_require_old_slot(import->slot_name, RETRY);
+	Cutover cutover = {{import->slot_name, slot.confirmed_flush}};
+
+	if (import_options(import)->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
+		refuse_offset("with snapshot.mode=initial_only there is no stream to go on with",
+					  "Import the connector without take_over.");
+	if (import->offset_topic != NULL)
+		follow_offset(&cutover, import);
+	return cutover;
+}
+
+void
+cutover_store(const Pipeline *pipeline, const Cutover *cutover)
+{
+	const Takeover *takeover = &cutover->takeover;
+
+	takeover_store(pipeline, takeover);
+	if (!XLogRecPtrIsInvalid(cutover->gap_from))
+		history_add(pipeline, HISTORY_GAP, cutover->gap_from, takeover->resume_lsn,
+					"trusted the slot: it was ahead of the connector's offset");
+	history_add(pipeline, HISTORY_TAKEOVER, InvalidXLogRecPtr, takeover->resume_lsn,
+				psprintf("took over from slot \"%s\"", takeover->old_slot));
+}

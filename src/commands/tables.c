@@ -1,0 +1,409 @@
+/*
+ * tables.c
+ *		Adding and removing tables and outboxes.
+ *
+ * A publication that the user made is never altered, since it may have other subscribers.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_inherits.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/query.h"
+#include "catalog/snapshot_queue.h"
+#include "commands/arguments.h"
+#include "commands/routing_check.h"
+#include "commands/table_checks.h"
+#include "commands/tables.h"
+#include "commands/unhide.h"
+#include "common/wal.h"
+#include "compat.h"
+#include "monitor/capacity.h"
+#include "options/name_list.h"
+#include "options/registry.h"
+#include "shmem/slot_state.h"
+
+SQL_FUNCTION(cdc_add_table);
+SQL_FUNCTION(cdc_add_outbox);
+SQL_FUNCTION(cdc_remove_table);
+
+static Oid
+topmost_covered(const TableSelection *selection, Oid table)
+{
+	List *ancestors = table_ancestors(table);
+
+	return publication_coverage(selection, table, ancestors).topmost;
+}
+
+/* The verb is ADD or DROP. */
+static void
+alter_publication(const Pipeline *pipeline, const char *verb, Oid table)
+{
+	const char *command =
+		psprintf("ALTER PUBLICATION %s %s TABLE ONLY %s",
+				 quote_identifier(pipeline->publication_name), verb, qualified_table_name(table));
+
+	if (!pipeline->owns_publication)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("publication \"%s\" decides whether pipeline \"%s\" captures %s",
+					   pipeline->publication_name, pipeline->name, qualified_table_name(table)),
+				errdetail("outbox_cdc does not alter a publication that it did not create."),
+				errhint("Alter it yourself, for example: %s.", command));
+	catalog_run(command);
+}
+
+static void
+refuse_partition(Oid table, Oid root, bool suggest_exclusion)
+{
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("%s is captured as a partition of %s", qualified_table_name(table),
+				   qualified_table_name(root)),
+			suggest_exclusion
+				? errhint("Add %s to table.exclude.list with cdc_alter(), or name %s instead.",
+						  plain_table_name(table), qualified_table_name(root))
+				: errhint("Name %s instead.", qualified_table_name(root)));
+}
+
+static void
+refuse_by_name(const Pipeline *pipeline, Oid table, const char *verb)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the lists of names of pipeline \"%s\" %s %s", pipeline->name, verb,
+				   qualified_table_name(table)),
+			errhint("Change its include or exclude lists with cdc_alter()."));
+}
+
+static void
+refuse_if_kept_out(const Pipeline *pipeline, const TableSelection *selection, Oid table)
+{
+	const char *name = qualified_table_name(table);
+
+	if (hidden_tables_include(selection->hidden_tables, table))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("pipeline \"%s\" has excluded %s under an earlier name", pipeline->name, name),
+			errhint("Run SELECT cdc_unhide(%s, %s) first.", quote_literal_cstr(pipeline->name),
+					quote_literal_cstr(name)));
+}
+
+void
+tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
+{
+	const char *list = capture->options->filters.included_tables;
+	List *names = NIL;
+	List *entries;
+	ListCell *cell;
+
+	if (tables == NIL && capture->publication_is_table_list &&
+		lists_exclude_tables(&capture->options->filters) &&
+		!lists_include_tables(&capture->options->filters))
+		ereport(WARNING, errmsg("an exclude list on its own chooses no table"),
+				errhint("To capture all the others, set schema.include.list to \".*\"."));
+	foreach (cell, tables)
+		names = lappend(names, plain_table_name(lfirst_oid(cell)));
+	entries = names_unmatched(list, names);
+	foreach (cell, entries)
+		ereport(
+			WARNING,
+			errmsg("\"%s\" in table.include.list names no captured table", (char *) lfirst(cell)),
+			errhint("Write it as schema.table. If the publication is your own, it must have "
+					"the table too."));
+}
+
+bool
+tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
+{
+	const char *name = qualified_table_name(table);
+	const TableSelection *selection = capture_require_selection(capture);
+	Oid covered_as = topmost_covered(selection, table);
+	bool is_listed =
+		OidIsValid(topmost_covered(publication_get(pipeline->publication_name), table));
+
+	if (OidIsValid(covered_as) && covered_as != table)
+		refuse_partition(table, covered_as, false);
+	if (!capture_is_outbox(capture, table))
+		refuse_if_kept_out(pipeline, selection, table);
+	admission_check_table(table, capture_operations(capture, selection, table));
+	if (capture_is_outbox(capture, table))
+		admission_check_outbox(capture, selection, table);
+	else if (!OidIsValid(covered_as) &&
+			 (is_listed || table_is_excluded(&capture->options->filters, table)))
+		refuse_by_name(pipeline, table, "leave out");
+	if (is_listed)
+		return false;
+
+	alter_publication(pipeline, "ADD", table);
+	if (get_rel_relkind(table) == RELKIND_RELATION &&
+		find_inheritance_children(table, NoLock) != NIL)
+		ereport(NOTICE, errmsg("tables that inherit from %s are not captured with it", name),
+				errhint("Add each with cdc_add_table()."));
+	return !OidIsValid(covered_as);
+}
+
+/* With no options: one that this release does not know must not prevent its own reset. */
+static const TableOptions *
+stored_role(const Pipeline *pipeline, Oid table)
+{
+	List *rows = catalog_run("SELECT is_outbox, removed_at FROM outbox_cdc.table_options"
+							 " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",
+							 pipeline->id, psprintf("%u", table));
+	TableOptions *entry;
+	char **row;
+
+	if (rows == NIL)
+		return NULL;
+	row = linitial(rows);
+	entry = palloc(sizeof(TableOptions));
+	*entry = (TableOptions){table, bool_from_text(row[0]), lsn_from_text(row[1])};
+	return entry;
+}
+
+/* Its earlier changes would go out in the new role. */
+static void
+require_backlog_delivered(const Pipeline *pipeline, const TableOptions *former)
+{
+	SlotState slot;
+
+	if (slot_state_read_ours(pipeline->slot_name, &slot) && !slot.invalidated &&
+		slot.confirmed_flush < former->removed_at)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pipeline \"%s\" has yet to deliver the changes of %s as %s", pipeline->name,
+					   qualified_table_name(former->table),
+					   former->is_outbox ? "an outbox" : "an ordinary table"),
+				errhint("Commit the removal, call cdc_wait(), and try again."));
+}
+
+/* A publication of the user's may cover a table before it is made an outbox. */
+static void
+require_same_role(const Pipeline *pipeline, Oid table, const TableOptions *entry, bool as_outbox)
+{
+	bool is_outbox = entry != NULL && entry->is_outbox && XLogRecPtrIsInvalid(entry->removed_at);
+	bool captured = topmost_covered(publication_get(pipeline->publication_name), table) == table;
+
+	if (entry != NULL && entry->is_outbox != as_outbox && !XLogRecPtrIsInvalid(entry->removed_at))
+		require_backlog_delivered(pipeline, entry);
+	if (captured && is_outbox != as_outbox && (is_outbox || pipeline->owns_publication))
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+			errmsg("pipeline \"%s\" has %s as %s", pipeline->name, qualified_table_name(table),
+				   is_outbox ? "an outbox" : "an ordinary table"),
+			errhint("%s changes its options. To change its role, call cdc_remove_table() first.",
+					is_outbox ? "cdc_add_outbox()" : "cdc_add_table()"));
+}
+
+void
+tables_merge_options(const Pipeline *pipeline, const Options *inherited, Oid table, bool as_outbox,
+					 Jsonb *changes)
+{
+	List *rows = catalog_run("SELECT options FROM outbox_cdc.table_options"
+							 " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass"
+							 "   AND removed_at IS NULL AND forget_after IS NULL",
+							 pipeline->id, psprintf("%u", table));
+	const char *stored = rows ? ((char **) linitial(rows))[0] : "{}";
+	List *settings =
+		settings_merge(settings_from_jsonb(jsonb_from_text(stored)), settings_from_jsonb(changes));
+	const Options *options = options_for_table(inherited, settings);
+
+	if (as_outbox && options->format == FORMAT_AVRO && settings_give(settings, "format"))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("outbox table %s cannot have format \"avro\"", qualified_table_name(table)),
+				errhint("Serialize the payload in the application, into a bytea column."));
+	registry_require_options(options);
+	catalog_run(
+		"INSERT INTO outbox_cdc.table_options AS o (pipeline, tbl, is_outbox, options)"
+		" VALUES ($1::uuid, $2::oid, $3::boolean, jsonb_strip_nulls($4::jsonb || $5::jsonb))"
+		" ON CONFLICT (pipeline, tbl) DO UPDATE"
+		"   SET is_outbox = excluded.is_outbox, options = excluded.options,"
+		"       removed_at = NULL, forget_after = NULL,"
+		"       captured_from = CASE WHEN o.removed_at IS NULL THEN o.captured_from END",
+		pipeline->id, psprintf("%u", table), as_outbox ? "true" : "false", stored,
+		jsonb_to_text(changes));
+}
+
+static void
+require_mode_for_table(List *settings, const char *name)
+{
+	const Setting *mode = settings_find(settings, SNAPSHOT_MODE_OPTION);
+
+	if (mode != NULL && mode->value != NULL && pg_strcasecmp(mode->value, "initial") != 0 &&
+		pg_strcasecmp(mode->value, "no_data") != 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value for option \"%s\" of table %s", SNAPSHOT_MODE_OPTION, name),
+			errhint("One table can choose initial or no_data. The other modes are a pipeline's."));
+}
+
+/* Debezium's flattening has a route.by.field too, which is not this one. */
+static void
+warn_of_outbox_options(List *settings, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+
+		if (setting->value != NULL && option_is_for_outboxes(setting->name))
+			ereport(WARNING, errmsg("option \"%s\" has no effect on %s, which is not an outbox",
+									setting->name, name));
+	}
+}
+
+/* One that was added before it became a partition still obeys its column options. */
+static bool
+alter_partition_filters(const Pipeline *pipeline, Oid table, const TableOptions *own,
+						Jsonb *changes)
+{
+	List *settings = settings_from_jsonb(changes);
+	Oid root;
+	ListCell *cell;
+
+	if (own == NULL || own->is_outbox || !XLogRecPtrIsInvalid(own->removed_at) || settings == NIL ||
+		!get_rel_relispartition(table))
+		return false;
+	root = topmost_covered(capture_require_selection(capture_for_pipeline(pipeline)), table);
+	if (!OidIsValid(root) || root == table)
+		return false;
+	foreach (cell, settings)
+		if (!option_filters_columns(((Setting *) lfirst(cell))->name))
+			return false;
+	tables_merge_options(pipeline, pipeline_options(pipeline), table, false, changes);
+	routing_check_tables(capture_for_pipeline(pipeline), list_make1_oid(root));
+	routing_warn_of_unmatched_columns(settings, list_make1_oid(root));
+	keep_hidden_after(pipeline, table);
+	return true;
+}
+
+static int
+count_listed_tables(const Pipeline *pipeline)
+{
+	Oid publication = publication_get(pipeline->publication_name)->publication;
+
+	return list_length(GetPublicationRelations(publication, PUBLICATION_PART_ROOT));
+}
+
+static Datum
+add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+	Oid table = PG_GETARG_OID(1);
+	Jsonb *settings = PG_GETARG_JSONB_P(2);
+	const char *name = qualified_table_name(table);
+	const TableOptions *former = stored_role(pipeline, table);
+	bool was_outbox = former != NULL && former->is_outbox;
+	const Capture *capture;
+
+	keep_hidden_before(pipeline, table);
+	if (!as_outbox && alter_partition_filters(pipeline, table, former, settings))
+		PG_RETURN_VOID();
+	require_same_role(pipeline, table, former, as_outbox);
+	require_mode_for_table(settings_from_jsonb(settings), name);
+	tables_merge_options(pipeline, pipeline_options(pipeline), table, as_outbox, settings);
+	capture = capture_for_pipeline(pipeline);
+	if (tables_add(pipeline, capture, table) || as_outbox != was_outbox)
+		snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
+	else if (JB_ROOT_COUNT(settings) == 0 && pipeline->owns_publication)
+		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
+	require_room_for_tables(count_listed_tables(pipeline));
+	routing_check_tables(capture, list_make1_oid(table));
+	routing_warn_of_unmatched_columns(settings_from_jsonb(settings), list_make1_oid(table));
+	keep_hidden_after(pipeline, table);
+	if (!as_outbox)
+		warn_of_outbox_options(settings_from_jsonb(settings), name);
+	if (settings_find(settings_from_jsonb(settings), SNAPSHOT_MODE_OPTION) != NULL)
+		snapshot_queue_apply_mode(pipeline);
+	PG_RETURN_VOID();
+}
+
+static Datum
+add_table(PG_FUNCTION_ARGS)
+{
+	return add_from_arguments(fcinfo, false);
+}
+
+static Datum
+add_outbox(PG_FUNCTION_ARGS)
+{
+	return add_from_arguments(fcinfo, true);
+}
+
+Datum
+cdc_add_table(PG_FUNCTION_ARGS)
+{
+	return call_discreetly(add_table, fcinfo);
+}
+
+Datum
+cdc_add_outbox(PG_FUNCTION_ARGS)
+{
+	return call_discreetly(add_outbox, fcinfo);
+}
+
+static void
+refuse_uncaptured(const Pipeline *pipeline, const char *table_name, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("pipeline \"%s\" does not capture %s", pipeline->name, table_name),
+			errhint("%s", hint));
+}
+
+/* ALTER PUBLICATION can drop only what the publication names, and no list applies to an outbox. */
+static void
+require_droppable(const Pipeline *pipeline, const TableSelection *selection, Oid table,
+				  Oid covered_as)
+{
+	const Capture *capture;
+	bool is_outbox;
+
+	if (covered_as == table && !publication_has_schema_of(selection, table))
+		return;
+	capture = capture_for_pipeline(pipeline);
+	is_outbox = capture_is_outbox(capture, covered_as);
+	if (!OidIsValid(topmost_covered(capture_require_selection(capture), table)))
+		refuse_uncaptured(pipeline, qualified_table_name(table),
+						  "Its options leave the table out by name already.");
+	if (covered_as != table)
+		refuse_partition(table, covered_as, !is_outbox);
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("publication \"%s\" decides whether pipeline \"%s\" captures %s",
+				   pipeline->publication_name, pipeline->name, qualified_table_name(table)),
+			selection->all_tables
+				? errdetail("One table cannot be dropped from a publication FOR ALL TABLES.")
+				: errdetail("One table cannot be dropped from a publication of its whole schema."),
+			is_outbox ? errhint("Exclude lists do not apply to an outbox. Use a publication that "
+								"leaves it out.")
+					  : errhint("Add %s to table.exclude.list with cdc_alter().",
+								plain_table_name(table)));
+}
+
+Datum
+cdc_remove_table(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+	Oid table = PG_GETARG_OID(1);
+	const char *name = qualified_table_name(table);
+	const TableSelection *selection = publication_get(pipeline->publication_name);
+	Oid covered_as = topmost_covered(selection, table);
+	const FilterOptions *names = &pipeline_options(pipeline)->filters;
+
+	if (pipeline->owns_publication && lists_include_tables(names) &&
+		table_is_included(names, table) && !table_is_excluded(names, table))
+		refuse_by_name(pipeline, table, "include");
+	if (!OidIsValid(covered_as))
+		refuse_uncaptured(pipeline, name,
+						  psprintf("pg_publication_tables lists the tables of publication \"%s\".",
+								   pipeline->publication_name));
+	require_droppable(pipeline, selection, table, covered_as);
+	keep_hidden_before(pipeline, table);
+	alter_publication(pipeline, "DROP", table);
+	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
+
+	/* Its changes up to here may not have been delivered yet, and still need their options. */
+	catalog_run(
+		"INSERT INTO outbox_cdc.table_options (pipeline, tbl, is_outbox, options, removed_at)"
+		" VALUES ($1::uuid, $2::oid, false, '{}', $3::pg_lsn)"
+		" ON CONFLICT (pipeline, tbl) DO UPDATE SET removed_at = excluded.removed_at",
+		pipeline->id, psprintf("%u", table), lsn_to_text(wal_inserted_end()));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,221 @@
+/*
+ * unhide.c
+ *		cdc_hidden() and cdc_unhide(), and keeping other calls from showing what is hidden.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/added_tables.h"
+#include "catalog/history.h"
+#include "catalog/query.h"
+#include "commands/arguments.h"
+#include "commands/unhide.h"
+#include "compat.h"
+#include "monitor/result.h"
+#include "options/name_list.h"
+#include "route/hiding.h"
+
+SQL_FUNCTION(cdc_hidden);
+SQL_FUNCTION(cdc_unhide);
+
+#define MOST_NAMES_IN_WARNING 10
+
+static char *
+joined(List *names, int most)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int i = 0; i < Min(list_length(names), most); i++)
+		appendStringInfo(&text, "%s%s", i > 0 ? ", " : "", (const char *) list_nth(names, i));
+	if (list_length(names) > most)
+		appendStringInfo(&text, " and %d more", list_length(names) - most);
+	return text.data;
+}
+
+static List *
+remember(const Pipeline *pipeline, Oid table, MatchCause cause)
+{
+	List *tables = OidIsValid(table) ? hiding_with_descendants(list_make1_oid(table)) : NIL;
+	const Capture *capture;
+
+	if (!capture_may_hide(pipeline))
+		return NIL;
+	capture = capture_for_hiding(pipeline, tables);
+
+	/* The pipeline's options do not count for a new table, whose own may replace them. */
+	tables = tables ? hiding_captured_among(capture, tables) : hiding_all_tables(capture);
+	return hiding_remember(capture, tables, cause);
+}
+
+void
+keep_hidden_before(const Pipeline *pipeline, Oid table)
+{
+	(void) remember(pipeline, table, MATCH_FOUND);
+}
+
+void
+keep_hidden_after(const Pipeline *pipeline, Oid table)
+{
+	List *held = remember(pipeline, table, MATCH_BY_CALL);
+
+	if (held != NIL)
+		ereport(WARNING,
+				errmsg("columns stay hidden as they were, though the options now hide less: %s",
+					   joined(held, MOST_NAMES_IN_WARNING)),
+				errhint("To show one, run SELECT cdc_unhide(%s, 'table', '{column}').",
+						quote_literal_cstr(pipeline->name)));
+}
+
+Datum
+cdc_hidden(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline;
+	ResultRows *result;
+	List *rows;
+	ListCell *cell;
+
+	require_no_null_arguments(fcinfo);
+	pipeline = pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	rows = catalog_run("SELECT DISTINCT table_name, column_name, option FROM outbox_cdc.hidden"
+					   " WHERE pipeline = $1::uuid AND NOT lifted ORDER BY 1, 2, 3",
+					   pipeline->id);
+	result = result_begin(fcinfo);
+	foreach (cell, rows)
+	{
+		char **row = lfirst(cell);
+
+		result_set_text(result, "table_name", row[0]);
+		result_set_text(result, "column_name", row[1]);
+		result_set_text(result, "option", option_name_without_salt(row[2]));
+		result_end_row(result);
+	}
+	return (Datum) 0;
+}
+
+static List *
+column_names(ArrayType *array)
+{
+	List *names = NIL;
+	Datum *values;
+	bool *nulls;
+	int count;
+
+	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &values, &nulls, &count);
+	for (int i = 0; i < count; i++)
+	{
+		if (nulls[i])
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("the name of a column must not be null"));
+		names = lappend(names, TextDatumGetCString(values[i]));
+	}
+	return names;
+}
+
+static void
+refuse_unknown_column(const Pipeline *pipeline, Oid table, const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("column \"%s\" of table %s does not exist", name, qualified_table_name(table)),
+			errhint("SELECT * FROM cdc_hidden(%s) lists what the pipeline remembers.",
+					quote_literal_cstr(pipeline->name)));
+}
+
+/* The options go on hiding what they match, which is remembered anew. */
+static void
+notice_what_is_still_hidden(const Capture *capture, Oid table, List *names)
+{
+	Oid root = llast_oid(lcons_oid(table, table_ancestors(table)));
+	ColumnFilter filter = column_filter_for(table, NULL, capture_table_options(capture, root));
+	ListCell *cell;
+
+	column_filter_add_own_options(&filter, capture, root);
+	foreach (cell, names)
+	{
+		ColumnHiding hiding = column_filter_hiding(&filter, lfirst(cell));
+		const char *option = hiding.exclusion ? hiding.exclusion : hiding.mask;
+
+		if (option != NULL)
+			ereport(NOTICE,
+					errmsg("column \"%s\" is still hidden by %s", (const char *) lfirst(cell),
+						   option_name_without_salt(option)),
+					errhint("To show all of it, change that option first. If its table is a "
+							"partition, name the partitioned table."));
+	}
+}
+
+static List *
+lift(const Pipeline *pipeline, List *tables, const char *column_name)
+{
+	List *lifted = NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		lifted = list_concat(lifted, hidden_lift(pipeline, lfirst_oid(cell), column_name));
+	return lifted;
+}
+
+static List *
+unhide_columns(const Pipeline *pipeline, Oid table, List *names)
+{
+	bool exists = get_rel_name(table) != NULL;
+	List *tables = exists ? hiding_with_descendants(list_make1_oid(table)) : list_make1_oid(table);
+	List *lifted = NIL;
+	ListCell *cell;
+
+	if (exists)
+		(void) hiding_remember(capture_for_hiding(pipeline, tables), tables, MATCH_FOUND);
+	foreach (cell, names)
+	{
+		List *more = lift(pipeline, tables, lfirst(cell));
+
+		if (more == NIL && get_attnum(table, lfirst(cell)) == InvalidAttrNumber)
+			refuse_unknown_column(pipeline, table, lfirst(cell));
+		lifted = list_concat(lifted, more);
+	}
+	if (exists)
+	{
+		const Capture *capture = capture_for_hiding(pipeline, tables);
+
+		(void) hiding_remember(capture, tables, MATCH_FOUND);
+		notice_what_is_still_hidden(capture, table, names);
+	}
+	return lifted;
+}
+
+/* Its columns stay as hidden as they were. */
+static List *
+unhide_table(const Pipeline *pipeline, Oid table)
+{
+	const char *name = qualified_table_name(table);
+	CapturedTables before = newcomers_before(capture_for_pipeline(pipeline));
+	List *lifted = lift(pipeline, hiding_with_descendants(list_make1_oid(table)), NULL);
+
+	if (lifted == NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pipeline \"%s\" has not excluded %s under an earlier name", pipeline->name,
+					   name),
+				errhint("To show columns, name them in the third argument. Change the exclude "
+						"lists with cdc_alter()."));
+	(void) newcomers_backfill(pipeline, capture_for_pipeline(pipeline), before);
+	return lifted;
+}
+
+/* A table that has been dropped can be given by its OID, for the sake of its last changes. */
+Datum
+cdc_unhide(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
+	Oid table = PG_GETARG_OID(1);
+	List *names = column_names(PG_GETARG_ARRAYTYPE_P(2));
+	List *lifted = names ? unhide_columns(pipeline, table, names) : unhide_table(pipeline, table);
+
+	if (lifted != NIL)
+		history_add(pipeline, HISTORY_UNHIDE, InvalidXLogRecPtr, InvalidXLogRecPtr,
+					psprintf("only the options now decide about %s", joined(lifted, PG_INT32_MAX)));
+	PG_RETURN_VOID();
+}

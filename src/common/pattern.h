@@ -1,0 +1,34 @@
+/*
+ * pattern.h
+ *		Regular expressions as Debezium's options spell them: Java's syntax, matching whole strings.
+ */
+#ifndef OUTBOX_CDC_COMMON_PATTERN_H
+#define OUTBOX_CDC_COMMON_PATTERN_H
+
+#include "nodes/bitmapset.h"
+#include "nodes/pg_list.h"
+
+typedef struct Pattern Pattern;
+
+extern Pattern *pattern_create(const char *regex);
+
+/* Matches what any of the comma-separated expressions matches. NULL for a NULL list. */
+extern Pattern *pattern_create_list(const char *list, bool ignore_case);
+
+/* Matches what any of several such lists matches. The second tells which, counting from 0. */
+extern Pattern *pattern_create_lists(List *lists, bool ignore_case);
+extern Bitmapset *pattern_add_matching_lists(const Pattern *pattern, const char *text,
+											 Bitmapset *numbers);
+
+/* These two return what is wrong, as a sentence, or NULL. */
+extern const char *pattern_check(const Pattern *pattern);
+extern const char *pattern_check_replacement(const Pattern *pattern, const char *replacement);
+
+/* A NULL pattern matches nothing. Needs no transaction. */
+extern bool pattern_matches(const Pattern *pattern, const char *text);
+
+/* Not for lists. The replacement with its $1 and ${name} filled in, or NULL if the text does not
+ * match. */
+extern char *pattern_replace(const Pattern *pattern, const char *text, const char *replacement);
+
+#endif

@@ -1,0 +1,138 @@
+/*
+ * publisher_process.c
+ *		Spawns and reaps the publisher.
+ *
+ * It must be reaped before the worker exits: a postmaster that runs as PID 1 inherits orphans, and
+ * takes the death of one by a signal for a crash.
+ */
+#include "postgres.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "storage/fd.h"
+
+#include "common/reason.h"
+#include "kafka_client/publisher_process.h"
+#include "protocol/frames.h"
+
+/* So that the two processes seldom wait for each other. net.core.wmem_max may allow less. */
+#define SOCKET_BUFFER_SIZE (1024 * 1024)
+
+/*
+ * librdkafka allocates four small blocks for a record, and frees those of a whole batch at once.
+ * glibc keeps only seven of a size at hand unless the environment tells it otherwise. It never
+ * gives them back, so only small sizes are kept: under 7 MB in all.
+ */
+#define TUNABLES_NAME "GLIBC_TUNABLES"
+#define TUNABLES TUNABLES_NAME "=glibc.malloc.tcache_count=2048:glibc.malloc.tcache_max=312"
+
+extern char **environ;
+
+static pid_t child_pid = 0;
+
+/* Beside this library, wherever dynamic_library_path found that. */
+static char *
+program_path(void)
+{
+	char *path = palloc(MAXPGPATH);
+	Dl_info library;
+
+	if (dladdr(&child_pid, &library) == 0)
+		elog(ERROR, "could not find the outbox_cdc library");
+	strlcpy(path, library.dli_fname, MAXPGPATH);
+	get_parent_directory(path);
+	join_path_components(path, path, PUBLISHER_PROGRAM);
+	return path;
+}
+
+/* Tunables that the server was started with are left alone. */
+static char **
+program_environment(void)
+{
+	int count = 0;
+	char **variables;
+
+	if (getenv(TUNABLES_NAME) != NULL)
+		return environ;
+	while (environ[count] != NULL)
+		count++;
+	variables = palloc0((count + 2) * sizeof(char *));
+	memcpy(variables, environ, count * sizeof(char *));
+	variables[count] = TUNABLES;
+	return variables;
+}
+
+/* Returns an errno. A fork without an exec would keep shared memory mapped. */
+static int
+spawn(char *path, const char *pipeline_name, int socket)
+{
+	char *arguments[] = {path, pstrdup(pipeline_name), NULL};
+	char **environment = program_environment();
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+	sigset_t all_signals;
+	int error;
+
+	/* Signals stay blocked until the publisher has chosen which to ignore. */
+	sigfillset(&all_signals);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &all_signals);
+	posix_spawnattr_setsigdefault(&attributes, &all_signals);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	posix_spawn_file_actions_init(&files);
+	error = posix_spawn_file_actions_adddup2(&files, socket, PUBLISHER_SOCKET);
+	if (error == 0)
+		error = posix_spawn(&child_pid, path, &files, &attributes, arguments, environment);
+	posix_spawn_file_actions_destroy(&files);
+	posix_spawnattr_destroy(&attributes);
+	return error;
+}
+
+pgsocket
+child_spawn(const char *pipeline_name, pid_t *pid)
+{
+	char *path = program_path();
+	int buffer_size = SOCKET_BUFFER_SIZE;
+	int ends[2];
+	int error;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		ereport(ERROR, errcode_for_socket_access(),
+				errmsg("could not create a socket for the publisher: %m"));
+	(void) setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &buffer_size, sizeof(buffer_size));
+
+	error = pg_set_noblock(ends[0]) ? spawn(path, pipeline_name, ends[1]) : errno;
+	close(ends[1]);
+	if (error != 0)
+	{
+		close(ends[0]);
+		child_pid = 0;
+		errno = error;
+		ereport(ERROR, errcode_for_file_access(), errreason(REASON_PUBLISHER_EXITED),
+				errmsg("could not start \"%s\": %m", path),
+				errhint("\"make install\" puts it beside the outbox_cdc library."));
+	}
+	ReserveExternalFD();
+	*pid = child_pid;
+	return ends[0];
+}
+
+int
+child_kill(void)
+{
+	int status = 0;
+
+	if (child_pid == 0)
+		return status;
+	(void) kill(child_pid, SIGKILL);
+	while (waitpid(child_pid, &status, 0) < 0 && errno == EINTR)
+		;
+	child_pid = 0;
+	return status;
+}

@@ -1,0 +1,187 @@
+/*
+ * capacity.c
+ *		Refuses at the call a pipeline that could never start.
+ *
+ * Slots and workers are taken only after commit, so pipelines that have none yet, paused ones too,
+ * count as if they had.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "utils/syscache.h"
+
+#include "catalog/xact_callback.h"
+#include "common/guc.h"
+#include "compat.h"
+#include "encode/encode.h"
+#include "monitor/capacity.h"
+#include "shmem/process.h"
+#include "shmem/shared.h"
+#include "shmem/slot_state.h"
+
+/* cdc_create() locks them all at once, which the default lock table can just hold. */
+#define MOST_TABLES 5000
+
+static bool
+database_is_template(void)
+{
+	HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+	bool is_template;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+	is_template = ((Form_pg_database) GETSTRUCT(tuple))->datistemplate;
+	ReleaseSysCache(tuple);
+	return is_template;
+}
+
+void
+require_suitable_server(void)
+{
+	if (wal_level < WAL_LEVEL_LOGICAL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("outbox_cdc needs wal_level = logical"), errhint(WAL_LEVEL_HINT));
+	if (database_is_template())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a template database cannot have pipelines"),
+				errhint("Create the pipeline in a database that is made from it."));
+	encode_require_convertible_encoding();
+}
+
+void
+require_room_for_tables(int count)
+{
+	if (count > MOST_TABLES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a pipeline can list at most %d tables", MOST_TABLES),
+				errhint("Give it a publication FOR TABLES IN SCHEMA, or use several pipelines."));
+}
+
+static void
+require_free_names(const Pipeline *pipeline)
+{
+	SlotState slot;
+	bool slot_taken = slot_state_read(pipeline->slot_name, &slot);
+
+	for_each_shared_pipeline (entry)
+	{
+		/* This database's catalog has its own unique constraints. */
+		if (!OidIsValid(entry->database) || entry->database == MyDatabaseId)
+			continue;
+		if (strcmp(NameStr(entry->name), pipeline->name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("pipeline \"%s\" already exists in another database", pipeline->name),
+					errhint("Choose another name: they are unique in the cluster."));
+		slot_taken |= strcmp(NameStr(entry->slot_name), pipeline->slot_name) == 0;
+	}
+	if (slot_taken)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("replication slot \"%s\" already exists", pipeline->slot_name),
+				errhint("A pipeline creates its own slot. Set slot.name to another name, or drop "
+						"that slot."));
+}
+
+/* Parallel workers are left out: they come and go, and a query makes do without them. */
+static int
+count_foreign_workers(void)
+{
+	int count = 0;
+
+	pgstat_clear_backend_activity_snapshot();
+	for (int i = 1; i <= pgstat_fetch_stat_numbackends(); i++)
+	{
+		const PgBackendStatus *backend = &compat_backend_status(i)->backendStatus;
+		const char *type = backend->st_backendType == B_BG_WORKER
+							   ? GetBackgroundWorkerTypeByPid(backend->st_procpid)
+							   : NULL;
+
+		if (type != NULL && strcmp(type, "parallel worker") != 0 &&
+			strncmp(type, "outbox_cdc ", strlen("outbox_cdc ")) != 0)
+			count++;
+	}
+	return count;
+}
+
+/* The caller holds the lock. */
+static Demand
+sum_demand(int foreign_workers)
+{
+	Demand demand = {.slots = list_length(slot_state_list())};
+	List *databases = NIL;
+	SlotState slot;
+
+	for_each_shared_pipeline (entry)
+	{
+		if (!OidIsValid(entry->database))
+			continue;
+		demand.pipelines++;
+		databases = list_append_unique_oid(databases, entry->database);
+		if (!slot_state_read(NameStr(entry->slot_name), &slot))
+			demand.slots++;
+	}
+	demand.databases = list_length(databases);
+	demand.workers = foreign_workers + 1 + demand.databases + demand.pipelines;
+	return demand;
+}
+
+Demand
+capacity_demand(void)
+{
+	int foreign_workers = count_foreign_workers();
+	Demand demand;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	demand = sum_demand(foreign_workers);
+	LWLockRelease(shared->lock);
+	return demand;
+}
+
+static void
+require_room(Demand demand)
+{
+	if (demand.slots > max_replication_slots)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no replication slot is free for another pipeline"),
+				errdetail("max_replication_slots is %d, and %d would be needed.",
+						  max_replication_slots, demand.slots),
+				errhint(NO_FREE_SLOT_HINT));
+	if (demand.workers > max_worker_processes)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no background worker is free for another pipeline"),
+				errdetail("outbox_cdc needs one launcher, a manager per database and a worker per "
+						  "pipeline."),
+				errhint("Raise max_worker_processes from %d to at least %d and restart the server.",
+						max_worker_processes, demand.workers));
+}
+
+void
+reserve_capacity(const Pipeline *pipeline)
+{
+	int foreign_workers = count_foreign_workers();
+	SharedPipeline *entry;
+	Demand demand;
+
+	announce_at_commit(ANNOUNCE_CREATED, pipeline->id);
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	require_free_names(pipeline);
+	entry = shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
+	if (entry == NULL)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg_plural("the cluster already has %d pipeline",
+							  "the cluster already has %d pipelines", max_pipelines, max_pipelines),
+				errhint(TOO_MANY_PIPELINES_HINT));
+	entry->uncommitted = true;
+	demand = sum_demand(foreign_workers);
+	require_room(demand);
+	LWLockRelease(shared->lock);
+
+	if (demand.workers == max_worker_processes &&
+		pipeline_options(pipeline)->snapshot_mode != SNAPSHOT_MODE_NO_DATA)
+		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no background worker is left to read the snapshots of pipeline \"%s\"",
+					   pipeline->name),
+				errhint(NO_FREE_WORKER_HINT));
+}

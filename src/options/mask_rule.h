@@ -1,0 +1,45 @@
+/*
+ * mask_rule.h
+ *		Debezium's options for masking columns, whose names hold their parameters.
+ */
+#ifndef OUTBOX_CDC_OPTIONS_MASK_RULE_H
+#define OUTBOX_CDC_OPTIONS_MASK_RULE_H
+
+#include "common/cryptohash.h"
+
+#define SALT_MARK ".with.salt."
+#define MASK_OPTION "column.mask.with.<n>.chars"
+#define TRUNCATE_OPTION "column.truncate.to.<n>.chars"
+#define HASH_OPTION "column.mask.hash.<algorithm>.with.salt.<salt>"
+#define HASH_V2_OPTION "column.mask.hash.v2.<algorithm>.with.salt.<salt>"
+
+/* Of two that match a column, the earlier kind wins, as it gives less away. */
+typedef enum MaskKind
+{
+	MASK_STARS,
+	MASK_HASH,
+	MASK_TRUNCATE,
+} MaskKind;
+
+typedef struct MaskRule
+{
+	const char *option; /* which of the four it is */
+	MaskKind kind;
+	int length; /* in characters, or of a hash in bytes */
+	pg_cryptohash_type algorithm;
+	const char *salt;
+	bool hashes_serialized; /* the value as Java serializes a string */
+	const char *columns;
+	const char *name; /* the option's, with its parameters and so with the salt */
+} MaskRule;
+
+/* NULL if the name is of another shape. Raises an error if only a parameter is bad. */
+extern MaskRule *mask_rule_from_name(const char *name);
+
+/* Whether the name is of one of the four shapes. */
+extern bool option_is_mask(const char *name);
+
+/* Any option's name, as it may be shown. */
+extern const char *option_name_without_salt(const char *name);
+
+#endif

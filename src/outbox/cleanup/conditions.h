@@ -1,0 +1,35 @@
+/*
+ * conditions.h
+ *		What the pipelines of an outbox table together demand of a row before it may be deleted.
+ */
+#ifndef OUTBOX_CDC_OUTBOX_CLEANUP_CONDITIONS_H
+#define OUTBOX_CDC_OUTBOX_CLEANUP_CONDITIONS_H
+
+#include "nodes/pg_list.h"
+
+typedef struct AgeLimit
+{
+	const char *column;
+	int64 retention; /* in microseconds */
+} AgeLimit;
+
+/* A pipeline that must have delivered a row. */
+typedef struct Deliverer
+{
+	const char *pipeline_id;
+	uint64 snapshot_end; /* a snapshot has sent the rows of all transactions before this one */
+} Deliverer;
+
+typedef struct OutboxTerms
+{
+	List *deliverers;
+	int64 retention; /* the longest of theirs */
+	List *age_limits;
+	uint64 captured_from; /* a row of an earlier transaction may never be delivered */
+	List *skipped_xids;	  /* nor may one of these */
+} OutboxTerms;
+
+/* Locks the table. Returns false if none of its rows may be deleted now. */
+extern bool outbox_terms_read(Oid table, OutboxTerms *terms);
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * emitted.h
+ *		cdc_emit()'s events, and the logical messages that carry them.
+ */
+#ifndef OUTBOX_CDC_OUTBOX_EMITTED_H
+#define OUTBOX_CDC_OUTBOX_EMITTED_H
+
+#include "access/transam.h"
+#include "utils/uuid.h"
+
+#include "catalog/emit_key.h"
+#include "outbox/outbox.h"
+
+#define EMIT_PREFIX "outbox_cdc"
+
+/* An event is a row of these. The payload is jsonb's text, as type json. */
+enum
+{
+	EMITTED_ID,
+	EMITTED_AGGREGATE_TYPE,
+	EMITTED_AGGREGATE_ID,
+	EMITTED_TYPE,
+	EMITTED_PAYLOAD,
+	EMITTED_HEADERS,
+	EMITTED_COLUMNS,
+};
+
+typedef struct EmittedEvent
+{
+	uint32 sequence; /* grows within a transaction */
+
+	/* Those that had outbox.emit on, and so publish the event whatever the option is by then. */
+	int pipeline_count;
+	const pg_uuid_t *pipelines;
+
+	Datum values[EMITTED_COLUMNS];
+	bool nulls[EMITTED_COLUMNS];
+} EmittedEvent;
+
+/* An option that names a column which these events lack is left at its default. */
+extern Outbox *emitted_outbox_create(const Options *options);
+
+extern Bytes emitted_seal(const EmittedEvent *event, FullTransactionId xid, const EmitKey *key);
+
+/* Returns false unless cdc_emit() wrote this message, in this transaction. */
+extern bool emitted_open(Bytes message, TransactionId xid, const EmitKey *key, EmittedEvent *event);
+
+#endif

@@ -1,0 +1,228 @@
+/*
+ * field.c
+ *		Reads one column of an outbox. What it returns is in CurrentMemoryContext or in the row.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "encode/json.h"
+#include "encode/json_infer.h"
+#include "encode/json_tree.h"
+#include "encode/size_limit.h"
+#include "format/buffer.h"
+#include "outbox/field.h"
+
+static FieldKind
+kind_of(Oid type)
+{
+	switch (type)
+	{
+		case TEXTOID:
+		case VARCHAROID:
+		case BPCHAROID:
+			return FIELD_TEXT;
+		case JSONOID:
+			return FIELD_JSON;
+		case JSONBOID:
+			return FIELD_JSONB;
+		case BYTEAOID:
+			return FIELD_BYTEA;
+		case UUIDOID:
+		case XMLOID:
+			return FIELD_LABEL;
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+			return FIELD_INTEGER;
+		case NUMERICOID:
+			return FIELD_NUMBER;
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			return FIELD_TIMESTAMP;
+		default:
+		{
+			char category;
+			bool preferred;
+
+			get_type_category_preferred(type, &category, &preferred);
+			return category == TYPCATEGORY_STRING || category == TYPCATEGORY_ENUM ? FIELD_LABEL
+																				  : FIELD_OTHER;
+		}
+	}
+}
+
+int
+outbox_column_index(TupleDesc columns, const char *name)
+{
+	for (int i = 0; i < columns->natts; i++)
+		if (column_is_in_wal(TupleDescAttr(columns, i)) &&
+			strcmp(NameStr(TupleDescAttr(columns, i)->attname), name) == 0)
+			return i;
+	return NO_SUCH_COLUMN;
+}
+
+OutboxField *
+outbox_field_find(const OutboxSource *source, const char *name, bool with_schema)
+{
+	const ColumnSource *columns = &source->columns;
+	int index = outbox_column_index(columns->descriptor, name);
+	OutboxField *field;
+
+	if (index == NO_SUCH_COLUMN)
+		return NULL;
+	field = palloc0(sizeof(OutboxField));
+	field->position = index;
+	field->type = getBaseType(TupleDescAttr(columns->descriptor, index)->atttypid);
+	field->kind = kind_of(field->type);
+	field->options = columns->options;
+	field->is_json_member = source->has_json_members && field->kind == FIELD_TEXT;
+	field->as_json = routed_column_create(columns, index, true, json_target(with_schema));
+	field->as_text = routed_column_create(columns, index, true, TARGET_HEADER);
+	if (with_schema)
+	{
+		field->schema = routed_column_describe(&field->as_json, columns->watch);
+		field->wrapper = wrapper_for(field->schema);
+	}
+	if (field->kind == FIELD_LABEL)
+	{
+		Oid output;
+		bool is_varlena;
+
+		getTypeOutputInfo(field->type, &output, &is_varlena);
+		fmgr_info(output, &field->output);
+	}
+	return field;
+}
+
+bool
+outbox_field_is_null(const OutboxField *field, const Row *row)
+{
+	return field == NULL || row->nulls[field->position];
+}
+
+bool
+outbox_field_is_binary(const OutboxField *field)
+{
+	return field->kind == FIELD_BYTEA && field->options->values.binary_mode == BINARY_BYTES;
+}
+
+Bytes
+bytes_in_utf8(const char *text, int length)
+{
+	if (GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII)
+		return (Bytes){text, length};
+	return bytes_of(encode_to_utf8(pnstrdup(text, length)));
+}
+
+static Bytes
+stored_bytes(const OutboxField *field, const Row *row)
+{
+	const struct varlena *stored;
+
+	size_limit_check_stored(row->values[field->position]);
+	stored = PG_DETOAST_DATUM_PACKED(row->values[field->position]);
+	if (field->kind == FIELD_BYTEA)
+		return (Bytes){VARDATA_ANY(stored), (int) VARSIZE_ANY_EXHDR(stored)};
+	return bytes_in_utf8(VARDATA_ANY(stored), (int) VARSIZE_ANY_EXHDR(stored));
+}
+
+static void
+write_column(const RoutedColumn *column, const Row *row, StringInfo out)
+{
+	if (row->nulls[column->position])
+		json_write_raw(out, column->null_text.data, column->null_text.length);
+	else
+		encoder_write_json(column->encoder, row->values[column->position], out);
+}
+
+/* As in an envelope, so that it follows the type's mode, but without a string's quotes. */
+static Bytes
+encoded_text(const OutboxField *field, const Row *row)
+{
+	StringInfoData text;
+
+	if (row->nulls[field->position] && strcmp(field->as_text.null_text.data, "null") == 0)
+		return BYTES_NULL;
+	initStringInfo(&text);
+	write_column(&field->as_text, row, &text);
+	if (strcmp(text.data, "null") == 0)
+		return BYTES_NULL;
+	if (text.data[0] == '"' || field->options->values.datatype_mode == DATATYPES_DEBEZIUM)
+		json_to_header_text(&text, 0);
+	return (Bytes){text.data, text.len};
+}
+
+static Bytes
+member_text(Bytes json)
+{
+	const JsonNode *string = json.data[0] == '"' ? json_tree_parse(json) : NULL;
+
+	return string != NULL ? string->text : json;
+}
+
+static Bytes
+jsonb_text(Datum value)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	encode_jsonb_text(value, &text);
+	return bytes_in_utf8(text.data, text.len);
+}
+
+Bytes
+outbox_field_plain(OutboxField *field, const Row *row)
+{
+	if (field == NULL)
+		return BYTES_NULL;
+	if (row->nulls[field->position])
+		return encoded_text(field, row);
+	if (field->is_json_member)
+		return member_text(stored_bytes(field, row));
+	if (field->kind == FIELD_JSONB)
+		return jsonb_text(row->values[field->position]);
+	if (field->kind == FIELD_LABEL)
+	{
+		const char *text = OutputFunctionCall(&field->output, row->values[field->position]);
+
+		return bytes_in_utf8(text, (int) strlen(text));
+	}
+	if ((field->kind & (FIELD_TEXT | FIELD_JSON)) || outbox_field_is_binary(field))
+		return stored_bytes(field, row);
+	return encoded_text(field, row);
+}
+
+Bytes
+outbox_field_header(OutboxField *field, const Row *row)
+{
+	if (field->kind == FIELD_BYTEA && field->options->values.datatype_mode == DATATYPES_DEBEZIUM)
+		return encoded_text(field, row);
+	return outbox_field_plain(field, row);
+}
+
+LogicalSchema *
+outbox_field_write_json(const OutboxField *field, const Row *row, StringInfo out)
+{
+	LogicalSchema *inferred = NULL;
+
+	if (field->is_json_member && !row->nulls[field->position])
+		inferred = json_infer(stored_bytes(field, row), field->as_json.name, field->options, out);
+	if (inferred != NULL)
+		return inferred;
+	write_column(&field->as_json, row, out);
+	return field->schema;
+}
+
+int64
+outbox_field_integer(const OutboxField *field, const Row *row)
+{
+	Datum value = row->values[field->position];
+
+	if (field->type == INT2OID)
+		return DatumGetInt16(value);
+	return field->type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
+}

@@ -1,0 +1,75 @@
+/*
+ * field.h
+ *		One column of an outbox, and the forms that its values take.
+ */
+#ifndef OUTBOX_CDC_OUTBOX_FIELD_H
+#define OUTBOX_CDC_OUTBOX_FIELD_H
+
+#include "fmgr.h"
+
+#include "route/column.h"
+
+/* Bits, so that a use can accept several. */
+typedef enum FieldKind
+{
+	FIELD_TEXT = 1 << 0,
+	FIELD_JSON = 1 << 1,
+	FIELD_JSONB = 1 << 2,
+	FIELD_BYTEA = 1 << 3,
+	FIELD_LABEL = 1 << 4, /* uuid, enum, and string types other than text */
+	FIELD_INTEGER = 1 << 5,
+	FIELD_NUMBER = 1 << 6, /* any other */
+	FIELD_TIMESTAMP = 1 << 7,
+	FIELD_OTHER = 1 << 8,
+} FieldKind;
+
+typedef struct OutboxSource
+{
+	ColumnSource columns;
+	bool has_json_members; /* text columns hold JSON values, whose own types count */
+} OutboxSource;
+
+typedef struct OutboxField
+{
+	int position; /* in a Row */
+	FieldKind kind;
+	Oid type; /* with domains resolved */
+	bool is_json_member;
+	const Options *options;
+	RoutedColumn as_json;
+	RoutedColumn as_text;
+	FmgrInfo output;
+
+	/* If it is written with a schema. */
+	LogicalSchema *schema;
+	Bytes wrapper; /* {"schema":...,"payload": */
+} OutboxField;
+
+/* Also for a column whose values the WAL would not hold. */
+#define NO_SUCH_COLUMN (-1)
+extern int outbox_column_index(TupleDesc columns, const char *name);
+
+/* NULL if there is no such column. */
+extern OutboxField *outbox_field_find(const OutboxSource *source, const char *name,
+									  bool with_schema);
+
+/* A NULL field counts as a null value in these two. */
+extern bool outbox_field_is_null(const OutboxField *field, const Row *row);
+
+/* The value as it is stored, in UTF-8 unless it is binary; other types as their text. */
+extern Bytes outbox_field_plain(OutboxField *field, const Row *row);
+
+extern bool outbox_field_is_binary(const OutboxField *field);
+extern Bytes outbox_field_header(OutboxField *field, const Row *row);
+
+/* Returns the schema of what it wrote, if the field has one. */
+extern LogicalSchema *outbox_field_write_json(const OutboxField *field, const Row *row,
+											  StringInfo out);
+
+/* For FIELD_INTEGER. */
+extern int64 outbox_field_integer(const OutboxField *field, const Row *row);
+
+/* Text in the database's encoding, in UTF-8. It may come back as it is. */
+extern Bytes bytes_in_utf8(const char *text, int length);
+
+#endif

@@ -1,0 +1,470 @@
+/*
+ * router.c
+ *		Turns a change into records: an event, a tombstone after a delete, and a delete with an
+ *		insert where an update moves a row to another key.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "common/hashfn.h"
+
+#include "common/event_id.h"
+#include "format/buffer.h"
+#include "format/cloudevents.h"
+#include "plugin/router.h"
+#include "route/context_headers.h"
+#include "route/envelope_schema.h"
+#include "route/flatten.h"
+#include "route/side_topic.h"
+#include "route/transaction_metadata.h"
+
+/* Changes count from 1, and END follows the last. */
+#define NUMBER_OF_BEGIN 0
+
+struct Router
+{
+	RecordSink *sink;
+	Envelope *envelope;
+	const Capture *capture;
+	SideTopic *messages;
+	SideTopic *schema_changes;	   /* or NULL */
+	TransactionMetadata *metadata; /* or NULL */
+	bool counts_events;
+	XLogRecPtr commit_lsn;
+	uint64 change_number;
+	const SnapshotRead *snapshot; /* NULL for the stream */
+	char event_id[EVENT_ID_LENGTH + 1];
+	EventPart first_part; /* of the event that is being encoded */
+	bool encoding;
+	StringInfoData old_key;
+	StringInfoData new_key;
+	StringInfoData value;
+	EventStamp stamp;
+	FormatBuffers converted;
+};
+
+Router *
+router_create(const Capture *capture, const char *database_name, RecordSink *sink)
+{
+	Router *router = palloc0(sizeof(Router));
+
+	router->sink = sink;
+	router->capture = capture;
+	router->envelope = envelope_create(capture->options, database_name);
+	if (capture->options->transaction_metadata)
+		router->metadata = transaction_metadata_create(capture->options);
+	if (capture->options->schema_changes)
+		router->schema_changes = schema_change_topic(capture->options);
+	router->messages = side_topic_create(message_topic_name(capture->options), message_key_schema(),
+										 message_value_schema(capture->options), capture->options);
+	initStringInfo(&router->old_key);
+	initStringInfo(&router->new_key);
+	initStringInfo(&router->value);
+	router->stamp =
+		(EventStamp){encode_to_utf8(database_name), capture->epoch, .event_id = router->event_id};
+	format_buffers_init(&router->converted);
+	return router;
+}
+
+void
+router_begin_snapshot(Router *router, const SnapshotRead *read)
+{
+	router->snapshot = router->stamp.snapshot = read;
+	envelope_begin_snapshot(router->envelope, read);
+}
+
+bool
+router_interrupted_event(const Router *router, EventPosition *event)
+{
+	*event = (EventPosition){router->commit_lsn,
+							 event_ordinal(router->change_number, router->first_part)};
+	return router->encoding;
+}
+
+/* The sink may wait, and hear meanwhile that Kafka has refused an earlier event. */
+static void
+warn(Router *router, const Problem *problem)
+{
+	bool was_encoding = router->encoding;
+
+	router->encoding = false;
+	router->sink->warn(router->sink, problem);
+	router->encoding = was_encoding;
+}
+
+static pg_noinline void
+warn_of_placeholder_in_key(Router *router, RoutedTable *table)
+{
+	const char *name;
+
+	if (table->warned_of_key)
+		return;
+	table->warned_of_key = true;
+	name = qualified_table_name(table->source.table);
+	warn(
+		router,
+		&(Problem){
+			REASON_REPLICA_IDENTITY_MISSING, table->source.table,
+			psprintf(
+				"an update of table %s has a placeholder in its key, for a large value that the "
+				"replica identity lacks",
+				name),
+			psprintf(
+				"For later changes, run ALTER TABLE %s REPLICA IDENTITY FULL, or the same for each "
+				"of its partitions.",
+				name)});
+}
+
+static Bytes
+write_key(Router *router, RoutedTable *table, const Row *row, const Row *old_row, StringInfo buffer)
+{
+	if (row == NULL || table->key_count == 0)
+		return BYTES_NULL;
+	resetStringInfo(buffer);
+	if (unlikely(!routed_table_write_key(table, row, old_row, buffer)))
+		warn_of_placeholder_in_key(router, table);
+	return (Bytes){buffer->data, buffer->len};
+}
+
+/* Skipping one record of a change skips them all, but a schema change stands alone. */
+static bool
+begin_event(Router *router, uint64 number, EventPart part)
+{
+	ListCell *cell;
+
+	foreach (cell, router->capture->skipped_events)
+	{
+		const EventPosition *skipped = lfirst(cell);
+
+		if (skipped->commit_lsn == router->commit_lsn &&
+			event_change_number(skipped->ordinal) == number &&
+			(event_part(skipped->ordinal) == PART_SCHEMA_CHANGE) == (part == PART_SCHEMA_CHANGE))
+			return false;
+	}
+	router->change_number = number;
+	router->first_part = part;
+	router->encoding = true;
+	event_id_set_ordinal(router->event_id, event_ordinal(number, part));
+	if (unlikely(router->sink->attend != NULL))
+		router->sink->attend((EventPosition){router->commit_lsn, event_ordinal(number, part)});
+	return true;
+}
+
+bool
+router_begin_change(Router *router, uint64 number)
+{
+	return begin_event(router, number, PART_CHANGE);
+}
+
+/* With 59 bits the ordinal fits a bigint, and a billion rows are unlikely to share one with any. */
+bool
+router_begin_row(Router *router)
+{
+	const RowVersion *row = &router->snapshot->row;
+	uint32 identity[] = {(uint32) row->job, row->file,
+						 ItemPointerGetBlockNumberNoCheck(&row->place),
+						 ItemPointerGetOffsetNumberNoCheck(&row->place), row->xmin};
+
+	return router_begin_change(
+		router, hash_bytes_extended((const unsigned char *) identity, sizeof(identity), 0) >> 5);
+}
+
+static void
+put(Router *router, Record *record, EventPart part, const Options *options, RecordFormat *format)
+{
+	record->event = (EventPosition){router->commit_lsn, event_ordinal(router->change_number, part)};
+	if (part != PART_CHANGE)
+		event_id_set_ordinal(router->event_id, record->event.ordinal);
+	if (format != NULL)
+		format_convert(format, &router->stamp, &router->converted, record);
+	if (options->event_id_header && router->snapshot == NULL)
+		record->headers[record->header_count++] =
+			(RecordHeader){BYTES_LITERAL(EVENT_ID_HEADER), {router->event_id, EVENT_ID_LENGTH}};
+
+	/* What goes wrong in the sink is not this event's fault. */
+	router->encoding = false;
+	router->sink->put(router->sink, record);
+	router->encoding = true;
+}
+
+static void
+put_boundary(Router *router, Record *record, uint64 number)
+{
+	if (!router_begin_change(router, number))
+		return;
+	put(router, record, PART_CHANGE, router->capture->options, NULL);
+	router_end_change(router);
+}
+
+void
+router_begin_transaction(Router *router, const SourceTransaction *transaction)
+{
+	Record record;
+
+	if (router->sink->begin)
+		router->sink->begin(router->sink, transaction->xid, transaction->commit_end);
+	router->commit_lsn = transaction->commit_lsn;
+	router->stamp.commit_time = transaction->commit_time;
+	event_id_format(router->event_id, router->capture->epoch, transaction->commit_lsn, 0);
+	envelope_begin_transaction(router->envelope, transaction);
+
+	router->counts_events = router->metadata != NULL && TransactionIdIsValid(transaction->xid);
+	if (!router->counts_events)
+		return;
+	transaction_metadata_begin(router->metadata, transaction, &record);
+	put_boundary(router, &record, NUMBER_OF_BEGIN);
+}
+
+void
+router_pass_transaction(Router *router, XLogRecPtr commit_end)
+{
+	envelope_pass_transaction(router->envelope, commit_end);
+}
+
+void
+router_end_transaction(Router *router, uint64 changes)
+{
+	Record record;
+
+	if (!router->counts_events)
+		return;
+	transaction_metadata_end(router->metadata, &record);
+	put_boundary(router, &record, changes + 1);
+}
+
+static inline const EventOrder *
+count_event(Router *router, Oid table)
+{
+	return router->counts_events ? transaction_metadata_count(router->metadata, table) : NULL;
+}
+
+/* One change on its way to one topic. */
+typedef struct Route
+{
+	Router *router;
+	RoutedTable *table;
+	int first_part;
+
+	/* A copy has its original's place in the transaction: that of the delete or of the rest. */
+	EventOrder *orders;
+} Route;
+
+static void
+write_value(const Route *route, FlatRecord form, const EnvelopeContent *content, Record *record)
+{
+	Router *router = route->router;
+
+	if (form != FLAT_ROW)
+		return;
+	resetStringInfo(&router->value);
+	if (route->table->flattening != NULL)
+		flatten_write(router->envelope, route->table, content, &router->value);
+	else
+		envelope_write(router->envelope, route->table, content, &router->value);
+	record->value = (Bytes){router->value.data, router->value.len};
+}
+
+/* skipped.operations is about events, and an update of the key or into a row filter has others. */
+static inline int
+operation_of(const EnvelopeContent *content)
+{
+	if (content->op == 'd')
+		return OPERATION_DELETE;
+	if (content->op == 'u')
+		return OPERATION_UPDATE;
+	return content->op == 'c' ? OPERATION_INSERT : 0;
+}
+
+/* A tombstone is given the content of its delete. */
+static void
+put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *content,
+		   const RecordHeader *other_key)
+{
+	Router *router = route->router;
+	RoutedTable *table = route->table;
+	bool is_tombstone = part == PART_TOMBSTONE;
+	FlatRecord form = is_tombstone ? FLAT_TOMBSTONE : FLAT_ROW;
+	Record record;
+
+	if (unlikely(table->options->skipped_operations & operation_of(content)))
+		return;
+	if (!is_tombstone && router->counts_events)
+	{
+		EventOrder *order = &route->orders[content->op == 'd'];
+
+		if (route->first_part == PART_CHANGE)
+			*order = *count_event(router, table->source.table);
+		content->order = order;
+	}
+	if (table->flattening != NULL &&
+		(form = flatten_record_for(table, is_tombstone ? NULL : content)) == FLAT_NOTHING)
+		return;
+
+	record_start(&record, &table->topic);
+	record.source = &table->source;
+	record.key = key;
+	if (!is_tombstone)
+		record.op = content->op;
+	write_value(route, form, content, &record);
+	if (other_key != NULL)
+		record.headers[record.header_count++] = *other_key;
+	if (table->options->context_headers)
+		context_headers_insert(&record, record.header_count, table->options);
+	if (table->flattening != NULL)
+		flatten_add_headers(router->envelope, table, content, is_tombstone, &record);
+	put(router, &record, route->first_part + part, table->options, table->format);
+}
+
+static void
+put_delete(const Route *route, const Change *change, Bytes key, const RecordHeader *new_key)
+{
+	EnvelopeContent content = {'d', change->lsn, .before = change->old_row};
+
+	put_record(route, PART_CHANGE, key, &content, new_key);
+	if (route->table->options->tombstones_on_delete)
+		put_record(route, PART_TOMBSTONE, key, &content, new_key);
+}
+
+static Bytes
+header_key(const RoutedTable *table, const Row *row, const Row *old_row)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	routed_table_write_header_key(table, row, old_row, &text);
+	return (Bytes){text.data, text.len};
+}
+
+static void
+put_key_change(const Route *route, const Change *change, Bytes old_key, Bytes new_key)
+{
+	const RoutedTable *table = route->table;
+	RecordHeader moved_to = {BYTES_LITERAL("__debezium.newkey"),
+							 header_key(table, change->new_row, change->old_row)};
+	RecordHeader moved_from = {BYTES_LITERAL("__debezium.oldkey"),
+							   header_key(table, change->old_row, NULL)};
+	EnvelopeContent content = {'c', change->lsn, .after = change->new_row,
+							   .old_row = change->old_row};
+
+	/* A change is set aside or skipped whole, so its new row must fail before the delete goes. */
+	resetStringInfo(&route->router->value);
+	routed_table_write_row(table, change->new_row, change->old_row, &route->router->value);
+	put_delete(route, change, old_key, &moved_to);
+	put_record(route, PART_NEW_KEY, new_key, &content, &moved_from);
+}
+
+static bool
+key_changed(Bytes old_key, Bytes new_key)
+{
+	return old_key.data != NULL && new_key.data != NULL && !bytes_equal(old_key, new_key);
+}
+
+static bool
+changes_nothing(const RoutedTable *table, const Change *change, StringInfo buffer)
+{
+	int half;
+
+	resetStringInfo(buffer);
+	routed_table_write_row(table, change->old_row, NULL, buffer);
+	half = buffer->len;
+	routed_table_write_row(table, change->new_row, change->old_row, buffer);
+	return bytes_equal((Bytes){buffer->data, half},
+					   (Bytes){buffer->data + half, buffer->len - half});
+}
+
+/* A row filter may have made an insert of an update. Its old row then only supplies values. */
+static void
+route_change(const Route *route, const Change *change)
+{
+	Router *router = route->router;
+	RoutedTable *table = route->table;
+	const Row *before = change->operation == OPERATION_INSERT ? NULL : change->old_row;
+	Bytes old_key = write_key(router, table, before, NULL, &router->old_key);
+	Bytes new_key = write_key(router, table, change->new_row, change->old_row, &router->new_key);
+	EnvelopeContent content = {operation_code(change->operation), change->lsn, before,
+							   change->new_row, change->old_row};
+
+	if (change->operation == OPERATION_DELETE)
+		put_delete(route, change, old_key, NULL);
+	else if (key_changed(old_key, new_key))
+		put_key_change(route, change, old_key, new_key);
+	else if (!table->skips_unchanged || before == NULL ||
+			 !changes_nothing(table, change, &router->value))
+		put_record(route, PART_CHANGE, new_key, &content, NULL);
+}
+
+static void
+warn_of_flattened_truncate(Router *router, const RoutedTable *table)
+{
+	warn(router, &(Problem){REASON_UNPUBLISHED_CHANGE, table->source.table,
+							psprintf("table %s was truncated, which flattened rows cannot show",
+									 qualified_table_name(table->source.table)),
+							"Empty its copies yourself, or use DELETE."});
+}
+
+void
+router_route(Router *router, RoutedTable *table, const Change *change)
+{
+	EventOrder orders[2];
+
+	if (unlikely(change->operation == OPERATION_TRUNCATE) && table->flattening != NULL)
+		warn_of_flattened_truncate(router, table);
+	route_change(&(Route){router, table, PART_CHANGE, orders}, change);
+	if (table->shared != NULL)
+		route_change(&(Route){router, table->shared, PART_SHARED_COPY, orders}, change);
+}
+
+void
+router_route_snapshot(Router *router, RoutedTable *table, const Row *row)
+{
+	EnvelopeContent content = {'r', router->snapshot->lsn, .after = row};
+	EventOrder orders[2];
+
+	for (; table != NULL; table = table->shared)
+		put_record(&(Route){router, table, PART_CHANGE, orders}, PART_CHANGE,
+				   write_key(router, table, row, NULL, &router->new_key), &content, NULL);
+}
+
+void
+router_announce(Router *router, uint64 after_change, const SchemaChange *change)
+{
+	Record record;
+
+	if (!begin_event(router, after_change, PART_SCHEMA_CHANGE))
+		return;
+	schema_change_write(router->schema_changes, router->envelope, change, &record);
+	put(router, &record, PART_SCHEMA_CHANGE, router->capture->options, NULL);
+	router_end_change(router);
+}
+
+void
+router_route_outbox(Router *router, Outbox *outbox, const Row *row)
+{
+	Record record;
+
+	(void) outbox_build(outbox, row, &record);
+	(void) count_event(router, record.source ? record.source->table : InvalidOid);
+	if (record.source != NULL && outbox_options(outbox)->context_headers)
+		context_headers_insert(&record, 0, outbox_options(outbox));
+	put(router, &record, PART_CHANGE, outbox_options(outbox), outbox_format(outbox));
+}
+
+void
+router_route_message(Router *router, const Message *message)
+{
+	StringInfo value = side_topic_begin_record(router->messages, encode_to_utf8(message->prefix));
+	Record record;
+
+	envelope_write_message(router->envelope, message, count_event(router, InvalidOid), value);
+	side_topic_end_record(router->messages, &record);
+	put(router, &record, PART_CHANGE, router->capture->options, NULL);
+}
+
+void
+router_end_change(Router *router)
+{
+	router->encoding = false;
+	buffer_trim(&router->value);
+	if (unlikely(router->sink->attend != NULL))
+		router->sink->attend((EventPosition){0, 0});
+}

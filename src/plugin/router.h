@@ -1,0 +1,70 @@
+/*
+ * router.h
+ *		Turns a change into the records that Debezium would write for it.
+ */
+#ifndef OUTBOX_CDC_PLUGIN_ROUTER_H
+#define OUTBOX_CDC_PLUGIN_ROUTER_H
+
+#include "catalog/capture.h"
+#include "outbox/outbox.h"
+#include "route/envelope.h"
+#include "route/schema_change.h"
+
+typedef struct Change
+{
+	int operation; /* one OPERATION_* bit */
+	XLogRecPtr lsn;
+	const Row *old_row; /* NULL if the WAL has none; outside the replica identity all is null */
+	const Row *new_row;
+} Change;
+
+/* The envelope's op. */
+static inline char
+operation_code(int operation)
+{
+	if (operation == OPERATION_INSERT)
+		return 'c';
+	if (operation == OPERATION_UPDATE)
+		return 'u';
+	return operation == OPERATION_DELETE ? 'd' : 't';
+}
+
+/* Of one row of a snapshot: its own, and a copy for topic.shared. */
+#define MOST_RECORDS_PER_ROW 2
+
+typedef struct Router Router;
+
+extern Router *router_create(const Capture *capture, const char *database_name, RecordSink *sink);
+extern void router_begin_transaction(Router *router, const SourceTransaction *transaction);
+
+/* For one that has touched a captured table and has no record. It counts in source.sequence. */
+extern void router_pass_transaction(Router *router, XLogRecPtr commit_end);
+
+/* Takes the number of its last change. A lone message needs no end. */
+extern void router_end_transaction(Router *router, uint64 changes);
+
+/*
+ * Errors between these two are blamed on the change, whose number counts the transaction's changes
+ * to all tables. The first returns false, and begins nothing, if an operator has skipped it.
+ */
+extern bool router_begin_change(Router *router, uint64 number);
+extern void router_end_change(Router *router);
+
+extern void router_route(Router *router, RoutedTable *table, const Change *change);
+extern void router_route_outbox(Router *router, Outbox *outbox, const Row *row);
+extern void router_route_message(Router *router, const Message *message);
+
+/* Between changes. One at most can follow each. */
+extern void router_announce(Router *router, uint64 after_change, const SchemaChange *change);
+
+/* For a router that sees no transactions. It keeps the pointer. Outbox rows may follow too. */
+extern void router_begin_snapshot(Router *router, const SnapshotRead *read);
+extern void router_route_snapshot(Router *router, RoutedTable *table, const Row *row);
+
+/* As router_begin_change(), for the row that the SnapshotRead now names. */
+extern bool router_begin_row(Router *router);
+
+/* After an error: whether an event was being encoded, and which. */
+extern bool router_interrupted_event(const Router *router, EventPosition *event);
+
+#endif

@@ -1,0 +1,18 @@
+/*
+ * merge.h
+ *		Keeps the rows of a snapshot and the stream's changes to them in order.
+ */
+#ifndef OUTBOX_CDC_WORKER_BACKFILL_MERGE_H
+#define OUTBOX_CDC_WORKER_BACKFILL_MERGE_H
+
+#include "plugin/router.h"
+
+/* Before decoding begins. Waits a short while, so that an outbox's old events precede its new. */
+extern void merge_let_outboxes_lead(void);
+
+/* Each precedes what it names, and may wait. A transaction has passed the commit gate. */
+extern void merge_before_transaction(TransactionId xid, XLogRecPtr commit_end);
+extern void merge_before_change(Relation table, const Change *change);
+extern void merge_before_record(const Record *record);
+
+#endif

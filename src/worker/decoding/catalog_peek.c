@@ -1,0 +1,186 @@
+/*
+ * catalog_peek.c
+ *		Sets up the historic snapshot of a change that has not been queued yet.
+ *
+ * For a transaction with DDL of its own, this does what PostgreSQL does to stream a transaction in
+ * progress. The catalog rows of that DDL lose their protection if it aborts, so every scan checks
+ * for that. And they must not stay in the caches, so its invalidations are executed on both sides.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "storage/standbydefs.h"
+#include "utils/snapmgr.h"
+
+#include "common/subtransaction.h"
+#include "compat.h"
+#include "worker/decoding/catalog_peek.h"
+#include "worker/decoding/fast_replay.h"
+
+/* Beyond this many, it is cheaper to empty the caches than to execute each invalidation. */
+#define MAX_INVALIDATIONS 8192
+
+static TransactionId oldest_running = InvalidTransactionId;
+
+bool
+catalog_peek_note_standby_record(XLogReaderState *reader)
+{
+	if ((XLogRecGetInfo(reader) & ~XLR_INFO_MASK) != XLOG_RUNNING_XACTS)
+		return false;
+	oldest_running = ((const xl_running_xacts *) XLogRecGetData(reader))->oldestRunningXid;
+	return true;
+}
+
+/*
+ * The slot's catalog_xmin can be ahead of its restart_lsn. It protects the catalog for transactions
+ * that will be replayed, and vacuum may have removed rows that earlier ones would see.
+ */
+static bool
+is_protected(Snapshot snapshot)
+{
+	TransactionId protected_from = MyReplicationSlot->data.catalog_xmin;
+
+	return TransactionIdFollowsOrEquals(oldest_running, protected_from) ||
+		   TransactionIdFollowsOrEquals(snapshot->xmin, protected_from);
+}
+
+bool
+catalog_peek_is_possible(LogicalDecodingContext *decoding, CatalogVersion *version)
+{
+	SnapBuild *builder = decoding->snapshot_builder;
+	Snapshot snapshot;
+
+	if (unlikely(SnapBuildCurrentState(builder) != SNAPBUILD_CONSISTENT))
+		return false;
+	snapshot = compat_latest_historic_snapshot(builder);
+	*version = catalog_version_of(snapshot);
+	return likely(!SnapBuildXactNeedsSkip(builder, decoding->reader->ReadRecPtr)) ||
+		   is_protected(snapshot);
+}
+
+void
+catalog_peek(LogicalDecodingContext *decoding, CatalogReader read, void *argument)
+{
+	MemoryContext previous = CurrentMemoryContext;
+
+	plain_run_end();
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	SetupHistoricSnapshot(compat_latest_historic_snapshot(decoding->snapshot_builder), NULL);
+	PG_TRY();
+	{
+		historic_cache_follow(decoding->reader->ReadRecPtr);
+		read(argument);
+	}
+	PG_FINALLY();
+	{
+		TeardownHistoricSnapshot(false);
+	}
+	PG_END_TRY();
+	AbortCurrentTransaction();
+	MemoryContextSwitchTo(previous);
+}
+
+typedef struct PendingPeek
+{
+	ReorderBufferTXN *txn;
+	TransactionId writer;
+	PendingDdl *ddl;
+	CatalogReader read;
+	void *argument;
+	PeekResult result;
+} PendingPeek;
+
+/* A row that is not entered counts as written later, and a deletion that is not as yet to come. */
+static void
+enter_command_ids(PendingDdl *ddl, ReorderBufferTXN *txn, MemoryContext memory)
+{
+	if (ddl->command_ids == NULL)
+	{
+		HASHCTL layout = {
+			.keysize = sizeof(CatalogRowPlace), .entrysize = sizeof(CommandIds), .hcxt = memory};
+
+		ddl->command_ids = hash_create("outbox_cdc command ids", 256, &layout,
+									   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		ddl->last_entered = &txn->tuplecids.head;
+	}
+	while (dlist_has_next(&txn->tuplecids, ddl->last_entered))
+	{
+		ReorderBufferChange *change =
+			dlist_container(ReorderBufferChange, node, ddl->last_entered->next);
+		CatalogRowPlace place;
+		CommandIds *ids;
+
+		if (change->lsn > ddl->visible_before)
+			break;
+		memset(&place, 0, sizeof(place));
+		place.file = *compat_tuplecid_file(change);
+		place.tid = change->data.tuplecid.tid;
+		ids = hash_search(ddl->command_ids, &place, HASH_ENTER, NULL);
+		ids->cmin = change->data.tuplecid.cmin;
+		ids->cmax = change->data.tuplecid.cmax;
+		ids->combocid = change->data.tuplecid.combocid;
+		ddl->last_entered = &change->node;
+	}
+}
+
+static void
+invalidate_for(const ReorderBufferTXN *txn)
+{
+	historic_cache_invalidate(txn->ninvalidations <= MAX_INVALIDATIONS ? txn->invalidations : NULL,
+							  txn->ninvalidations);
+}
+
+/*
+ * A transaction that began before restart_lsn shows only part of its DDL, which can raise any
+ * error. An error that matters will come again in the replay.
+ */
+static void
+read_with_pending_ddl(void *argument)
+{
+	PendingPeek *peek = argument;
+	Snapshot snapshot = historic_snapshot_copy(GetCatalogSnapshot(InvalidOid));
+	ErrorData *error;
+	uint32 count;
+
+	snapshot->subxip = transaction_xids(peek->txn, &count);
+	snapshot->subxcnt = (int32) count;
+	snapshot->curcid = InvalidCommandId - 1;
+	SetupHistoricSnapshot(snapshot, peek->ddl->command_ids);
+	invalidate_for(peek->txn);
+
+	CheckXidAlive = TransactionIdDidCommit(peek->writer) ? InvalidTransactionId : peek->writer;
+	error = subtransaction_catch(peek->read, peek->argument);
+	CheckXidAlive = InvalidTransactionId;
+	invalidate_for(peek->txn);
+
+	if (error == NULL)
+		peek->result = PEEK_DONE;
+	else if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	else if (error->sqlerrcode == ERRCODE_TRANSACTION_ROLLBACK)
+		peek->result = PEEK_ABORTED;
+}
+
+PeekResult
+catalog_peek_pending(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, PendingDdl *ddl,
+					 MemoryContext memory, CatalogReader read, void *argument)
+{
+	PendingPeek peek = {txn, XLogRecGetXid(decoding->reader), ddl, read, argument, PEEK_FAILED};
+	int64 entered;
+
+	/* Not every release removes the command ids of an aborted subtransaction from the list. */
+	if (ddl->is_partly_undone)
+		return PEEK_FAILED;
+	enter_command_ids(ddl, txn, memory);
+	entered = hash_get_num_entries(ddl->command_ids);
+	catalog_peek(decoding, read_with_pending_ddl, &peek);
+
+	/* If a catalog has been rewritten, PostgreSQL adds copies, which we would not keep current. */
+	if (hash_get_num_entries(ddl->command_ids) != entered)
+	{
+		hash_destroy(ddl->command_ids);
+		ddl->command_ids = NULL;
+	}
+	return peek.result;
+}

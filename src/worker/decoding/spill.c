@@ -1,0 +1,328 @@
+/*
+ * spill.c
+ *		Keeps the files in which decoding holds large transactions from filling the disk.
+ *
+ * PostgreSQL writes them when its buffer reaches logical_decoding_work_mem, with no limit, and they
+ * can be ten times the size of the WAL. They are only a copy of it, so they are the first thing to
+ * give up: a worker that would go below a floor of free space exits, and removes them. The next one
+ * waits until there is more room than the last one had.
+ *
+ * Once writes are refused, decoding is the only way back, and there is little room for it. So it
+ * may then use half of the reserve, and more memory.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "access/clog.h"
+#include "common/string.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/fd.h"
+#include "storage/ipc.h"
+#include "utils/guc.h"
+
+#include "compat.h"
+#include "shmem/process.h"
+#include "shmem/retention.h"
+#include "worker/core/my_pipeline.h"
+#include "worker/decoding/moot.h"
+#include "worker/decoding/spill.h"
+
+/* A byte of WAL becomes at most this many in the buffer, which COPY of narrow rows comes close to.
+ */
+#define WORST_EXPANSION 32
+
+/* So much may be written without a look at the disk. */
+#define UNCHECKED_BYTES (1024 * 1024)
+
+#define MEMORY_FACTOR_AT_EDGE 4
+
+#define YIELD_INTERVAL_MS 20
+#define LISTING_INTERVAL_MS 1000
+#define ROOM_POLL_MS 200
+
+/* Each try reads the whole transaction again, so it takes this much more room to justify one. */
+#define WORTH_RETRYING 1.25
+
+static bool has_files = false; /* may be true for a while after the last is gone */
+static bool has_claim = false;
+static int64 unchecked_bytes = 0;
+static int work_mem_of_first_file;
+
+/* Nonzero while logical_decoding_work_mem has been raised from this. */
+static int configured_work_mem = 0;
+
+static int
+raised(int work_mem_kb)
+{
+	return (int) Min((int64) work_mem_kb * MEMORY_FACTOR_AT_EDGE, MAX_KILOBYTES);
+}
+
+/*
+ * Raises the limit at the edge, and lowers it afterwards as soon as that spills nothing. Returns it
+ * in bytes. The variable is set directly, so that a reload of the setting still takes effect.
+ */
+static int64
+adjust_memory_limit(int64 size)
+{
+	if (configured_work_mem != 0 && logical_decoding_work_mem != raised(configured_work_mem))
+		configured_work_mem = 0;
+	if (configured_work_mem == 0 && disk_refuses_writes())
+	{
+		configured_work_mem = logical_decoding_work_mem;
+		logical_decoding_work_mem = raised(configured_work_mem);
+	}
+	else if (size < (int64) configured_work_mem * 1024 && !disk_refuses_writes())
+	{
+		logical_decoding_work_mem = configured_work_mem;
+		configured_work_mem = 0;
+	}
+	return (int64) logical_decoding_work_mem * 1024;
+}
+
+static int64
+bytes_above_floor(void)
+{
+	Volume volume = disk_measure().spill;
+
+	if (!volume.is_known)
+		return PG_INT64_MAX / 2;
+	return volume.free - (disk_refuses_writes() ? volume.reserve / 2 : volume.reserve);
+}
+
+static int64
+own_file_bytes(void)
+{
+	return retention_spill_bytes(&(SlotState){.name = self->slot_name});
+}
+
+/* Such a message can be of any size, and is never buffered. */
+static bool
+is_passing_message(XLogReaderState *record)
+{
+	const xl_logical_message *message = (xl_logical_message *) XLogRecGetData(record);
+
+	return XLogRecGetRmid(record) == RM_LOGICALMSG_ID &&
+		   (!message->transactional || message->dbId != MyDatabaseId);
+}
+
+/* Of the transactions that have spilled or are about to, the one that began first. */
+static TransactionId
+find_culprit(ReorderBuffer *buffer)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &buffer->toplevel_by_lsn)
+	{
+		const ReorderBufferTXN *txn = dlist_container(ReorderBufferTXN, node, iterator.cur);
+
+		if (rbtxn_is_serialized(txn) || txn->total_size > buffer->size / 2)
+			return txn->xid;
+	}
+	return InvalidTransactionId;
+}
+
+static void
+give_up(ReorderBuffer *buffer, int64 wanted, int64 available)
+{
+	int64 written = own_file_bytes();
+	TransactionId xid = find_culprit(buffer);
+	SpillShortage shortage = {
+		.bytes = Max(written + wanted, (int64) (WORTH_RETRYING * (double) (written + available))),
+		.work_mem = written > 0 ? work_mem_of_first_file : logical_decoding_work_mem,
+		.xid = xid,
+	};
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->guard.shortage = shortage;
+	LWLockRelease(shared->lock);
+	ereport(ERROR, errcode(ERRCODE_DISK_FULL), errreason(REASON_NO_ROOM_TO_SPILL),
+			errmsg("decoding %s takes at least %s of spill files, and the disk can spare %s",
+				   TransactionIdIsValid(xid) ? psprintf("transaction %u", xid)
+											 : "the open transactions",
+				   pretty_size(written + wanted), pretty_size(Max(written + available, 0))),
+			errhint("%s", retention_spill_hint(NameStr(self->name), NameStr(self->slot_name))));
+}
+
+/* Workers read the same WAL, so they all tend to spill at once. Returns what the others claim. */
+static int64
+set_claim(int64 bytes)
+{
+	int64 others = 0;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->guard.spill_claim = 0;
+	for_each_shared_pipeline (entry)
+		if (entry->status.worker_pid != 0)
+			others += entry->guard.spill_claim;
+	self->guard.spill_claim = bytes;
+	LWLockRelease(shared->lock);
+	has_claim = bytes > 0;
+	return others;
+}
+
+static void
+claim_room(ReorderBuffer *buffer, int64 bytes)
+{
+	int64 others = set_claim(bytes);
+	int64 available = bytes_above_floor() - others;
+
+	if (available < bytes)
+		give_up(buffer, bytes, available);
+	if (!has_files)
+		work_mem_of_first_file = logical_decoding_work_mem;
+	has_files = true;
+	unchecked_bytes = 0;
+}
+
+/* The guard counts the files as room that can be had back, so it must know of them in time. */
+static void
+end_claim(void)
+{
+	(void) set_claim(0);
+	if (bytes_above_floor() < disk_measure().spill.reserve)
+		disk_survey();
+}
+
+/* PostgreSQL writes out the largest, and further ones only if that is not enough. */
+static int64
+largest_transaction_bytes(ReorderBuffer *buffer)
+{
+	Size largest = 0;
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &buffer->toplevel_by_lsn) largest =
+		Max(largest, dlist_container(ReorderBufferTXN, node, iterator.cur)->total_size);
+	return (int64) largest;
+}
+
+/* When a transaction that has spilled commits, PostgreSQL first writes out the rest of it. */
+static int64
+bytes_written_at_commit(ReorderBuffer *buffer, XLogReaderState *record)
+{
+	TransactionId xid = xid_committed_by(record);
+
+	/* Asking about a transaction leaves it in the buffer's cache of one. */
+	if (!TransactionIdIsValid(xid) || !ReorderBufferXidHasBaseSnapshot(buffer, xid) ||
+		buffer->by_txn_last_xid != xid ||
+		(!rbtxn_is_serialized(buffer->by_txn_last_txn) && buffer->by_txn_last_txn->nsubtxns == 0))
+		return 0;
+	return (int64) buffer->by_txn_last_txn->total_size;
+}
+
+bool
+spill_admit_record(LogicalDecodingContext *decoding)
+{
+	ReorderBuffer *buffer = decoding->reorder;
+	XLogReaderState *record = decoding->reader;
+	int64 length = XLogRecGetTotalLen(record);
+	int64 growth = length + WORST_EXPANSION * Min(length, BLCKSZ);
+	int64 size = (int64) buffer->size;
+	int64 limit = (int64) logical_decoding_work_mem * 1024;
+
+	if (likely(size + growth < limit / 2 && !has_files && configured_work_mem == 0) ||
+		is_passing_message(record))
+		return true;
+
+	if (moot_change(decoding))
+		return false;
+
+	limit = adjust_memory_limit(size + growth);
+	if (size + growth >= limit - limit / 64)
+	{
+		if (!has_claim || (unchecked_bytes += growth) > UNCHECKED_BYTES)
+			claim_room(buffer, Max(largest_transaction_bytes(buffer), size - limit) + length);
+		return true;
+	}
+	if (has_claim)
+		end_claim();
+	if (has_files && (size = bytes_written_at_commit(buffer, record)) > UNCHECKED_BYTES)
+		claim_room(buffer, size);
+	return true;
+}
+
+/* A replay is not interrupted for this, because finishing it frees the WAL as well. */
+void
+spill_yield_if_needed(ReorderBuffer *buffer)
+{
+	static Instant next_look = 0;
+	static Instant next_listing = 0;
+	int64 available;
+	int64 written;
+
+	if (likely(!has_files) || milliseconds_until(next_look) > 0)
+		return;
+	next_look = milliseconds_from_now(YIELD_INTERVAL_MS);
+	if (has_claim)
+		end_claim();
+	available = bytes_above_floor();
+	if (available >= 0 && milliseconds_until(next_listing) > 0)
+		return;
+	next_listing = milliseconds_from_now(LISTING_INTERVAL_MS);
+	written = own_file_bytes();
+	has_files = written > 0;
+	if (available < 0 && written > UNCHECKED_BYTES)
+		give_up(buffer, 0, available);
+}
+
+void
+spill_remove(void)
+{
+	char directory[MAXPGPATH];
+	const struct dirent *file;
+	DIR *files;
+
+	(void) set_claim(0);
+	if (MyReplicationSlot == NULL)
+		return;
+	snprintf(directory, sizeof(directory), "pg_replslot/%s", NameStr(MyReplicationSlot->data.name));
+	files = AllocateDir(directory);
+	while ((file = ReadDirExtended(files, directory, LOG)) != NULL)
+	{
+		char path[MAXPGPATH];
+
+		snprintf(path, sizeof(path), "%s/%s", directory, file->d_name);
+		if (pg_str_endswith(path, ".spill") && unlink(path) != 0)
+			ereport(LOG, errcode_for_file_access(), errmsg("could not remove \"%s\": %m", path));
+	}
+	FreeDir(files);
+}
+
+static bool
+is_worth_retrying(const SpillShortage *shortage, const char *slot_name)
+{
+	SlotState slot;
+	XLogRecPtr unused;
+
+	if (!slot_state_read_ours(slot_name, &slot) || slot.invalidated ||
+		adjust_memory_limit(0) > (int64) shortage->work_mem * 1024 ||
+		bytes_above_floor() >= shortage->bytes)
+		return true;
+	return TransactionIdIsValid(shortage->xid) &&
+		   (TransactionIdPrecedes(shortage->xid, slot.catalog_xmin) ||
+			TransactionIdGetStatus(shortage->xid, &unused) == TRANSACTION_STATUS_ABORTED);
+}
+
+/* The status goes on showing the last worker's error meanwhile. */
+void
+spill_wait_for_room(const Pipeline *pipeline)
+{
+	SpillShortage shortage = self->guard.shortage;
+
+	if (shortage.work_mem == 0)
+		return;
+	pgstat_report_activity(STATE_IDLE, "waiting for disk space");
+	while (!self_follows_change() && !is_worth_retrying(&shortage, pipeline->slot_name))
+	{
+		/* Every commit sets the latch, so this does not wait on it. */
+		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, ROOM_POLL_MS, PG_WAIT_EXTENSION);
+		pg_atomic_write_u64(&self->heartbeat, instant_now());
+		process_serve_interrupts();
+		if (self_is_outdated())
+			proc_exit(0);
+	}
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	self->guard.shortage = (SpillShortage){0};
+	LWLockRelease(shared->lock);
+}

@@ -1,0 +1,235 @@
+/*
+ * poison.c
+ *		Decides what follows from an event that Kafka refuses, or that cannot be encoded.
+ *
+ * Neither a producer nor decoding can go on after such an error, so the worker exits. Either the
+ * pipeline stops, or the worker leaves notes with which the next one gets further.
+ */
+#include "postgres.h"
+
+#include "storage/ipc.h"
+
+#include "common/event_id.h"
+#include "common/wal.h"
+#include "kafka_client/publisher_conn.h"
+#include "options/option_value.h"
+#include "worker/backfill/backfill.h"
+#include "worker/core/event_loop.h"
+#include "worker/core/my_pipeline.h"
+#include "worker/decode.h"
+#include "worker/errors/poison.h"
+#include "worker/errors/rejection_cache.h"
+#include "worker/errors/resend.h"
+#include "worker/position/checkpoint.h"
+#include "worker/position/kafka_txn.h"
+
+static const Pipeline *running;
+static bool sets_aside;
+static PoisonNotes *notes;
+static bool reader_was_blocked = false;
+static Interruption blocked_row;
+
+const Options *
+poison_start(const Pipeline *pipeline, const Options *options)
+{
+	Options *adjusted = palloc(sizeof(Options));
+	int batch_size;
+
+	running = pipeline;
+	sets_aside = options->errors_policy == ERRORS_DEAD_LETTER;
+	notes = &self->poison;
+	if (notes->revision != pipeline->revision)
+		*notes = (PoisonNotes){pipeline->revision};
+
+	*adjusted = *options;
+	batch_size = notes->searching_batch ? notes->searching_batch : notes->fitting_batch;
+	if (batch_size > 0)
+		adjusted->kafka = lappend(list_copy(options->kafka),
+								  setting_create("batch.size", psprintf("%d", batch_size)));
+	return adjusted;
+}
+
+/* The topic may have been put right meanwhile, and batches of one record are slow. */
+void
+poison_before_transaction(XLogRecPtr commit_end)
+{
+	if (likely(notes->searching_batch == 0) || commit_end <= notes->search_until ||
+		backfills_under_way != NIL)
+		return;
+	pump_drain();
+	notes->searching_batch = 0;
+	self_plan_restart();
+	proc_exit(0);
+}
+
+XLogRecPtr
+poison_isolated_commit(void)
+{
+	return notes->isolated_event.commit_lsn;
+}
+
+static bool
+is_isolated(EventPosition event)
+{
+	return event.commit_lsn == notes->isolated_event.commit_lsn &&
+		   event.ordinal == notes->isolated_event.ordinal && event.commit_lsn != InvalidXLogRecPtr;
+}
+
+/* The checkpoint spares what was delivered from being repeated once more. */
+bool
+poison_before_event(EventPosition event)
+{
+	if (likely(!is_isolated(event)) || batch_is_used())
+		return false;
+	pump_drain();
+	while (!checkpoint_settle())
+		pump_wait(PUMP_IDLE_MS);
+	return true;
+}
+
+bool
+poison_catches_unencodable(void)
+{
+	return notes->catches_unencodable;
+}
+
+void
+poison_raise_for_row(const ReaderReply *reply)
+{
+	const char *message = reply->text.data;
+
+	reader_was_blocked = true;
+	blocked_row = (Interruption){reply->blocked, reply->published_as};
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errreason(REASON_EVENT_BLOCKED),
+			errmsg_internal("%s", message), errhint("%s", message + strlen(message) + 1));
+}
+
+static const char *
+number_or_null(uint64 number)
+{
+	return number > 0 ? psprintf(UINT64_FORMAT, number) : NULL;
+}
+
+static Reason
+block_at(EventPosition event, Oid table, Failure *failure)
+{
+	failure->event_id = event_id_of(running->epoch, event);
+	failure->table = number_or_null(table);
+	failure->hint =
+		psprintf("%s To go on without the event: SELECT cdc_skip('%s', '%s').%s", failure->hint,
+				 running->name, failure->event_id,
+				 event.commit_lsn == InvalidXLogRecPtr
+					 ? " It is a snapshot's row, so cdc_snapshot_pause() lets changes flow too."
+					 : "");
+	return REASON_EVENT_BLOCKED;
+}
+
+static Reason
+narrow_batches(const Refusal *refusal, Failure *failure)
+{
+	if (refusal->cause == REFUSAL_TOPIC_LIMIT)
+		notes->fitting_batch = (int) refusal->smaller_batch;
+	else
+	{
+		notes->searching_batch = (int) refusal->smaller_batch;
+		notes->search_until = wal_flushed_end();
+	}
+	failure->message =
+		psprintf("topic \"%s\" refused a batch of records, so batch.size is lowered to %d",
+				 refusal->topic, (int) refusal->smaller_batch);
+	return REASON_NONE;
+}
+
+/* Returns whether the next worker will deliver more of what precedes the event. */
+static bool
+isolate(const Refusal *refusal)
+{
+	/* Under exactly_once, what is aborted with an event includes its whole database transaction. */
+	bool has_held_up_others = batch_is_used()
+								  ? refusal->event.commit_lsn != poison_isolated_commit()
+								  : refusal->was_sent && !is_isolated(refusal->event);
+
+	if (!has_held_up_others || refusal->event.commit_lsn == InvalidXLogRecPtr)
+		return false;
+	notes->isolated_event = refusal->event;
+	return true;
+}
+
+static Reason
+judge_refusal(const Refusal *refusal, Failure *failure)
+{
+	static const char *const hints[] = {
+		[REFUSAL_CLIENT_LIMIT] =
+			"Raise the topic's max.message.bytes, and kafka.message.max.bytes with cdc_alter().",
+		[REFUSAL_TOPIC_LIMIT] = "Raise the topic's max.message.bytes and call cdc_resume().",
+		[REFUSAL_TOPIC] = "Let the pipeline describe, create and write to the topic and call "
+						  "cdc_resume(), or send the event to another.",
+		[REFUSAL_PARTITION] = "Give the topic more partitions and call cdc_resume().",
+		[REFUSAL_NULL_KEY] =
+			"A compacted topic takes no null key. Change its cleanup.policy and call cdc_resume(), "
+			"or set message.key.columns, or leave truncates out with skipped.operations.",
+		[REFUSAL_OTHER] = "If a setting of the topic is at fault, change it and call cdc_resume().",
+	};
+
+	if (refusal->smaller_batch > 0)
+		return narrow_batches(refusal, failure);
+	if (!sets_aside && isolate(refusal))
+	{
+		failure->message = "an event was refused, and those before it are to be delivered first";
+		return REASON_NONE;
+	}
+	notes->searching_batch = 0;
+	failure->hint = hints[Min(refusal->cause, REFUSAL_OTHER)];
+
+	/* A heartbeat is no event, and there would be another. */
+	if (refusal->event.commit_lsn == InvalidXLogRecPtr && refusal->event.ordinal == 0)
+	{
+		failure->hint = "The pipeline keeps trying. Check the heartbeat topic and its ACLs.";
+		return REASON_KAFKA_ERROR;
+	}
+
+	if (event_is_resent(refusal->event) || (sets_aside && refusal->size <= DEAD_LETTER_MAX_SIZE))
+	{
+		ruling_add(refusal, failure->message);
+		return REASON_NONE;
+	}
+	if (sets_aside)
+		failure->hint =
+			psprintf("A dead letter has at most %d bytes. %s", DEAD_LETTER_MAX_SIZE, failure->hint);
+	failure->topic = refusal->topic;
+	failure->size = number_or_null(refusal->size);
+	failure->limit = number_or_null(refusal->limit);
+	return block_at(refusal->event, refusal->table, failure);
+}
+
+static Reason
+judge_unencodable(const Interruption *interruption, const ErrorData *error, Failure *failure)
+{
+	failure->message = error->message;
+	failure->hint = error->hint;
+	if (sets_aside && !notes->catches_unencodable)
+	{
+		notes->catches_unencodable = true;
+		return REASON_NONE;
+	}
+	if (!reader_was_blocked)
+		failure->row_xid = psprintf("%u", interruption->row_xid);
+	if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		failure->limit = number_or_null(options_largest_record(publisher.options));
+	return block_at(interruption->event, interruption->table, failure);
+}
+
+bool
+poison_diagnose(ErrorData *error, Failure *failure, Reason *reason)
+{
+	Interruption interruption = blocked_row;
+
+	if (reader_was_blocked ||
+		(decode_interrupted_event(&interruption) && unencodable_takes_blame(error)))
+		*reason = judge_unencodable(&interruption, error, failure);
+	else if (reason_of_error() == REASON_EVENT_BLOCKED && publisher.failure.kind == FAILURE_REFUSED)
+		*reason = judge_refusal(&publisher.refusal, failure);
+	else
+		return false;
+	return true;
+}

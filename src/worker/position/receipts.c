@@ -1,0 +1,108 @@
+/*
+ * receipts.c
+ *		Issues a receipt for the outbox rows that Kafka has acknowledged.
+ *
+ * The worker appends receipts to a scratch file, and the manager moves them into the catalog. The
+ * worker does not wait for that: a receipt that is lost only leaves its rows in their table.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "storage/fd.h"
+#include "utils/memutils.h"
+
+#include "catalog/receipt.h"
+#include "common/scratch_file.h"
+#include "common/xid.h"
+#include "worker/core/my_pipeline.h"
+#include "worker/position/receipts.h"
+
+#define FIRST_CAPACITY 1024
+
+typedef struct Expected
+{
+	XLogRecPtr commit_end;
+	Oid table;
+	TransactionId xid;
+} Expected;
+
+/* Oldest first. They are bounded by the records that await Kafka. */
+static Expected *expected = NULL;
+static size_t expected_count = 0;
+static size_t capacity = 0;
+
+static char path[MAXPGPATH];
+
+void
+receipts_expect(Oid table, TransactionId xid, XLogRecPtr commit_end)
+{
+	for (size_t i = expected_count; i > 0 && expected[i - 1].xid == xid; i--)
+		if (expected[i - 1].table == table)
+			return;
+	if (expected == NULL)
+	{
+		capacity = FIRST_CAPACITY;
+		expected = MemoryContextAlloc(TopMemoryContext, capacity * sizeof(Expected));
+		strlcpy(path, scratch_path(self->id, SCRATCH_RECEIPTS), sizeof(path));
+	}
+	else if (expected_count == capacity)
+		expected = repalloc_huge(expected, (capacity *= 2) * sizeof(Expected));
+	expected[expected_count++] = (Expected){commit_end, table, xid};
+}
+
+/*
+ * The manager takes the file by renaming it. If it did so while we had the file open, it may have
+ * missed what we wrote, so this returns false and the caller writes that again.
+ */
+static bool
+append(const Receipt *receipts, size_t size)
+{
+	int file = BasicOpenFile(path, O_WRONLY | O_CREAT | O_APPEND | PG_BINARY);
+	struct stat written;
+	struct stat present;
+	bool is_done = true;
+
+	errno = file < 0 ? errno : ENOSPC;
+	if (file >= 0 && write(file, receipts, size) == (ssize_t) size && fstat(file, &written) == 0)
+		is_done = stat(path, &present) == 0 && present.st_ino == written.st_ino;
+	else
+	{
+		ereport(LOG, errcode_for_file_access(), errmsg("could not write file \"%s\": %m", path),
+				errdetail("Clean-up will leave some outbox rows that have been delivered."),
+				errhidecontext(true));
+
+		/* Whatever followed a part of a receipt would be misread. */
+		(void) unlink(path);
+	}
+	if (file >= 0)
+		(void) close(file);
+	return is_done;
+}
+
+void
+receipts_issue(XLogRecPtr delivered)
+{
+	Receipt receipts[1024];
+	size_t issued = 0;
+
+	while (issued < expected_count && expected[issued].commit_end <= delivered)
+	{
+		uint64 next_xid = xid_next();
+		size_t count = 0;
+
+		for (; count < lengthof(receipts) && issued < expected_count &&
+			   expected[issued].commit_end <= delivered;
+			 issued++)
+			receipts[count++] =
+				(Receipt){expected[issued].table, xid_before(expected[issued].xid, next_xid)};
+		while (!append(receipts, count * sizeof(Receipt)))
+			;
+	}
+	if (issued == 0)
+		return;
+	expected_count -= issued;
+	memmove(expected, expected + issued, expected_count * sizeof(Expected));
+}
