@@ -30,7 +30,7 @@
 #include "compat.h"
 #include "encode/size_limit.h"
 #include "format/cloudevents.h"
-#include "outbox/emitted.h"
+#include "outbox/message.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
 #include "shmem/write_refusal.h"

@@ -12,7 +12,7 @@
 
 #include "commands/arguments.h"
 #include "compat.h"
-#include "outbox/headers.h"
+#include "outbox/outbox.h"
 
 SQL_FUNCTION(cdc_create_outbox_table);
 

@@ -11,7 +11,7 @@
 
 #include "commands/table_checks.h"
 #include "compat.h"
-#include "outbox/cleanup/retention_rule.h"
+#include "outbox/cleanup/conditions.h"
 #include "outbox/outbox.h"
 #include "plugin/table_key.h"
 

@@ -31,7 +31,6 @@
 #include "hooks/hiding_ddl.h"
 #include "hooks/published_tables.h"
 #include "options/salt_log.h"
-#include "outbox/cleanup/republished_outboxes.h"
 #include "outbox/cleanup/uncaptured_rows.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"

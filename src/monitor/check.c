@@ -16,7 +16,7 @@
 #include "compat.h"
 #include "monitor/check.h"
 #include "monitor/report.h"
-#include "outbox/cleanup/retention_rule.h"
+#include "outbox/cleanup/conditions.h"
 #include "outbox/outbox.h"
 #include "plugin/table_key.h"
 #include "route/topic_claims.h"

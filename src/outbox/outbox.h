@@ -7,7 +7,30 @@
 #ifndef OUTBOX_CDC_OUTBOX_OUTBOX_H
 #define OUTBOX_CDC_OUTBOX_OUTBOX_H
 
+#include "outbox/columns.h"
 #include "route/table.h"
+
+/*
+ * The headers of an outbox event.
+ */
+
+#define MOST_OWN_HEADERS 64
+
+/*
+ * Leaves room for the event id. A member of the headers column never displaces a header that
+ * consumers rely on; returns the name of one that was left out for that, or NULL.
+ */
+extern const char *outbox_add_headers(const OutboxShape *shape, const char *source, const Row *row,
+									  Record *record);
+
+/*
+ * The key and the value of an outbox event.
+ */
+
+/* These fill in the record from CurrentMemoryContext, or from the row. */
+extern void outbox_build_key(const OutboxShape *shape, const Row *row, Record *record);
+extern void outbox_build_value(const OutboxShape *shape, const Row *row, Bytes route,
+							   Record *record);
 
 typedef struct Outbox Outbox;
 

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "common/pattern.h"
-#include "outbox/json_outbox.h"
+#include "outbox/message.h"
 #include "plugin/messages.h"
 
 /* Any role chooses the prefix, and matching one of any length could fail on every retry. */

@@ -6,7 +6,7 @@
 #define OUTBOX_CDC_MESSAGES_H
 
 #include "catalog/capture.h"
-#include "outbox/emitted.h"
+#include "outbox/message.h"
 #include "plugin/router.h"
 
 typedef enum MessageFate

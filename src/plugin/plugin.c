@@ -10,23 +10,92 @@
 #include "access/htup_details.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
+#include "plugin/plugin.h"
+#include "plugin/plugin.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "common/event_id.h"
 #include "compat.h"
+#include "options/name_list.h"
 #include "plugin/ddl_watch.h"
-#include "plugin/handover.h"
 #include "plugin/historic_cache.h"
-#include "plugin/line_sink.h"
 #include "plugin/marker.h"
 #include "plugin/messages.h"
-#include "plugin/origin_filter.h"
 #include "plugin/plugin.h"
-#include "plugin/relation_route.h"
+#include "plugin/relation_cache.h"
 #include "plugin/router.h"
-#include "plugin/startup.h"
+#include "plugin/standalone.h"
+
+/*
+ * Leaves out changes by their replication origin.
+ */
+
+char *
+origin_name(RepOriginId origin)
+{
+	char *name;
+
+	if (origin == InvalidRepOriginId || origin == DoNotReplicateId)
+		return NULL;
+	return replorigin_by_oid(origin, true, &name) ? name : NULL;
+}
+
+bool
+origin_is_left_out_unnamed(const OriginFilter *filter, RepOriginId origin)
+{
+	return origin != InvalidRepOriginId && filters_origins(filter->options);
+}
+
+bool
+origin_is_left_out(OriginFilter *filter, RepOriginId origin)
+{
+	const char *name;
+
+	if (likely(!origin_is_left_out_unnamed(filter, origin)))
+		return false;
+	if (filter->options->origin == ORIGIN_NONE)
+		return true;
+	if (origin != filter->judged)
+	{
+		if ((name = origin_name(origin)) == NULL)
+			return false;
+		filter->judged = origin;
+		filter->judged_is_listed = name_is_listed(filter->options->excluded_origins, name);
+	}
+	return filter->judged_is_listed;
+}
+
+/*
+ * Turns a connector's position within a transaction into one of ours.
+ *
+ * The changes that it has sent are still routed, so that transaction metadata counts them.
+ */
+
+void
+handover_note_change(Handover *handover, RecordSink *sink, const ReorderBufferTXN *txn,
+					 XLogRecPtr lsn, uint64 number)
+{
+	const Takeover *takeover = handover->takeover;
+	int64 later_changes;
+
+	if (txn->xid != takeover->xid || lsn > takeover->change_lsn)
+		return;
+
+	/* The rows of a COPY share a position. */
+	handover->changes_at_lsn += lsn == takeover->change_lsn;
+	later_changes = takeover->changes_at_lsn - handover->changes_at_lsn;
+
+	/* All records of one change have the same offset, so the last may lack its tombstone. */
+	if (lsn < takeover->change_lsn || later_changes > 0)
+		sink->pass_over(sink, (EventPosition){txn->final_lsn, event_ordinal(number + 1, 0) - 1});
+	else if (later_changes == 0)
+		sink->pass_over(sink, (EventPosition){txn->final_lsn, event_ordinal(number, PART_CHANGE)});
+	else if (number == 1)
+		sink->pass_over(sink, (EventPosition){txn->final_lsn, 0});
+}
 
 #define CHANGES_PER_PULSE 1024
 

@@ -2,10 +2,11 @@
  * relation_cache.h
  *		What decoding knows about each relation, as of the WAL being decoded.
  */
-#ifndef OUTBOX_CDC_RELATION_CACHE_H
-#define OUTBOX_CDC_RELATION_CACHE_H
+#ifndef OUTBOX_CDC_PLUGIN_RELATION_CACHE_H
+#define OUTBOX_CDC_PLUGIN_RELATION_CACHE_H
 
 #include "catalog/capture.h"
+#include "plugin/router.h"
 #include "plugin/row_filter.h"
 
 typedef struct CachedRelation
@@ -51,5 +52,13 @@ extern CachedRelation *relation_cache_get(RelationCache *cache, Relation relatio
 
 /* Has the entry prepared anew at its next use. */
 extern void relation_cache_distrust(CachedRelation *entry);
+
+/*
+ * Takes a change or a row of a cached relation through its filter and masks to the router.
+ */
+
+/* Both replace the masked values in the row of an outbox. The second has no filter. */
+extern void relation_route(const CachedRelation *entry, Router *router, Change change);
+extern void relation_route_snapshot(const CachedRelation *entry, Router *router, const Row *row);
 
 #endif

@@ -4,12 +4,202 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
+#include "access/relation.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "plugin/unencodable.h"
+#include "plugin/unencodable.h"
+#include "utils/guc.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
 #include "common/event_id.h"
 #include "common/subtransaction.h"
+#include "compat.h"
+#include "encode/json.h"
+#include "encode/size_limit.h"
 #include "options/name_list.h"
-#include "plugin/relation_route.h"
-#include "plugin/row_text.h"
+#include "plugin/relation_cache.h"
 #include "plugin/unencodable.h"
+
+/*
+ * The rows of a change as JSON of their values' own text, which no option can make unwritable.
+ */
+
+static bool
+is_unchanged(Form_pg_attribute column, const Row *row, int position)
+{
+	return !row->nulls[position] && column->attlen == -1 &&
+		   VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(row->values[position]));
+}
+
+static void
+separate(StringInfo out)
+{
+	if (strchr("{[", out->data[out->len - 1]) == NULL)
+		appendStringInfoChar(out, ',');
+}
+
+static void
+write_name(StringInfo out, const char *name)
+{
+	separate(out);
+	escape_json(out, name);
+}
+
+static bool
+is_written(TupleDesc columns, const Row *row, int position)
+{
+	Form_pg_attribute column = TupleDescAttr(columns, position);
+
+	return column_is_in_wal(column) && !is_unchanged(column, row, position);
+}
+
+static uint64
+least_row_size(TupleDesc columns, const Row *row, uint64 enough)
+{
+	uint64 size = 0;
+
+	for (int i = 0; row != NULL && i < columns->natts && size <= enough; i++)
+		if (is_written(columns, row, i) && !row->nulls[i])
+			size += least_text_size(TupleDescAttr(columns, i)->atttypid, row->values[i], enough);
+	return size;
+}
+
+static uint64
+escaped_size(const char *text)
+{
+	uint64 size = 0;
+
+	for (const unsigned char *c = (const unsigned char *) text; *c != '\0'; c++)
+		size += !json_byte_needs_escape(*c) ? 1 : json_escape_letter(*c) ? 2 : strlen("\\u0000");
+	return size;
+}
+
+/* Returns false as soon as it is clear that the text would pass the limit. */
+static bool
+write_row(StringInfo out, const char *name, TupleDesc columns, const Row *row, uint64 limit)
+{
+	if (row == NULL)
+		return true;
+	write_name(out, name);
+	appendStringInfoString(out, ":{");
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		Oid output;
+		bool is_varlena;
+		char *text;
+
+		if (!is_written(columns, row, i))
+			continue;
+		write_name(out, NameStr(column->attname));
+		appendStringInfoChar(out, ':');
+		getTypeOutputInfo(column->atttypid, &output, &is_varlena);
+		text = row->nulls[i] ? NULL : OidOutputFunctionCall(output, row->values[i]);
+		if (text == NULL)
+			appendStringInfoString(out, "null");
+		else if (out->len + escaped_size(text) > limit)
+			return false;
+		else
+			escape_json(out, text);
+	}
+	appendStringInfoChar(out, '}');
+	return true;
+}
+
+Bytes
+row_text_write(TupleDesc columns, const Row *old_row, const Row *new_row, uint64 limit)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	appendStringInfoChar(&out, '{');
+	if (least_row_size(columns, old_row, limit) + least_row_size(columns, new_row, limit) > limit ||
+		!write_row(&out, "before", columns, old_row, limit) ||
+		!write_row(&out, "after", columns, new_row, limit))
+		return BYTES_NULL;
+	write_name(&out, "unchanged");
+	appendStringInfoString(&out, ":[");
+	for (int i = 0; new_row != NULL && i < columns->natts; i++)
+		if (column_is_in_wal(TupleDescAttr(columns, i)) &&
+			is_unchanged(TupleDescAttr(columns, i), new_row, i))
+			write_name(&out, NameStr(TupleDescAttr(columns, i)->attname));
+	appendStringInfoString(&out, "]}");
+	return (Bytes){out.data, out.len};
+}
+
+static JsonbValue *
+find(JsonbContainer *container, const char *name)
+{
+	JsonbValue key = {jbvString, .val.string = {(int) strlen(name), unconstify(char *, name)}};
+
+	return findJsonbValueFromContainer(container, JB_FOBJECT | JB_FARRAY, &key);
+}
+
+/* Routing knows such a value by its pointer, which it never follows. */
+static Datum
+unchanged_value(void)
+{
+	char *pointer = palloc0(TOAST_POINTER_SIZE);
+
+	SET_VARTAG_EXTERNAL(pointer, VARTAG_ONDISK);
+	return PointerGetDatum(pointer);
+}
+
+static Datum
+read_value(const JsonbValue *text, Form_pg_attribute column)
+{
+	Oid input;
+	Oid parameter;
+
+	getTypeInputInfo(column->atttypid, &input, &parameter);
+	return OidInputFunctionCall(input, pnstrdup(text->val.string.val, text->val.string.len),
+								parameter, column->atttypmod);
+}
+
+static const Row *
+read_row(Jsonb *document, const char *name, TupleDesc columns)
+{
+	const JsonbValue *values = find(&document->root, name);
+	const JsonbValue *unchanged = find(&document->root, "unchanged");
+	Row *row;
+
+	if (values == NULL)
+		return NULL;
+	row = palloc(sizeof(Row));
+	*row = row_create(columns->natts);
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		const char *column_name = NameStr(column->attname);
+		const JsonbValue *value = find(values->val.binary.data, column_name);
+
+		row->values[i] = (Datum) 0;
+		row->nulls[i] = !column_is_in_wal(column) || (value != NULL && value->type != jbvString);
+		if (row->nulls[i])
+			continue;
+		if (value != NULL)
+			row->values[i] = read_value(value, column);
+		else if (column->attlen == -1 && find(unchanged->val.binary.data, column_name) != NULL)
+			row->values[i] = unchanged_value();
+		else
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errreason(REASON_EVENT_BLOCKED),
+					errmsg("the event is older than column \"%s\"", column_name));
+	}
+	return row;
+}
+
+void
+row_text_read(Bytes text, TupleDesc columns, Change *change)
+{
+	Jsonb *document = jsonb_from_text(pnstrdup(text.data, text.length));
+
+	change->old_row = read_row(document, "before", columns);
+	change->new_row = read_row(document, "after", columns);
+}
 
 typedef struct Routing
 {
@@ -225,4 +415,171 @@ unencodable_put_row(const Attempt *attempt, Relation relation, const CachedRelat
 {
 	put_unencoded(attempt, entry, BYTES_NULL, rows_as_text(relation, NULL, row, error), 'r',
 				  InvalidXLogRecPtr, error);
+}
+
+/*
+ * Encodes an event that once could not be, under today's options and table definitions.
+ */
+
+static char *
+header_text(const Record *record, int header)
+{
+	if (header >= record->header_count)
+		elog(ERROR, "a dead letter lacks its headers");
+	return pnstrdup(record->headers[header].value.data, record->headers[header].value.length);
+}
+
+static uint64
+header_number(const Record *record, int header)
+{
+	return strtou64(header_text(record, header), NULL, 10);
+}
+
+static void
+refuse_uncaptured(const char *what)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errreason(REASON_EVENT_BLOCKED),
+			errmsg("the pipeline no longer captures the event's %s", what));
+}
+
+static void
+replay_message(const Capture *capture, Router *router, const Record *record, TransactionId xid)
+{
+	Messages *messages = messages_create(capture);
+	Message message = {pnstrdup(record->key.data, record->key.length), record->value,
+					   header_number(record, UNENCODED_LSN),
+					   event_change_number(record->event.ordinal)};
+	MessageFate fate = messages_judge(messages, &message, xid);
+
+	if (fate == MESSAGE_IGNORED || fate == MESSAGE_REJECTED || fate == MESSAGE_FILTERED)
+		refuse_uncaptured("message");
+	messages_route(messages, router, &message, fate);
+}
+
+/* A domain's constraint may call the owner's functions, which must not run as a superuser. */
+static void
+read_rows_as_owner(Relation table, Bytes text, Change *change)
+{
+	int guc_level = NewGUCNestLevel();
+	int security_context;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(table->rd_rel->relowner, security_context |
+														SECURITY_LOCAL_USERID_CHANGE |
+														SECURITY_RESTRICTED_OPERATION);
+	row_text_read(text, RelationGetDescr(table), change);
+	AtEOXact_GUC(false, guc_level);
+	SetUserIdAndSecContext(user, security_context);
+}
+
+static int
+operation_of(char op)
+{
+	int operation = 1;
+
+	while (operation < OPERATION_TRUNCATE && operation_code(operation) != op)
+		operation <<= 1;
+	return operation;
+}
+
+/* By name first, because a restore gives tables other OIDs. Else it may have been renamed. */
+static Oid
+find_partition(const Record *record)
+{
+	List *parts = table_parts(record_table(record));
+	const char *name = header_text(record, UNENCODED_PARTITION_NAMES);
+	Oid former = (Oid) header_number(record, UNENCODED_PARTITION_OID);
+	ListCell *cell;
+
+	foreach (cell, parts)
+		if (strcmp(plain_table_name(lfirst_oid(cell)), name) == 0)
+			return lfirst_oid(cell);
+	return list_member_oid(parts, former) ? former : InvalidOid;
+}
+
+/* The table stands in for a partition that it no longer has. NULL if it is gone too. */
+static Relation
+open_origin(const Record *record)
+{
+	Relation table = try_relation_open(record_table(record), AccessShareLock);
+	Relation partition;
+	Oid found;
+
+	if (table == NULL || record->header_count == UNENCODED_HEADERS)
+		return table;
+	found = find_partition(record);
+	if (OidIsValid(found) && (partition = try_relation_open(found, AccessShareLock)) != NULL)
+	{
+		relation_close(table, NoLock);
+		return partition;
+	}
+	if (strcmp(header_text(record, UNENCODED_PARTITION_FILTERS), OWN_FILTERS) == 0)
+		refuse_uncaptured("partition, which had column filters of its own");
+	return table;
+}
+
+static void
+replay_rows(const Capture *capture, Router *router, const Record *record, char op)
+{
+	Relation table = open_origin(record);
+	RelationCache *cache = relation_cache_create(capture, ROWS_FROM_WAL);
+	Change change = {operation_of(op), header_number(record, UNENCODED_LSN)};
+	const CachedRelation *entry;
+
+	for (int i = UNENCODED_PARTITION_NAMES; i < record->header_count; i++)
+		relation_cache_add_former_name(cache, header_text(record, i));
+	entry = table ? relation_cache_get(cache, table, 0) : NULL;
+	if (entry == NULL || (entry->table == NULL && entry->outbox == NULL))
+	{
+		refuse_uncaptured("table");
+		pg_unreachable();
+	}
+	read_rows_as_owner(table, record->value, &change);
+
+	/* A warning would keep the letter from being sent, and no DDL can give it the value now. */
+	if (entry->table != NULL)
+		entry->table->warned_of_key = true;
+	if (router_begin_change(router, event_change_number(record->event.ordinal)))
+	{
+		if (op == 'r')
+			relation_route_snapshot(entry, router, change.new_row);
+		else
+			relation_route(entry, router, change);
+	}
+	relation_close(table, NoLock);
+}
+
+void
+replay_unencoded(const Capture *capture, uint32 epoch, const Record *unencoded, RecordSink *sink)
+{
+	Capture alone = *capture;
+	Options options = *capture->options;
+	char op = header_text(unencoded, UNENCODED_OPERATION)[0];
+	SnapshotRead read = {GetCurrentTimestamp(), .marker = MARKER_INCREMENTAL};
+	SourceTransaction transaction = {
+		.xid = (TransactionId) header_number(unencoded, UNENCODED_XID),
+		.commit_lsn = unencoded->event.commit_lsn,
+		.commit_time = (TimestampTz) header_number(unencoded, UNENCODED_COMMIT_TIME),
+	};
+	Router *router;
+
+	/* Its transaction has had its BEGIN and END. */
+	options.transaction_metadata = false;
+	alone.options = &options;
+	alone.epoch = epoch;
+	router = router_create(&alone, get_database_name(MyDatabaseId), sink);
+
+	/* This is what makes the id of a CloudEvent unique. */
+	read.row.job = (int64) unencoded->event.ordinal;
+	if (op == 'r')
+		router_begin_snapshot(router, &read);
+	else
+		router_begin_transaction(router, &transaction);
+
+	if (op == 'm')
+		replay_message(&alone, router, unencoded, transaction.xid);
+	else
+		replay_rows(&alone, router, unencoded, op);
 }

@@ -9,12 +9,29 @@
  * Its table is the one it is published as. If the rows are a partition's, more headers follow,
  * since masks and keys can be that partition's own. The names run from it up to the table.
  */
-#ifndef OUTBOX_CDC_UNENCODABLE_H
-#define OUTBOX_CDC_UNENCODABLE_H
+#ifndef OUTBOX_CDC_PLUGIN_UNENCODABLE_H
+#define OUTBOX_CDC_PLUGIN_UNENCODABLE_H
 
+#include "catalog/capture.h"
+#include "common/record.h"
 #include "encode/size_limit.h"
 #include "plugin/messages.h"
 #include "plugin/relation_cache.h"
+#include "plugin/router.h"
+
+/*
+ * The rows of a change as JSON of their values' own text, which no option can make unwritable.
+ *
+ * {"before": {"id": "1"}, "after": {"id": "1"}, "unchanged": ["body"]}, in the database's encoding.
+ * A row that the change lacks is left out, and so is a value that the WAL lacks, which is listed.
+ */
+
+/* Null if the text would have more bytes than the limit. */
+extern Bytes row_text_write(TupleDesc columns, const Row *old_row, const Row *new_row,
+							uint64 limit);
+
+/* Sets the change's rows. Runs input functions, and so the constraints of any domain. */
+extern void row_text_read(Bytes text, TupleDesc columns, Change *change);
 
 #define OP_UNENCODED '!'
 #define OWN_FILTERS "own"
@@ -79,5 +96,13 @@ extern const char *unencodable_try_row(const Attempt *attempt, CachedRelation *e
 									   const Row *row);
 extern void unencodable_put_row(const Attempt *attempt, Relation relation,
 								const CachedRelation *entry, const Row *row, const char *error);
+
+/*
+ * Encodes an event that once could not be, under today's options and table definitions.
+ */
+
+/* Takes a record as in plugin/unencodable.h. Call in a transaction, and not while decoding. */
+extern void replay_unencoded(const Capture *capture, uint32 epoch, const Record *unencoded,
+							 RecordSink *sink);
 
 #endif

@@ -17,7 +17,7 @@
 #include "common/clock.h"
 #include "common/xid.h"
 #include "compat.h"
-#include "plugin/relation_route.h"
+#include "plugin/relation_cache.h"
 #include "shmem/crash_counter.h"
 #include "snapshot/chunk_writer.h"
 #include "snapshot/condition.h"

@@ -37,7 +37,6 @@
 #include "worker/errors/crash_loop.h"
 #include "worker/errors/dead_letter.h"
 #include "worker/errors/poison.h"
-#include "worker/errors/resend.h"
 #include "worker/main.h"
 #include "worker/position/checkpoint.h"
 #include "worker/position/kafka_txn.h"

@@ -7,6 +7,15 @@
 
 #include "nodes/pg_list.h"
 
+#include "options/options.h"
+
+/*
+ * When an outbox table's delivered rows may be deleted.
+ */
+
+/* The column that tells a row's age; NULL if the retention needs none. Errors if there is none. */
+extern const char *retention_age_column(Oid table, const Options *options);
+
 typedef struct AgeLimit
 {
 	const char *column;

@@ -22,4 +22,12 @@ extern void uncaptured_rows_note_all(Oid outbox);
 /* Rows of this table or partition from transactions before the result may be such rows. */
 extern uint64 uncaptured_rows_end(Oid table);
 
+/*
+ * Outboxes that DDL may bring back into a publication, with no trace in its catalog rows.
+ */
+
+/* Call these around a utility statement. The first returns the outboxes that it might concern. */
+extern List *returning_outboxes_before(const Node *statement);
+extern void returning_outboxes_after(const Node *statement, List *outboxes);
+
 #endif

@@ -43,4 +43,11 @@ extern PeekResult catalog_peek_pending(LogicalDecodingContext *decoding, Reorder
 									   PendingDdl *ddl, MemoryContext memory, CatalogReader read,
 									   void *argument);
 
+/*
+ * Makes WAL from before ALTER DATABASE ... SET TABLESPACE decodable.
+ */
+
+/* Call before anything else looks at the record that has just been read, which it may alter. */
+extern void moved_database_adapt_record(LogicalDecodingContext *decoding);
+
 #endif

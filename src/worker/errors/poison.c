@@ -17,9 +17,8 @@
 #include "worker/core/event_loop.h"
 #include "worker/core/my_pipeline.h"
 #include "worker/decode.h"
+#include "worker/errors/dead_letter.h"
 #include "worker/errors/poison.h"
-#include "worker/errors/rejection_cache.h"
-#include "worker/errors/resend.h"
 #include "worker/position/checkpoint.h"
 #include "worker/position/kafka_txn.h"
 

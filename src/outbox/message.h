@@ -1,15 +1,33 @@
 /*
- * emitted.h
+ * message.h
  *		cdc_emit()'s events, and the logical messages that carry them.
  */
-#ifndef OUTBOX_CDC_OUTBOX_EMITTED_H
-#define OUTBOX_CDC_OUTBOX_EMITTED_H
+#ifndef OUTBOX_CDC_OUTBOX_MESSAGE_H
+#define OUTBOX_CDC_OUTBOX_MESSAGE_H
 
 #include "access/transam.h"
 #include "utils/uuid.h"
 
 #include "catalog/emit_key.h"
 #include "outbox/outbox.h"
+
+/*
+ * Debezium's outbox without a table: a logical message that holds a JSON object.
+ */
+
+typedef struct JsonOutbox
+{
+	Outbox *outbox;
+	TupleDesc columns; /* one for each member that the options mention */
+	bool keeps_json;   /* as Debezium does; otherwise a member is its text, as ->> gives it */
+	bool has_usual_tracing;
+	Row row;
+} JsonOutbox;
+
+extern JsonOutbox *json_outbox_create(const Options *options);
+
+/* Fills the row from a message. A member that is absent is null. */
+extern void json_outbox_read(JsonOutbox *outbox, Bytes content);
 
 #define EMIT_PREFIX "outbox_cdc"
 

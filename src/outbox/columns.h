@@ -1,13 +1,38 @@
 /*
- * field.h
- *		One column of an outbox, and the forms that its values take.
+ * columns.h
+ *		Which of an outbox's columns plays which part.
  */
-#ifndef OUTBOX_CDC_OUTBOX_FIELD_H
-#define OUTBOX_CDC_OUTBOX_FIELD_H
+#ifndef OUTBOX_CDC_OUTBOX_COLUMNS_H
+#define OUTBOX_CDC_OUTBOX_COLUMNS_H
 
 #include "fmgr.h"
+#include "utils/jsonb.h"
 
+#include "encode/encode.h"
 #include "route/column.h"
+
+/*
+ * A member of a jsonb object, as text.
+ */
+
+/* As the operator ->> gives it. NULL for a JSON null, or for no member at all. */
+static inline const char *
+json_member_text(JsonbValue *member)
+{
+	StringInfoData text;
+
+	if (member == NULL || member->type == jbvNull)
+		return NULL;
+	if (member->type == jbvString)
+		return pnstrdup(member->val.string.val, member->val.string.len);
+	initStringInfo(&text);
+	encode_jsonb_text(JsonbPGetDatum(JsonbValueToJsonb(member)), &text);
+	return text.data;
+}
+
+/*
+ * One column of an outbox, and the forms that its values take.
+ */
 
 /* Bits, so that a use can accept several. */
 typedef enum FieldKind
@@ -71,5 +96,43 @@ extern int64 outbox_field_integer(const OutboxField *field, const Row *row);
 
 /* Text in the database's encoding, in UTF-8. It may come back as it is. */
 extern Bytes bytes_in_utf8(const char *text, int length);
+
+/* Columns that are used if they exist, unless an option names another. */
+#define USUAL_TYPE_COLUMN "type"
+#define USUAL_HEADERS_COLUMN "headers"
+#define USUAL_TRACING_COLUMN "tracingspancontext"
+#define TRACEPARENT "traceparent"
+#define NO_COLUMN "none"
+
+#define ENVELOPE_PAYLOAD "payload"
+
+typedef struct PlacedField
+{
+	OutboxField *field;
+	Bytes name; /* in UTF-8, with a terminator */
+} PlacedField;
+
+typedef struct OutboxShape
+{
+	OutboxField *id;
+	OutboxField *route;
+	OutboxField *key;
+	OutboxField *payload;
+
+	/* These may be NULL. */
+	OutboxField *type;
+	OutboxField *timestamp;
+	OutboxField *headers;
+	OutboxField *tracing;
+	OutboxField *partition;
+	OutboxField *schema_version;
+	const char *schema_prefix; /* what precedes the route in the name of an envelope's schema */
+
+	List *in_headers; /* of PlacedField */
+	List *in_envelope;
+} OutboxShape;
+
+/* Raises an error that names any column which is missing or has the wrong type. */
+extern OutboxShape *outbox_shape_create(const OutboxSource *source, const char *schema_prefix);
 
 #endif
