@@ -1,6 +1,6 @@
 /*
  * emit_key.c
- *		Reads the key from its table, as no SQL can: see api/secret.c.
+ *		Reads the key from its table, as no SQL can: see api/outbox.c.
  */
 #include "postgres.h"
 

@@ -212,7 +212,7 @@ tend(List *pipelines)
 	supervisor_forget_others(pipelines);
 	if (has_current_pipelines(pipelines) && pipelines_enabled)
 	{
-		long due = outbox_cleanup_step(pipelines);
+		long due = outbox_cleanup_step(pipelines, chore_attempt, chore_penalty_remaining());
 
 		timeout = Min(timeout, due);
 	}

@@ -184,8 +184,7 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 {
 	const char *name = database_needed_alone(planned->utilityStmt);
 	Oid database = name ? get_database_oid(name, true) : InvalidOid;
-	const OutboxStorage *outbox = uncaptured_rows_before(planned->utilityStmt);
-	List *returning = returning_outboxes_before(planned->utilityStmt);
+	OutboxesBefore outboxes = uncaptured_rows_before(planned->utilityStmt);
 	const PublishedTables *published = published_tables_before(planned->utilityStmt);
 	const HidingDdl *hiding = hiding_ddl_before(planned->utilityStmt);
 
@@ -197,8 +196,7 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment, destination, completion);
 	hiding_ddl_after(hiding);
-	uncaptured_rows_after(outbox);
-	returning_outboxes_after(planned->utilityStmt, returning);
+	uncaptured_rows_after(planned->utilityStmt, &outboxes);
 	published_tables_after(published);
 }
 

@@ -6,12 +6,13 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "replication/slot.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "api/emit.h"
 #include "catalog/dead_letter_store.h"
+#include "catalog/emit_slot.h"
 #include "catalog/problem.h"
 #include "catalog/progress.h"
 #include "catalog/publication.h"
@@ -367,6 +368,45 @@ dead_letters_hint(const Pipeline *pipeline)
 					pipeline->name);
 }
 
+static const char *
+why_no_slot(const Report *report)
+{
+	const Pipeline *pipeline = report->pipeline;
+
+	if (report->slot != NULL && report->slot->slot.being_created)
+		return "The new slot is ready once the transactions that were open have ended. blocked_by "
+			   "in cdc_status() names the oldest.";
+	if (!emit_slot_is_wanted(pipeline))
+		return "No slot can be made until the pipeline's other problems are mended.";
+	if (list_length(slot_state_list()) >= max_replication_slots && report->slot == NULL)
+		return NO_FREE_SLOT_HINT;
+	return "A new slot is on its way. If this lasts, see the server log.";
+}
+
+/* Adds a problem if cdc_emit() is refused because this pipeline has no slot. */
+static void
+judge_emit(Report *report)
+{
+	const Pipeline *pipeline = report->pipeline;
+	List *pipelines;
+	ListCell *cell;
+
+	if (RecoveryInProgress() || emit_slot_is_ready(pipeline) || !emit_relies_on(pipeline))
+		return;
+	pipelines = pipeline_list();
+	foreach (cell, pipelines)
+		if (emit_slot_is_ready(lfirst(cell)) && emit_relies_on(lfirst(cell)))
+			return;
+
+	/* Before its first slot, no application can have come to depend on the pipeline. */
+	verdict_add(
+		&report->verdict,
+		(Verdict){XLogRecPtrIsInvalid(pipeline->start_lsn) ? HEALTH_WARNING : HEALTH_CRITICAL,
+				  reason_code(REASON_EMIT_REFUSED),
+				  "cdc_emit() is refused, because the pipeline has no usable slot",
+				  why_no_slot(report)});
+}
+
 Report *
 report_for(const Pipeline *pipeline)
 {
@@ -387,7 +427,7 @@ report_for(const Pipeline *pipeline)
 	state = judge_state(report, heartbeat);
 	report->state = state_names[state];
 	judge_slot(report, state);
-	emit_judge(report);
+	judge_emit(report);
 	judge_supervision(report);
 	report->refusing_writes |= disk_refuses_writes();
 	if (report->slot == NULL && disk_refuses_writes())

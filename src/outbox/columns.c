@@ -1,6 +1,8 @@
 /*
  * columns.c
- *		Binds the router's options to an outbox's columns.
+ *		Finds which column of an outbox has which role, and reads the columns' values.
+ *
+ * A value that is returned is either in CurrentMemoryContext or part of the row.
  */
 #include "postgres.h"
 
@@ -19,9 +21,25 @@
 #include "format/buffer.h"
 #include "options/placement.h"
 
-/*
- * Reads one column of an outbox. What it returns is in CurrentMemoryContext or in the row.
- */
+#define NO_SUCH_COLUMN (-1)
+
+/* The kinds of column that suit some use, and how an error describes them. */
+typedef struct Use
+{
+	int kinds;
+	const char *words;
+} Use;
+
+static const Use as_name = {FIELD_TEXT | FIELD_LABEL, "a string, enum or uuid"};
+static const Use as_identifier = {FIELD_TEXT | FIELD_LABEL | FIELD_INTEGER | FIELD_NUMBER |
+									  FIELD_BYTEA,
+								  "a string, enum, uuid, integer, numeric or bytea"};
+static const Use as_payload = {FIELD_TEXT | FIELD_LABEL | FIELD_JSON | FIELD_JSONB | FIELD_BYTEA,
+							   "jsonb, json, a string or bytea"};
+static const Use as_time = {FIELD_TIMESTAMP, "timestamptz or timestamp"};
+static const Use as_headers = {FIELD_JSON | FIELD_JSONB, "jsonb or json"};
+static const Use as_integer = {FIELD_INTEGER, "an integer"};
+static const Use as_anything = {~0, NULL};
 
 static FieldKind
 kind_of(Oid type)
@@ -62,8 +80,9 @@ kind_of(Oid type)
 	}
 }
 
-int
-outbox_column_index(TupleDesc columns, const char *name)
+/* Returns NO_SUCH_COLUMN also for a column whose values the WAL would not hold. */
+static int
+column_index(TupleDesc columns, const char *name)
 {
 	for (int i = 0; i < columns->natts; i++)
 		if (column_is_in_wal(TupleDescAttr(columns, i)) &&
@@ -72,11 +91,12 @@ outbox_column_index(TupleDesc columns, const char *name)
 	return NO_SUCH_COLUMN;
 }
 
-OutboxField *
-outbox_field_find(const OutboxSource *source, const char *name, bool with_schema)
+/* Returns NULL if there is no such column. */
+static OutboxField *
+find_field(const OutboxSource *source, const char *name, bool with_schema)
 {
 	const ColumnSource *columns = &source->columns;
-	int index = outbox_column_index(columns->descriptor, name);
+	int index = column_index(columns->descriptor, name);
 	OutboxField *field;
 
 	if (index == NO_SUCH_COLUMN)
@@ -146,7 +166,7 @@ write_column(const RoutedColumn *column, const Row *row, StringInfo out)
 		encoder_write_json(column->encoder, row->values[column->position], out);
 }
 
-/* As in an envelope, so that it follows the type's mode, but without a string's quotes. */
+/* Writes the value as an envelope would, so that its type's mode applies, but without quotes. */
 static Bytes
 encoded_text(const OutboxField *field, const Row *row)
 {
@@ -161,6 +181,20 @@ encoded_text(const OutboxField *field, const Row *row)
 	if (text.data[0] == '"' || field->options->values.datatype_mode == DATATYPES_DEBEZIUM)
 		json_to_header_text(&text, 0);
 	return (Bytes){text.data, text.len};
+}
+
+const char *
+json_member_text(JsonbValue *member)
+{
+	StringInfoData text;
+
+	if (member == NULL || member->type == jbvNull)
+		return NULL;
+	if (member->type == jbvString)
+		return pnstrdup(member->val.string.val, member->val.string.len);
+	initStringInfo(&text);
+	encode_jsonb_text(JsonbPGetDatum(JsonbValueToJsonb(member)), &text);
+	return text.data;
 }
 
 static Bytes
@@ -234,29 +268,12 @@ outbox_field_integer(const OutboxField *field, const Row *row)
 	return field->type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
 }
 
-typedef struct Use
-{
-	int kinds;
-	const char *words;
-} Use;
-
-static const Use as_name = {FIELD_TEXT | FIELD_LABEL, "a string, enum or uuid"};
-static const Use as_identifier = {FIELD_TEXT | FIELD_LABEL | FIELD_INTEGER | FIELD_NUMBER |
-									  FIELD_BYTEA,
-								  "a string, enum, uuid, integer, numeric or bytea"};
-static const Use as_payload = {FIELD_TEXT | FIELD_LABEL | FIELD_JSON | FIELD_JSONB | FIELD_BYTEA,
-							   "jsonb, json, a string or bytea"};
-static const Use as_time = {FIELD_TIMESTAMP, "timestamptz or timestamp"};
-static const Use as_headers = {FIELD_JSON | FIELD_JSONB, "jsonb or json"};
-static const Use as_integer = {FIELD_INTEGER, "an integer"};
-static const Use as_anything = {~0, NULL};
-
-/* NULL for a NULL name. */
+/* Returns NULL if the name is NULL. "option" is the option that gave the name, for errors. */
 static OutboxField *
 require_for_json(const OutboxSource *source, const char *name, const char *option, const Use *use,
 				 bool with_schema)
 {
-	OutboxField *field = name ? outbox_field_find(source, name, with_schema) : NULL;
+	OutboxField *field = name ? find_field(source, name, with_schema) : NULL;
 
 	if (name != NULL && field == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errreason(REASON_EVENT_BLOCKED),
@@ -279,7 +296,7 @@ require(const OutboxSource *source, const char *name, const char *option, const 
 static bool
 exists(const OutboxSource *source, const char *name)
 {
-	return outbox_column_index(source->columns.descriptor, name) != NO_SUCH_COLUMN;
+	return column_index(source->columns.descriptor, name) != NO_SUCH_COLUMN;
 }
 
 static const char *
@@ -288,12 +305,16 @@ chosen_or_usual(const OutboxSource *source, const char *chosen, const char *usua
 	return chosen != NULL || !exists(source, usual) ? chosen : usual;
 }
 
-/* A table made for Debezium may have a column of our usual name, with a meaning of its own. */
+/*
+ * Returns the column that the option names, or else the one with the usual name if its type fits. A
+ * table that was made for Debezium may use that name for something else, so a wrong type is an
+ * error only if the column was asked for.
+ */
 static OutboxField *
 chosen_or_fitting(const OutboxSource *source, const char *chosen, const char *usual,
 				  const char *option, const Use *use)
 {
-	OutboxField *field = outbox_field_find(source, usual, false);
+	OutboxField *field = find_field(source, usual, false);
 
 	if (chosen != NULL && strcmp(chosen, NO_COLUMN) == 0)
 		return NULL;
@@ -311,8 +332,9 @@ add_placed(List *list, OutboxField *field, const char *name)
 	return lappend(list, placed);
 }
 
+/* Applies table.fields.additional.placement. */
 static void
-bind_placements(const OutboxSource *source, OutboxShape *shape)
+bind_placements(const OutboxSource *source, OutboxLayout *layout)
 {
 	const OutboxOptions *outbox = &source->columns.options->outbox;
 	bool may_be_missing = outbox->missing_placement == MISSING_IGNORE || !outbox->error_on_missing;
@@ -330,46 +352,46 @@ bind_placements(const OutboxSource *source, OutboxShape *shape)
 		field =
 			require_for_json(source, placement->column, "table.fields.additional.placement",
 							 placement->place == PLACE_PARTITION ? &as_integer : &as_anything,
-							 placement->place == PLACE_ENVELOPE && shape->payload->schema != NULL);
+							 placement->place == PLACE_ENVELOPE && layout->payload->schema != NULL);
 		if (placement->place == PLACE_PARTITION)
-			shape->partition = field;
+			layout->partition = field;
 		else if (placement->place == PLACE_ENVELOPE)
-			shape->in_envelope = add_placed(shape->in_envelope, field, placement->alias);
+			layout->in_envelope = add_placed(layout->in_envelope, field, placement->alias);
 		else
-			shape->in_headers = add_placed(shape->in_headers, field, placement->alias);
+			layout->in_headers = add_placed(layout->in_headers, field, placement->alias);
 	}
 }
 
-OutboxShape *
-outbox_shape_create(const OutboxSource *source, const char *schema_prefix)
+OutboxLayout *
+outbox_layout_create(const OutboxSource *source, const char *schema_prefix)
 {
 	const Options *options = source->columns.options;
 	const OutboxOptions *outbox = &options->outbox;
-	OutboxShape *shape = palloc0(sizeof(OutboxShape));
+	OutboxLayout *layout = palloc0(sizeof(OutboxLayout));
 
-	shape->schema_prefix = schema_prefix;
-	shape->id = require(source, outbox->id_column, "table.field.event.id", &as_identifier);
-	shape->route = require(source, outbox->route_column, "route.by.field", &as_name);
-	shape->key =
+	layout->schema_prefix = schema_prefix;
+	layout->id = require(source, outbox->id_column, "table.field.event.id", &as_identifier);
+	layout->route = require(source, outbox->route_column, "route.by.field", &as_name);
+	layout->key =
 		require_for_json(source, outbox->key_column, "table.field.event.key", &as_identifier,
 						 options->key_schemas && outbox->key_converter == CONVERTER_JSON);
-	shape->payload =
+	layout->payload =
 		require_for_json(source, outbox->payload_column, "table.field.event.payload", &as_payload,
 						 options->value_schemas && outbox->value_converter == CONVERTER_JSON);
-	shape->timestamp =
+	layout->timestamp =
 		require(source, outbox->timestamp_column, "table.field.event.timestamp", &as_time);
 	if (outbox->type_header)
-		shape->type =
+		layout->type =
 			require(source, chosen_or_usual(source, outbox->type_column, USUAL_TYPE_COLUMN),
 					"table.field.event.type", &as_identifier);
-	shape->headers = chosen_or_fitting(source, outbox->headers_column, USUAL_HEADERS_COLUMN,
-									   "table.field.event.headers", &as_headers);
-	shape->tracing =
+	layout->headers = chosen_or_fitting(source, outbox->headers_column, USUAL_HEADERS_COLUMN,
+										"table.field.event.headers", &as_headers);
+	layout->tracing =
 		chosen_or_fitting(source, outbox->tracing_column,
 						  exists(source, USUAL_TRACING_COLUMN) ? USUAL_TRACING_COLUMN : TRACEPARENT,
 						  "tracing.span.context.field", &as_name);
-	shape->schema_version = require(source, outbox->schema_version_column,
-									"table.field.event.schema.version", &as_integer);
-	bind_placements(source, shape);
-	return shape;
+	layout->schema_version = require(source, outbox->schema_version_column,
+									 "table.field.event.schema.version", &as_integer);
+	bind_placements(source, layout);
+	return layout;
 }

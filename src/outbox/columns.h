@@ -1,6 +1,6 @@
 /*
  * columns.h
- *		Which of an outbox's columns plays which part.
+ *		The columns of an outbox: the role of each, and the forms that their values take.
  */
 #ifndef OUTBOX_CDC_OUTBOX_COLUMNS_H
 #define OUTBOX_CDC_OUTBOX_COLUMNS_H
@@ -8,31 +8,7 @@
 #include "fmgr.h"
 #include "utils/jsonb.h"
 
-#include "encode/encode.h"
 #include "route/column.h"
-
-/*
- * A member of a jsonb object, as text.
- */
-
-/* As the operator ->> gives it. NULL for a JSON null, or for no member at all. */
-static inline const char *
-json_member_text(JsonbValue *member)
-{
-	StringInfoData text;
-
-	if (member == NULL || member->type == jbvNull)
-		return NULL;
-	if (member->type == jbvString)
-		return pnstrdup(member->val.string.val, member->val.string.len);
-	initStringInfo(&text);
-	encode_jsonb_text(JsonbPGetDatum(JsonbValueToJsonb(member)), &text);
-	return text.data;
-}
-
-/*
- * One column of an outbox, and the forms that its values take.
- */
 
 /* Bits, so that a use can accept several. */
 typedef enum FieldKind
@@ -65,20 +41,12 @@ typedef struct OutboxField
 	RoutedColumn as_text;
 	FmgrInfo output;
 
-	/* If it is written with a schema. */
+	/* These are set only if the field is written with a schema. */
 	LogicalSchema *schema;
 	Bytes wrapper; /* {"schema":...,"payload": */
 } OutboxField;
 
-/* Also for a column whose values the WAL would not hold. */
-#define NO_SUCH_COLUMN (-1)
-extern int outbox_column_index(TupleDesc columns, const char *name);
-
-/* NULL if there is no such column. */
-extern OutboxField *outbox_field_find(const OutboxSource *source, const char *name,
-									  bool with_schema);
-
-/* A NULL field counts as a null value in these two. */
+/* This function and the next treat a NULL field as a null value. */
 extern bool outbox_field_is_null(const OutboxField *field, const Row *row);
 
 /* The value as it is stored, in UTF-8 unless it is binary; other types as their text. */
@@ -94,7 +62,10 @@ extern LogicalSchema *outbox_field_write_json(const OutboxField *field, const Ro
 /* For FIELD_INTEGER. */
 extern int64 outbox_field_integer(const OutboxField *field, const Row *row);
 
-/* Text in the database's encoding, in UTF-8. It may come back as it is. */
+/* A member of a jsonb object as the operator ->> gives it. NULL for a JSON null or no member. */
+extern const char *json_member_text(JsonbValue *member);
+
+/* Converts text from the database's encoding. The result may be the argument itself. */
 extern Bytes bytes_in_utf8(const char *text, int length);
 
 /* Columns that are used if they exist, unless an option names another. */
@@ -112,7 +83,7 @@ typedef struct PlacedField
 	Bytes name; /* in UTF-8, with a terminator */
 } PlacedField;
 
-typedef struct OutboxShape
+typedef struct OutboxLayout
 {
 	OutboxField *id;
 	OutboxField *route;
@@ -130,9 +101,9 @@ typedef struct OutboxShape
 
 	List *in_headers; /* of PlacedField */
 	List *in_envelope;
-} OutboxShape;
+} OutboxLayout;
 
 /* Raises an error that names any column which is missing or has the wrong type. */
-extern OutboxShape *outbox_shape_create(const OutboxSource *source, const char *schema_prefix);
+extern OutboxLayout *outbox_layout_create(const OutboxSource *source, const char *schema_prefix);
 
 #endif

@@ -1,15 +1,18 @@
 /*
  * message.c
- *		The format of cdc_emit()'s messages.
+ *		Reads outbox events that are logical messages, and writes those of cdc_emit().
  *
- * Any role may write a logical message with any prefix, so ours start with an HMAC of the rest and
- * of the top-level transaction's id. A copy fails in any other transaction, and in the same one its
- * sequence number gives it away. Messages may outlast an upgrade in the WAL, so a format, once
- * released, stays readable.
+ * Both kinds are turned into a row, so that one router serves them and outbox tables. The first
+ * kind is Debezium's: a JSON object, under one of outbox.message.prefixes.
  *
- *	 MAC[16] format[1] sequence[4] count[2] pipeline[16]... id[16] (length[4] bytes)...
+ * The second kind is cdc_emit()'s. Any role may write a logical message with any prefix, so these
+ * start with an HMAC of the rest of the message and of the top-level transaction's id. A copy fails
+ * that check in any other transaction, and within the same one it repeats a sequence number.
  *
- * Numbers are in network order, and a null's length is -1.
+ * Messages may outlast an upgrade in the WAL, so this format must stay readable. Numbers are in
+ * network order, and the length of a null is -1:
+ *
+ * MAC[16] format[1] sequence[4] count[2] pipeline[16]... id[16] (length[4] bytes)...
  */
 #include "postgres.h"
 
@@ -29,17 +32,27 @@
 #include "options/placement.h"
 #include "outbox/columns.h"
 
-/*
- * Makes a row out of a JSON object, so that it can be routed like any outbox row.
- */
+#define FORMAT 1
+#define MAC_SIZE 16
+#define NULL_LENGTH (-1)
 
+static const struct
+{
+	const char *name;
+	Oid type;
+} columns[EMITTED_COLUMNS] = {
+	{"id", UUIDOID},   {"aggregatetype", TEXTOID}, {"aggregateid", TEXTOID},
+	{"type", TEXTOID}, {"payload", JSONOID},	   {"headers", JSONBOID},
+};
+
+/* The columns that a JSON message is read into. */
 typedef struct Members
 {
 	List *names;
 	List *types;
 } Members;
 
-/* A member that plays two parts has the type of the first. */
+/* A member that has two roles gets the type of the first. */
 static void
 add_member(Members *members, const char *name, Oid type)
 {
@@ -129,7 +142,10 @@ member_of(Jsonb *object, const char *name)
 	return getKeyJsonValueFromContainer(&object->root, name, (int) strlen(name), NULL);
 }
 
-/* A table has one of the two usual columns for trace context. Each message makes its own choice. */
+/*
+ * There are two usual names for the trace context. A table has a column with one of them, but each
+ * message may use either.
+ */
 static const char *
 member_for(const JsonOutbox *outbox, Jsonb *object, const char *column)
 {
@@ -175,20 +191,7 @@ json_outbox_read(JsonOutbox *outbox, Bytes content)
 	}
 }
 
-#define FORMAT 1
-#define MAC_SIZE 16
-#define NULL_LENGTH (-1)
-
-static const struct
-{
-	const char *name;
-	Oid type;
-} columns[EMITTED_COLUMNS] = {
-	{"id", UUIDOID},   {"aggregatetype", TEXTOID}, {"aggregateid", TEXTOID},
-	{"type", TEXTOID}, {"payload", JSONOID},	   {"headers", JSONBOID},
-};
-
-/* Only the first few are text that can play any part. */
+/* Returns the name if it is that of one of the leading columns, which suit any role. */
 static const char *
 text_column_or(const char *name, const char *fallback)
 {
@@ -238,7 +241,7 @@ compute_mac(const char *body, int length, FullTransactionId xid, const EmitKey *
 }
 
 Bytes
-emitted_seal(const EmittedEvent *event, FullTransactionId xid, const EmitKey *key)
+emitted_write(const EmittedEvent *event, FullTransactionId xid, const EmitKey *key)
 {
 	StringInfoData message;
 
@@ -262,7 +265,7 @@ emitted_seal(const EmittedEvent *event, FullTransactionId xid, const EmitKey *ke
 	return (Bytes){message.data, message.len};
 }
 
-/* The slot keeps any xid that is still to be decoded within one wraparound of the next. */
+/* The slot keeps every xid that is still to be decoded within one wraparound of the next xid. */
 static FullTransactionId
 with_epoch(TransactionId xid)
 {
@@ -287,7 +290,7 @@ is_authentic(Bytes message, TransactionId xid, const EmitKey *key)
 }
 
 bool
-emitted_open(Bytes message, TransactionId xid, const EmitKey *key, EmittedEvent *event)
+emitted_read(Bytes message, TransactionId xid, const EmitKey *key, EmittedEvent *event)
 {
 	StringInfoData body = {(char *) message.data, message.length, .cursor = MAC_SIZE};
 
@@ -308,7 +311,7 @@ emitted_open(Bytes message, TransactionId xid, const EmitKey *key, EmittedEvent 
 	{
 		int length = (int) pq_getmsgint(&body, 4);
 
-		/* This makes a varlena of any type. */
+		/* The result is a valid varlena of any type, not only of text. */
 		event->nulls[i] = length == NULL_LENGTH;
 		if (!event->nulls[i])
 			event->values[i] =

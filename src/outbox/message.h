@@ -1,6 +1,6 @@
 /*
  * message.h
- *		cdc_emit()'s events, and the logical messages that carry them.
+ *		Outbox events that are logical messages: Debezium's JSON objects, and those of cdc_emit().
  */
 #ifndef OUTBOX_CDC_OUTBOX_MESSAGE_H
 #define OUTBOX_CDC_OUTBOX_MESSAGE_H
@@ -10,10 +10,6 @@
 
 #include "catalog/emit_key.h"
 #include "outbox/outbox.h"
-
-/*
- * Debezium's outbox without a table: a logical message that holds a JSON object.
- */
 
 typedef struct JsonOutbox
 {
@@ -47,7 +43,10 @@ typedef struct EmittedEvent
 {
 	uint32 sequence; /* grows within a transaction */
 
-	/* Those that had outbox.emit on, and so publish the event whatever the option is by then. */
+	/*
+	 * The pipelines that had outbox.emit on when the event was written. They publish it even if the
+	 * option has been turned off since.
+	 */
 	int pipeline_count;
 	const pg_uuid_t *pipelines;
 
@@ -55,12 +54,13 @@ typedef struct EmittedEvent
 	bool nulls[EMITTED_COLUMNS];
 } EmittedEvent;
 
-/* An option that names a column which these events lack is left at its default. */
+/* Makes the router for these events. It ignores options that name a column which they lack. */
 extern Outbox *emitted_outbox_create(const Options *options);
 
-extern Bytes emitted_seal(const EmittedEvent *event, FullTransactionId xid, const EmitKey *key);
+/* Returns the content of the logical message. */
+extern Bytes emitted_write(const EmittedEvent *event, FullTransactionId xid, const EmitKey *key);
 
 /* Returns false unless cdc_emit() wrote this message, in this transaction. */
-extern bool emitted_open(Bytes message, TransactionId xid, const EmitKey *key, EmittedEvent *event);
+extern bool emitted_read(Bytes message, TransactionId xid, const EmitKey *key, EmittedEvent *event);
 
 #endif

@@ -1,9 +1,14 @@
 /*
  * outbox.c
- *		Puts an outbox event's record together.
+ *		Builds the record of an outbox event: its headers, key, value, partition and timestamp.
+ *
+ * The key and the value are written as Debezium's converters would write them. The schema of an
+ * expanded payload is known only once the payload has been read. So the JSON is written first, by
+ * functions that return its schema, and Connect's wrapper is put around it afterwards.
  */
 #include "postgres.h"
 
+#include "outbox/columns.h"
 #include "outbox/outbox.h"
 #include "outbox/outbox.h"
 #include "utils/builtins.h"
@@ -21,11 +26,24 @@
 #include "outbox/topics.h"
 #include "route/envelope.h"
 
-/*
- * The headers of an outbox event: trace context, id, placed columns, type, and the row's own.
- */
+struct Outbox
+{
+	OutboxSource source;
+	RecordSource table;
+	OutboxTopics *topics;
+	const char *schema_prefix;
+	RecordFormat *format;
 
-/* Returns false if there is one of that name already, or if it is reserved. */
+	/*
+	 * The layout is made at the first event, so that an error about a column has an event to name.
+	 */
+	MemoryContext layout_context;
+	OutboxLayout *layout;
+};
+
+/*
+ * Returns false, and adds nothing, if the name is reserved or the record has such a header already.
+ */
 static bool
 add_header(Record *record, Bytes name, Bytes value)
 {
@@ -97,6 +115,7 @@ read_jsonb(const OutboxField *field, const Row *row)
 	return DatumGetJsonbP(value);
 }
 
+/* Adds the members of the headers column. Returns the name of one that was left out, or NULL. */
 static const char *
 add_own_headers(Record *record, Jsonb *headers, const char *source)
 {
@@ -128,33 +147,27 @@ add_own_headers(Record *record, Jsonb *headers, const char *source)
 	return left_out;
 }
 
-const char *
-outbox_add_headers(const OutboxShape *shape, const char *source, const Row *row, Record *record)
+/* The headers come in Debezium's order, and there is room for the event id after them. */
+static const char *
+add_headers(const OutboxLayout *layout, const char *source, const Row *row, Record *record)
 {
 	ListCell *cell;
 
-	add_trace_context(record, outbox_field_plain(shape->tracing, row));
-	(void) add_header(record, BYTES_LITERAL("id"), outbox_field_header(shape->id, row));
-	foreach (cell, shape->in_headers)
+	add_trace_context(record, outbox_field_plain(layout->tracing, row));
+	(void) add_header(record, BYTES_LITERAL("id"), outbox_field_header(layout->id, row));
+	foreach (cell, layout->in_headers)
 	{
 		const PlacedField *placed = lfirst(cell);
 
 		(void) add_header(record, placed->name, outbox_field_header(placed->field, row));
 	}
-	if (shape->type != NULL)
-		(void) add_header(record, BYTES_LITERAL("type"), outbox_field_header(shape->type, row));
+	if (layout->type != NULL)
+		(void) add_header(record, BYTES_LITERAL("type"), outbox_field_header(layout->type, row));
 
-	if (outbox_field_is_null(shape->headers, row))
+	if (outbox_field_is_null(layout->headers, row))
 		return NULL;
-	return add_own_headers(record, read_jsonb(shape->headers, row), source);
+	return add_own_headers(record, read_jsonb(layout->headers, row), source);
 }
-
-/*
- * Writes an outbox event's key and value as the chosen converters would.
- *
- * An expanded payload's schema is known only once the payload has been read. So the JSON is written
- * first, by functions that return its schema, and the wrapper is put around it afterwards.
- */
 
 static BytesForm
 plain_form(const OutboxField *field)
@@ -164,7 +177,7 @@ plain_form(const OutboxField *field)
 	return outbox_field_is_binary(field) ? FORM_BINARY : FORM_TEXT;
 }
 
-/* Adds the wrapper if the field was bound with one. The schema may be another than the field's. */
+/* Adds Connect's wrapper if the field has a schema. "schema" may differ from the field's own. */
 static Bytes
 finish_json(const OutboxField *field, const LogicalSchema *schema, StringInfo json)
 {
@@ -186,10 +199,10 @@ finish_json(const OutboxField *field, const LogicalSchema *schema, StringInfo js
 	return (Bytes){wrapped.data, wrapped.len};
 }
 
-void
-outbox_build_key(const OutboxShape *shape, const Row *row, Record *record)
+static void
+build_key(const OutboxLayout *layout, const Row *row, Record *record)
 {
-	OutboxField *key = shape->key;
+	OutboxField *key = layout->key;
 	StringInfoData json;
 
 	if (key->options->outbox.key_converter != CONVERTER_JSON)
@@ -203,6 +216,7 @@ outbox_build_key(const OutboxShape *shape, const Row *row, Record *record)
 	record->key_form = FORM_JSON;
 }
 
+/* As in Debezium, a text that is all white space counts as empty. */
 static bool
 is_empty(const OutboxField *field, Bytes payload)
 {
@@ -247,16 +261,16 @@ write_payload(const OutboxField *field, const Row *row, Bytes payload, StringInf
 }
 
 static LogicalSchema *
-envelope_schema(const OutboxShape *shape, const Row *row, Bytes route)
+envelope_schema(const OutboxLayout *layout, const Row *row, Bytes route)
 {
 	LogicalSchema *schema = schema_create(SCHEMA_STRUCT, SCHEMA_REQUIRED);
 
-	schema->name = shape->schema_prefix == NULL
+	schema->name = layout->schema_prefix == NULL
 					   ? pnstrdup(route.data, route.length)
-					   : psprintf("%s%.*s.Value", shape->schema_prefix, route.length, route.data);
-	if (!outbox_field_is_null(shape->schema_version, row))
+					   : psprintf("%s%.*s.Value", layout->schema_prefix, route.length, route.data);
+	if (!outbox_field_is_null(layout->schema_version, row))
 	{
-		int64 version = outbox_field_integer(shape->schema_version, row);
+		int64 version = outbox_field_integer(layout->schema_version, row);
 
 		schema->version = (int) version;
 		schema->has_version = schema->version == version;
@@ -264,18 +278,20 @@ envelope_schema(const OutboxShape *shape, const Row *row, Bytes route)
 	return schema;
 }
 
+/* Writes an object with the payload and the columns that are placed in the envelope. */
 static LogicalSchema *
-write_envelope(const OutboxShape *shape, const Row *row, Bytes route, Bytes payload, StringInfo out)
+write_envelope(const OutboxLayout *layout, const Row *row, Bytes route, Bytes payload,
+			   StringInfo out)
 {
-	LogicalSchema *schema = shape->payload->schema ? envelope_schema(shape, row, route) : NULL;
+	LogicalSchema *schema = layout->payload->schema ? envelope_schema(layout, row, route) : NULL;
 	LogicalSchema *part;
 	ListCell *cell;
 
 	json_write_literal(out, "{\"" ENVELOPE_PAYLOAD "\":");
-	part = write_payload(shape->payload, row, payload, out);
+	part = write_payload(layout->payload, row, payload, out);
 	if (schema != NULL)
 		schema_add_field(schema, ENVELOPE_PAYLOAD, part);
-	foreach (cell, shape->in_envelope)
+	foreach (cell, layout->in_envelope)
 	{
 		const PlacedField *placed = lfirst(cell);
 
@@ -290,10 +306,10 @@ write_envelope(const OutboxShape *shape, const Row *row, Bytes route, Bytes payl
 	return schema;
 }
 
-void
-outbox_build_value(const OutboxShape *shape, const Row *row, Bytes route, Record *record)
+static void
+build_value(const OutboxLayout *layout, const Row *row, Bytes route, Record *record)
 {
-	OutboxField *field = shape->payload;
+	OutboxField *field = layout->payload;
 	const OutboxOptions *options = &field->options->outbox;
 	Bytes payload = outbox_field_plain(field, row);
 	bool is_tombstone = options->tombstone_on_empty && is_empty(field, payload);
@@ -302,13 +318,13 @@ outbox_build_value(const OutboxShape *shape, const Row *row, Bytes route, Record
 
 	record->value_form = plain_form(field);
 	record->value = is_tombstone ? BYTES_NULL : payload;
-	if (is_tombstone || (shape->in_envelope == NIL && options->value_converter != CONVERTER_JSON &&
+	if (is_tombstone || (layout->in_envelope == NIL && options->value_converter != CONVERTER_JSON &&
 						 !options->expand_json))
 		return;
 
 	initStringInfo(&json);
-	if (shape->in_envelope != NIL)
-		schema = write_envelope(shape, row, route, payload, &json);
+	if (layout->in_envelope != NIL)
+		schema = write_envelope(layout, row, route, payload, &json);
 	else if (options->value_converter == CONVERTER_JSON)
 		schema = write_payload(field, row, payload, &json);
 	else if (!write_expanded(field, payload, &schema, &json))
@@ -316,19 +332,6 @@ outbox_build_value(const OutboxShape *shape, const Row *row, Bytes route, Record
 	record->value = finish_json(field, schema, &json);
 	record->value_form = FORM_JSON;
 }
-
-struct Outbox
-{
-	OutboxSource source;
-	RecordSource table;
-	OutboxTopics *topics;
-	const char *schema_prefix;
-	RecordFormat *format;
-
-	/* Bound at the first event, so that an error about a column has an event to name. */
-	MemoryContext shape_context;
-	OutboxShape *shape;
-};
 
 Outbox *
 outbox_create(TupleDesc columns, const char *source, Oid table, const Options *options)
@@ -339,7 +342,7 @@ outbox_create(TupleDesc columns, const char *source, Oid table, const Options *o
 											options, .table = table};
 	outbox->table.table = table;
 	outbox->topics = outbox_topics_create(outbox->source.columns.name, options);
-	outbox->shape_context =
+	outbox->layout_context =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc outbox", ALLOCSET_SMALL_SIZES);
 	if (OidIsValid(table))
 		outbox->schema_prefix =
@@ -375,13 +378,13 @@ outbox_check_columns(Outbox *outbox)
 	TypeWatch **watch = &outbox->source.columns.watch;
 	MemoryContext previous;
 
-	if (likely(outbox->shape != NULL && type_watch_is_current(*watch)))
+	if (likely(outbox->layout != NULL && type_watch_is_current(*watch)))
 		return;
-	outbox->shape = NULL;
-	MemoryContextReset(outbox->shape_context);
-	previous = MemoryContextSwitchTo(outbox->shape_context);
+	outbox->layout = NULL;
+	MemoryContextReset(outbox->layout_context);
+	previous = MemoryContextSwitchTo(outbox->layout_context);
 	*watch = type_watch_create();
-	outbox->shape = outbox_shape_create(&outbox->source, outbox->schema_prefix);
+	outbox->layout = outbox_layout_create(&outbox->source, outbox->schema_prefix);
 	MemoryContextSwitchTo(previous);
 }
 
@@ -390,9 +393,9 @@ find_partition(const Outbox *outbox, const Row *row)
 {
 	int64 partition;
 
-	if (outbox_field_is_null(outbox->shape->partition, row))
+	if (outbox_field_is_null(outbox->layout->partition, row))
 		return PARTITION_BY_KEY;
-	partition = outbox_field_integer(outbox->shape->partition, row);
+	partition = outbox_field_integer(outbox->layout->partition, row);
 	if (partition < 0 || partition > PG_INT32_MAX)
 		ereport(
 			ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE), errreason(REASON_EVENT_BLOCKED),
@@ -405,7 +408,7 @@ find_partition(const Outbox *outbox, const Row *row)
 static int64
 find_timestamp(const Outbox *outbox, const Row *row)
 {
-	const OutboxField *field = outbox->shape->timestamp;
+	const OutboxField *field = outbox->layout->timestamp;
 	Timestamp time;
 
 	if (outbox_field_is_null(field, row))
@@ -422,13 +425,13 @@ outbox_build(Outbox *outbox, const Row *row, Record *record)
 	Bytes route;
 
 	outbox_check_columns(outbox);
-	route = outbox_field_plain(outbox->shape->route, row);
+	route = outbox_field_plain(outbox->layout->route, row);
 	record_start(record, outbox_topics_route(outbox->topics, route));
 	record->source = OidIsValid(outbox->table.table) ? &outbox->table : NULL;
 	record->op = 'c';
 	record->partition = find_partition(outbox, row);
 	record->timestamp = find_timestamp(outbox, row);
-	outbox_build_key(outbox->shape, row, record);
-	outbox_build_value(outbox->shape, row, route, record);
-	return outbox_add_headers(outbox->shape, outbox->source.columns.name, row, record);
+	build_key(outbox->layout, row, record);
+	build_value(outbox->layout, row, route, record);
+	return add_headers(outbox->layout, outbox->source.columns.name, row, record);
 }

@@ -2,51 +2,34 @@
  * outbox.h
  *		Turns a row of an outbox into its record, as Debezium's Outbox Event Router does.
  *
- * The row may be a table's, or made up from a logical message.
+ * The row may be a table's, or be made from a logical message: see outbox/message.h.
  */
 #ifndef OUTBOX_CDC_OUTBOX_OUTBOX_H
 #define OUTBOX_CDC_OUTBOX_OUTBOX_H
 
-#include "outbox/columns.h"
 #include "route/table.h"
 
-/*
- * The headers of an outbox event.
- */
-
+/* How many members an event's headers column may have. */
 #define MOST_OWN_HEADERS 64
-
-/*
- * Leaves room for the event id. A member of the headers column never displaces a header that
- * consumers rely on; returns the name of one that was left out for that, or NULL.
- */
-extern const char *outbox_add_headers(const OutboxShape *shape, const char *source, const Row *row,
-									  Record *record);
-
-/*
- * The key and the value of an outbox event.
- */
-
-/* These fill in the record from CurrentMemoryContext, or from the row. */
-extern void outbox_build_key(const OutboxShape *shape, const Row *row, Record *record);
-extern void outbox_build_value(const OutboxShape *shape, const Row *row, Bytes route,
-							   Record *record);
 
 typedef struct Outbox Outbox;
 
-/* The source names it in errors. The table is invalid for messages. */
+/* "source" names the outbox in errors. "table" is invalid for logical messages. */
 extern Outbox *outbox_create(TupleDesc columns, const char *source, Oid table,
 							 const Options *options);
 
-/* Before the first event: says that text columns hold JSON values, whose own types count. */
+/* Says that the text columns hold JSON values, which keep their types. Call it before any event. */
 extern void outbox_expect_json_members(Outbox *outbox);
 
 /* Raises an error unless the columns suit the options, as outbox_build() would. */
 extern void outbox_check_columns(Outbox *outbox);
 
 /*
- * Fills in all but the event's position and id, from CurrentMemoryContext, or raises an error that
- * quotes no data. Returns as outbox_add_headers() does.
+ * Fills in all of the record but the event's position and id, allocating in CurrentMemoryContext.
+ * Its errors quote no data.
+ *
+ * A member of the headers column never displaces a header that consumers rely on. The result is the
+ * name of a member that was left out for that reason, or NULL.
  */
 extern const char *outbox_build(Outbox *outbox, const Row *row, Record *record);
 

@@ -81,7 +81,10 @@ is_reserved(const Options *options, const char *name)
 		   strcmp(name, options->offset_topic) == 0;
 }
 
-/* Unless the replacement itself asks for that prefix, such a name could pass for a row change. */
+/*
+ * Whether consumers could take events in this topic for row changes. That is allowed only where
+ * route.topic.replacement itself asks for the pipeline's prefix.
+ */
 static bool
 looks_like_change_topic(const Options *options, const char *name)
 {

@@ -57,7 +57,7 @@ judge_emitted(Messages *messages, const Message *message, TransactionId xid)
 {
 	EmittedEvent event;
 
-	if (!emitted_open(message->content, xid, messages->capture->emit_key, &event) ||
+	if (!emitted_read(message->content, xid, messages->capture->emit_key, &event) ||
 		(xid == messages->event_xid && event.sequence <= messages->event.sequence))
 		return MESSAGE_REJECTED;
 	messages->event = event;

@@ -1,11 +1,16 @@
 /*
  * cleanup.c
- *		Paces the clean-up of each outbox table.
+ *		Deletes the outbox rows that Kafka has, for outbox.retention.
  *
- * A round lists the rows that every pipeline has a receipt for or has sent in a snapshot. A
- * snapshot also counts for a transaction that began before it, although the stream has that one's
- * later rows. So the round then notes the end of the WAL, and waits until every pipeline has
- * delivered up to there before it deletes those very rows.
+ * The manager sweeps through each outbox table in rounds. A round reads a range of blocks and lists
+ * the rows that every pipeline has a receipt for, or has sent in a snapshot. A snapshot also counts
+ * for a transaction that began before it, although that transaction's later rows come by the
+ * stream. So the round then notes the end of the WAL, and waits until every pipeline has delivered
+ * up to there before it deletes the rows that it listed.
+ *
+ * Listing reads the heap directly. That bounds the work of each step, runs none of the user's code,
+ * and shows which rows have been updated. Rows are identified by ctid and xmin, so the table needs
+ * no key. The DELETE runs as the table's owner, because it fires that owner's triggers.
  */
 #include "postgres.h"
 
@@ -19,6 +24,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "outbox/cleanup/cleanup.h"
+#include "outbox/cleanup/conditions.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -33,57 +39,104 @@
 #include "catalog/receipt.h"
 #include "common/wal.h"
 #include "common/xid.h"
-#include "control/maintenance.h"
 #include "outbox/cleanup/cleanup.h"
 #include "outbox/cleanup/uncaptured_rows.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
 
-/*
- * Lists and deletes the rows of an outbox table.
- *
- * Listing reads the heap itself, a stretch at a time: that bounds each step, runs none of the
- * user's code, and shows which rows have been updated. Rows go by ctid and xmin, so the table needs
- * no key. The DELETE runs as the table's owner, because it fires that owner's triggers.
- */
-
 #define ROWS_PER_BATCH 1000
-#define BLOCKS_PER_STRETCH 4096
+#define BLOCKS_PER_ROUND 4096
 
-struct RowBatch
+#define NOTHING_DUE LONG_MAX
+#define DELIVERY_POLL_MS 250
+#define STALLED_POLL_MS 1000
+#define SHORTEST_REST_MS 1000
+#define LONGEST_REST_MS 60000
+#define REST_AFTER_ERROR_MS 30000
+
+/* Workers are not supervised during a step, so it begins nothing new after this long. */
+#define STEP_MS 100
+
+/* A sweep reads the whole table, so the pause after it is this many times as long as it took. */
+#define REST_PER_LISTING_TIME 50
+
+/* How far a sweep through a table and its partitions has got. All zeros is its start. */
+typedef struct SweepPosition
+{
+	Oid table;
+	Oid file; /* a rewrite moves the rows, and the table is then read again */
+	BlockNumber block;
+} SweepPosition;
+
+/* The blocks of receipts that the rows of a whole sweep still need. The others can be forgotten. */
+typedef struct ReceiptsInUse
+{
+	MemoryContext context;
+	uint64 end;		 /* every transaction of an earlier block had ended when the sweep began */
+	Bitmapset *ages; /* of their blocks, counted back from "end" */
+} ReceiptsInUse;
+
+/* The rows of one table or partition that one DELETE is to remove. */
+typedef struct RowBatch
 {
 	Oid table;
 	int count;
 	ItemPointerData places[ROWS_PER_BATCH];
 	uint64 writers[ROWS_PER_BATCH];
-};
+} RowBatch;
 
-/* The terms, as they apply to one table that holds rows. */
-typedef struct Test
+/* The conditions, as they apply to one table that holds rows. */
+typedef struct RowTest
 {
-	const OutboxTerms *terms;
+	const CleanupConditions *conditions;
 	uint64 captured_from;
 	uint64 next_xid;
 	TupleDesc columns;
 	AttrNumber *age_columns; /* one for each age limit */
 	Timestamp *cutoffs;		 /* likewise, in the column's type */
-} Test;
+} RowTest;
 
-static Test
-prepare_test(Relation table, const OutboxTerms *terms)
+/* The state of one outbox table's clean-up. */
+typedef struct Round
 {
-	int limits = list_length(terms->age_limits);
-	Test test = {terms,
-				 uncaptured_rows_end(RelationGetRelid(table)),
-				 U64FromFullTransactionId(ReadNextFullTransactionId()),
-				 RelationGetDescr(table),
-				 palloc(limits * sizeof(AttrNumber)),
-				 palloc(limits * sizeof(Timestamp))};
+	Oid table;
+	MemoryContext context;
+	Instant not_before;
 
-	test.captured_from = Max(test.captured_from, terms->captured_from);
+	/* These fields last for a whole sweep through the table. */
+	SweepPosition position;
+	ReceiptsInUse receipts;
+	XLogRecPtr began_at;
+	int64 listing_ms;
+	bool has_deleted;
+
+	/* These last for one round. */
+	CleanupConditions conditions;
+	List *batches;
+	XLogRecPtr listed_at;
+} Round;
+
+/* Both in TopMemoryContext. */
+static List *rounds = NIL;
+static char *known_revisions = NULL;
+
+static TransactionRunner run_transaction;
+
+static RowTest
+prepare_test(Relation table, const CleanupConditions *conditions)
+{
+	int limits = list_length(conditions->age_limits);
+	RowTest test = {conditions,
+					uncaptured_rows_end(RelationGetRelid(table)),
+					U64FromFullTransactionId(ReadNextFullTransactionId()),
+					RelationGetDescr(table),
+					palloc(limits * sizeof(AttrNumber)),
+					palloc(limits * sizeof(Timestamp))};
+
+	test.captured_from = Max(test.captured_from, conditions->captured_from);
 	for (int i = 0; i < limits; i++)
 	{
-		const AgeLimit *limit = list_nth(terms->age_limits, i);
+		const AgeLimit *limit = list_nth(conditions->age_limits, i);
 		Datum cutoff = TimestampTzGetDatum(GetCurrentTimestamp() - limit->retention);
 
 		test.age_columns[i] = get_attnum(RelationGetRelid(table), limit->column);
@@ -100,14 +153,17 @@ prepare_test(Relation table, const OutboxTerms *terms)
 }
 
 static bool
-is_due(const Test *test, HeapTuple row, uint64 writer)
+is_due(const RowTest *test, HeapTuple row, uint64 writer)
 {
-	/* No update is published, and it hides when the row was inserted. */
+	/*
+	 * An updated row is kept: updates are not published, and its xmin no longer tells when it was
+	 * inserted.
+	 */
 	if ((row->t_data->t_infomask & HEAP_UPDATED) || writer < test->captured_from ||
-		list_member_oid(test->terms->skipped_xids, (TransactionId) writer))
+		list_member_oid(test->conditions->skipped_xids, (TransactionId) writer))
 		return false;
 
-	for (int i = 0; i < list_length(test->terms->age_limits); i++)
+	for (int i = 0; i < list_length(test->conditions->age_limits); i++)
 	{
 		bool is_null;
 		Datum time = heap_getattr(row, test->age_columns[i], test->columns, &is_null);
@@ -135,15 +191,15 @@ add_row(List *batches, Oid table, ItemPointerData place, uint64 writer)
 }
 
 static void
-keep_delivered(RowBatch *batch, const Deliverer *deliverer)
+keep_delivered(RowBatch *batch, const PipelineEvidence *evidence)
 {
 	bool has_receipt[ROWS_PER_BATCH];
 	int kept = 0;
 
-	receipts_find(deliverer->pipeline_id, batch->table, batch->writers, batch->count, has_receipt);
+	receipts_find(evidence->pipeline_id, batch->table, batch->writers, batch->count, has_receipt);
 	for (int i = 0; i < batch->count; i++)
 	{
-		if (!has_receipt[i] && batch->writers[i] >= deliverer->snapshot_end)
+		if (!has_receipt[i] && batch->writers[i] >= evidence->snapshot_end)
 			continue;
 		batch->places[kept] = batch->places[i];
 		batch->writers[kept++] = batch->writers[i];
@@ -153,7 +209,7 @@ keep_delivered(RowBatch *batch, const Deliverer *deliverer)
 
 /* Leaves only the rows for which every pipeline has evidence. */
 static List *
-delivered_rows(List *batches, const OutboxTerms *terms)
+delivered_rows(List *batches, const CleanupConditions *conditions)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc receipts", ALLOCSET_DEFAULT_SIZES);
@@ -166,7 +222,7 @@ delivered_rows(List *batches, const OutboxTerms *terms)
 		RowBatch *batch = lfirst(batch_cell);
 		MemoryContext previous = MemoryContextSwitchTo(scratch);
 
-		foreach (cell, terms->deliverers)
+		foreach (cell, conditions->evidence)
 			keep_delivered(batch, lfirst(cell));
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);
@@ -183,7 +239,7 @@ begin_sweep(ReceiptsInUse *in_use)
 {
 	TransactionId oldest_running = GetLatestSnapshot()->xmin;
 
-	/* The oldest may be the next. */
+	/* If nothing is running, xmin is the next xid itself, hence the 1. */
 	in_use->end = xid_before(oldest_running, xid_next() + 1) / RECEIPTS_PER_BLOCK;
 	in_use->ages = NULL;
 	MemoryContextReset(in_use->context);
@@ -202,11 +258,11 @@ note_use(ReceiptsInUse *in_use, uint64 writer)
 }
 
 static List *
-list_blocks(List *batches, Relation table, const OutboxTerms *terms, BlockNumber first,
+list_blocks(List *batches, Relation table, const CleanupConditions *conditions, BlockNumber first,
 			BlockNumber count, ReceiptsInUse *in_use)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	Test test = prepare_test(table, terms);
+	RowTest test = prepare_test(table, conditions);
 	TableScanDesc scan = table_beginscan_strat(table, snapshot, 0, NULL, true, false);
 	HeapTuple row;
 
@@ -234,13 +290,19 @@ captured_blocks(Relation table)
 	return RelationGetNumberOfBlocks(table);
 }
 
-List *
-outbox_rows_list(Oid root, const OutboxTerms *terms, SweepPosition *position, ReceiptsInUse *in_use)
+/*
+ * Returns batches of the rows that meet the conditions, in the next range of blocks, and advances
+ * the position. At the end of the table it resets the position, and forgets the receipts that no
+ * row needs.
+ */
+static List *
+list_due_rows(Oid root, const CleanupConditions *conditions, SweepPosition *position,
+			  ReceiptsInUse *in_use)
 {
 	List *members = get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE
 						? find_all_inheritors(root, AccessShareLock, NULL)
 						: list_make1_oid(root);
-	BlockNumber budget = BLOCKS_PER_STRETCH;
+	BlockNumber budget = BLOCKS_PER_ROUND;
 	List *batches = NIL;
 	ListCell *cell;
 
@@ -263,19 +325,19 @@ outbox_rows_list(Oid root, const OutboxTerms *terms, SweepPosition *position, Re
 		end = Min(captured_blocks(table), first + budget);
 		if (end > first)
 		{
-			batches = list_blocks(batches, table, terms, first, end - first, in_use);
+			batches = list_blocks(batches, table, conditions, first, end - first, in_use);
 			budget -= end - first;
 		}
 		table_close(table, NoLock);
 		if (budget == 0)
 		{
 			*position = (SweepPosition){member, file, end};
-			return delivered_rows(batches, terms);
+			return delivered_rows(batches, conditions);
 		}
 	}
 	*position = (SweepPosition){InvalidOid};
 	receipts_forget_unused(members, in_use->end, in_use->ages);
-	return delivered_rows(batches, terms);
+	return delivered_rows(batches, conditions);
 }
 
 static bool
@@ -284,16 +346,20 @@ still_belongs_to(Oid table, Oid root)
 	return table == root || list_member_oid(table_ancestors(table), root);
 }
 
-int
-outbox_rows_delete(Oid root, const OutboxTerms *listed_under, const RowBatch *batch)
+/*
+ * Returns how many rows it deleted, which is none if the conditions have changed since the listing.
+ */
+static int
+delete_rows(Oid root, const CleanupConditions *listed_under, const RowBatch *batch)
 {
 	StringInfoData places;
 	StringInfoData writers;
-	OutboxTerms terms;
+	CleanupConditions conditions;
 
 	/* A gap since the listing has moved captured_from. */
-	if (!outbox_terms_read(root, &terms) || terms.captured_from != listed_under->captured_from ||
-		list_length(terms.deliverers) != list_length(listed_under->deliverers))
+	if (!cleanup_conditions_read(root, &conditions) ||
+		conditions.captured_from != listed_under->captured_from ||
+		list_length(conditions.evidence) != list_length(listed_under->evidence))
 		return 0;
 	LockRelationOid(batch->table, RowExclusiveLock);
 	if (!still_belongs_to(batch->table, root))
@@ -311,7 +377,10 @@ outbox_rows_delete(Oid root, const OutboxTerms *listed_under, const RowBatch *ba
 	appendStringInfoChar(&places, '}');
 	appendStringInfoChar(&writers, '}');
 
-	/* The commit is not the owner's, so PostgreSQL would refuse to put a trigger off until then. */
+	/*
+	 * A deferred trigger would fire at the commit, outside the owner's restricted operation, so
+	 * PostgreSQL would refuse to queue it.
+	 */
 	catalog_run("SET CONSTRAINTS ALL IMMEDIATE");
 	return list_length(catalog_run_as_owner(
 		batch->table,
@@ -322,42 +391,6 @@ outbox_rows_delete(Oid root, const OutboxTerms *listed_under, const RowBatch *ba
 			qualified_table_name(batch->table)),
 		places.data, writers.data));
 }
-
-#define NOTHING_DUE LONG_MAX
-#define DELIVERY_POLL_MS 250
-#define STALLED_POLL_MS 1000
-#define SHORTEST_REST_MS 1000
-#define LONGEST_REST_MS 60000
-#define REST_AFTER_ERROR_MS 30000
-
-/* Workers are not supervised during a step, so it begins nothing new after this long. */
-#define STEP_MS 100
-
-/* A sweep reads the whole table, so the time that it took is rested this many times over. */
-#define REST_PER_LISTING_TIME 50
-
-typedef struct Round
-{
-	Oid table;
-	MemoryContext context;
-	Instant not_before;
-
-	/* Of the sweep through the table. */
-	SweepPosition position;
-	ReceiptsInUse receipts;
-	XLogRecPtr began_at;
-	int64 listing_ms;
-	bool has_deleted;
-
-	/* Of its latest stretch. */
-	OutboxTerms terms;
-	List *batches;
-	XLogRecPtr listed_at;
-} Round;
-
-/* Both in TopMemoryContext. */
-static List *rounds = NIL;
-static char *known_revisions = NULL;
 
 static void
 end_round(Round *round, int64 rest_ms)
@@ -411,7 +444,7 @@ follow_changes(List *pipelines)
 						 ((Pipeline *) lfirst(cell))->revision);
 	if (known_revisions != NULL && strcmp(known_revisions, revisions.data) == 0)
 		return true;
-	if (!chore_attempt(find_tables, NULL))
+	if (!run_transaction(find_tables, NULL))
 		return false;
 	if (known_revisions != NULL)
 		pfree(known_revisions);
@@ -424,9 +457,9 @@ list_rows(void *argument)
 {
 	Round *round = argument;
 
-	if (outbox_terms_read(round->table, &round->terms))
+	if (cleanup_conditions_read(round->table, &round->conditions))
 		round->batches =
-			outbox_rows_list(round->table, &round->terms, &round->position, &round->receipts);
+			list_due_rows(round->table, &round->conditions, &round->position, &round->receipts);
 	else
 		round->position = (SweepPosition){InvalidOid};
 	round->listed_at = wal_inserted_end();
@@ -439,13 +472,18 @@ rest_after_error(Round *round)
 	end_round(round, REST_AFTER_ERROR_MS);
 }
 
-/* Goes straight on within a sweep, and to the next if rows may be coming faster than we delete. */
+/*
+ * The next round follows at once if the sweep is unfinished, or if rows may be arriving faster than
+ * they are deleted.
+ */
 static void
-finish_stretch(Round *round)
+finish_round(Round *round)
 {
-	int64 rest_ms = Min(Max(round->terms.retention / 1000 / 10, SHORTEST_REST_MS), LONGEST_REST_MS);
+	int64 rest_ms =
+		Min(Max(round->conditions.retention / 1000 / 10, SHORTEST_REST_MS), LONGEST_REST_MS);
 
-	if (OidIsValid(round->position.table) || (round->has_deleted && round->terms.retention == 0))
+	if (OidIsValid(round->position.table) ||
+		(round->has_deleted && round->conditions.retention == 0))
 		end_round(round, 0);
 	else
 		end_round(round, Max(rest_ms, round->listing_ms * REST_PER_LISTING_TIME));
@@ -461,7 +499,7 @@ begin_round(Round *round)
 	if (!OidIsValid(round->position.table))
 	{
 		/* With no retention to run out, only a write can make a row due. */
-		if (round->terms.retention == 0 && round->began_at == wal_inserted_end())
+		if (round->conditions.retention == 0 && round->began_at == wal_inserted_end())
 		{
 			end_round(round, SHORTEST_REST_MS);
 			return;
@@ -472,16 +510,19 @@ begin_round(Round *round)
 	}
 
 	previous = MemoryContextSwitchTo(round->context);
-	listed = chore_attempt(list_rows, round);
+	listed = run_transaction(list_rows, round);
 	MemoryContextSwitchTo(previous);
 	round->listing_ms += milliseconds_since(began);
 	if (!listed)
 		rest_after_error(round);
 	else if (round->batches == NIL)
-		finish_stretch(round);
+		finish_round(round);
 }
 
-/* Returns how long to wait, or 0. The slot is not asked, since anyone may have moved it. */
+/*
+ * Returns 0 once every pipeline has delivered the WAL up to the listing, or else how long to wait.
+ * The slot's position is no evidence of that, since anyone may have advanced it.
+ */
 static int
 wait_for_delivery(const Round *round)
 {
@@ -489,10 +530,10 @@ wait_for_delivery(const Round *round)
 	ListCell *cell;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
-	foreach (cell, round->terms.deliverers)
+	foreach (cell, round->conditions.evidence)
 	{
-		const Deliverer *deliverer = lfirst(cell);
-		const SharedPipeline *entry = shared_find_pipeline(MyDatabaseId, deliverer->pipeline_id);
+		const PipelineEvidence *evidence = lfirst(cell);
+		const SharedPipeline *entry = shared_find_pipeline(MyDatabaseId, evidence->pipeline_id);
 
 		if (entry == NULL || entry->status.phase != PHASE_STREAMING)
 			wait_ms = STALLED_POLL_MS;
@@ -509,7 +550,7 @@ delete_batch(void *argument)
 	Round *round = argument;
 
 	round->has_deleted |=
-		outbox_rows_delete(round->table, &round->terms, linitial(round->batches)) > 0;
+		delete_rows(round->table, &round->conditions, linitial(round->batches)) > 0;
 	round->batches = list_delete_first(round->batches);
 }
 
@@ -522,23 +563,24 @@ advance(Round *round)
 		begin_round(round);
 	else if ((wait_ms = wait_for_delivery(round)) > 0)
 		round->not_before = milliseconds_from_now(wait_ms);
-	else if (!chore_attempt(delete_batch, round))
+	else if (!run_transaction(delete_batch, round))
 		rest_after_error(round);
 	else if (round->batches == NIL)
-		finish_stretch(round);
+		finish_round(round);
 }
 
 long
-outbox_cleanup_step(List *pipelines)
+outbox_cleanup_step(List *pipelines, TransactionRunner runner, long suspended_ms)
 {
 	static int turn = 0;
 	Instant deadline = milliseconds_from_now(STEP_MS);
 	long due = NOTHING_DUE;
 
+	run_transaction = runner;
 	if (!follow_changes(pipelines))
 		return STALLED_POLL_MS;
-	if (chore_penalty_remaining() > 0)
-		return chore_penalty_remaining();
+	if (suspended_ms > 0)
+		return suspended_ms;
 	for (int i = 0; i < list_length(rounds); i++)
 	{
 		Round *round;

@@ -1,10 +1,10 @@
 /*
  * conditions.c
- *		Gathers what the pipelines of an outbox table demand of its rows.
+ *		Gathers the conditions that a row of an outbox table must meet before it may be deleted.
  *
  * Each pipeline must have a receipt for the row's transaction, or have sent the row in a snapshot.
- * A receipt is not enough where a transaction may have had only some of its rows sent: one that
- * began before the table was captured or before a gap ended, or that had an event skipped.
+ * A receipt is not enough where only some of a transaction's rows may have been sent: if it began
+ * before the table was captured or before a gap ended, or if one of its events was skipped.
  */
 #include "postgres.h"
 
@@ -21,10 +21,6 @@
 #include "catalog/query.h"
 #include "common/xid.h"
 #include "outbox/cleanup/conditions.h"
-
-/*
- * Finds the column by which outbox.retention measures a row's age.
- */
 
 #define USUAL_AGE_COLUMN "created_at"
 
@@ -52,7 +48,10 @@ retention_age_column(Oid table, const Options *options)
 	return name;
 }
 
-/* If so, the table may have been out of it for a while, without the pipeline being changed. */
+/*
+ * If the publication has changed, the table may have been out of it for a while, with no change to
+ * the pipeline.
+ */
 static bool
 publication_changed_since(Oid publication, Oid table, uint64 xid)
 {
@@ -68,7 +67,7 @@ publication_changed_since(Oid publication, Oid table, uint64 xid)
 }
 
 static void
-add_skipped_events(OutboxTerms *terms, const Pipeline *pipeline)
+add_skipped_events(CleanupConditions *conditions, const Pipeline *pipeline)
 {
 	List *rows = catalog_run("SELECT row_xid FROM outbox_cdc.skipped_event"
 							 " WHERE pipeline = $1::uuid AND row_xid IS NOT NULL",
@@ -77,10 +76,11 @@ add_skipped_events(OutboxTerms *terms, const Pipeline *pipeline)
 
 	/* An xid fits where an OID does, and not every release has lists of xids. */
 	foreach (cell, rows)
-		terms->skipped_xids = lappend_oid(terms->skipped_xids, atooid(((char **) lfirst(cell))[0]));
+		conditions->skipped_xids =
+			lappend_oid(conditions->skipped_xids, atooid(((char **) lfirst(cell))[0]));
 }
 
-/* Each partition may have a filter of its own. */
+/* Whether a row filter may have kept rows back. Each partition can have a filter of its own. */
 static bool
 filters_rows(TableSelection *selection, Oid table)
 {
@@ -98,14 +98,17 @@ filters_rows(TableSelection *selection, Oid table)
 	return false;
 }
 
-/* It passes for detached already, but its earlier rows are noted only at the end. */
+/*
+ * A partition that is being detached concurrently has no ancestors any more. But its earlier rows
+ * are noted as uncaptured only when the detaching is complete.
+ */
 static bool
 is_being_detached(Oid table, List *ancestors)
 {
 	return get_rel_relispartition(ancestors ? llast_oid(ancestors) : table);
 }
 
-/* The Deliverer's snapshot_end. It is 0 if no snapshot has read the table since capture began. */
+/* Returns 0 if no snapshot has read the table since its capture began. */
 static uint64
 snapshot_end(const Pipeline *pipeline, Oid table, const char *captured_from)
 {
@@ -119,16 +122,17 @@ snapshot_end(const Pipeline *pipeline, Oid table, const char *captured_from)
 	return strtou64(((char **) linitial(rows))[0], NULL, 10);
 }
 
-/* Returns false if the pipeline is not in a position to vouch for any row. */
+/* Adds one pipeline's conditions. Returns false if it cannot show that any row was delivered. */
 static bool
-add_pipeline(OutboxTerms *terms, const Pipeline *pipeline, Oid table, const char *captured_from)
+add_pipeline(CleanupConditions *conditions, const Pipeline *pipeline, Oid table,
+			 const char *captured_from)
 {
 	const Capture *capture = capture_for_table(pipeline, table);
 	const Options *options = capture_table_options(capture, table);
 	TableSelection *selection = capture_selection(capture);
 	List *ancestors = table_ancestors(table);
 	AgeLimit *limit = palloc(sizeof(AgeLimit));
-	Deliverer *deliverer = palloc(sizeof(Deliverer));
+	PipelineEvidence *evidence = palloc(sizeof(PipelineEvidence));
 
 	if (captured_from == NULL || selection == NULL ||
 		publication_coverage(selection, table, ancestors).topmost != table ||
@@ -136,33 +140,37 @@ add_pipeline(OutboxTerms *terms, const Pipeline *pipeline, Oid table, const char
 		!(capture_operations(capture, selection, table) & OPERATION_INSERT))
 		return false;
 
-	/* Others may have written until that change committed, which is only known to be before now. */
+	/*
+	 * Other sessions may have written rows until that change committed. All that is known of its
+	 * commit is that it was before now.
+	 */
 	if (publication_changed_since(selection->publication, table, strtou64(captured_from, NULL, 10)))
 	{
 		progress_note_break_in_capture(pipeline, table);
 		return false;
 	}
 
-	*deliverer = (Deliverer){pipeline->id, snapshot_end(pipeline, table, captured_from)};
-	terms->deliverers = lappend(terms->deliverers, deliverer);
-	terms->retention = Max(terms->retention, options->outbox.retention);
-	if (deliverer->snapshot_end == 0)
-		terms->captured_from = Max(terms->captured_from, strtou64(captured_from, NULL, 10));
-	add_skipped_events(terms, pipeline);
+	*evidence = (PipelineEvidence){pipeline->id, snapshot_end(pipeline, table, captured_from)};
+	conditions->evidence = lappend(conditions->evidence, evidence);
+	conditions->retention = Max(conditions->retention, options->outbox.retention);
+	if (evidence->snapshot_end == 0)
+		conditions->captured_from =
+			Max(conditions->captured_from, strtou64(captured_from, NULL, 10));
+	add_skipped_events(conditions, pipeline);
 	*limit = (AgeLimit){retention_age_column(table, options), options->outbox.retention};
 	if (limit->column != NULL)
-		terms->age_limits = lappend(terms->age_limits, limit);
+		conditions->age_limits = lappend(conditions->age_limits, limit);
 	return true;
 }
 
 static bool
-gather(Oid table, OutboxTerms *terms)
+gather(Oid table, CleanupConditions *conditions)
 {
 	List *pipelines = pipeline_list();
 	List *uses;
 	ListCell *cell;
 
-	*terms = (OutboxTerms){.retention = NO_DURATION};
+	*conditions = (CleanupConditions){.retention = NO_DURATION};
 	LockRelationOid(table, AccessShareLock);
 	if (get_rel_name(table) == NULL)
 		return false;
@@ -177,29 +185,29 @@ gather(Oid table, OutboxTerms *terms)
 
 		if (pipeline != NULL && pipeline->goal == GOAL_FINISHED)
 			continue;
-		if (pipeline == NULL || !add_pipeline(terms, pipeline, table, use[1]))
+		if (pipeline == NULL || !add_pipeline(conditions, pipeline, table, use[1]))
 			return false;
 	}
-	return terms->retention != NO_DURATION;
+	return conditions->retention != NO_DURATION;
 }
 
-static OutboxTerms
-copy_terms(const OutboxTerms *terms)
+static CleanupConditions
+copy_conditions(const CleanupConditions *conditions)
 {
-	OutboxTerms copy = {.retention = terms->retention,
-						.captured_from = terms->captured_from,
-						.skipped_xids = list_copy(terms->skipped_xids)};
+	CleanupConditions copy = {.retention = conditions->retention,
+							  .captured_from = conditions->captured_from,
+							  .skipped_xids = list_copy(conditions->skipped_xids)};
 	ListCell *cell;
 
-	foreach (cell, terms->deliverers)
+	foreach (cell, conditions->evidence)
 	{
-		const Deliverer *original = lfirst(cell);
-		Deliverer *deliverer = palloc(sizeof(Deliverer));
+		const PipelineEvidence *original = lfirst(cell);
+		PipelineEvidence *evidence = palloc(sizeof(PipelineEvidence));
 
-		*deliverer = (Deliverer){pstrdup(original->pipeline_id), original->snapshot_end};
-		copy.deliverers = lappend(copy.deliverers, deliverer);
+		*evidence = (PipelineEvidence){pstrdup(original->pipeline_id), original->snapshot_end};
+		copy.evidence = lappend(copy.evidence, evidence);
 	}
-	foreach (cell, terms->age_limits)
+	foreach (cell, conditions->age_limits)
 	{
 		const AgeLimit *original = lfirst(cell);
 		AgeLimit *limit = palloc(sizeof(AgeLimit));
@@ -210,18 +218,18 @@ copy_terms(const OutboxTerms *terms)
 	return copy;
 }
 
-/* The terms are kept for as long as Kafka is away, so what they were read from is let go. */
+/* The conditions are kept for as long as Kafka is away, so the memory of reading them is freed. */
 bool
-outbox_terms_read(Oid table, OutboxTerms *terms)
+cleanup_conditions_read(Oid table, CleanupConditions *conditions)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc terms", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc conditions",
+												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
-	OutboxTerms gathered;
+	CleanupConditions gathered;
 	bool may_delete = gather(table, &gathered);
 
 	MemoryContextSwitchTo(previous);
-	*terms = copy_terms(&gathered);
+	*conditions = copy_conditions(&gathered);
 	MemoryContextDelete(scratch);
 	return may_delete;
 }

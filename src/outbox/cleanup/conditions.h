@@ -10,10 +10,9 @@
 #include "options/options.h"
 
 /*
- * When an outbox table's delivered rows may be deleted.
+ * Returns the column that tells a row's age, or NULL if outbox.retention needs none. Raises an
+ * error if it needs one and the table has none.
  */
-
-/* The column that tells a row's age; NULL if the retention needs none. Errors if there is none. */
 extern const char *retention_age_column(Oid table, const Options *options);
 
 typedef struct AgeLimit
@@ -22,23 +21,23 @@ typedef struct AgeLimit
 	int64 retention; /* in microseconds */
 } AgeLimit;
 
-/* A pipeline that must have delivered a row. */
-typedef struct Deliverer
+/* What one pipeline has sent without receipts. */
+typedef struct PipelineEvidence
 {
 	const char *pipeline_id;
 	uint64 snapshot_end; /* a snapshot has sent the rows of all transactions before this one */
-} Deliverer;
+} PipelineEvidence;
 
-typedef struct OutboxTerms
+typedef struct CleanupConditions
 {
-	List *deliverers;
+	List *evidence;	 /* a PipelineEvidence for each pipeline */
 	int64 retention; /* the longest of theirs */
 	List *age_limits;
 	uint64 captured_from; /* a row of an earlier transaction may never be delivered */
 	List *skipped_xids;	  /* nor may one of these */
-} OutboxTerms;
+} CleanupConditions;
 
 /* Locks the table. Returns false if none of its rows may be deleted now. */
-extern bool outbox_terms_read(Oid table, OutboxTerms *terms);
+extern bool cleanup_conditions_read(Oid table, CleanupConditions *conditions);
 
 #endif

@@ -1,9 +1,14 @@
 /*
  * uncaptured_rows.c
- *		Notes when a partition is attached to an outbox, or an outbox is rewritten, for clean-up.
+ *		Keeps clean-up from the rows that DDL brings into an outbox with no insert to decode.
  *
- * Either leaves rows whose xmin says nothing about delivery. The statement's lock keeps writers out
- * until it commits, so every row from the next xid on is an insert that pipelines will see.
+ * That happens when a partition is attached, when the table is rewritten, and when it is published
+ * again after a time in which it was outside a published schema or was a partition of a published
+ * table. The xmin of such a row says nothing about its delivery.
+ *
+ * So the statement records the next xid, and clean-up leaves the rows of all earlier transactions.
+ * The statement's lock keeps writers out until it commits, so every row from that xid on is an
+ * insert that pipelines will see.
  */
 #include "postgres.h"
 
@@ -26,12 +31,6 @@
 #include "compat.h"
 #include "outbox/cleanup/uncaptured_rows.h"
 
-struct OutboxStorage
-{
-	Oid table;
-	List *files; /* the relfilenodes of it and its partitions */
-};
-
 /* Invalid for a table that has no rows of its own. */
 static Oid
 file_of(Oid table)
@@ -46,8 +45,9 @@ file_of(Oid table)
 	return file;
 }
 
-List *
-uncaptured_rows_outboxes(void)
+/* Returns the OIDs of all outbox tables, or NIL where the catalog cannot be read. */
+static List *
+all_outboxes(void)
 {
 	List *outboxes = NIL;
 	List *rows;
@@ -78,29 +78,6 @@ belongs_to_outbox(Oid table, List *outboxes)
 	return false;
 }
 
-OutboxStorage *
-uncaptured_rows_before(const Node *statement)
-{
-	OutboxStorage *storage;
-	List *outboxes;
-	List *members;
-	Oid table;
-	ListCell *cell;
-
-	if (!IsA(statement, AlterTableStmt) || (outboxes = uncaptured_rows_outboxes()) == NIL)
-		return NULL;
-	table = RangeVarGetRelid(((const AlterTableStmt *) statement)->relation, NoLock, true);
-	if (!OidIsValid(table) || !belongs_to_outbox(table, outboxes))
-		return NULL;
-
-	storage = palloc0(sizeof(OutboxStorage));
-	storage->table = table;
-	members = find_all_inheritors(table, NoLock, NULL);
-	foreach (cell, members)
-		storage->files = lappend_oid(storage->files, file_of(lfirst_oid(cell)));
-	return storage;
-}
-
 static void
 note(Oid table)
 {
@@ -109,16 +86,13 @@ note(Oid table)
 				psprintf("%u", table), xid_to_text(ReadNextFullTransactionId()));
 }
 
-void
-uncaptured_rows_after(const OutboxStorage *before)
+/* A table or partition with a file that was not there before has been attached or rewritten. */
+static void
+note_new_files(const OutboxesBefore *before)
 {
-	List *members;
+	List *members = find_all_inheritors(before->altered, NoLock, NULL);
 	ListCell *cell;
 
-	if (before == NULL)
-		return;
-	CommandCounterIncrement();
-	members = find_all_inheritors(before->table, NoLock, NULL);
 	foreach (cell, members)
 	{
 		Oid file = file_of(lfirst_oid(cell));
@@ -128,9 +102,13 @@ uncaptured_rows_after(const OutboxStorage *before)
 	}
 }
 
-/* A lock on a partitioned table does not keep out those who write to a partition. */
-void
-uncaptured_rows_note_all(Oid outbox)
+/*
+ * Counts all of an outbox's rows so far as uncaptured, and keeps writers out until the commit. The
+ * partitions are locked too, since a lock on their parent does not stop those who write to them
+ * directly.
+ */
+static void
+note_all(Oid outbox)
 {
 	List *members;
 	ListCell *cell;
@@ -153,13 +131,6 @@ uncaptured_rows_end(Oid table)
 
 	return rows ? strtou64(((char **) linitial(rows))[0], NULL, 10) : 0;
 }
-
-/*
- * Keeps clean-up from the rows that an outbox got while it was not published as itself.
- *
- * Its inserts are no events while it is out of a published schema, or a partition of a published
- * table. The statement that ends such a time is the one that knows the last xid concerned.
- */
 
 static const RangeVar *
 detached_partition(const Node *statement)
@@ -186,8 +157,12 @@ is_published_by_ancestor(const AlterPublicationStmt *alter, Oid outbox)
 		   list_member_oid(ancestors, publication_coverage(selection, outbox, ancestors).topmost);
 }
 
-List *
-returning_outboxes_before(const Node *statement)
+/*
+ * Returns the outboxes that the statement may bring back into a publication. Such a change can
+ * leave no trace in the publication's own catalog rows.
+ */
+static List *
+republishing_candidates(const Node *statement)
 {
 	List *outboxes;
 	ListCell *cell;
@@ -195,7 +170,7 @@ returning_outboxes_before(const Node *statement)
 	if (!IsA(statement, AlterObjectSchemaStmt) && !IsA(statement, AlterPublicationStmt) &&
 		detached_partition(statement) == NULL)
 		return NIL;
-	outboxes = uncaptured_rows_outboxes();
+	outboxes = all_outboxes();
 	if (outboxes != NIL && IsA(statement, AlterObjectSchemaStmt) &&
 		catalog_run("SELECT FROM pg_publication_namespace LIMIT 1") == NIL)
 		return NIL;
@@ -224,7 +199,7 @@ is_target(const Node *statement, Oid table)
 }
 
 static bool
-may_have_returned(const Node *statement, Oid outbox)
+may_be_republished(const Node *statement, Oid outbox)
 {
 	List *line = lappend_oid(table_ancestors(outbox), outbox);
 	ListCell *cell;
@@ -240,14 +215,38 @@ may_have_returned(const Node *statement, Oid outbox)
 	return false;
 }
 
+OutboxesBefore
+uncaptured_rows_before(const Node *statement)
+{
+	OutboxesBefore before = {.candidates = republishing_candidates(statement)};
+	List *outboxes;
+	List *members;
+	Oid table;
+	ListCell *cell;
+
+	if (!IsA(statement, AlterTableStmt) || (outboxes = all_outboxes()) == NIL)
+		return before;
+	table = RangeVarGetRelid(((const AlterTableStmt *) statement)->relation, NoLock, true);
+	if (!OidIsValid(table) || !belongs_to_outbox(table, outboxes))
+		return before;
+
+	before.altered = table;
+	members = find_all_inheritors(table, NoLock, NULL);
+	foreach (cell, members)
+		before.files = lappend_oid(before.files, file_of(lfirst_oid(cell)));
+	return before;
+}
+
 void
-returning_outboxes_after(const Node *statement, List *outboxes)
+uncaptured_rows_after(const Node *statement, const OutboxesBefore *before)
 {
 	ListCell *cell;
 
-	if (outboxes != NIL)
+	if (OidIsValid(before->altered) || before->candidates != NIL)
 		CommandCounterIncrement();
-	foreach (cell, outboxes)
-		if (may_have_returned(statement, lfirst_oid(cell)))
-			uncaptured_rows_note_all(lfirst_oid(cell));
+	if (OidIsValid(before->altered))
+		note_new_files(before);
+	foreach (cell, before->candidates)
+		if (may_be_republished(statement, lfirst_oid(cell)))
+			note_all(lfirst_oid(cell));
 }

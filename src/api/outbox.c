@@ -1,6 +1,6 @@
 /*
- * outbox_table.c
- *		cdc_create_outbox_table().
+ * outbox.c
+ *		cdc_emit(), cdc_create_outbox_table(), and the type of cdc_emit()'s key.
  */
 #include "postgres.h"
 
@@ -10,11 +10,15 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
+#include "catalog/emit_key.h"
 #include "commands/arguments.h"
 #include "compat.h"
-#include "outbox/outbox.h"
+#include "outbox/emit.h"
 
 SQL_FUNCTION(cdc_create_outbox_table);
+SQL_FUNCTION(cdc_emit);
+SQL_FUNCTION(cdc_secret_in);
+SQL_FUNCTION(cdc_secret_out);
 
 /* The checks refuse, at the insert, a row that would stop a pipeline with default options. */
 #define OUTBOX_COLUMNS                                                                             \
@@ -50,4 +54,41 @@ cdc_create_outbox_table(PG_FUNCTION_ARGS)
 		elog(ERROR, "could not create an outbox table");
 	SPI_finish();
 	PG_RETURN_OID(get_relname_relid(name->relname, schema));
+}
+
+/* The arguments are the event's columns in their order, without the id, which is the result. */
+Datum
+cdc_emit(PG_FUNCTION_ARGS)
+{
+	EmittedEvent event;
+
+	for (int i = EMITTED_ID + 1; i < EMITTED_COLUMNS; i++)
+	{
+		event.nulls[i] = PG_ARGISNULL(i - 1);
+		event.values[i] = PG_GETARG_DATUM(i - 1);
+	}
+	emit_event(&event);
+	return event.values[EMITTED_ID];
+}
+
+/*
+ * The input function of the key's type ignores its argument, and the output function hides the
+ * value, so SQL can neither choose the key nor see it. Privileges alone would not protect it: any
+ * logical slot can decode its row, and COPY needs only pg_read_all_data. Both of those go through
+ * the output function. A hook keeps queries from the key.
+ */
+Datum
+cdc_secret_in(PG_FUNCTION_ARGS)
+{
+	EmitKey *key = palloc(sizeof(EmitKey));
+
+	if (!pg_strong_random(key->bytes, sizeof(key->bytes)))
+		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate a random key"));
+	PG_RETURN_POINTER(key);
+}
+
+Datum
+cdc_secret_out(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_CSTRING(pstrdup("(hidden)"));
 }

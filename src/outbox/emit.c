@@ -1,9 +1,9 @@
 /*
  * emit.c
- *		cdc_emit(): an outbox event that is only a message in the WAL.
+ *		Writes an outbox event to the WAL, for cdc_emit().
  *
- * An event that a pipeline could not publish would stop that pipeline. So each is routed
- * here first, by the same code, and the caller gets the error instead.
+ * An event that a pipeline could not publish would stop that pipeline. So each event is first
+ * routed here, by the code that the worker uses, and the caller gets the error instead.
  */
 #include "postgres.h"
 
@@ -14,25 +14,21 @@
 #include "catalog/pg_control.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "replication/slot.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
-#include "api/emit.h"
 #include "catalog/emit_slot.h"
 #include "catalog/query.h"
-#include "commands/arguments.h"
 #include "common/event_id.h"
 #include "common/guc.h"
 #include "compat.h"
 #include "encode/size_limit.h"
 #include "format/cloudevents.h"
-#include "outbox/message.h"
+#include "outbox/emit.h"
 #include "shmem/shared.h"
-#include "shmem/slot_state.h"
 #include "shmem/write_refusal.h"
 
 /* More than librdkafka and the event id add to a record and to a header. */
@@ -43,27 +39,26 @@
 #define NEW_SLOT_MS 3000
 #define NEW_SLOT_POLL_MS 5
 
-SQL_FUNCTION(cdc_emit);
-
-typedef struct Addressee
+/* A pipeline that has outbox.emit on. */
+typedef struct Target
 {
 	const Pipeline *pipeline;
 	Outbox *outbox;
 	int largest_record;
-} Addressee;
+} Target;
 
-/* Read again whenever a pipeline has changed, which invalidates the table of pipelines. */
+/* Every change to a pipeline invalidates the relcache entry of its table, and so this cache. */
 static struct
 {
 	MemoryContext context;
 	Oid pipeline_table;
 	bool valid;
-	List *addressees;
+	List *targets;
 	pg_uuid_t *ids;
 	const EmitKey *key;
 } cache;
 
-/* Of this session's last event. */
+/* Where the WAL record of this session's last event ends. */
 static XLogRecPtr message_end = InvalidXLogRecPtr;
 
 /*
@@ -101,10 +96,10 @@ invalidate(Datum unused, Oid relid)
 }
 
 static void
-add_addressee(const Pipeline *pipeline)
+add_target(const Pipeline *pipeline)
 {
 	const Options *options;
-	Addressee *addressee;
+	Target *target;
 
 	/* A bad option of a pipeline that has nothing to do with this must not fail the application. */
 	if (pipeline->goal == GOAL_DROPPED ||
@@ -114,11 +109,10 @@ add_addressee(const Pipeline *pipeline)
 	if (!options->outbox.emit)
 		return;
 
-	addressee = palloc(sizeof(Addressee));
-	*addressee =
-		(Addressee){pipeline, emitted_outbox_create(options), options_largest_record(options)};
-	cache.ids[list_length(cache.addressees)] = *pipeline_uuid(pipeline);
-	cache.addressees = lappend(cache.addressees, addressee);
+	target = palloc(sizeof(Target));
+	*target = (Target){pipeline, emitted_outbox_create(options), options_largest_record(options)};
+	cache.ids[list_length(cache.targets)] = *pipeline_uuid(pipeline);
+	cache.targets = lappend(cache.targets, target);
 }
 
 static void
@@ -130,15 +124,18 @@ load_cache(void)
 
 	MemoryContextReset(cache.context);
 	cache.pipeline_table = catalog_table_oid("pipeline");
-	cache.addressees = NIL;
+	cache.targets = NIL;
 
-	/* An invalidation that arrives meanwhile clears this again. The key marks the load as whole. */
+	/*
+	 * An invalidation that arrives during the load clears "valid" again. The key is set last, so a
+	 * load that an error has cut short is repeated too.
+	 */
 	cache.valid = true;
 	cache.key = NULL;
 	pipelines = pipeline_list();
 	cache.ids = palloc(list_length(pipelines) * sizeof(pg_uuid_t));
 	foreach (cell, pipelines)
-		add_addressee(lfirst(cell));
+		add_target(lfirst(cell));
 	cache.key = emit_key_read();
 	MemoryContextSwitchTo(previous);
 }
@@ -156,18 +153,18 @@ refresh_cache(void)
 		load_cache();
 }
 
-/* The first addressee that passes the test, or NULL. */
+/* Returns the first target's pipeline that passes the test, or NULL. */
 static const Pipeline *
-find_addressee(bool (*passes)(const Pipeline *))
+find_target(bool (*passes)(const Pipeline *))
 {
 	ListCell *cell;
 
-	foreach (cell, cache.addressees)
+	foreach (cell, cache.targets)
 	{
-		const Addressee *addressee = lfirst(cell);
+		const Target *target = lfirst(cell);
 
-		if (passes(addressee->pipeline))
-			return addressee->pipeline;
+		if (passes(target->pipeline))
+			return target->pipeline;
 	}
 	return NULL;
 }
@@ -181,7 +178,7 @@ await_slot(void)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	shared_notify_manager(MyDatabaseId);
 	LWLockRelease(shared->lock);
-	while (find_addressee(emit_slot_is_ready) == NULL)
+	while (find_target(emit_slot_is_ready) == NULL)
 	{
 		if (milliseconds_until(deadline) == 0)
 			return false;
@@ -207,6 +204,7 @@ was_just_released(const Pipeline *pipeline)
 	return released_at != 0 && milliseconds_since(released_at) < NEW_SLOT_MS;
 }
 
+/* Raises an error unless some pipeline has a slot that will keep the event. */
 static void
 require_publisher(void)
 {
@@ -214,15 +212,18 @@ require_publisher(void)
 	static bool has_waited = false;
 	const Pipeline *pipeline;
 
-	if (find_addressee(emit_slot_is_ready) != NULL)
+	if (find_target(emit_slot_is_ready) != NULL)
 	{
 		has_waited = false;
 		return;
 	}
 
-	/* A slot's creation waits for a transaction that has written, so such a one cannot wait. */
+	/*
+	 * The creation of a slot waits for every transaction that has an xid, so such a transaction
+	 * must not wait for the slot.
+	 */
 	if (!has_waited && !TransactionIdIsValid(GetTopTransactionIdIfAny()) && pipelines_enabled &&
-		cache.addressees != NIL)
+		cache.targets != NIL)
 	{
 		if (await_slot())
 			return;
@@ -230,10 +231,11 @@ require_publisher(void)
 	}
 
 	/*
-	 * With release_slot the user has chosen to give up events rather than writes. For the moment
-	 * that the next slot takes, events share the fate of those just before, in the same gap.
+	 * With wal.limit.action = release_slot the user has chosen to give up events rather than
+	 * writes. Until the next slot is ready, events are lost in the same gap as those just before
+	 * them.
 	 */
-	if ((pipeline = find_addressee(was_just_released)) != NULL)
+	if ((pipeline = find_target(was_just_released)) != NULL)
 	{
 		ereport(
 			WARNING,
@@ -244,7 +246,7 @@ require_publisher(void)
 		return;
 	}
 
-	pipeline = find_addressee(emit_relies_on);
+	pipeline = find_target(emit_relies_on);
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("no pipeline would publish the event"),
 			pipeline ? errdetail("Pipeline \"%s\" has no usable slot.", pipeline->name) : 0,
@@ -253,45 +255,7 @@ require_publisher(void)
 			errhidestmt(true));
 }
 
-static const char *
-why_no_slot(const Report *report)
-{
-	const Pipeline *pipeline = report->pipeline;
-
-	if (report->slot != NULL && report->slot->slot.being_created)
-		return "The new slot is ready once the transactions that were open have ended. blocked_by "
-			   "in cdc_status() names the oldest.";
-	if (!emit_slot_is_wanted(pipeline))
-		return "No slot can be made until the pipeline's other problems are mended.";
-	if (list_length(slot_state_list()) >= max_replication_slots && report->slot == NULL)
-		return NO_FREE_SLOT_HINT;
-	return "A new slot is on its way. If this lasts, see the server log.";
-}
-
-void
-emit_judge(Report *report)
-{
-	const Pipeline *pipeline = report->pipeline;
-	List *pipelines;
-	ListCell *cell;
-
-	if (RecoveryInProgress() || emit_slot_is_ready(pipeline) || !emit_relies_on(pipeline))
-		return;
-	pipelines = pipeline_list();
-	foreach (cell, pipelines)
-		if (emit_slot_is_ready(lfirst(cell)) && emit_relies_on(lfirst(cell)))
-			return;
-
-	/* Before its first slot, no application can have come to depend on the pipeline. */
-	verdict_add(
-		&report->verdict,
-		(Verdict){XLogRecPtrIsInvalid(pipeline->start_lsn) ? HEALTH_WARNING : HEALTH_CRITICAL,
-				  reason_code(REASON_EMIT_REFUSED),
-				  "cdc_emit() is refused, because the pipeline has no usable slot",
-				  why_no_slot(report)});
-}
-
-/* The event has no id or commit time yet, but all of those are of one length. */
+/* The event has no id or commit time yet. Made-up ones serve, since only their length matters. */
 static void
 apply_format(RecordFormat *format, Record *record)
 {
@@ -303,22 +267,22 @@ apply_format(RecordFormat *format, Record *record)
 }
 
 static void
-refuse_size(const Addressee *addressee, const char *qualifier, int64 size)
+refuse_size(const Target *target, const char *qualifier, int64 size)
 {
 	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 			errmsg("an event of %s" INT64_FORMAT " bytes is too large for pipeline \"%s\"",
-				   qualifier, size, addressee->pipeline->name),
+				   qualifier, size, target->pipeline->name),
 			errhint("Its kafka.message.max.bytes is %d. Raise that, and the topic's "
 					"max.message.bytes.",
-					addressee->largest_record),
+					target->largest_record),
 			errhidestmt(true));
 }
 
 static void
-require_publishable(const Addressee *addressee, const Row *row)
+require_publishable(const Target *target, const Row *row)
 {
 	Record record;
-	const char *displaced = outbox_build(addressee->outbox, row, &record);
+	const char *displaced = outbox_build(target->outbox, row, &record);
 	int64 size;
 
 	if (displaced != NULL)
@@ -326,40 +290,36 @@ require_publishable(const Addressee *addressee, const Row *row)
 				errmsg("header \"%s\" is written by the pipeline", displaced),
 				errhint("Give yours another name."), errhidestmt(true));
 
-	if (outbox_format(addressee->outbox) != NULL)
-		apply_format(outbox_format(addressee->outbox), &record);
+	if (outbox_format(target->outbox) != NULL)
+		apply_format(outbox_format(target->outbox), &record);
 	size = (int64) RECORD_OVERHEAD + record.key.length + record.value.length;
 	for (int i = 0; i < record.header_count; i++)
 		size += HEADER_OVERHEAD + record.headers[i].name.length + record.headers[i].value.length;
-	if (size > addressee->largest_record)
-		refuse_size(addressee, "", size);
+	if (size > target->largest_record)
+		refuse_size(target, "", size);
 }
 
 /* A small argument can have a huge text, which must not be built. */
 static void
-require_modest_arguments(FunctionCallInfo fcinfo, const Addressee *addressee)
+check_least_size(const EmittedEvent *event, const Target *target)
 {
-	uint64 limit = size_limit_for(addressee->largest_record);
+	uint64 limit = size_limit_for(target->largest_record);
 	uint64 size = 0;
 
 	for (int i = EMITTED_ID + 1; i < EMITTED_COLUMNS; i++)
-		if (!PG_ARGISNULL(i - 1))
-			size += least_text_size(i < EMITTED_PAYLOAD ? TEXTOID : JSONBOID,
-									PG_GETARG_DATUM(i - 1), limit);
+		if (!event->nulls[i])
+			size +=
+				least_text_size(i < EMITTED_PAYLOAD ? TEXTOID : JSONBOID, event->values[i], limit);
 	if (size > limit)
-		refuse_size(addressee, "over ", (int64) limit);
+		refuse_size(target, "over ", (int64) limit);
 }
 
+/* Gives the event its id, and turns its payload from jsonb into text. */
 static void
-read_arguments(FunctionCallInfo fcinfo, EmittedEvent *event)
+complete_values(EmittedEvent *event)
 {
 	event->values[EMITTED_ID] = OidFunctionCall0(F_GEN_RANDOM_UUID);
 	event->nulls[EMITTED_ID] = false;
-	for (int i = EMITTED_ID + 1; i < EMITTED_COLUMNS; i++)
-	{
-		event->nulls[i] = PG_ARGISNULL(i - 1);
-		event->values[i] = PG_GETARG_DATUM(i - 1);
-	}
 	if (!event->nulls[EMITTED_PAYLOAD])
 	{
 		StringInfoData text;
@@ -386,10 +346,9 @@ next_sequence(FullTransactionId xid)
 	return ++count;
 }
 
-Datum
-cdc_emit(PG_FUNCTION_ARGS)
+void
+emit_event(EmittedEvent *event)
 {
-	EmittedEvent event;
 	FullTransactionId xid;
 	ListCell *cell;
 
@@ -400,16 +359,15 @@ cdc_emit(PG_FUNCTION_ARGS)
 	refresh_cache();
 	require_publisher();
 
-	foreach (cell, cache.addressees)
-		require_modest_arguments(fcinfo, lfirst(cell));
-	read_arguments(fcinfo, &event);
-	foreach (cell, cache.addressees)
-		require_publishable(lfirst(cell), &(Row){event.values, event.nulls});
+	foreach (cell, cache.targets)
+		check_least_size(event, lfirst(cell));
+	complete_values(event);
+	foreach (cell, cache.targets)
+		require_publishable(lfirst(cell), &(Row){event->values, event->nulls});
 
 	xid = GetTopFullTransactionId();
-	event.sequence = next_sequence(xid);
-	event.pipeline_count = list_length(cache.addressees);
-	event.pipelines = cache.ids;
-	log_message(emitted_seal(&event, xid, cache.key));
-	return event.values[EMITTED_ID];
+	event->sequence = next_sequence(xid);
+	event->pipeline_count = list_length(cache.targets);
+	event->pipelines = cache.ids;
+	log_message(emitted_write(event, xid, cache.key));
 }
