@@ -15,7 +15,6 @@
 #include "common/event_id.h"
 #include "common/scratch_file.h"
 #include "compat.h"
-#include "plugin/unencodable.h"
 #include "snapshot/message.h"
 
 #define COLUMNS                                                                                    \

@@ -12,6 +12,7 @@
 
 bool pipelines_enabled = true;
 bool disk_guard_enabled = true;
+bool fast_replay_enabled = true;
 int max_pipelines = 64;
 int max_counted_tables = 4096;
 
@@ -36,6 +37,10 @@ server_settings_install(void)
 							"Sets the number of tables for which cdc_metrics() keeps counters.",
 							"Further tables are published all the same.", &max_counted_tables,
 							max_counted_tables, 0, 1000000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"outbox_cdc.fast_replay", "Lets workers replay small transactions themselves.",
+		"This is for developers. The records are the same with it off.", &fast_replay_enabled,
+		fast_replay_enabled, PGC_SIGHUP, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("outbox_cdc");
 	installed = true;
 }

@@ -7,6 +7,7 @@
 
 extern bool pipelines_enabled;
 extern bool disk_guard_enabled;
+extern bool fast_replay_enabled;
 extern int max_pipelines;
 extern int max_counted_tables;
 

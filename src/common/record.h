@@ -74,6 +74,10 @@ typedef struct RecordHeader
 	Bytes value;
 } RecordHeader;
 
+/* The op of a record that stands for an event which could not be encoded: see plugin/unencodable.c.
+ */
+#define OP_UNENCODED '!'
+
 /* Valid only during the call to the sink. */
 typedef struct Record
 {

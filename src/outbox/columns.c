@@ -8,8 +8,6 @@
 
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
-#include "outbox/columns.h"
-#include "outbox/columns.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -20,6 +18,7 @@
 #include "encode/size_limit.h"
 #include "format/buffer.h"
 #include "options/placement.h"
+#include "outbox/columns.h"
 
 #define NO_SUCH_COLUMN (-1)
 

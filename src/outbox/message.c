@@ -21,8 +21,6 @@
 #include "common/sha2.h"
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
-#include "outbox/message.h"
-#include "outbox/message.h"
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -31,6 +29,7 @@
 #include "encode/size_limit.h"
 #include "options/placement.h"
 #include "outbox/columns.h"
+#include "outbox/message.h"
 
 #define FORMAT 1
 #define MAC_SIZE 16

@@ -8,9 +8,6 @@
  */
 #include "postgres.h"
 
-#include "outbox/columns.h"
-#include "outbox/outbox.h"
-#include "outbox/outbox.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/memutils.h"

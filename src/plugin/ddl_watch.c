@@ -171,7 +171,10 @@ table_affected_by(Oid relid)
 	return OidIsValid(table) ? table : relid;
 }
 
-/* The builder has already counted the transaction as committed. */
+/*
+ * Returns the snapshot as of the commit, less the transaction itself, which the builder has already
+ * counted as committed.
+ */
 static Snapshot
 snapshot_without(ReorderBufferTXN *txn, SnapBuild *builder)
 {
@@ -252,7 +255,11 @@ ddl_watch_take_change(DdlWatch *watch, Oid table)
 	return take_change(watch, entry, now.shape);
 }
 
-/* VACUUM FULL and TRUNCATE give a table a new file too, but leave its columns alone. */
+/*
+ * Describes how the DDL has changed the table's rows with no events, or returns NULL. VACUUM FULL
+ * and TRUNCATE give a table a new file too, but they are told from a rewrite by leaving its columns
+ * alone.
+ */
 static const char *
 unpublished_change(const WatchedTable *entry, const TableState *now)
 {

@@ -16,8 +16,8 @@ typedef struct DdlWatch DdlWatch;
 extern DdlWatch *ddl_watch_create(const Capture *capture, RecordSink *sink);
 
 /*
- * Before its first change, and before the caches are rewound to that. Returns whether the other
- * calls can find anything in it.
+ * Call before the transaction's first change, and before the caches are rewound to it. Returns
+ * whether the transaction has DDL on any table. Only then may the functions below be called.
  */
 extern bool ddl_watch_begin(DdlWatch *watch, ReorderBufferTXN *txn, SnapBuild *builder);
 

@@ -30,8 +30,9 @@
 static SnapBuild *builder;
 static CatalogVersion cached_version;
 static bool cached_in_doubt;
-static bool
-	doubt_remains; /* a transaction that is still to be replayed may begin in doubtful WAL */
+
+/* Whether a transaction that is still to be replayed may begin in doubtful WAL. */
+static bool doubt_remains;
 
 static bool
 is_doubtful(XLogRecPtr lsn)
@@ -40,9 +41,9 @@ is_doubtful(XLogRecPtr lsn)
 }
 
 /*
- * The query that calls a slot function may have tables
- * and indexes open that are newer than the snapshot. In an aborted subtransaction PostgreSQL only
- * marks those, where it would otherwise try to read them again.
+ * The query that calls a slot function may have tables and indexes open that are newer than the
+ * snapshot. PostgreSQL would try to read those again, and fail. So the invalidations are executed
+ * in an aborted subtransaction, where it only marks them.
  */
 void
 historic_cache_invalidate(SharedInvalidationMessage *messages, uint32 count)
@@ -170,7 +171,10 @@ historic_snapshot_copy(Snapshot original)
 	return copy;
 }
 
-/* PostgreSQL's count includes those that have aborted, and its list does not. */
+/*
+ * txn->nsubtxns includes subtransactions that have aborted, and the list does not, so they are
+ * counted again.
+ */
 TransactionId *
 transaction_xids(ReorderBufferTXN *txn, uint32 *count)
 {
@@ -179,8 +183,8 @@ transaction_xids(ReorderBufferTXN *txn, uint32 *count)
 
 	xids[0] = txn->xid;
 	*count = 1;
-	dlist_foreach(iterator, &txn->subtxns) xids[(*count)++] =
-		dlist_container(ReorderBufferTXN, node, iterator.cur)->xid;
+	dlist_foreach (iterator, &txn->subtxns)
+		xids[(*count)++] = dlist_container(ReorderBufferTXN, node, iterator.cur)->xid;
 	qsort(xids, *count, sizeof(TransactionId), xidComparator);
 	return xids;
 }

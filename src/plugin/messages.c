@@ -8,7 +8,10 @@
 #include "outbox/message.h"
 #include "plugin/messages.h"
 
-/* Any role chooses the prefix, and matching one of any length could fail on every retry. */
+/*
+ * Any role can choose the prefix. Matching a very long one could raise an error on every retry,
+ * which would stop the pipeline for good.
+ */
 #define LONGEST_PREFIX 1024
 
 struct Messages
@@ -20,7 +23,7 @@ struct Messages
 	Outbox *emitted_outbox;
 	JsonOutbox *json_outbox;
 
-	/* The last that cdc_emit() wrote. */
+	/* The last event from cdc_emit(). Sequence numbers must grow within a transaction. */
 	EmittedEvent event;
 	TransactionId event_xid;
 };
@@ -52,8 +55,8 @@ is_for_us(const Capture *capture, const EmittedEvent *event)
 	return false;
 }
 
-static MessageFate
-judge_emitted(Messages *messages, const Message *message, TransactionId xid)
+static MessageKind
+classify_emitted(Messages *messages, const Message *message, TransactionId xid)
 {
 	EmittedEvent event;
 
@@ -65,17 +68,17 @@ judge_emitted(Messages *messages, const Message *message, TransactionId xid)
 	return is_for_us(messages->capture, &event) ? MESSAGE_EMITTED : MESSAGE_IGNORED;
 }
 
-MessageFate
-messages_judge(Messages *messages, const Message *message, TransactionId xid)
+MessageKind
+messages_classify(Messages *messages, const Message *message, TransactionId xid)
 {
 	/* Whatever the lists match, our own prefix is never published raw. */
 	if (strcmp(message->prefix, EMIT_PREFIX) == 0)
-		return judge_emitted(messages, message, xid);
+		return classify_emitted(messages, message, xid);
 
 	if (strnlen(message->prefix, LONGEST_PREFIX + 1) > LONGEST_PREFIX)
 		return MESSAGE_IGNORED;
 
-	/* An event must stand or fall with its transaction. */
+	/* An outbox event must commit or abort with its transaction. */
 	if (pattern_matches(messages->outbox_prefixes, message->prefix))
 		return TransactionIdIsValid(xid) ? MESSAGE_JSON_OUTBOX : MESSAGE_REJECTED;
 
@@ -88,14 +91,14 @@ messages_judge(Messages *messages, const Message *message, TransactionId xid)
 }
 
 void
-messages_route(Messages *messages, Router *router, const Message *message, MessageFate fate)
+messages_route(Messages *messages, Router *router, const Message *message, MessageKind kind)
 {
-	if (fate == MESSAGE_FILTERED || !router_begin_change(router, message->number))
+	if (kind == MESSAGE_FILTERED || !router_begin_change(router, message->number))
 		return;
-	if (fate == MESSAGE_EMITTED)
+	if (kind == MESSAGE_EMITTED)
 		router_route_outbox(router, messages->emitted_outbox,
 							&(Row){messages->event.values, messages->event.nulls});
-	else if (fate == MESSAGE_JSON_OUTBOX)
+	else if (kind == MESSAGE_JSON_OUTBOX)
 	{
 		json_outbox_read(messages->json_outbox, message->content);
 		router_route_outbox(router, messages->json_outbox->outbox, &messages->json_outbox->row);

@@ -9,7 +9,7 @@
 #include "outbox/message.h"
 #include "plugin/router.h"
 
-typedef enum MessageFate
+typedef enum MessageKind
 {
 	MESSAGE_IGNORED,
 	MESSAGE_REJECTED, /* it claims to be an outbox event, and cannot be one */
@@ -17,18 +17,20 @@ typedef enum MessageFate
 	MESSAGE_JSON_OUTBOX,
 	MESSAGE_FILTERED, /* has no record, but its transaction counts as seen */
 	MESSAGE_RAW,
-} MessageFate;
+} MessageKind;
 
 typedef struct Messages Messages;
 
 /* Call in a transaction. */
 extern Messages *messages_create(const Capture *capture);
 
-/* The xid is invalid for a message that is not transactional; then this needs no transaction. */
-extern MessageFate messages_judge(Messages *messages, const Message *message, TransactionId xid);
+/*
+ * The xid is invalid for a message that is not transactional, and then no transaction need be open.
+ */
+extern MessageKind messages_classify(Messages *messages, const Message *message, TransactionId xid);
 
-/* For the message just judged, if its fate is to be published. */
+/* Routes the message that has just been classified, which must not be ignored or rejected. */
 extern void messages_route(Messages *messages, Router *router, const Message *message,
-						   MessageFate fate);
+						   MessageKind kind);
 
 #endif

@@ -2,19 +2,26 @@
  * plugin.c
  *		The output plugin's callbacks.
  *
- * There are none for streaming or two-phase decoding: Kafka cannot take a record back, so a
+ * The plugin runs either inside a worker, which supplies the capture and the sink, or on its own:
+ * see standalone.c. It numbers the changes of each transaction, counting those to all tables, since
+ * an event's id must not depend on which tables are captured. Then it hands the captured ones to
+ * the router.
+ *
+ * There are no callbacks for streaming or two-phase decoding. Kafka cannot take a record back, so a
  * transaction is published only once it has committed.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
-#include "plugin/plugin.h"
-#include "plugin/plugin.h"
+#include "replication/origin.h"
 #include "utils/guc.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
 #include "common/event_id.h"
@@ -28,79 +35,23 @@
 #include "plugin/relation_cache.h"
 #include "plugin/router.h"
 #include "plugin/standalone.h"
+#include "shmem/process.h"
+
+#define CHANGES_PER_PROGRESS_CALL 1024
 
 /*
- * Leaves out changes by their replication origin.
+ * A row with TOASTed values counts as this much work, because PostgreSQL has assembled it from any
+ * number of chunks without calling us.
  */
-
-char *
-origin_name(RepOriginId origin)
-{
-	char *name;
-
-	if (origin == InvalidRepOriginId || origin == DoNotReplicateId)
-		return NULL;
-	return replorigin_by_oid(origin, true, &name) ? name : NULL;
-}
-
-bool
-origin_is_left_out_unnamed(const OriginFilter *filter, RepOriginId origin)
-{
-	return origin != InvalidRepOriginId && filters_origins(filter->options);
-}
-
-bool
-origin_is_left_out(OriginFilter *filter, RepOriginId origin)
-{
-	const char *name;
-
-	if (likely(!origin_is_left_out_unnamed(filter, origin)))
-		return false;
-	if (filter->options->origin == ORIGIN_NONE)
-		return true;
-	if (origin != filter->judged)
-	{
-		if ((name = origin_name(origin)) == NULL)
-			return false;
-		filter->judged = origin;
-		filter->judged_is_listed = name_is_listed(filter->options->excluded_origins, name);
-	}
-	return filter->judged_is_listed;
-}
-
-/*
- * Turns a connector's position within a transaction into one of ours.
- *
- * The changes that it has sent are still routed, so that transaction metadata counts them.
- */
-
-void
-handover_note_change(Handover *handover, RecordSink *sink, const ReorderBufferTXN *txn,
-					 XLogRecPtr lsn, uint64 number)
-{
-	const Takeover *takeover = handover->takeover;
-	int64 later_changes;
-
-	if (txn->xid != takeover->xid || lsn > takeover->change_lsn)
-		return;
-
-	/* The rows of a COPY share a position. */
-	handover->changes_at_lsn += lsn == takeover->change_lsn;
-	later_changes = takeover->changes_at_lsn - handover->changes_at_lsn;
-
-	/* All records of one change have the same offset, so the last may lack its tombstone. */
-	if (lsn < takeover->change_lsn || later_changes > 0)
-		sink->pass_over(sink, (EventPosition){txn->final_lsn, event_ordinal(number + 1, 0) - 1});
-	else if (later_changes == 0)
-		sink->pass_over(sink, (EventPosition){txn->final_lsn, event_ordinal(number, PART_CHANGE)});
-	else if (number == 1)
-		sink->pass_over(sink, (EventPosition){txn->final_lsn, 0});
-}
-
-#define CHANGES_PER_PULSE 1024
-
-/* PostgreSQL has put such a row together from any number of chunks, unseen by us. */
 #define CHANGES_PER_TOASTED_ROW 64
+
+/* Leaves out changes by their replication origin, and remembers the last origin's result. */
+typedef struct OriginFilter
+{
+	const FilterOptions *options;
+	RepOriginId last;
+	bool last_is_listed;
+} OriginFilter;
 
 typedef struct Plugin
 {
@@ -110,15 +61,16 @@ typedef struct Plugin
 	RelationCache *relations;
 	Messages *messages;
 	Router *router;
-	Handover handover;
+	const Takeover *takeover;  /* until this pipeline has published a transaction; or NULL */
+	int64 changes_at_takeover; /* seen so far at the connector's last position */
 	OriginFilter origins;
 	MemoryContext change_context;
 	TimestampTz last_commit_time; /* or 0 */
 
-	/* Of the current transaction. */
+	/* The remaining fields describe the current transaction. */
 	Attempt attempt;
 	uint64 changes;
-	int work_since_pulse;
+	int unreported_work;
 	bool publishing;
 	bool has_ddl;
 	bool counts_in_sequence; /* even if it has no record */
@@ -132,6 +84,81 @@ extern PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 static const Capture *hosted_capture = NULL;
 static RecordSink *hosted_sink = NULL;
 static ChangeWatcher hosted_watcher = NULL;
+
+/* Returns NULL if there is no origin, or it has no name. */
+static char *
+origin_name(RepOriginId origin)
+{
+	char *name;
+
+	if (origin == InvalidRepOriginId || origin == DoNotReplicateId)
+		return NULL;
+	return replorigin_by_oid(origin, true, &name) ? name : NULL;
+}
+
+/*
+ * Outside a transaction an origin's name cannot be looked up, so any filter leaves the origin out.
+ */
+static bool
+origin_is_left_out_unnamed(const OriginFilter *filter, RepOriginId origin)
+{
+	return origin != InvalidRepOriginId && filters_origins(filter->options);
+}
+
+/*
+ * This is asked at each change, because a transaction's first snapshot does not show an origin that
+ * the transaction itself creates.
+ */
+static bool
+origin_is_left_out(OriginFilter *filter, RepOriginId origin)
+{
+	const char *name;
+
+	if (likely(!origin_is_left_out_unnamed(filter, origin)))
+		return false;
+	if (filter->options->origin == ORIGIN_NONE)
+		return true;
+	if (origin != filter->last)
+	{
+		if ((name = origin_name(origin)) == NULL)
+			return false;
+		filter->last = origin;
+		filter->last_is_listed = name_is_listed(filter->options->excluded_origins, name);
+	}
+	return filter->last_is_listed;
+}
+
+/*
+ * Tells the sink to pass over the events that a Debezium connector had sent of the transaction in
+ * which it stopped. Those changes are still routed, so that transaction metadata counts them. Call
+ * this before the records of each change, whether or not the change has any.
+ */
+static void
+pass_over_connectors_events(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr lsn)
+{
+	const Takeover *takeover = plugin->takeover;
+	RecordSink *sink = plugin->sink;
+	uint64 number = plugin->changes;
+	int64 later_changes;
+
+	if (txn->xid != takeover->xid || lsn > takeover->change_lsn)
+		return;
+
+	/* The rows of a COPY share a position. */
+	plugin->changes_at_takeover += lsn == takeover->change_lsn;
+	later_changes = takeover->changes_at_lsn - plugin->changes_at_takeover;
+
+	/*
+	 * All records of one change have the same offset in the connector. So of the last change that
+	 * it reached, the tombstone may not have been sent, and only the first record is passed over.
+	 */
+	if (lsn < takeover->change_lsn || later_changes > 0)
+		sink->pass_over(sink, (EventPosition){txn->final_lsn, event_ordinal(number + 1, 0) - 1});
+	else if (later_changes == 0)
+		sink->pass_over(sink, (EventPosition){txn->final_lsn, event_ordinal(number, PART_CHANGE)});
+	else if (number == 1)
+		sink->pass_over(sink, (EventPosition){txn->final_lsn, 0});
+}
 
 void
 plugin_host(const Capture *capture, RecordSink *sink, ChangeWatcher watcher)
@@ -155,11 +182,10 @@ static void
 create_plugin(LogicalDecodingContext *decoding)
 {
 	Plugin *plugin = palloc0(sizeof(Plugin));
-	const Capture *capture =
-		hosted_capture ? hosted_capture : startup_capture_from_options(decoding);
+	const Capture *capture = hosted_capture ? hosted_capture : standalone_read_capture(decoding);
 
 	encode_require_convertible_encoding();
-	plugin->sink = hosted_sink ? hosted_sink : line_sink_create(decoding);
+	plugin->sink = hosted_sink ? hosted_sink : standalone_create_sink(decoding);
 	plugin->capture = capture;
 	plugin->ddl = ddl_watch_create(capture, plugin->sink);
 	plugin->relations = relation_cache_create(capture, ROWS_FROM_WAL);
@@ -167,12 +193,40 @@ create_plugin(LogicalDecodingContext *decoding)
 	plugin->messages = messages_create(capture);
 	plugin->router = router_create(capture, get_database_name(MyDatabaseId), plugin->sink);
 	plugin->origins.options = &capture->options->filters;
-	plugin->handover.takeover = capture->takeover;
+	plugin->takeover = capture->takeover;
 	if (capture->takeover != NULL)
 		router_pass_transaction(plugin->router, capture->takeover->last_commit);
 	plugin->change_context =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc change", ALLOCSET_DEFAULT_SIZES);
 	decoding->output_plugin_private = plugin;
+}
+
+/*
+ * Creates the plugin in a transaction that sees the present catalog, keeping CurrentMemoryContext.
+ */
+static void
+start_plugin(LogicalDecodingContext *decoding)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+
+	if (IsTransactionState())
+		create_plugin(decoding);
+	else
+	{
+		bool was_flagged = process_flag_as_decoding(false);
+
+		StartTransactionCommand();
+		MemoryContextSwitchTo(context);
+		create_plugin(decoding);
+		CommitTransactionCommand();
+		MemoryContextSwitchTo(context);
+		CurrentResourceOwner = owner;
+		(void) process_flag_as_decoding(was_flagged);
+	}
+
+	/* The caches now show the present catalog, which decoding would take for the historic one. */
+	InvalidateSystemCaches();
 }
 
 static void
@@ -182,13 +236,16 @@ on_startup(LogicalDecodingContext *decoding, OutputPluginOptions *options, bool 
 
 	options->output_type = OUTPUT_PLUGIN_TEXTUAL_OUTPUT;
 
-	/* Only for the pulses, which must go on however long a rewrite takes to pass over. */
+	/*
+	 * The rows of a rewrite are never published. We ask for them so that the sink's progress
+	 * callback goes on being called, however long PostgreSQL takes to go through them.
+	 */
 	options->receive_rewrites = true;
 	compat_allow_discarded_transactions(decoding->reorder);
 	if (creating_slot)
 		return;
 	previous = MemoryContextSwitchTo(decoding->context);
-	startup_with_present_catalog(create_plugin, decoding);
+	start_plugin(decoding);
 	historic_cache_start(decoding);
 	MemoryContextSwitchTo(previous);
 }
@@ -199,9 +256,11 @@ on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 	Plugin *plugin = decoding->output_plugin_private;
 
 	plugin->changes = 0;
-	plugin->work_since_pulse = 0;
+	plugin->unreported_work = 0;
 	plugin->publishing = plugin->counts_in_sequence = false;
-	origin_filter_forget(&plugin->origins);
+
+	/* An origin's id may have been given to another origin since the last transaction. */
+	plugin->origins.last = InvalidRepOriginId;
 	plugin->has_ddl = ddl_watch_begin(plugin->ddl, txn, decoding->snapshot_builder);
 	historic_cache_rewind(txn);
 }
@@ -213,7 +272,10 @@ begin_routing(Plugin *plugin, const SourceTransaction *source)
 	router_begin_transaction(plugin->router, source);
 }
 
-/* Put off until the first published change, since most transactions may have none. */
+/*
+ * Begins the transaction in the router. That is put off until the first published change, since
+ * most transactions may have none.
+ */
 static void
 begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr first_change)
 {
@@ -236,7 +298,7 @@ begin_publishing(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr first_c
 	begin_routing(plugin, &source);
 }
 
-/* Those that no row has had announced come last, each counting as a change. */
+/* Announces the schema changes that no row change has announced. Each counts as one more change. */
 static void
 finish_ddl(Plugin *plugin, const ReorderBufferTXN *txn)
 {
@@ -266,20 +328,25 @@ on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr co
 	else if (plugin->counts_in_sequence)
 		router_pass_transaction(plugin->router, txn->end_lsn);
 
-	/* Had the connector sent this one too, all that it sent later must now follow it again. */
+	/*
+	 * We have published a transaction, perhaps one that the connector had sent too. Whatever the
+	 * connector sent after that one must now be sent again, or consumers would end with the older
+	 * values. So nothing more is passed over.
+	 */
 	if (plugin->publishing)
-		plugin->handover.takeover = NULL;
+		plugin->takeover = NULL;
 	if (plugin->publishing && hosted_sink == NULL)
 		AtEOXact_GUC(false, plugin->guc_level);
 	OutputPluginUpdateProgress(decoding, !plugin->publishing);
 }
 
+/* Calls the sink's progress callback at intervals, also while no records are being made. */
 static void
 count_work(Plugin *plugin, int changes)
 {
-	if (likely((plugin->work_since_pulse += changes) < CHANGES_PER_PULSE))
+	if (likely((plugin->unreported_work += changes) < CHANGES_PER_PROGRESS_CALL))
 		return;
-	plugin->work_since_pulse = 0;
+	plugin->unreported_work = 0;
 	plugin->sink->pulse(plugin->sink);
 }
 
@@ -288,12 +355,12 @@ count_change(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
 	plugin->changes++;
 	count_work(plugin, 1);
-	if (unlikely(plugin->handover.takeover != NULL))
-		handover_note_change(&plugin->handover, plugin->sink, txn, lsn, plugin->changes);
+	if (unlikely(plugin->takeover != NULL))
+		pass_over_connectors_events(plugin, txn, lsn);
 }
 
 static void
-route_or_set_aside(Plugin *plugin, Relation relation, CachedRelation *entry, const Change *change)
+route_change(Plugin *plugin, Relation relation, CachedRelation *entry, const Change *change)
 {
 	plugin->published_table = entry->published_as;
 	if (likely(!plugin->sink->takes_unencoded))
@@ -317,7 +384,7 @@ publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRe
 		hosted_watcher(relation, change);
 	if (router_begin_change(plugin->router, plugin->changes))
 	{
-		route_or_set_aside(plugin, relation, entry, change);
+		route_change(plugin, relation, entry, change);
 		router_end_change(plugin->router);
 
 		/* A filter may have dropped this row, or another of its transaction. */
@@ -362,7 +429,7 @@ warn_of_missing_identity(Plugin *plugin, CachedRelation *entry)
 			psprintf("Add a primary key, or run ALTER TABLE %s REPLICA IDENTITY FULL.", name)});
 }
 
-/* Returns whether the update is dealt with. Only inserts are events. */
+/* Only inserts into an outbox are events. Returns false if the update is to raise an error. */
 static bool
 pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
 {
@@ -379,7 +446,10 @@ pass_over_outbox_update(Plugin *plugin, CachedRelation *entry)
 	return behavior != UPDATE_FATAL;
 }
 
-/* As with Debezium, even a skipped or unlisted change puts its transaction in the metadata. */
+/*
+ * As in Debezium, a change that only our options leave out still puts its transaction in the
+ * metadata.
+ */
 static void
 note_withheld_change(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr lsn)
 {
@@ -388,6 +458,7 @@ note_withheld_change(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr lsn
 		begin_publishing(plugin, txn, lsn);
 }
 
+/* Returns whether the change is to be published, and does the bookkeeping for one that is not. */
 static inline bool
 takes_operation(Plugin *plugin, const ReorderBufferTXN *txn, const CachedRelation *entry,
 				const Change *change, const ReorderBufferChange *decoded)
@@ -443,7 +514,7 @@ on_change(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, Relation rela
 	if (new_row != NULL && unlikely(HeapTupleHasExternal(new_row)))
 		count_work(plugin, CHANGES_PER_TOASTED_ROW);
 
-	/* The rows of a rewrite are no changes, and have no ordinal. */
+	/* The rows of a rewrite are not changes, and so are not numbered. */
 	if (likely(!OidIsValid(relation->rd_rel->relrewrite)))
 	{
 		count_change(plugin, txn, decoded->lsn);
@@ -456,8 +527,8 @@ on_change(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, Relation rela
 }
 
 /*
- * One that is not transactional stands alone, at the start of its own WAL record. That has no time,
- * so it takes the latest that is known.
+ * A message that is not transactional counts as a transaction of its own, at the start of its WAL
+ * record. That record has no time, so the latest known commit time is used.
  */
 static void
 begin_lone_message(Plugin *plugin, const XLogReaderState *reader)
@@ -477,35 +548,38 @@ act_on_message(LogicalDecodingContext *decoding, const ReorderBufferTXN *txn, XL
 {
 	Plugin *plugin = decoding->output_plugin_private;
 	Message message = {prefix, {content, (int) size}, lsn, .number = 1};
-	MessageFate fate;
+	MessageKind kind;
 
 	if (transactional)
 	{
 		count_change(plugin, txn, lsn);
 		message.number = plugin->changes;
 	}
-	fate =
-		messages_judge(plugin->messages, &message, transactional ? txn->xid : InvalidTransactionId);
+	kind = messages_classify(plugin->messages, &message,
+							 transactional ? txn->xid : InvalidTransactionId);
 	if (transactional
 			? origin_is_left_out(&plugin->origins, txn->origin_id)
 			: origin_is_left_out_unnamed(&plugin->origins, XLogRecGetOrigin(decoding->reader)))
-		fate = MESSAGE_IGNORED;
-	if (fate == MESSAGE_REJECTED && plugin->sink->reject)
+		kind = MESSAGE_IGNORED;
+	if (kind == MESSAGE_REJECTED && plugin->sink->reject)
 		plugin->sink->reject(plugin->sink);
-	if (fate != MESSAGE_REJECTED && fate != MESSAGE_IGNORED)
+	if (kind != MESSAGE_REJECTED && kind != MESSAGE_IGNORED)
 	{
 		if (transactional)
 			begin_publishing(plugin, txn, lsn);
 		else
 			begin_lone_message(plugin, decoding->reader);
 		if (transactional && plugin->sink->takes_unencoded)
-			unencodable_route_message(&plugin->attempt, plugin->messages, &message, fate);
+			unencodable_route_message(&plugin->attempt, plugin->messages, &message, kind);
 		else
-			messages_route(plugin->messages, plugin->router, &message, fate);
+			messages_route(plugin->messages, plugin->router, &message, kind);
 	}
 }
 
-/* Does what takes_operation() would have done for the changes that it stands for. */
+/*
+ * A marker stands for changes that the worker has left out of the reorder buffer. This does what
+ * takes_operation() would have done for them.
+ */
 static void
 act_on_marker(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr lsn, const Marker *marker)
 {

@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "plugin/relation_cache.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -229,7 +228,10 @@ prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, 
 	filter.table_names = list_concat(filter.table_names, cache->former_names);
 	column_filter_add_own_options(&filter, cache->capture, coverage.topmost);
 
-	/* A pipeline's DDL and calls do this, but the plugin on its own learns only from changes. */
+	/*
+	 * For a pipeline, DDL and the SQL functions remember what is hidden. The plugin on its own can
+	 * learn that only from the changes that it sees.
+	 */
 	if (cache->capture->pipeline_id == NULL && relation->rd_rel->relkind == RELKIND_RELATION)
 		hiding_remember_filter(cache->capture, &filter);
 	entry->has_own_filters =
@@ -247,6 +249,19 @@ prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, 
 	else
 		entry->table = route_changes(cache, entry, relation, &filter, options);
 	MemoryContextSwitchTo(scratch);
+}
+
+int
+relation_withheld_operations(const Capture *capture, const TableSelection *selection, Oid table,
+							 List *ancestors)
+{
+	TableSelection whole = *selection;
+
+	whole.names = NULL;
+	if (capture->publication_is_table_list ||
+		!OidIsValid(publication_coverage(&whole, table, ancestors).topmost))
+		return 0;
+	return selection->operations;
 }
 
 static void
@@ -273,12 +288,8 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 	coverage = publication_coverage(selection, entry->relid, ancestors);
 	if (!OidIsValid(coverage.topmost))
 	{
-		TableSelection whole = *selection;
-
-		whole.names = NULL;
-		if (!capture->publication_is_table_list &&
-			OidIsValid(publication_coverage(&whole, entry->relid, ancestors).topmost))
-			entry->withheld_operations = selection->operations;
+		entry->withheld_operations =
+			relation_withheld_operations(capture, selection, entry->relid, ancestors);
 		return;
 	}
 
@@ -326,10 +337,6 @@ relation_cache_get(RelationCache *cache, Relation relation, XLogRecPtr commit_ls
 	}
 	return entry;
 }
-
-/*
- * Takes a change or a row of a cached relation through its filter and masks to the router.
- */
 
 static void
 mask_outbox_row(const CachedRelation *entry, const Row *row)

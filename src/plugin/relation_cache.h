@@ -38,8 +38,9 @@ typedef struct RelationCache RelationCache;
 extern RelationCache *relation_cache_create(const Capture *capture, RowOrigin origin);
 
 /*
- * Before decoding begins, so that a newer table cannot take the topic of a quiet one. Also loads
- * what the pipeline remembers having hidden.
+ * Call before decoding begins. It claims the topics of all captured tables, so that a newer table
+ * cannot take the topic of one that has had no change yet. It also loads what the pipeline
+ * remembers having hidden.
  */
 extern void relation_cache_claim_topics(RelationCache *cache);
 
@@ -50,14 +51,21 @@ extern void relation_cache_add_former_name(RelationCache *cache, char *name);
 extern CachedRelation *relation_cache_get(RelationCache *cache, Relation relation,
 										  XLogRecPtr commit_lsn);
 
+/*
+ * For a table that the selection does not cover: the OPERATION_* bits that the publication offers
+ * for it, and that only the pipeline's lists of names leave out.
+ */
+extern int relation_withheld_operations(const Capture *capture, const TableSelection *selection,
+										Oid table, List *ancestors);
+
 /* Has the entry prepared anew at its next use. */
 extern void relation_cache_distrust(CachedRelation *entry);
 
 /*
- * Takes a change or a row of a cached relation through its filter and masks to the router.
+ * These take a change, or a snapshot's row, through the relation's row filter and masks to the
+ * router. Both overwrite the masked values in the row of an outbox. A snapshot has applied the row
+ * filter already.
  */
-
-/* Both replace the masked values in the row of an outbox. The second has no filter. */
 extern void relation_route(const CachedRelation *entry, Router *router, Change change);
 extern void relation_route_snapshot(const CachedRelation *entry, Router *router, const Row *row);
 

@@ -18,7 +18,9 @@
 #include "route/side_topic.h"
 #include "route/transaction_metadata.h"
 
-/* Changes count from 1, and END follows the last. */
+/*
+ * A transaction's changes are numbered from 1. Its BEGIN record comes before them, and END after.
+ */
 #define NUMBER_OF_BEGIN 0
 
 struct Router
@@ -81,7 +83,10 @@ router_interrupted_event(const Router *router, EventPosition *event)
 	return router->encoding;
 }
 
-/* The sink may wait, and hear meanwhile that Kafka has refused an earlier event. */
+/*
+ * The sink may wait, and learn meanwhile that Kafka has rejected an earlier event. That error must
+ * not be blamed on the event that is being encoded.
+ */
 static void
 warn(Router *router, const Problem *problem)
 {
@@ -126,7 +131,10 @@ write_key(Router *router, RoutedTable *table, const Row *row, const Row *old_row
 	return (Bytes){buffer->data, buffer->len};
 }
 
-/* Skipping one record of a change skips them all, but a schema change stands alone. */
+/*
+ * Returns false if cdc_skip() was given this event. Skipping one record of a change skips all of
+ * its records, but a schema change is skipped separately from the change before it.
+ */
 static bool
 begin_event(Router *router, uint64 number, EventPart part)
 {
@@ -156,7 +164,10 @@ router_begin_change(Router *router, uint64 number)
 	return begin_event(router, number, PART_CHANGE);
 }
 
-/* With 59 bits the ordinal fits a bigint, and a billion rows are unlikely to share one with any. */
+/*
+ * A snapshot's row has no number, so it gets a hash of its identity. With 59 bits the ordinal fits
+ * a bigint, and a given row is unlikely to share its number with any of a billion others.
+ */
 bool
 router_begin_row(Router *router)
 {
@@ -245,7 +256,10 @@ typedef struct Route
 	RoutedTable *table;
 	int first_part;
 
-	/* A copy has its original's place in the transaction: that of the delete or of the rest. */
+	/*
+	 * The places in the transaction of the change's other record and of its delete. A copy for
+	 * topic.shared repeats them.
+	 */
 	EventOrder *orders;
 } Route;
 
@@ -264,7 +278,10 @@ write_value(const Route *route, FlatRecord form, const EnvelopeContent *content,
 	record->value = (Bytes){router->value.data, router->value.len};
 }
 
-/* skipped.operations is about events, and an update of the key or into a row filter has others. */
+/*
+ * skipped.operations applies to events, not to changes. An update of the key, or one that takes a
+ * row into or out of a row filter, yields events of other operations.
+ */
 static inline int
 operation_of(const EnvelopeContent *content)
 {
@@ -346,7 +363,10 @@ put_key_change(const Route *route, const Change *change, Bytes old_key, Bytes ne
 	EnvelopeContent content = {'c', change->lsn, .after = change->new_row,
 							   .old_row = change->old_row};
 
-	/* A change is set aside or skipped whole, so its new row must fail before the delete goes. */
+	/*
+	 * A change is skipped or becomes a dead letter as a whole. So if the new row cannot be encoded,
+	 * that must come out before the delete is sent.
+	 */
 	resetStringInfo(&route->router->value);
 	routed_table_write_row(table, change->new_row, change->old_row, &route->router->value);
 	put_delete(route, change, old_key, &moved_to);

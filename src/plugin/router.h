@@ -37,7 +37,10 @@ typedef struct Router Router;
 extern Router *router_create(const Capture *capture, const char *database_name, RecordSink *sink);
 extern void router_begin_transaction(Router *router, const SourceTransaction *transaction);
 
-/* For one that has touched a captured table and has no record. It counts in source.sequence. */
+/*
+ * For a transaction that has touched a captured table but has no record. It counts in
+ * source.sequence.
+ */
 extern void router_pass_transaction(Router *router, XLogRecPtr commit_end);
 
 /* Takes the number of its last change. A lone message needs no end. */
@@ -54,10 +57,12 @@ extern void router_route(Router *router, RoutedTable *table, const Change *chang
 extern void router_route_outbox(Router *router, Outbox *outbox, const Row *row);
 extern void router_route_message(Router *router, const Message *message);
 
-/* Between changes. One at most can follow each. */
+/* Sends a schema change. Call it between changes, and at most once after each. */
 extern void router_announce(Router *router, uint64 after_change, const SchemaChange *change);
 
-/* For a router that sees no transactions. It keeps the pointer. Outbox rows may follow too. */
+/*
+ * For a router that sees no transactions. It keeps the pointer, and may be given outbox rows too.
+ */
 extern void router_begin_snapshot(Router *router, const SnapshotRead *read);
 extern void router_route_snapshot(Router *router, RoutedTable *table, const Row *row);
 

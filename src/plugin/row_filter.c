@@ -44,7 +44,7 @@ expression_for(Relation stored, const PublicationFilter *publication)
 	return expression;
 }
 
-/* The first takes no lock on the index, and so is only for decoding. */
+/* RelationGetIdentityKeyBitmap() takes no lock on the index, and so is safe only while decoding. */
 static Bitmapset *
 identity_columns(Relation table)
 {
@@ -80,7 +80,10 @@ row_filter_create(Relation stored, const PublicationFilter *publication, int ope
 	return filter;
 }
 
-/* PostgreSQL refuses such a change itself, unless the publication is one that a pipeline made. */
+/*
+ * PostgreSQL refuses such an update or delete itself, but only if the publication publishes that
+ * operation, and a publication that a pipeline has made does not.
+ */
 static void
 refuse_change(const RowFilter *filter)
 {
@@ -106,7 +109,10 @@ test_row(RowFilter *filter, const Row *row, const Row *old_row)
 		int position = lfirst_int(cell);
 		const Row *source = row;
 
-		/* A null in the old row is then a column outside the identity. */
+		/*
+		 * The WAL lacks an unchanged TOASTed value, so the old row supplies it. A null there means
+		 * that the column is outside the replica identity.
+		 */
 		if (row_lacks_value(row, slot->tts_tupleDescriptor, position))
 			source = old_row != NULL && !old_row->nulls[position] ? old_row : NULL;
 		if (source == NULL || row_lacks_value(source, slot->tts_tupleDescriptor, position))
@@ -140,7 +146,10 @@ row_filter_apply(RowFilter *filter, Change *change)
 		if (filter->needs_old_rows)
 			refuse_change(filter);
 
-		/* Only the insert under a new key can go out, and the old row has no say in that. */
+		/*
+		 * Updates and deletes are skipped, so all that can be published is the insert under a new
+		 * key. That depends on the new row alone.
+		 */
 		return change->new_row != NULL && test_row(filter, change->new_row, change->old_row);
 	}
 	if (change->old_row == NULL || change->new_row == NULL)

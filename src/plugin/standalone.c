@@ -1,57 +1,31 @@
 /*
  * standalone.c
- *		Prints each record as {"topic":...,"key":...,"value":...,"headers":{...}}.
+ *		The plugin on its own, behind SQL's slot functions and pg_recvlogical.
+ *
+ * It takes its options from the caller, and prints each record as a line such as
+ * {"topic":...,"key":...,"value":...,"headers":{...}}.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "commands/defrem.h"
 #include "mb/pg_wchar.h"
-#include "plugin/standalone.h"
-#include "plugin/standalone.h"
-#include "utils/inval.h"
-#include "utils/resowner.h"
 
 #include "encode/json.h"
 #include "options/salt_log.h"
+#include "plugin/standalone.h"
 #include "plugin/unmatched_names.h"
 #include "route/hiding.h"
-#include "shmem/process.h"
-
-/*
- * Reads plugin options, and the catalog, before decoding begins.
- */
 
 #define PIPELINE_OPTION "pipeline"
 
-void
-startup_with_present_catalog(void (*read)(LogicalDecodingContext *),
-							 LogicalDecodingContext *decoding)
+typedef struct LineSink
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-
-	if (IsTransactionState())
-		read(decoding);
-	else
-	{
-		bool was_flagged = process_flag_as_decoding(false);
-
-		StartTransactionCommand();
-		MemoryContextSwitchTo(context);
-		read(decoding);
-		CommitTransactionCommand();
-		MemoryContextSwitchTo(context);
-		CurrentResourceOwner = owner;
-		(void) process_flag_as_decoding(was_flagged);
-	}
-
-	/* Decoding would take what is cached now for history. */
-	InvalidateSystemCaches();
-}
+	RecordSink sink;
+	LogicalDecodingContext *decoding;
+} LineSink;
 
 const Capture *
-startup_capture_from_options(const LogicalDecodingContext *decoding)
+standalone_read_capture(const LogicalDecodingContext *decoding)
 {
 	List *settings = NIL;
 	const Setting *pipeline;
@@ -94,7 +68,10 @@ startup_capture_from_options(const LogicalDecodingContext *decoding)
 				errmsg("publication \"%s\" does not exist", capture->publication_name),
 				errhint("SELECT pubname FROM pg_publication lists those that do."));
 
-	/* Older changes may have today's hidden columns under other names. */
+	/*
+	 * Older changes may have the columns that are hidden now under other names, so those are
+	 * remembered by number.
+	 */
 	if (pipeline == NULL && capture->hidden != NULL)
 	{
 		unmatched_names_refuse(&capture->options->filters);
@@ -102,12 +79,6 @@ startup_capture_from_options(const LogicalDecodingContext *decoding)
 	}
 	return capture;
 }
-
-typedef struct LineSink
-{
-	RecordSink sink;
-	LogicalDecodingContext *decoding;
-} LineSink;
 
 static void
 append_bytes(StringInfo line, const char *label, Bytes bytes, BytesForm form)
@@ -126,12 +97,17 @@ append_bytes(StringInfo line, const char *label, Bytes bytes, BytesForm form)
 	else
 		appendBinaryStringInfo(line, bytes.data, bytes.length);
 
-	/* In JSON that was stored as text, these can only be white space. */
+	/*
+	 * A line break can only be white space in JSON that was stored as text, so a space may replace
+	 * it.
+	 */
 	for (char *c = line->data + start; (c = strpbrk(c, "\r\n")) != NULL;)
 		*c = ' ';
 }
 
-/* Only a registry has ids. The schema is printed with the first record that is made from it. */
+/*
+ * Only a registry could give a schema an id, so the schema itself is printed with its first record.
+ */
 static void
 append_schema(StringInfo line, const char *part, RecordSchema *schema)
 {
@@ -221,7 +197,7 @@ warn(RecordSink *sink, const Problem *problem)
 }
 
 RecordSink *
-line_sink_create(LogicalDecodingContext *decoding)
+standalone_create_sink(LogicalDecodingContext *decoding)
 {
 	LineSink *line_sink = palloc(sizeof(LineSink));
 

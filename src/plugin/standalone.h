@@ -1,6 +1,6 @@
 /*
  * standalone.h
- *		The sink behind SQL's slot functions and pg_recvlogical: one JSON line per record.
+ *		The plugin on its own, behind SQL's slot functions and pg_recvlogical.
  */
 #ifndef OUTBOX_CDC_PLUGIN_STANDALONE_H
 #define OUTBOX_CDC_PLUGIN_STANDALONE_H
@@ -10,16 +10,10 @@
 #include "catalog/capture.h"
 #include "common/record.h"
 
-/*
- * The catalog reads that the plugin makes before decoding begins.
- */
+/* Works out from the plugin's options what to capture. Call it in a transaction. */
+extern const Capture *standalone_read_capture(const LogicalDecodingContext *decoding);
 
-/* Runs a function in a transaction that sees the present, keeping CurrentMemoryContext. */
-extern void startup_with_present_catalog(void (*read)(LogicalDecodingContext *),
-										 LogicalDecodingContext *decoding);
-
-extern const Capture *startup_capture_from_options(const LogicalDecodingContext *decoding);
-
-extern RecordSink *line_sink_create(LogicalDecodingContext *decoding);
+/* Makes a sink that prints each record as one line of JSON. */
+extern RecordSink *standalone_create_sink(LogicalDecodingContext *decoding);
 
 #endif

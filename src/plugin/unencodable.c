@@ -1,6 +1,19 @@
 /*
  * unencodable.c
- *		Changes and rows that raise an error when they are encoded.
+ *		Events that raise an error when they are encoded.
+ *
+ * For a sink that takes them, such an event becomes an unencoded record, which has OP_UNENCODED and
+ * no topic, and which the worker stores as a dead letter. cdc_resend() later routes the event
+ * again. Users' databases hold these records, so their form must stay readable.
+ *
+ * For a logical message, the key is the prefix and the value is the content. For a change, the
+ * value has the rows as JSON in the database's encoding, with each value as its type's own text,
+ * which no option can make unwritable:
+ *
+ * {"before": {"id": "1"}, "after": {"id": "1"}, "unchanged": ["body"]}
+ *
+ * A row that the change lacks is left out. So is a TOASTed value that the WAL lacks, and its column
+ * is listed as unchanged.
  */
 #include "postgres.h"
 
@@ -8,8 +21,6 @@
 #include "access/relation.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
-#include "plugin/unencodable.h"
-#include "plugin/unencodable.h"
 #include "utils/guc.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
@@ -24,9 +35,34 @@
 #include "plugin/relation_cache.h"
 #include "plugin/unencodable.h"
 
-/*
- * The rows of a change as JSON of their values' own text, which no option can make unwritable.
- */
+#define OWN_FILTERS "own"
+
+/* The headers of an unencoded record, which are all text. Dead letters store them in this order. */
+enum
+{
+	UNENCODED_ERROR,
+	UNENCODED_OPERATION, /* an envelope's op */
+	UNENCODED_XID,
+	UNENCODED_LSN,
+	UNENCODED_COMMIT_TIME, /* in microseconds since 2000 */
+	UNENCODED_HEADERS,
+
+	/* These follow if the rows are a partition's, since masks and keys can be its own. */
+	UNENCODED_PARTITION_OID = UNENCODED_HEADERS,
+	UNENCODED_PARTITION_FILTERS, /* OWN_FILTERS, or another word */
+	UNENCODED_PARTITION_NAMES,	 /* one each for it and its ancestors below the published table */
+};
+
+/* The arguments of the work that is done in a subtransaction. */
+typedef struct Routing
+{
+	Router *router;
+	const CachedRelation *entry;
+	Change change;
+	Messages *messages;
+	const Message *message;
+	MessageKind kind;
+} Routing;
 
 static bool
 is_unchanged(Form_pg_attribute column, const Row *row, int position)
@@ -110,7 +146,8 @@ write_row(StringInfo out, const char *name, TupleDesc columns, const Row *row, u
 	return true;
 }
 
-Bytes
+/* Returns null if the text would have more bytes than the limit. */
+static Bytes
 row_text_write(TupleDesc columns, const Row *old_row, const Row *new_row, uint64 limit)
 {
 	StringInfoData out;
@@ -139,7 +176,7 @@ find(JsonbContainer *container, const char *name)
 	return findJsonbValueFromContainer(container, JB_FOBJECT | JB_FARRAY, &key);
 }
 
-/* Routing knows such a value by its pointer, which it never follows. */
+/* Routing recognizes an unchanged value by its TOAST pointer, which it never follows. */
 static Datum
 unchanged_value(void)
 {
@@ -192,7 +229,8 @@ read_row(Jsonb *document, const char *name, TupleDesc columns)
 	return row;
 }
 
-void
+/* Sets the change's rows. This runs input functions, and so the constraints of any domain. */
+static void
 row_text_read(Bytes text, TupleDesc columns, Change *change)
 {
 	Jsonb *document = jsonb_from_text(pnstrdup(text.data, text.length));
@@ -200,16 +238,6 @@ row_text_read(Bytes text, TupleDesc columns, Change *change)
 	change->old_row = read_row(document, "before", columns);
 	change->new_row = read_row(document, "after", columns);
 }
-
-typedef struct Routing
-{
-	Router *router;
-	const CachedRelation *entry;
-	Change change;
-	Messages *messages;
-	const Message *message;
-	MessageFate fate;
-} Routing;
 
 bool
 error_is_circumstantial(const ErrorData *error)
@@ -230,7 +258,7 @@ unencodable_takes_blame(ErrorData *error)
 	if (error_is_circumstantial(error))
 		return false;
 
-	/* A type's own message may quote the value. */
+	/* The original message is replaced, because a type's error may quote the value. */
 	error->message = psprintf("an event could not be encoded (SQLSTATE %s)",
 							  unpack_sql_state(error->sqlerrcode));
 	error->hint = error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED
@@ -283,7 +311,7 @@ name_partition(Record *record, const CachedRelation *entry)
 }
 
 static void
-refuse_large_letter(const char *error)
+refuse_too_large(const char *error)
 {
 	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errreason(REASON_EVENT_BLOCKED),
 			errmsg("%s, and is too large for a dead letter", error),
@@ -296,11 +324,11 @@ rows_as_text(Relation relation, const Row *old_row, const Row *new_row, const ch
 	Bytes text = row_text_write(RelationGetDescr(relation), old_row, new_row, DEAD_LETTER_MAX_SIZE);
 
 	if (text.data == NULL)
-		refuse_large_letter(error);
+		refuse_too_large(error);
 	return text;
 }
 
-/* A message has no entry. */
+/* Gives the sink the unencoded record, and ends the event. "entry" is NULL for a message. */
 static void
 put_unencoded(const Attempt *attempt, const CachedRelation *entry, Bytes key, Bytes value, char op,
 			  XLogRecPtr lsn, const char *error)
@@ -326,7 +354,7 @@ put_unencoded(const Attempt *attempt, const CachedRelation *entry, Bytes key, By
 	if (entry != NULL && entry->relid != entry->published_as)
 		name_partition(&record, entry);
 	if (record_size(&record) > DEAD_LETTER_MAX_SIZE)
-		refuse_large_letter(error);
+		refuse_too_large(error);
 
 	(void) router_interrupted_event(attempt->router, &record.event);
 	record.event.ordinal = event_ordinal(event_change_number(record.event.ordinal), PART_UNENCODED);
@@ -378,14 +406,14 @@ route_message(void *argument)
 {
 	const Routing *routing = argument;
 
-	messages_route(routing->messages, routing->router, routing->message, routing->fate);
+	messages_route(routing->messages, routing->router, routing->message, routing->kind);
 }
 
 void
 unencodable_route_message(const Attempt *attempt, Messages *messages, const Message *message,
-						  MessageFate fate)
+						  MessageKind kind)
 {
-	Routing routing = {attempt->router, .messages = messages, .message = message, .fate = fate};
+	Routing routing = {attempt->router, .messages = messages, .message = message, .kind = kind};
 	const char *error = unencodable_catch(attempt->router, route_message, &routing);
 
 	if (error != NULL)
@@ -417,10 +445,6 @@ unencodable_put_row(const Attempt *attempt, Relation relation, const CachedRelat
 				  InvalidXLogRecPtr, error);
 }
 
-/*
- * Encodes an event that once could not be, under today's options and table definitions.
- */
-
 static char *
 header_text(const Record *record, int header)
 {
@@ -435,6 +459,12 @@ header_number(const Record *record, int header)
 	return strtou64(header_text(record, header), NULL, 10);
 }
 
+const char *
+unencodable_error(const Record *unencoded)
+{
+	return header_text(unencoded, UNENCODED_ERROR);
+}
+
 static void
 refuse_uncaptured(const char *what)
 {
@@ -444,17 +474,17 @@ refuse_uncaptured(const char *what)
 }
 
 static void
-replay_message(const Capture *capture, Router *router, const Record *record, TransactionId xid)
+retry_message(const Capture *capture, Router *router, const Record *record, TransactionId xid)
 {
 	Messages *messages = messages_create(capture);
 	Message message = {pnstrdup(record->key.data, record->key.length), record->value,
 					   header_number(record, UNENCODED_LSN),
 					   event_change_number(record->event.ordinal)};
-	MessageFate fate = messages_judge(messages, &message, xid);
+	MessageKind kind = messages_classify(messages, &message, xid);
 
-	if (fate == MESSAGE_IGNORED || fate == MESSAGE_REJECTED || fate == MESSAGE_FILTERED)
+	if (kind == MESSAGE_IGNORED || kind == MESSAGE_REJECTED || kind == MESSAGE_FILTERED)
 		refuse_uncaptured("message");
-	messages_route(messages, router, &message, fate);
+	messages_route(messages, router, &message, kind);
 }
 
 /* A domain's constraint may call the owner's functions, which must not run as a superuser. */
@@ -484,7 +514,10 @@ operation_of(char op)
 	return operation;
 }
 
-/* By name first, because a restore gives tables other OIDs. Else it may have been renamed. */
+/*
+ * The partition is looked for by name first, because a restore gives tables other OIDs. If no
+ * partition has the name, it may have been renamed, and so the OID is tried.
+ */
 static Oid
 find_partition(const Record *record)
 {
@@ -499,9 +532,12 @@ find_partition(const Record *record)
 	return list_member_oid(parts, former) ? former : InvalidOid;
 }
 
-/* The table stands in for a partition that it no longer has. NULL if it is gone too. */
+/*
+ * Opens the partition that the rows came from, or the published table if that partition is gone.
+ * Returns NULL if the table is gone too.
+ */
 static Relation
-open_origin(const Record *record)
+open_source_table(const Record *record)
 {
 	Relation table = try_relation_open(record_table(record), AccessShareLock);
 	Relation partition;
@@ -521,9 +557,9 @@ open_origin(const Record *record)
 }
 
 static void
-replay_rows(const Capture *capture, Router *router, const Record *record, char op)
+retry_rows(const Capture *capture, Router *router, const Record *record, char op)
 {
-	Relation table = open_origin(record);
+	Relation table = open_source_table(record);
 	RelationCache *cache = relation_cache_create(capture, ROWS_FROM_WAL);
 	Change change = {operation_of(op), header_number(record, UNENCODED_LSN)};
 	const CachedRelation *entry;
@@ -538,7 +574,10 @@ replay_rows(const Capture *capture, Router *router, const Record *record, char o
 	}
 	read_rows_as_owner(table, record->value, &change);
 
-	/* A warning would keep the letter from being sent, and no DDL can give it the value now. */
+	/*
+	 * Suppress the warning about a placeholder in the key. It would keep the dead letter from being
+	 * sent, and no DDL can supply the value any more.
+	 */
 	if (entry->table != NULL)
 		entry->table->warned_of_key = true;
 	if (router_begin_change(router, event_change_number(record->event.ordinal)))
@@ -552,7 +591,7 @@ replay_rows(const Capture *capture, Router *router, const Record *record, char o
 }
 
 void
-replay_unencoded(const Capture *capture, uint32 epoch, const Record *unencoded, RecordSink *sink)
+unencodable_retry(const Capture *capture, uint32 epoch, const Record *unencoded, RecordSink *sink)
 {
 	Capture alone = *capture;
 	Options options = *capture->options;
@@ -565,13 +604,16 @@ replay_unencoded(const Capture *capture, uint32 epoch, const Record *unencoded, 
 	};
 	Router *router;
 
-	/* Its transaction has had its BEGIN and END. */
+	/* The event's transaction has had its BEGIN and END records already. */
 	options.transaction_metadata = false;
 	alone.options = &options;
 	alone.epoch = epoch;
 	router = router_create(&alone, get_database_name(MyDatabaseId), sink);
 
-	/* This is what makes the id of a CloudEvent unique. */
+	/*
+	 * The id of a snapshot row's CloudEvent is made from this field, so it must differ between
+	 * events.
+	 */
 	read.row.job = (int64) unencoded->event.ordinal;
 	if (op == 'r')
 		router_begin_snapshot(router, &read);
@@ -579,7 +621,7 @@ replay_unencoded(const Capture *capture, uint32 epoch, const Record *unencoded, 
 		router_begin_transaction(router, &transaction);
 
 	if (op == 'm')
-		replay_message(&alone, router, unencoded, transaction.xid);
+		retry_message(&alone, router, unencoded, transaction.xid);
 	else
-		replay_rows(&alone, router, unencoded, op);
+		retry_rows(&alone, router, unencoded, op);
 }

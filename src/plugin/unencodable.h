@@ -1,55 +1,15 @@
 /*
  * unencodable.h
- *		Changes and rows that raise an error when they are encoded.
- *
- * For a sink that takes them, such an event becomes a record that is for no topic. Its op is
- * OP_UNENCODED and its headers are those below. Its value is the rows as in plugin/row_text.h; or
- * a message's content, and then its key is the prefix.
- *
- * Its table is the one it is published as. If the rows are a partition's, more headers follow,
- * since masks and keys can be that partition's own. The names run from it up to the table.
+ *		Events that raise an error when they are encoded.
  */
 #ifndef OUTBOX_CDC_PLUGIN_UNENCODABLE_H
 #define OUTBOX_CDC_PLUGIN_UNENCODABLE_H
 
-#include "catalog/capture.h"
-#include "common/record.h"
 #include "encode/size_limit.h"
 #include "plugin/messages.h"
 #include "plugin/relation_cache.h"
-#include "plugin/router.h"
 
-/*
- * The rows of a change as JSON of their values' own text, which no option can make unwritable.
- *
- * {"before": {"id": "1"}, "after": {"id": "1"}, "unchanged": ["body"]}, in the database's encoding.
- * A row that the change lacks is left out, and so is a value that the WAL lacks, which is listed.
- */
-
-/* Null if the text would have more bytes than the limit. */
-extern Bytes row_text_write(TupleDesc columns, const Row *old_row, const Row *new_row,
-							uint64 limit);
-
-/* Sets the change's rows. Runs input functions, and so the constraints of any domain. */
-extern void row_text_read(Bytes text, TupleDesc columns, Change *change);
-
-#define OP_UNENCODED '!'
-#define OWN_FILTERS "own"
-
-/* All are text. The operation is an envelope's op, the time microseconds since 2000. */
-enum
-{
-	UNENCODED_ERROR,
-	UNENCODED_OPERATION,
-	UNENCODED_XID,
-	UNENCODED_LSN,
-	UNENCODED_COMMIT_TIME,
-	UNENCODED_HEADERS,
-	UNENCODED_PARTITION_OID = UNENCODED_HEADERS,
-	UNENCODED_PARTITION_FILTERS, /* OWN_FILTERS, or another word */
-	UNENCODED_PARTITION_NAMES,
-};
-
+/* Where an event is being routed to, and the transaction that it is part of. */
 typedef struct Attempt
 {
 	Router *router;
@@ -58,7 +18,7 @@ typedef struct Attempt
 	TimestampTz commit_time;
 } Attempt;
 
-/* What was being encoded when an error came. */
+/* What was being encoded when an error was raised. */
 typedef struct Interruption
 {
 	EventPosition event;
@@ -66,43 +26,47 @@ typedef struct Interruption
 	TransactionId row_xid; /* that wrote it, if it is the streamed row of an outbox table */
 } Interruption;
 
-/* Whether the error being handled says nothing about the work that was being done. */
+/* Whether an error, such as a cancel or a lack of memory, says nothing about the work in hand. */
 extern bool error_is_circumstantial(const ErrorData *error);
 
 /*
- * For an error that interrupted an event. Returns whether the event is at fault, and then leaves
- * the error with a message and a hint that quote no value.
+ * For an error that interrupted an event. Returns whether the event is at fault, and if so gives
+ * the error a message and a hint that quote no value.
  */
 extern bool unencodable_takes_blame(ErrorData *error);
 
 /*
- * Does the work in a subtransaction. Returns NULL, or the message of an error for which the event
- * is to blame; given a router, that is only one that interrupts it. Other errors are raised.
+ * Does the work in a subtransaction. Returns NULL if that succeeds, or the message of an error for
+ * which the event is at fault. Other errors are raised, and given a router, so is any error that
+ * comes while the router is not encoding.
  */
 extern const char *unencodable_catch(const Router *router, void (*work)(void *), void *argument);
 
-/* These route an event that the router has begun, or else put the record that stands for it. */
+/* Routes a change that the router has begun. If that fails, the sink gets an unencoded record. */
 extern void unencodable_route_change(const Attempt *attempt, Relation relation,
 									 CachedRelation *entry, const Change *change);
 
-/* This one begins the event itself. */
+/* The same for a logical message, except that this one begins the event itself. */
 extern void unencodable_route_message(const Attempt *attempt, Messages *messages,
-									  const Message *message, MessageFate fate);
+									  const Message *message, MessageKind kind);
 
 /*
- * For a snapshot, whose sink must first take back what the row has put. The first gives an error.
+ * The same for a snapshot's row, in two steps, because the sink must take back what it has got of
+ * the row in between. The first returns NULL, or the error to give to the second.
  */
 extern const char *unencodable_try_row(const Attempt *attempt, CachedRelation *entry,
 									   const Row *row);
 extern void unencodable_put_row(const Attempt *attempt, Relation relation,
 								const CachedRelation *entry, const Row *row, const char *error);
 
-/*
- * Encodes an event that once could not be, under today's options and table definitions.
- */
+/* Returns why the event of an unencoded record could not be encoded. */
+extern const char *unencodable_error(const Record *unencoded);
 
-/* Takes a record as in plugin/unencodable.h. Call in a transaction, and not while decoding. */
-extern void replay_unencoded(const Capture *capture, uint32 epoch, const Record *unencoded,
-							 RecordSink *sink);
+/*
+ * Routes the event of an unencoded record again, under the present options and table definitions.
+ * Call it in a transaction, and not while decoding.
+ */
+extern void unencodable_retry(const Capture *capture, uint32 epoch, const Record *unencoded,
+							  RecordSink *sink);
 
 #endif

@@ -2,9 +2,9 @@
  * unmatched_names.c
  *		Stops where a name that is to be hidden may have been changed while nothing kept track.
  *
- * Nothing remembers for the plugin on its own what a name once matched, and version 0.1 did not for
- * pipelines. If nothing has the name now, its column or table may be there under another, and
- * would go out in the clear.
+ * A pipeline remembers which column or table each name in its masks and exclude lists has matched.
+ * The plugin on its own does not, and version 0.1 did not. If no object has such a name now, the
+ * object may still exist under another name, and would be published in the clear.
  */
 #include "postgres.h"
 

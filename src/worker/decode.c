@@ -149,7 +149,7 @@ do_idle_work(void)
 	long until_heartbeat;
 	long until_step;
 
-	plain_run_end();
+	fast_replay_end();
 	until_heartbeat = heartbeat_consider();
 	pump_flush();
 	spill_yield_if_needed(decoding->reorder);
@@ -181,12 +181,12 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 static void
 process_record(void)
 {
-	moved_database_adapt_record(decoding);
+	catalog_peek_adapt_tablespace(decoding);
 
 	/* A marker can cause a spill too, so room is claimed first. */
 	if (!spill_admit_record(decoding) || change_filter_takes_record())
 		return;
-	plain_run_offer_record(decoding);
+	fast_replay_consider_record(decoding);
 
 	/* PostgreSQL gives the transaction of a replay the start time of the statement. */
 	if (XLogRecGetRmid(decoding->reader) == RM_XACT_ID && !IsTransactionState())
@@ -241,7 +241,7 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 		CHECK_FOR_INTERRUPTS();
 		if (count % WAL_RECORDS_PER_PULSE == 0)
 		{
-			plain_run_end();
+			fast_replay_end();
 			(void) heartbeat_consider();
 			spill_yield_if_needed(decoding->reorder);
 			(void) step_snapshots();

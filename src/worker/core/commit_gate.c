@@ -157,7 +157,7 @@ commit_gate_wait_for_configuration(void)
 {
 	while (unlikely(!configuration_is_current()))
 	{
-		plain_run_end();
+		fast_replay_end();
 		pump_flush();
 		pump_wait(CONFIGURATION_POLL_MS);
 	}

@@ -1,10 +1,11 @@
 /*
  * catalog_peek.c
- *		Sets up the historic snapshot of a change that has not been queued yet.
+ *		Reads the catalog between WAL records, as a replay of the current record would see it.
  *
  * For a transaction with DDL of its own, this does what PostgreSQL does to stream a transaction in
- * progress. The catalog rows of that DDL lose their protection if it aborts, so every scan checks
- * for that. And they must not stay in the caches, so its invalidations are executed on both sides.
+ * progress. Vacuum may remove the catalog rows of that DDL as soon as it aborts, so every scan
+ * checks for an abort. Those rows must not stay in the caches either, so the transaction's
+ * invalidations are executed both before and after.
  */
 #include "postgres.h"
 
@@ -15,7 +16,6 @@
 #include "storage/standbydefs.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
-#include "worker/decoding/catalog_peek.h"
 
 #include "common/subtransaction.h"
 #include "compat.h"
@@ -27,6 +27,9 @@
 
 static TransactionId oldest_running = InvalidTransactionId;
 
+/* The database's tablespace as of the current record, or invalid if that has yet to be read. */
+static Oid known_tablespace = InvalidOid;
+
 bool
 catalog_peek_note_standby_record(XLogReaderState *reader)
 {
@@ -37,8 +40,9 @@ catalog_peek_note_standby_record(XLogReaderState *reader)
 }
 
 /*
- * The slot's catalog_xmin can be ahead of its restart_lsn. It protects the catalog for transactions
- * that will be replayed, and vacuum may have removed rows that earlier ones would see.
+ * Whether vacuum has left the catalog rows that the snapshot sees. The slot's catalog_xmin can be
+ * ahead of its restart_lsn: it protects only the transactions that will be replayed, and not the
+ * earlier ones that are read again after a restart.
  */
 static bool
 is_protected(Snapshot snapshot)
@@ -68,7 +72,7 @@ catalog_peek(LogicalDecodingContext *decoding, CatalogReader read, void *argumen
 {
 	MemoryContext previous = CurrentMemoryContext;
 
-	plain_run_end();
+	fast_replay_end();
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	SetupHistoricSnapshot(compat_latest_historic_snapshot(decoding->snapshot_builder), NULL);
@@ -96,7 +100,10 @@ typedef struct PendingPeek
 	PeekResult result;
 } PendingPeek;
 
-/* A row that is not entered counts as written later, and a deletion that is not as yet to come. */
+/*
+ * Enters the catalog rows of the transaction's finished commands. Visibility checks take a row that
+ * is not entered as written later, and a deletion that is not entered as yet to come.
+ */
 static void
 enter_command_ids(PendingDdl *ddl, ReorderBufferTXN *txn, MemoryContext memory)
 {
@@ -137,8 +144,8 @@ invalidate_for(const ReorderBufferTXN *txn)
 }
 
 /*
- * A transaction that began before restart_lsn shows only part of its DDL, which can raise any
- * error. An error that matters will come again in the replay.
+ * A transaction that began before restart_lsn shows only part of its DDL, so the read can raise any
+ * error. Such errors are swallowed, as one that matters will come again in the replay.
  */
 static void
 read_with_pending_ddl(void *argument)
@@ -181,7 +188,10 @@ catalog_peek_pending(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, Pe
 	entered = hash_get_num_entries(ddl->command_ids);
 	catalog_peek(decoding, read_with_pending_ddl, &peek);
 
-	/* If a catalog has been rewritten, PostgreSQL adds copies, which we would not keep current. */
+	/*
+	 * If a catalog has been rewritten, PostgreSQL adds entries for the rows' new places. We would
+	 * not keep those up to date, so the table is built afresh next time.
+	 */
 	if (hash_get_num_entries(ddl->command_ids) != entered)
 	{
 		hash_destroy(ddl->command_ids);
@@ -189,16 +199,6 @@ catalog_peek_pending(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, Pe
 	}
 	return peek.result;
 }
-
-/*
- * Gives the files in older WAL the database's present tablespace.
- *
- * The catalog names no tablespace for a table that is in the database's own. PostgreSQL takes that
- * to mean the present one, and so finds no table for a file in the former one.
- */
-
-/* The database's as of the current record, or invalid if that has yet to be read. */
-static Oid known_tablespace = InvalidOid;
 
 static void
 read_tablespace(void *unused)
@@ -228,14 +228,21 @@ tablespace_at_record(LogicalDecodingContext *decoding)
 	return known_tablespace;
 }
 
+/*
+ * The catalog names no tablespace for a table that is in the database's own. PostgreSQL takes that
+ * to mean the present one, and so would find no table for a file in the former one.
+ */
 void
-moved_database_adapt_record(LogicalDecodingContext *decoding)
+catalog_peek_adapt_tablespace(LogicalDecodingContext *decoding)
 {
 	XLogReaderState *reader = decoding->reader;
 	RmgrId manager = XLogRecGetRmid(reader);
 	DataFile *file;
 
-	/* A move writes such a record, and then nothing changes in the database until its commit. */
+	/*
+	 * Moving a database writes such a record, and nothing else changes in it until the move
+	 * commits.
+	 */
 	if (unlikely(manager == RM_DBASE_ID))
 		known_tablespace = InvalidOid;
 

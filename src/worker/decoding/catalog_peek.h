@@ -25,11 +25,10 @@ typedef enum PeekResult
 	PEEK_ABORTED, /* the writer of the current record has aborted since */
 } PeekResult;
 
-/* It runs in a transaction, whose memory it may leave behind. It must open no table of a user's. */
+/* Runs in a transaction, which frees its memory. It must open none of the users' tables. */
 typedef void (*CatalogReader)(void *argument);
 
-/* Call for each record of the standby manager. Returns whether it lists the running transactions.
- */
+/* Call for each RM_STANDBY_ID record. Returns whether it lists the running transactions. */
 extern bool catalog_peek_note_standby_record(XLogReaderState *reader);
 
 /* Whether the catalog can be read at the current record, and if so in which state it is. */
@@ -44,10 +43,9 @@ extern PeekResult catalog_peek_pending(LogicalDecodingContext *decoding, Reorder
 									   void *argument);
 
 /*
- * Makes WAL from before ALTER DATABASE ... SET TABLESPACE decodable.
+ * Makes WAL from before ALTER DATABASE ... SET TABLESPACE decodable, by giving the record's file
+ * the present tablespace. Call it before anything else looks at the record.
  */
-
-/* Call before anything else looks at the record that has just been read, which it may alter. */
-extern void moved_database_adapt_record(LogicalDecodingContext *decoding);
+extern void catalog_peek_adapt_tablespace(LogicalDecodingContext *decoding);
 
 #endif

@@ -1,13 +1,17 @@
 /*
  * change_filter.c
- *		Judges each row change as it is read, and queues a marker in place of unwanted ones.
+ *		Drops the changes of uncaptured tables as they are read, before PostgreSQL buffers them.
  *
  * PostgreSQL buffers every change in the database until its commit, and spills what does not fit.
- * Dropping one is only an economy: the records and their ids are the same if it is kept. So in any
- * doubt it is kept.
+ * This module finds the table of each change's file, in the catalog as of that change, and queues a
+ * marker in place of an unwanted change: see plugin/marker.h.
  *
- * Ordinals count the changes to all tables. A marker therefore counts those that it stands for, and
- * grows for as long as nothing else is queued in its transaction.
+ * Dropping a change only saves work, since the records and their ids are the same if it is kept. So
+ * in any doubt it is kept, and the plugin decides. A change must never be dropped here that
+ * plugin/relation_cache.c would publish.
+ *
+ * Event ids count the changes to all tables. A marker therefore counts the changes that it stands
+ * for, and that count grows for as long as nothing else is queued in its transaction.
  */
 #include "postgres.h"
 
@@ -23,118 +27,13 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
-#include "worker/decoding/change_filter.h"
 
 #include "catalog/query.h"
 #include "compat.h"
 #include "plugin/marker.h"
+#include "plugin/relation_cache.h"
 #include "worker/decoding/catalog_peek.h"
 #include "worker/decoding/change_filter.h"
-
-/*
- * Finds the table that a file belongs to, and whether that is captured.
- *
- * This must agree with plugin/relation_cache.c wherever it calls a file unwanted. Whatever it does
- * not recognize is left for the plugin to judge.
- */
-
-static bool
-read_class(Oid relid, FormData_pg_class *class)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	memcpy(class, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
-	ReleaseSysCache(tuple);
-	return true;
-}
-
-static Oid
-owner_of_toast_table(Oid toast_table)
-{
-	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	Oid owner = InvalidOid;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(toast_table));
-	scan = systable_beginscan(catalog, DependDependerIndexId, true, NULL, lengthof(keys), keys);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
-
-		if (dependency->refclassid == RelationRelationId &&
-			dependency->deptype == DEPENDENCY_INTERNAL)
-			owner = dependency->refobjid;
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return owner;
-}
-
-/*
- * The plugin keeps every hidden table that it reads of. Here it would read of them before their
- * time, and from DDL that may yet be rolled back. So such tables are left for it to judge.
- */
-static TableSelection *
-selection_without_hidden(const Capture *capture)
-{
-	Capture by_options = *capture;
-
-	by_options.hidden = NULL;
-	return capture_selection(&by_options);
-}
-
-static void
-judge_table(const Capture *capture, FileUse *use)
-{
-	TableSelection *selection = selection_without_hidden(capture);
-	List *ancestors = table_ancestors(use->table);
-
-	if (selection == NULL ||
-		OidIsValid(publication_coverage(selection, use->table, ancestors).topmost))
-		return;
-	use->is_unwanted = true;
-	selection->names = NULL;
-	if (!capture->publication_is_table_list &&
-		OidIsValid(publication_coverage(selection, use->table, ancestors).topmost))
-		use->withheld_operations = selection->operations;
-}
-
-FileUse
-file_use_read(const Capture *capture, const DataFile *file)
-{
-	Oid relid = compat_relid_of_file(file);
-	FormData_pg_class class;
-	const char *schema;
-	FileUse use = {0};
-
-	if (!read_class(relid, &class))
-		return use;
-	use.table = relid;
-	if (relid < FirstNormalObjectId || class.relpersistence != RELPERSISTENCE_PERMANENT)
-		return use;
-	if (class.relkind == RELKIND_TOASTVALUE &&
-		(!read_class(owner_of_toast_table(relid), &class) || class.reltoastrelid != relid ||
-		 class.oid < FirstNormalObjectId))
-		return use;
-	if ((schema = get_namespace_name(class.relnamespace)) == NULL)
-		return use;
-
-	use.table = class.oid;
-	use.counted_file = OidIsValid(class.relrewrite) ? InvalidOid : class.relfilenode;
-	if (OidIsValid(class.relrewrite) || class.relkind == RELKIND_MATVIEW ||
-		strcmp(schema, CATALOG_SCHEMA) == 0)
-		use.is_unwanted = true;
-	else if (class.relkind == RELKIND_RELATION)
-		judge_table(capture, &use);
-	return use;
-}
 
 /*
  * Every commit of DDL outdates what is known of all files, and reading the catalog again costs more
@@ -157,6 +56,18 @@ typedef enum RowStep
 	STEP_CONTINUES,
 	STEP_ENDS,
 } RowStep;
+
+/*
+ * What the plugin would do with a file's changes. For the file of a TOAST table this describes the
+ * table that owns it. All zeros means that the changes are kept.
+ */
+typedef struct FileUse
+{
+	bool is_unwanted;
+	Oid table;				 /* invalid if there is no such file */
+	Oid counted_file;		 /* the number of the file whose changes have ordinals; or invalid */
+	int withheld_operations; /* as in CachedRelation */
+} FileUse;
 
 typedef struct RowRecord
 {
@@ -221,6 +132,104 @@ static int64 writers_until_sweep = WRITERS_BETWEEN_SWEEPS;
 static XLogRecPtr message_end;
 static TransactionId message_xid;
 
+static bool
+read_class(Oid relid, FormData_pg_class *class)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	memcpy(class, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
+	ReleaseSysCache(tuple);
+	return true;
+}
+
+static Oid
+owner_of_toast_table(Oid toast_table)
+{
+	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	Oid owner = InvalidOid;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(toast_table));
+	scan = systable_beginscan(catalog, DependDependerIndexId, true, NULL, lengthof(keys), keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (dependency->refclassid == RelationRelationId &&
+			dependency->deptype == DEPENDENCY_INTERNAL)
+			owner = dependency->refobjid;
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return owner;
+}
+
+/*
+ * The plugin remembers for good each hidden table that it reads from the catalog. From here it
+ * would read them too early, and from DDL that may yet be rolled back. So hidden tables count as
+ * captured here, and the plugin decides on them.
+ */
+static TableSelection *
+selection_without_hidden(void)
+{
+	Capture by_options = *capture;
+
+	by_options.hidden = NULL;
+	return capture_selection(&by_options);
+}
+
+static void
+judge_table(FileUse *use)
+{
+	TableSelection *selection = selection_without_hidden();
+	List *ancestors = table_ancestors(use->table);
+
+	if (selection == NULL ||
+		OidIsValid(publication_coverage(selection, use->table, ancestors).topmost))
+		return;
+	use->is_unwanted = true;
+	use->withheld_operations =
+		relation_withheld_operations(capture, selection, use->table, ancestors);
+}
+
+/* Reads the catalog under the historic snapshot in force, and opens none of the users' tables. */
+static FileUse
+file_use_read(const DataFile *file)
+{
+	Oid relid = compat_relid_of_file(file);
+	FormData_pg_class class;
+	const char *schema;
+	FileUse use = {0};
+
+	if (!read_class(relid, &class))
+		return use;
+	use.table = relid;
+	if (relid < FirstNormalObjectId || class.relpersistence != RELPERSISTENCE_PERMANENT)
+		return use;
+	if (class.relkind == RELKIND_TOASTVALUE &&
+		(!read_class(owner_of_toast_table(relid), &class) || class.reltoastrelid != relid ||
+		 class.oid < FirstNormalObjectId))
+		return use;
+	if ((schema = get_namespace_name(class.relnamespace)) == NULL)
+		return use;
+
+	use.table = class.oid;
+	use.counted_file = OidIsValid(class.relrewrite) ? InvalidOid : class.relfilenode;
+	if (OidIsValid(class.relrewrite) || class.relkind == RELKIND_MATVIEW ||
+		strcmp(schema, CATALOG_SCHEMA) == 0)
+		use.is_unwanted = true;
+	else if (class.relkind == RELKIND_RELATION)
+		judge_table(&use);
+	return use;
+}
+
 static HTAB *
 create_file_hash(MemoryContext context)
 {
@@ -245,7 +254,10 @@ top_of(ReorderBufferTXN *txn)
 	return txn->toptxn ? txn->toptxn : txn;
 }
 
-/* A transaction can end without a record, by a crash, so the buffer is asked which are left. */
+/*
+ * Frees the Writers of transactions that have ended. One that a crash has ended leaves no WAL
+ * record, so the reorder buffer is asked which are left.
+ */
 static void
 sweep_writers(void)
 {
@@ -300,10 +312,13 @@ answer(void *argument)
 {
 	FileQuestion *question = argument;
 
-	question->use = file_use_read(capture, question->file);
+	question->use = file_use_read(question->file);
 }
 
-/* As committed DDL leaves it. All zeros while that is not worth finding out. */
+/*
+ * Returns the file's use according to committed DDL, or all zeros while too little has been written
+ * to it to be worth a look at the catalog.
+ */
 static FileUse
 committed_use(const RowRecord *record, CatalogVersion version, uint64 transaction_bytes)
 {
@@ -349,7 +364,10 @@ own_file(Writer *writer, const DataFile *file)
 	return entry;
 }
 
-/* For a transaction with DDL of its own. Sets "named" if a marker has yet to name the table. */
+/*
+ * The same for a transaction that has DDL of its own. Sets "named" to the table if the plugin has
+ * yet to be told, by a marker, that it has unpublished rows.
+ */
 static FileUse
 pending_use(ReorderBufferTXN *txn, const RowRecord *record, CatalogVersion version, Oid *named)
 {
@@ -394,7 +412,7 @@ judge(ReorderBufferTXN *txn, const RowRecord *record, Oid *named)
 	const Writer *writer = top->output_plugin_private;
 	CatalogVersion version;
 
-	/* Only the catalogs have such numbers. */
+	/* Only the system catalogs have such file numbers. */
 	if (record->file->number < FirstNormalObjectId)
 		return (FileUse){0};
 
@@ -407,7 +425,10 @@ judge(ReorderBufferTXN *txn, const RowRecord *record, Oid *named)
 	return committed_use(record, version, top->total_size);
 }
 
-/* NULL if it has been spilled, or anything has been queued after it. */
+/*
+ * Returns the marker that may count further changes. NULL if it has been spilled, or if anything
+ * has been queued after it.
+ */
 static Marker *
 growing_marker(const Writer *writer, ReorderBufferTXN *txn)
 {
@@ -418,10 +439,10 @@ growing_marker(const Writer *writer, ReorderBufferTXN *txn)
 }
 
 /*
- * A message has the position of the record after it. If that is a change in another part of the
- * same transaction, their order depends on how PostgreSQL has merged the parts up to there. It
- * comes out as it would with every change queued, since each part has a marker wherever it takes
- * over.
+ * Whether this record has the same position as a message from another part of its transaction. A
+ * message has the position of the record after it, so the order of the two then depends on how
+ * PostgreSQL has merged the subtransactions up to there. To get the same order as with every change
+ * queued, the marker for this change must not grow.
  */
 static bool
 ties_with_message(ReorderBufferTXN *txn)
@@ -454,7 +475,7 @@ drop(ReorderBufferTXN *txn, const RowRecord *record, const FileUse *use, Oid nam
 	if (marker != &fresh)
 		return;
 
-	/* The transaction gets its first snapshot where it would have. */
+	/* Give the transaction its base snapshot here, as PostgreSQL would have for the change. */
 	(void) SnapBuildProcessChange(decoding->snapshot_builder, txn->xid, lsn);
 	marker_queue(decoding->reorder, txn->xid, lsn, marker);
 	writer->marker_xid = ties_with_message(txn) ? InvalidTransactionId : txn->xid;
@@ -462,8 +483,9 @@ drop(ReorderBufferTXN *txn, const RowRecord *record, const FileUse *use, Oid nam
 }
 
 /*
- * All records of a row share the fate of the first, or PostgreSQL would find half a row. If a table
- * is added in between, the row counts as written before that.
+ * Returns whether the record is dropped. All WAL records of one row are treated like the first, or
+ * PostgreSQL would find half a row. So if the table is added to the pipeline in between, the row
+ * counts as written before that.
  */
 static bool
 filter_row(ReorderBufferTXN *txn, const RowRecord *record)
@@ -533,7 +555,10 @@ parse_row_record(XLogReaderState *reader, RowRecord *record)
 	return record->file->database == MyDatabaseId;
 }
 
-/* As PostgreSQL begins with any record. Doing so twice is harmless. */
+/*
+ * Enters the record's transaction in the reorder buffer, as PostgreSQL does first for any record.
+ * Doing so twice is harmless.
+ */
 static ReorderBufferTXN *
 enter_transaction(XLogReaderState *reader)
 {
@@ -587,7 +612,7 @@ change_filter_takes_record(void)
 	if (manager == RM_XACT_ID && unlikely(action == XLOG_XACT_ABORT))
 		note_abort(reader);
 
-	/* Only these queue anything. */
+	/* No other kind of record queues anything. */
 	if (!(is_heap || ends_command || manager == RM_LOGICALMSG_ID) ||
 		!TransactionIdIsValid(XLogRecGetXid(reader)) ||
 		unlikely(SnapBuildCurrentState(decoding->snapshot_builder) < SNAPBUILD_FULL_SNAPSHOT))

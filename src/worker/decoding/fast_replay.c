@@ -3,13 +3,15 @@
  *		Replays a run of plain transactions inside one transaction of our own.
  *
  * PostgreSQL starts and aborts a transaction around each replay, so that the plugin can read the
- * catalog. For a commit of one row that costs more than decoding and encoding it.
+ * catalog. For a commit of one row, that costs more than decoding and encoding the row.
  *
  * A plain transaction is a few inserts, updates and deletes of ordinary tables, or markers in their
- * place, all in memory and all under one catalog snapshot, and nothing else. For those,
- * ReorderBufferProcessTXN() does no more than open each table and call the plugin, and leaves no
- * cache to be invalidated. Every test here names what it allows, so whatever is unknown, today or
- * in a later release, is PostgreSQL's.
+ * place, all in memory and all under one catalog snapshot. For such a transaction
+ * ReorderBufferProcessTXN() does no more than open each table and call the plugin, and it leaves no
+ * cache to be invalidated. Every test here names what it allows, so whatever is unknown to it, also
+ * in a later release, is left for PostgreSQL to replay.
+ *
+ * With outbox_cdc.fast_replay off, PostgreSQL replays everything. The records must be the same.
  */
 #include "postgres.h"
 
@@ -22,6 +24,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "common/guc.h"
 #include "compat.h"
 #include "plugin/historic_cache.h"
 #include "plugin/marker.h"
@@ -46,7 +49,7 @@ begin_run(void)
 }
 
 void
-plain_run_end(void)
+fast_replay_end(void)
 {
 	MemoryContext previous = CurrentMemoryContext;
 
@@ -59,7 +62,10 @@ plain_run_end(void)
 	MemoryContextSwitchTo(previous);
 }
 
-/* No subtransaction, invalidation, dropped file or origin; and not a commit to be skipped. */
+/*
+ * Whether the record is a commit that is not to be skipped, and that has no subtransaction,
+ * invalidation, dropped file or origin.
+ */
 static bool
 is_plain_commit(const LogicalDecodingContext *decoding, xl_xact_parsed_commit *commit)
 {
@@ -95,7 +101,7 @@ find_plain_transaction(ReorderBuffer *buffer, TransactionId xid)
 		txn->nentries > MAX_CHANGES)
 		return NULL;
 
-	dlist_foreach(iterator, &txn->changes)
+	dlist_foreach (iterator, &txn->changes)
 	{
 		const ReorderBufferChange *change =
 			dlist_container(ReorderBufferChange, node, iterator.cur);
@@ -116,7 +122,7 @@ is_ordinary(Relation table)
 		   !OidIsValid(table->rd_rel->relrewrite);
 }
 
-/* A marker has no table. */
+/* Calls the plugin. "table" is NULL for a marker. */
 static void
 apply(ReorderBuffer *buffer, ReorderBufferTXN *txn, Relation table, ReorderBufferChange *change)
 {
@@ -138,7 +144,7 @@ replay(ReorderBuffer *buffer, ReorderBufferTXN *txn)
 	int count = 0;
 	dlist_iter iterator;
 
-	dlist_foreach(iterator, &txn->changes)
+	dlist_foreach (iterator, &txn->changes)
 	{
 		ReorderBufferChange *change = dlist_container(ReorderBufferChange, node, iterator.cur);
 		Oid relid =
@@ -171,7 +177,7 @@ replay_if_plain(LogicalDecodingContext *decoding)
 	ReorderBufferTXN *txn;
 	volatile bool replayed = false;
 
-	if (!is_plain_commit(decoding, &commit) ||
+	if (!fast_replay_enabled || !is_plain_commit(decoding, &commit) ||
 		(txn = find_plain_transaction(decoding->reorder, XLogRecGetXid(reader))) == NULL)
 		return false;
 	if (!is_running)
@@ -200,7 +206,9 @@ replay_if_plain(LogicalDecodingContext *decoding)
 	return true;
 }
 
-/* Decoding these at most queues a change. */
+/*
+ * Decoding a record of these resource managers at most queues a change, which is safe during a run.
+ */
 static bool
 may_be_within_run(RmgrId manager)
 {
@@ -208,8 +216,8 @@ may_be_within_run(RmgrId manager)
 }
 
 void
-plain_run_offer_record(LogicalDecodingContext *decoding)
+fast_replay_consider_record(LogicalDecodingContext *decoding)
 {
 	if (!may_be_within_run(XLogRecGetRmid(decoding->reader)) && !replay_if_plain(decoding))
-		plain_run_end();
+		fast_replay_end();
 }

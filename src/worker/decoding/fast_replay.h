@@ -11,12 +11,12 @@
  * Call before PostgreSQL processes the record that has just been read. If that commits a plain
  * transaction, the plugin gets it now and PostgreSQL finds nothing left to replay.
  */
-extern void plain_run_offer_record(LogicalDecodingContext *decoding);
+extern void fast_replay_consider_record(LogicalDecodingContext *decoding);
 
 /*
  * Call before any wait between records, where no historic snapshot is set. A reload's check hooks
  * read the catalog if a transaction is open, and their snapshot would hold back vacuum.
  */
-extern void plain_run_end(void);
+extern void fast_replay_end(void);
 
 #endif

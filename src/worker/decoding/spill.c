@@ -2,13 +2,18 @@
  * spill.c
  *		Keeps the files in which decoding holds large transactions from filling the disk.
  *
- * PostgreSQL writes them when its buffer reaches logical_decoding_work_mem, with no limit, and they
- * can be ten times the size of the WAL. They are only a copy of it, so they are the first thing to
- * give up: a worker that would go below a floor of free space exits, and removes them. The next one
- * waits until there is more room than the last one had.
+ * PostgreSQL writes these spill files when its buffer reaches logical_decoding_work_mem. It sets
+ * them no limit, and they can be ten times the size of the WAL. They are only a copy of the WAL, so
+ * they are the first thing to give up: a worker that would go below a floor of free space exits and
+ * removes them. The next worker waits until there is more room than the last one had.
  *
- * Once writes are refused, decoding is the only way back, and there is little room for it. So it
- * may then use half of the reserve, and more memory.
+ * Once the application's writes are refused, decoding is the only way to free space, and there is
+ * little room for it. So it may then use half of the reserve, and more memory.
+ *
+ * PostgreSQL also buffers a transaction that was rolled back, or that an earlier worker has
+ * delivered, and finds that out only at its end. On a nearly full disk either would stop a pipeline
+ * for nothing, and a statement that the guard has cancelled leaves just such a transaction. So
+ * their changes are dropped when the buffer is filling up.
  */
 #include "postgres.h"
 
@@ -27,41 +32,59 @@
 #include "storage/ipc.h"
 #include "storage/procarray.h"
 #include "utils/guc.h"
-#include "worker/decoding/spill.h"
 
 #include "compat.h"
+#include "plugin/marker.h"
 #include "shmem/process.h"
 #include "shmem/retention.h"
 #include "worker/core/event_loop.h"
 #include "worker/core/my_pipeline.h"
 #include "worker/decoding/spill.h"
 
-/*
- * Recognises changes that will never be sent, so that they need not be spilled.
- *
- * PostgreSQL buffers a transaction until it reads its end, and only then finds that it was rolled
- * back, or was delivered by an earlier worker. On a nearly full disk either would stop a pipeline
- * for nothing, and the first is what a statement that the guard has cancelled leaves behind.
- */
-
 /* Reading ahead is worth it for a transaction that fills this part of the buffer. */
 #define LARGE_SHARE 8
 #define REMEMBERED_LOOKAHEADS 32
-#define RECORDS_PER_PULSE 4096
+#define RECORDS_BETWEEN_SERVING 4096
 
 /* A recent answer for each of a few transactions, since their records are interleaved. */
-#define REMEMBERED_FATES 64
+#define REMEMBERED_XIDS 64
 #define RECORDS_PER_REFRESH 4096
 
-typedef struct Fate
+typedef struct KnownXid
 {
 	TransactionId xid;
-	bool is_moot;
-} Fate;
+	bool is_never_sent;
+} KnownXid;
 
 /*
- * One that a crash has cut short is never marked as aborted. It is older than all that run. The
- * oldest of those is not kept between calls, as xids may have wrapped around by the next.
+ * A byte of WAL becomes at most this many in the buffer. COPY of narrow rows comes close to that.
+ */
+#define WORST_EXPANSION 32
+
+/* So much may be written without a look at the disk. */
+#define UNCHECKED_BYTES (1024 * 1024)
+
+#define MEMORY_FACTOR_AT_EDGE 4
+
+#define YIELD_INTERVAL_MS 20
+#define LISTING_INTERVAL_MS 1000
+#define ROOM_POLL_MS 200
+
+/* Each try reads the whole transaction again, so it takes this much more room to justify one. */
+#define WORTH_RETRYING 1.25
+
+static bool has_files = false; /* may be true for a while after the last is gone */
+static bool has_claim = false;
+static int64 unchecked_bytes = 0;
+static int work_mem_of_first_file;
+
+/* Nonzero while logical_decoding_work_mem has been raised from this. */
+static int configured_work_mem = 0;
+
+/*
+ * A transaction that a crash has cut short is never marked as aborted. It is recognized by being
+ * older than all that are running. The oldest running xid is read afresh each time, since a stored
+ * one could have wrapped around.
  */
 static bool
 has_aborted(TransactionId xid)
@@ -85,15 +108,15 @@ has_aborted(TransactionId xid)
 static bool
 is_known_to_have_aborted(TransactionId xid)
 {
-	static Fate fates[REMEMBERED_FATES];
+	static KnownXid known_xids[REMEMBERED_XIDS];
 	static uint64 count = 0;
-	Fate *fate = &fates[xid % REMEMBERED_FATES];
+	KnownXid *known = &known_xids[xid % REMEMBERED_XIDS];
 
 	if (count++ % RECORDS_PER_REFRESH == 0)
-		memset(fates, 0, sizeof(fates));
-	if (fate->xid != xid)
-		*fate = (Fate){xid, has_aborted(xid)};
-	return fate->is_moot;
+		memset(known_xids, 0, sizeof(known_xids));
+	if (known->xid != xid)
+		*known = (KnownXid){xid, has_aborted(xid)};
+	return known->is_never_sent;
 }
 
 /* Whether all that decoding does with the record is to keep it until its transaction ends. */
@@ -120,7 +143,8 @@ is_only_buffered(XLogReaderState *record)
 	}
 }
 
-TransactionId
+/* Returns an invalid xid unless the record is a commit, of a prepared transaction or any other. */
+static TransactionId
 xid_committed_by(XLogReaderState *record)
 {
 	uint8 operation = XLogRecGetInfo(record) & XLOG_XACT_OPMASK;
@@ -156,7 +180,7 @@ commits_before_start(LogicalDecodingContext *decoding, TransactionId xid)
 			!SnapBuildXactNeedsSkip(decoding->snapshot_builder, ahead->ReadRecPtr))
 			break;
 		found = xid_committed_by(ahead) == xid;
-		if (count % RECORDS_PER_PULSE == 0)
+		if (count % RECORDS_BETWEEN_SERVING == 0)
 			pump_serve();
 	}
 	XLogReaderFree(ahead);
@@ -167,58 +191,35 @@ commits_before_start(LogicalDecodingContext *decoding, TransactionId xid)
 static bool
 is_known_to_be_delivered(LogicalDecodingContext *decoding, TransactionId xid)
 {
-	static Fate fates[REMEMBERED_LOOKAHEADS];
+	static KnownXid known_xids[REMEMBERED_LOOKAHEADS];
 	static int count = 0;
 	const ReorderBufferTXN *top;
-	Fate *fate;
+	KnownXid *known;
 
-	/* Asking about a transaction leaves its top level in the buffer's cache of one. */
 	if (!SnapBuildXactNeedsSkip(decoding->snapshot_builder, decoding->reader->EndRecPtr) ||
 		!TransactionIdIsValid(xid) || !ReorderBufferXidHasBaseSnapshot(decoding->reorder, xid))
 		return false;
-	top = decoding->reorder->by_txn_last_txn;
-	for (fate = fates; fate < fates + REMEMBERED_LOOKAHEADS; fate++)
-		if (fate->xid == top->xid)
-			return fate->is_moot;
+	top = buffered_transaction(decoding->reorder, xid);
+	top = top->toptxn ? top->toptxn : top;
+	for (known = known_xids; known < known_xids + REMEMBERED_LOOKAHEADS; known++)
+		if (known->xid == top->xid)
+			return known->is_never_sent;
 	if (top->total_size < (Size) logical_decoding_work_mem * 1024 / LARGE_SHARE)
 		return false;
-	fate = &fates[count++ % REMEMBERED_LOOKAHEADS];
-	*fate = (Fate){top->xid, commits_before_start(decoding, top->xid)};
-	return fate->is_moot;
+	known = &known_xids[count++ % REMEMBERED_LOOKAHEADS];
+	*known = (KnownXid){top->xid, commits_before_start(decoding, top->xid)};
+	return known->is_never_sent;
 }
 
-bool
-moot_change(LogicalDecodingContext *decoding)
+/* Whether the record's transaction is known to yield nothing. This is too slow for every record. */
+static bool
+is_never_sent(LogicalDecodingContext *decoding)
 {
 	TransactionId xid = XLogRecGetXid(decoding->reader);
 
 	return is_only_buffered(decoding->reader) &&
 		   (is_known_to_have_aborted(xid) || is_known_to_be_delivered(decoding, xid));
 }
-
-/* A byte of WAL becomes at most this many in the buffer, which COPY of narrow rows comes close to.
- */
-#define WORST_EXPANSION 32
-
-/* So much may be written without a look at the disk. */
-#define UNCHECKED_BYTES (1024 * 1024)
-
-#define MEMORY_FACTOR_AT_EDGE 4
-
-#define YIELD_INTERVAL_MS 20
-#define LISTING_INTERVAL_MS 1000
-#define ROOM_POLL_MS 200
-
-/* Each try reads the whole transaction again, so it takes this much more room to justify one. */
-#define WORTH_RETRYING 1.25
-
-static bool has_files = false; /* may be true for a while after the last is gone */
-static bool has_claim = false;
-static int64 unchecked_bytes = 0;
-static int work_mem_of_first_file;
-
-/* Nonzero while logical_decoding_work_mem has been raised from this. */
-static int configured_work_mem = 0;
 
 static int
 raised(int work_mem_kb)
@@ -227,8 +228,9 @@ raised(int work_mem_kb)
 }
 
 /*
- * Raises the limit at the edge, and lowers it afterwards as soon as that spills nothing. Returns it
- * in bytes. The variable is set directly, so that a reload of the setting still takes effect.
+ * Raises logical_decoding_work_mem while writes are refused, and lowers it afterwards as soon as
+ * that would spill nothing. Returns the limit in bytes. The variable is set directly, so that a
+ * reload of the setting still takes effect.
  */
 static int64
 adjust_memory_limit(int64 size)
@@ -264,7 +266,7 @@ own_file_bytes(void)
 	return retention_spill_bytes(&(SlotState){.name = self->slot_name});
 }
 
-/* Such a message can be of any size, and is never buffered. */
+/* Whether the record is a message that is never buffered. Such a one can be of any size. */
 static bool
 is_passing_message(XLogReaderState *record)
 {
@@ -280,7 +282,7 @@ find_culprit(ReorderBuffer *buffer)
 {
 	dlist_iter iterator;
 
-	dlist_foreach(iterator, &buffer->toplevel_by_lsn)
+	dlist_foreach (iterator, &buffer->toplevel_by_lsn)
 	{
 		const ReorderBufferTXN *txn = dlist_container(ReorderBufferTXN, node, iterator.cur);
 
@@ -312,7 +314,10 @@ give_up(ReorderBuffer *buffer, int64 wanted, int64 available)
 			errhint("%s", retention_spill_hint(NameStr(self->name), NameStr(self->slot_name))));
 }
 
-/* Workers read the same WAL, so they all tend to spill at once. Returns what the others claim. */
+/*
+ * Announces how much this worker is about to write, and returns what the others have announced.
+ * Workers read the same WAL, so they all tend to spill at the same moment.
+ */
 static int64
 set_claim(int64 bytes)
 {
@@ -343,7 +348,10 @@ claim_room(ReorderBuffer *buffer, int64 bytes)
 	unchecked_bytes = 0;
 }
 
-/* The guard counts the files as room that can be had back, so it must know of them in time. */
+/*
+ * The disk guard counts spill files as room that can be had back. So when space is short it is told
+ * of them at once, or it would refuse writes without need.
+ */
 static void
 end_claim(void)
 {
@@ -352,15 +360,15 @@ end_claim(void)
 		disk_survey();
 }
 
-/* PostgreSQL writes out the largest, and further ones only if that is not enough. */
+/* PostgreSQL spills the largest transaction, and further ones only if that is not enough. */
 static int64
 largest_transaction_bytes(ReorderBuffer *buffer)
 {
 	Size largest = 0;
 	dlist_iter iterator;
 
-	dlist_foreach(iterator, &buffer->toplevel_by_lsn) largest =
-		Max(largest, dlist_container(ReorderBufferTXN, node, iterator.cur)->total_size);
+	dlist_foreach (iterator, &buffer->toplevel_by_lsn)
+		largest = Max(largest, dlist_container(ReorderBufferTXN, node, iterator.cur)->total_size);
 	return (int64) largest;
 }
 
@@ -369,13 +377,12 @@ static int64
 bytes_written_at_commit(ReorderBuffer *buffer, XLogReaderState *record)
 {
 	TransactionId xid = xid_committed_by(record);
+	const ReorderBufferTXN *txn = buffered_transaction(buffer, xid);
 
-	/* Asking about a transaction leaves it in the buffer's cache of one. */
-	if (!TransactionIdIsValid(xid) || !ReorderBufferXidHasBaseSnapshot(buffer, xid) ||
-		buffer->by_txn_last_xid != xid ||
-		(!rbtxn_is_serialized(buffer->by_txn_last_txn) && buffer->by_txn_last_txn->nsubtxns == 0))
+	if (txn == NULL || txn->base_snapshot == NULL ||
+		(!rbtxn_is_serialized(txn) && txn->nsubtxns == 0))
 		return 0;
-	return (int64) buffer->by_txn_last_txn->total_size;
+	return (int64) txn->total_size;
 }
 
 bool
@@ -392,7 +399,7 @@ spill_admit_record(LogicalDecodingContext *decoding)
 		is_passing_message(record))
 		return true;
 
-	if (moot_change(decoding))
+	if (is_never_sent(decoding))
 		return false;
 
 	limit = adjust_memory_limit(size + growth);

@@ -9,16 +9,6 @@
 
 #include "catalog/pipeline.h"
 
-/*
- * Recognises changes that will never be sent, so that they need not be spilled.
- */
-
-/* Whether the record that has just been read is known to be one. Too slow for every record. */
-extern bool moot_change(LogicalDecodingContext *decoding);
-
-/* Invalid unless the record is a commit, of a prepared transaction or any other. */
-extern TransactionId xid_committed_by(XLogReaderState *record);
-
 /* If the last worker ran out of room, returns only once another try could end differently. */
 extern void spill_wait_for_room(const Pipeline *pipeline);
 

@@ -150,9 +150,8 @@ dead_letter_start(const Pipeline *pipeline, const Options *options)
 static bool
 write_if_poison(const Record *record)
 {
-	const Bytes *own_error = &record->headers[UNENCODED_ERROR].value;
-	const char *error = record->op == OP_UNENCODED ? pnstrdup(own_error->data, own_error->length)
-												   : ruling_against(record);
+	const char *error =
+		record->op == OP_UNENCODED ? unencodable_error(record) : ruling_against(record);
 
 	if (error == NULL || record_size(record) > DEAD_LETTER_MAX_SIZE)
 		return false;
@@ -249,7 +248,7 @@ put_letter(void *argument)
 	const Letter *letter = resending->letter;
 
 	if (letter->record.op == OP_UNENCODED)
-		replay_unencoded(resending->capture, letter->epoch, &letter->record, &resending->sink);
+		unencodable_retry(resending->capture, letter->epoch, &letter->record, &resending->sink);
 	else
 		put_record(&resending->sink, &letter->record);
 }
