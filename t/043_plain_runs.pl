@@ -1,4 +1,5 @@
-# The worker replays runs of small transactions itself. PostgreSQL's own replay, in a peek, agrees.
+# The worker replays runs of small transactions itself. PostgreSQL's own replay, in a peek, agrees,
+# and so does a worker with outbox_cdc.fast_replay off.
 use strict;
 use warnings;
 
@@ -20,10 +21,7 @@ $node->sql(
 	  CREATE TABLE parts_1 PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 	  CREATE TABLE uncaptured (id serial);
 	  SELECT pg_replication_origin_create('upstream')});
-my $pipeline = $node->create_pipeline(
-	tables => [qw(items parts)],
-	options => { topic => '{prefix}.public.all', 'snapshot.mode' => 'no_data' });
-
+my $pipeline;
 my ($last_id, $renames) = (0, 0);
 
 sub insert
@@ -99,7 +97,8 @@ sub pause
 	return;
 }
 
-subtest "a backlog of all kinds, with seed $SEED" => sub {
+sub test_all_kinds
+{
 	my $name = $pipeline->name;
 	my $straddler = $node->session;
 
@@ -123,9 +122,14 @@ subtest "a backlog of all kinds, with seed $SEED" => sub {
 		"SELECT data FROM pg_logical_slot_peek_changes('reader', NULL, NULL, 'pipeline', '$name')");
 	cmp_ok(scalar @in_kafka, '>', $TRANSACTIONS, 'Kafka has the changes');
 	is_deeply(without_clocks(@in_kafka), without_clocks(@peeked), 'a peek shows the same');
-};
+	$node->sql(q{SELECT pg_drop_replication_slot('reader')});
+	return;
+}
 
-subtest 'a backlog of single rows' => sub {
+sub test_single_rows
+{
+	my ($is_fast) = @_;
+
 	pause();
 	$node->sql(join "\n", map { one_row() } 1 .. $TRANSACTIONS);
 	my ($decoded, $rolled_back) = (transactions_decoded($pipeline->slot_name), rollbacks());
@@ -134,7 +138,20 @@ subtest 'a backlog of single rows' => sub {
 
 	cmp_ok(transactions_decoded($pipeline->slot_name) - $decoded,
 		'>=', $TRANSACTIONS, "the slot's statistics count each transaction");
-	cmp_ok(rollbacks() - $rolled_back, '<', $TRANSACTIONS / 10, 'but they share their rollbacks');
-};
+	$rolled_back = rollbacks() - $rolled_back;
+	return cmp_ok($rolled_back, '<', $TRANSACTIONS / 10, 'but they share their rollbacks') if $is_fast;
+	return cmp_ok($rolled_back, '>=', $TRANSACTIONS, 'and PostgreSQL has replayed each');
+}
+
+for my $setting (qw(on off))
+{
+	$node->configure("outbox_cdc.fast_replay = $setting");
+	$node->restart;
+	$pipeline = $node->create_pipeline(
+		tables => [qw(items parts)],
+		options => { topic => '{prefix}.public.all', 'snapshot.mode' => 'no_data' });
+	subtest "fast replay $setting: a backlog of all kinds, with seed $SEED" => \&test_all_kinds;
+	subtest "fast replay $setting: a backlog of single rows" => \&test_single_rows, $setting eq 'on';
+}
 
 done_testing();
