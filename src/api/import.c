@@ -38,7 +38,7 @@ require_nothing_refused(const Import *import)
 		const Entry *entry = lfirst(cell);
 		const char *name = option_clip_name(shown_name(entry));
 
-		if (entry->fate != FATE_REFUSED)
+		if (entry->outcome != OUTCOME_REFUSED)
 			continue;
 		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "", name);
 		appendStringInfo(&reasons, "%s%s: %s", reasons.len > 0 ? "\n" : "", name, entry->detail);
@@ -105,9 +105,9 @@ static void
 report(FunctionCallInfo fcinfo, const Import *import)
 {
 	static const char *const statuses[] = {
-		[FATE_APPLIED] = "applied",
-		[FATE_NOT_NEEDED] = "not needed",
-		[FATE_UNSUPPORTED] = "unsupported",
+		[OUTCOME_APPLIED] = "applied",
+		[OUTCOME_NOT_NEEDED] = "not needed",
+		[OUTCOME_UNSUPPORTED] = "unsupported",
 	};
 	ResultRows *result = result_begin(fcinfo);
 	ListCell *cell;
@@ -116,10 +116,10 @@ report(FunctionCallInfo fcinfo, const Import *import)
 	{
 		const Entry *entry = lfirst(cell);
 
-		if (import_is_eclipsed(import, entry))
+		if (import_is_superseded(import, entry))
 			continue;
 		result_set_text(result, "setting", shown_name(entry));
-		result_set_text(result, "status", statuses[entry->fate]);
+		result_set_text(result, "status", statuses[entry->outcome]);
 		result_set_text(result, "detail", entry->detail);
 		result_end_row(result);
 	}

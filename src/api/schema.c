@@ -11,7 +11,7 @@
 
 #include "commands/arguments.h"
 #include "compat.h"
-#include "describe/formats.h"
+#include "describe/writers.h"
 #include "encode/encode.h"
 #include "format/avro.h"
 

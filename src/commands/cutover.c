@@ -111,7 +111,7 @@ follow_offset(Cutover *cutover, const Import *import)
 					   import->offset_topic->value),
 				errhint("The pipeline goes on from the slot. If the connector had not finished its "
 						"snapshot, call cdc_snapshot()."));
-		entry_judge(import->offset_topic, FATE_NOT_NEEDED, "It has no offset of this connector.");
+		entry_decide(import->offset_topic, OUTCOME_NOT_NEEDED, "It has no offset of this connector.");
 		return;
 	}
 
@@ -124,7 +124,7 @@ follow_offset(Cutover *cutover, const Import *import)
 	takeover->xid = (TransactionId) offset.xid;
 	takeover->change_lsn = offset.change_lsn;
 	takeover->changes_at_lsn = (int64) offset.changes_at_lsn;
-	entry_judge(import->offset_topic, FATE_APPLIED,
+	entry_decide(import->offset_topic, OUTCOME_APPLIED,
 				psprintf("The pipeline goes on after the connector's last event, at %X/%X.",
 						 LSN_FORMAT_ARGS(offset.lsn)));
 }

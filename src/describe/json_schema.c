@@ -11,7 +11,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 
-#include "describe/formats.h"
+#include "describe/writers.h"
 #include "encode/json.h"
 
 typedef struct SchemaDocument

@@ -10,9 +10,9 @@
 #include "catalog/pg_type.h"
 #include "utils/numeric.h"
 
-#include "describe/form.h"
-#include "describe/formats.h"
+#include "describe/records.h"
 #include "describe/sql_text.h"
+#include "describe/writers.h"
 
 static const char *const plain_types[] = {
 	[SCHEMA_BOOLEAN] = "boolean", [SCHEMA_INT16] = "smallint",

@@ -1,19 +1,73 @@
 /*
  * records.c
- *		Asks the stream's own routing what a table's records look like.
+ *		Finds out what a table's records look like, by asking the stream's own routing.
+ *
+ * For each value that is two things. What it means comes from its PostgreSQL type, and how the
+ * records spell it comes from its logical schema.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "datatype/timestamp.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "compat.h"
 #include "describe/records.h"
+#include "encode/decimal.h"
 #include "encode/names.h"
 #include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
+
+#define DATA "io.debezium.data."
+#define TIME "io.debezium.time."
+#define CONNECT "org.apache.kafka.connect.data."
+#define OURS "outbox_cdc."
+
+/* Money is a 64-bit count. */
+#define MONEY_DIGITS 19
+
+#define MILLISECOND_PLACES 3
+
+#define SINCE_1970 " since 1970, by time.precision.mode"
+#define SINCE_MIDNIGHT " since midnight, by time.precision.mode"
+#define WITH_A_Z "ISO 8601 with a Z, by time.precision.mode"
+
+static const struct
+{
+	const char *name;
+	ValueForm form;
+} named_forms[] = {
+	{OURS "Date", {MEANS_DATE}},
+	{OURS "Time", {MEANS_TIME}},
+	{OURS "Timestamp", {MEANS_TIMESTAMP}},
+	{OURS "Interval", {MEANS_INTERVAL}},
+	{TIME "ZonedTime", {MEANS_TIMETZ}},
+	{TIME "ZonedTimestamp", {MEANS_TIMESTAMPTZ}},
+	{TIME "Interval", {MEANS_INTERVAL}},
+	{DATA "Json", {MEANS_JSON}},
+	{DATA "Uuid", {MEANS_UUID}},
+
+	{CONNECT "Date", {MEANS_DATE, SPELT_IN_DAYS, true, .note = "days" SINCE_1970}},
+	{CONNECT "Time", {MEANS_TIME, SPELT_IN_MILLIS, true, .note = "milliseconds" SINCE_MIDNIGHT}},
+	{CONNECT "Timestamp",
+	 {MEANS_TIMESTAMP, SPELT_IN_MILLIS, true, .note = "milliseconds" SINCE_1970}},
+	{TIME "Date", {MEANS_DATE, SPELT_IN_DAYS, .note = "days" SINCE_1970}},
+	{TIME "Time", {MEANS_TIME, SPELT_IN_MILLIS, .note = "milliseconds" SINCE_MIDNIGHT}},
+	{TIME "Timestamp", {MEANS_TIMESTAMP, SPELT_IN_MILLIS, .note = "milliseconds" SINCE_1970}},
+
+	{TIME "MicroTime", {MEANS_TIME, SPELT_OTHERWISE, .note = "microseconds" SINCE_MIDNIGHT}},
+	{TIME "NanoTime", {MEANS_TIME, SPELT_OTHERWISE, .note = "nanoseconds" SINCE_MIDNIGHT}},
+	{TIME "MicroTimestamp", {MEANS_TIMESTAMP, SPELT_OTHERWISE, .note = "microseconds" SINCE_1970}},
+	{TIME "NanoTimestamp", {MEANS_TIMESTAMP, SPELT_OTHERWISE, .note = "nanoseconds" SINCE_1970}},
+	{TIME "IsoDate", {MEANS_DATE, SPELT_OTHERWISE, .note = WITH_A_Z}},
+	{TIME "IsoTime", {MEANS_TIME, SPELT_OTHERWISE, .note = WITH_A_Z}},
+	{TIME "IsoTimestamp", {MEANS_TIMESTAMP, SPELT_OTHERWISE, .note = WITH_A_Z}},
+	{TIME "MicroDuration",
+	 {MEANS_INTERVAL, SPELT_OTHERWISE, .note = "microseconds, by interval.handling.mode"}},
+};
 
 static const CachedRelation *
 find_routing(const Capture *capture, Relation relation)
@@ -46,17 +100,17 @@ find_routing(const Capture *capture, Relation relation)
 
 /* Each partition has a replica identity of its own. */
 static void
-inspect_identities(TableRecords *records, Relation published)
+inspect_replica_identities(TableRecords *records, Relation published)
 {
-	List *parts = published->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
-					  ? find_all_inheritors(RelationGetRelid(published), AccessShareLock, NULL)
-					  : list_make1_oid(RelationGetRelid(published));
+	List *leaves = published->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
+					   ? find_all_inheritors(RelationGetRelid(published), AccessShareLock, NULL)
+					   : list_make1_oid(RelationGetRelid(published));
 	ListCell *cell;
 
-	foreach (cell, parts)
+	foreach (cell, leaves)
 	{
-		Relation part = relation_open(lfirst_oid(cell), NoLock);
-		Form_pg_class form = part->rd_rel;
+		Relation leaf = relation_open(lfirst_oid(cell), NoLock);
+		Form_pg_class form = leaf->rd_rel;
 
 		if (form->relkind == RELKIND_RELATION && form->relreplident != REPLICA_IDENTITY_FULL)
 		{
@@ -65,7 +119,7 @@ inspect_identities(TableRecords *records, Relation published)
 			if (OidIsValid(form->reltoastrelid) && (records->operations & OPERATION_UPDATE))
 				records->has_placeholders = true;
 		}
-		relation_close(part, NoLock);
+		relation_close(leaf, NoLock);
 	}
 }
 
@@ -81,29 +135,32 @@ schemas_as_text(const RoutedTable *table)
 	return text.data;
 }
 
-/* Column options can single one out, and its own replica identity can give it another key. */
+/*
+ * A partition's records can differ from its parent's: column options can single it out, and its own
+ * replica identity can give it another key.
+ */
 static void
 warn_of_odd_partition(const Capture *capture, Oid table, const RoutedTable *routed)
 {
 	const char *described = schemas_as_text(routed);
-	List *parts = table_parts(table);
+	List *leaves = table_parts(table);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc partition", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
 	ListCell *cell;
 
-	foreach (cell, parts)
+	foreach (cell, leaves)
 	{
-		Relation part = try_relation_open(lfirst_oid(cell), AccessShareLock);
+		Relation leaf = try_relation_open(lfirst_oid(cell), AccessShareLock);
 		const CachedRelation *routing;
 		bool is_odd;
 
-		if (part == NULL)
+		if (leaf == NULL)
 			continue;
-		routing = relation_cache_get(relation_cache_create(capture, ROWS_FROM_WAL), part,
+		routing = relation_cache_get(relation_cache_create(capture, ROWS_FROM_WAL), leaf,
 									 InvalidXLogRecPtr);
 		is_odd = routing->table != NULL && strcmp(schemas_as_text(routing->table), described) != 0;
-		relation_close(part, NoLock);
+		relation_close(leaf, NoLock);
 		if (is_odd)
 		{
 			ereport(WARNING,
@@ -131,7 +188,7 @@ find_field(const LogicalSchema *parent, const char *name)
 }
 
 static void
-add_stand_ins(const LogicalSchema *row, const RoutedTable *table)
+add_placeholders(const LogicalSchema *row, const RoutedTable *table)
 {
 	for (int i = 0; i < table->column_count; i++)
 	{
@@ -192,7 +249,7 @@ key_fields_in_row(const LogicalSchema *row, const RoutedTable *table, Relation s
 	return fields;
 }
 
-/* A later setting wins. */
+/* Returns NULL if the options name none. A later setting wins over an earlier one. */
 static const char *
 find_brokers(const Options *options)
 {
@@ -210,7 +267,7 @@ find_brokers(const Options *options)
 }
 
 static bool
-has_other_part(const Capture *capture, Oid captured, const RoutedTable *table)
+has_other_leaf(const Capture *capture, Oid captured, const RoutedTable *table)
 {
 	const Options *options = capture_table_options(capture, captured);
 	List *named = capture->options->publish_via_partition_root ? list_make1_oid(captured)
@@ -232,7 +289,7 @@ has_other_table(const Capture *capture, const RoutedTable *table)
 
 	foreach (cell, tables)
 		if (!capture_is_outbox(capture, lfirst_oid(cell)) &&
-			has_other_part(capture, lfirst_oid(cell), table))
+			has_other_leaf(capture, lfirst_oid(cell), table))
 			return true;
 	return false;
 }
@@ -285,7 +342,10 @@ describe_topic(TableRecords *records, const RoutedTable *table)
 	records->deletes_are_dropped = records->deletes_are_bare && deletes == DELETE_DROP;
 }
 
-/* Avro's writer does this whatever field.name.adjustment.mode says. Twice does no harm. */
+/*
+ * The Avro writer adjusts names whatever field.name.adjustment.mode says. Adjusting a name twice
+ * does no harm.
+ */
 static void
 use_avro_names(const LogicalSchema *schema)
 {
@@ -322,10 +382,10 @@ table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
 	routed = choose_topic(records, routing->table, in_shared_topic);
 	describe_topic(records, routed);
 	records->is_shared = is_shared_topic(capture, routed);
-	inspect_identities(records, published);
+	inspect_replica_identities(records, published);
 	if (stored->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		warn_of_odd_partition(capture, table, routing->table);
-	add_stand_ins(records->row, routed);
+	add_placeholders(records->row, routed);
 
 	records->key_is_unique = key_is_unique(routed, stored, published);
 	if (records->key_is_unique)
@@ -339,4 +399,103 @@ table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
 	relation_close(published, NoLock);
 	relation_close(stored, NoLock);
 	return records;
+}
+
+static bool
+is_named(const LogicalSchema *schema, const char *name)
+{
+	return schema->name != NULL && strcmp(schema->name, name) == 0;
+}
+
+static void
+set_digits(ValueForm *form, const LogicalSchema *schema, const ValueOptions *options)
+{
+	int32 typmod = schema->source_typmod;
+
+	/* As a plain string, money has the scale of the worker's lc_monetary, which may not be ours. */
+	if (schema->source_type == MONEYOID && schema->name != NULL)
+	{
+		form->scale = options->money_fraction_digits;
+		form->precision = MONEY_DIGITS + form->scale;
+	}
+	else if (schema->source_type == NUMERICOID && typmod >= VARHDRSZ)
+	{
+		/* Only PostgreSQL has scales that are negative or beyond the precision. */
+		form->scale = Max(NUMERIC_SCALE(typmod), 0);
+		form->precision = Max(NUMERIC_PRECISION(typmod) - NUMERIC_SCALE(typmod), 0) + form->scale;
+	}
+}
+
+static bool
+has_odd_scale(const LogicalSchema *schema)
+{
+	int32 typmod = schema->source_typmod;
+
+	return schema->source_type == NUMERICOID && typmod >= VARHDRSZ &&
+		   (NUMERIC_SCALE(typmod) < 0 || NUMERIC_SCALE(typmod) > NUMERIC_PRECISION(typmod));
+}
+
+static ValueForm
+decimal_form(const LogicalSchema *schema, const TableRecords *records)
+{
+	const ValueOptions *options = &records->options->values;
+	ValueForm form = {MEANS_DECIMAL, .is_logical = is_named(schema, CONNECT "Decimal")};
+
+	if (schema->type == SCHEMA_FLOAT64)
+		return (ValueForm){MEANS_ITSELF};
+	if (schema->type == SCHEMA_STRUCT)
+		return (ValueForm){MEANS_DECIMAL, SPELT_OTHERWISE,
+						   .note = "a scale and an unscaled value, by decimal.handling.mode"};
+
+	set_digits(&form, schema, options);
+	if (form.is_logical && (records->is_avro || options->decimal_format == DECIMAL_FORMAT_BASE64))
+	{
+		form.spelling = SPELT_AS_BYTES;
+		form.note = "the bytes of the unscaled value, by decimal.handling.mode";
+	}
+	else if (records->is_avro)
+		form.note = "a decimal as text, by decimal.handling.mode";
+	else if (!form_is_narrow_decimal(form))
+		form.note = "a decimal that may have over " CppAsString2(WIDEST_DECIMAL) " digits";
+
+	/* Avro has no logical type for such a scale, so only Connect's own reader would apply it. */
+	if (records->is_avro && has_odd_scale(schema))
+		form.is_logical = false;
+	return form;
+}
+
+static ValueForm
+binary_form(const LogicalSchema *schema, const TableRecords *records)
+{
+	BinaryMode mode = records->options->values.binary_mode;
+
+	if (schema->type == SCHEMA_BYTES)
+		return (ValueForm){MEANS_BINARY, SPELT_AS_BYTES, true, .note = "base64"};
+	return (ValueForm){MEANS_BINARY, SPELT_OTHERWISE,
+					   .note = mode == BINARY_HEX ? "hexadecimal, by binary.handling.mode"
+												  : "base64, by binary.handling.mode"};
+}
+
+ValueForm
+value_form(const LogicalSchema *schema, const TableRecords *records)
+{
+	if (schema->source_type == NUMERICOID || schema->source_type == MONEYOID)
+		return decimal_form(schema, records);
+	if (schema->source_type == BYTEAOID || schema->type == SCHEMA_BYTES)
+		return binary_form(schema, records);
+
+	for (size_t i = 0; i < lengthof(named_forms); i++)
+	{
+		ValueForm form = named_forms[i].form;
+
+		if (!is_named(schema, named_forms[i].name))
+			continue;
+		form.precision = schema->source_typmod >= 0 && OidIsValid(schema->source_type)
+							 ? schema->source_typmod
+							 : MAX_TIMESTAMP_PRECISION;
+		if (form.spelling == SPELT_IN_MILLIS)
+			form.precision = Min(form.precision, MILLISECOND_PLACES);
+		return form;
+	}
+	return (ValueForm){MEANS_ITSELF};
 }

@@ -7,9 +7,9 @@
 
 #include "mb/pg_wchar.h"
 
-#include "describe/form.h"
-#include "describe/formats.h"
+#include "describe/records.h"
 #include "describe/sql_text.h"
+#include "describe/writers.h"
 
 #define SYSTEM "Snowflake"
 #define METADATA_COLUMN "RECORD_METADATA"

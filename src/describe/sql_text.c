@@ -40,7 +40,7 @@ sql_indent(StringInfo out, int depth)
 	appendStringInfoSpaces(out, depth * INDENT);
 }
 
-/* Those of Unicode too, which some tools split lines at. */
+/* Replaces control characters, and Unicode's line breaks too, at which some tools split lines. */
 static void
 blot_line_breaks(char *text)
 {

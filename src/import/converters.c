@@ -51,13 +51,13 @@ apply_if_given(const Side *side, const char *name, const char *option)
 }
 
 static void
-judge_the_rest(List *entries, Fate fate, const char *detail)
+decide_the_rest(List *entries, Outcome outcome, const char *detail)
 {
 	ListCell *cell;
 
 	foreach (cell, entries)
-		if (((Entry *) lfirst(cell))->fate == FATE_OPEN)
-			entry_judge(lfirst(cell), fate, detail);
+		if (((Entry *) lfirst(cell))->outcome == OUTCOME_UNDECIDED)
+			entry_decide(lfirst(cell), outcome, detail);
 }
 
 /* We have one decimal.format and one replace.null.with.default, which follow the value's. */
@@ -76,9 +76,9 @@ read_json(const Side *side)
 		apply_if_given(side, "replace.null.with.default", "replace.null.with.default");
 		return;
 	}
-	entry_judge(decimals, FATE_NOT_NEEDED, "Keys follow the value's.");
-	entry_judge(find(side, "replace.null.with.default"), FATE_NOT_NEEDED,
-				"Keys follow the value's.");
+	entry_decide(decimals, OUTCOME_NOT_NEEDED, "Keys follow the value's.");
+	entry_decide(find(side, "replace.null.with.default"), OUTCOME_NOT_NEEDED,
+				 "Keys follow the value's.");
 }
 
 static void
@@ -106,8 +106,8 @@ read_avro(const Side *side)
 		settings_put(&side->import->settings, "subject.name.strategy", "topic");
 	for (size_t i = 0; i < lengthof(only_values); i++)
 		if (entry_is(find(side, only_values[i][0]), only_values[i][1]))
-			entry_judge(find(side, only_values[i][0]), FATE_NOT_NEEDED,
-						"That is how the pipeline works anyway.");
+			entry_decide(find(side, only_values[i][0]), OUTCOME_NOT_NEEDED,
+						 "That is how the pipeline works anyway.");
 
 	foreach (cell, entries)
 	{
@@ -115,14 +115,14 @@ read_avro(const Side *side)
 		const char *name = entry->name + strlen(side->prefix);
 
 		if (name_is_among(name, "basic.auth.* schema.registry.basic.auth.* schema.registry.ssl.*"))
-			entry_judge(entry, FATE_UNSUPPORTED,
-						"It is not stored. Give schema.registry.user, "
-						"schema.registry.password.file or schema.registry.ssl.ca.location in "
-						"options.");
+			entry_decide(entry, OUTCOME_UNSUPPORTED,
+						 "It is not stored. Give schema.registry.user, "
+						 "schema.registry.password.file or schema.registry.ssl.ca.location in "
+						 "options.");
 		else if (name_is_among(name, "schemas.* max.schemas.per.subject"))
-			entry_judge(entry, FATE_NOT_NEEDED, NO_EFFECT);
+			entry_decide(entry, OUTCOME_NOT_NEEDED, NO_EFFECT);
 	}
-	judge_the_rest(entries, FATE_REFUSED, "Avro is written as by AvroConverter's defaults.");
+	decide_the_rest(entries, OUTCOME_REFUSED, "Avro is written as by AvroConverter's defaults.");
 }
 
 /* It passes an outbox's bytes through, and hands all other records to another converter. */
@@ -136,11 +136,11 @@ read_delegating(const Side *side)
 	delegate.prefix = psprintf("%s" DELEGATE ".", side->prefix);
 	if (class != NULL && name_is_among(class->value, JSON_CLASSES))
 	{
-		entry_judge(class, FATE_APPLIED, "All but an outbox's bytes is JSON.");
+		entry_decide(class, OUTCOME_APPLIED, "All but an outbox's bytes is JSON.");
 		read_json(&delegate);
 	}
 	else
-		entry_judge(class, FATE_REFUSED, "Only JsonConverter is supported as a delegate.");
+		entry_decide(class, OUTCOME_REFUSED, "Only JsonConverter is supported as a delegate.");
 }
 
 static void
@@ -151,12 +151,12 @@ read_class(const Side *side, Entry *class)
 
 	if (name_is_among(class->value, JSON_CLASSES))
 	{
-		entry_judge(class, FATE_APPLIED, "JSON, as JsonConverter writes it.");
+		entry_decide(class, OUTCOME_APPLIED, "JSON, as JsonConverter writes it.");
 		read_json(side);
 	}
 	else if (strcmp(class->value, AVRO_CLASS) == 0)
 	{
-		entry_judge(class, FATE_APPLIED, "As format=avro.");
+		entry_decide(class, OUTCOME_APPLIED, "As format=avro.");
 		read_avro(side);
 	}
 	else if (name_is_among(class->value, STRING_CLASSES))
@@ -169,9 +169,9 @@ read_class(const Side *side, Entry *class)
 		read_delegating(side);
 	}
 	else
-		entry_judge(class, FATE_REFUSED,
-					"The converters are JsonConverter and Confluent's AvroConverter, and for an "
-					"outbox StringConverter, ByteArrayConverter and BinaryDataConverter.");
+		entry_decide(class, OUTCOME_REFUSED,
+					 "The converters are JsonConverter and Confluent's AvroConverter, and for an "
+					 "outbox StringConverter, ByteArrayConverter and BinaryDataConverter.");
 }
 
 static void
@@ -184,8 +184,8 @@ read_side(Import *import, const char *part, Conversion *conversion)
 	conversion->decimal_format = "base64";
 	if (class == NULL)
 	{
-		judge_the_rest(import_find_all(import, HELD_BY_CONNECTOR, side.prefix), FATE_NOT_NEEDED,
-					   psprintf("Kafka Connect ignores it, as the connector has no %s.", name));
+		decide_the_rest(import_find_all(import, HELD_BY_CONNECTOR, side.prefix), OUTCOME_NOT_NEEDED,
+						psprintf("Kafka Connect ignores it, as the connector has no %s.", name));
 		side.holder = HELD_BY_WORKER;
 		class = import_find(import, HELD_BY_WORKER, name);
 	}
@@ -196,7 +196,7 @@ read_side(Import *import, const char *part, Conversion *conversion)
 	{
 		read_json(&side);
 		class = import_assume(
-			import, name, FATE_APPLIED,
+			import, name, OUTCOME_APPLIED,
 			psprintf("Not given, so taken to be JsonConverter %s schemas. If the Connect worker "
 					 "had another, give its %s and %sschemas.enable in options.",
 					 (strcmp(part, "key") == 0 ? import_options(import)->key_schemas
@@ -206,9 +206,10 @@ read_side(Import *import, const char *part, Conversion *conversion)
 					 name, side.prefix));
 	}
 	conversion->entry = class;
-	judge_the_rest(import_find_all(import, side.holder, side.prefix), FATE_NOT_NEEDED, NO_EFFECT);
-	judge_the_rest(import_find_all(import, HELD_BY_WORKER, name), FATE_NOT_NEEDED,
-				   "The connector has its own converter.");
+	decide_the_rest(import_find_all(import, side.holder, side.prefix), OUTCOME_NOT_NEEDED,
+					NO_EFFECT);
+	decide_the_rest(import_find_all(import, HELD_BY_WORKER, name), OUTCOME_NOT_NEEDED,
+					"The connector has its own converter.");
 }
 
 static void
@@ -219,9 +220,9 @@ read_header_converter(Import *import)
 	if (class == NULL)
 		class = import_find(import, HELD_BY_WORKER, "header.converter");
 	if (class != NULL && strcmp(class->value, SIMPLE_HEADER_CLASS) != 0)
-		entry_judge(class, FATE_REFUSED, "Headers are written as by SimpleHeaderConverter.");
-	judge_the_rest(import_find_all(import, HELD_BY_CONNECTOR, "header.converter"), FATE_NOT_NEEDED,
-				   "Headers are written as by SimpleHeaderConverter.");
+		entry_decide(class, OUTCOME_REFUSED, "Headers are written as by SimpleHeaderConverter.");
+	decide_the_rest(import_find_all(import, HELD_BY_CONNECTOR, "header.converter"),
+					OUTCOME_NOT_NEEDED, "Headers are written as by SimpleHeaderConverter.");
 }
 
 Conversions
@@ -233,13 +234,13 @@ import_converters(Import *import)
 	read_side(import, "value", &conversions.value);
 	read_header_converter(import);
 	if (conversions.key.is_avro != conversions.value.is_avro)
-		entry_judge(conversions.key.entry, FATE_REFUSED,
-					"Keys and values must both be Avro, or neither.");
+		entry_decide(conversions.key.entry, OUTCOME_REFUSED,
+					 "Keys and values must both be Avro, or neither.");
 	else if (conversions.key.is_avro &&
 			 (strcmp(conversions.key.registry, conversions.value.registry) != 0 ||
 			  strcmp(conversions.key.subject_strategy, conversions.value.subject_strategy) != 0))
-		entry_judge(conversions.key.entry, FATE_REFUSED,
-					"Keys and values must have the same registry and subject strategy.");
+		entry_decide(conversions.key.entry, OUTCOME_REFUSED,
+					 "Keys and values must have the same registry and subject strategy.");
 	return conversions;
 }
 
@@ -325,8 +326,8 @@ import_check_converters(Import *import, const Conversions *conversions)
 			options->values.decimal_mode == DECIMAL_PRECISE &&
 			pg_strcasecmp(key->decimal_format, value->decimal_format) != 0 &&
 			has_decimal_key(plan, options))
-			entry_judge(key->entry, FATE_REFUSED,
-						"Keys that hold decimals must have the same decimal.format as values.");
+			entry_decide(key->entry, OUTCOME_REFUSED,
+						 "Keys that hold decimals must have the same decimal.format as values.");
 	}
 
 	/* The members of a message are never bytes. */
@@ -335,9 +336,9 @@ import_check_converters(Import *import, const Conversions *conversions)
 	if (options->outbox.message_prefixes != NULL && value->delegates)
 		settings_put(&import->settings, "value.converter", "json");
 	if ((has_structs || !has_outbox) && !key->writes_structs)
-		entry_judge(key->entry, FATE_REFUSED, not_outbox);
+		entry_decide(key->entry, OUTCOME_REFUSED, not_outbox);
 	if ((has_structs || !has_outbox) && !value->writes_structs)
-		entry_judge(value->entry, FATE_REFUSED, not_outbox);
+		entry_decide(value->entry, OUTCOME_REFUSED, not_outbox);
 	if (has_outbox && value->is_avro)
-		entry_judge(value->entry, FATE_REFUSED, "Outbox events are not converted to Avro.");
+		entry_decide(value->entry, OUTCOME_REFUSED, "Outbox events are not converted to Avro.");
 }

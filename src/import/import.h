@@ -5,20 +5,20 @@
  * Any value may be a password. None is quoted in a detail, and only those that an option has
  * accepted are stored.
  */
-#ifndef OUTBOX_CDC_IMPORT_H
-#define OUTBOX_CDC_IMPORT_H
+#ifndef OUTBOX_CDC_IMPORT_IMPORT_H
+#define OUTBOX_CDC_IMPORT_IMPORT_H
 
 #include "common/text.h"
 #include "options/options.h"
 
-typedef enum Fate
+typedef enum Outcome
 {
-	FATE_OPEN,
-	FATE_APPLIED,
-	FATE_NOT_NEEDED,
-	FATE_UNSUPPORTED, /* and consumers will not notice */
-	FATE_REFUSED,	  /* unsupported, and they would */
-} Fate;
+	OUTCOME_UNDECIDED,
+	OUTCOME_APPLIED,
+	OUTCOME_NOT_NEEDED,
+	OUTCOME_UNSUPPORTED, /* and consumers will not notice */
+	OUTCOME_REFUSED,	 /* unsupported, and they would */
+} Outcome;
 
 typedef enum Holder
 {
@@ -32,7 +32,7 @@ typedef struct Entry
 	const char *name;
 	const char *value; /* trimmed; empty for a null */
 	Holder holder;
-	Fate fate;
+	Outcome outcome;
 	const char *detail;
 	const char *option; /* that it has become, or NULL */
 } Entry;
@@ -62,7 +62,7 @@ typedef struct Import
 /* Raises an error only for arguments of the wrong shape. */
 extern Import *import_read(Jsonb *connector, Jsonb *options, bool take_over);
 
-/* Gives every entry its fate, and fills in the rest. Changes nothing in the database. */
+/* Gives every entry its outcome, and fills in the rest. Changes nothing in the database. */
 extern void import_translate(Import *import);
 
 /* The pipeline's settings so far, with the overrides. */
@@ -72,13 +72,13 @@ extern Options *import_options(const Import *import);
 /* NULL if it is absent or empty. */
 extern Entry *import_find(const Import *import, Holder holder, const char *name);
 extern List *import_find_all(const Import *import, Holder holder, const char *prefix);
-extern Entry *import_assume(Import *import, const char *name, Fate fate, const char *detail);
+extern Entry *import_assume(Import *import, const char *name, Outcome outcome, const char *detail);
 
 /* Whether another entry of that name says more: one that is applied, or else the connector's. */
-extern bool import_is_eclipsed(const Import *import, const Entry *entry);
+extern bool import_is_superseded(const Import *import, const Entry *entry);
 
 /* Does nothing to a NULL entry, or to one that has been refused. */
-extern void entry_judge(Entry *entry, Fate fate, const char *detail);
+extern void entry_decide(Entry *entry, Outcome outcome, const char *detail);
 
 /* Ignores case. False for a NULL entry. */
 extern bool entry_is(const Entry *entry, const char *value);

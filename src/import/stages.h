@@ -1,6 +1,6 @@
 /*
  * stages.h
- *		The stages of import_translate(), in their order. Private to this directory.
+ *		The stages of import_translate() that have files of their own, in their order.
  */
 #ifndef OUTBOX_CDC_IMPORT_STAGES_H
 #define OUTBOX_CDC_IMPORT_STAGES_H
@@ -25,12 +25,7 @@ typedef struct Conversions
 	Conversion value;
 } Conversions;
 
-/* The settings that mean the same whatever the others are. */
-extern void import_plain_settings(Import *import);
-
 extern Conversions import_converters(Import *import);
-extern void import_producer(Import *import);
-extern void import_topic_creation(Import *import);
 
 /* Settles the publication, and lists the tables. */
 extern void import_tables(Import *import);
@@ -39,7 +34,5 @@ extern void import_transforms(Import *import);
 
 /* Refuses converters that do not suit the tables, now that it is known which are outboxes. */
 extern void import_check_converters(Import *import, const Conversions *conversions);
-
-extern void import_snapshot_settings(Import *import);
 
 #endif

@@ -54,7 +54,7 @@ find(const Reading *reading, const char *name)
 static void
 refuse_step(const Reading *reading, const char *detail)
 {
-	entry_judge(reading->step->type, FATE_REFUSED, detail);
+	entry_decide(reading->step->type, OUTCOME_REFUSED, detail);
 }
 
 static void
@@ -67,17 +67,18 @@ read_predicate(const Reading *reading, Entry *name)
 	Step *step = reading->step;
 	const char *problem;
 
-	entry_judge(name, FATE_APPLIED, "It decides which tables the transform is for.");
-	entry_judge(negate, FATE_APPLIED, name->detail);
+	entry_decide(name, OUTCOME_APPLIED, "It decides which tables the transform is for.");
+	entry_decide(negate, OUTCOME_APPLIED, name->detail);
 	if (type == NULL || strcmp(type->value, TOPIC_PREDICATE) != 0 || pattern == NULL)
 	{
-		entry_judge(type ? type : name, FATE_REFUSED,
-					"The only predicate is TopicNameMatches, with a pattern.");
+		entry_decide(type ? type : name, OUTCOME_REFUSED,
+					 "The only predicate is TopicNameMatches, with a pattern.");
 		return;
 	}
 	problem = pattern_check(pattern_create(pattern->value));
-	entry_judge(type, FATE_APPLIED, name->detail);
-	entry_judge(pattern, problem ? FATE_REFUSED : FATE_APPLIED, problem ? problem : name->detail);
+	entry_decide(type, OUTCOME_APPLIED, name->detail);
+	entry_decide(pattern, problem ? OUTCOME_REFUSED : OUTCOME_APPLIED,
+				 problem ? problem : name->detail);
 	if (problem != NULL)
 		return;
 	step->predicate_text = pattern->value;
@@ -99,15 +100,15 @@ read_former_deletes(const Reading *reading)
 	{
 		if (find(reading, DELETES_OPTION) == NULL)
 			import_assume(
-				reading->import, psprintf("%s" DELETES_OPTION, reading->prefix), FATE_APPLIED,
+				reading->import, psprintf("%s" DELETES_OPTION, reading->prefix), OUTCOME_APPLIED,
 				"Not given, so a delete is a tombstone, as in Debezium 3.7. Older releases sent "
 				"nothing for it; to keep that, set this to drop.");
 		return;
 	}
 	if (find(reading, DELETES_OPTION) != NULL)
 	{
-		entry_judge(mode, FATE_NOT_NEEDED, DELETES_OPTION " has taken its place.");
-		entry_judge(drops, FATE_NOT_NEEDED, DELETES_OPTION " has taken its place.");
+		entry_decide(mode, OUTCOME_NOT_NEEDED, DELETES_OPTION " has taken its place.");
+		entry_decide(drops, OUTCOME_NOT_NEEDED, DELETES_OPTION " has taken its place.");
 		return;
 	}
 	if (entry_is(mode, "rewrite"))
@@ -115,12 +116,12 @@ read_former_deletes(const Reading *reading)
 	else if (entry_is(mode, "none"))
 		ours = "tombstone";
 	else if (mode != NULL && !entry_is(mode, "drop"))
-		entry_judge(mode, FATE_REFUSED, "Valid values: drop, rewrite, none.");
+		entry_decide(mode, OUTCOME_REFUSED, "Valid values: drop, rewrite, none.");
 
 	settings_put(&reading->step->settings, DELETES_OPTION, ours);
 	detail = psprintf("As " DELETES_OPTION "=%s.", ours);
-	entry_judge(mode, FATE_APPLIED, detail);
-	entry_judge(drops, FATE_APPLIED, detail);
+	entry_decide(mode, OUTCOME_APPLIED, detail);
+	entry_decide(drops, OUTCOME_APPLIED, detail);
 	if (strcmp(ours, "tombstone") != 0)
 		ereport(WARNING,
 				errmsg("delete.handling.mode and drop.tombstones were taken as " DELETES_OPTION
@@ -139,7 +140,7 @@ read_null_replacement(const Reading *reading)
 	bool copies_rows = find(reading, "add.fields") != NULL ||
 					   (deletes != NULL && pg_strncasecmp(deletes->value, "rewrite", 7) == 0);
 
-	entry_judge(entry, FATE_NOT_NEEDED, "The converter's replace.null.with.default decides.");
+	entry_decide(entry, OUTCOME_NOT_NEEDED, "The converter's replace.null.with.default decides.");
 	if (copies_rows && !entry_is(entry, "false") &&
 		!import_options(reading->import)->replace_null_with_default)
 		refuse_step(reading, "Its replace.null.with.default must be false, as the converter's is.");
@@ -158,21 +159,21 @@ read_setting(const Reading *reading, Entry *entry)
 	if (entry->value[0] == '\0' && !is_prefix)
 		return;
 	if (kind == STEP_OUTBOX && name_is_among(name, "table.field.event.payload.id"))
-		entry_judge(entry, FATE_NOT_NEEDED, "table.field.event.key has taken its place.");
+		entry_decide(entry, OUTCOME_NOT_NEEDED, "table.field.event.key has taken its place.");
 	else if (is_prefix || name_is_among(name, transforms[kind].same_options))
 		(void) entry_apply(entry, settings, name, entry->value);
 	else if (kind == STEP_RENAME && name_is_among(name, "regex replacement"))
 		(void) entry_apply(entry, settings, psprintf("topic.rename.%s", name), entry->value);
 	else if (kind == STEP_OUTBOX && starts_with(name, "tracing."))
-		entry_judge(entry, FATE_UNSUPPORTED,
-					"No span is made. The option tracing.span.context.field passes a context on.");
+		entry_decide(entry, OUTCOME_UNSUPPORTED,
+					 "No span is made. The option tracing.span.context.field passes a context on.");
 	else if (kind == STEP_REROUTE && name_is_among(name, "logical.table.cache.size"))
-		entry_judge(entry, FATE_NOT_NEEDED, "It tunes the transform's own workings.");
+		entry_decide(entry, OUTCOME_NOT_NEEDED, "It tunes the transform's own workings.");
 	else if (name_is_among(name, "fields.null.include drop.fields.from.key") &&
 			 entry_is(entry, "false"))
-		entry_judge(entry, FATE_NOT_NEEDED, "That is how the pipeline works anyway.");
+		entry_decide(entry, OUTCOME_NOT_NEEDED, "That is how the pipeline works anyway.");
 	else
-		entry_judge(entry, FATE_REFUSED, "This setting of the transform is not supported.");
+		entry_decide(entry, OUTCOME_REFUSED, "This setting of the transform is not supported.");
 }
 
 static const char *
@@ -231,14 +232,14 @@ read_settings(const Reading *reading, List *entries)
 	if (predicate != NULL)
 		read_predicate(reading, predicate);
 	else
-		entry_judge(find(reading, "negate"), FATE_NOT_NEEDED, "There is no predicate.");
+		entry_decide(find(reading, "negate"), OUTCOME_NOT_NEEDED, "There is no predicate.");
 	if (reading->step->kind == STEP_FLATTEN)
 	{
 		read_former_deletes(reading);
-		entry_judge(find(reading, "replace.null.with.default"), FATE_NOT_NEEDED, NULL);
+		entry_decide(find(reading, "replace.null.with.default"), OUTCOME_NOT_NEEDED, NULL);
 	}
 	foreach (cell, entries)
-		if (((Entry *) lfirst(cell))->fate == FATE_OPEN)
+		if (((Entry *) lfirst(cell))->outcome == OUTCOME_UNDECIDED)
 			read_setting(reading, lfirst(cell));
 
 	if (reading->step->kind == STEP_FLATTEN)
@@ -259,7 +260,7 @@ read_step(Import *import, Entry *chain, const char *alias)
 	step->type = find(&reading, "type");
 	if (step->type == NULL)
 	{
-		entry_judge(chain, FATE_REFUSED, "It lists a transform that has no type.");
+		entry_decide(chain, OUTCOME_REFUSED, "It lists a transform that has no type.");
 		return NULL;
 	}
 	while (kind < lengthof(transforms) &&
@@ -273,9 +274,9 @@ read_step(Import *import, Entry *chain, const char *alias)
 		return NULL;
 	}
 	step->kind = (StepKind) kind;
-	entry_judge(step->type, FATE_NOT_NEEDED, "It applies to no table that is captured now.");
+	entry_decide(step->type, OUTCOME_NOT_NEEDED, "It applies to no table that is captured now.");
 	read_settings(&reading, import_find_all(import, HELD_BY_CONNECTOR, reading.prefix));
-	return step->type->fate == FATE_REFUSED ? NULL : step;
+	return step->type->outcome == OUTCOME_REFUSED ? NULL : step;
 }
 
 List *
@@ -287,9 +288,9 @@ steps_read(Import *import)
 	List *steps = NIL;
 	ListCell *cell;
 
-	entry_judge(chain, FATE_APPLIED, "Options take the place of each transform.");
-	entry_judge(import_find(import, HELD_BY_CONNECTOR, "predicates"), FATE_APPLIED,
-				"They decide which tables each transform is for.");
+	entry_decide(chain, OUTCOME_APPLIED, "Options take the place of each transform.");
+	entry_decide(import_find(import, HELD_BY_CONNECTOR, "predicates"), OUTCOME_APPLIED,
+				 "They decide which tables each transform is for.");
 	foreach (cell, aliases)
 	{
 		Step *step = *(char *) lfirst(cell) ? read_step(import, chain, lfirst(cell)) : NULL;
@@ -301,8 +302,162 @@ steps_read(Import *import)
 	{
 		Entry *entry = lfirst(cell);
 
-		if (entry->fate == FATE_OPEN && name_is_among(entry->name, "transforms.* predicates.*"))
-			entry_judge(entry, FATE_NOT_NEEDED, "No transform in the chain uses it.");
+		if (entry->outcome == OUTCOME_UNDECIDED &&
+			name_is_among(entry->name, "transforms.* predicates.*"))
+			entry_decide(entry, OUTCOME_NOT_NEEDED, "No transform in the chain uses it.");
 	}
 	return steps;
+}
+
+/*
+ * The rest of this file follows the records of one topic through the chain. Our own order is fixed:
+ * an outbox is routed and perhaps renamed, and any other table is merged, flattened and renamed.
+ * Another order is accepted where it gives the same records.
+ */
+
+#define SAMPLE_ROUTE "route"
+
+typedef enum Overlap
+{
+	OVERLAP_NONE,
+	OVERLAP_UNKNOWN,
+	OVERLAP_PREFIX, /* the expression spells the prefix out */
+} Overlap;
+
+static void
+refuse(const Step *step, const char *detail)
+{
+	entry_decide(step->type, OUTCOME_REFUSED, detail);
+}
+
+/* Whether an expression can match a name of which only the beginning is known. */
+static Overlap
+overlap_with_prefix(const char *regex, const char *prefix)
+{
+	bool has_alternatives = strchr(regex, '|') != NULL;
+
+	for (regex += *regex == '^'; *prefix != '\0'; prefix++, regex++)
+	{
+		bool is_escaped = regex[0] == '\\' && (regex[1] == '.' || regex[1] == '-');
+
+		regex += is_escaped;
+		if (*regex == '\0')
+			return OVERLAP_NONE;
+		if (strchr("\\[](){}*+?|^$", *regex) || (regex[1] != '\0' && strchr("*+?{", regex[1])))
+			return OVERLAP_UNKNOWN;
+		if (*regex != *prefix && (is_escaped || *regex != '.'))
+			return has_alternatives ? OVERLAP_UNKNOWN : OVERLAP_NONE;
+	}
+	return OVERLAP_PREFIX;
+}
+
+static bool
+matches_every_route(const Step *step, const char *prefix)
+{
+	size_t length = strlen(step->predicate_text);
+
+	return length >= 2 && strcmp(step->predicate_text + length - 2, ".*") == 0 &&
+		   pattern_matches(step->predicate, psprintf("%s" SAMPLE_ROUTE, prefix));
+}
+
+/* The topic now depends on each event's route. Only envelopes are routed or flattened. */
+static void
+follow_after_outbox(Path *path, const Step *step)
+{
+	const char *replacement = path->outbox->replacement;
+	const char *prefix = pnstrdup(replacement, strcspn(replacement, "$\\"));
+	bool takes_all = step->predicate == NULL;
+	Overlap overlap;
+
+	if (step->kind != STEP_RENAME && step->kind != STEP_REROUTE)
+		return;
+	if (step->predicate != NULL)
+	{
+		bool matches_none = overlap_with_prefix(step->predicate_text, prefix) == OVERLAP_NONE;
+		bool matches_all = matches_every_route(step, prefix);
+
+		if (step->negates ? matches_all : matches_none)
+			return;
+		takes_all = step->negates ? matches_none : matches_all;
+	}
+	overlap = overlap_with_prefix(step->regex_text, prefix);
+	if (overlap == OVERLAP_NONE && path->outbox_rename == NULL)
+		return;
+
+	if (step->kind == STEP_RENAME && takes_all && path->outbox_rename == NULL)
+		path->outbox_rename = step;
+	else if (step->kind == STEP_RENAME || overlap == OVERLAP_PREFIX ||
+			 pattern_matches(step->regex, psprintf("%s" SAMPLE_ROUTE, prefix)))
+		refuse(step, "It could apply to the topics of outbox events, which only one RegexRouter "
+					 "can rename, and only all of them. Put it before the EventRouter.");
+}
+
+static void
+follow_reroute(Path *path, const Step *step, RecordKind kind, const Options *options)
+{
+	if (kind == RECORD_BOOKKEEPING)
+		refuse(step, "It would change the keys of heartbeats or of transaction metadata.");
+	else if (path->reroute != NULL || path->renames != NIL)
+		refuse(step, "It must be the first transform to change a table's topic.");
+	else if (path->flatten != NULL && (options->value_schemas || options->format == FORMAT_AVRO))
+		refuse(step, "Where values have schemas, it must come before ExtractNewRecordState.");
+	path->reroute = step;
+}
+
+static void
+follow_step(Path *path, const Step *step, RecordKind kind, const Options *options)
+{
+	bool is_envelope = (kind == RECORD_ROW || path->decode != NULL) && path->flatten == NULL;
+	const char *topic;
+
+	switch (step->kind)
+	{
+		case STEP_DECODE:
+			if (kind == RECORD_MESSAGE)
+				path->decode = step;
+			break;
+		case STEP_OUTBOX:
+			if (path->flatten != NULL || (is_envelope && path->reroute != NULL))
+				refuse(step, "It must come before the other transforms of its table.");
+			else if (is_envelope)
+				path->outbox = step;
+			break;
+		case STEP_FLATTEN:
+			if (is_envelope)
+				path->flatten = step;
+			break;
+		case STEP_REROUTE:
+		case STEP_RENAME:
+			topic = pattern_replace(step->regex, path->topic, step->replacement);
+			if (topic != NULL && step->kind == STEP_REROUTE)
+				follow_reroute(path, step, kind, options);
+			else if (topic != NULL)
+				path->renames = lappend(path->renames, unconstify(Step *, step));
+			path->topic = topic ? topic : path->topic;
+			break;
+	}
+}
+
+Path
+steps_follow(List *steps, const char *topic, RecordKind kind, const Options *options)
+{
+	Path path = {topic};
+	ListCell *cell;
+
+	foreach (cell, steps)
+	{
+		Step *step = lfirst(cell);
+
+		if (path.outbox != NULL)
+			follow_after_outbox(&path, step);
+		else if (step->predicate == NULL ||
+				 pattern_matches(step->predicate, path.topic) != step->negates)
+		{
+			path.admitted_by = lappend(path.admitted_by, step);
+			follow_step(&path, step, kind, options);
+		}
+	}
+	if (path.decode != NULL && path.outbox == NULL)
+		refuse(path.decode, "It is supported only with an EventRouter after it.");
+	return path;
 }

@@ -43,9 +43,10 @@ use_publication(Import *import, const char *name, const TableSelection *publicat
 	settings_put(&import->settings, "publication.name", name);
 	settings_put(&import->settings, "publish.via.partition.root",
 				 publication->filters_via_root ? "true" : "false");
-	entry_judge(via_root, FATE_NOT_NEEDED, "The publication exists, so its own setting counts.");
-	entry_judge(
-		mode, FATE_NOT_NEEDED,
+	entry_decide(via_root, OUTCOME_NOT_NEEDED,
+				 "The publication exists, so its own setting counts.");
+	entry_decide(
+		mode, OUTCOME_NOT_NEEDED,
 		all_tables_includes(publication->publication)
 			? "The publication exists and is never altered. It has all tables, so choose with the "
 			  "include and exclude lists."
@@ -60,9 +61,9 @@ plan_own_publication(Import *import)
 	Entry *mode = import_find(import, HELD_BY_CONNECTOR, "publication.autocreate.mode");
 	List **settings = &import->settings;
 
-	entry_judge(mode, FATE_APPLIED, "The pipeline creates a publication of its own.");
+	entry_decide(mode, OUTCOME_APPLIED, "The pipeline creates a publication of its own.");
 	if (entry_is(mode, "disabled"))
-		entry_judge(mode, FATE_REFUSED, "The publication does not exist. Create it first.");
+		entry_decide(mode, OUTCOME_REFUSED, "The publication does not exist. Create it first.");
 	else if (entry_is(mode, "no_tables"))
 	{
 		settings_put(settings, "schema.include.list", NULL);
@@ -107,17 +108,17 @@ settle_publication(Import *import)
 						"pgoutput can only be imported without take_over."));
 
 	if (entry == NULL)
-		entry = import_assume(import, "publication.name", FATE_OPEN, NULL);
+		entry = import_assume(import, "publication.name", OUTCOME_UNDECIDED, NULL);
 	if (publication != NULL)
 	{
 		use_publication(import, name, publication);
-		entry_judge(entry, FATE_APPLIED, psprintf("Publication %s is used as it is.", name));
+		entry_decide(entry, OUTCOME_APPLIED, psprintf("Publication %s is used as it is.", name));
 	}
 	else
 	{
 		plan_own_publication(import);
-		entry_judge(entry, FATE_NOT_NEEDED,
-					"The connector has no publication, so the pipeline creates one of its own.");
+		entry_decide(entry, OUTCOME_NOT_NEEDED,
+					 "The connector has no publication, so the pipeline creates one of its own.");
 	}
 	return publication;
 }
@@ -165,7 +166,7 @@ blame_list(const Import *import, const char *name, FilterOptions alone, Oid leaf
 		return;
 	foreach (cell, ancestors)
 		if (passes_lists(&alone, lfirst_oid(cell)) != passes_lists(&alone, leaf))
-			entry_judge(entry_of_option(import, name), FATE_REFUSED, detail);
+			entry_decide(entry_of_option(import, name), OUTCOME_REFUSED, detail);
 }
 
 static void

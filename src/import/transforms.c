@@ -26,8 +26,8 @@ typedef struct Chain
 static void
 refuse_chain(const Chain *chain, Oid table, const char *problem)
 {
-	entry_judge(import_find(chain->import, HELD_BY_CONNECTOR, "transforms"), FATE_REFUSED,
-				psprintf("Table %s %s.", qualified_table_name(table), problem));
+	entry_decide(import_find(chain->import, HELD_BY_CONNECTOR, "transforms"), OUTCOME_REFUSED,
+				 psprintf("Table %s %s.", qualified_table_name(table), problem));
 }
 
 /* The tables that give their names to its records. */
@@ -95,7 +95,7 @@ static void
 adopt_settings(List **settings, const Step *step, const char *detail)
 {
 	*settings = settings_merge(*settings, step->settings);
-	entry_judge(step->type, FATE_APPLIED, detail);
+	entry_decide(step->type, OUTCOME_APPLIED, detail);
 }
 
 /* RegexRouter lets tables share a topic, and leaves their keys alone. */
@@ -116,8 +116,8 @@ plan_outbox(List **settings, const Path *path)
 		return;
 	settings_put(settings, "route.rename.regex", rename->regex_text);
 	settings_put(settings, "route.rename.replacement", rename->replacement);
-	if (rename->type->fate == FATE_NOT_NEEDED)
-		entry_judge(rename->type, FATE_APPLIED, "It renames the topics of outbox events.");
+	if (rename->type->outcome == OUTCOME_NOT_NEEDED)
+		entry_decide(rename->type, OUTCOME_APPLIED, "It renames the topics of outbox events.");
 }
 
 static void
@@ -202,10 +202,10 @@ plan_messages(const Chain *chain)
 	}
 	plan_outbox(settings, &path);
 	settings_put(settings, "outbox.message.prefixes", options->included_message_prefixes);
-	entry_judge(path.decode->type, FATE_APPLIED, "As option outbox.message.prefixes.");
+	entry_decide(path.decode->type, OUTCOME_APPLIED, "As option outbox.message.prefixes.");
 	if (options->excluded_message_prefixes != NULL || !is_alone_of_its_kind(chain, path.outbox))
-		entry_judge(path.decode->type, FATE_REFUSED,
-					"It needs a single EventRouter, and no message.prefix.exclude.list.");
+		entry_decide(path.decode->type, OUTCOME_REFUSED,
+					 "It needs a single EventRouter, and no message.prefix.exclude.list.");
 }
 
 void

@@ -1,9 +1,9 @@
 /*
- * formats.h
+ * writers.h
  *		The writers behind cdc_schema(). Each appends UTF-8.
  */
-#ifndef OUTBOX_CDC_FORMATS_H
-#define OUTBOX_CDC_FORMATS_H
+#ifndef OUTBOX_CDC_DESCRIBE_WRITERS_H
+#define OUTBOX_CDC_DESCRIBE_WRITERS_H
 
 #include "describe/records.h"
 
