@@ -8,9 +8,9 @@
 #include "postgres.h"
 
 #include "fuzz.h"
-#include "kafka_client/publisher_conn.h"
+#include "kafka_client/publisher_reply.h"
 
-PublisherState publisher;
+static PublisherState publisher;
 
 /* The server's side of ereport(), which may only log here. */
 bool
@@ -41,7 +41,7 @@ receive(const uint8_t *data, size_t size, size_t piece)
 	memset(&publisher, 0, sizeof(publisher));
 	socket_feed(data, size, piece);
 	while (!socket_is_drained() && !publisher.gone)
-		link_receive();
+		publisher_read_replies(&publisher, 0);
 	publisher.last_heard = 0;
 }
 
@@ -57,10 +57,10 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	receive(data + 1, size - 1, data[0] + 1);
 	assert(memcmp(uncut, (const char *) &publisher, sizeof(uncut)) == 0);
 
-	check_text(publisher.failure_detail, LINK_TEXT_SIZE);
-	check_text(publisher.finding_detail, LINK_TEXT_SIZE);
-	check_text(publisher.health_detail, LINK_TEXT_SIZE);
-	check_text(publisher.registry_detail, LINK_TEXT_SIZE);
+	check_text(publisher.failure_detail, PUBLISHER_TEXT_SIZE);
+	check_text(publisher.finding_detail, PUBLISHER_TEXT_SIZE);
+	check_text(publisher.health_detail, PUBLISHER_TEXT_SIZE);
+	check_text(publisher.registry_detail, PUBLISHER_TEXT_SIZE);
 	assert(publisher.broker_count <= MAX_REPORTED_BROKERS);
 	for (int i = 0; i < publisher.broker_count; i++)
 		check_text(publisher.brokers[i].address, BROKER_ADDRESS_SIZE);

@@ -124,29 +124,16 @@ answers(Resolution resolution, const Failure *failure)
 		   stopped_for(failure, REASON_OFFSET_UNREADABLE);
 }
 
-static bool
-has_offset(void)
-{
-	return publisher.found.search != 0;
-}
-
-static bool
-has_finding(void)
-{
-	return publisher.findings > 0;
-}
-
 static void
 call_roll(void *argument)
 {
 	const Pipeline *pipeline = argument;
-	Topic topic = offset_topic_of(publisher.options);
 
-	link_put_offset_request(&topic, pipeline->id);
-	if (!inquiry_await(has_offset, ROLL_CALL_TIMEOUT_MS))
+	publisher_request_offset(pipeline->id);
+	if (!kafka_probe_await(ROLL_CALL_TIMEOUT_MS))
 		return;
-	link_put_roll_call(true);
-	if (inquiry_await(has_finding, ROLL_CALL_TIMEOUT_MS) && !publisher.finding.usable)
+	publisher_request_roll_call(true);
+	if (kafka_probe_await(ROLL_CALL_TIMEOUT_MS) && !publisher->finding.usable)
 		identity_refuse_adoption(pipeline->name);
 }
 
@@ -162,9 +149,7 @@ refuse_if_running_elsewhere(Pipeline *pipeline)
 
 	/* With a transactional id, which is never taken, an open transaction delays no reading. */
 	if (options_offset_topic(options) != NULL && client->obstacle == NULL)
-		inquiry_run(pipeline->name, options, client,
-					options_transactional_id(options, psprintf("%s.check", pipeline->id)),
-					call_roll, pipeline);
+		kafka_probe_run(pipeline->name, pipeline->id, options, client, call_roll, pipeline);
 }
 
 Datum

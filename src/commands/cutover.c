@@ -24,12 +24,6 @@ typedef struct Reading
 	ConnectorOffset offset;
 } Reading;
 
-static bool
-has_connector_offset(void)
-{
-	return publisher.has_connector_offset;
-}
-
 static void
 ask_for_offset(void *argument)
 {
@@ -41,13 +35,13 @@ ask_for_offset(void *argument)
 	initStringInfo(&tail);
 	for (size_t i = 0; i < lengthof(texts); i++)
 		appendBinaryStringInfo(&tail, texts[i], (int) strlen(texts[i]) + 1);
-	link_put_frame(FRAME_READ_CONNECTOR_OFFSET, NULL, 0, tail.data, tail.len);
-	if (!inquiry_await(has_connector_offset, READ_TIMEOUT_MS))
+	publisher_request(FRAME_READ_CONNECTOR_OFFSET, (Bytes){tail.data, tail.len});
+	if (!kafka_probe_await(READ_TIMEOUT_MS))
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("cannot take over: the connector's offset could not be read"),
-				errdetail("%s", inquiry_why_no_answer()),
+				errdetail("%s", kafka_probe_failure()),
 				errhint("Check the brokers, the topic's name and its ACLs. " WITHOUT_TOPIC));
-	reading->offset = publisher.connector_offset;
+	reading->offset = publisher->connector_offset;
 }
 
 static void
@@ -65,8 +59,8 @@ read_offset(const Import *import, const Options *options)
 	if (import->connector_name == NULL)
 		refuse_offset("the connector has no name, under which its offset is stored",
 					  "Give what GET /connectors/NAME returns.");
-	inquiry_run(import->pipeline_name, options, kafka_client_require(options), NULL, ask_for_offset,
-				&reading);
+	kafka_probe_run(import->pipeline_name, NULL, options, kafka_client_require(options),
+					ask_for_offset, &reading);
 
 	if (reading.offset.stage == CONNECTOR_OFFSET_UNREADABLE)
 		refuse_offset("the connector's offset is not one that Debezium writes", WITHOUT_TOPIC);

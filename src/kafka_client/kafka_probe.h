@@ -1,19 +1,25 @@
 /*
  * kafka_probe.h
- *		Lets a backend put questions to Kafka.
+ *		Lets an ordinary backend put questions to Kafka.
  */
 #ifndef OUTBOX_CDC_KAFKA_CLIENT_KAFKA_PROBE_H
 #define OUTBOX_CDC_KAFKA_CLIENT_KAFKA_PROBE_H
 
 #include "kafka_client/publisher_conn.h"
 
-/* Calls "ask" with the link open. It must send no event and no offset. */
-extern void inquiry_run(const char *pipeline_name, const Options *options,
-						const KafkaClient *client, const char *transactional_id,
-						void (*ask)(void *), void *argument);
+/*
+ * Calls "ask" with a publisher open, and closes that whatever happens. "ask" makes requests, and
+ * must enqueue no record and no offset. The publisher is transactional if the pipeline is, unless
+ * pipeline_id is NULL.
+ */
+extern void kafka_probe_run(const char *pipeline_name, const char *pipeline_id,
+							const Options *options, const KafkaClient *client, void (*ask)(void *),
+							void *argument);
 
-/* Returns false if the publisher gives up, or says nothing in time. */
-extern bool inquiry_await(bool (*is_answered)(void), int timeout_ms);
-extern const char *inquiry_why_no_answer(void);
+/* Waits for the answer to the open request. Returns false on a timeout, or a failed publisher. */
+extern bool kafka_probe_await(int timeout_ms);
+
+/* Says in words why kafka_probe_await() has returned false, or Kafka cannot be reached. */
+extern const char *kafka_probe_failure(void);
 
 #endif

@@ -1,127 +1,98 @@
 /*
  * publisher_conn.h
- *		Our end of the socket to a publisher. A process has one at a time. Nothing here waits.
+ *		Our end of the connection to a publisher. A process has at most one at a time.
+ *
+ * Nothing here waits. Frames are enqueued in a buffer, and move only when the caller calls
+ * publisher_send() and publisher_receive(). A worker does that in its event loop, and a backend in
+ * kafka_probe_await().
  */
 #ifndef OUTBOX_CDC_KAFKA_CLIENT_PUBLISHER_CONN_H
 #define OUTBOX_CDC_KAFKA_CLIENT_PUBLISHER_CONN_H
 
-#include "common/clock.h"
 #include "common/record.h"
+#include "kafka_client/publisher_reply.h"
 #include "options/kafka_client.h"
-#include "protocol/frames.h"
 
-#define LINK_TEXT_SIZE 512
-#define LINK_INPUT_SIZE 16384
-
-typedef enum KafkaHealth
-{
-	KAFKA_UNKNOWN,
-	KAFKA_REACHABLE,
-	KAFKA_UNREACHABLE,
-} KafkaHealth;
-
-/* What the publisher has said so far. Texts are ASCII. */
-typedef struct PublisherState
-{
-	const char *name; /* of the pipeline */
-	const Options *options;
-	pid_t pid;
-	pgsocket socket; /* PGINVALID_SOCKET unless the link is open */
-	bool transactional;
-	Instant last_heard;
-	bool gone;
-	FailureFrame failure; /* if its kind is not 0 */
-	char failure_detail[LINK_TEXT_SIZE];
-	Refusal refusal; /* with FAILURE_REFUSED */
-	KafkaHealth health;
-	char health_detail[LINK_TEXT_SIZE];
-	RegistryWaitFrame registry;
-	char registry_detail[LINK_TEXT_SIZE];
-
-	WalPosition delivered; /* every transaction that ends at or before this is in Kafka */
-	EventPosition last_event;
-	uint64 records_delivered;
-	uint64 bytes_delivered;
-
-	OffsetFrame found; /* once its search is not 0 */
-	uint64 offsets_stored;
-	OverwrittenFrame overwritten; /* the last that was suspect, until the worker has judged it */
-	bool must_store_again;		  /* another record has followed our last offset */
-	bool has_connector_offset;
-	ConnectorOffset connector_offset;
-
-	uint64 broker_reports;
-	int broker_count;
-	BrokerFigures brokers[MAX_REPORTED_BROKERS];
-
-	uint64 findings;
-	FindingFrame finding; /* the latest */
-	char finding_detail[LINK_TEXT_SIZE];
-
-	size_t input_length;
-	char input[LINK_INPUT_SIZE]; /* the start of a frame that has not all arrived */
-} PublisherState;
-
-extern PublisherState publisher;
-
-/* Spawns a publisher. The id may be NULL. The link's memory comes from CurrentMemoryContext. */
-extern void link_open(const char *pipeline_name, const Options *options, const KafkaClient *client,
-					  const char *transactional_id);
-
-/* Kills the publisher, if there is one. Never raises an error. */
-extern void link_close(void);
-
-/* Returns false, with the failure in "publisher", for a record that no broker could take. */
-extern bool link_put_record(const Record *record);
+/* A read-only view of what the publisher has said. It stays valid after publisher_close(). */
+extern const PublisherState *const publisher;
 
 /*
- * From link_hold() to link_release(), records and what they declare are kept back. Other frames go
- * ahead of them.
+ * Spawns and configures a publisher, and returns its pid. The transactional id is NULL unless
+ * delivery is exactly_once. The connection's memory comes from CurrentMemoryContext.
  */
-extern void link_hold(void);
-extern void link_release(void);
-extern int link_held_bytes(void);
-extern bool link_holds_declaration(void);
+extern pid_t publisher_open(const char *pipeline_name, const Options *options,
+							const KafkaClient *client, const char *transactional_id);
 
-/* Says that every transaction that ends at or before the position has been put. */
-extern void link_put_barrier(const WalPosition *position);
+/* Kills the publisher, if there is one. Never raises an error. */
+extern void publisher_close(void);
 
-/* Its name is NULL if the pipeline stores no offsets. */
-extern Topic offset_topic_of(const Options *options);
+/* The socket to wait on, or PGINVALID_SOCKET if no publisher is open. */
+extern pgsocket publisher_socket(void);
 
-/* Answered in publisher.found and publisher.finding. */
-extern void link_put_offset_request(const Topic *topic, const char *key);
-extern void link_put_inspection(const Topic *topic, bool holds_offsets);
+/* These move what the socket will take or give, and note any trouble in "publisher". */
+extern void publisher_send(void);
+extern void publisher_receive(void);
 
-/* Follows the answer to the request for the offset. Answered in publisher.finding. */
-extern void link_put_roll_call(bool is_adoption);
+/* Tells the publisher that nothing more will come, and drops what has not been sent. */
+extern void publisher_end_output(void);
 
-extern void link_put_offset(const StoredOffset *offset);
-extern bool link_offset_is_stored(void);
+extern int publisher_unsent_bytes(void);
 
-extern int link_unsent_bytes(void);
+/*
+ * Enqueues a record, after declaring its topic and schemas if they are new. Returns false, with
+ * FAILURE_REFUSED in "publisher", for a record so large that no broker could take it.
+ */
+extern bool publisher_enqueue_record(const Record *record);
 
-/* Kafka has them all once publisher.records_delivered is as large. */
-extern uint64 link_records_put(void);
+/* Kafka has the records enqueued so far once publisher->records_delivered reaches this number. */
+extern uint64 publisher_records_enqueued(void);
 
-/* Whether Kafka has every record that has been put. */
-extern bool link_is_drained(void);
+/* Whether Kafka has every record that has been enqueued. */
+extern bool publisher_is_drained(void);
 
-/* These move what the socket will take or give. They note trouble in "publisher". */
-extern void link_send(void);
-extern void link_receive(void);
+/*
+ * Says that every transaction that ends at or before the position has been enqueued. Once Kafka has
+ * those records, publisher->delivered moves there. Not for a transactional publisher.
+ */
+extern void publisher_enqueue_barrier(const WalPosition *position);
 
-extern void link_put_frame(FrameType type, const void *fixed, size_t size, const char *tail,
-						   size_t tail_size);
+/*
+ * From publisher_hold() to publisher_release(), records and the topics and schemas that they
+ * declare are kept back. Other frames, and offsets in particular, go ahead of them.
+ */
+extern void publisher_hold(void);
+extern void publisher_release(void);
+extern int publisher_held_bytes(void);
+extern bool publisher_holds_declaration(void);
 
-/* The name of a topic or a subject as Kafka or the registry is to have it. */
-extern const char *link_shadowed(const char *name);
-extern const char *link_unshadowed(const char *name);
+/* The offset must have been requested first, which names its topic and key. */
+extern void publisher_enqueue_offset(const StoredOffset *offset);
 
-/* For link_output.c. Each is declared only once, and keeps the handle that is returned. */
-extern void link_start_topics(void);
-extern uint32 link_declare_topic(const Topic *topic);
-extern void link_put_registry(const RegistryOptions *registry);
-extern uint32 link_declare_schema(Bytes definition);
+/* Whether Kafka has every offset that has been enqueued. */
+extern bool publisher_offset_is_stored(void);
+
+/* The suspect record in publisher->overwritten is our own, so the offset is to be stored again. */
+extern void publisher_dismiss_overwrite(void);
+
+/*
+ * Requests. Only one is open at a time, and its answer is in "publisher" once
+ * publisher_has_answered() is true. protocol/frames.h says which frame answers which. Opening the
+ * connection counts as a request too, which the first report of Kafka's health answers.
+ */
+extern void publisher_request(FrameType request, Bytes tail);
+extern void publisher_request_offset(const char *pipeline_id);
+extern void publisher_request_topic_check(const Topic *topic, bool holds_offsets);
+
+/* Asks whether another server runs the pipeline. The offset must have been read first. */
+extern void publisher_request_roll_call(bool is_adoption);
+
+extern bool publisher_has_answered(void);
+
+/* The topic for the pipeline's offset. Its name is NULL if the pipeline stores none. */
+extern Topic publisher_offset_topic(void);
+
+/* Between our name for a topic or a subject, and the one that Kafka or the registry has. */
+extern const char *publisher_add_shadow_prefix(const char *name);
+extern const char *publisher_strip_shadow_prefix(const char *name);
 
 #endif

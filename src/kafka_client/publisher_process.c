@@ -2,8 +2,8 @@
  * publisher_process.c
  *		Spawns and reaps the publisher.
  *
- * It must be reaped before the worker exits: a postmaster that runs as PID 1 inherits orphans, and
- * takes the death of one by a signal for a crash.
+ * The publisher must be reaped before its parent exits. A postmaster that runs as PID 1, as in a
+ * container, inherits orphans, and takes the death of one by a signal for a crash of the server.
  */
 #include "postgres.h"
 
@@ -21,22 +21,14 @@
 #include "kafka_client/publisher_process.h"
 #include "protocol/frames.h"
 
-/* So that the two processes seldom wait for each other. net.core.wmem_max may allow less. */
+/* Large enough that the two processes seldom wait for each other. net.core.wmem_max may cap it. */
 #define SOCKET_BUFFER_SIZE (1024 * 1024)
-
-/*
- * librdkafka allocates four small blocks for a record, and frees those of a whole batch at once.
- * glibc keeps only seven of a size at hand unless the environment tells it otherwise. It never
- * gives them back, so only small sizes are kept: under 7 MB in all.
- */
-#define TUNABLES_NAME "GLIBC_TUNABLES"
-#define TUNABLES TUNABLES_NAME "=glibc.malloc.tcache_count=2048:glibc.malloc.tcache_max=312"
 
 extern char **environ;
 
 static pid_t child_pid = 0;
 
-/* Beside this library, wherever dynamic_library_path found that. */
+/* The program is installed beside this library, wherever dynamic_library_path has found that. */
 static char *
 program_path(void)
 {
@@ -51,29 +43,14 @@ program_path(void)
 	return path;
 }
 
-/* Tunables that the server was started with are left alone. */
-static char **
-program_environment(void)
-{
-	int count = 0;
-	char **variables;
-
-	if (getenv(TUNABLES_NAME) != NULL)
-		return environ;
-	while (environ[count] != NULL)
-		count++;
-	variables = palloc0((count + 2) * sizeof(char *));
-	memcpy(variables, environ, count * sizeof(char *));
-	variables[count] = TUNABLES;
-	return variables;
-}
-
-/* Returns an errno. A fork without an exec would keep shared memory mapped. */
+/*
+ * Runs the program with the socket as PUBLISHER_SOCKET, and returns 0 or an errno. The publisher is
+ * a program of its own because a fork without an exec would keep shared memory mapped.
+ */
 static int
 spawn(char *path, const char *pipeline_name, int socket)
 {
 	char *arguments[] = {path, pstrdup(pipeline_name), NULL};
-	char **environment = program_environment();
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
 	sigset_t all_signals;
@@ -88,14 +65,14 @@ spawn(char *path, const char *pipeline_name, int socket)
 	posix_spawn_file_actions_init(&files);
 	error = posix_spawn_file_actions_adddup2(&files, socket, PUBLISHER_SOCKET);
 	if (error == 0)
-		error = posix_spawn(&child_pid, path, &files, &attributes, arguments, environment);
+		error = posix_spawn(&child_pid, path, &files, &attributes, arguments, environ);
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	return error;
 }
 
 pgsocket
-child_spawn(const char *pipeline_name, pid_t *pid)
+publisher_process_spawn(const char *pipeline_name, pid_t *pid)
 {
 	char *path = program_path();
 	int buffer_size = SOCKET_BUFFER_SIZE;
@@ -124,7 +101,7 @@ child_spawn(const char *pipeline_name, pid_t *pid)
 }
 
 int
-child_kill(void)
+publisher_process_kill(void)
 {
 	int status = 0;
 

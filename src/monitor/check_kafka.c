@@ -19,60 +19,39 @@ typedef struct Questions
 	List *topics;
 } Questions;
 
-static uint64 awaited_findings;
-
-static bool
-knows_health(void)
-{
-	return publisher.health != KAFKA_UNKNOWN;
-}
-
-static bool
-has_finding(void)
-{
-	return publisher.findings == awaited_findings;
-}
-
-static bool
-await_finding(void)
-{
-	awaited_findings = publisher.findings + 1;
-	return inquiry_await(has_finding, ANSWER_TIMEOUT_MS);
-}
-
 /* Returns whether it is worth asking about another. */
 static bool
 check_topic(ResultRows *result, const Topic *topic, bool holds_offsets)
 {
 	const char *item = psprintf("%stopic %s", holds_offsets ? "offset " : "",
-								holds_offsets ? topic->name : link_shadowed(topic->name));
+								holds_offsets ? topic->name : publisher_add_shadow_prefix(topic->name));
 	const char *hint = holds_offsets
 						   ? "It must have cleanup.policy=compact, and the pipeline must "
 							 "be allowed to describe, read and write it."
 						   : "Check the topic's ACLs, topic.partitions and topic.replicas.";
 
-	link_put_inspection(topic, holds_offsets);
-	if (!await_finding())
+	publisher_request_topic_check(topic, holds_offsets);
+	if (!kafka_probe_await(ANSWER_TIMEOUT_MS))
 	{
-		check_add(result, item, false, inquiry_why_no_answer(), BROKERS_HINT);
+		check_add(result, item, false, kafka_probe_failure(), BROKERS_HINT);
 		return false;
 	}
-	check_add(result, item, publisher.finding.usable, publisher.finding_detail,
-			  publisher.finding.usable ? NULL : hint);
-	return publisher.health == KAFKA_REACHABLE;
+	check_add(result, item, publisher->finding.usable, publisher->finding_detail,
+			  publisher->finding.usable ? NULL : hint);
+	return publisher->health == KAFKA_REACHABLE;
 }
 
 /* Returns whether the publisher is still there. */
 static bool
 check_transactions(ResultRows *result)
 {
-	link_put_frame(FRAME_INSPECT_TRANSACTIONS, NULL, 0, NULL, 0);
-	if (await_finding())
+	publisher_request(FRAME_INSPECT_TRANSACTIONS, BYTES_NULL);
+	if (kafka_probe_await(ANSWER_TIMEOUT_MS))
 	{
-		check_add(result, "transactions", true, publisher.finding_detail, NULL);
+		check_add(result, "transactions", true, publisher->finding_detail, NULL);
 		return true;
 	}
-	check_add(result, "transactions", false, inquiry_why_no_answer(),
+	check_add(result, "transactions", false, kafka_probe_failure(),
 			  "Check the brokers' transaction.* settings, and that the pipeline may write the "
 			  "transactional ids that start with offset.topic.");
 	return false;
@@ -84,12 +63,12 @@ check_registry(ResultRows *result)
 {
 	const char *hint = "Check the registry, the network and the schema.registry.* options.";
 
-	link_put_frame(FRAME_INSPECT_REGISTRY, NULL, 0, NULL, 0);
-	if (!await_finding())
-		check_add(result, "schema registry", false, inquiry_why_no_answer(), hint);
+	publisher_request(FRAME_INSPECT_REGISTRY, BYTES_NULL);
+	if (!kafka_probe_await(ANSWER_TIMEOUT_MS))
+		check_add(result, "schema registry", false, kafka_probe_failure(), hint);
 	else
-		check_add(result, "schema registry", publisher.finding.usable, publisher.finding_detail,
-				  publisher.finding.usable ? NULL : hint);
+		check_add(result, "schema registry", publisher->finding.usable, publisher->finding_detail,
+				  publisher->finding.usable ? NULL : hint);
 }
 
 static void
@@ -98,12 +77,12 @@ ask_brokers(void *argument)
 	const Questions *questions = argument;
 	ResultRows *result = questions->result;
 	const Options *options = questions->options;
-	Topic offsets = offset_topic_of(options);
+	Topic offsets = publisher_offset_topic();
 	ListCell *cell;
 
-	if (!inquiry_await(knows_health, ANSWER_TIMEOUT_MS) || publisher.health != KAFKA_REACHABLE)
+	if (!kafka_probe_await(ANSWER_TIMEOUT_MS) || publisher->health != KAFKA_REACHABLE)
 	{
-		check_add(result, "brokers", false, inquiry_why_no_answer(), BROKERS_HINT);
+		check_add(result, "brokers", false, kafka_probe_failure(), BROKERS_HINT);
 		return;
 	}
 	check_add(result, "brokers", true, "they answer", NULL);
@@ -112,7 +91,7 @@ ask_brokers(void *argument)
 	foreach (cell, questions->topics)
 		if (!check_topic(result, lfirst(cell), false))
 			return;
-	if (publisher.transactional && !check_transactions(result))
+	if (options->delivery == DELIVERY_EXACTLY_ONCE && !check_transactions(result))
 		return;
 	if (options->registry.urls != NULL)
 		check_registry(result);
@@ -138,9 +117,7 @@ check_kafka(ResultRows *result, const Pipeline *pipeline, const Options *options
 {
 	const KafkaClient *client = kafka_client_load(options);
 
-	/* A transactional id of its own, so that it does not fence the pipeline's producer. */
 	if (check_client(result, client))
-		inquiry_run(pipeline->name, options, client,
-					options_transactional_id(options, psprintf("%s.check", pipeline->id)),
-					ask_brokers, &(Questions){result, options, topics});
+		kafka_probe_run(pipeline->name, pipeline->id, options, client, ask_brokers,
+						&(Questions){result, options, topics});
 }

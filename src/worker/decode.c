@@ -2,8 +2,9 @@
  * decode.c
  *		The WAL loop, and the sink through which the plugin's records reach the publisher.
  *
- * One decoding context lasts as long as the worker, since a new one reads again from restart_lsn.
- * From its creation on this process must run no SQL.
+ * One decoding context lasts as long as the worker, since a new one would read again from
+ * restart_lsn. From its creation on this process must run no SQL: vacuum ignores the snapshots of a
+ * process that decodes, and its caches must show the catalog as of the WAL, not as of today.
  */
 #include "postgres.h"
 
@@ -12,20 +13,21 @@
 #include "access/xlogutils.h"
 #include "miscadmin.h"
 #include "replication/decode.h"
-#include "storage/ipc.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
+#include "encode/json.h"
 #include "kafka_client/publisher_conn.h"
 #include "plugin/plugin.h"
+#include "route/envelope.h"
+#include "route/side_topic.h"
 #include "shmem/crash_counter.h"
 #include "shmem/table_counters.h"
 #include "worker/backfill/merge.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/commit_gate.h"
+#include "worker/core/delivery_mode.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/handoff.h"
-#include "worker/core/my_pipeline.h"
-#include "worker/core/publisher_status.h"
 #include "worker/decode.h"
 #include "worker/decoding/catalog_peek.h"
 #include "worker/decoding/change_filter.h"
@@ -33,37 +35,48 @@
 #include "worker/decoding/spill.h"
 #include "worker/errors/dead_letter.h"
 #include "worker/errors/poison.h"
-#include "worker/heartbeat.h"
-#include "worker/position/kafka_txn.h"
 #include "worker/position/receipts.h"
-#include "worker/position/restart_lsn.h"
+#include "worker/position/slot.h"
 
-#define WAL_RECORDS_PER_PULSE 1024
+/* While there is a backlog, periodic work is done once in so many WAL records. */
+#define PERIODIC_WORK_RECORDS 1024
 
-/* Nothing announces the flush of an asynchronous commit. */
+/* Nothing wakes us when an asynchronous commit is flushed, so we poll while one is pending. */
 #define UNFLUSHED_COMMIT_POLL_MS 5
 
-static LogicalDecodingContext *decoding = NULL;
-static const WalLimits *wal_limits;
-static EventPosition resume_after;
-static bool ends_with_snapshots;
+static EventPosition resume_after; /* Kafka has this event, and all before it */
+static bool ends_with_snapshots;   /* for snapshot.mode=initial_only */
 
+static struct
+{
+	SideTopic *topic; /* NULL if there are to be none */
+	Instant next;
+	uint64 records; /* how many had been enqueued with the last heartbeat */
+} heartbeat;
+
+/* ---- The sink ---- */
+
+/*
+ * The order matters. The first three steps may flush, which under exactly_once marks a boundary
+ * before this transaction, so mid_transaction is set last. And the merge relies on the gate: any
+ * chunk that is requested from then on sees this transaction.
+ */
 static void
 sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
 {
 	poison_before_transaction(commit_end);
-	pump_before_transaction();
+	event_loop_before_transaction();
 	commit_gate_wait(xid, commit_end);
 	merge_before_transaction(xid, commit_end);
-	stream_position.mid_transaction = true;
+	MyWorker.mid_transaction = true;
 }
 
 static void
-sink_pulse(RecordSink *sink)
+sink_progress(RecordSink *sink)
 {
-	batch_between_changes();
-	pump_flush_if_due();
-	pump_serve();
+	delivery_mode_call(between_changes);
+	event_loop_flush_if_due();
+	event_loop_serve();
 }
 
 static void
@@ -72,7 +85,8 @@ count_record(const Record *record)
 	TableCounters *counters = record->source->sink_state;
 
 	if (unlikely(counters == NULL))
-		counters = record->source->sink_state = table_counters_get(self, record->source->table);
+		counters = record->source->sink_state =
+			table_counters_get(MyPipeline, record->source->table);
 	table_counters_count(counters, record->op, record->key.length + record->value.length);
 }
 
@@ -83,18 +97,23 @@ sink_put(RecordSink *sink, const Record *record)
 
 	if (unlikely(!event_follows(record->event, resume_after)) || dead_letter_takes(record))
 		return;
+	Assert(MyWorker.mid_transaction);
 	if (record->source != NULL)
 		count_record(record);
-	batch_before_event(record->event);
+	delivery_mode_call(before_event, record->event);
 	merge_before_record(record);
 	is_isolated = poison_before_event(record->event);
-	pump_put(record);
+	event_loop_enqueue(record);
 
-	/* Topics have no order among themselves, unless Kafka has one record before the next goes. */
-	if (unlikely(is_isolated || (record->op == OP_SCHEMA_CHANGE && !batch_is_used())))
-		pump_drain();
+	/*
+	 * Topics have no order among themselves. So that a schema change precedes the rows that it
+	 * describes, Kafka must have it before they are sent, unless one transaction commits both.
+	 */
+	if (unlikely(is_isolated || (record->op == OP_SCHEMA_CHANGE && !worker_is_exactly_once())))
+		event_loop_drain();
 }
 
+/* The connector that we have taken over from had sent the events up to this one. */
 static void
 sink_pass_over(RecordSink *sink, EventPosition event)
 {
@@ -105,13 +124,13 @@ sink_pass_over(RecordSink *sink, EventPosition event)
 static void
 sink_warn(RecordSink *sink, const Problem *problem)
 {
-	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(self->name), problem->message),
+	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(MyPipeline->name), problem->message),
 			errhint("%s", problem->hint), errhidecontext(true));
 	if (problem->reason != REASON_NONE)
-		handoff_problem(problem, decoding->reader->ReadRecPtr);
+		commit_gate_store_problem(problem, MyWorker.decoding->reader->ReadRecPtr);
 }
 
-/* Any role can write these, so only the first is logged. */
+/* Any role can write such messages, and could flood the log, so only the first is logged. */
 static void
 sink_reject(RecordSink *sink)
 {
@@ -122,43 +141,100 @@ sink_reject(RecordSink *sink)
 	};
 	static bool logged = false;
 
-	counter_add(&self->rejected_messages, 1);
+	counter_add(&MyPipeline->rejected_messages, 1);
 	if (!logged)
 		sink_warn(sink, &problem);
 	logged = true;
 }
 
-static long
-step_snapshots(void)
+/* ---- Work between WAL records ---- */
+
+/*
+ * Heartbeat records are Debezium's, for consumers and monitors that expect them. The slot advances
+ * without them. They have no position in the stream, and are never sent again.
+ */
+static SideTopic *
+create_heartbeat_topic(const Options *options)
 {
-	long timeout = schedule_step(NULL);
+	LogicalSchema *key =
+		schema_create_named(SCHEMA_STRUCT, SCHEMA_REQUIRED, COMMON_PACKAGE "ServerNameKey", 1);
+	LogicalSchema *value =
+		schema_create_named(SCHEMA_STRUCT, SCHEMA_REQUIRED, COMMON_PACKAGE "Heartbeat", 1);
+
+	schema_add_plain_field(key, "serverName", SCHEMA_STRING, SCHEMA_REQUIRED);
+	schema_add_plain_field(value, "ts_ms", SCHEMA_INT64, SCHEMA_REQUIRED);
+	return side_topic_create(heartbeat_topic_name(options), key, value, options);
+}
+
+static void
+enqueue_heartbeat(void)
+{
+	StringInfo value = side_topic_begin_record(heartbeat.topic, MyWorker.options->topic_prefix);
+	Record record;
+
+	json_write_literal(value, "{\"ts_ms\":");
+	json_write_integer(value, (GetCurrentTimestamp() + UNIX_EPOCH_OFFSET) / 1000);
+	json_write_char(value, '}');
+	side_topic_end_record(heartbeat.topic, &record);
+	record.event = (EventPosition){InvalidXLogRecPtr, 0};
+	record.partition = 0;
+	event_loop_enqueue(&record);
+	heartbeat.records = publisher_records_enqueued();
+}
+
+/* Enqueues a heartbeat if one is due. Returns in how many milliseconds to call again. */
+static long
+step_heartbeat(void)
+{
+	/* None follows one that Kafka has yet to acknowledge, or they would pile up in an outage. */
+	if (heartbeat.topic == NULL || publisher->records_delivered < heartbeat.records)
+		return EVENT_LOOP_IDLE_MS;
+	if (milliseconds_until(heartbeat.next) == 0)
+	{
+		heartbeat.next = milliseconds_from_now(MyWorker.options->heartbeat_interval_ms);
+		enqueue_heartbeat();
+	}
+	return milliseconds_until(heartbeat.next);
+}
+
+/*
+ * Does what must go on whether or not there is WAL to read. If there is none, we also send what we
+ * have and let go of old WAL. Returns in how many milliseconds more is due.
+ */
+static long
+do_periodic_work(bool is_idle)
+{
+	long until_heartbeat;
+	long until_snapshots;
+
+	/* None of this is to run in the transaction that a fast replay has left open. */
+	fast_replay_end();
+	until_heartbeat = step_heartbeat();
+	if (is_idle)
+		event_loop_flush();
+	spill_yield_if_needed(MyWorker.decoding->reorder);
+	if (is_idle)
+		slot_advance_restart_lsn();
+	until_snapshots = schedule_step(NULL);
 
 	/* The next worker finds nothing to do, and marks the pipeline as finished. */
 	if (ends_with_snapshots && backfills == NIL)
-	{
-		self_report_phase(PHASE_STARTING, REASON_NONE, NULL, NULL);
-		proc_exit(0);
-	}
-	return timeout;
+		worker_exit(WORKER_EXIT_RESTART);
+	return Min(until_snapshots, until_heartbeat);
 }
 
-/* What is done between WAL records while the next is awaited. Returns when more is due. */
 static long
 do_idle_work(void)
 {
-	long until_heartbeat;
-	long until_step;
-
-	fast_replay_end();
-	until_heartbeat = heartbeat_consider();
-	pump_flush();
-	spill_yield_if_needed(decoding->reorder);
-	horizon_advance(decoding->reorder, wal_limits);
-	until_step = step_snapshots();
-	return Min(until_step, until_heartbeat);
+	return do_periodic_work(true);
 }
 
-/* Left to itself, read_local_xlog_page() polls for WAL and serves nothing meanwhile. */
+/* ---- The WAL loop ---- */
+
+/*
+ * The WAL reader's callback, and the place where a worker that has caught up sleeps. Left to
+ * itself, read_local_xlog_page() would poll for WAL, and serve nothing meanwhile.
+ */
 static int
 read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record, char *buffer)
 {
@@ -166,63 +242,73 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr recor
 
 	while (GetFlushRecPtr(NULL) < needed)
 	{
-		/* This may consume a wake-up, so the WAL is looked at again before waiting. */
 		long timeout = do_idle_work();
 		XLogRecPtr flushed = GetFlushRecPtr(NULL);
 
-		if (pg_atomic_read_u64(&self->latest_commit) > flushed)
+		if (pg_atomic_read_u64(&MyPipeline->latest_commit) > flushed)
 			timeout = Min(timeout, UNFLUSHED_COMMIT_POLL_MS);
 		if (flushed < needed)
-			pump_wait(timeout);
+			event_loop_wait(timeout);
 	}
 	return read_local_xlog_page(reader, page, length, record, buffer);
 }
 
+/* Decodes the record that has just been read. If it is a commit, this calls the sink. */
 static void
-process_record(void)
+process_record(LogicalDecodingContext *decoding)
 {
 	catalog_peek_adapt_tablespace(decoding);
 
-	/* A marker can cause a spill too, so room is claimed first. */
+	/* The filter's marker for a dropped change can cause a spill too, so room is claimed first. */
 	if (!spill_admit_record(decoding) || change_filter_takes_record())
 		return;
 	fast_replay_consider_record(decoding);
 
-	/* PostgreSQL gives the transaction of a replay the start time of the statement. */
+	/* PostgreSQL gives a replay's transaction the statement's start time, so we keep that fresh. */
 	if (XLogRecGetRmid(decoding->reader) == RM_XACT_ID && !IsTransactionState())
 		SetCurrentStatementStartTimestamp();
 	LogicalDecodingProcessRecord(decoding, decoding->reader);
 }
 
-void
-decode_for_ever(const Capture *capture, EventPosition delivered)
+static LogicalDecodingContext *
+start_decoding(void)
 {
-	static RecordSink sink = {sink_begin, sink_put, sink_pulse, sink_warn, sink_reject};
+	static RecordSink sink = {sink_begin, sink_put, sink_progress, sink_warn, sink_reject};
+	LogicalDecodingContext *decoding;
 
-	wal_limits = &capture->options->wal;
-	resume_after = delivered;
-	ends_with_snapshots =
-		capture->options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && backfills != NIL;
 	sink.pass_over = sink_pass_over;
 	sink.outbox_row_put = receipts_expect;
 	sink.takes_unencoded = poison_catches_unencodable();
 	sink.attend = deaths_precede() ? deaths_note_event : NULL;
-	plugin_host(capture, &sink, merge_before_change);
+	plugin_host(MyWorker.capture, &sink, merge_before_change);
 	decoding =
 		CreateDecodingContext(InvalidXLogRecPtr, NIL, false,
 							  XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,
 										 .segment_close = wal_segment_close),
 							  NULL, NULL, NULL);
 	compat_keep_decoding_slab(decoding->reorder);
-	change_filter_start(decoding, capture);
+	change_filter_start(decoding, MyWorker.capture);
 	XLogBeginRead(decoding->reader, MyReplicationSlot->data.restart_lsn);
-	heartbeat_start(capture->options);
-	news_begin_streaming();
+	return decoding;
+}
+
+void
+decode_for_ever(EventPosition delivered)
+{
+	const Options *options = MyWorker.capture->options;
+	XLogReaderState *reader;
+
+	resume_after = delivered;
+	ends_with_snapshots = options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && backfills != NIL;
+	MyWorker.decoding = start_decoding();
+	reader = MyWorker.decoding->reader;
+	if (options->heartbeat_interval_ms > 0)
+		heartbeat.topic = create_heartbeat_topic(options);
+	event_loop_begin_streaming(fast_replay_end);
 	merge_let_outboxes_lead();
 
 	for (uint64 count = 1;; count++)
 	{
-		XLogReaderState *reader = decoding->reader;
 		char *problem = NULL;
 		const XLogRecord *record = XLogReadRecord(reader, &problem);
 
@@ -231,27 +317,23 @@ decode_for_ever(const Capture *capture, EventPosition delivered)
 					errmsg("could not read WAL after %X/%X: %s", LSN_FORMAT_ARGS(reader->EndRecPtr),
 						   problem ? problem : "no record"));
 		commit_gate_wait_for_standbys(reader->EndRecPtr, do_idle_work);
-		process_record();
-		if (record->xl_rmid == RM_XACT_ID && !stream_position.mid_transaction)
+		process_record(MyWorker.decoding);
+
+		/* A commit that has yielded records has been through the whole gate, in sink_begin(). */
+		if (record->xl_rmid == RM_XACT_ID && !MyWorker.mid_transaction)
 			commit_gate_wait_for_configuration();
-		stream_position =
-			(StreamPosition){{reader->EndRecPtr, reader->ReadRecPtr, record->xl_crc}, false};
-		batch_mark();
+
+		/* From here on, a checkpoint may pass this record. */
+		MyWorker.decoded = (WalPosition){reader->EndRecPtr, reader->ReadRecPtr, record->xl_crc};
+		MyWorker.mid_transaction = false;
+		delivery_mode_call(after_wal_record);
 
 		CHECK_FOR_INTERRUPTS();
-		if (count % WAL_RECORDS_PER_PULSE == 0)
+		if (count % PERIODIC_WORK_RECORDS == 0)
 		{
-			fast_replay_end();
-			(void) heartbeat_consider();
-			spill_yield_if_needed(decoding->reorder);
-			(void) step_snapshots();
-			sink_pulse(&sink);
+			(void) do_periodic_work(false);
+			event_loop_flush_if_due();
+			event_loop_serve();
 		}
 	}
-}
-
-bool
-decode_interrupted_event(Interruption *interruption)
-{
-	return decoding != NULL && plugin_interrupted_event(decoding, interruption);
 }

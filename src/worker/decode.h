@@ -1,21 +1,16 @@
 /*
  * decode.h
- *		Reads the WAL and feeds the publisher.
+ *		The WAL loop, which reads the WAL and feeds the publisher.
  */
 #ifndef OUTBOX_CDC_WORKER_DECODE_H
 #define OUTBOX_CDC_WORKER_DECODE_H
 
-#include "catalog/capture.h"
-#include "plugin/unencodable.h"
 #include "protocol/position.h"
 
 /*
- * Needs the slot acquired and the pump started. Leaves out the events up to one that Kafka is known
- * to have. Ends only by an error or an exit.
+ * Enters STAGE_STREAMING, and decodes from the slot. It leaves out the events up to one that Kafka
+ * is known to have, and ends only by an error or an exit.
  */
-extern void decode_for_ever(const Capture *capture, EventPosition delivered);
-
-/* As plugin_interrupted_event(). */
-extern bool decode_interrupted_event(Interruption *interruption);
+extern void decode_for_ever(EventPosition delivered);
 
 #endif

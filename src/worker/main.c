@@ -4,16 +4,15 @@
  *
  * A worker runs one revision of one pipeline. It recovers from nothing: after any error, and after
  * any change to the pipeline, it exits, and the manager starts another from the slot's position.
+ * README.md in this folder describes its stages.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "replication/logical.h"
 #include "replication/slot.h"
 #include "storage/ipc.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
@@ -31,44 +30,42 @@
 #include "worker/backfill/cursor_seal.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/my_pipeline.h"
 #include "worker/decode.h"
 #include "worker/decoding/spill.h"
 #include "worker/errors/crash_loop.h"
 #include "worker/errors/dead_letter.h"
 #include "worker/errors/poison.h"
 #include "worker/main.h"
-#include "worker/position/checkpoint.h"
-#include "worker/position/kafka_txn.h"
+#include "worker/position/delivery.h"
 #include "worker/position/reconcile.h"
 #include "worker/position/slot.h"
 
-static Pipeline *pipeline = NULL;
-static const Options *options = NULL;
-static Capture *capture = NULL;
-static bool only_makes_slot = false; /* for cdc_emit(), while the pipeline does not run */
+/* What the catalog wants of a new worker. */
+typedef enum Task
+{
+	TASK_NONE,
+	TASK_PROVIDE_SLOT, /* for cdc_emit(), although the pipeline does not run */
+	TASK_RUN,
+} Task;
 
 BackgroundWorkerHandle *
-worker_launch(const Pipeline *wanted)
+worker_launch(const Pipeline *pipeline)
 {
-	BackgroundWorker worker = process_describe("worker", wanted->name);
+	BackgroundWorker worker = process_describe("worker", pipeline->name);
 
 	worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
-	strlcpy(worker.bgw_extra, wanted->id, BGW_EXTRALEN);
+	strlcpy(worker.bgw_extra, pipeline->id, BGW_EXTRALEN);
 	return process_launch(&worker);
 }
 
-/* Recent minor releases load only listed plugins. This lists ours for this process alone. */
-static void
-allow_own_plugin(void)
-{
-	if (GetConfigOption("output_plugin_libraries", true, false) != NULL)
-		SetConfigOption("output_plugin_libraries", PLUGIN_NAME, PGC_SUSET, PGC_S_OVERRIDE);
-}
+/* ---- Starting ---- */
 
-/* Returns whether the pipeline has nothing left to do. The manager drops its slot. */
+/*
+ * For snapshot.mode=initial_only: if all of its snapshots have ended, marks the pipeline as
+ * finished and returns true. The manager then drops the slot.
+ */
 static bool
-finish_if_done(void)
+finish_if_done(const Pipeline *pipeline)
 {
 	JobSummary jobs = snapshot_job_summary(pipeline);
 
@@ -80,108 +77,121 @@ finish_if_done(void)
 	return true;
 }
 
-/* Leaves "options" NULL if the pipeline is not to run. */
+/* Fills in MyWorker's pipeline and options, and the Task that the argument points to. */
 static void
-read_pipeline(void *unused)
+read_pipeline(void *argument)
 {
-	pipeline = pipeline_find(NameStr(self->name));
-	if (pipeline == NULL || strcmp(pipeline->id, self->id) != 0)
+	Task *task = argument;
+	Pipeline *pipeline = pipeline_find(NameStr(MyPipeline->name));
+
+	if (pipeline == NULL || strcmp(pipeline->id, MyPipeline->id) != 0)
 		return;
+	MyWorker.pipeline = pipeline;
 	if (!pipeline_should_run(pipeline))
 	{
-		only_makes_slot = emit_slot_is_wanted(pipeline);
+		*task = emit_slot_is_wanted(pipeline) ? TASK_PROVIDE_SLOT : TASK_NONE;
 		return;
 	}
-	self_report_revision(pipeline->revision);
-	options = pipeline_options(pipeline);
-	if (options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && finish_if_done())
-		options = NULL;
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	MyPipeline->status.revision = pipeline->revision;
+	LWLockRelease(shared->lock);
+
+	MyWorker.options = pipeline_options(pipeline);
+	if (MyWorker.options->snapshot_mode != SNAPSHOT_MODE_INITIAL_ONLY || !finish_if_done(pipeline))
+		*task = TASK_RUN;
 }
 
+/* Reads all that streaming will need from the catalog, since it can run no SQL itself. */
 static void
-read_capture(void *argument)
+prepare_to_stream(void *argument)
 {
-	StoredOffset *start = argument;
+	const StoredOffset *start = argument;
+	const Pipeline *pipeline = MyWorker.pipeline;
+	Capture *capture = capture_for_pipeline(pipeline);
 
-	capture = capture_for_pipeline(pipeline);
+	MyWorker.capture = capture;
+	worker_enter_stage(STAGE_PREPARING);
 	unmatched_names_check_upgraded(pipeline, capture);
+
+	/* Once we have delivered an event of our own, the connector's position no longer matters. */
 	if (XLogRecPtrIsInvalid(start->last_event.commit_lsn))
 		capture->takeover = takeover_find(pipeline);
 	capture->repaired_lsn = wal_inserted_end();
 	capture->repaired = publication_freeze(capture_require_selection(capture));
-	table_counters_forget_dropped(self);
-	if (!self_follows_change())
+	table_counters_forget_dropped(MyPipeline);
+
+	/* The jobs are loaded last, so that they include new ones, and have the offset's cursors. */
+	if (!MyWorker.follows_change)
 		snapshot_queue_for_restart(pipeline);
 	snapshot_queue_take_up(pipeline);
 	cursors_restore(pipeline, &start->cursors);
 	schedule_load(pipeline);
-	dead_letter_start(pipeline, options);
+
+	dead_letter_start(pipeline, MyWorker.options);
 	progress_end_former_failure(pipeline);
 	encode_pin_settings_for_process();
-	size_limit_set_for_process(options);
+	size_limit_set_for_process(MyWorker.options);
 }
 
-static void
-provide_slot(void)
-{
-	CheckLogicalDecodingRequirements();
-	allow_own_plugin();
-	slot_provide(pipeline);
-}
-
+/* Goes through the stages. It ends only by an error or an exit. */
 static void
 run(void)
 {
+	Task task = TASK_NONE;
 	StoredOffset start;
 
-	process_run_transaction(read_pipeline, NULL);
-	if (only_makes_slot)
+	process_run_transaction(read_pipeline, &task);
+	if (task == TASK_NONE)
+		worker_exit(WORKER_EXIT_OUTDATED);
+	if (task == TASK_PROVIDE_SLOT)
 	{
-		provide_slot();
-		self_plan_restart();
+		slot_provide();
+		worker_exit(WORKER_EXIT_RESTART_AT_ONCE);
 	}
-	if (options == NULL)
-		return;
+	spill_wait_for_room(MyWorker.pipeline);
+	parking_begin(MyWorker.pipeline);
+	slot_provide();
 
-	spill_wait_for_room(pipeline);
-	parking_begin(pipeline);
-	provide_slot();
-	pump_start(pipeline, poison_start(pipeline, options));
-	start = reconcile(pipeline, options);
-	process_run_transaction(read_capture, &start);
-	checkpoint_start(&start, options_offset_topic(options) != NULL);
-	if (options->delivery == DELIVERY_EXACTLY_ONCE)
-		batch_start(poison_isolated_commit());
-	resend_queued(pipeline, capture);
-	decode_for_ever(capture, start.last_event);
+	event_loop_start(poison_start(MyWorker.pipeline, MyWorker.options));
+	start = reconcile();
+	process_run_transaction(prepare_to_stream, &start);
+
+	delivery_start(&start, poison_isolated_commit());
+	resend_queued(MyWorker.pipeline, MyWorker.capture);
+	decode_for_ever(start.last_event);
 }
 
-/* Does nothing the second time, which an error in here would bring about. */
+/* ---- Exiting ---- */
+
+/*
+ * Finishes delivery, and lets go of the publisher, the slot and the snapshot reader. Every exit
+ * comes through here, also one by a signal. An error in here leads to a second call, which must do
+ * nothing.
+ */
 static void
 wind_down(int code, Datum unused)
 {
-	static bool begun = false;
-
-	if (begun)
+	if (MyWorker.stage == STAGE_EXITING)
 		return;
-	begun = true;
+	worker_enter_stage(STAGE_EXITING);
 	spill_remove();
-	pump_finish();
+	delivery_finish();
 	if (MyReplicationSlot != NULL)
 		ReplicationSlotRelease();
 	schedule_finish();
 }
 
-/* The range is from what is known to be delivered to where the trouble lies. */
+/* Stops the pipeline. The history gets the range from what is delivered to where the trouble is. */
 static void
 record_failure(void *failure)
 {
+	Pipeline *pipeline = MyWorker.pipeline;
 	Reason reason = reason_of_error();
 	XLogRecPtr other = wal_flushed_end();
 	SlotState slot;
 
-	if (!XLogRecPtrIsInvalid(self->status.known_lsn))
-		pipeline->known_lsn = self->status.known_lsn;
+	if (!XLogRecPtrIsInvalid(MyPipeline->status.known_lsn))
+		pipeline->known_lsn = MyPipeline->status.known_lsn;
 	if ((reason == REASON_SLOT_AHEAD_OF_OFFSET || reason == REASON_OFFSET_AHEAD_OF_SLOT) &&
 		slot_state_read(pipeline->slot_name, &slot))
 		other = slot.confirmed_flush;
@@ -189,18 +199,17 @@ record_failure(void *failure)
 								  Max(pipeline->known_lsn, other));
 }
 
-/* REASON_NONE if there is nothing to report, as the next worker will do better. */
+/* Finds the reason code for an error that is not about an event. It may improve the failure. */
 static Reason
-diagnose(ErrorData *error, Failure *failure)
+diagnose(const ErrorData *error, Failure *failure)
 {
 	Reason reason = reason_of_error();
 
-	*failure = (Failure){NULL, error->message, error->hint};
-	if (poison_diagnose(error, failure, &reason))
-		return reason;
 	if (reason != REASON_NONE && reason != REASON_WORKER_KEEPS_DYING)
 		return reason;
-	if (capture == NULL && error->sqlerrcode == ERRCODE_INVALID_PARAMETER_VALUE)
+
+	/* All options have been checked by STAGE_PREPARING. After that, such an error is a row's. */
+	if (MyWorker.stage < STAGE_PREPARING && error->sqlerrcode == ERRCODE_INVALID_PARAMETER_VALUE)
 		return REASON_INVALID_CONFIGURATION;
 	if (parking_diagnose(error, failure))
 		return REASON_WORKER_KEEPS_DYING;
@@ -210,14 +219,44 @@ diagnose(ErrorData *error, Failure *failure)
 	return REASON_WORKER_ERROR;
 }
 
+/* Reports a failure and exits. A permanent one is stored, which stops the pipeline. */
 static void
-handle_error(void)
+exit_with_failure(const ErrorData *error, Reason reason, Failure *failure)
+{
+	const char *name = NameStr(MyPipeline->name);
+	bool permanent = reason_is_permanent(reason) && MyWorker.pipeline != NULL;
+
+	failure->reason = reason_code(reason);
+	ereport(WARNING, errcode(error->sqlerrcode),
+			permanent ? errmsg("pipeline \"%s\" has stopped: %s", name, failure->message)
+					  : errmsg("pipeline \"%s\" will retry: %s", name, failure->message),
+			failure->event_id ? errdetail("The event is %s.", failure->event_id) : 0,
+			errhint("%s", failure->hint));
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	MyPipeline->status.errors++;
+	LWLockRelease(shared->lock);
+	wind_down(0, (Datum) 0);
+	RESUME_INTERRUPTS();
+
+	if (permanent)
+	{
+		/* Decoding is over, so SQL is safe again once the historic cache entries are gone. */
+		InvalidateSystemCaches();
+		process_run_transaction(record_failure, failure);
+	}
+	worker_report_phase(PHASE_RETRYING, reason, failure->message, failure->hint);
+	worker_exit(WORKER_EXIT_FAILED);
+}
+
+/* Cleans up after the error that is being handled, and exits. */
+static void
+exit_after_error(void)
 {
 	ErrorData *error;
 	Failure failure;
 	Reason reason;
-	bool permanent;
 
+	/* A signal must not cut wind_down() short, so interrupts are held until after that. */
 	HOLD_INTERRUPTS();
 	MemoryContextSwitchTo(TopMemoryContext);
 	error = CopyErrorData();
@@ -228,41 +267,24 @@ handle_error(void)
 	AbortOutOfAnyTransaction();
 	MemoryContextSwitchTo(TopMemoryContext);
 
-	reason = diagnose(error, &failure);
-	if (reason == REASON_NONE)
-	{
-		ereport(LOG, errmsg("pipeline \"%s\" starts again: %s", pipeline->name, failure.message));
-		wind_down(0, (Datum) 0);
-		RESUME_INTERRUPTS();
-		self_plan_restart();
-		return;
-	}
-	failure.reason = reason_code(reason);
-	permanent = reason_is_permanent(reason) && pipeline != NULL;
-	ereport(WARNING, errcode(error->sqlerrcode),
-			permanent
-				? errmsg("pipeline \"%s\" has stopped: %s", NameStr(self->name), failure.message)
-				: errmsg("pipeline \"%s\" will retry: %s", NameStr(self->name), failure.message),
-			failure.event_id ? errdetail("The event is %s.", failure.event_id) : 0,
-			errhint("%s", failure.hint));
-	self_count_error();
+	failure = (Failure){.message = error->message, .hint = error->hint};
+	if (!poison_diagnose(error, &failure, &reason))
+		reason = diagnose(error, &failure);
+	if (reason != REASON_NONE)
+		exit_with_failure(error, reason, &failure);
+
+	ereport(LOG,
+			errmsg("pipeline \"%s\" starts again: %s", MyWorker.pipeline->name, failure.message));
 	wind_down(0, (Datum) 0);
 	RESUME_INTERRUPTS();
-
-	if (permanent)
-	{
-		/* Decoding is over, and SQL is safe again once its historic caches are gone. */
-		InvalidateSystemCaches();
-		process_run_transaction(record_failure, &failure);
-	}
-	self_report_phase(PHASE_RETRYING, reason, failure.message, failure.hint);
+	worker_exit(WORKER_EXIT_RESTART_AT_ONCE);
 }
 
 void
 outbox_cdc_worker_main(Datum database)
 {
 	process_set_up_signals();
-	if (!self_attach(DatumGetObjectId(database), MyBgworkerEntry->bgw_extra))
+	if (!worker_attach(DatumGetObjectId(database), MyBgworkerEntry->bgw_extra))
 		return;
 	process_connect(DatumGetObjectId(database));
 	before_shmem_exit(wind_down, (Datum) 0);
@@ -274,7 +296,7 @@ outbox_cdc_worker_main(Datum database)
 	}
 	PG_CATCH();
 	{
-		handle_error();
+		exit_after_error();
 	}
 	PG_END_TRY();
 }

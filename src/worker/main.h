@@ -9,9 +9,10 @@
 
 #include "catalog/pipeline.h"
 
-/* For a pipeline of this database. NULL if no worker slot is free. */
-extern BackgroundWorkerHandle *worker_launch(const Pipeline *wanted);
+/* Starts a worker for a pipeline of this database. Returns NULL if no background worker is free. */
+extern BackgroundWorkerHandle *worker_launch(const Pipeline *pipeline);
 
+/* The entry point. The pipeline's id is in bgw_extra. */
 extern PGDLLEXPORT void outbox_cdc_worker_main(Datum database);
 
 #endif

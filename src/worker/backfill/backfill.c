@@ -14,8 +14,8 @@
 #include "worker/backfill/backfill.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/my_pipeline.h"
-#include "worker/position/kafka_txn.h"
+#include "worker/core/state.h"
+#include "worker/position/delivery.h"
 
 /* So much work is done again after a crash. */
 #define SAVE_INTERVAL_MS 100
@@ -204,7 +204,7 @@ backfill_put_chunk(Backfill *backfill)
 
 	put = MemoryContextAlloc(TopMemoryContext, sizeof(PutChunk));
 	*put = (PutChunk){backfill,			  backfill->attempt,
-					  link_records_put(), reply->records.length,
+					  publisher_records_enqueued(), reply->records.length,
 					  reply->keys_done,	  reply->keys_done == 0 && after.mark != NULL};
 	set_cursor(&put->cursor, &after);
 	if (put->can_resume)
@@ -217,7 +217,7 @@ backfill_put_chunk(Backfill *backfill)
 	if (backfill->held == NIL && backfill->part_is_read)
 		forget_pass(backfill);
 	chunk_free(chunk);
-	batch_between_changes();
+	delivery_between_changes();
 }
 
 static void
@@ -227,7 +227,7 @@ report_progress(const Backfill *backfill, const SnapshotCursor *cursor)
 	double seconds = (double) (instant_now() - backfill->began) / USECS_PER_SEC;
 	int64 rows = Max(counts.read - backfill->read_when_began, 0);
 
-	self_report_snapshot((SnapshotProgress){backfill->job->id, counts.read, counts.sent,
+	worker_report_snapshot((SnapshotProgress){backfill->job->id, counts.read, counts.sent,
 											seconds > 0 ? (double) rows / seconds : 0});
 }
 
@@ -258,7 +258,7 @@ backfill_note_acknowledgements(void)
 	{
 		PutChunk *put = linitial(put_chunks);
 
-		if (put->records_put > publisher.records_delivered)
+		if (put->records_put > publisher->records_delivered)
 			break;
 		put_chunks = list_delete_first(put_chunks);
 		acknowledge(put);
@@ -285,8 +285,8 @@ backfill_take_news_of_cursors(void)
 	return changed;
 }
 
-Wholeness
-backfill_wholeness(void)
+SnapshotBoundary
+backfill_boundary_state(void)
 {
 	ListCell *cell;
 	ListCell *held;
@@ -294,16 +294,16 @@ backfill_wholeness(void)
 	if (is_mid_chunk)
 		return SNAPSHOTS_MID_CHUNK;
 	if (has_lost_pass)
-		return SNAPSHOTS_PASS_LOST;
+		return SNAPSHOTS_SCAN_LOST;
 	foreach (cell, backfills_under_way)
 	{
 		const Backfill *backfill = lfirst(cell);
 
 		if (backfill->pass_is_partly_put)
-			return SNAPSHOTS_PARTLY_PUT;
+			return SNAPSHOTS_PARTLY_ENQUEUED;
 		foreach (held, backfill->held)
 			if (((Chunk *) lfirst(held))->is_partly_put)
-				return SNAPSHOTS_PARTLY_PUT;
+				return SNAPSHOTS_PARTLY_ENQUEUED;
 	}
 	return SNAPSHOTS_WHOLE;
 }
@@ -331,7 +331,7 @@ backfill_rescan(Backfill *backfill)
 	const WalPosition *since = moves_since(&backfill->moves);
 
 	if (backfill->rescan_since.lsn == InvalidXLogRecPtr)
-		backfill->rescan_since = since ? *since : stream_position.decoded;
+		backfill->rescan_since = since ? *since : MyWorker.decoded;
 	give_up_attempt(backfill);
 	moves_forget(&backfill->moves, list_length(backfill->moves.list));
 	forget_mark(&backfill->job->cursor);

@@ -7,6 +7,7 @@
 
 #include "worker/backfill/chunk.h"
 #include "worker/backfill/key_updates.h"
+#include "worker/position/delivery.h"
 
 typedef struct Backfill
 {
@@ -34,15 +35,6 @@ typedef struct Backfill
 	Instant began;		/* or 0; the rate counts from here */
 	int64 read_when_began;
 } Backfill;
-
-/* Whether a restart from the "put" cursors would repeat rows. */
-typedef enum Wholeness
-{
-	SNAPSHOTS_WHOLE,
-	SNAPSHOTS_PARTLY_PUT, /* until a pass ends, or a chunk follows the rows that went ahead */
-	SNAPSHOTS_MID_CHUNK,
-	SNAPSHOTS_PASS_LOST, /* even with no restart */
-} Wholeness;
 
 /* The unfinished jobs, in order, and those that have a part or something to store. */
 extern List *backfills;
@@ -73,7 +65,7 @@ extern void backfill_note_saved(Backfill *backfill);
 /* Whether any "put" cursor has changed since the last call. */
 extern bool backfill_take_news_of_cursors(void);
 
-extern Wholeness backfill_wholeness(void);
+extern SnapshotBoundary backfill_boundary_state(void);
 
 /* What is partly put no longer counts as such. */
 extern void backfill_allow_repeats(void);

@@ -12,7 +12,7 @@
 #include "plugin/router.h"
 #include "worker/backfill/chunk.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/my_pipeline.h"
+#include "worker/core/state.h"
 #include "worker/errors/dead_letter.h"
 
 typedef struct KeyedRecord
@@ -62,7 +62,7 @@ chunk_create(Bytes message)
 	chunk->schemas = unpack_schemas(chunk->reply.schemas);
 	MemoryContextSwitchTo(TopMemoryContext);
 	if (chunk->reply.records.length > 0)
-		chunk->counters = table_counters_get(self, chunk->reply.published_as);
+		chunk->counters = table_counters_get(MyPipeline, chunk->reply.published_as);
 	MemoryContextSwitchTo(previous);
 	return chunk;
 }
@@ -90,7 +90,7 @@ put(const Chunk *chunk, Record *record)
 	{
 		table_counters_count(chunk->counters, record->op,
 							 record->key.length + record->value.length);
-		pump_put(record);
+		event_loop_enqueue(record);
 	}
 	record->source = NULL;
 }

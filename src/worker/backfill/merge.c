@@ -19,7 +19,6 @@
 #include "worker/backfill/scheduler.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/publisher_status.h"
 
 #define OUTBOX_LEAD_MS 2000
 #define REPORT_AFTER_MS 2000
@@ -54,10 +53,10 @@ merge_let_outboxes_lead(void)
 	{
 		long timeout;
 
-		pump_flush();
+		event_loop_flush();
 		timeout = schedule_step(NULL);
 		if (outbox_is_pending())
-			pump_wait(Min(timeout, milliseconds_until(deadline)));
+			event_loop_wait(Min(timeout, milliseconds_until(deadline)));
 	}
 }
 
@@ -86,16 +85,16 @@ finish_pass(Backfill *backfill)
 		long timeout;
 
 		if (milliseconds_until(report_at) == 0)
-			news_set_holdup(REASON_WAITING_FOR_SNAPSHOT,
+			event_loop_set_wait_reason(REASON_WAITING_FOR_SNAPSHOT,
 							"a change to a table with no key is held back until its snapshot ends",
 							"cdc_snapshot_status() says how long that will take. A primary key "
 							"lets a table be read in chunks.");
-		pump_flush();
+		event_loop_flush();
 		timeout = schedule_step(backfill);
 		if (pass_must_go_first(backfill))
-			pump_wait(timeout);
+			event_loop_wait(timeout);
 	}
-	news_set_holdup(REASON_NONE, NULL, NULL);
+	event_loop_set_wait_reason(REASON_NONE, NULL, NULL);
 }
 
 static void
@@ -117,7 +116,7 @@ note_move(Backfill *backfill, Relation table, const Change *change)
 	if (backfill->part_has_pass || (backfill->next.mark == NULL && !backfill->part_is_read) ||
 		(all_put && !moves_may_include(&backfill->moves, table, change)))
 		return;
-	if (!moves_add(&backfill->moves, table, change, stream_position.decoded) ||
+	if (!moves_add(&backfill->moves, table, change, MyWorker.decoded) ||
 		backfill->job->state == JOB_FAILED)
 		backfill_rescan(backfill);
 }

@@ -12,12 +12,13 @@
 #include "shmem/disk.h"
 #include "shmem/process.h"
 #include "snapshot/reader_link.h"
+#include "worker/backfill/cursor_seal.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/my_pipeline.h"
+#include "worker/core/state.h"
 #include "worker/errors/poison.h"
-#include "worker/position/kafka_txn.h"
+#include "worker/position/delivery.h"
 
 #define HELD_CHUNKS 2
 
@@ -54,13 +55,23 @@ static Instant next_read = 0;
 static long patience_ms = SHORTEST_PATIENCE_MS;
 static Instant wake_at;
 
+static void
+write_cursors(SealedCursors *cursors)
+{
+	if (backfill_take_news_of_cursors())
+		cursors_seal(cursors);
+}
+
 void
 schedule_load(const Pipeline *pipeline)
 {
+	static const BackfillCallbacks callbacks = {backfill_slot_limit, backfill_boundary_state,
+												write_cursors, backfill_allow_repeats};
 	List *jobs = snapshot_job_list(pipeline);
 	ListCell *cell;
 
 	running = pipeline;
+	delivery_register_backfills(&callbacks);
 	scratch = AllocSetContextCreate(TopMemoryContext, "outbox_cdc schedule", ALLOCSET_SMALL_SIZES);
 	foreach (cell, jobs)
 	{
@@ -139,7 +150,7 @@ put_off(Backfill *backfill, const char *why)
 		milliseconds_from_now(Min(Max(waited / 2, SHORTEST_RETRY_MS), LONGEST_RETRY_MS));
 	backfill->unsaved |= question.kind == REQUEST_SAVE;
 	if (waited >= REPORT_BUSY_AFTER_MS)
-		self_report_snapshot_obstacle(REASON_SNAPSHOT_BLOCKED,
+		worker_report_snapshot_wait(REASON_SNAPSHOT_BLOCKED,
 									  psprintf("a snapshot is waiting: %s", why),
 									  "It goes on by itself once that transaction has ended.");
 }
@@ -183,7 +194,7 @@ static void
 note_saved(Backfill *backfill)
 {
 	/* From here on the offset may count on the stored cursor. */
-	if (backfill->rescan_since.lsn != InvalidXLogRecPtr || batch_is_used())
+	if (backfill->rescan_since.lsn != InvalidXLogRecPtr || worker_is_exactly_once())
 		commit_gate_wait_for_bookkeeping();
 	backfill_note_saved(backfill);
 	if (snapshot_job_is_finished(backfill->job))
@@ -199,7 +210,7 @@ act_on_reply(Backfill *backfill, Bytes message)
 	if (reply.kind != REPLY_BUSY && backfill->busy_since != 0)
 	{
 		backfill->busy_since = 0;
-		self_report_snapshot_obstacle(REASON_NONE, NULL, NULL);
+		worker_report_snapshot_wait(REASON_NONE, NULL, NULL);
 	}
 	if (reply.kind == REPLY_BUSY)
 		put_off(backfill, pnstrdup(reply.text.data, reply.text.length));
@@ -241,7 +252,7 @@ may_read(const Backfill *backfill)
 {
 	if (list_length(backfill->held) >= HELD_CHUNKS)
 		return false;
-	if (!batch_is_used())
+	if (!worker_is_exactly_once())
 		return backfill_note_acknowledgements() < UNACKNOWLEDGED_BYTES;
 	return backfill->pass != NULL || backfill_note_acknowledgements() < UNCOMMITTED_BYTES;
 }
@@ -327,11 +338,11 @@ launch_reader(void)
 {
 	if (!shared_worker_is_wanted() && reader_link_open(running))
 	{
-		self_report_snapshot_obstacle(REASON_NONE, NULL, NULL);
+		worker_report_snapshot_wait(REASON_NONE, NULL, NULL);
 		ask(REQUEST_HELLO, NULL);
 		return;
 	}
-	self_report_snapshot_obstacle(REASON_NO_FREE_WORKER,
+	worker_report_snapshot_wait(REASON_NO_FREE_WORKER,
 								  "no background worker is free to read a snapshot",
 								  NO_FREE_WORKER_HINT);
 	next_launch = milliseconds_from_now(LONGEST_RETRY_MS);
@@ -374,7 +385,7 @@ put_due_chunk(const Backfill *urgent)
 		const Chunk *chunk = backfill->held ? linitial(backfill->held) : NULL;
 
 		if (chunk != NULL && (backfill == urgent || backfill->job->is_outbox ||
-							  chunk->reply.horizon <= stream_position.decoded.lsn))
+							  chunk->reply.horizon <= MyWorker.decoded.lsn))
 		{
 			backfill_put_chunk(backfill);
 			return true;
@@ -390,10 +401,10 @@ schedule_step(Backfill *urgent)
 	MemoryContext previous;
 
 	if (backfills == NIL && !reader_link_is_open())
-		return PUMP_IDLE_MS;
+		return EVENT_LOOP_IDLE_MS;
 
 	previous = MemoryContextSwitchTo(scratch);
-	wake_at = milliseconds_from_now(PUMP_IDLE_MS);
+	wake_at = milliseconds_from_now(EVENT_LOOP_IDLE_MS);
 	receive();
 
 	/* A pass that has begun again may show the change that is waiting, and later ones. */
@@ -419,14 +430,14 @@ schedule_await_rows(const Backfill *backfill, uint64 request_count)
 		(question.kind != REQUEST_ROWS && question.kind != REQUEST_KEYS) || question.continues_pass)
 		return;
 
-	for (pump_flush(), receive(); question.is_out; receive())
+	for (event_loop_flush(), receive(); question.is_out; receive())
 	{
 		if (milliseconds_until(deadline) == 0)
 		{
 			question.backfill = NULL;
 			return;
 		}
-		pump_wait(Min(milliseconds_until(deadline), PUMP_IDLE_MS));
+		event_loop_wait(Min(milliseconds_until(deadline), EVENT_LOOP_IDLE_MS));
 	}
 }
 

@@ -1,16 +1,22 @@
 /*
  * commit_gate.c
- *		Holds a decoded commit back until other sessions can see it and standbys have it.
+ *		Holds the stream back until what it is about to pass can no longer be undone.
  *
- * A commit can be decoded as soon as it is flushed, which is before either. Published then, it
- * could reach a consumer that cannot read the row back, or outlive a failover.
+ * A commit can be decoded as soon as it is flushed, which is before other sessions can see it and
+ * before standbys have it. If it were published then, it could reach a consumer that cannot read
+ * the row back, or outlive a failover that loses it.
  *
  * WAL that yields no events waits for the standbys too. PostgreSQL does not copy a slot to a
  * standby that is behind it, and a primary that has been replaced must not overwrite the offset.
+ *
+ * Dead letters and problems are the same case in reverse. A worker that decodes can run no SQL, so
+ * it hands them to the manager, and waits where it is until the manager's commit has passed this
+ * gate. Thus no offset can pass one that a crash or a failover could still lose.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "miscadmin.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
@@ -19,18 +25,20 @@
 
 #include "common/xid.h"
 #include "compat.h"
-#include "shmem/process.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/my_pipeline.h"
-#include "worker/core/publisher_status.h"
-#include "worker/decoding/fast_replay.h"
 
-/* The committing backend sets our latch, but standbys' progress does not. */
+/* A committing backend sets our latch, but a standby's progress does not, so we have to poll. */
 #define FIRST_POLL_MS 1
 #define LONGEST_POLL_MS 100
-#define REPORT_AFTER_MS 2000
 #define CONFIGURATION_POLL_MS 5
+
+/* A shorter wait is normal, and does not show in the status. */
+#define REPORT_AFTER_MS 2000
+
+#define MANAGER_HINT(table)                                                                        \
+	"The manager keeps trying, and the server log says why it cannot. Look for a full disk, or a " \
+	"lock on outbox_cdc." table "."
 
 static bool
 was_running(const SnapshotData *snapshot, TransactionId xid)
@@ -39,8 +47,9 @@ was_running(const SnapshotData *snapshot, TransactionId xid)
 }
 
 /*
- * One snapshot answers for a whole backlog. It is only a list of running transactions here, and is
- * not trusted for later WAL, by which time xids could have wrapped around.
+ * Whether other sessions see the transaction as committed. One snapshot answers for a whole
+ * backlog, and serves only as a list of running transactions. It is not trusted for WAL that was
+ * written after it was taken, because xids could have wrapped around by then.
  */
 static bool
 is_visible(TransactionId xid, XLogRecPtr commit_end)
@@ -52,113 +61,177 @@ is_visible(TransactionId xid, XLogRecPtr commit_end)
 		return true;
 	taken_at = GetFlushRecPtr(NULL);
 
-	/* Popping it withdraws our xmin, for which CREATE INDEX CONCURRENTLY would wait. */
+	/* Popping the snapshot withdraws our xmin, for which CREATE INDEX CONCURRENTLY would wait. */
 	PushActiveSnapshot(GetSnapshotData(&snapshot));
 	PopActiveSnapshot();
 	return !was_running(&snapshot, xid);
 }
 
-/* Visibility alone misses local commits, cancelled waits and commits from before a restart. */
+/*
+ * A commit normally becomes visible only once synchronous standbys have it. But that does not hold
+ * with synchronous_commit=local, after a cancelled wait, or for commits from before a restart.
+ */
 static bool
-synchronous_standbys_have(XLogRecPtr commit_end)
+synchronous_standbys_have(XLogRecPtr lsn)
 {
 	static XLogRecPtr replicated = InvalidXLogRecPtr;
 
 	if (max_wal_senders == 0 || SyncRepStandbyNames == NULL || SyncRepStandbyNames[0] == '\0')
 		return true;
-	if (replicated < commit_end)
+	if (replicated < lsn)
 	{
 		LWLockAcquire(SyncRepLock, LW_SHARED);
 		replicated = WalSndCtl->lsn[SYNC_REP_WAIT_FLUSH];
 		LWLockRelease(SyncRepLock);
 	}
-	return replicated >= commit_end;
+	return replicated >= lsn;
 }
 
 static bool
-standbys_have(XLogRecPtr commit_end)
+standbys_have(XLogRecPtr lsn)
 {
-	return synchronous_standbys_have(commit_end) && compat_standby_slots_have(commit_end);
+	return synchronous_standbys_have(lsn) && compat_standby_slots_have(lsn);
 }
 
-/* The order of the tests matters: see catalog/xact_callback.c. */
+/*
+ * Whether no change to the pipeline can have committed unknown to us. A backend that commits one
+ * lowers changes_committing only after it has raised the generation (see catalog/xact_callback.c),
+ * so we must read the two in the opposite order.
+ */
 static bool
 configuration_is_current(void)
 {
 	if (pg_atomic_read_u32(&shared->changes_committing) != 0)
 		return false;
 	pg_read_barrier();
-	return !self_is_outdated();
+	return !worker_is_outdated();
 }
 
 static bool
-is_open(TransactionId xid, XLogRecPtr commit_end)
+may_publish(TransactionId xid, XLogRecPtr commit_end)
 {
 	return is_visible(xid, commit_end) && standbys_have(commit_end) && configuration_is_current();
 }
 
-static long
-flush_records(void)
+static bool
+may_decode(TransactionId unused, XLogRecPtr lsn)
 {
-	pump_flush();
-	return PUMP_IDLE_MS;
+	return standbys_have(lsn);
 }
 
-typedef bool (*GateTest)(TransactionId xid, XLogRecPtr lsn);
+/* The least that a wait must do, so that earlier records do not wait with it. */
+static long
+only_flush(void)
+{
+	event_loop_flush();
+	return EVENT_LOOP_IDLE_MS;
+}
 
 static void
-wait_until(GateTest passes, TransactionId xid, XLogRecPtr lsn, GateChore meanwhile)
+poll_until(bool (*passes)(TransactionId, XLogRecPtr), TransactionId xid, XLogRecPtr lsn,
+		   GateIdleWork idle_work)
 {
 	Instant report_at = milliseconds_from_now(REPORT_AFTER_MS);
 	long poll_ms = FIRST_POLL_MS;
 
-	/* The chore may consume a wake-up, so the test comes between it and the wait. */
-	for (long due_ms = meanwhile(); !passes(xid, lsn); due_ms = meanwhile())
+	for (long due_ms = idle_work(); !passes(xid, lsn); due_ms = idle_work())
 	{
 		if (milliseconds_until(report_at) == 0 && !standbys_have(lsn))
-			news_set_holdup(REASON_WAITING_FOR_STANDBY,
-							"changes are held back until the standbys have them",
-							"Check pg_stat_replication against synchronous_standby_names and "
-							"synchronized_standby_slots.");
-		pump_wait(Min(poll_ms, due_ms));
+			event_loop_set_wait_reason(
+				REASON_WAITING_FOR_STANDBY, "changes are held back until the standbys have them",
+				"Check pg_stat_replication against synchronous_standby_names and "
+				"synchronized_standby_slots.");
+		event_loop_wait(Min(poll_ms, due_ms));
 		poll_ms = Min(poll_ms * 2, LONGEST_POLL_MS);
 	}
-	news_set_holdup(REASON_NONE, NULL, NULL);
+	event_loop_set_wait_reason(REASON_NONE, NULL, NULL);
+	SetLatch(MyLatch);
 }
 
 void
 commit_gate_wait(TransactionId xid, XLogRecPtr commit_end)
 {
-	if (unlikely(!is_open(xid, commit_end)))
-		wait_until(is_open, xid, commit_end, flush_records);
-}
-
-static bool
-is_replicated(TransactionId unused, XLogRecPtr lsn)
-{
-	return standbys_have(lsn);
+	if (unlikely(!may_publish(xid, commit_end)))
+		poll_until(may_publish, xid, commit_end, only_flush);
 }
 
 void
-commit_gate_wait_for_standbys(XLogRecPtr lsn, GateChore meanwhile)
+commit_gate_wait_for_standbys(XLogRecPtr lsn, GateIdleWork idle_work)
 {
 	if (unlikely(!standbys_have(lsn)))
-		wait_until(is_replicated, InvalidTransactionId, lsn, meanwhile);
+		poll_until(may_decode, InvalidTransactionId, lsn, idle_work);
 }
 
 void
 commit_gate_wait_for_bookkeeping(void)
 {
-	commit_gate_wait_for_standbys(GetFlushRecPtr(NULL), flush_records);
+	commit_gate_wait_for_standbys(GetFlushRecPtr(NULL), only_flush);
 }
 
 void
 commit_gate_wait_for_configuration(void)
 {
-	while (unlikely(!configuration_is_current()))
+	if (likely(configuration_is_current()))
+		return;
+	do
 	{
-		fast_replay_end();
-		pump_flush();
-		pump_wait(CONFIGURATION_POLL_MS);
+		event_loop_flush();
+		event_loop_wait(CONFIGURATION_POLL_MS);
+	} while (!configuration_is_current());
+	SetLatch(MyLatch);
+}
+
+/* A position after the manager's commit, or an invalid one if it has yet to commit. */
+static XLogRecPtr
+stored_by_manager(void)
+{
+	XLogRecPtr lsn;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	lsn = MyPipeline->offer != OFFER_NONE ? InvalidXLogRecPtr : MyPipeline->offer_stored_by;
+	LWLockRelease(shared->lock);
+	return lsn;
+}
+
+/* The message and the hint are for the status, should the manager take long. */
+static void
+hand_to_manager(Offer offer, const char *message, const char *hint)
+{
+	Instant report_at = milliseconds_from_now(REPORT_AFTER_MS);
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	MyPipeline->offer = offer;
+	shared_notify_manager(MyDatabaseId);
+	LWLockRelease(shared->lock);
+
+	event_loop_flush();
+	while (XLogRecPtrIsInvalid(stored_by_manager()))
+	{
+		if (milliseconds_until(report_at) == 0)
+			event_loop_set_wait_reason(REASON_WAITING_FOR_MANAGER, message, hint);
+		event_loop_wait(EVENT_LOOP_IDLE_MS);
 	}
+	event_loop_set_wait_reason(REASON_NONE, NULL, NULL);
+	SetLatch(MyLatch);
+	commit_gate_wait(InvalidTransactionId, stored_by_manager());
+}
+
+void
+commit_gate_store_dead_letter(void)
+{
+	hand_to_manager(OFFER_LETTER, "a dead letter has yet to be stored",
+					MANAGER_HINT("dead_letter"));
+}
+
+void
+commit_gate_store_problem(const Problem *problem, XLogRecPtr lsn)
+{
+	ProblemNote *note = &MyPipeline->offered_problem;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	*note = (ProblemNote){
+		.table = problem->table, .snapshot_mends = problem->snapshot_mends, .lsn = lsn};
+	note_set(&note->note, problem->reason, problem->message, problem->hint);
+	LWLockRelease(shared->lock);
+	hand_to_manager(OFFER_PROBLEM, "a problem has yet to be stored", MANAGER_HINT("problem"));
 }

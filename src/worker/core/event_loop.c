@@ -1,126 +1,321 @@
 /*
  * event_loop.c
- *		The worker's only wait: on its latch, the publisher's socket and a timer together.
+ *		How a worker sends records and waits, and all that it must keep doing meanwhile.
  *
- * PostgreSQL replays a whole transaction inside one call, so this is entered from the sink as well
- * as from the WAL loop. It always reads while it waits to write, or both processes would block.
+ * A worker waits on its latch, the publisher's socket and a timer together. PostgreSQL replays a
+ * whole transaction inside one call, so there is no main loop to return to: the functions here are
+ * called from the plugin's sink as well as from the WAL loop.
+ *
+ * A worker that waits for room to write always reads too. Otherwise it and the publisher could each
+ * wait for the other to empty the socket.
  */
 #include "postgres.h"
 
-#include <sys/socket.h>
-
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "storage/ipc.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
 #include "kafka_client/publisher_conn.h"
+#include "kafka_client/publisher_process.h"
 #include "shmem/process.h"
-#include "worker/core/config_watch.h"
+#include "shmem/table_counters.h"
+#include "worker/core/delivery_mode.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/my_pipeline.h"
-#include "worker/core/publisher_status.h"
-#include "worker/position/checkpoint.h"
-#include "worker/position/kafka_txn.h"
 
 /*
- * Both only avoid duplicates. Shutdown, DROP DATABASE and a checkpoint that invalidates the slot
- * all wait for the second, so it is short.
- */
-#define FINISH_TRANSACTION_MS 1000
-#define FINISH_DELIVERY_MS 1500
-
-/*
- * Records are sent as soon as the WAL runs out. Until then they gather, since each frame wakes the
- * publisher and costs the broker a request or two: until they fill a frame, or until the first
- * pulse after GATHER_MS. The publisher takes whole frames, so a small queue gets smaller ones.
+ * Records are sent as soon as the WAL runs out. Until then they gather, because each frame wakes
+ * the publisher and costs the broker a request or two. They gather until they fill a frame, or
+ * until the first call of event_loop_flush_if_due() after GATHER_MS. The publisher takes only whole
+ * frames into its queue, so a small queue gets smaller frames.
  */
 #define SMALLEST_FRAME_TARGET (128 * 1024)
 #define LARGEST_FRAME_TARGET (512 * 1024)
 #define FRAMES_PER_QUEUE 4
 #define GATHER_MS 5
 
-/* The last quarter of a frame is for the transaction under way, as a cut costs a request more. */
+/* No transaction begins in the last quarter of a frame, since cutting one costs a request more. */
 #define TRANSACTION_SHARE_OF_FRAME 4
 
+/* How long an outdated worker goes on with a transaction, which only saves duplicates. */
+#define FINISH_TRANSACTION_MS 1000
+
 #define PUBLISHER_SILENCE_MS (3 * HEALTH_INTERVAL_MS)
+#define CONFIG_WATCH_INTERVAL_MS 500
 
-StreamPosition stream_position;
-
-static WaitEventSet *events;
-static int socket_event;
-static bool mid_resend = false;
-static int frame_target;
-static Instant next_flush = 0;
-
-void
-pump_start(const Pipeline *pipeline, const Options *options)
+static struct
 {
-	frame_target = Min(options->max_queue_bytes / FRAMES_PER_QUEUE, LARGEST_FRAME_TARGET);
-	frame_target = Max(frame_target, SMALLEST_FRAME_TARGET);
-	events = compat_create_wait_event_set(3);
-	link_open(pipeline->name, options, rotation_load_client(options),
-			  options_transactional_id(options, pipeline->id));
-	self_report_publisher(publisher.pid);
-	AddWaitEventToSet(events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
-	AddWaitEventToSet(events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
-	socket_event = AddWaitEventToSet(events, WL_SOCKET_READABLE, publisher.socket, NULL, NULL);
+	WaitEventSet *events;
+	int socket_event;		   /* its position in the set */
+	const KafkaClient *client; /* what the publisher was configured from */
+	void (*end_fast_replay)(void);
+	int frame_target; /* in bytes */
+	Instant next_flush;
+	Note wait_reason;
+} loop;
+
+/* How much of the publisher's state has gone into the status and the log. */
+static struct
+{
+	KafkaHealth health;
+	char health_detail[PUBLISHER_TEXT_SIZE];
+	char registry_detail[PUBLISHER_TEXT_SIZE];
+	uint64 records;
+	uint64 bytes;
+	uint64 offsets;
+	uint64 broker_reports;
+} reported;
+
+/* ---- The status ---- */
+
+/* Shows the most serious thing that the worker is waiting for, or else that it is streaming. */
+static void
+report_phase(void)
+{
+	const Note *wait = &loop.wait_reason;
+
+	if (publisher->health == KAFKA_UNREACHABLE)
+	{
+		pgstat_report_activity(STATE_RUNNING, "waiting for Kafka");
+		worker_report_phase(
+			PHASE_RETRYING, REASON_KAFKA_UNREACHABLE, publisher->health_detail,
+			"The pipeline keeps trying, and its slot retains WAL meanwhile. Check "
+			"the brokers, kafka.bootstrap.servers, and any password or certificate.");
+	}
+	else if (publisher->registry.waiting)
+	{
+		pgstat_report_activity(STATE_RUNNING, "waiting for the schema registry");
+		worker_report_phase(PHASE_RETRYING, REASON_REGISTRY_UNAVAILABLE, publisher->registry_detail,
+							"The pipeline keeps trying, and its slot retains WAL meanwhile. Check "
+							"the registry and the schema.registry.* options.");
+	}
+	else if (publisher->health == KAFKA_REACHABLE && MyWorker.stage == STAGE_STREAMING)
+	{
+		pgstat_report_activity(STATE_RUNNING,
+							   wait->reason == REASON_NONE ? "streaming" : wait->message);
+		worker_report_phase(PHASE_STREAMING, wait->reason, wait->message, wait->hint);
+	}
 }
 
 void
-pump_set_mid_resend(bool is_mid_resend)
+event_loop_set_wait_reason(Reason reason, const char *message, const char *hint)
 {
-	mid_resend = is_mid_resend;
+	if (reason == loop.wait_reason.reason)
+		return;
+	note_set(&loop.wait_reason, reason, message, hint);
+	if (MyWorker.stage < STAGE_STREAMING)
+		worker_report_phase(PHASE_STARTING, reason, message, hint);
+	report_phase();
 }
 
+/* Logs the start of an outage with its cause, or the end of one. */
+static void
+log_outage(const char *service, bool was_out, bool is_out, const char *cause)
+{
+	const char *name = MyWorker.pipeline->name;
+
+	if (is_out && !was_out)
+		ereport(LOG, errmsg("pipeline \"%s\" is waiting: %s", name, cause), errhidecontext(true));
+	else if (was_out && !is_out)
+		ereport(LOG, errmsg("pipeline \"%s\" has reached %s", name, service), errhidecontext(true));
+}
+
+/*
+ * The cause may change during an outage, as when a broker comes back and refuses the login. The
+ * status follows that, but the log has only the first cause. The registry's detail is empty unless
+ * records are waiting for it.
+ */
+static void
+report_outages(void)
+{
+	if (publisher->health != reported.health ||
+		strcmp(publisher->health_detail, reported.health_detail) != 0)
+	{
+		log_outage("Kafka", reported.health == KAFKA_UNREACHABLE,
+				   publisher->health == KAFKA_UNREACHABLE, publisher->health_detail);
+		reported.health = publisher->health;
+		strlcpy(reported.health_detail, publisher->health_detail, PUBLISHER_TEXT_SIZE);
+		report_phase();
+	}
+	if (strcmp(publisher->registry_detail, reported.registry_detail) != 0)
+	{
+		log_outage("the schema registry", reported.registry_detail[0] != '\0',
+				   publisher->registry.waiting, publisher->registry_detail);
+		strlcpy(reported.registry_detail, publisher->registry_detail, PUBLISHER_TEXT_SIZE);
+		report_phase();
+	}
+}
+
+/* Shows that the worker is alive, and adds to the pipeline's counters. Never raises an error. */
+static void
+report_figures(void)
+{
+	pg_atomic_write_u64(&MyPipeline->heartbeat, instant_now());
+	counter_add(&MyPipeline->events_published, publisher->records_delivered - reported.records);
+	counter_add(&MyPipeline->bytes_published, publisher->bytes_delivered - reported.bytes);
+	if (worker_is_exactly_once())
+		counter_add(&MyPipeline->kafka_transactions, publisher->offsets_stored - reported.offsets);
+	reported.records = publisher->records_delivered;
+	reported.bytes = publisher->bytes_delivered;
+	reported.offsets = publisher->offsets_stored;
+
+	if (publisher->broker_reports == reported.broker_reports)
+		return;
+	reported.broker_reports = publisher->broker_reports;
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	memcpy(MyPipeline->status.brokers, publisher->brokers,
+		   publisher->broker_count * sizeof(BrokerFigures));
+	MyPipeline->status.broker_count = publisher->broker_count;
+	LWLockRelease(shared->lock);
+}
+
+/* ---- What ends a worker ---- */
+
+/* Raises the failure that the publisher has reported, with its reason code and a hint. */
+static void
+raise_publisher_failure(void)
+{
+	static const struct
+	{
+		Reason reason;
+		const char *hint;
+	} meanings[] = {
+		[FAILURE_PROTOCOL] = {REASON_PUBLISHER_EXITED,
+							  "If outbox_cdc has been upgraded, restart the server."},
+		[FAILURE_CONFIGURATION] = {REASON_INVALID_CONFIGURATION,
+								   "Correct the option with cdc_alter()."},
+		[FAILURE_KAFKA] = {REASON_KAFKA_ERROR,
+						   "The pipeline keeps trying. If this persists, check the brokers, their "
+						   "ACLs, and the options topic.partitions and topic.replicas."},
+		[FAILURE_REFUSED] = {REASON_EVENT_BLOCKED, "Check the topic."},
+		[FAILURE_OFFSET_TOPIC] =
+			{REASON_OFFSET_TOPIC_INVALID,
+			 "Set the topic's cleanup.policy to compact and call cdc_resume(), "
+			 "or name another in offset.topic."},
+		[FAILURE_TLS_FILES] = {REASON_KAFKA_FILE_INVALID,
+							   "Check that the certificate and the key belong together, and the "
+							   "key's password. The pipeline keeps trying."},
+		[FAILURE_SCHEMA] = {REASON_SCHEMA_REJECTED,
+							"Relax the subject's compatibility level in the registry and call "
+							"cdc_resume(), or give the table another topic with cdc_add_table()."},
+		[FAILURE_TRANSACTION] =
+			{REASON_TRANSACTION_FAILED,
+			 "A new producer goes on from what was committed. If this persists, check the brokers' "
+			 "transaction.state.log.* settings, the ACLs and kafka.transaction.timeout.ms."},
+		[FAILURE_FENCED] = {REASON_PRODUCER_FENCED,
+							"Another server may be running this pipeline. Stop it there and call "
+							"cdc_resume() here, or if this is the copy, call cdc_drop()."},
+	};
+	uint64 kind = publisher->failure.kind;
+
+	if (kind == FAILURE_DISPLACED)
+		worker_raise_identity_changed(publisher->failure_detail);
+	if (kind >= lengthof(meanings))
+		kind = FAILURE_PROTOCOL;
+	ereport(ERROR, errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION), errreason(meanings[kind].reason),
+			errmsg_internal("%s", publisher->failure_detail), errhint("%s", meanings[kind].hint));
+}
+
+static void
+raise_publisher_loss(const char *how)
+{
+	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE), errreason(REASON_PUBLISHER_EXITED),
+			errmsg("lost the publisher: %s", how),
+			errhint("A new one starts from the slot's position. Nothing is lost."));
+}
+
+/*
+ * librdkafka reads passwords and certificates once, so new ones need a new publisher. When their
+ * files change, the worker leaves as it does after cdc_alter(), with its position stored, and the
+ * next worker reads the files again.
+ */
+static void
+watch_config_files(void)
+{
+	static Instant next_look = 0;
+	static uint64 last_stamp = 0;
+	uint64 stamp;
+
+	if (loop.client->files == NIL || milliseconds_until(next_look) > 0 || worker_is_outdated())
+		return;
+	next_look = milliseconds_from_now(CONFIG_WATCH_INTERVAL_MS);
+	stamp = kafka_files_stamp(loop.client->files);
+
+	/* Two looks must agree, because a certificate and its key are not replaced in one step. */
+	if (stamp != loop.client->files_stamp && stamp == last_stamp)
+	{
+		ereport(LOG,
+				errmsg("pipeline \"%s\" is reconnecting, because its credentials have changed",
+					   NameStr(MyPipeline->name)),
+				errhidecontext(true));
+		worker_retire();
+	}
+	last_stamp = stamp;
+}
+
+/*
+ * The next worker would repeat the records of a transaction, or the dead letters, that this one has
+ * only partly dealt with. So it gets a moment to finish them, unless an outage makes that hopeless.
+ */
 static void
 exit_if_outdated(void)
 {
 	static Instant deadline = 0;
-	bool would_repeat = stream_position.mid_transaction || mid_resend;
 
-	if (!self_is_outdated())
+	if (!worker_is_outdated())
 		return;
 	if (deadline == 0)
 		deadline = milliseconds_from_now(FINISH_TRANSACTION_MS);
-	if (!would_repeat || publisher.health == KAFKA_UNREACHABLE || publisher.registry.waiting ||
+	if (!(MyWorker.mid_transaction || MyWorker.mid_resend) ||
+		publisher->health == KAFKA_UNREACHABLE || publisher->registry.waiting ||
 		milliseconds_until(deadline) == 0)
-		proc_exit(0);
+		worker_exit(WORKER_EXIT_OUTDATED);
 }
 
-/*
- * Even under a historic snapshot, opening a catalog takes a present one to find its file. That one
- * lasts until the replay ends, and CREATE INDEX CONCURRENTLY on any table would wait for it.
- */
+/* ---- Waiting ---- */
+
+/* Gives up whatever would make other sessions wait for as long as we do. */
 static void
-release_snapshot(void)
+release_snapshots(void)
 {
+	/*
+	 * A fast replay leaves its transaction open between WAL records, where no historic snapshot is
+	 * set. If the configuration were reloaded there, check hooks would read the catalog, and their
+	 * snapshot would hold back vacuum.
+	 */
+	if (MyWorker.stage == STAGE_STREAMING && !HistoricSnapshotActive())
+		loop.end_fast_replay();
+
+	/*
+	 * Even under a historic snapshot, opening a catalog takes a present-day one to find its file.
+	 * That would last until the replay ends, and CREATE INDEX CONCURRENTLY on any table would wait.
+	 */
 	InvalidateCatalogSnapshot();
 }
 
+/* Acts on interrupts, and on the replies that have been read. */
 static void
-act_on_news(void)
+serve(void)
 {
-	release_snapshot();
+	Assert(MyWorker.stage > STAGE_STARTING && MyWorker.stage < STAGE_EXITING);
+	release_snapshots();
 	process_serve_interrupts();
-	news_report_figures();
-	news_raise_any_failure();
-	if (news_report_waits())
-		batch_note_outage();
-	checkpoint_consider();
-	rotation_consider();
+	report_figures();
+	if (publisher->failure.kind != 0)
+		raise_publisher_failure();
+	if (publisher->gone)
+		raise_publisher_loss(wait_result_to_str(publisher_process_kill()));
+
+	/* The health is the one last reported, so that an outage which has just ended counts too. */
+	if (reported.health == KAFKA_UNREACHABLE || publisher->registry.waiting)
+		delivery_mode_call(during_outage);
+	report_outages();
+	delivery_mode_call(checkpoint);
+	watch_config_files();
 	exit_if_outdated();
 }
 
-void
-pump_serve(void)
-{
-	link_receive();
-	act_on_news();
-}
-
-/* Returns whether the socket has something to read. */
+/* The one wait of a worker that has a publisher. Returns whether there is something to read. */
 static bool
 wait_for_events(long timeout_ms)
 {
@@ -128,10 +323,12 @@ wait_for_events(long timeout_ms)
 	bool readable = false;
 	int count;
 
-	release_snapshot();
-	ModifyWaitEvent(events, socket_event,
-					WL_SOCKET_READABLE | (link_unsent_bytes() > 0 ? WL_SOCKET_WRITEABLE : 0), NULL);
-	count = WaitEventSetWait(events, timeout_ms, occurred, lengthof(occurred), PG_WAIT_EXTENSION);
+	release_snapshots();
+	ModifyWaitEvent(loop.events, loop.socket_event,
+					WL_SOCKET_READABLE | (publisher_unsent_bytes() > 0 ? WL_SOCKET_WRITEABLE : 0),
+					NULL);
+	count =
+		WaitEventSetWait(loop.events, timeout_ms, occurred, lengthof(occurred), PG_WAIT_EXTENSION);
 	for (int i = 0; i < count; i++)
 	{
 		if (occurred[i].events & WL_LATCH_SET)
@@ -144,141 +341,159 @@ wait_for_events(long timeout_ms)
 static bool
 publisher_is_silent(void)
 {
-	return milliseconds_since(publisher.last_heard) >= PUBLISHER_SILENCE_MS;
+	return milliseconds_since(publisher->last_heard) >= PUBLISHER_SILENCE_MS;
 }
 
 static void
 wait_and_serve(long timeout_ms)
 {
-	/* A latch that is set all the time hides the socket, so anything outstanding is looked for. */
-	if (wait_for_events(timeout_ms) || !link_is_drained() || !link_offset_is_stored() ||
-		!news_is_streaming() || publisher.health != KAFKA_REACHABLE || publisher_is_silent())
-		link_receive();
+	/*
+	 * WaitEventSetWait() does not look at the socket if the latch is already set, and on a busy
+	 * server it always is. So we read whenever a reply is expected, whatever the wait has said.
+	 */
+	if (wait_for_events(timeout_ms) || !publisher_is_drained() || !publisher_offset_is_stored() ||
+		MyWorker.stage < STAGE_STREAMING || publisher->health != KAFKA_REACHABLE ||
+		publisher_is_silent())
+		publisher_receive();
 	if (publisher_is_silent())
-		news_raise_publisher_loss("it has stopped responding");
-	act_on_news();
+		raise_publisher_loss("it has stopped responding");
+	serve();
 }
 
 void
-pump_wait(long timeout_ms)
+event_loop_start(const Options *options)
+{
+	pid_t pid;
+
+	loop.frame_target = Min(options->max_queue_bytes / FRAMES_PER_QUEUE, LARGEST_FRAME_TARGET);
+	loop.frame_target = Max(loop.frame_target, SMALLEST_FRAME_TARGET);
+	loop.client = kafka_client_require(options);
+	loop.events = compat_create_wait_event_set(3);
+	pid = publisher_open(MyWorker.pipeline->name, options, loop.client,
+						 options_transactional_id(options, MyWorker.pipeline->id));
+	AddWaitEventToSet(loop.events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
+	AddWaitEventToSet(loop.events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
+	loop.socket_event =
+		AddWaitEventToSet(loop.events, WL_SOCKET_READABLE, publisher_socket(), NULL, NULL);
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	MyPipeline->status.publisher_pid = pid;
+	MyPipeline->status.starting_since = instant_now();
+	LWLockRelease(shared->lock);
+	worker_enter_stage(STAGE_RECONCILING);
+}
+
+void
+event_loop_begin_streaming(void (*end_fast_replay)(void))
+{
+	loop.end_fast_replay = end_fast_replay;
+	worker_enter_stage(STAGE_STREAMING);
+	report_phase();
+}
+
+void
+event_loop_serve(void)
+{
+	publisher_receive();
+	serve();
+}
+
+void
+event_loop_wait(long timeout_ms)
 {
 	if (timeout_ms > 0)
-		checkpoint_before_sleep();
+		delivery_mode_call(before_sleep);
 	wait_and_serve(timeout_ms);
 }
 
 void
-pump_flush(void)
+event_loop_wait_until(bool (*is_over)(void))
 {
-	batch_mark();
-	link_put_barrier(&stream_position.decoded);
-	for (link_send(); link_unsent_bytes() > 0; link_send())
-		wait_and_serve(PUMP_IDLE_MS);
-	checkpoint_consider();
-	next_flush = milliseconds_from_now(GATHER_MS);
+	event_loop_flush();
+	while (!is_over())
+		event_loop_wait(EVENT_LOOP_IDLE_MS);
+	SetLatch(MyLatch);
 }
 
 void
-pump_drain(void)
+event_loop_drain(void)
 {
-	for (pump_flush(); !link_is_drained();)
-		pump_wait(PUMP_IDLE_MS);
+	event_loop_wait_until(publisher_is_drained);
+}
+
+/* Every commit in the database sets our latch, so waiting on it would be a busy loop. */
+void
+event_loop_sleep(long timeout_ms)
+{
+	Assert(MyWorker.stage == STAGE_STARTING);
+	(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout_ms, PG_WAIT_EXTENSION);
+	pg_atomic_write_u64(&MyPipeline->heartbeat, instant_now());
+	process_serve_interrupts();
+	if (worker_is_outdated())
+		worker_exit(WORKER_EXIT_OUTDATED);
 }
 
 void
-pump_flush_if_due(void)
+event_loop_wait_at_exit(long timeout_ms)
 {
-	if (milliseconds_until(next_flush) == 0)
-		pump_flush();
+	Assert(MyWorker.stage == STAGE_EXITING);
+	if (timeout_ms > 0)
+	{
+		publisher_send();
+		(void) wait_for_events(timeout_ms);
+	}
+	publisher_receive();
+	report_figures();
+}
+
+/* ---- Sending ---- */
+
+void
+event_loop_flush(void)
+{
+	Assert(MyWorker.stage > STAGE_STARTING && MyWorker.stage < STAGE_EXITING);
+	delivery_mode_call(before_flush);
+	publisher_send();
+	if (publisher_unsent_bytes() > 0)
+	{
+		for (; publisher_unsent_bytes() > 0; publisher_send())
+			wait_and_serve(EVENT_LOOP_IDLE_MS);
+		SetLatch(MyLatch);
+	}
+	delivery_mode_call(checkpoint);
+	loop.next_flush = milliseconds_from_now(GATHER_MS);
+}
+
+void
+event_loop_flush_if_due(void)
+{
+	if (milliseconds_until(loop.next_flush) == 0)
+		event_loop_flush();
 }
 
 static void
 flush_at(int unsent_bytes)
 {
-	if (link_unsent_bytes() < unsent_bytes)
+	if (publisher_unsent_bytes() < unsent_bytes)
 		return;
-	pump_flush();
-	pump_serve();
+	event_loop_flush();
+	event_loop_serve();
 }
 
 void
-pump_before_transaction(void)
+event_loop_before_transaction(void)
 {
-	flush_at(frame_target - frame_target / TRANSACTION_SHARE_OF_FRAME);
+	flush_at(loop.frame_target - loop.frame_target / TRANSACTION_SHARE_OF_FRAME);
 }
 
 void
-pump_put(const Record *record)
+event_loop_enqueue(const Record *record)
 {
-	/* The failure is raised before any boundary can pass the record. */
-	if (!link_put_record(record))
-		act_on_news();
-	batch_note_record(record->event);
-	flush_at(frame_target);
-}
+	Assert(MyWorker.stage == STAGE_RESENDING || MyWorker.stage == STAGE_STREAMING);
 
-static bool
-is_worth_waiting(Instant deadline)
-{
-	return !publisher.gone && publisher.health != KAFKA_UNREACHABLE &&
-		   milliseconds_until(deadline) > 0;
-}
-
-/* What precedes the last boundary is committed. The publisher aborts the rest as it leaves. */
-static void
-finish_transactions(Instant deadline)
-{
-	for (link_receive();
-		 !checkpoint_settle() && !publisher.registry.waiting && is_worth_waiting(deadline);
-		 link_receive())
-	{
-		link_send();
-		(void) wait_for_events(milliseconds_until(deadline));
-	}
-	(void) shutdown(publisher.socket, SHUT_WR);
-	while (!link_is_drained() && is_worth_waiting(deadline))
-	{
-		(void) WaitLatchOrSocket(NULL, WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-								 publisher.socket, milliseconds_until(deadline), PG_WAIT_EXTENSION);
-		link_receive();
-	}
-	news_report_figures();
-}
-
-static void
-finish_delivery(Instant deadline)
-{
-	Instant half_time = milliseconds_from_now(FINISH_DELIVERY_MS / 2);
-
-	for (;;)
-	{
-		bool time_is_short = milliseconds_until(half_time) == 0;
-
-		link_receive();
-		news_report_figures();
-		link_put_barrier(&stream_position.decoded);
-
-		/* If there will be no more, or time is short, the offset says how far we did get. */
-		if ((link_is_drained() || publisher.failure.kind != 0 || time_is_short) &&
-			checkpoint_settle() &&
-			(link_is_drained() || publisher.failure.kind != 0 || publisher.registry.waiting))
-			break;
-		if (!is_worth_waiting(deadline))
-			break;
-		link_send();
-		(void) wait_for_events(milliseconds_until(time_is_short ? deadline : half_time));
-	}
-}
-
-void
-pump_finish(void)
-{
-	Instant deadline = milliseconds_from_now(FINISH_DELIVERY_MS);
-
-	if (publisher.socket != PGINVALID_SOCKET && publisher.transactional)
-		finish_transactions(deadline);
-	else if (publisher.socket != PGINVALID_SOCKET)
-		finish_delivery(deadline);
-	link_close();
-	checkpoint_finish();
+	/* The failure must be raised now, before a barrier or a boundary can pass the record. */
+	if (!publisher_enqueue_record(record))
+		serve();
+	delivery_mode_call(after_record, record->event);
+	flush_at(loop.frame_target);
 }

@@ -1,53 +1,68 @@
 /*
  * event_loop.h
- *		Everything that a worker must keep doing, wherever in the stream it is.
+ *		How a worker sends records and waits, and all that it must keep doing meanwhile.
+ *
+ * Unless it says otherwise, each function here may serve the publisher, which is to:
+ *
+ * - handle interrupts and read the publisher's replies;
+ * - move checkpoints on, and so confirm the slot;
+ * - raise an error, if the publisher has failed;
+ * - exit, if the pipeline has changed.
+ *
+ * Only event_loop_wait() consumes a wake-up. The other functions that wait, here and in
+ * commit_gate.h, set the latch again before they return. So a caller can test its condition, call
+ * any of them, and then wait, without missing a wake-up that came in between.
  */
 #ifndef OUTBOX_CDC_WORKER_CORE_EVENT_LOOP_H
 #define OUTBOX_CDC_WORKER_CORE_EVENT_LOOP_H
 
-#include "catalog/pipeline.h"
 #include "common/record.h"
-#include "protocol/position.h"
+#include "options/options.h"
+#include "worker/core/state.h"
 
-#define PUMP_IDLE_MS 1000
+/* The longest that a worker sleeps. */
+#define EVENT_LOOP_IDLE_MS 1000
 
-typedef struct StreamPosition
-{
-	WalPosition decoded;  /* the end of the last WAL record that has been dealt with in full */
-	bool mid_transaction; /* some of the records of the next commit may have been put */
-} StreamPosition;
+/* Starts a publisher with these options, and enters STAGE_RECONCILING. */
+extern void event_loop_start(const Options *options);
 
-extern StreamPosition stream_position;
+/* Enters STAGE_STREAMING. The callback ends a fast replay's transaction, if one is open. */
+extern void event_loop_begin_streaming(void (*end_fast_replay)(void));
 
-/* Starts the publisher. */
-extern void pump_start(const Pipeline *pipeline, const Options *options);
+/* Enqueues a record, and flushes once enough have gathered. */
+extern void event_loop_enqueue(const Record *record);
 
-/* While letters are sent but not closed, an outdated worker gets a moment to close them. */
-extern void pump_set_mid_resend(bool is_mid_resend);
+/* Sends all that has been enqueued. This is where back-pressure makes a worker wait. */
+extern void event_loop_flush(void);
+
+/* For a worker that has more to enqueue: flushes, unless it has done so a moment ago. */
+extern void event_loop_flush_if_due(void);
+
+/* Flushes if the next transaction would otherwise be likely to straddle two frames. */
+extern void event_loop_before_transaction(void);
+
+/* Serves the publisher without waiting. Long work must call this at intervals. */
+extern void event_loop_serve(void);
+
+/* Waits for the latch, the publisher or the timeout, and then serves the publisher. */
+extern void event_loop_wait(long timeout_ms);
+
+/* Flushes, and waits until a condition holds that the publisher's replies bring about. */
+extern void event_loop_wait_until(bool (*is_over)(void));
+
+/* Flushes, and waits until Kafka has every record that has been enqueued. */
+extern void event_loop_drain(void);
+
+/* In STAGE_STARTING: sleeps whatever the latch says, and exits if the pipeline has changed. */
+extern void event_loop_sleep(long timeout_ms);
 
 /*
- * These serve interrupts, replies and checkpoints. They raise an error if the publisher has failed,
- * and exit if the pipeline has changed. All but pump_serve() may reset the latch.
+ * In STAGE_EXITING: sends and waits, unless the timeout is 0, and then reads replies. This neither
+ * raises an error nor exits.
  */
-extern void pump_serve(void);
-extern void pump_wait(long timeout_ms);
+extern void event_loop_wait_at_exit(long timeout_ms);
 
-/* Sends all that has been put, waiting for as long as the publisher has no room. */
-extern void pump_flush(void);
-
-/* For a worker that has more to put: flushes unless it has just done so. */
-extern void pump_flush_if_due(void);
-
-/* Returns once Kafka has every record that was put. */
-extern void pump_drain(void);
-
-/* Flushes if the transaction would otherwise be likely to straddle two frames. */
-extern void pump_before_transaction(void);
-
-/* Puts a record, and flushes once enough have gathered. */
-extern void pump_put(const Record *record);
-
-/* Gives Kafka a moment to acknowledge what it has been sent, then stops the publisher. */
-extern void pump_finish(void);
+/* Shows in the status what the worker waits for, other than Kafka. REASON_NONE clears that. */
+extern void event_loop_set_wait_reason(Reason reason, const char *message, const char *hint);
 
 #endif

@@ -38,7 +38,7 @@
 #include "shmem/process.h"
 #include "shmem/retention.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/my_pipeline.h"
+#include "worker/core/state.h"
 #include "worker/decoding/spill.h"
 
 /* Reading ahead is worth it for a transaction that fills this part of the buffer. */
@@ -181,7 +181,7 @@ commits_before_start(LogicalDecodingContext *decoding, TransactionId xid)
 			break;
 		found = xid_committed_by(ahead) == xid;
 		if (count % RECORDS_BETWEEN_SERVING == 0)
-			pump_serve();
+			event_loop_serve();
 	}
 	XLogReaderFree(ahead);
 	return found;
@@ -263,7 +263,7 @@ bytes_above_floor(void)
 static int64
 own_file_bytes(void)
 {
-	return retention_spill_bytes(&(SlotState){.name = self->slot_name});
+	return retention_spill_bytes(&(SlotState){.name = MyPipeline->slot_name});
 }
 
 /* Whether the record is a message that is never buffered. Such a one can be of any size. */
@@ -304,14 +304,14 @@ give_up(ReorderBuffer *buffer, int64 wanted, int64 available)
 	};
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	self->guard.shortage = shortage;
+	MyPipeline->guard.shortage = shortage;
 	LWLockRelease(shared->lock);
 	ereport(ERROR, errcode(ERRCODE_DISK_FULL), errreason(REASON_NO_ROOM_TO_SPILL),
 			errmsg("decoding %s takes at least %s of spill files, and the disk can spare %s",
 				   TransactionIdIsValid(xid) ? psprintf("transaction %u", xid)
 											 : "the open transactions",
 				   pretty_size(written + wanted), pretty_size(Max(written + available, 0))),
-			errhint("%s", retention_spill_hint(NameStr(self->name), NameStr(self->slot_name))));
+			errhint("%s", retention_spill_hint(NameStr(MyPipeline->name), NameStr(MyPipeline->slot_name))));
 }
 
 /*
@@ -324,11 +324,11 @@ set_claim(int64 bytes)
 	int64 others = 0;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	self->guard.spill_claim = 0;
+	MyPipeline->guard.spill_claim = 0;
 	for_each_shared_pipeline (entry)
 		if (entry->status.worker_pid != 0)
 			others += entry->guard.spill_claim;
-	self->guard.spill_claim = bytes;
+	MyPipeline->guard.spill_claim = bytes;
 	LWLockRelease(shared->lock);
 	has_claim = bytes > 0;
 	return others;
@@ -482,21 +482,14 @@ is_worth_retrying(const SpillShortage *shortage, const char *slot_name)
 void
 spill_wait_for_room(const Pipeline *pipeline)
 {
-	SpillShortage shortage = self->guard.shortage;
+	SpillShortage shortage = MyPipeline->guard.shortage;
 
 	if (shortage.work_mem == 0)
 		return;
 	pgstat_report_activity(STATE_IDLE, "waiting for disk space");
-	while (!self_follows_change() && !is_worth_retrying(&shortage, pipeline->slot_name))
-	{
-		/* Every commit sets the latch, so this does not wait on it. */
-		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, ROOM_POLL_MS, PG_WAIT_EXTENSION);
-		pg_atomic_write_u64(&self->heartbeat, instant_now());
-		process_serve_interrupts();
-		if (self_is_outdated())
-			proc_exit(0);
-	}
+	while (!MyWorker.follows_change && !is_worth_retrying(&shortage, pipeline->slot_name))
+		event_loop_sleep(ROOM_POLL_MS);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	self->guard.shortage = (SpillShortage){0};
+	MyPipeline->guard.shortage = (SpillShortage){0};
 	LWLockRelease(shared->lock);
 }

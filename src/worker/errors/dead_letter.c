@@ -26,8 +26,7 @@
 #include "shmem/process.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/handoff.h"
-#include "worker/core/my_pipeline.h"
+#include "worker/core/state.h"
 #include "worker/errors/dead_letter.h"
 
 /*
@@ -40,10 +39,10 @@
 void
 ruling_add(const Refusal *refusal, const char *message)
 {
-	Ruling *ruling = &self->poison.rulings[self->poison.rulings_made++ % MOST_RULINGS];
+	Ruling *ruling = &MyPipeline->poison.rulings[MyPipeline->poison.rulings_made++ % MOST_RULINGS];
 
 	ruling->refusal = *refusal;
-	strlcpy(ruling->refusal.topic, link_unshadowed(refusal->topic), REFUSED_TOPIC_SIZE);
+	strlcpy(ruling->refusal.topic, publisher_strip_shadow_prefix(refusal->topic), REFUSED_TOPIC_SIZE);
 	ruling->expires_at = milliseconds_from_now(RULING_MS);
 	strlcpy(ruling->message, message, sizeof(ruling->message));
 }
@@ -82,8 +81,8 @@ covers(Ruling *ruling, const Record *record)
 const char *
 ruling_against(const Record *record)
 {
-	Ruling *rulings = self->poison.rulings;
-	Ruling *end = rulings + Min(self->poison.rulings_made, MOST_RULINGS);
+	Ruling *rulings = MyPipeline->poison.rulings;
+	Ruling *end = rulings + Min(MyPipeline->poison.rulings_made, MOST_RULINGS);
 
 	/* However long it has taken to get back to the record, it must not be refused again. */
 	for (Ruling *ruling = rulings; ruling < end; ruling++)
@@ -191,7 +190,7 @@ dead_letter_takes(const Record *record)
 	MemoryContextReset(scratch);
 	if (!is_poison)
 		return false;
-	handoff_letter();
+	commit_gate_store_dead_letter();
 	remove_letter_file(0, (Datum) 0);
 	return true;
 }
@@ -230,7 +229,7 @@ put_record(RecordSink *sink, const Record *original)
 		record.headers[record.header_count++] =
 			(RecordHeader){BYTES_LITERAL(RESENT_HEADER), BYTES_LITERAL("true")};
 	if (!resending->is_rehearsal)
-		(void) link_put_record(&record);
+		(void) publisher_enqueue_record(&record);
 	else if (resending->objection == NULL)
 		resending->objection = ruling_against(&record);
 }
@@ -299,7 +298,7 @@ put_batch(void *argument)
 	MemoryContext previous = MemoryContextSwitchTo(context);
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	for (int i = 0; i < BATCH_LETTERS && link_unsent_bytes() + link_held_bytes() < BATCH_BYTES &&
+	for (int i = 0; i < BATCH_LETTERS && publisher_unsent_bytes() + publisher_held_bytes() < BATCH_BYTES &&
 					!resending->at_end;
 		 i++)
 	{
@@ -327,16 +326,16 @@ resend_queued(const Pipeline *pipeline, const Capture *capture)
 	initStringInfo(&resending.sent_ids);
 	while (!resending.at_end)
 	{
-		pump_serve();
+		event_loop_serve();
 		process_run_transaction(put_batch, &resending);
 		if (resending.sent_ids.len == 0)
 			continue;
 		pgstat_report_activity(STATE_RUNNING, "sending dead letters");
-		pump_set_mid_resend(true);
-		pump_serve();
-		pump_drain();
+		MyWorker.mid_resend = true;
+		event_loop_serve();
+		event_loop_drain();
 		process_run_transaction(close_batch, &resending);
-		pump_set_mid_resend(false);
+		MyWorker.mid_resend = false;
 		resetStringInfo(&resending.sent_ids);
 	}
 }

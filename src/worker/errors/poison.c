@@ -7,20 +7,17 @@
  */
 #include "postgres.h"
 
-#include "storage/ipc.h"
-
 #include "common/event_id.h"
 #include "common/wal.h"
 #include "kafka_client/publisher_conn.h"
 #include "options/option_value.h"
+#include "plugin/plugin.h"
 #include "worker/backfill/backfill.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/my_pipeline.h"
-#include "worker/decode.h"
+#include "worker/core/state.h"
 #include "worker/errors/dead_letter.h"
 #include "worker/errors/poison.h"
 #include "worker/position/checkpoint.h"
-#include "worker/position/kafka_txn.h"
 
 static const Pipeline *running;
 static bool sets_aside;
@@ -36,7 +33,7 @@ poison_start(const Pipeline *pipeline, const Options *options)
 
 	running = pipeline;
 	sets_aside = options->errors_policy == ERRORS_DEAD_LETTER;
-	notes = &self->poison;
+	notes = &MyPipeline->poison;
 	if (notes->revision != pipeline->revision)
 		*notes = (PoisonNotes){pipeline->revision};
 
@@ -55,10 +52,9 @@ poison_before_transaction(XLogRecPtr commit_end)
 	if (likely(notes->searching_batch == 0) || commit_end <= notes->search_until ||
 		backfills_under_way != NIL)
 		return;
-	pump_drain();
+	event_loop_drain();
 	notes->searching_batch = 0;
-	self_plan_restart();
-	proc_exit(0);
+	worker_exit(WORKER_EXIT_RESTART_AT_ONCE);
 }
 
 XLogRecPtr
@@ -78,11 +74,11 @@ is_isolated(EventPosition event)
 bool
 poison_before_event(EventPosition event)
 {
-	if (likely(!is_isolated(event)) || batch_is_used())
+	if (likely(!is_isolated(event)) || worker_is_exactly_once())
 		return false;
-	pump_drain();
+	event_loop_drain();
 	while (!checkpoint_settle())
-		pump_wait(PUMP_IDLE_MS);
+		event_loop_wait(EVENT_LOOP_IDLE_MS);
 	return true;
 }
 
@@ -144,7 +140,7 @@ static bool
 isolate(const Refusal *refusal)
 {
 	/* Under exactly_once, what is aborted with an event includes its whole database transaction. */
-	bool has_held_up_others = batch_is_used()
+	bool has_held_up_others = worker_is_exactly_once()
 								  ? refusal->event.commit_lsn != poison_isolated_commit()
 								  : refusal->was_sent && !is_isolated(refusal->event);
 
@@ -214,7 +210,7 @@ judge_unencodable(const Interruption *interruption, const ErrorData *error, Fail
 	if (!reader_was_blocked)
 		failure->row_xid = psprintf("%u", interruption->row_xid);
 	if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
-		failure->limit = number_or_null(options_largest_record(publisher.options));
+		failure->limit = number_or_null(options_largest_record(MyWorker.options));
 	return block_at(interruption->event, interruption->table, failure);
 }
 
@@ -224,10 +220,11 @@ poison_diagnose(ErrorData *error, Failure *failure, Reason *reason)
 	Interruption interruption = blocked_row;
 
 	if (reader_was_blocked ||
-		(decode_interrupted_event(&interruption) && unencodable_takes_blame(error)))
+		(MyWorker.decoding != NULL && plugin_interrupted_event(MyWorker.decoding, &interruption) &&
+		 unencodable_takes_blame(error)))
 		*reason = judge_unencodable(&interruption, error, failure);
-	else if (reason_of_error() == REASON_EVENT_BLOCKED && publisher.failure.kind == FAILURE_REFUSED)
-		*reason = judge_refusal(&publisher.refusal, failure);
+	else if (reason_of_error() == REASON_EVENT_BLOCKED && publisher->failure.kind == FAILURE_REFUSED)
+		*reason = judge_refusal(&publisher->refusal, failure);
 	else
 		return false;
 	return true;

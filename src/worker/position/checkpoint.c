@@ -1,12 +1,15 @@
 /*
  * checkpoint.c
- *		A checkpoint is: events acknowledged, then the offset acknowledged, then the slot confirmed.
+ *		Moves the offset, and then the slot, over what Kafka has acknowledged.
  *
- * So the slot is never ahead of the offset. Nor, even after a crash, is it behind the offset's
- * slot_lsn, which is a position that had been saved to disk. Whatever stops us, the slot is found
- * between the two, and anything else is someone else's doing.
+ * A checkpoint has three steps, in this order: Kafka acknowledges the events, Kafka acknowledges
+ * the offset, and the slot is confirmed. So the slot is never ahead of the offset. Nor, even after
+ * a crash, is it behind the offset's slot_lsn, which is a position that had been saved to disk.
+ * Whatever stops us, the next worker finds the slot between the two, and reconcile.c can take
+ * anything else for someone else's doing.
  *
- * Under exactly_once the first two steps are one Kafka transaction, and several may be under way.
+ * Under exactly_once the first two steps are one Kafka transaction, and several checkpoints may be
+ * under way. With offset.storage=none the second step is left out.
  */
 #include "postgres.h"
 
@@ -14,8 +17,8 @@
 
 #include "kafka_client/publisher_conn.h"
 #include "shmem/crash_counter.h"
-#include "worker/backfill/backfill.h"
-#include "worker/core/my_pipeline.h"
+#include "worker/core/delivery_mode.h"
+#include "worker/core/state.h"
 #include "worker/position/checkpoint.h"
 #include "worker/position/identity.h"
 #include "worker/position/receipts.h"
@@ -23,222 +26,211 @@
 
 #define CHECKPOINT_INTERVAL_MS 1000
 
-/* Between Kafka transactions, while the worker has more to do. */
+/* The time between Kafka transactions while the worker has more to do. */
 #define BUSY_COMMIT_INTERVAL_MS 250
 
-/* Saving costs fsyncs, during which nothing is published. */
+/* Saving the slot costs fsyncs, during which nothing is published. */
 #define SAVE_INTERVAL_MS 10000
-
-static bool started = false;
-static bool in_kafka;
-static StoredOffset offset; /* that of the latest checkpoint to have begun */
-static bool in_progress = false;
-static XLogRecPtr saved_lsn;
-static Instant next_checkpoint = 0;
-static Instant next_save = 0;
 
 static struct
 {
-	bool is_current; /* no record after it has been released */
-	WalPosition position;
-	EventPosition last_event;
-	uint64 records;
-} boundary;
-static uint64 records_in_checkpoints = 0;
-static Instant next_commit = 0;
+	bool stores_offset;
+	StoredOffset offset;  /* that of the latest checkpoint to have begun */
+	uint64 records;		  /* how many records have been committed once that one is complete */
+	bool in_progress;	  /* that checkpoint has yet to confirm the slot */
+	XLogRecPtr saved_lsn; /* the slot's position on disk */
+
+	Instant next_checkpoint;
+	Instant next_commit; /* counts instead, if the checkpoint would commit records */
+	Instant next_save;
+} checkpoint;
 
 void
-checkpoint_start(const StoredOffset *start, bool store_in_kafka)
+checkpoint_start(const StoredOffset *start)
 {
-	offset = *start;
-	offset.cursors.length = 0;
-	saved_lsn = start->slot_lsn;
-	in_kafka = store_in_kafka;
-	next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
-	started = true;
-}
-
-static const WalPosition *
-settled_position(void)
-{
-	const WalPosition *limit = backfill_slot_limit();
-
-	if (publisher.transactional)
-		return &boundary.position;
-	return limit != NULL && limit->lsn < publisher.delivered.lsn ? limit : &publisher.delivered;
-}
-
-static EventPosition
-settled_event(void)
-{
-	return publisher.transactional ? boundary.last_event : publisher.last_event;
-}
-
-static bool
-can_begin(void)
-{
-	return !publisher.transactional || boundary.is_current;
-}
-
-static bool
-records_await_commit(void)
-{
-	return boundary.is_current && boundary.records > records_in_checkpoints;
-}
-
-/* Decoding starts at restart_lsn, so for a while what is delivered lies behind the offset. */
-static bool
-has_news(void)
-{
-	return settled_position()->lsn > offset.position.lsn ||
-		   event_follows(settled_event(), offset.last_event) || records_await_commit() ||
-		   publisher.must_store_again;
-}
-
-static void
-complete_if_stored(void)
-{
-	XLogRecPtr stored;
-
-	if (!in_progress)
-		return;
-	in_progress = !link_offset_is_stored();
-	stored = in_progress ? publisher.delivered.lsn : offset.position.lsn;
-	if (in_progress &&
-		(!publisher.transactional || stored <= MyReplicationSlot->data.confirmed_flush))
-		return;
-	receipts_issue(stored);
-	deaths_note_progress(stored);
-	self_report_known_lsn(stored);
-	slot_confirm(stored);
-	ConditionVariableBroadcast(&shared->progress);
-}
-
-static void
-begin(void)
-{
-	if (settled_position()->lsn > offset.position.lsn)
-		offset.position = *settled_position();
-	if (event_follows(settled_event(), offset.last_event))
-		offset.last_event = settled_event();
-	offset.slot_lsn = saved_lsn;
-
-	/* Once Kafka has the offset, no later worker will see these rows again. */
-	if (!publisher.transactional)
-		receipts_issue(offset.position.lsn);
-	in_progress = true;
-	records_in_checkpoints = boundary.records;
-	next_checkpoint = milliseconds_from_now(CHECKPOINT_INTERVAL_MS);
-	next_commit = milliseconds_from_now(BUSY_COMMIT_INTERVAL_MS);
-	if (in_kafka)
-	{
-		link_put_offset(&offset);
-		link_send();
-	}
-	complete_if_stored();
-}
-
-static void
-save(void)
-{
-	if (saved_lsn != MyReplicationSlot->data.confirmed_flush)
-		saved_lsn = slot_save();
-}
-
-static bool
-is_awaited(void)
-{
-	XLogRecPtr awaited = pg_atomic_read_u64(&self->awaited_lsn);
-
-	return offset.position.lsn < awaited && awaited <= settled_position()->lsn;
-}
-
-/* A record that names no writer, as those of 0.1 do not, gets the checks of a start. */
-static void
-judge_suspect_offset(void)
-{
-	const char *difference = identity_check(&publisher.overwritten.offset, offset.source.epoch);
-
-	if (difference != NULL)
-	{
-		/* An exiting worker would otherwise store one more offset, over the other server's. */
-		link_close();
-		identity_refuse(publisher.name,
-						psprintf("another server has written the offset: %s", difference));
-	}
-	publisher.overwritten.is_suspect = false;
-	publisher.must_store_again = true;
-}
-
-void
-checkpoint_consider(void)
-{
-	Instant now;
-
-	if (!started)
-		return;
-	if (unlikely(publisher.overwritten.is_suspect))
-		judge_suspect_offset();
-	now = instant_now();
-	complete_if_stored();
-	if (now >= next_save)
-	{
-		save();
-		next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
-	}
-	if (!in_progress && can_begin() && has_news() &&
-		(now >= (records_await_commit() ? next_commit : next_checkpoint) || is_awaited()))
-		begin();
-}
-
-void
-checkpoint_note_boundary(const WalPosition *position, EventPosition last_event)
-{
-	boundary.is_current = true;
-	boundary.position = *position;
-	boundary.last_event = last_event;
-	boundary.records = link_records_put();
+	Assert(MyWorker.stage == STAGE_PREPARING);
+	Assert(MyReplicationSlot->data.confirmed_flush == start->slot_lsn);
+	checkpoint.stores_offset = options_offset_topic(MyWorker.options) != NULL;
+	checkpoint.offset = *start;
+	checkpoint.offset.cursors.length = 0;
+	checkpoint.saved_lsn = start->slot_lsn;
+	checkpoint.next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
 }
 
 SealedCursors *
 checkpoint_cursors(void)
 {
-	return &offset.cursors;
+	return &checkpoint.offset.cursors;
+}
+
+static bool
+would_commit_records(const SettledPosition *settled)
+{
+	return settled->records > checkpoint.records;
+}
+
+/*
+ * Whether a checkpoint would achieve anything. Decoding starts at restart_lsn, so for a while the
+ * settled position lies behind the offset, which must not follow it back.
+ */
+static bool
+is_needed(const SettledPosition *settled)
+{
+	return settled->position.lsn > checkpoint.offset.position.lsn ||
+		   event_follows(settled->last_event, checkpoint.offset.last_event) ||
+		   would_commit_records(settled) || publisher->must_store_again;
+}
+
+/* Whether its interval has passed, or a checkpoint would release a caller of cdc_wait(). */
+static bool
+is_due(const SettledPosition *settled, Instant now)
+{
+	XLogRecPtr awaited = pg_atomic_read_u64(&MyPipeline->awaited_lsn);
+
+	if (checkpoint.offset.position.lsn < awaited && awaited <= settled->position.lsn)
+		return true;
+	return now >=
+		   (would_commit_records(settled) ? checkpoint.next_commit : checkpoint.next_checkpoint);
+}
+
+/* The last step of a checkpoint. Kafka has an offset at this position. */
+static void
+confirm(XLogRecPtr lsn)
+{
+	receipts_issue(lsn);
+	deaths_note_progress(lsn);
+	worker_report_known_lsn(lsn);
+	slot_confirm(lsn);
+	ConditionVariableBroadcast(&shared->progress);
+}
+
+static void
+confirm_if_stored(void)
+{
+	if (!checkpoint.in_progress)
+		return;
+	if (publisher_offset_is_stored())
+	{
+		checkpoint.in_progress = false;
+		confirm(checkpoint.offset.position.lsn);
+	}
+
+	/*
+	 * Under exactly_once, what counts as delivered is the position of the last offset that was
+	 * committed. The slot follows that, as a busy worker may always have a later one under way.
+	 */
+	else if (worker_is_exactly_once() &&
+			 publisher->delivered.lsn > MyReplicationSlot->data.confirmed_flush)
+		confirm(publisher->delivered.lsn);
+}
+
+static void
+begin(const SettledPosition *settled)
+{
+	StoredOffset *offset = &checkpoint.offset;
+
+	if (settled->position.lsn > offset->position.lsn)
+		offset->position = settled->position;
+	if (event_follows(settled->last_event, offset->last_event))
+		offset->last_event = settled->last_event;
+	offset->slot_lsn = checkpoint.saved_lsn;
+
+	/*
+	 * Once Kafka has the offset, no later worker will see these outbox rows again, so their
+	 * receipts go first. Under exactly_once they cannot: the rows arrive only with the offset.
+	 */
+	if (!worker_is_exactly_once())
+		receipts_issue(offset->position.lsn);
+	checkpoint.in_progress = true;
+	checkpoint.records = settled->records;
+	checkpoint.next_checkpoint = milliseconds_from_now(CHECKPOINT_INTERVAL_MS);
+	checkpoint.next_commit = milliseconds_from_now(BUSY_COMMIT_INTERVAL_MS);
+	if (checkpoint.stores_offset)
+	{
+		publisher_enqueue_offset(offset);
+		publisher_send();
+	}
+	confirm_if_stored();
+}
+
+static void
+save_slot(void)
+{
+	if (checkpoint.saved_lsn != MyReplicationSlot->data.confirmed_flush)
+		checkpoint.saved_lsn = slot_save();
+}
+
+/*
+ * Our offset has been overwritten by a record that names no writer, as those of release 0.1 do not.
+ * Only its content can tell whose it is, so it gets the checks that a starting worker makes.
+ */
+static void
+check_suspect_offset(void)
+{
+	StoredOffset suspect = publisher->overwritten.offset;
+	const char *difference = identity_check(&suspect, checkpoint.offset.source.epoch);
+
+	if (difference != NULL)
+	{
+		/* An exiting worker would otherwise store one more offset, over the other server's. */
+		publisher_close();
+		worker_raise_identity_changed(
+			psprintf("another server has written the offset: %s", difference));
+	}
+	publisher_dismiss_overwrite();
+}
+
+void
+checkpoint_consider(void)
+{
+	Instant now = instant_now();
+	const SettledPosition *settled;
+
+	if (unlikely(publisher->overwritten.is_suspect))
+		check_suspect_offset();
+	confirm_if_stored();
+	if (now >= checkpoint.next_save)
+	{
+		save_slot();
+		checkpoint.next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
+	}
+	if (checkpoint.in_progress)
+		return;
+	settled = MyWorker.delivery->settled();
+	if (settled != NULL && is_needed(settled) && is_due(settled, now))
+		begin(settled);
 }
 
 void
 checkpoint_commit(void)
 {
-	if (records_await_commit())
-		begin();
+	const SettledPosition *settled = MyWorker.delivery->settled();
+
+	if (settled != NULL && would_commit_records(settled))
+		begin(settled);
 }
 
 void
-checkpoint_leave_boundary(void)
+checkpoint_commit_if_idle(void)
 {
-	checkpoint_commit();
-	boundary.is_current = false;
-}
-
-void
-checkpoint_before_sleep(void)
-{
-	if (!in_progress)
+	if (!checkpoint.in_progress)
 		checkpoint_commit();
 }
 
+/* This takes two checkpoints: the second only stores the slot_lsn that the first has led to. */
 bool
 checkpoint_settle(void)
 {
-	if (!started)
-		return true;
-	complete_if_stored();
-	while (!in_progress)
+	confirm_if_stored();
+	while (!checkpoint.in_progress)
 	{
-		save();
-		if (!can_begin() || (!has_news() && offset.slot_lsn == saved_lsn))
+		const SettledPosition *settled = MyWorker.delivery->settled();
+
+		save_slot();
+		if (settled == NULL ||
+			(!is_needed(settled) && checkpoint.offset.slot_lsn == checkpoint.saved_lsn))
 			return true;
-		begin();
+		begin(settled);
 	}
 	return false;
 }
@@ -246,10 +238,11 @@ checkpoint_settle(void)
 void
 checkpoint_finish(void)
 {
-	if (!started)
-		return;
-	if (!in_kafka && has_news())
-		begin();
-	complete_if_stored();
-	save();
+	const SettledPosition *settled = MyWorker.delivery->settled();
+
+	/* A checkpoint that stores no offset needs no publisher. */
+	if (!checkpoint.stores_offset && is_needed(settled))
+		begin(settled);
+	confirm_if_stored();
+	save_slot();
 }

@@ -1,35 +1,38 @@
 /*
  * checkpoint.h
  *		Moves the offset, and then the slot, over what Kafka has acknowledged.
+ *
+ * All but checkpoint_start() need MyWorker.delivery to be set, whose "settled" callback says how
+ * far a checkpoint may go. None of them waits.
  */
 #ifndef OUTBOX_CDC_WORKER_POSITION_CHECKPOINT_H
 #define OUTBOX_CDC_WORKER_POSITION_CHECKPOINT_H
 
 #include "protocol/position.h"
 
-/* The slot is acquired, and saved at the offset's position. Until this, the others do nothing. */
-extern void checkpoint_start(const StoredOffset *start, bool store_in_kafka);
+/* Takes the result of reconcile(): the slot is acquired, and saved at the offset's position. */
+extern void checkpoint_start(const StoredOffset *start);
 
 /* Goes on with a checkpoint, or begins one if it is due or someone is waiting for it. */
 extern void checkpoint_consider(void);
 
 /*
- * Under exactly_once a checkpoint commits every record that the link has released, so it is taken
- * only at a boundary. This is one, until the next or until it is left. Its cursors are to be
- * written to checkpoint_cursors().
+ * Under exactly_once, these begin a checkpoint if there are records for it to commit. The first
+ * does so even while earlier checkpoints are under way, and the second only if none is.
  */
-extern void checkpoint_note_boundary(const WalPosition *position, EventPosition last_event);
+extern void checkpoint_commit(void);
+extern void checkpoint_commit_if_idle(void);
+
+/* The snapshot cursors that the next offset will carry, for the caller to fill in. */
 extern SealedCursors *checkpoint_cursors(void);
 
-/* These begin a checkpoint if records await one. Only the last lets another finish first. */
-extern void checkpoint_commit(void);
-extern void checkpoint_leave_boundary(void);
-extern void checkpoint_before_sleep(void);
-
-/* For an exiting worker, to call until it returns true: offset and slot then agree exactly. */
+/*
+ * Takes checkpoints with no pause between them. Call it after each wait until it returns true: the
+ * offset and the slot on disk are then both at the settled position.
+ */
 extern bool checkpoint_settle(void);
 
-/* Keeps what can be kept without the publisher. */
+/* For a worker that has closed its publisher: saves in the slot what Kafka has acknowledged. */
 extern void checkpoint_finish(void);
 
 #endif

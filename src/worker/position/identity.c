@@ -2,7 +2,8 @@
  * identity.c
  *		Tells a restore, a clone or another cluster from the server that wrote an offset.
  *
- * Each of those reuses LSNs for other transactions, so comparing positions would mean nothing.
+ * Each of those reuses LSNs for other transactions, so comparing its slot with the offset would
+ * mean nothing. So the offset names its source, and the WAL record that ends at its position.
  */
 #include "postgres.h"
 
@@ -25,7 +26,7 @@ identity_of_this_server(uint32 epoch)
 	struct stat status;
 	char *path;
 
-	/* The same directory may be reached through different links. */
+	/* The same directory may be reached through different symbolic links, so we resolve them. */
 	if (stat(".", &status) != 0 || (path = realpath(".", NULL)) == NULL)
 		ereport(ERROR, errcode_for_file_access(),
 				errmsg("could not identify the data directory: %m"));
@@ -36,7 +37,10 @@ identity_of_this_server(uint32 epoch)
 	return identity;
 }
 
-/* What is not a record may claim to go on past the end of the WAL. */
+/*
+ * Reads a WAL page without ever waiting. The offset may point at bytes that are no record, and
+ * those may claim to go on past the end of the WAL.
+ */
 static int
 read_flushed_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record,
 				  char *buffer)
@@ -46,6 +50,7 @@ read_flushed_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecP
 	return read_local_xlog_page(reader, page, length, record, buffer);
 }
 
+/* Whether our WAL has the very record that the position names. */
 static bool
 wal_has_record(const WalPosition *position)
 {
@@ -71,6 +76,7 @@ wal_has_record(const WalPosition *position)
 	return same;
 }
 
+/* Returns NULL if our WAL can be the one that the offset was taken from, or else what differs. */
 static const char *
 check_wal(const StoredOffset *offset)
 {
@@ -82,7 +88,7 @@ check_wal(const StoredOffset *offset)
 						LSN_FORMAT_ARGS(Max(position->lsn, offset->last_event.commit_lsn)),
 						LSN_FORMAT_ARGS(wal_end));
 
-	/* Only WAL that the slot retains is sure to be there. */
+	/* We can compare only a record that the slot retains, as older WAL may have been removed. */
 	if (MyReplicationSlot != NULL &&
 		position->record_start >= MyReplicationSlot->data.restart_lsn && !wal_has_record(position))
 		return psprintf("this server's WAL has another record at the offset, %X/%X",
@@ -90,6 +96,10 @@ check_wal(const StoredOffset *offset)
 	return NULL;
 }
 
+/*
+ * The same, for an offset from another timeline. We may go on if ours descends from that one, and
+ * forked after the last commit that Kafka has.
+ */
 static const char *
 check_promotion(StoredOffset *offset, TimeLineID current)
 {
@@ -106,10 +116,11 @@ check_promotion(StoredOffset *offset, TimeLineID current)
 			"this server left timeline %u at %X/%X, but Kafka has a later commit, at %X/%X", theirs,
 			LSN_FORMAT_ARGS(fork), LSN_FORMAT_ARGS(offset->last_event.commit_lsn));
 
+	/* The old primary may have passed WAL beyond the fork, but that yielded no events. */
 	if (offset->position.lsn > fork)
 		offset->position = (WalPosition){fork};
 
-	/* A standby's copy of the slot trails the original by any amount. */
+	/* A standby's copy of the slot can trail the original by any amount, which is no mismatch. */
 	offset->slot_lsn = InvalidXLogRecPtr;
 	return check_wal(offset);
 }
@@ -132,16 +143,6 @@ identity_check(StoredOffset *offset, uint32 epoch)
 		strncmp(theirs->directory, ours.directory, DIRECTORY_SIZE) != 0)
 		return "the offset is from another copy of this data directory";
 	return check_wal(offset);
-}
-
-void
-identity_refuse(const char *name, const char *difference)
-{
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errreason(REASON_IDENTITY_CHANGED), errmsg_internal("%s", difference),
-			errhint("If this server is now the source, stop the pipeline on any other, then SELECT "
-					"cdc_resolve('%s', 'adopt'). If it is a copy, SELECT cdc_drop('%s') here.",
-					name, name));
 }
 
 void

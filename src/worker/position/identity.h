@@ -7,6 +7,7 @@
 
 #include "protocol/position.h"
 
+/* The source that an offset names if this server writes it, in the given epoch. */
 extern SourceIdentity identity_of_this_server(uint32 epoch);
 
 /*
@@ -15,8 +16,7 @@ extern SourceIdentity identity_of_this_server(uint32 epoch);
  */
 extern const char *identity_check(StoredOffset *offset, uint32 epoch);
 
-/* Both take the pipeline's name, and raise an error that stops it with identity_changed. */
-extern void identity_refuse(const char *name, const char *difference);
+/* Raises the error that an adoption gets while another server runs the named pipeline. */
 extern void identity_refuse_adoption(const char *name);
 
 #endif

@@ -2,8 +2,10 @@
  * receipts.c
  *		Issues a receipt for the outbox rows that Kafka has acknowledged.
  *
- * The worker appends receipts to a scratch file, and the manager moves them into the catalog. The
- * worker does not wait for that: a receipt that is lost only leaves its rows in their table.
+ * A receipt names a table and a transaction, and lets outbox clean-up delete that transaction's
+ * rows. The worker can run no SQL, so it appends receipts to a scratch file, and the manager moves
+ * them into the catalog. The worker does not wait for that, because a receipt that is lost only
+ * leaves its rows in their table.
  */
 #include "postgres.h"
 
@@ -17,11 +19,12 @@
 #include "catalog/receipt.h"
 #include "common/scratch_file.h"
 #include "common/xid.h"
-#include "worker/core/my_pipeline.h"
+#include "worker/core/state.h"
 #include "worker/position/receipts.h"
 
 #define FIRST_CAPACITY 1024
 
+/* A receipt that is to be issued once Kafka has its transaction. */
 typedef struct Expected
 {
 	XLogRecPtr commit_end;
@@ -29,7 +32,7 @@ typedef struct Expected
 	TransactionId xid;
 } Expected;
 
-/* Oldest first. They are bounded by the records that await Kafka. */
+/* In commit order. There are no more of them than there are records that await a checkpoint. */
 static Expected *expected = NULL;
 static size_t expected_count = 0;
 static size_t capacity = 0;
@@ -46,7 +49,7 @@ receipts_expect(Oid table, TransactionId xid, XLogRecPtr commit_end)
 	{
 		capacity = FIRST_CAPACITY;
 		expected = MemoryContextAlloc(TopMemoryContext, capacity * sizeof(Expected));
-		strlcpy(path, scratch_path(self->id, SCRATCH_RECEIPTS), sizeof(path));
+		strlcpy(path, scratch_path(MyPipeline->id, SCRATCH_RECEIPTS), sizeof(path));
 	}
 	else if (expected_count == capacity)
 		expected = repalloc_huge(expected, (capacity *= 2) * sizeof(Expected));
@@ -54,8 +57,9 @@ receipts_expect(Oid table, TransactionId xid, XLogRecPtr commit_end)
 }
 
 /*
- * The manager takes the file by renaming it. If it did so while we had the file open, it may have
- * missed what we wrote, so this returns false and the caller writes that again.
+ * Appends receipts to the file. The manager takes the file by renaming it. If it has done so while
+ * we had the file open, it may have missed what we wrote. We then return false, and the caller
+ * writes the same again.
  */
 static bool
 append(const Receipt *receipts, size_t size)
@@ -65,6 +69,7 @@ append(const Receipt *receipts, size_t size)
 	struct stat present;
 	bool is_done = true;
 
+	/* A short write sets no errno, and means that the disk is full. */
 	errno = file < 0 ? errno : ENOSPC;
 	if (file >= 0 && write(file, receipts, size) == (ssize_t) size && fstat(file, &written) == 0)
 		is_done = stat(path, &present) == 0 && present.st_ino == written.st_ino;
@@ -74,7 +79,7 @@ append(const Receipt *receipts, size_t size)
 				errdetail("Clean-up will leave some outbox rows that have been delivered."),
 				errhidecontext(true));
 
-		/* Whatever followed a part of a receipt would be misread. */
+		/* The file may end in a part of a receipt, and whatever followed that would be misread. */
 		(void) unlink(path);
 	}
 	if (file >= 0)

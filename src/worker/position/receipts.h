@@ -7,10 +7,13 @@
 
 #include "access/xlogdefs.h"
 
-/* A row that the transaction inserted has been put. Calls come in commit order. */
+/* Notes that an outbox row of this transaction has been enqueued. Calls come in commit order. */
 extern void receipts_expect(Oid table, TransactionId xid, XLogRecPtr commit_end);
 
-/* Kafka has every transaction that ends at or before the position. Raises no error for a file. */
+/*
+ * Issues the receipts of the transactions that end at or before a position, all of which Kafka has.
+ * A file that cannot be written is only logged.
+ */
 extern void receipts_issue(XLogRecPtr delivered);
 
 #endif

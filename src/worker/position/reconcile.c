@@ -1,10 +1,15 @@
 /*
  * reconcile.c
- *		Settles where a worker starts. docs/position.md gives the rules.
+ *		Settles where a worker starts, from the offset, the slot and the catalog.
+ *
+ * docs/position.md gives the rules. There are three steps: read the offset and check that it is
+ * this server's; compare it with the slot, and stop or record a decision if they do not match; and
+ * bring both to the same position.
  *
  * No offset or event is written until every check has passed, so a copy of the server cannot
- * disturb the original. A gap is committed to the history before anything moves over it, together
- * with set_offset, so that a start which is cut short neither hides the gap nor records it twice.
+ * disturb the original. A gap is committed to the history before anything moves over it. The same
+ * transaction sets the catalog's set_offset, which counts instead of the offset in Kafka until that
+ * has caught up. So a start that is cut short neither hides the gap nor records it twice.
  */
 #include "postgres.h"
 
@@ -18,31 +23,34 @@
 #include "kafka_client/publisher_conn.h"
 #include "shmem/crash_counter.h"
 #include "shmem/process.h"
+#include "shmem/slot_state.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/my_pipeline.h"
 #include "worker/position/identity.h"
 #include "worker/position/reconcile.h"
 #include "worker/position/slot.h"
 
+/* What has been found out so far. */
 typedef struct Start
 {
 	Pipeline *pipeline;
-	const Options *options;
-	const char *topic; /* NULL without offsets */
-	Reason slot_loss;
+	const char *topic;	 /* of the offset; NULL with offset.storage=none */
+	Reason slot_loss;	 /* REASON_NONE if the slot has never been lost */
+	bool expects_offset; /* an offset has been stored in this topic before */
 	bool has_offset;
-	bool expects_offset; /* one has been stored in this topic before */
-	StoredOffset offset;
-	bool resnapshot_unasked; /* by snapshot.mode=when_needed */
+	StoredOffset offset;	 /* all zeros unless has_offset */
+	bool resnapshot_unasked; /* the resolution comes from snapshot.mode=when_needed */
+} Start;
 
-	/* The history row for record_decision(). */
+/* A decision to go on in spite of a mismatch, as it is entered in the history. */
+typedef struct Decision
+{
+	const Start *start;
 	HistoryKind kind;
 	XLogRecPtr from;
 	XLogRecPtr to;
 	const char *detail;
-	bool resnapshot;
-} Start;
+} Decision;
 
 static bool
 is_adopting(const Pipeline *pipeline)
@@ -50,6 +58,7 @@ is_adopting(const Pipeline *pipeline)
 	return pipeline->resolution == RESOLVE_ADOPT || pipeline->resolution == RESOLVE_FORCE_ADOPT;
 }
 
+/* Whether the operator has asked to go on from the slot, or from a new one if it is lost. */
 static bool
 may_replace_slot(const Pipeline *pipeline)
 {
@@ -63,65 +72,91 @@ stops_for_lost_slot(const Start *start)
 	return start->slot_loss != REASON_NONE && !may_replace_slot(start->pipeline);
 }
 
-/* How far delivery is known to have got; without an offset, it may have got further. */
+/* How far delivery is known to have got. Without an offset, it may have got further. */
 static XLogRecPtr
 delivered_lsn(const Start *start)
 {
 	if (start->has_offset)
 		return start->offset.position.lsn;
-	return Max(start->pipeline->known_lsn, self->status.known_lsn);
+	return Max(start->pipeline->known_lsn, MyPipeline->status.known_lsn);
 }
 
 static void
-fetch_offset(const Start *start)
+raise_slot_lost(const Start *start)
 {
-	Topic topic = offset_topic_of(start->options);
+	const char *slot_name = start->pipeline->slot_name;
 
-	pgstat_report_activity(STATE_RUNNING, "reading the offset");
-	link_put_offset_request(&topic, start->pipeline->id);
-	for (pump_flush(); publisher.found.search == 0; pump_wait(PUMP_IDLE_MS))
-	{
-		/* The offset might explain the loss better, but the news must not wait for Kafka. */
-		if (stops_for_lost_slot(start) && publisher.health == KAFKA_UNREACHABLE)
-			slot_refuse_lost(start->pipeline, start->slot_loss, delivered_lsn(start));
-	}
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errreason(start->slot_loss),
+			errmsg("%s, and changes after %X/%X may not be in Kafka",
+				   MyReplicationSlot ? slot_replaced_message(slot_name)
+									 : slot_lost_message(slot_name, start->slot_loss),
+				   LSN_FORMAT_ARGS(delivered_lsn(start))),
+			errhint("%s", slot_lost_hint(start->pipeline->name)));
 }
 
+/* Makes the offset count as being at a position, whatever Kafka has. */
+static void
+move_offset(Start *start, XLogRecPtr lsn)
+{
+	start->offset.position = (WalPosition){lsn};
+	start->offset.slot_lsn = lsn;
+	start->offset.cursors.length = 0;
+
+	/* Whoever sets an offset back asks for the events after it again. */
+	if (start->offset.last_event.commit_lsn >= lsn)
+		start->offset.last_event = (EventPosition){0, 0};
+	start->has_offset = true;
+}
+
+/* ---- Step 1: read the offset ---- */
+
+static bool
+has_answer_or_outage(void)
+{
+	return publisher_has_answered() || publisher->health == KAFKA_UNREACHABLE;
+}
+
+/* Takes the offset from the publisher's answer, and raises an error unless it is this server's. */
 static void
 examine_offset(Start *start)
 {
 	const Pipeline *pipeline = start->pipeline;
-	bool replaced = !XLogRecPtrIsInvalid(pipeline->set_offset);
+	const OffsetFrame *answer = &publisher->offset_answer;
+	bool is_overridden = !XLogRecPtrIsInvalid(pipeline->set_offset);
 	const char *difference;
 
-	if (publisher.found.search == OFFSET_UNREADABLE && !replaced && !is_adopting(pipeline))
+	start->has_offset = false;
+	memset(&start->offset, 0, sizeof(start->offset));
+	if (answer->search == OFFSET_UNREADABLE && !is_overridden && !is_adopting(pipeline))
 		ereport(
 			ERROR, errcode(ERRCODE_DATA_CORRUPTED), errreason(REASON_OFFSET_UNREADABLE),
 			errmsg("the offset in topic \"%s\" is damaged, or from a later release", start->topic),
 			errhint("Install that release and call cdc_resume(), or go on from the slot with "
 					"SELECT cdc_resolve('%s', 'adopt').",
 					pipeline->name));
-	if (publisher.found.search != OFFSET_FOUND)
+	if (answer->search != OFFSET_FOUND)
 		return;
 
-	/* An adoption was committed, and its own offset has not been stored yet. */
-	if (publisher.found.offset.source.epoch < pipeline->epoch &&
-		(replaced || !start->expects_offset))
+	/* An adoption has been committed, and this offset is from before it. */
+	if (answer->offset.source.epoch < pipeline->epoch && (is_overridden || !start->expects_offset))
 		return;
 
 	start->has_offset = true;
-	start->offset = publisher.found.offset;
-	self_report_known_lsn(start->offset.position.lsn);
+	start->offset = answer->offset;
+	worker_report_known_lsn(start->offset.position.lsn);
 	if (!is_adopting(pipeline) &&
 		(difference = identity_check(&start->offset, pipeline->epoch)) != NULL)
-		identity_refuse(pipeline->name, difference);
+		worker_raise_identity_changed(difference);
 }
 
 /*
- * A block-level copy passes every check of the offset, and an adoption skips them. Only a roll call
- * shows that the original is still there. A promoted standby that has the slot makes none: it is
- * meant to replace its primary, which stops when it sees the new offset. One without the slot may
- * just as well be a restored backup.
+ * Raises an error if another server is running the pipeline. A block-level copy passes every check
+ * of the offset, and an adoption skips them, so only a roll call can show that the original is
+ * still there.
+ *
+ * A promoted standby that has the slot makes no roll call. It is meant to replace its primary,
+ * which stops when it sees the new offset. One without the slot may just as well be a restored
+ * backup.
  */
 static void
 require_sole_source(const Start *start)
@@ -130,83 +165,91 @@ require_sole_source(const Start *start)
 	bool is_failover = start->has_offset && !may_replace_slot(pipeline) &&
 					   start->offset.source.timeline != identity_of_this_server(0).timeline;
 
-	if (pipeline->resolution == RESOLVE_FORCE_ADOPT || is_failover || stops_for_lost_slot(start))
+	if (pipeline->resolution == RESOLVE_FORCE_ADOPT || is_failover)
 		return;
 	pgstat_report_activity(STATE_RUNNING, "asking whether another server runs the pipeline");
-	link_put_roll_call(is_adopting(pipeline));
-	for (pump_flush(); publisher.findings == 0;)
-		pump_wait(PUMP_IDLE_MS);
-	if (publisher.finding.usable)
+	publisher_request_roll_call(is_adopting(pipeline));
+	event_loop_wait_until(publisher_has_answered);
+	if (publisher->finding.usable)
 		return;
 	if (is_adopting(pipeline))
 		identity_refuse_adoption(pipeline->name);
-	identity_refuse(pipeline->name, "another server is running this pipeline");
+	worker_raise_identity_changed("another server is running this pipeline");
 }
 
-/*
- * Only a server that may go on fences the last producer. Until then its transaction may be open, so
- * the offset that was read says no more than whose it is.
- */
 static void
-take_over(Start *start)
+read_offset(Start *start)
 {
-	if (!publisher.transactional || stops_for_lost_slot(start))
-		return;
-	publisher.found.search = 0;
-	link_put_frame(FRAME_TAKE_OVER, NULL, 0, NULL, 0);
-	for (pump_flush(); publisher.found.search == 0;)
-		pump_wait(PUMP_IDLE_MS);
-	start->has_offset = false;
-	memset(&start->offset, 0, sizeof(start->offset));
+	const Pipeline *pipeline = start->pipeline;
+	bool will_stop = stops_for_lost_slot(start);
+
+	start->expects_offset =
+		pipeline->offset_topic != NULL && strcmp(pipeline->offset_topic, start->topic) == 0;
+	pgstat_report_activity(STATE_RUNNING, "reading the offset");
+	publisher_request_offset(pipeline->id);
+
+	/*
+	 * The offset might explain a lost slot better, as when this server is a restored backup. But
+	 * the operator must hear of the loss even while Kafka is away.
+	 */
+	event_loop_wait_until(will_stop ? has_answer_or_outage : publisher_has_answered);
+	if (!publisher_has_answered())
+		raise_slot_lost(start);
 	examine_offset(start);
+	if (!will_stop)
+		require_sole_source(start);
+
+	/*
+	 * Under exactly_once, the previous producer's transaction may still be open, so the offset that
+	 * we have read may never be committed. It has only told us that the pipeline is ours. Now that
+	 * we know we may go on, we fence that producer, and read the offset again.
+	 */
+	if (!will_stop && worker_is_exactly_once())
+	{
+		publisher_request(FRAME_TAKE_OVER, BYTES_NULL);
+		event_loop_wait_until(publisher_has_answered);
+		examine_offset(start);
+	}
+
+	if (XLogRecPtrIsInvalid(pipeline->set_offset))
+		return;
+	move_offset(start, pipeline->set_offset);
+	worker_report_known_lsn(pipeline->set_offset);
+	if (!is_adopting(pipeline) && pipeline->set_offset > wal_inserted_end())
+		worker_raise_identity_changed("the offset that was set is beyond the end of the WAL");
 }
 
+/* ---- Step 2: compare it with the slot ---- */
+
+/* Uses up the operator's resolution. From this commit on, the offset counts as being at "to". */
 static void
-move_offset(Start *start, XLogRecPtr lsn)
+store_decision(void *argument)
 {
-	start->offset.position = (WalPosition){lsn};
-	start->offset.slot_lsn = lsn;
-	start->offset.cursors.length = 0;
+	const Decision *decision = argument;
+	Pipeline *pipeline = decision->start->pipeline;
+	bool resnapshot = pipeline->resolution == RESOLVE_RESNAPSHOT;
 
-	/* An offset that is set back asks for the events after it again. */
-	if (start->offset.last_event.commit_lsn >= lsn)
-		start->offset.last_event = (EventPosition){0, 0};
-	start->has_offset = true;
-}
-
-static void
-commit_decision(void *argument)
-{
-	const Start *start = argument;
-
-	slot_store_break(start->pipeline);
-	progress_store_replacement(start->pipeline, REASON_NONE);
-	if (start->resnapshot)
-		snapshot_queue_again(start->pipeline, !start->resnapshot_unasked);
-	snapshot_queue_take_up(start->pipeline);
-	history_add(start->pipeline, start->kind, start->from, start->to, start->detail);
-}
-
-/* Uses up the resolution. From then on the offset counts as being at "to". */
-static void
-record_decision(Start *start, HistoryKind kind, XLogRecPtr from, XLogRecPtr to, const char *detail)
-{
-	Pipeline *pipeline = start->pipeline;
-
-	start->kind = kind;
-	start->from = from;
-	start->to = to;
-	start->detail = detail;
-	start->resnapshot = pipeline->resolution == RESOLVE_RESNAPSHOT;
 	pipeline->resolution = RESOLVE_NOTHING;
-	pipeline->set_offset = start->topic ? to : InvalidXLogRecPtr;
-	pipeline->known_lsn = to;
-	process_run_transaction(commit_decision, start);
-	ereport(LOG, errmsg("pipeline \"%s\" goes on from %X/%X: %s", pipeline->name,
+	pipeline->set_offset = decision->start->topic ? decision->to : InvalidXLogRecPtr;
+	pipeline->known_lsn = decision->to;
+	slot_store_break();
+	progress_store_replacement(pipeline, REASON_NONE);
+	if (resnapshot)
+		snapshot_queue_again(pipeline, !decision->start->resnapshot_unasked);
+	snapshot_queue_take_up(pipeline);
+	history_add(pipeline, decision->kind, decision->from, decision->to, decision->detail);
+}
+
+static void
+record_decision(const Start *start, HistoryKind kind, XLogRecPtr from, XLogRecPtr to,
+				const char *detail)
+{
+	process_run_transaction(store_decision, &(Decision){start, kind, from, to, detail});
+	ereport(LOG, errmsg("pipeline \"%s\" goes on from %X/%X: %s", start->pipeline->name,
 						LSN_FORMAT_ARGS(to), detail));
 }
 
-/* For accept_gap, resnapshot and adopt: whatever the offset says, the slot is where we go on. */
+/* For accept_gap, resnapshot and adopt: whatever the offset says, we go on from the slot. */
 static void
 start_from_slot_by_request(Start *start)
 {
@@ -219,14 +262,15 @@ start_from_slot_by_request(Start *start)
 
 	if (needs_slot)
 	{
-		slot_replace(pipeline);
-		slot_set_failover(start->options->slot_failover);
+		slot_replace();
+		slot_set_failover(MyWorker.options->slot_failover);
 	}
 	slot = slot_save();
 	if (start->slot_loss != REASON_NONE)
 		pipeline->start_lsn = slot;
 	gap = start->slot_loss != REASON_NONE || (slot > from && (start->topic != NULL || !adopting));
 
+	/* This server may reuse the old one's LSNs. A new epoch makes its event ids sort later. */
 	if (adopting)
 	{
 		pipeline->epoch = Max(pipeline->epoch, start->offset.source.epoch) + 1;
@@ -239,9 +283,12 @@ start_from_slot_by_request(Start *start)
 								 : "going on from the slot",
 							 pipeline->epoch));
 
-	/* Any sooner, and a start that is cut short would leave a sound slot and no word of the gap. */
+	/*
+	 * If the new slot were kept any sooner, a start that is cut short would leave a sound slot and
+	 * no record of the gap.
+	 */
 	if (needs_slot)
-		slot_keep();
+		ReplicationSlotPersist();
 	move_offset(start, slot);
 }
 
@@ -251,61 +298,65 @@ gap_size(XLogRecPtr from, XLogRecPtr to)
 	return psprintf(UINT64_FORMAT " bytes", to > from ? to - from : 0);
 }
 
+/* Whether the operator lets us pass a mismatch, with cdc_resolve() or with a standing strategy. */
 static bool
-trusts(const Start *start, Resolution once, MismatchStrategy always)
+trusts(Resolution once, MismatchStrategy always)
 {
-	return start->pipeline->resolution == once ||
-		   start->options->mismatch_strategy == (int) always ||
-		   start->options->mismatch_strategy == STRATEGY_TRUST_GREATER_LSN;
+	return MyWorker.pipeline->resolution == once ||
+		   MyWorker.options->mismatch_strategy == (int) always ||
+		   MyWorker.options->mismatch_strategy == STRATEGY_TRUST_GREATER_LSN;
 }
 
+/* The slot has passed changes that may not be in Kafka. A lost offset counts as that too. */
 static void
 settle_slot_ahead(Start *start, XLogRecPtr slot)
 {
 	const char *name = start->pipeline->name;
 	XLogRecPtr from = delivered_lsn(start);
-	const char *finding =
+	const char *mismatch =
 		start->has_offset
 			? psprintf("the slot, at %X/%X, is %s ahead of the offset, at %X/%X",
 					   LSN_FORMAT_ARGS(slot), gap_size(from, slot), LSN_FORMAT_ARGS(from))
 			: psprintf("topic \"%s\" has lost the offset, last seen at %X/%X; the slot is at %X/%X",
 					   start->topic, LSN_FORMAT_ARGS(from), LSN_FORMAT_ARGS(slot));
 
-	if (!trusts(start, RESOLVE_TRUST_SLOT, STRATEGY_TRUST_SLOT))
+	if (!trusts(RESOLVE_TRUST_SLOT, STRATEGY_TRUST_SLOT))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errreason(REASON_SLOT_AHEAD_OF_OFFSET), errmsg_internal("%s", finding),
+			errreason(REASON_SLOT_AHEAD_OF_OFFSET), errmsg_internal("%s", mismatch),
 			errhint("Changes from %X/%X to %X/%X (%s) may not be in Kafka, and cannot be read "
 					"again. To go on and record the gap, once: SELECT cdc_resolve('%s', "
 					"'trust_slot'). Always: SELECT cdc_set_mismatch_strategy('%s', 'trust_slot').",
 					LSN_FORMAT_ARGS(from), LSN_FORMAT_ARGS(slot), gap_size(from, slot), name,
 					name));
-	record_decision(start, HISTORY_GAP, from, slot, psprintf("trusted the slot: %s", finding));
+	record_decision(start, HISTORY_GAP, from, slot, psprintf("trusted the slot: %s", mismatch));
 	move_offset(start, slot);
 }
 
+/* The slot is further behind the offset than any crash can have left it. */
 static void
 settle_offset_ahead(Start *start, XLogRecPtr slot)
 {
 	const char *name = start->pipeline->name;
 	XLogRecPtr offset = start->offset.position.lsn;
-	const char *finding =
+	const char *mismatch =
 		psprintf("the offset, at %X/%X, is %s ahead of the slot, at %X/%X", LSN_FORMAT_ARGS(offset),
 				 gap_size(slot, offset), LSN_FORMAT_ARGS(slot));
 
-	if (!trusts(start, RESOLVE_TRUST_OFFSET, STRATEGY_TRUST_OFFSET))
+	if (!trusts(RESOLVE_TRUST_OFFSET, STRATEGY_TRUST_OFFSET))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errreason(REASON_OFFSET_AHEAD_OF_SLOT), errmsg_internal("%s", finding),
+			errreason(REASON_OFFSET_AHEAD_OF_SLOT), errmsg_internal("%s", mismatch),
 			errhint("To skip the changes from %X/%X to %X/%X (%s), once: SELECT cdc_resolve('%s', "
 					"'trust_offset'). Always: SELECT cdc_set_mismatch_strategy('%s', "
 					"'trust_offset'). To publish them: SELECT cdc_set_offset('%s', '%X/%X').",
 					LSN_FORMAT_ARGS(slot), LSN_FORMAT_ARGS(offset), gap_size(slot, offset), name,
 					name, name, LSN_FORMAT_ARGS(slot)));
 	record_decision(start, HISTORY_RESOLUTION, slot, offset,
-					psprintf("trusted the offset: %s", finding));
+					psprintf("trusted the offset: %s", mismatch));
 }
 
+/* A slot anywhere from the offset's slot_lsn to its position matches: see checkpoint.c. */
 static void
 compare_positions(Start *start)
 {
@@ -315,7 +366,10 @@ compare_positions(Start *start)
 	if (start->topic == NULL ||
 		(!start->expects_offset && XLogRecPtrIsInvalid(pipeline->set_offset)))
 	{
-		/* Changing offset.topic would otherwise be a way past a mismatch that left no trace. */
+		/*
+		 * There is no offset to compare with. If there has been one in another topic, we record
+		 * that, or changing offset.topic would be a way past a mismatch that leaves no trace.
+		 */
 		if (pipeline->offset_topic != NULL)
 			record_decision(
 				start, HISTORY_RESOLUTION, delivered_lsn(start), slot,
@@ -328,7 +382,9 @@ compare_positions(Start *start)
 		settle_offset_ahead(start, slot);
 }
 
-/* Also finishes a checkpoint that was cut short. */
+/* ---- Step 3: bring both to one position ---- */
+
+/* This also finishes a checkpoint that was cut short between the offset and the slot. */
 static void
 align_slot_and_offset(Start *start)
 {
@@ -341,52 +397,39 @@ align_slot_and_offset(Start *start)
 	offset->slot_lsn = slot_save();
 	offset->source = identity_of_this_server(pipeline->epoch);
 	if (start->topic != NULL)
-		link_put_offset(offset);
-	for (pump_flush(); !link_offset_is_stored();)
-		pump_wait(PUMP_IDLE_MS);
+		publisher_enqueue_offset(offset);
+	event_loop_wait_until(publisher_offset_is_stored);
 	deaths_note_progress(offset->position.lsn);
-	self_report_known_lsn(offset->position.lsn);
+	worker_report_known_lsn(offset->position.lsn);
 
+	/* Kafka has the offset, so set_offset need no longer stand in for it. */
 	pipeline->resolution = RESOLVE_NOTHING;
 	pipeline->set_offset = InvalidXLogRecPtr;
 	pipeline->offset_topic = start->topic;
 	pipeline->known_lsn = offset->position.lsn;
-	process_run_transaction(slot_store_progress, pipeline);
+	process_run_transaction(slot_store_progress, NULL);
 }
 
 StoredOffset
-reconcile(Pipeline *pipeline, const Options *options)
+reconcile(void)
 {
-	Start start = {pipeline, options, options_offset_topic(options), slot_try_acquire(pipeline)};
+	Pipeline *pipeline = MyWorker.pipeline;
+	Start start = {pipeline, options_offset_topic(MyWorker.options), slot_try_acquire()};
 
 	if (MyReplicationSlot != NULL)
-		slot_set_failover(options->slot_failover);
-	start.resnapshot_unasked = start.slot_loss != REASON_NONE && !may_replace_slot(pipeline) &&
-							   options->snapshot_mode == SNAPSHOT_MODE_WHEN_NEEDED;
-	if (start.resnapshot_unasked)
-		pipeline->resolution = RESOLVE_RESNAPSHOT;
-	if (start.topic != NULL)
+		slot_set_failover(MyWorker.options->slot_failover);
+	if (stops_for_lost_slot(&start) && MyWorker.options->snapshot_mode == SNAPSHOT_MODE_WHEN_NEEDED)
 	{
-		start.expects_offset =
-			pipeline->offset_topic != NULL && strcmp(pipeline->offset_topic, start.topic) == 0;
-		fetch_offset(&start);
-		examine_offset(&start);
-		require_sole_source(&start);
-		take_over(&start);
-		if (!XLogRecPtrIsInvalid(pipeline->set_offset))
-		{
-			move_offset(&start, pipeline->set_offset);
-			self_report_known_lsn(pipeline->set_offset);
-			if (!is_adopting(pipeline) && pipeline->set_offset > wal_inserted_end())
-				identity_refuse(pipeline->name,
-								"the offset that was set is beyond the end of the WAL");
-		}
+		pipeline->resolution = RESOLVE_RESNAPSHOT;
+		start.resnapshot_unasked = true;
 	}
+	if (start.topic != NULL)
+		read_offset(&start);
 
 	if (may_replace_slot(pipeline))
 		start_from_slot_by_request(&start);
 	else if (start.slot_loss != REASON_NONE)
-		slot_refuse_lost(pipeline, start.slot_loss, delivered_lsn(&start));
+		raise_slot_lost(&start);
 	else
 		compare_positions(&start);
 	align_slot_and_offset(&start);

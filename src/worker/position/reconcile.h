@@ -5,13 +5,12 @@
 #ifndef OUTBOX_CDC_WORKER_POSITION_RECONCILE_H
 #define OUTBOX_CDC_WORKER_POSITION_RECONCILE_H
 
-#include "catalog/pipeline.h"
 #include "protocol/position.h"
 
 /*
- * Needs the pump started. Returns with the slot acquired, and with it and any offset in Kafka both
- * at the position returned; or raises an error that says why the pipeline must stop.
+ * Returns the offset to start from. The slot is then acquired, and both it and any offset in Kafka
+ * are at that position. Otherwise this raises an error that says why the pipeline must stop.
  */
-extern StoredOffset reconcile(Pipeline *pipeline, const Options *options);
+extern StoredOffset reconcile(void);
 
 #endif

@@ -1,16 +1,19 @@
 /*
  * slot.c
- *		Creates, acquires and moves a pipeline's replication slot.
+ *		Creates, acquires and moves the pipeline's replication slot.
  *
- * Any slot but the first starts later than the last had got, and could hide the changes in between.
- * So it is kept only once the catalog has either the gap, or a mark that there is one to accept.
+ * Any slot but the first starts later than the previous one had got, and could hide the changes in
+ * between. So it is created as an ephemeral slot, and made persistent only once the catalog has
+ * either the gap, or a mark that there is a gap for the operator to accept.
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "access/xlogutils.h"
 #include "pgstat.h"
 #include "replication/logical.h"
-#include "storage/ipc.h"
+#include "storage/standby.h"
+#include "utils/guc.h"
 
 #include "catalog/emit_slot.h"
 #include "catalog/progress.h"
@@ -21,13 +24,18 @@
 #include "shmem/process.h"
 #include "shmem/slot_state.h"
 #include "snapshot/unseen_commits.h"
-#include "worker/core/my_pipeline.h"
+#include "worker/core/state.h"
 #include "worker/position/slot.h"
 
-/* Returns whether the slot exists. */
+/* The least time between two running-transactions records of ours. */
+#define RUNNING_XACTS_INTERVAL_MS 5000
+
+/* Returns whether the slot exists. Raises an error if it is not ours. */
 static bool
-read_own_slot(const Pipeline *pipeline, SlotState *slot)
+read_own_slot(SlotState *slot)
 {
+	const Pipeline *pipeline = MyWorker.pipeline;
+
 	if (!slot_state_read(pipeline->slot_name, slot))
 		return false;
 	if (!slot_state_belongs_to(slot, MyDatabaseId))
@@ -40,16 +48,57 @@ read_own_slot(const Pipeline *pipeline, SlotState *slot)
 	return true;
 }
 
+/* ---- Recording a new position in the catalog ---- */
+
 void
-slot_refuse_lost(const Pipeline *pipeline, Reason reason, XLogRecPtr delivered)
+slot_store_progress(void *unused)
 {
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errreason(reason),
-			errmsg("%s, and changes after %X/%X may not be in Kafka",
-				   MyReplicationSlot ? slot_replaced_message(pipeline->slot_name)
-									 : slot_lost_message(pipeline->slot_name, reason),
-				   LSN_FORMAT_ARGS(delivered)),
-			errhint("%s", slot_lost_hint(pipeline->name)));
+	Assert(MyWorker.stage <= STAGE_RECONCILING);
+	if (!progress_store(MyWorker.pipeline))
+		worker_exit(WORKER_EXIT_OUTDATED);
 }
+
+void
+slot_store_break(void)
+{
+	FullTransactionId next_xid = ReadNextFullTransactionId();
+
+	/* For shared_xid_after_change(): only transactions from here on are sure to be captured. */
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (FullTransactionIdPrecedes(MyPipeline->xid_after_change, next_xid))
+		MyPipeline->xid_after_change = next_xid;
+	LWLockRelease(shared->lock);
+
+	slot_store_progress(NULL);
+	progress_note_break_in_capture(MyWorker.pipeline, InvalidOid);
+	snapshot_queue_forget_cursors(MyWorker.pipeline);
+}
+
+/* A pipeline that takes over from a connector needs no initial snapshot. */
+static void
+record_first_slot(void *pipeline)
+{
+	slot_store_break();
+	if (takeover_find(pipeline) == NULL)
+		snapshot_queue_remaining(pipeline);
+	snapshot_queue_take_up(pipeline);
+}
+
+/* The break keeps outbox clean-up from taking the new slot's position for proof of delivery. */
+static void
+record_replacement(void *loss)
+{
+	slot_store_break();
+	progress_store_replacement(MyWorker.pipeline, *(Reason *) loss);
+}
+
+static void
+read_replacement(void *loss)
+{
+	*(Reason *) loss = progress_read_replacement(MyWorker.pipeline);
+}
+
+/* ---- Creating and acquiring ---- */
 
 static void
 require_free_slot(void)
@@ -60,15 +109,15 @@ require_free_slot(void)
 				errhint(NO_FREE_SLOT_HINT));
 }
 
-/* It is left acquired, and vanishes if we exit or release it before slot_keep(). */
+/* Leaves the slot acquired. It vanishes if we exit or release it before making it persistent. */
 static void
-create_slot(const char *name)
+create_ephemeral_slot(void)
 {
 	LogicalDecodingContext *decoding;
 
 	require_free_slot();
 	pgstat_report_activity(STATE_RUNNING, "creating the replication slot");
-	compat_create_ephemeral_slot(name);
+	compat_create_ephemeral_slot(MyWorker.pipeline->slot_name);
 	decoding = CreateInitDecodingContext(PLUGIN_NAME, NIL, false, InvalidXLogRecPtr,
 										 XL_ROUTINE(.page_read = read_local_xlog_page,
 													.segment_open = wal_segment_open,
@@ -78,52 +127,27 @@ create_slot(const char *name)
 	FreeDecodingContext(decoding);
 	(void) process_flag_as_decoding(false);
 
-	/* The tables to be read are listed next, and must include what precedes the start. */
+	/*
+	 * The tables for a snapshot are listed next. That list must include every table whose creation
+	 * committed before the slot's start, even if the commit is not visible yet.
+	 */
 	unseen_commits_wait();
 }
 
-void
-slot_keep(void)
-{
-	ReplicationSlotPersist();
-}
-
-void
-slot_store_progress(void *pipeline)
-{
-	if (!progress_store(pipeline))
-		proc_exit(0);
-}
-
-void
-slot_store_break(Pipeline *pipeline)
-{
-	self_note_break_in_capture();
-	slot_store_progress(pipeline);
-	progress_note_break_in_capture(pipeline, InvalidOid);
-	snapshot_queue_forget_cursors(pipeline);
-}
-
+/*
+ * For a takeover, makes our slot a copy of the connector's, at the connector's position. This needs
+ * a transaction of its own, because only one that has written nothing can copy a slot.
+ */
 static void
-record_start(void *pipeline)
+copy_connectors_slot(void *unused)
 {
-	slot_store_break(pipeline);
-	if (takeover_find(pipeline) == NULL)
-		snapshot_queue_remaining(pipeline);
-	snapshot_queue_take_up(pipeline);
-}
-
-/* Only a transaction that has written nothing can copy a slot. */
-static void
-copy_connectors_slot(void *argument)
-{
-	const Pipeline *pipeline = argument;
+	const Pipeline *pipeline = MyWorker.pipeline;
 	const Takeover *takeover = takeover_find(pipeline);
 	SlotState slot;
 
 	if (takeover == NULL)
 		return;
-	if (!read_own_slot(pipeline, &slot))
+	if (!read_own_slot(&slot))
 	{
 		(void) takeover_require_old_slot(takeover->old_slot,
 										 psprintf("SELECT cdc_resume('%s')", pipeline->name));
@@ -142,105 +166,92 @@ create_first_slot(Pipeline *pipeline)
 {
 	SlotState slot;
 
-	process_run_transaction(copy_connectors_slot, pipeline);
+	process_run_transaction(copy_connectors_slot, NULL);
 
-	/* cdc_create() refuses a name in use, so a slot that is there is from an earlier attempt. */
-	while (!read_own_slot(pipeline, &slot))
+	/* cdc_create() refuses a name in use, so a slot that exists is from an earlier attempt. */
+	while (!read_own_slot(&slot))
 	{
-		create_slot(pipeline->slot_name);
-		slot_keep();
+		create_ephemeral_slot();
+		ReplicationSlotPersist();
 		ReplicationSlotRelease();
 	}
 	pipeline->start_lsn = pipeline->known_lsn = slot.confirmed_flush;
 
-	/* Until Kafka has an offset, this shows whether the slot has been moved. */
+	/* Until Kafka has an offset, set_offset stands in for it, and shows if the slot is moved. */
 	if (XLogRecPtrIsInvalid(pipeline->set_offset))
 		pipeline->set_offset = pipeline->start_lsn;
-	process_run_transaction(record_start, pipeline);
+	process_run_transaction(record_first_slot, pipeline);
 }
 
 void
-slot_replace(const Pipeline *pipeline)
+slot_replace(void)
 {
 	SlotState slot;
 
-	if (read_own_slot(pipeline, &slot))
-		ReplicationSlotDrop(pipeline->slot_name, true);
-	create_slot(pipeline->slot_name);
-}
-
-typedef struct Replacement
-{
-	Pipeline *pipeline;
-	Reason loss;
-} Replacement;
-
-/* The break keeps clean-up from taking the new slot's position for proof of delivery. */
-static void
-record_replacement(void *argument)
-{
-	const Replacement *replacement = argument;
-
-	slot_store_break(replacement->pipeline);
-	progress_store_replacement(replacement->pipeline, replacement->loss);
+	Assert(MyWorker.stage <= STAGE_RECONCILING && MyReplicationSlot == NULL);
+	if (read_own_slot(&slot))
+		ReplicationSlotDrop(MyWorker.pipeline->slot_name, true);
+	create_ephemeral_slot();
 }
 
 /*
- * Kafka may be away for long, and what is written meanwhile would only widen the gap. Whether to go
- * on from the new slot is decided later, by reconcile(), as if it were still lost.
+ * Replaces the slot at once if it is lost. Kafka may be away for long, and what is written
+ * meanwhile would only widen the gap. The catalog keeps the loss, so reconcile() still decides
+ * whether to go on from the new slot, as if it had found none.
  */
 static void
-replace_lost_slot(Pipeline *pipeline)
+replace_if_lost(const Pipeline *pipeline)
 {
 	SlotState slot;
-	bool exists = read_own_slot(pipeline, &slot);
+	bool exists = read_own_slot(&slot);
+	Reason loss = exists ? REASON_SLOT_INVALIDATED : REASON_SLOT_MISSING;
 
 	if (exists && !slot.invalidated)
 		return;
-	slot_replace(pipeline);
-	process_run_transaction(
-		record_replacement,
-		&(Replacement){pipeline, exists ? REASON_SLOT_INVALIDATED : REASON_SLOT_MISSING});
+	slot_replace();
+	process_run_transaction(record_replacement, &loss);
 	slot_set_failover(emit_slot_fails_over(pipeline));
-	slot_keep();
+	ReplicationSlotPersist();
 	ReplicationSlotRelease();
 	ereport(LOG, errmsg("pipeline \"%s\" has a new slot, in place of one that was lost",
 						pipeline->name));
 }
 
 void
-slot_provide(Pipeline *pipeline)
+slot_provide(void)
 {
+	Pipeline *pipeline = MyWorker.pipeline;
+
+	Assert(MyWorker.stage == STAGE_STARTING);
+	CheckLogicalDecodingRequirements();
+
+	/* Recent minor releases load only listed plugins. This lists ours, for this process alone. */
+	if (GetConfigOption("output_plugin_libraries", true, false) != NULL)
+		SetConfigOption("output_plugin_libraries", PLUGIN_NAME, PGC_SUSET, PGC_S_OVERRIDE);
+
 	if (XLogRecPtrIsInvalid(pipeline->start_lsn))
 		create_first_slot(pipeline);
 	else if (emit_replaces_lost_slot(pipeline) || pipeline->resolution == RESOLVE_ACCEPT_GAP)
-		replace_lost_slot(pipeline);
-}
-
-static void
-read_replacement(void *argument)
-{
-	Replacement *replacement = argument;
-
-	replacement->loss = progress_read_replacement(replacement->pipeline);
+		replace_if_lost(pipeline);
 }
 
 Reason
-slot_try_acquire(Pipeline *pipeline)
+slot_try_acquire(void)
 {
-	Replacement replacement = {pipeline};
+	Reason earlier_loss;
 	SlotState slot;
 
-	if (!read_own_slot(pipeline, &slot))
+	Assert(MyWorker.stage == STAGE_RECONCILING);
+	if (!read_own_slot(&slot))
 		return REASON_SLOT_MISSING;
 	if (slot.invalidated)
 		return REASON_SLOT_INVALIDATED;
-	process_run_transaction(read_replacement, &replacement);
-	compat_acquire_slot(pipeline->slot_name);
+	process_run_transaction(read_replacement, &earlier_loss);
+	compat_acquire_slot(MyWorker.pipeline->slot_name);
 
-	/* Only now can it no longer be replaced or invalidated behind our back. */
-	if (read_own_slot(pipeline, &slot) && !slot.invalidated)
-		return replacement.loss;
+	/* Until we held the slot, it could have been replaced or invalidated, so we look again. */
+	if (read_own_slot(&slot) && !slot.invalidated)
+		return earlier_loss;
 	ReplicationSlotRelease();
 	return REASON_SLOT_INVALIDATED;
 }
@@ -252,6 +263,8 @@ slot_set_failover(bool failover)
 		(void) slot_save();
 }
 
+/* ---- Moving ---- */
+
 void
 slot_confirm(XLogRecPtr lsn)
 {
@@ -260,7 +273,10 @@ slot_confirm(XLogRecPtr lsn)
 	if (lsn <= MyReplicationSlot->data.confirmed_flush)
 		return;
 
-	/* This marks the slot dirty only when its horizons move, and frees WAL only with xmin's. */
+	/*
+	 * LogicalConfirmReceivedLocation() marks the slot dirty only if restart_lsn or catalog_xmin
+	 * moves, and lets go of WAL only if catalog_xmin does. We do the rest.
+	 */
 	LogicalConfirmReceivedLocation(lsn);
 	ReplicationSlotMarkDirty();
 	if (MyReplicationSlot->data.restart_lsn != restart_lsn)
@@ -273,4 +289,51 @@ slot_save(void)
 	ReplicationSlotMarkDirty();
 	ReplicationSlotSave();
 	return MyReplicationSlot->data.confirmed_flush;
+}
+
+/* How far restart_lsn may trail the confirmed position before we do something about it. */
+static uint64
+bytes_worth_freeing(const WalLimits *limits)
+{
+	int64 bytes = (int64) SEGMENTS_WORTH_FREEING * wal_segment_size;
+
+	/* Stay well below any size that raises an alarm, or the alarm might never clear. */
+	if (limits->warn_size != NO_SIZE)
+		bytes = Min(bytes, limits->warn_size / 2);
+	if (limits->limit_size != NO_SIZE)
+		bytes = Min(bytes, limits->limit_size / 2);
+	return bytes;
+}
+
+/*
+ * restart_lsn moves only to a running-transactions record. PostgreSQL logs one every 15 seconds at
+ * best, and none once the server is idle. So we log one when that would free enough WAL to matter.
+ */
+void
+slot_advance_restart_lsn(void)
+{
+	static Instant not_before = 0;
+	static XLogRecPtr logged = InvalidXLogRecPtr;
+	static XLogRecPtr restart_when_logged = InvalidXLogRecPtr;
+	XLogRecPtr restart = MyReplicationSlot->data.restart_lsn;
+	XLogRecPtr confirmed = MyReplicationSlot->data.confirmed_flush;
+	const ReorderBufferTXN *oldest;
+
+	if (confirmed <= restart + bytes_worth_freeing(&MyWorker.options->wal) ||
+		milliseconds_until(not_before) > 0)
+		return;
+
+	/* Our last record has yet to take effect, or it had none and nothing has happened since. */
+	if (confirmed < logged || (MyWorker.decoded.lsn == logged && restart == restart_when_logged))
+		return;
+
+	/* No record can move restart_lsn past a transaction that is still open. */
+	oldest = ReorderBufferGetOldestTXN(MyWorker.decoding->reorder);
+	if (oldest != NULL && oldest->restart_decoding_lsn <= restart)
+		return;
+
+	logged = LogStandbySnapshot();
+	XLogFlush(logged);
+	restart_when_logged = restart;
+	not_before = milliseconds_from_now(RUNNING_XACTS_INTERVAL_MS);
 }

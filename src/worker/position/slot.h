@@ -1,43 +1,52 @@
 /*
  * slot.h
- *		Creates, acquires and moves a pipeline's replication slot.
+ *		Creates, acquires and moves the pipeline's replication slot.
  */
 #ifndef OUTBOX_CDC_WORKER_POSITION_SLOT_H
 #define OUTBOX_CDC_WORKER_POSITION_SLOT_H
 
-#include "catalog/pipeline.h"
+#include "access/xlogdefs.h"
+
 #include "common/reason.h"
 
 /*
- * Call these two outside a transaction. Both may wait for running transactions to end. The first
- * makes any slot that need not wait for Kafka, and leaves none acquired.
+ * Creates the first slot, or replaces a lost one where that need not wait for Kafka. Leaves no slot
+ * acquired. Call it outside a transaction; it may wait for running transactions to end.
  */
-extern void slot_provide(Pipeline *pipeline);
-extern void slot_replace(const Pipeline *pipeline);
-
-/* Until this, the slot that slot_replace() has acquired lasts no longer than the worker. */
-extern void slot_keep(void);
+extern void slot_provide(void);
 
 /*
- * Acquires the slot if it is usable. Returns how it, or one that it replaces, was lost, or else
- * REASON_NONE. Raises an error if the name is someone else's.
+ * Drops the slot if it exists, and creates and acquires a new one, under the same conditions. That
+ * one vanishes with the worker, unless the caller records the gap and calls
+ * ReplicationSlotPersist().
  */
-extern Reason slot_try_acquire(Pipeline *pipeline);
-extern void slot_refuse_lost(const Pipeline *pipeline, Reason reason, XLogRecPtr delivered);
+extern void slot_replace(void);
+
+/*
+ * Acquires the slot if it is usable. Returns how it was lost, or how the slot was that it replaces,
+ * or else REASON_NONE. Raises an error if someone else's slot has the name.
+ */
+extern Reason slot_try_acquire(void);
 
 /* Says whether standbys are to copy the acquired slot. Does nothing before PostgreSQL 17. */
 extern void slot_set_failover(bool failover);
 
-/* Never moves the slot back. */
+/* Confirms a position, in memory. Never moves the slot back. */
 extern void slot_confirm(XLogRecPtr lsn);
 
-/* Returns the position that is now on disk. */
+/* Writes the slot to disk, and returns the position that is there. */
 extern XLogRecPtr slot_save(void);
 
-/* Stores the pipeline's progress, in the current transaction; exits if it has been overtaken. */
-extern void slot_store_progress(void *pipeline);
+/* Helps restart_lsn to follow the confirmed position. Call it when all WAL has been decoded. */
+extern void slot_advance_restart_lsn(void);
 
-/* The same, where capture begins or goes on after a gap. */
-extern void slot_store_break(Pipeline *pipeline);
+/*
+ * Stores the position fields of MyWorker.pipeline, in the current transaction. Exits instead if the
+ * pipeline has changed since it was read. The argument is there for process_run_transaction().
+ */
+extern void slot_store_progress(void *unused);
+
+/* The same, and notes a break in capture: the slot is new, or goes on after a gap. */
+extern void slot_store_break(void);
 
 #endif

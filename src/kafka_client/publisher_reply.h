@@ -1,0 +1,65 @@
+/*
+ * publisher_reply.h
+ *		What a publisher has said so far, and the reader of its replies.
+ */
+#ifndef OUTBOX_CDC_KAFKA_CLIENT_PUBLISHER_REPLY_H
+#define OUTBOX_CDC_KAFKA_CLIENT_PUBLISHER_REPLY_H
+
+#include "common/clock.h"
+#include "protocol/frames.h"
+
+#define PUBLISHER_TEXT_SIZE 512
+#define PUBLISHER_INPUT_SIZE 16384
+
+typedef enum KafkaHealth
+{
+	KAFKA_UNKNOWN,
+	KAFKA_REACHABLE,
+	KAFKA_UNREACHABLE,
+} KafkaHealth;
+
+/* The sum of a publisher's replies. All texts are printable ASCII. */
+typedef struct PublisherState
+{
+	const char *pipeline_name; /* for the log */
+
+	/* Its condition. */
+	Instant last_heard;
+	bool gone;			  /* it has closed the socket, or sent a malformed frame */
+	FailureFrame failure; /* its kind is 0 until the publisher gives up */
+	char failure_detail[PUBLISHER_TEXT_SIZE];
+	Refusal refusal; /* valid with FAILURE_REFUSED */
+	KafkaHealth health;
+	char health_detail[PUBLISHER_TEXT_SIZE];
+	RegistryWaitFrame registry;
+	char registry_detail[PUBLISHER_TEXT_SIZE];
+	uint64 broker_reports; /* how many times "brokers" has been filled in */
+	int broker_count;
+	BrokerFigures brokers[MAX_REPORTED_BROKERS];
+
+	/* What Kafka has acknowledged. */
+	WalPosition delivered; /* every transaction that ends at or before this is in Kafka */
+	EventPosition last_event;
+	uint64 records_delivered;
+	uint64 bytes_delivered;
+	uint64 offsets_stored;
+
+	/* What others have written under our key in the offset topic. */
+	OverwrittenFrame overwritten; /* the last suspect record, until the worker has checked it */
+	bool must_store_again;		  /* another record has followed our last offset */
+
+	/* The latest answer of each type. */
+	uint32 awaited_answer; /* the FrameType that answers the open request, or 0 if none is open */
+	OffsetFrame offset_answer;
+	ConnectorOffset connector_offset;
+	FindingFrame finding;
+	char finding_detail[PUBLISHER_TEXT_SIZE];
+
+	size_t input_length;
+	char input[PUBLISHER_INPUT_SIZE]; /* the start of a frame that has not all arrived */
+} PublisherState;
+
+/* Reads whatever the socket has to give into the state. Never waits, and never raises an error. */
+extern void publisher_read_replies(PublisherState *state, pgsocket socket);
+
+#endif
