@@ -5,18 +5,13 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "hooks/hooks.h"
 #include "miscadmin.h"
 
 #include "catalog/xact_callback.h"
 #include "common/guc.h"
 #include "control/launcher.h"
-#include "hooks/ddl_hooks.h"
-#include "hooks/dumps.h"
-#include "hooks/extension_drop.h"
-#include "hooks/key_guard.h"
-#include "hooks/publication_guard.h"
-#include "hooks/read_only.h"
-#include "hooks/restores.h"
+#include "options/salt_log.h"
 #include "shmem/shared.h"
 
 PG_MODULE_MAGIC;
@@ -26,26 +21,23 @@ extern PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
-	/* The output plugin works without any of this. */
+	/* The output plugin works without any of this, so the library can also be loaded on demand. */
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
 	server_settings_install();
 	shared_install();
-	announce_install();
-	ddl_hooks_install();
-	read_only_install();
-	key_guard_install();
+	salt_log_install();
 
 	/*
-	 * pg_upgrade must copy every object as it is. The postmaster would run workers during it too,
-	 * on a half-made catalog.
+	 * PostgreSQL calls transaction callbacks in the reverse of this order. At a commit, the hooks
+	 * may wait for a worker to exit. They must do so before the other callback has every worker
+	 * hold back its records until the commit is over.
 	 */
-	if (IsBinaryUpgrade)
-		return;
-	publication_guard_install();
-	dumps_install();
-	restores_install();
-	extension_drop_install();
-	launcher_install();
+	announce_install();
+	hooks_install();
+
+	/* The postmaster would run our workers during pg_upgrade too, on a half-made catalog. */
+	if (!IsBinaryUpgrade)
+		launcher_install();
 }

@@ -7,13 +7,13 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
+#include "api/call.h"
 #include "catalog/dead_letter_store.h"
 #include "catalog/history.h"
 #include "catalog/query.h"
-#include "commands/arguments.h"
+#include "commands/revision.h"
 #include "common/event_id.h"
 #include "compat.h"
-#include "monitor/result.h"
 
 SQL_FUNCTION(cdc_dead_letters);
 SQL_FUNCTION(cdc_dead_letter);
@@ -57,7 +57,7 @@ return_rows(FunctionCallInfo fcinfo, const Pipeline *pipeline, const char *const
 static const Pipeline *
 named_pipeline(FunctionCallInfo fcinfo)
 {
-	require_no_null_arguments(fcinfo);
+	call_require_arguments(fcinfo);
 	return pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 }
 
@@ -91,15 +91,19 @@ cdc_dead_letter(PG_FUNCTION_ARGS)
 Datum
 cdc_resend(PG_FUNCTION_ARGS)
 {
-	const Pipeline *pipeline = begin_snapshot_change(fcinfo);
+	Pipeline *pipeline = call_lock_pipeline(fcinfo, 1);
 	const char *event_id = PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1));
-	List *rows = catalog_run("WITH queued AS ("
-							 "  UPDATE outbox_cdc.dead_letter SET state = 'queued'"
-							 "   WHERE pipeline = $1::uuid AND state <> 'closed'"
-							 "     AND (event_id = $2 OR $2 IS NULL) RETURNING 1)"
-							 " SELECT count(*) FROM queued",
-							 pipeline->id, event_id);
-	int64 count = pg_strtoint64(((char **) linitial(rows))[0]);
+	List *rows;
+	int64 count;
+
+	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	rows = catalog_run("WITH queued AS ("
+					   "  UPDATE outbox_cdc.dead_letter SET state = 'queued'"
+					   "   WHERE pipeline = $1::uuid AND state <> 'closed'"
+					   "     AND (event_id = $2 OR $2 IS NULL) RETURNING 1)"
+					   " SELECT count(*) FROM queued",
+					   pipeline->id, event_id);
+	count = pg_strtoint64(((char **) linitial(rows))[0]);
 
 	if (count == 0 && event_id != NULL)
 		refuse_unknown_letter(pipeline);
@@ -114,14 +118,14 @@ cdc_discard(PG_FUNCTION_ARGS)
 	const char *error;
 	XLogRecPtr lsn;
 
-	require_right_to_change(fcinfo);
+	call_require_right(fcinfo);
 	pipeline = pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	event_id = text_to_cstring(PG_GETARG_TEXT_PP(1));
 	if ((error = letter_close(pipeline, event_id)) == NULL)
 		refuse_unknown_letter(pipeline);
 
 	lsn = event_id_position(event_id).commit_lsn;
-	pipeline->changed_by = calling_role();
+	pipeline->changed_by = revision_author();
 	history_add(pipeline, HISTORY_SKIP, lsn, lsn,
 				psprintf("event %s: its dead letter was discarded: %s", event_id, error));
 	PG_RETURN_VOID();

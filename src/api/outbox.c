@@ -10,8 +10,8 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
+#include "api/call.h"
 #include "catalog/emit_key.h"
-#include "commands/arguments.h"
 #include "compat.h"
 #include "outbox/emit.h"
 
@@ -43,7 +43,7 @@ cdc_create_outbox_table(PG_FUNCTION_ARGS)
 	Oid schema;
 	const char *command;
 
-	require_no_null_arguments(fcinfo);
+	call_require_arguments(fcinfo);
 	name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
 	schema = RangeVarGetCreationNamespace(name);
 	command = psprintf("CREATE TABLE %s (" OUTBOX_COLUMNS ")",

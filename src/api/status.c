@@ -1,23 +1,45 @@
 /*
  * status.c
- *		cdc_status(), cdc_slots() and cdc_history().
+ *		The SQL functions that report on pipelines, and change nothing.
+ *
+ * Each reads its arguments, has monitor/ or the catalog find the answer, and turns that into rows.
  */
 #include "postgres.h"
 
+#include <math.h>
+
+#include "access/xact.h"
 #include "commands/dbcommands.h"
+#include "monitor/metrics.h"
+#include "tcop/utility.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "api/call.h"
 #include "catalog/query.h"
-#include "commands/arguments.h"
+#include "commands/schema.h"
 #include "compat.h"
+#include "monitor/check.h"
 #include "monitor/report.h"
-#include "monitor/result.h"
+#include "monitor/wait.h"
 #include "options/mask_rule.h"
+#include "options/options.h"
 
 SQL_FUNCTION(cdc_status);
 SQL_FUNCTION(cdc_slots);
+SQL_FUNCTION(cdc_problems);
+SQL_FUNCTION(cdc_snapshot_status);
 SQL_FUNCTION(cdc_history);
+SQL_FUNCTION(cdc_hidden);
+SQL_FUNCTION(cdc_check);
+SQL_FUNCTION(cdc_metrics);
+SQL_FUNCTION(cdc_wait);
+SQL_FUNCTION(cdc_schema);
+SQL_FUNCTION(cdc_options);
+
+/* Keeps the deadline of cdc_wait() within the range of an Instant. */
+#define LONGEST_TIMEOUT_SECONDS (100.0 * DAYS_PER_YEAR * SECS_PER_DAY)
 
 static void
 set_amount(ResultRows *result, const char *column, int64 amount)
@@ -26,6 +48,7 @@ set_amount(ResultRows *result, const char *column, int64 amount)
 		result_set(result, column, Int64GetDatum(amount));
 }
 
+/* Rounds down to milliseconds. */
 static void
 set_duration(ResultRows *result, const char *column, int64 microseconds)
 {
@@ -37,14 +60,15 @@ set_duration(ResultRows *result, const char *column, int64 microseconds)
 }
 
 static void
-set_verdict(ResultRows *result, const Verdict *verdict)
+set_health_columns(ResultRows *result, const ProblemList *problems)
 {
-	result_set_text(result, "health", health_name(verdict->health));
-	result_set_text(result, "reason", verdict->reason);
-	result_set_text(result, "hint", verdict->hint);
-	result_set_text(result, "detail", verdict_summary(verdict));
+	result_set_text(result, "health", health_name(problems->gravest.health));
+	result_set_text(result, "reason", problems->gravest.reason);
+	result_set_text(result, "hint", problems->gravest.hint);
+	result_set_text(result, "detail", health_summary(problems));
 }
 
+/* Sets the columns that cdc_status() and cdc_slots() have in common. */
 static void
 set_slot_columns(ResultRows *result, const SlotReport *report)
 {
@@ -59,7 +83,7 @@ set_slot_columns(ResultRows *result, const SlotReport *report)
 	set_amount(result, "wal_headroom_bytes", retention->headroom_bytes);
 	result_set_text(result, "wal_limited_by", retention->limited_by);
 	set_duration(result, "time_to_limit", retention->time_to_limit);
-	set_amount(result, "spill_bytes", report->spill_bytes);
+	set_amount(result, "spill_bytes", retention->spill_bytes);
 	set_amount(result, "catalog_xmin_age", retention->catalog_xmin_age);
 	if (report->blocker != NULL)
 	{
@@ -82,7 +106,7 @@ set_failure_columns(ResultRows *result, const Failure *failure)
 		set_amount(result, "blocked_limit", pg_strtoint64(failure->limit));
 }
 
-/* A mask's salt is part of its option's name. */
+/* Returns the options without the salts of masks, which are part of the options' names. */
 static Jsonb *
 without_salts(Jsonb *settings)
 {
@@ -113,8 +137,8 @@ add_pipeline_row(ResultRows *result, const Report *report)
 	const Pipeline *pipeline = report->pipeline;
 
 	result_set_text(result, "name", pipeline->name);
-	result_set_text(result, "state", report->state);
-	set_verdict(result, &report->verdict);
+	result_set_text(result, "state", report_state_names[report->state]);
+	set_health_columns(result, &report->problems);
 	result_set_text(result, "slot_name", pipeline->slot_name);
 	result_set_text(result, "publication_name", pipeline->publication_name);
 	result_set(result, "active", BoolGetDatum(false));
@@ -142,11 +166,9 @@ Datum
 cdc_status(PG_FUNCTION_ARGS)
 {
 	ResultRows *result = result_begin(fcinfo);
-	List *reports;
+	List *reports = report_list();
 	ListCell *cell;
 
-	shared_require_preload();
-	reports = report_list();
 	foreach (cell, reports)
 		add_pipeline_row(result, lfirst(cell));
 	return (Datum) 0;
@@ -173,9 +195,84 @@ cdc_slots(PG_FUNCTION_ARGS)
 		result_set_text(result, "database", logical ? get_database_name(slot->database) : NULL);
 		result_set_text(result, "pipeline", report->pipeline_name);
 		result_set_pid(result, "active_pid", slot->active_pid);
-		set_verdict(result, &report->verdict);
+		set_health_columns(result, &report->problems);
 		set_slot_columns(result, report);
 		result_end_row(result);
+	}
+	return (Datum) 0;
+}
+
+Datum
+cdc_problems(PG_FUNCTION_ARGS)
+{
+	ResultRows *result = result_begin(fcinfo);
+	List *reports = report_list();
+	ListCell *report_cell;
+	ListCell *cell;
+
+	foreach (report_cell, reports)
+	{
+		const Report *report = lfirst(report_cell);
+
+		foreach (cell, report->problems.all)
+		{
+			const HealthProblem *problem = lfirst(cell);
+
+			result_set_text(result, "name", report->pipeline->name);
+			result_set_text(result, "health", health_name(problem->health));
+			result_set_text(result, "reason", problem->reason);
+			if (OidIsValid(problem->table))
+				result_set(result, "tbl", ObjectIdGetDatum(problem->table));
+			result_set_time(result, "since", problem->since);
+			result_set_text(result, "detail", problem->detail);
+			result_set_text(result, "hint", problem->hint);
+			result_end_row(result);
+		}
+	}
+	return (Datum) 0;
+}
+
+static void
+add_snapshot_row(ResultRows *result, const Report *pipeline, const SnapshotJob *job)
+{
+	SnapshotReport report = report_snapshot(pipeline, job);
+
+	result_set_text(result, "name", pipeline->pipeline->name);
+	result_set(result, "tbl", ObjectIdGetDatum(job->table));
+	result_set_text(result, "state", report.state);
+	result_set(result, "rows_done", Int64GetDatum(report.rows_done));
+	result_set(result, "rows_estimated", Int64GetDatum(report.rows_estimated));
+	result_set(result, "percent", Float8GetDatum(rint(report.fraction_done * 1000) / 10));
+	if (report.rows_per_second >= 0)
+		result_set(result, "rows_per_second",
+				   Float8GetDatum(rint(report.rows_per_second * 10) / 10));
+	if (report.seconds_left >= 0)
+		set_duration(result, "time_left", (int64) ceil(report.seconds_left) * USECS_PER_SEC);
+	result_set_text(result, "cause", snapshot_cause_names[job->cause]);
+	result_set_text(result, "condition", job->condition);
+	result_set_text(result, "error", job->error);
+	result_set_time(result, "requested_at", job->requested_at);
+	result_set_time(result, "finished_at", job->finished_at);
+	result_end_row(result);
+}
+
+/* Leaves out the snapshots of tables that have been dropped. */
+Datum
+cdc_snapshot_status(PG_FUNCTION_ARGS)
+{
+	ResultRows *result = result_begin(fcinfo);
+	List *reports = report_list();
+	ListCell *report_cell;
+	ListCell *cell;
+
+	foreach (report_cell, reports)
+	{
+		const Report *report = lfirst(report_cell);
+		List *jobs = snapshot_job_list(report->pipeline);
+
+		foreach (cell, jobs)
+			if (get_rel_name(((SnapshotJob *) lfirst(cell))->table) != NULL)
+				add_snapshot_row(result, report, lfirst(cell));
 	}
 	return (Datum) 0;
 }
@@ -184,12 +281,9 @@ Datum
 cdc_history(PG_FUNCTION_ARGS)
 {
 	ResultRows *result = result_begin(fcinfo);
-	const Pipeline *pipeline;
+	const Pipeline *pipeline = call_get_pipeline(fcinfo);
 	List *rows;
 	ListCell *cell;
-
-	require_no_null_arguments(fcinfo);
-	pipeline = pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 
 	/* A timestamp's text would depend on the caller's DateStyle. */
 	rows = catalog_run("SELECT (extract(epoch FROM at - '2000-01-01 00:00+00') * 1000000)::bigint,"
@@ -206,6 +300,122 @@ cdc_history(PG_FUNCTION_ARGS)
 		result_set_lsn(result, "from_lsn", lsn_from_text(*column++));
 		result_set_lsn(result, "to_lsn", lsn_from_text(*column++));
 		result_set_text(result, "detail", *column);
+		result_end_row(result);
+	}
+	return (Datum) 0;
+}
+
+Datum
+cdc_hidden(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = call_get_pipeline(fcinfo);
+	ResultRows *result;
+	List *rows;
+	ListCell *cell;
+
+	rows = catalog_run("SELECT DISTINCT table_name, column_name, option FROM outbox_cdc.hidden"
+					   " WHERE pipeline = $1::uuid AND NOT lifted ORDER BY 1, 2, 3",
+					   pipeline->id);
+	result = result_begin(fcinfo);
+	foreach (cell, rows)
+	{
+		char **row = lfirst(cell);
+
+		result_set_text(result, "table_name", row[0]);
+		result_set_text(result, "column_name", row[1]);
+		result_set_text(result, "option", option_name_without_salt(row[2]));
+		result_end_row(result);
+	}
+	return (Datum) 0;
+}
+
+Datum
+cdc_check(PG_FUNCTION_ARGS)
+{
+	ResultRows *result = result_begin(fcinfo);
+	List *checks;
+	ListCell *cell;
+
+	shared_require_preload();
+	checks = check_pipeline(call_get_pipeline(fcinfo));
+	foreach (cell, checks)
+	{
+		const CheckResult *check = lfirst(cell);
+
+		result_set_text(result, "item", check->item);
+		if (check->is_known)
+			result_set(result, "ok", BoolGetDatum(check->ok));
+		result_set_text(result, "detail", check->detail);
+		result_set_text(result, "hint", check->hint);
+		result_end_row(result);
+	}
+	return (Datum) 0;
+}
+
+Datum
+cdc_metrics(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(metrics_text()));
+}
+
+Datum
+cdc_wait(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline;
+	double seconds;
+
+	shared_require_preload();
+	call_require_arguments(fcinfo);
+	PreventCommandDuringRecovery("cdc_wait()");
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("cdc_wait() cannot run in a transaction that has written"),
+				errdetail("The pipeline might be waiting for this transaction to end."),
+				errhint("Commit first."));
+	pipeline = call_get_pipeline(fcinfo);
+	seconds = DatumGetFloat8(
+		DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), PG_GETARG_DATUM(1)));
+	if (seconds < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the timeout must not be negative"),
+				errhint("A timeout of zero asks without waiting."));
+	seconds = Min(seconds, LONGEST_TIMEOUT_SECONDS);
+	PG_RETURN_BOOL(wait_for_delivery(pipeline, instant_now() + (int64) (seconds * USECS_PER_SEC)));
+}
+
+Datum
+cdc_schema(PG_FUNCTION_ARGS)
+{
+	call_require_arguments(fcinfo);
+	PG_RETURN_TEXT_P(cstring_to_text(schema_describe(call_text(fcinfo, 0), PG_GETARG_OID(1),
+													 call_text(fcinfo, 2), PG_GETARG_BOOL(3),
+													 PG_GETARG_BOOL(4))));
+}
+
+Datum
+cdc_options(PG_FUNCTION_ARGS)
+{
+	static const char *const type_names[] = {
+		[OPTION_BOOLEAN] = "boolean", [OPTION_INTEGER] = "integer", [OPTION_ENUM] = "enum",
+		[OPTION_SET] = "list",		  [OPTION_SIZE] = "size",		[OPTION_INTERVAL] = "interval",
+		[OPTION_TEXT] = "text",
+	};
+	static const char *const scope_names[] = {
+		[SCOPE_CREATION] = "creation",
+		[SCOPE_PIPELINE] = "pipeline",
+		[SCOPE_TABLE] = "table",
+	};
+	ResultRows *result = result_begin(fcinfo);
+
+	for (const OptionDefinition *option = option_definitions; option->name; option++)
+	{
+		result_set_text(result, "name", option->name);
+		result_set_text(result, "type", type_names[option->type]);
+		result_set_text(result, "default_value", option->default_value);
+		result_set_text(result, "allowed_values", option_describe_values(option));
+		result_set_text(result, "scope", scope_names[option->scope]);
+		result_set_text(result, "description", option->description);
+		result_set_text(result, "debezium_default", option_default(option, DEFAULTS_DEBEZIUM));
 		result_end_row(result);
 	}
 	return (Datum) 0;

@@ -8,12 +8,29 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "commands/table_checks.h"
+#include "common/oid_list.h"
 #include "compat.h"
+#include "options/name_list.h"
 #include "outbox/cleanup/conditions.h"
 #include "outbox/outbox.h"
+#include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
+#include "route/topic_claims.h"
+
+/* cdc_create() locks them all at once, which the default lock table can just hold. */
+#define MOST_TABLES 5000
+
+void
+table_checks_require_room(int count)
+{
+	if (count > MOST_TABLES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a pipeline can list at most %d tables", MOST_TABLES),
+				errhint("Give it a publication FOR TABLES IN SCHEMA, or use several pipelines."));
+}
 
 static void
 refuse_table(Relation table, const char *detail, const char *hint)
@@ -66,7 +83,7 @@ check_identity(Relation table, int level)
 
 /* The replica identity that counts is each partition's own. */
 void
-admission_check_table(Oid relid, int operations)
+table_checks_require_capturable(Oid relid, int operations)
 {
 	List *members = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE
 						? find_all_inheritors(relid, AccessShareLock, NULL)
@@ -87,7 +104,7 @@ admission_check_table(Oid relid, int operations)
 }
 
 void
-admission_check_outbox(const Capture *capture, const TableSelection *selection, Oid relid)
+table_checks_require_outbox(const Capture *capture, const TableSelection *selection, Oid relid)
 {
 	const Options *options = capture_table_options(capture, relid);
 	Relation table = relation_open(relid, AccessShareLock);
@@ -107,7 +124,7 @@ admission_check_outbox(const Capture *capture, const TableSelection *selection, 
 }
 
 void
-admission_check_identities(const Capture *capture)
+table_checks_require_all_capturable(const Capture *capture)
 {
 	const TableSelection *selection = publication_lookup(capture->publication_name);
 	List *tables =
@@ -115,13 +132,13 @@ admission_check_identities(const Capture *capture)
 	ListCell *cell;
 
 	foreach (cell, tables)
-		admission_check_table(lfirst_oid(cell),
+		table_checks_require_capturable(lfirst_oid(cell),
 							  capture_operations(capture, selection, lfirst_oid(cell)));
 }
 
 /* Under a user's publication, PostgreSQL itself refuses such a table's updates and deletes. */
 void
-admission_warn_of_missing_identities(const Capture *capture)
+table_checks_warn_of_missing_identities(const Capture *capture)
 {
 	const TableSelection *selection = capture_require_selection(capture);
 	List *tables = capture->publication_is_table_list ? publication_tables(selection) : NIL;
@@ -148,7 +165,7 @@ admission_warn_of_missing_identities(const Capture *capture)
 }
 
 void
-admission_check_outboxes(const Capture *capture)
+table_checks_require_all_outboxes(const Capture *capture)
 {
 	const TableSelection *selection = publication_lookup(capture->publication_name);
 	ListCell *cell;
@@ -159,6 +176,114 @@ admission_check_outboxes(const Capture *capture)
 
 		if (selection != NULL && entry->is_outbox && XLogRecPtrIsInvalid(entry->removed_at) &&
 			get_rel_name(entry->table) != NULL)
-			admission_check_outbox(capture, selection, entry->table);
+			table_checks_require_outbox(capture, selection, entry->table);
+	}
+}
+
+bool
+table_checks_option_affects_routing(const char *name)
+{
+	static const char *const prefixes[] = {
+		"topic",	"table.include", "table.exclude", "table.ignore", "offset.topic",
+		"provide.", "heartbeat.",	 "schema.",		  "publish.",	  DEFAULTS_OPTION};
+	const OptionDefinition *option = option_try_lookup(name);
+
+	for (size_t i = 0; i < lengthof(prefixes); i++)
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return option != NULL && option->scope == SCOPE_TABLE && !option_is_for_outboxes(name) &&
+		   strstr(name, "snapshot.") == NULL;
+}
+
+/*
+ * What the pipeline remembers is left out. If that cannot be obeyed the option has to be changed
+ * before cdc_unhide() can help, so it must not be a reason to refuse the change.
+ */
+static void
+prepare_routing(const Capture *whole, Oid table)
+{
+	Capture capture = *whole;
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc routing", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	Relation relation = try_relation_open(table, AccessShareLock);
+
+	capture.hidden = NULL;
+	if (relation != NULL)
+	{
+		(void) relation_cache_get(relation_cache_create(&capture, ROWS_FROM_WAL), relation, 0);
+		relation_close(relation, AccessShareLock);
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(scratch);
+}
+
+void
+table_checks_require_routable(const Capture *capture, List *tables)
+{
+	TopicClaims *claims = topic_claims_create(capture);
+	ListCell *cell;
+
+	topic_claims_add_all(claims, oids_except(capture_tables(capture), tables), false);
+	topic_claims_add_all(claims, tables, true);
+
+	/* A list of columns may name a partition, and one may have options of its own. */
+	foreach (cell, tables)
+	{
+		List *partitions = list_delete_oid(table_parts(lfirst_oid(cell)), lfirst_oid(cell));
+		ListCell *partition;
+
+		prepare_routing(capture, lfirst_oid(cell));
+		foreach (partition, partitions)
+			prepare_routing(capture, lfirst_oid(partition));
+	}
+}
+
+/* A list may name a column alone, or by any table of a partition tree. */
+static List *
+add_column_names(List *names, Oid table)
+{
+	List *members = find_all_inheritors(table, NoLock, NULL);
+	ListCell *cell;
+
+	foreach (cell, members)
+	{
+		Oid member = lfirst_oid(cell);
+		const char *table_name = plain_table_name(member);
+		char *name;
+
+		for (AttrNumber number = 1; (name = get_attname(member, number, true)) != NULL; number++)
+			names = lappend(lappend(names, name), psprintf("%s.%s", table_name, name));
+	}
+	return names;
+}
+
+/* A slip here sends out what was meant to be held back. */
+void
+table_checks_warn_of_unmatched_columns(List *settings, List *tables)
+{
+	List *names = NIL;
+	ListCell *cell;
+	ListCell *entry;
+
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+		const OptionDefinition *option = setting->value ? option_lookup(setting->name) : NULL;
+		List *entries;
+
+		if (tables == NIL || option == NULL || option->type != OPTION_TEXT ||
+			!option_filters_columns(setting->name))
+			continue;
+		if (names == NIL)
+			foreach (entry, tables)
+				names = add_column_names(names, lfirst_oid(entry));
+		entries = names_unmatched(setting->value, names);
+		foreach (entry, entries)
+			ereport(WARNING,
+					errmsg("\"%s\" in %s names no column of a captured table",
+						   (char *) lfirst(entry), option->name),
+					errhint("Write it as schema.table.column, or as the column alone."),
+					errhidestmt(true));
 	}
 }

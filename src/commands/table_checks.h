@@ -1,21 +1,45 @@
 /*
  * table_checks.h
- *		Each of these raises an error if a table does not suit the pipeline's options.
+ *		Refuses, in the caller's session, the tables and options that would stop a worker.
  */
 #ifndef OUTBOX_CDC_COMMANDS_TABLE_CHECKS_H
 #define OUTBOX_CDC_COMMANDS_TABLE_CHECKS_H
 
 #include "catalog/capture.h"
 
-extern void admission_check_table(Oid relid, int operations);
-extern void admission_check_outbox(const Capture *capture, const TableSelection *selection,
+/*
+ * Raises an error if a pipeline's publication would list too many tables one by one. A publication
+ * of whole schemas may cover any number.
+ */
+extern void table_checks_require_room(int count);
+
+/* Raises an error unless the table's changes of these OPERATION_* kinds can be captured. */
+extern void table_checks_require_capturable(Oid relid, int operations);
+
+/* Raises an error unless the table has the columns that its outbox options name. */
+extern void table_checks_require_outbox(const Capture *capture, const TableSelection *selection,
 								   Oid relid);
 
-/* For all of a pipeline's tables. */
-extern void admission_check_identities(const Capture *capture);
-extern void admission_check_outboxes(const Capture *capture);
+/* The same two checks, for every table that the publication lists and for every outbox. */
+extern void table_checks_require_all_capturable(const Capture *capture);
+extern void table_checks_require_all_outboxes(const Capture *capture);
 
-/* Only a warning, for the tables that a list of names chooses: it may be as wide as ".*". */
-extern void admission_warn_of_missing_identities(const Capture *capture);
+/*
+ * Warns of captured tables that lack a replica identity. This is no error for the tables that an
+ * include list chooses, because the list may be as wide as ".*".
+ */
+extern void table_checks_warn_of_missing_identities(const Capture *capture);
+
+/*
+ * Raises the error that a worker would meet in routing the rows of these captured tables. Other
+ * tables are considered only where they would share a topic with one of these.
+ */
+extern void table_checks_require_routable(const Capture *capture, List *tables);
+
+/* Whether a change to this option can make that check fail. */
+extern bool table_checks_option_affects_routing(const char *name);
+
+/* Warns if a setting that hides columns has a plain name that none of the tables has. */
+extern void table_checks_warn_of_unmatched_columns(List *settings, List *tables);
 
 #endif

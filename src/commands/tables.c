@@ -6,27 +6,23 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_publication.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
-#include "commands/arguments.h"
-#include "commands/routing_check.h"
+#include "commands/revision.h"
 #include "commands/table_checks.h"
 #include "commands/tables.h"
 #include "commands/unhide.h"
 #include "common/wal.h"
-#include "compat.h"
-#include "monitor/capacity.h"
 #include "options/name_list.h"
 #include "options/registry.h"
 #include "shmem/slot_state.h"
-
-SQL_FUNCTION(cdc_add_table);
-SQL_FUNCTION(cdc_add_outbox);
-SQL_FUNCTION(cdc_remove_table);
+#include "snapshot/condition.h"
 
 static Oid
 topmost_covered(const TableSelection *selection, Oid table)
@@ -112,7 +108,7 @@ tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
 }
 
 bool
-tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
+tables_publish(const Pipeline *pipeline, const Capture *capture, Oid table)
 {
 	const char *name = qualified_table_name(table);
 	const TableSelection *selection = capture_require_selection(capture);
@@ -124,9 +120,9 @@ tables_add(const Pipeline *pipeline, const Capture *capture, Oid table)
 		refuse_partition(table, covered_as, false);
 	if (!capture_is_outbox(capture, table))
 		refuse_if_kept_out(pipeline, selection, table);
-	admission_check_table(table, capture_operations(capture, selection, table));
+	table_checks_require_capturable(table, capture_operations(capture, selection, table));
 	if (capture_is_outbox(capture, table))
-		admission_check_outbox(capture, selection, table);
+		table_checks_require_outbox(capture, selection, table);
 	else if (!OidIsValid(covered_as) &&
 			 (is_listed || table_is_excluded(&capture->options->filters, table)))
 		refuse_by_name(pipeline, table, "leave out");
@@ -269,9 +265,9 @@ alter_partition_filters(const Pipeline *pipeline, Oid table, const TableOptions 
 		if (!option_filters_columns(((Setting *) lfirst(cell))->name))
 			return false;
 	tables_merge_options(pipeline, pipeline_options(pipeline), table, false, changes);
-	routing_check_tables(capture_for_pipeline(pipeline), list_make1_oid(root));
-	routing_warn_of_unmatched_columns(settings, list_make1_oid(root));
-	keep_hidden_after(pipeline, table);
+	table_checks_require_routable(capture_for_pipeline(pipeline), list_make1_oid(root));
+	table_checks_warn_of_unmatched_columns(settings, list_make1_oid(root));
+	unhide_prevent_after(pipeline, table);
 	return true;
 }
 
@@ -283,61 +279,37 @@ count_listed_tables(const Pipeline *pipeline)
 	return list_length(GetPublicationRelations(publication, PUBLICATION_PART_ROOT));
 }
 
-static Datum
-add_from_arguments(FunctionCallInfo fcinfo, bool as_outbox)
+void
+tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 {
-	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
-	Oid table = PG_GETARG_OID(1);
-	Jsonb *settings = PG_GETARG_JSONB_P(2);
-	const char *name = qualified_table_name(table);
-	const TableOptions *former = stored_role(pipeline, table);
-	bool was_outbox = former != NULL && former->is_outbox;
+	List *settings = settings_from_jsonb(changes);
+	const char *name;
+	const TableOptions *former;
 	const Capture *capture;
 
-	keep_hidden_before(pipeline, table);
-	if (!as_outbox && alter_partition_filters(pipeline, table, former, settings))
-		PG_RETURN_VOID();
+	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	name = qualified_table_name(table);
+	former = stored_role(pipeline, table);
+	unhide_prevent_before(pipeline, table);
+	if (!as_outbox && alter_partition_filters(pipeline, table, former, changes))
+		return;
 	require_same_role(pipeline, table, former, as_outbox);
-	require_mode_for_table(settings_from_jsonb(settings), name);
-	tables_merge_options(pipeline, pipeline_options(pipeline), table, as_outbox, settings);
+	require_mode_for_table(settings, name);
+	tables_merge_options(pipeline, pipeline_options(pipeline), table, as_outbox, changes);
 	capture = capture_for_pipeline(pipeline);
-	if (tables_add(pipeline, capture, table) || as_outbox != was_outbox)
+	if (tables_publish(pipeline, capture, table) ||
+		as_outbox != (former != NULL && former->is_outbox))
 		snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
-	else if (JB_ROOT_COUNT(settings) == 0 && pipeline->owns_publication)
+	else if (settings == NIL && pipeline->owns_publication)
 		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
-	require_room_for_tables(count_listed_tables(pipeline));
-	routing_check_tables(capture, list_make1_oid(table));
-	routing_warn_of_unmatched_columns(settings_from_jsonb(settings), list_make1_oid(table));
-	keep_hidden_after(pipeline, table);
+	table_checks_require_room(count_listed_tables(pipeline));
+	table_checks_require_routable(capture, list_make1_oid(table));
+	table_checks_warn_of_unmatched_columns(settings, list_make1_oid(table));
+	unhide_prevent_after(pipeline, table);
 	if (!as_outbox)
-		warn_of_outbox_options(settings_from_jsonb(settings), name);
-	if (settings_find(settings_from_jsonb(settings), SNAPSHOT_MODE_OPTION) != NULL)
+		warn_of_outbox_options(settings, name);
+	if (settings_find(settings, SNAPSHOT_MODE_OPTION) != NULL)
 		snapshot_queue_apply_mode(pipeline);
-	PG_RETURN_VOID();
-}
-
-static Datum
-add_table(PG_FUNCTION_ARGS)
-{
-	return add_from_arguments(fcinfo, false);
-}
-
-static Datum
-add_outbox(PG_FUNCTION_ARGS)
-{
-	return add_from_arguments(fcinfo, true);
-}
-
-Datum
-cdc_add_table(PG_FUNCTION_ARGS)
-{
-	return call_discreetly(add_table, fcinfo);
-}
-
-Datum
-cdc_add_outbox(PG_FUNCTION_ARGS)
-{
-	return call_discreetly(add_outbox, fcinfo);
 }
 
 static void
@@ -377,15 +349,19 @@ require_droppable(const Pipeline *pipeline, const TableSelection *selection, Oid
 								plain_table_name(table)));
 }
 
-Datum
-cdc_remove_table(PG_FUNCTION_ARGS)
+void
+tables_remove(Pipeline *pipeline, Oid table)
 {
-	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
-	Oid table = PG_GETARG_OID(1);
-	const char *name = qualified_table_name(table);
-	const TableSelection *selection = publication_get(pipeline->publication_name);
-	Oid covered_as = topmost_covered(selection, table);
-	const FilterOptions *names = &pipeline_options(pipeline)->filters;
+	const char *name;
+	const TableSelection *selection;
+	const FilterOptions *names;
+	Oid covered_as;
+
+	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	name = qualified_table_name(table);
+	selection = publication_get(pipeline->publication_name);
+	covered_as = topmost_covered(selection, table);
+	names = &pipeline_options(pipeline)->filters;
 
 	if (pipeline->owns_publication && lists_include_tables(names) &&
 		table_is_included(names, table) && !table_is_excluded(names, table))
@@ -395,7 +371,7 @@ cdc_remove_table(PG_FUNCTION_ARGS)
 						  psprintf("pg_publication_tables lists the tables of publication \"%s\".",
 								   pipeline->publication_name));
 	require_droppable(pipeline, selection, table, covered_as);
-	keep_hidden_before(pipeline, table);
+	unhide_prevent_before(pipeline, table);
 	alter_publication(pipeline, "DROP", table);
 	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
 
@@ -405,5 +381,35 @@ cdc_remove_table(PG_FUNCTION_ARGS)
 		" VALUES ($1::uuid, $2::oid, false, '{}', $3::pg_lsn)"
 		" ON CONFLICT (pipeline, tbl) DO UPDATE SET removed_at = excluded.removed_at",
 		pipeline->id, psprintf("%u", table), lsn_to_text(wal_inserted_end()));
-	PG_RETURN_VOID();
+}
+
+/* Queues a snapshot of one captured table. The condition may be NULL. */
+static void
+snapshot_table(const Pipeline *pipeline, Oid table, const char *condition)
+{
+	const TableSelection *selection = capture_require_selection(capture_for_pipeline(pipeline));
+	const char *name = qualified_table_name(table);
+	Relation relation = relation_open(table, AccessShareLock);
+
+	if (!table_can_be_captured(relation) || !OidIsValid(topmost_covered(selection, table)))
+		refuse_uncaptured(pipeline, name, "cdc_add_table() adds a table, and sends its rows.");
+	if (condition != NULL)
+		condition = condition_normalize(condition, relation);
+	relation_close(relation, NoLock);
+	snapshot_queue_table(pipeline, NULL, table, CAUSE_REQUEST, condition);
+}
+
+void
+tables_snapshot(Pipeline *pipeline, Oid table, const char *condition)
+{
+	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	if (OidIsValid(table))
+		snapshot_table(pipeline, table, condition);
+	else if (condition == NULL)
+		snapshot_queue_all(pipeline, CAUSE_REQUEST);
+	else
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("a condition for a snapshot of pipeline \"%s\" needs a table", pipeline->name),
+			errhint("Call cdc_snapshot() once for each table."));
 }

@@ -4,23 +4,15 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/added_tables.h"
 #include "catalog/history.h"
-#include "catalog/query.h"
-#include "commands/arguments.h"
+#include "commands/revision.h"
 #include "commands/unhide.h"
-#include "compat.h"
-#include "monitor/result.h"
 #include "options/name_list.h"
 #include "route/hiding.h"
-
-SQL_FUNCTION(cdc_hidden);
-SQL_FUNCTION(cdc_unhide);
 
 #define MOST_NAMES_IN_WARNING 10
 
@@ -53,13 +45,13 @@ remember(const Pipeline *pipeline, Oid table, MatchCause cause)
 }
 
 void
-keep_hidden_before(const Pipeline *pipeline, Oid table)
+unhide_prevent_before(const Pipeline *pipeline, Oid table)
 {
 	(void) remember(pipeline, table, MATCH_FOUND);
 }
 
 void
-keep_hidden_after(const Pipeline *pipeline, Oid table)
+unhide_prevent_after(const Pipeline *pipeline, Oid table)
 {
 	List *held = remember(pipeline, table, MATCH_BY_CALL);
 
@@ -69,51 +61,6 @@ keep_hidden_after(const Pipeline *pipeline, Oid table)
 					   joined(held, MOST_NAMES_IN_WARNING)),
 				errhint("To show one, run SELECT cdc_unhide(%s, 'table', '{column}').",
 						quote_literal_cstr(pipeline->name)));
-}
-
-Datum
-cdc_hidden(PG_FUNCTION_ARGS)
-{
-	const Pipeline *pipeline;
-	ResultRows *result;
-	List *rows;
-	ListCell *cell;
-
-	require_no_null_arguments(fcinfo);
-	pipeline = pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-	rows = catalog_run("SELECT DISTINCT table_name, column_name, option FROM outbox_cdc.hidden"
-					   " WHERE pipeline = $1::uuid AND NOT lifted ORDER BY 1, 2, 3",
-					   pipeline->id);
-	result = result_begin(fcinfo);
-	foreach (cell, rows)
-	{
-		char **row = lfirst(cell);
-
-		result_set_text(result, "table_name", row[0]);
-		result_set_text(result, "column_name", row[1]);
-		result_set_text(result, "option", option_name_without_salt(row[2]));
-		result_end_row(result);
-	}
-	return (Datum) 0;
-}
-
-static List *
-column_names(ArrayType *array)
-{
-	List *names = NIL;
-	Datum *values;
-	bool *nulls;
-	int count;
-
-	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &values, &nulls, &count);
-	for (int i = 0; i < count; i++)
-	{
-		if (nulls[i])
-			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("the name of a column must not be null"));
-		names = lappend(names, TextDatumGetCString(values[i]));
-	}
-	return names;
 }
 
 static void
@@ -205,17 +152,14 @@ unhide_table(const Pipeline *pipeline, Oid table)
 	return lifted;
 }
 
-/* A table that has been dropped can be given by its OID, for the sake of its last changes. */
-Datum
-cdc_unhide(PG_FUNCTION_ARGS)
+void
+unhide(Pipeline *pipeline, Oid table, List *columns)
 {
-	const Pipeline *pipeline = begin_pipeline_change(fcinfo, ANNOUNCE_CHANGED);
-	Oid table = PG_GETARG_OID(1);
-	List *names = column_names(PG_GETARG_ARRAYTYPE_P(2));
-	List *lifted = names ? unhide_columns(pipeline, table, names) : unhide_table(pipeline, table);
+	List *lifted;
 
+	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	lifted = columns ? unhide_columns(pipeline, table, columns) : unhide_table(pipeline, table);
 	if (lifted != NIL)
 		history_add(pipeline, HISTORY_UNHIDE, InvalidXLogRecPtr, InvalidXLogRecPtr,
 					psprintf("only the options now decide about %s", joined(lifted, PG_INT32_MAX)));
-	PG_RETURN_VOID();
 }

@@ -1,14 +1,24 @@
 /*
  * unhide.h
- *		Keeps other calls than cdc_unhide() from showing what is hidden.
+ *		Shows what a pipeline has hidden, and keeps every other command from doing so.
  */
 #ifndef OUTBOX_CDC_COMMANDS_UNHIDE_H
 #define OUTBOX_CDC_COMMANDS_UNHIDE_H
 
 #include "catalog/pipeline.h"
 
-/* Call around a change of the options of one table, or of all if it is invalid. */
-extern void keep_hidden_before(const Pipeline *pipeline, Oid table);
-extern void keep_hidden_after(const Pipeline *pipeline, Oid table);
+/*
+ * Ends the pipeline's memory of having hidden the named columns, or with NIL of having excluded the
+ * table. A table that has been dropped can be given by its OID, for the sake of its last changes.
+ */
+extern void unhide(Pipeline *pipeline, Oid table, List *columns);
+
+/*
+ * Call these around a change to the options of one table, or of all tables if the OID is invalid.
+ * They make the pipeline remember what the old and the new options hide. The second warns if the
+ * change would have shown a column.
+ */
+extern void unhide_prevent_before(const Pipeline *pipeline, Oid table);
+extern void unhide_prevent_after(const Pipeline *pipeline, Oid table);
 
 #endif

@@ -19,9 +19,9 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
-#include "control/backoff.h"
 #include "control/launcher.h"
 #include "control/manager.h"
+#include "control/supervisor.h"
 #include "control/wal_guard.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
@@ -267,8 +267,8 @@ outbox_cdc_launcher_main(Datum unused)
 		MemoryContextReset(pass_context);
 		if (milliseconds_until(next_watch) == 0)
 		{
-			guard_watch();
-			next_watch = milliseconds_from_now(GUARD_INTERVAL_MS);
+			wal_guard_watch();
+			next_watch = milliseconds_from_now(WAL_GUARD_INTERVAL_MS);
 		}
 		timeout = milliseconds_until(next_watch);
 		look_for_new_databases();

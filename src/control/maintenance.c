@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
@@ -19,6 +21,7 @@
 #include "catalog/snapshot_job.h"
 #include "catalog/takeover.h"
 #include "common/scratch_file.h"
+#include "common/wal.h"
 #include "control/maintenance.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
@@ -65,7 +68,7 @@ exit_timeout(void)
 }
 
 long
-chore_penalty_remaining(void)
+maintenance_trigger_ban_remaining(void)
 {
 	(void) exit_timeout();
 	return milliseconds_until(database_entry->penalty_until);
@@ -90,7 +93,7 @@ recover_from_error(void)
 }
 
 bool
-chore_attempt(void (*chore)(void *), void *argument)
+maintenance_attempt(void (*chore)(void *), void *argument)
 {
 	MemoryContext context = CurrentMemoryContext;
 	volatile bool done = false;
@@ -129,12 +132,12 @@ drop_slot(void *argument)
 }
 
 bool
-chore_drop_slot(Pipeline *pipeline)
+maintenance_drop_slot(Pipeline *pipeline)
 {
 	SlotState slot;
 
 	return !slot_state_read_ours(pipeline->slot_name, &slot) ||
-		   (slot.active_pid == 0 && chore_attempt(drop_slot, pipeline));
+		   (slot.active_pid == 0 && maintenance_attempt(drop_slot, pipeline));
 }
 
 /* The slot goes first: without the row, nothing would show that it was left behind. */
@@ -152,13 +155,13 @@ drop_pipeline(void *argument)
 }
 
 bool
-chore_finish_drop(Pipeline *pipeline)
+maintenance_finish_drop(Pipeline *pipeline)
 {
 	SlotState slot;
 
 	if (slot_state_read_ours(pipeline->slot_name, &slot) && slot.active_pid != 0)
 		return false;
-	return chore_attempt(drop_pipeline, pipeline);
+	return maintenance_attempt(drop_pipeline, pipeline);
 }
 
 /* A removal that we can see has committed, so it lies before the end of the WAL. */
@@ -186,9 +189,9 @@ forget_leftovers(void *unused)
 }
 
 void
-chore_forget_leftovers(void)
+maintenance_forget_leftovers(void)
 {
-	(void) chore_attempt(forget_leftovers, NULL);
+	(void) maintenance_attempt(forget_leftovers, NULL);
 }
 
 static void
@@ -201,7 +204,90 @@ end_mended_problems(void *pipelines)
 }
 
 void
-chore_end_mended_problems(List *pipelines)
+maintenance_end_mended_problems(List *pipelines)
 {
-	(void) chore_attempt(end_mended_problems, pipelines);
+	(void) maintenance_attempt(end_mended_problems, pipelines);
+}
+
+typedef struct Intake
+{
+	const Pipeline *pipeline;
+	Offer offer;
+	ProblemNote problem;
+} Intake;
+
+static void
+store_letter(const Pipeline *pipeline)
+{
+	const Letter *letter = letter_read_file(pipeline);
+
+	if (letter == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_FILE),
+			errmsg("the worker of pipeline \"%s\" has withdrawn a dead letter", pipeline->name));
+	letter_insert(pipeline, letter);
+}
+
+static void
+store(void *argument)
+{
+	const Intake *intake = argument;
+
+	if (intake->offer == OFFER_LETTER)
+		store_letter(intake->pipeline);
+	else
+		problem_store(intake->pipeline, &intake->problem);
+}
+
+bool
+intake_take_offer(Pipeline *pipeline)
+{
+	Intake intake = {pipeline, OFFER_NONE};
+	SharedPipeline *entry;
+	XLogRecPtr stored_by;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
+		intake = (Intake){pipeline, entry->offer, entry->offered_problem};
+	LWLockRelease(shared->lock);
+	if (intake.offer == OFFER_NONE)
+		return true;
+	if (!maintenance_attempt(store, &intake))
+		return false;
+	stored_by = wal_flushed_end();
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	entry = shared_find_pipeline(MyDatabaseId, pipeline->id);
+	if (entry != NULL && entry->offer != OFFER_NONE)
+	{
+		entry->offer = OFFER_NONE;
+		entry->offer_stored_by = stored_by;
+		SetLatch(entry->worker_latch);
+	}
+	LWLockRelease(shared->lock);
+	return true;
+}
+
+/* The worker may still be appending. If so, it writes those receipts to its new file as well. */
+static void
+store_receipts(void *argument)
+{
+	const Pipeline *pipeline = argument;
+	StringInfoData contents;
+
+	if (scratch_read(scratch_path(pipeline->id, SCRATCH_TAKEN_RECEIPTS), &contents))
+		receipts_store(pipeline, (const Receipt *) contents.data,
+					   (int) (contents.len / sizeof(Receipt)));
+}
+
+void
+intake_take_receipts(const Pipeline *pipeline)
+{
+	const char *issued = scratch_path(pipeline->id, SCRATCH_RECEIPTS);
+	const char *taken = scratch_path(pipeline->id, SCRATCH_TAKEN_RECEIPTS);
+
+	/* A file that an earlier attempt has left comes first. */
+	if ((access(taken, F_OK) == 0 || rename(issued, taken) == 0) &&
+		maintenance_attempt(store_receipts, unconstify(Pipeline *, pipeline)))
+		(void) unlink(taken);
 }

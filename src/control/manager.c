@@ -12,11 +12,10 @@
 #include "utils/memutils.h"
 
 #include "common/guc.h"
-#include "control/guard_action.h"
-#include "control/intake.h"
 #include "control/maintenance.h"
 #include "control/manager.h"
 #include "control/supervisor.h"
+#include "control/wal_guard.h"
 #include "outbox/cleanup/cleanup.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
@@ -197,11 +196,11 @@ tend(List *pipelines)
 	foreach (cell, pipelines)
 	{
 		Pipeline *pipeline = lfirst(cell);
-		long due = guard_act(pipeline) ? RELEASE_RETRY_MS : supervisor_tend(pipeline);
+		long due = wal_guard_act(pipeline) ? RELEASE_RETRY_MS : supervisor_tend(pipeline);
 
 		if (pipeline->goal == GOAL_DROPPED && supervisor_is_stopped(pipeline))
-			due = chore_finish_drop(pipeline) ? 0 : DROP_RETRY_MS;
-		else if (pipeline->goal == GOAL_FINISHED && !chore_drop_slot(pipeline))
+			due = maintenance_finish_drop(pipeline) ? 0 : DROP_RETRY_MS;
+		else if (pipeline->goal == GOAL_FINISHED && !maintenance_drop_slot(pipeline))
 			due = DROP_RETRY_MS;
 		if (!intake_take_offer(pipeline))
 			due = Min(due, INTAKE_RETRY_MS);
@@ -212,7 +211,7 @@ tend(List *pipelines)
 	supervisor_forget_others(pipelines);
 	if (has_current_pipelines(pipelines) && pipelines_enabled)
 	{
-		long due = outbox_cleanup_step(pipelines, chore_attempt, chore_penalty_remaining());
+		long due = outbox_cleanup_step(pipelines, maintenance_attempt, maintenance_trigger_ban_remaining());
 
 		timeout = Min(timeout, due);
 	}
@@ -247,12 +246,12 @@ outbox_cdc_manager_main(Datum database)
 		timeout = tend(pipelines);
 		if (has_current_pipelines(pipelines) && milliseconds_until(next_review) == 0)
 		{
-			chore_end_mended_problems(pipelines);
+			maintenance_end_mended_problems(pipelines);
 			next_review = milliseconds_from_now(LONGEST_SLEEP_MS);
 		}
 		if (has_current_pipelines(pipelines) && milliseconds_until(next_housekeeping) == 0)
 		{
-			chore_forget_leftovers();
+			maintenance_forget_leftovers();
 			next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);
 		}
 

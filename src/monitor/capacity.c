@@ -22,9 +22,6 @@
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
 
-/* cdc_create() locks them all at once, which the default lock table can just hold. */
-#define MOST_TABLES 5000
-
 static bool
 database_is_template(void)
 {
@@ -39,7 +36,7 @@ database_is_template(void)
 }
 
 void
-require_suitable_server(void)
+capacity_require_suitable_server(void)
 {
 	if (wal_level < WAL_LEVEL_LOGICAL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -49,15 +46,6 @@ require_suitable_server(void)
 				errmsg("a template database cannot have pipelines"),
 				errhint("Create the pipeline in a database that is made from it."));
 	encode_require_convertible_encoding();
-}
-
-void
-require_room_for_tables(int count)
-{
-	if (count > MOST_TABLES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a pipeline can list at most %d tables", MOST_TABLES),
-				errhint("Give it a publication FOR TABLES IN SCHEMA, or use several pipelines."));
 }
 
 static void
@@ -158,7 +146,7 @@ require_room(Demand demand)
 }
 
 void
-reserve_capacity(const Pipeline *pipeline)
+capacity_reserve(const Pipeline *pipeline)
 {
 	int foreign_workers = count_foreign_workers();
 	SharedPipeline *entry;

@@ -20,15 +20,12 @@ typedef struct Demand
 
 extern Demand capacity_demand(void);
 
-extern void require_suitable_server(void);
-
-/* Of those that are added one by one. A publication of whole schemas may cover any number. */
-extern void require_room_for_tables(int count);
+extern void capacity_require_suitable_server(void);
 
 /*
  * Claims the pipeline's name and its slot's throughout the cluster, until the transaction aborts.
  * Raises an error if either is taken, or if there would be no slot or worker for it.
  */
-extern void reserve_capacity(const Pipeline *pipeline);
+extern void capacity_reserve(const Pipeline *pipeline);
 
 #endif

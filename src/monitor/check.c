@@ -1,55 +1,187 @@
 /*
  * check.c
- *		cdc_check(), and its checks of the pipeline and its tables.
+ *		Checks everything that a pipeline depends on: the server's settings, its standbys, the
+ *		captured tables, and Kafka.
+ *
+ * Unlike a report, a check does whatever it takes to find out: it opens the tables, and asks the
+ * brokers through a publisher of its own. It changes nothing, and it does not wait for a lock on a
+ * table.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "monitor/failover.h"
+#include "replication/slot.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/capture.h"
 #include "catalog/query.h"
-#include "commands/arguments.h"
 #include "common/subtransaction.h"
-#include "compat.h"
+#include "kafka_client/kafka_probe.h"
+#include "monitor/capacity.h"
 #include "monitor/check.h"
 #include "monitor/report.h"
 #include "outbox/cleanup/conditions.h"
 #include "outbox/outbox.h"
 #include "plugin/table_key.h"
 #include "route/topic_claims.h"
+#include "shmem/process.h"
+#include "shmem/retention.h"
+#include "shmem/shared.h"
 
-SQL_FUNCTION(cdc_check);
+#define ANSWER_TIMEOUT_MS 10000
 
-void
-check_add_undecided(ResultRows *result, const char *item, const char *detail, const char *hint)
+/*
+ * The brokers refuse a user with no ACLs as a producer, and that fails whichever question is open
+ * at the time. So the hint for any unanswered question mentions the ACLs.
+ */
+#define BROKERS_HINT "Check the brokers, the network, the kafka.* options and the user's ACLs."
+
+typedef struct OutboxTable
 {
-	result_set_text(result, "item", item);
-	result_set_text(result, "detail", detail);
-	result_set_text(result, "hint", hint);
-	result_end_row(result);
-}
+	Relation table;
+	const Options *options;
+} OutboxTable;
 
-void
-check_add(ResultRows *result, const char *item, bool ok, const char *detail, const char *hint)
+/* What ask_brokers() is given. */
+typedef struct Questions
 {
-	result_set(result, "ok", BoolGetDatum(ok));
-	check_add_undecided(result, item, detail, hint);
+	List **results;
+	const Options *options;
+	List *topics;
+} Questions;
+
+/* Appends a result. The detail is copied, because it may be in a buffer that is used again. */
+static void
+check_add(List **results, const char *item, bool ok, const char *detail, const char *hint)
+{
+	CheckResult *result = palloc(sizeof(CheckResult));
+
+	*result = (CheckResult){item, true, ok, pstrdup(detail), hint};
+	*results = lappend(*results, result);
 }
 
 static void
-check_status(ResultRows *result, const Pipeline *pipeline)
+check_add_unknown(List **results, const char *item, const char *detail, const char *hint)
+{
+	check_add(results, item, false, detail, hint);
+	((CheckResult *) llast(*results))->is_known = false;
+}
+
+static void
+add_readiness(List **results, const char *item, Readiness readiness)
+{
+	if (readiness.safety == UNCERTAIN)
+		check_add_unknown(results, item, readiness.detail, readiness.hint);
+	else
+		check_add(results, item, readiness.safety == SAFE, readiness.detail, readiness.hint);
+}
+
+static void
+check_status(List **results, const Pipeline *pipeline)
 {
 	const Report *report = report_for(pipeline);
-	const Verdict *verdict = &report->verdict;
+	const HealthProblem *gravest = &report->problems.gravest;
+	const char *state = report_state_names[report->state];
 
-	check_add(result, "status", verdict->health == HEALTH_OK,
-			  verdict->reason
-				  ? psprintf("%s, %s: %s", report->state, verdict->reason, verdict_summary(verdict))
-				  : report->state,
-			  verdict->hint);
+	check_add(results, "status", gravest->health == HEALTH_OK,
+			  gravest->reason ? psprintf("%s, %s: %s", state, gravest->reason,
+										 health_summary(&report->problems))
+							  : state,
+			  gravest->hint);
+}
+
+/* The server must have one background worker beyond the demand, for reading snapshots. */
+static void
+check_capacity(List **results)
+{
+	Demand demand = capacity_demand();
+	bool workers_ok = demand.workers + 1 <= max_worker_processes;
+	bool slots_ok = demand.slots <= max_replication_slots;
+
+	check_add(results, "max_worker_processes", workers_ok,
+			  psprintf("%d of %d are needed: 1 launcher, %d for databases, %d for pipelines, 1 to "
+					   "read snapshots and %d for others; parallel queries share the rest",
+					   demand.workers + 1, max_worker_processes, demand.databases, demand.pipelines,
+					   demand.workers - 1 - demand.databases - demand.pipelines),
+			  workers_ok ? NULL : NO_FREE_WORKER_HINT);
+	check_add(results, "max_replication_slots", slots_ok,
+			  psprintf("%d of %d are needed", demand.slots, max_replication_slots),
+			  slots_ok ? NULL : NO_FREE_SLOT_HINT);
+}
+
+/* Says what would stop the slot from filling the disk, and fails if nothing would. */
+static void
+check_wal_limits(List **results, const WalLimits *limits)
+{
+	int64 server_limit = (int64) max_slot_wal_keep_size_mb * 1024 * 1024;
+	bool guarded = limits->limit_size != NO_SIZE && limits->action != LIMIT_WARN;
+	const char *item = "max_slot_wal_keep_size";
+	Volume disk = disk_measure().wal;
+
+	if (server_limit < 0 && guarded)
+		check_add(results, item, true, "unlimited, but wal.limit.size limits the slot", NULL);
+	else if (server_limit < 0 && disk.is_known &&
+			 pg_atomic_read_u32(&shared->disk.guard_is_off) == 0)
+		check_add(results, item, true,
+				  psprintf("unlimited, so the disk guard limits the slot: after %s more, every "
+						   "database refuses writes",
+						   pretty_size(Max(disk.room - disk.reserve, 0))),
+				  "To give up the stream rather than the writes, set wal.limit.size with "
+				  "wal.limit.action = release_slot.");
+	else if (server_limit < 0)
+		check_add(results, item, false,
+				  psprintf("unlimited, and %s, so the slot can fill the disk and stop the server",
+						   disk.is_known ? "outbox_cdc.disk_guard is off"
+										 : "the file system does not tell its free space"),
+				  "Turn outbox_cdc.disk_guard on, or set wal.limit.size with a wal.limit.action.");
+	else if (guarded && limits->action == LIMIT_READ_ONLY && limits->limit_size >= server_limit)
+		check_add(results, item, false,
+				  psprintf("%s, so the slot would be invalidated before writes are refused",
+						   pretty_size(server_limit)),
+				  "Set wal.limit.size well below it.");
+	else
+		check_add(results, item, true,
+				  psprintf("%s, past which the slot is invalidated", pretty_size(server_limit)),
+				  NULL);
+}
+
+/* Checks the settings that only some releases of PostgreSQL have. */
+static void
+check_newer_settings(List **results)
+{
+	const char *plugins = GetConfigOption("output_plugin_libraries", true, false);
+	const char *idle_timeout = GetConfigOption("idle_replication_slot_timeout", true, false);
+
+	if (plugins != NULL && strstr(plugins, PLUGIN_NAME) == NULL)
+		check_add(results, "output_plugin_libraries", true,
+				  "lacks outbox_cdc, which workers do not mind",
+				  psprintf("SQL's slot functions, pg_recvlogical and pg_upgrade need: ALTER SYSTEM "
+						   "SET output_plugin_libraries = %s%s" PLUGIN_NAME ".",
+						   plugins, plugins[0] ? ", " : ""));
+	else if (plugins != NULL)
+		check_add(results, "output_plugin_libraries", true, "lists outbox_cdc", NULL);
+
+	if (idle_timeout != NULL && strcmp(idle_timeout, "0") != 0)
+		check_add(results, "idle_replication_slot_timeout", true, psprintf("%s s", idle_timeout),
+				  "A pipeline that is paused or failed for that long loses its slot.");
+}
+
+static void
+check_server(List **results, const Pipeline *pipeline)
+{
+	bool logical = wal_level >= WAL_LEVEL_LOGICAL;
+
+	check_add(results, "wal_level", logical, GetConfigOption("wal_level", false, false),
+			  logical ? NULL : WAL_LEVEL_HINT);
+	check_capacity(results);
+	check_wal_limits(results, &pipeline->wal);
+	check_newer_settings(results);
 }
 
 static char *
@@ -66,8 +198,9 @@ describe_key(List *columns)
 	return text.data;
 }
 
+/* "stored" holds the rows. "published" is the same table, or the root that it is published as. */
 static void
-check_key(ResultRows *result, Relation stored, Relation published, int operations,
+check_key(List **results, Relation stored, Relation published, int operations,
 		  const Options *options)
 {
 	const char *name = qualified_table_name(RelationGetRelid(stored));
@@ -76,33 +209,27 @@ check_key(ResultRows *result, Relation stored, Relation published, int operation
 	List *key = table_record_key(stored, published, options).columns;
 
 	if (!RelationIsPermanent(stored) || stored->rd_rel->relkind != RELKIND_RELATION)
-		check_add(result, item, false, "its changes are not in the WAL",
+		check_add(results, item, false, "its changes are not in the WAL",
 				  "Make it an ordinary, logged table.");
 	else if ((operations & OPERATIONS_NEEDING_IDENTITY) && !table_has_replica_identity(stored))
-		check_add(result, item, false, "it has no replica identity",
+		check_add(results, item, false, "it has no replica identity",
 				  psprintf("Add a primary key, or run %s.", make_full));
 	else if ((operations & OPERATION_UPDATE) && table_key_is_deferrable(published))
-		check_add(result, item, true, psprintf("%s, and is deferrable", describe_key(key)),
+		check_add(results, item, true, psprintf("%s, and is deferrable", describe_key(key)),
 				  DEFERRABLE_KEY_RISK);
 	else if (key == NIL)
-		check_add(result, item, true, describe_key(key),
+		check_add(results, item, true, describe_key(key),
 				  "Without a key, records keep their order only in a topic with one partition.");
 	else if ((operations & OPERATION_UPDATE) && OidIsValid(stored->rd_rel->reltoastrelid) &&
 			 stored->rd_rel->relreplident != REPLICA_IDENTITY_FULL)
 		check_add(
-			result, item, true, describe_key(key),
+			results, item, true, describe_key(key),
 			psprintf("Updates carry a placeholder for large values that they do not change. To "
 					 "have the values, run %s.",
 					 make_full));
 	else
-		check_add(result, item, true, describe_key(key), NULL);
+		check_add(results, item, true, describe_key(key), NULL);
 }
-
-typedef struct OutboxTable
-{
-	Relation table;
-	const Options *options;
-} OutboxTable;
 
 static void
 require_usable_outbox(void *argument)
@@ -116,18 +243,18 @@ require_usable_outbox(void *argument)
 	(void) retention_age_column(relid, outbox->options);
 }
 
-/* DDL may have changed the table since cdc_add_outbox() checked it. */
+/* Repeats the checks of cdc_add_outbox(), because DDL may have changed the table since. */
 static void
-check_outbox(ResultRows *result, Relation table, const Options *options)
+check_outbox(List **results, Relation table, const Options *options)
 {
 	const char *item = psprintf("outbox %s", qualified_table_name(RelationGetRelid(table)));
 	ErrorData *error = subtransaction_catch(require_usable_outbox, &(OutboxTable){table, options});
 
 	if (error == NULL)
-		check_add(result, item, true, "its columns suit the options", NULL);
+		check_add(results, item, true, "its columns suit the options", NULL);
 	else if (ERRCODE_TO_CATEGORY(error->sqlerrcode) ==
 			 ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
-		check_add(result, item, false, error->message, error->hint);
+		check_add(results, item, false, error->message, error->hint);
 	else
 		ReThrowError(error);
 }
@@ -141,7 +268,7 @@ add_topic(List *topics, Oid table, const Options *options)
 	return lappend(topics, topic);
 }
 
-/* Keeps the first of each name. */
+/* Returns the first Topic of each name, in their order. */
 static List *
 distinct_topics(List *topics)
 {
@@ -165,23 +292,24 @@ distinct_topics(List *topics)
 	return distinct;
 }
 
+/* Appends the table's own topic and its shared ones, and reports a collision with another table. */
 static List *
-add_topics(ResultRows *result, const Capture *capture, TopicClaims *claims, List *topics, Oid table,
+add_topics(List **results, const Capture *capture, TopicClaims *claims, List *topics, Oid table,
 		   const Options *options)
 {
 	Oid other = topic_claims_add(claims, table);
 
 	if (OidIsValid(other))
-		check_add(result, psprintf("topic of %s", qualified_table_name(table)), false,
+		check_add(results, psprintf("topic of %s", qualified_table_name(table)), false,
 				  topic_collision_message(capture, table, other), TOPIC_COLLISION_HINT);
 	for (; options != NULL; options = options_for_shared_topic(options))
 		topics = add_topic(topics, table, options);
 	return topics;
 }
 
-/* Returns the list of topics, with the table's in it. */
+/* Checks one table or partition, if it is captured. Returns "topics" with the table's appended. */
 static List *
-check_table(ResultRows *result, const Capture *capture, const TableSelection *selection, Oid relid,
+check_table(List **results, const Capture *capture, const TableSelection *selection, Oid relid,
 			TopicClaims *claims, List *topics)
 {
 	List *ancestors = table_ancestors(relid);
@@ -197,17 +325,18 @@ check_table(ResultRows *result, const Capture *capture, const TableSelection *se
 	stored = table_open_without_waiting(relid);
 	published = stored ? table_open_without_waiting(published_as) : NULL;
 	if (published != NULL && is_outbox)
-		check_outbox(result, stored, options);
+		check_outbox(results, stored, options);
 	else if (published != NULL)
-		check_key(result, stored, published,
+		check_key(results, stored, published,
 				  capture_operations(capture, selection, coverage.topmost), options);
 	else if (get_rel_name(relid) != NULL)
-		check_add_undecided(
-			result, psprintf("%s %s", is_outbox ? "outbox" : "key of", qualified_table_name(relid)),
+		check_add_unknown(
+			results,
+			psprintf("%s %s", is_outbox ? "outbox" : "key of", qualified_table_name(relid)),
 			"another transaction has the table to itself, or is waiting for that",
 			"Check again once it has ended. pg_locks shows which it is.");
 	if (!is_outbox && get_rel_name(relid) != NULL)
-		topics = add_topics(result, capture, claims, topics, published_as, options);
+		topics = add_topics(results, capture, claims, topics, published_as, options);
 	if (published != NULL)
 		relation_close(published, AccessShareLock);
 	if (stored != NULL)
@@ -215,9 +344,9 @@ check_table(ResultRows *result, const Capture *capture, const TableSelection *se
 	return topics;
 }
 
-/* Returns the topics that the tables go to. */
+/* Checks the publication and every table in it. Returns the topics that the tables go to. */
 static List *
-check_tables(ResultRows *result, const Capture *capture)
+check_tables(List **results, const Capture *capture)
 {
 	const TableSelection *selection = capture_selection(capture);
 	TopicClaims *claims = topic_claims_create(capture);
@@ -228,12 +357,15 @@ check_tables(ResultRows *result, const Capture *capture)
 
 	if (selection == NULL)
 	{
-		check_add(result, item, false, "it does not exist",
+		check_add(results, item, false, "it does not exist",
 				  "Create it again, then call cdc_resume().");
 		return NIL;
 	}
 
-	/* An unlogged or foreign partition is listed too: its root is captured, but it is not. */
+	/*
+	 * Unlogged and foreign partitions are listed too. Their root may be captured, and then the user
+	 * should learn that they are not.
+	 */
 	tables = catalog_run("SELECT oid FROM pg_class"
 						 " WHERE oid >= $1::oid AND relnamespace <> $2::regnamespace"
 						 "   AND (relkind = 'r' AND relpersistence = 'p'"
@@ -241,10 +373,10 @@ check_tables(ResultRows *result, const Capture *capture)
 						 " ORDER BY oid::regclass::text",
 						 psprintf("%d", FirstNormalObjectId), CATALOG_SCHEMA);
 	foreach (cell, tables)
-		topics = check_table(result, capture, selection, atooid(((char **) lfirst(cell))[0]),
+		topics = check_table(results, capture, selection, atooid(((char **) lfirst(cell))[0]),
 							 claims, topics);
 	topics = distinct_topics(topics);
-	check_add(result, item, true,
+	check_add(results, item, true,
 			  psprintf("row changes go to %d topic%s", list_length(topics),
 					   list_length(topics) == 1 ? "" : "s"),
 			  topics || capture->table_options || capture->options->outbox.emit
@@ -253,21 +385,124 @@ check_tables(ResultRows *result, const Capture *capture)
 	return topics;
 }
 
-Datum
-cdc_check(PG_FUNCTION_ARGS)
+/* Returns whether the brokers still answer, so that it is worth asking about another topic. */
+static bool
+check_topic(List **results, const Topic *topic, bool holds_offsets)
 {
-	ResultRows *result = result_begin(fcinfo);
-	const Pipeline *pipeline;
-	const Capture *capture;
+	const char *item =
+		psprintf("%stopic %s", holds_offsets ? "offset " : "",
+				 holds_offsets ? topic->name : publisher_add_shadow_prefix(topic->name));
+	const char *hint = holds_offsets
+						   ? "It must have cleanup.policy=compact, and the pipeline must "
+							 "be allowed to describe, read and write it."
+						   : "Check the topic's ACLs, topic.partitions and topic.replicas.";
 
-	shared_require_preload();
-	require_no_null_arguments(fcinfo);
-	pipeline = pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-	capture = capture_for_pipeline(pipeline);
+	publisher_request_topic_check(topic, holds_offsets);
+	if (!kafka_probe_await(ANSWER_TIMEOUT_MS))
+	{
+		check_add(results, item, false, kafka_probe_failure(), BROKERS_HINT);
+		return false;
+	}
+	check_add(results, item, publisher->finding.usable, publisher->finding_detail,
+			  publisher->finding.usable ? NULL : hint);
+	return publisher->health == KAFKA_REACHABLE;
+}
 
-	check_status(result, pipeline);
-	check_server(result, pipeline);
-	check_failover(result, pipeline, capture->options);
-	check_kafka(result, pipeline, capture->options, check_tables(result, capture));
-	return (Datum) 0;
+/* Returns whether the publisher is still running, so that it can be asked about the registry. */
+static bool
+check_transactions(List **results)
+{
+	publisher_request(FRAME_INSPECT_TRANSACTIONS, BYTES_NULL);
+	if (kafka_probe_await(ANSWER_TIMEOUT_MS))
+	{
+		check_add(results, "transactions", true, publisher->finding_detail, NULL);
+		return true;
+	}
+	check_add(results, "transactions", false, kafka_probe_failure(),
+			  "Check the brokers' transaction.* settings, and that the pipeline may write the "
+			  "transactional ids that start with offset.topic.");
+	return false;
+}
+
+/* This must be the last question, because the publisher may never get past it. */
+static void
+check_registry(List **results)
+{
+	const char *hint = "Check the registry, the network and the schema.registry.* options.";
+
+	publisher_request(FRAME_INSPECT_REGISTRY, BYTES_NULL);
+	if (!kafka_probe_await(ANSWER_TIMEOUT_MS))
+		check_add(results, "schema registry", false, kafka_probe_failure(), hint);
+	else
+		check_add(results, "schema registry", publisher->finding.usable, publisher->finding_detail,
+				  publisher->finding.usable ? NULL : hint);
+}
+
+static void
+ask_brokers(void *argument)
+{
+	const Questions *questions = argument;
+	List **results = questions->results;
+	const Options *options = questions->options;
+	Topic offsets = publisher_offset_topic();
+	ListCell *cell;
+
+	if (!kafka_probe_await(ANSWER_TIMEOUT_MS) || publisher->health != KAFKA_REACHABLE)
+	{
+		check_add(results, "brokers", false, kafka_probe_failure(), BROKERS_HINT);
+		return;
+	}
+	check_add(results, "brokers", true, "they answer", NULL);
+	if (offsets.name != NULL && !check_topic(results, &offsets, true))
+		return;
+	foreach (cell, questions->topics)
+		if (!check_topic(results, lfirst(cell), false))
+			return;
+	if (options->delivery == DELIVERY_EXACTLY_ONCE && !check_transactions(results))
+		return;
+	if (options->registry.urls != NULL)
+		check_registry(results);
+}
+
+/* Checks the files that hold credentials. Returns whether a publisher can be started. */
+static bool
+check_client(List **results, const KafkaClient *client)
+{
+	const KafkaFlaw *flaw = client->obstacle;
+
+	if (flaw == NULL && client->warnings != NIL)
+		flaw = linitial(client->warnings);
+	if (flaw != NULL)
+		check_add(results, "credentials", false, flaw->message, flaw->hint);
+	else if (client->files != NIL)
+		check_add(results, "credentials", true, "their files can be read", NULL);
+	return client->obstacle == NULL;
+}
+
+static void
+check_kafka(List **results, const Pipeline *pipeline, const Options *options, List *topics)
+{
+	const KafkaClient *client = kafka_client_load(options);
+
+	if (check_client(results, client))
+		kafka_probe_run(pipeline->name, pipeline->id, options, client, ask_brokers,
+						&(Questions){results, options, topics});
+}
+
+List *
+check_pipeline(const Pipeline *pipeline)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	List *results = NIL;
+	FailoverReport standbys;
+	List *topics;
+
+	check_status(&results, pipeline);
+	check_server(&results, pipeline);
+	standbys = failover_report(pipeline, capture->options);
+	add_readiness(&results, "switchover", standbys.switchover);
+	add_readiness(&results, "failover", standbys.failover);
+	topics = check_tables(&results, capture);
+	check_kafka(&results, pipeline, capture->options, topics);
+	return results;
 }

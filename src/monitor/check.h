@@ -1,26 +1,23 @@
 /*
  * check.h
- *		What the parts of cdc_check() share.
+ *		The checks of cdc_check().
  */
 #ifndef OUTBOX_CDC_MONITOR_CHECK_H
 #define OUTBOX_CDC_MONITOR_CHECK_H
 
 #include "catalog/pipeline.h"
-#include "monitor/result.h"
 
-/* A row that is ok may still have a hint, as advice. */
-extern void check_add(ResultRows *result, const char *item, bool ok, const char *detail,
-					  const char *hint);
+/* One row of cdc_check(). */
+typedef struct CheckResult
+{
+	const char *item;
+	bool is_known; /* false if this server cannot tell, or cannot tell now */
+	bool ok;
+	const char *detail;
+	const char *hint; /* or NULL; a result that is ok may have one too, as advice */
+} CheckResult;
 
-/* Leaves "ok" null, for what only another server can tell. */
-extern void check_add_undecided(ResultRows *result, const char *item, const char *detail,
-								const char *hint);
-
-extern void check_server(ResultRows *result, const Pipeline *pipeline);
-extern void check_failover(ResultRows *result, const Pipeline *pipeline, const Options *options);
-
-/* Takes a list of Topic. */
-extern void check_kafka(ResultRows *result, const Pipeline *pipeline, const Options *options,
-						List *topics);
+/* Returns a list of CheckResult. This asks Kafka, and so may take many seconds. */
+extern List *check_pipeline(const Pipeline *pipeline);
 
 #endif

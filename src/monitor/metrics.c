@@ -1,26 +1,26 @@
 /*
  * metrics.c
- *		cdc_metrics(): this database's pipelines and the cluster's slots, for Prometheus.
+ *		Writes the reports on this database's pipelines and the cluster's slots for Prometheus.
  *
- * The format wants the samples of a metric together, so each is gathered in a buffer of its own.
- * monitoring/queries.yml takes this text apart, and so depends on the names and the labels' order.
+ * The text format wants all samples of a metric together, so each metric is gathered in a buffer of
+ * its own. monitoring/queries.yml takes the text apart again, and therefore depends on the names of
+ * the metrics and on the order of their labels.
  */
 #include "postgres.h"
 
 #include "commands/dbcommands.h"
 #include "common/string.h"
+#include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
-#include "utils/builtins.h"
+#include "miscadmin.h"
+#include "monitor/metrics.h"
 #include "utils/lsyscache.h"
 
-#include "compat.h"
 #include "monitor/report.h"
 #include "shmem/table_counters.h"
 #include "shmem/wal_clock.h"
 
 #define PREFIX "outbox_cdc_"
-
-SQL_FUNCTION(cdc_metrics);
 
 typedef struct Metric
 {
@@ -37,8 +37,9 @@ typedef struct Scope
 } Scope;
 
 /*
- * SQL_ASCII lets any bytes into a name, and a database may have been named in another encoding.
- * One invalid byte would make the whole text unreadable, so it is spelled out.
+ * Appends a label's value, escaped. SQL_ASCII lets any bytes into a name, and a database may have
+ * been named in another encoding. One invalid byte would make the whole text unreadable, so such a
+ * byte is written in hexadecimal.
  */
 static void
 append_label_value(StringInfo text, const char *value)
@@ -73,6 +74,7 @@ with_label(Scope scope, const char *name, const char *value)
 	return scope;
 }
 
+/* Returns the buffer of a metric. A new one begins with the metric's HELP and TYPE lines. */
 static StringInfo
 find_metric(List **metrics, const char *name, const char *help)
 {
@@ -92,7 +94,7 @@ find_metric(List **metrics, const char *name, const char *help)
 	return &metric->text;
 }
 
-/* An unknown amount, which is negative, has no sample. */
+/* Adds a sample. A negative value stands for an unknown amount, and gives no sample. */
 static void
 add(Scope scope, const char *suffix, double value, const char *help)
 {
@@ -124,7 +126,8 @@ add_retention(Scope scope, const SlotReport *report)
 		"WAL that the slot can still retain before the nearest limit.");
 	add(scope, "time_to_limit_seconds", seconds(retention->time_to_limit),
 		"Time until the nearest limit, were the slot to stand still.");
-	add(scope, "spill_bytes", (double) report->spill_bytes, "Changes that decoding holds on disk.");
+	add(scope, "spill_bytes", (double) retention->spill_bytes,
+		"Changes that decoding holds on disk.");
 	add(scope, "catalog_xmin_age", (double) retention->catalog_xmin_age,
 		"Transactions since the slot's catalog_xmin.");
 	add(scope, "blocked", report->blocker != NULL,
@@ -132,15 +135,15 @@ add_retention(Scope scope, const SlotReport *report)
 }
 
 static void
-add_verdict(Scope scope, const Verdict *verdict)
+add_health(Scope scope, const HealthProblem *gravest)
 {
-	add(scope, "health", verdict->health, "0 is ok, 1 warning and 2 critical.");
-	if (verdict->reason != NULL)
-		add(with_label(scope, "reason", verdict->reason), "reason_info", 1,
+	add(scope, "health", gravest->health, "0 is ok, 1 warning and 2 critical.");
+	if (gravest->reason != NULL)
+		add(with_label(scope, "reason", gravest->reason), "reason_info", 1,
 			"Present while there is a reason to show.");
 }
 
-/* The labels are empty for a table that has been dropped, and for none. */
+/* Both labels are empty if the table has been dropped, or if the OID is invalid. */
 static Scope
 with_table(Scope scope, Oid table)
 {
@@ -157,16 +160,19 @@ compare_labels(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
-/* Prometheus refuses two samples with the same labels, so such problems share one. */
+/*
+ * Prometheus refuses two samples with the same labels, so problems that have the same labels share
+ * one sample.
+ */
 static void
-add_problems(Scope scope, const Verdict *verdict)
+add_problems(Scope scope, List *problems)
 {
 	List *labels = NIL;
 	ListCell *cell;
 
-	foreach (cell, verdict->all)
+	foreach (cell, problems)
 	{
-		const Verdict *problem = lfirst(cell);
+		const HealthProblem *problem = lfirst(cell);
 		Scope own = with_table(with_label(scope, "reason", problem->reason), problem->table);
 
 		labels = lappend(labels, unconstify(char *, own.labels));
@@ -225,11 +231,11 @@ add_pipeline(Scope database, const Report *report)
 {
 	Scope scope = with_label(database, "pipeline", report->pipeline->name);
 
-	for (const char *const *state = state_names; *state != NULL; state++)
-		add(with_label(scope, "state", *state), "state", strcmp(*state, report->state) == 0,
+	for (PipelineState state = 0; state < PIPELINE_STATE_COUNT; state++)
+		add(with_label(scope, "state", report_state_names[state]), "state", state == report->state,
 			"1 for the state that the pipeline is in.");
-	add_verdict(scope, &report->verdict);
-	add_problems(scope, &report->verdict);
+	add_health(scope, &report->problems.gravest);
+	add_problems(scope, report->problems.all);
 	add(scope, "refusing_writes", report->refusing_writes,
 		"Whether the WAL guard has made the database read-only.");
 	if (report->slot != NULL)
@@ -263,12 +269,12 @@ add_slot(Scope cluster, const SlotReport *report)
 							 report->pipeline_name ? report->pipeline_name : "");
 
 	scope.prefix = "slot_";
-	add_verdict(scope, &report->verdict);
+	add_health(scope, &report->problems.gravest);
 	add_retention(scope, report);
 }
 
-Datum
-cdc_metrics(PG_FUNCTION_ARGS)
+char *
+metrics_text(void)
 {
 	List *metrics = NIL;
 	Scope cluster = {&metrics, "", ""};
@@ -289,5 +295,5 @@ cdc_metrics(PG_FUNCTION_ARGS)
 	initStringInfo(&all);
 	foreach (cell, metrics)
 		appendStringInfoString(&all, ((Metric *) lfirst(cell))->text.data);
-	PG_RETURN_TEXT_P(cstring_to_text_with_len(all.data, all.len));
+	return all.data;
 }

@@ -1,8 +1,18 @@
 /*
  * report.c
- *		Decides a pipeline's state, health and reason.
+ *		Decides a pipeline's state, and finds its problems.
+ *
+ * A reason reaches the status in one of three ways. It may be stored in the catalog, as the failure
+ * that stopped the pipeline or as the problem of a table. A worker may have noted it in shared
+ * memory, as what it is waiting for. Or this file finds it, by looking at the slot, the catalog and
+ * the other processes. The first two kinds need no code here.
+ *
+ * Every check runs whatever the others have found, so that one problem never hides another. The
+ * order of the checks in report_for() decides which of several equally grave problems leads.
  */
 #include "postgres.h"
+
+#include <math.h>
 
 #include "access/xlog.h"
 #include "miscadmin.h"
@@ -22,55 +32,53 @@
 #include "common/wal.h"
 #include "monitor/report.h"
 #include "shmem/process.h"
+#include "snapshot/part.h"
 
-/* A live worker looks up at least once a second. */
+/* A live worker updates its heartbeat at least once a second. */
 #define STUCK_AFTER_MS 10000
 #define NOT_STARTING_AFTER_MS 30000
 
 /*
- * A launcher or manager that has ended is started again within a second. One that is there may
- * spend 12 seconds on a chore.
+ * When a launcher or a manager counts as down. One that has exited is started again within a
+ * second. One that is running may spend up to 12 seconds on a maintenance task.
  */
 #define GONE_AFTER_MS 5000
 #define SILENT_AFTER_MS 15000
 #define LAGGING_AFTER (60 * USECS_PER_SEC)
 
-enum
-{
-	STATE_PAUSED = PHASE_RETRYING + 1,
-	STATE_FAILED,
-	STATE_SNAPSHOTTING,
-	STATE_FINISHED,
-	STATE_COUNT,
-};
+/* The estimate of a table's rows may be too low, and an unfinished snapshot must not show 100%. */
+#define MOST_UNTIL_DONE 0.999
 
-const char *const state_names[] = {
-	[PHASE_STARTING] = "starting", [PHASE_STREAMING] = "streaming",
-	[PHASE_RETRYING] = "retrying", [STATE_PAUSED] = "paused",
-	[STATE_FAILED] = "failed",	   [STATE_SNAPSHOTTING] = "snapshotting",
-	[STATE_FINISHED] = "finished", [STATE_COUNT] = NULL,
+/* Keeps a snapshot's time left within the range of an interval. */
+#define LONGEST_SECONDS (100.0 * DAYS_PER_YEAR * SECS_PER_DAY)
+
+const char *const report_state_names[] = {
+	[PIPELINE_STARTING] = "starting", [PIPELINE_STREAMING] = "streaming",
+	[PIPELINE_RETRYING] = "retrying", [PIPELINE_PAUSED] = "paused",
+	[PIPELINE_FAILED] = "failed",	  [PIPELINE_SNAPSHOTTING] = "snapshotting",
+	[PIPELINE_FINISHED] = "finished",
 };
 
 static void
 add_warning(Report *report, Reason reason, const char *detail, const char *hint)
 {
-	if (reason != REASON_NONE)
-		verdict_add(&report->verdict, (Verdict){HEALTH_WARNING, reason_code(reason), detail, hint});
+	health_add(&report->problems, HEALTH_WARNING, reason, detail, hint);
 }
 
 static void
 add_critical(Report *report, Reason reason, const char *detail, const char *hint)
 {
-	verdict_add(&report->verdict, (Verdict){HEALTH_CRITICAL, reason_code(reason), detail, hint});
+	health_add(&report->problems, HEALTH_CRITICAL, reason, detail, hint);
 }
 
 static void
 add_note(Report *report, const Note *note)
 {
-	add_warning(report, note->reason, note->message, note->hint);
+	if (note->reason != REASON_NONE)
+		add_warning(report, note->reason, note->message, note->hint);
 }
 
-/* Returns when the worker last showed life. */
+/* Copies the pipeline's entry in shared memory into the report. Returns the worker's heartbeat. */
 static Instant
 read_shared_state(Report *report)
 {
@@ -94,6 +102,7 @@ read_shared_state(Report *report)
 		report->bytes_published = (int64) pg_atomic_read_u64(&entry->bytes_published);
 	}
 
+	/* In these two cases there is no manager, or no entry, that could have noted the reason. */
 	if (database != NULL && database->no_free_worker && live->worker_pid == 0)
 	{
 		live->phase = PHASE_RETRYING;
@@ -111,8 +120,9 @@ read_shared_state(Report *report)
 	return heartbeat;
 }
 
+/* The hint for a process of ours that is stuck, or with a pid of 0 is not there at all. */
 static const char *
-revival_hint(pid_t pid)
+restart_hint(pid_t pid)
 {
 	if (pid == 0)
 		return "The server log says why it ends or cannot start.";
@@ -121,15 +131,18 @@ revival_hint(pid_t pid)
 					pid, pid);
 }
 
+/*
+ * A worker that is creating its slot waits inside PostgreSQL, where it cannot update its heartbeat.
+ */
 static void
-judge_worker(Report *report, Instant heartbeat)
+add_worker_problems(Report *report, Instant heartbeat)
 {
 	pid_t pid = report->live.worker_pid;
 	bool creating_slot = report->slot != NULL && report->slot->slot.being_created;
 
 	if (pid != 0 && !creating_slot && (milliseconds_since(heartbeat) >= STUCK_AFTER_MS))
 		add_warning(report, REASON_WORKER_STUCK, "the worker has stopped making progress",
-					revival_hint(pid));
+					restart_hint(pid));
 	add_note(report, &report->live.obstacle);
 	if (report->live.phase == PHASE_STARTING && !creating_slot &&
 		report->live.starting_since != 0 &&
@@ -140,8 +153,9 @@ judge_worker(Report *report, Instant heartbeat)
 					"offset topic can be used. If it has no worker, see the server log.");
 }
 
-static int
-judge_state(Report *report, Instant heartbeat)
+/* Returns the pipeline's state, and adds the problems that explain why it is not running. */
+static PipelineState
+decide_state(Report *report, Instant heartbeat)
 {
 	const Pipeline *pipeline = report->pipeline;
 	const Failure *failure = pipeline->failure;
@@ -151,44 +165,48 @@ judge_state(Report *report, Instant heartbeat)
 		add_warning(report, REASON_DROP_PENDING, "the pipeline is being dropped",
 					"If this lasts, end the process that is using its slot or has locked its "
 					"publication.");
-		return STATE_PAUSED;
+		return PIPELINE_PAUSED;
 	}
 	if (pipeline->goal == GOAL_FINISHED)
-		return report->slot ? STATE_SNAPSHOTTING : STATE_FINISHED;
+		return report->slot ? PIPELINE_SNAPSHOTTING : PIPELINE_FINISHED;
 	if (pipeline->awaits_update && !RecoveryInProgress())
 		add_critical(report, REASON_UPDATE_REQUIRED, UPDATE_REQUIRED_MESSAGE, UPDATE_REQUIRED_HINT);
 	if (failure != NULL)
 	{
-		verdict_add(&report->verdict,
-					(Verdict){HEALTH_CRITICAL, failure->reason, failure->message, failure->hint});
-		return STATE_FAILED;
+		health_add_problem(&report->problems, (HealthProblem){HEALTH_CRITICAL, failure->reason,
+															  failure->message, failure->hint});
+		return PIPELINE_FAILED;
 	}
 	if (pipeline->goal == GOAL_PAUSED)
-		return STATE_PAUSED;
+		return PIPELINE_PAUSED;
 	if (RecoveryInProgress())
 	{
-		report->verdict =
-			(Verdict){HEALTH_OK, reason_code(REASON_STANDBY), "this server is a standby",
-					  "Pipelines run on the primary; ask there."};
-		return STATE_PAUSED;
+		/* This reason is no problem. It is not listed, and any real problem takes its place. */
+		report->problems.gravest =
+			(HealthProblem){HEALTH_OK, reason_code(REASON_STANDBY), "this server is a standby",
+							"Pipelines run on the primary; ask there."};
+		return PIPELINE_PAUSED;
 	}
 	if (pipeline->awaits_update)
-		return STATE_PAUSED;
+		return PIPELINE_PAUSED;
 	if (!pipelines_enabled)
 	{
 		add_warning(report, REASON_DISABLED, "outbox_cdc.enabled is off",
 					"Turn it on and reload the configuration.");
-		return STATE_PAUSED;
+		return PIPELINE_PAUSED;
 	}
-	judge_worker(report, heartbeat);
-	return report->live.phase == PHASE_STREAMING && report->snapshots.pending > 0
-			   ? STATE_SNAPSHOTTING
-			   : (int) report->live.phase;
+	add_worker_problems(report, heartbeat);
+	if (report->live.phase == PHASE_STREAMING)
+		return report->snapshots.pending > 0 ? PIPELINE_SNAPSHOTTING : PIPELINE_STREAMING;
+	return report->live.phase == PHASE_RETRYING ? PIPELINE_RETRYING : PIPELINE_STARTING;
 }
 
-/* These hold whether or not a worker has been there to notice. */
+/*
+ * Adds the problems of the pipeline's slot. They are found here rather than by the worker, because
+ * they hold whether or not a worker has been running to notice them.
+ */
 static void
-judge_slot(Report *report, int state)
+add_slot_problems(Report *report)
 {
 	const Pipeline *pipeline = report->pipeline;
 	const SlotReport *slot = report->slot;
@@ -196,12 +214,12 @@ judge_slot(Report *report, int state)
 					pipeline->goal != GOAL_FINISHED && pipeline->resolution == RESOLVE_NOTHING &&
 					!RecoveryInProgress();
 	Reason loss;
+	ListCell *cell;
 
 	if (slot == NULL && expected)
-		verdict_add(&report->verdict,
-					(Verdict){HEALTH_CRITICAL, reason_code(REASON_SLOT_MISSING),
-							  slot_lost_message(pipeline->slot_name, REASON_SLOT_MISSING),
-							  slot_lost_hint(pipeline->name)});
+		add_critical(report, REASON_SLOT_MISSING,
+					 slot_lost_message(pipeline->slot_name, REASON_SLOT_MISSING),
+					 slot_lost_hint(pipeline->name));
 	if (slot == NULL)
 		return;
 
@@ -210,15 +228,15 @@ judge_slot(Report *report, int state)
 		add_critical(report, loss, slot_replaced_message(pipeline->slot_name),
 					 slot_lost_hint(pipeline->name));
 	if (report->refusing_writes)
-		verdict_add(
-			&report->verdict,
-			(Verdict){HEALTH_CRITICAL, reason_code(REASON_WAL_RETENTION),
-					  psprintf("the database refuses writes until the slot, which retains %s "
-							   "of WAL, is well under wal.limit.size",
-							   pretty_size(slot->retention.retained_bytes)),
-					  slot->verdict.hint ? slot->verdict.hint : retention_hint(pipeline->name)});
-	verdict_add(&report->verdict, slot->verdict);
-	if ((state == PHASE_STREAMING || state == STATE_SNAPSHOTTING) &&
+		add_critical(report, REASON_WAL_RETENTION,
+					 psprintf("the database refuses writes until the slot, which retains %s of "
+							  "WAL, is well under wal.limit.size",
+							  pretty_size(slot->retention.retained_bytes)),
+					 slot->problems.gravest.hint ? slot->problems.gravest.hint
+												 : retention_hint(pipeline->name));
+	foreach (cell, slot->problems.all)
+		health_add_problem(&report->problems, *(HealthProblem *) lfirst(cell));
+	if ((report->state == PIPELINE_STREAMING || report->state == PIPELINE_SNAPSHOTTING) &&
 		slot->retention.lag_time > LAGGING_AFTER)
 		add_warning(
 			report, REASON_LAGGING, "the pipeline is more than a minute behind",
@@ -232,9 +250,12 @@ is_down(pid_t pid, Instant seen)
 	return milliseconds_since(seen) >= (pid != 0 ? SILENT_AFTER_MS : GONE_AFTER_MS);
 }
 
-/* Without these two nothing guards the disk or restarts a worker, however well it runs now. */
+/*
+ * Adds a problem if the launcher or this database's manager is down. That is critical however well
+ * the worker runs at present, because nothing would guard the disk or restart the worker.
+ */
 static void
-judge_supervision(Report *report)
+add_supervision_problems(Report *report)
 {
 	const SharedDatabase *entry;
 	const SharedPipeline *own_entry;
@@ -251,13 +272,14 @@ judge_supervision(Report *report)
 	entry = shared_find_database(MyDatabaseId);
 	database = entry ? *entry : (SharedDatabase){.manager_seen = shared->launcher_since};
 	own_entry = shared_find_pipeline(MyDatabaseId, report->pipeline->id);
+	/* No manager is asked for until cdc_create() has committed. */
 	needs_manager = own_entry == NULL || !own_entry->uncommitted;
 	LWLockRelease(shared->lock);
 
 	if (is_down(launcher_pid, launcher_seen))
 		add_critical(report, REASON_LAUNCHER_DOWN,
 					 "the launcher is not running, so nothing watches the WAL that slots retain",
-					 revival_hint(launcher_pid));
+					 restart_hint(launcher_pid));
 	if (!needs_manager || database.manager_seen == 0 ||
 		!is_down(database.manager_pid, database.manager_seen))
 		return;
@@ -268,10 +290,12 @@ judge_supervision(Report *report)
 	else
 		add_critical(report, REASON_MANAGER_DOWN,
 					 "this database's manager is not running, so no worker is started",
-					 revival_hint(database.manager_pid));
+					 restart_hint(database.manager_pid));
 }
 
-/* A dropped table has only its OID left. */
+/*
+ * Returns the SQL that acknowledges a problem. A table that has been dropped is named by its OID.
+ */
 static const char *
 acknowledgement_command(const Pipeline *pipeline, const StoredProblem *problem)
 {
@@ -296,26 +320,31 @@ add_stored_problems(Report *report)
 		const char *hint = psprintf("%s To end this warning as things are: %s.", problem->hint,
 									acknowledgement_command(pipeline, problem));
 
-		verdict_add(&report->verdict, (Verdict){HEALTH_WARNING, problem->reason, problem->detail,
-												hint, problem->table, problem->since});
+		health_add_problem(&report->problems,
+						   (HealthProblem){HEALTH_WARNING, problem->reason, problem->detail, hint,
+										   problem->table, problem->since});
 	}
 
 	/*
-	 * Any change to a pipeline ends its failure, but only a new start shows that it has helped. A
-	 * resolution is no mere change: it answers the failure.
+	 * Any change to a pipeline clears its failure, but only a worker that starts shows that the
+	 * change has helped. Until then the failure stays as a warning. cdc_resolve() is the exception,
+	 * since it answers the failure directly.
 	 */
 	if (former != NULL && pipeline->resolution == RESOLVE_NOTHING &&
 		pipeline->goal != GOAL_DROPPED && pipeline->goal != GOAL_FINISHED)
-		verdict_add(
-			&report->verdict,
-			(Verdict){HEALTH_WARNING, former->reason,
-					  psprintf("the pipeline has not run since it stopped: %s", former->message),
-					  former->hint});
+		health_add_problem(&report->problems,
+						   (HealthProblem){HEALTH_WARNING, former->reason,
+										   psprintf("the pipeline has not run since it stopped: %s",
+													former->message),
+										   former->hint});
 }
 
-/* It is the way back, and nothing moves it. */
+/*
+ * After a takeover, the connector's slot is kept as the way back to Debezium. Nothing advances it,
+ * so it is a problem for as long as it exists.
+ */
 static void
-judge_old_slot(Report *report)
+add_old_slot_problem(Report *report)
 {
 	const Pipeline *pipeline = report->pipeline;
 	const Takeover *takeover = takeover_find(pipeline);
@@ -342,6 +371,10 @@ judge_old_slot(Report *report)
 			psprintf("It is the way back to Debezium. Once you no longer need that: %s.", drop));
 }
 
+/*
+ * Returns the position that the pipeline's offset has, or is about to be given by cdc_set_offset().
+ * Kafka is not asked: the value is what a worker last saw.
+ */
 static XLogRecPtr
 offset_position(const Report *report)
 {
@@ -385,7 +418,7 @@ why_no_slot(const Report *report)
 
 /* Adds a problem if cdc_emit() is refused because this pipeline has no slot. */
 static void
-judge_emit(Report *report)
+add_emit_problem(Report *report)
 {
 	const Pipeline *pipeline = report->pipeline;
 	List *pipelines;
@@ -399,12 +432,11 @@ judge_emit(Report *report)
 			return;
 
 	/* Before its first slot, no application can have come to depend on the pipeline. */
-	verdict_add(
-		&report->verdict,
-		(Verdict){XLogRecPtrIsInvalid(pipeline->start_lsn) ? HEALTH_WARNING : HEALTH_CRITICAL,
-				  reason_code(REASON_EMIT_REFUSED),
-				  "cdc_emit() is refused, because the pipeline has no usable slot",
-				  why_no_slot(report)});
+	health_add(&report->problems,
+			   XLogRecPtrIsInvalid(pipeline->start_lsn) ? HEALTH_WARNING : HEALTH_CRITICAL,
+			   REASON_EMIT_REFUSED,
+			   "cdc_emit() is refused, because the pipeline has no usable slot",
+			   why_no_slot(report));
 }
 
 Report *
@@ -413,28 +445,26 @@ report_for(const Pipeline *pipeline)
 	Report *report = palloc0(sizeof(Report));
 	Instant heartbeat;
 	SlotState slot;
-	int state;
 
 	report->pipeline = pipeline;
 	if (slot_state_read_ours(pipeline->slot_name, &slot))
 		report->slot = slot_report_for(&slot, pipeline->name, &pipeline->wal);
 
-	/* After the slot, so that the offset never seems to be behind it. */
+	/*
+	 * The offset is read after the slot. Otherwise a moving pipeline's offset could seem to be
+	 * behind its slot, which would be a mismatch.
+	 */
 	heartbeat = read_shared_state(report);
 	report->offset_lsn = offset_position(report);
 	report->snapshots = snapshot_job_summary(pipeline);
 
-	state = judge_state(report, heartbeat);
-	report->state = state_names[state];
-	judge_slot(report, state);
-	judge_emit(report);
-	judge_supervision(report);
+	report->state = decide_state(report, heartbeat);
+	add_slot_problems(report);
+	add_emit_problem(report);
+	add_supervision_problems(report);
 	report->refusing_writes |= disk_refuses_writes();
 	if (report->slot == NULL && disk_refuses_writes())
-		add_critical(report, REASON_WAL_RETENTION,
-					 psprintf("every database refuses writes, because the disk is nearly full: %s",
-							  disk_describe_edge()),
-					 "cdc_slots() shows what each slot retains, and what to do about it.");
+		slot_report_add_full_disk(&report->problems, NULL);
 	if (report->snapshots.failed > 0)
 		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,
 					snapshot_failure_hint(pipeline->name));
@@ -442,7 +472,7 @@ report_for(const Pipeline *pipeline)
 	if ((report->dead_letters = letter_count(pipeline)) > 0)
 		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
 					dead_letters_hint(pipeline));
-	judge_old_slot(report);
+	add_old_slot_problem(report);
 	if (!pipeline->awaits_update)
 		add_stored_problems(report);
 	return report;
@@ -451,11 +481,51 @@ report_for(const Pipeline *pipeline)
 List *
 report_list(void)
 {
-	List *pipelines = pipeline_list();
+	List *pipelines;
 	List *reports = NIL;
 	ListCell *cell;
+
+	shared_require_preload();
+	pipelines = pipeline_list();
 
 	foreach (cell, pipelines)
 		reports = lappend(reports, report_for(lfirst(cell)));
 	return reports;
+}
+
+SnapshotReport
+report_snapshot(const Report *pipeline, const SnapshotJob *job)
+{
+	const LiveStatus *live = &pipeline->live;
+	bool running =
+		job->state == JOB_PENDING && live->worker_pid != 0 && live->snapshot.job == job->id;
+	RowCounts counts = running ? (RowCounts){live->snapshot.rows_read, live->snapshot.rows_sent}
+							   : snapshot_cursor_total(&job->cursor);
+	SnapshotReport report = {running ? "running" : job_state_names[job->state],
+							 counts.sent,
+							 counts.sent,
+							 .fraction_done = 1,
+							 .rows_per_second = -1,
+							 .seconds_left = 0};
+	double read = (double) counts.read;
+	double total;
+	double share;
+
+	if (job->state == JOB_DONE)
+		return report;
+
+	/*
+	 * Progress is measured in rows read. A condition lets only a share of those through to Kafka.
+	 */
+	total = Max(part_estimate_rows(job->table), read);
+	share = job->condition && read > 0 ? (double) counts.sent / read : 1;
+	report.rows_estimated += (int64) rint((total - read) * share);
+	report.fraction_done = total > 0 ? Min(read / total, MOST_UNTIL_DONE) : 0;
+	report.seconds_left = -1;
+	if (running && live->snapshot.rows_per_second > 0)
+	{
+		report.rows_per_second = live->snapshot.rows_per_second;
+		report.seconds_left = Min((total - read) / report.rows_per_second, LONGEST_SECONDS);
+	}
+	return report;
 }

@@ -1,18 +1,82 @@
 /*
  * slot_report.c
- *		Judges a replication slot, whoever it belongs to.
+ *		Finds the problems of a replication slot, and what to do about them.
+ *
+ * cdc_slots() reports on every slot in the cluster, because a slot that is not ours fills the disk
+ * just as well. A pipeline's report includes the problems of its slot.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "postmaster/autovacuum.h"
+#include "utils/backend_status.h"
+#include "utils/builtins.h"
 
-#include "monitor/report.h"
+#include "catalog/pipeline.h"
+#include "catalog/query.h"
+#include "monitor/slot_report.h"
+#include "shmem/shared.h"
+
+/* A younger transaction is named only once it holds back a whole WAL segment. */
+#define OLD_AFTER "5 s"
+
+/* The oldest transaction that has written, among those that were open $1 microseconds ago. */
+#define OLDEST_WRITER                                                                              \
+	"SELECT pid, clock_timestamp() - since > '" OLD_AFTER "',"                                     \
+	"       format('%s in database %I, open for %s', what, database,"                              \
+	"              date_trunc('second', clock_timestamp() - since)), remedy"                       \
+	"  FROM (SELECT pid, backend_xid AS xid, xact_start AS since, datname AS database,"            \
+	"               format('transaction %s of process %s', backend_xid, pid) AS what,"             \
+	"               format('End it, or run SELECT pg_terminate_backend(%s).', pid) AS remedy"      \
+	"          FROM pg_stat_activity WHERE backend_xid IS NOT NULL"                                \
+	"        UNION ALL"                                                                            \
+	"        SELECT NULL, transaction, prepared, database, format('prepared transaction %L', "     \
+	"gid),"                                                                                        \
+	"               format('In that database, run COMMIT PREPARED %1$L or ROLLBACK PREPARED "      \
+	"%1$L.',"                                                                                      \
+	"                      gid)"                                                                   \
+	"          FROM pg_prepared_xacts) writer"                                                     \
+	" WHERE since <= clock_timestamp() - $1::float8 * interval '1 microsecond'"                    \
+	" ORDER BY age(xid) DESC LIMIT 1"
 
 #define COPY_ADVICE                                                                                \
 	"This standby has only a copy of the pipeline's slot. See cdc_status() on the primary, "       \
 	"and cdc_check() here."
+
+/*
+ * Returns the open transaction that holds the slot back, or NULL if there is none worth naming.
+ *
+ * A logical slot keeps the WAL of every transaction, in any database, that has written and was open
+ * at the slot's confirmed position. A slot that is being created waits for all such transactions.
+ * The oldest of them is the one to name.
+ */
+static Blocker *
+blocker_of(const SlotState *slot, const Retention *retention)
+{
+	bool pins_segment = retention->retained_bytes - retention->lag_bytes >= wal_segment_size;
+	Blocker *blocker;
+	List *rows;
+	char **row;
+
+	if (!OidIsValid(slot->database) || slot->invalidated || RecoveryInProgress())
+		return NULL;
+
+	/*
+	 * Without this, a transaction would go on seeing the sessions as they were when it first
+	 * looked.
+	 */
+	pgstat_clear_backend_activity_snapshot();
+	rows = catalog_run(OLDEST_WRITER, psprintf(INT64_FORMAT, Max(retention->lag_time, 0)));
+	if (rows == NIL)
+		return NULL;
+
+	row = linitial(rows);
+	blocker = palloc(sizeof(Blocker));
+	*blocker =
+		(Blocker){row[0] ? pg_strtoint32(row[0]) : 0, bool_from_text(row[1]), row[2], row[3]};
+	return slot->being_created || blocker->is_old || pins_segment ? blocker : NULL;
+}
 
 static const char *
 blocker_advice(const Blocker *blocker)
@@ -26,7 +90,11 @@ drop_command(const SlotReport *report)
 	return psprintf("SELECT pg_drop_replication_slot('%s')", NameStr(report->slot.name));
 }
 
-/* The pipeline's functions cannot run on a standby, and its own slot may be well. */
+/*
+ * Returns the advice for a standby's copy of a pipeline's slot, or NULL for any other slot. The
+ * usual advice does not fit a copy: the functions that it names cannot run on a standby, and the
+ * original slot may be well.
+ */
 static const char *
 copy_advice(const SlotReport *report)
 {
@@ -48,6 +116,7 @@ loss_advice(const SlotReport *report)
 	return psprintf("It is of no more use: %s.", drop_command(report));
 }
 
+/* An open transaction is to blame if the slot has confirmed most of the WAL that it retains. */
 static const char *
 retention_advice(const SlotReport *report)
 {
@@ -63,6 +132,7 @@ retention_advice(const SlotReport *report)
 					drop_command(report));
 }
 
+/* Whether the slot's worker has given up on a transaction whose spill files would not fit. */
 static bool
 lacks_room_to_spill(const SlotState *slot)
 {
@@ -77,57 +147,55 @@ lacks_room_to_spill(const SlotState *slot)
 	return lacks;
 }
 
-static const char *
-edge_advice(const SlotReport *report)
+void
+slot_report_add_full_disk(ProblemList *problems, const SlotReport *report)
 {
-	const Retention *retention = &report->retention;
+	const char *hint = "cdc_slots() shows what each slot retains, and what to do about it.";
 
-	if (lacks_room_to_spill(&report->slot))
-		return retention_spill_hint(report->pipeline_name, NameStr(report->slot.name));
-	return psprintf("%s More disk space also lets writes in again.",
-					disk_amount_matters(retention->retained_bytes + retention->spill_bytes)
-						? retention_advice(report)
-						: "cdc_slots() shows what each slot retains, and what to do about it.");
+	if (report != NULL && lacks_room_to_spill(&report->slot))
+		hint = retention_spill_hint(report->pipeline_name, NameStr(report->slot.name));
+	else if (report != NULL)
+	{
+		if (disk_amount_matters(report->retention.retained_bytes + report->retention.spill_bytes))
+			hint = retention_advice(report);
+		hint = psprintf("%s More disk space also lets writes in again.", hint);
+	}
+	health_add(problems, HEALTH_CRITICAL, REASON_WAL_RETENTION,
+			   psprintf("every database refuses writes, because the disk is nearly full: %s",
+						disk_describe_edge()),
+			   hint);
 }
 
 static void
-judge(SlotReport *report)
+find_problems(SlotReport *report)
 {
 	const Retention *retention = &report->retention;
 	const SlotState *slot = &report->slot;
-	Verdict *verdict = &report->verdict;
+	ProblemList *problems = &report->problems;
 
 	if (slot->invalidated)
-		verdict_add(verdict,
-					(Verdict){HEALTH_CRITICAL, reason_code(REASON_SLOT_INVALIDATED),
-							  slot_lost_message(NameStr(slot->name), REASON_SLOT_INVALIDATED),
-							  loss_advice(report)});
+		health_add(problems, HEALTH_CRITICAL, REASON_SLOT_INVALIDATED,
+				   slot_lost_message(NameStr(slot->name), REASON_SLOT_INVALIDATED),
+				   loss_advice(report));
 
-	/* Every pipeline reports this, since the database of each is affected. */
+	/*
+	 * Every pipeline reports a full disk, whichever has filled it, since its database is affected.
+	 */
 	if (report->pipeline_name != NULL && disk_refuses_writes())
-		verdict_add(
-			verdict,
-			(Verdict){HEALTH_CRITICAL, reason_code(REASON_WAL_RETENTION),
-					  psprintf("every database refuses writes, because the disk is nearly full: %s",
-							   disk_describe_edge()),
-					  edge_advice(report)});
+		slot_report_add_full_disk(problems, report);
 	else if (retention->health != HEALTH_OK)
-		verdict_add(verdict, (Verdict){retention->health, reason_code(REASON_WAL_RETENTION),
-									   psprintf("the slot %s", retention->complaint),
-									   retention_advice(report)});
+		health_add(problems, retention->health, REASON_WAL_RETENTION,
+				   psprintf("the slot %s", retention->complaint), retention_advice(report));
 	if (retention->catalog_xmin_age > autovacuum_freeze_max_age)
-		verdict_add(
-			verdict,
-			(Verdict){HEALTH_WARNING, reason_code(REASON_CATALOG_XMIN_AGE),
-					  psprintf("the slot has kept vacuum from the system catalogs for " INT64_FORMAT
-							   " transactions",
-							   retention->catalog_xmin_age),
-					  report->blocker ? blocker_advice(report->blocker)
-									  : retention_advice(report)});
+		health_add(problems, HEALTH_WARNING, REASON_CATALOG_XMIN_AGE,
+				   psprintf("the slot has kept vacuum from the system catalogs for " INT64_FORMAT
+							" transactions",
+							retention->catalog_xmin_age),
+				   report->blocker ? blocker_advice(report->blocker) : retention_advice(report));
 	if (slot->being_created && report->blocker != NULL && report->blocker->is_old)
-		verdict_add(verdict, (Verdict){HEALTH_WARNING, reason_code(REASON_WAITING_FOR_TRANSACTION),
-									   "the slot cannot be created until older transactions end",
-									   blocker_advice(report->blocker)});
+		health_add(problems, HEALTH_WARNING, REASON_WAITING_FOR_TRANSACTION,
+				   "the slot cannot be created until older transactions end",
+				   blocker_advice(report->blocker));
 }
 
 SlotReport *
@@ -138,13 +206,15 @@ slot_report_for(const SlotState *slot, const char *pipeline_name, const WalLimit
 	report->slot = *slot;
 	report->pipeline_name = pipeline_name;
 	report->retention = retention_of(slot, limits);
-	report->spill_bytes = report->retention.spill_bytes;
 	report->blocker = blocker_of(slot, &report->retention);
-	judge(report);
+	find_problems(report);
 	return report;
 }
 
-/* Shared memory knows the pipelines of other databases too. */
+/*
+ * Returns the name of the pipeline that owns a slot, or NULL, and sets the limits that apply to the
+ * slot. It looks in shared memory, which knows the pipelines of other databases too.
+ */
 static const char *
 find_owner(const SlotState *slot, WalLimits *limits)
 {
@@ -163,7 +233,10 @@ find_owner(const SlotState *slot, WalLimits *limits)
 	return name;
 }
 
-/* A standby runs no manager to fill shared memory, so it knows only this database's pipelines. */
+/*
+ * Does the same on a standby, which runs no manager to fill shared memory. Only the pipelines of
+ * this database can be found there, in the catalog.
+ */
 static const char *
 find_owner_of_copy(const SlotState *slot, List *pipelines, WalLimits *limits)
 {

@@ -1,0 +1,184 @@
+/*
+ * call.c
+ *		What the SQL functions share: checking the caller and the arguments, and building a set of
+ *		rows.
+ *
+ * No function of ours is declared STRICT, because a strict function would answer a null argument by
+ * silently doing nothing. Each therefore begins with one of the calls here that refuse nulls, and
+ * must not read an argument before that call has returned.
+ *
+ * A result's columns are set by name, and a column that the function's SQL definition lacks is
+ * skipped. That lets a new library run before ALTER EXTENSION UPDATE has.
+ */
+#include "postgres.h"
+
+#include "executor/spi.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/pg_lsn.h"
+#include "utils/timestamp.h"
+#include "utils/tuplestore.h"
+
+#include "api/call.h"
+#include "catalog/query.h"
+#include "commands/revision.h"
+#include "shmem/shared.h"
+
+struct ResultRows
+{
+	ReturnSetInfo *set;
+	Datum *values;
+	bool *nulls;
+};
+
+static const char *
+function_name(FunctionCallInfo fcinfo)
+{
+	return psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid));
+}
+
+static void
+require_first_arguments(FunctionCallInfo fcinfo, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (PG_ARGISNULL(i))
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("argument %d of %s must not be null", i + 1, function_name(fcinfo)),
+					errhint("Leave out an argument to get its default."), errhidestmt(true));
+}
+
+void
+call_require_arguments(FunctionCallInfo fcinfo)
+{
+	require_first_arguments(fcinfo, PG_NARGS());
+}
+
+char *
+call_text(FunctionCallInfo fcinfo, int number)
+{
+	return PG_ARGISNULL(number) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(number));
+}
+
+Pipeline *
+call_get_pipeline(FunctionCallInfo fcinfo)
+{
+	call_require_arguments(fcinfo);
+	return pipeline_get(call_text(fcinfo, 0));
+}
+
+static void
+require_right(FunctionCallInfo fcinfo)
+{
+	/*
+	 * A pipeline can read any table and send it anywhere, so a GRANT on the function is not enough.
+	 */
+	if (!superuser())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for %s", function_name(fcinfo)),
+				errhint("Only a superuser can change pipelines."), errhidestmt(true));
+	shared_require_preload();
+	PreventCommandIfReadOnly(function_name(fcinfo));
+	revision_yield_in_deadlocks();
+}
+
+void
+call_require_right(FunctionCallInfo fcinfo)
+{
+	require_right(fcinfo);
+	catalog_require_current();
+	call_require_arguments(fcinfo);
+}
+
+Pipeline *
+call_lock_pipeline(FunctionCallInfo fcinfo, int required_arguments)
+{
+	require_right(fcinfo);
+	require_first_arguments(fcinfo, required_arguments);
+	return revision_lock(call_text(fcinfo, 0));
+}
+
+static void
+hide_statement(void *unused)
+{
+	(void) errhidestmt(true);
+
+	/* The context would quote the statement of a calling function or DO block. */
+	(void) errhidecontext(true);
+}
+
+void
+call_hide_statement(ErrorContextCallback *callback)
+{
+	*callback = (ErrorContextCallback){error_context_stack, hide_statement};
+	error_context_stack = callback;
+}
+
+static void
+clear_row(ResultRows *result)
+{
+	memset(result->nulls, true, result->set->setDesc->natts * sizeof(bool));
+}
+
+ResultRows *
+result_begin(FunctionCallInfo fcinfo)
+{
+	ResultRows *result = palloc(sizeof(ResultRows));
+
+	InitMaterializedSRF(fcinfo, 0);
+	result->set = (ReturnSetInfo *) fcinfo->resultinfo;
+	result->values = palloc0(result->set->setDesc->natts * sizeof(Datum));
+	result->nulls = palloc(result->set->setDesc->natts * sizeof(bool));
+	clear_row(result);
+	return result;
+}
+
+void
+result_set(ResultRows *result, const char *column, Datum value)
+{
+	int number = SPI_fnumber(result->set->setDesc, column);
+
+	if (number > 0)
+	{
+		result->values[number - 1] = value;
+		result->nulls[number - 1] = false;
+	}
+}
+
+void
+result_set_text(ResultRows *result, const char *column, const char *text)
+{
+	if (text != NULL)
+		result_set(result, column, CStringGetTextDatum(text));
+}
+
+void
+result_set_lsn(ResultRows *result, const char *column, XLogRecPtr lsn)
+{
+	if (!XLogRecPtrIsInvalid(lsn))
+		result_set(result, column, LSNGetDatum(lsn));
+}
+
+void
+result_set_pid(ResultRows *result, const char *column, pid_t pid)
+{
+	if (pid != 0)
+		result_set(result, column, Int32GetDatum(pid));
+}
+
+void
+result_set_time(ResultRows *result, const char *column, TimestampTz time)
+{
+	if (time != 0)
+		result_set(result, column, TimestampTzGetDatum(time));
+}
+
+void
+result_end_row(ResultRows *result)
+{
+	tuplestore_putvalues(result->set->setResult, result->set->setDesc, result->values,
+						 result->nulls);
+	clear_row(result);
+}

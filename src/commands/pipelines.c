@@ -1,0 +1,417 @@
+/*
+ * pipelines.c
+ *		Enters a new pipeline in the catalog.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_publication.h"
+#include "commands/comment.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+
+#include "catalog/added_tables.h"
+#include "catalog/all_tables.h"
+#include "catalog/history.h"
+#include "catalog/query.h"
+#include "catalog/snapshot_queue.h"
+#include "commands/pipelines.h"
+#include "commands/revision.h"
+#include "commands/table_checks.h"
+#include "commands/tables.h"
+#include "commands/unhide.h"
+#include "common/oid_list.h"
+#include "compat.h"
+#include "monitor/capacity.h"
+#include "options/kafka_client.h"
+#include "options/name_list.h"
+#include "options/registry.h"
+#include "plugin/unmatched_names.h"
+#include "route/hiding.h"
+
+#define PUBLICATION_COMMENT "the tables of a pipeline of outbox_cdc"
+
+/* A table that DDL has broken must not stand in the way of changing the brokers, say. */
+static bool
+any_setting(List *settings, bool (*is_of_concern)(const char *name))
+{
+	ListCell *cell;
+
+	foreach (cell, settings)
+		if (is_of_concern(((Setting *) lfirst(cell))->name))
+			return true;
+	return false;
+}
+
+static bool
+option_can_hide_columns(const char *name)
+{
+	return option_is_for_outboxes(name) || strncmp(name, "column.", strlen("column.")) == 0;
+}
+
+static void
+record_formerly_excluded(const Pipeline *pipeline, const Capture *former, List *parts)
+{
+	ListCell *cell;
+
+	foreach (cell, parts)
+		if (hiding_excludes_table(former, NIL, lfirst_oid(cell)))
+			history_add(pipeline, HISTORY_UNHIDE, InvalidXLogRecPtr, InvalidXLogRecPtr,
+						psprintf("table %s was taken out of the exclude lists",
+								 qualified_table_name(lfirst_oid(cell))));
+}
+
+/* Backfills the tables that the lists of names have brought in. */
+static void
+follow_table_lists(const Pipeline *pipeline, const Capture *former, const Capture *capture,
+				   CapturedTables before)
+{
+	List *tables = capture_tables(capture);
+	List *removed = oids_except(before.tables, tables);
+	ListCell *cell;
+
+	tables_warn_of_unmatched_lists(capture, tables);
+	foreach (cell, removed)
+		(void) snapshot_queue_set_state(pipeline, lfirst_oid(cell), JOB_CANCELLED);
+	(void) newcomers_backfill(pipeline, capture, before);
+	if (lists_exclude_tables(&former->options->filters))
+		record_formerly_excluded(pipeline, former,
+								 oids_except(newcomers_before(capture).parts, before.parts));
+}
+
+static void
+require_unchanged(const char *option, const char *was, const char *now)
+{
+	if (strcmp(was, now) != 0)
+		ereport(ERROR, errcode(ERRCODE_CANT_CHANGE_RUNTIME_PARAM),
+				errmsg("option \"%s\" cannot be changed", option),
+				errhint("Create another pipeline."));
+}
+
+/* It drops the slot, and with it whatever a pipeline that has been streaming has yet to deliver. */
+static void
+check_initial_only(const Pipeline *pipeline, const Options *options)
+{
+	const Setting *was =
+		settings_find(settings_from_jsonb(pipeline->settings), SNAPSHOT_MODE_OPTION);
+
+	if (options->outbox.emit)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("outbox.emit cannot be used with snapshot.mode=initial_only"),
+				errhint("Give the events a pipeline that goes on streaming."));
+	if (pipeline->revision > 1 && (was == NULL || pg_strcasecmp(was->value, "initial_only") != 0))
+		ereport(ERROR, errcode(ERRCODE_CANT_CHANGE_RUNTIME_PARAM),
+				errmsg("pipeline \"%s\" cannot be changed to snapshot.mode=initial_only",
+					   pipeline->name),
+				errhint("Create another pipeline, or call cdc_snapshot()."));
+}
+
+static void
+check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes)
+{
+	if ((options->kafka_file == NULL && options->kafka == NIL) ||
+		any_setting(changes, option_is_for_kafka))
+		(void) kafka_client_require(options);
+	registry_require_options(options);
+	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
+	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
+	if (options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
+		check_initial_only(pipeline, options);
+
+	if (settings_give(changes, SEEK_OPTION))
+		ereport(WARNING, errcode(ERRCODE_WARNING_DEPRECATED_FEATURE),
+				errmsg("option \"%s\" is deprecated", SEEK_OPTION),
+				errhint("For true, set %s to trust_offset instead.", STRATEGY_OPTION));
+	if (!COMPAT_HAS_FAILOVER_SLOTS && options->slot_failover &&
+		settings_give(changes, "slot.failover"))
+		ereport(WARNING, errmsg("slot.failover has no effect before PostgreSQL 17"),
+				errhint("Have a tool such as Patroni copy the slot to the standbys."));
+	if (options->wal.action != LIMIT_WARN && options->wal.limit_size == NO_SIZE &&
+		(settings_find(changes, "wal.limit.action") || settings_find(changes, "wal.limit.size")))
+		ereport(WARNING, errmsg("wal.limit.action has no effect without wal.limit.size"));
+}
+
+/*
+ * An option that this release does not know bars every change for as long as it is stored anywhere,
+ * so its reset applies to the tables too. Returns those of the changes that did.
+ */
+static List *
+reset_unknown_table_options(const Pipeline *pipeline, List *changes)
+{
+	List *done = NIL;
+	ListCell *cell;
+
+	settings_require_within_limits(changes);
+	foreach (cell, changes)
+	{
+		Setting *change = lfirst(cell);
+
+		if (change->value == NULL && option_try_lookup(change->name) == NULL &&
+			catalog_run("UPDATE outbox_cdc.table_options SET options = options - $2"
+						" WHERE pipeline = $1::uuid AND options ? $2 RETURNING 1",
+						pipeline->id, change->name) != NIL)
+			done = lappend(done, change);
+	}
+	return done;
+}
+
+static const Pipeline *
+alter_options(const Pipeline *pipeline, Jsonb *changes)
+{
+	List *changed = settings_from_jsonb(changes);
+	List *stored = list_concat(settings_from_jsonb(pipeline->settings),
+							   reset_unknown_table_options(pipeline, changed));
+
+	/* Checked before anything is written, or a refused secret would still reach the WAL. */
+	const Options *options = options_for_pipeline(pipeline->name, settings_merge(stored, changed));
+	const Capture *capture;
+
+	check_as_a_whole(pipeline, options, changed);
+	catalog_run(
+		"UPDATE outbox_cdc.pipeline"
+		"   SET options = jsonb_strip_nulls(options || $2::jsonb), wal_warn_size = $3::bigint,"
+		"       wal_limit_size = $4::bigint, wal_limit_action = $5::smallint"
+		" WHERE id = $1::uuid",
+		pipeline->id, jsonb_to_text(changes), psprintf(INT64_FORMAT, options->wal.warn_size),
+		psprintf(INT64_FORMAT, options->wal.limit_size), psprintf("%d", options->wal.action));
+
+	pipeline = pipeline_get(pipeline->name);
+	if (pipeline->revision == 1)
+		unmatched_names_trust(pipeline);
+
+	/* This raises an error if a table's own options conflict with the new ones. */
+	capture = capture_for_pipeline(pipeline);
+	if (settings_find(changed, "skipped.operations") != NULL && pipeline->owns_publication)
+		table_checks_require_all_capturable(capture);
+	if (any_setting(changed, option_can_hide_columns))
+		table_checks_require_all_outboxes(capture);
+	if (settings_find(changed, SNAPSHOT_MODE_OPTION) != NULL)
+		snapshot_queue_apply_mode(pipeline);
+	return pipeline;
+}
+
+void
+pipelines_alter(Pipeline *locked, Jsonb *changes)
+{
+	const Pipeline *pipeline = locked;
+	List *changed = settings_from_jsonb(changes);
+	bool lists_change = any_setting(changed, option_lists_tables);
+	bool hiding_changes = any_setting(changed, option_affects_hiding);
+	const Capture *former = NULL;
+	CapturedTables before = {NIL};
+
+	(void) revision_begin(locked, ANNOUNCE_CHANGED);
+	if (lists_change)
+	{
+		former = capture_for_pipeline(pipeline);
+		newcomers_hold_creation();
+		before = newcomers_before(former);
+	}
+	if (hiding_changes)
+		unhide_prevent_before(pipeline, InvalidOid);
+	pipeline = alter_options(pipeline, changes);
+	if (any_setting(changed, table_checks_option_affects_routing) &&
+		publication_lookup(pipeline->publication_name) != NULL)
+	{
+		const Capture *capture = capture_for_pipeline(pipeline);
+
+		table_checks_require_routable(capture, capture_tables(capture));
+		table_checks_warn_of_unmatched_columns(changed, capture_tables(capture));
+		if (lists_change)
+			follow_table_lists(pipeline, former, capture, before);
+		if (lists_change || settings_find(changed, "skipped.operations") != NULL)
+			table_checks_warn_of_missing_identities(capture);
+	}
+	if (hiding_changes)
+		unhide_prevent_after(pipeline, InvalidOid);
+}
+
+void
+pipelines_set_mismatch_strategy(Pipeline *pipeline, const char *strategy)
+{
+	StringInfoData change;
+
+	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	initStringInfo(&change);
+	appendStringInfoString(&change, "{\"" STRATEGY_OPTION "\":");
+	escape_json(&change, strategy);
+	appendStringInfoChar(&change, '}');
+	(void) alter_options(pipeline, jsonb_from_text(change.data));
+}
+
+static void
+set_goal(const Pipeline *pipeline, const char *goal)
+{
+	catalog_run("UPDATE outbox_cdc.pipeline SET goal = $2 WHERE id = $1::uuid", pipeline->id, goal);
+}
+
+void
+pipelines_pause(Pipeline *pipeline)
+{
+	(void) revision_begin(pipeline, ANNOUNCE_PAUSED);
+	set_goal(pipeline, "paused");
+}
+
+void
+pipelines_resume(Pipeline *pipeline)
+{
+	const Failure *failure = revision_begin(pipeline, ANNOUNCE_CHANGED);
+
+	snapshot_queue_retry_failed(pipeline);
+	if (failure != NULL || pipeline->goal == GOAL_PAUSED)
+		snapshot_queue_for_restart(pipeline);
+	set_goal(pipeline, "running");
+}
+
+void
+pipelines_drop(Pipeline *pipeline)
+{
+	(void) revision_begin(pipeline, ANNOUNCE_DROPPED);
+	set_goal(pipeline, "dropped");
+}
+
+void
+pipelines_require_valid_name(const char *name)
+{
+	size_t length = strspn(name, PIPELINE_NAME_ALPHABET);
+
+	if (length == 0 || length > PIPELINE_NAME_MAX || name[length] != '\0')
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid pipeline name \"%s\"", name),
+			errhint("Use 1 to %d lower-case letters, digits and underscores.", PIPELINE_NAME_MAX));
+}
+
+static void
+require_unused_names(const char *name, const Options *options)
+{
+	List *pipelines = pipeline_list();
+	ListCell *cell;
+
+	foreach (cell, pipelines)
+	{
+		const Pipeline *other = lfirst(cell);
+		const char *hint = other->goal == GOAL_DROPPED
+							   ? "That pipeline is being dropped. Commit cdc_drop() and try again."
+							   : "Choose another name, or change that pipeline with cdc_alter().";
+
+		if (strcmp(other->name, name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("pipeline \"%s\" already exists", name), errhint("%s", hint));
+		if (strcmp(other->slot_name, options->slot_name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("replication slot \"%s\" belongs to pipeline \"%s\"", other->slot_name,
+						   other->name),
+					errhint("%s", hint));
+		if (other->owns_publication &&
+			strcmp(other->publication_name, options->publication_name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("publication \"%s\" belongs to pipeline \"%s\"", other->publication_name,
+						   other->name),
+					errhint("%s", hint));
+	}
+}
+
+/*
+ * A dump of the schema alone, or one by a role that may not read our tables, has a pipeline's
+ * publication without the pipeline. Those that 0.1 made have no comment, and are known by the name.
+ */
+static bool
+is_left_over(const char *name, bool named_by_user)
+{
+	const TableSelection *publication = publication_lookup(name);
+	const char *comment;
+
+	if (publication == NULL || publication->operations != 0 ||
+		catalog_run("SELECT FROM outbox_cdc.pipeline WHERE publication_name = $1", name) != NIL)
+		return false;
+	comment = GetComment(publication->publication, PublicationRelationId, 0);
+	return comment != NULL ? strcmp(comment, PUBLICATION_COMMENT) == 0 : !named_by_user;
+}
+
+/* Returns whether it was created. It precedes the slot, which reads it as of each change. */
+static bool
+provide_publication(const char *name, bool named_by_user, bool has_tables)
+{
+	/* Its tables must not be captured unasked, least of all without the masks that they had. */
+	if (is_left_over(name, named_by_user))
+	{
+		ereport(NOTICE, errmsg("replacing publication \"%s\", whose pipeline is gone", name));
+		catalog_run(psprintf("DROP PUBLICATION %s", quote_identifier(name)));
+	}
+	if (publication_lookup(name) == NULL)
+	{
+		/* See Capture for why it publishes nothing. */
+		catalog_run(psprintf("CREATE PUBLICATION %s WITH (publish = '', "
+							 "publish_via_partition_root = true)",
+							 quote_identifier(name)));
+		catalog_run(psprintf("COMMENT ON PUBLICATION %s IS '" PUBLICATION_COMMENT "'",
+							 quote_identifier(name)));
+		if (named_by_user && !has_tables)
+			ereport(NOTICE, errmsg("publication \"%s\" did not exist, and was created empty", name),
+					errhint("Add tables with cdc_add_table()."));
+		return true;
+	}
+	if (!named_by_user)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("publication \"%s\" already exists", name),
+				errhint("Set publication.name: to that name to use it, or to a new one."));
+	return false;
+}
+
+static const Pipeline *
+insert_pipeline(const char *name, const Options *options, bool owns_publication, Jsonb *settings)
+{
+	catalog_run("WITH created AS ("
+				"  INSERT INTO outbox_cdc.pipeline"
+				"         (name, slot_name, publication_name, owns_publication, changed_by)"
+				"  VALUES ($1, $2, $3, $4::boolean, $5) RETURNING id)"
+				" INSERT INTO outbox_cdc.progress (pipeline) SELECT id FROM created",
+				name, options->slot_name, options->publication_name,
+				owns_publication ? "true" : "false", revision_author());
+	return alter_options(pipeline_get(name), settings);
+}
+
+const Pipeline *
+pipelines_begin_create(const char *name, Jsonb *given, bool has_tables)
+{
+	List *settings = settings_from_jsonb(given);
+	const Options *options;
+	const Pipeline *pipeline;
+	bool owns_publication;
+
+	pipelines_require_valid_name(name);
+	options = options_for_pipeline(name, settings);
+	capacity_require_suitable_server();
+	require_unused_names(name, options);
+
+	/* Nothing guarded them if the extension was created before the library was preloaded. */
+	all_tables_require_ours_unpublished();
+
+	owns_publication =
+		provide_publication(options->publication_name, settings_give(settings, "publication.name"),
+							has_tables || lists_include_tables(&options->filters));
+	pipeline = insert_pipeline(name, options, owns_publication, given);
+	capacity_reserve(pipeline);
+	return pipeline;
+}
+
+void
+pipelines_finish_create(const Pipeline *pipeline, List *tables, bool with_snapshots)
+{
+	const Capture *capture = capture_for_pipeline(pipeline);
+	List *covered;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		(void) tables_publish(pipeline, capture, lfirst_oid(cell));
+
+	/* In the order given. A user's publication or a list of names may give more. */
+	covered = capture_tables(capture);
+	table_checks_require_routable(capture, covered);
+	tables_warn_of_unmatched_lists(capture, covered);
+	table_checks_warn_of_missing_identities(capture);
+	table_checks_warn_of_unmatched_columns(settings_from_jsonb(pipeline->settings), covered);
+	tables = list_concat_unique_oid(list_concat_unique_oid(NIL, tables), covered);
+	foreach (cell, tables)
+		if (with_snapshots && list_member_oid(covered, lfirst_oid(cell)))
+			snapshot_queue_table(pipeline, capture, lfirst_oid(cell), CAUSE_START, NULL);
+}

@@ -1,0 +1,205 @@
+/*
+ * position.c
+ *		cdc_set_offset(), cdc_resolve() and cdc_skip(): an operator's ways past a stop.
+ *
+ * They store a request, which the next worker carries out after its own checks.
+ */
+#include "postgres.h"
+
+#include "commands/position.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/emit_slot.h"
+#include "catalog/history.h"
+#include "catalog/progress.h"
+#include "catalog/query.h"
+#include "commands/revision.h"
+#include "common/event_id.h"
+#include "common/wal.h"
+#include "kafka_client/kafka_probe.h"
+#include "shmem/slot_state.h"
+#include "worker/position/identity.h"
+
+/* For each of two questions. A server that is running the pipeline answers much sooner. */
+#define ROLL_CALL_TIMEOUT_MS 2000
+
+/* Such a pipeline sends nothing, though its worker may still be waiting for Kafka to say so. */
+static bool
+is_unsettled(const Pipeline *pipeline)
+{
+	if (pipeline->resolution != RESOLVE_NOTHING)
+		return true;
+	return !XLogRecPtrIsInvalid(pipeline->start_lsn) &&
+		   (!emit_slot_is_ready(pipeline) || progress_read_replacement(pipeline) != REASON_NONE);
+}
+
+/* The pipeline comes back with the failure that the new revision clears. */
+static void
+begin_change_of_stopped(Pipeline *pipeline, const char *hint)
+{
+	Failure *failure = revision_begin(pipeline, ANNOUNCE_CHANGED);
+
+	if (failure == NULL && pipeline->goal != GOAL_PAUSED && !is_unsettled(pipeline))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pipeline \"%s\" is neither paused nor failed", pipeline->name),
+				errhint("%s", hint));
+	pipeline->failure = failure;
+}
+
+static XLogRecPtr
+slot_position(const Pipeline *pipeline)
+{
+	SlotState slot;
+
+	return slot_state_read_ours(pipeline->slot_name, &slot) ? slot.confirmed_flush
+															: InvalidXLogRecPtr;
+}
+
+static void
+record_request(const Pipeline *pipeline, XLogRecPtr to, const char *detail)
+{
+	XLogRecPtr from = pipeline->failure ? pipeline->known_lsn : slot_position(pipeline);
+
+	if (XLogRecPtrIsInvalid(to))
+		to = wal_flushed_end();
+	if (XLogRecPtrIsInvalid(from))
+		from = pipeline->known_lsn;
+	progress_store_request(pipeline);
+	history_add(pipeline, HISTORY_RESOLUTION, Min(from, to), Max(from, to), detail);
+}
+
+void
+position_set_offset(Pipeline *pipeline, XLogRecPtr lsn)
+{
+	XLogRecPtr wal_end = wal_inserted_end();
+
+	begin_change_of_stopped(pipeline, "Call cdc_pause() first.");
+	if (options_offset_topic(pipeline_options(pipeline)) == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("pipeline \"%s\" keeps no offset", pipeline->name),
+			errhint("With offset.storage=none, move the slot with pg_replication_slot_advance()."));
+	if (XLogRecPtrIsInvalid(lsn) || lsn > wal_end)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%X/%X is not a position in this server's WAL", LSN_FORMAT_ARGS(lsn)),
+				errhint("The WAL ends at %X/%X. A later offset would skip changes yet to be made.",
+						LSN_FORMAT_ARGS(wal_end)));
+
+	pipeline->set_offset = lsn;
+	record_request(pipeline, lsn, psprintf("cdc_set_offset: %X/%X", LSN_FORMAT_ARGS(lsn)));
+}
+
+static bool
+stopped_for(const Failure *failure, Reason reason)
+{
+	return strcmp(failure->reason, reason_code(reason)) == 0;
+}
+
+static bool
+answers(Resolution resolution, const Failure *failure)
+{
+	bool slot_lost =
+		stopped_for(failure, REASON_SLOT_MISSING) || stopped_for(failure, REASON_SLOT_INVALIDATED);
+	bool slot_ahead = stopped_for(failure, REASON_SLOT_AHEAD_OF_OFFSET);
+	bool offset_ahead = stopped_for(failure, REASON_OFFSET_AHEAD_OF_SLOT);
+
+	if (resolution == RESOLVE_TRUST_OFFSET)
+		return offset_ahead;
+	if (resolution == RESOLVE_TRUST_SLOT)
+		return slot_ahead;
+	if (resolution == RESOLVE_ACCEPT_GAP || resolution == RESOLVE_RESNAPSHOT)
+		return slot_lost || slot_ahead;
+	return slot_lost || slot_ahead || offset_ahead ||
+		   stopped_for(failure, REASON_IDENTITY_CHANGED) ||
+		   stopped_for(failure, REASON_OFFSET_UNREADABLE);
+}
+
+static void
+call_roll(void *argument)
+{
+	const Pipeline *pipeline = argument;
+
+	publisher_request_offset(pipeline->id);
+	if (!kafka_probe_await(ROLL_CALL_TIMEOUT_MS))
+		return;
+	publisher_request_roll_call(true);
+	if (kafka_probe_await(ROLL_CALL_TIMEOUT_MS) && !publisher->finding.usable)
+		identity_refuse_adoption(pipeline->name);
+}
+
+/*
+ * This only tells the caller at once. The worker makes a whole roll call before it adopts, so
+ * silence, or Kafka's absence, decides nothing here.
+ */
+static void
+refuse_if_running_elsewhere(Pipeline *pipeline)
+{
+	const Options *options = pipeline_options(pipeline);
+	const KafkaClient *client = kafka_client_load(options);
+
+	/* With a transactional id, which is never taken, an open transaction delays no reading. */
+	if (options_offset_topic(options) != NULL && client->obstacle == NULL)
+		kafka_probe_run(pipeline->name, pipeline->id, options, client, call_roll, pipeline);
+}
+
+void
+position_resolve(Pipeline *pipeline, const char *action)
+{
+	const Failure *failure = pipeline->failure;
+	Resolution resolution = resolution_from_name(action);
+
+	begin_change_of_stopped(pipeline, "There is nothing to resolve.");
+	if (resolution == RESOLVE_NOTHING)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown action for pipeline \"%s\"", pipeline->name),
+				errhint("Valid actions: trust_offset, trust_slot, accept_gap, resnapshot, adopt, "
+						"force_adopt."));
+	if (failure != NULL && !answers(resolution, failure))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s does not resolve %s, on which pipeline \"%s\" has stopped",
+					   resolution_names[resolution], failure->reason, pipeline->name),
+				errhint("%s", failure->hint));
+	if (resolution == RESOLVE_ADOPT)
+		refuse_if_running_elsewhere(pipeline);
+
+	pipeline->resolution = resolution;
+	record_request(pipeline, slot_position(pipeline),
+				   psprintf("cdc_resolve: %s", resolution_names[resolution]));
+	catalog_run("UPDATE outbox_cdc.pipeline SET goal = 'running' WHERE id = $1::uuid",
+				pipeline->id);
+}
+
+/* Invalid, for every table, if it is not known or is a partition, whose options are its root's. */
+static Oid
+skipped_table(const Failure *failure)
+{
+	Oid table = failure->table ? atooid(failure->table) : InvalidOid;
+
+	return get_rel_relispartition(table) ? InvalidOid : table;
+}
+
+void
+position_skip(Pipeline *pipeline, const char *id)
+{
+	const Failure *failure = revision_begin(pipeline, ANNOUNCE_CHANGED);
+	EventPosition event;
+
+	if (failure == NULL || failure->event_id == NULL || strcmp(failure->event_id, id) != 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("that event is not what blocks pipeline \"%s\"", pipeline->name),
+				errhint("Only the event that blocked_event in cdc_status() names can be skipped."));
+
+	event = event_id_position(id);
+	catalog_run("INSERT INTO outbox_cdc.skipped_event"
+				" VALUES ($1::uuid, $2::integer, coalesce($3, '0/0')::pg_lsn, $4::bigint,"
+				"         $5::xid)"
+				" ON CONFLICT DO NOTHING",
+				pipeline->id, psprintf("%u", pipeline->epoch), lsn_to_text(event.commit_lsn),
+				psprintf(UINT64_FORMAT, (uint64) event.ordinal), failure->row_xid);
+
+	/* Unless it is known which row it was, clean-up must leave all of the table's. */
+	if (failure->row_xid == NULL)
+		progress_note_break_in_capture(pipeline, skipped_table(failure));
+	history_add(pipeline, HISTORY_SKIP, event.commit_lsn, event.commit_lsn,
+				psprintf("event %s: %s", id, failure->message));
+}

@@ -1,0 +1,31 @@
+/*
+ * revision.h
+ *		Locks a pipeline for a change, and begins its next revision.
+ */
+#ifndef OUTBOX_CDC_COMMANDS_REVISION_H
+#define OUTBOX_CDC_COMMANDS_REVISION_H
+
+#include "catalog/pipeline.h"
+#include "catalog/xact_callback.h"
+
+/*
+ * Makes the running SQL function the loser of any deadlock that it is part of. This lasts until
+ * CurrentMemoryContext, which must be the function's, is reset.
+ */
+extern void revision_yield_in_deadlocks(void);
+
+/* Locks the pipeline's row until the transaction ends. Every command takes a pipeline so locked. */
+extern Pipeline *revision_lock(const char *name);
+
+/*
+ * Begins a new revision of a locked pipeline, which takes effect at commit. A new revision clears
+ * the pipeline's failure. Returns that failure, or NULL if there was none.
+ */
+extern Failure *revision_begin(Pipeline *pipeline, Announcement what);
+
+/* The role that a change is recorded under: the session's, even in a SECURITY DEFINER function. */
+extern const char *revision_author(void);
+
+extern char *jsonb_to_text(Jsonb *value);
+
+#endif

@@ -1,0 +1,129 @@
+/*
+ * schema.c
+ *		cdc_schema(): a table's records as a schema, or as DDL for a system that reads them.
+ */
+#include "postgres.h"
+
+#include "commands/schema.h"
+#include "mb/pg_wchar.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "describe/writers.h"
+#include "encode/encode.h"
+#include "format/avro.h"
+
+/* It has one of the two writers. */
+typedef struct OutputFormat
+{
+	const char *name;
+	void (*write_schema)(const TableRecords *records, bool of_key, StringInfo out);
+	DdlWriter *write_ddl;
+} OutputFormat;
+
+static void
+write_connect(const TableRecords *records, bool of_key, StringInfo out)
+{
+	connect_write_schema(of_key ? records->key : records->value, out);
+}
+
+static void
+write_avro(const TableRecords *records, bool of_key, StringInfo out)
+{
+	avro_write_schema(of_key ? records->key : records->value, out);
+}
+
+static const OutputFormat formats[] = {
+	{"avro", write_avro},
+	{"connect", write_connect},
+	{"deltastream", .write_ddl = deltastream_write_ddl},
+	{"flink", .write_ddl = flink_write_ddl},
+	{"json-schema", json_schema_write},
+	{"ksql", .write_ddl = ksql_write_ddl},
+	{"postgres", .write_ddl = postgres_write_ddl},
+	{"snowflake", .write_ddl = snowflake_write_ddl},
+};
+
+static const OutputFormat *
+find_format(const char *name)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (size_t i = 0; i < lengthof(formats); i++)
+	{
+		if (pg_strcasecmp(name, formats[i].name) == 0)
+			return &formats[i];
+		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "", formats[i].name);
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unrecognized schema format \"%s\"", name),
+			errhint("The formats are: %s.", names.data));
+}
+
+/* A cast from an OID gets round the check that naming the table would have made. */
+static void
+require_right_to_name(Oid table)
+{
+	Oid schema = get_rel_namespace(table);
+	AclResult result;
+
+	if (!OidIsValid(schema))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("table with OID %u does not exist", table));
+	result = compat_schema_aclcheck(schema, ACL_USAGE);
+	if (result != ACLCHECK_OK)
+		aclcheck_error(result, OBJECT_SCHEMA, get_namespace_name(schema));
+}
+
+static void
+write_output(const OutputFormat *format, const TableRecords *records, bool of_key, StringInfo out)
+{
+	if (of_key && format->write_schema == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("format \"%s\" does not describe the key on its own", format->name),
+				errhint("Leave out the argument \"key\"."));
+	if (of_key && records->key == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the records of %s have no key", records->label),
+				errhint("Add a primary key, or set message.key.columns."));
+	if (format->write_ddl != NULL && records->row->fields == NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the records of %s have no columns", records->label),
+				errhint("Check the column filters and include.unknown.datatypes."));
+
+	if (format->write_ddl != NULL)
+		format->write_ddl(records, out);
+	else
+		format->write_schema(records, of_key, out);
+}
+
+char *
+schema_describe(const char *pipeline_name, Oid table, const char *format_name, bool of_key,
+				bool in_shared_topic)
+{
+	const OutputFormat *format = find_format(format_name);
+	const Pipeline *pipeline = pipeline_get(pipeline_name);
+	MemoryContext scratch;
+	MemoryContext caller_context;
+	StringInfoData out;
+	int guc_level;
+
+	require_right_to_name(table);
+	encode_require_convertible_encoding();
+	initStringInfo(&out);
+
+	/* Deleting the context also ends the relation cache's interest in invalidations. */
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "cdc_schema", ALLOCSET_DEFAULT_SIZES);
+	caller_context = MemoryContextSwitchTo(scratch);
+
+	/* Column defaults must come out as in a worker, whatever this session has set. */
+	guc_level = encode_pin_settings_locally();
+	write_output(format, table_records(pipeline, table, in_shared_topic), of_key, &out);
+	AtEOXact_GUC(true, guc_level);
+
+	MemoryContextSwitchTo(caller_context);
+	MemoryContextDelete(scratch);
+	return pg_any_to_server(out.data, out.len, PG_UTF8);
+}
