@@ -79,11 +79,11 @@ dist:
 
 # Each builds a private copy and starts its own servers: see docs/fault-suite.md.
 chaos:
-	$(SOURCE_DIR)/chaos/run $(ARGS)
+	$(SOURCE_DIR)/test/chaos/run $(ARGS)
 interleave:
-	$(SOURCE_DIR)/chaos/interleave $(ARGS)
+	$(SOURCE_DIR)/test/chaos/interleave $(ARGS)
 soak:
-	$(SOURCE_DIR)/chaos/soak $(ARGS)
+	$(SOURCE_DIR)/test/chaos/soak $(ARGS)
 sanitize:
 	$(SOURCE_DIR)/scripts/test --sanitize $(ARGS)
 

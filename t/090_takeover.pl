@@ -1,4 +1,4 @@
-# Taking over from a connector's slot, at each kind of offset. differential/migrate does the same
+# Taking over from a connector's slot, at each kind of offset. test/debezium/migrate does the same
 # with a real Debezium, which cannot be made to stop at a chosen row.
 use strict;
 use warnings;

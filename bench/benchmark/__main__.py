@@ -19,8 +19,8 @@ from benchmark.sides.outbox_cdc import OutboxCdc
 from benchmark.sides.side import Side
 from benchmark.workloads import BASELINE, MEASURED_ONCE, VARIATIONS, WORKLOADS
 from benchmark.workloads.workload import Workload, WorkloadWithVariants
-from servers.database import Database
-from servers.errors import ServerError
+from support.database import Database
+from support.errors import ServerError
 
 # With fewer, the broker is still compiling in the first round, at the cost of the faster side.
 WARM_UP_ROWS = 1_000_000

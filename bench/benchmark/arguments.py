@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from benchmark.sides.debezium import Debezium
 from benchmark.sides.outbox_cdc import OutboxCdc
 from benchmark.workloads import WORKLOADS
-from servers.arguments import add_pipeline_options, positive_integer
+from support.arguments import add_pipeline_options, positive_integer
 
 SIDES = [OutboxCdc.name, Debezium.name]
 

@@ -9,7 +9,7 @@ from benchmark import orders
 from benchmark.broker import Topics
 from benchmark.errors import BenchmarkError
 from benchmark.sides.side import Side
-from servers.waiting import PATIENCE_SECONDS, POLL_SECONDS
+from support.waiting import PATIENCE_SECONDS, POLL_SECONDS
 
 READ_BATCH = 10_000
 READ_TIMEOUT_SECONDS = 30

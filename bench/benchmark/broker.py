@@ -11,9 +11,9 @@ from confluent_kafka.cimpl import NewTopic
 
 from benchmark.errors import BenchmarkError
 from benchmark.usage import exact_cpu_seconds
-from servers.kafka import CLIENT_LOG, Kafka
-from servers.ports import HOST, free_ports
-from servers.waiting import PATIENCE_SECONDS, wait_until
+from support.kafka import CLIENT_LOG, Kafka
+from support.ports import HOST, free_ports
+from support.waiting import PATIENCE_SECONDS, wait_until
 
 CLUSTER_ID = "outbox_cdc_bench_AAAAA"
 JVM_FLAGS = "-Xms1g -Xmx1g"

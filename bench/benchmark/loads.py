@@ -8,7 +8,7 @@ from typing import Protocol
 from benchmark import orders, pgbench
 from benchmark.errors import BenchmarkError
 from benchmark.sides.side import shared_topic
-from servers.database import Database
+from support.database import Database
 
 
 class Load(Protocol):

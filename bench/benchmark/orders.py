@@ -3,7 +3,7 @@
 import re
 
 from benchmark.errors import BenchmarkError
-from servers.database import Database
+from support.database import Database
 
 TABLE = "public.orders"
 ROW = """

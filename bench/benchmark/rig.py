@@ -9,7 +9,7 @@ from benchmark import orders
 from benchmark.broker import Broker, Topics
 from benchmark.loads import Load, NarrowRows
 from benchmark.sides.side import Setup, Side
-from servers.database import Database
+from support.database import Database
 
 NARROW_ROWS = NarrowRows()
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from scaling.arguments import CASES, parse
 from scaling.usage import Usage, megabytes_of, usage_of
-from servers.database import Database
-from servers.errors import ServerError
-from servers.kafka import Kafka
-from servers.processes import parent_of
+from support.database import Database
+from support.errors import ServerError
+from support.kafka import Kafka
+from support.processes import parent_of
 
 COLUMNS = "id int PRIMARY KEY, a text, b text"
 POLL_SECONDS = 0.02

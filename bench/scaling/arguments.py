@@ -2,7 +2,7 @@
 
 import argparse
 
-from servers.arguments import positive_integer
+from support.arguments import positive_integer
 
 CASES = ["tables", "lists", "partitions", "columns"]
 

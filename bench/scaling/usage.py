@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from servers.processes import read_proc
+from support.processes import read_proc
 
 
 @dataclass(frozen=True)

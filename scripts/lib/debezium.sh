@@ -1,4 +1,4 @@
-# What the Python in scripts/lib/servers needs in order to run Debezium beside the extension.
+# What the Python in test/support needs in order to run Debezium beside the extension.
 
 DEBEZIUM_VERSION=3.7.1.Final
 
@@ -21,7 +21,7 @@ use_debezium() {
 
 # Sets PYTHON.
 use_python() {
-	local dir requirements=$REPO/scripts/lib/servers/requirements.txt
+	local dir requirements=$REPO/test/support/requirements.txt
 	dir=$(cache_path python "$(<"$requirements")")
 	cache_once "$dir" create_python_environment "$dir" "$requirements"
 	PYTHON=$dir/bin/python

@@ -17,7 +17,7 @@ source "$lib/debezium.sh"
 use_release=false
 
 run_module() {
-	PYTHONPATH=$REPO/$HARNESS:$REPO/scripts/lib "$PYTHON" -B -m "$@"
+	PYTHONPATH=$REPO/$HARNESS:$REPO/test:$REPO/tools "$PYTHON" -B -m "$@"
 }
 
 # check_arguments_of PACKAGE ARGUMENT...: answers --help, or refuses, before the slow steps.
@@ -41,6 +41,6 @@ run_against_cluster() {
 		build_and_stage "${COPT:-}"
 	fi
 	start_cluster "${settings[@]}"
-	interruptibly as_server_user PYTHONPATH="$SOURCE_DIR/$HARNESS:$SOURCE_DIR/scripts/lib" \
+	interruptibly as_server_user PYTHONPATH="$SOURCE_DIR/$HARNESS:$SOURCE_DIR/test:$SOURCE_DIR/tools" \
 		HARNESS_RUN_DIR="$RUN_DIR" "$PYTHON" -B -u -m "$@"
 }

@@ -8,9 +8,9 @@ from typing import Any
 
 from benchmark.errors import BenchmarkError
 from benchmark.sides.side import Setup, shared_topic
-from servers.connect import Connect, Mode, database_settings
-from servers.database import Database
-from servers.waiting import wait_until
+from support.connect import Connect, Mode, database_settings
+from support.database import Database
+from support.waiting import wait_until
 
 SETTINGS_DIR = Path(__file__).parents[2] / "debezium"
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from benchmark.errors import BenchmarkError
 from benchmark.sides.side import Setup, shared_topic
 from benchmark.usage import children_of
-from servers.database import Database
-from servers.waiting import wait_until
+from support.database import Database
+from support.waiting import wait_until
 
 PROCESSES = """
     SELECT coalesce(json_object_agg(pid, split_part(backend_type, ' ', 2)), '{}')

@@ -10,8 +10,8 @@ from benchmark.errors import BenchmarkError
 from benchmark.pgbench import run_flat_out
 from benchmark.rig import Rig
 from benchmark.sides.outbox_cdc import OutboxCdc
-from servers.database import Database
-from servers.waiting import wait_until
+from support.database import Database
+from support.waiting import wait_until
 
 CLIENTS = 4
 TABLE = "public.outbox"

@@ -12,7 +12,7 @@ from benchmark.loads import PgbenchMix
 from benchmark.rig import Rig
 from benchmark.sides.side import Setup, Side
 from benchmark.usage import measure_usage
-from servers.database import Database
+from support.database import Database
 
 CLIENTS = 4
 

@@ -6,8 +6,8 @@ from benchmark import orders, report
 from benchmark.arrivals import check_arrivals, wait_for_records
 from benchmark.rig import Rig
 from benchmark.sides.side import Setup, Side
-from servers.database import Database
-from servers.waiting import wait_until
+from support.database import Database
+from support.waiting import wait_until
 
 MEGABYTE = 1 << 20
 LOAD_BYTES = 1024 * MEGABYTE

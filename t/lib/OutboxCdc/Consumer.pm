@@ -1,4 +1,4 @@
-# Other people's consumers: see t/python/consume.py.
+# Other people's consumers: see test/support/consume.py.
 package OutboxCdc::Consumer;
 
 use strict;
@@ -20,7 +20,7 @@ sub python_command
 	my $python = $ENV{OUTBOX_CDC_TEST_PYTHON}
 	  // croak 'OUTBOX_CDC_TEST_PYTHON is not set; run the tests with scripts/test';
 
-	return [ $python, "$RealBin/python/$program", @arguments ];
+	return [ 'env', "PYTHONPATH=$RealBin/../test", $python, '-Bm', "support.$program" =~ s/\.py$//r, @arguments ];
 }
 
 # Returns an array of records for each topic of the shared broker. CloudEvents need no registry.

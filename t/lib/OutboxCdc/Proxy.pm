@@ -1,4 +1,4 @@
-# One of the proxies in t/python, before a broker on loopback.
+# One of the proxies in test/support, before a broker on loopback.
 package OutboxCdc::Proxy;
 
 use strict;

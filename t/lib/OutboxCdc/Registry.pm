@@ -1,4 +1,4 @@
-# A test's own schema registry: see t/python/registry.py.
+# A test's own schema registry: see test/support/registry.py.
 package OutboxCdc::Registry;
 
 use strict;

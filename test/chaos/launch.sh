@@ -1,0 +1,15 @@
+# What test/chaos/run and test/chaos/soak share.
+
+lib=$(dirname "${BASH_SOURCE[0]}")/../../scripts/lib
+HARNESS=test/chaos
+source "$lib/harness.sh"
+
+# prepare PACKAGE ARGUMENT...
+prepare() {
+	use_python
+	check_arguments_of "$@"
+	install_build_packages
+	use_default_postgres
+	"$REPO/scripts/kafka" fetch
+	open_work_dir "${OUTBOX_CDC_WORK:-}"
+}
