@@ -23,6 +23,7 @@
 #include "utils/hsearch.h"
 #include "utils/timestamp.h"
 
+#include "common/record_pack.h"
 #include "kafka_client/publisher_conn.h"
 #include "kafka_client/publisher_process.h"
 #include "options/topic_creation.h"
@@ -409,20 +410,11 @@ publisher_end_output(void)
 
 /* ---- Records ---- */
 
-static inline uint32
-schema_handle(RecordSchema *schema)
+static inline void
+give_schema_handle(RecordSchema *schema)
 {
-	if (schema == NULL)
-		return NO_SCHEMA;
-	if (unlikely(schema->sink_handle == 0))
+	if (schema != NULL && unlikely(schema->sink_handle == 0))
 		schema->sink_handle = declare_schema(schema->definition);
-	return schema->sink_handle;
-}
-
-static inline int32
-framed_length(Bytes bytes)
-{
-	return bytes.data ? bytes.length : FRAME_NULL;
 }
 
 /* Notes the failure that the publisher would report, for a record that no frame can carry. */
@@ -442,10 +434,7 @@ reject_huge_record(const Record *record, size_t size)
 bool
 publisher_enqueue_record(const Record *record)
 {
-	size_t size = sizeof(RecordPrefix) + record->header_count * sizeof(RecordHeaderPrefix) +
-				  record_size(record);
-	RecordPrefix prefix;
-	char *next;
+	size_t size = record_packed_size(record);
 
 	if (unlikely(size > RECORD_MAX_SIZE))
 	{
@@ -454,29 +443,9 @@ publisher_enqueue_record(const Record *record)
 	}
 	if (unlikely(record->topic->sink_handle == 0))
 		record->topic->sink_handle = declare_topic(record->topic);
-	prefix = (RecordPrefix){record->event,
-							record->timestamp,
-							record->partition,
-							record->topic->sink_handle,
-							framed_length(record->key),
-							framed_length(record->value),
-							.header_count = record->header_count,
-							.table = record_table(record)};
-	prefix.key_schema = schema_handle(record->key_schema);
-	prefix.value_schema = schema_handle(record->value_schema);
-
-	next = copy_to(reserve_for_records(size), &prefix, sizeof(prefix));
-	next = copy_to(next, record->key.data, record->key.length);
-	next = copy_to(next, record->value.data, record->value.length);
-	for (int i = 0; i < record->header_count; i++)
-	{
-		const RecordHeader *header = &record->headers[i];
-		RecordHeaderPrefix lengths = {header->name.length, framed_length(header->value)};
-
-		next = copy_to(next, &lengths, sizeof(lengths));
-		next = copy_to(next, header->name.data, header->name.length);
-		next = copy_to(next, header->value.data, header->value.length);
-	}
+	give_schema_handle(record->key_schema);
+	give_schema_handle(record->value_schema);
+	record_pack(reserve_for_records(size), record);
 	conn.records_enqueued++;
 	return true;
 }

@@ -125,27 +125,7 @@ typedef enum RegistrySetting
 	REGISTRY_SETTING_COUNT,
 } RegistrySetting;
 
-/* FRAME_RECORDS holds any number of these, each followed by its key, value and headers. */
-typedef struct RecordPrefix
-{
-	EventPosition event; /* with no commit_lsn for a snapshot's row, which has no place in line */
-	int64_t timestamp;	 /* in milliseconds since 1970 */
-	int32_t partition;
-	uint32_t topic;
-	int32_t key_length;	  /* or FRAME_NULL */
-	int32_t value_length; /* or FRAME_NULL */
-	uint32_t key_schema;  /* or NO_SCHEMA */
-	uint32_t value_schema;
-	uint32_t header_count;
-	uint32_t table; /* only for a Refusal to name */
-} RecordPrefix;
-
-/* Followed by the name and the value. */
-typedef struct RecordHeaderPrefix
-{
-	int32_t name_length;
-	int32_t value_length; /* or FRAME_NULL */
-} RecordHeaderPrefix;
+/* FRAME_RECORDS holds any number of records, as record_layout.h describes them. */
 
 /* FRAME_BARRIER is a WalPosition: every transaction that ends by then is in earlier frames. */
 

@@ -7,8 +7,8 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "protocol/record_layout.h"
 #include "publisher/channel.h"
-#include "publisher/record_reader.h"
 
 /* Tells the worker of a record that could not even be queued. */
 extern void blame_unsent(const FramedRecord *record, rd_kafka_resp_err_t error);

@@ -7,8 +7,8 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "protocol/record_layout.h"
 #include "publisher/channel.h"
-#include "publisher/record_reader.h"
 
 /* Takes over a frame of records or a barrier. */
 extern void delivery_submit(Frame *frame);

@@ -5,8 +5,8 @@
 #ifndef PUBLISHER_OPENING_H
 #define PUBLISHER_OPENING_H
 
+#include "protocol/record_layout.h"
 #include "publisher/channel.h"
-#include "publisher/record_reader.h"
 
 typedef struct TopicOpenings TopicOpenings;
 

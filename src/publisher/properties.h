@@ -7,7 +7,7 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "publisher/record_reader.h"
+#include "protocol/record_layout.h"
 
 /* Takes the tail of FRAME_CONFIGURE. The others may be called only after it. */
 extern void properties_read(Span properties);

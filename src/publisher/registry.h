@@ -5,8 +5,8 @@
 #ifndef PUBLISHER_REGISTRY_H
 #define PUBLISHER_REGISTRY_H
 
+#include "protocol/record_layout.h"
 #include "publisher/channel.h"
-#include "publisher/record_reader.h"
 
 /* Takes over FRAME_SCHEMA, and starts to register it. Only while the registry is not busy. */
 extern void registry_declare(Frame *frame);

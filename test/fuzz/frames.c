@@ -12,7 +12,7 @@
 
 #include "fuzz.h"
 #include "publisher/channel.h"
-#include "publisher/record_reader.h"
+#include "protocol/record_layout.h"
 
 /* A longer frame that is legal is only slow to allocate. */
 #define LONGEST_TRIED 65536

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/frames.h"
+#include "protocol/record_layout.h"
 #include "publisher/offset_json.h"
 
 #define CUT_EVERY 100
