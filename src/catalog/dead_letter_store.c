@@ -15,7 +15,7 @@
 #include "common/event_id.h"
 #include "common/scratch_file.h"
 #include "compat.h"
-#include "snapshot/message.h"
+#include "snapshot/reader_conn.h"
 
 #define COLUMNS                                                                                    \
 	"pipeline, event_id, epoch, commit_lsn, error, tbl, size, topic, partitions, replicas,"        \

@@ -32,7 +32,7 @@
 #include "common/wal.h"
 #include "monitor/report.h"
 #include "shmem/process.h"
-#include "snapshot/part.h"
+#include "snapshot/leaf_table.h"
 
 /* A live worker updates its heartbeat at least once a second. */
 #define STUCK_AFTER_MS 10000
@@ -517,7 +517,7 @@ report_snapshot(const Report *pipeline, const SnapshotJob *job)
 	/*
 	 * Progress is measured in rows read. A condition lets only a share of those through to Kafka.
 	 */
-	total = Max(part_estimate_rows(job->table), read);
+	total = Max(leaf_table_estimate_rows(job->table), read);
 	share = job->condition && read > 0 ? (double) counts.sent / read : 1;
 	report.rows_estimated += (int64) rint((total - read) * share);
 	report.fraction_done = total > 0 ? Min(read / total, MOST_UNTIL_DONE) : 0;

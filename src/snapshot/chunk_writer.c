@@ -21,7 +21,7 @@
 #include "shmem/crash_counter.h"
 #include "snapshot/chunk_writer.h"
 #include "snapshot/condition.h"
-#include "snapshot/part.h"
+#include "snapshot/leaf_table.h"
 
 /* A change to the table may have to wait for a chunk, so one is small and quickly read. */
 #define CHUNK_BYTES (512 * 1024)

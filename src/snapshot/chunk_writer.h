@@ -9,7 +9,7 @@
 
 #include "catalog/capture.h"
 #include "plugin/unencodable.h"
-#include "snapshot/message.h"
+#include "snapshot/reader_conn.h"
 
 /* What stays the same for all the chunks that a reader writes. */
 typedef struct ChunkSource

@@ -215,7 +215,7 @@ do_periodic_work(bool is_idle)
 	spill_yield_if_needed(MyWorker.decoding->reorder);
 	if (is_idle)
 		slot_advance_restart_lsn();
-	until_snapshots = schedule_step(NULL);
+	until_snapshots = scheduler_step(NULL);
 
 	/* The next worker finds nothing to do, and marks the pipeline as finished. */
 	if (ends_with_snapshots && backfills == NIL)

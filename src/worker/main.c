@@ -125,7 +125,7 @@ prepare_to_stream(void *argument)
 		snapshot_queue_for_restart(pipeline);
 	snapshot_queue_take_up(pipeline);
 	cursors_restore(pipeline, &start->cursors);
-	schedule_load(pipeline);
+	scheduler_load(pipeline);
 
 	dead_letter_start(pipeline, MyWorker.options);
 	progress_end_former_failure(pipeline);
@@ -178,7 +178,7 @@ wind_down(int code, Datum unused)
 	delivery_finish();
 	if (MyReplicationSlot != NULL)
 		ReplicationSlotRelease();
-	schedule_finish();
+	scheduler_finish();
 }
 
 /* Stops the pipeline. The history gets the range from what is delivered to where the trouble is. */

@@ -6,7 +6,7 @@
 #define OUTBOX_CDC_WORKER_BACKFILL_CHUNK_H
 
 #include "shmem/table_counters.h"
-#include "snapshot/message.h"
+#include "snapshot/reader_conn.h"
 
 typedef struct Chunk
 {

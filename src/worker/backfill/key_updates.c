@@ -11,8 +11,8 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
-#include "snapshot/message.h"
-#include "snapshot/row_key.h"
+#include "snapshot/keyset.h"
+#include "snapshot/reader_conn.h"
 #include "worker/backfill/key_updates.h"
 
 #define BYTES_LIMIT ((size_t) 16 * 1024 * 1024)

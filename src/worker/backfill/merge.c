@@ -54,7 +54,7 @@ merge_let_outboxes_lead(void)
 		long timeout;
 
 		event_loop_flush();
-		timeout = schedule_step(NULL);
+		timeout = scheduler_step(NULL);
 		if (outbox_is_pending())
 			event_loop_wait(Min(timeout, milliseconds_until(deadline)));
 	}
@@ -65,7 +65,7 @@ merge_before_transaction(TransactionId xid, XLogRecPtr commit_end)
 {
 	current_xid = xid;
 	current_commit_end = commit_end;
-	requests_before_gate = schedule_request_count();
+	requests_before_gate = scheduler_request_count();
 }
 
 static bool
@@ -90,7 +90,7 @@ finish_pass(Backfill *backfill)
 							"cdc_snapshot_status() says how long that will take. A primary key "
 							"lets a table be read in chunks.");
 		event_loop_flush();
-		timeout = schedule_step(backfill);
+		timeout = scheduler_step(backfill);
 		if (pass_must_go_first(backfill))
 			event_loop_wait(timeout);
 	}
@@ -124,7 +124,7 @@ note_move(Backfill *backfill, Relation table, const Change *change)
 static void
 wait_for_earlier_rows(Backfill *backfill, Relation table, const Change *change)
 {
-	schedule_await_rows(backfill, requests_before_gate);
+	scheduler_await_rows(backfill, requests_before_gate);
 	put_chunks_before_commit(backfill);
 	if ((change->operation & OPERATIONS_NEEDING_IDENTITY) && pass_must_go_first(backfill))
 		finish_pass(backfill);

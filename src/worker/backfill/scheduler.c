@@ -11,7 +11,7 @@
 
 #include "shmem/disk.h"
 #include "shmem/process.h"
-#include "snapshot/reader_link.h"
+#include "snapshot/reader_conn.h"
 #include "worker/backfill/cursor_seal.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/commit_gate.h"
@@ -63,7 +63,7 @@ write_cursors(SealedCursors *cursors)
 }
 
 void
-schedule_load(const Pipeline *pipeline)
+scheduler_load(const Pipeline *pipeline)
 {
 	static const BackfillCallbacks callbacks = {backfill_slot_limit, backfill_boundary_state,
 												write_cursors, backfill_allow_repeats};
@@ -86,7 +86,7 @@ schedule_load(const Pipeline *pipeline)
 }
 
 uint64
-schedule_request_count(void)
+scheduler_request_count(void)
 {
 	return question.number;
 }
@@ -395,7 +395,7 @@ put_due_chunk(const Backfill *urgent)
 }
 
 long
-schedule_step(Backfill *urgent)
+scheduler_step(Backfill *urgent)
 {
 	uint64 attempt = urgent ? urgent->attempt : 0;
 	MemoryContext previous;
@@ -422,7 +422,7 @@ schedule_step(Backfill *urgent)
 }
 
 void
-schedule_await_rows(const Backfill *backfill, uint64 request_count)
+scheduler_await_rows(const Backfill *backfill, uint64 request_count)
 {
 	Instant deadline = question.sent_at + patience_ms * 1000;
 
@@ -442,7 +442,7 @@ schedule_await_rows(const Backfill *backfill, uint64 request_count)
 }
 
 void
-schedule_finish(void)
+scheduler_finish(void)
 {
 	ListCell *cell;
 

@@ -6,7 +6,7 @@
 #define OUTBOX_CDC_WORKER_ERRORS_POISON_H
 
 #include "catalog/pipeline.h"
-#include "snapshot/message.h"
+#include "snapshot/reader_conn.h"
 
 /* Takes up the notes of earlier workers. Returns the options for the publisher. */
 extern const Options *poison_start(const Pipeline *pipeline, const Options *options);

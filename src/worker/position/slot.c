@@ -23,7 +23,7 @@
 #include "compat.h"
 #include "shmem/process.h"
 #include "shmem/slot_state.h"
-#include "snapshot/unseen_commits.h"
+#include "snapshot/leaf_table.h"
 #include "worker/core/state.h"
 #include "worker/position/slot.h"
 

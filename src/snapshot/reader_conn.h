@@ -1,17 +1,21 @@
 /*
- * message.h
- *		What a worker asks of its snapshot reader, and the reader's replies.
- *
- * Each request gets one reply, and the worker has one request out at a time. The reader keeps
- * nothing between them but the rest of a pass, so a reply that is not wanted can be thrown away.
+ * reader_conn.h
+ *		A worker's end of the queues to its snapshot reader.
  */
-#ifndef OUTBOX_CDC_MESSAGE_H
-#define OUTBOX_CDC_MESSAGE_H
+#ifndef OUTBOX_CDC_SNAPSHOT_READER_CONN_H
+#define OUTBOX_CDC_SNAPSHOT_READER_CONN_H
 
 #include "lib/stringinfo.h"
 
 #include "catalog/snapshot_job.h"
 #include "common/record.h"
+
+/*
+ * What a worker asks of its snapshot reader, and the reader's replies.
+ *
+ * Each request gets one reply, and the worker has one request out at a time. The reader keeps
+ * nothing between them but the rest of a pass, so a reply that is not wanted can be thrown away.
+ */
 
 typedef enum RequestKind
 {
@@ -87,5 +91,24 @@ extern Topic message_take_topic(Bytes *rest);
 /* A record's topic has that number among the reply's. Its schemas' handles count from 1 there. */
 extern void message_put_record(StringInfo out, const Record *record, int topic_number);
 extern void message_take_record(Bytes *rest, Topic *topics, RecordSchema *schemas, Record *record);
+
+/* Returns false if no background worker is free. */
+extern bool reader_link_open(const Pipeline *pipeline);
+extern bool reader_link_is_open(void);
+
+/* The reader deals with what it has been sent, and exits. Neither waits nor raises an error. */
+extern void reader_link_close(void);
+
+/* Closes the link and gives the reader a moment before it is terminated. */
+extern void reader_link_finish(void);
+
+/* Never waits. What the queue cannot take at once goes with later calls of the next. */
+extern void reader_link_send(const ReaderRequest *request);
+
+/*
+ * Never waits. Null if no whole reply has come; otherwise valid until the next call. Raises an
+ * error if the reader has gone.
+ */
+extern Bytes reader_link_receive(void);
 
 #endif

@@ -1,13 +1,18 @@
 /*
- * part.c
+ * leaf_table.c
  *		The tables that hold the rows of a snapshot job, and what the stream has of each.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
 #include "optimizer/plancat.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "storage/sinval.h"
 #include "utils/fmgrprotos.h"
 #include "utils/inval.h"
@@ -19,8 +24,70 @@
 #include "catalog/query.h"
 #include "common/oid_list.h"
 #include "common/xid.h"
-#include "snapshot/part.h"
-#include "snapshot/unseen_commits.h"
+#include "snapshot/leaf_table.h"
+
+/*
+ * Transactions that have committed in the WAL, and that no snapshot sees yet.
+ *
+ * A transaction stays invisible after its commit record for as long as it waits for a synchronous
+ * standby. If capture begins in that time, the stream starts after the commit and a snapshot does
+ * not show it, so its rows would be in neither.
+ */
+
+#define POLL_MICROSECONDS 1000
+
+/* A backend holds checkpoints off from before its commit record until the commit log has it. */
+static void
+wait_for_commit_log(void)
+{
+	int count;
+	VirtualTransactionId *committing = GetVirtualXIDsDelayingChkpt(&count, DELAY_CHKPT_START);
+
+	while (count > 0 && HaveVirtualXIDsDelayingChkpt(committing, count, DELAY_CHKPT_START))
+	{
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(POLL_MICROSECONDS);
+	}
+	pfree(committing);
+}
+
+/* The list ends with an invalid id. It includes those of COMMIT PREPARED. */
+static TransactionId *
+list_unseen(void)
+{
+	RunningTransactions running;
+	TransactionId *unseen;
+	int count = 0;
+
+	wait_for_commit_log();
+	running = GetRunningTransactionData();
+	LWLockRelease(ProcArrayLock);
+	LWLockRelease(XidGenLock);
+
+	unseen = palloc0((running->xcnt + 1) * sizeof(TransactionId));
+	for (int i = 0; i < running->xcnt; i++)
+		if (TransactionIdDidCommit(running->xids[i]))
+			unseen[count++] = running->xids[i];
+	return unseen;
+}
+
+char *
+unseen_commits_as_text(void)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (const TransactionId *xid = list_unseen(); TransactionIdIsValid(*xid); xid++)
+		appendStringInfo(&text, "%s%u", text.len > 0 ? "," : "", *xid);
+	return psprintf("{%s}", text.data);
+}
+
+void
+unseen_commits_wait(void)
+{
+	for (const TransactionId *xid = list_unseen(); TransactionIdIsValid(*xid); xid++)
+		XactLockTableWait(*xid, NULL, NULL, XLTW_None);
+}
 
 /* Listing a table's parts anew for each of them would be quadratic. */
 static struct
@@ -180,7 +247,7 @@ estimate_part(Oid part)
 }
 
 double
-part_estimate_rows(Oid table)
+leaf_table_estimate_rows(Oid table)
 {
 	List *parts = table_parts(table);
 	double rows = 0;

@@ -1,15 +1,29 @@
 /*
- * key_scan.h
+ * keyset.h
  *		Reads a table in the order of a unique index, from a mark on.
  */
-#ifndef OUTBOX_CDC_KEY_SCAN_H
-#define OUTBOX_CDC_KEY_SCAN_H
+#ifndef OUTBOX_CDC_SNAPSHOT_KEYSET_H
+#define OUTBOX_CDC_SNAPSHOT_KEYSET_H
 
 #include "executor/tuptable.h"
+#include "lib/stringinfo.h"
 #include "utils/rel.h"
 #include "utils/snapshot.h"
 
 #include "common/record.h"
+
+/*
+ * The values of a row's key, in a form that can be stored and passed between processes.
+ */
+
+/* Appends one column, which is not null. A TOASTed value is fetched. */
+extern void row_key_append(StringInfo key, Form_pg_attribute column, Datum value);
+
+/*
+ * Gives the values in the order of the index's columns, or NULL unless the key has just those
+ * columns, with their present types.
+ */
+extern Datum *row_key_values(const char *key, int length, Relation table, Relation index);
 
 typedef struct KeyScan KeyScan;
 

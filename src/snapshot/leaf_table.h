@@ -1,13 +1,23 @@
 /*
- * part.h
+ * leaf_table.h
  *		The tables that hold the rows of a snapshot job, and what the stream has of each.
  */
-#ifndef OUTBOX_CDC_PART_H
-#define OUTBOX_CDC_PART_H
+#ifndef OUTBOX_CDC_SNAPSHOT_LEAF_TABLE_H
+#define OUTBOX_CDC_SNAPSHOT_LEAF_TABLE_H
 
 #include "utils/rel.h"
 
 #include "catalog/snapshot_job.h"
+
+/*
+ * Transactions that have committed in the WAL, and that no snapshot sees yet.
+ */
+
+/* Their top-level ids, as the text of an array. Every commit that precedes the call counts. */
+extern char *unseen_commits_as_text(void);
+
+/* Returns once every commit that precedes the call is visible. Call it outside a transaction. */
+extern void unseen_commits_wait(void);
 
 /* Invalid after the last. */
 extern Oid part_after(const SnapshotJob *job, Oid part);
@@ -25,6 +35,6 @@ extern const char *part_uncaptured_writer(const SnapshotJob *job, Oid part, Oid 
 extern uint64 part_streamed_from(const SnapshotJob *job, Oid part);
 
 /* Of all the parts of a table. Never waits for a lock. */
-extern double part_estimate_rows(Oid table);
+extern double leaf_table_estimate_rows(Oid table);
 
 #endif
