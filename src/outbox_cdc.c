@@ -11,7 +11,7 @@
 #include "catalog/xact_callback.h"
 #include "common/guc.h"
 #include "control/launcher.h"
-#include "options/salt_log.h"
+#include "options/mask_rule.h"
 #include "shmem/shared.h"
 
 PG_MODULE_MAGIC;
@@ -25,7 +25,7 @@ _PG_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
-	server_settings_install();
+	guc_install();
 	shared_install();
 	salt_log_install();
 
@@ -34,7 +34,7 @@ _PG_init(void)
 	 * may wait for a worker to exit. They must do so before the other callback has every worker
 	 * hold back its records until the commit is over.
 	 */
-	announce_install();
+	xact_callback_install();
 	hooks_install();
 
 	/* The postmaster would run our workers during pg_upgrade too, on a half-made catalog. */

@@ -44,11 +44,9 @@ return_rows(FunctionCallInfo fcinfo, const Pipeline *pipeline, const char *const
 
 	foreach (cell, rows)
 	{
-		const NullableDatum *row = lfirst(cell);
-
 		for (int i = 0; columns[i] != NULL; i++)
-			if (!row[i].isnull)
-				result_set(result, columns[i], row[i].value);
+			if (!row_get_datum(lfirst(cell), columns[i]).isnull)
+				result_set(result, columns[i], row_get_datum(lfirst(cell), columns[i]).value);
 		result_end_row(result);
 	}
 	return list_length(rows);
@@ -96,14 +94,14 @@ cdc_resend(PG_FUNCTION_ARGS)
 	List *rows;
 	int64 count;
 
-	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	rows = catalog_run("WITH queued AS ("
 					   "  UPDATE outbox_cdc.dead_letter SET state = 'queued'"
 					   "   WHERE pipeline = $1::uuid AND state <> 'closed'"
 					   "     AND (event_id = $2 OR $2 IS NULL) RETURNING 1)"
 					   " SELECT count(*) FROM queued",
 					   pipeline->id, event_id);
-	count = pg_strtoint64(((char **) linitial(rows))[0]);
+	count = row_get_int(linitial(rows), "count");
 
 	if (count == 0 && event_id != NULL)
 		refuse_unknown_letter(pipeline);

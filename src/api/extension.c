@@ -98,6 +98,6 @@ cdc_announce_restore(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		elog(ERROR, "not called as a trigger");
 	if (shared != NULL)
-		announce_at_commit(ANNOUNCE_RESTORED, NULL);
+		xact_callback_add_change(PIPELINE_RESTORED, NULL);
 	return PointerGetDatum(NULL);
 }

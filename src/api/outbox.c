@@ -11,7 +11,7 @@
 #include "utils/varlena.h"
 
 #include "api/call.h"
-#include "catalog/emit_key.h"
+#include "catalog/emit.h"
 #include "compat.h"
 #include "outbox/emit.h"
 

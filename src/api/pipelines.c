@@ -12,7 +12,7 @@
 #include "utils/pg_lsn.h"
 
 #include "api/call.h"
-#include "catalog/problem.h"
+#include "catalog/history.h"
 #include "catalog/snapshot_queue.h"
 #include "commands/import.h"
 #include "commands/pipelines.h"
@@ -239,7 +239,7 @@ set_snapshot_state(FunctionCallInfo fcinfo, JobState state)
 {
 	Pipeline *pipeline = call_lock_pipeline(fcinfo, 1);
 
-	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	PG_RETURN_INT32(snapshot_queue_set_state(pipeline, table_or_all(fcinfo), state));
 }
 
@@ -306,6 +306,6 @@ cdc_acknowledge(PG_FUNCTION_ARGS)
 	 * A worker reports a lasting cause only once. Replace the worker, so that the problem comes
 	 * back if its cause is still there.
 	 */
-	announce_at_commit(ANNOUNCE_CHANGED, pipeline->id);
+	xact_callback_add_change(PIPELINE_CHANGED, pipeline->id);
 	PG_RETURN_INT32(count);
 }

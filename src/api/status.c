@@ -17,6 +17,8 @@
 #include "utils/timestamp.h"
 
 #include "api/call.h"
+#include "catalog/hidden.h"
+#include "catalog/history.h"
 #include "catalog/query.h"
 #include "commands/schema.h"
 #include "compat.h"
@@ -285,21 +287,17 @@ cdc_history(PG_FUNCTION_ARGS)
 	List *rows;
 	ListCell *cell;
 
-	/* A timestamp's text would depend on the caller's DateStyle. */
-	rows = catalog_run("SELECT (extract(epoch FROM at - '2000-01-01 00:00+00') * 1000000)::bigint,"
-					   "       kind, role, from_lsn, to_lsn, detail"
-					   "  FROM outbox_cdc.history WHERE pipeline = $1::uuid ORDER BY id",
-					   pipeline->id);
+	rows = history_list(pipeline);
 	foreach (cell, rows)
 	{
-		char **column = lfirst(cell);
+		const CatalogRow *row = lfirst(cell);
 
-		result_set(result, "at", TimestampTzGetDatum(pg_strtoint64(*column++)));
-		result_set_text(result, "kind", *column++);
-		result_set_text(result, "role", *column++);
-		result_set_lsn(result, "from_lsn", lsn_from_text(*column++));
-		result_set_lsn(result, "to_lsn", lsn_from_text(*column++));
-		result_set_text(result, "detail", *column);
+		result_set(result, "at", row_get_datum(row, "at").value);
+		result_set_text(result, "kind", row_get_text(row, "kind"));
+		result_set_text(result, "role", row_get_text(row, "role"));
+		result_set_lsn(result, "from_lsn", row_get_lsn(row, "from_lsn"));
+		result_set_lsn(result, "to_lsn", row_get_lsn(row, "to_lsn"));
+		result_set_text(result, "detail", row_get_text(row, "detail"));
 		result_end_row(result);
 	}
 	return (Datum) 0;
@@ -313,17 +311,15 @@ cdc_hidden(PG_FUNCTION_ARGS)
 	List *rows;
 	ListCell *cell;
 
-	rows = catalog_run("SELECT DISTINCT table_name, column_name, option FROM outbox_cdc.hidden"
-					   " WHERE pipeline = $1::uuid AND NOT lifted ORDER BY 1, 2, 3",
-					   pipeline->id);
+	rows = hidden_list(pipeline);
 	result = result_begin(fcinfo);
 	foreach (cell, rows)
 	{
-		char **row = lfirst(cell);
+		const CatalogRow *row = lfirst(cell);
 
-		result_set_text(result, "table_name", row[0]);
-		result_set_text(result, "column_name", row[1]);
-		result_set_text(result, "option", option_name_without_salt(row[2]));
+		result_set_text(result, "table_name", row_get_text(row, "table_name"));
+		result_set_text(result, "column_name", row_get_text(row, "column_name"));
+		result_set_text(result, "option", option_name_without_salt(row_get_text(row, "option")));
 		result_end_row(result);
 	}
 	return (Datum) 0;

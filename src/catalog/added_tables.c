@@ -1,6 +1,6 @@
 /*
  * added_tables.c
- *		Backfills what has come to be captured, by comparing before and after.
+ *		Backfills what has come to be captured, by comparing before and after a change.
  */
 #include "postgres.h"
 
@@ -12,9 +12,10 @@
 #include "common/oid_list.h"
 
 /*
- * A table that another transaction creates and fills while a list is being changed would be missed
- * twice: the change cannot see it, and the stream passes its rows before the change has committed.
- * So the two meet at this lock, which names no real object.
+ * If one transaction creates and fills a table while another changes a list of names, the table
+ * could be missed twice. The change cannot see it, so it queues no snapshot, and the stream passes
+ * over its rows, because they commit before the change. This lock, which names no real object,
+ * makes one of the two wait for the other.
  */
 static void
 lock_set_of_tables(LOCKMODE mode)
@@ -23,33 +24,34 @@ lock_set_of_tables(LOCKMODE mode)
 }
 
 void
-newcomers_note_creation(void)
+added_tables_lock_for_create(void)
 {
 	lock_set_of_tables(RowExclusiveLock);
 }
 
 void
-newcomers_hold_creation(void)
+added_tables_block_creates(void)
 {
 	lock_set_of_tables(ShareRowExclusiveLock);
 }
 
 CapturedTables
-newcomers_before(const Capture *capture)
+added_tables_before(const Capture *capture)
 {
 	const TableSelection *selection = capture_require_selection(capture);
 	CapturedTables captured = {publication_tables(selection)};
 	ListCell *cell;
 
 	foreach (cell, captured.tables)
-		captured.parts =
-			list_concat(captured.parts, publication_parts(selection, lfirst_oid(cell)));
-	list_sort(captured.parts, list_oid_cmp);
+		captured.leaves =
+			list_concat(captured.leaves, publication_leaves(selection, lfirst_oid(cell)));
+	list_sort(captured.leaves, list_oid_cmp);
 	return captured;
 }
 
+/* A new table gets one snapshot. Of a table that was captured before, each new leaf gets one. */
 List *
-newcomers_backfill(const Pipeline *pipeline, const Capture *capture, CapturedTables before)
+added_tables_backfill(const Pipeline *pipeline, const Capture *capture, CapturedTables before)
 {
 	const TableSelection *selection = capture_require_selection(capture);
 	List *tables = publication_tables(selection);
@@ -59,8 +61,8 @@ newcomers_backfill(const Pipeline *pipeline, const Capture *capture, CapturedTab
 	foreach (cell, tables)
 	{
 		Oid table = lfirst_oid(cell);
-		List *parts;
-		ListCell *part;
+		List *leaves;
+		ListCell *leaf;
 
 		if (!snapshot_queue_is_wanted(capture, table))
 			continue;
@@ -69,10 +71,10 @@ newcomers_backfill(const Pipeline *pipeline, const Capture *capture, CapturedTab
 			queued = lappend_oid(queued, table);
 			continue;
 		}
-		parts = publication_parts(selection, table);
-		foreach (part, parts)
-			if (!sorted_oids_have(before.parts, lfirst_oid(part)))
-				queued = lappend_oid(queued, lfirst_oid(part));
+		leaves = publication_leaves(selection, table);
+		foreach (leaf, leaves)
+			if (!sorted_oids_have(before.leaves, lfirst_oid(leaf)))
+				queued = lappend_oid(queued, lfirst_oid(leaf));
 	}
 	foreach (cell, queued)
 		snapshot_queue_add(pipeline, lfirst_oid(cell), CAUSE_ADDED, NULL);

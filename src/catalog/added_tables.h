@@ -1,6 +1,7 @@
 /*
  * added_tables.h
- *		The tables and partitions that a change of lists or of a publication brings into capture.
+ *		Backfills the tables and partitions that a change of options or of a publication brings into
+ *		capture.
  */
 #ifndef OUTBOX_CDC_CATALOG_ADDED_TABLES_H
 #define OUTBOX_CDC_CATALOG_ADDED_TABLES_H
@@ -10,22 +11,29 @@
 typedef struct CapturedTables
 {
 	List *tables; /* as capture_tables() */
-	List *parts;  /* the tables and partitions that hold their captured rows */
+	List *leaves; /* the leaf tables that hold their captured rows, sorted */
 } CapturedTables;
 
-/* For a transaction that creates a permanent table. It waits for those that hold creation. */
-extern void newcomers_note_creation(void);
+/*
+ * A transaction that creates a permanent table calls this. It waits for any transaction that has
+ * called the next function.
+ */
+extern void added_tables_lock_for_create(void);
 
 /*
  * Call before a change that chooses tables by name or by schema. It waits for the transactions that
  * have created tables, and keeps others from doing so until ours ends.
  */
-extern void newcomers_hold_creation(void);
+extern void added_tables_block_creates(void);
 
-extern CapturedTables newcomers_before(const Capture *capture);
+/* What the pipeline captures before the change. */
+extern CapturedTables added_tables_before(const Capture *capture);
 
-/* Queues the snapshots that snapshot.mode asks for, and returns the tables that got one. */
-extern List *newcomers_backfill(const Pipeline *pipeline, const Capture *capture,
-								CapturedTables before);
+/*
+ * Call this after the change. It queues the snapshots that snapshot.mode asks for, and returns the
+ * OIDs of the tables that got one.
+ */
+extern List *added_tables_backfill(const Pipeline *pipeline, const Capture *capture,
+								   CapturedTables before);
 
 #endif

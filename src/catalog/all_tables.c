@@ -53,8 +53,9 @@ all_tables_includes(Oid publication)
 }
 
 /*
- * A new schema and a new publication would miss each other if their transactions overlapped. They
- * meet at this lock, which names no real object.
+ * If the transactions that create a schema and a marked publication overlapped, neither would see
+ * the other, and the schema would be left out. This lock, which names no real object, makes one of
+ * the two wait.
  */
 static void
 lock_set_of_schemas(LOCKMODE mode)
@@ -68,7 +69,7 @@ all_tables_hold_schemas(void)
 	lock_set_of_schemas(ShareRowExclusiveLock);
 }
 
-/* Either may have been dropped by the time it is locked. */
+/* The publication or the schema may have been dropped by the time that it is locked. */
 static void
 add_schema(Oid publication, Oid schema)
 {
@@ -135,7 +136,10 @@ all_tables_add_new_schema(Oid schema)
 		add_schema(lfirst_oid(cell), schema);
 }
 
-/* The schemas are listed, because the library may not be loaded yet to add them. */
+/*
+ * The user's schemas and ALL_SCHEMAS, for the CREATE PUBLICATION in a hint. They are all named,
+ * because the library may not be loaded when that statement runs, and could then not add them.
+ */
 static char *
 schema_list(void)
 {
@@ -156,11 +160,12 @@ schema_list(void)
 }
 
 /*
- * Returns a publication's name and the statements that take our tables out of it, in each row.
+ * Returns a row for each publication that covers a table of ours: its pubname, and as "remedy" the
+ * statements that take our tables out of it.
  *
- * ALTER PUBLICATION cannot end FOR ALL TABLES. But decoding looks a publication up by name as of
- * each change, so no consumer notices when one transaction replaces it. PostgreSQL 18 added
- * pubgencols.
+ * ALTER PUBLICATION cannot end FOR ALL TABLES, so the publication is dropped and created again.
+ * Decoding looks a publication up by name as of each change, so no consumer notices when one
+ * transaction does both. pubgencols is read through to_jsonb(), because it is new in PostgreSQL 18.
  */
 static List *
 remedies(void)
@@ -181,7 +186,7 @@ remedies(void)
 		"         WHEN 's' THEN ', publish_generated_columns = stored' END,"
 		"    CASE WHEN rolsuper THEN quote_ident(rolname) ELSE 'CURRENT_USER' END,"
 		"    E'\\nCOMMENT ON PUBLICATION ' || quote_ident(pubname) || ' IS ' ||"
-		"        quote_literal(obj_description(p.oid, 'pg_publication')) || ';')"
+		"        quote_literal(obj_description(p.oid, 'pg_publication')) || ';') AS remedy"
 		"  FROM pg_publication p JOIN pg_roles r ON r.oid = pubowner WHERE puballtables"
 		" UNION ALL "
 		"SELECT pubname, format('ALTER PUBLICATION %I DROP TABLES IN SCHEMA %s;', pubname, $2)"
@@ -210,10 +215,10 @@ all_tables_require_ours_unpublished(void)
 	if (!OidIsValid(get_namespace_oid(ALL_SCHEMAS, true)))
 		appendStringInfoString(&statements, "CREATE SCHEMA " ALL_SCHEMAS ";\n");
 	foreach (cell, rows)
-		appendStringInfo(&statements, "%s\n", ((char **) lfirst(cell))[1]);
+		appendStringInfo(&statements, "%s\n", row_get_text(lfirst(cell), "remedy"));
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("publication \"%s\" would publish the tables of outbox_cdc",
-				   ((char **) linitial(rows))[0]),
+				   row_get_text(linitial(rows), "pubname")),
 			errdetail("They would stop its subscribers, and show dead letters to its other "
 					  "consumers. FOR ALL TABLES cannot leave them out, but a list of schemas can. "
 					  "New schemas are added to a list that has " ALL_SCHEMAS "."),

@@ -5,7 +5,10 @@
 #ifndef OUTBOX_CDC_CATALOG_ALL_TABLES_H
 #define OUTBOX_CDC_CATALOG_ALL_TABLES_H
 
-/* An empty schema. A publication that has it is given every schema that is created, but ours. */
+/*
+ * The name of an empty schema that serves as a mark. Each new schema but ours is added to the
+ * publications that have this one.
+ */
 #define ALL_SCHEMAS "outbox_cdc_all_schemas"
 
 /* Whether the publication has ALL_SCHEMAS. */

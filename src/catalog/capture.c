@@ -4,39 +4,9 @@
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
-
 #include "catalog/capture.h"
-#include "catalog/query.h"
 #include "common/oid_list.h"
 #include "options/name_list.h"
-
-/* Every change is compared with each, so those that the slot has passed are left out. */
-static List *
-read_skipped_events(const Pipeline *pipeline)
-{
-	List *rows = catalog_run(
-		"SELECT commit_lsn, ordinal FROM outbox_cdc.skipped_event"
-		" WHERE pipeline = $1::uuid AND epoch = $2::integer"
-		"   AND (commit_lsn = '0/0' OR commit_lsn >= coalesce($3, '0/0')::pg_lsn)",
-		pipeline->id, psprintf("%u", pipeline->epoch), lsn_to_text(pipeline->known_lsn));
-	List *events = NIL;
-	ListCell *cell;
-
-	foreach (cell, rows)
-	{
-		char **row = lfirst(cell);
-		EventPosition *event = palloc(sizeof(EventPosition));
-
-		*event = (EventPosition){lsn_from_text(row[0]), pg_strtoint64(row[1])};
-		events = lappend(events, event);
-	}
-	return events;
-}
-
-#define TABLE_OPTIONS_OF_PIPELINE                                                                  \
-	"SELECT tbl::oid, options, is_outbox, removed_at FROM outbox_cdc.table_options"                \
-	" WHERE pipeline = $1::uuid"
 
 static bool
 filters_hide(const FilterOptions *filters)
@@ -56,6 +26,7 @@ options_hide(const Capture *capture)
 	return filters_hide(&capture->options->filters);
 }
 
+/* The settings that decide what is hidden. The others are dropped unchecked. */
 static List *
 hiding_settings(Jsonb *object)
 {
@@ -77,8 +48,20 @@ compare_tables(const ListCell *a, const ListCell *b)
 	return (first > second) - (first < second);
 }
 
+static List *
+with_ancestors(List *tables)
+{
+	List *all = list_copy(tables);
+	ListCell *cell;
+
+	foreach (cell, tables)
+		all = list_concat(all, table_ancestors(lfirst_oid(cell)));
+	return all;
+}
+
+/* Reads the options of these tables and their ancestors, or of all tables if the list is NIL. */
 static Capture *
-capture_with_settings(const Pipeline *pipeline, List *rows, List *(*settings_of)(Jsonb *) )
+capture_with_settings(const Pipeline *pipeline, List *tables, List *(*settings_of)(Jsonb *) )
 {
 	Capture *capture = palloc0(sizeof(Capture));
 	ListCell *cell;
@@ -89,34 +72,28 @@ capture_with_settings(const Pipeline *pipeline, List *rows, List *(*settings_of)
 	capture->epoch = pipeline->epoch;
 	capture->publication_name = pipeline->publication_name;
 	capture->publication_is_table_list = pipeline->owns_publication;
-	foreach (cell, rows)
+	capture->table_options = table_options_list(pipeline, with_ancestors(tables));
+	list_sort(capture->table_options, compare_tables);
+	foreach (cell, capture->table_options)
 	{
-		char **row = lfirst(cell);
-		TableOptions *entry = palloc(sizeof(TableOptions));
+		TableOptions *entry = lfirst(cell);
 
-		entry->table = atooid(row[0]);
-		entry->is_outbox = bool_from_text(row[2]);
-		entry->removed_at = lsn_from_text(row[3]);
-		entry->options = options_for_table(capture->options, settings_of(jsonb_from_text(row[1])));
-		capture->table_options = lappend(capture->table_options, entry);
+		entry->options = options_for_table(capture->options, settings_of(entry->settings));
 		capture->tables_with_options = lappend_oid(capture->tables_with_options, entry->table);
 		if (entry->is_outbox)
 			capture->outboxes = lappend_oid(capture->outboxes, entry->table);
 	}
-	list_sort(capture->table_options, compare_tables);
-	list_sort(capture->tables_with_options, list_oid_cmp);
-	list_sort(capture->outboxes, list_oid_cmp);
 	if (options_hide(capture) || hidden_has_any(pipeline))
 		capture->hidden = hidden_for_pipeline(pipeline);
 	return capture;
 }
 
 static Capture *
-capture_with_tables(const Pipeline *pipeline, List *rows)
+capture_with_tables(const Pipeline *pipeline, List *tables)
 {
-	Capture *capture = capture_with_settings(pipeline, rows, settings_from_jsonb);
+	Capture *capture = capture_with_settings(pipeline, tables, settings_from_jsonb);
 
-	capture->skipped_events = read_skipped_events(pipeline);
+	capture->skipped_events = skipped_event_list(pipeline);
 	capture->emit_key = emit_key_read();
 	return capture;
 }
@@ -124,21 +101,13 @@ capture_with_tables(const Pipeline *pipeline, List *rows)
 Capture *
 capture_for_pipeline(const Pipeline *pipeline)
 {
-	return capture_with_tables(pipeline, catalog_run(TABLE_OPTIONS_OF_PIPELINE, pipeline->id));
+	return capture_with_tables(pipeline, NIL);
 }
 
 Capture *
 capture_for_table(const Pipeline *pipeline, Oid table)
 {
-	List *line = lappend_oid(table_ancestors(table), table);
-	List *rows = NIL;
-	ListCell *cell;
-
-	foreach (cell, line)
-		rows =
-			list_concat(rows, catalog_run(TABLE_OPTIONS_OF_PIPELINE " AND tbl = $2::oid::regclass",
-										  pipeline->id, psprintf("%u", lfirst_oid(cell))));
-	return capture_with_tables(pipeline, rows);
+	return capture_with_tables(pipeline, list_make1_oid(table));
 }
 
 bool
@@ -146,33 +115,14 @@ capture_may_hide(const Pipeline *pipeline)
 {
 	Options *options = options_for_pipeline(pipeline->name, hiding_settings(pipeline->settings));
 
-	return filters_hide(&options->filters) ||
-		   catalog_run(TABLE_OPTIONS_OF_PIPELINE " AND options::text LIKE '%\"column.%' LIMIT 1",
-					   pipeline->id) != NIL ||
+	return filters_hide(&options->filters) || table_options_may_filter_columns(pipeline) ||
 		   hidden_has_any(pipeline);
 }
 
 Capture *
 capture_for_hiding(const Pipeline *pipeline, List *tables)
 {
-	StringInfoData numbers;
-	ListCell *cell;
-
-	initStringInfo(&numbers);
-	foreach (cell, tables)
-	{
-		List *line = lappend_oid(table_ancestors(lfirst_oid(cell)), lfirst_oid(cell));
-		ListCell *member;
-
-		foreach (member, line)
-			appendStringInfo(&numbers, "%s%u", numbers.len > 0 ? "," : "", lfirst_oid(member));
-	}
-	return capture_with_settings(
-		pipeline,
-		tables == NIL ? catalog_run(TABLE_OPTIONS_OF_PIPELINE, pipeline->id)
-					  : catalog_run(TABLE_OPTIONS_OF_PIPELINE " AND tbl::oid = ANY ($2::oid[])",
-									pipeline->id, psprintf("{%s}", numbers.data)),
-		hiding_settings);
+	return capture_with_settings(pipeline, tables, hiding_settings);
 }
 
 bool

@@ -5,20 +5,13 @@
 #ifndef OUTBOX_CDC_CATALOG_CAPTURE_H
 #define OUTBOX_CDC_CATALOG_CAPTURE_H
 
-#include "catalog/emit_key.h"
+#include "catalog/emit.h"
 #include "catalog/hidden.h"
 #include "catalog/pipeline.h"
+#include "catalog/progress.h"
 #include "catalog/publication.h"
-#include "catalog/takeover.h"
+#include "catalog/table_options.h"
 #include "protocol/position.h"
-
-typedef struct TableOptions
-{
-	Oid table;
-	bool is_outbox;
-	XLogRecPtr removed_at; /* if valid, it is kept only for the changes that it made before */
-	const Options *options;
-} TableOptions;
 
 typedef struct Capture
 {
@@ -36,25 +29,34 @@ typedef struct Capture
 	Hidden *hidden; /* NULL if nothing is hidden, by the options or from memory */
 
 	/*
-	 * A publication that a pipeline made is only a list of tables. It publishes no operation in
-	 * PostgreSQL's eyes, so no later DDL can make it refuse the application's updates.
+	 * A publication that a pipeline made is only a list of tables. It is created with publish = '',
+	 * because PostgreSQL refuses updates and deletes on a published table that lacks a replica
+	 * identity, and later DDL could make the application meet that error.
 	 */
 	bool publication_is_table_list;
 
 	/*
-	 * The publication as it was at repaired_lsn, or NULL. It stands in for earlier WAL in which
-	 * the publication is missing; otherwise no repair could get past that WAL.
+	 * The publication as it was at repaired_lsn, or NULL. It is used for earlier WAL in which the
+	 * publication is missing. Otherwise creating a dropped publication again could not get decoding
+	 * past that WAL.
 	 */
 	const TableSelection *repaired;
 	XLogRecPtr repaired_lsn;
 } Capture;
 
+/* Raises an error if a stored option of the pipeline or of any of its tables is bad. */
 extern Capture *capture_for_pipeline(const Pipeline *pipeline);
 
-/* The same for questions about one table: it has no options but those of it and its ancestors. */
+/*
+ * The same, for questions about one table. It reads the options of only that table and its
+ * ancestors.
+ */
 extern Capture *capture_for_table(const Pipeline *pipeline, Oid table);
 
-/* Whether it is one of the lists of tables and schemas; whether it is that or chooses columns. */
+/*
+ * The first tells whether an option is one of the lists of tables and schemas. The second is true
+ * for those too, and for all other options that decide what is hidden.
+ */
 extern bool option_lists_tables(const char *name);
 extern bool option_affects_hiding(const char *name);
 
@@ -62,8 +64,9 @@ extern bool option_affects_hiding(const char *name);
 extern bool capture_may_hide(const Pipeline *pipeline);
 
 /*
- * Has only the options that choose tables and columns, so that no other can make DDL fail. Unless
- * the list is NIL, it has no tables' options but those of these tables and their ancestors.
+ * A capture with only the options that choose tables and columns, so that no other option can make
+ * the application's DDL fail. Unless the list is NIL, it reads the options of only these tables and
+ * their ancestors.
  */
 extern Capture *capture_for_hiding(const Pipeline *pipeline, List *tables);
 
@@ -71,24 +74,26 @@ extern Capture *capture_for_hiding(const Pipeline *pipeline, List *tables);
 extern Capture *capture_for_settings(const char *source_name, List *settings);
 
 /*
- * The publication, with the lists of names. NULL if it does not exist; the second raises instead.
+ * The publication, combined with the include and exclude lists. If it does not exist, the first
+ * returns NULL and the second raises an error.
  */
 extern TableSelection *capture_selection(const Capture *capture);
 extern TableSelection *capture_require_selection(const Capture *capture);
 
-/* While decoding a commit: the same, or the repaired one. */
+/* capture_selection() while decoding a commit. It falls back on the repaired publication. */
 extern const TableSelection *capture_selection_at(const Capture *capture, XLogRecPtr commit_lsn);
 
 /* As publication_tables(). Raises an error if the publication does not exist. */
 extern List *capture_tables(const Capture *capture);
 
-/* NULL for a table that has none of its own. */
+/* NULL for a table that has no options of its own. */
 extern const TableOptions *capture_find_table(const Capture *capture, Oid table);
 
+/* The table's own options if it has any, or else the pipeline's. */
 extern const Options *capture_table_options(const Capture *capture, Oid table);
 extern bool capture_is_outbox(const Capture *capture, Oid table);
 
-/* The OPERATION_* bits to publish for a table that the selection covers; of an outbox, inserts. */
+/* The OPERATION_* bits to publish for a covered table. An outbox has at most inserts. */
 extern int capture_operations(const Capture *capture, const TableSelection *selection, Oid table);
 
 #endif

@@ -91,9 +91,9 @@ headers_to_array(const Record *record, Column column)
 }
 
 static void
-headers_from_array(const NullableDatum *row, Column column, Record *record)
+headers_from_array(NullableDatum array, Column column, Record *record)
 {
-	ArrayIterator iterator = array_create_iterator(DatumGetArrayTypeP(row[column].value), 0, NULL);
+	ArrayIterator iterator = array_create_iterator(DatumGetArrayTypeP(array.value), 0, NULL);
 	RecordHeader *header = record->headers;
 	NullableDatum item;
 
@@ -143,35 +143,33 @@ schema_in(NullableDatum datum, RecordSchema *schema)
 	return datum.isnull ? NULL : schema;
 }
 
-/* The row has the id after the other columns. */
 static Letter *
-letter_from_row(const NullableDatum *row)
+letter_from_row(const CatalogRow *row)
 {
 	Letter *letter = palloc0(sizeof(Letter));
 	Record *record = &letter->record;
 
-	letter->id = DatumGetInt64(row[COLUMN_COUNT].value);
-	letter->event_id = TextDatumGetCString(row[EVENT_ID].value);
-	letter->epoch = DatumGetUInt32(row[EPOCH_NUMBER].value);
-	letter->error = TextDatumGetCString(row[ERROR_TEXT].value);
-	letter->source.table = DatumGetObjectId(row[TABLE].value);
-	letter->topic =
-		(Topic){row[TOPIC].isnull ? "" : TextDatumGetCString(row[TOPIC].value),
-				DatumGetInt32(row[PARTITIONS].value), DatumGetInt32(row[REPLICAS].value)};
+	letter->id = row_get_int(row, "id");
+	letter->event_id = row_get_text(row, "event_id");
+	letter->epoch = row_get_int(row, "epoch");
+	letter->error = row_get_text(row, "error");
+	letter->source.table = row_get_oid(row, "tbl");
+	letter->topic = (Topic){row_get_datum(row, "topic").isnull ? "" : row_get_text(row, "topic"),
+							row_get_int(row, "partitions"), row_get_int(row, "replicas")};
 
 	record_start(record, &letter->topic);
 	record->source = &letter->source;
 	record->event = event_id_position(letter->event_id);
-	if (row[TOPIC].isnull)
+	if (row_get_datum(row, "topic").isnull)
 		record->op = OP_UNENCODED;
-	record->partition = DatumGetInt32(row[PARTITION_NUMBER].value);
-	record->timestamp = DatumGetInt64(row[TIMESTAMP_MS].value);
-	record->key = bytes_in(row[KEY]);
-	record->value = bytes_in(row[VALUE]);
-	record->key_schema = schema_in(row[KEY_SCHEMA], &letter->schemas[0]);
-	record->value_schema = schema_in(row[VALUE_SCHEMA], &letter->schemas[1]);
-	headers_from_array(row, HEADER_NAMES, record);
-	headers_from_array(row, HEADER_VALUES, record);
+	record->partition = row_get_int(row, "partition");
+	record->timestamp = row_get_int(row, "timestamp_ms");
+	record->key = bytes_in(row_get_datum(row, "key"));
+	record->value = bytes_in(row_get_datum(row, "value"));
+	record->key_schema = schema_in(row_get_datum(row, "key_schema"), &letter->schemas[0]);
+	record->value_schema = schema_in(row_get_datum(row, "value_schema"), &letter->schemas[1]);
+	headers_from_array(row_get_datum(row, "header_names"), HEADER_NAMES, record);
+	headers_from_array(row_get_datum(row, "header_values"), HEADER_VALUES, record);
 	return letter;
 }
 
@@ -210,11 +208,8 @@ letter_ids_ahead(const Pipeline *pipeline)
 							 " WHERE pipeline = $1::uuid AND event_id > $4 AND " SNAPSHOT_GOES_ON,
 							 pipeline->id, event_id_of(pipeline->epoch, first),
 							 event_id_of(pipeline->epoch, last), SNAPSHOT_ID_PREFIX);
-	ListCell *cell;
 
-	foreach (cell, rows)
-		lfirst(cell) = ((char **) lfirst(cell))[0];
-	return rows;
+	return rows_get_texts(rows, "event_id");
 }
 
 int64
@@ -224,7 +219,7 @@ letter_count(const Pipeline *pipeline)
 							 " WHERE pipeline = $1::uuid AND state IN ('held', 'queued')",
 							 pipeline->id);
 
-	return pg_strtoint64(((char **) linitial(rows))[0]);
+	return row_get_int(linitial(rows), "count");
 }
 
 void
@@ -250,7 +245,7 @@ letter_close(const Pipeline *pipeline, const char *event_id)
 										   "   AND state <> 'closed' RETURNING error",
 							 pipeline->id, event_id);
 
-	return rows ? ((char **) linitial(rows))[0] : NULL;
+	return rows ? row_get_text(linitial(rows), "error") : NULL;
 }
 
 void
@@ -304,7 +299,7 @@ letter_write_file(const Pipeline *pipeline, const Record *record, const char *er
 	message_put_counted(&out, value_schema.definition);
 	message_put_topic(&out, record->topic);
 	message_put_record(&out, &numbered, 0);
-	scratch_write(scratch_path(pipeline->id, SCRATCH_LETTER), out.data, out.len);
+	scratch_write(scratch_path(pipeline->id, SCRATCH_DEAD_LETTER), out.data, out.len);
 	pfree(out.data);
 }
 
@@ -316,7 +311,7 @@ letter_read_file(const Pipeline *pipeline)
 	LetterHead head;
 	Bytes rest;
 
-	if (!scratch_read(scratch_path(pipeline->id, SCRATCH_LETTER), &contents))
+	if (!scratch_read(scratch_path(pipeline->id, SCRATCH_DEAD_LETTER), &contents))
 		return NULL;
 	rest = (Bytes){contents.data, contents.len};
 	memcpy(&head, message_take_counted(&rest).data, sizeof(head));

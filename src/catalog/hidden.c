@@ -3,12 +3,12 @@
  *		Stores and finds what a pipeline remembers having hidden.
  *
  * Sessions ask the catalog with SQL. A decoding process cannot, so it loads the matches at its
- * start, and then reads the table as of the WAL, which PostgreSQL allows for a user catalog table.
- * It thus learns of a match at the DDL that wrote it. No worker has to restart for DDL, and the DDL
- * may be part of a prepared transaction.
+ * start, and from then on reads the table as of the WAL, which PostgreSQL allows for a user catalog
+ * table. It thus learns of a match at the DDL that wrote it. No worker has to restart for DDL, and
+ * the DDL may be part of a prepared transaction.
  *
- * A lifted match stays in the table for a while, so that decoding knows to pass over its older
- * version.
+ * A lifted match stays in the table for a while. A scan as of older WAL still finds the version
+ * from before it was lifted, and decoding needs the lifted row to know that it must ignore that.
  */
 #include "postgres.h"
 
@@ -33,7 +33,7 @@
 #define MATCH_RECORD                                                                               \
 	"(option text, table_name text, column_name text, table_oid oid, attnum int2, in_keys bool)"
 
-/* The table begins with these columns, and queries return them in the same order. */
+/* The first columns of the table. Decoding reads them by position, since it cannot use SQL. */
 enum
 {
 	ID,
@@ -47,8 +47,9 @@ enum
 };
 
 /*
- * Until ALTER EXTENSION UPDATE there is no such table, but the application's DDL goes on. Matches
- * wait meanwhile as closed dead letters, which nothing shows, and the update script moves them.
+ * Until ALTER EXTENSION UPDATE there is no outbox_cdc.hidden, but the application's DDL goes on.
+ * Matches wait meanwhile as closed dead letters, which nothing shows, and the update script moves
+ * them. This subquery presents them in the shape of the table.
  */
 #define WAITING_MATCHES                                                                            \
 	"(SELECT l.pipeline, l.id, m.*, 'found' AS cause, false AS lifted"                             \
@@ -82,7 +83,7 @@ struct Hidden
 	const Pipeline *pipeline; /* NULL for the plugin on its own */
 	MemoryContext context;
 
-	/* The rest is unset for as long as look-ups use SQL. */
+	/* The remaining fields are unset for as long as look-ups use SQL. */
 	HTAB *columns;
 	List *tables;
 	HTAB *known_ids; /* loaded or lifted */
@@ -111,26 +112,26 @@ matches_from_rows(List *rows)
 
 	foreach (cell, rows)
 	{
-		char **row = lfirst(cell);
-		Match *match = palloc(sizeof(Match));
+		const CatalogRow *row = lfirst(cell);
+		HiddenMatch *match = palloc(sizeof(HiddenMatch));
 
-		*match = (Match){pg_strtoint64(row[ID]),
-						 row[OPTION],
-						 row[TABLE_NAME],
-						 row[COLUMN_NAME],
-						 row[TABLE_OID] ? atooid(row[TABLE_OID]) : InvalidOid,
-						 pg_strtoint16(row[COLUMN_NUMBER]),
-						 bool_from_text(row[IN_KEYS])};
+		match->id = row_get_int(row, "id");
+		match->option = row_get_text(row, "option");
+		match->table_name = row_get_text(row, "table_name");
+		match->column_name = row_get_text(row, "column_name");
+		match->table = row_get_oid(row, "table_oid");
+		match->column = (AttrNumber) row_get_int(row, "attnum");
+		match->in_keys = row_get_bool(row, "in_keys");
 		lfirst(cell) = match;
 	}
 	return rows;
 }
 
 int
-match_compare(const ListCell *a, const ListCell *b)
+hidden_match_compare(const ListCell *a, const ListCell *b)
 {
-	int64 first = ((const Match *) lfirst(a))->id;
-	int64 second = ((const Match *) lfirst(b))->id;
+	int64 first = ((const HiddenMatch *) lfirst(a))->id;
+	int64 second = ((const HiddenMatch *) lfirst(b))->id;
 
 	return (first > second) - (first < second);
 }
@@ -175,6 +176,7 @@ hidden_for_session(void)
 	return hidden;
 }
 
+/* The list of a table's matches by number or, if the OID is invalid, of those by name. */
 static List **
 matches_in_memory(const Hidden *hidden, Oid table, const char *name, HASHACTION action)
 {
@@ -190,11 +192,12 @@ matches_in_memory(const Hidden *hidden, Oid table, const char *name, HASHACTION 
 	return entry ? &entry->matches : NULL;
 }
 
+/* Copies a match into the memory of the Hidden. */
 static void
-keep(Hidden *hidden, Match match)
+keep(Hidden *hidden, HiddenMatch match)
 {
 	MemoryContext previous = MemoryContextSwitchTo(hidden->context);
-	Match *copy = palloc(sizeof(Match));
+	HiddenMatch *copy = palloc(sizeof(HiddenMatch));
 	List **list = match.column_name == NULL
 					  ? &hidden->tables
 					  : matches_in_memory(hidden, match.table, match.table_name, HASH_ENTER);
@@ -208,6 +211,11 @@ keep(Hidden *hidden, Match match)
 	MemoryContextSwitchTo(previous);
 }
 
+/*
+ * Matches that DDL brought about are not loaded here. They apply only from that DDL on, so
+ * catch_up_with_wal() finds them. The ids of lifted matches are marked as known, so that it ignores
+ * those.
+ */
 void
 hidden_prepare_decoding(Hidden *hidden)
 {
@@ -221,10 +229,11 @@ hidden_prepare_decoding(Hidden *hidden)
 	matches = matches_from_rows(
 		catalog_run(select_where(pipeline, "NOT lifted AND cause <> 'ddl'"), pipeline->id));
 	foreach (cell, matches)
-		keep(hidden, *(Match *) lfirst(cell));
+		keep(hidden, *(HiddenMatch *) lfirst(cell));
 	matches = matches_from_rows(catalog_run(select_where(pipeline, "lifted"), pipeline->id));
 	foreach (cell, matches)
-		(void) hash_search(hidden->known_ids, &((Match *) lfirst(cell))->id, HASH_ENTER, NULL);
+		(void) hash_search(hidden->known_ids, &((HiddenMatch *) lfirst(cell))->id, HASH_ENTER,
+						   NULL);
 	if (!pipeline->awaits_update)
 		hidden->catalog_table = catalog_table_oid("hidden");
 }
@@ -240,13 +249,17 @@ keep_if_new(Hidden *hidden, HeapTuple tuple, TupleDesc columns)
 		return;
 	for (int i = 0; i < PIPELINE; i++)
 		row[i] = heap_getattr(tuple, i + 1, columns, &nulls[i]);
-	keep(hidden, (Match){id, TextDatumGetCString(row[OPTION]), TextDatumGetCString(row[TABLE_NAME]),
-						 nulls[COLUMN_NAME] ? NULL : TextDatumGetCString(row[COLUMN_NAME]),
-						 nulls[TABLE_OID] ? InvalidOid : DatumGetObjectId(row[TABLE_OID]),
-						 DatumGetInt16(row[COLUMN_NUMBER]), DatumGetBool(row[IN_KEYS])});
+	keep(hidden,
+		 (HiddenMatch){id, TextDatumGetCString(row[OPTION]), TextDatumGetCString(row[TABLE_NAME]),
+					   nulls[COLUMN_NAME] ? NULL : TextDatumGetCString(row[COLUMN_NAME]),
+					   nulls[TABLE_OID] ? InvalidOid : DatumGetObjectId(row[TABLE_OID]),
+					   DatumGetInt16(row[COLUMN_NUMBER]), DatumGetBool(row[IN_KEYS])});
 }
 
-/* It uses no index: after a REINDEX, decoding would look for the file that the index once had. */
+/*
+ * Adds the matches that the historic snapshot sees and that are not known yet. The scan uses no
+ * index, because after a REINDEX decoding would look for the file that the index once had.
+ */
 static void
 catch_up_with_wal(Hidden *hidden)
 {
@@ -299,22 +312,27 @@ hidden_columns(Hidden *hidden, Oid table, const char *table_name)
 		if (OidIsValid(table) && (found = matches_in_memory(hidden, table, "", HASH_FIND)) != NULL)
 			matches = list_concat(matches, *found);
 	}
-	list_sort(matches, match_compare);
+	list_sort(matches, hidden_match_compare);
 	return matches;
+}
+
+List *
+hidden_list(const Pipeline *pipeline)
+{
+	return catalog_run("SELECT DISTINCT table_name, column_name, option FROM outbox_cdc.hidden"
+					   " WHERE pipeline = $1::uuid AND NOT lifted ORDER BY 1, 2, 3",
+					   pipeline->id);
 }
 
 List *
 hidden_column_names(const Pipeline *pipeline)
 {
 	List *rows = catalog_run(
-		"SELECT DISTINCT unnest(ARRAY[column_name, table_name || '.' || column_name])"
+		"SELECT DISTINCT unnest(ARRAY[column_name, table_name || '.' || column_name]) AS name"
 		"  FROM outbox_cdc.hidden WHERE pipeline = $1::uuid AND column_name IS NOT NULL",
 		pipeline->id);
-	ListCell *cell;
 
-	foreach (cell, rows)
-		lfirst(cell) = ((char **) lfirst(cell))[0];
-	return rows;
+	return rows_get_texts(rows, "name");
 }
 
 List *
@@ -336,7 +354,7 @@ hidden_tables_include(List *matches, Oid table)
 
 	foreach (cell, matches)
 	{
-		const Match *match = lfirst(cell);
+		const HiddenMatch *match = lfirst(cell);
 
 		if (OidIsValid(match->table) ? match->table == table : strcmp(match->table_name, name) == 0)
 			return true;
@@ -353,7 +371,7 @@ matches_to_json(List *matches)
 	initStringInfo(&json);
 	foreach (cell, matches)
 	{
-		const Match *match = lfirst(cell);
+		const HiddenMatch *match = lfirst(cell);
 
 		appendStringInfo(&json, "%c{\"attnum\":%d,\"in_keys\":%s,\"option\":", json.len ? ',' : '[',
 						 match->column, match->in_keys ? "true" : "false");
@@ -373,7 +391,10 @@ matches_to_json(List *matches)
 	return json.data;
 }
 
-/* Concurrent DDL may write a match twice. That does no harm, while a unique index would wait. */
+/*
+ * Concurrent DDL may store the same match twice. That does no harm, whereas a unique index would
+ * make one of the transactions wait for the other.
+ */
 void
 hidden_add(Hidden *hidden, List *matches, MatchCause cause)
 {
@@ -386,8 +407,8 @@ hidden_add(Hidden *hidden, List *matches, MatchCause cause)
 	if (hidden->pipeline == NULL)
 		foreach (cell, matches)
 		{
-			((Match *) lfirst(cell))->id = ++hidden->last_id;
-			keep(hidden, *(Match *) lfirst(cell));
+			((HiddenMatch *) lfirst(cell))->id = ++hidden->last_id;
+			keep(hidden, *(HiddenMatch *) lfirst(cell));
 		}
 	else if (hidden->pipeline->awaits_update)
 		catalog_run("INSERT INTO outbox_cdc.dead_letter (pipeline, event_id, state, error, epoch,"
@@ -402,9 +423,12 @@ hidden_add(Hidden *hidden, List *matches, MatchCause cause)
 }
 
 /*
- * The column may be given by a name that it no longer has. The other names that it and the table
- * have had go too, as undelivered changes bear them, but not one that another column has now or
- * that another table has had.
+ * The caller may give the column by a name that it no longer has. The matches under the other names
+ * that the column and the table have had are lifted too, because undelivered changes still bear
+ * those names. But a name stays hidden if another column has it now, or another table has had it.
+ *
+ * In the query, "own" is the table's matches by number, "numbers" the column's attnums among those,
+ * and "names" the column names to lift. "chosen" applies both to the matches by number and by name.
  */
 List *
 hidden_lift(const Pipeline *pipeline, Oid table, const char *column_name)
@@ -441,15 +465,21 @@ hidden_lift(const Pipeline *pipeline, Oid table, const char *column_name)
 
 	foreach (cell, rows)
 	{
-		char **row = lfirst(cell);
+		const CatalogRow *row = lfirst(cell);
+		const char *column = row_get_text(row, "column_name");
 
-		lfirst(cell) = psprintf("%s%s%s (%s)", row[0], row[1] ? "." : "", row[1] ? row[1] : "",
-								option_name_without_salt(row[2]));
+		lfirst(cell) =
+			psprintf("%s%s%s (%s)", row_get_text(row, "table_name"), column ? "." : "",
+					 column ? column : "", option_name_without_salt(row_get_text(row, "option")));
 	}
 	return rows;
 }
 
-/* Decoding may need a match, or need to know that it is lifted, for as long as it can go back. */
+/*
+ * Decoding may need a match, or need to know that it is lifted, for as long as it can go back to
+ * the WAL from before. So the row is first marked with the present position, and is deleted on a
+ * later call, when the slot's restart_lsn has passed that.
+ */
 void
 hidden_forget_leftovers(void)
 {
@@ -463,7 +493,7 @@ hidden_forget_leftovers(void)
 }
 
 bool
-hidden_since_letter(const Pipeline *pipeline, const char *event_id)
+hidden_since_dead_letter(const Pipeline *pipeline, const char *event_id)
 {
 	return catalog_run(
 			   "SELECT FROM outbox_cdc.dead_letter l JOIN outbox_cdc.hidden h USING (pipeline)"

@@ -1,28 +1,30 @@
 /*
  * pipeline.c
- *		Reads pipelines from the catalog.
+ *		Reads pipelines from the catalog, and writes outbox_cdc.pipeline.
  *
- * A pipeline exists only once it has its row of progress too: half restored from a dump, it would
- * look as if it had never had a slot.
+ * A pipeline exists only once it has its row in outbox_cdc.progress too. Half restored from a dump,
+ * it would look as if it had never had a slot.
  */
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#include "utils/memutils.h"
 
 #include "catalog/pipeline.h"
 #include "catalog/query.h"
 #include "common/guc.h"
 
+/* The stars also suit a catalog that awaits its update and lacks the newer columns. */
 #define SELECT_PIPELINES                                                                           \
-	"SELECT p.name, p.id, p.goal, p.revision, p.changed_by, p.slot_name, p.publication_name,"      \
-	"       p.owns_publication, p.options, p.wal_warn_size, p.wal_limit_size, p.wal_limit_action," \
-	"       p.publication_name IN (SELECT pubname FROM pg_publication),"                           \
-	"       s.start_lsn, s.known_lsn, s.epoch, s.offset_topic, s.set_offset, s.resolution,"        \
-	"       s.failed_revision = p.revision, s.failure_reason, s.failure_message,"                  \
-	"       s.failure_hint, s.failure_event, s.failure_row_xid, s.failure_table::oid,"             \
-	"       s.failure_topic, s.failure_size, s.failure_limit"                                      \
+	"SELECT p.*, s.*, s.failure_table::oid AS failure_table_oid,"                                  \
+	"       p.publication_name IN (SELECT pubname FROM pg_publication) AS has_publication"         \
 	"  FROM outbox_cdc.pipeline p JOIN outbox_cdc.progress s ON s.pipeline = p.id"
+
+static const char *const goal_names[] = {
+	[GOAL_RUNNING] = "running",
+	[GOAL_PAUSED] = "paused",
+	[GOAL_FINISHED] = "finished",
+	[GOAL_DROPPED] = "dropped",
+};
 
 const char *const resolution_names[] = {
 	[RESOLVE_NOTHING] = NULL,
@@ -43,88 +45,73 @@ resolution_from_name(const char *name)
 	return RESOLVE_NOTHING;
 }
 
-Jsonb *
-jsonb_from_text(const char *text)
+static Failure *
+failure_from_row(const CatalogRow *row)
 {
-	/* The parser leaves kilobytes of garbage, which would stay for each of thousands of tables. */
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc JSON", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext previous = MemoryContextSwitchTo(scratch);
-	Datum parsed = DirectFunctionCall1(jsonb_in, CStringGetDatum(text));
-	Jsonb *copy;
+	Failure *failure = palloc(sizeof(Failure));
 
-	MemoryContextSwitchTo(previous);
-	copy = DatumGetJsonbPCopy(parsed);
-	MemoryContextDelete(scratch);
-	return copy;
-}
-
-static PipelineGoal
-goal_from_text(const char *text)
-{
-	if (strcmp(text, "running") == 0)
-		return GOAL_RUNNING;
-	if (strcmp(text, "finished") == 0)
-		return GOAL_FINISHED;
-	return strcmp(text, "paused") == 0 ? GOAL_PAUSED : GOAL_DROPPED;
+	failure->reason = row_get_text(row, "failure_reason");
+	failure->message = row_get_text(row, "failure_message");
+	failure->hint = row_get_text(row, "failure_hint");
+	failure->event_id = row_get_text(row, "failure_event");
+	failure->row_xid = row_get_text(row, "failure_row_xid");
+	failure->table = row_get_text(row, "failure_table_oid");
+	failure->topic = row_get_text(row, "failure_topic");
+	failure->size = row_get_text(row, "failure_size");
+	failure->limit = row_get_text(row, "failure_limit");
+	return failure;
 }
 
 static Pipeline *
-pipeline_from_row(char **column)
+pipeline_from_row(const CatalogRow *row, bool awaits_update)
 {
 	Pipeline *pipeline = palloc0(sizeof(Pipeline));
+	const char *goal = row_get_text(row, "goal");
 
-	pipeline->awaits_update = !catalog_is_current();
-	pipeline->name = *column++;
-	pipeline->id = *column++;
-	pipeline->goal = goal_from_text(*column++);
-	pipeline->revision = pg_strtoint64(*column++);
-	pipeline->changed_by = *column++;
-	pipeline->slot_name = *column++;
-	pipeline->publication_name = *column++;
-	pipeline->owns_publication = bool_from_text(*column++);
-	pipeline->settings = jsonb_from_text(*column++);
-	pipeline->wal.warn_size = pg_strtoint64(*column++);
-	pipeline->wal.limit_size = pg_strtoint64(*column++);
-	pipeline->wal.action = pg_strtoint32(*column++);
-	pipeline->has_publication = bool_from_text(*column++);
-	pipeline->start_lsn = lsn_from_text(*column++);
-	pipeline->known_lsn = lsn_from_text(*column++);
-	pipeline->epoch = pg_strtoint32(*column++);
-	pipeline->offset_topic = *column++;
-	pipeline->set_offset = lsn_from_text(*column++);
-	pipeline->resolution = resolution_from_name(*column++);
-	if (*column != NULL)
-	{
-		Failure *failure = palloc(sizeof(Failure));
+	pipeline->name = row_get_text(row, "name");
+	pipeline->id = row_get_text(row, "id");
+	while (pipeline->goal < GOAL_DROPPED && strcmp(goal, goal_names[pipeline->goal]) != 0)
+		pipeline->goal++;
+	pipeline->revision = row_get_int(row, "revision");
+	pipeline->changed_by = row_get_text(row, "changed_by");
+	pipeline->slot_name = row_get_text(row, "slot_name");
+	pipeline->publication_name = row_get_text(row, "publication_name");
+	pipeline->owns_publication = row_get_bool(row, "owns_publication");
+	pipeline->has_publication = row_get_bool(row, "has_publication");
+	pipeline->settings = row_get_jsonb(row, "options");
+	pipeline->wal.warn_size = row_get_int(row, "wal_warn_size");
+	pipeline->wal.limit_size = row_get_int(row, "wal_limit_size");
+	pipeline->wal.action = (int) row_get_int(row, "wal_limit_action");
+	pipeline->start_lsn = row_get_lsn(row, "start_lsn");
+	pipeline->known_lsn = row_get_lsn(row, "known_lsn");
+	pipeline->epoch = (uint32) row_get_int(row, "epoch");
+	pipeline->offset_topic = row_get_text(row, "offset_topic");
+	pipeline->set_offset = row_get_lsn(row, "set_offset");
+	pipeline->resolution = resolution_from_name(row_get_text(row, "resolution"));
+	if (row_get_int(row, "failed_revision") == pipeline->revision)
+		pipeline->failure = failure_from_row(row);
+	else if (!row_get_datum(row, "failed_revision").isnull)
+		pipeline->former_failure = failure_from_row(row);
 
-		if (bool_from_text(*column++))
-			pipeline->failure = failure;
-		else
-			pipeline->former_failure = failure;
-		failure->reason = *column++;
-		failure->message = *column++;
-		failure->hint = *column++;
-		failure->event_id = *column++;
-		failure->row_xid = *column++;
-		failure->table = *column++;
-		failure->topic = *column++;
-		failure->size = *column++;
-		failure->limit = *column;
-	}
+	/* The columns below are new in version 0.2. */
+	pipeline->awaits_update = awaits_update;
+	if (awaits_update)
+		return pipeline;
+	pipeline->names_checked = row_get_bool(row, "names_checked");
+	pipeline->slot_replaced_for = reason_from_code(row_get_text(row, "slot_replaced_for"));
 	return pipeline;
 }
 
 List *
 pipeline_list(void)
 {
-	List *pipelines = NIL;
 	List *rows = catalog_is_installed() ? catalog_run(SELECT_PIPELINES " ORDER BY p.name") : NIL;
+	bool awaits_update = rows != NIL && !catalog_is_current();
 	ListCell *cell;
 
 	foreach (cell, rows)
-		pipelines = lappend(pipelines, pipeline_from_row(lfirst(cell)));
-	return pipelines;
+		lfirst(cell) = pipeline_from_row(lfirst(cell), awaits_update);
+	return rows;
 }
 
 Pipeline *
@@ -133,7 +120,7 @@ pipeline_find(const char *name)
 	List *rows =
 		catalog_is_installed() ? catalog_run(SELECT_PIPELINES " WHERE p.name = $1", name) : NIL;
 
-	return rows ? pipeline_from_row(linitial(rows)) : NULL;
+	return rows ? pipeline_from_row(linitial(rows), !catalog_is_current()) : NULL;
 }
 
 Pipeline *
@@ -193,4 +180,87 @@ pipeline_owning_publication(const char *publication_name)
 			return pipeline->name;
 	}
 	return NULL;
+}
+
+Pipeline *
+pipeline_lock(const char *name)
+{
+	catalog_run("SELECT FROM outbox_cdc.pipeline WHERE name = $1 FOR NO KEY UPDATE", name);
+	return pipeline_get(name);
+}
+
+bool
+pipeline_row_exists(const char *publication_name)
+{
+	return catalog_run("SELECT FROM outbox_cdc.pipeline WHERE publication_name = $1 OR $1 IS NULL",
+					   publication_name) != NIL;
+}
+
+Pipeline *
+pipeline_insert(const char *name, const Options *options, bool owns_publication, const char *role)
+{
+	catalog_run("WITH created AS ("
+				"  INSERT INTO outbox_cdc.pipeline"
+				"         (name, slot_name, publication_name, owns_publication, changed_by)"
+				"  VALUES ($1, $2, $3, $4::boolean, $5) RETURNING id)"
+				" INSERT INTO outbox_cdc.progress (pipeline) SELECT id FROM created",
+				name, options->slot_name, options->publication_name, bool_to_text(owns_publication),
+				role);
+	return pipeline_get(name);
+}
+
+void
+pipeline_begin_revision(Pipeline *pipeline, const char *role)
+{
+	pipeline->revision++;
+	pipeline->changed_by = role;
+	pipeline->failure = NULL;
+	catalog_run("UPDATE outbox_cdc.pipeline SET revision = revision + 1, changed_by = $2"
+				" WHERE id = $1::uuid",
+				pipeline->id, role);
+}
+
+void
+pipeline_store_goal(const Pipeline *pipeline, PipelineGoal goal)
+{
+	catalog_run("UPDATE outbox_cdc.pipeline SET goal = $3"
+				" WHERE id = $1::uuid AND revision = $2::bigint",
+				pipeline->id, int_to_text(pipeline->revision), goal_names[goal]);
+}
+
+void
+pipeline_store_options(const Pipeline *pipeline, Jsonb *changes, const WalLimits *limits)
+{
+	catalog_run(
+		"UPDATE outbox_cdc.pipeline"
+		"   SET options = jsonb_strip_nulls(options || $2::jsonb), wal_warn_size = $3::bigint,"
+		"       wal_limit_size = $4::bigint, wal_limit_action = $5::smallint"
+		" WHERE id = $1::uuid",
+		pipeline->id, jsonb_to_text(changes), int_to_text(limits->warn_size),
+		int_to_text(limits->limit_size), int_to_text(limits->action));
+}
+
+void
+pipeline_delete(const Pipeline *pipeline)
+{
+	catalog_run("DELETE FROM outbox_cdc.pipeline WHERE id = $1::uuid", pipeline->id);
+}
+
+List *
+pipeline_delete_without_publication(void)
+{
+	List *rows = catalog_run("DELETE FROM outbox_cdc.pipeline"
+							 " WHERE publication_name NOT IN (SELECT pubname FROM pg_publication)"
+							 " RETURNING id, slot_name");
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		Pipeline *pipeline = palloc0(sizeof(Pipeline));
+
+		pipeline->id = row_get_text(lfirst(cell), "id");
+		pipeline->slot_name = row_get_text(lfirst(cell), "slot_name");
+		lfirst(cell) = pipeline;
+	}
+	return rows;
 }

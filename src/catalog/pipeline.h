@@ -1,6 +1,6 @@
 /*
  * pipeline.h
- *		A pipeline as the catalog describes it.
+ *		A pipeline as the catalog describes it: its rows in outbox_cdc.pipeline and progress.
  */
 #ifndef OUTBOX_CDC_CATALOG_PIPELINE_H
 #define OUTBOX_CDC_CATALOG_PIPELINE_H
@@ -8,12 +8,14 @@
 #include "access/xlogdefs.h"
 #include "utils/uuid.h"
 
+#include "common/reason.h"
 #include "options/options.h"
 
 /* Leaves room for the prefix of its slot and publication. */
 #define PIPELINE_NAME_MAX (NAMEDATALEN - 1 - 4)
 #define PIPELINE_NAME_ALPHABET "abcdefghijklmnopqrstuvwxyz0123456789_"
 
+/* What the user wants the pipeline to do. */
 typedef enum PipelineGoal
 {
 	GOAL_RUNNING,
@@ -22,7 +24,7 @@ typedef enum PipelineGoal
 	GOAL_DROPPED,
 } PipelineGoal;
 
-/* An operator's answer to a stop, good for one start. */
+/* The action that an operator has given to cdc_resolve(). The next start of a worker uses it up. */
 typedef enum Resolution
 {
 	RESOLVE_NOTHING,
@@ -44,7 +46,7 @@ typedef struct Failure
 	const char *hint;
 	const char *event_id;
 
-	/* That wrote the event's outbox row: "0" if it has none, NULL if that is not known. */
+	/* The xid that wrote the event's outbox row: "0" if there is no row, NULL if not known. */
 	const char *row_xid;
 
 	/* More about the event, each NULL if it is not known. The table is an OID, the sizes bytes. */
@@ -66,7 +68,7 @@ typedef struct Pipeline
 	bool owns_publication;
 	bool has_publication;
 	Jsonb *settings; /* unchecked, so that a bad one cannot prevent status or repair */
-	WalLimits wal;	 /* copied from them when they were checked */
+	WalLimits wal;	 /* copied from the settings when those were checked */
 
 	XLogRecPtr start_lsn; /* invalid until the slot has existed */
 	XLogRecPtr known_lsn; /* how far delivery had got when a worker last started or failed */
@@ -74,15 +76,17 @@ typedef struct Pipeline
 	const char *offset_topic; /* NULL until an offset has been stored there */
 	XLogRecPtr set_offset;	  /* if valid, it counts instead of the position in Kafka */
 	Resolution resolution;
-	Failure *failure;		 /* of this revision, or NULL */
-	Failure *former_failure; /* of an earlier one, until a worker has started again */
-	bool awaits_update;		 /* the catalog is of an older version than the library */
+	Failure *failure;		  /* of this revision, or NULL */
+	Failure *former_failure;  /* of an earlier one, until a worker has started again */
+	bool names_checked;		  /* every name that its options hide has been found to exist */
+	Reason slot_replaced_for; /* how the last slot was lost, until the gap is accepted */
+	bool awaits_update;		  /* the catalog is of an older version than the library */
 } Pipeline;
 
 /* The pipelines of this database, by name; none if the extension is not installed. */
 extern List *pipeline_list(void);
 
-/* NULL if there is none. */
+/* These return NULL if there is no such pipeline. */
 extern Pipeline *pipeline_find(const char *name);
 extern Pipeline *pipeline_with_id(List *pipelines, const char *id);
 
@@ -90,7 +94,11 @@ extern Pipeline *pipeline_with_id(List *pipelines, const char *id);
 extern Pipeline *pipeline_get(const char *name);
 
 extern const pg_uuid_t *pipeline_uuid(const Pipeline *pipeline);
+
+/* Checks the settings anew at each call, and raises an error if one is bad. */
 extern Options *pipeline_options(const Pipeline *pipeline);
+
+/* Whether the pipeline is to have a worker that streams. */
 extern bool pipeline_should_run(const Pipeline *pipeline);
 
 /* The name of the pipeline that created a publication, or NULL. */
@@ -99,6 +107,36 @@ extern const char *pipeline_owning_publication(const char *publication_name);
 /* RESOLVE_NOTHING for NULL or an unknown name. Ignores case. */
 extern Resolution resolution_from_name(const char *name);
 
-extern Jsonb *jsonb_from_text(const char *text);
+/* As pipeline_get(), after waiting for any other transaction that is changing the pipeline. */
+extern Pipeline *pipeline_lock(const char *name);
+
+/*
+ * Whether outbox_cdc.pipeline has a row with this publication, or any row if the name is NULL.
+ * Unlike the functions above, this also sees a pipeline that is half restored.
+ */
+extern bool pipeline_row_exists(const char *publication_name);
+
+/* Adds a pipeline that has no options yet. Only the slot's and publication's names are taken. */
+extern Pipeline *pipeline_insert(const char *name, const Options *options, bool owns_publication,
+								 const char *role);
+
+/* Counts a change by this role, in the catalog and in the struct. That ends any failure. */
+extern void pipeline_begin_revision(Pipeline *pipeline, const char *role);
+
+/*
+ * Does nothing if the pipeline has had another revision since it was read, so that a worker cannot
+ * overrule a user. That cannot happen to a caller of pipeline_lock().
+ */
+extern void pipeline_store_goal(const Pipeline *pipeline, PipelineGoal goal);
+
+/* Merges checked changes into the stored options. A null value removes its option. */
+extern void pipeline_store_options(const Pipeline *pipeline, Jsonb *changes,
+								   const WalLimits *limits);
+
+/* Deleting a pipeline deletes its rows in all other tables too. */
+extern void pipeline_delete(const Pipeline *pipeline);
+
+/* Deletes the pipelines whose publication is gone. Those returned have only id and slot_name. */
+extern List *pipeline_delete_without_publication(void);
 
 #endif

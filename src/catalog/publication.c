@@ -70,20 +70,20 @@ table_ancestors(Oid table)
 }
 
 List *
-table_parts(Oid table)
+table_leaves(Oid table)
 {
 	List *members = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
 						? find_all_inheritors(table, NoLock, NULL)
 						: list_make1_oid(table);
-	List *parts = NIL;
+	List *leaves = NIL;
 	ListCell *cell;
 
 	foreach (cell, members)
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
-			parts = lappend_oid(parts, lfirst_oid(cell));
+			leaves = lappend_oid(leaves, lfirst_oid(cell));
 	list_free(members);
-	list_sort(parts, list_oid_cmp);
-	return parts;
+	list_sort(leaves, list_oid_cmp);
+	return leaves;
 }
 
 TableSelection *
@@ -132,6 +132,7 @@ publication_has_schema_of(const TableSelection *selection, Oid table)
 								 ObjectIdGetDatum(selection->publication));
 }
 
+/* Whether the publication itself names the table or its schema. Ancestors do not count. */
 static bool
 publishes(const TableSelection *selection, Oid table)
 {
@@ -143,6 +144,7 @@ publishes(const TableSelection *selection, Oid table)
 								 ObjectIdGetDatum(selection->publication));
 }
 
+/* The row filter and column list that the publication has for the table. NULL if neither. */
 static PublicationFilter *
 read_filter(Oid publication, Oid table)
 {
@@ -171,6 +173,7 @@ read_filter(Oid publication, Oid table)
 	return filter->rows != NULL || filter->columns != NIL ? filter : NULL;
 }
 
+/* As in pgoutput, a table has no filter if its whole schema is published. */
 static const PublicationFilter *
 filter_of(const TableSelection *selection, Oid table)
 {
@@ -183,7 +186,14 @@ filter_of(const TableSelection *selection, Oid table)
 			   : NULL;
 }
 
-/* The line runs from a table up through its ancestors. */
+/*
+ * Applies the include and exclude lists. "line" is a table followed by its ancestors, and
+ * "published" the highest of them that the publication covers, or invalid. Returns the highest that
+ * is captured, or invalid.
+ *
+ * An exclude list that has any of the line leaves the table out. An include list that adds to the
+ * publication may choose only above "published", and one that narrows it only at or below.
+ */
 static Oid
 topmost_by_name(const TableSelection *selection, List *line, Oid published)
 {
@@ -226,6 +236,7 @@ publication_coverage(const TableSelection *selection, Oid table, List *ancestors
 	return coverage;
 }
 
+/* A list that has every table which the selection covers, and perhaps others and duplicates. */
 static List *
 candidates(const TableSelection *selection)
 {
@@ -271,13 +282,13 @@ publication_tables(const TableSelection *selection)
 }
 
 List *
-publication_parts(const TableSelection *selection, Oid table)
+publication_leaves(const TableSelection *selection, Oid table)
 {
-	List *parts = table_parts(table);
+	List *leaves = table_leaves(table);
 	List *covered = NIL;
 	ListCell *cell;
 
-	foreach (cell, parts)
+	foreach (cell, leaves)
 		if (publication_coverage(selection, lfirst_oid(cell), table_ancestors(lfirst_oid(cell)))
 				.topmost == table)
 			covered = lappend_oid(covered, lfirst_oid(cell));

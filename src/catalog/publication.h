@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
-#include "options/routing_options.h"
+#include "options/option_table.h"
 
 /* What a publication holds back of one table. */
 typedef struct PublicationFilter
@@ -18,6 +18,7 @@ typedef struct PublicationFilter
 	List *columns;	  /* their numbers; NIL for all */
 } PublicationFilter;
 
+/* A publication, and the options that add tables to it or take tables from it. */
 typedef struct TableSelection
 {
 	Oid publication;
@@ -33,13 +34,14 @@ typedef struct TableSelection
 	List *filters; /* of those tables */
 
 	/*
-	 * Unless NULL, the include lists add to the publication or else narrow it, and the exclude
-	 * lists take from it. Neither affects an outbox.
+	 * The include and exclude lists, or NULL. If names_add is set the include lists add to the
+	 * publication, and otherwise they narrow it. The exclude lists take from it. Neither kind
+	 * affects an outbox.
 	 */
 	const FilterOptions *names;
 	bool names_add;
 	List *outboxes;		 /* sorted */
-	List *hidden_tables; /* of Match: left out as if an exclude list had them */
+	List *hidden_tables; /* of HiddenMatch: left out as if an exclude list had them */
 } TableSelection;
 
 typedef struct Coverage
@@ -54,32 +56,40 @@ extern TableSelection *publication_lookup(const char *name);
 /* The same, but raises an error if there is none. */
 extern TableSelection *publication_get(const char *name);
 
-/* Makes it answer the same under any catalog snapshot. */
+/*
+ * Copies the publication's members into the selection, so that it gives the same answers under any
+ * catalog snapshot. Returns its argument.
+ */
 extern TableSelection *publication_freeze(TableSelection *selection);
 
 /* False for PostgreSQL's tables and our own, whatever a publication says. */
 extern bool table_can_be_captured(Relation table);
 
-/* With AccessShareLock. NULL if it is gone, or that would mean waiting. Not while decoding. */
+/*
+ * Opens a table with AccessShareLock. Returns NULL if it is gone, or if the lock is not free. It
+ * must not be called while decoding.
+ */
 extern Relation table_open_without_waiting(Oid table);
 
-/* A partition's, nearest first; NIL for any other table. */
+/* The ancestors of a partition, nearest first. NIL for any other table. */
 extern List *table_ancestors(Oid table);
 
 /* The table itself, or the partitions that hold its rows, in OID order. Takes no lock. */
-extern List *table_parts(Oid table);
+extern List *table_leaves(Oid table);
 
 /* Whether it is FOR ALL TABLES, or FOR TABLES IN SCHEMA of this table. */
 extern bool publication_has_schema_of(const TableSelection *selection, Oid table);
 
+/* Whether and how the selection covers a table. "ancestors" comes from table_ancestors(). */
 extern Coverage publication_coverage(const TableSelection *selection, Oid table, List *ancestors);
 
 /* The tables that it covers, in OID order and without partitions of those. Takes no lock. */
 extern List *publication_tables(const TableSelection *selection);
 
-/* As table_parts() for one of those, less the partitions that a list of names leaves out. */
-extern List *publication_parts(const TableSelection *selection, Oid table);
+/* As table_leaves() for one of those, less the partitions that a list of names leaves out. */
+extern List *publication_leaves(const TableSelection *selection, Oid table);
 
+/* Raises the error of REASON_PUBLICATION_MISSING. */
 extern void publication_refuse_missing(const char *name) pg_attribute_cold;
 
 /* A table's name with its schema, quoted as SQL needs. */

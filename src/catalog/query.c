@@ -1,11 +1,13 @@
 /*
  * query.c
- *		Runs SQL against the extension's own tables.
+ *		Runs SQL against the extension's own tables, and reads the rows that come back.
  *
  * No role is granted those tables, so statements run as the bootstrap superuser, under a fixed
- * search_path; callers check privileges first. Each sees the latest committed state whatever the
- * isolation level, as the background workers do. Never call this while decoding: present-day
- * reads would fill the caches that decoding trusts to be historic.
+ * search_path. Callers must check privileges first. Each statement sees the latest committed state
+ * whatever the isolation level, as the background workers do.
+ *
+ * No statement may run while decoding. Reads of the present catalog would fill the caches that
+ * decoding trusts to be historic.
  */
 #include "postgres.h"
 
@@ -26,6 +28,7 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/pg_lsn.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -33,6 +36,12 @@
 
 #include "catalog/query.h"
 #include "common/guc.h"
+
+struct CatalogRow
+{
+	TupleDesc columns; /* shared by the rows of one result */
+	NullableDatum values[FLEXIBLE_ARRAY_MEMBER];
+};
 
 bool
 catalog_is_installed(void)
@@ -42,7 +51,10 @@ catalog_is_installed(void)
 	if (!OidIsValid(extension))
 		return false;
 
-	/* DROP EXTENSION locks this before any table, so the two cannot deadlock over the tables. */
+	/*
+	 * DROP EXTENSION takes this lock before that of any table, so we cannot deadlock with it over
+	 * the tables. It may have committed while we waited, hence the second look-up.
+	 */
 	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
 	return get_extension_oid(EXTENSION_NAME, true) == extension;
 }
@@ -75,7 +87,7 @@ catalog_is_current(void)
 {
 	Oid extension = catalog_is_installed() ? get_extension_oid(EXTENSION_NAME, false) : InvalidOid;
 
-	/* PostgreSQL stores the new version before it runs the script. */
+	/* PostgreSQL stores the new version before it runs the script, so the version is not enough. */
 	return OidIsValid(extension) && !(creating_extension && CurrentExtensionObject == extension) &&
 		   has_library_version(extension);
 }
@@ -88,59 +100,47 @@ catalog_require_current(void)
 				errmsg(UPDATE_REQUIRED_MESSAGE), errhint(UPDATE_REQUIRED_HINT), errhidestmt(true));
 }
 
-typedef struct Statement
+/* Values are detoasted here, while the statement's snapshot still protects their TOAST rows. */
+static CatalogRow *
+copy_row(HeapTuple tuple, TupleDesc columns)
 {
-	const char *sql;
-	int parameter_count;
-	const Oid *types;
-	const NullableDatum *parameters;
-	void *(*copy_row)(HeapTuple tuple, TupleDesc columns);
-} Statement;
+	CatalogRow *row = palloc0(sizeof(CatalogRow) + columns->natts * sizeof(NullableDatum));
 
-static void *
-copy_as_text(HeapTuple tuple, TupleDesc columns)
-{
-	char **row = palloc(columns->natts * sizeof(char *));
-
-	for (int i = 0; i < columns->natts; i++)
-		row[i] = SPI_getvalue(tuple, columns, i + 1);
-	return row;
-}
-
-static void *
-copy_as_datums(HeapTuple tuple, TupleDesc columns)
-{
-	NullableDatum *row = palloc0(columns->natts * sizeof(NullableDatum));
-
+	row->columns = columns;
 	for (int i = 0; i < columns->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(columns, i);
-		Datum value = SPI_getbinval(tuple, columns, i + 1, &row[i].isnull);
+		Datum value = heap_getattr(tuple, i + 1, columns, &row->values[i].isnull);
 
-		if (!row[i].isnull)
-			row[i].value = column->attlen == -1
-							   ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
-							   : datumCopy(value, column->attbyval, column->attlen);
+		if (!row->values[i].isnull)
+			row->values[i].value = column->attlen == -1
+									   ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
+									   : datumCopy(value, column->attbyval, column->attlen);
 	}
 	return row;
 }
 
+/* Copies the last statement's result out of SPI's memory. */
 static List *
-copy_rows(const Statement *statement, MemoryContext destination)
+copy_rows(MemoryContext destination)
 {
-	MemoryContext spi_context = MemoryContextSwitchTo(destination);
+	MemoryContext spi_context;
+	TupleDesc columns;
 	List *rows = NIL;
 
-	for (uint64 i = 0; SPI_tuptable != NULL && i < SPI_processed; i++)
-		rows = lappend(rows, statement->copy_row(SPI_tuptable->vals[i], SPI_tuptable->tupdesc));
+	if (SPI_tuptable == NULL || SPI_processed == 0)
+		return NIL;
+	spi_context = MemoryContextSwitchTo(destination);
+	columns = CreateTupleDescCopy(SPI_tuptable->tupdesc);
+	for (uint64 i = 0; i < SPI_processed; i++)
+		rows = lappend(rows, copy_row(SPI_tuptable->vals[i], columns));
 	MemoryContextSwitchTo(spi_context);
 	return rows;
 }
 
 static void
-execute(const Statement *statement)
+execute(const char *sql, int count, const Oid *types, const NullableDatum *parameters)
 {
-	int count = statement->parameter_count;
 	Datum *values = palloc(count * sizeof(Datum));
 	char *nulls = palloc(count);
 	SPIPlanPtr plan;
@@ -148,10 +148,10 @@ execute(const Statement *statement)
 
 	for (int i = 0; i < count; i++)
 	{
-		values[i] = statement->parameters[i].value;
-		nulls[i] = statement->parameters[i].isnull ? 'n' : ' ';
+		values[i] = parameters[i].value;
+		nulls[i] = parameters[i].isnull ? 'n' : ' ';
 	}
-	plan = SPI_prepare(statement->sql, count, unconstify(Oid *, statement->types));
+	plan = SPI_prepare(sql, count, unconstify(Oid *, types));
 	if (plan == NULL)
 		elog(ERROR, "SPI_prepare failed: %s", SPI_result_code_string(SPI_result));
 	status = SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false,
@@ -183,8 +183,9 @@ owner_of(Oid table)
 	return owner;
 }
 
+/* Runs a statement as the owner of the table or, if that is invalid, as the bootstrap superuser. */
 static List *
-run(Oid table, const Statement *statement)
+run(Oid table, const char *sql, int count, const Oid *types, const NullableDatum *parameters)
 {
 	MemoryContext caller_context = CurrentMemoryContext;
 	Oid caller;
@@ -209,7 +210,7 @@ run(Oid table, const Statement *statement)
 	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
 							 GUC_ACTION_SAVE, true, 0, false);
 
-	/* Makes a policy an error, rather than a silent filter. */
+	/* With this, a policy that would filter rows raises an error instead. */
 	(void) set_config_option("row_security", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 							 true, 0, false);
 
@@ -218,15 +219,18 @@ run(Oid table, const Statement *statement)
 		(void) set_config_option("debug_print_plan", "off", PGC_USERSET, PGC_S_SESSION,
 								 GUC_ACTION_SAVE, true, 0, false);
 
-	/* Our bookkeeping is small, and is how a full disk gets mended. Users' tables must wait. */
+	/*
+	 * Our own writes are small, and a full disk may be mended through them, so the disk guard lets
+	 * them pass. Writes to a user's table must wait like any other.
+	 */
 	if (!OidIsValid(table))
-		server_settings_suspend_disk_guard();
+		guc_suspend_disk_guard();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");
 
-	execute(statement);
-	rows = copy_rows(statement, caller_context);
+	execute(sql, count, types, parameters);
+	rows = copy_rows(caller_context);
 
 	SPI_finish();
 	PopActiveSnapshot();
@@ -249,8 +253,7 @@ catalog_execute(Oid table, const char *const *sql_and_parameters, int parameter_
 		types[i] = TEXTOID;
 		parameters[i] = (NullableDatum){text ? CStringGetTextDatum(text) : (Datum) 0, text == NULL};
 	}
-	rows = run(table, &(Statement){sql_and_parameters[0], parameter_count, types, parameters,
-								   copy_as_text});
+	rows = run(table, sql_and_parameters[0], parameter_count, types, parameters);
 	for (int i = 0; i < parameter_count; i++)
 		if (!parameters[i].isnull)
 			pfree(DatumGetPointer(parameters[i].value));
@@ -263,7 +266,7 @@ List *
 catalog_run_typed(const char *sql, int parameter_count, const Oid *types,
 				  const NullableDatum *parameters)
 {
-	return run(InvalidOid, &(Statement){sql, parameter_count, types, parameters, copy_as_datums});
+	return run(InvalidOid, sql, parameter_count, types, parameters);
 }
 
 char *
@@ -272,21 +275,165 @@ lsn_to_text(XLogRecPtr lsn)
 	return XLogRecPtrIsInvalid(lsn) ? NULL : psprintf("%X/%X", LSN_FORMAT_ARGS(lsn));
 }
 
-XLogRecPtr
-lsn_from_text(const char *text)
-{
-	return text ? DatumGetLSN(DirectFunctionCall1(pg_lsn_in, CStringGetDatum(text)))
-				: InvalidXLogRecPtr;
-}
-
 char *
 xid_to_text(FullTransactionId xid)
 {
 	return psprintf(UINT64_FORMAT, U64FromFullTransactionId(xid));
 }
 
-bool
-bool_from_text(const char *text)
+char *
+int_to_text(int64 number)
 {
-	return text != NULL && text[0] == 't';
+	return psprintf(INT64_FORMAT, number);
+}
+
+char *
+jsonb_to_text(Jsonb *value)
+{
+	return JsonbToCString(NULL, &value->root, (int) VARSIZE(value));
+}
+
+Jsonb *
+jsonb_from_text(const char *text)
+{
+	/* jsonb_in() leaves kilobytes of garbage, which would add up over many calls. */
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc JSON", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	Datum parsed = DirectFunctionCall1(jsonb_in, CStringGetDatum(text));
+	Jsonb *copy;
+
+	MemoryContextSwitchTo(previous);
+	copy = DatumGetJsonbPCopy(parsed);
+	MemoryContextDelete(scratch);
+	return copy;
+}
+
+static int
+column_index(const CatalogRow *row, const char *name)
+{
+	int number = SPI_fnumber(row->columns, name);
+
+	if (number <= 0)
+		elog(ERROR, "the result of a catalog query has no column \"%s\"", name);
+	return number - 1;
+}
+
+static Oid
+column_type(const CatalogRow *row, const char *name)
+{
+	return TupleDescAttr(row->columns, column_index(row, name))->atttypid;
+}
+
+NullableDatum
+row_get_datum(const CatalogRow *row, const char *name)
+{
+	return row->values[column_index(row, name)];
+}
+
+/* The value of a column that must have the given type, or the fallback if it is null. */
+static Datum
+get_as(const CatalogRow *row, const char *name, Oid type, Datum fallback)
+{
+	NullableDatum column = row_get_datum(row, name);
+
+	if (column_type(row, name) != type)
+		elog(ERROR, "column \"%s\" of a catalog query is not of type %s", name,
+			 format_type_be(type));
+	return column.isnull ? fallback : column.value;
+}
+
+bool
+row_get_bool(const CatalogRow *row, const char *name)
+{
+	return DatumGetBool(get_as(row, name, BOOLOID, 0));
+}
+
+int64
+row_get_int(const CatalogRow *row, const char *name)
+{
+	Oid type = column_type(row, name);
+
+	if (type == INT2OID)
+		return DatumGetInt16(get_as(row, name, INT2OID, 0));
+	if (type == INT4OID)
+		return DatumGetInt32(get_as(row, name, INT4OID, 0));
+	return DatumGetInt64(get_as(row, name, INT8OID, Int64GetDatum(0)));
+}
+
+Oid
+row_get_oid(const CatalogRow *row, const char *name)
+{
+	Oid type = column_type(row, name) == REGCLASSOID ? REGCLASSOID : OIDOID;
+
+	return DatumGetObjectId(get_as(row, name, type, 0));
+}
+
+XLogRecPtr
+row_get_lsn(const CatalogRow *row, const char *name)
+{
+	return DatumGetLSN(get_as(row, name, LSNOID, Int64GetDatum(0)));
+}
+
+TransactionId
+row_get_xid(const CatalogRow *row, const char *name)
+{
+	return DatumGetTransactionId(get_as(row, name, XIDOID, 0));
+}
+
+uint64
+row_get_xid8(const CatalogRow *row, const char *name)
+{
+	return DatumGetUInt64(get_as(row, name, XID8OID, Int64GetDatum(0)));
+}
+
+TimestampTz
+row_get_timestamp(const CatalogRow *row, const char *name)
+{
+	return DatumGetInt64(get_as(row, name, TIMESTAMPTZOID, Int64GetDatum(0)));
+}
+
+Jsonb *
+row_get_jsonb(const CatalogRow *row, const char *name)
+{
+	return (Jsonb *) DatumGetPointer(get_as(row, name, JSONBOID, 0));
+}
+
+bytea *
+row_get_bytea(const CatalogRow *row, const char *name)
+{
+	return (bytea *) DatumGetPointer(get_as(row, name, BYTEAOID, 0));
+}
+
+char *
+row_get_text(const CatalogRow *row, const char *name)
+{
+	NullableDatum column = row_get_datum(row, name);
+	Oid output;
+	bool is_varlena;
+
+	if (column.isnull)
+		return NULL;
+	getTypeOutputInfo(column_type(row, name), &output, &is_varlena);
+	return OidOutputFunctionCall(output, column.value);
+}
+
+List *
+rows_get_texts(List *rows, const char *name)
+{
+	List *texts = NIL;
+
+	for (int i = 0; i < list_length(rows); i++)
+		texts = lappend(texts, row_get_text(list_nth(rows, i), name));
+	return texts;
+}
+
+List *
+rows_get_oids(List *rows, const char *name)
+{
+	List *oids = NIL;
+
+	for (int i = 0; i < list_length(rows); i++)
+		oids = lappend_oid(oids, row_get_oid(list_nth(rows, i), name));
+	return oids;
 }

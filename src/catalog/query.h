@@ -1,59 +1,117 @@
 /*
  * query.h
- *		Runs SQL against the extension's own tables.
+ *		Runs SQL against the extension's own tables, and reads the rows that come back.
+ *
+ * All SQL that names one of our tables is in this folder, and "scripts/lint includes" refuses it
+ * anywhere else. These modules own the tables:
+ *
+ *		pipeline.c			pipeline; it also reads progress, into the same struct
+ *		progress.c			progress, skipped_event, takeover
+ *		table_options.c		table_options
+ *		history.c			history, problem
+ *		hidden.c			hidden
+ *		snapshot_*.c		snapshot, snapshot_cursor
+ *		dead_letter_*.c		dead_letter
+ *		receipt.c			receipt, uncaptured_rows
+ *		emit.c				emit_key
+ *
+ * To add a column:
+ *
+ * 1. Put it last in its CREATE TABLE in sql/outbox_cdc--0.2.sql. In sql/outbox_cdc--0.1--0.2.sql,
+ *    add it with ALTER TABLE, or in the CREATE TABLE if the table is new in 0.2. A released script
+ *    never changes. t/140_extension_upgrade.pl checks that both ways give the same catalog.
+ * 2. Let it be null or give it a default. Existing rows lack it, and so do dumps of older versions,
+ *    which must still restore.
+ * 3. In the table's module, add a field to the struct, read it by name with a row_get_*() function,
+ *    and write it in a function of that module.
+ * 4. Between a restart on the new library and ALTER EXTENSION UPDATE, the column does not exist,
+ *    but cdc_status(), cdc_emit() and the DDL hooks still run. Code that they reach may use the
+ *    column only if Pipeline.awaits_update is false; see pipeline_from_row().
+ * 5. pg_dump copies all columns of the tables that the script passes to pg_extension_config_dump(),
+ *    and restore.c finds the columns by itself, so neither needs a change. Use regclass for a table
+ *    that is to be found again by name. Other OIDs, xids and LSNs mean nothing after a restore.
  */
 #ifndef OUTBOX_CDC_CATALOG_QUERY_H
 #define OUTBOX_CDC_CATALOG_QUERY_H
 
 #include "access/transam.h"
 #include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
+#include "utils/jsonb.h"
 
 #define EXTENSION_NAME "outbox_cdc"
 #define CATALOG_SCHEMA "outbox_cdc"
-
-/*
- * Until this is true, the schema may belong to anyone and must not be queried. Once it is, it
- * stays so until the transaction ends.
- */
-extern bool catalog_is_installed(void);
-
-/*
- * Whether it is installed in the version that this library was built for. It is not between a
- * restart on new files and ALTER EXTENSION UPDATE, nor while one of our own scripts runs.
- */
-extern bool catalog_is_current(void);
-extern void catalog_require_current(void);
 
 #define UPDATE_REQUIRED_MESSAGE                                                                    \
 	"extension \"outbox_cdc\" has not been updated to version " OUTBOX_CDC_VERSION
 #define UPDATE_REQUIRED_HINT "Run ALTER EXTENSION outbox_cdc UPDATE in this database."
 
 /*
- * Runs one statement, with text parameters $1, $2, ... (NULL for a null). Returns its rows,
- * each an array of strings (NULL for a null), in CurrentMemoryContext.
+ * Whether this database has the extension. Without it, a schema of our name may belong to anyone
+ * and must not be queried. A true answer takes a lock, so it holds until the transaction ends.
+ */
+extern bool catalog_is_installed(void);
+
+/*
+ * Whether the extension is installed in the version that this library was built for. That is false
+ * between a restart on new files and ALTER EXTENSION UPDATE, and while one of our own scripts runs.
+ */
+extern bool catalog_is_current(void);
+extern void catalog_require_current(void);
+
+/* The OID of one of the extension's tables, given its name without the schema. */
+extern Oid catalog_table_oid(const char *name);
+
+/*
+ * catalog_run(sql, ...) runs one statement as the bootstrap superuser. The further arguments are
+ * the parameters $1, $2, ..., each of type text, with NULL for a null. It returns a list of
+ * CatalogRow, allocated in CurrentMemoryContext.
  */
 #define catalog_run(...) catalog_run_as_owner(InvalidOid, __VA_ARGS__)
 
-/* The same, with only the rights of the owner of a table that the caller has locked. */
+/* The same, with only the rights of the owner of a user's table, which the caller has locked. */
 #define catalog_run_as_owner(table, ...)                                                           \
 	catalog_execute((table), (const char *const[]){__VA_ARGS__},                                   \
 					lengthof(((const char *const[]){__VA_ARGS__})) - 1)
 extern List *catalog_execute(Oid table, const char *const *sql_and_parameters, int parameter_count);
 
-/*
- * For bytes, which text would double. Parameters have these types, and rows are arrays like them.
- */
+/* As catalog_run(), with parameters of the given types. It is for bytes and long arrays. */
 extern List *catalog_run_typed(const char *sql, int parameter_count, const Oid *types,
 							   const NullableDatum *parameters);
 
-/* Of one of the extension's tables. */
-extern Oid catalog_table_oid(const char *name);
-
-/* Between values and the text of parameters and rows. An invalid LSN is a null. */
+/* These turn values into parameters for catalog_run(). An invalid LSN becomes a null. */
+extern char *int_to_text(int64 number);
 extern char *lsn_to_text(XLogRecPtr lsn);
-extern XLogRecPtr lsn_from_text(const char *text);
 extern char *xid_to_text(FullTransactionId xid);
-extern bool bool_from_text(const char *text);
+extern char *jsonb_to_text(Jsonb *value);
+#define bool_to_text(value) ((value) ? "true" : "false")
+
+/* Parses JSON text, and leaves nothing but the result in CurrentMemoryContext. */
+extern Jsonb *jsonb_from_text(const char *text);
+
+typedef struct CatalogRow CatalogRow;
+
+/*
+ * These read a column of a row by its name. A name that the statement did not return is an error,
+ * and so is a column of another type. A null reads as false, zero or NULL.
+ */
+extern bool row_get_bool(const CatalogRow *row, const char *name);
+extern int64 row_get_int(const CatalogRow *row, const char *name); /* smallint, integer, bigint */
+extern Oid row_get_oid(const CatalogRow *row, const char *name);   /* oid, regclass */
+extern XLogRecPtr row_get_lsn(const CatalogRow *row, const char *name);
+extern TransactionId row_get_xid(const CatalogRow *row, const char *name);
+extern uint64 row_get_xid8(const CatalogRow *row, const char *name);
+extern TimestampTz row_get_timestamp(const CatalogRow *row, const char *name);
+extern Jsonb *row_get_jsonb(const CatalogRow *row, const char *name);
+extern bytea *row_get_bytea(const CatalogRow *row, const char *name);
+
+/* These two take a column of any type. The first returns what its output function prints. */
+extern char *row_get_text(const CatalogRow *row, const char *name);
+extern NullableDatum row_get_datum(const CatalogRow *row, const char *name);
+
+/* These gather one column of all the rows into a list. */
+extern List *rows_get_texts(List *rows, const char *name);
+extern List *rows_get_oids(List *rows, const char *name);
 
 #endif

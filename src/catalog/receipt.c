@@ -1,6 +1,9 @@
 /*
  * receipt.c
- *		Reads and writes outbox_cdc.receipt.
+ *		Reads and writes outbox_cdc.receipt and outbox_cdc.uncaptured_rows.
+ *
+ * A row of outbox_cdc.receipt is a bitmap for one block of xids: bit n stands for xid block *
+ * RECEIPTS_PER_BLOCK + n.
  */
 #include "postgres.h"
 
@@ -11,13 +14,15 @@
 
 #include "catalog/query.h"
 #include "catalog/receipt.h"
-#include "common/xid.h"
+#include "catalog/table_options.h"
+#include "common/transaction.h"
 
 #define BLOCK_SIZE CppAsString2(RECEIPTS_PER_BLOCK)
 
 /*
- * An outbox may be given a retention later, and its rows from the last 100 million transactions are
- * then cleaned up. That takes 20 MB at most.
+ * How many blocks are kept for an outbox that clean-up does not sweep. If it is given a retention
+ * later, its rows from the last 100 million transactions can then be deleted. These blocks take 20
+ * MB at most.
  */
 #define UNSWEPT_BLOCKS 100000
 
@@ -77,11 +82,12 @@ receipts_find(const char *pipeline_id, Oid table, const uint64 *xids, int count,
 											   bigint_array(blocks, count)});
 	foreach (cell, rows)
 	{
-		const NullableDatum *row = lfirst(cell);
+		int64 block = row_get_int(lfirst(cell), "block");
+		const VarBit *bits = DatumGetVarBitP(row_get_datum(lfirst(cell), "xids").value);
 
 		for (int i = 0; i < count; i++)
-			if (DatumGetInt64(blocks[i]) == DatumGetInt64(row[0].value))
-				found[i] = has_bit(DatumGetVarBitP(row[1].value), xids[i] % RECEIPTS_PER_BLOCK);
+			if (DatumGetInt64(blocks[i]) == block)
+				found[i] = has_bit(bits, xids[i] % RECEIPTS_PER_BLOCK);
 	}
 }
 
@@ -115,4 +121,29 @@ receipts_forget_unswept(void)
 				"    AND o.tbl = ANY (old.tbl::regclass"
 				"                     || ARRAY(SELECT pg_partition_ancestors(old.tbl))))))",
 				psprintf(INT64_FORMAT, (int64) (xid_next() / RECEIPTS_PER_BLOCK) - UNSWEPT_BLOCKS));
+}
+
+void
+uncaptured_rows_store(Oid table)
+{
+	catalog_run("INSERT INTO outbox_cdc.uncaptured_rows VALUES ($1::oid, $2::xid8)"
+				" ON CONFLICT (tbl) DO UPDATE SET before_xid = excluded.before_xid",
+				int_to_text(table), xid_to_text(ReadNextFullTransactionId()));
+}
+
+uint64
+uncaptured_rows_end(Oid table)
+{
+	List *rows =
+		catalog_run("SELECT before_xid FROM outbox_cdc.uncaptured_rows WHERE tbl = $1::oid",
+					int_to_text(table));
+
+	return rows ? row_get_xid8(linitial(rows), "before_xid") : 0;
+}
+
+void
+uncaptured_rows_forget_leftovers(void)
+{
+	catalog_run("DELETE FROM outbox_cdc.uncaptured_rows"
+				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl)");
 }

@@ -11,9 +11,6 @@
 #include "catalog/snapshot_job.h"
 #include "compat.h"
 
-/* As a TimestampTz, whatever the session's DateStyle. */
-#define MICROSECONDS(column) "(extract(epoch FROM " column " - '2000-01-01 00:00Z') * 1e6)::bigint"
-
 const char *const snapshot_cause_names[] = {
 	[CAUSE_START] = "start",
 	[CAUSE_ADDED] = "added",
@@ -37,18 +34,6 @@ index_of(const char *name, const char *const *names, int last)
 	return i;
 }
 
-static int64
-number_or_zero(const char *text)
-{
-	return text ? pg_strtoint64(text) : 0;
-}
-
-static char *
-number_to_text(int64 number)
-{
-	return psprintf(INT64_FORMAT, number);
-}
-
 bytea *
 snapshot_end_mark(void)
 {
@@ -64,12 +49,6 @@ snapshot_mark_is_end(const bytea *mark)
 	return mark != NULL && VARSIZE(mark) == VARHDRSZ;
 }
 
-static bytea *
-mark_from_text(const char *text)
-{
-	return text ? DatumGetByteaP(DirectFunctionCall1(byteain, CStringGetDatum(text))) : NULL;
-}
-
 static char *
 mark_to_text(const bytea *mark)
 {
@@ -77,26 +56,26 @@ mark_to_text(const bytea *mark)
 }
 
 static SnapshotJob *
-job_from_row(char **column)
+job_from_row(const CatalogRow *row)
 {
 	SnapshotJob *job = palloc0(sizeof(SnapshotJob));
 
-	job->id = pg_strtoint64(*column++);
-	job->table = atooid(*column++);
-	job->cause = index_of(*column++, snapshot_cause_names, CAUSE_REQUEST);
-	job->condition = *column++;
-	job->state = index_of(*column++, job_state_names, JOB_DONE);
-	job->error = *column++;
-	job->is_outbox = bool_from_text(*column++);
-	job->requested_at = number_or_zero(*column++);
-	job->finished_at = number_or_zero(*column++);
-	job->streamed_from = number_or_zero(*column++);
-	job->cursor.part = (Oid) number_or_zero(*column++);
-	job->cursor.mark = mark_from_text(*column++);
-	job->cursor.before.read = number_or_zero(*column++);
-	job->cursor.before.sent = number_or_zero(*column++);
-	job->cursor.within.read = number_or_zero(*column++);
-	job->cursor.within.sent = number_or_zero(*column);
+	job->id = row_get_int(row, "id");
+	job->table = row_get_oid(row, "tbl");
+	job->cause = index_of(row_get_text(row, "cause"), snapshot_cause_names, CAUSE_REQUEST);
+	job->condition = row_get_text(row, "condition");
+	job->state = index_of(row_get_text(row, "state"), job_state_names, JOB_DONE);
+	job->error = row_get_text(row, "error");
+	job->is_outbox = row_get_bool(row, "outbox");
+	job->requested_at = row_get_timestamp(row, "requested_at");
+	job->finished_at = row_get_timestamp(row, "finished_at");
+	job->streamed_from = row_get_xid8(row, "streamed_from");
+	job->cursor.part = row_get_oid(row, "part");
+	job->cursor.mark = row_get_bytea(row, "mark");
+	job->cursor.before.read = row_get_int(row, "read_before");
+	job->cursor.before.sent = row_get_int(row, "sent_before");
+	job->cursor.within.read = row_get_int(row, "read_within");
+	job->cursor.within.sent = row_get_int(row, "sent_within");
 	return job;
 }
 
@@ -105,17 +84,10 @@ List *
 snapshot_job_list(const Pipeline *pipeline)
 {
 	List *rows = catalog_run(
-		"SELECT j.id, j.tbl::oid, j.cause, j.condition, j.state, j.error, outbox,"
-		" " MICROSECONDS("j.requested_at") ", " MICROSECONDS(
-			"j.finished_at") ","
-							 "       c.streamed_from, c.part, c.mark,"
-							 "       c.read_before, c.sent_before, c.read_within, c.sent_within"
-							 "  FROM outbox_cdc.snapshot j"
-							 "  LEFT JOIN outbox_cdc.snapshot_cursor c ON c.snapshot = j.id"
-							 "  LEFT JOIN outbox_cdc.table_options o ON (o.pipeline, o.tbl) = "
-							 "(j.pipeline, j.tbl),"
-							 "       coalesce(o.is_outbox, false) outbox"
-							 " WHERE j.pipeline = $1::uuid ORDER BY outbox DESC, j.id",
+		"SELECT j.*, c.*, coalesce(o.is_outbox, false) AS outbox FROM outbox_cdc.snapshot j"
+		"  LEFT JOIN outbox_cdc.snapshot_cursor c ON c.snapshot = j.id"
+		"  LEFT JOIN outbox_cdc.table_options o ON (o.pipeline, o.tbl) = (j.pipeline, j.tbl)"
+		" WHERE j.pipeline = $1::uuid ORDER BY outbox DESC, j.id",
 		pipeline->id);
 	List *jobs = NIL;
 	ListCell *cell;
@@ -129,17 +101,20 @@ snapshot_job_list(const Pipeline *pipeline)
 JobSummary
 snapshot_job_summary(const Pipeline *pipeline)
 {
-	char **row = linitial(
-		catalog_run("SELECT count(*), count(*) FILTER (WHERE state = 'pending'),"
-					"       count(c.oid) FILTER (WHERE state = 'paused'),"
-					"       count(c.oid) FILTER (WHERE state = 'failed'),"
-					"       min(error) FILTER (WHERE state = 'failed' AND c.oid IS NOT NULL)"
-					"  FROM outbox_cdc.snapshot LEFT JOIN pg_class c ON c.oid = tbl::oid"
-					" WHERE pipeline = $1::uuid",
-					pipeline->id));
+	const CatalogRow *row = linitial(catalog_run(
+		"SELECT count(*) AS total, count(*) FILTER (WHERE state = 'pending') AS pending,"
+		"       count(c.oid) FILTER (WHERE state = 'paused') AS paused,"
+		"       count(c.oid) FILTER (WHERE state = 'failed') AS failed,"
+		"       min(error) FILTER (WHERE state = 'failed' AND c.oid IS NOT NULL) AS error"
+		"  FROM outbox_cdc.snapshot LEFT JOIN pg_class c ON c.oid = tbl::oid"
+		" WHERE pipeline = $1::uuid",
+		pipeline->id));
 
-	return (JobSummary){pg_strtoint32(row[0]), pg_strtoint32(row[1]), pg_strtoint32(row[2]),
-						pg_strtoint32(row[3]), row[4]};
+	return (JobSummary){.total = (int) row_get_int(row, "total"),
+						.pending = (int) row_get_int(row, "pending"),
+						.paused = (int) row_get_int(row, "paused"),
+						.failed = (int) row_get_int(row, "failed"),
+						.error = row_get_text(row, "error")};
 }
 
 char *
@@ -158,9 +133,9 @@ snapshot_job_store_cursor(int64 id, const SnapshotCursor *cursor)
 		"   SET part = $2::oid, mark = $3::bytea, read_before = $4::bigint,"
 		"       sent_before = $5::bigint, read_within = $6::bigint, sent_within = $7::bigint"
 		" WHERE snapshot = $1::bigint",
-		number_to_text(id), psprintf("%u", cursor->part), mark_to_text(cursor->mark),
-		number_to_text(cursor->before.read), number_to_text(cursor->before.sent),
-		number_to_text(cursor->within.read), number_to_text(cursor->within.sent));
+		int_to_text(id), psprintf("%u", cursor->part), mark_to_text(cursor->mark),
+		int_to_text(cursor->before.read), int_to_text(cursor->before.sent),
+		int_to_text(cursor->within.read), int_to_text(cursor->within.sent));
 }
 
 void
@@ -169,7 +144,7 @@ snapshot_job_store_end(int64 id, JobState state)
 	catalog_run("UPDATE outbox_cdc.snapshot"
 				"   SET state = $2, error = NULL, finished_at = clock_timestamp()"
 				" WHERE id = $1::bigint AND " UNFINISHED_JOB,
-				number_to_text(id), job_state_names[state]);
+				int_to_text(id), job_state_names[state]);
 }
 
 void
@@ -180,9 +155,38 @@ snapshot_job_store_failure(const Pipeline *pipeline, int64 id, const char *error
 							   "       error = format('the snapshot of %s failed: %s', tbl, $2)"
 							   " WHERE id = $1::bigint AND state IN ('pending', 'paused')"
 							   " RETURNING error",
-							   number_to_text(id), error);
+							   int_to_text(id), error);
 
 	if (failed != NIL)
 		history_add(pipeline, HISTORY_FAILURE, InvalidXLogRecPtr, InvalidXLogRecPtr,
-					psprintf("snapshot_failed: %s", ((char **) linitial(failed))[0]));
+					psprintf("snapshot_failed: %s", row_get_text(linitial(failed), "error")));
+}
+
+bool
+snapshot_job_replaces_added(int64 id)
+{
+	return catalog_run(
+			   "SELECT FROM outbox_cdc.snapshot a JOIN outbox_cdc.snapshot j USING (pipeline, tbl)"
+			   " WHERE j.id = $1::bigint AND a.cause = 'added' AND a.state <> 'done' LIMIT 1",
+			   int_to_text(id)) != NIL;
+}
+
+uint64
+snapshot_job_covered_before(const Pipeline *pipeline, Oid table, uint64 captured_from)
+{
+	List *rows = catalog_run(
+		"SELECT max(greatest(streamed_from, oldest_running)) AS xid"
+		"  FROM outbox_cdc.snapshot JOIN outbox_cdc.snapshot_cursor c ON c.snapshot = id"
+		" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND state = 'done'"
+		"   AND condition IS NULL AND streamed_from >= $3::xid8",
+		pipeline->id, int_to_text(table), xid_to_text(FullTransactionIdFromU64(captured_from)));
+
+	return row_get_xid8(linitial(rows), "xid");
+}
+
+void
+snapshot_job_forget_leftovers(void)
+{
+	catalog_run("DELETE FROM outbox_cdc.snapshot WHERE state IN ('done', 'cancelled')"
+				"   AND NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl::oid)");
 }

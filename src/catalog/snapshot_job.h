@@ -107,4 +107,17 @@ extern void snapshot_job_store_cursor(int64 id, const SnapshotCursor *cursor);
 extern void snapshot_job_store_end(int64 id, JobState state);
 extern void snapshot_job_store_failure(const Pipeline *pipeline, int64 id, const char *error);
 
+/* Whether the job's table has a CAUSE_ADDED job, this one or another, that was never completed. */
+extern bool snapshot_job_replaces_added(int64 id);
+
+/*
+ * An xid such that a completed snapshot of the whole table has sent the rows of all earlier
+ * transactions. Only snapshots from captured_from on count, and without one it is 0.
+ */
+extern uint64 snapshot_job_covered_before(const Pipeline *pipeline, Oid table,
+										  uint64 captured_from);
+
+/* Deletes the finished jobs of tables that have been dropped. */
+extern void snapshot_job_forget_leftovers(void);
+
 #endif

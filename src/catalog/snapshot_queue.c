@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
-#include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
+#include "catalog/table_options.h"
 #include "common/oid_list.h"
 #include "shmem/shared.h"
 
@@ -145,15 +145,15 @@ snapshot_queue_apply_mode(const Pipeline *pipeline)
 void
 snapshot_queue_take_up(const Pipeline *pipeline)
 {
-	List *jobs = catalog_run("SELECT array_agg(id) FROM outbox_cdc.snapshot"
+	List *jobs = catalog_run("SELECT array_agg(id) AS ids FROM outbox_cdc.snapshot"
 							 " WHERE pipeline = $1::uuid AND " UNFINISHED_JOB "   AND NOT EXISTS ("
 							 "       SELECT FROM outbox_cdc.snapshot_cursor WHERE snapshot = id)",
 							 pipeline->id);
-	const char *ids = ((char **) linitial(jobs))[0];
+	const char *ids = row_get_text(linitial(jobs), "ids");
 
 	if (ids == NULL)
 		return;
-	progress_note_start_of_capture();
+	table_options_start_capture();
 	catalog_run("INSERT INTO outbox_cdc.snapshot_cursor (snapshot, streamed_from)"
 				" SELECT j.id, coalesce(o.captured_from, $2::xid8)"
 				"   FROM outbox_cdc.snapshot j"

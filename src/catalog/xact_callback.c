@@ -3,9 +3,10 @@
  *		Transaction callbacks: every commit wakes the database's workers, and one that changed a
  *		pipeline retires that pipeline's worker.
  *
- * A change must govern its own transaction and all later ones, but a commit becomes visible a
- * moment before its callback runs. So changes_committing is raised before the commit and lowered
- * after the generation has grown, and workers publish nothing in between.
+ * A change to a pipeline must govern its own transaction and all later ones. A worker learns of it
+ * from the pipeline's generation, which the commit callback increments. But the commit is in the
+ * WAL a moment before that callback runs. So changes_committing is raised before the commit and
+ * lowered after the generation has grown, and workers publish nothing in between.
  */
 #include "postgres.h"
 
@@ -27,7 +28,7 @@
 
 typedef struct Pending
 {
-	Announcement what;
+	PipelineChange what;
 	char id[PIPELINE_ID_SIZE];
 	SubTransactionId subtransaction;
 } Pending;
@@ -37,7 +38,7 @@ static bool committing = false;
 static bool committed = false;
 
 void
-announce_at_commit(Announcement what, const char *pipeline_id)
+xact_callback_add_change(PipelineChange what, const char *pipeline_id)
 {
 	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
 	Pending *item = palloc(sizeof(Pending));
@@ -53,18 +54,19 @@ announce_at_commit(Announcement what, const char *pipeline_id)
 }
 
 /*
- * This is on every commit's path, so it takes no lock. A stale read wakes a process for nothing,
- * or leaves a worker to its timer.
+ * Wakes the workers of this database, if the transaction wrote a commit record. This is on every
+ * commit's path, so it takes no lock. A stale read at worst wakes a process for nothing, or leaves
+ * a worker asleep until its timer.
  */
 static void
 wake_workers(void)
 {
-	static XLogRecPtr announced = InvalidXLogRecPtr;
+	static XLogRecPtr last_commit = InvalidXLogRecPtr;
 
 	/* Testing for an xid instead would miss COMMIT PREPARED. */
-	if (XactLastCommitEnd == announced)
+	if (XactLastCommitEnd == last_commit)
 		return;
-	announced = XactLastCommitEnd;
+	last_commit = XactLastCommitEnd;
 
 	for_each_shared_pipeline (entry)
 	{
@@ -72,12 +74,13 @@ wake_workers(void)
 
 		if (latch != NULL && entry->database == MyDatabaseId)
 		{
-			pg_atomic_write_u64(&entry->latest_commit, announced);
+			pg_atomic_write_u64(&entry->latest_commit, last_commit);
 			SetLatch(latch);
 		}
 	}
 }
 
+/* Increments the generation of each changed pipeline, which makes its worker exit. */
 static void
 retire_workers(void)
 {
@@ -97,8 +100,8 @@ retire_workers(void)
 		entry->status.starting_since = instant_now();
 
 		/* An outage is not over until the next worker says so. */
-		if (entry->status.obstacle.reason != REASON_KAFKA_UNREACHABLE)
-			entry->status.obstacle.reason = REASON_NONE;
+		if (entry->status.wait_reason.reason != REASON_KAFKA_UNREACHABLE)
+			entry->status.wait_reason.reason = REASON_NONE;
 		pg_atomic_fetch_add_u32(&entry->generation, 1);
 	}
 	shared_notify_manager(MyDatabaseId);
@@ -113,11 +116,12 @@ has_taken_effect(const Pending *item)
 
 	LWLockAcquire(shared->lock, LW_SHARED);
 	entry = shared_find_pipeline(MyDatabaseId, item->id);
-	done = entry == NULL || (item->what == ANNOUNCE_PAUSED && entry->status.worker_pid == 0);
+	done = entry == NULL || (item->what == PIPELINE_PAUSED && entry->status.worker_pid == 0);
 	LWLockRelease(shared->lock);
 	return done;
 }
 
+/* Whether the transaction changed the same pipeline again later, as by a resume after a pause. */
 static bool
 is_superseded(const ListCell *cell)
 {
@@ -129,7 +133,10 @@ is_superseded(const ListCell *cell)
 	return false;
 }
 
-/* The transaction has committed, so nothing here may raise an error; a signal ends the wait. */
+/*
+ * Waits a while for pauses and drops to take effect, so that the user's next statement sees them.
+ * The transaction has committed, so nothing here may raise an error. A signal just ends the wait.
+ */
 static void
 wait_for_stops(void)
 {
@@ -140,7 +147,7 @@ wait_for_stops(void)
 	{
 		const Pending *item = lfirst(cell);
 
-		if ((item->what != ANNOUNCE_PAUSED && item->what != ANNOUNCE_DROPPED) ||
+		if ((item->what != PIPELINE_PAUSED && item->what != PIPELINE_DROPPED) ||
 			is_superseded(cell))
 			continue;
 		while (!has_taken_effect(item) && milliseconds_until(deadline) > 0 && !ProcDiePending &&
@@ -150,7 +157,10 @@ wait_for_stops(void)
 	}
 }
 
-/* Subtransaction ids grow, so those from "first" on are it and its children. */
+/*
+ * Forgets the changes of an aborted subtransaction and its children, which are those with an id
+ * from "first" on. The entry of a pipeline that it created is freed.
+ */
 static void
 withdraw(SubTransactionId first)
 {
@@ -162,7 +172,7 @@ withdraw(SubTransactionId first)
 
 		if (item->subtransaction < first)
 			continue;
-		if (item->what == ANNOUNCE_CREATED)
+		if (item->what == PIPELINE_CREATED)
 		{
 			SharedPipeline *entry;
 
@@ -219,7 +229,10 @@ on_subtransaction(SubXactEvent event, SubTransactionId current, SubTransactionId
 		withdraw(current);
 }
 
-/* Not in the commit callback: the manager may need a lock that is still held then. */
+/*
+ * The wait cannot be in the commit callback. The transaction still holds its locks then, and the
+ * manager may need one of them to drop the pipeline.
+ */
 static void
 on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *unused)
 {
@@ -232,7 +245,7 @@ on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *
 }
 
 void
-announce_install(void)
+xact_callback_install(void)
 {
 	RegisterXactCallback(on_transaction, NULL);
 	RegisterSubXactCallback(on_subtransaction, NULL);

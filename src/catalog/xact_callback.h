@@ -5,18 +5,23 @@
 #ifndef OUTBOX_CDC_CATALOG_XACT_CALLBACK_H
 #define OUTBOX_CDC_CATALOG_XACT_CALLBACK_H
 
-typedef enum Announcement
+/* What a transaction has done to a pipeline. */
+typedef enum PipelineChange
 {
-	ANNOUNCE_RESTORED, /* some pipeline has been inserted into the catalog */
-	ANNOUNCE_CREATED,  /* and has an uncommitted entry in shared memory, which abort frees */
-	ANNOUNCE_CHANGED,
-	ANNOUNCE_PAUSED,  /* commit waits a while for the worker to go */
-	ANNOUNCE_DROPPED, /* commit waits a while for the slot and the row to go */
-} Announcement;
+	PIPELINE_RESTORED, /* some pipeline has been inserted into the catalog */
+	PIPELINE_CREATED,  /* abort frees its uncommitted entry in shared memory */
+	PIPELINE_CHANGED,
+	PIPELINE_PAUSED,  /* commit waits a while for the worker to go */
+	PIPELINE_DROPPED, /* commit waits a while for the slot and the row to go */
+} PipelineChange;
 
-extern void announce_install(void);
+/* Registers the callbacks, while the library is preloaded. */
+extern void xact_callback_install(void);
 
-/* The id is NULL for ANNOUNCE_RESTORED. */
-extern void announce_at_commit(Announcement what, const char *pipeline_id);
+/*
+ * Records a change by the current subtransaction. If it commits, the pipeline's worker is retired
+ * and the manager reads the catalog again. The id is NULL for PIPELINE_RESTORED.
+ */
+extern void xact_callback_add_change(PipelineChange what, const char *pipeline_id);
 
 #endif

@@ -8,7 +8,8 @@
 #include "utils/memutils.h"
 
 #include "catalog/history.h"
-#include "catalog/takeover.h"
+#include "catalog/progress.h"
+#include "catalog/query.h"
 #include "commands/import.h"
 #include "commands/pipelines.h"
 #include "commands/tables.h"
@@ -70,7 +71,7 @@ read_offset(const Import *import, const Options *options)
 	if (import->connector_name == NULL)
 		refuse_offset("the connector has no name, under which its offset is stored",
 					  "Give what GET /connectors/NAME returns.");
-	kafka_probe_run(import->pipeline_name, NULL, options, kafka_client_require(options),
+	kafka_probe_run(import->pipeline_name, NULL, options, kafka_config_require(options),
 					ask_for_offset, &reading);
 
 	if (reading.offset.stage == CONNECTOR_OFFSET_UNREADABLE)

@@ -12,6 +12,7 @@
 #include "catalog/added_tables.h"
 #include "catalog/all_tables.h"
 #include "catalog/history.h"
+#include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
 #include "commands/pipelines.h"
@@ -22,9 +23,9 @@
 #include "common/oid_list.h"
 #include "compat.h"
 #include "monitor/capacity.h"
-#include "options/kafka_client.h"
+#include "options/kafka_config.h"
 #include "options/name_list.h"
-#include "options/registry.h"
+#include "options/options.h"
 #include "plugin/unmatched_names.h"
 #include "route/hiding.h"
 
@@ -72,10 +73,10 @@ follow_table_lists(const Pipeline *pipeline, const Capture *former, const Captur
 	tables_warn_of_unmatched_lists(capture, tables);
 	foreach (cell, removed)
 		(void) snapshot_queue_set_state(pipeline, lfirst_oid(cell), JOB_CANCELLED);
-	(void) newcomers_backfill(pipeline, capture, before);
+	(void) added_tables_backfill(pipeline, capture, before);
 	if (lists_exclude_tables(&former->options->filters))
 		record_formerly_excluded(pipeline, former,
-								 oids_except(newcomers_before(capture).parts, before.parts));
+								 oids_except(added_tables_before(capture).leaves, before.leaves));
 }
 
 static void
@@ -110,8 +111,8 @@ check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes
 {
 	if ((options->kafka_file == NULL && options->kafka == NIL) ||
 		any_setting(changes, option_is_for_kafka))
-		(void) kafka_client_require(options);
-	registry_require_options(options);
+		(void) kafka_config_require(options);
+	options_require_registry(options);
 	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
 	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
 	if (options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
@@ -146,9 +147,7 @@ reset_unknown_table_options(const Pipeline *pipeline, List *changes)
 		Setting *change = lfirst(cell);
 
 		if (change->value == NULL && option_try_lookup(change->name) == NULL &&
-			catalog_run("UPDATE outbox_cdc.table_options SET options = options - $2"
-						" WHERE pipeline = $1::uuid AND options ? $2 RETURNING 1",
-						pipeline->id, change->name) != NIL)
+			table_options_reset(pipeline, change->name))
 			done = lappend(done, change);
 	}
 	return done;
@@ -166,17 +165,11 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 	const Capture *capture;
 
 	check_as_a_whole(pipeline, options, changed);
-	catalog_run(
-		"UPDATE outbox_cdc.pipeline"
-		"   SET options = jsonb_strip_nulls(options || $2::jsonb), wal_warn_size = $3::bigint,"
-		"       wal_limit_size = $4::bigint, wal_limit_action = $5::smallint"
-		" WHERE id = $1::uuid",
-		pipeline->id, jsonb_to_text(changes), psprintf(INT64_FORMAT, options->wal.warn_size),
-		psprintf(INT64_FORMAT, options->wal.limit_size), psprintf("%d", options->wal.action));
+	pipeline_store_options(pipeline, changes, &options->wal);
 
 	pipeline = pipeline_get(pipeline->name);
 	if (pipeline->revision == 1)
-		unmatched_names_trust(pipeline);
+		progress_store_names_checked(pipeline);
 
 	/* This raises an error if a table's own options conflict with the new ones. */
 	capture = capture_for_pipeline(pipeline);
@@ -199,12 +192,12 @@ pipelines_alter(Pipeline *locked, Jsonb *changes)
 	const Capture *former = NULL;
 	CapturedTables before = {NIL};
 
-	(void) revision_begin(locked, ANNOUNCE_CHANGED);
+	(void) revision_begin(locked, PIPELINE_CHANGED);
 	if (lists_change)
 	{
 		former = capture_for_pipeline(pipeline);
-		newcomers_hold_creation();
-		before = newcomers_before(former);
+		added_tables_block_creates();
+		before = added_tables_before(former);
 	}
 	if (hiding_changes)
 		unhide_prevent_before(pipeline, InvalidOid);
@@ -230,7 +223,7 @@ pipelines_set_mismatch_strategy(Pipeline *pipeline, const char *strategy)
 {
 	StringInfoData change;
 
-	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	initStringInfo(&change);
 	appendStringInfoString(&change, "{\"" STRATEGY_OPTION "\":");
 	escape_json(&change, strategy);
@@ -238,35 +231,29 @@ pipelines_set_mismatch_strategy(Pipeline *pipeline, const char *strategy)
 	(void) alter_options(pipeline, jsonb_from_text(change.data));
 }
 
-static void
-set_goal(const Pipeline *pipeline, const char *goal)
-{
-	catalog_run("UPDATE outbox_cdc.pipeline SET goal = $2 WHERE id = $1::uuid", pipeline->id, goal);
-}
-
 void
 pipelines_pause(Pipeline *pipeline)
 {
-	(void) revision_begin(pipeline, ANNOUNCE_PAUSED);
-	set_goal(pipeline, "paused");
+	(void) revision_begin(pipeline, PIPELINE_PAUSED);
+	pipeline_store_goal(pipeline, GOAL_PAUSED);
 }
 
 void
 pipelines_resume(Pipeline *pipeline)
 {
-	const Failure *failure = revision_begin(pipeline, ANNOUNCE_CHANGED);
+	const Failure *failure = revision_begin(pipeline, PIPELINE_CHANGED);
 
 	snapshot_queue_retry_failed(pipeline);
 	if (failure != NULL || pipeline->goal == GOAL_PAUSED)
 		snapshot_queue_for_restart(pipeline);
-	set_goal(pipeline, "running");
+	pipeline_store_goal(pipeline, GOAL_RUNNING);
 }
 
 void
 pipelines_drop(Pipeline *pipeline)
 {
-	(void) revision_begin(pipeline, ANNOUNCE_DROPPED);
-	set_goal(pipeline, "dropped");
+	(void) revision_begin(pipeline, PIPELINE_DROPPED);
+	pipeline_store_goal(pipeline, GOAL_DROPPED);
 }
 
 void
@@ -321,7 +308,7 @@ is_left_over(const char *name, bool named_by_user)
 	const char *comment;
 
 	if (publication == NULL || publication->operations != 0 ||
-		catalog_run("SELECT FROM outbox_cdc.pipeline WHERE publication_name = $1", name) != NIL)
+		pipeline_row_exists(name))
 		return false;
 	comment = GetComment(publication->publication, PublicationRelationId, 0);
 	return comment != NULL ? strcmp(comment, PUBLICATION_COMMENT) == 0 : !named_by_user;
@@ -360,14 +347,8 @@ provide_publication(const char *name, bool named_by_user, bool has_tables)
 static const Pipeline *
 insert_pipeline(const char *name, const Options *options, bool owns_publication, Jsonb *settings)
 {
-	catalog_run("WITH created AS ("
-				"  INSERT INTO outbox_cdc.pipeline"
-				"         (name, slot_name, publication_name, owns_publication, changed_by)"
-				"  VALUES ($1, $2, $3, $4::boolean, $5) RETURNING id)"
-				" INSERT INTO outbox_cdc.progress (pipeline) SELECT id FROM created",
-				name, options->slot_name, options->publication_name,
-				owns_publication ? "true" : "false", revision_author());
-	return alter_options(pipeline_get(name), settings);
+	return alter_options(pipeline_insert(name, options, owns_publication, revision_author()),
+						 settings);
 }
 
 const Pipeline *

@@ -9,10 +9,11 @@
 #include "commands/position.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/emit_slot.h"
+#include "catalog/emit.h"
 #include "catalog/history.h"
 #include "catalog/progress.h"
 #include "catalog/query.h"
+#include "catalog/table_options.h"
 #include "commands/revision.h"
 #include "common/event_id.h"
 #include "common/wal.h"
@@ -30,14 +31,14 @@ is_unsettled(const Pipeline *pipeline)
 	if (pipeline->resolution != RESOLVE_NOTHING)
 		return true;
 	return !XLogRecPtrIsInvalid(pipeline->start_lsn) &&
-		   (!emit_slot_is_ready(pipeline) || progress_read_replacement(pipeline) != REASON_NONE);
+		   (!slot_state_is_ready(pipeline->slot_name) || pipeline->slot_replaced_for != REASON_NONE);
 }
 
 /* The pipeline comes back with the failure that the new revision clears. */
 static void
 begin_change_of_stopped(Pipeline *pipeline, const char *hint)
 {
-	Failure *failure = revision_begin(pipeline, ANNOUNCE_CHANGED);
+	Failure *failure = revision_begin(pipeline, PIPELINE_CHANGED);
 
 	if (failure == NULL && pipeline->goal != GOAL_PAUSED && !is_unsettled(pipeline))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -135,10 +136,10 @@ static void
 refuse_if_running_elsewhere(Pipeline *pipeline)
 {
 	const Options *options = pipeline_options(pipeline);
-	const KafkaClient *client = kafka_client_load(options);
+	const KafkaConfig *client = kafka_config_load(options);
 
 	/* With a transactional id, which is never taken, an open transaction delays no reading. */
-	if (options_offset_topic(options) != NULL && client->obstacle == NULL)
+	if (options_offset_topic(options) != NULL && client->error == NULL)
 		kafka_probe_run(pipeline->name, pipeline->id, options, client, call_roll, pipeline);
 }
 
@@ -165,8 +166,7 @@ position_resolve(Pipeline *pipeline, const char *action)
 	pipeline->resolution = resolution;
 	record_request(pipeline, slot_position(pipeline),
 				   psprintf("cdc_resolve: %s", resolution_names[resolution]));
-	catalog_run("UPDATE outbox_cdc.pipeline SET goal = 'running' WHERE id = $1::uuid",
-				pipeline->id);
+	pipeline_store_goal(pipeline, GOAL_RUNNING);
 }
 
 /* Invalid, for every table, if it is not known or is a partition, whose options are its root's. */
@@ -181,7 +181,7 @@ skipped_table(const Failure *failure)
 void
 position_skip(Pipeline *pipeline, const char *id)
 {
-	const Failure *failure = revision_begin(pipeline, ANNOUNCE_CHANGED);
+	const Failure *failure = revision_begin(pipeline, PIPELINE_CHANGED);
 	EventPosition event;
 
 	if (failure == NULL || failure->event_id == NULL || strcmp(failure->event_id, id) != 0)
@@ -190,16 +190,11 @@ position_skip(Pipeline *pipeline, const char *id)
 				errhint("Only the event that blocked_event in cdc_status() names can be skipped."));
 
 	event = event_id_position(id);
-	catalog_run("INSERT INTO outbox_cdc.skipped_event"
-				" VALUES ($1::uuid, $2::integer, coalesce($3, '0/0')::pg_lsn, $4::bigint,"
-				"         $5::xid)"
-				" ON CONFLICT DO NOTHING",
-				pipeline->id, psprintf("%u", pipeline->epoch), lsn_to_text(event.commit_lsn),
-				psprintf(UINT64_FORMAT, (uint64) event.ordinal), failure->row_xid);
+	skipped_event_add(pipeline, event, failure->row_xid);
 
 	/* Unless it is known which row it was, clean-up must leave all of the table's. */
 	if (failure->row_xid == NULL)
-		progress_note_break_in_capture(pipeline, skipped_table(failure));
+		table_options_break_capture(pipeline, skipped_table(failure));
 	history_add(pipeline, HISTORY_SKIP, event.commit_lsn, event.commit_lsn,
 				psprintf("event %s: %s", id, failure->message));
 }

@@ -82,33 +82,27 @@ revision_author(void)
 Pipeline *
 revision_lock(const char *name)
 {
-	catalog_run("SELECT FROM outbox_cdc.pipeline WHERE name = $1 FOR NO KEY UPDATE", name);
-	return pipeline_get(name);
+	return pipeline_lock(name);
 }
 
 Failure *
-revision_begin(Pipeline *pipeline, Announcement what)
+revision_begin(Pipeline *pipeline, PipelineChange what)
 {
 	Failure *cleared = pipeline->failure;
 	/*
 	 * cdc_drop() works on an old catalog too, so that the extension can be removed without being
 	 * updated.
 	 */
-	if (what != ANNOUNCE_DROPPED)
+	if (what != PIPELINE_DROPPED)
 		catalog_require_current();
-	if (pipeline->goal == GOAL_FINISHED && what != ANNOUNCE_DROPPED)
+	if (pipeline->goal == GOAL_FINISHED && what != PIPELINE_DROPPED)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("pipeline \"%s\" has finished", pipeline->name),
 			errdetail("With snapshot.mode=initial_only it has sent its rows and dropped its slot."),
 			errhint("Call cdc_drop(), and create another."));
-	pipeline->revision++;
-	pipeline->changed_by = revision_author();
-	pipeline->failure = NULL;
-	catalog_run("UPDATE outbox_cdc.pipeline SET revision = revision + 1, changed_by = $2"
-				" WHERE id = $1::uuid",
-				pipeline->id, pipeline->changed_by);
-	announce_at_commit(what, pipeline->id);
+	pipeline_begin_revision(pipeline, revision_author());
+	xact_callback_add_change(what, pipeline->id);
 	CommandCounterIncrement();
 
 	/*
@@ -119,10 +113,4 @@ revision_begin(Pipeline *pipeline, Announcement what)
 	(void) shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
 	LWLockRelease(shared->lock);
 	return cleared;
-}
-
-char *
-jsonb_to_text(Jsonb *value)
-{
-	return JsonbToCString(NULL, &value->root, (int) VARSIZE(value));
 }

@@ -21,11 +21,9 @@ extern Pipeline *revision_lock(const char *name);
  * Begins a new revision of a locked pipeline, which takes effect at commit. A new revision clears
  * the pipeline's failure. Returns that failure, or NULL if there was none.
  */
-extern Failure *revision_begin(Pipeline *pipeline, Announcement what);
+extern Failure *revision_begin(Pipeline *pipeline, PipelineChange what);
 
 /* The role that a change is recorded under: the session's, even in a SECURITY DEFINER function. */
 extern const char *revision_author(void);
-
-extern char *jsonb_to_text(Jsonb *value);
 
 #endif

@@ -149,7 +149,7 @@ table_checks_warn_of_missing_identities(const Capture *capture)
 	{
 		int operations = capture_operations(capture, selection, lfirst_oid(cell));
 		List *parts = operations & OPERATIONS_NEEDING_IDENTITY
-						  ? publication_parts(selection, lfirst_oid(cell))
+						  ? publication_leaves(selection, lfirst_oid(cell))
 						  : NIL;
 
 		foreach (part, parts)
@@ -230,7 +230,7 @@ table_checks_require_routable(const Capture *capture, List *tables)
 	/* A list of columns may name a partition, and one may have options of its own. */
 	foreach (cell, tables)
 	{
-		List *partitions = list_delete_oid(table_parts(lfirst_oid(cell)), lfirst_oid(cell));
+		List *partitions = list_delete_oid(table_leaves(lfirst_oid(cell)), lfirst_oid(cell));
 		ListCell *partition;
 
 		prepare_routing(capture, lfirst_oid(cell));

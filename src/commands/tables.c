@@ -20,7 +20,7 @@
 #include "commands/unhide.h"
 #include "common/wal.h"
 #include "options/name_list.h"
-#include "options/registry.h"
+#include "options/options.h"
 #include "shmem/slot_state.h"
 #include "snapshot/condition.h"
 
@@ -137,24 +137,6 @@ tables_publish(const Pipeline *pipeline, const Capture *capture, Oid table)
 	return !OidIsValid(covered_as);
 }
 
-/* With no options: one that this release does not know must not prevent its own reset. */
-static const TableOptions *
-stored_role(const Pipeline *pipeline, Oid table)
-{
-	List *rows = catalog_run("SELECT is_outbox, removed_at FROM outbox_cdc.table_options"
-							 " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",
-							 pipeline->id, psprintf("%u", table));
-	TableOptions *entry;
-	char **row;
-
-	if (rows == NIL)
-		return NULL;
-	row = linitial(rows);
-	entry = palloc(sizeof(TableOptions));
-	*entry = (TableOptions){table, bool_from_text(row[0]), lsn_from_text(row[1])};
-	return entry;
-}
-
 /* Its earlier changes would go out in the new role. */
 static void
 require_backlog_delivered(const Pipeline *pipeline, const TableOptions *former)
@@ -192,29 +174,18 @@ void
 tables_merge_options(const Pipeline *pipeline, const Options *inherited, Oid table, bool as_outbox,
 					 Jsonb *changes)
 {
-	List *rows = catalog_run("SELECT options FROM outbox_cdc.table_options"
-							 " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass"
-							 "   AND removed_at IS NULL AND forget_after IS NULL",
-							 pipeline->id, psprintf("%u", table));
-	const char *stored = rows ? ((char **) linitial(rows))[0] : "{}";
+	const TableOptions *entry = table_options_find(pipeline, table);
+	Jsonb *stored = entry != NULL && !entry->is_leftover ? entry->settings : NULL;
 	List *settings =
-		settings_merge(settings_from_jsonb(jsonb_from_text(stored)), settings_from_jsonb(changes));
+		settings_merge(stored ? settings_from_jsonb(stored) : NIL, settings_from_jsonb(changes));
 	const Options *options = options_for_table(inherited, settings);
 
 	if (as_outbox && options->format == FORMAT_AVRO && settings_give(settings, "format"))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("outbox table %s cannot have format \"avro\"", qualified_table_name(table)),
 				errhint("Serialize the payload in the application, into a bytea column."));
-	registry_require_options(options);
-	catalog_run(
-		"INSERT INTO outbox_cdc.table_options AS o (pipeline, tbl, is_outbox, options)"
-		" VALUES ($1::uuid, $2::oid, $3::boolean, jsonb_strip_nulls($4::jsonb || $5::jsonb))"
-		" ON CONFLICT (pipeline, tbl) DO UPDATE"
-		"   SET is_outbox = excluded.is_outbox, options = excluded.options,"
-		"       removed_at = NULL, forget_after = NULL,"
-		"       captured_from = CASE WHEN o.removed_at IS NULL THEN o.captured_from END",
-		pipeline->id, psprintf("%u", table), as_outbox ? "true" : "false", stored,
-		jsonb_to_text(changes));
+	options_require_registry(options);
+	table_options_store(pipeline, table, as_outbox, stored, changes);
 }
 
 static void
@@ -287,9 +258,9 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	const TableOptions *former;
 	const Capture *capture;
 
-	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	name = qualified_table_name(table);
-	former = stored_role(pipeline, table);
+	former = table_options_find(pipeline, table);
 	unhide_prevent_before(pipeline, table);
 	if (!as_outbox && alter_partition_filters(pipeline, table, former, changes))
 		return;
@@ -357,7 +328,7 @@ tables_remove(Pipeline *pipeline, Oid table)
 	const FilterOptions *names;
 	Oid covered_as;
 
-	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	name = qualified_table_name(table);
 	selection = publication_get(pipeline->publication_name);
 	covered_as = topmost_covered(selection, table);
@@ -376,11 +347,7 @@ tables_remove(Pipeline *pipeline, Oid table)
 	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
 
 	/* Its changes up to here may not have been delivered yet, and still need their options. */
-	catalog_run(
-		"INSERT INTO outbox_cdc.table_options (pipeline, tbl, is_outbox, options, removed_at)"
-		" VALUES ($1::uuid, $2::oid, false, '{}', $3::pg_lsn)"
-		" ON CONFLICT (pipeline, tbl) DO UPDATE SET removed_at = excluded.removed_at",
-		pipeline->id, psprintf("%u", table), lsn_to_text(wal_inserted_end()));
+	table_options_store_removal(pipeline, table, wal_inserted_end());
 }
 
 /* Queues a snapshot of one captured table. The condition may be NULL. */
@@ -402,7 +369,7 @@ snapshot_table(const Pipeline *pipeline, Oid table, const char *condition)
 void
 tables_snapshot(Pipeline *pipeline, Oid table, const char *condition)
 {
-	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	if (OidIsValid(table))
 		snapshot_table(pipeline, table, condition);
 	else if (condition == NULL)

@@ -139,7 +139,7 @@ static List *
 unhide_table(const Pipeline *pipeline, Oid table)
 {
 	const char *name = qualified_table_name(table);
-	CapturedTables before = newcomers_before(capture_for_pipeline(pipeline));
+	CapturedTables before = added_tables_before(capture_for_pipeline(pipeline));
 	List *lifted = lift(pipeline, hiding_with_descendants(list_make1_oid(table)), NULL);
 
 	if (lifted == NIL)
@@ -148,7 +148,7 @@ unhide_table(const Pipeline *pipeline, Oid table)
 					   name),
 				errhint("To show columns, name them in the third argument. Change the exclude "
 						"lists with cdc_alter()."));
-	(void) newcomers_backfill(pipeline, capture_for_pipeline(pipeline), before);
+	(void) added_tables_backfill(pipeline, capture_for_pipeline(pipeline), before);
 	return lifted;
 }
 
@@ -157,7 +157,7 @@ unhide(Pipeline *pipeline, Oid table, List *columns)
 {
 	List *lifted;
 
-	(void) revision_begin(pipeline, ANNOUNCE_CHANGED);
+	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	lifted = columns ? unhide_columns(pipeline, table, columns) : unhide_table(pipeline, table);
 	if (lifted != NIL)
 		history_add(pipeline, HISTORY_UNHIDE, InvalidXLogRecPtr, InvalidXLogRecPtr,

@@ -25,7 +25,7 @@ milliseconds_from_now(int64 milliseconds)
 	return instant_now() + milliseconds * 1000;
 }
 
-/* Rounded up, so that 0 means that the time has come. */
+/* Never negative. It is rounded up, so that 0 means that the deadline has come. */
 static inline long
 milliseconds_until(Instant deadline)
 {

@@ -2,13 +2,14 @@
  * event_id.h
  *		The text that identifies a record: EPOCH-COMMITLSN-ORDINAL, in fixed-width hexadecimal.
  *
- * It sorts in commit order and is the same on every replay. The ordinal counts the transaction's
- * changes to all tables, published or not, so that no change of options can shift it. Its last
- * digit tells apart the records that one change yields.
+ * Ids sort in commit order, and a record has the same id every time that it is decoded. The ordinal
+ * is the number of the change in its transaction, followed by one digit, the EventPart, that tells
+ * apart the records which one change yields. Changes to all tables are counted, published or not,
+ * so that no change of options can shift the numbers.
  *
  * A snapshot's row has no place in the stream. It has no commit LSN, and a hash of the row's
- * version stands in for the change's number. Only operators see its id, which is SNAPSHOT_ID_PREFIX
- * and the ordinal.
+ * version takes the place of the change's number. Only operators see its id, which is
+ * SNAPSHOT_ID_PREFIX followed by the ordinal.
  */
 #ifndef OUTBOX_CDC_COMMON_EVENT_ID_H
 #define OUTBOX_CDC_COMMON_EVENT_ID_H
@@ -30,9 +31,15 @@ typedef enum EventPart
 	PART_CHANGE,
 	PART_TOMBSTONE,
 	PART_NEW_KEY,
-	PART_SHARED_COPY = 4,	 /* added to one of those */
-	PART_UNENCODED = 14,	 /* stands for the records that the change could not yield */
-	PART_SCHEMA_CHANGE = 15, /* follows its change, as it announces the next */
+
+	/* Added to one of the three above, for the copy of a record that goes to topic.shared. */
+	PART_SHARED_COPY = 4,
+
+	/* Takes the place of all records of a change that could not be encoded. */
+	PART_UNENCODED = 14,
+
+	/* A schema change takes the number of the change before it, and sorts after its records. */
+	PART_SCHEMA_CHANGE = 15,
 } EventPart;
 
 static inline uint64
@@ -60,6 +67,7 @@ event_id_write_digits(char *out, uint64 value, int digits)
 		out[i] = "0123456789ABCDEF"[value & 15];
 }
 
+/* Overwrites the ordinal of an id that event_id_format() wrote. */
 static inline void
 event_id_set_ordinal(char *id, uint64 ordinal)
 {
@@ -93,7 +101,7 @@ event_id_of(uint32 epoch, EventPosition event)
 	return pstrdup(id);
 }
 
-/* For an id that event_id_of() wrote. */
+/* The position in an id that event_id_of() wrote. The id is not checked. */
 static inline EventPosition
 event_id_position(const char *id)
 {

@@ -19,7 +19,7 @@ int max_counted_tables = 4096;
 static bool installed = false;
 
 void
-server_settings_install(void)
+guc_install(void)
 {
 	DefineCustomBoolVariable("outbox_cdc.enabled", "Lets pipelines run.",
 							 "Turn it off on a copy of a server, before starting the copy.",
@@ -45,8 +45,9 @@ server_settings_install(void)
 	installed = true;
 }
 
+/* The plugin also works without being preloaded, and then the setting does not exist. */
 void
-server_settings_suspend_disk_guard(void)
+guc_suspend_disk_guard(void)
 {
 	if (installed)
 		(void) set_config_option(DISK_GUARD_SETTING, "off", PGC_SUSET, PGC_S_SESSION,

@@ -11,9 +11,10 @@ extern bool fast_replay_enabled;
 extern int max_pipelines;
 extern int max_counted_tables;
 
-extern void server_settings_install(void);
+/* Defines the settings. It is called only when the library is preloaded. */
+extern void guc_install(void);
 
-/* Lets this process write at the edge of the disk, until the caller's GUC nesting level ends. */
-extern void server_settings_suspend_disk_guard(void);
+/* Turns outbox_cdc.disk_guard off for this process, until the caller's GUC nesting level ends. */
+extern void guc_suspend_disk_guard(void);
 
 #endif

@@ -1,6 +1,9 @@
 /*
  * oid_list.h
- *		Searching lists of OIDs that may be as long as there are tables.
+ *		Searching sorted lists of OIDs.
+ *
+ * Such a list may be as long as there are tables, so the linear searches of pg_list.h would make
+ * its users quadratic.
  */
 #ifndef OUTBOX_CDC_COMMON_OID_LIST_H
 #define OUTBOX_CDC_COMMON_OID_LIST_H
@@ -34,6 +37,7 @@ sorted_oids_have(const List *sorted, Oid oid)
 	return index < list_length(sorted) && list_nth_oid(sorted, index) == oid;
 }
 
+/* A sorted copy of the list. */
 static inline List *
 sorted_oids(const List *oids)
 {

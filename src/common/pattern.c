@@ -5,9 +5,18 @@
  * The two agree on most syntax. Named groups are numbered here, and a leading (?i) becomes a flag.
  * Whatever else PostgreSQL lacks, or would read differently, is refused when the option is set.
  *
- * A list may have thousands of entries, which is too much for one expression. Its alternatives are
- * therefore sorted by the plain text that they start and end with, and only those that fit a string
- * are run. Most are all plain text, and need no engine. A dot there still matches any character.
+ * A list may have thousands of entries, which is too many for one expression. So it is cut into
+ * alternatives, and each gets a key and a shape. The key is the plain text that the alternative
+ * starts and ends with, with KEY_ANY for a dot and KEY_GAP for whatever lies between. The shape is
+ * the key with SHAPE_LETTER for each literal character. With _ for KEY_ANY and ~ for KEY_GAP:
+ *
+ *   alternative           key               shape
+ *   public.orders         public_orders     xxxxxx_xxxxxx
+ *   log[0-9]+old          log~old           xxx~xxx
+ *
+ * A list has few distinct shapes. To match a string, we write the key that the string would have
+ * under each shape, and look that key up in the sorted alternatives. Only those found are run on
+ * the engine. Most have no gap, and then finding the key is the match.
  */
 #include "postgres.h"
 
@@ -41,7 +50,7 @@ typedef struct Alternative
 	int list_number;
 	char *source; /* NULL if the key says it all */
 
-	/* These two are set in the first of the alternatives that share a key. */
+	/* The alternatives that share a key form a run. These two are set only in its first. */
 	int run_length;
 	text *run_regex; /* NULL if they have no source */
 } Alternative;
@@ -79,7 +88,11 @@ ends_entry(const char *rest)
 	return *rest == ',' || *rest == '\0';
 }
 
-/* Returns where in the output a list can be cut into alternatives: at a bar, each. */
+/*
+ * Translates an expression, or a comma-separated list of them, into PostgreSQL's syntax. Returns
+ * the offsets of the top-level bars in the output, at which it can be cut into alternatives. It
+ * returns none if a character class is of a kind whose end we might have misjudged.
+ */
 static List *
 from_java_syntax(Pattern *pattern, const char *source, bool is_list, StringInfo out)
 {
@@ -119,7 +132,7 @@ from_java_syntax(Pattern *pattern, const char *source, bool is_list, StringInfo 
 			source += strspn(source, SPACE);
 		else
 		{
-			/* One too many would close the group that makes the match cover the whole string. */
+			/* An extra parenthesis would close the group that anchored() puts around it. */
 			if (closer == '\0' && *source == ')' && --depth < 0)
 				pattern->problem = "Its parentheses are not balanced.";
 			if (closer == '\0' && *source == '|' && depth == 0)
@@ -138,6 +151,7 @@ from_java_syntax(Pattern *pattern, const char *source, bool is_list, StringInfo 
 	return has_odd_class ? NIL : cuts;
 }
 
+/* Java's matches() must cover the whole string. */
 static text *
 anchored(const char *expression)
 {
@@ -168,7 +182,7 @@ character_size(const char *text)
 	return IS_HIGHBIT_SET(*text) ? pg_encoding_mblen_bounded(GetDatabaseEncoding(), text) : 1;
 }
 
-/* Under the C collation, the engine too folds only ASCII. */
+/* Appends a character to a key. Only ASCII is folded, as the engine does under the C collation. */
 static inline char *
 put_character(const Pattern *pattern, char *key, const char *text, int size)
 {
@@ -229,6 +243,7 @@ tail_of(const char *next)
 	return tail;
 }
 
+/* An alternative whose end is not plain text gets a key that ends with the gap. */
 static void
 add_alternative(Pattern *pattern, const char *source, int list_number)
 {
@@ -253,7 +268,10 @@ add_alternative(Pattern *pattern, const char *source, int list_number)
 static void
 add_list(Pattern *pattern, char *translated, List *cuts, int list_number)
 {
-	/* Left uncut, it may have a bar, and then its start says nothing. */
+	/*
+	 * If a list with a bar could not be cut, its start belongs to only one alternative. The group
+	 * around it keeps that start out of the key.
+	 */
 	bool is_uncut = cuts == NIL && strchr(translated, '|') != NULL;
 	int start = 0;
 	ListCell *cell;
@@ -280,6 +298,9 @@ compare_shapes(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
+/*
+ * Sorts the alternatives by key, joins each run into one expression, and makes the shapes unique.
+ */
 static void
 sort_alternatives(Pattern *pattern, StringInfo buffer)
 {
@@ -386,7 +407,7 @@ execute(const Pattern *pattern, text *regex, const char *string, int group_count
 								  C_COLLATION_OID, group_count, groups);
 }
 
-/* Skips all but so many characters, if there are that many. */
+/* Returns the last "count" characters of the string, or all of it if it is shorter. */
 static const char *
 last_characters(const char *string, int count)
 {
@@ -399,7 +420,7 @@ last_characters(const char *string, int count)
 	return string;
 }
 
-/* Returns false if no alternative of this shape can match. */
+/* Writes the key that the string has under a shape. Returns false if it does not fit the shape. */
 static bool
 write_key(const Pattern *pattern, const char *shape, const char *string, char *key)
 {
@@ -425,7 +446,7 @@ write_key(const Pattern *pattern, const char *shape, const char *string, char *k
 	return *string == '\0';
 }
 
-/* Of the alternatives with this key, the first. NULL if none of them matches. */
+/* Returns the first alternative of the run with this key, or NULL unless the run matches. */
 static const Alternative *
 find_run(const Pattern *pattern, char *key, const char *string)
 {
@@ -497,7 +518,10 @@ read_reference(const Pattern *pattern, const char **cursor)
 	return *cursor > start ? number : -1;
 }
 
-/* Returns NULL if the replacement is malformed. With no groups, they all count as empty. */
+/*
+ * Substitutes the matched groups into a replacement. Returns NULL if that is malformed. If "groups"
+ * is NULL, all groups count as empty.
+ */
 static char *
 fill_in(const Pattern *pattern, const char *replacement, const char *text, const regmatch_t *groups)
 {
@@ -518,7 +542,7 @@ fill_in(const Pattern *pattern, const char *replacement, const char *text, const
 			return NULL;
 		else if (groups != NULL && groups[group].rm_eo > groups[group].rm_so)
 		{
-			/* Positions count characters. */
+			/* The engine's positions count characters, not bytes. */
 			int start =
 				groups[group].rm_so ? pg_mbcharcliplen(text, size, (int) groups[group].rm_so) : 0;
 			int end = pg_mbcharcliplen(text, size, (int) groups[group].rm_eo);

@@ -10,12 +10,16 @@
 
 typedef struct Pattern Pattern;
 
+/* The functions that create a pattern accept anything. pattern_check() finds what is wrong. */
 extern Pattern *pattern_create(const char *regex);
 
 /* Matches what any of the comma-separated expressions matches. NULL for a NULL list. */
 extern Pattern *pattern_create_list(const char *list, bool ignore_case);
 
-/* Matches what any of several such lists matches. The second tells which, counting from 0. */
+/*
+ * A pattern for several such lists. The second function adds to "numbers" the position of each list
+ * that matches the text, counting from 0.
+ */
 extern Pattern *pattern_create_lists(List *lists, bool ignore_case);
 extern Bitmapset *pattern_add_matching_lists(const Pattern *pattern, const char *text,
 											 Bitmapset *numbers);
@@ -27,8 +31,10 @@ extern const char *pattern_check_replacement(const Pattern *pattern, const char 
 /* A NULL pattern matches nothing. Needs no transaction. */
 extern bool pattern_matches(const Pattern *pattern, const char *text);
 
-/* Not for lists. The replacement with its $1 and ${name} filled in, or NULL if the text does not
- * match. */
+/*
+ * Returns the replacement with its $1 and ${name} filled in, or NULL if the text does not match.
+ * The pattern must come from pattern_create().
+ */
 extern char *pattern_replace(const Pattern *pattern, const char *text, const char *replacement);
 
 #endif

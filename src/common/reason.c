@@ -2,9 +2,11 @@
  * reason.c
  *		Reason codes, and the label that carries one from ereport() to the worker's handler.
  *
- * Users match on the codes, so none is ever renamed. Each has a section in docs/runbook.md.
+ * reason.h says how to add one. t/040_docs.pl finds the codes in the table below by pattern.
  */
 #include "postgres.h"
+
+#include "mb/pg_wchar.h"
 
 #include "common/reason.h"
 
@@ -66,13 +68,25 @@ static const struct
 	[REASON_WORKER_TERMINATED] = {"worker_terminated", false},
 };
 
-/* A worker exits after its first error, and a reader clears the label. */
+/*
+ * The reason given to errreason(). Nothing clears it by itself, so it could outlive its error. That
+ * is safe because a worker exits after its first error, and a snapshot reader resets it.
+ */
 static Reason error_label = REASON_NONE;
 
 const char *
 reason_code(Reason reason)
 {
 	return reasons[reason].code;
+}
+
+Reason
+reason_from_code(const char *code)
+{
+	for (size_t i = REASON_NONE + 1; code != NULL && i < lengthof(reasons); i++)
+		if (strcmp(code, reasons[i].code) == 0)
+			return (Reason) i;
+	return REASON_NONE;
 }
 
 bool
@@ -92,4 +106,22 @@ Reason
 reason_of_error(void)
 {
 	return error_label;
+}
+
+static void
+copy_clipped(char *destination, const char *text)
+{
+	int length = text ? pg_mbcliplen(text, (int) strlen(text), DIAGNOSTIC_TEXT_SIZE - 1) : 0;
+
+	if (length > 0)
+		memcpy(destination, text, length);
+	destination[length] = '\0';
+}
+
+void
+diagnostic_set(Diagnostic *diagnostic, Reason reason, const char *message, const char *hint)
+{
+	diagnostic->reason = reason;
+	copy_clipped(diagnostic->message, message);
+	copy_clipped(diagnostic->hint, hint);
 }

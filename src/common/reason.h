@@ -1,9 +1,28 @@
 /*
  * reason.h
- *		The stable codes that say why a pipeline is not healthy.
+ *		The stable codes that say why a pipeline is not healthy, and the texts that go with them.
+ *
+ * To add a reason:
+ *
+ * 1. Add it to the enum below, and its code to the table in reason.c. Mark it permanent there if a
+ *    worker that fails with it must not be started again until an operator acts.
+ * 2. Report it, in one of these ways:
+ *    - An error that ends the worker: put errreason(REASON_...) in its ereport().
+ *    - Something that the worker waits for: set the wait_reason of its LiveStatus, in shared
+ *      memory, through the functions in worker/core/.
+ *    - Something that decoding finds wrong with one table: pass a Problem to RecordSink.warn. It
+ *      is stored in outbox_cdc.problem, and lasts until it is mended or acknowledged.
+ *    - Something that a session can see for itself: test for it in monitor/report.c.
+ * 3. Give it a section in docs/runbook.md, in alphabetical order. t/040_docs.pl checks that.
+ * 4. Write a test that brings it about and names its code.
+ *
+ * Users match on the codes, and the catalog stores them, so none is ever renamed. The numbers of
+ * the enum are stored nowhere.
  */
 #ifndef OUTBOX_CDC_COMMON_REASON_H
 #define OUTBOX_CDC_COMMON_REASON_H
+
+#include "access/xlogdefs.h"
 
 typedef enum Reason
 {
@@ -60,7 +79,11 @@ typedef enum Reason
 	REASON_WORKER_TERMINATED,
 } Reason;
 
+/* The code that users see, such as "slot_missing". NULL for REASON_NONE. */
 extern const char *reason_code(Reason reason);
+
+/* The reason with that code. REASON_NONE for NULL or an unknown code. */
+extern Reason reason_from_code(const char *code);
 
 /* Whether trying again is pointless until an operator acts. */
 extern bool reason_is_permanent(Reason reason);
@@ -70,5 +93,41 @@ extern int errreason(Reason reason);
 
 /* The label of the error being handled, or REASON_NONE. */
 extern Reason reason_of_error(void);
+
+#define DIAGNOSTIC_TEXT_SIZE 768
+
+/*
+ * A reason with its message and hint, of a fixed size so that it fits in shared memory. The texts
+ * are in the encoding of the pipeline's database.
+ */
+typedef struct Diagnostic
+{
+	Reason reason;
+	char message[DIAGNOSTIC_TEXT_SIZE];
+	char hint[DIAGNOSTIC_TEXT_SIZE];
+} Diagnostic;
+
+/* Something that decoding finds wrong with a table. The stream goes on. */
+typedef struct Problem
+{
+	Reason reason; /* REASON_NONE if consumers miss nothing, and it is only logged */
+	Oid table;
+	const char *message;
+	const char *hint;
+	bool snapshot_mends; /* otherwise it lasts until it is acknowledged */
+} Problem;
+
+/* A Problem as it lies in shared memory, with the position of the commit in which it was found. */
+typedef struct SharedProblem
+{
+	Diagnostic diagnostic;
+	Oid table;
+	bool snapshot_mends;
+	XLogRecPtr lsn;
+} SharedProblem;
+
+/* Copies the texts, cutting long ones between characters. Either may be NULL. */
+extern void diagnostic_set(Diagnostic *diagnostic, Reason reason, const char *message,
+						   const char *hint);
 
 #endif

@@ -7,16 +7,19 @@
 
 #include "access/xlogdefs.h"
 
-#include "common/note.h"
+#include "common/reason.h"
 #include "protocol/frames.h"
 
 #define RECORD_MAX_HEADERS FRAME_MAX_RECORD_HEADERS
 #define EVENT_ID_HEADER "cdc_event_id"
 
-/* Tells consumers that the record is out of order, and is no repeat although its id is old. */
+/*
+ * Marks a dead letter that is sent again. Consumers need to know that such a record is out of
+ * order, and that it is no duplicate although its id is older than ones they have seen.
+ */
 #define RESENT_HEADER "cdc_resent"
 
-/* Without a terminator. Null if data is NULL. */
+/* A string of bytes, with no terminator. It stands for a null if data is NULL. */
 typedef struct Bytes
 {
 	const char *data;
@@ -38,7 +41,7 @@ bytes_equal(Bytes a, Bytes b)
 	return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
 }
 
-/* Kafka does not care, but a sink that prints must know. */
+/* What a key or a value is written in. Only a sink that prints records needs to know. */
 typedef enum BytesForm
 {
 	FORM_JSON,
@@ -78,7 +81,7 @@ typedef struct RecordHeader
  */
 #define OP_UNENCODED '!'
 
-/* Valid only during the call to the sink. */
+/* A record, and all that it points to, is valid only during the call that hands it to the sink. */
 typedef struct Record
 {
 	Topic *topic;
@@ -97,7 +100,10 @@ typedef struct Record
 	RecordHeader headers[RECORD_MAX_HEADERS];
 } Record;
 
-/* A tombstone with no key. An initializer would clear all the headers too. */
+/*
+ * Starts a record as a tombstone with no key. An initializer would be slower, because it would also
+ * clear the whole array of headers.
+ */
 static inline void
 record_start(Record *record, Topic *topic)
 {
@@ -118,7 +124,7 @@ record_table(const Record *record)
 	return record->source ? record->source->table : InvalidOid;
 }
 
-/* As a Refusal counts it. */
+/* The bytes of its key, value and headers, which is how the publisher counts a rejected record. */
 static inline uint64
 record_size(const Record *record)
 {
@@ -129,34 +135,51 @@ record_size(const Record *record)
 	return size;
 }
 
+/*
+ * Where the router hands its records. The worker's sink sends them to the publisher, a snapshot
+ * reader's puts them in a chunk, and that of the plugin on its own prints them.
+ */
 typedef struct RecordSink RecordSink;
 
 struct RecordSink
 {
-	/* Precedes a transaction's first record, and may wait. A lone message has no xid. Optional. */
+	/*
+	 * Called before a transaction's first record, and may wait. The xid is invalid for a logical
+	 * message outside any transaction. Optional.
+	 */
 	void (*begin)(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end);
 
-	void (*put)(RecordSink *sink, const Record *record);
+	/* Takes one record, and may wait for room. The sink must copy what it keeps. */
+	void (*enqueue)(RecordSink *sink, const Record *record);
 
 	/* Called at intervals inside a transaction, even one that yields no records. */
-	void (*pulse)(RecordSink *sink);
+	void (*progress)(RecordSink *sink);
 
-	/* May wait until the problem has been stored. */
+	/* Reports a problem with a table. It may wait until the problem has been stored. */
 	void (*warn)(RecordSink *sink, const Problem *problem);
 
 	/* A logical message has posed as an outbox event, and is ignored. Optional. */
 	void (*reject)(RecordSink *sink);
 
-	/* A row that this (sub)transaction inserted into an outbox has been put. Optional. */
-	void (*outbox_row_put)(Oid table, TransactionId xid, XLogRecPtr commit_end);
+	/* A row that this (sub)transaction inserted into an outbox has been enqueued. Optional. */
+	void (*outbox_row_enqueued)(Oid table, TransactionId xid, XLogRecPtr commit_end);
 
-	/* Names each event before it is encoded, and none, all zeros, after it. Optional. */
-	void (*attend)(EventPosition event);
+	/*
+	 * Called with each event before it is encoded, and with all zeros afterwards, so that a crash
+	 * can be traced to the event. Optional.
+	 */
+	void (*set_current_event)(EventPosition event);
 
-	/* What cannot be encoded is put as in plugin/unencodable.h, instead of raising an error. */
+	/*
+	 * If set, an event that cannot be encoded is enqueued as plugin/unencodable.h describes,
+	 * instead of raising an error.
+	 */
 	bool takes_unencoded;
 
-	/* Kafka has the events up to this one already. Needed only for a capture with a takeover. */
+	/*
+	 * Says that the connector which the pipeline took over from has sent all events up to this one.
+	 * It is needed only for a capture with a takeover.
+	 */
 	void (*pass_over)(RecordSink *sink, EventPosition event);
 };
 

@@ -13,12 +13,12 @@
 
 #include "common/scratch_file.h"
 
-/* A database that is copied keeps its pipelines' ids. */
+/* The name includes the database, because a copy of a database keeps its pipelines' ids. */
 char *
 scratch_path(const char *pipeline_id, ScratchKind kind)
 {
 	static const char *const suffixes[] = {
-		[SCRATCH_LETTER] = "letter",
+		[SCRATCH_DEAD_LETTER] = "letter",
 		[SCRATCH_WORKER] = "worker",
 		[SCRATCH_READER] = "reader",
 		[SCRATCH_RECEIPTS] = "receipts",

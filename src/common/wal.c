@@ -1,6 +1,6 @@
 /*
  * wal.c
- *		Positions in the WAL.
+ *		The end of the WAL.
  */
 #include "postgres.h"
 
@@ -15,7 +15,11 @@ wal_inserted_end(void)
 {
 	XLogRecPtr next = GetXLogInsertRecPtr();
 
-	/* After a full page that points past the next one's header, which nothing has written yet. */
+	/*
+	 * When a record ends exactly at the end of a page, the insert position points past the header
+	 * of the next page. Nothing has written that header yet, so a wait for that position could last
+	 * for ever.
+	 */
 	if (XLogSegmentOffset(next, wal_segment_size) == SizeOfXLogLongPHD)
 		return next - SizeOfXLogLongPHD;
 	if (next % XLOG_BLCKSZ == SizeOfXLogShortPHD)

@@ -15,11 +15,12 @@
 
 #include "catalog/dead_letter_store.h"
 #include "catalog/hidden.h"
-#include "catalog/problem.h"
+#include "catalog/history.h"
+#include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/receipt.h"
 #include "catalog/snapshot_job.h"
-#include "catalog/takeover.h"
+#include "catalog/table_options.h"
 #include "common/scratch_file.h"
 #include "common/wal.h"
 #include "control/maintenance.h"
@@ -151,7 +152,7 @@ drop_pipeline(void *argument)
 	if (pipeline->owns_publication)
 		catalog_run(psprintf("DROP PUBLICATION IF EXISTS %s",
 							 quote_identifier(pipeline->publication_name)));
-	catalog_run("DELETE FROM outbox_cdc.pipeline WHERE id = $1::uuid", pipeline->id);
+	pipeline_delete(pipeline);
 }
 
 bool
@@ -164,24 +165,13 @@ maintenance_finish_drop(Pipeline *pipeline)
 	return maintenance_attempt(drop_pipeline, pipeline);
 }
 
-/* A removal that we can see has committed, so it lies before the end of the WAL. */
 static void
 forget_leftovers(void *unused)
 {
-	catalog_run("UPDATE outbox_cdc.table_options o SET forget_after = pg_current_wal_insert_lsn()"
-				" WHERE forget_after IS NULL"
-				"   AND (removed_at IS NOT NULL"
-				"        OR NOT EXISTS (SELECT FROM pg_class WHERE oid = o.tbl::oid))");
-	catalog_run("DELETE FROM outbox_cdc.table_options o"
-				" USING outbox_cdc.pipeline p JOIN pg_replication_slots s USING (slot_name)"
-				" WHERE o.pipeline = p.id AND s.confirmed_flush_lsn >= o.forget_after");
-	catalog_run("DELETE FROM outbox_cdc.snapshot WHERE state IN ('done', 'cancelled')"
-				"   AND NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl::oid)");
-	catalog_run("DELETE FROM outbox_cdc.uncaptured_rows"
-				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl)");
-	catalog_run("DELETE FROM outbox_cdc.skipped_event e WHERE commit_lsn = '0/0' AND NOT EXISTS ("
-				"SELECT FROM outbox_cdc.snapshot WHERE pipeline = e.pipeline AND " UNFINISHED_JOB
-				")");
+	table_options_forget_leftovers();
+	snapshot_job_forget_leftovers();
+	uncaptured_rows_forget_leftovers();
+	skipped_event_forget_leftovers();
 	hidden_forget_leftovers();
 	letter_forget_closed();
 	receipts_forget_unswept();
@@ -212,8 +202,8 @@ maintenance_end_mended_problems(List *pipelines)
 typedef struct Intake
 {
 	const Pipeline *pipeline;
-	Offer offer;
-	ProblemNote problem;
+	Handoff offer;
+	SharedProblem problem;
 } Intake;
 
 static void
@@ -233,7 +223,7 @@ store(void *argument)
 {
 	const Intake *intake = argument;
 
-	if (intake->offer == OFFER_LETTER)
+	if (intake->offer == HANDOFF_DEAD_LETTER)
 		store_letter(intake->pipeline);
 	else
 		problem_store(intake->pipeline, &intake->problem);
@@ -242,15 +232,15 @@ store(void *argument)
 bool
 intake_take_offer(Pipeline *pipeline)
 {
-	Intake intake = {pipeline, OFFER_NONE};
+	Intake intake = {pipeline, HANDOFF_NONE};
 	SharedPipeline *entry;
 	XLogRecPtr stored_by;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
 	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
-		intake = (Intake){pipeline, entry->offer, entry->offered_problem};
+		intake = (Intake){pipeline, entry->handoff, entry->handoff_problem};
 	LWLockRelease(shared->lock);
-	if (intake.offer == OFFER_NONE)
+	if (intake.offer == HANDOFF_NONE)
 		return true;
 	if (!maintenance_attempt(store, &intake))
 		return false;
@@ -258,10 +248,10 @@ intake_take_offer(Pipeline *pipeline)
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	entry = shared_find_pipeline(MyDatabaseId, pipeline->id);
-	if (entry != NULL && entry->offer != OFFER_NONE)
+	if (entry != NULL && entry->handoff != HANDOFF_NONE)
 	{
-		entry->offer = OFFER_NONE;
-		entry->offer_stored_by = stored_by;
+		entry->handoff = HANDOFF_NONE;
+		entry->handoff_stored_by = stored_by;
 		SetLatch(entry->worker_latch);
 	}
 	LWLockRelease(shared->lock);

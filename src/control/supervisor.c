@@ -11,7 +11,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "catalog/emit_slot.h"
+#include "catalog/emit.h"
 #include "control/supervisor.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
@@ -155,7 +155,7 @@ report_no_free_worker(const Pipeline *pipeline, bool log_it)
 	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
 	{
 		entry->status.phase = PHASE_RETRYING;
-		note_set(&entry->status.obstacle, REASON_NO_FREE_WORKER, message, NO_FREE_WORKER_HINT);
+		diagnostic_set(&entry->status.wait_reason, REASON_NO_FREE_WORKER, message, NO_FREE_WORKER_HINT);
 	}
 	LWLockRelease(shared->lock);
 }

@@ -15,7 +15,6 @@
 
 #include "catalog/history.h"
 #include "catalog/progress.h"
-#include "catalog/takeover.h"
 #include "common/guc.h"
 #include "common/wal.h"
 #include "control/maintenance.h"
@@ -23,8 +22,6 @@
 #include "shmem/process.h"
 #include "shmem/retention.h"
 #include "shmem/shared.h"
-#include "shmem/wal_clock.h"
-#include "shmem/write_refusal.h"
 
 #define LOG_INTERVAL_MS 60000
 
@@ -44,7 +41,7 @@ typedef struct Watched
 static bool
 is_over_limit(const GuardState *guard, int64 retained)
 {
-	double share = guard->over_limit && guard_verdict_is_current(guard) ? BACK_UNDER_LIMIT : 1;
+	double share = guard->over_limit && guard_state_is_current(guard) ? BACK_UNDER_LIMIT : 1;
 
 	return guard->limits.limit_size != NO_SIZE &&
 		   (double) retained > share * (double) guard->limits.limit_size;
@@ -98,7 +95,7 @@ needs_manager(const GuardState *guard, const Watched *watched)
 	if (watched->guard.over_limit && guard->limits.action == LIMIT_RELEASE_SLOT)
 		return watched->retained_bytes > guard->limits.limit_size;
 	return watched->guard.over_limit != guard->recorded_over_limit ||
-		   (watched->guard.over_limit && !guard_verdict_is_current(guard));
+		   (watched->guard.over_limit && !guard_state_is_current(guard));
 }
 
 /* Returns whether the pipeline's database must refuse writes. */
@@ -123,7 +120,7 @@ watch(SharedPipeline *entry)
 		if (needs_manager(&entry->guard, &watched))
 			shared_notify_manager(watched.database);
 		entry->guard.over_limit = watched.guard.over_limit;
-		entry->guard.judged_size = watched.guard.limits.limit_size;
+		entry->guard.checked_size = watched.guard.limits.limit_size;
 		entry->guard.last_logged = watched.guard.last_logged;
 		entry->guard.logged_health = watched.guard.logged_health;
 
@@ -407,7 +404,7 @@ wal_guard_act(const Pipeline *pipeline)
 		return due;
 	}
 
-	if (c.guard.over_limit && !guard_verdict_is_current(&c.guard))
+	if (c.guard.over_limit && !guard_state_is_current(&c.guard))
 		return false;
 	if ((c.guard.over_limit != c.guard.recorded_over_limit ||
 		 c.guard.limits.action != c.guard.recorded_action) &&

@@ -143,7 +143,7 @@ static void
 warn_of_odd_partition(const Capture *capture, Oid table, const RoutedTable *routed)
 {
 	const char *described = schemas_as_text(routed);
-	List *leaves = table_parts(table);
+	List *leaves = table_leaves(table);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc partition", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
@@ -271,7 +271,7 @@ has_other_leaf(const Capture *capture, Oid captured, const RoutedTable *table)
 {
 	const Options *options = capture_table_options(capture, captured);
 	List *named = capture->options->publish_via_partition_root ? list_make1_oid(captured)
-															   : table_parts(captured);
+															   : table_leaves(captured);
 	List *others = list_delete_oid(named, table->source.table);
 	ListCell *cell;
 

@@ -12,7 +12,7 @@
 
 #include "encode/schema.h"
 #include "encode/type_watch.h"
-#include "options/value_options.h"
+#include "options/option_table.h"
 
 /* Where values go, which limits the forms that they can take. */
 typedef enum EncodeTarget

@@ -33,7 +33,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/emit_key.h"
+#include "catalog/emit.h"
+#include "catalog/pipeline.h"
 #include "catalog/query.h"
 #include "catalog/xact_callback.h"
 #include "common/scratch_file.h"
@@ -129,21 +130,19 @@ delete_pipelines(Oid extension)
 	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessExclusiveLock);
 	if (!catalog_is_installed())
 		return;
-	rows = catalog_run("DELETE FROM outbox_cdc.pipeline"
-					   " WHERE publication_name NOT IN (SELECT pubname FROM pg_publication)"
-					   " RETURNING id, slot_name");
+	rows = pipeline_delete_without_publication();
 	foreach (cell, rows)
 	{
-		char **row = lfirst(cell);
+		const Pipeline *row = lfirst(cell);
 		MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
 		Dropped *pipeline = palloc(sizeof(Dropped));
 
 		pipeline->extension = extension;
-		strlcpy(pipeline->id, row[0], sizeof(pipeline->id));
-		strlcpy(NameStr(pipeline->slot_name), row[1], NAMEDATALEN);
+		strlcpy(pipeline->id, row->id, sizeof(pipeline->id));
+		strlcpy(NameStr(pipeline->slot_name), row->slot_name, NAMEDATALEN);
 		dropped = lappend(dropped, pipeline);
 		MemoryContextSwitchTo(previous);
-		announce_at_commit(ANNOUNCE_CHANGED, pipeline->id);
+		xact_callback_add_change(PIPELINE_CHANGED, pipeline->id);
 	}
 }
 

@@ -8,10 +8,8 @@
  * finds the tables empty. The role gains no privilege by that: its statement is replaced by one
  * that names no table.
  *
- * Some rows of a dump may not fit the database that it is restored into: those about a table that
- * the dump left out, and those of a pipeline whose name is taken, as after a run of migrations.
- * COPY would refuse all rows of the table on their account, other tables' masks among them. So rows
- * are restored by way of a temporary table, where the unfit ones are deleted.
+ * A dump's COPY into one of our tables is diverted to catalog/restore.c, which leaves out the rows
+ * that do not fit this database.
  *
  * A role that is no superuser can restore a dump without pipelines, once the extension is there.
  * The statements that would change nothing are passed over, so that the role needs no privileges.
@@ -34,29 +32,12 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
+#include "catalog/pipeline.h"
 #include "catalog/publication.h"
 #include "catalog/query.h"
 #include "catalog/xact_callback.h"
 #include "hooks/dump_restore.h"
-
-#define STAGING_TABLE "outbox_cdc_restored"
-
-#define STAGING "pg_temp." STAGING_TABLE
-
-/* A format() for a column's cast to regclass, which gives null if no table has that name. */
-#define AS_TABLE "CASE WHEN %1$I ~ '^([0-9]+|-)$' THEN %1$I::regclass ELSE to_regclass(%1$I) END"
-
-/* One table of ours, while a restore loads it by way of the temporary table. */
-struct Staging
-{
-	const char *name;
-	const char *table;	 /* the same, qualified and quoted for SQL */
-	const char *values;	 /* SQL for its columns, from those of the temporary table */
-	const char *missing; /* SQL for the name of a table that the row needs and is gone, or null */
-	bool has_pipeline;	 /* whether a column says which pipeline the row belongs to */
-};
 
 /*
  * If the node is a RangeVar that names a table of ours with its schema, as dumps do, returns the
@@ -122,14 +103,15 @@ table_being_dumped(const Node *statement)
 static bool
 is_withheld(const char *table)
 {
-	char **row =
+	const CatalogRow *row =
 		linitial(catalog_run("SELECT bool_or(relname = $2) AND"
 							 "       NOT bool_and(has_table_privilege($1::oid, c.oid, 'SELECT'))"
+							 "       AS withheld"
 							 "  FROM pg_extension JOIN pg_class c ON c.oid = ANY (extconfig)"
 							 " WHERE extname = $3",
 							 psprintf("%u", GetUserId()), table, EXTENSION_NAME));
 
-	return bool_from_text(row[0]);
+	return row_get_bool(row, "withheld");
 }
 
 static RawStmt *
@@ -170,7 +152,7 @@ withhold(Node *statement, const char *table)
 		cursor->query =
 			(Node *) parse_analyze_fixedparams(select_nothing(columns), "", NULL, 0, NULL);
 	}
-	if (strcmp(table, "pipeline") == 0 && catalog_run("SELECT FROM outbox_cdc.pipeline") != NIL)
+	if (strcmp(table, "pipeline") == 0 && pipeline_row_exists(NULL))
 		ereport(WARNING, errmsg("the pipelines of outbox_cdc are left out of this dump"),
 				errdetail("Role \"%s\" may not read their tables.",
 						  GetUserNameFromId(GetUserId(), false)),
@@ -212,100 +194,6 @@ load_nothing(const CopyStmt *copy)
 				errhint("Restore as a superuser, or leave out the schema outbox_cdc."));
 	EndCopyFrom(input);
 	table_close(table, AccessShareLock);
-}
-
-/*
- * Redirects the COPY to the temporary table. Columns of type regclass are text there, so that they
- * can name a table that does not exist.
- */
-static Staging *
-stage(CopyStmt *copy)
-{
-	const char *table = quote_qualified_identifier(CATALOG_SCHEMA, copy->relation->relname);
-	char **row = linitial(catalog_run(
-		"SELECT string_agg(format('ALTER %I TYPE text', attname), ', ') FILTER (WHERE is_table),"
-		"       string_agg(format(CASE WHEN is_table THEN $2 ELSE '%I' END, attname), ', '"
-		"                  ORDER BY attnum),"
-		"       string_agg(format('CASE WHEN ' || $2 || ' IS NULL THEN %1$I END', attname), ', ')"
-		"           FILTER (WHERE is_table AND attnotnull),"
-		"       bool_or(attname = 'pipeline' AND atttypid = 'uuid'::regtype)"
-		"  FROM pg_attribute, LATERAL (SELECT atttypid = 'regclass'::regtype) AS t (is_table)"
-		" WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped",
-		table, AS_TABLE));
-	Staging *staging = palloc(sizeof(Staging));
-
-	*staging =
-		(Staging){copy->relation->relname, table, row[1],
-				  psprintf("coalesce(%s)", row[2] ? row[2] : "NULL"), bool_from_text(row[3])};
-	catalog_run(psprintf("CREATE TEMP TABLE " STAGING " (LIKE %s INCLUDING DEFAULTS)", table));
-	if (row[0] != NULL)
-		catalog_run(psprintf("ALTER TABLE " STAGING " %s", row[0]));
-	copy->relation = makeRangeVar("pg_temp", STAGING_TABLE, -1);
-	return staging;
-}
-
-/*
- * Deletes the rows of pipelines whose names are taken. A serial restore sends the pipelines first,
- * and their other rows later in the same session, so the ids of those pipelines are remembered.
- */
-static void
-discard_namesakes(const Staging *staging)
-{
-	static char *discarded = NULL; /* their ids, as an array */
-
-	if (strcmp(staging->name, "pipeline") == 0)
-	{
-		List *rows = catalog_run("DELETE FROM " STAGING " s USING outbox_cdc.pipeline p"
-								 " WHERE s.name = p.name RETURNING s.id, s.name");
-		const char *ids = "";
-		ListCell *cell;
-
-		foreach (cell, rows)
-		{
-			char **row = lfirst(cell);
-
-			ereport(WARNING, errmsg("pipeline \"%s\" exists already, and is not restored", row[1]));
-			ids = psprintf("%s%s%s", ids, *ids ? "," : "", row[0]);
-		}
-		discarded = rows ? MemoryContextStrdup(TopMemoryContext, psprintf("{%s}", ids)) : NULL;
-	}
-	else if (staging->has_pipeline && discarded != NULL)
-		catalog_run("DELETE FROM " STAGING " WHERE pipeline = ANY ($1::uuid[])", discarded);
-}
-
-static void
-discard_missing_tables(const Staging *staging)
-{
-	List *rows = catalog_run(psprintf("DELETE FROM " STAGING " WHERE %s IS NOT NULL RETURNING %s",
-									  staging->missing, staging->missing));
-	ListCell *cell;
-
-	foreach (cell, rows)
-		ereport(WARNING,
-				errmsg("table %s does not exist, so its row in %s is not restored",
-					   ((char **) lfirst(cell))[0], staging->table),
-				errhint("If a pipeline is to capture it again, give it its options again."));
-}
-
-/*
- * Moves the rows that fit into the real table. pg_restore --jobs loads an extension's tables in any
- * order, whatever their foreign keys. So the keys are not checked, and the manager is woken after
- * every table, since any may be the one that completes a pipeline.
- */
-void
-dump_restore_unstage(const Staging *staging)
-{
-	int guc_level = NewGUCNestLevel();
-
-	discard_namesakes(staging);
-	discard_missing_tables(staging);
-	(void) set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
-	catalog_run(psprintf("INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT %s FROM " STAGING,
-						 staging->table, staging->values));
-	AtEOXact_GUC(false, guc_level);
-	catalog_run("DROP TABLE " STAGING);
-	announce_at_commit(ANNOUNCE_RESTORED, NULL);
 }
 
 /*
@@ -367,7 +255,7 @@ dump_restore_amend_utility(PlannedStmt **planned)
 	if (as_load(statement) != NULL)
 	{
 		*planned = copyObject(*planned);
-		return stage(castNode(CopyStmt, (*planned)->utilityStmt));
+		return restore_begin(castNode(CopyStmt, (*planned)->utilityStmt));
 	}
 	if (adds_missing_table(statement))
 	{
@@ -375,7 +263,7 @@ dump_restore_amend_utility(PlannedStmt **planned)
 		castNode(AlterPublicationStmt, (*planned)->utilityStmt)->pubobjects = NIL;
 	}
 	else if (ends_restore(statement))
-		announce_at_commit(ANNOUNCE_RESTORED, NULL);
+		xact_callback_add_change(PIPELINE_RESTORED, NULL);
 	else if (is_dumping() && (table = table_being_dumped(statement)) != NULL && is_withheld(table))
 	{
 		*planned = copyObject(*planned);

@@ -9,7 +9,7 @@
 #include "nodes/plannodes.h"
 #include "tcop/cmdtag.h"
 
-typedef struct Staging Staging;
+#include "catalog/restore.h"
 
 /*
  * Carries out a restore's COPY into a table of ours for a role that is no superuser. Returns true
@@ -19,10 +19,9 @@ extern bool dump_restore_replace_utility(const Node *statement, QueryCompletion 
 
 /*
  * May replace a statement of a dump or a restore with an amended copy. Unless it returns NULL, the
- * caller passes the result to the second function once the statement has run.
+ * caller passes the result to restore_finish() once the statement has run.
  */
 extern Staging *dump_restore_amend_utility(PlannedStmt **planned);
-extern void dump_restore_unstage(const Staging *staging);
 
 /* Replaces a restore's setval() on a sequence of ours with its value, where it may not be set. */
 extern void dump_restore_amend_query(Query *query);

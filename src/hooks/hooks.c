@@ -168,7 +168,7 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	if (publication != NULL)
 		publication_ddl_fill(publication);
 	if (staging != NULL)
-		dump_restore_unstage(staging);
+		restore_finish(staging);
 }
 
 /* We act on a drop or a creation only after the other extensions, which may refuse it. */

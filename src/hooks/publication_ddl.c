@@ -194,7 +194,7 @@ publication_ddl_after_create(Oid class_id, Oid object_id, bool is_internal)
 	if (class_id == NamespaceRelationId)
 		all_tables_add_new_schema(object_id);
 	else if (class_id == RelationRelationId && !is_internal && is_permanent_table(object_id))
-		newcomers_note_creation();
+		added_tables_lock_for_create();
 }
 
 /*
@@ -250,27 +250,25 @@ publication_ddl_before(const Node *statement)
 		return NULL;
 
 	if (adds_schema(alter))
-		newcomers_hold_creation();
+		added_tables_block_creates();
 	before = palloc(sizeof(PublishedTables));
 	*before = (PublishedTables){pipelines, palloc(list_length(pipelines) * sizeof(CapturedTables))};
 	foreach (cell, pipelines)
 		before->captured[foreach_current_index(cell)] =
-			newcomers_before(capture_for_pipeline(lfirst(cell)));
+			added_tables_before(capture_for_pipeline(lfirst(cell)));
 	return before;
 }
 
 static void
 backfill(const Pipeline *pipeline, CapturedTables before)
 {
-	List *queued = newcomers_backfill(pipeline, capture_for_pipeline(pipeline), before);
+	List *queued = added_tables_backfill(pipeline, capture_for_pipeline(pipeline), before);
 	ListCell *cell;
 
 	foreach (cell, queued)
-		catalog_run("UPDATE outbox_cdc.table_options SET captured_from = NULL"
-					" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",
-					pipeline->id, psprintf("%u", lfirst_oid(cell)));
+		table_options_restart_capture(pipeline, lfirst_oid(cell));
 	if (queued != NIL)
-		announce_at_commit(ANNOUNCE_CHANGED, pipeline->id);
+		xact_callback_add_change(PIPELINE_CHANGED, pipeline->id);
 }
 
 void

@@ -47,7 +47,8 @@
 #include "common/guc.h"
 #include "compat.h"
 #include "hooks/write_guard.h"
-#include "shmem/write_refusal.h"
+#include "shmem/disk.h"
+#include "shmem/retention.h"
 
 /* A statement that has written less WAL than this may finish. */
 #define HARMLESS_BYTES (256 * 1024)
@@ -121,7 +122,7 @@ is_still_writing(void)
 static void
 look_and_set_timer(void)
 {
-	int milliseconds = disk_look();
+	int milliseconds = disk_check();
 	struct itimerspec next = {0};
 
 	if (disk_guard_enabled && disk_is_at_edge() && is_still_writing())
@@ -383,7 +384,7 @@ write_guard_check_utility(Node *statement)
 		strcmp(castNode(AlterExtensionStmt, statement)->extname, EXTENSION_NAME) == 0)
 	{
 		guc_level = NewGUCNestLevel();
-		server_settings_suspend_disk_guard();
+		guc_suspend_disk_guard();
 	}
 	watch_disk();
 	if (write_refusal_is_possible())

@@ -12,7 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "import/stages.h"
-#include "options/placement.h"
+#include "options/column_syntax.h"
 #include "plugin/table_key.h"
 
 #define JSON_CLASSES "org.apache.kafka.connect.json.JsonConverter JsonConverter json"

@@ -8,7 +8,8 @@
 #include "utils/numeric.h"
 
 #include "catalog/pipeline.h"
-#include "common/subtransaction.h"
+#include "common/text.h"
+#include "common/transaction.h"
 #include "import/import.h"
 #include "options/mask_rule.h"
 #include "options/option_value.h"

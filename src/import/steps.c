@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "common/text.h"
 #include "import/stages.h"
 #include "import/steps.h"
 

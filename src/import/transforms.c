@@ -34,7 +34,7 @@ refuse_chain(const Chain *chain, Oid table, const char *problem)
 static List *
 named_parts(const Chain *chain, Oid table)
 {
-	List *parts = chain->options->publish_via_partition_root ? NIL : table_parts(table);
+	List *parts = chain->options->publish_via_partition_root ? NIL : table_leaves(table);
 
 	return parts ? parts : list_make1_oid(table);
 }

@@ -8,9 +8,9 @@
 
 #include "catalog/publication.h"
 #include "common/pattern.h"
-#include "common/prepared_text.h"
+#include "common/text.h"
 #include "import/stages.h"
-#include "options/kafka_property.h"
+#include "options/kafka_config.h"
 #include "options/name_list.h"
 #include "options/topic_creation.h"
 
@@ -356,7 +356,7 @@ read_mode(Import *import)
 static bool
 has_listed_member(const char *list, Oid table)
 {
-	List *members = lcons_oid(table, table_parts(table));
+	List *members = lcons_oid(table, table_leaves(table));
 	ListCell *cell;
 
 	foreach (cell, members)

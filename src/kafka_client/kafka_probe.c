@@ -13,6 +13,7 @@
 #include "storage/latch.h"
 
 #include "kafka_client/kafka_probe.h"
+#include "options/options.h"
 
 static void
 close_publisher(int code, Datum unused)
@@ -22,7 +23,7 @@ close_publisher(int code, Datum unused)
 
 void
 kafka_probe_run(const char *pipeline_name, const char *pipeline_id, const Options *options,
-				const KafkaClient *client, void (*ask)(void *), void *argument)
+				const KafkaConfig *client, void (*ask)(void *), void *argument)
 {
 	/* With the pipeline's own transactional id, a probe could fence the pipeline's producer. */
 	const char *transactional_id =

@@ -26,6 +26,7 @@
 #include "common/record_pack.h"
 #include "kafka_client/publisher_conn.h"
 #include "kafka_client/publisher_process.h"
+#include "options/options.h"
 #include "options/topic_creation.h"
 
 #define NO_FRAME (-1)
@@ -290,7 +291,7 @@ declare_schema(Bytes definition)
 /* ---- Opening, closing and moving bytes ---- */
 
 static void
-enqueue_configuration(const KafkaClient *client, const char *transactional_id)
+enqueue_configuration(const KafkaConfig *client, const char *transactional_id)
 {
 	ConfigureFrame frame = {PROTOCOL_VERSION, conn.options->max_queue_bytes,
 							conn.options->max_producers, PostmasterPid, PgStartTime};
@@ -328,7 +329,7 @@ enqueue_registry(const RegistryOptions *registry)
 }
 
 pid_t
-publisher_open(const char *pipeline_name, const Options *options, const KafkaClient *client,
+publisher_open(const char *pipeline_name, const Options *options, const KafkaConfig *client,
 			   const char *transactional_id)
 {
 	pid_t pid;

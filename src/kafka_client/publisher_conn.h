@@ -11,7 +11,7 @@
 
 #include "common/record.h"
 #include "kafka_client/publisher_reply.h"
-#include "options/kafka_client.h"
+#include "options/kafka_config.h"
 
 /* A read-only view of what the publisher has said. It stays valid after publisher_close(). */
 extern const PublisherState *const publisher;
@@ -21,7 +21,7 @@ extern const PublisherState *const publisher;
  * delivery is exactly_once. The connection's memory comes from CurrentMemoryContext.
  */
 extern pid_t publisher_open(const char *pipeline_name, const Options *options,
-							const KafkaClient *client, const char *transactional_id);
+							const KafkaConfig *client, const char *transactional_id);
 
 /* Kills the publisher, if there is one. Never raises an error. */
 extern void publisher_close(void);

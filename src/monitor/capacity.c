@@ -152,7 +152,7 @@ capacity_reserve(const Pipeline *pipeline)
 	SharedPipeline *entry;
 	Demand demand;
 
-	announce_at_commit(ANNOUNCE_CREATED, pipeline->id);
+	xact_callback_add_change(PIPELINE_CREATED, pipeline->id);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	require_free_names(pipeline);
 	entry = shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);

@@ -21,7 +21,7 @@
 
 #include "catalog/capture.h"
 #include "catalog/query.h"
-#include "common/subtransaction.h"
+#include "common/transaction.h"
 #include "kafka_client/kafka_probe.h"
 #include "monitor/capacity.h"
 #include "monitor/check.h"
@@ -373,7 +373,7 @@ check_tables(List **results, const Capture *capture)
 						 " ORDER BY oid::regclass::text",
 						 psprintf("%d", FirstNormalObjectId), CATALOG_SCHEMA);
 	foreach (cell, tables)
-		topics = check_table(results, capture, selection, atooid(((char **) lfirst(cell))[0]),
+		topics = check_table(results, capture, selection, row_get_oid(lfirst(cell), "oid"),
 							 claims, topics);
 	topics = distinct_topics(topics);
 	check_add(results, item, true,
@@ -466,9 +466,9 @@ ask_brokers(void *argument)
 
 /* Checks the files that hold credentials. Returns whether a publisher can be started. */
 static bool
-check_client(List **results, const KafkaClient *client)
+check_client(List **results, const KafkaConfig *client)
 {
-	const KafkaFlaw *flaw = client->obstacle;
+	const KafkaConfigIssue *flaw = client->error;
 
 	if (flaw == NULL && client->warnings != NIL)
 		flaw = linitial(client->warnings);
@@ -476,13 +476,13 @@ check_client(List **results, const KafkaClient *client)
 		check_add(results, "credentials", false, flaw->message, flaw->hint);
 	else if (client->files != NIL)
 		check_add(results, "credentials", true, "their files can be read", NULL);
-	return client->obstacle == NULL;
+	return client->error == NULL;
 }
 
 static void
 check_kafka(List **results, const Pipeline *pipeline, const Options *options, List *topics)
 {
-	const KafkaClient *client = kafka_client_load(options);
+	const KafkaConfig *client = kafka_config_load(options);
 
 	if (check_client(results, client))
 		kafka_probe_run(pipeline->name, pipeline->id, options, client, ask_brokers,

@@ -51,7 +51,7 @@ for_both(Readiness readiness)
 static List *
 connected_standbys(void)
 {
-	List *rows = catalog_run("SELECT r.application_name, coalesce(r.sync_priority, 0) > 0,"
+	List *rows = catalog_run("SELECT r.application_name, r.sync_priority,"
 							 "       s.slot_name, s.catalog_xmin"
 							 "  FROM pg_stat_replication r"
 							 "  LEFT JOIN pg_replication_slots s ON s.active_pid = r.pid"
@@ -63,14 +63,14 @@ connected_standbys(void)
 
 	foreach (cell, rows)
 	{
-		char **row = lfirst(cell);
+		const CatalogRow *row = lfirst(cell);
+		const char *slot_name = row_get_text(row, "slot_name");
 		Standby *standby = palloc(sizeof(Standby));
 
-		standby->name = row[0];
-		standby->is_listed = bool_from_text(row[1]);
-		standby->is_awaited = row[2] != NULL && compat_standby_slots_include(row[2]);
-		standby->catalog_xmin =
-			row[3] ? (TransactionId) strtou64(row[3], NULL, 10) : InvalidTransactionId;
+		standby->name = row_get_text(row, "application_name");
+		standby->is_listed = row_get_int(row, "sync_priority") > 0;
+		standby->is_awaited = slot_name != NULL && compat_standby_slots_include(slot_name);
+		standby->catalog_xmin = row_get_xid(row, "catalog_xmin");
 		standbys = lappend(standbys, standby);
 	}
 	return standbys;

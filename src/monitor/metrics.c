@@ -17,8 +17,8 @@
 #include "utils/lsyscache.h"
 
 #include "monitor/report.h"
-#include "shmem/table_counters.h"
-#include "shmem/wal_clock.h"
+#include "shmem/retention.h"
+#include "shmem/shared.h"
 
 #define PREFIX "outbox_cdc_"
 

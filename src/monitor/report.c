@@ -22,16 +22,17 @@
 #include "utils/timestamp.h"
 
 #include "catalog/dead_letter_store.h"
-#include "catalog/emit_slot.h"
-#include "catalog/problem.h"
+#include "catalog/emit.h"
+#include "catalog/history.h"
 #include "catalog/progress.h"
 #include "catalog/publication.h"
 #include "catalog/query.h"
-#include "catalog/takeover.h"
 #include "common/guc.h"
 #include "common/wal.h"
 #include "monitor/report.h"
+#include "shmem/disk.h"
 #include "shmem/process.h"
+#include "shmem/slot_state.h"
 #include "snapshot/leaf_table.h"
 
 /* A live worker updates its heartbeat at least once a second. */
@@ -72,7 +73,7 @@ add_critical(Report *report, Reason reason, const char *detail, const char *hint
 }
 
 static void
-add_note(Report *report, const Note *note)
+add_note(Report *report, const Diagnostic *note)
 {
 	if (note->reason != REASON_NONE)
 		add_warning(report, note->reason, note->message, note->hint);
@@ -93,7 +94,7 @@ read_shared_state(Report *report)
 	if (entry != NULL)
 	{
 		*live = entry->status;
-		heartbeat = (Instant) pg_atomic_read_u64(&entry->heartbeat);
+		heartbeat = (Instant) pg_atomic_read_u64(&entry->worker_seen);
 		report->refusing_writes = guard_refuses_writes(&entry->guard);
 		report->events_published = (int64) pg_atomic_read_u64(&entry->events_published);
 		report->rejected_messages = (int64) pg_atomic_read_u64(&entry->rejected_messages);
@@ -106,14 +107,14 @@ read_shared_state(Report *report)
 	if (database != NULL && database->no_free_worker && live->worker_pid == 0)
 	{
 		live->phase = PHASE_RETRYING;
-		note_set(&live->obstacle, REASON_NO_FREE_WORKER, "no background worker is free",
+		diagnostic_set(&live->wait_reason, REASON_NO_FREE_WORKER, "no background worker is free",
 				 NO_FREE_WORKER_HINT);
 	}
 	else if (database != NULL && database->has_pipelines && entry == NULL &&
 			 !shared_has_room_for_pipeline())
 	{
 		live->phase = PHASE_RETRYING;
-		note_set(&live->obstacle, REASON_NO_FREE_WORKER, "the cluster has too many pipelines",
+		diagnostic_set(&live->wait_reason, REASON_NO_FREE_WORKER, "the cluster has too many pipelines",
 				 TOO_MANY_PIPELINES_HINT);
 	}
 	LWLockRelease(shared->lock);
@@ -143,7 +144,7 @@ add_worker_problems(Report *report, Instant heartbeat)
 	if (pid != 0 && !creating_slot && (milliseconds_since(heartbeat) >= STUCK_AFTER_MS))
 		add_warning(report, REASON_WORKER_STUCK, "the worker has stopped making progress",
 					restart_hint(pid));
-	add_note(report, &report->live.obstacle);
+	add_note(report, &report->live.wait_reason);
 	if (report->live.phase == PHASE_STARTING && !creating_slot &&
 		report->live.starting_since != 0 &&
 		milliseconds_since(report->live.starting_since) >= NOT_STARTING_AFTER_MS)
@@ -224,7 +225,7 @@ add_slot_problems(Report *report)
 		return;
 
 	if (expected && pipeline->failure == NULL &&
-		(loss = progress_read_replacement(pipeline)) != REASON_NONE)
+		(loss = pipeline->slot_replaced_for) != REASON_NONE)
 		add_critical(report, loss, slot_replaced_message(pipeline->slot_name),
 					 slot_lost_hint(pipeline->name));
 	if (report->refusing_writes)
@@ -424,11 +425,11 @@ add_emit_problem(Report *report)
 	List *pipelines;
 	ListCell *cell;
 
-	if (RecoveryInProgress() || emit_slot_is_ready(pipeline) || !emit_relies_on(pipeline))
+	if (RecoveryInProgress() || slot_state_is_ready(pipeline->slot_name) || !emit_relies_on(pipeline))
 		return;
 	pipelines = pipeline_list();
 	foreach (cell, pipelines)
-		if (emit_slot_is_ready(lfirst(cell)) && emit_relies_on(lfirst(cell)))
+		if (slot_state_is_ready(((Pipeline *) lfirst(cell))->slot_name) && emit_relies_on(lfirst(cell)))
 			return;
 
 	/* Before its first slot, no application can have come to depend on the pipeline. */
@@ -468,7 +469,7 @@ report_for(const Pipeline *pipeline)
 	if (report->snapshots.failed > 0)
 		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,
 					snapshot_failure_hint(pipeline->name));
-	add_note(report, &report->live.snapshot_obstacle);
+	add_note(report, &report->live.snapshot_wait_reason);
 	if ((report->dead_letters = letter_count(pipeline)) > 0)
 		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
 					dead_letters_hint(pipeline));

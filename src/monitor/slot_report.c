@@ -16,6 +16,7 @@
 #include "catalog/pipeline.h"
 #include "catalog/query.h"
 #include "monitor/slot_report.h"
+#include "shmem/disk.h"
 #include "shmem/shared.h"
 
 /* A younger transaction is named only once it holds back a whole WAL segment. */
@@ -23,9 +24,9 @@
 
 /* The oldest transaction that has written, among those that were open $1 microseconds ago. */
 #define OLDEST_WRITER                                                                              \
-	"SELECT pid, clock_timestamp() - since > '" OLD_AFTER "',"                                     \
+	"SELECT pid, clock_timestamp() - since > '" OLD_AFTER "' AS is_old,"                           \
 	"       format('%s in database %I, open for %s', what, database,"                              \
-	"              date_trunc('second', clock_timestamp() - since)), remedy"                       \
+	"              date_trunc('second', clock_timestamp() - since)) AS description, remedy"        \
 	"  FROM (SELECT pid, backend_xid AS xid, xact_start AS since, datname AS database,"            \
 	"               format('transaction %s of process %s', backend_xid, pid) AS what,"             \
 	"               format('End it, or run SELECT pg_terminate_backend(%s).', pid) AS remedy"      \
@@ -57,7 +58,7 @@ blocker_of(const SlotState *slot, const Retention *retention)
 	bool pins_segment = retention->retained_bytes - retention->lag_bytes >= wal_segment_size;
 	Blocker *blocker;
 	List *rows;
-	char **row;
+	const CatalogRow *row;
 
 	if (!OidIsValid(slot->database) || slot->invalidated || RecoveryInProgress())
 		return NULL;
@@ -73,8 +74,8 @@ blocker_of(const SlotState *slot, const Retention *retention)
 
 	row = linitial(rows);
 	blocker = palloc(sizeof(Blocker));
-	*blocker =
-		(Blocker){row[0] ? pg_strtoint32(row[0]) : 0, bool_from_text(row[1]), row[2], row[3]};
+	*blocker = (Blocker){(int) row_get_int(row, "pid"), row_get_bool(row, "is_old"),
+						 row_get_text(row, "description"), row_get_text(row, "remedy")};
 	return slot->being_created || blocker->is_old || pins_segment ? blocker : NULL;
 }
 

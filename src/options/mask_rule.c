@@ -1,12 +1,22 @@
 /*
  * mask_rule.c
- *		Reads the parameters in the names of the options that mask columns.
+ *		Reads the parameters in the names of the options that mask columns, and keeps their salts
+ *		out of the server's log.
+ *
+ * A salt is part of an option's name, and so of the statement that starts the plugin. PostgreSQL
+ * logs that statement with any error in decoding, and even with the line that says that decoding
+ * has begun. Most of those messages are not ours, so they can only be edited on their way to the
+ * log.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "common/md5.h"
 #include "common/sha1.h"
 #include "common/sha2.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
 
 #include "options/mask_rule.h"
 
@@ -25,6 +35,9 @@ static const struct
 	{"SHA-384", PG_SHA384, PG_SHA384_DIGEST_LENGTH},
 	{"SHA-512", PG_SHA512, PG_SHA512_DIGEST_LENGTH},
 };
+
+static emit_log_hook_type next_log_hook = NULL;
+static bool has_started_plugin = false;
 
 const char *
 option_name_without_salt(const char *name)
@@ -119,4 +132,82 @@ option_is_mask(const char *name)
 {
 	return parameters_of(name, MASK_OPTION) || parameters_of(name, TRUNCATE_OPTION) ||
 		   parameters_of(name, HASH_OPTION);
+}
+
+/* Returns where the first salt in the text begins, or NULL. The placeholder <salt> is none. */
+static char *
+find_salt(const char *text)
+{
+	char *mark = text ? strstr(text, "column.mask.hash.") : NULL;
+
+	while (mark != NULL && (mark = strstr(mark, SALT_MARK)) != NULL)
+	{
+		mark += strlen(SALT_MARK);
+		if (strncmp(mark, "<salt>", strlen("<salt>")) != 0)
+			return mark;
+	}
+	return NULL;
+}
+
+/* Where a salt ends depends on how it is quoted, so all the rest of the text is cut off. */
+static void
+cut_at_salt(char *text)
+{
+	char *salt = find_salt(text);
+
+	if (salt != NULL)
+		*salt = '\0';
+}
+
+/*
+ * Messages below ERROR are cut only for roles that may have reason to use a salt. Otherwise any
+ * role could keep its statements out of an audit log, by starting them with a comment that looks
+ * like one.
+ */
+static bool
+role_can_use_salts(void)
+{
+	if (MyBackendType != B_BACKEND || has_started_plugin)
+		return true;
+
+	/* Not every place that logs can read the catalog. */
+	if (IsNormalProcessingMode() && IsTransactionState() && INTERRUPTS_CAN_BE_PROCESSED())
+		return superuser() || has_rolreplication(GetUserId());
+	return strcmp(GetConfigOption("is_superuser", false, false), "on") == 0;
+}
+
+static void
+on_log(ErrorData *error)
+{
+	bool statement_has_salt = find_salt(debug_query_string) != NULL;
+
+	/*
+	 * If the statement has a salt, the context is hidden too. For a syntax error in JSON it quotes
+	 * a piece of the statement, which may be too short for find_salt() to recognize.
+	 */
+	error->hide_stmt |= statement_has_salt;
+	error->hide_ctx |= statement_has_salt || find_salt(error->context) != NULL;
+	if ((find_salt(error->message) != NULL || find_salt(error->detail) != NULL) &&
+		(error->elevel >= ERROR || role_can_use_salts()))
+	{
+		cut_at_salt(error->message);
+		cut_at_salt(error->detail);
+	}
+	cut_at_salt(error->detail_log);
+	cut_at_salt(error->internalquery);
+	if (next_log_hook)
+		next_log_hook(error);
+}
+
+void
+salt_log_install(void)
+{
+	static bool installed = false;
+
+	has_started_plugin = !process_shared_preload_libraries_in_progress;
+	if (installed)
+		return;
+	installed = true;
+	next_log_hook = emit_log_hook;
+	emit_log_hook = on_log;
 }

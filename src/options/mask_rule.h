@@ -13,7 +13,7 @@
 #define HASH_OPTION "column.mask.hash.<algorithm>.with.salt.<salt>"
 #define HASH_V2_OPTION "column.mask.hash.v2.<algorithm>.with.salt.<salt>"
 
-/* Of two that match a column, the earlier kind wins, as it gives less away. */
+/* If two rules match a column, the kind that comes first here wins, as it reveals less. */
 typedef enum MaskKind
 {
 	MASK_STARS,
@@ -39,7 +39,14 @@ extern MaskRule *mask_rule_from_name(const char *name);
 /* Whether the name is of one of the four shapes. */
 extern bool option_is_mask(const char *name);
 
-/* Any option's name, as it may be shown. */
+/* Any option's name, with a placeholder for its salt, so that it may be shown. */
 extern const char *option_name_without_salt(const char *name);
+
+/*
+ * Installs a log hook that keeps salts out of the server's log, for this process and those that it
+ * forks. It may be called more than once.
+ */
+
+extern void salt_log_install(void);
 
 #endif

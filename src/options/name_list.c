@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 
 #include "common/pattern.h"
-#include "common/prepared_text.h"
+#include "common/text.h"
 #include "options/name_list.h"
 
 typedef struct NameList
@@ -88,7 +88,7 @@ names_unmatched(const char *list, List *names)
 	return unmatched;
 }
 
-/* A table that is being dropped has no name, and matches nothing that a user would write. */
+/* A table that is being dropped has no name. The empty one matches nothing that a user writes. */
 static char *
 schema_of(Oid table)
 {
@@ -129,6 +129,7 @@ table_is_included(const FilterOptions *filters, Oid table)
 			table_is_listed(filters->included_tables, table, plain_table_name));
 }
 
+/* Like Debezium, table.ignore.builtin leaves out the reference table of PostGIS. */
 bool
 table_is_excluded(const FilterOptions *filters, Oid table)
 {

@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_OPTIONS_NAME_LIST_H
 #define OUTBOX_CDC_OPTIONS_NAME_LIST_H
 
-#include "options/options.h"
+#include "options/option_table.h"
 
 /*
  * Whether an entry is the name, or a regular expression for all of it. Both ignore case. The list
@@ -13,7 +13,10 @@
  */
 extern bool name_is_listed(const char *list, const char *name);
 
-/* An expression may be meant for what is yet to come, but a name that matches nothing is a slip. */
+/*
+ * Whether an entry has no sign of being a regular expression. An expression may be meant for tables
+ * or columns that are yet to come, but a plain name that matches nothing is a mistake.
+ */
 static inline bool
 entry_is_plain_name(const char *entry)
 {
@@ -23,7 +26,7 @@ entry_is_plain_name(const char *entry)
 /* Those plain names in a list that match none of the given strings. */
 extern List *names_unmatched(const char *list, List *names);
 
-/* Its schema, a dot and its name, with no quotes. */
+/* A table's name as the lists match it: its schema, a dot and its name, with no quotes. */
 extern char *plain_table_name(Oid table);
 
 static inline bool

@@ -10,17 +10,16 @@
 #include <limits.h>
 
 #include "common/pattern.h"
-#include "options/added_field.h"
-#include "options/key_columns.h"
+#include "common/text.h"
+#include "options/column_syntax.h"
 #include "options/mask_rule.h"
-#include "options/options.h"
-#include "options/placement.h"
-#include "options/registry.h"
-#include "options/topic_creation.h"
+#include "options/option_table.h"
 #include "protocol/frames.h"
 
 #define LOWER_CASE_NAME "abcdefghijklmnopqrstuvwxyz0123456789_"
 #define TOPIC_NAME LOWER_CASE_NAME "ABCDEFGHIJKLMNOPQRSTUVWXYZ.-"
+#define URL_CHARACTERS TOPIC_NAME "~%:/[]"
+#define USE_THE_FILE "Use schema.registry.user and schema.registry.password.file."
 #define MEGABYTE (1024 * 1024)
 
 #define FIELD(member) .field = offsetof(Options, member)
@@ -35,7 +34,7 @@
 #define KAFKA_PATH(property, meaning)                                                              \
 	{                                                                                              \
 		KAFKA_OPTION_PREFIX property, OPTION_TEXT, SCOPE_PIPELINE,                                 \
-			.min = 1, .max = 1023, .check_text = registry_check_path, .description = (meaning)     \
+			.min = 1, .max = 1023, .check_text = check_path, .description = (meaning)              \
 	}
 
 #define COLUMN(name, member, fallback, meaning)                                                    \
@@ -168,7 +167,7 @@ check_placeholder(const char *value)
 {
 	const char *digits;
 
-	if (strncmp(value, HEX_PLACEHOLDER_PREFIX, strlen(HEX_PLACEHOLDER_PREFIX)) != 0)
+	if (!starts_with(value, HEX_PLACEHOLDER_PREFIX))
 		return NULL;
 	digits = value + strlen(HEX_PLACEHOLDER_PREFIX);
 	if (digits[0] != '\0' && strlen(digits) % 2 == 0 &&
@@ -194,7 +193,7 @@ renamed_snapshot_mode(const char *value)
 	return pg_strcasecmp(value, "exported") == 0 ? "initial" : NULL;
 }
 
-/* By spelling, the nearest value to "never" is its opposite. */
+/* The usual hint would mislead here: by spelling, the value nearest to "never" is its opposite. */
 static const char *
 check_snapshot_mode(const char *value)
 {
@@ -219,6 +218,39 @@ check_mechanism(const char *value)
 		return "Kerberos, OAuth and IAM are not supported. Use SCRAM, PLAIN or a client "
 			   "certificate.";
 	return NULL;
+}
+
+static const char *
+check_registry_urls(const char *value)
+{
+	List *urls = split_words(value, ',');
+	ListCell *cell;
+
+	if (strchr(value, '@') != NULL)
+		return "A URL is stored and shown, so it cannot have credentials. " USE_THE_FILE;
+	foreach (cell, urls)
+	{
+		const char *url = lfirst(cell);
+		bool is_http = starts_with(url, "http://") || starts_with(url, "https://");
+
+		if (!is_http || strcspn(strstr(url, "//") + 2, ":/") == 0 ||
+			!consists_of(url, URL_CHARACTERS))
+			return "Give http:// or https:// URLs without a query, separated by commas.";
+	}
+	return NULL;
+}
+
+static const char *
+check_registry_user(const char *value)
+{
+	return strchr(value, ':') ? "Give only the name, which has no colon. " USE_THE_FILE : NULL;
+}
+
+/* A path must be absolute, because the publisher does not run in the data directory. */
+static const char *
+check_path(const char *value)
+{
+	return is_absolute_path(value) ? NULL : "Give the absolute path of a file on the server.";
 }
 
 /* clang-format off */
@@ -481,16 +513,16 @@ const OptionDefinition option_definitions[] = {
 	 CHOICES("structured", "binary"),
 	 .description = "Whether a CloudEvent's attributes surround its data, or are in headers."},
 	{"schema.registry.password.file", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.password_file),
-	 .min = 1, .max = 1023, .check_text = registry_check_path,
+	 .min = 1, .max = 1023, .check_text = check_path,
 	 .description = "A file on the server whose first line is the password of schema.registry.user."},
 	{"schema.registry.ssl.ca.location", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.ca_file),
-	 .min = 1, .max = 1023, .check_text = registry_check_path,
+	 .min = 1, .max = 1023, .check_text = check_path,
 	 .description = "A PEM file of the authorities to trust for the registry. Unset: the system's."},
 	{"schema.registry.url", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.urls),
-	 .min = 1, .max = 4096, .check_text = registry_check_urls,
+	 .min = 1, .max = 4096, .check_text = check_registry_urls,
 	 .description = "The schema registry that Avro needs; several URLs are separated by commas."},
 	{"schema.registry.user", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.user),
-	 .min = 1, .max = 1024, .check_text = registry_check_user,
+	 .min = 1, .max = 1024, .check_text = check_registry_user,
 	 .description = "The user name for the registry's basic authentication."},
 	{"subject.name.strategy", OPTION_ENUM, SCOPE_TABLE, FIELD(registry.subject_strategy), "auto",
 	 CHOICES("auto", "topic", "record", "topic_record"), .synonyms = strategy_classes,
@@ -576,7 +608,7 @@ const OptionDefinition option_definitions[] = {
 	 .check_text = check_brokers,
 	 .description = "The brokers, as host:port pairs separated by commas. Required, here or in the file."},
 	{KAFKA_FILE_OPTION, OPTION_TEXT, SCOPE_PIPELINE, FIELD(kafka_file),
-	 .min = 1, .max = 1023, .check_text = registry_check_path,
+	 .min = 1, .max = 1023, .check_text = check_path,
 	 .description = "A file on the server with passwords, and any of these properties without the prefix."},
 	KAFKA_INTEGER("batch.num.messages", 1, 1000000, "The most records in one batch."),
 	KAFKA_INTEGER("batch.size", 1, INT_MAX, "The most bytes in one batch."),
@@ -646,3 +678,20 @@ const OptionDefinition option_definitions[] = {
 	{NULL},
 };
 /* clang-format on */
+
+const OptionDefinition *
+option_find(const char *name)
+{
+	for (const OptionDefinition *option = option_definitions; option->name; option++)
+		if (strcmp(option->name, name) == 0)
+			return option;
+	return NULL;
+}
+
+const char *
+option_default(const OptionDefinition *option, DefaultSet defaults)
+{
+	if (defaults == DEFAULTS_DEBEZIUM && option->debezium_default != NULL)
+		return option->debezium_default;
+	return option->default_value;
+}

@@ -1,8 +1,8 @@
 /*
  * option_value.c
- *		Reads the value of one option.
+ *		Settings as a user gives them, and the parsing of one value against its option's definition.
  *
- * A user may paste a password under any name, so errors here never quote a value and keep the
+ * A user may paste a password under any name, so errors here never quote a value, and they keep the
  * statement out of the server log.
  */
 #include "postgres.h"
@@ -11,17 +11,24 @@
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/memutils.h"
+#include "utils/numeric.h"
 #include "utils/varlena.h"
 
-#include "common/prepared_text.h"
+#include "common/text.h"
+#include "common/wal.h"
+#include "options/mask_rule.h"
 #include "options/option_value.h"
 
 #define LONGEST_QUOTED_NAME 100
 
-/* A bare number is bytes, so this also catches one that was meant as megabytes. */
+/* A number without a unit is in bytes, so the minimum also catches one meant as megabytes. */
 #define SMALLEST_SIZE 65536.0
 #define LARGEST_SIZE 1e18
 #define LONGEST_INTERVAL (100 * DAYS_PER_YEAR * USECS_PER_DAY)
+
+/* Each start of a worker checks all settings, and some of that work is quadratic. */
+#define MOST_SETTINGS 1000
+#define MOST_SETTING_BYTES ((size_t) 1024 * 1024)
 
 const char *
 option_clip_name(const char *name)
@@ -80,29 +87,10 @@ option_refuse_value(const OptionDefinition *option, const char *hint)
 			errhidestmt(true));
 }
 
-char *
-trimmed(const char *value)
-{
-	size_t length;
-
-	value += strspn(value, " \t\r\n");
-	length = strlen(value);
-	while (length > 0 && strchr(" \t\r\n", value[length - 1]) != NULL)
-		length--;
-	return pnstrdup(value, length);
-}
-
-List *
-split_words(const char *text, char separator)
-{
-	List *words = NIL;
-	const char *end;
-
-	for (; (end = strchr(text, separator)) != NULL; text = end + 1)
-		words = lappend(words, trimmed(pnstrdup(text, end - text)));
-	return lappend(words, trimmed(text));
-}
-
+/*
+ * Returns the index of the choice. The option's check_text runs first, so that it can explain a
+ * value that Debezium has and we lack.
+ */
 static int
 parse_choice(const OptionDefinition *option, const char *value)
 {
@@ -127,6 +115,7 @@ parse_choice(const OptionDefinition *option, const char *value)
 	pg_unreachable();
 }
 
+/* Returns a bit for each choice in the list. */
 static int
 parse_set(const OptionDefinition *option, const char *value)
 {
@@ -180,7 +169,7 @@ option_parse_interval(const OptionDefinition *option, const char *value)
 	if (pg_strcasecmp(text, "none") == 0)
 		return NO_DURATION;
 
-	/* These report an error instead of raising one that would quote the value. */
+	/* Unlike interval_in(), these return their errors. Its message would quote the value. */
 	if ((ParseDateTime(text, buffer, sizeof(buffer), fields, field_types, MAXDATEFIELDS,
 					   &field_count) != 0 ||
 		 DecodeInterval(fields, field_types, field_count, INTERVAL_FULL_RANGE, &type, &parts) !=
@@ -235,7 +224,10 @@ option_parse_number(const OptionDefinition *option, const char *value)
 	pg_unreachable();
 }
 
-/* Checking a long list leaves garbage, and one call may parse its options many times. */
+/*
+ * Runs the option's check in a context of its own. Checking a long list leaves much garbage, and
+ * one SQL call may parse its options many times.
+ */
 static void
 require_valid_text(const OptionDefinition *option, const char *value)
 {
@@ -285,4 +277,132 @@ option_canonical_text(const OptionDefinition *option, const char *value)
 		if (number & (1 << i))
 			appendStringInfo(&words, "%s%s", words.len > 0 ? "," : "", option->choices[i]);
 	return words.data;
+}
+
+void
+settings_require_within_limits(List *settings)
+{
+	size_t bytes = 0;
+	ListCell *cell;
+
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+
+		bytes += strlen(setting->name) + (setting->value ? strlen(setting->value) : 0);
+	}
+	if (list_length(settings) > MOST_SETTINGS || bytes > MOST_SETTING_BYTES)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("the options are too many or too long"),
+			errhint("A pipeline, and each of its tables, can have %d options of %zu bytes in all.",
+					MOST_SETTINGS, MOST_SETTING_BYTES),
+			errhidestmt(true));
+}
+
+Setting *
+setting_create(const char *name, const char *value)
+{
+	Setting *setting = palloc(sizeof(Setting));
+
+	setting->name = name;
+	setting->value = value;
+	return setting;
+}
+
+static const char *
+scalar_as_text(const char *name, const JsonbValue *value)
+{
+	switch (value->type)
+	{
+		case jbvNull:
+			return NULL;
+		case jbvString:
+			return pnstrdup(value->val.string.val, value->val.string.len);
+		case jbvNumeric:
+			return numeric_normalize(value->val.numeric);
+		case jbvBool:
+			return value->val.boolean ? "true" : "false";
+		default:
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("option \"%s\" must be a string, a number or a boolean",
+						   option_clip_name(option_name_without_salt(name))),
+					errhint("Options are one flat JSON object, and a list is one string with "
+							"commas."),
+					errhidestmt(true));
+	}
+	pg_unreachable();
+}
+
+List *
+settings_from_jsonb(Jsonb *object)
+{
+	List *settings = NIL;
+	JsonbIterator *iterator;
+	JsonbValue key;
+	JsonbValue value;
+
+	if (!JB_ROOT_IS_OBJECT(object))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("options must be a JSON object"),
+				errhint("For example: {\"kafka.bootstrap.servers\": \"127.0.0.1:9092\"}."),
+				errhidestmt(true));
+
+	iterator = JsonbIteratorInit(&object->root);
+	(void) JsonbIteratorNext(&iterator, &key, true);
+	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	{
+		const char *name = pnstrdup(key.val.string.val, key.val.string.len);
+
+		(void) JsonbIteratorNext(&iterator, &value, true);
+		settings = lappend(settings, setting_create(name, scalar_as_text(name, &value)));
+	}
+	return settings;
+}
+
+Setting *
+settings_find(List *settings, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, settings)
+	{
+		Setting *setting = lfirst(cell);
+
+		if (strcmp(setting->name, name) == 0)
+			return setting;
+	}
+	return NULL;
+}
+
+/*
+ * The reset of a stored option is left out of the result, so that an option which this release does
+ * not know can still be removed. Any other reset stays in, so that its name is checked.
+ */
+List *
+settings_merge(List *stored, List *changes)
+{
+	List *merged = NIL;
+	ListCell *cell;
+
+	settings_require_within_limits(changes);
+	foreach (cell, stored)
+		if (settings_find(changes, ((Setting *) lfirst(cell))->name) == NULL)
+			merged = lappend(merged, lfirst(cell));
+	foreach (cell, changes)
+	{
+		const Setting *change = lfirst(cell);
+
+		if (change->value != NULL || settings_find(stored, change->name) == NULL)
+			merged = lappend(merged, lfirst(cell));
+	}
+	return merged;
+}
+
+bool
+settings_give(List *settings, const char *name)
+{
+	const Setting *setting = settings_find(settings, name);
+
+	return setting != NULL && setting->value != NULL;
 }

@@ -12,10 +12,10 @@
 #include "utils/builtins.h"
 
 #include "common/pattern.h"
-#include "options/kafka_property.h"
+#include "common/text.h"
+#include "options/kafka_config.h"
 #include "options/mask_rule.h"
-#include "options/option_value.h"
-#include "options/topic_creation.h"
+#include "options/options.h"
 
 #define NAME_PLACEHOLDER "<name>"
 
@@ -26,7 +26,7 @@
 bool
 option_is_for_kafka(const char *name)
 {
-	return strncmp(name, KAFKA_OPTION_PREFIX, strlen(KAFKA_OPTION_PREFIX)) == 0;
+	return starts_with(name, KAFKA_OPTION_PREFIX);
 }
 
 static const char *
@@ -52,25 +52,17 @@ nearest_option(const char *name)
 	return nearest;
 }
 
-const OptionDefinition *
-option_find(const char *name)
-{
-	for (const OptionDefinition *option = option_definitions; option->name; option++)
-		if (strcmp(option->name, name) == 0)
-			return option;
-	return NULL;
-}
-
+/* Raises an error with specific advice if the name is a Kafka property that we know and refuse. */
 static void
 refuse_known_property(const char *name)
 {
 	KafkaProperty property = kafka_property_classify(name);
 
 	if (property.known_as != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("option \"%s%s\" %s", KAFKA_OPTION_PREFIX, property.known_as, property.verdict),
-			errhint("%s", property.advice), errhidestmt(true));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s%s\" %s", KAFKA_OPTION_PREFIX, property.known_as,
+					   property.objection),
+				errhint("%s", property.advice), errhidestmt(true));
 }
 
 const OptionDefinition *
@@ -104,6 +96,7 @@ option_lookup(const char *name)
 	pg_unreachable();
 }
 
+/* Parses a value, and stores it in the option's field or among the properties for librdkafka. */
 static void
 assign(Options *options, const OptionDefinition *option, const char *value)
 {
@@ -127,15 +120,10 @@ assign(Options *options, const OptionDefinition *option, const char *value)
 		*(int *) field = option_parse_number(option, value);
 }
 
-const char *
-option_default(const OptionDefinition *option, DefaultSet defaults)
-{
-	if (defaults == DEFAULTS_DEBEZIUM && option->debezium_default != NULL)
-		return option->debezium_default;
-	return option->default_value;
-}
-
-/* This is all that "defaults" does. Options has no field for it, so nothing else can ask. */
+/*
+ * Choosing the set of defaults is all that the option "defaults" does. Options has no field for it,
+ * so that no other code can behave differently because of it.
+ */
 static DefaultSet
 chosen_defaults(List *settings)
 {
@@ -156,7 +144,7 @@ fill_in_name(const char *pattern, const char *pipeline_name)
 					placeholder + strlen(NAME_PLACEHOLDER));
 }
 
-/* The list is copied, as a table's options begin as the pipeline's. */
+/* The list of masks is copied, because a table's options share it with the pipeline's. */
 static void
 add_mask(Options *options, MaskRule *rule, const char *columns)
 {
@@ -164,6 +152,7 @@ add_mask(Options *options, MaskRule *rule, const char *columns)
 	options->filters.masks = lappend(list_copy(options->filters.masks), rule);
 }
 
+/* A regular expression and its replacement must be set together, and fit each other. */
 static void
 check_replacement(const char *regex, const char *replacement, const char *option)
 {
@@ -178,6 +167,7 @@ check_replacement(const char *regex, const char *replacement, const char *option
 		option_refuse_value(option_lookup(option), problem);
 }
 
+/* Applies the settings, each of which must be allowed in this scope, and checks the result. */
 static void
 assign_all(Options *options, List *settings, OptionScope scope)
 {
@@ -214,7 +204,7 @@ assign_all(Options *options, List *settings, OptionScope scope)
 	check_replacement(topics->key_field_regex, topics->key_field_replacement,
 					  "key.field.replacement");
 
-	/* Clean-up would delete the rows that are left out. */
+	/* Clean-up would delete the rows that an origin filter leaves out, although none was sent. */
 	if (options->outbox.retention != NO_DURATION && filters_origins(&options->filters))
 		option_refuse_value(option_lookup("outbox.retention"),
 							"It cannot be combined with origin or origin.exclude.list.");
@@ -296,7 +286,7 @@ options_offset_topic(const Options *options)
 	return options->offset_storage == OFFSETS_IN_KAFKA ? options->offset_topic : NULL;
 }
 
-/* One prefix in an ACL can cover both the id and the offset topic. */
+/* The id starts with the offset topic's name, so that one prefix in an ACL can cover both. */
 const char *
 options_transactional_id(const Options *options, const char *pipeline_id)
 {
@@ -321,4 +311,21 @@ option_filters_columns(const char *name)
 
 	return field >= offsetof(Options, filters.included_columns) &&
 		   field <= offsetof(Options, filters.spare_keys);
+}
+
+void
+options_require_registry(const Options *options)
+{
+	const RegistryOptions *registry = &options->registry;
+
+	if (options->format == FORMAT_AVRO && registry->urls == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("format \"avro\" needs the option \"schema.registry.url\""),
+				errhint("Set it for the pipeline, such as to http://127.0.0.1:8081."),
+				errhidestmt(true));
+	if ((registry->user == NULL) != (registry->password_file == NULL))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("options \"schema.registry.user\" and \"schema.registry.password.file\" "
+					   "need each other"),
+				errhint("Set both, or neither."), errhidestmt(true));
 }

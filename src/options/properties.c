@@ -20,7 +20,7 @@ skip_blanks(char *text)
 	return text + strspn(text, BLANKS);
 }
 
-/* Returns it without its ending and the blanks around it. */
+/* Consumes the next line, and returns it without its ending and the blanks around it. */
 static char *
 take_line(PropertiesReader *reader)
 {
@@ -33,7 +33,7 @@ take_line(PropertiesReader *reader)
 		end--;
 	*end = '\0';
 
-	/* On any line, because files get concatenated. */
+	/* A byte order mark is skipped on any line, because files get concatenated. */
 	line = skip_blanks(line);
 	while (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
 		line = skip_blanks(line + strlen(BYTE_ORDER_MARK));

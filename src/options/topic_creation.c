@@ -5,8 +5,7 @@
 #include "postgres.h"
 
 #include "common/pattern.h"
-#include "common/prepared_text.h"
-#include "options/option_value.h"
+#include "common/text.h"
 #include "options/topic_creation.h"
 #include "protocol/frames.h"
 
@@ -20,8 +19,7 @@
 bool
 option_is_creation_rule(const char *name)
 {
-	return strncmp(name, CREATION_PREFIX, strlen(CREATION_PREFIX)) == 0 &&
-		   strcmp(name, CREATION_GROUPS_OPTION) != 0;
+	return starts_with(name, CREATION_PREFIX) && strcmp(name, CREATION_GROUPS_OPTION) != 0;
 }
 
 static List *
@@ -36,6 +34,7 @@ all_groups(const char *groups)
 	return lappend(group_names(groups), pstrdup(CREATION_DEFAULT_GROUP));
 }
 
+/* What follows "topic.creation.GROUP." in an option's name, or NULL. */
 static const char *
 property_in_group(const char *name, const char *group)
 {
@@ -84,6 +83,7 @@ creation_check_value(const char *property, const char *value)
 	return NULL;
 }
 
+/* The Settings of a group that go to the broker as they are. */
 static List *
 properties_of(const CreationOptions *creation, const char *group)
 {
@@ -102,6 +102,7 @@ properties_of(const CreationOptions *creation, const char *group)
 	return properties;
 }
 
+/* A group's properties must fit in the frame that asks the publisher to create a topic. */
 static void
 require_room(const CreationOptions *creation, const char *group)
 {
@@ -176,7 +177,10 @@ group_of(const CreationOptions *creation, const char *topic)
 	return CREATION_DEFAULT_GROUP;
 }
 
-/* A named group's count comes before the one that was asked for, and the default group's after. */
+/*
+ * The number of partitions or replicas. A named group's setting comes first, then "asked", which is
+ * from topic.partitions or topic.replicas, and then the default group's setting.
+ */
 static int
 count_for(const CreationOptions *creation, const char *group, const char *property, int asked)
 {

@@ -5,12 +5,18 @@
 #ifndef OUTBOX_CDC_OPTIONS_TOPIC_CREATION_H
 #define OUTBOX_CDC_OPTIONS_TOPIC_CREATION_H
 
-#include "options/options.h"
+#include "options/option_value.h"
 
 #define CREATION_PREFIX "topic.creation."
 #define CREATION_GROUPS_OPTION CREATION_PREFIX "groups"
 #define CREATION_OPTION CREATION_PREFIX "<group>.<property>"
 #define CREATION_DEFAULT_GROUP "default"
+
+typedef struct CreationOptions
+{
+	const char *groups;
+	List *rules; /* of Setting, under their whole names */
+} CreationOptions;
 
 typedef struct TopicShape
 {
@@ -22,15 +28,23 @@ typedef struct TopicShape
 /* Whether it is one of the options that CREATION_OPTION stands for. */
 extern bool option_is_creation_rule(const char *name);
 
-/* Takes the list of groups, or NULL. Returns NULL if the option is for none of them. */
+/*
+ * The property that an option sets, such as "partitions" for topic.creation.default.partitions.
+ * "groups" is the value of topic.creation.groups, or NULL. Returns NULL if the option belongs to no
+ * group.
+ */
 extern const char *creation_rule_property(const char *name, const char *groups);
 
 /* The rule that the value breaks, or NULL. */
 extern const char *creation_check_value(const char *property, const char *value);
 
+/* Raises an error for a rule of an unknown group, a bad value, or too many properties. */
 extern void creation_check_rules(const CreationOptions *creation);
 
-/* Takes the shape that topic.partitions and topic.replicas ask for. Needs no transaction. */
+/*
+ * The shape in which to create a topic. "asked" has the values of topic.partitions and
+ * topic.replicas. This needs no transaction.
+ */
 extern TopicShape creation_shape(const CreationOptions *creation, const char *topic,
 								 TopicShape asked);
 

@@ -17,7 +17,7 @@
 #include "encode/json_tree.h"
 #include "encode/size_limit.h"
 #include "format/buffer.h"
-#include "options/placement.h"
+#include "options/column_syntax.h"
 #include "outbox/columns.h"
 
 #define NO_SUCH_COLUMN (-1)

@@ -20,7 +20,7 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
-#include "catalog/emit_slot.h"
+#include "catalog/emit.h"
 #include "catalog/query.h"
 #include "common/event_id.h"
 #include "common/guc.h"
@@ -28,8 +28,9 @@
 #include "encode/size_limit.h"
 #include "format/cloudevents.h"
 #include "outbox/emit.h"
+#include "shmem/retention.h"
 #include "shmem/shared.h"
-#include "shmem/write_refusal.h"
+#include "shmem/slot_state.h"
 
 /* More than librdkafka and the event id add to a record and to a header. */
 #define RECORD_OVERHEAD 128
@@ -169,6 +170,12 @@ find_target(bool (*passes)(const Pipeline *))
 	return NULL;
 }
 
+static bool
+has_ready_slot(const Pipeline *pipeline)
+{
+	return slot_state_is_ready(pipeline->slot_name);
+}
+
 /* Returns whether a slot has become ready. */
 static bool
 await_slot(void)
@@ -178,7 +185,7 @@ await_slot(void)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	shared_notify_manager(MyDatabaseId);
 	LWLockRelease(shared->lock);
-	while (find_target(emit_slot_is_ready) == NULL)
+	while (find_target(has_ready_slot) == NULL)
 	{
 		if (milliseconds_until(deadline) == 0)
 			return false;
@@ -212,7 +219,7 @@ require_publisher(void)
 	static bool has_waited = false;
 	const Pipeline *pipeline;
 
-	if (find_target(emit_slot_is_ready) != NULL)
+	if (find_target(has_ready_slot) != NULL)
 	{
 		has_waited = false;
 		return;

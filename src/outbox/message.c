@@ -27,7 +27,7 @@
 
 #include "compat.h"
 #include "encode/size_limit.h"
-#include "options/placement.h"
+#include "options/column_syntax.h"
 #include "outbox/columns.h"
 #include "outbox/message.h"
 

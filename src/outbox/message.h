@@ -8,7 +8,7 @@
 #include "access/transam.h"
 #include "utils/uuid.h"
 
-#include "catalog/emit_key.h"
+#include "catalog/emit.h"
 #include "outbox/outbox.h"
 
 typedef struct JsonOutbox

@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "common/text.h"
 #include "compat.h"
 #include "encode/json.h"
 #include "encode/json_expand.h"

@@ -347,7 +347,7 @@ count_work(Plugin *plugin, int changes)
 	if (likely((plugin->unreported_work += changes) < CHANGES_PER_PROGRESS_CALL))
 		return;
 	plugin->unreported_work = 0;
-	plugin->sink->pulse(plugin->sink);
+	plugin->sink->progress(plugin->sink);
 }
 
 static void
@@ -388,8 +388,8 @@ publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRe
 		router_end_change(plugin->router);
 
 		/* A filter may have dropped this row, or another of its transaction. */
-		if (entry->outbox != NULL && entry->row_filter == NULL && plugin->sink->outbox_row_put)
-			plugin->sink->outbox_row_put(entry->relid, plugin->outbox_row_xid, txn->end_lsn);
+		if (entry->outbox != NULL && entry->row_filter == NULL && plugin->sink->outbox_row_enqueued)
+			plugin->sink->outbox_row_enqueued(entry->relid, plugin->outbox_row_xid, txn->end_lsn);
 	}
 	if (hosted_watcher != NULL)
 		hosted_watcher(relation, NULL);

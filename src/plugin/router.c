@@ -153,8 +153,8 @@ begin_event(Router *router, uint64 number, EventPart part)
 	router->first_part = part;
 	router->encoding = true;
 	event_id_set_ordinal(router->event_id, event_ordinal(number, part));
-	if (unlikely(router->sink->attend != NULL))
-		router->sink->attend((EventPosition){router->commit_lsn, event_ordinal(number, part)});
+	if (unlikely(router->sink->set_current_event != NULL))
+		router->sink->set_current_event((EventPosition){router->commit_lsn, event_ordinal(number, part)});
 	return true;
 }
 
@@ -194,7 +194,7 @@ put(Router *router, Record *record, EventPart part, const Options *options, Reco
 
 	/* What goes wrong in the sink is not this event's fault. */
 	router->encoding = false;
-	router->sink->put(router->sink, record);
+	router->sink->enqueue(router->sink, record);
 	router->encoding = true;
 }
 
@@ -485,6 +485,6 @@ router_end_change(Router *router)
 {
 	router->encoding = false;
 	buffer_trim(&router->value);
-	if (unlikely(router->sink->attend != NULL))
-		router->sink->attend((EventPosition){0, 0});
+	if (unlikely(router->sink->set_current_event != NULL))
+		router->sink->set_current_event((EventPosition){0, 0});
 }

@@ -11,7 +11,7 @@
 #include "mb/pg_wchar.h"
 
 #include "encode/json.h"
-#include "options/salt_log.h"
+#include "options/mask_rule.h"
 #include "plugin/standalone.h"
 #include "plugin/unmatched_names.h"
 #include "route/hiding.h"
@@ -201,7 +201,7 @@ standalone_create_sink(LogicalDecodingContext *decoding)
 {
 	LineSink *line_sink = palloc(sizeof(LineSink));
 
-	line_sink->sink = (RecordSink){.put = put, .pulse = pulse, .warn = warn};
+	line_sink->sink = (RecordSink){.enqueue = put, .progress = pulse, .warn = warn};
 	line_sink->decoding = decoding;
 	return &line_sink->sink;
 }

@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "options/key_columns.h"
+#include "options/column_syntax.h"
 #include "plugin/table_key.h"
 
 typedef enum KeyChoice

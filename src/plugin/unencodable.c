@@ -26,8 +26,9 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/query.h"
 #include "common/event_id.h"
-#include "common/subtransaction.h"
+#include "common/transaction.h"
 #include "compat.h"
 #include "encode/json.h"
 #include "encode/size_limit.h"
@@ -359,7 +360,7 @@ put_unencoded(const Attempt *attempt, const CachedRelation *entry, Bytes key, By
 	(void) router_interrupted_event(attempt->router, &record.event);
 	record.event.ordinal = event_ordinal(event_change_number(record.event.ordinal), PART_UNENCODED);
 	router_end_change(attempt->router);
-	attempt->sink->put(attempt->sink, &record);
+	attempt->sink->enqueue(attempt->sink, &record);
 }
 
 /* Routing masks an outbox's row in place, and a dead letter must not be masked twice. */
@@ -521,7 +522,7 @@ operation_of(char op)
 static Oid
 find_partition(const Record *record)
 {
-	List *parts = table_parts(record_table(record));
+	List *parts = table_leaves(record_table(record));
 	const char *name = header_text(record, UNENCODED_PARTITION_NAMES);
 	Oid former = (Oid) header_number(record, UNENCODED_PARTITION_OID);
 	ListCell *cell;

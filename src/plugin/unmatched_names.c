@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/progress.h"
 #include "catalog/query.h"
 #include "common/reason.h"
 #include "options/name_list.h"
@@ -110,21 +111,13 @@ unmatched_names_refuse(const FilterOptions *filters)
 }
 
 void
-unmatched_names_trust(const Pipeline *pipeline)
-{
-	catalog_run("UPDATE outbox_cdc.progress SET names_checked = true WHERE pipeline = $1::uuid",
-				pipeline->id);
-}
-
-void
 unmatched_names_check_upgraded(const Pipeline *pipeline, const Capture *capture)
 {
 	const FilterOptions *filters = &capture->options->filters;
 	Scope scope = {.owner = ""};
 	ListCell *cell;
 
-	if (catalog_run("SELECT FROM outbox_cdc.progress WHERE pipeline = $1::uuid AND names_checked",
-					pipeline->id) != NIL)
+	if (pipeline->names_checked)
 		return;
 	scope.tables = hiding_tables_in_schema(InvalidOid);
 	scope.remembered = hidden_column_names(pipeline);
@@ -141,5 +134,5 @@ unmatched_names_check_upgraded(const Pipeline *pipeline, const Capture *capture)
 		scope.owner = psprintf(" of table %s", qualified_table_name(own->table));
 		require_columns(&own->options->filters, filters, &scope);
 	}
-	unmatched_names_trust(pipeline);
+	progress_store_names_checked(pipeline);
 }

@@ -13,7 +13,4 @@ extern void unmatched_names_refuse(const FilterOptions *filters);
 /* The same for the columns of a pipeline that version 0.1 has made, until it has passed once. */
 extern void unmatched_names_check_upgraded(const Pipeline *pipeline, const Capture *capture);
 
-/* For a new pipeline, of which every rename will be seen. */
-extern void unmatched_names_trust(const Pipeline *pipeline);
-
 #endif

@@ -46,15 +46,15 @@ add_remembered(ColumnFilter *filter, Hidden *hidden, Oid table, const char *tabl
 
 	foreach (cell, matches)
 	{
-		const Match *match = lfirst(cell);
-		Match *renamed;
+		const HiddenMatch *match = lfirst(cell);
+		HiddenMatch *renamed;
 		char *name = match->column > 0 ? get_attname(table, match->column, true) : NULL;
 
 		filter->remembered = lappend(filter->remembered, lfirst(cell));
 		if (name == NULL || strcmp(name, match->column_name) == 0 ||
 			get_attnum(table, name) != match->column)
 			continue;
-		renamed = palloc(sizeof(Match));
+		renamed = palloc(sizeof(HiddenMatch));
 		*renamed = *match;
 		renamed->column_name = name;
 		filter->remembered = lappend(filter->remembered, renamed);
@@ -88,7 +88,7 @@ column_filter_add_own_options(ColumnFilter *filter, const Capture *capture, Oid 
 					   place < list_length(line) ? list_nth_oid(line, place) : InvalidOid,
 					   lfirst(cell));
 	}
-	list_sort(filter->remembered, match_compare);
+	list_sort(filter->remembered, hidden_match_compare);
 }
 
 static bool
@@ -139,7 +139,7 @@ find_exclusion(const ColumnFilter *filter, const char *name)
 	}
 	foreach (cell, filter->remembered)
 	{
-		const Match *match = lfirst(cell);
+		const HiddenMatch *match = lfirst(cell);
 
 		if (strcmp(match->column_name, name) == 0 && !option_is_mask(match->option))
 			return match->option;
@@ -171,7 +171,7 @@ find_rule(const ColumnFilter *filter, const char *name)
 
 	foreach (cell, filter->remembered)
 	{
-		const Match *match = lfirst(cell);
+		const HiddenMatch *match = lfirst(cell);
 		const MaskRule *rule =
 			strcmp(match->column_name, name) == 0 ? mask_rule_from_name(match->option) : NULL;
 
@@ -197,7 +197,7 @@ is_remembered(const ColumnFilter *filter, const char *name, bool in_keys)
 
 	foreach (cell, filter->remembered)
 	{
-		const Match *match = lfirst(cell);
+		const HiddenMatch *match = lfirst(cell);
 
 		if (strcmp(match->column_name, name) == 0 && (match->in_keys || !in_keys))
 			return true;

@@ -16,7 +16,7 @@ typedef struct ColumnFilter
 	Oid table;
 	List *table_names; /* of it and its ancestors, any of which a list may use */
 	List *column_list; /* the publication's; NIL if it has none */
-	List *remembered;  /* of Match, oldest first, each under a name that a column has or had */
+	List *remembered;  /* of HiddenMatch, oldest first, each under a name that a column has or had */
 	const char *pipeline_name; /* that remembers them; NULL for the plugin on its own */
 	bool counts_as_java;
 

@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 #include "storage/itemptr.h"
 
-#include "options/added_field.h"
+#include "options/column_syntax.h"
 #include "route/table.h"
 
 #define UNIX_EPOCH_OFFSET ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)

@@ -116,10 +116,10 @@ hiding_tables_in_schema(Oid schema)
 	return tables;
 }
 
-static Match *
-copy_of(Match match)
+static HiddenMatch *
+copy_of(HiddenMatch match)
 {
-	Match *copy = palloc(sizeof(Match));
+	HiddenMatch *copy = palloc(sizeof(HiddenMatch));
 
 	*copy = match;
 	return copy;
@@ -127,7 +127,7 @@ copy_of(Match match)
 
 /* Any exclusion will do. Of masks the last counts, since none is written that hides less. */
 static bool
-is_stored(const Remembering *work, const Match *wanted)
+is_stored(const Remembering *work, const HiddenMatch *wanted)
 {
 	bool is_mask = option_is_mask(wanted->option);
 	bool stored = false;
@@ -135,7 +135,7 @@ is_stored(const Remembering *work, const Match *wanted)
 
 	foreach (cell, work->stored)
 	{
-		const Match *match = lfirst(cell);
+		const HiddenMatch *match = lfirst(cell);
 
 		if (match->table == wanted->table &&
 			(wanted->column == 0 || match->column == wanted->column) &&
@@ -151,8 +151,8 @@ is_stored(const Remembering *work, const Match *wanted)
 static void
 note_match(Remembering *work, const char *option, const char *name, AttrNumber number, bool in_keys)
 {
-	Match by_number = {0, option, work->table_name, name, work->filter->table, number, in_keys};
-	Match by_name = {0, option, work->table_name, name, InvalidOid, 0, in_keys};
+	HiddenMatch by_number = {0, option, work->table_name, name, work->filter->table, number, in_keys};
+	HiddenMatch by_name = {0, option, work->table_name, name, InvalidOid, 0, in_keys};
 
 	if (option != NULL && !is_stored(work, &by_number))
 		work->fresh = lappend(work->fresh, copy_of(by_number));
@@ -209,7 +209,7 @@ remember(Hidden *hidden, const ColumnFilter *filter, MatchCause cause)
 	/* A column may come back under a name that it had. */
 	foreach (cell, filter->remembered)
 	{
-		name = unconstify(char *, ((const Match *) lfirst(cell))->column_name);
+		name = unconstify(char *, ((const HiddenMatch *) lfirst(cell))->column_name);
 		if (index_of_name(names, name) >= 0)
 			continue;
 		names = lappend(names, name);
@@ -248,7 +248,7 @@ filter_for(const Capture *capture, const TableSelection *selection, Oid table)
 	filter.ignores_include_lists |= capture->pipeline_id == NULL;
 	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
 	{
-		List *parts = table_parts(table);
+		List *parts = table_leaves(table);
 		ListCell *cell;
 
 		foreach (cell, parts)
@@ -322,7 +322,7 @@ hiding_keep_excluded(const Capture *capture, List *tables)
 	foreach (cell, tables)
 	{
 		Oid table = lfirst_oid(cell);
-		Match match = {0, EXCLUDE_TABLES_OPTION, plain_table_name(table), NULL, table};
+		HiddenMatch match = {0, EXCLUDE_TABLES_OPTION, plain_table_name(table), NULL, table};
 
 		if (get_rel_name(table) == NULL ||
 			hiding_excludes_table(capture, get_rel_relispartition(table) ? fresh : NIL, table))

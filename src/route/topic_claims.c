@@ -145,7 +145,7 @@ topic_claims_add_all(TopicClaims *claims, List *tables, bool refuse)
 	foreach (cell, tables)
 		named = claims->capture->options->publish_via_partition_root
 					? lappend_oid(named, lfirst_oid(cell))
-					: list_concat(named, table_parts(lfirst_oid(cell)));
+					: list_concat(named, table_leaves(lfirst_oid(cell)));
 	foreach (cell, named)
 	{
 		Oid other = topic_claims_add(claims, lfirst_oid(cell));

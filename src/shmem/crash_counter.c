@@ -1,10 +1,13 @@
 /*
  * crash_counter.c
- *		Counts the workers or readers of a pipeline that have died in a row at one position.
+ *		Counts the workers or readers of a pipeline that have crashed in a row at one position.
  *
- * A process that is killed can record nothing, and takes shared memory with it. So it counts itself
- * in a file beforehand, and takes that back if it is spared. The crash of any other process, and
- * an immediate shutdown, reach it as SIGQUIT, which also takes it back.
+ * A process that is killed can record nothing, and the server's restart wipes shared memory. So a
+ * process increments a counter in a file when it starts, and decrements it at a clean exit. If it
+ * crashes, the increment stays.
+ *
+ * When another process crashes, and at an immediate shutdown, this one gets SIGQUIT. That is not
+ * its fault, so the signal handler decrements the counter too.
  */
 #include "postgres.h"
 
@@ -19,21 +22,24 @@
 
 static char path[MAXPGPATH];
 static int file = -1;
-static Deaths own; /* with this process counted */
+static CrashCount own; /* with this process counted */
 static bool exit_counts = false;
 
-Deaths
-deaths_read(const char *pipeline_id, ScratchKind kind, int64 revision)
+CrashCount
+crash_counter_read(const char *pipeline_id, ScratchKind kind, int64 revision)
 {
-	Deaths deaths = {0};
+	CrashCount stored = {0};
 	StringInfoData contents;
 
-	if (scratch_read(scratch_path(pipeline_id, kind), &contents) && contents.len == sizeof(deaths))
-		memcpy(&deaths, contents.data, sizeof(deaths));
-	return deaths.revision == revision ? deaths : (Deaths){revision};
+	if (scratch_read(scratch_path(pipeline_id, kind), &contents) && contents.len == sizeof(stored))
+		memcpy(&stored, contents.data, sizeof(stored));
+	return stored.revision == revision ? stored : (CrashCount){revision};
 }
 
-/* A full disk must not stop the pipeline, which may be the very thing that frees it. */
+/*
+ * Writes the count. If that fails, the count is given up without an error: a full disk must not
+ * stop the pipeline, which may be the very thing that frees it.
+ */
 static void
 store(void)
 {
@@ -41,11 +47,14 @@ store(void)
 		(void) unlink(path);
 }
 
-/* Earlier deaths at this position stand, or an orderly exit between crashes would hide them. */
+/*
+ * Takes back this process's increment, and is safe in a signal handler. Earlier crashes at this
+ * position still count, or a clean exit between crashes would hide a crash loop.
+ */
 static void
 uncount(void)
 {
-	Deaths earlier = own;
+	CrashCount earlier = own;
 
 	if (--earlier.count <= 0 || pwrite(file, &earlier, sizeof(earlier), 0) != sizeof(earlier))
 		(void) unlink(path);
@@ -66,9 +75,9 @@ on_quit(SIGNAL_ARGS)
 }
 
 void
-deaths_watch(const char *pipeline_id, ScratchKind kind, int64 revision)
+crash_counter_start(const char *pipeline_id, ScratchKind kind, int64 revision)
 {
-	own = deaths_read(pipeline_id, kind, revision);
+	own = crash_counter_read(pipeline_id, kind, revision);
 	own.count++;
 	own.event = (EventPosition){0, 0};
 	strlcpy(path, scratch_path(pipeline_id, kind), sizeof(path));
@@ -83,37 +92,37 @@ deaths_watch(const char *pipeline_id, ScratchKind kind, int64 revision)
 }
 
 void
-deaths_note_position(uint64 position)
+crash_counter_set_position(uint64 position)
 {
 	if (position == own.position)
 		return;
-	own = (Deaths){own.revision, 1, position};
+	own = (CrashCount){own.revision, 1, position};
 	store();
 }
 
 void
-deaths_note_progress(XLogRecPtr lsn)
+crash_counter_advance(XLogRecPtr lsn)
 {
-	deaths_note_position(Max(lsn, own.position));
+	crash_counter_set_position(Max(lsn, own.position));
 }
 
 bool
-deaths_precede(void)
+crash_counter_follows_crash(void)
 {
 	return own.count > 1;
 }
 
 void
-deaths_note_event(EventPosition event)
+crash_counter_set_event(EventPosition event)
 {
-	if (!deaths_precede())
+	if (!crash_counter_follows_crash())
 		return;
 	own.event = event;
 	store();
 }
 
 int64
-deaths_count_exit(void)
+crash_counter_count_exit(void)
 {
 	exit_counts = true;
 	return own.count;

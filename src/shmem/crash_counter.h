@@ -1,6 +1,6 @@
 /*
  * crash_counter.h
- *		Counts the workers or readers of a pipeline that have died in a row at one position.
+ *		Counts the workers or readers of a pipeline that have crashed in a row at one position.
  */
 #ifndef OUTBOX_CDC_SHMEM_CRASH_COUNTER_H
 #define OUTBOX_CDC_SHMEM_CRASH_COUNTER_H
@@ -10,33 +10,49 @@
 #include "common/scratch_file.h"
 #include "protocol/position.h"
 
-#define MOST_DEATHS 3
+/* So many crashes in a row make a crash loop, which stops the pipeline. */
+#define CRASH_LIMIT 3
 
-typedef struct Deaths
+/* The contents of the scratch file. */
+typedef struct CrashCount
 {
 	int64 revision;
 	int64 count;
 	uint64 position;
 	EventPosition event; /* that the last one was encoding, or all zeros */
-} Deaths;
+} CrashCount;
 
-/* The kind is SCRATCH_WORKER or SCRATCH_READER. Those of another revision do not count. */
-extern Deaths deaths_read(const char *pipeline_id, ScratchKind kind, int64 revision);
+/*
+ * Reads the count. The kind is SCRATCH_WORKER or SCRATCH_READER. Crashes under another revision of
+ * the pipeline do not count.
+ */
+extern CrashCount crash_counter_read(const char *pipeline_id, ScratchKind kind, int64 revision);
 
-/* From here on this process counts as dead, unless it exits in good order or is told to quit. */
-extern void deaths_watch(const char *pipeline_id, ScratchKind kind, int64 revision);
+/*
+ * Counts this process as crashed in advance. The count is taken back if the process exits normally
+ * or gets SIGQUIT.
+ */
+extern void crash_counter_start(const char *pipeline_id, ScratchKind kind, int64 revision);
 
-/* Any position but the last one starts the count again. */
-extern void deaths_note_position(uint64 position);
+/*
+ * Records where this process is working. Any other position than the last starts the count again.
+ */
+extern void crash_counter_set_position(uint64 position);
 
-/* Only a later one does, since a crash may set a slot back. */
-extern void deaths_note_progress(XLogRecPtr lsn);
+/*
+ * The same for a position in the WAL. Only a later one starts the count again, because a crash may
+ * set a slot back.
+ */
+extern void crash_counter_advance(XLogRecPtr lsn);
 
-/* Whether this process follows one that died. Only then is it worth noting each event. */
-extern bool deaths_precede(void);
-extern void deaths_note_event(EventPosition event);
+/*
+ * Whether this process follows a crash at the same position. Only then does the second function
+ * record the event that is being encoded, since that costs a write to the file.
+ */
+extern bool crash_counter_follows_crash(void);
+extern void crash_counter_set_event(EventPosition event);
 
-/* Makes this process's exit count too. Returns the count. */
-extern int64 deaths_count_exit(void);
+/* Makes the coming exit count as a crash, even if it is a normal one. Returns the count. */
+extern int64 crash_counter_count_exit(void);
 
 #endif

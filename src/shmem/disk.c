@@ -6,6 +6,11 @@
  * reserve is kept. A file system is "at the edge" when its room is below the reserve, and pipelines
  * hold more of it than is left. The second condition tells our doing from anyone else's.
  *
+ * There are two kinds of measurement. A survey lists the WAL segments and spill files, and leaves
+ * its findings in shared memory. A check asks only for the free space and the slots' positions, and
+ * takes the rest from the last survey, so that a writer can make it in a signal handler. A check
+ * can begin the refusal of writes, but only a survey ends it.
+ *
  * A pipeline's slot is known by its plugin, and no catalog is read. So the answer is right from the
  * first statement after a restart, whatever state pipelines are in.
  */
@@ -20,10 +25,9 @@
 #include "miscadmin.h"
 #include "postmaster/bgwriter.h"
 #include "storage/fd.h"
+#include "utils/builtins.h"
 
 #include "shmem/disk.h"
-#include "shmem/retention.h"
-#include "shmem/shared.h"
 #include "shmem/slot_state.h"
 
 #define SPILL_DIRECTORY "pg_replslot"
@@ -33,35 +37,22 @@
 #define LARGEST_RESERVE (INT64CONST(1) << 30)
 #define FEWEST_RESERVED_SEGMENTS 4
 
-/* Without this margin, writes would be let in and refused again all the time. */
+/*
+ * Writes resume only when the room is this multiple of the reserve. Without such a margin they
+ * would be let in and refused again all the time.
+ */
 #define RECOVERED 1.25
 
 /* In multiples of the reserve: when pg_wal is worth listing, and when a checkpoint is urgent. */
 #define NEAR 4
 #define VERY_NEAR 2
 
-/* Writers look so often that at this rate they could not use up the room in between. */
+/* Writers check so often that even at this rate they could not use up the room in between. */
 #define FASTEST_BYTES_PER_MS (INT64CONST(2) << 20)
-#define SHORTEST_LOOK_INTERVAL_MS 10
-#define LONGEST_LOOK_INTERVAL_MS 1000
+#define DISK_CHECK_MIN_INTERVAL_MS 10
 
 #define SURVEY_OVERDUE_MS 1000
 #define CHECKPOINT_INTERVAL_MS 1000
-
-void
-disk_state_initialize(DiskState *state)
-{
-	pg_atomic_init_u64(&state->surveyed_at, 0);
-	pg_atomic_init_u64(&state->wal_end, 0);
-	pg_atomic_init_u64(&state->wal_files_end, 0);
-	pg_atomic_init_u64(&state->released_bytes, 0);
-	pg_atomic_init_u64(&state->spill_bytes, 0);
-	pg_atomic_init_u64(&state->next_look, 0);
-	pg_atomic_init_u32(&state->look_interval_ms, LONGEST_LOOK_INTERVAL_MS);
-	pg_atomic_init_u64(&state->next_checkpoint, 0);
-	pg_atomic_init_u64(&state->refused_at, 0);
-	pg_atomic_init_u32(&state->guard_is_off, 0);
-}
 
 static int64
 bytes_between(XLogRecPtr from, XLogRecPtr to)
@@ -106,9 +97,9 @@ disk_measure(void)
 					(XLogRecPtrIsInvalid(oldest) ? 0 : bytes_between(oldest, end));
 
 	/*
-	 * A worker gives up its spill files when space gets short, and recycled segments take new WAL.
-	 * But tables and a checkpoint's own files need space that is free now, so those two can stand
-	 * for only half of the room.
+	 * Spill files and recycled segments count as room, because a worker gives up the first when
+	 * space gets short, and new WAL goes into the second. But tables and a checkpoint's own files
+	 * need space that is free now, so the two together may make up only half of the room.
 	 */
 	disk.spill.room =
 		disk.spill.free + Min(disk.spill.free, spill + (disk.is_one_volume ? recycled : 0));
@@ -124,6 +115,10 @@ disk_amount_matters(int64 held)
 	return held > (int64) SEGMENTS_WORTH_FREEING * wal_segment_size;
 }
 
+/*
+ * "margin" scales the reserve. One above 1 scales what is held too, so that both conditions have to
+ * be clearly false before writes resume.
+ */
 static bool
 volume_is_at_edge(const Volume *volume, double margin)
 {
@@ -162,39 +157,40 @@ static int64
 time_to_edge_ms(const Volume *volume)
 {
 	return volume->is_known ? (volume->room - volume->reserve) / FASTEST_BYTES_PER_MS
-							: LONGEST_LOOK_INTERVAL_MS;
+							: DISK_CHECK_MAX_INTERVAL_MS;
 }
 
+/* Schedules the next check by how near the edge is, and begins the refusal if it is due. */
 static void
-look(const Disk *disk)
+act_on_measurement(const Disk *disk)
 {
 	int64 interval = Min(time_to_edge_ms(&disk->wal), time_to_edge_ms(&disk->spill));
 
-	interval = Min(Max(interval, SHORTEST_LOOK_INTERVAL_MS), LONGEST_LOOK_INTERVAL_MS);
-	pg_atomic_write_u32(&shared->disk.look_interval_ms, (uint32) interval);
-	pg_atomic_write_u64(&shared->disk.next_look, milliseconds_from_now(interval / 2));
+	interval = Min(Max(interval, DISK_CHECK_MIN_INTERVAL_MS), DISK_CHECK_MAX_INTERVAL_MS);
+	pg_atomic_write_u32(&shared->disk.check_interval_ms, (uint32) interval);
+	pg_atomic_write_u64(&shared->disk.next_check, milliseconds_from_now(interval / 2));
 	if (is_at_edge(disk, 1))
 		pg_atomic_fetch_or_u32(&shared->refusing_writes, REFUSING_AT_EDGE);
 }
 
 int
-disk_look(void)
+disk_check(void)
 {
-	if (instant_now() >= (Instant) pg_atomic_read_u64(&shared->disk.next_look))
+	if (instant_now() >= (Instant) pg_atomic_read_u64(&shared->disk.next_check))
 	{
 		bool was_at_edge = disk_is_at_edge();
 		Disk disk = disk_measure();
 
-		look(&disk);
+		act_on_measurement(&disk);
 
-		/* That rests on the last survey, so another is made before any write is refused. */
+		/* This rests on the last survey, so force another before any write is refused. */
 		if (!was_at_edge && disk_is_at_edge())
 			pg_atomic_write_u64(&shared->disk.surveyed_at, 0);
 	}
-	return (int) pg_atomic_read_u32(&shared->disk.look_interval_ms);
+	return (int) pg_atomic_read_u32(&shared->disk.check_interval_ms);
 }
 
-/* Returns the oldest segment, and counts those from the current one on. */
+/* Returns the oldest segment in pg_wal, and counts the files from the current segment on. */
 static XLogSegNo
 list_wal_files(XLogSegNo current, int64 *count_ahead)
 {
@@ -218,7 +214,10 @@ list_wal_files(XLogSegNo current, int64 *count_ahead)
 	return oldest;
 }
 
-/* Segments are archived in order. Returns "to" if none in the range is waiting. */
+/*
+ * The first segment in the range that awaits archiving, or "to" if none does. A binary search
+ * works, because segments are archived in order.
+ */
 static XLogSegNo
 first_unarchived(XLogSegNo from, XLogSegNo to)
 {
@@ -237,9 +236,10 @@ first_unarchived(XLogSegNo from, XLogSegNo to)
 }
 
 /*
- * WAL that a slot has let go of stays until a checkpoint removes it, and counts as ours till then.
- * What follows the last checkpoint would be there without us. It is included only at the edge, so
- * that writes are not let in again just before a checkpoint makes room for them.
+ * Counts the WAL that nothing needs any more. What a slot has let go of stays on disk until a
+ * checkpoint removes it, and until then it counts as held by pipelines. WAL after the last
+ * checkpoint would be there without us. It is included only at the edge, so that writes are not let
+ * in again just before a checkpoint makes room for them.
  */
 static int64
 count_released(List *slots, XLogSegNo oldest, XLogRecPtr end)
@@ -286,7 +286,7 @@ survey_files(void)
 		released = count_released(slots, list_wal_files(current, &count_ahead), end);
 	foreach (cell, slots)
 		if (slot_state_is_ours(lfirst(cell)))
-			spill += retention_spill_bytes(lfirst(cell));
+			spill += slot_state_spill_bytes(lfirst(cell));
 	list_free_deep(slots);
 
 	pg_atomic_write_u64(&state->wal_end, end);
@@ -296,7 +296,10 @@ survey_files(void)
 	pg_atomic_write_u64(&state->surveyed_at, instant_now());
 }
 
-/* With writes refused, the next checkpoint that PostgreSQL plans may be many minutes away. */
+/*
+ * Requests a checkpoint if that would remove WAL that matters. While writes are refused, the next
+ * one that PostgreSQL plans may be many minutes away.
+ */
 static void
 consider_checkpoint(const Volume *wal)
 {
@@ -322,7 +325,7 @@ disk_survey(void)
 	disk = disk_measure();
 	if (was_at_edge && !is_at_edge(&disk, RECOVERED))
 		pg_atomic_fetch_and_u32(&shared->refusing_writes, ~REFUSING_AT_EDGE);
-	look(&disk);
+	act_on_measurement(&disk);
 	consider_checkpoint(&disk.wal);
 }
 
@@ -333,6 +336,21 @@ disk_survey_if_overdue(void)
 
 	if (milliseconds_since(surveyed_at) >= SURVEY_OVERDUE_MS)
 		disk_survey();
+}
+
+char *
+pretty_size(int64 bytes)
+{
+	return TextDatumGetCString(DirectFunctionCall1(pg_size_pretty, Int64GetDatum(bytes)));
+}
+
+char *
+disk_describe_usage(int64 wal_bytes, int64 spill_bytes)
+{
+	if (spill_bytes == 0)
+		return psprintf("%s of WAL", pretty_size(wal_bytes));
+	return psprintf("%s of WAL and %s of spill files", pretty_size(wal_bytes),
+					pretty_size(spill_bytes));
 }
 
 char *
@@ -356,7 +374,7 @@ disk_describe_edge(void)
 		if (!slot_state_is_ours(slot))
 			continue;
 		wal = bytes_between(slot->restart_lsn, end);
-		spill = retention_spill_bytes(slot);
+		spill = slot_state_spill_bytes(slot);
 		if (wal + spill > worst_wal + worst_spill)
 		{
 			worst = slot;
@@ -368,5 +386,5 @@ disk_describe_edge(void)
 		return psprintf("%s is free, until a checkpoint removes the WAL that slots have let go of",
 						pretty_size(volume->free));
 	return psprintf("%s is free, and slot \"%s\" retains %s", pretty_size(volume->free),
-					NameStr(worst->name), retention_describe(worst_wal, worst_spill));
+					NameStr(worst->name), disk_describe_usage(worst_wal, worst_spill));
 }

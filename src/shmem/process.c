@@ -17,7 +17,10 @@
 
 #define LIBRARY_NAME "outbox_cdc"
 
-/* What is set for a database's sessions must not stop its bookkeeping. */
+/*
+ * Settings that are meant for a database's sessions must not stop or slow our workers. Those that
+ * this release of PostgreSQL lacks are skipped.
+ */
 static const char *const overridden_settings[][2] = {
 	{"default_transaction_deferrable", "off"},
 	{"default_transaction_isolation", "read committed"},

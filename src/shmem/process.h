@@ -9,7 +9,10 @@
 
 #include "common/clock.h"
 
-/* A worker's description, short of its argument. "role" is launcher, manager, worker or reader. */
+/*
+ * Describes a background worker, except for its argument. "role" is launcher, manager, worker or
+ * reader, and chooses the entry point. "subject" ends its name, and may be NULL.
+ */
 extern BackgroundWorker process_describe(const char *role, const char *subject);
 
 /* Starts a worker that tells this process when it ends. NULL if no worker slot is free. */
@@ -22,13 +25,14 @@ extern bool process_is_alive(BackgroundWorkerHandle **handle);
 extern void process_set_up_signals(void);
 extern void process_connect(Oid database);
 
-/* Every wait is followed by this. */
+/* Handles signals and reloads the configuration. Call it after every wait. */
 extern void process_serve_interrupts(void);
 
 /*
- * A decoding context sets this flag, and only the slot's release clears it. Others overlook a
- * flagged process: vacuum its snapshots, and readers its xid, whose rows they then mark as aborted.
- * Returns the former value.
+ * Sets or clears PROC_IN_LOGICAL_DECODING, and returns its former value. Creating a decoding
+ * context sets this flag, and PostgreSQL clears it only when the slot is released. A flagged
+ * process must not run transactions: vacuum ignores its snapshots, and other sessions do not see
+ * its xid as running, so they mark its rows as aborted.
  */
 extern bool process_flag_as_decoding(bool is_decoding);
 

@@ -1,24 +1,28 @@
 /*
  * retention.c
- *		Measures a slot against its own limits, max_slot_wal_keep_size and the disk.
+ *		Measures a slot against its own limits, max_slot_wal_keep_size and the disk, and raises the
+ *		errors that refuse writes.
  *
- * Status, cdc_slots() and the WAL guard all judge by this, so they cannot disagree.
+ * cdc_status(), cdc_slots() and the WAL guard all judge by retention_of(), so they cannot disagree.
+ *
+ * Lag in time and the WAL rate are read from the WAL clock, a series of samples of the WAL's end.
+ * That needs neither decoding nor a live worker. Old samples are thinned out rather than dropped,
+ * so an age is coarser the further back it reaches, and errs towards too young.
  */
 #include "postgres.h"
-
-#include <sys/stat.h>
 
 #include "access/transam.h"
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
-#include "common/string.h"
-#include "storage/fd.h"
-#include "utils/builtins.h"
+#include "miscadmin.h"
+#include "utils/timestamp.h"
 
+#include "common/guc.h"
 #include "common/wal.h"
-#include "shmem/disk.h"
 #include "shmem/retention.h"
-#include "shmem/wal_clock.h"
+
+#define RATE_WINDOW (60 * USECS_PER_SEC)
+#define SHORTEST_GAP (USECS_PER_SEC / 4)
 
 #define MEGABYTE (INT64CONST(1) << 20)
 
@@ -26,18 +30,93 @@
 #define SERVER_LIMIT_WARNING 0.75
 #define SERVER_LIMIT_CRITICAL 0.95
 
+/* Makes room by dropping the sample whose neighbours are closest together, relative to its age. */
+static void
+thin_out(WalClock *clock, Instant now)
+{
+	WalSample *samples = clock->samples;
+	double least = -1;
+	int dropped = 1;
+
+	for (int i = 1; i < clock->count - 1; i++)
+	{
+		double coarseness = (double) (samples[i + 1].time - samples[i - 1].time) /
+							(double) Max(now - samples[i].time, 1);
+
+		if (least < 0 || coarseness < least)
+		{
+			least = coarseness;
+			dropped = i;
+		}
+	}
+	clock->count--;
+	memmove(&samples[dropped], &samples[dropped + 1], (clock->count - dropped) * sizeof(WalSample));
+}
+
+void
+wal_clock_tick(void)
+{
+	WalClock *clock = &shared->wal_clock;
+	WalSample sample = {instant_now(), wal_flushed_end()};
+
+	/* Only this process writes, so it may read without the lock. */
+	if (clock->count > 0)
+	{
+		const WalSample *last = &clock->samples[clock->count - 1];
+
+		if (sample.lsn == last->lsn || llabs(sample.time - last->time) < SHORTEST_GAP)
+			return;
+	}
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (clock->count == WAL_CLOCK_SAMPLES)
+		thin_out(clock, sample.time);
+	clock->samples[clock->count++] = sample;
+	LWLockRelease(shared->lock);
+}
+
+int64
+wal_clock_age(XLogRecPtr lsn)
+{
+	const WalClock *clock = &shared->wal_clock;
+	Instant now = instant_now();
+	Instant passed_at = now;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for (int i = clock->count - 1; i >= 0 && clock->samples[i].lsn > lsn; i--)
+		passed_at = clock->samples[i].time;
+	LWLockRelease(shared->lock);
+	return Max(now - passed_at, 0);
+}
+
+double
+wal_clock_rate(void)
+{
+	const WalClock *clock = &shared->wal_clock;
+	WalSample end = {instant_now(), wal_flushed_end()};
+	WalSample start = end;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for (int i = clock->count - 1; i >= 0 && end.time - start.time < RATE_WINDOW; i--)
+		start = clock->samples[i];
+	LWLockRelease(shared->lock);
+
+	/*
+	 * Samples are taken only when the WAL has moved. If the oldest one used is from before the
+	 * window, the WAL stood still from then until the window began.
+	 */
+	start.time = Max(start.time, end.time - RATE_WINDOW);
+	if (end.lsn <= start.lsn)
+		return 0;
+	return (double) (end.lsn - start.lsn) * USECS_PER_SEC /
+		   (double) Max(end.time - start.time, USECS_PER_SEC);
+}
+
 const char *
 health_name(Health health)
 {
 	static const char *const names[] = {"ok", "warning", "critical"};
 
 	return names[health];
-}
-
-char *
-pretty_size(int64 bytes)
-{
-	return TextDatumGetCString(DirectFunctionCall1(pg_size_pretty, Int64GetDatum(bytes)));
 }
 
 char *
@@ -60,15 +139,6 @@ retention_spill_hint(const char *pipeline_name, const char *slot_name)
 		pipeline_name, slot_name, pipeline_name);
 }
 
-char *
-retention_describe(int64 wal_bytes, int64 spill_bytes)
-{
-	if (spill_bytes == 0)
-		return psprintf("%s of WAL", pretty_size(wal_bytes));
-	return psprintf("%s of WAL and %s of spill files", pretty_size(wal_bytes),
-					pretty_size(spill_bytes));
-}
-
 static int64
 distance(XLogRecPtr from, XLogRecPtr to)
 {
@@ -77,6 +147,7 @@ distance(XLogRecPtr from, XLogRecPtr to)
 	return to > from ? (int64) (to - from) : 0;
 }
 
+/* Lowers the slot's health, with an explanation. Of two equally bad findings the first stays. */
 static void
 complain(Retention *retention, Health health, const char *relation, const char *limit, int64 size)
 {
@@ -85,10 +156,11 @@ complain(Retention *retention, Health health, const char *relation, const char *
 	retention->health = health;
 	retention->complaint =
 		psprintf("retains %s, %s %s (%s)",
-				 retention_describe(retention->retained_bytes, retention->spill_bytes), relation,
+				 disk_describe_usage(retention->retained_bytes, retention->spill_bytes), relation,
 				 limit, pretty_size(size));
 }
 
+/* Keeps the limit that leaves the least headroom. */
 static void
 apply_limit(Retention *retention, const char *name, int64 headroom)
 {
@@ -157,7 +229,7 @@ retention_of(const SlotState *slot, const WalLimits *limits)
 	XLogRecPtr consumed = OidIsValid(slot->database) ? slot->confirmed_flush : slot->restart_lsn;
 	Retention retention = {
 		.retained_bytes = slot->invalidated ? UNKNOWN_AMOUNT : distance(slot->restart_lsn, wal_end),
-		.spill_bytes = retention_spill_bytes(slot),
+		.spill_bytes = slot_state_spill_bytes(slot),
 		.lag_bytes = distance(consumed, wal_end),
 		.lag_time = UNKNOWN_AMOUNT,
 		.headroom_bytes = UNKNOWN_AMOUNT,
@@ -182,25 +254,71 @@ retention_of(const SlotState *slot, const WalLimits *limits)
 	return retention;
 }
 
-int64
-retention_spill_bytes(const SlotState *slot)
+bool
+write_refusal_applies_at_edge(void)
 {
-	char *directory = psprintf("pg_replslot/%s", NameStr(slot->name));
-	DIR *files = AllocateDir(directory);
-	const struct dirent *file;
-	int64 bytes = 0;
+	if (!disk_guard_enabled || !disk_is_at_edge())
+		return false;
 
-	/* The slot and its files may vanish while we look. */
-	while ((file = ReadDirExtended(files, directory, DEBUG1)) != NULL)
-	{
-		char path[MAXPGPATH];
-		struct stat status;
+	/* Only a survey ends the refusal, and writes must resume even if the launcher is gone. */
+	disk_survey_if_overdue();
+	return disk_is_at_edge();
+}
 
-		snprintf(path, sizeof(path), "%s/%s", directory, file->d_name);
-		if (pg_str_endswith(path, ".spill") && stat(path, &status) == 0)
-			bytes += status.st_size;
-	}
-	FreeDir(files);
-	pfree(directory);
-	return bytes;
+void
+write_refusal_report_edge(int level)
+{
+	const char *description = disk_describe_edge();
+
+	pg_atomic_write_u64(&shared->disk.refused_at, instant_now());
+	ereport(level, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+			errmsg("cannot write while what pipelines retain is about to fill the disk"),
+			errdetail("Only %s.", description),
+			errhint("Writes resume when the pipelines catch up; cdc_status() and cdc_slots() show "
+					"what holds them. To make room, a superuser can write after SET "
+					"outbox_cdc.disk_guard = off."),
+			errhidestmt(true));
+}
+
+void
+write_refusal_raise_at_edge(void)
+{
+	if (write_refusal_applies_at_edge())
+		write_refusal_report_edge(ERROR);
+}
+
+void
+write_refusal_raise(void)
+{
+	write_refusal_raise_at_edge();
+	write_refusal_raise_over_limit();
+}
+
+void
+write_refusal_raise_over_limit(void)
+{
+	NameData name = {""};
+
+	/*
+	 * A superuser may write. The test is of the outer user, so that an application does not get
+	 * through by calling a SECURITY DEFINER function.
+	 */
+	if (superuser_arg(GetOuterUserId()))
+		return;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for_each_shared_pipeline (entry)
+		if (entry->database == MyDatabaseId && guard_refuses_writes(&entry->guard))
+			name = entry->name;
+	LWLockRelease(shared->lock);
+
+	if (NameStr(name)[0] != '\0')
+		ereport(
+			ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+			errmsg("cannot write while pipeline \"%s\" retains more WAL than its wal.limit.size",
+				   NameStr(name)),
+			errdetail("Its wal.limit.action is read_only."),
+			errhint("Writes resume when the pipeline catches up; cdc_status() shows what holds "
+					"it. A superuser can raise the limit with cdc_alter()."),
+			errhidestmt(true));
 }

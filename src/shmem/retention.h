@@ -1,11 +1,12 @@
 /*
  * retention.h
- *		How much WAL a slot retains, and how near that is to doing harm.
+ *		How much WAL a slot retains, how near that is to doing harm, and the errors that writes get
+ *		when it is too much.
  */
 #ifndef OUTBOX_CDC_SHMEM_RETENTION_H
 #define OUTBOX_CDC_SHMEM_RETENTION_H
 
-#include "common/wal_limits.h"
+#include "shmem/disk.h"
 #include "shmem/slot_state.h"
 
 #define UNKNOWN_AMOUNT (-1)
@@ -33,21 +34,44 @@ typedef struct Retention
 	const char *complaint; /* NULL if the health is ok */
 } Retention;
 
+/* Measures a slot against these limits, max_slot_wal_keep_size and the disk. */
 extern Retention retention_of(const SlotState *slot, const WalLimits *limits);
 
 /* What to do about a pipeline that retains too much. */
 extern char *retention_hint(const char *pipeline_name);
 
-/* And about one that has no room for its spill files. */
+/* What to do about a pipeline that has no room for its spill files. */
 extern char *retention_spill_hint(const char *pipeline_name, const char *slot_name);
 
-/* As in "1 GB of WAL and 2 GB of spill files". */
-extern char *retention_describe(int64 wal_bytes, int64 spill_bytes);
-
-/* What decoding has spilled for the slot and not yet removed. */
-extern int64 retention_spill_bytes(const SlotState *slot);
-
 extern const char *health_name(Health health);
-extern char *pretty_size(int64 bytes);
+
+/* Samples the end of the WAL. The launcher calls this several times a second. */
+extern void wal_clock_tick(void);
+
+/* For how many microseconds there has been WAL beyond the position. */
+extern int64 wal_clock_age(XLogRecPtr lsn);
+
+/* The bytes of WAL per second over the last minute, or 0 if that is not known. */
+extern double wal_clock_rate(void);
+
+/* The cheap test on the path of every write. The functions below matter only if it is true. */
+static inline bool
+write_refusal_is_possible(void)
+{
+	return unlikely(pg_atomic_read_u32(&shared->refusing_writes) != 0);
+}
+
+/*
+ * These raise an error if this session may not write: because the disk is at the edge, or because a
+ * pipeline of this database is over its limit with wal.limit.action = read_only. The first checks
+ * both.
+ */
+extern void write_refusal_raise(void);
+extern void write_refusal_raise_at_edge(void);
+extern void write_refusal_raise_over_limit(void);
+
+/* The two halves of write_refusal_raise_at_edge(), for a caller that needs another error level. */
+extern bool write_refusal_applies_at_edge(void);
+extern void write_refusal_report_edge(int level);
 
 #endif

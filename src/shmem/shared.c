@@ -1,6 +1,6 @@
 /*
  * shared.c
- *		Sets up shared memory, and finds and adds its entries.
+ *		Sets up shared memory, and finds, adds and frees its entries.
  */
 #include "postgres.h"
 
@@ -8,16 +8,25 @@
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/syscache.h"
 
 #include "common/guc.h"
 #include "shmem/shared.h"
-#include "shmem/table_counters.h"
-#include "shmem/wal_clock.h"
 
 #define SHARED_NAME "outbox_cdc"
 
-/* Room for probes, beside the databases that have pipelines. */
+/* Entries for the databases that a manager is only probing, beside those that have pipelines. */
 #define SPARE_DATABASES 8
+
+#define POOL_END (shared->table_counters + max_counted_tables)
+
+/* A worker's own index of its part of the pool. */
+typedef struct KnownCounters
+{
+	Oid table; /* hash key */
+	TableCounters *counters;
+} KnownCounters;
 
 Shared *shared = NULL;
 
@@ -40,7 +49,7 @@ static Size
 total_size(void)
 {
 	return MAXALIGN(sizeof(Shared)) + pipelines_size() + databases_size() +
-		   MAXALIGN(sizeof(WalClock)) + mul_size(max_counted_tables, sizeof(TableCounters));
+		   mul_size(max_counted_tables, sizeof(TableCounters));
 }
 
 static void
@@ -50,6 +59,31 @@ request_memory(void)
 		next_request_hook();
 	RequestAddinShmemSpace(total_size());
 	RequestNamedLWLockTranche(SHARED_NAME, 1);
+}
+
+static void
+reset_counters(TableCounters *counters, const SharedPipeline *pipeline, Oid table)
+{
+	counters->pipeline = pipeline;
+	counters->table = table;
+	for (size_t i = 0; i < COUNTED_OP_COUNT; i++)
+		pg_atomic_init_u64(&counters->events[i], 0);
+	pg_atomic_init_u64(&counters->bytes, 0);
+}
+
+static void
+initialize_disk_state(DiskState *state)
+{
+	pg_atomic_init_u64(&state->surveyed_at, 0);
+	pg_atomic_init_u64(&state->wal_end, 0);
+	pg_atomic_init_u64(&state->wal_files_end, 0);
+	pg_atomic_init_u64(&state->released_bytes, 0);
+	pg_atomic_init_u64(&state->spill_bytes, 0);
+	pg_atomic_init_u64(&state->next_check, 0);
+	pg_atomic_init_u32(&state->check_interval_ms, DISK_CHECK_MAX_INTERVAL_MS);
+	pg_atomic_init_u64(&state->next_checkpoint, 0);
+	pg_atomic_init_u64(&state->refused_at, 0);
+	pg_atomic_init_u32(&state->guard_is_off, 0);
 }
 
 static void
@@ -64,11 +98,10 @@ initialize_memory(void)
 	pg_atomic_init_u64(&shared->worker_wanted_until, 0);
 	shared->pipelines = (SharedPipeline *) ((char *) shared + MAXALIGN(sizeof(Shared)));
 	shared->databases = (SharedDatabase *) ((char *) shared->pipelines + pipelines_size());
-	shared->wal_clock = (WalClock *) ((char *) shared->databases + databases_size());
-	shared->table_counters =
-		(TableCounters *) ((char *) shared->wal_clock + MAXALIGN(sizeof(WalClock)));
-	table_counters_initialize();
-	disk_state_initialize(&shared->disk);
+	shared->table_counters = (TableCounters *) ((char *) shared->databases + databases_size());
+	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
+		reset_counters(counters, NULL, InvalidOid);
+	initialize_disk_state(&shared->disk);
 	shared->database_count = max_pipelines + SPARE_DATABASES;
 	for (SharedPipeline *entry = shared->pipelines; entry < shared->pipelines + max_pipelines;
 		 entry++)
@@ -76,7 +109,7 @@ initialize_memory(void)
 		pg_atomic_init_u32(&entry->generation, 0);
 		pg_atomic_init_u64(&entry->latest_commit, 0);
 		pg_atomic_init_u64(&entry->awaited_lsn, 0);
-		pg_atomic_init_u64(&entry->heartbeat, 0);
+		pg_atomic_init_u64(&entry->worker_seen, 0);
 		pg_atomic_init_u64(&entry->events_published, 0);
 		pg_atomic_init_u64(&entry->bytes_published, 0);
 		pg_atomic_init_u64(&entry->rejected_messages, 0);
@@ -171,7 +204,9 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	entry->status.starting_since = instant_now();
 	entry->guard = (GuardState){.edge_recorded_at = instant_now()};
 	memset(&entry->poison, 0, sizeof(entry->poison));
-	table_counters_forget_pipeline(entry);
+	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
+		if (counters->pipeline == entry)
+			counters->pipeline = NULL;
 	pg_atomic_write_u64(&entry->awaited_lsn, 0);
 	pg_atomic_write_u64(&entry->events_published, 0);
 	pg_atomic_write_u64(&entry->bytes_published, 0);
@@ -198,6 +233,7 @@ shared_wake_launcher(void)
 		SetLatch(shared->launcher_latch);
 }
 
+/* If the database gets no entry, the launcher is told to probe all databases instead. */
 void
 shared_notify_manager(Oid database)
 {
@@ -226,6 +262,10 @@ shared_forget_database(Oid database)
 			entry->database = InvalidOid;
 }
 
+/*
+ * While a change is committing, the caller may see it before xid_after_change has been set. The
+ * next xid is then returned, which is always late enough.
+ */
 FullTransactionId
 shared_xid_after_change(const char *pipeline_id)
 {
@@ -240,7 +280,10 @@ shared_xid_after_change(const char *pipeline_id)
 	return FullTransactionIdIsValid(xid) ? xid : ReadNextFullTransactionId();
 }
 
-/* The second allows for a try that is late. Of two that race, the loser asks again. */
+/*
+ * The extra second allows for an attempt that comes late. If two processes race here, the earlier
+ * time may win, but the other process asks again after its next attempt.
+ */
 void
 shared_want_worker(Instant next_try)
 {
@@ -254,4 +297,115 @@ bool
 shared_worker_is_wanted(void)
 {
 	return instant_now() < (Instant) pg_atomic_read_u64(&shared->worker_wanted_until);
+}
+
+/* Counters are free also when their pipeline's entry is, so freeing that need not visit them. */
+static bool
+is_free(const TableCounters *counters)
+{
+	return counters->pipeline == NULL || (!OidIsValid(counters->pipeline->database) &&
+										  counters->pipeline->status.worker_pid == 0);
+}
+
+/* Indexes the counters that earlier workers of the pipeline left. The caller holds the lock. */
+static HTAB *
+index_counters(const SharedPipeline *pipeline)
+{
+	HTAB *known =
+		hash_create("outbox_cdc counters", 64,
+					&(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(KnownCounters)},
+					HASH_ELEM | HASH_BLOBS);
+
+	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
+		if (counters->pipeline == pipeline)
+			((KnownCounters *) hash_search(known, &counters->table, HASH_ENTER, NULL))->counters =
+				counters;
+	return known;
+}
+
+/*
+ * Finds free counters, starting where the last search ended. Returns NULL if the pool is full. The
+ * caller holds the lock.
+ */
+static TableCounters *
+find_vacancy(void)
+{
+	static int index = 0;
+
+	for (int tries = max_counted_tables; tries > 0; tries--)
+	{
+		if (is_free(&shared->table_counters[index]))
+			return &shared->table_counters[index];
+		index = (index + 1) % max_counted_tables;
+	}
+	return NULL;
+}
+
+TableCounters *
+table_counters_get(const SharedPipeline *pipeline, Oid table)
+{
+	static TableCounters overflow;
+	static HTAB *known = NULL;
+	const KnownCounters *entry;
+	TableCounters *counters;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (known == NULL)
+		known = index_counters(pipeline);
+	entry = hash_search(known, &table, HASH_FIND, NULL);
+	if (entry != NULL && entry->counters->pipeline == pipeline && entry->counters->table == table)
+		counters = entry->counters;
+	else if ((counters = find_vacancy()) != NULL)
+	{
+		((KnownCounters *) hash_search(known, &table, HASH_ENTER, NULL))->counters = counters;
+		reset_counters(counters, pipeline, table);
+	}
+	else
+		reset_counters(counters = &overflow, pipeline, table);
+	LWLockRelease(shared->lock);
+	return counters;
+}
+
+List *
+table_counters_read(const char *pipeline_id)
+{
+	const SharedPipeline *pipeline;
+	List *all = NIL;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	pipeline = shared_find_pipeline(MyDatabaseId, pipeline_id);
+	for (TableCounters *counters = shared->table_counters; pipeline && counters < POOL_END;
+		 counters++)
+	{
+		TableCounts *counts;
+
+		if (counters->pipeline != pipeline)
+			continue;
+		counts = palloc(sizeof(TableCounts));
+		counts->table = counters->table;
+		for (size_t i = 0; i < COUNTED_OP_COUNT; i++)
+			counts->events[i] = pg_atomic_read_u64(&counters->events[i]);
+		counts->bytes = pg_atomic_read_u64(&counters->bytes);
+		all = lappend(all, counts);
+	}
+	LWLockRelease(shared->lock);
+	return all;
+}
+
+void
+table_counters_forget_dropped(const SharedPipeline *pipeline)
+{
+	/* Only this process fills the pipeline's entries, so it may look without the lock. */
+	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
+	{
+		Oid table = counters->table;
+
+		if (counters->pipeline != pipeline ||
+			SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
+			continue;
+		LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+		if (counters->pipeline == pipeline)
+			counters->pipeline = NULL;
+		LWLockRelease(shared->lock);
+	}
 }

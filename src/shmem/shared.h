@@ -2,24 +2,27 @@
  * shared.h
  *		Shared memory: which pipelines and managers are alive, and what they are doing.
  *
- * The catalog says what should run and what has failed; this holds only what is lost, harmlessly,
- * at a restart. One lock guards everything that is not atomic.
+ * The catalog says what should run and what has failed. Shared memory holds only what can be lost
+ * without harm at a restart. This file has its whole layout: one Shared, an array of
+ * SharedPipeline, an array of SharedDatabase and a pool of TableCounters.
+ *
+ * One lock, shared->lock, guards every field that is not atomic, unless its comment says otherwise.
  */
 #ifndef OUTBOX_CDC_SHMEM_SHARED_H
 #define OUTBOX_CDC_SHMEM_SHARED_H
 
 #include "access/transam.h"
 #include "access/xlogdefs.h"
+#include "nodes/pg_list.h"
 #include "port/atomics.h"
 #include "storage/condition_variable.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
 #include "common/clock.h"
-#include "common/note.h"
-#include "common/wal_limits.h"
+#include "common/reason.h"
+#include "common/wal.h"
 #include "protocol/broker_figures.h"
-#include "shmem/disk.h"
 #include "shmem/poison_notes.h"
 
 #define PIPELINE_ID_SIZE 37
@@ -32,7 +35,7 @@ typedef enum Phase
 	PHASE_RETRYING,
 } Phase;
 
-/* Of the snapshot job that Kafka last acknowledged rows of. */
+/* The progress of the snapshot job whose rows Kafka has acknowledged most recently. */
 typedef struct SnapshotProgress
 {
 	int64 job; /* or 0 */
@@ -41,6 +44,7 @@ typedef struct SnapshotProgress
 	double rows_per_second;
 } SnapshotProgress;
 
+/* What a pipeline's worker reports about itself, for cdc_status(). */
 typedef struct LiveStatus
 {
 	Phase phase;
@@ -48,21 +52,30 @@ typedef struct LiveStatus
 	int64 revision;			/* that the worker runs */
 	pid_t worker_pid;
 	pid_t publisher_pid;
-	Note obstacle; /* what holds the pipeline up now */
-	Note snapshot_obstacle;
+	Diagnostic wait_reason; /* what holds the pipeline up now */
+	Diagnostic snapshot_wait_reason;
 	SnapshotProgress snapshot;
-	char last_error[NOTE_TEXT_SIZE];
+	char last_error[DIAGNOSTIC_TEXT_SIZE];
 	XLogRecPtr known_lsn; /* the offset, or without one the slot's position, as last seen */
 	int64 errors;		  /* that ended a worker */
 	int broker_count;
 	BrokerFigures brokers[MAX_REPORTED_BROKERS];
 } LiveStatus;
 
+/* Why a worker gave up spilling. All zeros if it has not. */
+typedef struct SpillShortage
+{
+	int64 bytes;	   /* the room that would justify another try */
+	int work_mem;	   /* the logical_decoding_work_mem that was too little */
+	TransactionId xid; /* of the transaction that did not fit, if known */
+} SpillShortage;
+
+/* What the WAL guard knows about one pipeline. */
 typedef struct GuardState
 {
-	WalLimits limits;  /* kept up to date by the manager */
-	bool over_limit;   /* from passing the limit until back under a part of it */
-	int64 judged_size; /* the limit that this was found for */
+	WalLimits limits;	/* kept up to date by the manager */
+	bool over_limit;	/* set on passing the limit, cleared when well under it again */
+	int64 checked_size; /* the limit for which over_limit was found */
 	Instant last_logged;
 	int logged_health;
 	Instant released_at; /* when release_slot last dropped the slot, or 0 */
@@ -82,10 +95,11 @@ typedef struct GuardState
 	SpillShortage shortage;
 } GuardState;
 
+/* False between a change of wal.limit.size and the guard's next check. */
 static inline bool
-guard_verdict_is_current(const GuardState *guard)
+guard_state_is_current(const GuardState *guard)
 {
-	return guard->judged_size == guard->limits.limit_size;
+	return guard->checked_size == guard->limits.limit_size;
 }
 
 static inline bool
@@ -94,15 +108,18 @@ guard_refuses_writes(const GuardState *guard)
 	return guard->over_limit && guard->limits.action == LIMIT_READ_ONLY;
 }
 
-/* What a worker has left for its manager to store, and waits for. */
-typedef enum Offer
+/*
+ * A worker cannot run SQL while it decodes. This is what it has left for its manager to store in
+ * the catalog, and is waiting for.
+ */
+typedef enum Handoff
 {
-	OFFER_NONE,
-	OFFER_LETTER, /* in its scratch file */
-	OFFER_PROBLEM,
-} Offer;
+	HANDOFF_NONE,
+	HANDOFF_DEAD_LETTER, /* in its scratch file */
+	HANDOFF_PROBLEM,
+} Handoff;
 
-/* An entry is not freed while it has a worker. */
+/* One pipeline. An entry whose pipeline is gone is not used again while it still has a worker. */
 typedef struct SharedPipeline
 {
 	Oid database; /* invalid in a free entry */
@@ -114,9 +131,9 @@ typedef struct SharedPipeline
 	LiveStatus status;
 	GuardState guard;
 	PoisonNotes poison;
-	Offer offer;
-	ProblemNote offered_problem;
-	XLogRecPtr offer_stored_by;			/* the manager has committed it, before this position */
+	Handoff handoff;
+	SharedProblem handoff_problem;
+	XLogRecPtr handoff_stored_by;		/* the manager has committed it, before this position */
 	bool restart_is_planned;			/* by the last worker, so the next needs no backoff */
 	FullTransactionId xid_after_change; /* the next xid, after the last change or gap */
 	uint32 worker_generation;			/* that the latest worker began with */
@@ -124,7 +141,7 @@ typedef struct SharedPipeline
 	pg_atomic_uint32 generation;	/* grows when a change to the pipeline commits */
 	pg_atomic_uint64 latest_commit; /* the end of some recent commit in the database */
 	pg_atomic_uint64 awaited_lsn;	/* someone is waiting for the slot to get here */
-	pg_atomic_uint64 heartbeat;		/* when the worker last served its publisher */
+	pg_atomic_uint64 worker_seen;	/* when the worker last served its publisher */
 	pg_atomic_uint64 events_published;
 	pg_atomic_uint64 bytes_published;
 	pg_atomic_uint64 rejected_messages;
@@ -132,7 +149,10 @@ typedef struct SharedPipeline
 	pg_atomic_uint64 transaction_splits;
 } SharedPipeline;
 
-/* The launcher keeps a manager running for each. A manager with no pipelines frees its entry. */
+/*
+ * One database. The launcher keeps a manager running for each entry. A manager that finds no
+ * pipelines frees its entry and exits.
+ */
 typedef struct SharedDatabase
 {
 	Oid database; /* invalid in a free entry */
@@ -146,7 +166,63 @@ typedef struct SharedDatabase
 	Instant penalty_until; /* only its managers use this, so it needs no lock */
 } SharedDatabase;
 
-/* The bits of refusing_writes. */
+/* The longest time between two checks of the free space by a writer. */
+#define DISK_CHECK_MAX_INTERVAL_MS 1000
+
+/* What disk.c knows about free space. It is all atomic, so that a signal handler can use it. */
+typedef struct DiskState
+{
+	/* What the last survey found. */
+	pg_atomic_uint64 surveyed_at; /* an Instant */
+	pg_atomic_uint64 wal_end;
+	pg_atomic_uint64 wal_files_end; /* files exist up to here, thanks to recycling */
+	pg_atomic_uint64 released_bytes;
+	pg_atomic_uint64 spill_bytes;
+
+	pg_atomic_uint64 next_check; /* an Instant */
+	pg_atomic_uint32 check_interval_ms;
+	pg_atomic_uint64 next_checkpoint; /* an Instant */
+	pg_atomic_uint64 refused_at;	  /* an Instant: when a write was last refused */
+	pg_atomic_uint32 guard_is_off;	  /* for the whole server */
+} DiskState;
+
+/* When the WAL passed each position since the server started; see retention.c. */
+#define WAL_CLOCK_SAMPLES 512
+
+typedef struct WalSample
+{
+	Instant time;
+	XLogRecPtr lsn;
+} WalSample;
+
+typedef struct WalClock
+{
+	int count;
+	WalSample samples[WAL_CLOCK_SAMPLES]; /* oldest first */
+} WalClock;
+
+/* The values of "op" that are counted. */
+#define COUNTED_OPS "cudtr"
+#define COUNTED_OP_COUNT (sizeof(COUNTED_OPS) - 1)
+
+/* How many events one table has yielded in one pipeline, for cdc_metrics(). */
+typedef struct TableCounters
+{
+	const SharedPipeline *pipeline; /* NULL in a free entry */
+	Oid table;
+	pg_atomic_uint64 events[COUNTED_OP_COUNT];
+	pg_atomic_uint64 bytes;
+} TableCounters;
+
+/* A copy of the above, in local memory. */
+typedef struct TableCounts
+{
+	Oid table;
+	uint64 events[COUNTED_OP_COUNT];
+	uint64 bytes;
+} TableCounts;
+
+/* The bits of refusing_writes: for wal.limit.action = read_only, and for a disk at the edge. */
 #define REFUSING_OVER_LIMIT 1U
 #define REFUSING_AT_EDGE 2U
 
@@ -167,8 +243,8 @@ typedef struct Shared
 	SharedPipeline *pipelines;
 	SharedDatabase *databases;
 	DiskState disk;
-	struct WalClock *wal_clock;
-	struct TableCounters *table_counters;
+	WalClock wal_clock;
+	TableCounters *table_counters;
 } Shared;
 
 extern Shared *shared; /* NULL unless preloaded */
@@ -180,23 +256,59 @@ extern Shared *shared; /* NULL unless preloaded */
 	for (SharedDatabase *entry = shared->databases;                                                \
 		 entry < shared->databases + shared->database_count; entry++)
 
+/* Sets the hooks that reserve and initialize shared memory, while the library is preloaded. */
 extern void shared_install(void);
+
+/* Raises an error unless the library was preloaded. */
 extern void shared_require_preload(void);
 
 /*
- * An xid from which on all transactions began after the changes to a pipeline that the caller has
- * seen, and after any break in its capture.
+ * Returns an xid such that it and all later ones began after the changes to the pipeline that the
+ * caller can see, and after any break in the pipeline's capture.
  */
 extern FullTransactionId shared_xid_after_change(const char *pipeline_id);
 
 /*
- * A manager or a pipeline's worker has found no free background worker, and will try again then.
- * Snapshot readers give theirs up meanwhile.
+ * The first says that a manager or a pipeline's worker could not be started for lack of a free
+ * background worker, and will be tried again at that time. Until then the second returns true, and
+ * snapshot readers give up theirs.
  */
 extern void shared_want_worker(Instant next_try);
 extern bool shared_worker_is_wanted(void);
 
-/* The caller of the following holds the lock, exclusively if they change anything. */
+/*
+ * Finds or adds a table's counters, for the pipeline's worker. If the pool is full, it returns
+ * counters in local memory, which nobody reads.
+ */
+extern TableCounters *table_counters_get(const SharedPipeline *pipeline, Oid table);
+
+/* The TableCounts of all counted tables of a pipeline in this database. */
+extern List *table_counters_read(const char *pipeline_id);
+
+/*
+ * Frees the counters of dropped tables. The pipeline's worker calls it in a transaction, before it
+ * has asked for any counters.
+ */
+extern void table_counters_forget_dropped(const SharedPipeline *pipeline);
+
+/* Only the pipeline's worker adds to its counters, so this needs no locked instruction. */
+static inline void
+counter_add(pg_atomic_uint64 *counter, uint64 amount)
+{
+	pg_atomic_write_u64(counter, pg_atomic_read_u64(counter) + amount);
+}
+
+/* Counts a record. A tombstone, whose op is 0, adds its bytes but is not an event. */
+static inline void
+table_counters_count(TableCounters *counters, char op, uint64 bytes)
+{
+	for (size_t i = 0; i < COUNTED_OP_COUNT; i++)
+		if (op == COUNTED_OPS[i])
+			counter_add(&counters->events[i], 1);
+	counter_add(&counters->bytes, bytes);
+}
+
+/* A caller of the functions below holds the lock, exclusively if they change anything. */
 
 extern SharedPipeline *shared_find_pipeline(Oid database, const char *id);
 extern SharedDatabase *shared_find_database(Oid database);
@@ -209,6 +321,8 @@ extern SharedDatabase *shared_add_database(Oid database);
 /* Has the database's manager read the catalog again, and has one started if need be. */
 extern void shared_notify_manager(Oid database);
 extern void shared_wake_launcher(void);
+
+/* Frees the entries of a database and of all its pipelines. */
 extern void shared_forget_database(Oid database);
 
 #endif

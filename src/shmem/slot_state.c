@@ -4,7 +4,11 @@
  */
 #include "postgres.h"
 
+#include <sys/stat.h>
+
+#include "common/string.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
 
 #include "compat.h"
 #include "shmem/shared.h"
@@ -73,12 +77,22 @@ slot_state_read_ours(const char *name, SlotState *state)
 	return slot_state_read(name, state) && slot_state_belongs_to(state, MyDatabaseId);
 }
 
+/* A transaction that commits after the creation of a slot has ended is decoded whole. */
+bool
+slot_state_is_ready(const char *name)
+{
+	SlotState slot;
+
+	return slot_state_read_ours(name, &slot) && !slot.being_created && !slot.invalidated;
+}
+
 bool
 slot_state_belongs_to(const SlotState *state, Oid database)
 {
 	return state->database == database && strcmp(NameStr(state->plugin), PLUGIN_NAME) == 0;
 }
 
+/* Whether some pipeline took over from the connector that had this slot. It takes no lock. */
 static bool
 was_taken_over(const SlotState *state)
 {
@@ -137,4 +151,27 @@ slot_lost_hint(const char *pipeline_name)
 		"now with a new slot, and record the gap: SELECT cdc_resolve('%s', 'accept_gap'). "
 		"To send every row again as well: SELECT cdc_resolve('%s', 'resnapshot').",
 		pipeline_name, pipeline_name);
+}
+
+int64
+slot_state_spill_bytes(const SlotState *slot)
+{
+	char *directory = psprintf("pg_replslot/%s", NameStr(slot->name));
+	DIR *files = AllocateDir(directory);
+	const struct dirent *file;
+	int64 bytes = 0;
+
+	/* The slot and its files may vanish while we look. */
+	while ((file = ReadDirExtended(files, directory, DEBUG1)) != NULL)
+	{
+		char path[MAXPGPATH];
+		struct stat status;
+
+		snprintf(path, sizeof(path), "%s/%s", directory, file->d_name);
+		if (pg_str_endswith(path, ".spill") && stat(path, &status) == 0)
+			bytes += status.st_size;
+	}
+	FreeDir(files);
+	pfree(directory);
+	return bytes;
 }

@@ -30,9 +30,10 @@ typedef struct SlotState
 	TransactionId catalog_xmin;
 } SlotState;
 
+/* The SlotStates of all replication slots of the server. */
 extern List *slot_state_list(void);
 
-/* Returns whether there is such a slot. */
+/* Fills in the state of the slot with that name. Returns false if there is none. */
 extern bool slot_state_read(const char *name, SlotState *state);
 
 /* Whether a pipeline of that database could have created the slot. */
@@ -41,9 +42,13 @@ extern bool slot_state_belongs_to(const SlotState *state, Oid database);
 /* Returns whether there is such a slot, and a pipeline of this database could have created it. */
 extern bool slot_state_read_ours(const char *name, SlotState *state);
 
+/* Whether that slot also keeps what is written now: it is fully created, and not invalidated. */
+extern bool slot_state_is_ready(const char *name);
+
 /*
- * Whether the slot retains WAL because of a pipeline of any database: one could have created it, or
- * has taken over from it and left it as the way back.
+ * Whether the slot retains WAL because of a pipeline of any database. Either a pipeline could have
+ * created it, or it is the slot of a connector that a pipeline took over from, which is kept as the
+ * way back.
  */
 extern bool slot_state_is_ours(const SlotState *state);
 
@@ -53,7 +58,10 @@ extern bool slot_state_is_ours(const SlotState *state);
  */
 extern XLogRecPtr slot_state_oldest_of_ours(void);
 
-/* For REASON_SLOT_MISSING and REASON_SLOT_INVALIDATED. */
+/* What decoding has spilled for the slot and not yet removed. */
+extern int64 slot_state_spill_bytes(const SlotState *slot);
+
+/* The texts for REASON_SLOT_MISSING and REASON_SLOT_INVALIDATED, in errors and in the status. */
 extern char *slot_lost_message(const char *slot_name, Reason reason);
 extern char *slot_replaced_message(const char *slot_name);
 extern char *slot_lost_hint(const char *pipeline_name);

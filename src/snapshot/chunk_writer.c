@@ -15,7 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "common/clock.h"
-#include "common/xid.h"
+#include "common/transaction.h"
 #include "compat.h"
 #include "plugin/relation_cache.h"
 #include "shmem/crash_counter.h"
@@ -208,9 +208,9 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 
 	if (routing->table == NULL && routing->outbox == NULL)
 		return NULL;
-	writer->sink.put = put_record;
+	writer->sink.enqueue = put_record;
 	writer->sink.takes_unencoded = request->takes_unencoded;
-	writer->sink.attend = deaths_precede() ? deaths_note_event : NULL;
+	writer->sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;
 	writer->part = part;
 	writer->routing = routing;
 	writer->row_limit = row_limit_of(options_of(routing));

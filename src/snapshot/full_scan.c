@@ -17,7 +17,7 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
-#include "common/xid.h"
+#include "common/transaction.h"
 #include "snapshot/full_scan.h"
 
 /*

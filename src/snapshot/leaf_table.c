@@ -23,7 +23,7 @@
 #include "catalog/publication.h"
 #include "catalog/query.h"
 #include "common/oid_list.h"
-#include "common/xid.h"
+#include "common/transaction.h"
 #include "snapshot/leaf_table.h"
 
 /*
@@ -122,7 +122,7 @@ parts_of(Oid table)
 	memset(&listed, 0, sizeof(listed));
 	MemoryContextReset(context);
 	previous = MemoryContextSwitchTo(context);
-	listed.parts = table_parts(table);
+	listed.parts = table_leaves(table);
 	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
 		listed.owners =
 			sorted_oids(oids_except(find_all_inheritors(table, NoLock, NULL), listed.parts));
@@ -192,21 +192,18 @@ part_uncaptured_writer(const SnapshotJob *job, Oid part, Oid publication)
 		" places AS ("
 		"   SELECT xmin FROM pg_publication_rel WHERE prpubid = $4::oid AND prrelid IN (TABLE line)"
 		"   UNION ALL SELECT xmin FROM pg_publication_namespace WHERE pnpubid = $4::oid)"
-		" SELECT coalesce('process ' || x.pid, 'a prepared transaction')"
+		" SELECT coalesce('process ' || x.pid, 'a prepared transaction') AS writer"
 		"   FROM locks t JOIN locks x USING (virtualtransaction)"
 		"  WHERE t.relation = $1::oid AND t.mode = 'RowExclusiveLock'"
 		"    AND t.database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 		"    AND x.mode = 'ExclusiveLock' AND age(x.transactionid) > age($2::xid8::xid)"
-		"    AND ($3::boolean OR x.transactionid = ANY ($6::xid[])"
-		"         OR EXISTS (SELECT FROM places WHERE age(xmin) BETWEEN 0 AND age(x.transactionid))"
-		"         OR EXISTS (SELECT FROM outbox_cdc.snapshot a"
-		"                      JOIN outbox_cdc.snapshot j USING (pipeline, tbl)"
-		"                     WHERE j.id = $5::bigint AND a.cause = 'added' AND a.state <> 'done'))"
+		"    AND ($3::boolean OR x.transactionid = ANY ($5::xid[])"
+		"         OR EXISTS (SELECT FROM places WHERE age(xmin) BETWEEN 0 AND age(x.transactionid)))"
 		"  LIMIT 1",
 		psprintf("%u", part), psprintf(UINT64_FORMAT, job->streamed_from),
-		begins_capture ? "true" : "false", psprintf("%u", publication),
-		psprintf(INT64_FORMAT, job->id), unseen_commits_as_text());
-	return writers ? ((char **) linitial(writers))[0] : NULL;
+		bool_to_text(begins_capture || snapshot_job_replaces_added(job->id)),
+		psprintf("%u", publication), unseen_commits_as_text());
+	return writers ? row_get_text(linitial(writers), "writer") : NULL;
 }
 
 /* A rewrite or an attachment brings rows that the stream has not seen, and changes pg_class. */
@@ -249,7 +246,7 @@ estimate_part(Oid part)
 double
 leaf_table_estimate_rows(Oid table)
 {
-	List *parts = table_parts(table);
+	List *parts = table_leaves(table);
 	double rows = 0;
 	ListCell *cell;
 

@@ -484,7 +484,7 @@ read_configuration(void *argument)
 		pipeline = NULL;
 		return;
 	}
-	deaths_watch(pipeline->id, SCRATCH_READER, pipeline->revision);
+	crash_counter_start(pipeline->id, SCRATCH_READER, pipeline->revision);
 	jobs = snapshot_job_list(pipeline);
 	source = (ChunkSource){capture_for_pipeline(pipeline), get_database_name(MyDatabaseId),
 						   pipeline->start_lsn};
@@ -529,7 +529,7 @@ save(void *argument)
 {
 	const ReaderRequest *request = &((Exchange *) argument)->request;
 
-	deaths_note_position((uint64) request->job << 40 ^
+	crash_counter_set_position((uint64) request->job << 40 ^
 						 snapshot_cursor_total(&request->cursor).read);
 	snapshot_job_store_cursor(request->job, &request->cursor);
 	if (request->state == JOB_FAILED)

@@ -22,7 +22,7 @@
 #include "route/envelope.h"
 #include "route/side_topic.h"
 #include "shmem/crash_counter.h"
-#include "shmem/table_counters.h"
+#include "shmem/shared.h"
 #include "worker/backfill/merge.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/commit_gate.h"
@@ -277,9 +277,9 @@ start_decoding(void)
 	LogicalDecodingContext *decoding;
 
 	sink.pass_over = sink_pass_over;
-	sink.outbox_row_put = receipts_expect;
+	sink.outbox_row_enqueued = receipts_expect;
 	sink.takes_unencoded = poison_catches_unencodable();
-	sink.attend = deaths_precede() ? deaths_note_event : NULL;
+	sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;
 	plugin_host(MyWorker.capture, &sink, merge_before_change);
 	decoding =
 		CreateDecodingContext(InvalidXLogRecPtr, NIL, false,

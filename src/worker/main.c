@@ -16,7 +16,7 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
-#include "catalog/emit_slot.h"
+#include "catalog/emit.h"
 #include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
@@ -25,8 +25,8 @@
 #include "encode/size_limit.h"
 #include "plugin/unmatched_names.h"
 #include "shmem/process.h"
+#include "shmem/shared.h"
 #include "shmem/slot_state.h"
-#include "shmem/table_counters.h"
 #include "worker/backfill/cursor_seal.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/event_loop.h"
@@ -71,9 +71,7 @@ finish_if_done(const Pipeline *pipeline)
 
 	if (jobs.total == 0 || jobs_unfinished(jobs) > 0)
 		return false;
-	catalog_run("UPDATE outbox_cdc.pipeline SET goal = 'finished'"
-				" WHERE id = $1::uuid AND revision = $2::bigint",
-				pipeline->id, psprintf(INT64_FORMAT, pipeline->revision));
+	pipeline_store_goal(pipeline, GOAL_FINISHED);
 	return true;
 }
 

@@ -35,8 +35,9 @@
 #include "catalog/publication.h"
 #include "catalog/query.h"
 #include "catalog/receipt.h"
+#include "catalog/table_options.h"
+#include "common/transaction.h"
 #include "common/wal.h"
-#include "common/xid.h"
 #include "outbox/cleanup/cleanup.h"
 #include "outbox/cleanup/conditions.h"
 #include "outbox/cleanup/uncaptured_rows.h"
@@ -413,14 +414,14 @@ find_tables(void *unused)
 	list_free_deep(rounds);
 	rounds = NIL;
 
-	progress_note_start_of_capture();
-	tables = catalog_run(SELECT_SWEPT_OUTBOXES);
+	table_options_start_capture();
+	tables = table_options_swept_outboxes();
 	foreach (cell, tables)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
 		Round *round = palloc0(sizeof(Round));
 
-		round->table = atooid(((char **) lfirst(cell))[0]);
+		round->table = lfirst_oid(cell);
 		round->context =
 			AllocSetContextCreate(TopMemoryContext, "outbox_cdc clean-up", ALLOCSET_SMALL_SIZES);
 		round->receipts.context =

@@ -18,7 +18,9 @@
 #include "catalog/progress.h"
 #include "catalog/publication.h"
 #include "catalog/query.h"
-#include "common/xid.h"
+#include "catalog/snapshot_job.h"
+#include "catalog/table_options.h"
+#include "common/transaction.h"
 #include "outbox/cleanup/conditions.h"
 
 #define USUAL_AGE_COLUMN "created_at"
@@ -65,20 +67,6 @@ publication_changed_since(Oid publication, Oid table, uint64 xid)
 									 xid);
 }
 
-static void
-add_skipped_events(CleanupConditions *conditions, const Pipeline *pipeline)
-{
-	List *rows = catalog_run("SELECT row_xid FROM outbox_cdc.skipped_event"
-							 " WHERE pipeline = $1::uuid AND row_xid IS NOT NULL",
-							 pipeline->id);
-	ListCell *cell;
-
-	/* An xid fits where an OID does, and not every release has lists of xids. */
-	foreach (cell, rows)
-		conditions->skipped_xids =
-			lappend_oid(conditions->skipped_xids, atooid(((char **) lfirst(cell))[0]));
-}
-
 /* Whether a row filter may have kept rows back. Each partition can have a filter of its own. */
 static bool
 filters_rows(TableSelection *selection, Oid table)
@@ -107,24 +95,10 @@ is_being_detached(Oid table, List *ancestors)
 	return get_rel_relispartition(ancestors ? llast_oid(ancestors) : table);
 }
 
-/* Returns 0 if no snapshot has read the table since its capture began. */
-static uint64
-snapshot_end(const Pipeline *pipeline, Oid table, const char *captured_from)
-{
-	List *rows = catalog_run(
-		"SELECT coalesce(max(greatest(streamed_from, oldest_running)), '0')"
-		"  FROM outbox_cdc.snapshot JOIN outbox_cdc.snapshot_cursor c ON c.snapshot = id"
-		" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND state = 'done'"
-		"   AND condition IS NULL AND streamed_from >= $3::xid8",
-		pipeline->id, psprintf("%u", table), captured_from);
-
-	return strtou64(((char **) linitial(rows))[0], NULL, 10);
-}
-
 /* Adds one pipeline's conditions. Returns false if it cannot show that any row was delivered. */
 static bool
 add_pipeline(CleanupConditions *conditions, const Pipeline *pipeline, Oid table,
-			 const char *captured_from)
+			 uint64 captured_from)
 {
 	const Capture *capture = capture_for_table(pipeline, table);
 	const Options *options = capture_table_options(capture, table);
@@ -133,7 +107,7 @@ add_pipeline(CleanupConditions *conditions, const Pipeline *pipeline, Oid table,
 	AgeLimit *limit = palloc(sizeof(AgeLimit));
 	PipelineEvidence *evidence = palloc(sizeof(PipelineEvidence));
 
-	if (captured_from == NULL || selection == NULL ||
+	if (captured_from == 0 || selection == NULL ||
 		publication_coverage(selection, table, ancestors).topmost != table ||
 		is_being_detached(table, ancestors) || filters_rows(selection, table) ||
 		!(capture_operations(capture, selection, table) & OPERATION_INSERT))
@@ -143,19 +117,20 @@ add_pipeline(CleanupConditions *conditions, const Pipeline *pipeline, Oid table,
 	 * Other sessions may have written rows until that change committed. All that is known of its
 	 * commit is that it was before now.
 	 */
-	if (publication_changed_since(selection->publication, table, strtou64(captured_from, NULL, 10)))
+	if (publication_changed_since(selection->publication, table, captured_from))
 	{
-		progress_note_break_in_capture(pipeline, table);
+		table_options_break_capture(pipeline, table);
 		return false;
 	}
 
-	*evidence = (PipelineEvidence){pipeline->id, snapshot_end(pipeline, table, captured_from)};
+	*evidence = (PipelineEvidence){pipeline->id, snapshot_job_covered_before(pipeline, table, captured_from)};
 	conditions->evidence = lappend(conditions->evidence, evidence);
 	conditions->retention = Max(conditions->retention, options->outbox.retention);
 	if (evidence->snapshot_end == 0)
 		conditions->captured_from =
-			Max(conditions->captured_from, strtou64(captured_from, NULL, 10));
-	add_skipped_events(conditions, pipeline);
+			Max(conditions->captured_from, captured_from);
+	conditions->skipped_xids =
+		list_concat(conditions->skipped_xids, skipped_event_row_xids(pipeline));
 	*limit = (AgeLimit){retention_age_column(table, options), options->outbox.retention};
 	if (limit->column != NULL)
 		conditions->age_limits = lappend(conditions->age_limits, limit);
@@ -174,17 +149,15 @@ gather(Oid table, CleanupConditions *conditions)
 	if (get_rel_name(table) == NULL)
 		return false;
 
-	uses = catalog_run("SELECT pipeline, captured_from FROM outbox_cdc.table_options"
-					   " WHERE tbl = $1::oid::regclass AND is_outbox AND removed_at IS NULL",
-					   psprintf("%u", table));
+	uses = table_options_of_outbox(table);
 	foreach (cell, uses)
 	{
-		char **use = lfirst(cell);
-		const Pipeline *pipeline = pipeline_with_id(pipelines, use[0]);
+		const TableOptions *use = lfirst(cell);
+		const Pipeline *pipeline = pipeline_with_id(pipelines, use->pipeline_id);
 
 		if (pipeline != NULL && pipeline->goal == GOAL_FINISHED)
 			continue;
-		if (pipeline == NULL || !add_pipeline(conditions, pipeline, table, use[1]))
+		if (pipeline == NULL || !add_pipeline(conditions, pipeline, table, use->captured_from))
 			return false;
 	}
 	return conditions->retention != NO_DURATION;

@@ -27,6 +27,8 @@
 
 #include "catalog/publication.h"
 #include "catalog/query.h"
+#include "catalog/receipt.h"
+#include "catalog/table_options.h"
 #include "compat.h"
 #include "outbox/cleanup/uncaptured_rows.h"
 
@@ -48,19 +50,12 @@ file_of(Oid table)
 static List *
 all_outboxes(void)
 {
-	List *outboxes = NIL;
-	List *rows;
-	ListCell *cell;
-
 	/* Our own script, and pg_upgrade, alter tables before the catalog is whole. */
 	if (IsBinaryUpgrade ||
 		(creating_extension && CurrentExtensionObject == get_extension_oid(EXTENSION_NAME, true)) ||
 		!catalog_is_installed())
 		return NIL;
-	rows = catalog_run("SELECT DISTINCT tbl::oid FROM outbox_cdc.table_options WHERE is_outbox");
-	foreach (cell, rows)
-		outboxes = lappend_oid(outboxes, atooid(((char **) lfirst(cell))[0]));
-	return outboxes;
+	return table_options_outboxes();
 }
 
 /* No table is locked, as a weaker lock before the statement's own could deadlock. */
@@ -77,14 +72,6 @@ belongs_to_outbox(Oid table, List *outboxes)
 	return false;
 }
 
-static void
-note(Oid table)
-{
-	catalog_run("INSERT INTO outbox_cdc.uncaptured_rows VALUES ($1::oid, $2::xid8)"
-				" ON CONFLICT (tbl) DO UPDATE SET before_xid = excluded.before_xid",
-				psprintf("%u", table), xid_to_text(ReadNextFullTransactionId()));
-}
-
 /* A table or partition with a file that was not there before has been attached or rewritten. */
 static void
 note_new_files(const OutboxesBefore *before)
@@ -97,7 +84,7 @@ note_new_files(const OutboxesBefore *before)
 		Oid file = file_of(lfirst_oid(cell));
 
 		if (OidIsValid(file) && !list_member_oid(before->files, file))
-			note(lfirst_oid(cell));
+			uncaptured_rows_store(lfirst_oid(cell));
 	}
 }
 
@@ -118,17 +105,7 @@ note_all(Oid outbox)
 				  : list_make1_oid(outbox);
 	foreach (cell, members)
 		if (OidIsValid(file_of(lfirst_oid(cell))))
-			note(lfirst_oid(cell));
-}
-
-uint64
-uncaptured_rows_end(Oid table)
-{
-	List *rows =
-		catalog_run("SELECT before_xid FROM outbox_cdc.uncaptured_rows WHERE tbl = $1::oid",
-					psprintf("%u", table));
-
-	return rows ? strtou64(((char **) linitial(rows))[0], NULL, 10) : 0;
+			uncaptured_rows_store(lfirst_oid(cell));
 }
 
 static const RangeVar *

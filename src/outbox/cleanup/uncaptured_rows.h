@@ -19,7 +19,4 @@ typedef struct OutboxesBefore
 extern OutboxesBefore uncaptured_rows_before(const Node *statement);
 extern void uncaptured_rows_after(const Node *statement, const OutboxesBefore *before);
 
-/* Rows of this table or partition from transactions before the result may be such rows. */
-extern uint64 uncaptured_rows_end(Oid table);
-
 #endif

@@ -7,7 +7,7 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "common/xid.h"
+#include "common/transaction.h"
 #include "kafka_client/publisher_conn.h"
 #include "plugin/router.h"
 #include "worker/backfill/chunk.h"

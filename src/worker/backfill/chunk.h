@@ -5,7 +5,7 @@
 #ifndef OUTBOX_CDC_WORKER_BACKFILL_CHUNK_H
 #define OUTBOX_CDC_WORKER_BACKFILL_CHUNK_H
 
-#include "shmem/table_counters.h"
+#include "shmem/shared.h"
 #include "snapshot/reader_conn.h"
 
 typedef struct Chunk

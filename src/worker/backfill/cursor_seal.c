@@ -14,7 +14,7 @@
 #include "common/sha2.h"
 #include "utils/resowner.h"
 
-#include "catalog/emit_key.h"
+#include "catalog/emit.h"
 #include "compat.h"
 #include "worker/backfill/backfill.h"
 #include "worker/backfill/cursor_seal.h"

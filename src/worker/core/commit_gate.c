@@ -23,7 +23,7 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
-#include "common/xid.h"
+#include "common/transaction.h"
 #include "compat.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
@@ -188,19 +188,19 @@ stored_by_manager(void)
 	XLogRecPtr lsn;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
-	lsn = MyPipeline->offer != OFFER_NONE ? InvalidXLogRecPtr : MyPipeline->offer_stored_by;
+	lsn = MyPipeline->handoff != HANDOFF_NONE ? InvalidXLogRecPtr : MyPipeline->handoff_stored_by;
 	LWLockRelease(shared->lock);
 	return lsn;
 }
 
 /* The message and the hint are for the status, should the manager take long. */
 static void
-hand_to_manager(Offer offer, const char *message, const char *hint)
+hand_to_manager(Handoff offer, const char *message, const char *hint)
 {
 	Instant report_at = milliseconds_from_now(REPORT_AFTER_MS);
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	MyPipeline->offer = offer;
+	MyPipeline->handoff = offer;
 	shared_notify_manager(MyDatabaseId);
 	LWLockRelease(shared->lock);
 
@@ -219,19 +219,19 @@ hand_to_manager(Offer offer, const char *message, const char *hint)
 void
 commit_gate_store_dead_letter(void)
 {
-	hand_to_manager(OFFER_LETTER, "a dead letter has yet to be stored",
+	hand_to_manager(HANDOFF_DEAD_LETTER, "a dead letter has yet to be stored",
 					MANAGER_HINT("dead_letter"));
 }
 
 void
 commit_gate_store_problem(const Problem *problem, XLogRecPtr lsn)
 {
-	ProblemNote *note = &MyPipeline->offered_problem;
+	SharedProblem *note = &MyPipeline->handoff_problem;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	*note = (ProblemNote){
+	*note = (SharedProblem){
 		.table = problem->table, .snapshot_mends = problem->snapshot_mends, .lsn = lsn};
-	note_set(&note->note, problem->reason, problem->message, problem->hint);
+	diagnostic_set(&note->diagnostic, problem->reason, problem->message, problem->hint);
 	LWLockRelease(shared->lock);
-	hand_to_manager(OFFER_PROBLEM, "a problem has yet to be stored", MANAGER_HINT("problem"));
+	hand_to_manager(HANDOFF_PROBLEM, "a problem has yet to be stored", MANAGER_HINT("problem"));
 }

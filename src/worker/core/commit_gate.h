@@ -9,7 +9,7 @@
 
 #include "access/xlogdefs.h"
 
-#include "common/note.h"
+#include "common/reason.h"
 
 /* Work to do during a wait. It flushes, and returns in how many milliseconds it is due again. */
 typedef long (*GateIdleWork)(void);

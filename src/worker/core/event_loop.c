@@ -19,7 +19,7 @@
 #include "kafka_client/publisher_conn.h"
 #include "kafka_client/publisher_process.h"
 #include "shmem/process.h"
-#include "shmem/table_counters.h"
+#include "shmem/shared.h"
 #include "worker/core/delivery_mode.h"
 #include "worker/core/event_loop.h"
 
@@ -47,11 +47,11 @@ static struct
 {
 	WaitEventSet *events;
 	int socket_event;		   /* its position in the set */
-	const KafkaClient *client; /* what the publisher was configured from */
+	const KafkaConfig *client; /* what the publisher was configured from */
 	void (*end_fast_replay)(void);
 	int frame_target; /* in bytes */
 	Instant next_flush;
-	Note wait_reason;
+	Diagnostic wait_reason;
 } loop;
 
 /* How much of the publisher's state has gone into the status and the log. */
@@ -72,7 +72,7 @@ static struct
 static void
 report_phase(void)
 {
-	const Note *wait = &loop.wait_reason;
+	const Diagnostic *wait = &loop.wait_reason;
 
 	if (publisher->health == KAFKA_UNREACHABLE)
 	{
@@ -102,7 +102,7 @@ event_loop_set_wait_reason(Reason reason, const char *message, const char *hint)
 {
 	if (reason == loop.wait_reason.reason)
 		return;
-	note_set(&loop.wait_reason, reason, message, hint);
+	diagnostic_set(&loop.wait_reason, reason, message, hint);
 	if (MyWorker.stage < STAGE_STREAMING)
 		worker_report_phase(PHASE_STARTING, reason, message, hint);
 	report_phase();
@@ -150,7 +150,7 @@ report_outages(void)
 static void
 report_figures(void)
 {
-	pg_atomic_write_u64(&MyPipeline->heartbeat, instant_now());
+	pg_atomic_write_u64(&MyPipeline->worker_seen, instant_now());
 	counter_add(&MyPipeline->events_published, publisher->records_delivered - reported.records);
 	counter_add(&MyPipeline->bytes_published, publisher->bytes_delivered - reported.bytes);
 	if (worker_is_exactly_once())
@@ -232,14 +232,14 @@ raise_publisher_loss(const char *how)
 static void
 watch_config_files(void)
 {
-	static Instant next_look = 0;
+	static Instant next_check = 0;
 	static uint64 last_stamp = 0;
 	uint64 stamp;
 
-	if (loop.client->files == NIL || milliseconds_until(next_look) > 0 || worker_is_outdated())
+	if (loop.client->files == NIL || milliseconds_until(next_check) > 0 || worker_is_outdated())
 		return;
-	next_look = milliseconds_from_now(CONFIG_WATCH_INTERVAL_MS);
-	stamp = kafka_files_stamp(loop.client->files);
+	next_check = milliseconds_from_now(CONFIG_WATCH_INTERVAL_MS);
+	stamp = kafka_config_files_stamp(loop.client->files);
 
 	/* Two looks must agree, because a certificate and its key are not replaced in one step. */
 	if (stamp != loop.client->files_stamp && stamp == last_stamp)
@@ -367,7 +367,7 @@ event_loop_start(const Options *options)
 
 	loop.frame_target = Min(options->max_queue_bytes / FRAMES_PER_QUEUE, LARGEST_FRAME_TARGET);
 	loop.frame_target = Max(loop.frame_target, SMALLEST_FRAME_TARGET);
-	loop.client = kafka_client_require(options);
+	loop.client = kafka_config_require(options);
 	loop.events = compat_create_wait_event_set(3);
 	pid = publisher_open(MyWorker.pipeline->name, options, loop.client,
 						 options_transactional_id(options, MyWorker.pipeline->id));
@@ -427,7 +427,7 @@ event_loop_sleep(long timeout_ms)
 {
 	Assert(MyWorker.stage == STAGE_STARTING);
 	(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout_ms, PG_WAIT_EXTENSION);
-	pg_atomic_write_u64(&MyPipeline->heartbeat, instant_now());
+	pg_atomic_write_u64(&MyPipeline->worker_seen, instant_now());
 	process_serve_interrupts();
 	if (worker_is_outdated())
 		worker_exit(WORKER_EXIT_OUTDATED);

@@ -32,22 +32,22 @@ detach(int code, Datum unused)
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	MyPipeline->worker_latch = NULL;
-	MyPipeline->offer = OFFER_NONE;
+	MyPipeline->handoff = HANDOFF_NONE;
 	status->worker_pid = 0;
 	status->publisher_pid = 0;
 	status->broker_count = 0;
 	status->snapshot.job = 0;
-	status->snapshot_obstacle.reason = REASON_NONE;
+	status->snapshot_wait_reason.reason = REASON_NONE;
 	if (!pipelines_enabled)
 	{
 		status->phase = PHASE_STARTING;
-		status->obstacle.reason = REASON_NONE;
+		status->wait_reason.reason = REASON_NONE;
 	}
 	else if (status->phase == PHASE_STREAMING)
 	{
 		/* Any exit of our own choosing has reported another phase, so this is a signal's doing. */
 		status->phase = PHASE_RETRYING;
-		note_set(&status->obstacle, REASON_WORKER_TERMINATED, "the worker was terminated",
+		diagnostic_set(&status->wait_reason, REASON_WORKER_TERMINATED, "the worker was terminated",
 				 "It restarts by itself. cdc_pause() stops a pipeline for longer.");
 	}
 	if (OidIsValid(MyPipeline->database))
@@ -75,7 +75,7 @@ worker_attach(Oid database, const char *pipeline_id)
 		attached_generation = pg_atomic_read_u32(&entry->generation);
 		MyWorker.follows_change = entry->worker_generation != attached_generation;
 		entry->worker_generation = attached_generation;
-		pg_atomic_write_u64(&entry->heartbeat, instant_now());
+		pg_atomic_write_u64(&entry->worker_seen, instant_now());
 		on_shmem_exit(detach, (Datum) 0);
 	}
 	LWLockRelease(shared->lock);
@@ -134,7 +134,7 @@ worker_retire(void)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	MyPipeline->status.phase = PHASE_STARTING;
 	MyPipeline->status.starting_since = instant_now();
-	MyPipeline->status.obstacle.reason = REASON_NONE;
+	MyPipeline->status.wait_reason.reason = REASON_NONE;
 	pg_atomic_fetch_add_u32(&MyPipeline->generation, 1);
 	LWLockRelease(shared->lock);
 }
@@ -149,9 +149,9 @@ worker_report_phase(Phase phase, Reason reason, const char *message, const char 
 	if (!worker_is_outdated())
 	{
 		status->phase = phase;
-		note_set(&status->obstacle, reason, message, hint);
+		diagnostic_set(&status->wait_reason, reason, message, hint);
 		if (phase == PHASE_RETRYING)
-			strlcpy(status->last_error, status->obstacle.message, sizeof(status->last_error));
+			strlcpy(status->last_error, status->wait_reason.message, sizeof(status->last_error));
 	}
 	LWLockRelease(shared->lock);
 	ConditionVariableBroadcast(&shared->progress);
@@ -177,6 +177,6 @@ void
 worker_report_snapshot_wait(Reason reason, const char *message, const char *hint)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	note_set(&MyPipeline->status.snapshot_obstacle, reason, message, hint);
+	diagnostic_set(&MyPipeline->status.snapshot_wait_reason, reason, message, hint);
 	LWLockRelease(shared->lock);
 }

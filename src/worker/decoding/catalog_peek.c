@@ -17,7 +17,7 @@
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
-#include "common/subtransaction.h"
+#include "common/transaction.h"
 #include "compat.h"
 #include "worker/decoding/catalog_peek.h"
 #include "worker/decoding/fast_replay.h"

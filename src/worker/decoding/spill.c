@@ -263,7 +263,7 @@ bytes_above_floor(void)
 static int64
 own_file_bytes(void)
 {
-	return retention_spill_bytes(&(SlotState){.name = MyPipeline->slot_name});
+	return slot_state_spill_bytes(&(SlotState){.name = MyPipeline->slot_name});
 }
 
 /* Whether the record is a message that is never buffered. Such a one can be of any size. */
@@ -420,14 +420,14 @@ spill_admit_record(LogicalDecodingContext *decoding)
 void
 spill_yield_if_needed(ReorderBuffer *buffer)
 {
-	static Instant next_look = 0;
+	static Instant next_check = 0;
 	static Instant next_listing = 0;
 	int64 available;
 	int64 written;
 
-	if (likely(!has_files) || milliseconds_until(next_look) > 0)
+	if (likely(!has_files) || milliseconds_until(next_check) > 0)
 		return;
-	next_look = milliseconds_from_now(YIELD_INTERVAL_MS);
+	next_check = milliseconds_from_now(YIELD_INTERVAL_MS);
 	if (has_claim)
 		end_claim();
 	available = bytes_above_floor();

@@ -28,14 +28,14 @@ parking_hint(const char *own_hint)
 static void
 refuse_after_deaths(ScratchKind kind, const char *process)
 {
-	Deaths deaths = deaths_read(running->id, kind, running->revision);
+	CrashCount deaths = crash_counter_read(running->id, kind, running->revision);
 
-	if (deaths.count < MOST_DEATHS)
+	if (deaths.count < CRASH_LIMIT)
 		return;
 	if (deaths.event.ordinal != 0)
 		suspect = event_id_of(running->epoch, deaths.event);
 	ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errreason(REASON_WORKER_KEEPS_DYING),
-			errmsg("its %s has died %d times in a row at one position", process, MOST_DEATHS));
+			errmsg("its %s has died %d times in a row at one position", process, CRASH_LIMIT));
 }
 
 void
@@ -44,7 +44,7 @@ parking_begin(const Pipeline *pipeline)
 	running = pipeline;
 	refuse_after_deaths(SCRATCH_WORKER, "worker");
 	refuse_after_deaths(SCRATCH_READER, "snapshot reader");
-	deaths_watch(pipeline->id, SCRATCH_WORKER, pipeline->revision);
+	crash_counter_start(pipeline->id, SCRATCH_WORKER, pipeline->revision);
 }
 
 /* One that says that something is in use or not ready may pass by itself. */
@@ -60,10 +60,10 @@ parking_diagnose(const ErrorData *error, Failure *failure)
 {
 	if (reason_of_error() != REASON_WORKER_KEEPS_DYING)
 	{
-		if (running == NULL || !will_recur(error) || deaths_count_exit() < MOST_DEATHS)
+		if (running == NULL || !will_recur(error) || crash_counter_count_exit() < CRASH_LIMIT)
 			return false;
 		failure->message = psprintf("its worker has failed %d times in a row at one position: %s",
-									MOST_DEATHS, error->message);
+									CRASH_LIMIT, error->message);
 	}
 	failure->event_id = suspect;
 	failure->hint = parking_hint(error->hint);

@@ -124,7 +124,7 @@ dead_letter_start(const Pipeline *pipeline, const Options *options)
 
 	running = pipeline;
 	sets_aside = options->errors_policy == ERRORS_DEAD_LETTER;
-	letter_path = scratch_path(pipeline->id, SCRATCH_LETTER);
+	letter_path = scratch_path(pipeline->id, SCRATCH_DEAD_LETTER);
 	remove_letter_file(0, (Datum) 0);
 	on_shmem_exit(remove_letter_file, (Datum) 0);
 	scratch = AllocSetContextCreate(TopMemoryContext, "outbox_cdc letter", ALLOCSET_SMALL_SIZES);
@@ -259,7 +259,7 @@ rehearse(Resending *resending)
 	const char *error;
 
 	if (resending->letter->record.op != OP_UNENCODED &&
-		hidden_since_letter(resending->pipeline, resending->letter->event_id))
+		hidden_since_dead_letter(resending->pipeline, resending->letter->event_id))
 		return "the record may show a column that has been hidden since it was encoded";
 	resending->is_rehearsal = true;
 	resending->objection = NULL;
@@ -321,7 +321,7 @@ close_batch(void *argument)
 void
 resend_queued(const Pipeline *pipeline, const Capture *capture)
 {
-	Resending resending = {{.put = put_record, .warn = object_to_loss}, pipeline, capture};
+	Resending resending = {{.enqueue = put_record, .warn = object_to_loss}, pipeline, capture};
 
 	initStringInfo(&resending.sent_ids);
 	while (!resending.at_end)

@@ -98,7 +98,7 @@ static void
 confirm(XLogRecPtr lsn)
 {
 	receipts_issue(lsn);
-	deaths_note_progress(lsn);
+	crash_counter_advance(lsn);
 	worker_report_known_lsn(lsn);
 	slot_confirm(lsn);
 	ConditionVariableBroadcast(&shared->progress);

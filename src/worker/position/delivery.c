@@ -19,7 +19,7 @@
 
 #include "common/event_id.h"
 #include "kafka_client/publisher_conn.h"
-#include "shmem/table_counters.h"
+#include "shmem/shared.h"
 #include "worker/core/delivery_mode.h"
 #include "worker/core/event_loop.h"
 #include "worker/position/checkpoint.h"

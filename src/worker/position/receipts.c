@@ -18,7 +18,7 @@
 
 #include "catalog/receipt.h"
 #include "common/scratch_file.h"
-#include "common/xid.h"
+#include "common/transaction.h"
 #include "worker/core/state.h"
 #include "worker/position/receipts.h"
 

@@ -399,7 +399,7 @@ align_slot_and_offset(Start *start)
 	if (start->topic != NULL)
 		publisher_enqueue_offset(offset);
 	event_loop_wait_until(publisher_offset_is_stored);
-	deaths_note_progress(offset->position.lsn);
+	crash_counter_advance(offset->position.lsn);
 	worker_report_known_lsn(offset->position.lsn);
 
 	/* Kafka has the offset, so set_offset need no longer stand in for it. */

@@ -15,11 +15,11 @@
 #include "storage/standby.h"
 #include "utils/guc.h"
 
-#include "catalog/emit_slot.h"
+#include "catalog/emit.h"
 #include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
-#include "catalog/takeover.h"
+#include "catalog/table_options.h"
 #include "compat.h"
 #include "shmem/process.h"
 #include "shmem/slot_state.h"
@@ -70,7 +70,7 @@ slot_store_break(void)
 	LWLockRelease(shared->lock);
 
 	slot_store_progress(NULL);
-	progress_note_break_in_capture(MyWorker.pipeline, InvalidOid);
+	table_options_break_capture(MyWorker.pipeline, InvalidOid);
 	snapshot_queue_forget_cursors(MyWorker.pipeline);
 }
 
@@ -90,12 +90,6 @@ record_replacement(void *loss)
 {
 	slot_store_break();
 	progress_store_replacement(MyWorker.pipeline, *(Reason *) loss);
-}
-
-static void
-read_replacement(void *loss)
-{
-	*(Reason *) loss = progress_read_replacement(MyWorker.pipeline);
 }
 
 /* ---- Creating and acquiring ---- */
@@ -238,7 +232,6 @@ slot_provide(void)
 Reason
 slot_try_acquire(void)
 {
-	Reason earlier_loss;
 	SlotState slot;
 
 	Assert(MyWorker.stage == STAGE_RECONCILING);
@@ -246,12 +239,11 @@ slot_try_acquire(void)
 		return REASON_SLOT_MISSING;
 	if (slot.invalidated)
 		return REASON_SLOT_INVALIDATED;
-	process_run_transaction(read_replacement, &earlier_loss);
 	compat_acquire_slot(MyWorker.pipeline->slot_name);
 
 	/* Until we held the slot, it could have been replaced or invalidated, so we look again. */
 	if (read_own_slot(&slot) && !slot.invalidated)
-		return earlier_loss;
+		return MyWorker.pipeline->slot_replaced_for;
 	ReplicationSlotRelease();
 	return REASON_SLOT_INVALIDATED;
 }

@@ -1,21 +1,25 @@
 /*
- * xid.h
- *		Comparing transaction ids.
+ * transaction.h
+ *		Comparing transaction ids, and catching an error in a subtransaction.
  */
-#ifndef OUTBOX_CDC_COMMON_XID_H
-#define OUTBOX_CDC_COMMON_XID_H
+#ifndef OUTBOX_CDC_COMMON_TRANSACTION_H
+#define OUTBOX_CDC_COMMON_TRANSACTION_H
 
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "utils/syscache.h"
 
+/* The next xid to be assigned, with its epoch. */
 static inline uint64
 xid_next(void)
 {
 	return U64FromFullTransactionId(ReadNextFullTransactionId());
 }
 
-/* With its epoch, taking it to be the latest such xid before "next"; 0 if there can be none. */
+/*
+ * Adds the epoch to an xid, taking it to be the latest such xid before "next". Returns 0 for a
+ * frozen or invalid xid, and if there can be no such xid.
+ */
 static inline uint64
 xid_before(TransactionId xid, uint64 next)
 {
@@ -36,7 +40,10 @@ xid_was_running(TransactionId xid, TransactionId xmax, const TransactionId *runn
 	return false;
 }
 
-/* Takes what SearchSysCache() has returned, and releases it. False if that is nothing. */
+/*
+ * Whether a row of a system catalog was written by this xid or a later one. It takes what
+ * SearchSysCache() has returned, and releases it. False if there is no row.
+ */
 static inline bool
 catalog_row_written_since(HeapTuple tuple, uint64 xid)
 {
@@ -48,5 +55,11 @@ catalog_row_written_since(HeapTuple tuple, uint64 xid)
 	ReleaseSysCache(tuple);
 	return since;
 }
+
+/*
+ * Runs the work in a subtransaction. Returns NULL if it succeeds. Otherwise the work is rolled
+ * back, and the result is a copy of the error in CurrentMemoryContext.
+ */
+extern ErrorData *subtransaction_catch(void (*work)(void *), void *argument);
 
 #endif

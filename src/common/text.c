@@ -1,15 +1,16 @@
 /*
- * prepared_text.c
- *		Keeps the parsed form of an option's text for as long as the text lives.
+ * text.c
+ *		Small operations on C strings, and a cache for the parsed forms of long ones.
  *
- * A list is consulted for every table or column, and may be as long as there are tables. So it is
- * found by its address: even comparing its text each time would be quadratic.
+ * An option's list is consulted for every table or column, and may itself be as long as there are
+ * tables. The cache therefore finds a text by its address: even comparing its contents each time
+ * would be quadratic. An entry is removed when the memory context of its text is reset.
  */
 #include "postgres.h"
 
 #include "utils/hsearch.h"
 
-#include "common/prepared_text.h"
+#include "common/text.h"
 
 typedef struct Known
 {
@@ -44,6 +45,7 @@ prepared_text_copy(const char *text)
 	return copy;
 }
 
+/* A text has one form at a time. Asking with another function prepares it again. */
 const void *
 prepared_text_form(const char *text, void *(*prepare)(const char *text))
 {
@@ -60,4 +62,27 @@ prepared_text_form(const char *text, void *(*prepare)(const char *text))
 		MemoryContextSwitchTo(previous);
 	}
 	return known->form;
+}
+
+char *
+trimmed(const char *value)
+{
+	size_t length;
+
+	value += strspn(value, " \t\r\n");
+	length = strlen(value);
+	while (length > 0 && strchr(" \t\r\n", value[length - 1]) != NULL)
+		length--;
+	return pnstrdup(value, length);
+}
+
+List *
+split_words(const char *text, char separator)
+{
+	List *words = NIL;
+	const char *end;
+
+	for (; (end = strchr(text, separator)) != NULL; text = end + 1)
+		words = lappend(words, trimmed(pnstrdup(text, end - text)));
+	return lappend(words, trimmed(text));
 }

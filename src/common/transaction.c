@@ -1,13 +1,13 @@
 /*
- * subtransaction.c
- *		Running code whose error the caller wants to look at.
+ * transaction.c
+ *		Catching an error in a subtransaction.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "utils/resowner.h"
 
-#include "common/subtransaction.h"
+#include "common/transaction.h"
 
 ErrorData *
 subtransaction_catch(void (*work)(void *), void *argument)
