@@ -422,14 +422,14 @@ give_schema_handle(RecordSchema *schema)
 static void
 reject_huge_record(const Record *record, size_t size)
 {
-	state.failure = (FailureFrame){FAILURE_REFUSED};
-	state.refusal = (Refusal){REFUSAL_CLIENT_LIMIT, record_table(record), record->event,
-							  .size = size, .limit = RECORD_MAX_SIZE};
-	strlcpy(state.refusal.topic, publisher_add_shadow_prefix(record->topic->name),
-			REFUSED_TOPIC_SIZE);
+	state.failure = (FailureFrame){FAILURE_REJECTED};
+	state.rejection = (Rejection){REJECTION_CLIENT_LIMIT, record_table(record), record->event,
+								  .size = size, .limit = RECORD_MAX_SIZE};
+	strlcpy(state.rejection.topic, publisher_add_shadow_prefix(record->topic->name),
+			REJECTION_TOPIC_SIZE);
 	snprintf(state.failure_detail, PUBLISHER_TEXT_SIZE,
 			 "a record of %zu bytes for topic \"%s\" exceeds the limit of %d", size,
-			 state.refusal.topic, RECORD_MAX_SIZE);
+			 state.rejection.topic, RECORD_MAX_SIZE);
 }
 
 bool
@@ -547,12 +547,12 @@ publisher_dismiss_overwrite(void)
 static void
 await_answer_to(FrameType request)
 {
-	if (request == FRAME_READ_OFFSET || request == FRAME_TAKE_OVER)
+	if (request == FRAME_READ_OFFSET || request == FRAME_FENCE)
 		state.awaited_answer = FRAME_OFFSET;
 	else if (request == FRAME_READ_CONNECTOR_OFFSET)
 		state.awaited_answer = FRAME_CONNECTOR_OFFSET;
 	else
-		state.awaited_answer = FRAME_FINDING;
+		state.awaited_answer = FRAME_PROBE_RESULT;
 }
 
 /* For a request that has no fixed part. */
@@ -584,10 +584,10 @@ publisher_request_topic_check(const Topic *topic, bool holds_offsets)
 	TopicFrame frame = {topic->partitions, topic->replicas, .holds_offsets = true};
 
 	if (holds_offsets)
-		enqueue_frame(FRAME_INSPECT_TOPIC, &frame, sizeof(frame), bytes_of(topic->name));
+		enqueue_frame(FRAME_PROBE_TOPIC, &frame, sizeof(frame), bytes_of(topic->name));
 	else
-		enqueue_topic(FRAME_INSPECT_TOPIC, topic);
-	await_answer_to(FRAME_INSPECT_TOPIC);
+		enqueue_topic(FRAME_PROBE_TOPIC, topic);
+	await_answer_to(FRAME_PROBE_TOPIC);
 }
 
 void

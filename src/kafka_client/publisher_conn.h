@@ -40,7 +40,7 @@ extern int publisher_unsent_bytes(void);
 
 /*
  * Enqueues a record, after declaring its topic and schemas if they are new. Returns false, with
- * FAILURE_REFUSED in "publisher", for a record so large that no broker could take it.
+ * FAILURE_REJECTED in "publisher", for a record so large that no broker could take it.
  */
 extern bool publisher_enqueue_record(const Record *record);
 

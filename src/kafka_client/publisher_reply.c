@@ -73,7 +73,7 @@ read_brokers(PublisherState *state, const FrameHeader *header, const char *paylo
 	if (header->length > sizeof(state->brokers))
 		return false;
 	memcpy(state->brokers, payload, header->length);
-	state->broker_count = (int) (header->length / sizeof(BrokerFigures));
+	state->broker_count = (int) (header->length / sizeof(BrokerStats));
 	for (int i = 0; i < state->broker_count; i++)
 	{
 		char *address = state->brokers[i].address;
@@ -121,14 +121,14 @@ read_frame(PublisherState *state, const FrameHeader *header, const char *payload
 			return true;
 		case FRAME_OVERWRITTEN:
 			return read_overwritten(state, header, payload);
-		case FRAME_FINDING:
-			return unpack(header, payload, &state->finding, sizeof(FindingFrame),
+		case FRAME_PROBE_RESULT:
+			return unpack(header, payload, &state->finding, sizeof(ProbeResultFrame),
 						  state->finding_detail);
 		case FRAME_REGISTRY_WAIT:
 			return unpack(header, payload, &state->registry, sizeof(RegistryWaitFrame),
 						  state->registry_detail);
-		case FRAME_REFUSAL:
-			return unpack(header, payload, &state->refusal, sizeof(Refusal), NULL);
+		case FRAME_REJECTION:
+			return unpack(header, payload, &state->rejection, sizeof(Rejection), NULL);
 		case FRAME_FAILURE:
 			return unpack(header, payload, &state->failure, sizeof(FailureFrame),
 						  state->failure_detail);

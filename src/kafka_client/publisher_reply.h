@@ -28,14 +28,14 @@ typedef struct PublisherState
 	bool gone;			  /* it has closed the socket, or sent a malformed frame */
 	FailureFrame failure; /* its kind is 0 until the publisher gives up */
 	char failure_detail[PUBLISHER_TEXT_SIZE];
-	Refusal refusal; /* valid with FAILURE_REFUSED */
+	Rejection rejection; /* valid with FAILURE_REJECTED */
 	KafkaHealth health;
 	char health_detail[PUBLISHER_TEXT_SIZE];
 	RegistryWaitFrame registry;
 	char registry_detail[PUBLISHER_TEXT_SIZE];
 	uint64 broker_reports; /* how many times "brokers" has been filled in */
 	int broker_count;
-	BrokerFigures brokers[MAX_REPORTED_BROKERS];
+	BrokerStats brokers[MAX_REPORTED_BROKERS];
 
 	/* What Kafka has acknowledged. */
 	WalPosition delivered; /* every transaction that ends at or before this is in Kafka */
@@ -52,7 +52,7 @@ typedef struct PublisherState
 	uint32 awaited_answer; /* the FrameType that answers the open request, or 0 if none is open */
 	OffsetFrame offset_answer;
 	ConnectorOffset connector_offset;
-	FindingFrame finding;
+	ProbeResultFrame finding;
 	char finding_detail[PUBLISHER_TEXT_SIZE];
 
 	size_t input_length;

@@ -412,7 +412,7 @@ check_topic(List **results, const Topic *topic, bool holds_offsets)
 static bool
 check_transactions(List **results)
 {
-	publisher_request(FRAME_INSPECT_TRANSACTIONS, BYTES_NULL);
+	publisher_request(FRAME_PROBE_TRANSACTIONS, BYTES_NULL);
 	if (kafka_probe_await(ANSWER_TIMEOUT_MS))
 	{
 		check_add(results, "transactions", true, publisher->finding_detail, NULL);
@@ -430,7 +430,7 @@ check_registry(List **results)
 {
 	const char *hint = "Check the registry, the network and the schema.registry.* options.";
 
-	publisher_request(FRAME_INSPECT_REGISTRY, BYTES_NULL);
+	publisher_request(FRAME_PROBE_REGISTRY, BYTES_NULL);
 	if (!kafka_probe_await(ANSWER_TIMEOUT_MS))
 		check_add(results, "schema registry", false, kafka_probe_failure(), hint);
 	else

@@ -209,7 +209,7 @@ add_tables(Scope scope, const Pipeline *pipeline)
 }
 
 static void
-add_broker(Scope pipeline, const BrokerFigures *broker)
+add_broker(Scope pipeline, const BrokerStats *broker)
 {
 	Scope scope = with_label(with_label(pipeline, "broker", broker->address), "node",
 							 psprintf("%d", broker->node));

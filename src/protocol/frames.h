@@ -12,10 +12,10 @@
 #ifndef OUTBOX_CDC_FRAMES_H
 #define OUTBOX_CDC_FRAMES_H
 
-#include "protocol/broker_figures.h"
+#include "protocol/broker_stats.h"
 #include "protocol/connector_offset.h"
 #include "protocol/position.h"
-#include "protocol/refusal.h"
+#include "protocol/rejection.h"
 
 /* A running server keeps its old library after an upgrade, but spawns the new publisher. */
 #define PROTOCOL_VERSION 3
@@ -49,12 +49,12 @@ typedef enum FrameType
 	FRAME_BARRIER,
 	FRAME_READ_OFFSET,
 	FRAME_WRITE_OFFSET,
-	FRAME_INSPECT_TOPIC,
+	FRAME_PROBE_TOPIC,
 	FRAME_REGISTRY,
 	FRAME_SCHEMA,
-	FRAME_INSPECT_REGISTRY,
-	FRAME_TAKE_OVER,
-	FRAME_INSPECT_TRANSACTIONS,
+	FRAME_PROBE_REGISTRY,
+	FRAME_FENCE,
+	FRAME_PROBE_TRANSACTIONS,
 	FRAME_READ_CONNECTOR_OFFSET,
 	FRAME_ROLL_CALL,
 
@@ -66,8 +66,8 @@ typedef enum FrameType
 	FRAME_OFFSET,
 	FRAME_OFFSET_STORED,
 	FRAME_BROKERS,
-	FRAME_FINDING,
-	FRAME_REFUSAL,
+	FRAME_PROBE_RESULT,
+	FRAME_REJECTION,
 	FRAME_REGISTRY_WAIT,
 	FRAME_CONNECTOR_OFFSET,
 	FRAME_OVERWRITTEN,
@@ -92,14 +92,14 @@ typedef struct ConfigureFrame
 
 /*
  * FRAME_TOPIC declares the next topic handle, counting from 1, and creates the topic if need be.
- * FRAME_INSPECT_TOPIC only asks whether that would work. Tail: the topic's name.
+ * FRAME_PROBE_TOPIC only asks whether that would work. Tail: the topic's name.
  *
  * FRAME_READ_OFFSET creates the offset topic likewise, and is answered with FRAME_OFFSET. Tail: the
  * topic's name, a NUL, and the pipeline's key. FRAME_WRITE_OFFSET, a StoredOffset, may then follow;
  * each is answered with an empty FRAME_OFFSET_STORED.
  *
  * With a transactional id, that first offset may be one that is never committed. It only tells
- * whose the pipeline is. The empty FRAME_TAKE_OVER then fences that producer, and gets the true
+ * whose the pipeline is. The empty FRAME_FENCE then fences that producer, and gets the true
  * one.
  */
 typedef struct TopicFrame
@@ -166,7 +166,7 @@ typedef struct OffsetFrame
 
 /*
  * FRAME_ROLL_CALL may follow the first FRAME_OFFSET. It asks whether another server is running the
- * pipeline, and is answered with a FRAME_FINDING that is usable if none is.
+ * pipeline, and is answered with a FRAME_PROBE_RESULT that is usable if none is.
  */
 typedef struct RollCallFrame
 {
@@ -188,20 +188,20 @@ typedef struct OverwrittenFrame
  * topic.prefix, each ending in a NUL. FRAME_CONNECTOR_OFFSET, a ConnectorOffset, answers it.
  */
 
-/* FRAME_BROKERS is any number of BrokerFigures. */
+/* FRAME_BROKERS is any number of BrokerStats. */
 
-/* Answers FRAME_INSPECT_TOPIC and the other, empty, inspections. Tail: the finding in words. */
-typedef struct FindingFrame
+/* Answers FRAME_PROBE_TOPIC and the other, empty, inspections. Tail: the finding in words. */
+typedef struct ProbeResultFrame
 {
 	uint32_t usable;
-} FindingFrame;
+} ProbeResultFrame;
 
 typedef enum FailureKind
 {
 	FAILURE_PROTOCOL = 1,
 	FAILURE_CONFIGURATION,
-	FAILURE_KAFKA,	 /* a new publisher may do better */
-	FAILURE_REFUSED, /* follows FRAME_REFUSAL, which is a Refusal */
+	FAILURE_KAFKA,	  /* a new publisher may do better */
+	FAILURE_REJECTED, /* follows FRAME_REJECTION, which is a Rejection */
 	FAILURE_OFFSET_TOPIC,
 	FAILURE_TLS_FILES,
 	FAILURE_SCHEMA,

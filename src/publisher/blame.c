@@ -24,83 +24,85 @@ static struct
 	rd_kafka_resp_err_t error;
 	const rd_kafka_topic_t *topic;
 	int32_t partition;
-	Refusal first;
+	Rejection first;
 	uint64_t records;
 	uint64_t bytes;
 } reported;
 
 /* 0 if the error says nothing against the record. */
-static RefusalCause
+static RejectionCause
 cause_of(rd_kafka_resp_err_t error, const FramedRecord *record)
 {
 	switch (error)
 	{
 		case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
 		case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
-			return REFUSAL_TOPIC_LIMIT;
+			return REJECTION_TOPIC_LIMIT;
 		case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
 		case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-			return REFUSAL_TOPIC;
+			return REJECTION_TOPIC;
 		case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
-			return record->prefix.partition == PARTITION_BY_KEY ? 0 : REFUSAL_PARTITION;
+			return record->prefix.partition == PARTITION_BY_KEY ? 0 : REJECTION_PARTITION;
 		case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-			return record->key.data == NULL ? REFUSAL_NULL_KEY : REFUSAL_OTHER;
+			return record->key.data == NULL ? REJECTION_NULL_KEY : REJECTION_OTHER;
 		case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
 		case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
-			return REFUSAL_OTHER;
+			return REJECTION_OTHER;
 		default:
 			return 0;
 	}
 }
 
-static Refusal
+static Rejection
 refusal_of(const FramedRecord *record, rd_kafka_resp_err_t error)
 {
-	Refusal refusal = {cause_of(error, record), record->prefix.table, record->prefix.event,
-					   record->prefix.partition, .size = record->key.length + record->value.length};
+	Rejection rejection = {cause_of(error, record), record->prefix.table, record->prefix.event,
+						   record->prefix.partition,
+						   .size = record->key.length + record->value.length};
 
 	for (uint32_t i = 0; i < record->prefix.header_count; i++)
-		refusal.size += record->header_names[i].length + record->header_values[i].length;
-	(void) snprintf(refusal.topic, sizeof(refusal.topic), "%s", topic_name_of(record));
-	return refusal;
+		rejection.size += record->header_names[i].length + record->header_values[i].length;
+	(void) snprintf(rejection.topic, sizeof(rejection.topic), "%s", topic_name_of(record));
+	return rejection;
 }
 
 static void
-tell_worker(const Refusal *refusal, const char *words)
+tell_worker(const Rejection *rejection, const char *words)
 {
-	FailureFrame failure = {refusal->cause ? FAILURE_REFUSED : FAILURE_KAFKA};
+	FailureFrame failure = {rejection->cause ? FAILURE_REJECTED : FAILURE_KAFKA};
 	char too_large[MESSAGE_SIZE / 4];
 	char message[MESSAGE_SIZE * 2];
 
-	if (refusal->limit > 0)
+	if (rejection->limit > 0)
 	{
 		(void) snprintf(too_large, sizeof(too_large), "it is too large for %s, %" PRIu64,
-						refusal->cause == REFUSAL_CLIENT_LIMIT ? "kafka.message.max.bytes"
-															   : "the topic's max.message.bytes",
-						refusal->limit);
+						rejection->cause == REJECTION_CLIENT_LIMIT
+							? "kafka.message.max.bytes"
+							: "the topic's max.message.bytes",
+						rejection->limit);
 		words = too_large;
 	}
-	else if (refusal->cause == REFUSAL_NULL_KEY)
+	else if (rejection->cause == REJECTION_NULL_KEY)
 		words = "the broker finds it invalid, and it has no key";
 	(void) snprintf(message, sizeof(message),
-					"a record of %" PRIu64 " bytes for topic \"%s\" was refused: %s", refusal->size,
-					refusal->topic, words);
-	channel_send(FRAME_REFUSAL, refusal, sizeof(*refusal), NULL);
+					"a record of %" PRIu64 " bytes for topic \"%s\" was refused: %s",
+					rejection->size, rejection->topic, words);
+	channel_send(FRAME_REJECTION, rejection, sizeof(*rejection), NULL);
 	channel_send(FRAME_FAILURE, &failure, sizeof(failure), message);
 }
 
 void
 blame_unsent(const FramedRecord *record, rd_kafka_resp_err_t error)
 {
-	Refusal refusal = refusal_of(record, error);
+	Rejection rejection = refusal_of(record, error);
 	const char *objection = topic_of(record)->objection;
 
-	if (refusal.cause == REFUSAL_TOPIC_LIMIT)
+	if (rejection.cause == REJECTION_TOPIC_LIMIT)
 	{
-		refusal.cause = REFUSAL_CLIENT_LIMIT;
-		refusal.limit = producer_size_limit();
+		rejection.cause = REJECTION_CLIENT_LIMIT;
+		rejection.limit = producer_size_limit();
 	}
-	tell_worker(&refusal, objection ? objection : rd_kafka_err2str(error));
+	tell_worker(&rejection, objection ? objection : rd_kafka_err2str(error));
 }
 
 /* A report carries only the frame, so that the many which succeed cost nothing more. */
@@ -144,32 +146,32 @@ blame_note_report(const Frame *frame, const rd_kafka_message_t *report)
 
 /* A record that fills a batch by itself has no company. */
 static uint64_t
-smaller_batch_for(const Refusal *refusal)
+smaller_batch_for(const Rejection *rejection)
 {
 	uint64_t batch_size = producer_setting("batch.size");
 
-	if (reported.records == 1 || refusal->size >= batch_size || batch_size == 1)
+	if (reported.records == 1 || rejection->size >= batch_size || batch_size == 1)
 		return 0;
-	if (refusal->cause == REFUSAL_NULL_KEY || refusal->cause == REFUSAL_OTHER)
+	if (rejection->cause == REJECTION_NULL_KEY || rejection->cause == REJECTION_OTHER)
 		return 1;
-	if (refusal->cause != REFUSAL_TOPIC_LIMIT)
+	if (rejection->cause != REJECTION_TOPIC_LIMIT)
 		return 0;
-	if (refusal->limit > BATCH_OVERHEAD && refusal->limit - BATCH_OVERHEAD < batch_size)
-		return refusal->limit - BATCH_OVERHEAD;
+	if (rejection->limit > BATCH_OVERHEAD && rejection->limit - BATCH_OVERHEAD < batch_size)
+		return rejection->limit - BATCH_OVERHEAD;
 	return (reported.bytes < batch_size ? reported.bytes : batch_size - 1) / 2 + 1;
 }
 
 void
 blame_exit_if_refused(void)
 {
-	Refusal *refusal = &reported.first;
+	Rejection *rejection = &reported.first;
 
 	if (reported.error == RD_KAFKA_RESP_ERR_NO_ERROR)
 		return;
 	transaction_give_up();
-	if (refusal->cause == REFUSAL_TOPIC_LIMIT)
-		refusal->limit = admin_read_size_limit(refusal->topic);
-	refusal->smaller_batch = smaller_batch_for(refusal);
-	tell_worker(refusal, rd_kafka_err2str(reported.error));
+	if (rejection->cause == REJECTION_TOPIC_LIMIT)
+		rejection->limit = admin_read_size_limit(rejection->topic);
+	rejection->smaller_batch = smaller_batch_for(rejection);
+	tell_worker(rejection, rd_kafka_err2str(reported.error));
 	exit_now();
 }

@@ -129,16 +129,16 @@ act_on(Frame *frame)
 		case FRAME_REGISTRY:
 			registry_client_configure(frame);
 			break;
-		case FRAME_INSPECT_REGISTRY:
+		case FRAME_PROBE_REGISTRY:
 			registry_inspect();
 			break;
-		case FRAME_INSPECT_TRANSACTIONS:
+		case FRAME_PROBE_TRANSACTIONS:
 			transaction_inspect();
 			break;
 		case FRAME_TOPIC:
 			topic_declare(frame);
 			break;
-		case FRAME_INSPECT_TOPIC:
+		case FRAME_PROBE_TOPIC:
 			topic_inspect(frame);
 			break;
 		case FRAME_READ_OFFSET:
@@ -150,7 +150,7 @@ act_on(Frame *frame)
 		case FRAME_ROLL_CALL:
 			watch_call_roll(frame);
 			break;
-		case FRAME_TAKE_OVER:
+		case FRAME_FENCE:
 			offset_store_take_over();
 			break;
 		case FRAME_WRITE_OFFSET:

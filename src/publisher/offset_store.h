@@ -7,7 +7,7 @@
 
 #include "publisher/channel.h"
 
-/* These act on FRAME_READ_OFFSET, FRAME_TAKE_OVER and FRAME_WRITE_OFFSET. */
+/* These act on FRAME_READ_OFFSET, FRAME_FENCE and FRAME_WRITE_OFFSET. */
 extern void offset_store_read(const Frame *frame);
 extern void offset_store_take_over(void);
 extern void offset_store_write(const Frame *frame);

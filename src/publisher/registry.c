@@ -149,12 +149,12 @@ void
 registry_inspect(void)
 {
 	RegistryAnswer found;
-	FindingFrame finding;
+	ProbeResultFrame finding;
 
 	registry_client_start();
 	registry_client_probe(&found);
 	finding.usable = found.verdict == REGISTRY_AGREES;
-	channel_send(FRAME_FINDING, &finding, sizeof(finding),
+	channel_send(FRAME_PROBE_RESULT, &finding, sizeof(finding),
 				 finding.usable ? "it answers" : found.cause);
 }
 

@@ -14,7 +14,7 @@ extern void registry_declare(Frame *frame);
 /* If so, no later record may be produced. Takes in any answer, and tells the worker of trouble. */
 extern bool registry_is_busy(void);
 
-/* Acts on FRAME_INSPECT_REGISTRY. It blocks, so it is not for a publisher that has records. */
+/* Acts on FRAME_PROBE_REGISTRY. It blocks, so it is not for a publisher that has records. */
 extern void registry_inspect(void);
 
 /* Writes a schema's id into a key or a value of a frame. Does nothing for NO_SCHEMA. */

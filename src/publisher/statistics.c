@@ -30,7 +30,7 @@ text(const cJSON *object, const char *name)
 
 /* The figures are those last read from this place in the list. */
 static void
-update_figures(BrokerFigures *figures, const cJSON *broker)
+update_figures(BrokerStats *figures, const cJSON *broker)
 {
 	const cJSON *round_trips = cJSON_GetObjectItemCaseSensitive(broker, "rtt");
 	int32_t node = (int32_t) number(broker, "nodeid");
@@ -49,9 +49,9 @@ update_figures(BrokerFigures *figures, const cJSON *broker)
 
 /* The round trip is that of the producer that has seen the longest. */
 static void
-add_figures(ProducerFigures *totals, const BrokerFigures *figures)
+add_figures(ProducerFigures *totals, const BrokerStats *figures)
 {
-	BrokerFigures *total = totals->brokers;
+	BrokerStats *total = totals->brokers;
 
 	while (total < totals->brokers + totals->count && total->node != figures->node)
 		total++;
@@ -79,7 +79,7 @@ send_totals(void)
 	for (const Lane *lane = lanes; lane < lanes + lane_count; lane++)
 		for (size_t i = 0; i < lane->figures.count; i++)
 			add_figures(&totals, &lane->figures.brokers[i]);
-	channel_send(FRAME_BROKERS, totals.brokers, totals.count * sizeof(BrokerFigures), NULL);
+	channel_send(FRAME_BROKERS, totals.brokers, totals.count * sizeof(BrokerStats), NULL);
 }
 
 int

@@ -12,7 +12,7 @@
 typedef struct ProducerFigures
 {
 	size_t count;
-	BrokerFigures brokers[MAX_REPORTED_BROKERS];
+	BrokerStats brokers[MAX_REPORTED_BROKERS];
 } ProducerFigures;
 
 extern int statistics_on_report(rd_kafka_t *client, char *json, size_t length, void *opaque);

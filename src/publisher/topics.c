@@ -181,11 +181,11 @@ topic_refresh(const DeclaredTopic *entry)
 static void
 send_finding(bool usable, const char *lead, const char *text)
 {
-	FindingFrame finding = {usable};
+	ProbeResultFrame finding = {usable};
 	char message[MESSAGE_SIZE];
 
 	(void) snprintf(message, sizeof(message), "%s%s", lead, text);
-	channel_send(FRAME_FINDING, &finding, sizeof(finding), message);
+	channel_send(FRAME_PROBE_RESULT, &finding, sizeof(finding), message);
 }
 
 void

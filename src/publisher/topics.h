@@ -25,7 +25,7 @@ typedef struct DeclaredTopic
 /* Returns only once the topic exists and suits its purpose, however long Kafka is away. */
 extern rd_kafka_topic_t *topic_provide(const char *name, const TopicFrame *shape);
 
-/* These act on FRAME_TOPIC and FRAME_INSPECT_TOPIC. */
+/* These act on FRAME_TOPIC and FRAME_PROBE_TOPIC. */
 extern void topic_declare(const Frame *frame);
 extern void topic_inspect(const Frame *frame);
 

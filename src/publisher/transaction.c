@@ -46,7 +46,7 @@ static int64_t opened_at;
 static int64_t ending_since;
 static int64_t rest_until = 0;
 static WalPosition end_position;
-static char forbidden_topic[REFUSED_TOPIC_SIZE];
+static char forbidden_topic[REJECTION_TOPIC_SIZE];
 static char spoiled_by[MESSAGE_SIZE];
 
 void
@@ -216,13 +216,13 @@ transaction_take_over(void)
 void
 transaction_inspect(void)
 {
-	FindingFrame finding = {true};
+	ProbeResultFrame finding = {true};
 	char message[MESSAGE_SIZE];
 
 	transaction_take_over();
 	(void) snprintf(message, sizeof(message), "the brokers allow them, with a timeout of %u ms",
 					transaction_timeout_ms());
-	channel_send(FRAME_FINDING, &finding, sizeof(finding), message);
+	channel_send(FRAME_PROBE_RESULT, &finding, sizeof(finding), message);
 }
 
 void

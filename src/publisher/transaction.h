@@ -18,7 +18,7 @@ extern uint32_t transaction_timeout_ms(void);
 /* Fences every other producer with our id, and settles the transaction that it left open. */
 extern void transaction_take_over(void);
 
-/* Acts on FRAME_INSPECT_TRANSACTIONS. What is wrong is reported as a failure. */
+/* Acts on FRAME_PROBE_TRANSACTIONS. What is wrong is reported as a failure. */
 extern void transaction_inspect(void);
 
 /* Precedes each record. */

@@ -239,14 +239,14 @@ void
 watch_call_roll(const Frame *frame)
 {
 	RollCallFrame request;
-	FindingFrame finding = {true};
+	ProbeResultFrame finding = {true};
 
 	(void) frame_unpack(frame, &request, sizeof(request));
 	if (follower == NULL || our_claim.term != 0)
 		fail(FAILURE_PROTOCOL, "a roll call is out of turn");
 	if ((found_claim.term != 0 || request.is_adoption) && claim_may_be_rivals(&found_claim))
 		finding.usable = !rival_answers();
-	channel_send(FRAME_FINDING, &finding, sizeof(finding), NULL);
+	channel_send(FRAME_PROBE_RESULT, &finding, sizeof(finding), NULL);
 }
 
 const Claim *

@@ -11,15 +11,15 @@
 #include "access/xlogdefs.h"
 
 #include "common/clock.h"
-#include "protocol/refusal.h"
+#include "protocol/rejection.h"
 
 #define MOST_RULINGS 8
 #define RULING_TEXT_SIZE 512
 
-/* A refusal, by which that record and others like it become dead letters without being sent. */
+/* A rejection, by which that record and others like it become dead letters without being sent. */
 typedef struct Ruling
 {
-	Refusal refusal;
+	Rejection rejection;
 	Instant expires_at; /* for the others; 0 once it has */
 	char message[RULING_TEXT_SIZE];
 } Ruling;

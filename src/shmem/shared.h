@@ -22,7 +22,7 @@
 #include "common/clock.h"
 #include "common/reason.h"
 #include "common/wal.h"
-#include "protocol/broker_figures.h"
+#include "protocol/broker_stats.h"
 #include "shmem/poison_notes.h"
 
 #define PIPELINE_ID_SIZE 37
@@ -59,7 +59,7 @@ typedef struct LiveStatus
 	XLogRecPtr known_lsn; /* the offset, or without one the slot's position, as last seen */
 	int64 errors;		  /* that ended a worker */
 	int broker_count;
-	BrokerFigures brokers[MAX_REPORTED_BROKERS];
+	BrokerStats brokers[MAX_REPORTED_BROKERS];
 } LiveStatus;
 
 /* Why a worker gave up spilling. All zeros if it has not. */

@@ -83,7 +83,7 @@ main(void)
 {
 	for (int excess = 0; excess <= 1; excess++)
 	{
-		size_t length = (MAX_REPORTED_BROKERS + excess) * sizeof(BrokerFigures);
+		size_t length = (MAX_REPORTED_BROKERS + excess) * sizeof(BrokerStats);
 
 		write_record(FRAME_MAX_RECORD_HEADERS + excess);
 		write_offset("@", DIRECTORY_SIZE - 1 + excess);

@@ -164,7 +164,7 @@ report_figures(void)
 	reported.broker_reports = publisher->broker_reports;
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	memcpy(MyPipeline->status.brokers, publisher->brokers,
-		   publisher->broker_count * sizeof(BrokerFigures));
+		   publisher->broker_count * sizeof(BrokerStats));
 	MyPipeline->status.broker_count = publisher->broker_count;
 	LWLockRelease(shared->lock);
 }
@@ -187,7 +187,7 @@ raise_publisher_failure(void)
 		[FAILURE_KAFKA] = {REASON_KAFKA_ERROR,
 						   "The pipeline keeps trying. If this persists, check the brokers, their "
 						   "ACLs, and the options topic.partitions and topic.replicas."},
-		[FAILURE_REFUSED] = {REASON_EVENT_BLOCKED, "Check the topic."},
+		[FAILURE_REJECTED] = {REASON_EVENT_BLOCKED, "Check the topic."},
 		[FAILURE_OFFSET_TOPIC] =
 			{REASON_OFFSET_TOPIC_INVALID,
 			 "Set the topic's cleanup.policy to compact and call cdc_resume(), "

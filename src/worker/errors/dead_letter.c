@@ -37,31 +37,32 @@
 #define RULING_MS 60000
 
 void
-ruling_add(const Refusal *refusal, const char *message)
+ruling_add(const Rejection *rejection, const char *message)
 {
 	Ruling *ruling = &MyPipeline->poison.rulings[MyPipeline->poison.rulings_made++ % MOST_RULINGS];
 
-	ruling->refusal = *refusal;
-	strlcpy(ruling->refusal.topic, publisher_strip_shadow_prefix(refusal->topic), REFUSED_TOPIC_SIZE);
+	ruling->rejection = *rejection;
+	strlcpy(ruling->rejection.topic, publisher_strip_shadow_prefix(rejection->topic),
+			REJECTION_TOPIC_SIZE);
 	ruling->expires_at = milliseconds_from_now(RULING_MS);
 	strlcpy(ruling->message, message, sizeof(ruling->message));
 }
 
 static bool
-has_same_fault(const Refusal *refusal, const Record *record)
+has_same_fault(const Rejection *rejection, const Record *record)
 {
-	switch (refusal->cause)
+	switch (rejection->cause)
 	{
-		case REFUSAL_CLIENT_LIMIT:
-			return record_size(record) >= Min(refusal->size, refusal->limit);
-		case REFUSAL_TOPIC_LIMIT:
-			return record_size(record) >= refusal->size;
-		case REFUSAL_PARTITION:
-			return record->partition == refusal->partition;
-		case REFUSAL_NULL_KEY:
+		case REJECTION_CLIENT_LIMIT:
+			return record_size(record) >= Min(rejection->size, rejection->limit);
+		case REJECTION_TOPIC_LIMIT:
+			return record_size(record) >= rejection->size;
+		case REJECTION_PARTITION:
+			return record->partition == rejection->partition;
+		case REJECTION_NULL_KEY:
 			return record->key.data == NULL;
 		default:
-			return refusal->cause == REFUSAL_TOPIC;
+			return rejection->cause == REJECTION_TOPIC;
 	}
 }
 
@@ -69,13 +70,13 @@ has_same_fault(const Refusal *refusal, const Record *record)
 static bool
 covers(Ruling *ruling, const Record *record)
 {
-	if (ruling->expires_at == 0 || !has_same_fault(&ruling->refusal, record))
+	if (ruling->expires_at == 0 || !has_same_fault(&ruling->rejection, record))
 		return false;
-	if (ruling->refusal.cause == REFUSAL_CLIENT_LIMIT)
+	if (ruling->rejection.cause == REJECTION_CLIENT_LIMIT)
 		return true;
 	if (milliseconds_until(ruling->expires_at) == 0)
 		ruling->expires_at = 0;
-	return ruling->expires_at != 0 && strcmp(record->topic->name, ruling->refusal.topic) == 0;
+	return ruling->expires_at != 0 && strcmp(record->topic->name, ruling->rejection.topic) == 0;
 }
 
 const char *
@@ -86,7 +87,7 @@ ruling_against(const Record *record)
 
 	/* However long it has taken to get back to the record, it must not be refused again. */
 	for (Ruling *ruling = rulings; ruling < end; ruling++)
-		if (memcmp(&ruling->refusal.event, &record->event, sizeof(EventPosition)) == 0)
+		if (memcmp(&ruling->rejection.event, &record->event, sizeof(EventPosition)) == 0)
 		{
 			ruling->expires_at = milliseconds_from_now(RULING_MS);
 			return ruling->message;
@@ -298,8 +299,9 @@ put_batch(void *argument)
 	MemoryContext previous = MemoryContextSwitchTo(context);
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	for (int i = 0; i < BATCH_LETTERS && publisher_unsent_bytes() + publisher_held_bytes() < BATCH_BYTES &&
-					!resending->at_end;
+	for (int i = 0;
+		 i < BATCH_LETTERS && publisher_unsent_bytes() + publisher_held_bytes() < BATCH_BYTES &&
+		 !resending->at_end;
 		 i++)
 	{
 		put_next(resending);

@@ -13,7 +13,7 @@
  * Remembers what Kafka has refused, so that each such record does not cost a new publisher.
  */
 
-extern void ruling_add(const Refusal *refusal, const char *message);
+extern void ruling_add(const Rejection *rejection, const char *message);
 
 /* Why the record is not to be sent, or NULL. */
 extern const char *ruling_against(const Record *record);

@@ -120,81 +120,83 @@ block_at(EventPosition event, Oid table, Failure *failure)
 }
 
 static Reason
-narrow_batches(const Refusal *refusal, Failure *failure)
+narrow_batches(const Rejection *rejection, Failure *failure)
 {
-	if (refusal->cause == REFUSAL_TOPIC_LIMIT)
-		notes->fitting_batch = (int) refusal->smaller_batch;
+	if (rejection->cause == REJECTION_TOPIC_LIMIT)
+		notes->fitting_batch = (int) rejection->smaller_batch;
 	else
 	{
-		notes->searching_batch = (int) refusal->smaller_batch;
+		notes->searching_batch = (int) rejection->smaller_batch;
 		notes->search_until = wal_flushed_end();
 	}
 	failure->message =
 		psprintf("topic \"%s\" refused a batch of records, so batch.size is lowered to %d",
-				 refusal->topic, (int) refusal->smaller_batch);
+				 rejection->topic, (int) rejection->smaller_batch);
 	return REASON_NONE;
 }
 
 /* Returns whether the next worker will deliver more of what precedes the event. */
 static bool
-isolate(const Refusal *refusal)
+isolate(const Rejection *rejection)
 {
 	/* Under exactly_once, what is aborted with an event includes its whole database transaction. */
 	bool has_held_up_others = worker_is_exactly_once()
-								  ? refusal->event.commit_lsn != poison_isolated_commit()
-								  : refusal->was_sent && !is_isolated(refusal->event);
+								  ? rejection->event.commit_lsn != poison_isolated_commit()
+								  : rejection->was_sent && !is_isolated(rejection->event);
 
-	if (!has_held_up_others || refusal->event.commit_lsn == InvalidXLogRecPtr)
+	if (!has_held_up_others || rejection->event.commit_lsn == InvalidXLogRecPtr)
 		return false;
-	notes->isolated_event = refusal->event;
+	notes->isolated_event = rejection->event;
 	return true;
 }
 
 static Reason
-judge_refusal(const Refusal *refusal, Failure *failure)
+judge_rejection(const Rejection *rejection, Failure *failure)
 {
 	static const char *const hints[] = {
-		[REFUSAL_CLIENT_LIMIT] =
+		[REJECTION_CLIENT_LIMIT] =
 			"Raise the topic's max.message.bytes, and kafka.message.max.bytes with cdc_alter().",
-		[REFUSAL_TOPIC_LIMIT] = "Raise the topic's max.message.bytes and call cdc_resume().",
-		[REFUSAL_TOPIC] = "Let the pipeline describe, create and write to the topic and call "
-						  "cdc_resume(), or send the event to another.",
-		[REFUSAL_PARTITION] = "Give the topic more partitions and call cdc_resume().",
-		[REFUSAL_NULL_KEY] =
+		[REJECTION_TOPIC_LIMIT] = "Raise the topic's max.message.bytes and call cdc_resume().",
+		[REJECTION_TOPIC] = "Let the pipeline describe, create and write to the topic and call "
+							"cdc_resume(), or send the event to another.",
+		[REJECTION_PARTITION] = "Give the topic more partitions and call cdc_resume().",
+		[REJECTION_NULL_KEY] =
 			"A compacted topic takes no null key. Change its cleanup.policy and call cdc_resume(), "
 			"or set message.key.columns, or leave truncates out with skipped.operations.",
-		[REFUSAL_OTHER] = "If a setting of the topic is at fault, change it and call cdc_resume().",
+		[REJECTION_OTHER] =
+			"If a setting of the topic is at fault, change it and call cdc_resume().",
 	};
 
-	if (refusal->smaller_batch > 0)
-		return narrow_batches(refusal, failure);
-	if (!sets_aside && isolate(refusal))
+	if (rejection->smaller_batch > 0)
+		return narrow_batches(rejection, failure);
+	if (!sets_aside && isolate(rejection))
 	{
 		failure->message = "an event was refused, and those before it are to be delivered first";
 		return REASON_NONE;
 	}
 	notes->searching_batch = 0;
-	failure->hint = hints[Min(refusal->cause, REFUSAL_OTHER)];
+	failure->hint = hints[Min(rejection->cause, REJECTION_OTHER)];
 
 	/* A heartbeat is no event, and there would be another. */
-	if (refusal->event.commit_lsn == InvalidXLogRecPtr && refusal->event.ordinal == 0)
+	if (rejection->event.commit_lsn == InvalidXLogRecPtr && rejection->event.ordinal == 0)
 	{
 		failure->hint = "The pipeline keeps trying. Check the heartbeat topic and its ACLs.";
 		return REASON_KAFKA_ERROR;
 	}
 
-	if (event_is_resent(refusal->event) || (sets_aside && refusal->size <= DEAD_LETTER_MAX_SIZE))
+	if (event_is_resent(rejection->event) ||
+		(sets_aside && rejection->size <= DEAD_LETTER_MAX_SIZE))
 	{
-		ruling_add(refusal, failure->message);
+		ruling_add(rejection, failure->message);
 		return REASON_NONE;
 	}
 	if (sets_aside)
 		failure->hint =
 			psprintf("A dead letter has at most %d bytes. %s", DEAD_LETTER_MAX_SIZE, failure->hint);
-	failure->topic = refusal->topic;
-	failure->size = number_or_null(refusal->size);
-	failure->limit = number_or_null(refusal->limit);
-	return block_at(refusal->event, refusal->table, failure);
+	failure->topic = rejection->topic;
+	failure->size = number_or_null(rejection->size);
+	failure->limit = number_or_null(rejection->limit);
+	return block_at(rejection->event, rejection->table, failure);
 }
 
 static Reason
@@ -223,8 +225,9 @@ poison_diagnose(ErrorData *error, Failure *failure, Reason *reason)
 		(MyWorker.decoding != NULL && plugin_interrupted_event(MyWorker.decoding, &interruption) &&
 		 unencodable_takes_blame(error)))
 		*reason = judge_unencodable(&interruption, error, failure);
-	else if (reason_of_error() == REASON_EVENT_BLOCKED && publisher->failure.kind == FAILURE_REFUSED)
-		*reason = judge_refusal(&publisher->refusal, failure);
+	else if (reason_of_error() == REASON_EVENT_BLOCKED &&
+			 publisher->failure.kind == FAILURE_REJECTED)
+		*reason = judge_rejection(&publisher->rejection, failure);
 	else
 		return false;
 	return true;

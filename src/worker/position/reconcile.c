@@ -206,7 +206,7 @@ read_offset(Start *start)
 	 */
 	if (!will_stop && worker_is_exactly_once())
 	{
-		publisher_request(FRAME_TAKE_OVER, BYTES_NULL);
+		publisher_request(FRAME_FENCE, BYTES_NULL);
 		event_loop_wait_until(publisher_has_answered);
 		examine_offset(start);
 	}

@@ -1,9 +1,9 @@
 /*
- * broker_figures.h
+ * broker_stats.h
  *		What the publisher knows about its connection to one broker.
  */
-#ifndef OUTBOX_CDC_BROKER_FIGURES_H
-#define OUTBOX_CDC_BROKER_FIGURES_H
+#ifndef OUTBOX_CDC_BROKER_STATS_H
+#define OUTBOX_CDC_BROKER_STATS_H
 
 #include <stdint.h>
 
@@ -11,7 +11,7 @@
 #define BROKER_ADDRESS_SIZE 128
 
 /* Counts start again with each publisher. */
-typedef struct BrokerFigures
+typedef struct BrokerStats
 {
 	char address[BROKER_ADDRESS_SIZE];
 	int32_t node;
@@ -22,6 +22,6 @@ typedef struct BrokerFigures
 	uint64_t errors;
 	uint64_t retries;
 	uint64_t timeouts;
-} BrokerFigures;
+} BrokerStats;
 
 #endif

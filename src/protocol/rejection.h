@@ -1,25 +1,25 @@
 /*
- * refusal.h
+ * rejection.h
  *		What is known of a record that Kafka will not take.
  */
-#ifndef OUTBOX_CDC_REFUSAL_H
-#define OUTBOX_CDC_REFUSAL_H
+#ifndef OUTBOX_CDC_REJECTION_H
+#define OUTBOX_CDC_REJECTION_H
 
 #include "protocol/position.h"
 
-#define REFUSED_TOPIC_SIZE 256
+#define REJECTION_TOPIC_SIZE 256
 
-typedef enum RefusalCause
+typedef enum RejectionCause
 {
-	REFUSAL_CLIENT_LIMIT = 1,
-	REFUSAL_TOPIC_LIMIT,
-	REFUSAL_TOPIC, /* is forbidden, or has a name that Kafka cannot give */
-	REFUSAL_PARTITION,
-	REFUSAL_NULL_KEY,
-	REFUSAL_OTHER,
-} RefusalCause;
+	REJECTION_CLIENT_LIMIT = 1,
+	REJECTION_TOPIC_LIMIT,
+	REJECTION_TOPIC, /* is forbidden, or has a name that Kafka cannot give */
+	REJECTION_PARTITION,
+	REJECTION_NULL_KEY,
+	REJECTION_OTHER,
+} RejectionCause;
 
-typedef struct Refusal
+typedef struct Rejection
 {
 	uint32_t cause;
 	uint32_t table; /* or 0 */
@@ -36,7 +36,7 @@ typedef struct Refusal
 	 * may be innocent, and a batch.size of this much will show more.
 	 */
 	uint64_t smaller_batch;
-	char topic[REFUSED_TOPIC_SIZE];
-} Refusal;
+	char topic[REJECTION_TOPIC_SIZE];
+} Rejection;
 
 #endif
