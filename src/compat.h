@@ -16,7 +16,9 @@
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
+#include "common/jsonapi.h"
 #include "fmgr.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/plannodes.h"
 #include "replication/message.h"
@@ -372,6 +374,29 @@ compat_acquire_slot(const char *name)
 	ReplicationSlotAcquire(name, true, false);
 #else
 	ReplicationSlotAcquire(name, true);
+#endif
+}
+
+/*
+ * 16 lets an action of the JSON parser return an error. Before that, an action can stop the parser
+ * only by cutting off its input, which the parser then reports as an early end.
+ */
+#if PG_VERSION_NUM >= 160000
+#define COMPAT_JSON_ACTION_RESULT JsonParseErrorType
+#define COMPAT_JSON_ACTION_RETURN(lexer, ok) return (ok) ? JSON_SUCCESS : JSON_SEM_ACTION_FAILED
+#else
+#define COMPAT_JSON_ACTION_RESULT void
+#define COMPAT_JSON_ACTION_RETURN(lexer, ok) (lexer)->input_length = (ok) ? (lexer)->input_length : 0
+#endif
+
+/* Returns a lexer of UTF-8 that leaves escapes alone. 17 added the first parameter. */
+static inline JsonLexContext *
+compat_make_json_lexer(const char *text, int length)
+{
+#if PG_VERSION_NUM >= 170000
+	return makeJsonLexContextCstringLen(NULL, text, length, PG_UTF8, false);
+#else
+	return makeJsonLexContextCstringLen(unconstify(char *, text), length, PG_UTF8, false);
 #endif
 }
 

@@ -22,6 +22,7 @@
 #include "commands/unhide.h"
 #include "common/oid_list.h"
 #include "compat.h"
+#include "format/format.h"
 #include "monitor/capacity.h"
 #include "options/kafka_config.h"
 #include "options/name_list.h"
@@ -112,7 +113,7 @@ check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes
 	if ((options->kafka_file == NULL && options->kafka == NIL) ||
 		any_setting(changes, option_is_for_kafka))
 		(void) kafka_config_require(options);
-	options_require_registry(options);
+	format_require_options(options);
 	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
 	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
 	if (options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)

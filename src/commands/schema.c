@@ -11,8 +11,9 @@
 
 #include "compat.h"
 #include "describe/writers.h"
-#include "encode/encode.h"
-#include "format/avro.h"
+#include "encode/server_text.h"
+#include "format/avro_schema.h"
+#include "format/connect_json.h"
 
 /* It has one of the two writers. */
 typedef struct OutputFormat

@@ -18,7 +18,7 @@
 #include "outbox/outbox.h"
 #include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
-#include "route/topic_claims.h"
+#include "route/topic.h"
 
 /* cdc_create() locks them all at once, which the default lock table can just hold. */
 #define MOST_TABLES 5000

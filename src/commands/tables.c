@@ -19,6 +19,7 @@
 #include "commands/tables.h"
 #include "commands/unhide.h"
 #include "common/wal.h"
+#include "format/format.h"
 #include "options/name_list.h"
 #include "options/options.h"
 #include "shmem/slot_state.h"
@@ -180,11 +181,12 @@ tables_merge_options(const Pipeline *pipeline, const Options *inherited, Oid tab
 		settings_merge(stored ? settings_from_jsonb(stored) : NIL, settings_from_jsonb(changes));
 	const Options *options = options_for_table(inherited, settings);
 
-	if (as_outbox && options->format == FORMAT_AVRO && settings_give(settings, "format"))
+	if (as_outbox && format_routine(options)->uses_registry && settings_give(settings, "format"))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("outbox table %s cannot have format \"avro\"", qualified_table_name(table)),
+				errmsg("outbox table %s cannot have format \"%s\"", qualified_table_name(table),
+					   format_routine(options)->name),
 				errhint("Serialize the payload in the application, into a bytea column."));
-	options_require_registry(options);
+	format_require_options(options);
 	table_options_store(pipeline, table, as_outbox, stored, changes);
 }
 

@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 
 #include "describe/writers.h"
-#include "encode/json.h"
+#include "encode/json_writer.h"
 
 typedef struct SchemaDocument
 {

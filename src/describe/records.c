@@ -16,8 +16,9 @@
 
 #include "compat.h"
 #include "describe/records.h"
-#include "encode/decimal.h"
 #include "encode/names.h"
+#include "encode/placeholder.h"
+#include "format/connect_json.h"
 #include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
 
@@ -130,7 +131,7 @@ schemas_as_text(const RoutedTable *table)
 
 	initStringInfo(&text);
 	connect_write_schema(routed_table_row_schema(table), &text);
-	if (table->key_count > 0)
+	if (table->key.count > 0)
 		connect_write_schema(routed_table_key_schema(table), &text);
 	return text.data;
 }
@@ -190,25 +191,25 @@ find_field(const LogicalSchema *parent, const char *name)
 static void
 add_placeholders(const LogicalSchema *row, const RoutedTable *table)
 {
-	for (int i = 0; i < table->column_count; i++)
+	for (int i = 0; i < table->row.count; i++)
 	{
-		const RoutedColumn *column = &table->columns[i];
+		const RoutedColumn *column = &table->row.columns[i];
 		const SchemaField *field = find_field(row, column->name);
 		StringInfoData json;
 
 		if (field == NULL || !column->is_varlena)
 			continue;
 		initStringInfo(&json);
-		encoder_write_unavailable_json(column->encoder, &json);
+		placeholder_write_unavailable(column->encoder, &json);
 		field->schema->unavailable_value = json.data;
 	}
 }
 
 /* Of the masks, only a hash keeps values apart. */
 static bool
-keeps_values_apart(const RoutedColumn *columns, int count, int position)
+keeps_values_apart(const ColumnSet *set, int position)
 {
-	for (const RoutedColumn *column = columns; column < columns + count; column++)
+	for (const RoutedColumn *column = set->columns; column < set->columns + set->count; column++)
 		if (column->position == position)
 			return column->mask == NULL || column->mask->rule->kind == MASK_HASH;
 	return false;
@@ -225,7 +226,7 @@ key_is_unique(const RoutedTable *table, Relation stored, Relation published)
 	{
 		int position = get_attnum(RelationGetRelid(stored), lfirst(cell)) - 1;
 
-		if (!keeps_values_apart(table->key_columns, table->key_count, position) ||
+		if (!keeps_values_apart(&table->key, position) ||
 			!compat_column_has_no_nulls(RelationGetDescr(stored), position))
 			return false;
 	}
@@ -237,11 +238,11 @@ key_fields_in_row(const LogicalSchema *row, const RoutedTable *table, Relation s
 {
 	List *fields = NIL;
 
-	for (int i = 0; i < table->key_count; i++)
+	for (int i = 0; i < table->key.count; i++)
 	{
-		const RoutedColumn *column = &table->key_columns[i];
+		const RoutedColumn *column = &table->key.columns[i];
 
-		if (!keeps_values_apart(table->columns, table->column_count, column->position) ||
+		if (!keeps_values_apart(&table->row, column->position) ||
 			!compat_column_has_no_nulls(RelationGetDescr(stored), column->position))
 			return NIL;
 		fields = lappend(fields, find_field(row, column->name));
@@ -327,9 +328,19 @@ describe_topic(TableRecords *records, const RoutedTable *table)
 	records->topic = table->topic.name;
 	records->brokers = find_brokers(options);
 	records->is_flat = table->flattening != NULL;
-	records->is_avro = options->format == FORMAT_AVRO;
-	records->is_in_cloudevent = options->format == FORMAT_CLOUDEVENTS &&
-								options->cloudevents_mode == CLOUDEVENTS_STRUCTURED;
+
+	/* There is no default, so that the compiler warns of a format that the writers do not know. */
+	switch ((Format) options->format)
+	{
+		case FORMAT_JSON:
+			break;
+		case FORMAT_AVRO:
+			records->is_avro = true;
+			break;
+		case FORMAT_CLOUDEVENTS:
+			records->is_in_cloudevent = options->cloudevents_mode == CLOUDEVENTS_STRUCTURED;
+			break;
+	}
 	records->registry = options->registry.urls ? encode_to_utf8(options->registry.urls) : NULL;
 	records->key_is_wrapped = options->key_schemas;
 	records->value_is_wrapped = options->value_schemas;

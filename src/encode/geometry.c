@@ -10,8 +10,15 @@
 #include "utils/builtins.h"
 #include "utils/geo_decls.h"
 
-#include "encode/encoder.h"
-#include "encode/json.h"
+#include "encode/geometry.h"
+#include "encode/numbers.h"
+
+#define POINT_SCHEMA DEBEZIUM_DATA "geometry.Point"
+
+#define RETURN_GEOMETRY(name, writer, preparer)                                                    \
+	RETURN_MAPPING(SCHEMA_STRUCT, name, writer, preparer, geometry_write_filler)
+#define RETURN_SHAPE(writer)                                                                       \
+	RETURN_GEOMETRY(DEBEZIUM_DATA "geometry.Geometry", writer, geometry_prepare_shape)
 
 #define WKB_LITTLE_ENDIAN 1
 #define WKB_POINT 1
@@ -20,7 +27,9 @@
 #define WKB_COLLECTION 7
 #define EWKB_HAS_SRID 0x20000000
 
-/* The byte order, the type, and then the SRID if there is one. */
+/*
+ * PostGIS's extended form starts with the byte order, the type, and then the SRID if there is one.
+ */
 #define EWKB_TYPE_OFFSET 1
 #define EWKB_SRID_OFFSET 5
 #define EWKB_SMALLEST_SIZE 9
@@ -35,13 +44,13 @@ add_point_fields(LogicalSchema *schema)
 	schema_add_plain_field(schema, "srid", SCHEMA_INT32, SCHEMA_OPTIONAL);
 }
 
-void
+static void
 geometry_prepare_point(ValueEncoder *encoder)
 {
 	add_point_fields(&encoder->schema);
 }
 
-void
+static void
 geometry_prepare_geography(ValueEncoder *encoder)
 {
 	encoder->schema.doc = "Geography";
@@ -50,7 +59,7 @@ geometry_prepare_geography(ValueEncoder *encoder)
 }
 
 /* Debezium makes this and the next two optional even for a NOT NULL column. */
-void
+static void
 geometry_prepare_shape(ValueEncoder *encoder)
 {
 	LogicalSchema *text = schema_create(SCHEMA_STRING, SCHEMA_REQUIRED);
@@ -63,7 +72,7 @@ geometry_prepare_shape(ValueEncoder *encoder)
 					 schema_create_map(SCHEMA_STRING, text, SCHEMA_OPTIONAL));
 }
 
-void
+static void
 geometry_prepare_circle(ValueEncoder *encoder)
 {
 	LogicalSchema *center = schema_create_named(SCHEMA_STRUCT, SCHEMA_REQUIRED, POINT_SCHEMA, 1);
@@ -75,7 +84,7 @@ geometry_prepare_circle(ValueEncoder *encoder)
 	schema_add_plain_field(&encoder->schema, "radius", SCHEMA_FLOAT64, SCHEMA_REQUIRED);
 }
 
-void
+static void
 geometry_prepare_line(ValueEncoder *encoder)
 {
 	encoder->schema.optional = true;
@@ -100,7 +109,7 @@ wkb_begin(StringInfo wkb, uint32 type)
 	wkb_append(wkb, type, sizeof(uint32));
 }
 
-/* NaN has many bit patterns, and Java one. */
+/* NaN has many bit patterns, of which Java writes only one. */
 static void
 wkb_append_double(StringInfo wkb, double number)
 {
@@ -125,10 +134,10 @@ static void
 write_number_after(const ValueEncoder *encoder, const char *label, double number, StringInfo out)
 {
 	appendStringInfoString(out, label);
-	json_write_java_double(out, number, encoder->column->options.target);
+	number_write_java_double(out, number, encoder->column->options.target);
 }
 
-void
+static void
 geometry_write_point(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	const Point *point = DatumGetPointP(value);
@@ -144,7 +153,7 @@ geometry_write_point(ValueEncoder *encoder, Datum value, StringInfo out)
 	pfree(wkb.data);
 }
 
-void
+static void
 geometry_write_circle(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	CIRCLE *circle = DatumGetCircleP(value);
@@ -155,7 +164,7 @@ geometry_write_circle(ValueEncoder *encoder, Datum value, StringInfo out)
 	json_write_char(out, '}');
 }
 
-void
+static void
 geometry_write_line(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	const LINE *line = DatumGetLineP(value);
@@ -166,7 +175,10 @@ geometry_write_line(ValueEncoder *encoder, Datum value, StringInfo out)
 	json_write_char(out, '}');
 }
 
-/* A polygon's ring gets its first point again, unless it ends there. "closed" is a path's. */
+/*
+ * Writes a box or a polygon as a ring, and the others as a line string. A polygon's ring gets its
+ * first point again, unless it ends there already. "closed" is NULL for all but a path.
+ */
 static void
 write_shape(Oid type, const Point *points, int count, const char *closed, StringInfo out)
 {
@@ -205,19 +217,19 @@ write_box(Point from, Point to, StringInfo out)
 	write_shape(BOXOID, corners, lengthof(corners), NULL, out);
 }
 
-void
+static void
 geometry_write_box(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	write_box(DatumGetBoxP(value)->high, DatumGetBoxP(value)->low, out);
 }
 
-void
+static void
 geometry_write_lseg(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	write_shape(LSEGOID, DatumGetLsegP(value)->p, 2, NULL, out);
 }
 
-void
+static void
 geometry_write_path(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	const PATH *path = DatumGetPathP(value);
@@ -225,7 +237,7 @@ geometry_write_path(ValueEncoder *encoder, Datum value, StringInfo out)
 	write_shape(PATHOID, path->p, path->npts, path->closed ? "true" : "false", out);
 }
 
-void
+static void
 geometry_write_polygon(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	const POLYGON *polygon = DatumGetPolygonP(value);
@@ -263,17 +275,17 @@ write_ewkb(const ValueEncoder *encoder, const char *ewkb, int length, StringInfo
 }
 
 /* The text form is extended well-known binary, in hexadecimal. */
-void
+static void
 geometry_write_postgis(ValueEncoder *encoder, Datum value, StringInfo out)
 {
-	const char *hex = scalar_text_form(encoder, value);
+	const char *hex = writer_text_form(encoder, value);
 	char *ewkb = palloc(strlen(hex) / 2);
 
 	write_ewkb(encoder, ewkb, (int) hex_decode(hex, strlen(hex), ewkb), out);
 }
 
 /* Debezium's fillers are the simplest valid value of each type. */
-void
+static void
 geometry_write_filler(ValueEncoder *encoder, StringInfo out)
 {
 	static const Point triangle[] = {{0, 0}, {1, 0}, {0, 1}};
@@ -306,4 +318,39 @@ geometry_write_filler(ValueEncoder *encoder, StringInfo out)
 			write_ewkb(encoder, empty_collection, sizeof(empty_collection), out);
 			break;
 	}
+}
+
+const TypeMapping *
+geometry_mapping(Oid type)
+{
+	switch (type)
+	{
+		case POINTOID:
+			RETURN_GEOMETRY(POINT_SCHEMA, geometry_write_point, geometry_prepare_point);
+		case CIRCLEOID:
+			RETURN_GEOMETRY(DEBEZIUM_DATA "geometry.Circle", geometry_write_circle,
+							geometry_prepare_circle);
+		case LINEOID:
+			RETURN_GEOMETRY(DEBEZIUM_DATA "geometry.Line", geometry_write_line,
+							geometry_prepare_line);
+		case BOXOID:
+			RETURN_SHAPE(geometry_write_box);
+		case LSEGOID:
+			RETURN_SHAPE(geometry_write_lseg);
+		case PATHOID:
+			RETURN_SHAPE(geometry_write_path);
+		case POLYGONOID:
+			RETURN_SHAPE(geometry_write_polygon);
+		default:
+			return NULL;
+	}
+}
+
+const TypeMapping *
+postgis_mapping(bool is_geography)
+{
+	if (is_geography)
+		RETURN_GEOMETRY(DEBEZIUM_DATA "geometry.Geography", geometry_write_postgis,
+						geometry_prepare_geography);
+	RETURN_SHAPE(geometry_write_postgis);
 }

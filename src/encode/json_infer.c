@@ -1,9 +1,13 @@
 /*
  * json_infer.c
- *		Infers schemas as Debezium's outbox router does.
+ *		Infers a payload's schema as Debezium's outbox router does, and writes the payload to fit.
  *
- * The values at one path, such as the members "sku" of all the objects in an array, are merged into
- * one shape. Debezium merges only the outermost of nested objects, and loses members of the others.
+ * There are three passes over the tree. absorb() merges the values at each path, such as the
+ * members "sku" of all the objects in an array, into one Shape. describe() turns the shapes into a
+ * schema. write_value() then writes each object with all the members of its shape, in the shape's
+ * order.
+ *
+ * Debezium merges only the outermost of nested objects, and loses members of the others.
  */
 #include "postgres.h"
 
@@ -11,13 +15,13 @@
 #include "lib/rbtree.h"
 #include "miscadmin.h"
 
-#include "encode/json.h"
 #include "encode/json_infer.h"
-#include "encode/json_tree.h"
+#include "encode/json_reader.h"
+#include "encode/numbers.h"
 
 /*
- * Absent members are written as nulls, and names repeat their parents', so both can grow with the
- * square of the text. Past this much growth the value is treated as having no schema.
+ * Absent members are written as nulls, and the names of schemas repeat their parents', so both can
+ * grow with the square of the text. Past this much growth the value is treated as having no schema.
  */
 #define GROWTH_FACTOR 16
 #define GROWTH_ALLOWANCE (1024 * 1024)
@@ -26,6 +30,7 @@
 typedef uint64 Signature;
 #define NO_SCHEMA 0
 
+/* What all the values at one path have in common. */
 typedef struct Shape
 {
 	RBTNode tree_node; /* in its parent's members_by_name */
@@ -39,7 +44,7 @@ typedef struct Shape
 	RBTree *members_by_name;
 	bool has_nulls;
 	bool is_merged; /* from objects in one array that have different schemas */
-	bool dropped;
+	bool dropped;	/* the options leave it out of its object */
 } Shape;
 
 typedef struct Inference
@@ -84,6 +89,7 @@ find_or_add_member(Shape *object, const char *name)
 	return member;
 }
 
+/* Counts bytes that the text does not account for, and fails the inference if they are too many. */
 static void
 grow(Inference *inference, size_t bytes)
 {
@@ -91,6 +97,7 @@ grow(Inference *inference, size_t bytes)
 	inference->failed |= inference->room_to_grow < 0;
 }
 
+/* An integer beyond 64 bits is a float to us. Debezium cannot expand a payload that has one. */
 static SchemaType
 type_of_number(Inference *inference, Bytes text)
 {
@@ -125,6 +132,7 @@ type_of(Inference *inference, const JsonNode *node)
 	}
 }
 
+/* Widens a shape of numbers to hold the type. Any other mix of types has no schema. */
 static void
 merge_type(Inference *inference, Shape *shape, SchemaType type)
 {
@@ -179,16 +187,17 @@ absorb_members(Inference *inference, Shape *object, List *members)
 	foreach (cell, members)
 	{
 		const JsonNode *member = lfirst(cell);
-		Signature part = absorb(inference, find_or_add_member(object, member->name), member);
+		Signature signature = absorb(inference, find_or_add_member(object, member->name), member);
 
-		if (part != NO_SCHEMA)
-			whole = hash_combine64(whole, hash_bytes_extended((const unsigned char *) member->name,
-															  (int) strlen(member->name), part));
+		if (signature != NO_SCHEMA)
+			whole =
+				hash_combine64(whole, hash_bytes_extended((const unsigned char *) member->name,
+														  (int) strlen(member->name), signature));
 	}
 	return whole;
 }
 
-/* Makes the shape cover the value too. */
+/* Makes the shape cover the value too. Returns the signature of the value alone. */
 static Signature
 absorb(Inference *inference, Shape *shape, const JsonNode *node)
 {
@@ -237,7 +246,7 @@ describe_object(Inference *inference, const Shape *shape, const char *name)
 	LogicalSchema *object = schema_create_named(SCHEMA_STRUCT, SCHEMA_OPTIONAL, name, 0);
 	ListCell *cell;
 
-	/* Debezium's merging makes the result required. That is kept wherever it is true. */
+	/* Debezium makes a merged struct required. We follow it unless one of the values is null. */
 	if (inference->like_debezium && shape->is_merged && !shape->has_nulls)
 		object->optional = false;
 
@@ -262,7 +271,7 @@ describe_object(Inference *inference, const Shape *shape, const char *name)
 	return object;
 }
 
-/* NULL for what the options drop. */
+/* Returns the shape's schema, or NULL if the options drop it. */
 static LogicalSchema *
 describe(Inference *inference, Shape *shape, const char *name)
 {
@@ -296,7 +305,7 @@ write_array(Inference *inference, const Shape *shape, const JsonNode *node)
 	json_write_char(inference->out, ']');
 }
 
-/* Of members with one name, the last counts. */
+/* Writes every member of the shape. If the object has several of one name, the last counts. */
 static void
 write_object(Inference *inference, Shape *shape, const JsonNode *node)
 {
@@ -327,6 +336,7 @@ write_object(Inference *inference, Shape *shape, const JsonNode *node)
 	pfree(values);
 }
 
+/* A NULL node stands for an absent member. */
 static void
 write_value(Inference *inference, Shape *shape, const JsonNode *node)
 {
@@ -345,7 +355,7 @@ write_value(Inference *inference, Shape *shape, const JsonNode *node)
 	else if (node->kind != JSON_KIND_NUMBER || !inference->like_debezium)
 		json_write_raw(out, node->text.data, node->text.length);
 	else if (shape->type == SCHEMA_FLOAT64)
-		json_write_java_double(out, strtod(node->text.data, NULL), TARGET_JSON);
+		number_write_java_double(out, strtod(node->text.data, NULL), TARGET_JSON);
 	else
 		json_write_integer(out, strtoi64(node->text.data, NULL, 10));
 }

@@ -10,12 +10,13 @@
 #include "miscadmin.h"
 #include "utils/jsonb.h"
 
-#include "encode/charset.h"
-#include "encode/decimal.h"
-#include "encode/json.h"
+#include "encode/jsonb.h"
+#include "encode/numbers.h"
 #include "encode/size_limit.h"
 
-/* The server writes what lies deeper without recursing, so no value can exhaust the stack. */
+/*
+ * What lies deeper is left to the server, which does not recurse. So no value exhausts the stack.
+ */
 #define MAX_DEPTH 32
 
 /* Reads a container's children in turn. An object has all its keys first, and then their values. */
@@ -29,7 +30,7 @@ typedef struct Cursor
 typedef struct Writer
 {
 	StringInfo out;
-	bool is_in_string;
+	bool is_in_string; /* the text goes inside a JSON string, and so is escaped again */
 	const JsonbContainer *unmeasured; /* the whole value, until its size has been checked */
 } Writer;
 
@@ -92,6 +93,7 @@ write_string(const Writer *writer, const char *text, int length)
 	write_quote(writer);
 }
 
+/* Checks the size of the whole value's text, once, when a piece of it gives cause to. */
 static void
 check_size(Writer *writer)
 {
@@ -105,7 +107,7 @@ write_number(Writer *writer, const char *number)
 {
 	int start = writer->out->len;
 
-	decimal_write_unquoted(PointerGetDatum(number), writer->out);
+	number_write_numeric(PointerGetDatum(number), writer->out);
 	if (unlikely(writer->out->len - start > SWOLLEN_SIZE))
 		check_size(writer);
 }
@@ -198,7 +200,7 @@ write_container(Writer *writer, const JsonbContainer *container, int depth)
 		write_array(writer, container, depth);
 }
 
-void
+static void
 jsonb_write_string(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	const JsonbContainer *root = &DatumGetJsonbP(value)->root;
@@ -207,6 +209,8 @@ jsonb_write_string(ValueEncoder *encoder, Datum value, StringInfo out)
 	write_container(&(Writer){out, true, root}, root, 0);
 	json_write_char(out, '"');
 }
+
+const TypeMapping jsonb_mapping = {SCHEMA_STRING, DEBEZIUM_DATA "Json", jsonb_write_string};
 
 void
 encode_jsonb_text(Datum value, StringInfo out)

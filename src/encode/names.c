@@ -6,12 +6,12 @@
  */
 #include "postgres.h"
 
-#include "encode/json.h"
+#include "encode/json_writer.h"
 #include "encode/names.h"
 
 typedef struct NameRules
 {
-	const char *also_legal_first; /* than ASCII letters */
+	const char *also_legal_first; /* besides ASCII letters */
 	const char *also_legal_later;
 	bool spell_out; /* a replacement gives the character's code */
 } NameRules;
@@ -50,6 +50,8 @@ apply_rules(const char *name, const NameRules *rules)
 		else
 		{
 			append_replacement(&out, rules, code);
+
+			/* A leading digit is kept, after the underscore. */
 			if (!rules->spell_out && strchr(DIGITS, *c) != NULL)
 				appendStringInfoChar(&out, *c);
 		}
@@ -95,21 +97,24 @@ compare_names(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
+const char *
+names_find_duplicate(List *names)
+{
+	list_sort(names, compare_names);
+	for (int i = 1; i < list_length(names); i++)
+		if (strcmp(list_nth(names, i), list_nth(names, i - 1)) == 0)
+			return list_nth(names, i);
+	return NULL;
+}
+
 void
 names_require_distinct(List *field_names, const char *owner)
 {
-	List *sorted = list_copy(field_names);
+	const char *name = names_find_duplicate(field_names);
 
-	list_sort(sorted, compare_names);
-	for (int i = 1; i < list_length(sorted); i++)
-	{
-		const char *name = list_nth(sorted, i);
-
-		/* An adjusted name is ASCII, and so valid in the database's encoding. */
-		if (strcmp(name, list_nth(sorted, i - 1)) == 0)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
-					errmsg("two columns of %s would both be named \"%s\"", owner, name),
-					errhint("Set field.name.adjustment.mode to avro_unicode or none."));
-	}
-	list_free(sorted);
+	/* An adjusted name is ASCII, and so it is valid in the database's encoding too. */
+	if (name != NULL)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+				errmsg("two columns of %s would both be named \"%s\"", owner, name),
+				errhint("Set field.name.adjustment.mode to avro_unicode or none."));
 }

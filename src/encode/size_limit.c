@@ -1,6 +1,6 @@
 /*
  * size_limit.c
- *		Stops encoding a value that could only make a record that is refused.
+ *		Stops encoding a value that could only make a record that Kafka would reject.
  *
  * A small value can have a huge text: compression hides a factor of hundreds, 1e131071 is stored in
  * eight bytes, and each level of nested rows doubles the quotes. Our own writers are checked when
@@ -15,12 +15,12 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/multirangetypes.h"
 #include "utils/typcache.h"
 
 #include "common/reason.h"
 #include "compat.h"
-#include "encode/decimal.h"
 #include "encode/size_limit.h"
 #include "protocol/frames.h"
 
@@ -30,10 +30,16 @@
  */
 #define MOST_SHRINKAGE 16
 
-/* Up to here a record is built all the same, so that its refusal can give its size and topic. */
+/* A record up to this size is built anyway, so that its rejection can give its size and topic. */
 #define LOWEST_LIMIT ((uint64) 16 * 1024 * 1024)
 
 uint64 encode_size_limit = RECORD_MAX_SIZE;
+
+typedef struct Estimate
+{
+	uint64 size;
+	uint64 enough;
+} Estimate;
 
 uint64
 size_limit_for(int largest_record)
@@ -63,6 +69,17 @@ size_limit_refuse(void)
 			errhidestmt(true));
 }
 
+/* A numeric's text has 150 kB at most, so it does no harm to build one at a time. */
+static int
+numeric_text_size(Datum value)
+{
+	char *text = DatumGetCString(DirectFunctionCall1(numeric_out, value));
+	int size = (int) strlen(text);
+
+	pfree(text);
+	return size;
+}
+
 uint64
 least_jsonb_text_size(const JsonbContainer *container, uint64 enough)
 {
@@ -76,7 +93,7 @@ least_jsonb_text_size(const JsonbContainer *container, uint64 enough)
 		bool is_scalar = token == WJB_KEY || token == WJB_VALUE || token == WJB_ELEM;
 
 		if (is_scalar && item.type == jbvNumeric)
-			size += decimal_least_length(NumericGetDatum(item.val.numeric));
+			size += numeric_text_size(NumericGetDatum(item.val.numeric));
 		else if (is_scalar && item.type == jbvString)
 			size += item.val.string.len;
 		size++;
@@ -84,12 +101,6 @@ least_jsonb_text_size(const JsonbContainer *container, uint64 enough)
 	}
 	return size;
 }
-
-typedef struct Estimate
-{
-	uint64 size;
-	uint64 enough;
-} Estimate;
 
 /* "quote" is how many characters one quotation mark has become at this depth. */
 static void add_value(Estimate *estimate, Oid type, Datum value, uint64 quote);
@@ -179,7 +190,7 @@ add_value(Estimate *estimate, Oid type, Datum value, uint64 quote)
 		type == BYTEAOID || stored > estimate->enough)
 		estimate->size += stored;
 	else if (type == NUMERICOID)
-		estimate->size += decimal_least_length(value);
+		estimate->size += numeric_text_size(value);
 	else if (type == JSONBOID)
 		estimate->size += least_jsonb_text_size(&DatumGetJsonbP(value)->root, estimate->enough);
 	else if (IsTrueArrayType(entry))

@@ -1,9 +1,9 @@
 /*
  * avro_schema.c
- *		A logical schema as Confluent's AvroConverter derives Avro's from Kafka Connect's.
+ *		Derives an Avro schema from a logical one, as Confluent's AvroConverter does.
  *
- * A registry gives another id to a schema that differs in any property, and the id is part of a
- * key's bytes, which choose the partition. So what is written here is fixed.
+ * A registry gives another id to a schema that differs in any property, and the id is among a key's
+ * bytes, which choose the partition. So what is written here must never change.
  */
 #include "postgres.h"
 
@@ -11,11 +11,11 @@
 #include "miscadmin.h"
 
 #include "common/reason.h"
-#include "encode/json.h"
+#include "encode/json_writer.h"
 #include "encode/names.h"
-#include "format/avro.h"
+#include "format/avro_schema.h"
+#include "format/connect_json.h"
 
-#define CONNECT "org.apache.kafka.connect.data."
 #define UNNAMED_RECORD "io.confluent.connect.avro.ConnectDefault"
 #define MAP_ENTRY_RECORD "io.confluent.connect.avro.MapEntry"
 #define DEFAULT_PRECISION 64
@@ -49,7 +49,7 @@ avro_record_name(const LogicalSchema *schema)
 	const char *rest = schema->name ? schema->name : UNNAMED_RECORD;
 	StringInfoData name;
 
-	/* Avro's rules hold for each part between dots. */
+	/* Avro's rules hold for each component of a dotted name. */
 	initStringInfo(&name);
 	for (;; rest++)
 	{
@@ -64,7 +64,10 @@ avro_record_name(const LogicalSchema *schema)
 	}
 }
 
-/* Avro's schemas have no way to write NaN or an infinity. */
+/*
+ * Avro's schemas have no way to write NaN or an infinity, which are the numbers that our JSON
+ * quotes. Nor can a default of bytes be a plain number, as a decimal's may be.
+ */
 bool
 avro_has_default(const LogicalSchema *schema)
 {
@@ -73,7 +76,7 @@ avro_has_default(const LogicalSchema *schema)
 		   !(schema->type == SCHEMA_BYTES && schema->default_value[0] != '"');
 }
 
-/* Bytes are the code points of the same numbers. */
+/* Appends the label and the default. Avro spells each byte as the code point with its number. */
 static void
 write_default(const char *label, const LogicalSchema *schema, StringInfo out)
 {
@@ -112,28 +115,32 @@ integer_parameter(const LogicalSchema *schema, const char *name, int fallback)
 	return fallback;
 }
 
+/* Appends the logical type, if the schema is one of the four of Connect's that Avro knows. */
 static void
 write_logical_type(const LogicalSchema *schema, StringInfo out)
 {
-	if (strcmp(schema->name, CONNECT "Decimal") == 0)
+	if (strcmp(schema->name, CONNECT_DATA "Decimal") == 0)
 	{
 		int scale = integer_parameter(schema, "scale", 0);
 		int precision = integer_parameter(schema, "connect.decimal.precision", DEFAULT_PRECISION);
 
-		/* PostgreSQL allows other scales, for which some readers refuse the whole schema. */
+		/*
+		 * PostgreSQL allows a scale that is negative or exceeds the precision. Some readers refuse
+		 * the whole schema if such a type claims to be a decimal.
+		 */
 		appendStringInfo(out, ",\"scale\":%d,\"precision\":%d", scale, precision);
 		if (scale >= 0 && scale <= precision)
 			json_write_literal(out, ",\"logicalType\":\"decimal\"");
 	}
-	else if (strcmp(schema->name, CONNECT "Date") == 0)
+	else if (strcmp(schema->name, CONNECT_DATA "Date") == 0)
 		json_write_literal(out, ",\"logicalType\":\"date\"");
-	else if (strcmp(schema->name, CONNECT "Time") == 0)
+	else if (strcmp(schema->name, CONNECT_DATA "Time") == 0)
 		json_write_literal(out, ",\"logicalType\":\"time-millis\"");
-	else if (strcmp(schema->name, CONNECT "Timestamp") == 0)
+	else if (strcmp(schema->name, CONNECT_DATA "Timestamp") == 0)
 		json_write_literal(out, ",\"logicalType\":\"timestamp-millis\"");
 }
 
-/* What lets a Connect sink have its own schema back. */
+/* Appends the properties from which a Connect sink rebuilds the logical schema. */
 static void
 write_properties(const LogicalSchema *schema, StringInfo out)
 {
@@ -165,6 +172,7 @@ write_properties(const LogicalSchema *schema, StringInfo out)
 		json_write_literal(out, ",\"connect.type\":\"int16\"");
 }
 
+/* A primitive type without properties is written as its bare name. */
 static void
 write_primitive(const LogicalSchema *schema, StringInfo out)
 {
@@ -201,7 +209,10 @@ have_same_fields(const LogicalSchema *a, const LogicalSchema *b)
 	return same;
 }
 
-/* Sets the record's full name, and returns whether it has yet to be defined. */
+/*
+ * Chooses the record's full name, and returns whether it has yet to be defined. A record that wants
+ * the name of an earlier one with other fields gets a number after it.
+ */
 static bool
 claim_name(SchemaWriter *writer, const LogicalSchema *schema, const char *wanted, const char **name)
 {
@@ -226,25 +237,16 @@ claim_name(SchemaWriter *writer, const LogicalSchema *schema, const char *wanted
 	return true;
 }
 
-static int
-compare_names(const ListCell *a, const ListCell *b)
-{
-	return strcmp(lfirst(a), lfirst(b));
-}
-
 static void
 require_distinct(List *field_names, const char *record_name)
 {
-	if (field_names == NIL)
-		return;
-	list_sort(field_names, compare_names);
-	for (int i = 1; i < list_length(field_names); i++)
-		if (strcmp(list_nth(field_names, i), list_nth(field_names, i - 1)) == 0)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
-					errreason(REASON_INVALID_CONFIGURATION),
-					errmsg("two fields of Avro record %s would both be named \"%s\"", record_name,
-						   (const char *) list_nth(field_names, i)),
-					errhint("Set field.name.adjustment.mode to avro_unicode."));
+	const char *name = names_find_duplicate(field_names);
+
+	if (name != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_COLUMN), errreason(REASON_INVALID_CONFIGURATION),
+			errmsg("two fields of Avro record %s would both be named \"%s\"", record_name, name),
+			errhint("Set field.name.adjustment.mode to avro_unicode."));
 }
 
 static void
@@ -265,7 +267,10 @@ write_fields(SchemaWriter *writer, List *fields, const char *record_name)
 			out, foreach_current_index(cell) == 0 ? "{\"name\":" : ",{\"name\":", llast(names));
 		json_write_literal(out, ",\"type\":");
 
-		/* A number would change when an earlier column goes, and a registry refuses a new name. */
+		/*
+		 * Name a record that has no name after its field. Numbering such records would rename them
+		 * when an earlier column is dropped, and a registry refuses that as incompatible.
+		 */
 		writer->field_path =
 			psprintf("%s_%s", is_unnamed ? record_name : UNNAMED_RECORD, (char *) llast(names));
 		write_schema(writer, field->schema);
@@ -319,6 +324,7 @@ write_collection(SchemaWriter *writer, const LogicalSchema *schema)
 	json_write_char(writer->out, '}');
 }
 
+/* Appends the schema as if it were not optional. */
 static void
 write_required(SchemaWriter *writer, const LogicalSchema *schema)
 {
@@ -335,7 +341,7 @@ write_required(SchemaWriter *writer, const LogicalSchema *schema)
 		write_primitive(schema, writer->out);
 }
 
-/* A union's default must be of its first branch. */
+/* An optional schema is a union with null. Avro takes a default to be of the first branch. */
 static void
 write_schema(SchemaWriter *writer, const LogicalSchema *schema)
 {

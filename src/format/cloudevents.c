@@ -1,17 +1,19 @@
 /*
  * cloudevents.c
- *		Gives a record the attributes of a CloudEvent: around its value, or in its headers.
+ *		The format "cloudevents": a record as a CloudEvent, under the Kafka protocol binding.
  *
- * Consumers drop an event whose source and id they have seen. So two events never share them, and
- * an event that is sent again has the same.
+ * The key and the event's data are those of the format "json". The attributes go around the value
+ * in structured mode, and into headers in binary mode.
+ *
+ * Consumers drop an event whose source and id they have seen. So two events must never share those,
+ * and an event that is sent again must have the same.
  */
 #include "postgres.h"
 
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "encode/json.h"
-#include "format/cloudevents.h"
+#include "format/format.h"
 
 #define HEADER_PREFIX "ce_"
 #define CONTENT_TYPE_HEADER "content-type"
@@ -21,16 +23,16 @@
 /* RFC 3339 has no year after 9999. */
 #define LAST_MILLISECOND INT64CONST(253402300799999)
 
-struct CloudEvents
+typedef struct CloudEvents
 {
 	const Options *options;
 	bool is_outbox;
 	Bytes source;
 	Bytes schema; /* these two are null for an outbox of messages */
 	Bytes table;
-};
+} CloudEvents;
 
-/* Each is named as its header is. */
+/* An event's attributes, each under the name that its header has in binary mode. */
 typedef struct Attributes
 {
 	int count;
@@ -41,6 +43,7 @@ typedef struct Attributes
 	((attributes)->items[(attributes)->count++] =                                                  \
 		 (RecordHeader){BYTES_LITERAL(HEADER_PREFIX name), (value)})
 
+/* Appends a slash and the text, percent-encoded. */
 static void
 append_path_segment(StringInfo uri, const char *text)
 {
@@ -54,31 +57,36 @@ append_path_segment(StringInfo uri, const char *text)
 	}
 }
 
-CloudEvents *
-cloudevents_create(Oid table, bool is_outbox, const Options *options)
+static void
+cloudevents_prepare(RecordFormat *format, const FormatInput *input)
 {
-	CloudEvents *events = palloc0(sizeof(CloudEvents));
+	CloudEvents *events;
 	StringInfoData source;
 
-	events->options = options;
-	events->is_outbox = is_outbox;
+	connect_json_routine.prepare(format, input);
+	if (input->use == FORMAT_FOR_SIDE_TOPIC)
+		return;
+
+	format->state = events = palloc0(sizeof(CloudEvents));
+	events->options = input->options;
+	events->is_outbox = input->use == FORMAT_FOR_OUTBOX;
 	initStringInfo(&source);
 	appendStringInfoString(&source, "/debezium/postgresql");
-	append_path_segment(&source, options->topic_prefix);
-	if (OidIsValid(table))
+	append_path_segment(&source, input->options->topic_prefix);
+	if (OidIsValid(input->table))
 	{
-		events->schema = bytes_of(encode_to_utf8(get_namespace_name(get_rel_namespace(table))));
-		events->table = bytes_of(encode_to_utf8(get_rel_name(table)));
+		events->schema =
+			bytes_of(encode_to_utf8(get_namespace_name(get_rel_namespace(input->table))));
+		events->table = bytes_of(encode_to_utf8(get_rel_name(input->table)));
 	}
 
-	/* An outbox's ids are unique only within it. */
-	if (OidIsValid(table) && is_outbox)
+	/* An outbox's ids are unique only within its table, so the source must name the table. */
+	if (OidIsValid(input->table) && events->is_outbox)
 	{
 		append_path_segment(&source, events->schema.data);
 		append_path_segment(&source, events->table.data);
 	}
 	events->source = bytes_from_buffer(&source);
-	return events;
 }
 
 static bool
@@ -97,6 +105,7 @@ suits_attribute(Bytes value)
 	return value.length > 0 && is_utf8(value);
 }
 
+/* Returns the value of the first header of that name if it suits an attribute, or the fallback. */
 static Bytes
 header_or(const Record *record, const char *name, Bytes fallback)
 {
@@ -106,34 +115,34 @@ header_or(const Record *record, const char *name, Bytes fallback)
 	return fallback;
 }
 
-/* A row that a snapshot reads has no place in the stream, but its version has one in a file. */
+/* A snapshot's row has no position in the stream, so its id is made from where it is stored. */
 static Bytes
 own_id(const EventStamp *stamp)
 {
-	const RowVersion *row;
+	const RowVersion *row = stamp->snapshot_row;
 
-	if (stamp->snapshot == NULL)
+	if (row == NULL)
 		return bytes_of(stamp->event_id);
-	row = &stamp->snapshot->row;
 	return bytes_of(psprintf("%08X-R%llX-%X-%X-%X-%X-%X", stamp->epoch,
-							 (unsigned long long) row->job, row->part, row->file,
+							 (unsigned long long) row->job, row->leaf_table, row->file,
 							 ItemPointerGetBlockNumberNoCheck(&row->place),
 							 ItemPointerGetOffsetNumberNoCheck(&row->place), row->xmin));
 }
 
+/* Returns, in RFC 3339, the record's own timestamp if it has one, and otherwise the stamp's. */
 static Bytes
 time_of(const EventStamp *stamp, const Record *record)
 {
-	TimestampTz time = stamp->snapshot ? stamp->snapshot->time : stamp->commit_time;
-	struct pg_tm parts;
+	TimestampTz time = stamp->time;
+	struct pg_tm fields;
 	fsec_t microseconds;
 
 	if (record->timestamp != TIMESTAMP_OF_SENDING && record->timestamp <= LAST_MILLISECOND)
 		time = record->timestamp * 1000 - UNIX_EPOCH_OFFSET;
-	if (timestamp2tm(time, NULL, &parts, &microseconds, NULL, NULL) != 0)
+	if (timestamp2tm(time, NULL, &fields, &microseconds, NULL, NULL) != 0)
 		elog(ERROR, "the time of an event is out of range");
-	return bytes_of(psprintf("%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", parts.tm_year, parts.tm_mon,
-							 parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
+	return bytes_of(psprintf("%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", fields.tm_year, fields.tm_mon,
+							 fields.tm_mday, fields.tm_hour, fields.tm_min, fields.tm_sec,
 							 microseconds / 1000));
 }
 
@@ -172,7 +181,10 @@ remove_header(Record *record, int index)
 			(record->header_count - index) * sizeof(RecordHeader));
 }
 
-/* An outbox event may have a header of this name already, and SDKs ignore case. */
+/*
+ * Adds a header in place of any that an outbox event has of that name, in any case, as SDKs ignore
+ * case. The last of a record's headers is kept free for the event id.
+ */
 static void
 set_header(Record *record, RecordHeader header)
 {
@@ -191,7 +203,10 @@ set_content_type(Record *record, Bytes type)
 	set_header(record, (RecordHeader){BYTES_LITERAL(CONTENT_TYPE_HEADER), type});
 }
 
-/* In a structured event such a header is an attribute too, and would make it pass for binary. */
+/*
+ * Moves an outbox event's own "ce_" headers into the structured event, as extension attributes, and
+ * drops those that cannot be one. If any stayed, SDKs would take the record for a binary event.
+ */
 static void
 write_own_attributes(Record *record, const Attributes *taken, StringInfo out)
 {
@@ -242,6 +257,7 @@ usual_content_type(BytesForm form)
 							 : BYTES_LITERAL("application/octet-stream");
 }
 
+/* Replaces the record's value with a JSON object of the attributes and the data. */
 static void
 write_structured(Record *record, const Attributes *attributes, BytesForm form, Bytes content_type,
 				 StringInfo out)
@@ -263,7 +279,10 @@ write_structured(Record *record, const Attributes *attributes, BytesForm form, B
 		json_write_literal(out, ",\"datacontenttype\":");
 		json_write_utf8(out, content_type.data, content_type.length);
 
-		/* What "data" means depends on the type. Bytes mean the same under any. */
+		/*
+		 * How a consumer reads "data" depends on the content type. Under a type that the event has
+		 * chosen itself, only "data_base64" is sure to give it back the same bytes.
+		 */
 		write_data(record, bytes_equal(content_type, usual_content_type(form)) ? form : FORM_BINARY,
 				   out);
 	}
@@ -273,7 +292,10 @@ write_structured(Record *record, const Attributes *attributes, BytesForm form, B
 	set_content_type(record, BYTES_LITERAL("application/cloudevents+json; charset=UTF-8"));
 }
 
-/* Compaction must go on seeing a null value. An outbox event may merely have no data. */
+/*
+ * A tombstone must keep its null value, or compaction would not see it. An outbox event with a null
+ * payload is one only if the options say so. Otherwise it is an event without data.
+ */
 static bool
 is_tombstone(const CloudEvents *events, const Record *record)
 {
@@ -281,10 +303,10 @@ is_tombstone(const CloudEvents *events, const Record *record)
 		   (!events->is_outbox || events->options->outbox.tombstone_on_empty);
 }
 
-void
-cloudevents_convert(const CloudEvents *events, const EventStamp *stamp, StringInfo buffer,
-					Record *record)
+static void
+cloudevents_convert(void *state, const EventStamp *stamp, FormatBuffers *buffers, Record *record)
 {
+	const CloudEvents *events = state;
 	BytesForm form = record->value_form;
 	Attributes attributes;
 	Bytes content_type;
@@ -292,14 +314,14 @@ cloudevents_convert(const CloudEvents *events, const EventStamp *stamp, StringIn
 	if (is_tombstone(events, record))
 		return;
 
-	/* A payload is passed on as it is stored, which in SQL_ASCII is any bytes. */
+	/* A payload is passed on as it is stored, and in SQL_ASCII that can be any bytes. */
 	if (events->is_outbox && record->value.data != NULL && !is_utf8(record->value))
 		form = FORM_BINARY;
 	content_type = header_or(record, CONTENT_TYPE_HEADER, usual_content_type(form));
 	list_attributes(events, stamp, record, &attributes);
 	if (events->options->cloudevents_mode == CLOUDEVENTS_STRUCTURED)
 	{
-		write_structured(record, &attributes, form, content_type, buffer);
+		write_structured(record, &attributes, form, content_type, buffer_reuse(&buffers->value));
 		return;
 	}
 	for (int i = 0; i < attributes.count; i++)
@@ -307,3 +329,9 @@ cloudevents_convert(const CloudEvents *events, const EventStamp *stamp, StringIn
 	if (record->value.data != NULL)
 		set_content_type(record, content_type);
 }
+
+const FormatRoutine cloudevents_routine = {
+	.name = "cloudevents",
+	.prepare = cloudevents_prepare,
+	.convert = cloudevents_convert,
+};

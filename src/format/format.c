@@ -1,96 +1,76 @@
 /*
  * format.c
- *		Chooses a record's converter, and frames Avro in Confluent's wire format.
+ *		The table of formats. Everything else knows a format only by its FormatRoutine.
  */
 #include "postgres.h"
 
-#include "format/avro.h"
-#include "format/buffer.h"
-#include "format/cloudevents.h"
 #include "format/format.h"
+#include "options/options.h"
 
-/* Of the key or of the value. */
-typedef struct AvroPart
-{
-	AvroPlan *plan;
-	RecordSchema schema;
-} AvroPart;
-
-struct RecordFormat
-{
-	CloudEvents *cloudevents; /* NULL for Avro */
-	AvroPart key;
-	AvroPart value;
+static const FormatRoutine *const routines[] = {
+	[FORMAT_JSON] = &connect_json_routine,
+	[FORMAT_AVRO] = &avro_routine,
+	[FORMAT_CLOUDEVENTS] = &cloudevents_routine,
 };
+
+const FormatRoutine *
+format_routine(const Options *options)
+{
+	Assert(options->format < lengthof(routines));
+	return routines[options->format];
+}
+
+void
+format_require_options(const Options *options)
+{
+	const FormatRoutine *routine = format_routine(options);
+
+	if (routine->uses_registry && options->registry.urls == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("format \"%s\" needs the option \"schema.registry.url\"", routine->name),
+				errhint("Set it for the pipeline, such as to http://127.0.0.1:8081."),
+				errhidestmt(true));
+	options_require_registry(options);
+}
 
 const Options *
 format_json_options(const Options *options)
 {
+	const FormatRoutine *routine = format_routine(options);
 	Options *adjusted;
 
-	if (options->format != FORMAT_AVRO)
+	if (routine->adjust_options == NULL)
 		return options;
 	adjusted = palloc(sizeof(Options));
 	*adjusted = *options;
-	adjusted->key_schemas = adjusted->value_schemas = false;
-	adjusted->values.decimal_format = DECIMAL_FORMAT_BASE64;
+	routine->adjust_options(adjusted);
 	return adjusted;
 }
 
-static const char *
-subject_of(const Topic *topic, const LogicalSchema *schema, const char *part,
-		   SubjectStrategy strategy)
+EncodeTarget
+format_key_target(const Options *options)
 {
-	if (strategy == SUBJECT_TOPIC)
-		return psprintf("%s-%s", topic->name, part);
-	if (strategy == SUBJECT_RECORD)
-		return avro_record_name(schema);
-	return psprintf("%s-%s", topic->name, avro_record_name(schema));
+	return json_target(options->key_schemas || format_routine(options)->uses_registry);
 }
 
-/* Writing a schema leaves garbage, which must not stay for as long as the table does. */
-static AvroPart
-prepare_part(const Topic *topic, const LogicalSchema *schema, const char *part,
-			 SubjectStrategy strategy)
+EncodeTarget
+format_value_target(const Options *options)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc Avro", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller_context = MemoryContextSwitchTo(scratch);
-	const char *subject = subject_of(topic, schema, part, strategy);
-	StringInfoData text;
-	Bytes definition;
-
-	initStringInfo(&text);
-	appendBinaryStringInfo(&text, subject, (int) strlen(subject) + 1);
-	avro_write_schema(schema, &text);
-	MemoryContextSwitchTo(caller_context);
-	definition = (Bytes){memcpy(palloc(text.len), text.data, text.len), text.len};
-	MemoryContextDelete(scratch);
-	return (AvroPart){avro_plan_create(schema), {definition}};
+	return json_target(options->value_schemas || format_routine(options)->uses_registry);
 }
 
 RecordFormat *
-format_create_avro(const Topic *topic, bool is_mixed, const LogicalSchema *key,
-				   const LogicalSchema *value, const Options *options)
+format_create(const FormatInput *input)
 {
-	RecordFormat *format = palloc0(sizeof(RecordFormat));
-	SubjectStrategy strategy = options->registry.subject_strategy;
-
-	/* Under one subject, a registry would take each table for a bad new version of another. */
-	if (strategy == SUBJECT_AUTO)
-		strategy = is_mixed ? SUBJECT_TOPIC_RECORD : SUBJECT_TOPIC;
-	if (key != NULL)
-		format->key = prepare_part(topic, key, "key", strategy);
-	format->value = prepare_part(topic, value, "value", strategy);
-	return format;
-}
-
-RecordFormat *
-format_create_cloudevents(Oid table, bool is_outbox, const Options *options)
-{
+	const FormatRoutine *routine = format_routine(input->options);
 	RecordFormat *format = palloc0(sizeof(RecordFormat));
 
-	format->cloudevents = cloudevents_create(table, is_outbox, options);
+	/* An outbox's payloads have no schema that we could register, so they go out as they are. */
+	if (input->use == FORMAT_FOR_OUTBOX && routine->uses_registry)
+		return format;
+	routine->prepare(format, input);
+	if (format->state != NULL)
+		format->convert = routine->convert;
 	return format;
 }
 
@@ -99,45 +79,4 @@ format_buffers_init(FormatBuffers *buffers)
 {
 	initStringInfo(&buffers->key);
 	initStringInfo(&buffers->value);
-}
-
-static StringInfo
-reuse(StringInfo buffer)
-{
-	buffer_trim(buffer);
-	resetStringInfo(buffer);
-	return buffer;
-}
-
-static Bytes
-write_avro(const AvroPart *part, Bytes json, StringInfo out)
-{
-	static const char without_id[WIRE_PREFIX_SIZE] = {0};
-
-	json_write_raw(out, without_id, sizeof(without_id));
-	avro_write_value(part->plan, json.data, json.length, out);
-	return (Bytes){out->data, out->len};
-}
-
-void
-format_convert(RecordFormat *format, const EventStamp *stamp, FormatBuffers *buffers,
-			   Record *record)
-{
-	if (format->cloudevents != NULL)
-	{
-		cloudevents_convert(format->cloudevents, stamp, reuse(&buffers->value), record);
-		return;
-	}
-	if (record->key.data != NULL)
-	{
-		record->key = write_avro(&format->key, record->key, reuse(&buffers->key));
-		record->key_form = FORM_BINARY;
-		record->key_schema = &format->key.schema;
-	}
-	if (record->value.data != NULL)
-	{
-		record->value = write_avro(&format->value, record->value, reuse(&buffers->value));
-		record->value_form = FORM_BINARY;
-		record->value_schema = &format->value.schema;
-	}
 }

@@ -1,51 +1,188 @@
 /*
  * format.h
- *		Turns a finished JSON record into the format that its table's options ask for.
+ *		The interface between routing and the formats of keys and values.
  *
- * A NULL RecordFormat stands for JSON, which needs nothing done.
+ * Routing always writes a key and a value as JSON, so that each type has one writer whatever the
+ * format. A format can put a wrapper around that JSON while it is written, which costs no copy, and
+ * can convert the finished record into something else.
+ *
+ * To add a format:
+ *
+ * 1. Add its value to the enum Format in options/option_table.h, and its name, in the same
+ *position, to the choices of the option "format".
+ * 2. Write format/NAME.c, which defines one FormatRoutine. avro.c is the model for a binary format.
+ * 3. Declare the routine below, and give it a row in the table in format.c.
+ *
+ * The compiler then points to the switch in describe/ that says what cdc_schema() tells consumers.
  */
 #ifndef OUTBOX_CDC_FORMAT_FORMAT_H
 #define OUTBOX_CDC_FORMAT_FORMAT_H
 
-#include "lib/stringinfo.h"
+#include "datatype/timestamp.h"
+#include "storage/itemptr.h"
+#include "utils/memutils.h"
 
 #include "common/record.h"
-#include "encode/encode.h"
+#include "encode/json_writer.h"
+#include "encode/schema.h"
 #include "options/options.h"
 
-typedef struct RecordFormat RecordFormat;
-typedef struct EventStamp EventStamp;
+/* A buffer that one large row has grown past this size is given back. */
+#define LARGEST_KEPT_BUFFER (1024 * 1024)
 
-/* Hold a converted record until the next. */
+typedef enum FormatUse
+{
+	FORMAT_FOR_TABLE,	   /* the changes and the snapshot rows of one table */
+	FORMAT_FOR_OUTBOX,	   /* the events of one outbox, whose payloads have no fixed schema */
+	FORMAT_FOR_SIDE_TOPIC, /* logical messages, transactions, schema changes or heartbeats */
+} FormatUse;
+
+/* The records that a format is prepared for. */
+typedef struct FormatInput
+{
+	FormatUse use;
+	const Options *options;
+	Oid table;			 /* invalid for a side topic, and for an outbox of messages */
+	const Topic *topic;	 /* NULL for an outbox, each of whose events chooses its own */
+	bool topic_is_mixed; /* it also has records whose schemas have other names */
+
+	/* Each may be NULL unless its target is TARGET_JSON_WITH_SCHEMA. A null key has none. */
+	const LogicalSchema *key;
+	const LogicalSchema *value;
+} FormatInput;
+
+/* Identifies a row that a snapshot has read. It is the same if that job reads the row again. */
+typedef struct RowVersion
+{
+	int64 job;
+	Oid leaf_table;
+	Oid file;
+	ItemPointerData place;
+	TransactionId xmin;
+} RowVersion;
+
+/* What a format may need to know of an event besides its record. */
+typedef struct EventStamp
+{
+	const char *database; /* in UTF-8 */
+	uint32 epoch;
+	TimestampTz time;				/* of the commit, or of the snapshot's read */
+	const char *event_id;			/* of an event of the stream */
+	const RowVersion *snapshot_row; /* NULL for an event of the stream */
+} EventStamp;
+
+/* These hold a converted key and value until the next record is converted. */
 typedef struct FormatBuffers
 {
 	StringInfoData key;
 	StringInfoData value;
 } FormatBuffers;
 
-/* The options under which the JSON must be written. */
+typedef void FormatConverter(void *state, const EventStamp *stamp, FormatBuffers *buffers,
+							 Record *record);
+
+/* A format, prepared for one FormatInput. */
+typedef struct RecordFormat
+{
+	Bytes key_wrapper; /* see wrapper_open() */
+	Bytes value_wrapper;
+	FormatConverter *convert; /* NULL if the JSON is final */
+	void *state;
+} RecordFormat;
+
+typedef struct FormatRoutine
+{
+	const char *name; /* as in the option "format" */
+
+	/*
+	 * Whether keys and values refer to schemas in a registry. If so, every value must fit its
+	 * schema, a table has one schema for its snapshot and its stream, and outboxes stay JSON.
+	 */
+	bool uses_registry;
+
+	/* Optional. Changes a copy of the options to those under which the JSON must be written. */
+	void (*adjust_options)(Options *options);
+
+	/*
+	 * Sets the format's wrappers, its state, or both, in CurrentMemoryContext. All start as null.
+	 * Records are converted only if it sets the state.
+	 */
+	void (*prepare)(RecordFormat *format, const FormatInput *input);
+
+	/*
+	 * Replaces the record's key, value or headers. Key and value are JSON followed by a NUL, or are
+	 * null, except that an outbox's can be any bytes. The record may come to point into the buffers
+	 * and into CurrentMemoryContext. A side topic has no stamp, and nothing frees what is allocated
+	 * for one of its records.
+	 */
+	FormatConverter *convert;
+} FormatRoutine;
+
+extern const FormatRoutine connect_json_routine;
+extern const FormatRoutine avro_routine;
+extern const FormatRoutine cloudevents_routine;
+
+extern const FormatRoutine *format_routine(const Options *options);
+
+/* Raises an error if the options lack one that their format, or its registry, needs. */
+extern void format_require_options(const Options *options);
+
+/* Returns the options under which the JSON must be written. An outbox keeps its own. */
 extern const Options *format_json_options(const Options *options);
 
-/* For the columns of a key or a value. */
-static inline EncodeTarget
-format_json_target(const Options *options, bool is_wrapped)
-{
-	return is_wrapped || options->format == FORMAT_AVRO ? TARGET_JSON_WITH_SCHEMA : TARGET_JSON;
-}
+/* These return the target for the columns of a table's keys and of its values. */
+extern EncodeTarget format_key_target(const Options *options);
+extern EncodeTarget format_value_target(const Options *options);
 
-/*
- * These allocate in CurrentMemoryContext. The key's schema is NULL if there is no key. A mixed
- * topic also has records of other names.
- */
-extern RecordFormat *format_create_avro(const Topic *topic, bool is_mixed, const LogicalSchema *key,
-										const LogicalSchema *value, const Options *options);
+/* The result lives as long as CurrentMemoryContext. */
+extern RecordFormat *format_create(const FormatInput *input);
 
-/* The table is invalid for an outbox of messages. */
-extern RecordFormat *format_create_cloudevents(Oid table, bool is_outbox, const Options *options);
 extern void format_buffers_init(FormatBuffers *buffers);
 
-/* Only CloudEvents need the stamp. They leave garbage in CurrentMemoryContext, and Avro none. */
-extern void format_convert(RecordFormat *format, const EventStamp *stamp, FormatBuffers *buffers,
-						   Record *record);
+static inline void
+format_convert(RecordFormat *format, const EventStamp *stamp, FormatBuffers *buffers,
+			   Record *record)
+{
+	if (format->convert != NULL)
+		format->convert(format->state, stamp, buffers, record);
+}
+
+/* A wrapper is the beginning of a JSON object, up to its last value. A null one adds nothing. */
+static inline void
+wrapper_open(Bytes wrapper, StringInfo out)
+{
+	if (wrapper.data != NULL)
+		json_write_raw(out, wrapper.data, wrapper.length);
+}
+
+static inline void
+wrapper_close(Bytes wrapper, StringInfo out)
+{
+	if (wrapper.data != NULL)
+		json_write_char(out, '}');
+}
+
+/* Gives back the memory of a buffer that has grown large. Its contents may be lost. */
+static inline void
+buffer_trim(StringInfo buffer)
+{
+	if (unlikely(buffer->maxlen > LARGEST_KEPT_BUFFER))
+	{
+		MemoryContext previous = MemoryContextSwitchTo(GetMemoryChunkContext(buffer->data));
+
+		pfree(buffer->data);
+		initStringInfo(buffer);
+		MemoryContextSwitchTo(previous);
+	}
+}
+
+/* Returns the buffer, trimmed and empty. */
+static inline StringInfo
+buffer_reuse(StringInfo buffer)
+{
+	buffer_trim(buffer);
+	resetStringInfo(buffer);
+	return buffer;
+}
 
 #endif

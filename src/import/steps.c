@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "common/text.h"
+#include "format/format.h"
 #include "import/stages.h"
 #include "import/steps.h"
 
@@ -400,7 +401,7 @@ follow_reroute(Path *path, const Step *step, RecordKind kind, const Options *opt
 		refuse(step, "It would change the keys of heartbeats or of transaction metadata.");
 	else if (path->reroute != NULL || path->renames != NIL)
 		refuse(step, "It must be the first transform to change a table's topic.");
-	else if (path->flatten != NULL && (options->value_schemas || options->format == FORMAT_AVRO))
+	else if (path->flatten != NULL && format_value_target(options) == TARGET_JSON_WITH_SCHEMA)
 		refuse(step, "Where values have schemas, it must come before ExtractNewRecordState.");
 	path->reroute = step;
 }

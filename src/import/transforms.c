@@ -10,8 +10,7 @@
 #include "catalog/publication.h"
 #include "import/stages.h"
 #include "import/steps.h"
-#include "route/side_topic.h"
-#include "route/topic_name.h"
+#include "route/topic.h"
 
 #define UNIQUE_KEYS_OPTION "key.enforce.uniqueness"
 

@@ -16,7 +16,7 @@
 #include "catalog/xact_callback.h"
 #include "common/guc.h"
 #include "compat.h"
-#include "encode/encode.h"
+#include "encode/server_text.h"
 #include "monitor/capacity.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"

@@ -29,7 +29,7 @@
 #include "outbox/cleanup/conditions.h"
 #include "outbox/outbox.h"
 #include "plugin/table_key.h"
-#include "route/topic_claims.h"
+#include "route/topic.h"
 #include "shmem/process.h"
 #include "shmem/retention.h"
 #include "shmem/shared.h"

@@ -318,11 +318,6 @@ options_require_registry(const Options *options)
 {
 	const RegistryOptions *registry = &options->registry;
 
-	if (options->format == FORMAT_AVRO && registry->urls == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("format \"avro\" needs the option \"schema.registry.url\""),
-				errhint("Set it for the pipeline, such as to http://127.0.0.1:8081."),
-				errhidestmt(true));
 	if ((registry->user == NULL) != (registry->password_file == NULL))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("options \"schema.registry.user\" and \"schema.registry.password.file\" "

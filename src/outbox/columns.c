@@ -12,11 +12,12 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
-#include "encode/json.h"
 #include "encode/json_infer.h"
-#include "encode/json_tree.h"
+#include "encode/json_reader.h"
+#include "encode/json_writer.h"
+#include "encode/jsonb.h"
 #include "encode/size_limit.h"
-#include "format/buffer.h"
+#include "format/connect_json.h"
 #include "options/column_syntax.h"
 #include "outbox/columns.h"
 
@@ -111,7 +112,7 @@ find_field(const OutboxSource *source, const char *name, bool with_schema)
 	if (with_schema)
 	{
 		field->schema = routed_column_describe(&field->as_json, columns->watch);
-		field->wrapper = wrapper_for(field->schema);
+		field->wrapper = connect_wrapper(field->schema);
 	}
 	if (field->kind == FIELD_LABEL)
 	{

@@ -25,8 +25,9 @@
 #include "common/event_id.h"
 #include "common/guc.h"
 #include "compat.h"
+#include "encode/jsonb.h"
 #include "encode/size_limit.h"
-#include "format/cloudevents.h"
+#include "format/format.h"
 #include "outbox/emit.h"
 #include "shmem/retention.h"
 #include "shmem/shared.h"
@@ -297,7 +298,7 @@ require_publishable(const Target *target, const Row *row)
 				errmsg("header \"%s\" is written by the pipeline", displaced),
 				errhint("Give yours another name."), errhidestmt(true));
 
-	if (outbox_format(target->outbox) != NULL)
+	if (outbox_format(target->outbox)->convert != NULL)
 		apply_format(outbox_format(target->outbox), &record);
 	size = (int64) RECORD_OVERHEAD + record.key.length + record.value.length;
 	for (int i = 0; i < record.header_count; i++)

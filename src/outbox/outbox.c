@@ -15,10 +15,11 @@
 
 #include "common/text.h"
 #include "compat.h"
-#include "encode/json.h"
-#include "encode/json_expand.h"
 #include "encode/json_infer.h"
+#include "encode/json_reader.h"
+#include "encode/json_writer.h"
 #include "encode/size_limit.h"
+#include "format/connect_json.h"
 #include "outbox/columns.h"
 #include "outbox/outbox.h"
 #include "outbox/topics.h"
@@ -345,10 +346,7 @@ outbox_create(TupleDesc columns, const char *source, Oid table, const Options *o
 	if (OidIsValid(table))
 		outbox->schema_prefix =
 			adjusted_schema_name(default_topic_name(table, options), "", options);
-
-	/* A payload has no schema that we know of, so Avro leaves it as it is. */
-	if (options->format == FORMAT_CLOUDEVENTS)
-		outbox->format = format_create_cloudevents(table, true, options);
+	outbox->format = format_create(&(FormatInput){FORMAT_FOR_OUTBOX, options, table});
 	return outbox;
 }
 

@@ -14,7 +14,7 @@
 #include "common/pattern.h"
 #include "common/text.h"
 #include "outbox/topics.h"
-#include "route/schema_change.h"
+#include "route/topic.h"
 
 #define ROUTE_SIZE 256
 #define MOST_CACHED_ROUTES 1024

@@ -9,7 +9,7 @@
 #include "replication/snapbuild.h"
 
 #include "catalog/capture.h"
-#include "route/schema_change.h"
+#include "route/side_topic.h"
 
 typedef struct DdlWatch DdlWatch;
 

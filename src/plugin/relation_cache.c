@@ -16,7 +16,7 @@
 #include "plugin/relation_cache.h"
 #include "plugin/table_key.h"
 #include "route/hiding.h"
-#include "route/topic_claims.h"
+#include "route/topic.h"
 
 #define STALE 0
 

@@ -9,14 +9,11 @@
 #include "common/hashfn.h"
 
 #include "common/event_id.h"
-#include "format/buffer.h"
-#include "format/cloudevents.h"
+#include "format/format.h"
 #include "plugin/router.h"
-#include "route/context_headers.h"
-#include "route/envelope_schema.h"
+#include "route/envelope.h"
 #include "route/flatten.h"
 #include "route/side_topic.h"
-#include "route/transaction_metadata.h"
 
 /*
  * A transaction's changes are numbered from 1. Its BEGIN record comes before them, and END after.
@@ -57,8 +54,7 @@ router_create(const Capture *capture, const char *database_name, RecordSink *sin
 		router->metadata = transaction_metadata_create(capture->options);
 	if (capture->options->schema_changes)
 		router->schema_changes = schema_change_topic(capture->options);
-	router->messages = side_topic_create(message_topic_name(capture->options), message_key_schema(),
-										 message_value_schema(capture->options), capture->options);
+	router->messages = message_topic(capture->options);
 	initStringInfo(&router->old_key);
 	initStringInfo(&router->new_key);
 	initStringInfo(&router->value);
@@ -71,7 +67,9 @@ router_create(const Capture *capture, const char *database_name, RecordSink *sin
 void
 router_begin_snapshot(Router *router, const SnapshotRead *read)
 {
-	router->snapshot = router->stamp.snapshot = read;
+	router->snapshot = read;
+	router->stamp.time = read->time;
+	router->stamp.snapshot_row = &read->row;
 	envelope_begin_snapshot(router->envelope, read);
 }
 
@@ -123,7 +121,7 @@ warn_of_placeholder_in_key(Router *router, RoutedTable *table)
 static Bytes
 write_key(Router *router, RoutedTable *table, const Row *row, const Row *old_row, StringInfo buffer)
 {
-	if (row == NULL || table->key_count == 0)
+	if (row == NULL || table->key.count == 0)
 		return BYTES_NULL;
 	resetStringInfo(buffer);
 	if (unlikely(!routed_table_write_key(table, row, old_row, buffer)))
@@ -215,7 +213,7 @@ router_begin_transaction(Router *router, const SourceTransaction *transaction)
 	if (router->sink->begin)
 		router->sink->begin(router->sink, transaction->xid, transaction->commit_end);
 	router->commit_lsn = transaction->commit_lsn;
-	router->stamp.commit_time = transaction->commit_time;
+	router->stamp.time = transaction->commit_time;
 	event_id_format(router->event_id, router->capture->epoch, transaction->commit_lsn, 0);
 	envelope_begin_transaction(router->envelope, transaction);
 
@@ -271,10 +269,7 @@ write_value(const Route *route, FlatRecord form, const EnvelopeContent *content,
 	if (form != FLAT_ROW)
 		return;
 	resetStringInfo(&router->value);
-	if (route->table->flattening != NULL)
-		flatten_write(router->envelope, route->table, content, &router->value);
-	else
-		envelope_write(router->envelope, route->table, content, &router->value);
+	routed_table_write_value(route->table, router->envelope, content, &router->value);
 	record->value = (Bytes){router->value.data, router->value.len};
 }
 
@@ -314,7 +309,8 @@ put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *conte
 		content->order = order;
 	}
 	if (table->flattening != NULL &&
-		(form = flatten_record_for(table, is_tombstone ? NULL : content)) == FLAT_NOTHING)
+		(form = flatten_record_for(table->flattening, is_tombstone ? NULL : content)) ==
+			FLAT_NOTHING)
 		return;
 
 	record_start(&record, &table->topic);
@@ -328,7 +324,7 @@ put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *conte
 	if (table->options->context_headers)
 		context_headers_insert(&record, record.header_count, table->options);
 	if (table->flattening != NULL)
-		flatten_add_headers(router->envelope, table, content, is_tombstone, &record);
+		flatten_add_headers(table->flattening, router->envelope, content, is_tombstone, &record);
 	put(router, &record, route->first_part + part, table->options, table->format);
 }
 
@@ -368,7 +364,7 @@ put_key_change(const Route *route, const Change *change, Bytes old_key, Bytes ne
 	 * that must come out before the delete is sent.
 	 */
 	resetStringInfo(&route->router->value);
-	routed_table_write_row(table, change->new_row, change->old_row, &route->router->value);
+	(void) column_set_write(&table->row, change->new_row, change->old_row, &route->router->value);
 	put_delete(route, change, old_key, &moved_to);
 	put_record(route, PART_NEW_KEY, new_key, &content, &moved_from);
 }
@@ -385,9 +381,9 @@ changes_nothing(const RoutedTable *table, const Change *change, StringInfo buffe
 	int half;
 
 	resetStringInfo(buffer);
-	routed_table_write_row(table, change->old_row, NULL, buffer);
+	(void) column_set_write(&table->row, change->old_row, NULL, buffer);
 	half = buffer->len;
-	routed_table_write_row(table, change->new_row, change->old_row, buffer);
+	(void) column_set_write(&table->row, change->new_row, change->old_row, buffer);
 	return bytes_equal((Bytes){buffer->data, half},
 					   (Bytes){buffer->data + half, buffer->len - half});
 }
@@ -472,11 +468,10 @@ router_route_outbox(Router *router, Outbox *outbox, const Row *row)
 void
 router_route_message(Router *router, const Message *message)
 {
-	StringInfo value = side_topic_begin_record(router->messages, encode_to_utf8(message->prefix));
 	Record record;
 
-	envelope_write_message(router->envelope, message, count_event(router, InvalidOid), value);
-	side_topic_end_record(router->messages, &record);
+	message_write(router->messages, router->envelope, message, count_event(router, InvalidOid),
+				  &record);
 	put(router, &record, PART_CHANGE, router->capture->options, NULL);
 }
 

@@ -8,7 +8,7 @@
 #include "catalog/capture.h"
 #include "outbox/outbox.h"
 #include "route/envelope.h"
-#include "route/schema_change.h"
+#include "route/side_topic.h"
 
 typedef struct Change
 {

@@ -10,7 +10,7 @@
 #include "commands/defrem.h"
 #include "mb/pg_wchar.h"
 
-#include "encode/json.h"
+#include "encode/json_writer.h"
 #include "options/mask_rule.h"
 #include "plugin/standalone.h"
 #include "plugin/unmatched_names.h"

@@ -30,7 +30,7 @@
 #include "common/event_id.h"
 #include "common/transaction.h"
 #include "compat.h"
-#include "encode/json.h"
+#include "encode/json_writer.h"
 #include "encode/size_limit.h"
 #include "options/name_list.h"
 #include "plugin/relation_cache.h"

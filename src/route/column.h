@@ -1,16 +1,15 @@
 /*
  * column.h
- *		One column as records have it: its name, schema and encoder, and what stands for a null.
+ *		A column as records have it: its name, schema and encoder, and what stands for a null.
  */
-#ifndef OUTBOX_CDC_COLUMN_H
-#define OUTBOX_CDC_COLUMN_H
+#ifndef OUTBOX_CDC_ROUTE_COLUMN_H
+#define OUTBOX_CDC_ROUTE_COLUMN_H
 
 #include "access/tupdesc.h"
 
 #include "common/record.h"
-#include "encode/encode.h"
-#include "options/options.h"
-#include "route/column_mask.h"
+#include "encode/encoder.h"
+#include "route/column_filter.h"
 
 /* A row as the table that holds it lays it out. */
 typedef struct Row
@@ -19,7 +18,7 @@ typedef struct Row
 	bool *nulls;
 } Row;
 
-/* Where columns come from. */
+/* The table or the outbox that columns are created from. */
 typedef struct ColumnSource
 {
 	TupleDesc descriptor;
@@ -29,12 +28,12 @@ typedef struct ColumnSource
 
 	/*
 	 * Debezium's snapshots take a generation expression for a default. Reading one needs this
-	 * deparsing context, which locks the table and so is NIL in decoding.
+	 * deparsing context. Making that locks the table, so it is NIL in decoding.
 	 */
 	List *column_names;
 
-	Oid table;				/* invalid if no column is to name its PostgreSQL type */
-	bool lacks_constraints; /* NOT NULL and defaults are not to show */
+	Oid table;				/* invalid if no column's schema is to name its PostgreSQL type */
+	bool lacks_constraints; /* schemas are to show neither NOT NULL nor defaults */
 } ColumnSource;
 
 typedef struct RoutedColumn
@@ -45,48 +44,56 @@ typedef struct RoutedColumn
 	ValueEncoder *encoder;
 	const ColumnMask *mask;	   /* or NULL */
 	Bytes null_text;		   /* null, or the default or filler that replaces it */
-	Bytes filler;			   /* null, or the filler: what a mask leaves of that */
+	Bytes filler;			   /* null, or the filler; a mask makes this the null_text */
 	const char *name;		   /* adjusted, and in UTF-8 */
 	const char *default_value; /* for the schema, or NULL */
 	List *source_type;		   /* more parameters for the schema */
 } RoutedColumn;
 
+/* The columns of a value or of a key, in the order in which they are written. */
+typedef struct ColumnSet
+{
+	RoutedColumn *columns;
+	int count;
+	bool escapes_astral; /* column_set_write() ends with json_escape_astral() */
+} ColumnSet;
+
 extern Row row_create(int columns);
+
+/* False for a dropped column, and for a virtual one, for which null would be a wrong value. */
 extern bool column_is_in_wal(Form_pg_attribute column);
 
 /* Whether a value is an unchanged TOASTed one. Vacuum may have removed it, so it is never read. */
 extern bool row_lacks_value(const Row *row, TupleDesc columns, int position);
 
-/* -1 if the list of strings does not have it. */
+/* Returns the position of a name in a list of strings, or -1. */
 extern int index_of_name(List *names, const char *name);
 
-/* ,"name": */
-extern Bytes member_label(const char *utf8_name);
-
-/* Frees the buffer, which starts at a kilobyte: too much to keep for every column. */
-extern Bytes bytes_from_buffer(StringInfo buffer);
-
 /*
- * For the attribute at an index of the descriptor, which is also its position until the caller
- * says otherwise. Old rows may lack a column that is not "always_known", even if it is NOT NULL.
+ * Prepares the attribute at an index of the descriptor. That is also its position in a Row, unless
+ * the caller changes it. Old rows may lack a column that is not "always_known", even if it is NOT
+ * NULL.
  */
 extern RoutedColumn routed_column_create(const ColumnSource *source, int index, bool always_known,
 										 EncodeTarget target);
 
+/* The mask may be NULL. */
 extern void routed_column_set_mask(RoutedColumn *column, const ColumnMask *mask);
 extern LogicalSchema *routed_column_describe(const RoutedColumn *column, TypeWatch *watch);
 
-/* Whether JSON text is to have JsonConverter's escapes beyond those that JSON needs. */
+/*
+ * Appends a row as a JSON object. An unchanged TOASTed value is taken from old_row, if that is not
+ * NULL and has it. Otherwise the placeholder stands for it, and the result is false. "row" may
+ * itself be an old row: the columns that it lacks are null there, and get their fillers.
+ */
+extern bool column_set_write(const ColumnSet *set, const Row *row, const Row *old_row,
+							 StringInfo out);
+
+/* Whether JSON text is to go through json_escape_astral(), to match JsonConverter's. */
 static inline bool
 escapes_astral(const Options *options)
 {
 	return options->values.datatype_mode == DATATYPES_DEBEZIUM;
-}
-
-static inline EncodeTarget
-json_target(bool with_schema)
-{
-	return with_schema ? TARGET_JSON_WITH_SCHEMA : TARGET_JSON;
 }
 
 #endif

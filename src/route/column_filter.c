@@ -2,20 +2,195 @@
  * column_filter.c
  *		Applies a publication's column list, and the options that exclude or mask columns.
  *
- * Where an option cannot be obeyed the table is refused: nothing goes out that it would hold back.
+ * A mask replaces a value with asterisks, its hash or its beginning, with Debezium's results. Where
+ * an option cannot be obeyed the table is refused, so that nothing goes out that it would hide.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "common/sha2.h"
+#include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "common/reason.h"
 #include "compat.h"
+#include "encode/json_writer.h"
 #include "options/name_list.h"
 #include "route/column_filter.h"
 
 /* With these 80 bits, a billion keys collide in fewer than one of a million tables. */
 #define FEWEST_KEY_DIGITS 20
+
+/* Java's object stream: its magic number and version, then one of the two tags for a string. */
+#define JAVA_STREAM_HEADER "\xAC\xED\x00\x05"
+#define JAVA_STRING 0x74
+#define JAVA_LONG_STRING 0x7C
+
+/* Whether the type is stored as text is, which includes citext. */
+static bool
+is_text(Oid type)
+{
+	return type == BPCHAROID ||
+		   (TypeCategory(type) == TYPCATEGORY_STRING && IsBinaryCoercible(type, TEXTOID));
+}
+
+bool
+column_type_can_be_masked(Oid type)
+{
+	type = getBaseType(type);
+	return type == BYTEAOID || is_text(type);
+}
+
+/* Returns NULL if the column's type does not suit the rule. */
+static ColumnMask *
+column_mask_create(const MaskRule *rule, Form_pg_attribute column, bool counts_as_java)
+{
+	int32 typmod = column->atttypmod;
+	Oid type = getBaseTypeAndTypmod(column->atttypid, &typmod);
+	bool is_binary = type == BYTEAOID;
+	ColumnMask *mask;
+
+	if (is_binary ? rule->kind != MASK_TRUNCATE : !is_text(type))
+		return NULL;
+
+	mask = palloc(sizeof(ColumnMask));
+	*mask = (ColumnMask){rule, is_binary, counts_as_java && GetDatabaseEncoding() == PG_UTF8,
+						 typmod > VARHDRSZ ? typmod - VARHDRSZ : PG_INT32_MAX};
+	if (rule->kind == MASK_STARS)
+		mask->constant = PointerGetDatum(cstring_to_text_with_len(
+			memset(palloc(rule->length), '*', rule->length), rule->length));
+	return mask;
+}
+
+static void
+append_surrogate(StringInfo out, pg_wchar unit)
+{
+	unsigned char bytes[3] = {0xE0 | unit >> 12, 0x80 | (unit >> 6 & 0x3F), 0x80 | (unit & 0x3F)};
+
+	appendBinaryStringInfo(out, (const char *) bytes, sizeof(bytes));
+}
+
+/*
+ * Appends the bytes that Java's ObjectOutputStream writes for a string, which is what Debezium's
+ * first kind of hash digests. Its UTF-8 has a character beyond U+FFFF as two surrogates.
+ */
+static void
+append_serialized(StringInfo out, const char *utf8)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (const char *end = utf8 + strlen(utf8); utf8 < end;)
+	{
+		int length = Min(pg_encoding_mblen(PG_UTF8, utf8), end - utf8);
+		pg_wchar code = length == 4 ? utf8_to_unicode((const unsigned char *) utf8) : 0;
+
+		if (length < 4)
+			appendBinaryStringInfo(&text, utf8, length);
+		else
+		{
+			append_surrogate(&text, HIGH_SURROGATE(code));
+			append_surrogate(&text, LOW_SURROGATE(code));
+		}
+		utf8 += length;
+	}
+
+	json_write_literal(out, JAVA_STREAM_HEADER);
+	pq_sendbyte(out, text.len <= PG_UINT16_MAX ? JAVA_STRING : JAVA_LONG_STRING);
+	if (text.len <= PG_UINT16_MAX)
+		pq_sendint16(out, (uint16) text.len);
+	else
+		pq_sendint64(out, text.len);
+	appendBinaryStringInfo(out, text.data, text.len);
+}
+
+/* Returns the salted hash of a text in hexadecimal, cut to fit the column. */
+static Datum
+hash(const ColumnMask *mask, Datum value)
+{
+	const MaskRule *rule = mask->rule;
+	const char *utf8 = encode_to_utf8(TextDatumGetCString(value));
+	pg_cryptohash_ctx *context;
+	uint8 digest[PG_SHA512_DIGEST_LENGTH];
+	char hex[2 * PG_SHA512_DIGEST_LENGTH];
+	StringInfoData input;
+
+	initStringInfo(&input);
+	appendStringInfoString(&input, encode_to_utf8(rule->salt));
+	if (rule->hashes_serialized)
+		append_serialized(&input, utf8);
+	else
+		appendStringInfoString(&input, utf8);
+
+	context = pg_cryptohash_create(rule->algorithm);
+	if (pg_cryptohash_init(context) < 0 ||
+		pg_cryptohash_update(context, (const uint8 *) input.data, input.len) < 0 ||
+		pg_cryptohash_final(context, digest, sizeof(digest)) < 0)
+		elog(ERROR, "could not hash a value: %s", pg_cryptohash_error(context));
+	pg_cryptohash_free(context);
+	(void) hex_encode((const char *) digest, rule->length, hex);
+	return PointerGetDatum(cstring_to_text_with_len(hex, Min(2 * rule->length, mask->longest)));
+}
+
+/*
+ * Returns how many bytes make up the first "units" of UTF-16. Java would keep half of a character
+ * that straddles the limit. UTF-8 cannot hold that, so the character is left out.
+ */
+static int
+clip_as_java(const char *utf8, int size, int units)
+{
+	int kept = 0;
+
+	while (kept < size)
+	{
+		int length = pg_encoding_mblen(PG_UTF8, utf8 + kept);
+
+		units -= length == 4 ? 2 : 1;
+		if (units < 0 || length > size - kept)
+			break;
+		kept += length;
+	}
+	return kept;
+}
+
+static Datum
+shorten(const ColumnMask *mask, Datum value)
+{
+	const text *whole = DatumGetTextPP(value);
+	const char *data = VARDATA_ANY(whole);
+	int size = (int) VARSIZE_ANY_EXHDR(whole);
+	int limit = mask->rule->length;
+
+	if (mask->is_binary)
+		size = Min(size, limit);
+	else if (mask->counts_as_java)
+		size = clip_as_java(data, size, limit);
+	else
+		size = pg_mbcharcliplen(data, size, limit);
+	return PointerGetDatum(cstring_to_text_with_len(data, size));
+}
+
+Datum
+column_mask_apply(const ColumnMask *mask, Datum value)
+{
+	if (mask->constant != 0)
+		return mask->constant;
+	return mask->rule->kind == MASK_HASH ? hash(mask, value) : shorten(mask, value);
+}
+
+void
+column_mask_describe(const ColumnMask *mask, LogicalSchema *schema)
+{
+	/* The list may be the encoder's own, which must not change. */
+	schema->parameters = list_copy(schema->parameters);
+	if (mask->rule->kind == MASK_TRUNCATE)
+		schema_add_parameter(schema, "truncateLength", psprintf("%d", mask->rule->length));
+	else
+		schema_add_parameter(schema, "masked", "true");
+}
 
 ColumnFilter
 column_filter_for(Oid table, const PublicationFilter *publication, const Options *options)
@@ -37,7 +212,11 @@ column_filter_for(Oid table, const PublicationFilter *publication, const Options
 	return filter;
 }
 
-/* A partition's columns have its ancestors' names, but not their numbers. */
+/*
+ * Adds the matches that are remembered for one table, or under its name. A match by column number
+ * is also added under the name that the column has now. Names are what count from here on, because
+ * a partition's columns have its ancestors' names but not their numbers.
+ */
 static void
 add_remembered(ColumnFilter *filter, Hidden *hidden, Oid table, const char *table_name)
 {
@@ -91,6 +270,7 @@ column_filter_add_own_options(ColumnFilter *filter, const Capture *capture, Oid 
 	list_sort(filter->remembered, hidden_match_compare);
 }
 
+/* Whether the list has the column, qualified by any of the tables' names. */
 static bool
 is_listed_under(List *table_names, const char *list, const char *name)
 {
@@ -120,7 +300,7 @@ column_is_published(const ColumnFilter *filter, const char *name)
 	return filter->column_list == NIL;
 }
 
-/* The option that leaves the column out, or NULL. */
+/* Returns the option that leaves the column out, or NULL. */
 static const char *
 find_exclusion(const ColumnFilter *filter, const char *name)
 {
@@ -153,7 +333,10 @@ column_is_wanted(const ColumnFilter *filter, const char *name)
 	return find_exclusion(filter, name) == NULL && column_is_published(filter, name);
 }
 
-/* Where neither gives less away the later wins: an option over a match, and a table's own. */
+/*
+ * Of two masks for one column, the one that gives less away wins. Between equals the later wins, so
+ * an option overrules a remembered match, and a table's own option overrules its ancestor's.
+ */
 static bool
 overrules(const MaskRule *later, const MaskRule *earlier)
 {
@@ -162,6 +345,7 @@ overrules(const MaskRule *later, const MaskRule *earlier)
 	return later->kind != MASK_TRUNCATE || later->length <= earlier->length;
 }
 
+/* Returns the mask that wins for the column, or NULL. */
 static const MaskRule *
 find_rule(const ColumnFilter *filter, const char *name)
 {
@@ -190,6 +374,7 @@ find_rule(const ColumnFilter *filter, const char *name)
 	return found;
 }
 
+/* Whether the column has a remembered match; with in_keys, one that applies to keys. */
 static bool
 is_remembered(const ColumnFilter *filter, const char *name, bool in_keys)
 {
@@ -205,7 +390,10 @@ is_remembered(const ColumnFilter *filter, const char *name, bool in_keys)
 	return false;
 }
 
-/* The table is given by its OID, as it may have been renamed or dropped since this change. */
+/*
+ * Returns the end of a hint, for a column that a change of options alone would not show again. The
+ * advice gives the table by its OID, as it may have been renamed or dropped since this change.
+ */
 static const char *
 advice_to_unhide(const ColumnFilter *filter, const char *name, bool in_keys)
 {
@@ -233,6 +421,7 @@ column_filter_mask(const ColumnFilter *filter, Form_pg_attribute column)
 	return mask;
 }
 
+/* Whether every set of options has column.filters.spare.keys. */
 static bool
 spares_keys(const ColumnFilter *filter)
 {

@@ -1,17 +1,15 @@
 /*
  * envelope.h
- *		Debezium's change event, as JSON.
+ *		Debezium's change event: its JSON, its schema and its context headers.
  */
-#ifndef OUTBOX_CDC_ENVELOPE_H
-#define OUTBOX_CDC_ENVELOPE_H
+#ifndef OUTBOX_CDC_ROUTE_ENVELOPE_H
+#define OUTBOX_CDC_ROUTE_ENVELOPE_H
 
-#include "datatype/timestamp.h"
-#include "storage/itemptr.h"
+#include "format/format.h"
+#include "route/column.h"
 
-#include "options/column_syntax.h"
-#include "route/table.h"
-
-#define UNIX_EPOCH_OFFSET ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY)
+#define CONNECTOR_PACKAGE "io.debezium.connector.postgresql."
+#define RUN_ID_SIZE 37
 
 typedef struct SourceTransaction
 {
@@ -36,16 +34,6 @@ typedef enum SnapshotMarker
 	MARKER_INCREMENTAL,
 } SnapshotMarker;
 
-/* Tells a row that a job has read from any other, and is the same if it is read again. */
-typedef struct RowVersion
-{
-	int64 job;
-	Oid part;
-	Oid file;
-	ItemPointerData place;
-	TransactionId xmin;
-} RowVersion;
-
 /* What stands for the transaction in the rows of a snapshot. */
 typedef struct SnapshotRead
 {
@@ -53,15 +41,16 @@ typedef struct SnapshotRead
 	XLogRecPtr lsn; /* both are 0 for null */
 	uint64 xid;
 	SnapshotMarker marker;
-	RowVersion row; /* the current one */
+	RowVersion row; /* the row that is being routed */
 } SnapshotRead;
 
-typedef struct Envelope Envelope;
-
-extern Envelope *envelope_create(const Options *options, const char *database_name);
-extern void envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transaction);
-extern void envelope_pass_transaction(Envelope *envelope, XLogRecPtr commit_end);
-extern void envelope_begin_snapshot(Envelope *envelope, const SnapshotRead *read);
+/* A table's schema and name, as the JSON that "source" has for them. */
+typedef struct SourceTable
+{
+	Bytes members; /* ,"schema":"...","table":"..." */
+	Bytes schema;  /* these two point into that */
+	Bytes table;
+} SourceTable;
 
 /* An event's place in its transaction, counted from 1. */
 typedef struct EventOrder
@@ -82,28 +71,51 @@ typedef struct EnvelopeContent
 	const EventOrder *order; /* NULL without transaction metadata */
 } EnvelopeContent;
 
-extern void envelope_write(Envelope *envelope, const RoutedTable *table,
+/* Holds what the events of one pipeline, and of its current transaction, have in common. */
+typedef struct Envelope Envelope;
+
+/* A scalar in the envelope, or in its "source" or "transaction". */
+typedef struct EnvelopeField EnvelopeField;
+
+extern Envelope *envelope_create(const Options *options, const char *database_name);
+extern SourceTable envelope_source_table(Oid table, const Options *options);
+
+/* One of these two must precede any event. */
+extern void envelope_begin_transaction(Envelope *envelope, const SourceTransaction *transaction);
+extern void envelope_begin_snapshot(Envelope *envelope, const SnapshotRead *read);
+
+/* Notes a transaction that gets no events, since the next one's source.sequence refers to it. */
+extern void envelope_pass_transaction(Envelope *envelope, XLogRecPtr commit_end);
+
+/* Appends a change event. envelope_change_schema() returns its schema, given that of its rows. */
+extern void envelope_write(Envelope *envelope, const SourceTable *table, const ColumnSet *columns,
 						   const EnvelopeContent *content, StringInfo out);
+extern LogicalSchema *envelope_change_schema(const char *name, LogicalSchema *row);
 
-/* One member of what that would write. */
-extern void envelope_write_field(Envelope *envelope, const RoutedTable *table,
-								 const EnvelopeContent *content, const AddedField *field,
+/*
+ * Opens the object of an event that is not about a row, up to its "transaction". The caller adds
+ * members and closes it. envelope_notice_schema() returns a struct with the fields so far.
+ */
+extern void envelope_begin_notice(Envelope *envelope, char op, XLogRecPtr lsn,
+								  const SourceTable *table, const EventOrder *order,
+								  StringInfo out);
+extern LogicalSchema *envelope_notice_schema(const char *name);
+
+/* For add.fields and add.headers. The parent is "source", "transaction" or NULL. */
+extern const EnvelopeField *envelope_find_field(const char *parent, const char *name);
+extern void envelope_write_field(Envelope *envelope, const EnvelopeField *field,
+								 const SourceTable *table, const EnvelopeContent *content,
 								 StringInfo out);
+extern LogicalSchema *envelope_field_schema(const EnvelopeField *field);
 
-/* Opens the object of an event that is not about a row. The caller adds members and closes it. */
-extern void envelope_begin_notice(Envelope *envelope, char op, XLogRecPtr lsn, Bytes source_fields,
-								  const EventOrder *order, StringInfo out);
+/* Returns a UUID that is this process's own, unless it has adopted another's. */
+extern const char *run_id(void);
+extern void run_id_adopt(const char *id);
 
-/* What pg_logical_emit_message() wrote. */
-typedef struct Message
-{
-	const char *prefix;
-	Bytes content;
-	XLogRecPtr lsn;
-	uint64 number; /* among the transaction's changes */
-} Message;
-
-extern void envelope_write_message(Envelope *envelope, const Message *message,
-								   const EventOrder *order, StringInfo out);
+/*
+ * Inserts Debezium's headers that say which connector, and which run of it, wrote a record. They go
+ * before the header at a position, or at the end.
+ */
+extern void context_headers_insert(Record *record, int position, const Options *options);
 
 #endif

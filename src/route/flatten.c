@@ -5,24 +5,29 @@
 #include "postgres.h"
 
 #include "catalog/publication.h"
-#include "format/buffer.h"
-#include "route/envelope_schema.h"
+#include "encode/json_reader.h"
+#include "options/column_syntax.h"
 #include "route/flatten.h"
 
 #define DELETED_FIELD "__deleted"
 
+/* An entry of add.fields or add.headers. */
 typedef struct FlatField
 {
-	const AddedField *added;
+	const EnvelopeField *source;
+	bool is_op;
 	const char *name; /* in UTF-8 */
 	Bytes label;
 } FlatField;
 
 struct Flattening
 {
-	List *fields;
+	const SourceTable *table;
+	const ColumnSet *columns;
+	List *fields; /* of FlatField */
 	List *headers;
-	bool marks_deletes;
+	int deletes;		/* the option that says what becomes of them */
+	bool marks_deletes; /* every row has DELETED_FIELD */
 };
 
 static List *
@@ -34,70 +39,58 @@ prepare_fields(const char *option, const char *prefix)
 	(void) added_fields_parse(option, &fields);
 	foreach (cell, fields)
 	{
+		const AddedField *added = lfirst(cell);
 		FlatField *field = palloc(sizeof(FlatField));
 
-		field->added = lfirst(cell);
-		field->name = encode_to_utf8(psprintf("%s%s", prefix, field->added->name));
-		field->label = member_label(field->name);
+		field->source = envelope_find_field(added->parent, added->member);
+		field->is_op = strcmp(added->member, "op") == 0;
+		field->name = encode_to_utf8(psprintf("%s%s", prefix, added->name));
+		field->label = json_member_label(field->name);
 		lfirst(cell) = field;
 	}
 	return fields;
 }
 
 static void
-require_distinct_names(const RoutedTable *table, const Flattening *flat)
+require_distinct_names(const Flattening *flat, Oid relid)
 {
-	List *names = flat->marks_deletes ? list_make1(makeString(DELETED_FIELD)) : NIL;
+	List *names = flat->marks_deletes ? list_make1(DELETED_FIELD) : NIL;
 	int added = list_length(flat->fields);
 
-	for (int i = 0; i < added + table->column_count; i++)
+	for (int i = 0; i < added + flat->columns->count; i++)
 	{
 		const char *name = i < added ? ((FlatField *) list_nth(flat->fields, i))->name
-									 : table->columns[i - added].name;
-		String *node = makeString(unconstify(char *, name));
+									 : flat->columns->columns[i - added].name;
 
-		if (list_member(names, node))
+		if (index_of_name(names, name) >= 0)
 			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
 					errreason(REASON_INVALID_CONFIGURATION),
 					errmsg("the flattened rows of table %s would have two fields of one name",
-						   qualified_table_name(table->source.table)),
+						   qualified_table_name(relid)),
 					errhint("Change add.fields or add.fields.prefix, or exclude the column."));
 		if (i < added)
-			names = lappend(names, node);
+			names = lappend(names, unconstify(char *, name));
 	}
 }
 
 Flattening *
-flatten_prepare(const RoutedTable *table)
+flatten_prepare(Oid relid, const SourceTable *table, const ColumnSet *columns,
+				const FlattenOptions *options)
 {
-	const FlattenOptions *options = &table->options->flatten;
 	Flattening *flat = palloc(sizeof(Flattening));
 
+	*flat = (Flattening){table, columns, .deletes = options->deletes};
 	flat->fields = prepare_fields(options->fields, options->field_prefix);
 	flat->headers = prepare_fields(options->headers, options->header_prefix);
 	flat->marks_deletes =
 		options->deletes == DELETE_REWRITE || options->deletes == DELETE_REWRITE_WITH_TOMBSTONE;
-	require_distinct_names(table, flat);
+	require_distinct_names(flat, relid);
 	return flat;
 }
 
-static LogicalSchema *
-member_schema(const LogicalSchema *parent, const char *name)
-{
-	ListCell *cell;
-
-	foreach (cell, parent->fields)
-		if (strcmp(((SchemaField *) lfirst(cell))->name, name) == 0)
-			return ((SchemaField *) lfirst(cell))->schema;
-	elog(ERROR, "the envelope has no member \"%s\"", name);
-}
-
 LogicalSchema *
-flatten_schema(const RoutedTable *table)
+flatten_schema(const Flattening *flat, LogicalSchema *row)
 {
-	const Flattening *flat = table->flattening;
-	const LogicalSchema *envelope = envelope_schema(table);
-	LogicalSchema *row = member_schema(envelope, "after");
 	ListCell *cell;
 
 	if (flat->marks_deletes)
@@ -105,11 +98,8 @@ flatten_schema(const RoutedTable *table)
 	foreach (cell, flat->fields)
 	{
 		const FlatField *field = lfirst(cell);
-		const char *parent = field->added->parent;
-		LogicalSchema *schema = palloc(sizeof(LogicalSchema));
+		LogicalSchema *schema = envelope_field_schema(field->source);
 
-		*schema = *member_schema(parent ? member_schema(envelope, parent) : envelope,
-								 field->added->member);
 		schema->optional = true;
 		schema->default_value = NULL;
 		schema_add_field(row, field->name, schema);
@@ -119,34 +109,32 @@ flatten_schema(const RoutedTable *table)
 }
 
 FlatRecord
-flatten_record_for(const RoutedTable *table, const EnvelopeContent *content)
+flatten_record_for(const Flattening *flat, const EnvelopeContent *content)
 {
-	int deletes = table->options->flatten.deletes;
-
 	if (content == NULL)
-		return deletes == DELETE_REWRITE_WITH_TOMBSTONE ? FLAT_TOMBSTONE : FLAT_NOTHING;
+		return flat->deletes == DELETE_REWRITE_WITH_TOMBSTONE ? FLAT_TOMBSTONE : FLAT_NOTHING;
 	if (content->after != NULL)
 		return FLAT_ROW;
-	if (content->before == NULL || deletes == DELETE_DROP)
+	if (content->before == NULL || flat->deletes == DELETE_DROP)
 		return FLAT_NOTHING;
-	return table->flattening->marks_deletes ? FLAT_ROW : FLAT_TOMBSTONE;
+	return flat->marks_deletes ? FLAT_ROW : FLAT_TOMBSTONE;
 }
 
 void
-flatten_write(Envelope *envelope, const RoutedTable *table, const EnvelopeContent *content,
+flatten_write(const Flattening *flat, Envelope *envelope, const EnvelopeContent *content,
 			  StringInfo out)
 {
-	const Flattening *flat = table->flattening;
+	int start = out->len;
 	ListCell *cell;
-	int start;
 
-	wrapper_open(table->value_wrapper, out);
-	start = out->len;
-	routed_table_write_row(table, content->after ? content->after : content->before,
-						   content->old_row, out);
+	(void) column_set_write(flat->columns, content->after ? content->after : content->before,
+							content->old_row, out);
 
-	/* With no columns, the first label's comma becomes the brace. */
-	out->len -= table->column_count > 0 ? 1 : 2;
+	/*
+	 * Reopen the object. If it is empty, take back its opening brace too: the comma of the first
+	 * added member becomes that below.
+	 */
+	out->len -= flat->columns->count > 0 ? 1 : 2;
 	if (flat->marks_deletes && content->after != NULL)
 		json_write_literal(out, ",\"" DELETED_FIELD "\":\"false\"");
 	else if (flat->marks_deletes)
@@ -155,24 +143,23 @@ flatten_write(Envelope *envelope, const RoutedTable *table, const EnvelopeConten
 	{
 		const FlatField *field = lfirst(cell);
 
-		json_write_raw(out, field->label.data, field->label.length);
-		envelope_write_field(envelope, table, content, field->added, out);
+		json_write_bytes(out, field->label);
+		envelope_write_field(envelope, field->source, flat->table, content, out);
 	}
 	if (out->len == start)
 		json_write_char(out, '{');
 	out->data[start] = '{';
 	json_write_char(out, '}');
-	wrapper_close(table->value_wrapper, out);
 }
 
 static Bytes
-header_value(Envelope *envelope, const RoutedTable *table, const EnvelopeContent *content,
-			 const AddedField *field)
+header_value(const Flattening *flat, Envelope *envelope, const EnvelopeContent *content,
+			 const FlatField *header)
 {
 	StringInfoData text;
 
 	initStringInfo(&text);
-	envelope_write_field(envelope, table, content, field, &text);
+	envelope_write_field(envelope, header->source, flat->table, content, &text);
 	if (strcmp(text.data, "null") == 0)
 		return BYTES_NULL;
 	json_to_header_text(&text, 0);
@@ -180,26 +167,26 @@ header_value(Envelope *envelope, const RoutedTable *table, const EnvelopeContent
 }
 
 void
-flatten_add_headers(Envelope *envelope, const RoutedTable *table, const EnvelopeContent *content,
+flatten_add_headers(const Flattening *flat, Envelope *envelope, const EnvelopeContent *content,
 					bool is_tombstone, Record *record)
 {
 	ListCell *cell;
 
-	foreach (cell, table->flattening->headers)
+	foreach (cell, flat->headers)
 	{
 		const FlatField *header = lfirst(cell);
 
-		record->headers[record->header_count++] = (RecordHeader){
-			bytes_of(header->name), header_value(envelope, table, content, header->added)};
+		record->headers[record->header_count++] =
+			(RecordHeader){bytes_of(header->name), header_value(flat, envelope, content, header)};
 	}
 
-	/* Debezium's has the headers of its delete, and then gets this one again. */
+	/* In Debezium a tombstone has the headers of its delete, and then gets "op" a second time. */
 	if (is_tombstone)
-		foreach (cell, table->flattening->headers)
+		foreach (cell, flat->headers)
 		{
 			const FlatField *header = lfirst(cell);
 
-			if (strcmp(header->added->member, "op") == 0)
+			if (header->is_op)
 				record->headers[record->header_count++] =
 					(RecordHeader){bytes_of(header->name), BYTES_LITERAL("d")};
 		}

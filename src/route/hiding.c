@@ -2,10 +2,12 @@
  * hiding.c
  *		Remembers what a pipeline hides now, so that it stays hidden whatever changes next.
  *
- * Options match by name, so a match ends when the name or the option changes. Every call and every
- * kind of DDL that can do that comes here first, and again afterwards for the new names. What is
- * written includes what was remembered already, so matches pass from a table to the next one that
- * takes its name, and from there to that one's later names.
+ * Options match columns and tables by name, so a match would end when the name or the option
+ * changes. Every SQL function and every kind of DDL that can cause that comes here first, to store
+ * the current matches, and again afterwards, to store them under the new names.
+ *
+ * What is stored includes what was remembered already. So a match passes from a table to the next
+ * table that takes its name, and from there to that table's later names.
  */
 #include "postgres.h"
 
@@ -23,12 +25,13 @@
 #include "route/column.h"
 #include "route/hiding.h"
 
+/* The state of remember(), for one table. */
 typedef struct Remembering
 {
 	const ColumnFilter *filter;
 	const char *table_name;
-	List *stored; /* the table's own matches */
-	List *fresh;
+	List *stored; /* the table's matches in the catalog */
+	List *fresh;  /* the matches to add there */
 } Remembering;
 
 List *
@@ -125,7 +128,10 @@ copy_of(HiddenMatch match)
 	return copy;
 }
 
-/* Any exclusion will do. Of masks the last counts, since none is written that hides less. */
+/*
+ * Whether the catalog has the match already. For an exclusion, any stored exclusion of the column
+ * will do. Of its masks only the last counts, since a mask that hides less is never stored later.
+ */
 static bool
 is_stored(const Remembering *work, const HiddenMatch *wanted)
 {
@@ -148,10 +154,12 @@ is_stored(const Remembering *work, const HiddenMatch *wanted)
 	return stored;
 }
 
+/* Notes a match twice: by OID and number, to follow renaming, and by name, for successors. */
 static void
 note_match(Remembering *work, const char *option, const char *name, AttrNumber number, bool in_keys)
 {
-	HiddenMatch by_number = {0, option, work->table_name, name, work->filter->table, number, in_keys};
+	HiddenMatch by_number = {0,		 option, work->table_name, name, work->filter->table,
+							 number, in_keys};
 	HiddenMatch by_name = {0, option, work->table_name, name, InvalidOid, 0, in_keys};
 
 	if (option != NULL && !is_stored(work, &by_number))
@@ -167,6 +175,7 @@ note_column(Remembering *work, ColumnHiding hiding, const char *name, AttrNumber
 	note_match(work, hiding.mask, name, number, hiding.in_keys);
 }
 
+/* Whether "less" would show something of a column that "more" hides. */
 static bool
 hides_less(ColumnHiding less, ColumnHiding more)
 {
@@ -176,7 +185,7 @@ hides_less(ColumnHiding less, ColumnHiding more)
 		   (less.mask == NULL || strcmp(less.mask, more.mask) != 0 || less.in_keys != more.in_keys);
 }
 
-/* Returns the columns of which the options alone would show more. */
+/* Stores the table's matches. Returns the columns of which the options alone would show more. */
 static List *
 remember(Hidden *hidden, const ColumnFilter *filter, MatchCause cause)
 {
@@ -195,7 +204,7 @@ remember(Hidden *hidden, const ColumnFilter *filter, MatchCause cause)
 	{
 		ColumnHiding hiding;
 
-		/* A dropped column has a name here, but cannot be found by it. */
+		/* Skip dropped columns, for which get_attname() has a name that get_attnum() lacks. */
 		if (get_attnum(filter->table, name) != number)
 			continue;
 		names = lappend(names, name);
@@ -206,7 +215,7 @@ remember(Hidden *hidden, const ColumnFilter *filter, MatchCause cause)
 			held = lappend(held, psprintf("%s.%s", work.table_name, name));
 	}
 
-	/* A column may come back under a name that it had. */
+	/* Keep the names that no column has now, since a column may come back under one. */
 	foreach (cell, filter->remembered)
 	{
 		name = unconstify(char *, ((const HiddenMatch *) lfirst(cell))->column_name);
@@ -227,8 +236,11 @@ hiding_remember_filter(const Capture *capture, const ColumnFilter *filter)
 }
 
 /*
- * A table that is not captured may be so later, and keeps what names it. But an include list is no
- * statement about its columns, nor about those of a table whose partitions it lists instead.
+ * Returns the filter whose matches are to be remembered for a table.
+ *
+ * A table that is not captured may be captured later, so what names its columns is remembered. But
+ * an include list that leaves out such a table's columns says nothing about them. Nor does one that
+ * lists the columns of a table's partitions in place of its own.
  */
 static ColumnFilter
 filter_for(const Capture *capture, const TableSelection *selection, Oid table)
@@ -244,14 +256,17 @@ filter_for(const Capture *capture, const TableSelection *selection, Oid table)
 	filter.ignores_include_lists =
 		!OidIsValid(topmost) && capture_find_table(capture, table) == NULL;
 
-	/* The plugin on its own has today's names here, and would hide what older changes call else. */
+	/*
+	 * The plugin on its own gets here with today's names. An include list may well use the names
+	 * that older changes have, and remembering it now would hide those columns.
+	 */
 	filter.ignores_include_lists |= capture->pipeline_id == NULL;
 	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
 	{
-		List *parts = table_leaves(table);
+		List *leaves = table_leaves(table);
 		ListCell *cell;
 
-		foreach (cell, parts)
+		foreach (cell, leaves)
 			filter.partition_names =
 				lappend(filter.partition_names, plain_table_name(lfirst_oid(cell)));
 	}
@@ -318,7 +333,10 @@ hiding_keep_excluded(const Capture *capture, List *tables)
 	List *fresh = NIL;
 	ListCell *cell;
 
-	/* Only the new matches count here, so that a table that was kept out gets its new name too. */
+	/*
+	 * Stored matches are ignored here, so that a table which is kept out already is stored under
+	 * its new name too. Only this call's matches count, to spare the partitions of such a table.
+	 */
 	foreach (cell, tables)
 	{
 		Oid table = lfirst_oid(cell);

@@ -1,6 +1,9 @@
 /*
  * table.c
- *		Prepares a table's topic, columns and key, and describes their schemas.
+ *		Prepares a table's topic, columns, key and format, and writes its keys and values.
+ *
+ * A key's bytes choose its partition and tell compaction which records belong together. So a row
+ * must get the same key in a snapshot as in the stream, and two rows must never get the same.
  */
 #include "postgres.h"
 
@@ -9,29 +12,10 @@
 #include "utils/ruleutils.h"
 
 #include "compat.h"
-#include "encode/json.h"
+#include "encode/json_reader.h"
 #include "encode/names.h"
-#include "format/buffer.h"
-#include "route/envelope_schema.h"
-#include "route/flatten.h"
+#include "encode/type_mapping.h"
 #include "route/table.h"
-
-Bytes
-table_source_fields(Oid relid, const Options *options)
-{
-	const char *schema = get_namespace_name(get_rel_namespace(relid));
-	const char *table = get_rel_name(relid);
-	StringInfoData fields;
-
-	initStringInfo(&fields);
-	json_write_literal(&fields, ",\"schema\":");
-	json_write_text(&fields, schema, (int) strlen(schema));
-	json_write_literal(&fields, ",\"table\":");
-	json_write_text(&fields, table, (int) strlen(table));
-	if (escapes_astral(options))
-		json_escape_astral(&fields, 0);
-	return bytes_from_buffer(&fields);
-}
 
 static bool
 is_in_value(Form_pg_attribute attribute, RowOrigin origin, const Options *options)
@@ -39,9 +23,10 @@ is_in_value(Form_pg_attribute attribute, RowOrigin origin, const Options *option
 	if (attribute->attgenerated != '\0' && origin == ROWS_FROM_WAL &&
 		!options->stream_generated_columns)
 		return false;
-	return encode_includes_type(attribute->atttypid, &options->values);
+	return mapping_includes_type(attribute->atttypid, &options->values);
 }
 
+/* "positions" maps the published table's attributes to those of the table that stores the rows. */
 static RoutedColumn
 column_at(const ColumnSource *source, const AttrMap *positions, int index, bool always_known,
 		  EncodeTarget target, const ColumnMask *mask)
@@ -53,6 +38,12 @@ column_at(const ColumnSource *source, const AttrMap *positions, int index, bool 
 	return column;
 }
 
+static ColumnSet
+column_set_create(int capacity, int count, bool escapes)
+{
+	return (ColumnSet){palloc0(capacity * sizeof(RoutedColumn)), count, escapes};
+}
+
 /* A key has all its columns, even those that the value lacks, or different rows would share it. */
 static void
 prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *positions,
@@ -61,18 +52,18 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 	const Options *options = table->options;
 	EncodeTarget header_target =
 		options->values.datatype_mode == DATATYPES_DEBEZIUM ? TARGET_HEADER : TARGET_JSON;
+	int key_count = list_length(key.columns);
 	ColumnSource value_source = *source;
 	ColumnSource key_source = *source;
 
-	/* Not for the key, which must be the same in a snapshot as in the stream. */
+	/* These differ between a snapshot and the stream, so the key must not have them. */
 	value_source.table = table->source.table;
 	if (origin == ROWS_FROM_SNAPSHOT)
 		value_source.column_names = deparse_context_for("row", table->source.table);
 
-	table->columns = palloc(source->descriptor->natts * sizeof(RoutedColumn));
-	table->key_count = list_length(key.columns);
-	table->key_columns = palloc0(table->key_count * sizeof(RoutedColumn));
-	table->header_key_columns = palloc0(table->key_count * sizeof(RoutedColumn));
+	table->row = column_set_create(source->descriptor->natts, 0, escapes_astral(options));
+	table->key = column_set_create(key_count, key_count, false);
+	table->header_key = column_set_create(key_count, key_count, false);
 	for (int i = 0; i < source->descriptor->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(source->descriptor, i);
@@ -84,37 +75,41 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 			continue;
 		if (is_in_value(attribute, origin, options) &&
 			column_is_wanted(filter, NameStr(attribute->attname)))
-			table->columns[table->column_count++] =
-				column_at(&value_source, positions, i, always_known,
-						  format_json_target(options, options->value_schemas),
+			table->row.columns[table->row.count++] =
+				column_at(&value_source, positions, i, always_known, format_value_target(options),
 						  column_filter_mask(filter, attribute));
 		if (in_key < 0)
 			continue;
 		key_mask = column_filter_key_mask(filter, attribute);
 
-		/* Debezium reads nothing of an excluded column from the catalog, and that shows in keys. */
+		/*
+		 * Debezium does not read an excluded column's constraints from the catalog, so in the key's
+		 * schema such a column is optional and has no default.
+		 */
 		key_source.lacks_constraints = !options->key_follows_identity &&
 									   !column_is_wanted(filter, NameStr(attribute->attname));
-		table->key_columns[in_key] =
-			column_at(&key_source, positions, i, always_known,
-					  format_json_target(options, options->key_schemas), key_mask);
-		table->header_key_columns[in_key] =
+		table->key.columns[in_key] = column_at(&key_source, positions, i, always_known,
+											   format_key_target(options), key_mask);
+		table->header_key.columns[in_key] =
 			column_at(&key_source, positions, i, always_known, header_target, key_mask);
 	}
 }
 
 static void
-require_distinct_names(const RoutedColumn *columns, int count, const char *owner)
+require_distinct_names(const ColumnSet *set, const char *owner)
 {
 	List *names = NIL;
 
-	for (int i = 0; i < count; i++)
-		names = lappend(names, unconstify(char *, columns[i].name));
+	for (int i = 0; i < set->count; i++)
+		names = lappend(names, unconstify(char *, set->columns[i].name));
 	names_require_distinct(names, owner);
 	list_free(names);
 }
 
-/* Part of a key would make different rows look like one. */
+/*
+ * Returns a null key if the publication lacks any of the key's columns. The remaining columns alone
+ * would make different rows look like one.
+ */
 static RecordKey
 published_key(RecordKey key, const ColumnFilter *filter)
 {
@@ -126,26 +121,42 @@ published_key(RecordKey key, const ColumnFilter *filter)
 	return key;
 }
 
+/* In a topic that several tables share, each key gets a member that says whose it is. */
 static void
 name_table_in_key(RoutedTable *table, const char *identifier)
 {
 	const char *field = encode_to_utf8(table->options->topics.key_field);
-	Bytes label = member_label(field);
+	Bytes label = json_member_label(field);
 	StringInfoData suffix;
 
-	for (int i = 0; i < table->key_count; i++)
-		if (strcmp(table->key_columns[i].name, field) == 0)
+	for (int i = 0; i < table->key.count; i++)
+		if (strcmp(table->key.columns[i].name, field) == 0)
 			ereport(
 				ERROR, errcode(ERRCODE_DUPLICATE_COLUMN), errreason(REASON_INVALID_CONFIGURATION),
 				errmsg("the key of table %s already has a column \"%s\"",
 					   qualified_table_name(table->source.table), table->options->topics.key_field),
 				errhint("Change key.field.name."));
 	initStringInfo(&suffix);
-	json_write_raw(&suffix, label.data, label.length);
+	json_write_bytes(&suffix, label);
 	json_write_text(&suffix, identifier, (int) strlen(identifier));
 	table->key_suffix = bytes_from_buffer(&suffix);
 }
 
+/* Describing a table costs memory and watches its types, so it is done only if the format asks. */
+static RecordFormat *
+create_format(const RoutedTable *table, bool topic_is_mixed)
+{
+	FormatInput input = {FORMAT_FOR_TABLE, table->options, table->source.table, &table->topic,
+						 topic_is_mixed};
+
+	if (format_key_target(table->options) == TARGET_JSON_WITH_SCHEMA)
+		input.key = routed_table_key_schema(table);
+	if (format_value_target(table->options) == TARGET_JSON_WITH_SCHEMA)
+		input.value = routed_table_value_schema(table);
+	return format_create(&input);
+}
+
+/* Prepares the table for one topic: its own, or topic.shared. */
 static RoutedTable *
 create_one(Relation stored, Relation published, RecordKey key, RowOrigin origin,
 		   const ColumnFilter *filter, const Options *options)
@@ -162,7 +173,7 @@ create_one(Relation stored, Relation published, RecordKey key, RowOrigin origin,
 	table->topic = topic.topic;
 	table->schema_prefix = topic.schema_prefix;
 	table->source.table = relid;
-	table->source_fields = table_source_fields(relid, options);
+	table->names = envelope_source_table(relid, options);
 	table->skips_unchanged =
 		options->filters.skip_unchanged && stored->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
 	prepare_columns(table, &source,
@@ -171,23 +182,14 @@ create_one(Relation stored, Relation published, RecordKey key, RowOrigin origin,
 
 	if (options->field_name_adjustment != ADJUST_NONE)
 	{
-		require_distinct_names(table->columns, table->column_count, source.name);
-		require_distinct_names(table->key_columns, table->key_count, source.name);
+		require_distinct_names(&table->row, source.name);
+		require_distinct_names(&table->key, source.name);
 	}
-	if (topic.key_identifier != NULL && table->key_count > 0)
+	if (topic.key_identifier != NULL && table->key.count > 0)
 		name_table_in_key(table, topic.key_identifier);
 	if (options->flatten.enabled)
-		table->flattening = flatten_prepare(table);
-	if (options->key_schemas && table->key_count > 0)
-		table->key_wrapper = wrapper_for(routed_table_key_schema(table));
-	if (options->value_schemas)
-		table->value_wrapper = wrapper_for(routed_table_value_schema(table));
-	if (options->format == FORMAT_AVRO)
-		table->format =
-			format_create_avro(&table->topic, topic.mixes_schemas, routed_table_key_schema(table),
-							   routed_table_value_schema(table), options);
-	else if (options->format == FORMAT_CLOUDEVENTS)
-		table->format = format_create_cloudevents(table->source.table, false, options);
+		table->flattening = flatten_prepare(relid, &table->names, &table->row, &options->flatten);
+	table->format = create_format(table, topic.mixes_schemas);
 	return table;
 }
 
@@ -199,13 +201,13 @@ routed_table_create(Relation stored, Relation published, RecordKey key, RowOrigi
 	RoutedTable *table;
 
 	/* A registry would judge a snapshot's schema and the stream's as versions of each other. */
-	if (options->format == FORMAT_AVRO)
+	if (format_routine(options)->uses_registry)
 		origin = ROWS_FROM_WAL;
 	table = create_one(stored, published, key, origin, filter, options);
 	if (shared_options != NULL)
 		table->shared = create_one(stored, published, key, origin, filter, shared_options);
 
-	/* The table's own records are there already. */
+	/* If the table's own topic is the shared one, a copy would repeat each record. */
 	if (table->shared != NULL && strcmp(table->shared->topic.name, table->topic.name) == 0)
 		table->shared = NULL;
 
@@ -216,22 +218,21 @@ routed_table_create(Relation stored, Relation published, RecordKey key, RowOrigi
 }
 
 static LogicalSchema *
-describe_columns(const RoutedTable *table, const RoutedColumn *columns, int count,
-				 const char *suffix, bool optional)
+describe_columns(const RoutedTable *table, const ColumnSet *set, const char *suffix, bool optional)
 {
 	LogicalSchema *schema = schema_create(SCHEMA_STRUCT, optional);
 
 	schema->name = adjusted_schema_name(table->schema_prefix, suffix, table->options);
-	for (int i = 0; i < count; i++)
-		schema_add_field(schema, columns[i].name,
-						 routed_column_describe(&columns[i], table->watch));
+	for (int i = 0; i < set->count; i++)
+		schema_add_field(schema, set->columns[i].name,
+						 routed_column_describe(&set->columns[i], table->watch));
 	return schema;
 }
 
 LogicalSchema *
 routed_table_row_schema(const RoutedTable *table)
 {
-	return describe_columns(table, table->columns, table->column_count, "Value", SCHEMA_OPTIONAL);
+	return describe_columns(table, &table->row, "Value", SCHEMA_OPTIONAL);
 }
 
 LogicalSchema *
@@ -239,9 +240,9 @@ routed_table_key_schema(const RoutedTable *table)
 {
 	LogicalSchema *key;
 
-	if (table->key_count == 0)
+	if (table->key.count == 0)
 		return NULL;
-	key = describe_columns(table, table->key_columns, table->key_count, "Key", SCHEMA_REQUIRED);
+	key = describe_columns(table, &table->key, "Key", SCHEMA_REQUIRED);
 	if (table->key_suffix.data != NULL)
 		schema_add_plain_field(key, encode_to_utf8(table->options->topics.key_field), SCHEMA_STRING,
 							   SCHEMA_REQUIRED);
@@ -251,5 +252,56 @@ routed_table_key_schema(const RoutedTable *table)
 LogicalSchema *
 routed_table_value_schema(const RoutedTable *table)
 {
-	return table->flattening ? flatten_schema(table) : envelope_schema(table);
+	LogicalSchema *row = routed_table_row_schema(table);
+
+	if (table->flattening != NULL)
+		return flatten_schema(table->flattening, row);
+	return envelope_change_schema(
+		adjusted_schema_name(table->schema_prefix, "Envelope", table->options), row);
+}
+
+bool
+routed_table_write_key(const RoutedTable *table, const Row *row, const Row *old_row, StringInfo out)
+{
+	int start;
+	bool complete;
+
+	wrapper_open(table->format->key_wrapper, out);
+	start = out->len;
+	complete = column_set_write(&table->key, row, old_row, out);
+	if (unlikely(table->key_suffix.data != NULL))
+	{
+		out->len--;
+		json_write_bytes(out, table->key_suffix);
+		json_write_char(out, '}');
+	}
+
+	/* This is not left to column_set_write(), because it must cover the suffix too. */
+	if (escapes_astral(table->options))
+		json_escape_astral(out, start);
+	wrapper_close(table->format->key_wrapper, out);
+	return complete;
+}
+
+void
+routed_table_write_value(const RoutedTable *table, Envelope *envelope,
+						 const EnvelopeContent *content, StringInfo out)
+{
+	wrapper_open(table->format->value_wrapper, out);
+	if (table->flattening != NULL)
+		flatten_write(table->flattening, envelope, content, out);
+	else
+		envelope_write(envelope, &table->names, &table->row, content, out);
+	wrapper_close(table->format->value_wrapper, out);
+}
+
+void
+routed_table_write_header_key(const RoutedTable *table, const Row *row, const Row *old_row,
+							  StringInfo out)
+{
+	int start = out->len;
+
+	(void) column_set_write(&table->header_key, row, old_row, out);
+	if (table->options->values.datatype_mode == DATATYPES_DEBEZIUM)
+		json_to_header_text(out, start);
 }

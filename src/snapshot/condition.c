@@ -18,7 +18,7 @@
 
 #include "catalog/publication.h"
 #include "compat.h"
-#include "encode/encode.h"
+#include "encode/server_text.h"
 #include "snapshot/condition.h"
 
 static void

@@ -22,7 +22,7 @@
 
 #include "common/clock.h"
 #include "common/wal.h"
-#include "encode/encode.h"
+#include "encode/server_text.h"
 #include "encode/size_limit.h"
 #include "shmem/crash_counter.h"
 #include "shmem/process.h"

@@ -8,7 +8,7 @@
 
 #include "storage/shm_mq.h"
 
-#include "route/context_headers.h"
+#include "route/envelope.h"
 #include "shmem/shared.h"
 #include "snapshot/chunk_writer.h"
 

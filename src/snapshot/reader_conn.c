@@ -11,7 +11,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
-#include "encode/json.h"
+#include "encode/json_writer.h"
 #include "shmem/process.h"
 #include "snapshot/reader.h"
 #include "snapshot/reader_conn.h"

@@ -16,10 +16,8 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "encode/json.h"
 #include "kafka_client/publisher_conn.h"
 #include "plugin/plugin.h"
-#include "route/envelope.h"
 #include "route/side_topic.h"
 #include "shmem/crash_counter.h"
 #include "shmem/shared.h"
@@ -153,29 +151,12 @@ sink_reject(RecordSink *sink)
  * Heartbeat records are Debezium's, for consumers and monitors that expect them. The slot advances
  * without them. They have no position in the stream, and are never sent again.
  */
-static SideTopic *
-create_heartbeat_topic(const Options *options)
-{
-	LogicalSchema *key =
-		schema_create_named(SCHEMA_STRUCT, SCHEMA_REQUIRED, COMMON_PACKAGE "ServerNameKey", 1);
-	LogicalSchema *value =
-		schema_create_named(SCHEMA_STRUCT, SCHEMA_REQUIRED, COMMON_PACKAGE "Heartbeat", 1);
-
-	schema_add_plain_field(key, "serverName", SCHEMA_STRING, SCHEMA_REQUIRED);
-	schema_add_plain_field(value, "ts_ms", SCHEMA_INT64, SCHEMA_REQUIRED);
-	return side_topic_create(heartbeat_topic_name(options), key, value, options);
-}
-
 static void
 enqueue_heartbeat(void)
 {
-	StringInfo value = side_topic_begin_record(heartbeat.topic, MyWorker.options->topic_prefix);
 	Record record;
 
-	json_write_literal(value, "{\"ts_ms\":");
-	json_write_integer(value, (GetCurrentTimestamp() + UNIX_EPOCH_OFFSET) / 1000);
-	json_write_char(value, '}');
-	side_topic_end_record(heartbeat.topic, &record);
+	heartbeat_write(heartbeat.topic, &record);
 	record.event = (EventPosition){InvalidXLogRecPtr, 0};
 	record.partition = 0;
 	event_loop_enqueue(&record);
@@ -303,7 +284,7 @@ decode_for_ever(EventPosition delivered)
 	MyWorker.decoding = start_decoding();
 	reader = MyWorker.decoding->reader;
 	if (options->heartbeat_interval_ms > 0)
-		heartbeat.topic = create_heartbeat_topic(options);
+		heartbeat.topic = heartbeat_topic(options);
 	event_loop_begin_streaming(fast_replay_end);
 	merge_let_outboxes_lead();
 

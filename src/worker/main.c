@@ -21,7 +21,7 @@
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
 #include "common/wal.h"
-#include "encode/encode.h"
+#include "encode/server_text.h"
 #include "encode/size_limit.h"
 #include "plugin/unmatched_names.h"
 #include "shmem/process.h"
