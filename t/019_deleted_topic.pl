@@ -35,7 +35,7 @@ $pipeline->reaches_status({ state => 'streaming', health => 'ok' }, 'the pipelin
 subtest 'gone before its first record' => sub {
 	my $proxy = OutboxCdc::Proxy->with_private_broker;
 
-	$proxy->start('dry_run_proxy.py', '.public.items');
+	$proxy->start('dry-run', '.public.items');
 	my $unlucky = $node->create_pipeline(
 		label => 'unlucky',
 		tables => ['items'],

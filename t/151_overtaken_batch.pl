@@ -25,7 +25,7 @@ sub overtaken_records
 		tables => [$table],
 		options => { 'kafka.batch.num.messages' => 1, 'topic.partitions' => 2, %options });
 
-	$proxy->start('overtaking_proxy.py', $pipeline->topic($table));
+	$proxy->start('overtake', $pipeline->topic($table));
 	$node->sql("CREATE TABLE $table (id int $key); ALTER TABLE $table REPLICA IDENTITY FULL");
 	$pipeline->create;
 	$node->sql("INSERT INTO $table VALUES (1), (2), (3)");
@@ -56,7 +56,7 @@ sub pipeline_held_until_second_table
 	$prepare->($pipeline) if $prepare;
 
 	# To store the next offset the publisher connects again, and so learns of any new partition.
-	$proxy->start('overtaking_proxy.py', $pipeline->topic($held), '--disarmed-by', $pipeline->topic($other));
+	$proxy->start('overtake', $pipeline->topic($held), $pipeline->topic($other));
 	$node->write_unrelated_megabytes(1);
 	return $pipeline->catch_up;
 }

@@ -131,7 +131,7 @@ for my $case (
 subtest 'a bootstrap address that has gone' => sub {
 	my $proxy = OutboxCdc::Proxy->new($kafka);
 
-	$proxy->start('deaf_proxy.py');
+	$proxy->start('drop');
 	my $pipeline =
 	  start_pipeline(label => 'gone', options => { 'kafka.bootstrap.servers' => $proxy->address });
 	write_versions('first');
@@ -147,13 +147,13 @@ subtest 'a bootstrap address that has gone' => sub {
 subtest 'no answer about a topic' => sub {
 	my $proxy = OutboxCdc::Proxy->with_private_broker;
 
-	$proxy->start('deaf_proxy.py', '.public.third');
+	$proxy->start('drop', '.public.third');
 	my $pipeline = start_pipeline(label => 'deaf', broker => $proxy->broker);
 	write_versions('first', 'third');
 	$pipeline->reaches_status({ reason => 'kafka_unreachable', detail => qr/not answering about topic ".*third"/ },
 		'the status says so, although the brokers answer the probe');
 
-	$proxy->start('deaf_proxy.py');
+	$proxy->start('drop');
 	$pipeline->reaches_status({ health => 'ok' }, 'until it is answered');
 	has_every_version_in_order($pipeline, 'first', 'third');
 };

@@ -6,8 +6,6 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-import psycopg
-
 from benchmark.arguments import Arguments, parse_arguments
 from benchmark.broker import Broker
 from benchmark.chart import draw_chart
@@ -20,7 +18,7 @@ from benchmark.sides.side import Side
 from benchmark.workloads import BASELINE, MEASURED_ONCE, VARIATIONS, WORKLOADS
 from benchmark.workloads.workload import Workload, WorkloadWithVariants
 from support.database import Database
-from support.errors import ServerError
+from support.program import run_program
 
 # With fewer, the broker is still compiling in the first round, at the cost of the faster side.
 WARM_UP_ROWS = 1_000_000
@@ -102,9 +100,8 @@ def describe_machine(database: Database) -> str:
     )
 
 
-def main() -> None:
+def main(run_dir: Path) -> bool:
     arguments = parse_arguments()
-    run_dir = Path(os.environ["HARNESS_RUN_DIR"])
     rig = Rig(Database(), Broker(run_dir, arguments.brokers), arguments.rows, arguments.seconds)
     print(describe_machine(rig.database))
     if arguments.brokers > 1:
@@ -112,7 +109,6 @@ def main() -> None:
     if arguments.options:
         print(f"outbox_cdc options: {arguments.options}")
 
-    # bench/run ends the broker, with anything else that a failure leaves running.
     rig.broker.start()
     rig.broker.warm_up()
     with ExitStack() as stack:
@@ -131,12 +127,8 @@ def main() -> None:
         for name in arguments.workloads:
             if name not in compared:
                 print_results(name, rig, run_alone(name, rig, sides[0], arguments.rounds))
+    return True
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BenchmarkError, ServerError, psycopg.Error) as error:
-        sys.exit(f"bench/run: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_program("bench/run", main, BenchmarkError)

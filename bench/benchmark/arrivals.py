@@ -73,7 +73,7 @@ def check_arrivals(
     value_bytes = 0
     topics.start_reading()
     while missing:
-        records = topics.read(min(READ_BATCH, missing), READ_TIMEOUT_SECONDS)
+        records = topics.take(min(READ_BATCH, missing), READ_TIMEOUT_SECONDS)
         if not records:
             raise BenchmarkError(f"{missing:,} events did not arrive")
         for record in records:
@@ -86,6 +86,6 @@ def check_arrivals(
             events_by_millisecond[record.timestamp()[1]] += 1
             value_bytes += len(record)
             missing -= 1
-    if not allows_repeats and topics.read(1, TRAILING_READ_SECONDS):
+    if not allows_repeats and topics.take(1, TRAILING_READ_SECONDS):
         raise BenchmarkError("a record follows the last event")
     return Arrivals(value_bytes, events_by_millisecond)

@@ -5,12 +5,13 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from benchmark.errors import BenchmarkError
 from benchmark.usage import exact_cpu_seconds
+from support.consumer import Consumer
 from support.kafka import CLIENT_LOG, Kafka
 from support.ports import HOST, free_ports
 from support.waiting import PATIENCE_SECONDS, wait_until
@@ -93,7 +94,7 @@ class Broker:
             for number in range(WARM_UP_TRIPS):
                 producer.produce("warm-up-trips", b"%d" % number * 80, b"%d" % number)
                 producer.flush(PATIENCE_SECONDS)
-                if not topic.read(1, PATIENCE_SECONDS):
+                if not topic.take(1, PATIENCE_SECONDS):
                     raise BenchmarkError("the broker did not return a record that warms it up")
 
     @contextmanager
@@ -111,43 +112,15 @@ class Broker:
             deletion.result()
 
 
-class Topics:
-    """Fetches nothing until asked to, so that it takes no CPU from a measurement."""
+class Topics(Consumer):
+    """A consumer for the topics of one measurement."""
 
     def __init__(self, address: str, names: Sequence[str]) -> None:
+        super().__init__(address, follows=True)
         self.names = names
-        self._consumer = Consumer(
-            {
-                "bootstrap.servers": address,
-                "group.id": names[0],
-                "enable.auto.commit": False,
-                "fetch.queue.backoff.ms": 10,
-                "reconnect.backoff.max.ms": 500,
-                "socket.nagle.disable": True,
-                "logger": CLIENT_LOG,
-            }
-        )
-
-    def size(self, name: str) -> int | None:
-        """The offset up to which it is committed, or None while the broker cannot say."""
-        try:
-            return self._consumer.get_watermark_offsets(TopicPartition(name, 0), timeout=5)[1]
-        except KafkaException:
-            return None
 
     def has_leader(self, name: str) -> bool:
         return self.size(name) is not None
 
     def start_reading(self) -> None:
-        self._consumer.assign([TopicPartition(name, 0, 0) for name in self.names])
-
-    def read(self, count: int, timeout: float) -> list[Message]:
-        """Returns as soon as it has count records."""
-        records = self._consumer.consume(count, timeout)
-        for record in records:
-            if record.error():
-                raise KafkaException(record.error())
-        return records
-
-    def close(self) -> None:
-        self._consumer.close()
+        self.follow(self.names)

@@ -1,8 +1,9 @@
 """Runs each case at each size, in a database of its own, and prints a Markdown table."""
 
 import json
-import os
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from scaling.arguments import CASES, parse
@@ -10,7 +11,9 @@ from scaling.usage import Usage, megabytes_of, usage_of
 from support.database import Database
 from support.errors import ServerError
 from support.kafka import Kafka
+from support.pipeline import Pipeline
 from support.processes import parent_of
+from support.program import run_program
 
 COLUMNS = "id int PRIMARY KEY, a text, b text"
 POLL_SECONDS = 0.02
@@ -25,7 +28,7 @@ class Run:
     def __init__(self, case: str, size: int, brokers: str) -> None:
         self.name = f"{case}_{size}"
         self.numbers = range(1, size + 1)
-        self.options = {"kafka.bootstrap.servers": brokers, "topic": self.name}
+        self.brokers = brokers
         self.figures: dict[str, Usage] = {}
         Database().execute(f"CREATE DATABASE {self.name}")
         self.database = Database(self.name)
@@ -34,13 +37,17 @@ class Run:
     def each(self, template: str, separator: str = ",") -> str:
         return separator.join(template.format(n=n) for n in self.numbers)
 
+    @contextmanager
+    def measured_session(self, step: str) -> Iterator[Database]:
+        with closing(Database(self.name)) as session:
+            pid = session.value("SELECT pg_backend_pid()")
+            before = usage_of(pid, Usage()) or Usage()
+            yield session
+            self.figures[step] = usage_of(pid, before) or Usage()
+
     def measure(self, step: str, query: str, *parameters: object) -> None:
-        session = Database(self.name)
-        pid = session.value("SELECT pg_backend_pid()")
-        before = usage_of(pid, Usage()) or Usage()
-        session.execute(query, *parameters)
-        self.figures[step] = usage_of(pid, before) or Usage()
-        session.close()
+        with self.measured_session(step) as session:
+            session.execute(query, *parameters)
 
     def await_pipeline(self) -> None:
         """The reader ends with its work, so both processes are sampled until then."""
@@ -60,14 +67,10 @@ class Run:
             time.sleep(POLL_SECONDS)
         waiting.close()
 
-    def create(self, tables: str, options: dict[str, str]) -> None:
-        self.measure(
-            "`cdc_create`",
-            "SELECT cdc_create(%s, %s, %s)",
-            self.name,
-            f"{{{tables}}}",
-            json.dumps(self.options | options),
-        )
+    def create(self, tables: list[str], options: dict[str, str]) -> None:
+        with self.measured_session("`cdc_create`") as session:
+            pipeline = Pipeline(self.name, session.value)
+            pipeline.create(self.brokers, tables, {"topic": self.name, **options})
 
     def follow(self, changes: str, alteration: dict[str, str]) -> None:
         """Takes the snapshot, streams the changes, and calls what an operator would."""
@@ -95,7 +98,7 @@ def tables(run: Run) -> None:
     """Each is named in the call."""
     run.numbers = run.numbers[:-1]  # A pipeline can list 5,000, and one more is added.
     create_tables(run)
-    run.create(run.each("s.t{n}"), {})
+    run.create([f"s.t{n}" for n in run.numbers], {})
     run.follow(run.each("INSERT INTO s.t{n} VALUES (2)", ";"), {"column.exclude.list": "a"})
 
 
@@ -113,7 +116,7 @@ def lists(run: Run) -> None:
         "snapshot.include.collection.list": "s.t1",
     }
     create_tables(run)
-    run.create("", options)
+    run.create([], options)
     run.follow(
         run.each("INSERT INTO s.t{n} VALUES (2)", ";"),
         {"table.include.list": run.each(".*t{n}")},
@@ -122,7 +125,7 @@ def lists(run: Run) -> None:
         "import",
         "SELECT count(*) FROM cdc_import_debezium(%s::jsonb, options => %s)",
         json.dumps({"name": "imported", "config": connector}),
-        json.dumps(run.options),
+        json.dumps({"kafka.bootstrap.servers": run.brokers, "topic": run.name}),
     )
     run.database.execute("SELECT cdc_drop('imported')")
 
@@ -134,7 +137,7 @@ def partitions(run: Run) -> None:
             f"CREATE TABLE s.t{n} PARTITION OF s.t FOR VALUES FROM ({2 * n}) TO ({2 * n + 2})"
         )
     run.database.execute(f"INSERT INTO s.t VALUES {run.each('(2 * {n})')}")
-    run.create("s.t", {})
+    run.create(["s.t"], {})
     run.follow("INSERT INTO s.t SELECT id + 1 FROM s.t", {"column.exclude.list": "a"})
 
 
@@ -143,15 +146,17 @@ def columns(run: Run) -> None:
     run.numbers = range(1, int(len(run.numbers) * COLUMNS_PER_UNIT) + 1)
     run.database.execute(f"CREATE TABLE s.t ({COLUMNS}, {run.each('c{n} int DEFAULT {n}')})")
     run.database.execute("INSERT INTO s.t VALUES (1)")
-    run.create("s.t", {"column.include.list": "id," + run.each("s.t.c{n}"), "defaults": "debezium"})
+    run.create(
+        ["s.t"], {"column.include.list": "id," + run.each("s.t.c{n}"), "defaults": "debezium"}
+    )
     run.follow("INSERT INTO s.t VALUES (2)", {"column.exclude.list": "a"})
 
 
-def main() -> None:
+def main(run_dir: Path) -> bool:
     arguments = parse()
     sizes = arguments.size or [500, 5000]
     cases = {case.__name__: case for case in (tables, lists, partitions, columns)}
-    kafka = Kafka(Path(os.environ["HARNESS_RUN_DIR"]) / "kafka", [])
+    kafka = Kafka(run_dir / "kafka", [])
     kafka.start()
     print("| case | step |", " | ".join(f"{size:,}" for size in sizes), "|")
     print("|---|---|" + "--:|" * len(sizes))
@@ -162,7 +167,8 @@ def main() -> None:
         for step in runs[-1].figures:
             figures = " | ".join(str(run.figures.get(step, "")) for run in runs)
             print(f"| {case} | {step} | {figures} |")
-    kafka.stop()
+    return True
 
 
-main()
+if __name__ == "__main__":
+    run_program("bench/scale", main)

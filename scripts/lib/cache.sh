@@ -76,3 +76,17 @@ create_python_environment() {
 	/usr/bin/python3 -m venv "$1"
 	"$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
 }
+
+# use_python_environment NAME REQUIREMENTS_FILE [FILE_THAT_IT_INCLUDES...]: sets PYTHON.
+use_python_environment() {
+	local dir
+	dir=$(cache_path "$1" "$(cat "${@:2}")")
+	cache_once "$dir" create_python_environment "$dir" "$2"
+	# shellcheck disable=SC2034 # The caller reads it.
+	PYTHON=$dir/bin/python
+}
+
+# Sets PYTHON to the one that runs test/ and bench/.
+use_python() {
+	use_python_environment python "$REPO/test/support/requirements.txt"
+}

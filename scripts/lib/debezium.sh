@@ -18,11 +18,3 @@ use_debezium() {
 	cache_once "$dir" download_debezium "$dir"
 	export CONNECT_PLUGINS=$dir/plugins
 }
-
-# Sets PYTHON.
-use_python() {
-	local dir requirements=$REPO/test/support/requirements.txt
-	dir=$(cache_path python "$(<"$requirements")")
-	cache_once "$dir" create_python_environment "$dir" "$requirements"
-	PYTHON=$dir/bin/python
-}

@@ -1,4 +1,4 @@
-# What test/chaos/run and test/chaos/soak share.
+# What the three programs in this directory share.
 
 lib=$(dirname "${BASH_SOURCE[0]}")/../../scripts/lib
 HARNESS=test/chaos

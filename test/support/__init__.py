@@ -1,1 +1,1 @@
-"""PostgreSQL, Kafka and Debezium, as the benchmark and the test suites drive them."""
+"""What the TAP tests, the suites in test/ and the benchmark share: see docs/development.md."""

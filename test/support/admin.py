@@ -1,31 +1,38 @@
-"""Manages a broker's ACLs and SCRAM users, in less time than Kafka's tools take to start.
+"""Manages a broker's ACLs, users and topics, in less time than Kafka's tools take to start.
 
-Usage: admin.py BROKERS allow|revoke USER TYPE:NAME:OPERATION,... ...
-       admin.py BROKERS password USER PASSWORD
+Usage: python -m support.admin BROKERS allow|revoke USER TYPE:NAME:OPERATION,... ...
+       python -m support.admin BROKERS password USER PASSWORD
+       python -m support.admin BROKERS topic TOPIC SETTING=VALUE...
 
-A name that ends in * is a prefix. ACLs are in force when this returns.
+A name that ends in * is a prefix. A topic is created if it does not exist. ACLs and settings are in
+force when this returns.
 """
 
 import sys
-import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
     AclOperation,
     AclPermissionType,
     AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
     ResourcePatternType,
     ResourceType,
     ScramCredentialInfo,
     ScramMechanism,
     UserScramCredentialUpsertion,
 )
+from confluent_kafka.cimpl import NewTopic
 
-POLL_SECONDS = 0.02
+from support.waiting import wait_until
+
 SCRAM_ITERATIONS = 4096
 
 
@@ -58,8 +65,10 @@ def change_acls(client: AdminClient, acls: list[tuple[Any, ...]], allowed: bool)
     else:
         complete(client.delete_acls(filters))
     # The controller has answered, but the broker follows it a moment later.
-    while any(bool(client.describe_acls(each).result()) != allowed for each in filters):
-        time.sleep(POLL_SECONDS)
+    wait_until(
+        "the ACLs to be in force",
+        lambda: all(bool(client.describe_acls(each).result()) == allowed for each in filters),
+    )
 
 
 def set_password(client: AdminClient, user: str, password: str) -> None:
@@ -69,13 +78,39 @@ def set_password(client: AdminClient, user: str, password: str) -> None:
         complete(client.alter_user_scram_credentials([change]))
 
 
-def main(brokers: str, command: str, user: str, *arguments: str) -> None:
+def has_settings(client: AdminClient, topic: str, settings: dict[str, str]) -> bool:
+    resource = ConfigResource(ResourceType.TOPIC, topic)
+    try:
+        entries = client.describe_configs([resource])[resource].result()
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise
+        return False
+    return all(entries[name].value == value for name, value in settings.items())
+
+
+def configure_topic(client: AdminClient, topic: str, settings: dict[str, str]) -> None:
+    if topic in client.list_topics().topics:
+        entries = [
+            ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+            for name, value in settings.items()
+        ]
+        resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=entries)
+        complete(client.incremental_alter_configs([resource]))
+    else:
+        complete(client.create_topics([NewTopic(topic, 1, 1, config=settings)]))
+    wait_until("the settings to be in force", lambda: has_settings(client, topic, settings))
+
+
+def main(brokers: str, command: str, name: str, *arguments: str) -> None:
     client = AdminClient({"bootstrap.servers": brokers})
-    if command == "password":
-        set_password(client, user, *arguments)
+    if command == "topic":
+        configure_topic(client, name, dict(pair.split("=", 1) for pair in arguments))
+    elif command == "password":
+        set_password(client, name, *arguments)
     else:
         allowed = {"allow": True, "revoke": False}[command]
-        change_acls(client, list(parse_acls(user, arguments)), allowed)
+        change_acls(client, list(parse_acls(name, arguments)), allowed)
 
 
 if __name__ == "__main__":

@@ -7,14 +7,17 @@ import argparse
 import base64
 import json
 import ssl
+import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 from urllib.parse import unquote, urlsplit
 
 import avro.errors
 import avro.schema
 from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
+
+from support.ports import HOST
 
 # Its bytes all differ, so that a wrong byte order shows.
 FIRST_ID = 0x01020304
@@ -86,9 +89,10 @@ class Registry:
         return error(404, "HTTP 404 Not Found")
 
 
-def serve(arguments: argparse.Namespace) -> None:
-    registry = Registry(arguments.state)
-    login = arguments.login and "Basic " + base64.b64encode(arguments.login.encode()).decode()
+def make_server(state: Path, log: TextIO, port: int = 0, login: str | None = None) -> HTTPServer:
+    """It listens, and answers once serve_forever() is called. A login is USER:PASSWORD."""
+    registry = Registry(state)
+    login = login and "Basic " + base64.b64encode(login.encode()).decode()
 
     class Handler(BaseHTTPRequestHandler):
         def reply(self) -> None:
@@ -107,9 +111,16 @@ def serve(arguments: argparse.Namespace) -> None:
             self.end_headers()
             self.wfile.write(text)
 
+        def log_message(self, format: str, *arguments: Any) -> None:
+            print("registry:", format % arguments, file=log, flush=True)
+
         do_GET = do_POST = do_PUT = reply  # noqa: N815
 
-    server = HTTPServer(("127.0.0.1", arguments.port), Handler)
+    return HTTPServer((HOST, port), Handler)
+
+
+def serve(arguments: argparse.Namespace) -> None:
+    server = make_server(arguments.state, sys.stderr, arguments.port, arguments.login)
     if arguments.certificate:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(arguments.certificate, arguments.key)

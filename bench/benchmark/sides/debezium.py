@@ -4,13 +4,10 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from benchmark.errors import BenchmarkError
 from benchmark.sides.side import Setup, shared_topic
-from support.connect import Connect, Mode, database_settings
+from support.connect import Connect, Connector, Mode, database_settings
 from support.database import Database
-from support.waiting import wait_until
 
 SETTINGS_DIR = Path(__file__).parents[2] / "debezium"
 
@@ -29,6 +26,7 @@ class Debezium:
     name = "debezium"
     roles = frozenset({"JVM", "walsender"})
     snapshot_roles = frozenset({"JVM", "backend"})
+    _connector: Connector  # the latest
 
     def __init__(self, directory: Path, brokers: str) -> None:
         self._directory = directory
@@ -56,7 +54,7 @@ class Debezium:
 
     def create(self, pipeline: str, tables: Sequence[str], setup: Setup) -> None:
         self._configure(pipeline, tables, setup, "no_data")
-        wait_until("Debezium to stream", self._is_streaming)
+        self._connector.wait_until_streaming(["streaming"])
 
     def start_snapshot(self, pipeline: str, table: str) -> None:
         self._configure(pipeline, [table], Setup(), "initial")
@@ -84,20 +82,17 @@ class Debezium:
         if setup.is_outbox:
             settings |= read_settings("outbox")
             settings["transforms.outbox.route.topic.replacement"] = pipeline + ".${routedByValue}"
-        self._request("PUT", "/config", settings)
+        self._connector = Connector(self._connect, pipeline, self._database, slot=pipeline)
+        self._connector.create(settings)
 
     def pause(self) -> None:
-        # Connect's own pause would leave Debezium reading the WAL into its queue.
-        self._request("PUT", "/stop")
-        wait_until("Debezium's task to end", lambda: not self._request("GET", "/status")["tasks"])
-        self._wait_for_slot_release()
+        self._connector.stop()
 
     def resume(self) -> None:
-        self._request("PUT", "/resume")
+        self._connector.resume()
 
     def drop(self) -> None:
-        self._request("DELETE", "")
-        self._wait_for_slot_release()
+        self._connector.remove()
         self._database.execute("SELECT pg_drop_replication_slot(%s)", self._pipeline)
         self._database.execute(f"DROP PUBLICATION {self._pipeline}")
 
@@ -110,26 +105,8 @@ class Debezium:
         return processes
 
     def raise_if_failed(self) -> None:
-        if trace := self._connect.task_failure(self._pipeline):
-            raise BenchmarkError(f"Debezium failed: {trace}")
+        self._connector.raise_if_failed()
 
     def close(self) -> None:
         for worker in self._workers.values():
             worker.close()
-
-    def _request(self, method: str, path: str, body: object = None) -> Any:
-        return self._connect.request_of_connector(method, self._pipeline, path, body)
-
-    def _is_streaming(self) -> bool:
-        self.raise_if_failed()
-        # The slot is also active while it is being created.
-        return bool(
-            self._database.value(
-                "SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'"
-            )
-        )
-
-    def _wait_for_slot_release(self) -> None:
-        wait_until(
-            "Debezium to release its slot", lambda: not self._database.slot_holder(self._pipeline)
-        )

@@ -1,13 +1,11 @@
 """outbox_cdc, with its default options for every workload."""
 
-import json
 from collections.abc import Sequence
 
-from benchmark.errors import BenchmarkError
 from benchmark.sides.side import Setup, shared_topic
 from benchmark.usage import children_of
 from support.database import Database
-from support.waiting import wait_until
+from support.pipeline import Pipeline
 
 PROCESSES = """
     SELECT coalesce(json_object_agg(pid, split_part(backend_type, ' ', 2)), '{}')
@@ -25,10 +23,11 @@ class OutboxCdc:
     name = "outbox_cdc"
     roles = frozenset({"launcher", "manager", "worker", "publisher"})
     snapshot_roles = roles | {"reader"}
+    pipeline: Pipeline  # the latest
 
     def __init__(self, brokers: str, options: dict[str, str]) -> None:
-        self._options = {"kafka.bootstrap.servers": brokers, **options}
-        self.pipeline = ""
+        self._brokers = brokers
+        self._options = options
         self._database = Database()
         self._sampler_database = Database()
         self._database.execute("CREATE EXTENSION outbox_cdc")
@@ -47,24 +46,22 @@ class OutboxCdc:
             options |= {"delivery": "exactly_once"}
         if setup.shares_topic:
             options |= {"topic": shared_topic(pipeline)}
-        self._create(pipeline, list(tables), options)
+        self._create(pipeline, tables, options)
+        self.pipeline.catch_up()
 
     def start_snapshot(self, pipeline: str, table: str) -> None:
-        self._define(pipeline, [table], self._options)
+        self._create(pipeline, [table], self._options)
 
     def add_table(self, table: str) -> None:
         """Does not wait for its snapshot."""
-        self._database.execute(
-            "SELECT cdc_alter(%s, %s::jsonb), cdc_add_table(%s, %s::regclass)",
-            self.pipeline,
-            json.dumps({"snapshot.mode": "initial"}),
-            self.pipeline,
-            table,
-        )
+        self._database.execute("BEGIN")
+        self.pipeline.call("cdc_alter", {"snapshot.mode": "initial"})
+        self.pipeline.call("cdc_add_table", table)
+        self._database.execute("COMMIT")
 
     def wait_for_snapshot(self, table: str) -> float:
         """Returns when it ended, in seconds since the epoch."""
-        self._wait_until_streaming()
+        self.pipeline.catch_up()
         return float(
             self._database.value(
                 "SELECT extract(epoch FROM finished_at) FROM cdc_snapshot_status()"
@@ -77,30 +74,20 @@ class OutboxCdc:
         """It captures no table yet, and sends events to PIPELINE.AGGREGATETYPE."""
         routing = {"outbox.emit": "true", "route.topic.replacement": pipeline + ".${routedByValue}"}
         self._create(pipeline, [], self._options | routing)
+        self.pipeline.catch_up()
 
     def add_outbox(self, table: str, options: dict[str, str]) -> None:
-        self._database.execute(
-            "SELECT cdc_add_outbox(%s, %s::regclass, %s::jsonb)",
-            self.pipeline,
-            table,
-            json.dumps(options),
-        )
-        self._wait_until_streaming()
+        self.pipeline.call("cdc_add_outbox", table, options)
+        self.pipeline.catch_up()
 
     def pause(self) -> None:
-        slot = self._status()["slot_name"]
-        self._database.execute("SELECT cdc_pause(%s)", self.pipeline)
-        wait_until("the worker to release its slot", lambda: not self._database.slot_holder(slot))
+        self.pipeline.pause()
 
     def resume(self) -> None:
-        self._database.execute("SELECT cdc_resume(%s)", self.pipeline)
+        self.pipeline.call("cdc_resume")
 
     def drop(self) -> None:
-        self._database.execute("SELECT cdc_drop(%s)", self.pipeline)
-        wait_until(
-            "the slot to be dropped",
-            lambda: not self._database.value("SELECT count(*) FROM pg_replication_slots"),
-        )
+        self.pipeline.drop()
 
     def processes(self) -> dict[int, str]:
         """Asking cdc_status() this often would take processor time from the pipeline."""
@@ -108,32 +95,11 @@ class OutboxCdc:
         return roles | {child: "publisher" for pid in roles for child in children_of(pid)}
 
     def raise_if_failed(self) -> None:
-        status = self._status()
-        if status["state"] == "failed":
-            raise BenchmarkError(f"the pipeline failed: {status}")
+        self.pipeline.raise_if_failed()
 
     def close(self) -> None:
         """Its processes belong to the server."""
 
-    def _create(self, pipeline: str, tables: list[str], options: dict[str, str]) -> None:
-        self._define(pipeline, tables, options)
-        self._wait_until_streaming()
-
-    def _define(self, pipeline: str, tables: list[str], options: dict[str, str]) -> None:
-        self.pipeline = pipeline
-        self._database.execute(
-            "SELECT cdc_create(%s, %s::regclass[], %s::jsonb)",
-            pipeline,
-            tables,
-            json.dumps(options),
-        )
-
-    def _wait_until_streaming(self) -> None:
-        if not self._database.value("SELECT cdc_wait(%s, '3 min')", self.pipeline):
-            raise BenchmarkError(f"the pipeline did not start: {self._status()}")
-
-    def _status(self) -> dict[str, str]:
-        status: dict[str, str] = self._database.value(
-            "SELECT to_json(status) FROM cdc_status() AS status WHERE name = %s", self.pipeline
-        )
-        return status
+    def _create(self, name: str, tables: Sequence[str], options: dict[str, str]) -> None:
+        self.pipeline = Pipeline(name, self._database.value)
+        self.pipeline.create(self._brokers, tables, options)

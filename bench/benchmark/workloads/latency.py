@@ -40,7 +40,7 @@ def receive(topic: Topics, rows: int) -> list[Trip]:
     """The first arrival of each of ids 1 to rows, in the order of insertion."""
     trips: dict[int, Trip] = {}
     while len(trips) < rows:
-        records = topic.read(1, SILENCE_LIMIT_SECONDS)
+        records = topic.take(1, SILENCE_LIMIT_SECONDS)
         received_at = time.time()
         if not records:
             raise BenchmarkError(f"only {len(trips):,} of {rows:,} events arrived")

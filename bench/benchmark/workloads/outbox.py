@@ -52,7 +52,7 @@ def check_events(topic: Topics, order_ids: set[int]) -> float:
     sizes: dict[int, int] = {}
     topic.start_reading()
     while missing := len(order_ids) - len(sizes):
-        records = topic.read(min(READ_BATCH, missing), READ_TIMEOUT_SECONDS)
+        records = topic.take(min(READ_BATCH, missing), READ_TIMEOUT_SECONDS)
         if not records:
             raise BenchmarkError(f"only {len(sizes):,} of {len(order_ids):,} events arrived")
         for record in records:

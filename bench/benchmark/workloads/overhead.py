@@ -35,7 +35,7 @@ def check_history(rig: Rig, name: str, transactions: int) -> None:
     expected = Counter(rig.database.column("SELECT aid FROM pgbench_history"))
     with closing(Topics(rig.broker.address, [name])) as topic:
         topic.start_reading()
-        records = topic.read(transactions, READ_TIMEOUT_SECONDS)
+        records = topic.take(transactions, READ_TIMEOUT_SECONDS)
     if Counter(json.loads(record.value() or b"")["after"]["aid"] for record in records) != expected:
         raise BenchmarkError(f"{name} differs from pgbench_history")
 

@@ -63,7 +63,7 @@ class LatencyDuringSnapshot:
         rows = rig.rows * self.SCALE
         fill_table(rig, ARCHIVE, rows)
         with rig.pipeline(side, Setup("latency")) as topic:
-            archive_name = f"{side.pipeline}.{ARCHIVE}"
+            archive_name = f"{side.pipeline.name}.{ARCHIVE}"
             with rig.broker.topics(archive_name) as archive:
                 side.add_table(ARCHIVE)
                 trips = self.load.make_trips(rig, topic)

@@ -1,4 +1,4 @@
-# Other people's consumers: see test/support/consume.py.
+# Other people's consumers: see test/support/print_records.py.
 package OutboxCdc::Consumer;
 
 use strict;
@@ -14,13 +14,14 @@ use PostgreSQL::Test::Utils ();
 
 our @EXPORT = qw(consume python_command);
 
+# The command that runs a module of test/support.
 sub python_command
 {
-	my ($program, @arguments) = @_;
+	my ($module, @arguments) = @_;
 	my $python = $ENV{OUTBOX_CDC_TEST_PYTHON}
 	  // croak 'OUTBOX_CDC_TEST_PYTHON is not set; run the tests with scripts/test';
 
-	return [ 'env', "PYTHONPATH=$RealBin/../test", $python, '-Bm', "support.$program" =~ s/\.py$//r, @arguments ];
+	return [ 'env', "PYTHONPATH=$RealBin/../test", $python, '-Bm', "support.$module", @arguments ];
 }
 
 # Returns an array of records for each topic of the shared broker. CloudEvents need no registry.
@@ -28,7 +29,7 @@ sub consume
 {
 	my ($mode, $registry, @topics) = @_;
 	my $settings = encode_json($registry ? $registry->client_settings : {});
-	my $command = python_command('consume.py', $mode, OutboxCdc::Broker->shared->address, $settings,
+	my $command = python_command('print_records', $mode, OutboxCdc::Broker->shared->address, $settings,
 		@topics);
 	my ($output, $errors);
 

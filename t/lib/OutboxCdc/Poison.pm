@@ -18,7 +18,7 @@ sub configure_topic
 {
 	my ($topic, @settings) = @_;
 	my $command =
-	  python_command('configure_topic.py', OutboxCdc::Broker->shared->address, $topic, @settings);
+	  python_command('admin', OutboxCdc::Broker->shared->address, 'topic', $topic, @settings);
 
 	IPC::Run::run($command, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default))
 	  or croak "could not configure $topic";

@@ -1,4 +1,4 @@
-# One of the proxies in test/support, before a broker on loopback.
+# A proxy before a broker on loopback: see test/support/request_filters.py.
 package OutboxCdc::Proxy;
 
 use strict;
@@ -39,16 +39,16 @@ sub with_private_broker
 sub address { my ($self) = @_; return $self->{address}; }
 sub broker { my ($self) = @_; return $self->{broker}; }
 
-# Takes the place of whichever program was running.
+# Takes a filter's name (drop, dry-run or overtake) and its topics. A running proxy is replaced.
 sub start
 {
-	my ($self, $program, @arguments) = @_;
+	my ($self, $filter, @topics) = @_;
 	my @ports = map { /(\d+)$/ } $self->address, $self->broker->address;
 
 	$self->stop;
 	$self->{printed} = '';
 	$self->{process} =
-	  IPC::Run::start(python_command($program, @ports, @arguments),
+	  IPC::Run::start(python_command('request_filters', @ports, $filter, @topics),
 		'>', \$self->{printed});
 	return $self->wait_for('listening');
 }

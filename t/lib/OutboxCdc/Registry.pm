@@ -74,7 +74,7 @@ sub start
 	push @arguments, '--login', $self->{login}, '--certificate', $self->certificate, '--key',
 	  "$self->{dir}/key.pem"
 	  if $self->{login};
-	$self->{process} = IPC::Run::start(python_command('registry.py', @arguments));
+	$self->{process} = IPC::Run::start(python_command('registry', @arguments));
 	wait_until('the registry listens', sub { IO::Socket::INET->new("127.0.0.1:$self->{port}") });
 	return;
 }

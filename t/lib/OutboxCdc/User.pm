@@ -73,7 +73,7 @@ sub _administer
 	my ($self, $command, @arguments) = @_;
 
 	IPC::Run::run(
-		python_command('admin.py', OutboxCdc::Broker->shared->address, $command, $self->name,
+		python_command('admin', OutboxCdc::Broker->shared->address, $command, $self->name,
 			@arguments),
 		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default))
 	  or croak "admin.py $command failed";

@@ -1,7 +1,5 @@
 """Takes steps in rounds, checks Kafka after each round, and tells the story of a violation."""
 
-import os
-import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -12,18 +10,20 @@ from interleaving.arguments import Arguments, parse_arguments
 from interleaving.checker import Checker, Violation
 from interleaving.generator import Round
 from interleaving.planting import FEWEST_STEPS, blind_checks
-from interleaving.topics import Topics
 from interleaving.world import TABLES, World
 from suite.server import Server
+from support.consumer import Consumer
 from support.errors import ServerError
 from support.kafka import Kafka
+from support.program import run_program
 
 ROUND_STEPS = 100
+INTERNAL_TOPICS = ("__", "outbox_cdc.")  # prefixes
 VIOLATIONS_SHOWN = 8  # of each check
 
 
 def run_round(
-    world: World, mix: Round, last: int, checker: Checker, topics: Topics
+    world: World, mix: Round, last: int, checker: Checker, consumer: Consumer
 ) -> list[Violation]:
     violations = []
     try:
@@ -31,7 +31,8 @@ def run_round(
             mix.take_step()
         world.drain()
         tables = {table: world.rows_of(world.admin, table) for table in TABLES}
-        violations = checker.check(topics.read_new(), tables)
+        topics = [name for name in consumer.topics() if not name.startswith(INTERNAL_TOPICS)]
+        violations = checker.check(consumer.read_new(topics), tables)
     except (ServerError, psycopg.Error) as error:
         violations.append(Violation("error", str(error)))
     # The postmaster logs a crash before it ends the other sessions, so the log has it by now.
@@ -50,25 +51,23 @@ def report(arguments: Arguments, step: int, violations: list[Violation], log: Pa
     print(f"\nfailed; --seed {arguments.seed} --steps {step} takes the same steps again")
 
 
-def main() -> bool:
+def main(run_dir: Path) -> bool:
     arguments = parse_arguments()
-    run_dir = Path(os.environ["HARNESS_RUN_DIR"])
     log = run_dir / "steps.log"
     print(f"seed {arguments.seed}, {arguments.delivery}, {arguments.steps} steps")
-    # test/chaos/interleave ends the servers.
     kafka = Kafka(run_dir / "kafka", ["auto.create.topics.enable=false"])
     kafka.start()
-    options = {"kafka.bootstrap.servers": kafka.address, "delivery": arguments.delivery}
-    world = World(arguments.seed, Server(run_dir), options | arguments.options, log.open("w"))
+    options = {"delivery": arguments.delivery, **arguments.options}
+    world = World(arguments.seed, Server(run_dir), kafka.address, options, log.open("w"))
     checker = Checker(world.ledger, allows_repeats=arguments.delivery == "at_least_once")
-    topics = Topics(kafka.address)
+    consumer = Consumer(kafka.address)
 
     done: Counter[str] = Counter()
     started = time.monotonic()
     while world.step < arguments.steps:
         last = min(world.step + ROUND_STEPS, arguments.steps)
         mix = Round(world, arguments.without, done)
-        if violations := run_round(world, mix, last, checker, topics):
+        if violations := run_round(world, mix, last, checker, consumer):
             report(arguments, last, violations, log)
             return False
         if last % 500 == 0:
@@ -86,9 +85,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(0 if main() else 1)
-    except (ServerError, psycopg.Error) as error:
-        sys.exit(f"test/chaos/interleave: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_program("test/chaos/interleave", main)

@@ -1,11 +1,10 @@
 """The command line. Run as a module, this only checks it."""
 
 import argparse
-import random
 from dataclasses import dataclass
 
 from interleaving.steps import STEPS
-from support.arguments import add_pipeline_options, positive_integer
+from support.arguments import add_seed_and_delivery, positive_integer
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ def parse_arguments() -> Arguments:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--seed", type=int, help="decides every step (default: a new one)")
+    add_seed_and_delivery(parser, "every step")
     add("--steps", type=positive_integer, default=10_000, help="how many (default %(default)s)")
     add(
         "--without",
@@ -35,16 +34,12 @@ def parse_arguments() -> Arguments:
         metavar="STEP",
         help="leave out this kind of step; repeatable: %(choices)s",
     )
-    add("--delivery", choices=["at_least_once", "exactly_once"], default="at_least_once")
-    add_pipeline_options(parser)
     add("--release", action="store_true", help="test the last release, and not the checkout")
     parsed = parser.parse_args()
-    if "delivery" in dict(parsed.option):
-        parser.error("give the delivery with --delivery, so that the checker knows it")
     if "checkpoint" in parsed.without:
         parser.error("checkpoint cannot be left out: at times no other step is possible")
     return Arguments(
-        seed=random.randrange(1_000_000) if parsed.seed is None else parsed.seed,
+        seed=parsed.seed,
         steps=parsed.steps,
         without=parsed.without,
         delivery=parsed.delivery,

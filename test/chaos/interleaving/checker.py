@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from interleaving.ledger import Change, Fate, Identity, Ledger, Row, text_of
-from interleaving.topics import Record
 from interleaving.world import RENAMED, Table, event_topic
+from support.consumer import Record
 
 
 class Violation(NamedTuple):

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from interleaving.checker import Checker, decode
 from interleaving.ledger import Fate, Ledger, Row
-from interleaving.topics import Record
 from interleaving.world import TABLES, Table
+from support.consumer import Record
 
 # A shorter run may lack the records to spoil.
 FEWEST_STEPS = 500
@@ -37,10 +37,11 @@ def planted(ledger: Ledger, records: list[Record]) -> Iterator[tuple[str, set[st
         checks_failed(ledger, [r for r in records if not r.value or decode(r)[0] != identity]),
     )
     yield "order", checks_failed(ledger, [r for r, _ in reversed(sent)])
-    yield "shape", checks_failed(ledger, [insert._replace(value=json.dumps(content).encode())])
-    yield "unknown", checks_failed(ledger, [insert._replace(value=b"{}")])
+    yield "shape", checks_failed(ledger, [replace(insert, value=json.dumps(content).encode())])
+    yield "unknown", checks_failed(ledger, [replace(insert, value=b"{}")])
     yield "duplicate", checks_failed(ledger, [insert, insert], allows_repeats=False)
-    yield "event id", checks_failed(ledger, [insert, insert._replace(event_id="another")])
+    renamed = replace(insert, headers=(("cdc_event_id", b"another"),))
+    yield "event id", checks_failed(ledger, [insert, renamed])
     for fate in (Fate.ABORTED, Fate.UNCAPTURED):
         changes = {identity: replace(ledger.changes[identity], fate=fate)}
         yield fate.name.lower(), checks_failed(replace(ledger, changes=changes), [insert])

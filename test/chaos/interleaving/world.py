@@ -7,6 +7,7 @@ pipeline has got. So a seed gives the same steps in every run.
 import json
 import random
 import re
+from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum
 from typing import TextIO
@@ -14,13 +15,16 @@ from typing import TextIO
 from interleaving.ledger import Change, Identity, Ledger, Row
 from interleaving.session import Session, Transaction
 from suite.server import Server
+from support.database import Database
 from support.errors import ServerError
+from support.pipeline import Pipeline
 from support.waiting import wait_until
 
 PIPELINE = "mix"
 SESSIONS = 4
 KEYS = 24  # of a table
-OUTBOX_OPTIONS = json.dumps({"outbox.retention": "0", "snapshot.mode": "no_data"})
+OPTIONS = {"outbox.emit": "true", "topic.partitions": "2"}
+OUTBOX_OPTIONS = {"outbox.retention": "0", "snapshot.mode": "no_data"}
 RENAMED = "_renamed"  # follows a table's first name while it has its other one
 
 
@@ -49,7 +53,7 @@ class Table:
 
     def add_sql(self, name: str) -> str:
         if self.is_outbox:
-            return f"SELECT cdc_add_outbox('{PIPELINE}', '{name}', '{OUTBOX_OPTIONS}')"
+            return f"SELECT cdc_add_outbox('{PIPELINE}', '{name}', '{json.dumps(OUTBOX_OPTIONS)}')"
         return f"SELECT cdc_add_table('{PIPELINE}', '{name}')"
 
 
@@ -79,7 +83,9 @@ def event_topic(source: str) -> str:
 
 
 class World:
-    def __init__(self, seed: int, server: Server, options: dict[str, str], log: TextIO) -> None:
+    def __init__(
+        self, seed: int, server: Server, brokers: str, options: dict[str, str], log: TextIO
+    ) -> None:
         self.random = random.Random(seed)
         self.server = server
         self.ledger = Ledger(captured={table.source for table in TABLES})
@@ -93,9 +99,11 @@ class World:
 
         self.admin.rows(";".join(["CREATE EXTENSION outbox_cdc", *map(Table.create_sql, TABLES)]))
         self._oids = {t: self.admin.value(f"SELECT '{t.source}'::regclass::oid") for t in TABLES}
-        settings = json.dumps({"outbox.emit": "true", "topic.partitions": "2"} | options)
-        create = f"SELECT cdc_create('{PIPELINE}', options => $json${settings}$json$)"
-        self.admin.rows(";".join([create, *(table.add_sql(table.source) for table in TABLES)]))
+        with closing(Database()) as database:
+            tables = [table.source for table in TABLES if not table.is_outbox]
+            outboxes = [table.source for table in TABLES if table.is_outbox]
+            pipeline = Pipeline(PIPELINE, database.value)
+            pipeline.create(brokers, tables, OPTIONS | options, outboxes, OUTBOX_OPTIONS)
         self.drain()
 
     def note(self, actor: str, text: str) -> None:
@@ -168,7 +176,7 @@ class World:
             if session.transaction and not session.transaction.is_prepared:
                 session.transaction = None
 
-    # The pipeline
+    # The pipeline. These go through a Session, which cannot be left waiting for another's lock.
 
     def can_change_pipeline(self, session: Session) -> bool:
         return not any(other.changes_pipeline for other in self.transactions_but(session))

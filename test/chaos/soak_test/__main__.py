@@ -1,20 +1,19 @@
 """Publishes batch after batch through one worker, and samples memory after each."""
 
-import json
-import os
 import sys
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-import psycopg
-
 from soak_test.arguments import parse_arguments
 from support.database import Database
 from support.errors import ServerError
 from support.kafka import Kafka
+from support.pipeline import Pipeline
 from support.processes import read_proc
+from support.program import run_program
 
+TABLES = ("typed", "toasted", "parted", "reshaped")
 ROLES = ("worker", "publisher", "manager", "launcher")
 PARTS = 10
 # Caches and buffers fill during the first two parts.
@@ -26,25 +25,6 @@ PROCESSES = """
     FROM pg_stat_activity WHERE backend_type LIKE 'outbox_cdc %'
     UNION ALL SELECT 'publisher', publisher_pid FROM cdc_status()
 """
-
-
-def catch_up(database: Database) -> int:
-    """Returns the number of records published."""
-    if not database.value("SELECT cdc_wait('soak', '3min')"):
-        status = database.value("SELECT to_json(status) FROM cdc_status() AS status")
-        raise ServerError(f"the pipeline does not catch up: {status}")
-    return int(database.value("SELECT events_published FROM cdc_status()"))
-
-
-def start_pipeline(database: Database, options: dict[str, str]) -> None:
-    database.execute("CREATE EXTENSION outbox_cdc")
-    database.execute(Path(__file__).with_name("workload.sql").read_text())
-    database.execute(
-        "SELECT cdc_create('soak', '{typed,toasted,parted,reshaped}', %s::jsonb)",
-        json.dumps({"outbox.emit": "true", **options}),
-    )
-    database.execute("""SELECT cdc_add_outbox('soak', 'outbox', '{"outbox.retention": 0}')""")
-    catch_up(database)
 
 
 def private_kilobytes(role: str, pid: int) -> int:
@@ -65,20 +45,25 @@ def report(role: str, samples: list[int]) -> bool:
     return is_flat
 
 
-def main() -> bool:
+def main(run_dir: Path) -> bool:
     arguments = parse_arguments()
-    # test/chaos/soak ends the servers.
-    kafka = Kafka(Path(os.environ["HARNESS_RUN_DIR"]) / "kafka", ["num.partitions=3"])
+    kafka = Kafka(run_dir / "kafka", ["num.partitions=3"])
     kafka.start()
     database = Database()
-    start_pipeline(database, {"kafka.bootstrap.servers": kafka.address, **arguments.options})
+    database.execute("CREATE EXTENSION outbox_cdc")
+    database.execute(Path(__file__).with_name("workload.sql").read_text())
+    pipeline = Pipeline("soak", database.value)
+    options = {"outbox.emit": "true", **arguments.options}
+    pipeline.create(kafka.address, TABLES, options, ["outbox"], {"outbox.retention": 0})
+    pipeline.catch_up()
     pids = dict(database.rows(PROCESSES))
 
     samples: dict[str, list[int]] = {role: [] for role in ROLES}
     published = 0
     while published < arguments.events:
         database.execute("CALL mixed_batch()")
-        published = catch_up(database)
+        pipeline.catch_up()
+        published = pipeline.status()["events_published"]
         for role in ROLES:
             samples[role].append(private_kilobytes(role, pids[role]))
         if len(samples["worker"]) % 50 == 0:
@@ -91,9 +76,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(0 if main() else 1)
-    except (ServerError, psycopg.Error) as error:
-        sys.exit(f"test/chaos/soak: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_program("test/chaos/soak", main)

@@ -16,7 +16,7 @@ from suite.brokers import Broker, start_brokers
 from suite.checker import CHECKS, changes
 from suite.faults import FAULTS
 from suite.ledger import Ledger
-from suite.pipeline import PARTITIONS, Pipeline
+from suite.pipeline import PipelineUnderFaults
 from suite.planting import try_plants
 from suite.records import Record, read_records
 from suite.schedule import Round, plan_rounds
@@ -49,7 +49,7 @@ def run_round(plan: Round, server: Server, brokers: list[Broker], done: Counter[
 
 
 def run_faults(
-    arguments: Arguments, pipeline: Pipeline, server: Server, brokers: list[Broker]
+    arguments: Arguments, pipeline: PipelineUnderFaults, server: Server, brokers: list[Broker]
 ) -> Counter[str]:
     done: Counter[str] = Counter()
     deadline = time.monotonic() + (arguments.seconds or math.inf)
@@ -95,15 +95,8 @@ def main() -> bool:
     # test/chaos/run ends the servers, and whatever else a failure leaves running.
     server = Server(run_dir)
     brokers = start_brokers(run_dir)
-    partitions = PARTITIONS[arguments.delivery]
-    pipeline = Pipeline(
-        {
-            "kafka.bootstrap.servers": ",".join(broker.proxy_address for broker in brokers),
-            "delivery": arguments.delivery,
-            "topic.partitions": str(partitions),
-            **arguments.options,
-        }
-    )
+    proxies = ",".join(broker.proxy_address for broker in brokers)
+    pipeline = PipelineUnderFaults(proxies, arguments.delivery, arguments.options)
     writers = Writers(arguments.seed)
     pipeline.wait_until_delivering()
     if arguments.plant_loss:
@@ -113,7 +106,7 @@ def main() -> bool:
     pipeline.drain()
 
     ledger = writers.ledger(pipeline.snapshots)
-    records = read_records(",".join(broker.direct_address for broker in brokers), partitions)
+    records = read_records(",".join(broker.direct_address for broker in brokers))
     print(f"\n{done.total()} faults:", ", ".join(f"{n} {kind}" for kind, n in sorted(done.items())))
     print("transactions:", ", ".join(f"{n} {o.value}" for o, n in writers.outcomes().items()))
     return judge(arguments.delivery, ledger, records, server.unprovoked_crashes())

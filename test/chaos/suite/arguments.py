@@ -1,11 +1,10 @@
 """The command line. Run as a module, this only checks it."""
 
 import argparse
-import random
 from dataclasses import dataclass
 
 from suite.faults import FAULTS
-from support.arguments import add_pipeline_options, positive_integer
+from support.arguments import add_seed_and_delivery, positive_integer
 
 DEFAULT_SECONDS = 300
 
@@ -28,7 +27,7 @@ def parse_arguments() -> Arguments:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--seed", type=int, help="decides the faults and the writes (default: a new one)")
+    add_seed_and_delivery(parser, "the faults and the writes")
     add(
         "--seconds",
         type=positive_integer,
@@ -42,18 +41,14 @@ def parse_arguments() -> Arguments:
         metavar="FAULT",
         help="only this kind of fault; repeatable: %(choices)s",
     )
-    add("--delivery", choices=["at_least_once", "exactly_once"], default="at_least_once")
-    add_pipeline_options(parser)
     add(
         "--plant-loss",
         action="store_true",
         help="move the slot over some commits, so that the run must fail",
     )
     parsed = parser.parse_args()
-    if "delivery" in dict(parsed.option):
-        parser.error("give the delivery with --delivery, so that the checker knows it")
     return Arguments(
-        seed=random.randrange(1_000_000) if parsed.seed is None else parsed.seed,
+        seed=parsed.seed,
         seconds=parsed.seconds or (None if parsed.faults else DEFAULT_SECONDS),
         faults=parsed.faults,
         kinds=[kind for kind in FAULTS if kind in (parsed.only or FAULTS)],

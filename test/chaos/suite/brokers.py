@@ -4,11 +4,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from suite.proxy import Proxy
 from support.errors import ServerError
 from support.kafka import Kafka
 from support.ports import HOST, free_ports
 from support.processes import Process
+from support.proxy import Proxy
 
 NODES = (1, 2, 3)
 CLUSTER_ID = "outbox_cdc_chaos_AAAAA"

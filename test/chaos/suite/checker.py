@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from suite.ledger import DELETE, SNAPSHOT_ROW, TABLES, TOMBSTONE, Event, Key, Ledger
-from suite.records import Place, Record
+from suite.records import Record
+from support.consumer import Partition
 
 UNCHANGED = "__debezium_unavailable_value"
 
-Run = tuple[Place, int]  # consecutive offsets, known by the first
+Run = tuple[Partition, int]  # consecutive offsets, known by the first
 Check = Callable[[Ledger, list[Record]], Iterator[str]]
 
 
@@ -16,7 +17,7 @@ def changes(records: list[Record]) -> Iterator[Record]:
     return (record for record in records if record.event.op != SNAPSHOT_ROW)
 
 
-def partition_of(record: Record) -> Place:
+def partition_of(record: Record) -> Partition:
     return record.event.key.stream, record.partition
 
 
@@ -108,8 +109,8 @@ def torn(ledger: Ledger, records: list[Record]) -> Iterator[str]:
     is torn, runs that share one belong to the same Kafka transaction. Joining them must then never
     bring together two runs of one partition.
     """
-    run_starts: dict[Place, int] = {}
-    next_offsets: dict[Place, int] = {}
+    run_starts: dict[Partition, int] = {}
+    next_offsets: dict[Partition, int] = {}
     runs_of: dict[int, set[Run]] = defaultdict(set)
     for record in records:
         place = partition_of(record)

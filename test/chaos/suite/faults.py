@@ -7,9 +7,9 @@ from functools import partial
 from signal import SIGCONT, SIGINT, SIGKILL, SIGQUIT, SIGSTOP, SIGTERM
 
 from suite.brokers import Broker
-from suite.proxy import Proxy
 from suite.server import Server
 from support.processes import Process
+from support.proxy import Proxy
 from support.waiting import wait_until
 
 

@@ -1,6 +1,5 @@
 """The pipeline under test, through its SQL functions. Each call outlasts a server restart."""
 
-import json
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import psycopg
 
 from suite.ledger import TABLES
 from support.database import Database
-from support.errors import ServerError
+from support.pipeline import Pipeline
 from support.waiting import wait_until
 
 NAME = "chaos"
@@ -45,41 +44,29 @@ def ask(query: str, *parameters: object) -> Any:
     return answers[0]
 
 
-class Pipeline:
-    def __init__(self, options: dict[str, str]) -> None:
+class PipelineUnderFaults(Pipeline):
+    def __init__(self, brokers: str, delivery: str, options: dict[str, str]) -> None:
         """Returns once changes are captured, with the first snapshot still to come."""
+        super().__init__(NAME, ask)
         self._snapshot_requests = 0
         with closing(Database()) as database:
             database.execute("CREATE EXTENSION outbox_cdc")
             database.execute(Path(__file__).with_name("workload.sql").read_text())
-            database.execute("BEGIN")
-            database.execute(
-                "SELECT cdc_create(%s, %s::regclass[], %s::jsonb)",
-                NAME,
-                list(TABLES),
-                json.dumps(OPTIONS | options),
-            )
-            database.execute(
-                "SELECT cdc_add_outbox(%s, 'outbox', %s::jsonb)", NAME, json.dumps(OUTBOX_OPTIONS)
-            )
-            database.execute("COMMIT")
-        self._wait_for("its slot", "SELECT start_lsn IS NOT NULL FROM cdc_status()")
-
-    def status(self) -> dict[str, Any]:
-        status: dict[str, Any] = ask("SELECT to_json(status) FROM cdc_status() AS status")
-        return status
+        mode = {"delivery": delivery, "topic.partitions": str(PARTITIONS[delivery])}
+        self.create(brokers, TABLES, OPTIONS | mode | options, ["outbox"], OUTBOX_OPTIONS)
+        self.wait_for("its slot", "SELECT start_lsn IS NOT NULL FROM cdc_status()")
 
     def wait_until_delivering(self) -> None:
         """Until it has delivered all that is committed now, with no help."""
         position = ask("SELECT pg_current_wal_flush_lsn()::text")
-        self._wait_for(
+        self.wait_for(
             f"the slot to pass {position}",
             "SELECT confirmed_flush_lsn >= %s::pg_lsn FROM cdc_status()",
             position,
         )
 
     def drain(self) -> None:
-        self._wait_for("cdc_wait", "SELECT cdc_wait(%s, '5s')", NAME)
+        self.wait_for("cdc_wait", "SELECT cdc_wait(%s, '5s')", NAME)
 
     def ask_for_snapshot(self) -> None:
         """Only after the last has ended, so that each must send every row."""
@@ -100,20 +87,8 @@ class Pipeline:
 
     def skip_some_commits(self) -> None:
         """Makes a real gap, as docs/position.md describes."""
-        ask("SELECT cdc_pause(%s)", NAME)
-        self._wait_for("the slot's release", "SELECT NOT active FROM pg_replication_slots")
+        self.pause()
         receipts = ask("SELECT count(*) FROM receipt")
-        self._wait_for("more commits", "SELECT count(*) > %s FROM receipt", receipts + 10)
+        self.wait_for("more commits", "SELECT count(*) > %s FROM receipt", receipts + 10)
         ask("SELECT pg_replication_slot_advance(%s, pg_current_wal_flush_lsn())", f"cdc_{NAME}")
-        ask("SELECT cdc_resolve(%s, 'trust_slot')", NAME)
-
-    def _wait_for(self, what: str, query: str, *parameters: object) -> None:
-        def is_there() -> bool:
-            if self.status()["state"] == "failed":
-                raise ServerError("the pipeline has failed")
-            return bool(ask(query, *parameters))
-
-        try:
-            wait_until(what, is_there, poll_seconds=0.25)
-        except ServerError as error:
-            raise ServerError(f"{error}: {json.dumps(self.status(), indent=2)}") from None
+        self.call("cdc_resolve", "trust_slot")

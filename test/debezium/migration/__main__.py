@@ -1,6 +1,5 @@
 """Runs the chosen checks, a few at a time, and prints a verdict for each."""
 
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from parity.__main__ import CASE_ERRORS, CONCURRENT_CASES, first_cause
 from parity.case import Case
 from parity.report import format_verdict
 from parity.verdict import Verdict
+from support.program import run_program
 
 Check = Callable[[Servers], Verdict]
 
@@ -42,12 +42,13 @@ def passes(servers: Servers, name: str) -> bool:
     return verdict.has_passed
 
 
-def main(patterns: list[str]) -> bool:
+def main(run_dir: Path) -> bool:
+    patterns = sys.argv[1:] or ["*"]
     names = [name for name in CHECKS if any(fnmatchcase(name, each) for each in patterns)]
     if not names:
         sys.exit(f"test/debezium/migrate: the checks are {' '.join(CHECKS)}")
     started = time.monotonic()
-    servers = start_servers(Path(os.environ["HARNESS_RUN_DIR"]))
+    servers = start_servers(run_dir)
     with ThreadPoolExecutor(CONCURRENT_CASES) as pool:
         passed = sum(pool.map(partial(passes, servers), names))
     print(f"{passed} of {len(names)} checks passed: {time.monotonic() - started:.0f} s")
@@ -55,4 +56,4 @@ def main(patterns: list[str]) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(sys.argv[1:] or ["*"]) else 1)
+    run_program("test/debezium/migrate", main)

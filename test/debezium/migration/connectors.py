@@ -73,15 +73,15 @@ def run_connector(name: str, servers: Servers) -> Verdict:
     with running_site(name, settings, servers) as site:
         mode = settings.get("snapshot.mode", "initial")
         report = site.import_connector({"topic.shadow.prefix": SHADOW, "snapshot.mode": mode})
-        site.wait_for_pipeline(site.marker)
+        site.pipeline.catch_up()
         site.wait_for_connector()
-        site.wait_for_pipeline(site.marker)
+        site.pipeline.catch_up()
         site.reader.read_to_end(in_snapshot=True)
 
         with under_load(site.marker) as load:
             load.wait_for_more(TRANSACTIONS)
         site.wait_for_connector()
-        site.wait_for_pipeline(site.marker)
+        site.pipeline.catch_up()
         theirs, ours = map(without_early_transactions, site.records())
 
         problems = list(shape_problems(site, {record.topic for record in theirs}))

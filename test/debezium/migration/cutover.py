@@ -39,10 +39,6 @@ Event = tuple[str | None, int | None]
 Histories = dict[tuple[str, int, bytes | None], list[Event]]
 
 
-def witness_of(site: Site) -> str:
-    return f"witness_{site.marker}"
-
-
 def histories(records: Sequence[Record]) -> Histories:
     """Each key's values in order. A tombstone has the position of its delete."""
     found: Histories = defaultdict(list)
@@ -74,7 +70,7 @@ def table_problems(site: Site, records: Sequence[Record]) -> Iterator[str]:
 
 
 def judge(site: Site, most_repeats: int | None) -> Verdict:
-    site.wait_for_pipeline(witness_of(site))
+    site.witness.catch_up()
     real, witnessed = site.records()
     actual, expected = histories(real), histories(witnessed)
     problems = list(table_problems(site, real))
@@ -89,15 +85,15 @@ def judge(site: Site, most_repeats: int | None) -> Verdict:
 
 
 def start_witness(site: Site) -> None:
-    site.import_connector({"topic.shadow.prefix": SHADOW, "name": witness_of(site)})
-    site.wait_for_pipeline(witness_of(site))
+    site.import_connector({"topic.shadow.prefix": SHADOW, "name": site.witness.name})
+    site.witness.catch_up()
 
 
 def take_over(site: Site, load: Load, options: dict[str, str]) -> None:
-    site.stop_connector()
+    site.connector.stop()
     load.wait_for_more(STRETCH)
     site.import_connector(options, take_over=True)
-    site.wait_for_pipeline(site.marker)
+    site.pipeline.catch_up()
     load.wait_for_more(STRETCH)
 
 
@@ -121,7 +117,7 @@ def copy_rows(site: Site) -> None:
     position = site.database.wal_position()
 
     def has_begun() -> bool:
-        offset = site.offset()
+        offset = site.connector.offset()
         return bool(offset.get("txId") == xid or offset.get("lsn", 0) > position)
 
     wait_until("Debezium to reach the COPY", has_begun)
@@ -136,8 +132,8 @@ def cutover(servers: Servers) -> Verdict:
                 return Verdict(problems=["a running connector was taken over"])
             copy_rows(site)
             take_over(site, load, {"offset.storage.topic": OFFSET_TOPIC})
-        print(f"      cutover: Debezium stopped at {site.offset()}")
-        site.wait_for_pipeline(site.marker)
+        print(f"      cutover: Debezium stopped at {site.connector.offset()}")
+        site.pipeline.catch_up()
         # The last change's tombstone, and the insert that follows a change of key.
         return judge(site, most_repeats=2)
 
@@ -149,13 +145,13 @@ def way_back(servers: Servers, moves_offset: bool) -> Verdict:
         with under_load(site.marker) as load:
             load.wait_for_more(STRETCH)
             take_over(site, load, {"offset.storage.topic": OFFSET_TOPIC} if moves_offset else {})
-            site.wait_for_pipeline(site.marker)
-            site.database.execute("SELECT cdc_pause(%s)", site.marker)
+            site.pipeline.catch_up()
+            site.pipeline.call("cdc_pause")
             if moves_offset:
                 move_connector_to_pipeline(site)
-            site.database.execute("SELECT cdc_drop(%s)", site.marker)
-            site.request("PUT", "/resume")
-            site.wait_until_streaming()
+            site.pipeline.call("cdc_drop")
+            site.connector.resume()
+            site.connector.wait_until_streaming()
             load.wait_for_more(STRETCH)
         site.wait_for_connector()
         return judge(site, most_repeats=STRETCH if moves_offset else None)
@@ -165,7 +161,7 @@ def move_connector_to_pipeline(site: Site) -> None:
     query = "SELECT (offset_lsn - '0/0')::bigint FROM cdc_status() WHERE name = %s"
     lsn = site.database.value(query, site.marker)
     body = {"offsets": [{"partition": {"server": site.marker}, "offset": {"lsn": lsn}}]}
-    site.request("PATCH", "/offsets", body)
+    site.connector.request("PATCH", "/offsets", body)
 
 
 def run_script(site: Site) -> tuple[int, str]:
@@ -183,11 +179,11 @@ def shadow_run(servers: Servers) -> Verdict:
         start_witness(site)
         with under_load(site.marker) as load:
             load.wait_for_more(STRETCH)
-            site.wait_for_pipeline(witness_of(site))
+            site.witness.catch_up()
             long_enough = time.time() + 2 * MARGIN_SECONDS
             wait_until("the shadow to outlast its margins", lambda: time.time() > long_enough)
         site.wait_for_connector()
-        site.wait_for_pipeline(witness_of(site))
+        site.witness.catch_up()
         status, output = run_script(site)
         problems = [] if status == SAME else [f"the script found differences:\n{output}"]
 

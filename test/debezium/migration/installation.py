@@ -51,16 +51,16 @@ def installation(servers: Servers, mode: str) -> Verdict:
             load.wait_for_more(STRETCH)
 
             # At each start it looks at its publication, and in one mode lists every table there.
-            site.stop_connector()
-            site.request("PUT", "/resume")
-            site.wait_until_streaming()
-            site.import_connector({"topic.shadow.prefix": SHADOW, "name": f"w{site.marker}"})
+            site.connector.stop()
+            site.connector.resume()
+            site.connector.wait_until_streaming()
+            site.import_connector({"topic.shadow.prefix": SHADOW, "name": site.witness.name})
             site.database.execute("INSERT INTO later.t VALUES (1)")
             site.wait_for_connector()
 
             take_over(site, load, {"offset.storage.topic": OFFSET_TOPIC})
             site.database.execute("INSERT INTO later.t VALUES (2)")
-        site.wait_for_pipeline(site.marker)
+        site.pipeline.catch_up()
         records, _ = site.records()
 
         problems = [

@@ -11,11 +11,11 @@ from migration.load import NEW_CUSTOMER, NEW_EVENT, NEW_MESSAGE
 from parity.broker import Broker, Reader
 from parity.case import Case
 from parity.cases.corpus import corpus
-from parity.errors import CaseError
 from parity.record import Record
-from parity.sides.debezium import IS_STREAMING, JVM_FLAGS, WORKER_PROPERTIES
+from parity.sides.debezium import JVM_FLAGS, WORKER_PROPERTIES
 from parity.source import Source
-from support.connect import Connect, database_settings
+from support.connect import Connect, Connector, database_settings
+from support.pipeline import Pipeline
 from support.waiting import wait_until
 
 OFFSET_TOPIC = "connect-offsets"
@@ -56,6 +56,10 @@ class Site:
         self.slot = f"debezium_{self.marker}"
         self.servers = servers
         self.database = Source(self.case)
+        self.connector = Connector(servers.connect, self.marker, self.database, self.slot)
+        # An import gives the pipeline the connector's name, unless it is told another.
+        self.pipeline = Pipeline(self.marker, self.database.value)
+        self.witness = Pipeline(f"witness_{self.marker}", self.database.value)
         self.reader = Reader(servers.broker, self.marker)
         self.config: dict[str, object] = {
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
@@ -69,27 +73,6 @@ class Site:
             **settings,
         }
 
-    def request(self, method: str, path: str = "", body: object = None) -> Any:
-        return self.servers.connect.request_of_connector(method, self.marker, path, body)
-
-    def start_connector(self) -> None:
-        self.request("PUT", "/config", self.config)
-        self.wait_until_streaming()
-
-    def wait_until_streaming(self) -> None:
-        wait_until(
-            "Debezium to stream",
-            lambda: self._is_alive() and self.database.value(IS_STREAMING, self.slot),
-        )
-
-    def stop_connector(self) -> None:
-        self.request("PUT", "/stop")
-        wait_until("the connector to stop", self._has_stopped)
-
-    def offset(self) -> dict[str, Any]:
-        offsets = self.request("GET", "/offsets")["offsets"]
-        return dict(offsets[0]["offset"]) if offsets else {}
-
     def wait_for_connector(self) -> None:
         """Writes one last event, and returns once Kafka has it."""
         position = self.database.wal_position()
@@ -100,25 +83,15 @@ class Site:
         elif "message.prefix.include.list" in self.config:
             last = NEW_MESSAGE
         self.database.execute(last.format(n=position, marker=self.marker))
-        # Heartbeats and an END follow the last row, and carry its commit.
-        field = "lsn_commit" if "heartbeat.interval.ms" in self.config else "lsn"
-        wait_until(
-            "Debezium to catch up",
-            lambda: self._is_alive() and self.offset().get(field, 0) > position,
-        )
+        self.connector.wait_for(position, by_commit="heartbeat.interval.ms" in self.config)
 
     def import_connector(self, options: Mapping[str, str], take_over: bool = False) -> list[Any]:
         return self.database.column(
             "SELECT to_jsonb(i) FROM cdc_import_debezium(%s::jsonb, %s, %s::jsonb) AS i",
-            json.dumps(self.request("GET")),
+            json.dumps(self.connector.request("GET")),
             take_over,
             json.dumps({"bootstrap.servers": self.servers.broker.address, **options}),
         )
-
-    def wait_for_pipeline(self, name: str) -> None:
-        if not self.database.value("SELECT cdc_wait(%s, '2 min')", name):
-            status = self.database.column("SELECT to_jsonb(s) - 'options' FROM cdc_status() AS s")
-            raise CaseError(f"pipeline {name} did not catch up: {status}")
 
     def records(self) -> tuple[list[Record], list[Record]]:
         """Those of the real topics, and the shadow's under the same names."""
@@ -132,25 +105,13 @@ class Site:
     def close(self) -> None:
         self.reader.close()
         self.database.execute("SELECT cdc_drop(name) FROM cdc_status()")
-        if self.marker in self.servers.connect.request("GET", "/connectors"):
-            self.request("DELETE")
+        self.connector.remove()
         wait_until("the slots to be free", self._slots_are_free)
         self.database.drop()
 
     def _slots_are_free(self) -> bool:
         query = "SELECT FROM pg_replication_slots WHERE database = current_database() AND active"
         return not self.database.value(f"SELECT EXISTS ({query})")
-
-    def _has_stopped(self) -> bool:
-        status = self.request("GET", "/status")
-        is_stopped = status["connector"]["state"] == "STOPPED" and not status["tasks"]
-        return is_stopped and not self.database.slot_holder(self.slot)
-
-    def _is_alive(self) -> bool:
-        for task in self.request("GET", "/status")["tasks"]:
-            if task["state"] == "FAILED":
-                raise CaseError(f"Debezium stopped: {task['trace'][:2000]}")
-        return True
 
 
 @contextmanager
@@ -160,5 +121,6 @@ def running_site(
     with closing(Site(name, settings, servers)) as site:
         if not has_extension:
             site.database.execute("DROP EXTENSION outbox_cdc")
-        site.start_connector()
+        site.connector.create(site.config)
+        site.connector.wait_until_streaming()
         yield site

@@ -1,7 +1,5 @@
 """Runs the chosen cases, a few at a time, and prints a verdict for each."""
 
-import os
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,6 +18,7 @@ from parity.rig import Rig, start_rig
 from parity.sides.outbox_cdc import OFFSET_TOPIC
 from parity.verdict import Verdict, debezium_shortfalls, judge, our_shortfalls
 from support.errors import ServerError
+from support.program import run_program
 
 # A case spends much of its time waiting.
 CONCURRENT_CASES = 4
@@ -67,16 +66,16 @@ def stray_topics(rig: Rig, cases: list[Case]) -> list[str]:
     ]
 
 
-def main() -> bool:
+def main(run_dir: Path) -> bool:
     arguments = parse_arguments()
     cases = arguments.cases
     started = time.monotonic()
-    work_dir = Path(os.environ["HARNESS_RUN_DIR"]).parent
-    rig = start_rig(work_dir / "run", arguments.with_debezium, arguments.with_ours)
+    records_dir = run_dir.parent / "records"
+    rig = start_rig(run_dir, arguments.with_debezium, arguments.with_ours)
 
     failed, records = [], 0
     with ThreadPoolExecutor(CONCURRENT_CASES) as pool:
-        verdicts = pool.map(lambda case: try_case(case, rig, work_dir / "records"), cases)
+        verdicts = pool.map(lambda case: try_case(case, rig, records_dir), cases)
         for case, verdict in zip(cases, verdicts, strict=True):
             print(format_verdict(case, verdict, arguments.verbose))
             records += verdict.records
@@ -93,9 +92,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(0 if main() else 1)
-    except ServerError as error:
-        sys.exit(f"test/debezium/run: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_program("test/debezium/run", main)

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from parity.broker import Reader
 from parity.case import Case
 from parity.census import Census, Implied
-from parity.errors import CaseError, SideStoppedError
+from parity.errors import CaseError
 from parity.record import Record
 from parity.rig import Rig
 from parity.sides.connector_config import connector_config
-from parity.sides.debezium import Connector
-from parity.sides.outbox_cdc import Pipeline
+from parity.sides.debezium import DebeziumSide
+from parity.sides.outbox_cdc import OurSide
 from parity.sides.side import Side
 from parity.source import Source
+from support.errors import StoppedError
 from support.waiting import wait_until
 
 
@@ -33,10 +34,10 @@ def capture(case: Case, rig: Rig) -> Capture:
         debezium = ours = None
         if rig.debezium and not case.is_read_back:
             debezium = stack.enter_context(closing(Reader(rig.debezium.broker, case.marker)))
-            sides[Connector(case, source, rig.debezium.connect)] = debezium
+            sides[DebeziumSide(case, source, rig.debezium.connect)] = debezium
         if rig.our_broker:
             ours = stack.enter_context(closing(Reader(rig.our_broker, case.marker)))
-            sides[Pipeline(case, source, rig.our_broker.address)] = ours
+            sides[OurSide(case, source, rig.our_broker.address)] = ours
         for side in sides:
             stack.callback(side.remove)
         return Capture(
@@ -76,7 +77,7 @@ def run_workload(case: Case, source: Source, sides: dict[Side, Reader]) -> Impli
 def expect_stop(side: Side, position: int, error_text: str) -> None:
     try:
         side.wait_for(position)
-    except SideStoppedError as error:
+    except StoppedError as error:
         if error_text not in str(error):
             raise
     else:

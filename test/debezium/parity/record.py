@@ -1,16 +1,11 @@
-"""A Kafka record, as bytes."""
+"""A Kafka record, and when in a case it arrived."""
 
 from dataclasses import dataclass
 
+from support import consumer
+
 
 @dataclass(frozen=True)
-class Record:
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
+class Record(consumer.Record):
     # It arrived before the workload's first change.
     in_snapshot: bool
-    key: bytes | None
-    value: bytes | None
-    headers: tuple[tuple[str, bytes | None], ...]

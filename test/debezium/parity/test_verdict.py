@@ -22,7 +22,7 @@ def record(number: int, in_snapshot: bool) -> Record:
     value = ENVELOPE % ((number, "first", "r") if in_snapshot else (number, "false", "c"))
     headers = (("one", b"1"), ("two", None))
     key = b'{"id":%d}' % number
-    return Record("x.items", 0, number, 0, in_snapshot, key, value.encode(), headers)
+    return Record("x.items", 0, number, 0, key, value.encode(), headers, in_snapshot)
 
 
 RECORDS = [record(0, True), record(1, True), record(2, False), record(3, False)]

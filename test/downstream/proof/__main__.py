@@ -1,6 +1,5 @@
-"""Runs the named checks. test/downstream/run has started PostgreSQL, and ends what is left."""
+"""Runs the checks that are named."""
 
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +7,8 @@ from pathlib import Path
 from proof import flink_modes, json_schemas, walk_through
 from proof.errors import ProofError
 from proof.rig import Rig, open_rig
+from support.errors import ServerError
+from support.program import run_program
 
 CHECKS: dict[str, Callable[[Rig], None]] = {
     "warehouse": walk_through.run,
@@ -16,19 +17,19 @@ CHECKS: dict[str, Callable[[Rig], None]] = {
 }
 
 
-def main(names: list[str]) -> int:
+def main(run_dir: Path) -> bool:
     failed = []
-    with open_rig(Path(os.environ["HARNESS_RUN_DIR"])) as rig:
-        for name in names:
+    with open_rig(run_dir) as rig:
+        for name in sys.argv[1:]:
             print(f"== {name}")
             try:
                 CHECKS[name](rig)
-            except ProofError as error:
+            except (ProofError, ServerError) as error:
                 print(f"FAILED: {error}")
                 failed.append(name)
     print(f"== failed: {', '.join(failed)}" if failed else "== all checks passed")
-    return 1 if failed else 0
+    return not failed
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    run_program("test/downstream/run", main)

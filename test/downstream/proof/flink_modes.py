@@ -1,10 +1,8 @@
 """Flink reads a table of many types and awkward names, under each shape that its DDL can take."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 
-from proof.pipeline import Pipeline
 from proof.rig import Rig
 from proof.rows import column_types, require_copy
 
@@ -90,10 +88,10 @@ def run(rig: Rig) -> None:
     for mode in MODES:
         rig.source.execute(EXISTING_ROWS)
         options = {"schema.registry.url": rig.registry_url, **mode.options}
-        with closing(Pipeline(rig, mode.name, [TABLE, NEIGHBOUR], options)) as pipeline:
+        with rig.pipeline(mode.name, [TABLE, NEIGHBOUR], options) as pipeline:
             rig.source.execute(CHANGES)
             pipeline.catch_up()
-            rows = rig.flink.read(pipeline.schema(TABLE, "flink"), COPY)
+            rows = rig.flink.read(pipeline.call("cdc_schema", TABLE, "flink"), COPY)
             if mode.options.get("format") == "avro":
                 names = column_types(rig.source, TABLE)
                 rows = [dict(zip(names, row.values(), strict=True)) for row in rows]

@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import closing
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
 from proof.errors import ProofError
-from proof.pipeline import Pipeline
 from proof.rig import Rig
 
 TABLE = "public.awkward"
@@ -45,6 +43,8 @@ CHANGES = """
     DELETE FROM awkward WHERE id = 1;
     TRUNCATE awkward;
 """
+
+KEY_SCHEMA = "SELECT cdc_schema(%s, %s, 'json-schema', key => true)"
 
 UNWRAPPED = {"key.schemas.enable": False, "value.schemas.enable": False}
 MODES: dict[str, Mapping[str, object]] = {
@@ -89,11 +89,11 @@ def run(rig: Rig) -> None:
     rig.source.execute(DEFINITION)
     for name, options in MODES.items():
         rig.source.execute(EXISTING_ROWS)
-        with closing(Pipeline(rig, f"json_{name}", [TABLE], options)) as pipeline:
+        with rig.pipeline(f"json_{name}", [TABLE], options) as pipeline:
             rig.source.execute(CHANGES)
             pipeline.catch_up()
-            records = pipeline.new_records(f"{pipeline.name}.{TABLE}")
+            records = rig.consumer.read_new([f"{pipeline.name}.{TABLE}"])
             keys = [record.key for record in records if record.key]
             values = [record.value for record in records if record.value]
-            validate(f"{name}, keys", pipeline.schema(TABLE, "json-schema", key=True), keys)
-            validate(f"{name}, values", pipeline.schema(TABLE, "json-schema"), values)
+            validate(f"{name}, keys", rig.source.value(KEY_SCHEMA, pipeline.name, TABLE), keys)
+            validate(f"{name}, values", pipeline.call("cdc_schema", TABLE, "json-schema"), values)

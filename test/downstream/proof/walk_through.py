@@ -2,10 +2,10 @@
 
 from contextlib import closing
 
-from proof.pipeline import Pipeline
 from proof.rig import Rig
 from proof.rows import column_types, require_copy, require_equal, row_texts
 from proof.warehouse import Warehouse
+from support.pipeline import Pipeline
 
 TABLES = ["public.customers", "test.users"]
 OPTIONS = {
@@ -15,6 +15,8 @@ OPTIONS = {
     "topic.shared": "shop.all",
     "topic.partitions": 3,
 }
+
+SHARED_TOPIC_DDL = "SELECT cdc_schema(%s, %s, 'flink', shared => true)"
 
 EXISTING_ROWS = """
     CREATE TABLE public.customers (
@@ -64,11 +66,11 @@ def compare_copies(rig: Rig, pipeline: Pipeline, warehouse: Warehouse, stage: st
     pipeline.catch_up()
     for table in TABLES:
         copy = name_of_copy(table)
-        rows = rig.flink.read(pipeline.schema(table, "flink", shared=True), copy)
+        rows = rig.flink.read(rig.source.value(SHARED_TOPIC_DDL, pipeline.name, table), copy)
         require_copy(f"{stage}, Flink's {copy}", rig.source, table, rows)
 
         columns = list(column_types(rig.source, table))
-        warehouse.upsert(copy, pipeline.new_records(f"{pipeline.name}.{table}"))
+        warehouse.upsert(copy, rig.consumer.read_new([f"{pipeline.name}.{table}"]))
         require_equal(
             f"{stage}, the warehouse's {copy}",
             row_texts(rig.source, table, columns),
@@ -80,10 +82,10 @@ def run(rig: Rig) -> None:
     rig.source.execute(EXISTING_ROWS)
     with (
         closing(Warehouse(rig.source)) as warehouse,
-        closing(Pipeline(rig, "shop", TABLES, OPTIONS)) as pipeline,
+        rig.pipeline("shop", TABLES, OPTIONS) as pipeline,
     ):
         for table in TABLES:
-            warehouse.create(pipeline.schema(table, "postgres"))
+            warehouse.create(pipeline.call("cdc_schema", table, "postgres"))
         compare_copies(rig, pipeline, warehouse, "existing rows")
 
         rig.source.execute(CHANGES)
@@ -91,5 +93,7 @@ def run(rig: Rig) -> None:
 
         rig.source.execute(ADDED_COLUMN)
         for table in TABLES:
-            warehouse.add_columns(pipeline.schema(table, "postgres"), name_of_copy(table))
+            warehouse.add_columns(
+                pipeline.call("cdc_schema", table, "postgres"), name_of_copy(table)
+            )
         compare_copies(rig, pipeline, warehouse, "added column")

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from proof.errors import ProofError
-from proof.pipeline import Record
 from proof.rows import column_types, for_populating, quote, row_texts
+from support.consumer import Record
 from support.database import Database
 
 NAME = "warehouse"
@@ -44,7 +44,7 @@ class Warehouse:
         for record in records:
             if record.value is None:
                 raise ProofError(f"{table} was sent a tombstone")
-            row = for_populating(json.loads(record.value), types)
+            row = for_populating(record.content(), types)
             self._database.execute(statement, json.dumps(row))
 
     def live_rows(self, table: str, columns: Sequence[str]) -> Counter[str]:

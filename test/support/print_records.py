@@ -9,51 +9,23 @@ import argparse
 import base64
 import json
 import struct
-from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import fastavro.read
 from cloudevents.core.bindings.kafka import KafkaMessage, from_kafka_event
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-TIMEOUT_SECONDS = 30
+from support.consumer import Consumer, Record
 
 
-def messages(brokers: str, topics: list[str]) -> Iterator[Any]:
-    """All that the topics hold. Each has one partition."""
-    consumer = Consumer(
-        {
-            "bootstrap.servers": brokers,
-            "group.id": "unused",
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "fetch.wait.max.ms": 10,
-        }
-    )
-    consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING) for topic in topics])
-    unfinished: set[str | None] = set(topics)
-    while unfinished:
-        message = consumer.poll(TIMEOUT_SECONDS)
-        if message is None:
-            raise TimeoutError(f"could not read {unfinished}")
-        problem = message.error()
-        if problem is None:
-            yield message
-        elif problem.code() == KafkaError._PARTITION_EOF:
-            unfinished.discard(message.topic())
-        else:
-            raise RuntimeError(problem)
-    consumer.close()
-
-
-def from_avro(deserializer: Any, message: Any) -> dict[str, Any]:
-    topic = message.topic()
+def from_avro(deserializer: Any, message: Record) -> dict[str, Any]:
+    topic = message.topic
     return {
-        "key": deserializer(message.key(), SerializationContext(topic, MessageField.KEY)),
-        "value": deserializer(message.value(), SerializationContext(topic, MessageField.VALUE)),
+        "key": deserializer(message.key, SerializationContext(topic, MessageField.KEY)),
+        "value": deserializer(message.value, SerializationContext(topic, MessageField.VALUE)),
     }
 
 
@@ -86,10 +58,10 @@ def unwrap(data: bytes | None) -> Any:
     return from_connect(wrapped["schema"], wrapped["payload"])
 
 
-def exact_row(deserializer: Any, message: Any) -> dict[str, Any]:
+def exact_row(deserializer: Any, message: Record) -> dict[str, Any]:
     """Python's notation tells apart what Perl would not, such as 0.0 and -0.0."""
-    if (message.key() or message.value()).startswith(b"{"):
-        record = {"key": unwrap(message.key()), "value": unwrap(message.value())}
+    if (message.key or message.value or b"").startswith(b"{"):
+        record = {"key": unwrap(message.key), "value": unwrap(message.value)}
     else:
         record = from_avro(deserializer, message)
     value = record["value"] or {}
@@ -100,15 +72,15 @@ def exact_row(deserializer: Any, message: Any) -> dict[str, Any]:
     }
 
 
-def from_cloudevents(message: Any) -> dict[str, Any]:
-    headers = dict(message.headers() or [])
+def from_cloudevents(message: Record) -> dict[str, Any]:
+    headers = {name: value for name, value in message.headers if value is not None}
     record = {
-        "key": message.key() and message.key().decode(),
+        "key": message.key and message.key.decode(),
         "headers": {name: value.decode() for name, value in headers.items()},
     }
-    if message.value() is None and "ce_id" not in headers:
+    if message.value is None and "ce_id" not in headers:
         return record
-    event = from_kafka_event(KafkaMessage(headers, None, message.value() or b""))
+    event = from_kafka_event(KafkaMessage(headers, None, message.value or b""))
     return record | {"attributes": event.get_attributes(), "data": event.get_data()}
 
 
@@ -127,12 +99,14 @@ def main() -> None:
     if arguments.mode == "rows":
         # Python's dates cannot hold all of PostgreSQL's.
         fastavro.read.LOGICAL_READERS.clear()
-    for message in messages(arguments.brokers, arguments.topics):
+    with closing(Consumer(arguments.brokers)) as consumer:
+        messages = consumer.read_new(arguments.topics)
+    for message in messages:
         if arguments.mode == "cloudevents":
             record = from_cloudevents(message)
         else:
             record = (exact_row if arguments.mode == "rows" else from_avro)(deserializer, message)
-        records[message.topic()].append(record)
+        records[message.topic].append(record)
     print(json.dumps(records, default=lambda value: f"{type(value).__name__} {value}"))
 
 

@@ -1,16 +1,19 @@
-"""A loopback proxy in front of one broker, which can hold back traffic and cut connections."""
+"""A loopback proxy before one broker. It filters requests, holds back traffic and cuts links."""
 
 import select
 import socket
 import struct
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from support.ports import HOST
 
 RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 READ_SIZE = 256 * 1024
+
+# Takes a request without its length, and returns those that the broker is to get in its place.
+RequestFilter = Callable[[bytes], list[bytes]]
 
 
 def in_background(work: Callable[..., None], *arguments: object) -> threading.Thread:
@@ -25,7 +28,19 @@ def was_reset(connection: socket.socket) -> bool:
     return any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0))
 
 
+def read_requests(client: socket.socket) -> Iterator[bytes]:
+    """Ends with the connection. A request that is cut short is dropped, as a broker would."""
+    with client.makefile("rb") as stream:
+        while len(prefix := stream.read(4)) == 4:
+            size = int.from_bytes(prefix)
+            if len(request := stream.read(size)) < size:
+                break
+            yield request
+
+
 class Link:
+    """One client's connection, and the one to the broker that was opened for it."""
+
     def __init__(self, client: socket.socket, broker: socket.socket) -> None:
         self._client = client
         self._broker = broker
@@ -36,16 +51,17 @@ class Link:
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
 
-    def run(self) -> None:
+    def run(self, request_filter: RequestFilter) -> None:
         replies = in_background(self._copy_replies)
         with suppress(OSError):
-            while data := self._client.recv(READ_SIZE):
+            for request in read_requests(self._client):
                 self.requests_flow.wait()
                 # What is held stands for bytes that the sender's kernel is still retransmitting.
                 # It goes on with that after a close, and gives up after a reset.
                 if was_reset(self._client):
                     break
-                self._broker.sendall(data)
+                for each in request_filter(request):
+                    self._broker.sendall(len(each).to_bytes(4) + each)
         with suppress(OSError):
             self._broker.shutdown(socket.SHUT_WR)
         replies.join()
@@ -65,9 +81,13 @@ class Link:
 
 
 class Proxy:
-    def __init__(self, broker_port: int) -> None:
+    def __init__(
+        self, broker_port: int, port: int = 0, request_filter: RequestFilter = lambda r: [r]
+    ) -> None:
+        """Listens at once. The filter sees the requests of all connections, one at a time."""
+        self._request_filter = request_filter
         self._broker = (HOST, broker_port)
-        self._listener = socket.create_server((HOST, 0))
+        self._listener = socket.create_server((HOST, port))
         self.port: int = self._listener.getsockname()[1]
         self._links: set[Link] = set()
         self._lock = threading.Lock()
@@ -101,6 +121,10 @@ class Proxy:
                 if link.loses_replies:
                     link.cut()
 
+    def _filter(self, request: bytes) -> list[bytes]:
+        with self._lock:
+            return self._request_filter(request)
+
     def _accept(self) -> None:
         while True:
             in_background(self._serve, self._listener.accept()[0])
@@ -112,6 +136,6 @@ class Proxy:
                 if self._is_refusing:
                     return
                 self._links.add(link)
-            link.run()
+            link.run(self._filter)
             with self._lock:
                 self._links.remove(link)
