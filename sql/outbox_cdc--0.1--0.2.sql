@@ -54,6 +54,19 @@ ALTER TABLE outbox_cdc.snapshot_cursor ADD began_at_lsn pg_lsn, ADD oldest_runni
 ALTER TABLE outbox_cdc.snapshot_cursor
     ALTER began_at_lsn SET DEFAULT pg_catalog.pg_current_wal_insert_lsn(),
     ALTER oldest_running SET DEFAULT pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot());
+ALTER TABLE outbox_cdc.snapshot_cursor ADD cursor_id bigint NOT NULL DEFAULT 0;
+
+-- Under exactly_once: where a snapshot goes on if Kafka commits certain of its rows. The offset names
+-- one of these cursors by its id. Each row packs several, and goes once snapshot_cursor.cursor_id
+-- has reached the last. They hold keys and mean nothing in another cluster, so they are not dumped.
+CREATE TABLE outbox_cdc.staged_cursors (
+    snapshot bigint REFERENCES outbox_cdc.snapshot_cursor ON DELETE CASCADE,
+    last_id  bigint,
+    cursors  bytea NOT NULL,
+    PRIMARY KEY (snapshot, last_id)
+);
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.staged_cursors
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION @extschema@.cdc_problems()
     RETURNS TABLE (name text, health text, reason text, tbl regclass, since timestamptz,

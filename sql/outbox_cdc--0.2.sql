@@ -152,6 +152,7 @@ CREATE TABLE outbox_cdc.snapshot (
 );
 CREATE INDEX snapshot_of_table ON outbox_cdc.snapshot (pipeline, tbl);
 
+-- Where a snapshot goes on: "part" is a leaf table, and "mark" a resume key in it.
 -- Only workers write this. It means nothing in another cluster, so it is not dumped.
 CREATE TABLE outbox_cdc.snapshot_cursor (
     snapshot      bigint PRIMARY KEY REFERENCES outbox_cdc.snapshot ON DELETE CASCADE,
@@ -163,7 +164,18 @@ CREATE TABLE outbox_cdc.snapshot_cursor (
     read_within   bigint NOT NULL DEFAULT 0,
     sent_within   bigint NOT NULL DEFAULT 0,
     began_at_lsn  pg_lsn DEFAULT pg_catalog.pg_current_wal_insert_lsn(),
-    oldest_running xid8 DEFAULT pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot())
+    oldest_running xid8 DEFAULT pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot()),
+    cursor_id     bigint NOT NULL DEFAULT 0
+);
+
+-- Under exactly_once: where a snapshot goes on if Kafka commits certain of its rows. The offset names
+-- one of these cursors by its id. Each row packs several, and goes once snapshot_cursor.cursor_id
+-- has reached the last. They hold keys and mean nothing in another cluster, so they are not dumped.
+CREATE TABLE outbox_cdc.staged_cursors (
+    snapshot bigint REFERENCES outbox_cdc.snapshot_cursor ON DELETE CASCADE,
+    last_id  bigint,
+    cursors  bytea NOT NULL,
+    PRIMARY KEY (snapshot, last_id)
 );
 
 -- Where a Debezium connector had got to. It means nothing in another cluster, so it is not dumped.
@@ -275,6 +287,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.snapshot
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.snapshot_cursor
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.staged_cursors
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.takeover
     EXECUTE FUNCTION outbox_cdc.require_superuser();

@@ -2,7 +2,6 @@
 use strict;
 use warnings;
 
-use JSON::PP qw(encode_json);
 use OutboxCdc::Cluster;
 use OutboxCdc::ExactlyOnce;
 use OutboxCdc::Process;
@@ -14,24 +13,38 @@ my $SECRET = 'confidential';
 
 my $node = OutboxCdc::Cluster->start_new('main');
 
-# Starts snapshots whose cursors stay at the start in the catalog, while the session lasts.
-sub start_with_cursors_locked
+# Cursors can be staged at any time, but one that counts a row is saved only while gate 1 is open.
+create_gate($node);
+$node->sql(
+	'CREATE FUNCTION pass_gate() RETURNS trigger LANGUAGE plpgsql AS
+	   $$ BEGIN PERFORM public.gate(1); RETURN NEW; END $$;
+	 CREATE TRIGGER gate BEFORE UPDATE ON outbox_cdc.snapshot_cursor FOR EACH ROW
+	   WHEN (NEW.read_before + NEW.read_within > 0) EXECUTE FUNCTION pass_gate()');
+
+# Starts snapshots whose saved cursors stay at the start, while the session lasts.
+sub start_without_saving
 {
 	my ($pipeline, $sql) = @_;
 	my $session = $node->session;
 
-	hold_snapshots($pipeline, $sql);
-	$session->query_safe('BEGIN; SELECT FROM outbox_cdc.snapshot_cursor FOR UPDATE');
-	$pipeline->call('snapshot_resume');
+	close_gate($session, 1);
+	$pipeline->sql(join ';', 'BEGIN', $sql, 'COMMIT');
 	return $session;
 }
 
+# The keys are longer than a page, and fit in the index because they are compressed.
 sub create_named_rows
 {
 	my ($table, $rows) = @_;
 	return $node->sql(
 		"CREATE TABLE $table (id int, name text PRIMARY KEY);
-		 INSERT INTO $table SELECT n, '$SECRET' || 1000 + n FROM generate_series(1, $rows) n");
+		 INSERT INTO $table
+		   SELECT n, repeat('$SECRET', 800) || 1000 + n FROM generate_series(1, $rows) n");
+}
+
+sub staged_rows
+{
+	return $node->sql('SELECT count(*) FROM outbox_cdc.staged_cursors');
 }
 
 subtest 'Kafka has committed rows, and the catalog does not know' => sub {
@@ -44,7 +57,7 @@ subtest 'Kafka has committed rows, and the catalog does not know' => sub {
 	$pipeline->create_outbox_table('outbox');
 	$node->sql("INSERT INTO outbox (aggregateid) VALUES ('a'), ('b')");
 
-	my $session = start_with_cursors_locked(
+	my $session = start_without_saving(
 		$pipeline,
 		join ';',
 		$pipeline->call_sql('snapshot', 'short'),
@@ -56,8 +69,10 @@ subtest 'Kafka has committed rows, and the catalog does not know' => sub {
 	is($node->sql("SELECT sum(read_before + read_within) FROM outbox_cdc.snapshot_cursor"),
 		0, 'the catalog counts no row');
 
-	my $cursors = pack 'H*', $pipeline->stored_offset->{snapshot_cursors} // '';
-	ok(length $cursors && index($cursors, $SECRET) < 0, 'the offset has cursors that show no key');
+	like("@{ $pipeline->stored_offset->{staged_cursors} }", qr/\A\d+( \d+){3}\z/,
+		'the offset names a cursor for each table');
+	is_deeply([ grep { length $_->value > 1000 } $pipeline->offset_records ],
+		[], 'and no offset has had room for a key');
 
 	$node->stop('immediate');
 	$session->quit;
@@ -73,30 +88,69 @@ subtest 'Kafka has committed rows, and the catalog does not know' => sub {
 	# The offset that committed the last rows has their cursor, and only a change makes another.
 	$node->sql("INSERT INTO short VALUES (4, 'later')");
 	$pipeline->catch_up;
-	is($pipeline->stored_offset->{snapshot_cursors}, undef, 'the next offset has no cursor left');
+	is($pipeline->stored_offset->{staged_cursors}, undef, 'the next offset has no cursor left');
+	is(staged_rows(), 0, 'nor has the catalog');
 	$pipeline->call('drop');
 };
 
-subtest 'cursors that have been tampered with' => sub {
-	create_named_rows(tampered => 3);
-	my $pipeline = $node->create_pipeline(exactly_once('tampered'));
-	my $session = start_with_cursors_locked($pipeline, $pipeline->call_sql('snapshot'));
+subtest 'the catalog has staged cursors, and Kafka has not committed their rows' => sub {
+	my $rows = 600;
 
-	wait_until('Kafka has the rows', sub { record_count($pipeline, 'tampered') });
+	create_named_rows(aborted => $rows);
+	my $pipeline = $node->create_pipeline(
+		exactly_once('aborted', slowly(), 'incremental.snapshot.chunk.size' => 7));
+
+	$pipeline->call('snapshot');
+	for my $fault (
+		sub { send_signal('KILL', $pipeline->wait_for_status({ publisher_pid => qr/\d/ })->{publisher_pid}) },
+		sub { $node->stop('immediate'); $node->start })
+	{
+		wait_for_open_transaction($pipeline, 'aborted', written_count($pipeline, 'aborted'));
+		cmp_ok(staged_rows(), '>', 0, 'cursors are staged at the fault');
+		$fault->();
+	}
+	$pipeline->call('alter', at_full_speed());
+	is_deeply(row_ids($pipeline->delivered('aborted')), [ 1 .. $rows ], 'each row arrives once');
+	unlike($node->log_text, qr/ignores the snapshot cursors/, 'and no cursor is missed');
+	$pipeline->call('drop');
+};
+
+subtest 'cursors cannot be staged' => sub {
+	create_named_rows(locked => 3);
+	my $pipeline = $node->create_pipeline(exactly_once('locked'));
+	my $session = $node->session;
+
+	hold_snapshots($pipeline, $pipeline->call_sql('snapshot'));
+	$session->query_safe('BEGIN; SELECT FROM outbox_cdc.snapshot_cursor FOR UPDATE');
+	$pipeline->call('snapshot_resume');
+	$pipeline->reaches_status({ reason => 'snapshot_blocked' }, 'the snapshot waits');
+	$node->sql("INSERT INTO locked VALUES (4, 'new')");
+	wait_until('Kafka has a record', sub { record_count($pipeline, 'locked') });
+	is_deeply(row_ids($pipeline->records('locked')), [4], 'and the stream does not');
+
+	$session->quit;
+	is_deeply(row_ids($pipeline->delivered('locked')), [ 4, 1 .. 3 ], 'then the rows follow');
+	$pipeline->call('drop');
+};
+
+subtest 'the catalog has lost its staged cursors, as after a failover' => sub {
+	create_named_rows(lost => 3);
+	my $pipeline = $node->create_pipeline(exactly_once('lost'));
+	my $session = start_without_saving($pipeline, $pipeline->call_sql('snapshot'));
+
+	wait_until('Kafka has the rows', sub { record_count($pipeline, 'lost') == 3 });
 	$pipeline->call('pause');
 	$node->wait_for("NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type ~ 'outbox_cdc (worker|reader)')");
 	$session->quit;
 
-	my $offset = $pipeline->stored_offset;
-	substr($offset->{snapshot_cursors}, -1) =~ tr/0-9a-f/1-9a-f0/;
-	$pipeline->overwrite_offset(encode_json($offset));
+	$node->sql('DELETE FROM outbox_cdc.staged_cursors');
 	$pipeline->call('resume');
-	is_deeply(row_ids($pipeline->delivered('tampered')), [ 1 .. 3, 1 .. 3 ], 'they are ignored');
+	is_deeply(row_ids($pipeline->delivered('lost')), [ 1 .. 3, 1 .. 3 ], 'the rows come again');
 	like($node->log_text, qr/ignores the snapshot cursors/, 'with a warning');
 	$pipeline->call('drop');
 };
 
-subtest 'a pass over a table with no key' => sub {
+subtest 'a full scan of a table with no key' => sub {
 	my $rows = 4000;
 
 	$node->sql(

@@ -18,7 +18,7 @@ my $SECRET = 'confidential';
 my $SNAPSHOT_ROWS = 2000;
 my $TRANSACTION_ROWS = 4000;
 
-my $node = OutboxCdc::Release->start_released('main', 'max_worker_processes = 24');
+my $node = OutboxCdc::Release->start_released('main', 'max_worker_processes = 28');
 my $fresh = OutboxCdc::Cluster->start_new('fresh');
 my $dump = $node->basedir . '/dump';
 
@@ -142,17 +142,34 @@ my %snapshots = map {
 	$_ => $node->pipeline(
 		label => $_,
 		tables => ['archive'],
-		options =>
-		  { delivery => $_, 'snapshot.mode' => 'initial', 'snapshot.max.rows.per.second' => 10 })
-} qw(at_least_once exactly_once);
+		options => {
+			delivery => $_ eq 'unsaved' ? 'exactly_once' : $_,
+			'snapshot.mode' => 'initial',
+			'snapshot.max.rows.per.second' => 10 })
+} qw(at_least_once exactly_once unsaved);
 $_->sql($_->create_sql) for values %snapshots;
 wait_for_job($_, 'archive', 10) for values %snapshots;
 $split->wait_for_status({ events_published => sub { $_[0] > 0 } });
 
+# The release put cursors in the offset, encrypted. This one gets no further in the catalog, as if
+# the server had been stopped before the reader could save it.
+my $unsaved_cursor = "outbox_cdc.snapshot_cursor WHERE snapshot IN (
+	SELECT j.id FROM outbox_cdc.snapshot j JOIN outbox_cdc.pipeline p ON p.id = j.pipeline
+	 WHERE p.name = '@{[ $snapshots{unsaved}->name ]}')";
+my $locker = $node->session;
+$locker->query_safe("BEGIN; SELECT FROM $unsaved_cursor FOR UPDATE");
+my $rows_saved = $node->sql("SELECT sent_within FROM $unsaved_cursor");
+wait_for_job($snapshots{unsaved}, 'archive', $rows_saved + 1);
+
 $node->set('outbox_cdc.enabled', 'off');
 $node->wait_for(
 	"NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type ~ 'outbox_cdc (worker|reader)')");
+$locker->quit;
 $node->sql(order_sql(2));
+
+my $rows_sent = record_count($snapshots{unsaved}, 'archive');
+ok($snapshots{unsaved}->stored_offset->{snapshot_cursors} && $rows_sent > $rows_saved,
+	'an offset has a cursor that the catalog lacks');
 
 my $offset = $split->stored_offset;
 is($node->sql("SELECT '$offset->{last_commit_lsn}'::pg_lsn >= '$offset->{lsn}'"),
@@ -268,6 +285,10 @@ is_deeply(row_ids($split->delivered('bulk')), [ 1 .. $TRANSACTION_ROWS ],
 
 is_deeply(row_ids($snapshots{exactly_once}->delivered('archive')), [ 1 .. $SNAPSHOT_ROWS ],
 	'so does a snapshot under exactly_once');
+is_deeply(
+	row_ids($snapshots{unsaved}->delivered('archive')),
+	[ 1 .. $rows_sent, $rows_saved + 1 .. $SNAPSHOT_ROWS ],
+	'one whose cursor was not saved repeats the rows after the one that was, and loses none');
 my %times_read;
 $times_read{$_}++ for @{ row_ids($snapshots{at_least_once}->delivered('archive')) };
 is(scalar keys %times_read, $SNAPSHOT_ROWS, 'the other snapshot sends every row');

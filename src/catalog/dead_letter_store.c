@@ -13,6 +13,7 @@
 #include "catalog/query.h"
 #include "catalog/snapshot_job.h"
 #include "common/event_id.h"
+#include "common/record_pack.h"
 #include "common/scratch_file.h"
 #include "compat.h"
 #include "snapshot/reader_conn.h"
@@ -279,6 +280,7 @@ letter_write_file(const Pipeline *pipeline, const Record *record, const char *er
 	RecordSchema key_schema = {.sink_handle = 1};
 	RecordSchema value_schema = {.sink_handle = 2};
 	Record numbered = *record;
+	Topic topic = *record->topic;
 	StringInfoData out;
 
 	if (record->key_schema != NULL)
@@ -293,12 +295,16 @@ letter_write_file(const Pipeline *pipeline, const Record *record, const char *er
 	}
 
 	initStringInfo(&out);
-	message_put_counted(&out, (Bytes){(const char *) &head, sizeof(head)});
-	message_put_counted(&out, (Bytes){error, (int) strlen(error) + 1});
-	message_put_counted(&out, key_schema.definition);
-	message_put_counted(&out, value_schema.definition);
+	message_put_bytes(&out, (Bytes){(const char *) &head, sizeof(head)});
+	message_put_bytes(&out, (Bytes){error, (int) strlen(error) + 1});
+	message_put_bytes(&out, key_schema.definition);
+	message_put_bytes(&out, value_schema.definition);
 	message_put_topic(&out, record->topic);
-	message_put_record(&out, &numbered, 0);
+	topic.sink_handle = 1;
+	numbered.topic = &topic;
+	enlargeStringInfo(&out, (int) record_packed_size(record));
+	record_pack(out.data + out.len, &numbered);
+	out.len += (int) record_packed_size(record);
 	scratch_write(scratch_path(pipeline->id, SCRATCH_DEAD_LETTER), out.data, out.len);
 	pfree(out.data);
 }
@@ -314,14 +320,14 @@ letter_read_file(const Pipeline *pipeline)
 	if (!scratch_read(scratch_path(pipeline->id, SCRATCH_DEAD_LETTER), &contents))
 		return NULL;
 	rest = (Bytes){contents.data, contents.len};
-	memcpy(&head, message_take_counted(&rest).data, sizeof(head));
+	memcpy(&head, message_take_bytes(&rest).data, sizeof(head));
 	letter->epoch = head.epoch;
 	letter->source.table = head.table;
-	letter->error = message_take_counted(&rest).data;
-	letter->schemas[0].definition = message_take_counted(&rest);
-	letter->schemas[1].definition = message_take_counted(&rest);
+	letter->error = message_take_bytes(&rest).data;
+	letter->schemas[0].definition = message_take_bytes(&rest);
+	letter->schemas[1].definition = message_take_bytes(&rest);
 	letter->topic = message_take_topic(&rest);
-	message_take_record(&rest, &letter->topic, letter->schemas, &letter->record);
+	record_unpack(&(Span){rest.data, rest.length}, &letter->topic, letter->schemas, &letter->record);
 	letter->record.source = &letter->source;
 	letter->record.event.commit_lsn = head.commit_lsn;
 	return letter;

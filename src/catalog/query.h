@@ -10,7 +10,7 @@
  *		table_options.c		table_options
  *		history.c			history, problem
  *		hidden.c			hidden
- *		snapshot_*.c		snapshot, snapshot_cursor
+ *		snapshot_*.c		snapshot, snapshot_cursor, staged_cursors
  *		dead_letter_*.c		dead_letter
  *		receipt.c			receipt, uncaptured_rows
  *		emit.c				emit_key

@@ -23,7 +23,7 @@ const char *const job_state_names[] = {
 	[JOB_CANCELLED] = "cancelled", [JOB_DONE] = "done",
 };
 
-/* The catalog's constraints leave no other name. */
+/* Finds a name in an array. The catalog's constraints allow no name that is not in it. */
 static int
 index_of(const char *name, const char *const *names, int last)
 {
@@ -34,29 +34,41 @@ index_of(const char *name, const char *const *names, int last)
 	return i;
 }
 
+/* It is an empty bytea, which no real resume key is. */
 bytea *
-snapshot_end_mark(void)
+snapshot_end_resume_key(void)
 {
-	bytea *mark = palloc(VARHDRSZ);
+	static varattrib_4b empty;
 
-	SET_VARSIZE(mark, VARHDRSZ);
-	return mark;
+	SET_VARSIZE(&empty, VARHDRSZ);
+	return (bytea *) &empty;
 }
 
 bool
-snapshot_mark_is_end(const bytea *mark)
+snapshot_resume_key_is_end(const bytea *resume_key)
 {
-	return mark != NULL && VARSIZE(mark) == VARHDRSZ;
+	return resume_key != NULL && VARSIZE(resume_key) == VARHDRSZ;
 }
 
-static char *
-mark_to_text(const bytea *mark)
+static Bytes
+bytes_in(const bytea *value)
 {
-	return mark ? DatumGetCString(DirectFunctionCall1(byteaout, PointerGetDatum(mark))) : NULL;
+	return value ? (Bytes){VARDATA_ANY(value), (int) VARSIZE_ANY_EXHDR(value)} : BYTES_NULL;
+}
+
+/* Returns a parameter for decode(..., 'hex'). */
+static char *
+bytes_to_hex(Bytes bytes)
+{
+	char *text = bytes.data ? palloc((size_t) 2 * bytes.length + 1) : NULL;
+
+	if (text != NULL)
+		text[hex_encode(bytes.data, bytes.length, text)] = '\0';
+	return text;
 }
 
 static SnapshotJob *
-job_from_row(const CatalogRow *row)
+job_from_row(const Pipeline *pipeline, const CatalogRow *row)
 {
 	SnapshotJob *job = palloc0(sizeof(SnapshotJob));
 
@@ -70,8 +82,9 @@ job_from_row(const CatalogRow *row)
 	job->requested_at = row_get_timestamp(row, "requested_at");
 	job->finished_at = row_get_timestamp(row, "finished_at");
 	job->streamed_from = row_get_xid8(row, "streamed_from");
-	job->cursor.part = row_get_oid(row, "part");
-	job->cursor.mark = row_get_bytea(row, "mark");
+	job->cursor.id = pipeline->awaits_update ? 0 : row_get_int(row, "cursor_id");
+	job->cursor.leaf = row_get_oid(row, "part");
+	job->cursor.resume_key = row_get_bytea(row, "mark");
 	job->cursor.before.read = row_get_int(row, "read_before");
 	job->cursor.before.sent = row_get_int(row, "sent_before");
 	job->cursor.within.read = row_get_int(row, "read_within");
@@ -79,7 +92,7 @@ job_from_row(const CatalogRow *row)
 	return job;
 }
 
-/* Outboxes go first, as their old events should precede the new. */
+/* Outboxes go first, because their old events should precede those of the stream. */
 List *
 snapshot_job_list(const Pipeline *pipeline)
 {
@@ -93,11 +106,14 @@ snapshot_job_list(const Pipeline *pipeline)
 	ListCell *cell;
 
 	foreach (cell, rows)
-		jobs = lappend(jobs, job_from_row(lfirst(cell)));
+		jobs = lappend(jobs, job_from_row(pipeline, lfirst(cell)));
 	return jobs;
 }
 
-/* A worker ends the pending job of a dropped table. Its paused or failed one does not count. */
+/*
+ * A paused or failed job whose table has been dropped is not counted as such, since nobody could
+ * resume it. A pending one is, until a worker finds out and cancels it.
+ */
 JobSummary
 snapshot_job_summary(const Pipeline *pipeline)
 {
@@ -128,14 +144,52 @@ snapshot_failure_hint(const char *pipeline_name)
 void
 snapshot_job_store_cursor(int64 id, const SnapshotCursor *cursor)
 {
-	catalog_run(
-		"UPDATE outbox_cdc.snapshot_cursor"
-		"   SET part = $2::oid, mark = $3::bytea, read_before = $4::bigint,"
-		"       sent_before = $5::bigint, read_within = $6::bigint, sent_within = $7::bigint"
-		" WHERE snapshot = $1::bigint",
-		int_to_text(id), psprintf("%u", cursor->part), mark_to_text(cursor->mark),
-		int_to_text(cursor->before.read), int_to_text(cursor->before.sent),
-		int_to_text(cursor->within.read), int_to_text(cursor->within.sent));
+	catalog_run("WITH superseded AS ("
+				"  DELETE FROM outbox_cdc.staged_cursors"
+				"   WHERE snapshot = $1::bigint AND last_id <= $2::bigint)"
+				" UPDATE outbox_cdc.snapshot_cursor"
+				"    SET cursor_id = $2::bigint, part = $3::oid, mark = decode($4, 'hex'),"
+				"        read_before = $5::bigint, sent_before = $6::bigint,"
+				"        read_within = $7::bigint, sent_within = $8::bigint"
+				"  WHERE snapshot = $1::bigint",
+				int_to_text(id), int_to_text(cursor->id), int_to_text(cursor->leaf),
+				bytes_to_hex(bytes_in(cursor->resume_key)), int_to_text(cursor->before.read),
+				int_to_text(cursor->before.sent), int_to_text(cursor->within.read),
+				int_to_text(cursor->within.sent));
+}
+
+/*
+ * If the pipeline has just been dropped, the job is gone, and nothing is staged. The group is there
+ * already if the worker has asked twice, as it may on its way out.
+ */
+void
+snapshot_job_stage_cursors(int64 id, Bytes cursors, int64 last_id)
+{
+	catalog_run("INSERT INTO outbox_cdc.staged_cursors (snapshot, last_id, cursors)"
+				" SELECT snapshot, $2::bigint, decode($3, 'hex') FROM outbox_cdc.snapshot_cursor"
+				"  WHERE snapshot = $1::bigint ON CONFLICT DO NOTHING",
+				int_to_text(id), int_to_text(last_id), bytes_to_hex(cursors));
+}
+
+List *
+snapshot_job_take_staged_cursors(const Pipeline *pipeline)
+{
+	List *rows = catalog_run("DELETE FROM outbox_cdc.staged_cursors USING outbox_cdc.snapshot j"
+							 " WHERE snapshot = j.id AND j.pipeline = $1::uuid"
+							 " RETURNING snapshot, cursors",
+							 pipeline->id);
+	List *groups = NIL;
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		StagedCursors *group = palloc(sizeof(StagedCursors));
+
+		group->job = row_get_int(lfirst(cell), "snapshot");
+		group->cursors = bytes_in(row_get_bytea(lfirst(cell), "cursors"));
+		groups = lappend(groups, group);
+	}
+	return groups;
 }
 
 void

@@ -1,6 +1,8 @@
 /*
  * snapshot_job.h
- *		The snapshot of one table, as the catalog describes it.
+ *		A snapshot job is the request to send the existing rows of one table, with its progress.
+ *
+ * worker/backfill/README.md explains how jobs are carried out, and how their cursors are stored.
  */
 #ifndef OUTBOX_CDC_CATALOG_SNAPSHOT_JOB_H
 #define OUTBOX_CDC_CATALOG_SNAPSHOT_JOB_H
@@ -8,6 +10,7 @@
 #include "datatype/timestamp.h"
 
 #include "catalog/pipeline.h"
+#include "common/record.h"
 
 typedef enum SnapshotCause
 {
@@ -19,37 +22,46 @@ typedef enum SnapshotCause
 
 typedef enum JobState
 {
-	JOB_PENDING,
+	JOB_PENDING, /* waiting for its turn, or running */
 	JOB_PAUSED,
 	JOB_FAILED,
 	JOB_CANCELLED,
 	JOB_DONE,
 } JobState;
 
+/* An SQL condition on a row of outbox_cdc.snapshot. */
 #define UNFINISHED_JOB "state IN ('pending', 'paused', 'failed')"
 
 extern const char *const snapshot_cause_names[];
 extern const char *const job_state_names[];
 
-/* Rows are read and not sent if a condition excludes them, or the stream has them. */
+/* A row is read but not sent if a condition excludes it, or if the stream has it. */
 typedef struct RowCounts
 {
 	int64 read;
 	int64 sent;
 } RowCounts;
 
-/* A part is a table that holds rows: the job's own, or a partition. They go in OID order. */
+/* A place in a job. Its leaf tables, which are those that store its rows, go in OID order. */
 typedef struct SnapshotCursor
 {
-	Oid part;		  /* invalid before the first */
-	bytea *mark;	  /* where in it to go on, in the reader's terms; NULL for its start */
-	RowCounts before; /* in earlier parts */
-	RowCounts within;
+	int64 id;		   /* greater than that of any earlier cursor of the pipeline; may be 0 */
+	Oid leaf;		   /* invalid before the first, and after the last */
+	bytea *resume_key; /* where in the leaf to go on, as in snapshot/keyset.c; NULL for its start */
+	RowCounts before;  /* the rows of earlier leaves */
+	RowCounts within;  /* those of this leaf that precede the resume key */
 } SnapshotCursor;
 
-/* The mark that follows a part's last row. */
-extern bytea *snapshot_end_mark(void);
-extern bool snapshot_mark_is_end(const bytea *mark);
+/* A group of cursors that were staged together. Only snapshot/reader_conn.c knows their form. */
+typedef struct StagedCursors
+{
+	int64 job;
+	Bytes cursors;
+} StagedCursors;
+
+/* A special resume key stands for the end of a leaf. The caller must not change or free it. */
+extern bytea *snapshot_end_resume_key(void);
+extern bool snapshot_resume_key_is_end(const bytea *resume_key);
 
 typedef struct SnapshotJob
 {
@@ -74,10 +86,10 @@ typedef struct JobSummary
 	int pending;
 	int paused;
 	int failed;
-	const char *error; /* of a failed one */
+	const char *error; /* of one of the failed jobs */
 } JobSummary;
 
-/* In the order in which they run. */
+/* Returns all of a pipeline's jobs, finished ones too, in the order in which they run. */
 extern List *snapshot_job_list(const Pipeline *pipeline);
 extern JobSummary snapshot_job_summary(const Pipeline *pipeline);
 
@@ -102,9 +114,19 @@ snapshot_cursor_total(const SnapshotCursor *cursor)
 
 extern char *snapshot_failure_hint(const char *pipeline_name);
 
-/* For background workers. A failure enters the history, and leaves the cursor where it is. */
+/* Saves a job's cursor, and deletes the groups of staged cursors that it supersedes. */
 extern void snapshot_job_store_cursor(int64 id, const SnapshotCursor *cursor);
+
+/* Stages a group of cursors, given the greatest of their ids. */
+extern void snapshot_job_stage_cursors(int64 id, Bytes cursors, int64 last_id);
+
+/* Deletes all of a pipeline's staged cursors, and returns them as a list of StagedCursors. */
+extern List *snapshot_job_take_staged_cursors(const Pipeline *pipeline);
+
+/* Makes a job JOB_DONE or JOB_CANCELLED, unless it has finished already. */
 extern void snapshot_job_store_end(int64 id, JobState state);
+
+/* Makes a job JOB_FAILED, and enters that in the history. Its cursor stays where it is. */
 extern void snapshot_job_store_failure(const Pipeline *pipeline, int64 id, const char *error);
 
 /* Whether the job's table has a CAUSE_ADDED job, this one or another, that was never completed. */

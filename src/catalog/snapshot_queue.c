@@ -2,8 +2,11 @@
  * snapshot_queue.c
  *		Decides which tables get a snapshot, and enters their jobs in the catalog.
  *
- * An unfinished job is cancelled rather than deleted: a user's open transaction must not keep a
- * worker from adding the cursor that refers to it.
+ * An unfinished job that is replaced is cancelled, not deleted. Deleting its row would lock it
+ * against a worker that is adding the job's cursor, for as long as the user's transaction is open.
+ *
+ * A finished job is deleted when its table gets another, except that a job with a condition does
+ * not displace one for the whole table.
  */
 #include "postgres.h"
 
@@ -141,7 +144,10 @@ snapshot_queue_apply_mode(const Pipeline *pipeline)
 	}
 }
 
-/* An outbox's capture has a known start, which clean-up compares with the cursor's. */
+/*
+ * A job's streamed_from is usually the first xid after the change that added it. An outbox's job
+ * takes the xid from which the outbox is captured, because clean-up compares the two.
+ */
 void
 snapshot_queue_take_up(const Pipeline *pipeline)
 {

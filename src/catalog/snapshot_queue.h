@@ -11,22 +11,22 @@
 /* False if the table's snapshot.mode is no_data. */
 extern bool snapshot_queue_is_wanted(const Capture *capture, Oid table);
 
-/* A job replaces an unfinished one for the same rows. */
+/* Adds a job. It replaces an unfinished one for the same table and condition. */
 extern void snapshot_queue_add(const Pipeline *pipeline, Oid table, SnapshotCause cause,
 							   const char *condition);
 
-/* The same, if the job is wanted or requested. */
+/* The same for one table or for all, if snapshot.mode wants a job or the cause is a request. */
 extern void snapshot_queue_table(const Pipeline *pipeline, const Capture *capture, Oid table,
 								 SnapshotCause cause, const char *condition);
 extern void snapshot_queue_all(const Pipeline *pipeline, SnapshotCause cause);
 
-/* For a pipeline's first slot: the tables that have had no job yet. */
+/* For a pipeline's first slot: adds jobs for the tables that have not had one yet. */
 extern void snapshot_queue_remaining(const Pipeline *pipeline);
 
-/* For a slot after a gap. An operator who asks for it gets the tables with no_data too. */
+/* After a gap: adds jobs for all tables. Those with no_data get one only by request. */
 extern void snapshot_queue_again(const Pipeline *pipeline, bool by_request);
 
-/* For snapshot.mode=always. A snapshot that was cut short goes on instead. */
+/* Under snapshot.mode=always, adds jobs for all tables, unless some job is still unfinished. */
 extern void snapshot_queue_for_restart(const Pipeline *pipeline);
 
 /* Moves unfinished jobs to a state, and returns how many. An invalid table stands for all. */
@@ -36,11 +36,10 @@ extern void snapshot_queue_retry_failed(const Pipeline *pipeline);
 /* After cdc_alter(): cancels the jobs that nobody asked for and snapshot.mode no longer wants. */
 extern void snapshot_queue_apply_mode(const Pipeline *pipeline);
 
-/*
- * For the worker, once the slot exists: gives each new job its cursor. After a gap, a cursor is
- * forgotten, since rows may have moved behind it unseen.
- */
+/* For the worker, once the slot exists: gives each new job a cursor, and its streamed_from. */
 extern void snapshot_queue_take_up(const Pipeline *pipeline);
+
+/* After a gap: makes unfinished jobs start again, as rows may have moved behind their cursors. */
 extern void snapshot_queue_forget_cursors(const Pipeline *pipeline);
 
 #endif

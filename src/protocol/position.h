@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #define DIRECTORY_SIZE 1024
-#define SEALED_CURSORS_SIZE 8192
+#define MAX_OFFSET_CURSORS 64
 
 /* All zeros precedes every event. */
 typedef struct EventPosition
@@ -42,12 +42,15 @@ typedef struct SourceIdentity
 	char directory[DIRECTORY_SIZE];
 } SourceIdentity;
 
-/* Where snapshots go on. Only the database that wrote them can read them. */
-typedef struct SealedCursors
+/*
+ * Where snapshots go on under exactly_once: the ids of cursors that are staged in the catalog, one
+ * for each job whose saved cursor may be behind. The cursors hold keys, which must not reach Kafka.
+ */
+typedef struct OffsetCursors
 {
-	uint64_t length;
-	uint8_t bytes[SEALED_CURSORS_SIZE];
-} SealedCursors;
+	uint64_t count;
+	uint64_t ids[MAX_OFFSET_CURSORS];
+} OffsetCursors;
 
 /* What a pipeline stores in its offset topic. */
 typedef struct StoredOffset
@@ -57,7 +60,7 @@ typedef struct StoredOffset
 	uint64_t slot_lsn;		  /* the slot's position on disk when this was written */
 	EventPosition last_event; /* so is this event, with all before it; it may lie further on */
 	uint64_t transactional;	  /* it counts only if its Kafka transaction was committed */
-	SealedCursors cursors;
+	OffsetCursors cursors;
 } StoredOffset;
 
 #endif

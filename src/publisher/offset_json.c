@@ -62,15 +62,19 @@ write_member(cJSON *object, const char *name, Notation notation, const void *fie
 }
 
 static bool
-write_cursors(cJSON *object, const SealedCursors *cursors)
+write_cursors(cJSON *object, const OffsetCursors *cursors)
 {
-	char text[2 * SEALED_CURSORS_SIZE + 1];
+	cJSON *array = cursors->count > 0 ? cJSON_AddArrayToObject(object, "staged_cursors") : NULL;
+	bool whole = cursors->count <= MAX_OFFSET_CURSORS;
 
-	if (cursors->length == 0 || cursors->length > SEALED_CURSORS_SIZE)
-		return cursors->length == 0;
-	for (size_t i = 0; i < cursors->length; i++)
-		(void) snprintf(text + 2 * i, 3, "%02x", cursors->bytes[i]);
-	return cJSON_AddStringToObject(object, "snapshot_cursors", text) != NULL;
+	for (uint64_t i = 0; i < cursors->count && whole; i++)
+	{
+		char text[32];
+
+		(void) snprintf(text, sizeof(text), "%" PRIu64, cursors->ids[i]);
+		whole = array != NULL && cJSON_AddItemToArray(array, cJSON_CreateString(text));
+	}
+	return whole;
 }
 
 char *
@@ -132,22 +136,17 @@ read_member(const cJSON *member, Notation notation, void *field)
 	return *text == '\0';
 }
 
+/* Version 0.1 wrote the cursors themselves, encrypted, as "snapshot_cursors". That is ignored. */
 static bool
-read_cursors(const cJSON *member, SealedCursors *cursors)
+read_cursors(const cJSON *array, OffsetCursors *cursors)
 {
-	const char *text = member ? cJSON_GetStringValue(member) : "";
-
-	for (; text != NULL && *text != '\0'; text += 2)
-	{
-		char pair[] = {text[0], text[1], '\0'};
-		uint64_t byte;
-
-		if (cursors->length == SEALED_CURSORS_SIZE ||
-			read_digits(pair, 16, UINT8_MAX, &byte) != pair + 2)
+	if (!cJSON_IsArray(array))
+		return array == NULL;
+	for (const cJSON *id = array->child; id != NULL; id = id->next)
+		if (cursors->count == MAX_OFFSET_CURSORS ||
+			!read_member(id, AS_DIGITS, &cursors->ids[cursors->count++]))
 			return false;
-		cursors->bytes[cursors->length++] = (uint8_t) byte;
-	}
-	return text != NULL;
+	return true;
 }
 
 bool
@@ -166,7 +165,7 @@ offset_from_json(const char *text, size_t length, StoredOffset *offset)
 		whole = read_member(cJSON_GetObjectItemCaseSensitive(object, members[i].name),
 							members[i].notation, (char *) offset + members[i].field);
 	offset->transactional = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(object, "transactional"));
-	whole = whole && read_cursors(cJSON_GetObjectItemCaseSensitive(object, "snapshot_cursors"),
+	whole = whole && read_cursors(cJSON_GetObjectItemCaseSensitive(object, "staged_cursors"),
 								  &offset->cursors);
 	if (whole)
 		memcpy(offset->source.directory, directory, strlen(directory) + 1);

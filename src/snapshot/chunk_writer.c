@@ -1,8 +1,11 @@
 /*
  * chunk_writer.c
- *		Turns rows into the records of a reader's reply, by way of the stream's own routing.
+ *		Turns rows into the records of a chunk, by way of the same routing as the stream's.
  *
  * Routing is prepared anew for each chunk, under the table's lock, so it follows any DDL.
+ *
+ * A row that has been read is not sent if the stream is sure to bring it, if the job's condition or
+ * the publication's row filter excludes it, or if an operator has skipped it.
  */
 #include "postgres.h"
 
@@ -12,9 +15,11 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "common/clock.h"
+#include "common/record_pack.h"
 #include "common/transaction.h"
 #include "compat.h"
 #include "plugin/relation_cache.h"
@@ -23,7 +28,7 @@
 #include "snapshot/condition.h"
 #include "snapshot/leaf_table.h"
 
-/* A change to the table may have to wait for a chunk, so one is small and quickly read. */
+/* A change to the table may have to wait for a chunk, so a chunk is small and quickly read. */
 #define CHUNK_BYTES (512 * 1024)
 #define CHUNK_MS 10
 #define ROWS_PER_CLOCK_READING 32
@@ -33,41 +38,51 @@
 
 struct ChunkWriter
 {
-	RecordSink sink; /* first, so that the sink's callback finds the rest */
-	Relation part;
+	RecordSink sink; /* first, so that the sink's callback can find the rest */
+	Relation leaf;
 	CachedRelation *routing;
 	Router *router;
-	SnapshotRead read;
-	SnapshotMarker usual_marker;
+	SnapshotRead read;			 /* what the router says of the row in the "source" block */
+	SnapshotMarker usual_marker; /* for rows that are neither first nor last */
 	EState *executor;
-	ExprState *condition;
+	ExprState *condition; /* or NULL */
 
-	uint64 streamed_from; /* or 0 */
+	/* Which rows are left to the stream; see is_streamed(). */
+	uint64 streamed_from; /* or 0 for none */
 	bool updates_are_streamed;
 	uint64 next_xid;
 
 	int row_limit;
 	Instant deadline;
 	RowCounts counts;
-	bool has_failed; /* on a row, which may have left routing half prepared */
+	bool has_failed; /* on a row; routing may be half prepared, so the chunk ends there */
 	StringInfoData topics;
 	int topic_count;
 	StringInfoData schemas;
 	int schema_count;
 
+	/* The last row that was written, so that its records can be taken back. */
 	ItemPointerData last_place;
-	int last_offset;
+	int last_offset; /* in "records" */
 	SnapshotMarker last_marker;
 
+	/* What become_owner() has changed. */
 	Oid user;
 	int security_context;
 	int guc_level;
 };
 
+/* The chunk's records. All writers use this one buffer, to save growing a new one each time. */
 static StringInfoData records;
+
+/* These tell the handler of an error what was going on. */
 static bool at_row = false;
 static const ChunkWriter *encoding = NULL;
 
+/*
+ * Whether the error came while a row was being tested or encoded, and so may quote that row. Asking
+ * clears the answer.
+ */
 bool
 chunk_writer_was_interrupted(void)
 {
@@ -77,6 +92,10 @@ chunk_writer_was_interrupted(void)
 	return interrupted;
 }
 
+/*
+ * Whether the error came while a row was being encoded, and if so which. Call it before the
+ * writer's memory is freed. Asking clears the answer.
+ */
 bool
 chunk_writer_interrupted_event(Interruption *interruption)
 {
@@ -91,27 +110,32 @@ chunk_writer_interrupted_event(Interruption *interruption)
 }
 
 static inline void
-put_schema(ChunkWriter *writer, RecordSchema *schema)
+declare_schema(ChunkWriter *writer, RecordSchema *schema)
 {
 	if (schema == NULL || schema->sink_handle != 0)
 		return;
-	message_put_counted(&writer->schemas, schema->definition);
+	message_put_bytes(&writer->schemas, schema->definition);
 	schema->sink_handle = ++writer->schema_count;
 }
 
+/* The sink's callback. A topic or a schema is declared in the chunk when it is first used. */
 static void
-put_record(RecordSink *sink, const Record *record)
+append_record(RecordSink *sink, const Record *record)
 {
 	ChunkWriter *writer = (ChunkWriter *) sink;
+	int size = (int) Min(record_packed_size(record), MaxAllocSize);
 
 	if (record->topic->sink_handle == 0)
 	{
 		message_put_topic(&writer->topics, record->topic);
 		record->topic->sink_handle = ++writer->topic_count;
 	}
-	put_schema(writer, record->key_schema);
-	put_schema(writer, record->value_schema);
-	message_put_record(&records, record, (int) record->topic->sink_handle - 1);
+	declare_schema(writer, record->key_schema);
+	declare_schema(writer, record->value_schema);
+
+	enlargeStringInfo(&records, size);
+	record_pack(records.data + records.len, record);
+	records.len += size;
 }
 
 static void
@@ -133,7 +157,11 @@ options_of(const CachedRelation *routing)
 	return routing->outbox ? outbox_options(routing->outbox) : routing->table->options;
 }
 
-/* An outbox's rows do not wait for the stream, which initial_only ends as soon as they are sent. */
+/*
+ * Whether a row that is inserted while the job runs will come by the stream. An outbox's rows are
+ * sent without waiting for the stream, and initial_only ends the pipeline as soon as they are, so
+ * in that mode the stream may never get to the insert.
+ */
 static bool
 stream_brings_inserts(const ChunkSource *source, const CachedRelation *routing)
 {
@@ -142,16 +170,19 @@ stream_brings_inserts(const ChunkSource *source, const CachedRelation *routing)
 			source->capture->options->snapshot_mode != SNAPSHOT_MODE_INITIAL_ONLY);
 }
 
-/* A row whose update a filter leaves out would otherwise never be sent. */
+/*
+ * Whether every update yields an event with the whole row. If a filter could leave the update out,
+ * a row that the snapshot leaves out too would never be sent.
+ */
 static bool
-stream_brings_updates(const CachedRelation *routing, Relation part)
+stream_brings_updates(const CachedRelation *routing, Relation leaf)
 {
 	return routing->table != NULL && (routing->operations & OPERATION_UPDATE) &&
-		   part->rd_rel->relreplident == REPLICA_IDENTITY_FULL &&
+		   leaf->rd_rel->relreplident == REPLICA_IDENTITY_FULL &&
 		   !routing->table->skips_unchanged && !filters_origins(&routing->table->options->filters);
 }
 
-/* A tenth of a second's rows at a time keeps the rate even. */
+/* Under a limit on the rate, a chunk has a tenth of a second's rows, to keep the rate even. */
 static int
 row_limit_of(const Options *options)
 {
@@ -162,8 +193,11 @@ row_limit_of(const Options *options)
 }
 
 /*
- * Sinks that keep the record with the highest LSN must prefer a change to a row that was read, so
- * a row has the slot's first position, or as Debezium's incremental ones none.
+ * Creates the router, and decides what the rows say in their "source" block.
+ *
+ * A sink that keeps the record with the highest LSN must prefer any change to a row that was read.
+ * So a row carries the slot's first position, or none if the snapshot was requested, as with
+ * Debezium's incremental snapshots.
  */
 static void
 begin_routing(ChunkWriter *writer, const ChunkSource *source, const SnapshotJob *job,
@@ -174,7 +208,7 @@ begin_routing(ChunkWriter *writer, const ChunkSource *source, const SnapshotJob 
 	writer->usual_marker = requested ? MARKER_INCREMENTAL : MARKER_TRUE;
 	writer->read = (SnapshotRead){GetCurrentTimestamp(), .marker = writer->usual_marker};
 	writer->read.row =
-		(RowVersion){job->id, RelationGetRelid(writer->part), writer->part->rd_rel->relfilenode};
+		(RowVersion){job->id, RelationGetRelid(writer->leaf), writer->leaf->rd_rel->relfilenode};
 	if (!requested)
 	{
 		writer->read.lsn = source->start_lsn;
@@ -186,40 +220,49 @@ begin_routing(ChunkWriter *writer, const ChunkSource *source, const SnapshotJob 
 	router_begin_snapshot(writer->router, &writer->read);
 }
 
-/* A condition may call the owner's functions, which must not run as a superuser. */
+/*
+ * A condition may call functions that the table's owner wrote, which must not run as a superuser.
+ */
 static void
 become_owner(ChunkWriter *writer)
 {
 	GetUserIdAndSecContext(&writer->user, &writer->security_context);
-	SetUserIdAndSecContext(writer->part->rd_rel->relowner, writer->security_context |
+	SetUserIdAndSecContext(writer->leaf->rd_rel->relowner, writer->security_context |
 															   SECURITY_LOCAL_USERID_CHANGE |
 															   SECURITY_RESTRICTED_OPERATION);
 	writer->guc_level = NewGUCNestLevel();
 }
 
+/*
+ * Begins a chunk. Returns NULL if the pipeline does not capture the leaf table. Otherwise the
+ * process has only the rights of the table's owner until chunk_writer_finish().
+ */
 ChunkWriter *
 chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const ReaderRequest *request,
-					Relation part, bool keyless)
+					Relation leaf, bool keyless)
 {
 	ChunkWriter *writer = palloc0(sizeof(ChunkWriter));
 	RowOrigin origin = job->cause == CAUSE_REQUEST ? ROWS_FROM_WAL : ROWS_FROM_SNAPSHOT;
 	CachedRelation *routing =
-		relation_cache_get(relation_cache_create(source->capture, origin), part, 0);
+		relation_cache_get(relation_cache_create(source->capture, origin), leaf, 0);
 
 	if (routing->table == NULL && routing->outbox == NULL)
 		return NULL;
-	writer->sink.enqueue = put_record;
+	writer->sink.enqueue = append_record;
 	writer->sink.takes_unencoded = request->takes_unencoded;
 	writer->sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;
-	writer->part = part;
+	writer->leaf = leaf;
 	writer->routing = routing;
 	writer->row_limit = row_limit_of(options_of(routing));
 	writer->next_xid = xid_next();
 	if (stream_brings_inserts(source, routing))
-		writer->streamed_from = part_streamed_from(job, RelationGetRelid(part));
+		writer->streamed_from = leaf_table_streamed_from(job, RelationGetRelid(leaf));
 
-	/* With a key, sending an updated row again does no harm, and brings its TOASTed values. */
-	writer->updates_are_streamed = keyless && stream_brings_updates(routing, part);
+	/*
+	 * An updated row is left to the stream only if consumers could not recognise a repeat. With a
+	 * key, sending it does no harm, and brings the TOASTed values that its update left out.
+	 */
+	writer->updates_are_streamed = keyless && stream_brings_updates(routing, leaf);
 	initStringInfo(&writer->topics);
 	initStringInfo(&writer->schemas);
 	reset_records();
@@ -229,11 +272,14 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 	writer->executor = CreateExecutorState();
 	if (job->condition != NULL)
 		writer->condition =
-			condition_prepare(job->condition, part, get_rel_name(job->table), writer->executor);
+			condition_prepare(job->condition, leaf, get_rel_name(job->table), writer->executor);
 	writer->deadline = milliseconds_from_now(CHUNK_MS);
 	return writer;
 }
 
+/*
+ * Whether the stream has an event with the whole of this row version, so the job need not send it.
+ */
 static bool
 is_streamed(const ChunkWriter *writer, TupleTableSlot *slot)
 {
@@ -246,7 +292,10 @@ is_streamed(const ChunkWriter *writer, TupleTableSlot *slot)
 		   (writer->updates_are_streamed || !(row->t_infomask & HEAP_UPDATED));
 }
 
-/* Routing takes a pointer into the TOAST table for a value that the WAL lacks. */
+/*
+ * Returns the row with its TOASTed values fetched. Routing would take a pointer into the TOAST
+ * table for an unchanged value that the WAL lacks, and write a placeholder.
+ */
 static const Row *
 whole_row(const ChunkWriter *writer, TupleTableSlot *slot)
 {
@@ -278,6 +327,10 @@ set_marker(ChunkWriter *writer, SnapshotMarker marker)
 	router_begin_snapshot(writer->router, &writer->read);
 }
 
+/*
+ * Encodes a row. If that fails and the sink takes unencoded records, whatever the row has written
+ * is replaced by one of those.
+ */
 static void
 route_or_set_aside(ChunkWriter *writer, const Row *row)
 {
@@ -292,7 +345,7 @@ route_or_set_aside(ChunkWriter *writer, const Row *row)
 		return;
 	records.len = writer->last_offset;
 	writer->has_failed = true;
-	unencodable_put_row(&attempt, writer->part, writer->routing, row, error);
+	unencodable_put_row(&attempt, writer->leaf, writer->routing, row, error);
 }
 
 /* Returns false if the publication's row filter leaves it out, or an operator has skipped it. */
@@ -323,6 +376,7 @@ write_row(ChunkWriter *writer, TupleTableSlot *slot)
 	return passes;
 }
 
+/* Counts the row in the slot as read, and adds its records unless it is to be left out. */
 void
 chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot)
 {
@@ -344,6 +398,10 @@ chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot)
 	ResetExprContext(context);
 }
 
+/*
+ * Whether the chunk has reached its limit of rows, bytes or time. A condition may be slow, so with
+ * one the clock is read after every row.
+ */
 bool
 chunk_writer_is_full(ChunkWriter *writer)
 {
@@ -355,6 +413,11 @@ chunk_writer_is_full(ChunkWriter *writer)
 		   instant_now() >= writer->deadline;
 }
 
+/*
+ * That a row is the last of its table, or of all tables, shows only after it has been written. This
+ * says whether the chunk's last row can be marked so, and gives its TID. The very first row keeps
+ * its marker unless it is also the very last.
+ */
 bool
 chunk_writer_can_mark_last(const ChunkWriter *writer, bool of_all, ItemPointerData *place)
 {
@@ -364,6 +427,7 @@ chunk_writer_can_mark_last(const ChunkWriter *writer, bool of_all, ItemPointerDa
 		   (writer->last_marker != MARKER_FIRST || of_all);
 }
 
+/* Replaces the records of the chunk's last row, which the caller has put back in the slot. */
 void
 chunk_writer_mark_last(ChunkWriter *writer, TupleTableSlot *slot, bool of_all)
 {
@@ -374,6 +438,7 @@ chunk_writer_mark_last(ChunkWriter *writer, TupleTableSlot *slot, bool of_all)
 	at_row = false;
 }
 
+/* Fills in the reply. Its records stay valid until the next writer is created. */
 void
 chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply)
 {

@@ -2,8 +2,8 @@
  * condition.c
  *		Parses the condition of a snapshot.
  *
- * The text is never put into a statement. The grammar reads it as an expression, and the reader
- * evaluates that against each row.
+ * The user's text is never pasted into a statement. The grammar reads it as a lone expression, and
+ * the reader evaluates that against each row.
  */
 #include "postgres.h"
 
@@ -30,7 +30,10 @@ refuse(Relation table, const char *detail)
 			errhint("Write one expression over its columns, as you would after WHERE."));
 }
 
-/* A position would otherwise be taken for one in the calling statement. */
+/*
+ * An error context callback. It makes an error's position refer to the condition's text, where the
+ * client would otherwise take it for a position in the calling statement.
+ */
 static void
 point_into_text(void *text)
 {
@@ -44,7 +47,7 @@ point_into_text(void *text)
 	}
 }
 
-/* Only a select list can expand it; as an expression, the parser would take it for a name. */
+/* Only a select list can expand a "*". In an expression the parser would take it for a name. */
 static bool
 is_bare_star(const Node *expression)
 {
@@ -52,7 +55,10 @@ is_bare_star(const Node *expression)
 		   IsA(linitial(((const ColumnRef *) expression)->fields), A_Star);
 }
 
-/* PL/pgSQL's expressions may go on like a query. */
+/*
+ * Parses the text, and returns NULL unless it is exactly one expression. The grammar for PL/pgSQL's
+ * expressions also takes a list, an alias, and any clause of a query.
+ */
 static Node *
 lone_expression(const char *text)
 {
@@ -69,6 +75,7 @@ lone_expression(const char *text)
 	return target->name == NULL && !is_bare_star(target->val) ? target->val : NULL;
 }
 
+/* Parses and analyses a condition over a table, which the text knows by the given name. */
 static Node *
 parse(const char *text, Relation table, const char *name)
 {
@@ -95,6 +102,7 @@ parse(const char *text, Relation table, const char *name)
 	return expression;
 }
 
+/* Fixes the settings that affect how constants are printed and read. Returns a GUC nest level. */
 static int
 pin_settings(void)
 {
@@ -105,6 +113,10 @@ pin_settings(void)
 	return level;
 }
 
+/*
+ * Checks a user's text under the user's settings, and returns text that means the same under the
+ * settings of a reader.
+ */
 char *
 condition_normalize(const char *text, Relation table)
 {
@@ -118,6 +130,10 @@ condition_normalize(const char *text, Relation table)
 	return normalized;
 }
 
+/*
+ * Prepares normalized text for evaluation. The table may be a partition of the one that the text
+ * was written for, whose name is given.
+ */
 ExprState *
 condition_prepare(const char *normalized, Relation table, const char *name, EState *executor)
 {

@@ -1,8 +1,18 @@
 /*
  * full_scan.c
- *		Reads all of a table under one snapshot: as it lies, or oldest transaction first.
+ *		Reads all of a table under one snapshot, for a table that cannot be read by keyset.
  *
- * A row does not say when it was committed. Its xid and then its place are the nearest to that.
+ * A full scan has two phases. In its first transaction it returns rows from the table: enough for
+ * one chunk, after which it copies all the others to a temporary file. In later transactions it
+ * returns rows from that file. So the snapshot and the lock are held for as long as it takes to
+ * read the table, and not for as long as it takes to send it.
+ *
+ * A row in the file keeps its header and its TID. It takes its TOASTed values with it, since vacuum
+ * may remove them once the snapshot is gone. BufFile is not used, because closing one can fail on a
+ * full disk.
+ *
+ * An outbox's events should be sent in the order of their commits, which rows do not record. An
+ * ordered scan comes as near as it can: it goes by xmin, and then by TID.
  */
 #include "postgres.h"
 
@@ -10,26 +20,33 @@
 
 #include "access/heaptoast.h"
 #include "access/tableam.h"
-#include "executor/tuptable.h"
 #include "lib/stringinfo.h"
+#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
-#include "utils/memutils.h"
 #include "utils/wait_event.h"
 
+#include "common/clock.h"
 #include "common/transaction.h"
 #include "snapshot/full_scan.h"
 
-/*
- * Rows of a table in a temporary file, which outlives transactions.
- *
- * A row keeps its header and its place in the table, and takes its TOASTed values with it, since
- * vacuum may remove them. BufFile is not used, because closing one can fail on a full disk.
- */
+/* An ordered scan lists every row before it returns the first, with no limit on its rate. */
+#define ORDERED_SIZE_LIMIT ((int64) 64 * 1024 * 1024)
+#define FIRST_LIST_SIZE 1024
+
+/* Between slices of copying, the reader attends to its worker and to DDL that wants the table. */
+#define COPY_SLICE_MS 20
 
 #define BUFFER_SIZE (256 * 1024)
+#define NO_FILE (-1)
 
-/* Precedes each row. */
+typedef struct ListedRow
+{
+	uint32 age; /* of its xmin */
+	ItemPointerData place;
+} ListedRow;
+
+/* This precedes each row in the file. Both are padded to MAXALIGN. */
 typedef struct RowPrefix
 {
 	uint32 length;
@@ -39,168 +56,27 @@ typedef struct RowPrefix
 
 #define PREFIX_SIZE ((int) MAXALIGN(sizeof(RowPrefix)))
 
-struct RowFile
+struct FullScan
 {
-	MemoryContext context;
-	File file;
-	int64 size;
-	StringInfoData buffer; /* what has yet to be written; later, a stretch that has been read */
-	int64 buffer_offset;
-};
-
-RowFile *
-row_file_create(void)
-{
-	File opened = OpenTemporaryFile(true);
-	MemoryContext context =
-		AllocSetContextCreate(TopMemoryContext, "outbox_cdc row file", ALLOCSET_SMALL_SIZES);
-	MemoryContext previous = MemoryContextSwitchTo(context);
-	RowFile *file = palloc(sizeof(RowFile));
-
-	*file = (RowFile){context, opened};
-	initStringInfo(&file->buffer);
-	MemoryContextSwitchTo(previous);
-	return file;
-}
-
-void
-row_file_delete(RowFile *file)
-{
-	FileClose(file->file);
-	MemoryContextDelete(file->context);
-}
-
-/* The file always leaves at least as much free as it takes, so the database never runs short. */
-static void
-require_room(const RowFile *file)
-{
-	int64 wanted = file->size + file->buffer.len;
-	struct statvfs disk;
-
-	if (statvfs(FilePathName(file->file), &disk) != 0)
-		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not find the free space for \"%s\": %m", FilePathName(file->file)));
-	if ((int64) disk.f_bavail * (int64) disk.f_frsize - file->buffer.len < wanted)
-		ereport(
-			ERROR, errcode(ERRCODE_DISK_FULL),
-			errmsg("a table that is read in one pass is copied to a file, which would take more "
-				   "than half of the free disk space; give it a key, or make room"));
-}
-
-static void
-write_buffer(RowFile *file)
-{
-	int written;
-
-	require_room(file);
-	errno = 0;
-	written = (int) FileWrite(file->file, file->buffer.data, file->buffer.len, file->size,
-							  WAIT_EVENT_BUFFILE_WRITE);
-	if (written != file->buffer.len)
-	{
-		errno = errno ? errno : ENOSPC;
-		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not write to file \"%s\": %m", FilePathName(file->file)));
-	}
-	file->size += written;
-	resetStringInfo(&file->buffer);
-}
-
-void
-row_file_append(RowFile *file, TupleTableSlot *slot)
-{
-	bool is_copy;
-	HeapTuple stored = ExecFetchSlotHeapTuple(slot, false, &is_copy);
-	HeapTuple row = HeapTupleHasExternal(stored)
-						? toast_flatten_tuple(stored, slot->tts_tupleDescriptor)
-						: stored;
-	int size = PREFIX_SIZE + (int) MAXALIGN(row->t_len);
-	char *start;
-
-	enlargeStringInfo(&file->buffer, size);
-	start = memset(file->buffer.data + file->buffer.len, 0, size);
-	*(RowPrefix *) start = (RowPrefix){row->t_len, slot->tts_tableOid, slot->tts_tid};
-	memcpy(start + PREFIX_SIZE, row->t_data, row->t_len);
-	file->buffer.len += size;
-
-	if (row != stored)
-		heap_freetuple(row);
-	if (is_copy)
-		heap_freetuple(stored);
-	if (file->buffer.len >= BUFFER_SIZE)
-		write_buffer(file);
-}
-
-void
-row_file_end_writing(RowFile *file)
-{
-	if (file->buffer.len > 0)
-		write_buffer(file);
-}
-
-/* Valid until the next call. */
-static char *
-bytes_at(RowFile *file, int64 offset, int length)
-{
-	if (offset < file->buffer_offset || offset + length > file->buffer_offset + file->buffer.len)
-	{
-		int wanted = (int) Min(Max(length, BUFFER_SIZE), file->size - offset);
-
-		resetStringInfo(&file->buffer);
-		enlargeStringInfo(&file->buffer, wanted);
-		errno = EIO;
-		if (wanted < length || FileRead(file->file, file->buffer.data, wanted, offset,
-										WAIT_EVENT_BUFFILE_READ) != wanted)
-			ereport(ERROR, errcode_for_file_access(),
-					errmsg("could not read file \"%s\": %m", FilePathName(file->file)));
-		file->buffer_offset = offset;
-		file->buffer.len = wanted;
-	}
-	return file->buffer.data + (offset - file->buffer_offset);
-}
-
-bool
-row_file_read(RowFile *file, int64 *offset, TupleTableSlot *slot)
-{
-	RowPrefix prefix;
-	HeapTupleData row;
-
-	if (*offset == file->size)
-		return false;
-	prefix = *(RowPrefix *) bytes_at(file, *offset, PREFIX_SIZE);
-	row = (HeapTupleData){
-		prefix.length, prefix.place, prefix.table,
-		(HeapTupleHeader) bytes_at(file, *offset + PREFIX_SIZE, (int) prefix.length)};
-	ExecForceStoreHeapTuple(&row, slot, false);
-	slot->tts_tid = prefix.place;
-	slot->tts_tableOid = prefix.table;
-	*offset += PREFIX_SIZE + MAXALIGN(prefix.length);
-	return true;
-}
-
-/* The rows are listed before the first is sent, with no limit on the rate. */
-#define ORDERED_SIZE_LIMIT ((int64) 64 * 1024 * 1024)
-#define FIRST_LIST_SIZE 1024
-
-typedef struct ListedRow
-{
-	uint32 age;
-	ItemPointerData place;
-} ListedRow;
-
-struct Pass
-{
-	Relation table;
-	Snapshot snapshot;
-	TupleTableSlot *slot;
-	TableScanDesc scan;
-	ListedRow *rows; /* NULL unless ordered */
+	/* These are valid only in the first transaction. */
+	TableScanDesc table_scan; /* NULL afterwards */
+	ListedRow *rows;		  /* NULL unless the scan is ordered */
 	size_t row_count;
 	size_t next_row;
+
+	File file; /* NO_FILE until there is something to write */
+	int64 file_size;
+	StringInfoData buffer; /* what has yet to be written; later, the part that was last read */
+	int64 buffer_offset;
+
+	/* Offsets in the file of the chunk's first row, the row last returned, and the one after. */
+	int64 chunk_offset;
+	int64 row_offset;
+	int64 next_offset;
 };
 
 bool
-pass_can_be_ordered(Relation table)
+full_scan_can_be_ordered(Relation table)
 {
 	return RelationGetNumberOfBlocks(table) <= ORDERED_SIZE_LIMIT / BLCKSZ;
 }
@@ -216,56 +92,232 @@ compare_rows(const void *a, const void *b)
 	return ItemPointerCompare(&first.place, &second.place);
 }
 
+/* Lists the TIDs of all visible rows, oldest transaction first. */
 static void
-list_rows(Pass *pass)
+list_rows(FullScan *scan, TupleTableSlot *slot)
 {
 	TransactionId next_xid = (TransactionId) xid_next();
 	size_t room = FIRST_LIST_SIZE;
 
-	pass->rows = palloc(room * sizeof(ListedRow));
-	while (table_scan_getnextslot(pass->scan, ForwardScanDirection, pass->slot))
+	scan->rows = palloc(room * sizeof(ListedRow));
+	while (table_scan_getnextslot(scan->table_scan, ForwardScanDirection, slot))
 	{
 		bool is_null;
-		TransactionId writer = DatumGetTransactionId(
-			slot_getsysattr(pass->slot, MinTransactionIdAttributeNumber, &is_null));
+		TransactionId writer =
+			DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &is_null));
 
-		if (pass->row_count == room)
+		if (scan->row_count == room)
 		{
 			room *= 2;
-			pass->rows = repalloc(pass->rows, room * sizeof(ListedRow));
+			scan->rows = repalloc(scan->rows, room * sizeof(ListedRow));
 		}
-		pass->rows[pass->row_count++] = (ListedRow){next_xid - writer, pass->slot->tts_tid};
+		scan->rows[scan->row_count++] = (ListedRow){next_xid - writer, slot->tts_tid};
 	}
-	qsort(pass->rows, pass->row_count, sizeof(ListedRow), compare_rows);
+	qsort(scan->rows, scan->row_count, sizeof(ListedRow), compare_rows);
 }
 
-Pass *
-pass_open(Relation table, Snapshot snapshot, TupleTableSlot *slot, bool ordered)
+/*
+ * Begins a scan. CurrentMemoryContext must last as long as the transaction, and the given context
+ * as long as the scan.
+ */
+FullScan *
+full_scan_begin(Relation table, Snapshot snapshot, TupleTableSlot *slot, bool ordered,
+				MemoryContext context)
 {
-	Pass *pass = palloc(sizeof(Pass));
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	FullScan *scan = palloc0(sizeof(FullScan));
 
-	*pass =
-		(Pass){table, snapshot, slot, table_beginscan_strat(table, snapshot, 0, NULL, true, false)};
+	scan->file = NO_FILE;
+	initStringInfo(&scan->buffer);
+	MemoryContextSwitchTo(previous);
+
+	scan->table_scan = table_beginscan_strat(table, snapshot, 0, NULL, true, false);
 	if (ordered)
-		list_rows(pass);
-	return pass;
+		list_rows(scan, slot);
+	return scan;
 }
 
-bool
-pass_next(Pass *pass)
+/* Call this before committing any transaction in which the scan has been used. */
+void
+full_scan_leave_table(FullScan *scan)
 {
-	if (pass->rows == NULL)
-		return table_scan_getnextslot(pass->scan, ForwardScanDirection, pass->slot);
-	if (pass->next_row == pass->row_count)
+	if (scan->table_scan != NULL)
+		table_endscan(scan->table_scan);
+	scan->table_scan = NULL;
+}
+
+/* Deletes the file, as the exit of the process would. It raises no error. */
+void
+full_scan_close(FullScan *scan)
+{
+	if (scan->file != NO_FILE)
+		FileClose(scan->file);
+}
+
+/* The file must leave at least as much space free as it takes, so the database never runs short. */
+static void
+require_room(const FullScan *scan)
+{
+	int64 wanted = scan->file_size + scan->buffer.len;
+	struct statvfs disk;
+
+	if (statvfs(FilePathName(scan->file), &disk) != 0)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not find the free space for \"%s\": %m", FilePathName(scan->file)));
+	if ((int64) disk.f_bavail * (int64) disk.f_frsize - scan->buffer.len < wanted)
+		ereport(
+			ERROR, errcode(ERRCODE_DISK_FULL),
+			errmsg("a table that is read in one pass is copied to a file, which would take more "
+				   "than half of the free disk space; give it a key, or make room"));
+}
+
+static void
+write_buffer(FullScan *scan)
+{
+	int written;
+
+	if (scan->file == NO_FILE)
+		scan->file = OpenTemporaryFile(true);
+	require_room(scan);
+	errno = 0;
+	written = (int) FileWrite(scan->file, scan->buffer.data, scan->buffer.len, scan->file_size,
+							  WAIT_EVENT_BUFFILE_WRITE);
+	if (written != scan->buffer.len)
+	{
+		errno = errno ? errno : ENOSPC;
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not write to file \"%s\": %m", FilePathName(scan->file)));
+	}
+	scan->file_size += written;
+	resetStringInfo(&scan->buffer);
+}
+
+static void
+append_row(FullScan *scan, TupleTableSlot *slot)
+{
+	bool is_copy;
+	HeapTuple stored = ExecFetchSlotHeapTuple(slot, false, &is_copy);
+	HeapTuple row = HeapTupleHasExternal(stored)
+						? toast_flatten_tuple(stored, slot->tts_tupleDescriptor)
+						: stored;
+	int size = PREFIX_SIZE + (int) MAXALIGN(row->t_len);
+	char *start;
+
+	enlargeStringInfo(&scan->buffer, size);
+	start = memset(scan->buffer.data + scan->buffer.len, 0, size);
+	*(RowPrefix *) start = (RowPrefix){row->t_len, slot->tts_tableOid, slot->tts_tid};
+	memcpy(start + PREFIX_SIZE, row->t_data, row->t_len);
+	scan->buffer.len += size;
+
+	if (row != stored)
+		heap_freetuple(row);
+	if (is_copy)
+		heap_freetuple(stored);
+}
+
+/*
+ * Copies the row in the slot, and those that follow, for a short while. Returns true once the file
+ * has them all; otherwise the slot has the next row to copy. Raises an error if the disk has too
+ * little room.
+ */
+bool
+full_scan_copy_slice(FullScan *scan, TupleTableSlot *slot)
+{
+	Instant deadline = milliseconds_from_now(COPY_SLICE_MS);
+	bool has_row;
+
+	Assert(scan->table_scan != NULL);
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		append_row(scan, slot);
+		has_row = full_scan_next(scan, slot);
+		if (!has_row || scan->buffer.len >= BUFFER_SIZE)
+			write_buffer(scan);
+	} while (has_row && instant_now() < deadline);
+	return !has_row;
+}
+
+/* Returns some bytes of the file, which are valid until the next call. */
+static char *
+bytes_at(FullScan *scan, int64 offset, int length)
+{
+	if (offset < scan->buffer_offset || offset + length > scan->buffer_offset + scan->buffer.len)
+	{
+		int wanted = (int) Min(Max(length, BUFFER_SIZE), scan->file_size - offset);
+
+		resetStringInfo(&scan->buffer);
+		enlargeStringInfo(&scan->buffer, wanted);
+		errno = EIO;
+		if (wanted < length || FileRead(scan->file, scan->buffer.data, wanted, offset,
+										WAIT_EVENT_BUFFILE_READ) != wanted)
+			ereport(ERROR, errcode_for_file_access(),
+					errmsg("could not read file \"%s\": %m", FilePathName(scan->file)));
+		scan->buffer_offset = offset;
+		scan->buffer.len = wanted;
+	}
+	return scan->buffer.data + (offset - scan->buffer_offset);
+}
+
+/* Reads the row at an offset in the file, and moves the offset on. Returns false at the end. */
+static bool
+read_row(FullScan *scan, int64 *offset, TupleTableSlot *slot)
+{
+	RowPrefix prefix;
+	HeapTupleData row;
+
+	if (*offset == scan->file_size)
 		return false;
-	if (!table_tuple_fetch_row_version(pass->table, &pass->rows[pass->next_row++].place,
-									   pass->snapshot, pass->slot))
-		elog(ERROR, "a row of \"%s\" has left its snapshot", RelationGetRelationName(pass->table));
+	prefix = *(RowPrefix *) bytes_at(scan, *offset, PREFIX_SIZE);
+	row = (HeapTupleData){
+		prefix.length, prefix.place, prefix.table,
+		(HeapTupleHeader) bytes_at(scan, *offset + PREFIX_SIZE, (int) prefix.length)};
+	ExecForceStoreHeapTuple(&row, slot, false);
+	slot->tts_tid = prefix.place;
+	slot->tts_tableOid = prefix.table;
+	*offset += PREFIX_SIZE + MAXALIGN(prefix.length);
 	return true;
 }
 
-void
-pass_close(Pass *pass)
+/* Puts the next row, from the table or from the file, in the slot. Returns false at the end. */
+bool
+full_scan_next(FullScan *scan, TupleTableSlot *slot)
 {
-	table_endscan(pass->scan);
+	TableScanDesc source = scan->table_scan;
+
+	if (source == NULL)
+	{
+		scan->row_offset = scan->next_offset;
+		return read_row(scan, &scan->next_offset, slot);
+	}
+	if (scan->rows == NULL)
+		return table_scan_getnextslot(source, ForwardScanDirection, slot);
+	if (scan->next_row == scan->row_count)
+		return false;
+	if (!table_tuple_fetch_row_version(source->rs_rd, &scan->rows[scan->next_row++].place,
+									   source->rs_snapshot, slot))
+		elog(ERROR, "a row of \"%s\" has left its snapshot",
+			 RelationGetRelationName(source->rs_rd));
+	return true;
+}
+
+/* Steps back to the row that was last returned, which did not fit in the previous chunk. */
+void
+full_scan_begin_chunk(FullScan *scan)
+{
+	Assert(scan->table_scan == NULL);
+	scan->chunk_offset = scan->next_offset = scan->row_offset;
+}
+
+/* Puts a row of the current chunk back in the slot. Returns false if the chunk has no such row. */
+bool
+full_scan_fetch_again(FullScan *scan, ItemPointer place, TupleTableSlot *slot)
+{
+	int64 offset = scan->chunk_offset;
+
+	Assert(scan->table_scan == NULL);
+	while (read_row(scan, &offset, slot))
+		if (ItemPointerEquals(&slot->tts_tid, place))
+			return true;
+	return false;
 }

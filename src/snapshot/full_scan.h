@@ -1,6 +1,6 @@
 /*
  * full_scan.h
- *		Reads all of a table under one snapshot.
+ *		Reads all of a table under one snapshot, for a table that cannot be read by keyset.
  */
 #ifndef OUTBOX_CDC_SNAPSHOT_FULL_SCAN_H
 #define OUTBOX_CDC_SNAPSHOT_FULL_SCAN_H
@@ -9,32 +9,20 @@
 #include "utils/rel.h"
 #include "utils/snapshot.h"
 
-/*
- * Rows of a table in a temporary file, which outlives transactions.
- */
+typedef struct FullScan FullScan;
 
-typedef struct RowFile RowFile;
+extern bool full_scan_can_be_ordered(Relation table);
+extern FullScan *full_scan_begin(Relation table, Snapshot snapshot, TupleTableSlot *slot,
+								 bool ordered, MemoryContext context);
+extern bool full_scan_next(FullScan *scan, TupleTableSlot *slot);
+extern void full_scan_close(FullScan *scan);
 
-extern RowFile *row_file_create(void);
+/* In the scan's first transaction */
+extern bool full_scan_copy_slice(FullScan *scan, TupleTableSlot *slot);
+extern void full_scan_leave_table(FullScan *scan);
 
-/* Raises no error. The file is also deleted when the process exits. */
-extern void row_file_delete(RowFile *file);
-
-/* Both raise an error if the disk has too little room. Reading can begin after the second. */
-extern void row_file_append(RowFile *file, TupleTableSlot *slot);
-extern void row_file_end_writing(RowFile *file);
-
-/* Gives the row at an offset, of which the first is 0, and moves on. False after the last row. */
-extern bool row_file_read(RowFile *file, int64 *offset, TupleTableSlot *slot);
-
-typedef struct Pass Pass;
-
-/* Whether the table is small enough for its rows to be put in the order of their writing. */
-extern bool pass_can_be_ordered(Relation table);
-
-/* Rows are returned in the slot. */
-extern Pass *pass_open(Relation table, Snapshot snapshot, TupleTableSlot *slot, bool ordered);
-extern bool pass_next(Pass *pass);
-extern void pass_close(Pass *pass);
+/* In later ones */
+extern void full_scan_begin_chunk(FullScan *scan);
+extern bool full_scan_fetch_again(FullScan *scan, ItemPointer place, TupleTableSlot *slot);
 
 #endif

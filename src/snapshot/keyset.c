@@ -1,10 +1,19 @@
 /*
  * keyset.c
- *		Reads a table in the order of a unique index, from a mark on.
+ *		Keyset pagination: reads a table in the order of a unique index, from a resume key on.
  *
- * The index is used directly, so its own operators, collations and directions give the order, and
- * no plan can turn a chunk into a sort of the table. The rows from (a, b, c) on are those of three
- * scans in turn: (= a, = b, >= c), then (= a, > b), then (> a).
+ * The index is scanned directly, so its own operators, collations and directions give the order,
+ * and no plan can turn a chunk into a sort of the table. The rows from (a, b, c) on are those of
+ * three index scans in turn: (= a, = b, >= c), then (= a, > b), then (> a).
+ *
+ * A key is a KeyColumn and a serialised datum for each of its columns. Text would need input
+ * functions, which can run a domain's constraints and need not give back what was printed. Datums
+ * are not validated when they are read back, so keys must never leave the cluster or be taken from
+ * outside it: cursors are neither dumped nor written to Kafka.
+ *
+ * A resume key has three fields: the signature of the scan's order, the key of the next row to
+ * read, and the key that was last in the table when the scan began. The catalog stores resume keys,
+ * so none of these layouts may change.
  */
 #include "postgres.h"
 
@@ -21,21 +30,37 @@
 #include "snapshot/keyset.h"
 #include "snapshot/reader_conn.h"
 
-/*
- * The values of a row's key, as the server holds them.
- *
- * Text would need input functions, which can run a domain's constraints and need not give back
- * what was printed. These bytes never leave the cluster: cursors are not dumped.
- */
-
 typedef struct KeyColumn
 {
 	int32 number;
 	Oid type;
 } KeyColumn;
 
+/* What decides the order of one column of an index. */
+typedef struct ColumnOrder
+{
+	int32 number;
+	int32 options;
+	Oid family;
+	Oid collation;
+} ColumnOrder;
+
+struct KeysetScan
+{
+	Relation table;
+	Relation index;
+	int columns; /* of the index's key */
+	Snapshot snapshot;
+	TupleTableSlot *slot;
+	IndexScanDesc current; /* or NULL */
+	Datum *start;		   /* the key that the index scans compare with */
+	int scans_left;		   /* how many index scans follow the current one */
+	Bytes last_key;		   /* the scan ends here, or inserts could keep it going for ever */
+};
+
+/* Appends one column, which must not be null, to a key. A TOASTed value is fetched. */
 void
-row_key_append(StringInfo key, Form_pg_attribute column, Datum value)
+keyset_append_column(StringInfo key, Form_pg_attribute column, Datum value)
 {
 	KeyColumn header = {column->attnum, column->atttypid};
 	char *end;
@@ -60,14 +85,19 @@ position_in_index(Relation index, int column_number)
 	return -1;
 }
 
-Datum *
-row_key_values(const char *key, int length, Relation table, Relation index)
+/*
+ * Returns a key's values in the order of the index's columns. Returns NULL unless the key has
+ * exactly those columns, with their present types.
+ */
+static Datum *
+values_of(const KeysetScan *scan, Bytes key)
 {
-	int missing = IndexRelationGetNumberOfKeyAttributes(index);
+	TupleDesc columns = RelationGetDescr(scan->table);
+	int missing = scan->columns;
 	Datum *values = palloc(missing * sizeof(Datum));
-	char *next = unconstify(char *, key);
+	char *next = unconstify(char *, key.data);
 
-	for (; next < key + length; missing--)
+	for (; next < key.data + key.length; missing--)
 	{
 		KeyColumn column;
 		int position;
@@ -75,39 +105,20 @@ row_key_values(const char *key, int length, Relation table, Relation index)
 
 		memcpy(&column, next, sizeof(column));
 		next += sizeof(column);
-		position = position_in_index(index, column.number);
-		if (position < 0 ||
-			TupleDescAttr(RelationGetDescr(table), column.number - 1)->atttypid != column.type)
+		position = position_in_index(scan->index, column.number);
+		if (position < 0 || TupleDescAttr(columns, column.number - 1)->atttypid != column.type)
 			return NULL;
 		values[position] = datumRestore(&next, &is_null);
 	}
 	return missing == 0 ? values : NULL;
 }
 
-struct KeyScan
-{
-	Relation table;
-	Relation index;
-	int columns;
-	Snapshot snapshot;
-	TupleTableSlot *slot;
-	IndexScanDesc current;
-	Datum *start;
-	int scans_left; /* after the current one */
-	Bytes last_key; /* without one, inserts could keep a snapshot going for ever */
-};
-
-/* What decides the order of one column. */
-typedef struct ColumnOrder
-{
-	int32 number;
-	int32 options;
-	Oid family;
-	Oid collation;
-} ColumnOrder;
-
+/*
+ * Whether an index has exactly one entry for each row, and no two that are equal. It must be
+ * unique, valid and not partial, and on distinct plain columns that have no nulls.
+ */
 static bool
-gives_each_row_a_place(Relation table, Oid index)
+index_orders_all_rows(Relation table, Oid index)
 {
 	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
 	Form_pg_index form;
@@ -130,7 +141,11 @@ gives_each_row_a_place(Relation table, Oid index)
 	return suits;
 }
 
-/* The replica identity comes first, since the WAL shows only its changes as moves of a row. */
+/*
+ * Opens the first B-tree that orders all rows, or returns NULL. The replica identity's index is
+ * preferred, because the WAL logs an old key only when that identity changes, and the worker must
+ * notice when a row moves within the scan's order.
+ */
 static Relation
 open_index(Relation table)
 {
@@ -143,7 +158,7 @@ open_index(Relation table)
 	{
 		Relation index;
 
-		if (!gives_each_row_a_place(table, lfirst_oid(cell)))
+		if (!index_orders_all_rows(table, lfirst_oid(cell)))
 			continue;
 		index = index_open(lfirst_oid(cell), AccessShareLock);
 		if (index->rd_rel->relam == BTREE_AM_OID)
@@ -153,21 +168,26 @@ open_index(Relation table)
 	return NULL;
 }
 
-KeyScan *
-key_scan_open(Relation table, Snapshot snapshot, TupleTableSlot *slot)
+/*
+ * Prepares a scan that returns its rows in the slot. Returns NULL if the table has no suitable
+ * index.
+ */
+KeysetScan *
+keyset_open(Relation table, Snapshot snapshot, TupleTableSlot *slot)
 {
 	Relation index = open_index(table);
-	KeyScan *scan;
+	KeysetScan *scan;
 
 	if (index == NULL)
 		return NULL;
-	scan = palloc(sizeof(KeyScan));
-	*scan = (KeyScan){table, index, IndexRelationGetNumberOfKeyAttributes(index), snapshot, slot};
+	scan = palloc(sizeof(KeysetScan));
+	*scan =
+		(KeysetScan){table, index, IndexRelationGetNumberOfKeyAttributes(index), snapshot, slot};
 	return scan;
 }
 
 static void
-end_current(KeyScan *scan)
+end_index_scan(KeysetScan *scan)
 {
 	if (scan->current != NULL)
 		index_endscan(scan->current);
@@ -175,21 +195,25 @@ end_current(KeyScan *scan)
 }
 
 void
-key_scan_close(KeyScan *scan)
+keyset_close(KeysetScan *scan)
 {
-	end_current(scan);
+	end_index_scan(scan);
 	index_close(scan->index, AccessShareLock);
 }
 
 static bool
-is_descending(const KeyScan *scan, int column)
+is_descending(const KeysetScan *scan, int column)
 {
 	return (scan->index->rd_indoption[column] & INDOPTION_DESC) != 0;
 }
 
-/* The first columns equal those of "start", but for the last, which compares as given. */
+/*
+ * Begins an index scan with conditions on the first "count" columns. They must equal those of
+ * scan->start, except the last, which is compared by the strategy "last". For a descending column,
+ * "greater" means later in the index.
+ */
 static void
-begin_current(KeyScan *scan, int count, StrategyNumber last)
+begin_index_scan(KeysetScan *scan, int count, StrategyNumber last)
 {
 	Relation index = scan->index;
 	ScanKeyData keys[INDEX_MAX_KEYS];
@@ -209,13 +233,13 @@ begin_current(KeyScan *scan, int count, StrategyNumber last)
 		ScanKeyEntryInitialize(&keys[i], 0, (AttrNumber) (i + 1), strategy, InvalidOid,
 							   index->rd_indcollation[i], get_opcode(comparison), scan->start[i]);
 	}
-	end_current(scan);
+	end_index_scan(scan);
 	scan->current = compat_index_beginscan(scan->table, index, scan->snapshot, count);
 	index_rescan(scan->current, keys, count, NULL, 0);
 }
 
 static Datum
-column_in_slot(const KeyScan *scan, int column)
+column_in_slot(const KeysetScan *scan, int column)
 {
 	bool is_null;
 	Datum value = slot_getattr(scan->slot, scan->index->rd_index->indkey.values[column], &is_null);
@@ -226,28 +250,25 @@ column_in_slot(const KeyScan *scan, int column)
 }
 
 static Bytes
-key_in_slot(const KeyScan *scan)
+key_in_slot(const KeysetScan *scan)
 {
 	StringInfoData key;
 
 	initStringInfo(&key);
 	for (int i = 0; i < scan->columns; i++)
-		row_key_append(&key,
-					   TupleDescAttr(RelationGetDescr(scan->table),
-									 scan->index->rd_index->indkey.values[i] - 1),
-					   column_in_slot(scan, i));
+		keyset_append_column(&key,
+							 TupleDescAttr(RelationGetDescr(scan->table),
+										   scan->index->rd_index->indkey.values[i] - 1),
+							 column_in_slot(scan, i));
 	return (Bytes){key.data, key.len};
 }
 
-static Datum *
-values_of(const KeyScan *scan, Bytes key)
-{
-	return row_key_values(key.data, key.length, scan->table, scan->index);
-}
-
-/* A mark holds only while this stays the same. A rewrite may change any value, with no event. */
+/*
+ * Describes the table's storage and the index's order. A resume key is valid only while both stay
+ * the same. The storage counts because a rewrite can change any key and yields no event.
+ */
 static Bytes
-signature(const KeyScan *scan)
+signature(const KeysetScan *scan)
 {
 	Relation index = scan->index;
 	StringInfoData text;
@@ -264,57 +285,69 @@ signature(const KeyScan *scan)
 	return (Bytes){text.data, text.len};
 }
 
+/* Goes to the table's first row, and notes which key is its last. */
 static void
-seek_start(KeyScan *scan)
+seek_start(KeysetScan *scan)
 {
 	scan->scans_left = 0;
-	begin_current(scan, 0, InvalidStrategy);
+	begin_index_scan(scan, 0, InvalidStrategy);
 	if (index_getnext_slot(scan->current, BackwardScanDirection, scan->slot))
 		scan->last_key = key_in_slot(scan);
-	begin_current(scan, 0, InvalidStrategy);
+	begin_index_scan(scan, 0, InvalidStrategy);
 }
 
+/*
+ * Goes to a resume key. Returns false, having gone to the table's start instead, if the resume key
+ * is NULL or no longer valid.
+ */
 bool
-key_scan_seek(KeyScan *scan, const bytea *mark)
+keyset_seek(KeysetScan *scan, const bytea *resume_key)
 {
-	Bytes rest = mark ? (Bytes){VARDATA(mark), (int) VARSIZE(mark) - VARHDRSZ} : BYTES_NULL;
+	Bytes rest = resume_key ? (Bytes){VARDATA(resume_key), (int) VARSIZE(resume_key) - VARHDRSZ}
+							: BYTES_NULL;
 
-	if (mark == NULL || !bytes_equal(message_take_counted(&rest), signature(scan)) ||
-		(scan->start = values_of(scan, message_take_counted(&rest))) == NULL)
+	if (resume_key == NULL || !bytes_equal(message_take_bytes(&rest), signature(scan)) ||
+		(scan->start = values_of(scan, message_take_bytes(&rest))) == NULL)
 	{
 		seek_start(scan);
 		return false;
 	}
-	scan->last_key = message_take_counted(&rest);
+	scan->last_key = message_take_bytes(&rest);
 	scan->scans_left = scan->columns - 1;
-	begin_current(scan, scan->columns, BTGreaterEqualStrategyNumber);
+	begin_index_scan(scan, scan->columns, BTGreaterEqualStrategyNumber);
 	return true;
 }
 
+/*
+ * Makes the scan return only the row that has a key, if there is one. Returns false if the key does
+ * not fit the index.
+ */
 bool
-key_scan_find(KeyScan *scan, Bytes key)
+keyset_find(KeysetScan *scan, Bytes key)
 {
 	if ((scan->start = values_of(scan, key)) == NULL)
 		return false;
 	scan->scans_left = 0;
-	begin_current(scan, scan->columns, BTEqualStrategyNumber);
+	begin_index_scan(scan, scan->columns, BTEqualStrategyNumber);
 	return true;
 }
 
+/* Puts the next row in the slot. Returns false at the end. */
 bool
-key_scan_next(KeyScan *scan)
+keyset_next(KeysetScan *scan)
 {
 	while (!index_getnext_slot(scan->current, ForwardScanDirection, scan->slot))
 	{
 		if (scan->scans_left == 0)
 			return false;
-		begin_current(scan, scan->scans_left--, BTGreaterStrategyNumber);
+		begin_index_scan(scan, scan->scans_left--, BTGreaterStrategyNumber);
 	}
 	return true;
 }
 
+/* Whether the row in the slot comes after the key that was last when the scan began. */
 static bool
-is_past_last_key(const KeyScan *scan)
+is_past_last_key(const KeysetScan *scan)
 {
 	const Datum *last = values_of(scan, scan->last_key);
 
@@ -330,18 +363,22 @@ is_past_last_key(const KeyScan *scan)
 	return false;
 }
 
+/*
+ * Returns a resume key from which a later scan returns the row in the slot first. Returns NULL if
+ * the scan should end here, as all rows from this one on were written after it began.
+ */
 bytea *
-key_scan_mark(const KeyScan *scan)
+keyset_resume_key(const KeysetScan *scan)
 {
-	StringInfoData mark;
+	StringInfoData resume_key;
 
 	if (is_past_last_key(scan))
 		return NULL;
-	initStringInfo(&mark);
-	appendStringInfoSpaces(&mark, VARHDRSZ);
-	message_put_counted(&mark, signature(scan));
-	message_put_counted(&mark, key_in_slot(scan));
-	message_put_counted(&mark, scan->last_key);
-	SET_VARSIZE(mark.data, mark.len);
-	return (bytea *) mark.data;
+	initStringInfo(&resume_key);
+	appendStringInfoSpaces(&resume_key, VARHDRSZ);
+	message_put_bytes(&resume_key, signature(scan));
+	message_put_bytes(&resume_key, key_in_slot(scan));
+	message_put_bytes(&resume_key, scan->last_key);
+	SET_VARSIZE(resume_key.data, resume_key.len);
+	return (bytea *) resume_key.data;
 }

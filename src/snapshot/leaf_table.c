@@ -1,6 +1,14 @@
 /*
  * leaf_table.c
- *		The tables that hold the rows of a snapshot job, and what the stream has of each.
+ *		The tables that hold the rows of a snapshot job, and which of those rows the stream has.
+ *
+ * A leaf table is the job's own table or, if that is partitioned, one of the partitions that store
+ * rows. A job reads its leaf tables in OID order.
+ *
+ * Every row must reach Kafka by the snapshot or by the stream. A row could fall between the two if
+ * its transaction is invisible to the snapshot and the stream has passed over its change. The
+ * second half of this file waits for such transactions, and finds the rows that the snapshot can
+ * leave out because the stream is sure to have them.
  */
 #include "postgres.h"
 
@@ -26,17 +34,157 @@
 #include "common/transaction.h"
 #include "snapshot/leaf_table.h"
 
-/*
- * Transactions that have committed in the WAL, and that no snapshot sees yet.
- *
- * A transaction stays invisible after its commit record for as long as it waits for a synchronous
- * standby. If capture begins in that time, the stream starts after the commit and a snapshot does
- * not show it, so its rows would be in neither.
- */
-
 #define POLL_MICROSECONDS 1000
 
-/* A backend holds checkpoints off from before its commit record until the commit log has it. */
+/* The leaves of one table are cached, as listing them anew for each leaf would be quadratic. */
+static struct
+{
+	Oid table;	   /* invalid once a partition may have come or gone */
+	List *leaves;  /* sorted */
+	List *parents; /* the partitioned tables of its tree, sorted */
+} listed;
+
+static void
+invalidate_listed(Datum unused, Oid relid)
+{
+	if (!OidIsValid(relid) || relid == listed.table || sorted_oids_have(listed.parents, relid))
+		listed.table = InvalidOid;
+}
+
+/* Returns a table's leaves in OID order. The list is valid until the next call. */
+static const List *
+leaves_of(Oid table)
+{
+	static MemoryContext context = NULL;
+	MemoryContext previous;
+	uint64 invalidations = SharedInvalidMessageCounter;
+
+	if (table == listed.table)
+		return listed.leaves;
+	if (context == NULL)
+	{
+		context =
+			AllocSetContextCreate(TopMemoryContext, "outbox_cdc leaves", ALLOCSET_SMALL_SIZES);
+		CacheRegisterRelcacheCallback(invalidate_listed, (Datum) 0);
+	}
+	memset(&listed, 0, sizeof(listed));
+	MemoryContextReset(context);
+	previous = MemoryContextSwitchTo(context);
+	listed.leaves = table_leaves(table);
+	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+		listed.parents =
+			sorted_oids(oids_except(find_all_inheritors(table, NoLock, NULL), listed.leaves));
+	MemoryContextSwitchTo(previous);
+
+	/* An invalidation that arrived while the list was being made may have outdated it. */
+	if (invalidations == SharedInvalidMessageCounter)
+		listed.table = table;
+	return listed.leaves;
+}
+
+/* Returns the job's next leaf, or InvalidOid after the last. InvalidOid precedes the first. */
+Oid
+leaf_table_after(const SnapshotJob *job, Oid leaf)
+{
+	const List *leaves = leaves_of(job->table);
+	int index = sorted_oids_search(leaves, leaf) + sorted_oids_have(leaves, leaf);
+
+	return index < list_length(leaves) ? list_nth_oid(leaves, index) : InvalidOid;
+}
+
+/* Opens and locks a leaf. Returns NULL if it has been dropped or detached. */
+Relation
+leaf_table_open(const SnapshotJob *job, Oid leaf)
+{
+	Relation table = try_relation_open(leaf, AccessShareLock);
+
+	if (table == NULL || leaf == job->table || list_member_oid(table_ancestors(leaf), job->table))
+		return table;
+	relation_close(table, AccessShareLock);
+	return NULL;
+}
+
+/*
+ * Whether another process is waiting for an exclusive lock on a leaf that we have open.
+ * LockHasWaiters() cannot be used, since our lock may have been taken by the fast path.
+ */
+bool
+leaf_table_has_waiting_ddl(Oid leaf)
+{
+	const LockData *locks;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, leaf);
+	if (LockWaiterCount(&tag) == 0)
+		return false;
+
+	locks = GetLockStatusData();
+	for (int i = 0; i < locks->nelements; i++)
+		if (locks->locks[i].waitLockMode == AccessExclusiveLock &&
+			memcmp(&locks->locks[i].locktag, &tag, sizeof(tag)) == 0)
+			return true;
+	return false;
+}
+
+/* Whether any leaf after this one may have rows. One that is locked counts as having some. */
+bool
+leaf_table_is_followed_by_rows(const SnapshotJob *job, Oid leaf)
+{
+	bool found = false;
+
+	while (!found && OidIsValid(leaf = leaf_table_after(job, leaf)))
+	{
+		Relation table = table_open_without_waiting(leaf);
+
+		found = table == NULL || RelationGetNumberOfBlocks(table) > 0;
+		if (table != NULL)
+			relation_close(table, AccessShareLock);
+	}
+	return found;
+}
+
+/*
+ * The planner's estimate is used unless the table has never been analyzed. The planner would then
+ * only guess the width of a row, and the cumulative statistics are better.
+ */
+static double
+estimate_leaf(Oid leaf)
+{
+	double counted = (double) DatumGetInt64(
+		DirectFunctionCall1(pg_stat_get_live_tuples, ObjectIdGetDatum(leaf)));
+	Relation table = table_open_without_waiting(leaf);
+	BlockNumber pages;
+	double rows = counted;
+	double all_visible;
+
+	if (table == NULL)
+		return counted;
+	if (RelationGetNumberOfBlocks(table) == 0)
+		rows = 0;
+	else if (table->rd_rel->reltuples > 0 || counted == 0)
+		estimate_rel_size(table, NULL, &pages, &rows, &all_visible);
+	relation_close(table, AccessShareLock);
+	return rows;
+}
+
+/* Estimates the rows in all the leaves of a table. It never waits for a lock. */
+double
+leaf_table_estimate_rows(Oid table)
+{
+	List *leaves = table_leaves(table);
+	double rows = 0;
+	ListCell *cell;
+
+	foreach (cell, leaves)
+		rows += estimate_leaf(lfirst_oid(cell));
+	return rows;
+}
+
+/*
+ * Waits until the commit log shows every commit whose record is in the WAL. A backend delays
+ * checkpoints from before it writes that record until it has updated the commit log, so it is
+ * enough to wait for those that are delaying them.
+ */
 static void
 wait_for_commit_log(void)
 {
@@ -51,9 +199,16 @@ wait_for_commit_log(void)
 	pfree(committing);
 }
 
-/* The list ends with an invalid id. It includes those of COMMIT PREPARED. */
+/*
+ * Lists the top-level transactions, prepared ones included, that have committed in the WAL and that
+ * no snapshot sees yet. The list ends with an invalid xid.
+ *
+ * A transaction stays invisible after its commit record for as long as it waits for a synchronous
+ * standby. If capture begins in that time, the stream starts after the commit and a snapshot does
+ * not see it, so its rows would be in neither.
+ */
 static TransactionId *
-list_unseen(void)
+list_unseen_commits(void)
 {
 	RunningTransactions running;
 	TransactionId *unseen;
@@ -71,113 +226,40 @@ list_unseen(void)
 	return unseen;
 }
 
-char *
+/* Returns the same list as the text of an array. */
+static char *
 unseen_commits_as_text(void)
 {
 	StringInfoData text;
 
 	initStringInfo(&text);
-	for (const TransactionId *xid = list_unseen(); TransactionIdIsValid(*xid); xid++)
+	for (const TransactionId *xid = list_unseen_commits(); TransactionIdIsValid(*xid); xid++)
 		appendStringInfo(&text, "%s%u", text.len > 0 ? "," : "", *xid);
 	return psprintf("{%s}", text.data);
 }
 
+/* Returns once every commit that precedes the call is visible. Call it outside a transaction. */
 void
 unseen_commits_wait(void)
 {
-	for (const TransactionId *xid = list_unseen(); TransactionIdIsValid(*xid); xid++)
+	for (const TransactionId *xid = list_unseen_commits(); TransactionIdIsValid(*xid); xid++)
 		XactLockTableWait(*xid, NULL, NULL, XLTW_None);
 }
 
-/* Listing a table's parts anew for each of them would be quadratic. */
-static struct
-{
-	Oid table;	  /* invalid once a partition may have come or gone */
-	List *parts;  /* sorted, as is the next */
-	List *owners; /* the partitioned tables among its members */
-} listed;
-
-static void
-invalidate_listed(Datum unused, Oid relid)
-{
-	if (!OidIsValid(relid) || relid == listed.table || sorted_oids_have(listed.owners, relid))
-		listed.table = InvalidOid;
-}
-
-/* Valid until the next call. */
-static const List *
-parts_of(Oid table)
-{
-	static MemoryContext context = NULL;
-	MemoryContext previous;
-	uint64 invalidations = SharedInvalidMessageCounter;
-
-	if (table == listed.table)
-		return listed.parts;
-	if (context == NULL)
-	{
-		context = AllocSetContextCreate(TopMemoryContext, "outbox_cdc parts", ALLOCSET_SMALL_SIZES);
-		CacheRegisterRelcacheCallback(invalidate_listed, (Datum) 0);
-	}
-	memset(&listed, 0, sizeof(listed));
-	MemoryContextReset(context);
-	previous = MemoryContextSwitchTo(context);
-	listed.parts = table_leaves(table);
-	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
-		listed.owners =
-			sorted_oids(oids_except(find_all_inheritors(table, NoLock, NULL), listed.parts));
-	MemoryContextSwitchTo(previous);
-	if (invalidations == SharedInvalidMessageCounter)
-		listed.table = table;
-	return listed.parts;
-}
-
-Oid
-part_after(const SnapshotJob *job, Oid part)
-{
-	const List *parts = parts_of(job->table);
-	int index = sorted_oids_search(parts, part) + sorted_oids_have(parts, part);
-
-	return index < list_length(parts) ? list_nth_oid(parts, index) : InvalidOid;
-}
-
-Relation
-part_open(const SnapshotJob *job, Oid part)
-{
-	Relation table = try_relation_open(part, AccessShareLock);
-
-	if (table == NULL || part == job->table || list_member_oid(table_ancestors(part), job->table))
-		return table;
-	relation_close(table, AccessShareLock);
-	return NULL;
-}
-
-bool
-part_is_followed_by_rows(const SnapshotJob *job, Oid part)
-{
-	bool found = false;
-
-	while (!found && OidIsValid(part = part_after(job, part)))
-	{
-		Relation table = table_open_without_waiting(part);
-
-		found = table == NULL || RelationGetNumberOfBlocks(table) > 0;
-		if (table != NULL)
-			relation_close(table, AccessShareLock);
-	}
-	return found;
-}
-
 /*
- * Adding a table to a publication does not wait for its writers, and the stream passes over what
- * they wrote before. So the job for an added table waits for every older writer. Any other job does
- * so if it has replaced that one, or the writer is older than the table's place in the publication.
+ * Names a transaction that must end before the leaf is read, or returns NULL. That is one which is
+ * older than the job, has written to the leaf, and whose changes the stream may lack.
  *
- * Every job waits for an older writer that has committed and is not visible yet. The stream may
- * have started after that commit, or have passed it while the table was not captured.
+ * Adding a table to a publication does not wait for the table's writers, and the stream passes over
+ * what they wrote before. So the job of an added table waits for every older writer, and so does a
+ * job that has replaced it. Other jobs wait for a writer that is older than the table's entry in
+ * the publication.
+ *
+ * Every job also waits for an older writer that has committed and is not visible yet. The stream
+ * may have started after that commit, or have passed it while the table was not captured.
  */
 const char *
-part_uncaptured_writer(const SnapshotJob *job, Oid part, Oid publication)
+leaf_table_uncaptured_writer(const SnapshotJob *job, Oid leaf, Oid publication)
 {
 	bool begins_capture =
 		job->cause == CAUSE_ADDED || (job->is_outbox && job->cause != CAUSE_START);
@@ -198,19 +280,28 @@ part_uncaptured_writer(const SnapshotJob *job, Oid part, Oid publication)
 		"    AND t.database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 		"    AND x.mode = 'ExclusiveLock' AND age(x.transactionid) > age($2::xid8::xid)"
 		"    AND ($3::boolean OR x.transactionid = ANY ($5::xid[])"
-		"         OR EXISTS (SELECT FROM places WHERE age(xmin) BETWEEN 0 AND age(x.transactionid)))"
+		"         OR EXISTS (SELECT FROM places WHERE age(xmin) BETWEEN 0 AND "
+		"age(x.transactionid)))"
 		"  LIMIT 1",
-		psprintf("%u", part), psprintf(UINT64_FORMAT, job->streamed_from),
+		int_to_text(leaf), psprintf(UINT64_FORMAT, job->streamed_from),
 		bool_to_text(begins_capture || snapshot_job_replaces_added(job->id)),
-		psprintf("%u", publication), unseen_commits_as_text());
+		int_to_text(publication), unseen_commits_as_text());
 	return writers ? row_get_text(linitial(writers), "writer") : NULL;
 }
 
-/* A rewrite or an attachment brings rows that the stream has not seen, and changes pg_class. */
+/*
+ * Returns an xid such that the job can leave the rows inserted from it on to the stream, or 0 if
+ * the job must send all rows.
+ *
+ * A job that was requested, or that follows a restart, is meant to send everything. So is one whose
+ * leaf has been rewritten or attached since the job began, since that brings rows with new xids for
+ * which the stream has no event. Either leaves a new version of the pg_class row of the leaf or of
+ * an ancestor.
+ */
 uint64
-part_streamed_from(const SnapshotJob *job, Oid part)
+leaf_table_streamed_from(const SnapshotJob *job, Oid leaf)
 {
-	List *line = lappend_oid(table_ancestors(part), part);
+	List *line = lappend_oid(table_ancestors(leaf), leaf);
 	ListCell *cell;
 
 	if (job->cause != CAUSE_START && job->cause != CAUSE_ADDED)
@@ -220,37 +311,4 @@ part_streamed_from(const SnapshotJob *job, Oid part)
 									  job->streamed_from))
 			return 0;
 	return job->streamed_from;
-}
-
-/* For a table that has never been analyzed, the planner would only guess the width of a row. */
-static double
-estimate_part(Oid part)
-{
-	double counted = (double) DatumGetInt64(
-		DirectFunctionCall1(pg_stat_get_live_tuples, ObjectIdGetDatum(part)));
-	Relation table = table_open_without_waiting(part);
-	BlockNumber pages;
-	double rows = counted;
-	double all_visible;
-
-	if (table == NULL)
-		return counted;
-	if (RelationGetNumberOfBlocks(table) == 0)
-		rows = 0;
-	else if (table->rd_rel->reltuples > 0 || counted == 0)
-		estimate_rel_size(table, NULL, &pages, &rows, &all_visible);
-	relation_close(table, AccessShareLock);
-	return rows;
-}
-
-double
-leaf_table_estimate_rows(Oid table)
-{
-	List *parts = table_leaves(table);
-	double rows = 0;
-	ListCell *cell;
-
-	foreach (cell, parts)
-		rows += estimate_part(lfirst_oid(cell));
-	return rows;
 }

@@ -1,6 +1,10 @@
 /*
  * reader_conn.h
- *		A worker's end of the queues to its snapshot reader.
+ *		The connection between a worker and its snapshot reader, and the messages that it carries.
+ *
+ * Each request gets one reply, and the worker has one request out at a time. Between requests the
+ * reader keeps nothing but the rest of a full scan, so the worker may discard any reply and ask
+ * again.
  */
 #ifndef OUTBOX_CDC_SNAPSHOT_READER_CONN_H
 #define OUTBOX_CDC_SNAPSHOT_READER_CONN_H
@@ -9,21 +13,16 @@
 
 #include "catalog/snapshot_job.h"
 #include "common/record.h"
-
-/*
- * What a worker asks of its snapshot reader, and the reader's replies.
- *
- * Each request gets one reply, and the worker has one request out at a time. The reader keeps
- * nothing between them but the rest of a pass, so a reply that is not wanted can be thrown away.
- */
+#include "route/envelope.h"
+#include "shmem/shared.h"
 
 typedef enum RequestKind
 {
-	REQUEST_HELLO,	   /* answered once the reader has started */
-	REQUEST_NEXT_PART, /* after the cursor's */
-	REQUEST_ROWS,	   /* from the cursor on */
-	REQUEST_KEYS,	   /* the rows of the cursor's part that have these keys */
-	REQUEST_SAVE,	   /* the cursor, and the state unless it is pending */
+	REQUEST_HELLO,	   /* does nothing; its reply says that the reader has started */
+	REQUEST_NEXT_LEAF, /* finds the leaf table that follows the cursor's */
+	REQUEST_ROWS,	   /* reads a chunk, from the cursor on */
+	REQUEST_KEYS,	   /* reads a chunk of the rows that have certain keys */
+	REQUEST_SAVE,	   /* stores the cursor and the state in the catalog, and stages cursors */
 } RequestKind;
 
 typedef struct ReaderRequest
@@ -31,12 +30,19 @@ typedef struct ReaderRequest
 	RequestKind kind;
 	int64 job;
 	SnapshotCursor cursor;
+
+	/* For REQUEST_ROWS and REQUEST_KEYS */
+	bool none_sent;			  /* no job has sent a row yet, so the next is marked as the first */
+	bool continues_full_scan; /* go on with the job's full scan, if the reader still has it */
+	bool takes_unencoded;	  /* as in a RecordSink */
 	int key_count;
-	bool none_sent;		  /* by any job that runs with this one */
-	bool continue_pass;	  /* if it is still open */
-	bool takes_unencoded; /* as a RecordSink may */
+	Bytes keys; /* each as message_put_bytes() writes it */
+
+	/* For REQUEST_SAVE */
 	JobState state;
-	Bytes text; /* the keys, each a counted string; or a failed job's error */
+	Bytes error;		  /* with JOB_FAILED */
+	Bytes staged;		  /* null, or the argument of snapshot_job_stage_cursors() */
+	int64 last_staged_id; /* the greatest id among those cursors */
 } ReaderRequest;
 
 typedef enum ReplyKind
@@ -45,70 +51,70 @@ typedef enum ReplyKind
 	REPLY_BUSY,		  /* ask again later; the text says why */
 	REPLY_FAILED,	  /* the text is the error, with no row data */
 	REPLY_BLOCKED,	  /* a row cannot be encoded; the text is the error, a NUL, and the hint */
-	REPLY_UNCAPTURED, /* the job's table has been dropped or removed */
-	REPLY_OTHER_KEY,  /* the part is no longer read by the key that the request has */
+	REPLY_UNCAPTURED, /* the job's table has been dropped, or removed from the pipeline */
+	REPLY_OTHER_KEY,  /* the keys of the request do not fit the index that the leaf is read by */
 } ReplyKind;
+
+/* What the worker must know of the MVCC snapshot under which a chunk was read. */
+typedef struct ChunkSnapshot
+{
+	XLogRecPtr high_watermark; /* every commit that the snapshot sees ends at or before this */
+	TransactionId xmax;
+	Bytes running; /* an array of the top-level xids that were in progress */
+} ChunkSnapshot;
 
 typedef struct ReaderReply
 {
 	ReplyKind kind;
-	SnapshotCursor cursor; /* after these rows */
-	bool at_end;		   /* of the part; for REQUEST_NEXT_PART, of the job */
-	bool is_pass;		   /* all of the part is read under one snapshot */
-	bool began_pass;
+	SnapshotCursor cursor; /* after the rows of this chunk */
+	bool at_end;		   /* of the leaf table; for REQUEST_NEXT_LEAF, of the job */
+	bool is_full_scan;	   /* all of the leaf's chunks have the same snapshot */
+	bool began_full_scan;  /* and this is the first of them */
 	int rows_read;
 	int rows_sent;
-	int keys_done;
-	int rows_per_second; /* the table's limit, or 0 */
-	Oid published_as;
-	EventPosition blocked;
-
-	/* The rows' snapshot. Every commit that it sees ends at or before the horizon. */
-	XLogRecPtr horizon;
-	TransactionId xmax;
-	Bytes running; /* an array of top-level xids */
+	int keys_done;		   /* how many of the request's keys have been looked up */
+	int rows_per_second;   /* the table's limit, or 0 */
+	Oid published_as;	   /* the table that the records are about */
+	EventPosition blocked; /* with REPLY_BLOCKED, the row's event */
+	ChunkSnapshot snapshot;
 
 	Bytes text;
-	Bytes topics;  /* see message_put_topic() */
-	Bytes schemas; /* each a counted definition */
-	Bytes records; /* see message_put_record() */
+	Bytes topics;  /* what the records' handles stand for; see message_put_topic() */
+	Bytes schemas; /* likewise, each a definition as message_put_bytes() writes it */
+	Bytes records; /* as protocol/record_layout.h describes them */
 } ReaderReply;
 
-/* What is unpacked points into the message, but for the cursor's mark. */
-extern void message_pack_request(StringInfo message, const ReaderRequest *request);
-extern ReaderRequest message_unpack_request(Bytes message);
+/* What a reader is told when it starts. */
+typedef struct ReaderSetup
+{
+	Oid database;
+	NameData pipeline_name;
+	char pipeline_id[PIPELINE_ID_SIZE];
+	char run_id[RUN_ID_SIZE];
+} ReaderSetup;
 
-/* The records are left out, and follow in the same message. */
-extern void message_pack_reply(StringInfo message, const ReaderReply *reply);
-extern ReaderReply message_unpack_reply(Bytes message);
+extern ChunkSnapshot chunk_snapshot_copy(ChunkSnapshot snapshot, MemoryContext context);
 
-/* Each "take" moves "rest" on, past what the matching "put" has appended. */
-extern void message_put_counted(StringInfo out, Bytes bytes);
-extern Bytes message_take_counted(Bytes *rest);
+/* The fields of messages. Each "take" moves "rest" past what the matching "put" has appended. */
+extern void message_put_bytes(StringInfo out, Bytes bytes);
+extern Bytes message_take_bytes(Bytes *rest);
+extern void message_put_cursor(StringInfo out, const SnapshotCursor *cursor);
+extern SnapshotCursor message_take_cursor(Bytes *rest);
 extern void message_put_topic(StringInfo out, const Topic *topic);
 extern Topic message_take_topic(Bytes *rest);
 
-/* A record's topic has that number among the reply's. Its schemas' handles count from 1 there. */
-extern void message_put_record(StringInfo out, const Record *record, int topic_number);
-extern void message_take_record(Bytes *rest, Topic *topics, RecordSchema *schemas, Record *record);
+/* The worker's end */
+extern bool reader_conn_open(const Pipeline *pipeline);
+extern bool reader_conn_is_open(void);
+extern void reader_conn_close(void);
+extern void reader_conn_finish(void);
+extern void reader_conn_send_request(const ReaderRequest *request);
+extern Bytes reader_conn_receive_reply(void);
+extern ReaderReply message_unpack_reply(Bytes message);
 
-/* Returns false if no background worker is free. */
-extern bool reader_link_open(const Pipeline *pipeline);
-extern bool reader_link_is_open(void);
-
-/* The reader deals with what it has been sent, and exits. Neither waits nor raises an error. */
-extern void reader_link_close(void);
-
-/* Closes the link and gives the reader a moment before it is terminated. */
-extern void reader_link_finish(void);
-
-/* Never waits. What the queue cannot take at once goes with later calls of the next. */
-extern void reader_link_send(const ReaderRequest *request);
-
-/*
- * Never waits. Null if no whole reply has come; otherwise valid until the next call. Raises an
- * error if the reader has gone.
- */
-extern Bytes reader_link_receive(void);
+/* The reader's end */
+extern ReaderSetup *reader_conn_attach(Datum segment_handle);
+extern bool reader_conn_await_request(ReaderRequest *request, void (*wait)(void));
+extern void reader_conn_send_reply(const ReaderReply *reply, void (*wait)(void));
 
 #endif

@@ -27,7 +27,6 @@
 #include "shmem/process.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
-#include "worker/backfill/cursor_seal.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/event_loop.h"
 #include "worker/decode.h"
@@ -118,12 +117,9 @@ prepare_to_stream(void *argument)
 	capture->repaired = publication_freeze(capture_require_selection(capture));
 	table_counters_forget_dropped(MyPipeline);
 
-	/* The jobs are loaded last, so that they include new ones, and have the offset's cursors. */
 	if (!MyWorker.follows_change)
 		snapshot_queue_for_restart(pipeline);
 	snapshot_queue_take_up(pipeline);
-	cursors_restore(pipeline, &start->cursors);
-	scheduler_load(pipeline);
 
 	dead_letter_start(pipeline, MyWorker.options);
 	progress_end_former_failure(pipeline);
@@ -153,6 +149,8 @@ run(void)
 	event_loop_start(poison_start(MyWorker.pipeline, MyWorker.options));
 	start = reconcile();
 	process_run_transaction(prepare_to_stream, &start);
+	scheduler_start(&start.cursors, (RowErrorHandling){dead_letter_takes, poison_raise_for_row,
+													   poison_catches_unencodable()});
 
 	delivery_start(&start, poison_isolated_commit());
 	resend_queued(MyWorker.pipeline, MyWorker.capture);

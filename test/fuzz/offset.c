@@ -40,7 +40,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size > ROOM || !offset_from_json(copy_before_fault(data, size), size, &first))
 		return 0;
 	assert(strnlen(first.source.directory, DIRECTORY_SIZE) < DIRECTORY_SIZE);
-	assert(first.cursors.length <= SEALED_CURSORS_SIZE);
+	assert(first.cursors.count <= MAX_OFFSET_CURSORS);
 	text = offset_to_json(&first);
 	is_readable = offset_from_json(text, strlen(text), &second);
 	assert(is_readable && memcmp((char *) &first, (char *) &second, sizeof(first)) == 0);

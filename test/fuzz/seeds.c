@@ -64,17 +64,20 @@ write_record(int header_count)
 	finish(file, 0, "");
 }
 
-/* The marker is the directory or the cursors, and gives way to a text of this length. */
+/* Writes an offset with as many cursors as it can have, and this text before the first of them. */
 static void
-write_offset(const char *marker, size_t length)
+write_offset(size_t directory_length, const char *more_cursors)
 {
-	StoredOffset offset = {.source.directory = "@", .cursors = {2, {0xAB, 0xCD}}};
+	StoredOffset offset = {.source.directory = "@", .cursors = {MAX_OFFSET_CURSORS}};
 	char *text = offset_to_json(&offset);
-	const char *place = strstr(text, marker);
+	const char *cursors = strchr(text, '[') + 1;
+	const char *directory = strchr(cursors, '@');
 	FILE *file = create("offset");
 
-	fwrite(text, place - text, 1, file);
-	finish(file, length, place + strlen(marker));
+	fwrite(text, cursors - text, 1, file);
+	fputs(more_cursors, file);
+	fwrite(cursors, directory - cursors, 1, file);
+	finish(file, directory_length, directory + 1);
 	free(text);
 }
 
@@ -86,8 +89,8 @@ main(void)
 		size_t length = (MAX_REPORTED_BROKERS + excess) * sizeof(BrokerStats);
 
 		write_record(FRAME_MAX_RECORD_HEADERS + excess);
-		write_offset("@", DIRECTORY_SIZE - 1 + excess);
-		write_offset("abcd", 2 * (SEALED_CURSORS_SIZE + excess));
+		write_offset(DIRECTORY_SIZE - 1 + excess, "");
+		write_offset(1, excess ? "\"1\"," : "");
 		for (int type = FRAME_FAILURE; type < FRAME_FAILURE + REPLY_TYPES_TRIED; type++)
 			finish(create_frame("replies", type, length), length, "");
 	}

@@ -1,82 +1,123 @@
 /*
  * backfill.h
- *		A snapshot job as its worker follows it: what has been read, put, acknowledged and stored.
+ *		A backfill is a snapshot job as its worker follows it. README.md explains the terms.
  */
 #ifndef OUTBOX_CDC_WORKER_BACKFILL_BACKFILL_H
 #define OUTBOX_CDC_WORKER_BACKFILL_BACKFILL_H
 
 #include "worker/backfill/chunk.h"
-#include "worker/backfill/key_updates.h"
-#include "worker/position/delivery.h"
+
+/*
+ * How far a backfill has got with reading its current leaf table. This decides what the scheduler
+ * asks for next, and what a change to that table means for the backfill. Whether it is read at all
+ * is up to the job's own state: a paused or failed job stays where it is.
+ *
+ * backfill.c has the table of transitions, and README.md the diagram.
+ */
+typedef enum BackfillState
+{
+	BACKFILL_NEW,				 /* it has no leaf yet */
+	BACKFILL_AT_START,			 /* the leaf is to be read from its first row */
+	BACKFILL_KEYSET,			 /* the leaf is to be read from a resume key on */
+	BACKFILL_FULL_SCAN,			 /* the reader has the rest of a full scan of the leaf */
+	BACKFILL_DRAINING,			 /* all is read; Kafka must have it before the next leaf begins */
+	BACKFILL_DRAINING_FULL_SCAN, /* the same, after a full scan */
+	BACKFILL_FINISHED,			 /* the job is done or cancelled, which has yet to be saved */
+} BackfillState;
+
+/* A row that must be read again, because an update has given it another key. */
+typedef struct KeyUpdate
+{
+	WalPosition since; /* where the stream was before the update's transaction */
+	int length;
+	char key[FLEXIBLE_ARRAY_MEMBER]; /* the new one, as in snapshot/keyset.c */
+} KeyUpdate;
 
 typedef struct Backfill
 {
-	SnapshotJob *job; /* with the state and the cursor that are to be stored */
-	bool unsaved;
+	BackfillState state;
+
+	/* Its cursor follows the rows that Kafka has acknowledged. The catalog may be behind it. */
+	SnapshotJob *job;
+	bool needs_save; /* the job has changed, or a chunk awaits staging */
 	Instant save_at;
 
-	SnapshotCursor next; /* where reading goes on */
-	SnapshotCursor put;	 /* after the rows that have been put; has no part once it is stored */
-	bool part_is_read;
-	bool part_has_pass;
-	List *held;			/* chunks that have yet to be put, oldest first */
-	int unacknowledged; /* chunks that have been */
-	uint64 attempt;		/* grows when what has been read of the part is given up */
+	SnapshotCursor next; /* follows the rows that have been read */
+	List *held;			 /* the chunks that have yet to be enqueued, oldest first */
+	int unacknowledged;	 /* how many have been enqueued, and not yet acknowledged */
+	int64 staged_id;	 /* the staged cursor that an offset must name, or 0 for none */
 
-	/* While a pass has rows that have not been put: its snapshot. */
-	Chunk *pass;
-	bool pass_is_partly_put;
+	/*
+	 * This grows whenever the chunks that have been read are given up. A reply or an
+	 * acknowledgement that belongs to an earlier attempt is then ignored.
+	 */
+	uint64 attempt;
 
-	Moves moves;
-	WalPosition rescan_since; /* unless 0, it stands for moves until the cursor is stored */
+	ChunkSnapshot full_scan;		   /* that of the latest full scan */
+	bool full_scan_is_partly_enqueued; /* its first chunk has been enqueued, and its last not */
 
+	List *key_updates;	  /* oldest first; each stays until Kafka has its row */
+	int key_updates_read; /* how many at the front the reader has answered for */
+	size_t key_update_bytes;
+
+	/*
+	 * After a rescan, the position of the oldest key update that it has discarded. The slot must
+	 * stay there until the catalog has the reset cursor, since a restart from the former cursor
+	 * would need those updates again. Its lsn is invalid otherwise.
+	 */
+	WalPosition rescan_since;
+
+	/* The scheduler's: when to ask again after REPLY_BUSY, and what the rate is measured from. */
 	Instant not_before;
 	Instant busy_since; /* or 0 */
-	Instant began;		/* or 0; the rate counts from here */
+	Instant began;		/* or 0 */
 	int64 read_when_began;
 } Backfill;
 
-/* The unfinished jobs, in order, and those that have a part or something to store. */
+/* The backfills of all unfinished jobs, in the order in which they run. */
 extern List *backfills;
+
+/* Those of them that have a leaf table or something to save. Only these matter to the stream. */
 extern List *backfills_under_way;
 
-extern void backfill_add(SnapshotJob *job);
-extern void backfill_remove(Backfill *backfill);
+/* Loading and saving */
+extern void backfill_load_all(const OffsetCursors *committed);
+extern Bytes backfill_cursors_to_stage(const Backfill *backfill, int64 *last_id);
+extern void backfill_note_saved(Backfill *backfill, int64 cursor_id);
 
-/* For a job that has nothing held, unacknowledged or moved. An invalid part ends it. */
-extern void backfill_enter_part(Backfill *backfill, const SnapshotCursor *cursor);
-
-/* These take over the chunk. */
-extern void backfill_hold_rows(Backfill *backfill, Chunk *chunk, Bytes message);
-extern void backfill_hold_moved(Backfill *backfill, Chunk *chunk);
-
-/* For when the reader has ended a pass early. No change waits for its rows any longer. */
-extern void backfill_lose_pass(Backfill *backfill);
-
-/* Puts the oldest chunk that is held. Waits for standbys to have what it shows. */
-extern void backfill_put_chunk(Backfill *backfill);
-
-/* Moves cursors past what Kafka has acknowledged. Returns how many bytes it has yet to. */
-extern size_t backfill_note_acknowledgements(void);
-
-/* The catalog has the job's cursor. */
-extern void backfill_note_saved(Backfill *backfill);
-
-/* Whether any "put" cursor has changed since the last call. */
-extern bool backfill_take_news_of_cursors(void);
-
-extern SnapshotBoundary backfill_boundary_state(void);
-
-/* What is partly put no longer counts as such. */
-extern void backfill_allow_repeats(void);
-
-/* Has the part read again from its start. */
+/* Transitions */
+extern void backfill_enter_leaf(Backfill *backfill, const SnapshotCursor *cursor);
+extern void backfill_hold_rows(Backfill *backfill, Chunk *chunk);
+extern void backfill_lose_full_scan(Backfill *backfill);
 extern void backfill_rescan(Backfill *backfill);
-
-/* The error is for JOB_FAILED. */
 extern void backfill_stop(Backfill *backfill, JobState state, const char *error);
 
-/* The slot must not pass this, as only a replay would bring moves back. NULL if it may go on. */
-extern const WalPosition *backfill_slot_limit(void);
+/* Chunks */
+extern bool backfill_may_hold_more(const Backfill *backfill);
+extern bool backfill_awaits_staging(const Backfill *backfill);
+extern void backfill_enqueue_chunk(Backfill *backfill);
+extern size_t backfill_note_acknowledgements(void);
+
+/* Key updates */
+extern void backfill_add_key_update(Backfill *backfill, Bytes key);
+extern bool backfill_may_have_key_update(const Backfill *backfill, Bytes key);
+extern Bytes backfill_keys_to_read(const Backfill *backfill, int *count);
+extern void backfill_hold_updated_rows(Backfill *backfill, Chunk *chunk);
+
+/* Whether the current leaf has rows that have yet to be read. */
+static inline bool
+backfill_is_reading(const Backfill *backfill)
+{
+	return backfill->state == BACKFILL_AT_START || backfill->state == BACKFILL_KEYSET ||
+		   backfill->state == BACKFILL_FULL_SCAN;
+}
+
+/* Whether a full scan has rows that have yet to be enqueued. */
+static inline bool
+backfill_owes_full_scan(const Backfill *backfill)
+{
+	return backfill->state == BACKFILL_FULL_SCAN ||
+		   (backfill->state == BACKFILL_DRAINING_FULL_SCAN && backfill->held != NIL);
+}
 
 #endif

@@ -1,65 +1,59 @@
 /*
  * chunk.c
- *		Holds records from the snapshot reader, and puts them to the publisher.
+ *		Holds records from the snapshot reader, and enqueues them for the publisher.
+ *
+ * Each record is enqueued once: either ahead of the rest, because a change to its key is about to
+ * be, or with the rest. Before either, the caller must have passed the commit gate for the chunk's
+ * high watermark, or the record could show a commit that a failover takes back.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
+#include "common/record_pack.h"
 #include "common/transaction.h"
-#include "kafka_client/publisher_conn.h"
 #include "plugin/router.h"
 #include "worker/backfill/chunk.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/state.h"
-#include "worker/errors/dead_letter.h"
 
 typedef struct KeyedRecord
 {
 	uint32 key_hash;
-	int offset; /* of the record, or ALREADY_PUT */
+	int offset; /* among the chunk's records, or ALREADY_ENQUEUED */
 } KeyedRecord;
 
-#define ALREADY_PUT (-1)
+#define ALREADY_ENQUEUED (-1)
 
-static Topic *
-unpack_topics(Bytes packed)
-{
-	Topic *topics = palloc(packed.length);
-
-	for (int i = 0; packed.length > 0; i++)
-		topics[i] = message_take_topic(&packed);
-	return topics;
-}
-
-static RecordSchema *
-unpack_schemas(Bytes packed)
-{
-	RecordSchema *schemas;
-	int count = 0;
-
-	for (Bytes rest = packed; rest.length > 0; count++)
-		(void) message_take_counted(&rest);
-	schemas = palloc0(count * sizeof(RecordSchema));
-	for (int i = 0; i < count; i++)
-		schemas[i].definition = message_take_counted(&packed);
-	return schemas;
-}
-
+/* Makes a chunk from a copy of the reader's reply. */
 Chunk *
-chunk_create(Bytes message)
+chunk_create(Bytes message, RecordFilter set_aside)
 {
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "outbox_cdc chunk", ALLOCSET_SMALL_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(context);
 	Chunk *chunk = palloc0(sizeof(Chunk));
+	int schema_count = 0;
+	Bytes rest;
 
 	message.data = memcpy(palloc(message.length), message.data, message.length);
 	chunk->context = context;
 	chunk->reply = message_unpack_reply(message);
-	chunk->topics = unpack_topics(chunk->reply.topics);
-	chunk->schemas = unpack_schemas(chunk->reply.schemas);
+	chunk->set_aside = set_aside;
+
+	/* A topic takes more room in the message than in the array. */
+	rest = chunk->reply.topics;
+	chunk->topics = palloc(rest.length);
+	for (int i = 0; rest.length > 0; i++)
+		chunk->topics[i] = message_take_topic(&rest);
+
+	for (rest = chunk->reply.schemas; rest.length > 0; schema_count++)
+		(void) message_take_bytes(&rest);
+	rest = chunk->reply.schemas;
+	chunk->schemas = palloc0(schema_count * sizeof(RecordSchema));
+	for (int i = 0; i < schema_count; i++)
+		chunk->schemas[i].definition = message_take_bytes(&rest);
+
 	MemoryContextSwitchTo(TopMemoryContext);
 	if (chunk->reply.records.length > 0)
 		chunk->counters = table_counters_get(MyPipeline, chunk->reply.published_as);
@@ -73,20 +67,32 @@ chunk_free(Chunk *chunk)
 	MemoryContextDelete(chunk->context);
 }
 
+/* Whether rows that were read under a snapshot show what a committed transaction did. */
 bool
-chunk_sees(const ReaderReply *reply, TransactionId xid)
+chunk_snapshot_sees(const ChunkSnapshot *snapshot, TransactionId xid)
 {
-	return !xid_was_running(xid, reply->xmax, (const TransactionId *) reply->running.data,
-							reply->running.length / sizeof(TransactionId));
+	return !xid_was_running(xid, snapshot->xmax, (const TransactionId *) snapshot->running.data,
+							snapshot->running.length / sizeof(TransactionId));
+}
+
+/* Unpacks the record at an offset, and returns the offset of the next. */
+static inline int
+record_at(const Chunk *chunk, int offset, Record *record)
+{
+	Bytes records = chunk->reply.records;
+	Span rest = {records.data + offset, records.length - offset};
+
+	record_unpack(&rest, chunk->topics, chunk->schemas, record);
+	return (int) (rest.data - records.data);
 }
 
 static void
-put(const Chunk *chunk, Record *record)
+enqueue(const Chunk *chunk, Record *record)
 {
 	RecordSource source = {chunk->reply.published_as};
 
 	record->source = &source;
-	if (!dead_letter_takes(record))
+	if (!chunk->set_aside(record))
 	{
 		table_counters_count(chunk->counters, record->op,
 							 record->key.length + record->value.length);
@@ -102,59 +108,56 @@ hash_key(Bytes key)
 }
 
 static void
-list_by_key(Chunk *chunk)
+index_by_key(Chunk *chunk)
 {
-	Bytes rest = chunk->reply.records;
+	size_t room = (size_t) chunk->reply.rows_sent * MOST_RECORDS_PER_ROW;
 	Record record;
 
-	chunk->by_key =
-		MemoryContextAlloc(chunk->context, (size_t) chunk->reply.rows_sent * MOST_RECORDS_PER_ROW *
-											   sizeof(KeyedRecord));
-	while (rest.length > 0)
+	chunk->by_key = MemoryContextAlloc(chunk->context, room * sizeof(KeyedRecord));
+	for (int offset = 0, next; offset < chunk->reply.records.length; offset = next)
 	{
-		int offset = chunk->reply.records.length - rest.length;
-
-		message_take_record(&rest, chunk->topics, chunk->schemas, &record);
-		Assert(chunk->record_count < chunk->reply.rows_sent * MOST_RECORDS_PER_ROW);
+		next = record_at(chunk, offset, &record);
+		Assert((size_t) chunk->record_count < room);
 		chunk->by_key[chunk->record_count++] = (KeyedRecord){hash_key(record.key), offset};
 	}
 }
 
-void
-chunk_put_key(Chunk *chunk, Bytes key)
+/* Enqueues the records with a Kafka key ahead of the rest. Returns whether there were any. */
+bool
+chunk_enqueue_key(Chunk *chunk, Bytes key)
 {
 	uint32 hash = hash_key(key);
+	bool found = false;
 
 	if (chunk->by_key == NULL)
-		list_by_key(chunk);
+		index_by_key(chunk);
 	for (KeyedRecord *entry = chunk->by_key; entry < chunk->by_key + chunk->record_count; entry++)
 	{
-		Bytes rest = chunk->reply.records;
 		Record record;
 
-		if (entry->key_hash != hash || entry->offset == ALREADY_PUT)
+		if (entry->key_hash != hash || entry->offset == ALREADY_ENQUEUED)
 			continue;
-		rest = (Bytes){rest.data + entry->offset, rest.length - entry->offset};
-		message_take_record(&rest, chunk->topics, chunk->schemas, &record);
+		(void) record_at(chunk, entry->offset, &record);
 		if (bytes_equal(record.key, key))
 		{
-			entry->offset = ALREADY_PUT;
-			chunk->is_partly_put = true;
-			put(chunk, &record);
+			entry->offset = ALREADY_ENQUEUED;
+			found = chunk->is_partly_enqueued = true;
+			enqueue(chunk, &record);
 		}
 	}
+	return found;
 }
 
+/* Enqueues, in their order, the records that have not gone ahead. */
 void
-chunk_put_rest(Chunk *chunk)
+chunk_enqueue_rest(Chunk *chunk)
 {
-	Bytes rest = chunk->reply.records;
 	Record record;
 
-	for (int i = 0; rest.length > 0; i++)
+	for (int i = 0, offset = 0; offset < chunk->reply.records.length; i++)
 	{
-		message_take_record(&rest, chunk->topics, chunk->schemas, &record);
-		if (chunk->by_key == NULL || chunk->by_key[i].offset != ALREADY_PUT)
-			put(chunk, &record);
+		offset = record_at(chunk, offset, &record);
+		if (chunk->by_key == NULL || chunk->by_key[i].offset != ALREADY_ENQUEUED)
+			enqueue(chunk, &record);
 	}
 }

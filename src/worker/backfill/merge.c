@@ -1,20 +1,32 @@
 /*
  * merge.c
- *		Keeps the rows of a snapshot and the stream's changes to them in order.
+ *		Keeps the rows of a snapshot and the stream's changes to them in order. README.md has a
+ *		worked example.
  *
- * A chunk shows the table as some snapshot saw it. Each of its rows must follow the changes that
- * the snapshot sees, and precede those that it does not.
+ * A chunk shows some rows as one MVCC snapshot saw them. A change is visible to the chunk if that
+ * snapshot sees the change's transaction. For the last record of each key to be the current one,
+ * two rules must hold:
  *
- * The first holds because a chunk waits until the stream has passed its horizon. For the second, a
- * change that the chunk does not see has the row with its key put first. That cannot break the
- * first rule: a later change to the same row would not be seen either.
+ * 1. A row follows every change to it that is visible to its chunk. So a chunk is held until the
+ *    stream has reached its high watermark.
  *
- * So a change must know every chunk that does not see it. The commit gate has made it visible to
- * all that are asked for from then on, which leaves the one that is being read: it waits for that.
+ * 2. A row precedes every change to it that is invisible to its chunk. So before such a change is
+ *    enqueued, the chunk's row with the same key is enqueued, ahead of the rest of the chunk. That
+ *    cannot break the first rule: changes to one row commit one after the other, so a later change
+ *    to it is invisible too.
+ *
+ * For the second rule, the worker must hold every chunk to which a change is invisible by the time
+ * it enqueues the change. The commit gate has waited until the transaction is visible to new
+ * snapshots, so the only other such chunk is one that was requested before the gate was passed and
+ * is still being read. The change waits for that one.
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
+
 #include "catalog/publication.h"
+#include "compat.h"
+#include "snapshot/keyset.h"
 #include "worker/backfill/merge.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/commit_gate.h"
@@ -23,11 +35,21 @@
 #define OUTBOX_LEAD_MS 2000
 #define REPORT_AFTER_MS 2000
 
+/* Searching the held chunks for this many changes takes about as long as staging them. */
+#define SEARCHES_BEFORE_STAGING 256
+
+/* The transaction that is being decoded. */
 static TransactionId current_xid;
 static XLogRecPtr current_commit_end;
 static uint64 requests_before_gate;
-static List *unaware_chunks = NIL; /* of the current change; in its memory context */
 
+/* The held chunks to which the current change is invisible. It is in the change's memory. */
+static List *older_chunks = NIL;
+
+/* How many changes have had to search chunks that were held only for want of staging. */
+static int unstaged_searches = 0;
+
+/* Whether an outbox is to be read in a way that can put its old events before the stream's. */
 static bool
 outbox_is_pending(void)
 {
@@ -36,14 +58,17 @@ outbox_is_pending(void)
 	foreach (cell, backfills)
 	{
 		const SnapshotJob *job = ((Backfill *) lfirst(cell))->job;
+		const bytea *resume_key = job->cursor.resume_key;
 
+		/* One that is partway through a keyset scan is large, and not sent in order anyway. */
 		if (job->is_outbox && job->state == JOB_PENDING &&
-			(job->cursor.mark == NULL || snapshot_mark_is_end(job->cursor.mark)))
+			(resume_key == NULL || snapshot_resume_key_is_end(resume_key)))
 			return true;
 	}
 	return false;
 }
 
+/* Before the first WAL record: gives outboxes a moment to send their old events before new ones. */
 void
 merge_let_outboxes_lead(void)
 {
@@ -60,6 +85,7 @@ merge_let_outboxes_lead(void)
 	}
 }
 
+/* The transaction must have passed the commit gate. */
 void
 merge_before_transaction(TransactionId xid, XLogRecPtr commit_end)
 {
@@ -69,77 +95,178 @@ merge_before_transaction(TransactionId xid, XLogRecPtr commit_end)
 }
 
 static bool
-pass_must_go_first(const Backfill *backfill)
+full_scan_must_go_first(const Backfill *backfill)
 {
-	return backfill->pass != NULL && !chunk_sees(&backfill->pass->reply, current_xid);
+	return backfill_owes_full_scan(backfill) &&
+		   !chunk_snapshot_sees(&backfill->full_scan, current_xid);
 }
 
-/* With no key there is no telling which row changes, so all of them go first. */
+/*
+ * Waits until all the rows of a full scan have been enqueued. In a table with no key there is no
+ * telling which row an update or a delete changes, so all of them must precede it.
+ */
 static void
-finish_pass(Backfill *backfill)
+finish_full_scan(Backfill *backfill)
 {
 	Instant report_at = milliseconds_from_now(REPORT_AFTER_MS);
 
-	while (pass_must_go_first(backfill))
+	while (full_scan_must_go_first(backfill))
 	{
 		long timeout;
 
 		if (milliseconds_until(report_at) == 0)
-			event_loop_set_wait_reason(REASON_WAITING_FOR_SNAPSHOT,
-							"a change to a table with no key is held back until its snapshot ends",
-							"cdc_snapshot_status() says how long that will take. A primary key "
-							"lets a table be read in chunks.");
+			event_loop_set_wait_reason(
+				REASON_WAITING_FOR_SNAPSHOT,
+				"a change to a table with no key is held back until its snapshot ends",
+				"cdc_snapshot_status() says how long that will take. A primary key "
+				"lets a table be read in chunks.");
 		event_loop_flush();
 		timeout = scheduler_step(backfill);
-		if (pass_must_go_first(backfill))
+		if (full_scan_must_go_first(backfill))
 			event_loop_wait(timeout);
 	}
 	event_loop_set_wait_reason(REASON_NONE, NULL, NULL);
 }
 
-static void
-put_chunks_before_commit(Backfill *backfill)
+/* Whether the stream has enqueued every change that is visible to a chunk. */
+static bool
+precedes_current_commit(const Chunk *chunk)
 {
-	while (backfill->held != NIL &&
-		   ((Chunk *) linitial(backfill->held))->reply.horizon < current_commit_end)
-		backfill_put_chunk(backfill);
+	return chunk->reply.snapshot.high_watermark < current_commit_end;
 }
 
+/* Enqueues the chunks that can go whole before the current transaction's next change. */
 static void
-note_move(Backfill *backfill, Relation table, const Change *change)
+enqueue_earlier_chunks(Backfill *backfill, bool even_if_unstaged)
 {
-	bool all_put = backfill->part_is_read && backfill->held == NIL;
+	while (backfill->held != NIL && precedes_current_commit(linitial(backfill->held)) &&
+		   (even_if_unstaged || !chunk_awaits_staging(linitial(backfill->held))))
+		backfill_enqueue_chunk(backfill);
+}
 
-	/*
-	 * A scan that has yet to begin finds the row. After one, only a row that is owed can be lost.
-	 */
-	if (backfill->part_has_pass || (backfill->next.mark == NULL && !backfill->part_is_read) ||
-		(all_put && !moves_may_include(&backfill->moves, table, change)))
+/*
+ * A truncate has no key, so the rows that it removes must be enqueued before it or not at all.
+ *
+ * If it concerns the backfill's leaf, it has had to wait for the reader's lock, so every chunk
+ * either precedes its commit or was read afterwards. Earlier chunks go now, staged or not: the
+ * truncate has made their cursors useless, as a resume key holds only for the table's old storage.
+ * The rest of a full scan is discarded.
+ */
+static void
+prepare_for_truncate(Backfill *backfill, Oid table)
+{
+	Oid leaf = backfill->next.leaf;
+
+	/* The stream may name a partitioned table in place of its partitions. */
+	if ((backfill->held == NIL && !backfill_owes_full_scan(backfill)) ||
+		(leaf != table && !list_member_oid(table_ancestors(leaf), table)))
 		return;
-	if (!moves_add(&backfill->moves, table, change, MyWorker.decoded) ||
-		backfill->job->state == JOB_FAILED)
-		backfill_rescan(backfill);
+	enqueue_earlier_chunks(backfill, true);
+	if (full_scan_must_go_first(backfill))
+		backfill_lose_full_scan(backfill);
 }
 
+/*
+ * Whether a change gives a row another key, and its event lacks some of the row's TOASTed values.
+ * The WAL has an old row only if the replica identity has changed, or is FULL; and in that case the
+ * old row supplies the missing values.
+ */
+static bool
+is_incomplete_key_update(Relation table, const Change *change)
+{
+	TupleDesc columns = RelationGetDescr(table);
+
+	if (change->operation != OPERATION_UPDATE || change->old_row == NULL ||
+		table->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
+		return false;
+	for (int i = 0; i < columns->natts; i++)
+		if (row_lacks_value(change->new_row, columns, i))
+			return true;
+	return false;
+}
+
+/*
+ * Returns a row's replica identity as a key for the reader. A column of it that is TOASTed and
+ * unchanged is missing from a new row, but the old row has the whole identity inline.
+ */
+static Bytes
+identity_of(Relation table, const Row *row, const Row *old_row)
+{
+	TupleDesc columns = RelationGetDescr(table);
+	const Bitmapset *identity = RelationGetIdentityKeyBitmap(table);
+	StringInfoData key;
+
+	initStringInfo(&key);
+	for (int member = -1; (member = bms_next_member(identity, member)) >= 0;)
+	{
+		int position = member + FirstLowInvalidHeapAttributeNumber - 1;
+		const Row *source = row_lacks_value(row, columns, position) ? old_row : row;
+
+		if (!source->nulls[position] && !row_lacks_value(source, columns, position))
+			keyset_append_column(&key, TupleDescAttr(columns, position), source->values[position]);
+	}
+	return (Bytes){key.data, key.len};
+}
+
+/*
+ * An update can move a row from where a keyset scan has yet to get to where it has already been.
+ * The scan then never sends the row, and if the update's event has placeholders for TOASTed values,
+ * consumers never get those. So the row is read again under its new key, unless that is needless:
+ *
+ * - A scan that has yet to begin will find the row wherever it is.
+ * - A full scan sends the row as it was, and does so before the update.
+ * - Once all of the leaf has been enqueued, consumers have had the row under its old key. The
+ *   exception is a row that an earlier update has moved there, and that is itself still owed.
+ */
 static void
-wait_for_earlier_rows(Backfill *backfill, Relation table, const Change *change)
+note_key_update(Backfill *backfill, Relation table, const Change *change)
+{
+	if (backfill->state != BACKFILL_KEYSET && backfill->state != BACKFILL_DRAINING)
+		return;
+	if (backfill->state == BACKFILL_DRAINING && backfill->held == NIL &&
+		!backfill_may_have_key_update(backfill,
+									  identity_of(table, change->old_row, change->old_row)))
+		return;
+	backfill_add_key_update(backfill, identity_of(table, change->new_row, change->old_row));
+}
+
+/* Does all that a change needs of a backfill, except what depends on the keys of its records. */
+static void
+prepare_for_change(Backfill *backfill, Relation table, const Change *change)
 {
 	scheduler_await_rows(backfill, requests_before_gate);
-	put_chunks_before_commit(backfill);
-	if ((change->operation & OPERATIONS_NEEDING_IDENTITY) && pass_must_go_first(backfill))
-		finish_pass(backfill);
-
-	/* Rows of the pass may still be on their way, and must not follow the truncate. */
-	if (change->operation == OPERATION_TRUNCATE && pass_must_go_first(backfill) &&
-		(backfill->next.part == RelationGetRelid(table) ||
-		 list_member_oid(table_ancestors(backfill->next.part), RelationGetRelid(table))))
-		backfill_lose_pass(backfill);
-	if (change_is_incomplete_move(table, change))
-		note_move(backfill, table, change);
+	enqueue_earlier_chunks(backfill, false);
+	if (change->operation == OPERATION_TRUNCATE)
+		prepare_for_truncate(backfill, RelationGetRelid(table));
+	else if ((change->operation & OPERATIONS_NEEDING_IDENTITY) && full_scan_must_go_first(backfill))
+		finish_full_scan(backfill);
+	if (is_incomplete_key_update(table, change))
+		note_key_update(backfill, table, change);
 }
 
+/*
+ * Chunks that await staging stay held while changes pass them, which is correct but has two costs.
+ * Each change must search them. And a row that goes ahead of its chunk would be repeated after a
+ * crash, if a long database transaction were split before the chunk could follow. So once either
+ * has arisen, the stream stops to have the chunks staged and enqueued.
+ */
 static void
-list_unaware_chunks(const Backfill *backfill)
+clear_unstaged_chunks(void)
+{
+	List *under_way = list_copy(backfills_under_way);
+	ListCell *cell;
+
+	unstaged_searches = 0;
+	foreach (cell, under_way)
+	{
+		scheduler_await_staging(lfirst(cell));
+		enqueue_earlier_chunks(lfirst(cell), false);
+	}
+}
+
+/* Adds a backfill's chunks to older_chunks. Those of a full scan have been dealt with already. */
+static void
+list_older_chunks(const Backfill *backfill)
 {
 	ListCell *cell;
 
@@ -147,47 +274,53 @@ list_unaware_chunks(const Backfill *backfill)
 	{
 		Chunk *chunk = lfirst(cell);
 
-		if (chunk->reply.is_pass || chunk_sees(&chunk->reply, current_xid))
+		if (chunk->reply.is_full_scan || chunk_snapshot_sees(&chunk->reply.snapshot, current_xid))
 			continue;
-		commit_gate_wait(InvalidTransactionId, chunk->reply.horizon);
-		unaware_chunks = lappend(unaware_chunks, chunk);
+		commit_gate_wait(InvalidTransactionId, chunk->reply.snapshot.high_watermark);
+		older_chunks = lappend(older_chunks, chunk);
 	}
+	if (older_chunks != NIL && precedes_current_commit(linitial(older_chunks)))
+		unstaged_searches++;
 }
 
-/*
- * A truncate may name the root of a part. It has waited for the reader's lock, if it concerns it.
- */
+/* "change" is NULL once the records of a change are through, and its memory is about to go. */
 void
 merge_before_change(Relation table, const Change *change)
 {
 	List *concerned = NIL;
 	ListCell *cell;
 
-	unaware_chunks = NIL;
-	if (change == NULL)
+	older_chunks = NIL;
+	if (change == NULL || backfills_under_way == NIL)
 		return;
+	if (unstaged_searches >= SEARCHES_BEFORE_STAGING)
+		clear_unstaged_chunks();
+
+	/* An outbox's rows never change. */
 	foreach (cell, backfills_under_way)
 	{
 		Backfill *backfill = lfirst(cell);
 
-		if (!backfill->job->is_outbox && (backfill->next.part == RelationGetRelid(table) ||
+		if (!backfill->job->is_outbox && (backfill->next.leaf == RelationGetRelid(table) ||
 										  change->operation == OPERATION_TRUNCATE))
 			concerned = lappend(concerned, backfill);
 	}
 
-	/* Waiting lets all jobs move on, so it comes before any chunk is listed. */
+	/* Any backfill can gain or lose chunks during a wait, so all waits come before the listing. */
 	foreach (cell, concerned)
-		wait_for_earlier_rows(lfirst(cell), table, change);
+		prepare_for_change(lfirst(cell), table, change);
 	foreach (cell, concerned)
 		if (change->operation != OPERATION_TRUNCATE)
-			list_unaware_chunks(lfirst(cell));
+			list_older_chunks(lfirst(cell));
 }
 
+/* Applies the second rule to one record of the current change. */
 void
 merge_before_record(const Record *record)
 {
 	ListCell *cell;
 
-	foreach (cell, unaware_chunks)
-		chunk_put_key(lfirst(cell), record->key);
+	foreach (cell, older_chunks)
+		if (chunk_enqueue_key(lfirst(cell), record->key) && precedes_current_commit(lfirst(cell)))
+			unstaged_searches = SEARCHES_BEFORE_STAGING;
 }

@@ -7,10 +7,9 @@
 
 #include "plugin/router.h"
 
-/* Before decoding begins. Waits a short while, so that an outbox's old events precede its new. */
 extern void merge_let_outboxes_lead(void);
 
-/* Each precedes what it names, and may wait. A transaction has passed the commit gate. */
+/* The stream calls each of these before it enqueues what they name. They may enqueue, and wait. */
 extern void merge_before_transaction(TransactionId xid, XLogRecPtr commit_end);
 extern void merge_before_change(Relation table, const Change *change);
 extern void merge_before_record(const Record *record);

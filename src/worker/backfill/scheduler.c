@@ -2,8 +2,13 @@
  * scheduler.c
  *		Decides what a worker asks of its snapshot reader, and acts on the replies.
  *
- * Jobs run one at a time, in order; one that is held up by a lock lets the next go ahead. The
- * reader reads a chunk while the one before is being put, and exists only while there is work.
+ * Jobs run one at a time and in order, except that one which waits for a lock lets the next go
+ * ahead. One request is out at a time. The reader reads a chunk while the worker enqueues the one
+ * before, and it exists only while there is work for it.
+ *
+ * Any other request would end a full scan, so while the reader has one it is asked for nothing
+ * else. Otherwise saves and key updates come before new rows, since the slot may be waiting for
+ * them.
  */
 #include "postgres.h"
 
@@ -11,86 +16,74 @@
 
 #include "shmem/disk.h"
 #include "shmem/process.h"
-#include "snapshot/reader_conn.h"
-#include "worker/backfill/cursor_seal.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
-#include "worker/core/state.h"
-#include "worker/errors/poison.h"
-#include "worker/position/delivery.h"
 
-#define HELD_CHUNKS 2
-
-/* Live changes queue behind this much. */
+/* Back-pressure: no more is read while this much awaits Kafka, as live changes queue behind it. */
 #define UNACKNOWLEDGED_BYTES ((size_t) 2 * 1024 * 1024)
 
-/* Under exactly_once it is only acknowledged when it is committed, and a pass only at its end. */
+/* Under exactly_once nothing is acknowledged until it is committed, so the limit is higher. */
 #define UNCOMMITTED_BYTES ((size_t) 32 * 1024 * 1024)
 
-#define SHORTEST_PATIENCE_MS 100
-#define LONGEST_PATIENCE_MS 10000
+/* A change waits for a reply for twice as long as the last chunk took, within these bounds. */
+#define SHORTEST_TIMEOUT_MS 100
+#define LONGEST_TIMEOUT_MS 10000
+
 #define SHORTEST_RETRY_MS 10
 #define LONGEST_RETRY_MS 1000
 #define REPORT_BUSY_AFTER_MS 2000
 
-/* The request that is out. */
+/* The latest request. */
 static struct
 {
-	bool is_out;
+	bool is_out; /* its reply has yet to come */
 	uint64 number;
 	RequestKind kind;
-	Backfill *backfill; /* NULL if the reply is of no use */
+	Backfill *backfill; /* NULL if the reply is to be discarded */
 	uint64 attempt;
-	bool continues_pass;
+	bool continues_full_scan;
 	Instant sent_at;
-} question;
+} pending;
 
-static const Pipeline *running;
+static RowErrorHandling row_errors;
 static MemoryContext scratch;
-static Backfill *open_pass = NULL; /* any other request would end it */
-static bool none_sent = true;
+static Backfill *last_read = NULL; /* the backfill that got the latest chunk of rows */
+static bool none_sent = true;	   /* no job but an outbox's has sent a row */
+static long timeout_ms = SHORTEST_TIMEOUT_MS;
 static Instant next_launch = 0;
-static Instant next_read = 0;
-static long patience_ms = SHORTEST_PATIENCE_MS;
-static Instant wake_at;
+static Instant next_read = 0; /* under snapshot.max.rows.per.second */
+static Instant wake_at;		  /* when scheduler_step() is due again */
 
 static void
-write_cursors(SealedCursors *cursors)
+load_backfills(void *committed)
 {
-	if (backfill_take_news_of_cursors())
-		cursors_seal(cursors);
+	backfill_load_all(committed);
 }
 
+/* Loads the jobs, given the cursors of the offset that the worker starts from. */
 void
-scheduler_load(const Pipeline *pipeline)
+scheduler_start(const OffsetCursors *committed, RowErrorHandling handling)
 {
-	static const BackfillCallbacks callbacks = {backfill_slot_limit, backfill_boundary_state,
-												write_cursors, backfill_allow_repeats};
-	List *jobs = snapshot_job_list(pipeline);
 	ListCell *cell;
 
-	running = pipeline;
-	delivery_register_backfills(&callbacks);
-	scratch = AllocSetContextCreate(TopMemoryContext, "outbox_cdc schedule", ALLOCSET_SMALL_SIZES);
-	foreach (cell, jobs)
-	{
-		SnapshotJob *job = lfirst(cell);
+	row_errors = handling;
+	scratch = AllocSetContextCreate(TopMemoryContext, "outbox_cdc scheduler", ALLOCSET_SMALL_SIZES);
+	process_run_transaction(load_backfills, unconstify(OffsetCursors *, committed));
 
-		/* One with no cursor is from a change that is about to end this worker. */
-		if (snapshot_job_is_finished(job) || job->streamed_from == 0)
-			continue;
-		backfill_add(job);
+	/* Later offsets will not name these cursors, so a failover must keep what has been stored. */
+	if (committed->count > 0)
+		commit_gate_wait_for_bookkeeping();
+
+	foreach (cell, backfills)
+	{
+		const SnapshotJob *job = ((Backfill *) lfirst(cell))->job;
+
 		none_sent &= job->is_outbox || snapshot_cursor_total(&job->cursor).sent == 0;
 	}
 }
 
-uint64
-scheduler_request_count(void)
-{
-	return question.number;
-}
-
+/* Whether a time has come. If it has not, the next step is made due no later than then. */
 static bool
 has_come(Instant time)
 {
@@ -100,106 +93,104 @@ has_come(Instant time)
 	return false;
 }
 
+/* The backfill whose full scan the reader has open, or NULL. */
+static Backfill *
+open_full_scan(void)
+{
+	return last_read != NULL && last_read->state == BACKFILL_FULL_SCAN ? last_read : NULL;
+}
+
 static ReaderRequest
 request_for(RequestKind kind, const Backfill *backfill)
 {
 	const SnapshotJob *job = backfill->job;
 	ReaderRequest request = {kind, job->id, backfill->next, .none_sent = none_sent,
-							 .takes_unencoded = poison_catches_unencodable()};
+							 .takes_unencoded = row_errors.takes_unencoded};
 
 	if (kind == REQUEST_KEYS)
-		request.text = moves_next_keys(&backfill->moves, &request.key_count);
+		request.keys = backfill_keys_to_read(backfill, &request.key_count);
 	else if (kind == REQUEST_ROWS)
-		request.continue_pass = open_pass == backfill;
+		request.continues_full_scan = backfill->state == BACKFILL_FULL_SCAN;
 	else if (kind == REQUEST_SAVE)
 	{
 		request.cursor = job->cursor;
 		request.state = job->state;
-		request.text = bytes_of(job->error ? job->error : "");
+		request.error = bytes_of(job->error ? job->error : "");
+		request.staged = backfill_cursors_to_stage(backfill, &request.last_staged_id);
 	}
 	return request;
 }
 
+/* Sends a request. Only REQUEST_HELLO has no backfill. */
 static void
 ask(RequestKind kind, Backfill *backfill)
 {
 	ReaderRequest request = backfill ? request_for(kind, backfill) : (ReaderRequest){kind};
 
-	question.is_out = true;
-	question.number++;
-	question.kind = kind;
-	question.backfill = backfill;
-	question.attempt = backfill ? backfill->attempt : 0;
-	question.continues_pass = request.continue_pass;
-	question.sent_at = instant_now();
+	Assert(MyWorker.stage == STAGE_EXITING ||
+		   (!pending.is_out && (open_full_scan() == NULL || request.continues_full_scan)));
+	pending.is_out = true;
+	pending.number++;
+	pending.kind = kind;
+	pending.backfill = backfill;
+	pending.attempt = backfill ? backfill->attempt : 0;
+	pending.continues_full_scan = request.continues_full_scan;
+	pending.sent_at = instant_now();
 	if (kind == REQUEST_SAVE)
-		backfill->unsaved = false;
-	reader_link_send(&request);
+		backfill->needs_save = false;
+	reader_conn_send_request(&request);
 }
 
+/* After REPLY_BUSY: asks again later, and the longer the job has waited the later. */
 static void
 put_off(Backfill *backfill, const char *why)
 {
 	int64 waited;
 
-	backfill_lose_pass(backfill);
+	backfill_lose_full_scan(backfill);
 	if (backfill->busy_since == 0)
 		backfill->busy_since = instant_now();
 	waited = milliseconds_since(backfill->busy_since);
 	backfill->not_before =
 		milliseconds_from_now(Min(Max(waited / 2, SHORTEST_RETRY_MS), LONGEST_RETRY_MS));
-	backfill->unsaved |= question.kind == REQUEST_SAVE;
+	backfill->needs_save |= pending.kind == REQUEST_SAVE;
 	if (waited >= REPORT_BUSY_AFTER_MS)
 		worker_report_snapshot_wait(REASON_SNAPSHOT_BLOCKED,
-									  psprintf("a snapshot is waiting: %s", why),
-									  "It goes on by itself once that transaction has ended.");
+									psprintf("a snapshot is waiting: %s", why),
+									"It goes on by itself once that transaction has ended.");
 }
 
+/* After REPLY_FAILED. If it is saving that has failed, the job's failure cannot be saved either. */
 static void
 fail(Backfill *backfill, const char *error)
 {
-	if (question.kind == REQUEST_SAVE)
+	const char *name = MyWorker.pipeline->name;
+
+	if (pending.kind == REQUEST_SAVE)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("could not store the progress of a snapshot: %s", error));
-	ereport(WARNING, errmsg("a snapshot of pipeline \"%s\" has failed: %s", running->name, error),
-			errhint("%s", snapshot_failure_hint(running->name)), errhidecontext(true));
+	ereport(WARNING, errmsg("a snapshot of pipeline \"%s\" has failed: %s", name, error),
+			errhint("%s", snapshot_failure_hint(name)), errhidecontext(true));
 	backfill_stop(backfill, JOB_FAILED, error);
 }
 
 static void
-take_rows(Backfill *backfill, Bytes message)
+take_rows(Backfill *backfill, Chunk *chunk)
 {
-	Chunk *chunk = chunk_create(message);
 	const ReaderReply *reply = &chunk->reply;
+	int64 read_before = snapshot_cursor_total(&reply->cursor).read - reply->rows_read;
 
-	if (question.kind == REQUEST_KEYS)
+	/* The rate is measured from the first chunk, and anew if the leaf has been started again. */
+	if (backfill->began == 0 || read_before != snapshot_cursor_total(&backfill->next).read)
 	{
-		backfill_hold_moved(backfill, chunk);
-		return;
-	}
-	if (backfill->began == 0 || snapshot_cursor_total(&reply->cursor).read - reply->rows_read !=
-									snapshot_cursor_total(&backfill->next).read)
-	{
-		backfill->began = question.sent_at;
-		backfill->read_when_began = snapshot_cursor_total(&reply->cursor).read - reply->rows_read;
+		backfill->began = pending.sent_at;
+		backfill->read_when_began = read_before;
 	}
 	if (reply->rows_per_second > 0)
-		next_read = question.sent_at + reply->rows_read * USECS_PER_SEC / reply->rows_per_second;
+		next_read = pending.sent_at + reply->rows_read * USECS_PER_SEC / reply->rows_per_second;
 	none_sent &= backfill->job->is_outbox || reply->rows_sent == 0;
-	open_pass = reply->is_pass && !reply->at_end ? backfill : NULL;
-	backfill_hold_rows(backfill, chunk, message);
-}
-
-static void
-note_saved(Backfill *backfill)
-{
-	/* From here on the offset may count on the stored cursor. */
-	if (backfill->rescan_since.lsn != InvalidXLogRecPtr || worker_is_exactly_once())
-		commit_gate_wait_for_bookkeeping();
-	backfill_note_saved(backfill);
-	if (snapshot_job_is_finished(backfill->job))
-		backfill_remove(backfill);
-	ConditionVariableBroadcast(&shared->progress);
+	last_read = backfill;
+	backfill_hold_rows(backfill, chunk);
 }
 
 static void
@@ -217,62 +208,69 @@ act_on_reply(Backfill *backfill, Bytes message)
 	else if (reply.kind == REPLY_FAILED)
 		fail(backfill, pnstrdup(reply.text.data, reply.text.length));
 	else if (reply.kind == REPLY_BLOCKED)
-		poison_raise_for_row(&reply);
+		row_errors.raise_for(&reply);
 	else if (reply.kind == REPLY_UNCAPTURED)
 		backfill_stop(backfill, JOB_CANCELLED, NULL);
 	else if (reply.kind == REPLY_OTHER_KEY)
 		backfill_rescan(backfill);
-	else if (question.kind == REQUEST_NEXT_PART)
-		backfill_enter_part(backfill, &reply.cursor);
-	else if (question.kind == REQUEST_SAVE)
-		note_saved(backfill);
+	else if (pending.kind == REQUEST_NEXT_LEAF)
+		backfill_enter_leaf(backfill, &reply.cursor);
+	else if (pending.kind == REQUEST_ROWS)
+		take_rows(backfill, chunk_create(message, row_errors.set_aside));
+	else if (pending.kind == REQUEST_KEYS)
+		backfill_hold_updated_rows(backfill, chunk_create(message, row_errors.set_aside));
 	else
-		take_rows(backfill, message);
+	{
+		backfill_note_saved(backfill, reply.cursor.id);
+		ConditionVariableBroadcast(&shared->progress);
+	}
 }
 
+/* Acts on the reply to the pending request, if it has come and is still wanted. */
 static void
 receive(void)
 {
-	Bytes message = reader_link_is_open() ? reader_link_receive() : BYTES_NULL;
-	Backfill *backfill = question.backfill;
+	Bytes message = reader_conn_is_open() ? reader_conn_receive_reply() : BYTES_NULL;
 
 	if (message.data == NULL)
 		return;
-	question.is_out = false;
-	open_pass = NULL;
-	if (question.kind == REQUEST_ROWS || question.kind == REQUEST_KEYS)
-		patience_ms = Min(Max(2 * milliseconds_since(question.sent_at), SHORTEST_PATIENCE_MS),
-						  LONGEST_PATIENCE_MS);
-	if (backfill != NULL && question.attempt == backfill->attempt)
-		act_on_reply(backfill, message);
+	pending.is_out = false;
+	if (pending.kind == REQUEST_ROWS || pending.kind == REQUEST_KEYS)
+		timeout_ms = Min(Max(2 * milliseconds_since(pending.sent_at), SHORTEST_TIMEOUT_MS),
+						 LONGEST_TIMEOUT_MS);
+	if (pending.backfill != NULL && pending.attempt == pending.backfill->attempt)
+		act_on_reply(pending.backfill, message);
 }
 
+/* Under exactly_once a full scan is committed only at its end, so it cannot wait for that. */
 static bool
 may_read(const Backfill *backfill)
 {
-	if (list_length(backfill->held) >= HELD_CHUNKS)
+	if (!backfill_may_hold_more(backfill))
 		return false;
 	if (!worker_is_exactly_once())
 		return backfill_note_acknowledgements() < UNACKNOWLEDGED_BYTES;
-	return backfill->pass != NULL || backfill_note_acknowledgements() < UNCOMMITTED_BYTES;
+	return backfill_owes_full_scan(backfill) ||
+		   backfill_note_acknowledgements() < UNCOMMITTED_BYTES;
 }
 
+/* Asks for whatever takes a pending job further, if that can be done now. */
 static void
 ask_to_go_on(Backfill *backfill, bool is_urgent)
 {
-	if (OidIsValid(backfill->next.part) && !backfill->part_is_read)
+	if (backfill_is_reading(backfill))
 	{
-		/* Reading can log hint bits, so at the edge of the disk it is put off if it can be. */
-		bool is_put_off = disk_refuses_writes() && backfill->pass == NULL;
+		/* Reading can log hint bits, so it is put off when the disk is full, if it can be. */
+		bool is_put_off = disk_refuses_writes() && backfill->state != BACKFILL_FULL_SCAN;
 
 		if (may_read(backfill) && (is_urgent || (!is_put_off && has_come(next_read))))
 			ask(REQUEST_ROWS, backfill);
 	}
-	else if (backfill->held == NIL && backfill->unacknowledged == 0 && backfill->moves.list == NIL)
-		ask(REQUEST_NEXT_PART, backfill);
+	else if (backfill->held == NIL && backfill->unacknowledged == 0 && backfill->key_updates == NIL)
+		ask(REQUEST_NEXT_LEAF, backfill);
 }
 
-/* What the slot may be waiting for comes first. Returns whether it has asked. */
+/* Asks for a save or for the rows of key updates, if any job is due one. Returns whether it has. */
 static bool
 ask_for_upkeep(void)
 {
@@ -281,15 +279,15 @@ ask_for_upkeep(void)
 	foreach (cell, backfills_under_way)
 	{
 		Backfill *backfill = lfirst(cell);
-		bool has_moves = backfill->moves.asked < list_length(backfill->moves.list);
+		bool has_keys = backfill->key_updates_read < list_length(backfill->key_updates);
 
-		if ((!backfill->unsaved && !has_moves) || !has_come(backfill->not_before))
+		if ((!backfill->needs_save && !has_keys) || !has_come(backfill->not_before))
 			continue;
-		if (backfill->unsaved && has_come(backfill->save_at))
+		if (backfill->needs_save && has_come(backfill->save_at))
 			ask(REQUEST_SAVE, backfill);
-		else if (has_moves && may_read(backfill))
+		else if (has_keys && may_read(backfill))
 			ask(REQUEST_KEYS, backfill);
-		if (question.is_out)
+		if (pending.is_out)
 			return true;
 	}
 	return false;
@@ -298,7 +296,7 @@ ask_for_upkeep(void)
 static void
 ask_next(Backfill *urgent)
 {
-	Backfill *chosen = open_pass;
+	Backfill *chosen = open_full_scan();
 	ListCell *cell;
 
 	if (chosen == NULL && ask_for_upkeep())
@@ -318,6 +316,7 @@ ask_next(Backfill *urgent)
 		ask_to_go_on(chosen, chosen == urgent);
 }
 
+/* A paused job needs the reader too, for the rows of its key updates. */
 static bool
 has_work(void)
 {
@@ -327,7 +326,8 @@ has_work(void)
 	{
 		const Backfill *backfill = lfirst(cell);
 
-		if (backfill->job->state == JOB_PENDING || backfill->unsaved || backfill->moves.list != NIL)
+		if (backfill->job->state == JOB_PENDING || backfill->needs_save ||
+			backfill->key_updates != NIL)
 			return true;
 	}
 	return false;
@@ -336,46 +336,50 @@ has_work(void)
 static void
 launch_reader(void)
 {
-	if (!shared_worker_is_wanted() && reader_link_open(running))
+	if (!shared_worker_is_wanted() && reader_conn_open(MyWorker.pipeline))
 	{
 		worker_report_snapshot_wait(REASON_NONE, NULL, NULL);
 		ask(REQUEST_HELLO, NULL);
 		return;
 	}
 	worker_report_snapshot_wait(REASON_NO_FREE_WORKER,
-								  "no background worker is free to read a snapshot",
-								  NO_FREE_WORKER_HINT);
+								"no background worker is free to read a snapshot",
+								NO_FREE_WORKER_HINT);
 	next_launch = milliseconds_from_now(LONGEST_RETRY_MS);
 }
 
-/* Another pipeline's slot would retain WAL for as long as this snapshot takes. */
-static void
-give_reader_up(void)
-{
-	if (open_pass != NULL)
-		backfill_lose_pass(open_pass);
-	open_pass = NULL;
-	reader_link_close();
-}
-
+/* Starts the reader, gives it a request or lets it go, unless it has a request already. */
 static void
 keep_reader_busy(Backfill *urgent)
 {
-	if (question.is_out)
+	if (pending.is_out)
 		return;
-	if (reader_link_is_open() && shared_worker_is_wanted())
-		give_reader_up();
+
+	/*
+	 * If another pipeline finds no background worker for its stream, the reader makes way. That
+	 * pipeline's slot would otherwise retain WAL for as long as this snapshot takes.
+	 */
+	if (reader_conn_is_open() && shared_worker_is_wanted())
+	{
+		if (last_read != NULL)
+			backfill_lose_full_scan(last_read);
+		reader_conn_close();
+	}
+
 	if (!has_work())
-		reader_link_close();
-	else if (reader_link_is_open())
+		reader_conn_close();
+	else if (reader_conn_is_open())
 		ask_next(urgent);
 	else if (has_come(next_launch))
 		launch_reader();
 }
 
-/* An outbox's rows never change, so they need not wait for the stream. */
+/*
+ * Enqueues one chunk whose high watermark the stream has reached, and returns whether there was
+ * one. An outbox's rows never change, so its chunks need not wait for the stream.
+ */
 static bool
-put_due_chunk(const Backfill *urgent)
+enqueue_due_chunk(const Backfill *urgent)
 {
 	ListCell *cell;
 
@@ -384,63 +388,115 @@ put_due_chunk(const Backfill *urgent)
 		Backfill *backfill = lfirst(cell);
 		const Chunk *chunk = backfill->held ? linitial(backfill->held) : NULL;
 
-		if (chunk != NULL && (backfill == urgent || backfill->job->is_outbox ||
-							  chunk->reply.horizon <= MyWorker.decoded.lsn))
+		if (chunk != NULL && !chunk_awaits_staging(chunk) &&
+			(backfill == urgent || backfill->job->is_outbox ||
+			 chunk->reply.snapshot.high_watermark <= MyWorker.decoded.lsn))
 		{
-			backfill_put_chunk(backfill);
+			backfill_enqueue_chunk(backfill);
 			return true;
 		}
 	}
 	return false;
 }
 
+/*
+ * Moves the backfills on as far as they can go without waiting for the reader, and returns in how
+ * many milliseconds it should be called again.
+ *
+ * "urgent" is NULL, or a backfill for whose full scan a change is waiting. That scan's chunks are
+ * enqueued wherever the stream is, and with no limit on their rate.
+ */
 long
 scheduler_step(Backfill *urgent)
 {
 	uint64 attempt = urgent ? urgent->attempt : 0;
 	MemoryContext previous;
 
-	if (backfills == NIL && !reader_link_is_open())
+	Assert(MyWorker.stage == STAGE_STREAMING);
+	if (backfills == NIL && !reader_conn_is_open())
 		return EVENT_LOOP_IDLE_MS;
 
 	previous = MemoryContextSwitchTo(scratch);
 	wake_at = milliseconds_from_now(EVENT_LOOP_IDLE_MS);
 	receive();
 
-	/* A pass that has begun again may show the change that is waiting, and later ones. */
+	/* A full scan that has begun again may show the waiting change, and must then follow it. */
 	if (urgent != NULL && urgent->attempt != attempt)
 		urgent = NULL;
 	(void) backfill_note_acknowledgements();
 	keep_reader_busy(urgent);
 
-	/* Putting may have consumed the reader's wake-up. */
-	if (put_due_chunk(urgent))
+	/* Another chunk may be due, or there may now be room to read one. */
+	if (enqueue_due_chunk(urgent))
 		wake_at = 0;
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(scratch);
 	return milliseconds_until(wake_at);
 }
 
+/* How many requests have been sent so far. */
+uint64
+scheduler_request_count(void)
+{
+	return pending.number;
+}
+
+/* Waits for a wake-up, or returns false if the pending request has timed out. */
+static bool
+wait_for_reader(void)
+{
+	long remaining_ms = milliseconds_until(pending.sent_at + timeout_ms * 1000);
+
+	if (remaining_ms > 0)
+		event_loop_wait(Min(remaining_ms, EVENT_LOOP_IDLE_MS));
+	return remaining_ms > 0;
+}
+
+/*
+ * If the reader is reading a chunk for this backfill, and was asked by one of the first so many
+ * requests, waits for that chunk. If it takes too long, it will be discarded and read again, which
+ * serves the caller as well. The later chunks of a full scan are not waited for, because their
+ * snapshot is known already.
+ */
 void
 scheduler_await_rows(const Backfill *backfill, uint64 request_count)
 {
-	Instant deadline = question.sent_at + patience_ms * 1000;
-
-	if (!question.is_out || question.backfill != backfill || question.number > request_count ||
-		(question.kind != REQUEST_ROWS && question.kind != REQUEST_KEYS) || question.continues_pass)
+	if (!pending.is_out || pending.backfill != backfill || pending.number > request_count ||
+		(pending.kind != REQUEST_ROWS && pending.kind != REQUEST_KEYS) ||
+		pending.continues_full_scan)
 		return;
 
-	for (event_loop_flush(), receive(); question.is_out; receive())
-	{
-		if (milliseconds_until(deadline) == 0)
+	for (event_loop_flush(), receive(); pending.is_out; receive())
+		if (!wait_for_reader())
 		{
-			question.backfill = NULL;
+			pending.backfill = NULL;
 			return;
 		}
-		event_loop_wait(Min(milliseconds_until(deadline), EVENT_LOOP_IDLE_MS));
+}
+
+/*
+ * Has the cursors of the held chunks staged now, and waits for that. It gives up if the reader is
+ * slow or cannot do it, since the stream must not depend on the reader.
+ */
+void
+scheduler_await_staging(Backfill *backfill)
+{
+	while (backfill_awaits_staging(backfill))
+	{
+		if (!pending.is_out)
+		{
+			if (!reader_conn_is_open() || open_full_scan() != NULL ||
+				!has_come(backfill->not_before))
+				return;
+			ask(REQUEST_SAVE, backfill);
+		}
+		receive();
+		if (pending.is_out && !wait_for_reader())
+			return;
 	}
 }
 
+/* For a worker that is exiting: has the reader save what it can, and lets it go. */
 void
 scheduler_finish(void)
 {
@@ -448,7 +504,7 @@ scheduler_finish(void)
 
 	(void) backfill_note_acknowledgements();
 	foreach (cell, backfills)
-		if (reader_link_is_open() && ((Backfill *) lfirst(cell))->unsaved)
+		if (reader_conn_is_open() && ((Backfill *) lfirst(cell))->needs_save)
 			ask(REQUEST_SAVE, lfirst(cell));
-	reader_link_finish();
+	reader_conn_finish();
 }

@@ -52,12 +52,12 @@ checkpoint_start(const StoredOffset *start)
 	Assert(MyReplicationSlot->data.confirmed_flush == start->slot_lsn);
 	checkpoint.stores_offset = options_offset_topic(MyWorker.options) != NULL;
 	checkpoint.offset = *start;
-	checkpoint.offset.cursors.length = 0;
+	checkpoint.offset.cursors.count = 0;
 	checkpoint.saved_lsn = start->slot_lsn;
 	checkpoint.next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
 }
 
-SealedCursors *
+OffsetCursors *
 checkpoint_cursors(void)
 {
 	return &checkpoint.offset.cursors;

@@ -24,7 +24,7 @@ extern void checkpoint_commit(void);
 extern void checkpoint_commit_if_idle(void);
 
 /* The snapshot cursors that the next offset will carry, for the caller to fill in. */
-extern SealedCursors *checkpoint_cursors(void);
+extern OffsetCursors *checkpoint_cursors(void);
 
 /*
  * Takes checkpoints with no pause between them. Call it after each wait until it returns true: the

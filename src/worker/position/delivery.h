@@ -28,7 +28,7 @@ typedef struct BackfillCallbacks
 	SnapshotBoundary (*boundary_state)(void);
 
 	/* At a boundary: updates the cursors that the offset carries, if they have changed. */
-	void (*write_cursors)(SealedCursors *cursors);
+	void (*write_cursors)(OffsetCursors *cursors);
 
 	/* A commit can wait no longer, so rows that are partly enqueued may repeat after a fault. */
 	void (*allow_repeats)(void);

@@ -100,7 +100,7 @@ move_offset(Start *start, XLogRecPtr lsn)
 {
 	start->offset.position = (WalPosition){lsn};
 	start->offset.slot_lsn = lsn;
-	start->offset.cursors.length = 0;
+	start->offset.cursors.count = 0;
 
 	/* Whoever sets an offset back asks for the events after it again. */
 	if (start->offset.last_event.commit_lsn >= lsn)
