@@ -10,7 +10,7 @@
 #define MAX_REPORTED_BROKERS 32
 #define BROKER_ADDRESS_SIZE 128
 
-/* Counts start again with each publisher. */
+/* The counts are summed over all producers, and start again with each publisher. */
 typedef struct BrokerStats
 {
 	char address[BROKER_ADDRESS_SIZE];

@@ -16,7 +16,7 @@ typedef enum ConnectorStage
 	CONNECTOR_STREAMING,
 } ConnectorStage;
 
-/* A number that the offset lacks is 0. */
+/* The payload of FRAME_CONNECTOR_OFFSET. A number that the connector's offset lacks is 0. */
 typedef struct ConnectorOffset
 {
 	uint64_t stage;
@@ -24,7 +24,7 @@ typedef struct ConnectorOffset
 	uint64_t last_commit; /* the end of the last commit before that */
 	uint64_t xid;
 	uint64_t change_lsn;	 /* every change of that transaction before this is in Kafka */
-	uint64_t changes_at_lsn; /* and at least so many of those at it */
+	uint64_t changes_at_lsn; /* so are at least this many of the changes at change_lsn */
 } ConnectorOffset;
 
 #endif

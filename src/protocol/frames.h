@@ -3,11 +3,15 @@
  *		What the worker and its publisher say to each other over their socket.
  *
  * A frame is a FrameHeader, the fixed part of its type, and perhaps a tail. Both ends run on one
- * machine, so numbers are in its byte order; nothing is aligned, so readers use memcpy().
- * The publisher acts on frames in order, but an offset does not wait for a schema to be registered.
+ * machine, so numbers are in its byte order. Nothing is aligned, so readers must use memcpy().
  *
- * With a transactional id there are no barriers. Each offset then waits its turn, and commits the
- * records before it, which count as delivered only from then on.
+ * The publisher acts on frames in the order in which they were sent. The one exception is that,
+ * under at_least_once, an offset does not wait for a schema to be registered.
+ *
+ * Under exactly_once, which a transactional id selects, there are no barriers. Each offset commits
+ * the records before it, and they count as delivered only from then on.
+ *
+ * src/publisher/README.md says in which stage the publisher accepts which frame.
  */
 #ifndef OUTBOX_CDC_FRAMES_H
 #define OUTBOX_CDC_FRAMES_H
@@ -17,7 +21,10 @@
 #include "protocol/position.h"
 #include "protocol/rejection.h"
 
-/* A running server keeps its old library after an upgrade, but spawns the new publisher. */
+/*
+ * A running server keeps its old library after an upgrade, but spawns the new publisher. So raise
+ * this whenever the number or the layout of a frame differs from that of the last release.
+ */
 #define PROTOCOL_VERSION 3
 
 #define PUBLISHER_PROGRAM "outbox_cdc_publisher"
@@ -34,7 +41,7 @@
 #define TRANSACTIONAL_ID_SIZE 320
 #define MAX_PRODUCERS 32
 
-/* What has a schema starts with a zero byte and the schema's id, which the publisher fills in. */
+/* A key or value with a schema starts with a zero byte and the id, which the publisher fills in. */
 #define WIRE_PREFIX_SIZE 5
 
 /* The publisher reports its health at least this often. */
@@ -58,7 +65,7 @@ typedef enum FrameType
 	FRAME_READ_CONNECTOR_OFFSET,
 	FRAME_ROLL_CALL,
 
-	/* To the worker; the first keeps its number and layout in every version */
+	/* To the worker. FRAME_FAILURE reports a wrong version, so it is the same in every version. */
 	FRAME_FAILURE = 64,
 	FRAME_DELIVERED,
 	FRAME_HEALTH,
@@ -86,8 +93,8 @@ typedef struct ConfigureFrame
 	uint32_t queue_limit; /* unacknowledged bytes at which the publisher stops reading */
 	uint32_t max_producers;
 	uint32_t server_pid;						  /* the postmaster's */
-	uint64_t server_started;					  /* when, on any clock */
-	char transactional_id[TRANSACTIONAL_ID_SIZE]; /* or empty */
+	uint64_t server_started;					  /* when it started, on any clock */
+	char transactional_id[TRANSACTIONAL_ID_SIZE]; /* empty under at_least_once */
 } ConfigureFrame;
 
 /*
@@ -98,15 +105,15 @@ typedef struct ConfigureFrame
  * topic's name, a NUL, and the pipeline's key. FRAME_WRITE_OFFSET, a StoredOffset, may then follow;
  * each is answered with an empty FRAME_OFFSET_STORED.
  *
- * With a transactional id, that first offset may be one that is never committed. It only tells
- * whose the pipeline is. The empty FRAME_FENCE then fences that producer, and gets the true
- * one.
+ * Under exactly_once, that first FRAME_OFFSET may hold an offset that is never committed, so the
+ * worker uses it only to check that the pipeline is its own. It then sends the empty FRAME_FENCE,
+ * which fences the previous producer and is answered with the committed offset.
  */
 typedef struct TopicFrame
 {
 	int32_t partitions; /* 0 for the broker's default */
 	int32_t replicas;
-	uint64_t holds_offsets; /* and so must be compacted */
+	uint64_t holds_offsets; /* if so, the topic must be compacted */
 
 	/* Names and values, each ending in a NUL, up to an empty name. */
 	char properties[TOPIC_PROPERTIES_SIZE];
@@ -127,9 +134,9 @@ typedef enum RegistrySetting
 
 /* FRAME_RECORDS holds any number of records, as record_layout.h describes them. */
 
-/* FRAME_BARRIER is a WalPosition: every transaction that ends by then is in earlier frames. */
+/* FRAME_BARRIER is a WalPosition. Every transaction that ends by then is in earlier frames. */
 
-/* Kafka has acknowledged every record before this barrier, and up to this event. */
+/* FRAME_DELIVERED: Kafka has every record before this barrier, and every one up to this event. */
 typedef struct DeliveredFrame
 {
 	WalPosition barrier;
@@ -138,13 +145,13 @@ typedef struct DeliveredFrame
 	uint64_t bytes;
 } DeliveredFrame;
 
-/* Tail: what is wrong, in words. */
+/* FRAME_HEALTH. Tail: what is wrong, in words. */
 typedef struct HealthFrame
 {
 	uint32_t reachable;
 } HealthFrame;
 
-/* Whether records are held up by the schema registry. Tail: why, in words. */
+/* FRAME_REGISTRY_WAIT says whether the schema registry holds records up. Tail: why, in words. */
 typedef struct RegistryWaitFrame
 {
 	uint32_t waiting;
@@ -157,6 +164,7 @@ typedef enum OffsetSearch
 	OFFSET_UNREADABLE,
 } OffsetSearch;
 
+/* FRAME_OFFSET. Its offset is valid only with OFFSET_FOUND. */
 typedef struct OffsetFrame
 {
 	uint32_t search;
@@ -174,13 +182,13 @@ typedef struct RollCallFrame
 } RollCallFrame;
 
 /*
- * The newest record with our key is no longer ours, so the offset must be stored again. A writer
- * that is known to have taken the pipeline over is reported as FAILURE_DISPLACED instead.
+ * FRAME_OVERWRITTEN says that the newest record with our key is no longer ours, so the worker must
+ * store its offset again. A writer with a better claim is reported as FAILURE_DISPLACED instead.
  */
 typedef struct OverwrittenFrame
 {
-	uint64_t is_suspect; /* it names no writer, and only its content can tell whose it is */
-	StoredOffset offset;
+	uint64_t is_suspect; /* the record names no writer, so only its content can tell whose it is */
+	StoredOffset offset; /* valid only if it is suspect */
 } OverwrittenFrame;
 
 /*
@@ -190,7 +198,10 @@ typedef struct OverwrittenFrame
 
 /* FRAME_BROKERS is any number of BrokerStats. */
 
-/* Answers FRAME_PROBE_TOPIC and the other, empty, inspections. Tail: the finding in words. */
+/*
+ * FRAME_PROBE_RESULT answers a roll call, FRAME_PROBE_TOPIC, and the other two probes, which are
+ * empty frames. Tail: the result, in words.
+ */
 typedef struct ProbeResultFrame
 {
 	uint32_t usable;
@@ -205,12 +216,12 @@ typedef enum FailureKind
 	FAILURE_OFFSET_TOPIC,
 	FAILURE_TLS_FILES,
 	FAILURE_SCHEMA,
-	FAILURE_TRANSACTION, /* whether it was committed is for a new publisher to find out */
-	FAILURE_FENCED,
-	FAILURE_DISPLACED, /* another server has written the offset */
+	FAILURE_TRANSACTION, /* the next publisher finds out whether it was committed */
+	FAILURE_FENCED,		 /* another producer has our transactional id */
+	FAILURE_DISPLACED,	 /* another server has written the offset */
 } FailureKind;
 
-/* No more records are produced after this. Tail: the cause, in words, with no row data. */
+/* FRAME_FAILURE. No record is produced after it. Tail: the cause, in words, with no row data. */
 typedef struct FailureFrame
 {
 	uint64_t kind;

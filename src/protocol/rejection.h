@@ -11,29 +11,30 @@
 
 typedef enum RejectionCause
 {
-	REJECTION_CLIENT_LIMIT = 1,
-	REJECTION_TOPIC_LIMIT,
-	REJECTION_TOPIC, /* is forbidden, or has a name that Kafka cannot give */
-	REJECTION_PARTITION,
-	REJECTION_NULL_KEY,
+	REJECTION_CLIENT_LIMIT = 1, /* the record exceeds kafka.message.max.bytes */
+	REJECTION_TOPIC_LIMIT,		/* its batch exceeds the topic's max.message.bytes */
+	REJECTION_TOPIC,			/* the topic is forbidden, or its name is not valid */
+	REJECTION_PARTITION,		/* the record names a partition that the topic lacks */
+	REJECTION_NULL_KEY,			/* it is invalid and has no key, as in a compacted topic */
 	REJECTION_OTHER,
 } RejectionCause;
 
+/* The payload of FRAME_REJECTION. */
 typedef struct Rejection
 {
-	uint32_t cause;
+	uint32_t cause; /* 0 if the failure is not the record's fault */
 	uint32_t table; /* or 0 */
 	EventPosition event;
 	int64_t partition;
 	uint64_t size;	/* of the key, the value and the headers */
 	uint64_t limit; /* if the size is the cause and the limit is known, otherwise 0 */
 
-	/* Then earlier records of other partitions may not have been delivered. */
+	/* If the record was sent to a broker, earlier ones of other partitions may be undelivered. */
 	uint64_t was_sent;
 
 	/*
-	 * A broker refuses a whole batch and does not say for which record. Unless this is 0 the record
-	 * may be innocent, and a batch.size of this much will show more.
+	 * A broker rejects a whole batch and does not say for which record. Unless this is 0, the
+	 * record may be innocent, and the worker should try again with this much as its batch.size.
 	 */
 	uint64_t smaller_batch;
 	char topic[REJECTION_TOPIC_SIZE];

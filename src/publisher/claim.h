@@ -1,26 +1,30 @@
 /*
  * claim.h
- *		Who wrote an offset record, and which of two writers has the pipeline.
+ *		Decides which of several writers of the offset has the pipeline, so that only one runs it.
  */
 #ifndef PUBLISHER_CLAIM_H
 #define PUBLISHER_CLAIM_H
 
 #include <librdkafka/rdkafka.h>
 
-#include "protocol/frames.h"
+#include "publisher/channel.h"
+
+/* A single partition keeps a pipeline's offsets in order, however many the topic has. */
+#define OFFSET_PARTITION 0
 
 #define CLAIM_HEADER "cdc_claim"
-#define CLAIM_TEXT_SIZE 96
 
+/* Who wrote an offset. */
 typedef struct Claim
 {
 	uint32_t epoch;
 	uint64_t term;	 /* 0 if the record names no writer */
-	uint64_t writer; /* random, for each publisher */
+	uint64_t writer; /* a random number for each publisher */
 	uint64_t host;	 /* equal where process ids mean the same */
 	uint64_t server_pid;
 } Claim;
 
+/* A record of the offset topic that has our pipeline's key. */
 typedef struct OffsetRecord
 {
 	OffsetSearch search; /* OFFSET_ABSENT for a tombstone */
@@ -28,27 +32,15 @@ typedef struct OffsetRecord
 	Claim claim;
 } OffsetRecord;
 
-/* Comes first. */
-extern void claim_identify_server(uint32_t pid, uint64_t started);
+/* These are called in this order. The roll call is optional. */
+extern void claim_start(const char *topic_name, const char *key);
+extern void claim_follow_from(int64_t position, const Claim *found);
+extern void claim_call_roll(const Frame *frame);
+extern const char *claim_make(uint32_t epoch, uint64_t term);
+extern void claim_confirm(void);
 
-/* This publisher's, still without an epoch and a term. */
-extern Claim claim_of_this_publisher(void);
-
-extern void claim_to_text(const Claim *claim, char text[CLAIM_TEXT_SIZE]);
-
-extern bool message_has_key(const rd_kafka_message_t *message, const char *key);
-
-/* Returns false, and leaves the record alone, if the message has another key. */
-extern bool offset_record_read(const rd_kafka_message_t *message, const char *key,
-							   OffsetRecord *record);
-
-/* By epoch and then by term, as strcmp() does. */
-extern int claim_compare(const Claim *a, const Claim *b);
-
-/* Whether a record's writer had lost the pipeline to that of an earlier record. */
+/* These are for the search for the offset, after claim_start(). */
+extern bool claim_read_record(const rd_kafka_message_t *message, OffsetRecord *record);
 extern bool claim_is_late(const Claim *claim, const Claim *earlier);
-
-/* False only if the claim is this server's, or its server is known to have stopped. */
-extern bool claim_may_be_rivals(const Claim *claim);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * clock.h
- *		A clock that never goes back, and the time of day.
+ *		A monotonic clock for timeouts, and the time of day for records' timestamps.
  */
 #ifndef PUBLISHER_CLOCK_H
 #define PUBLISHER_CLOCK_H

@@ -1,17 +1,18 @@
 /*
  * connector_offset.c
- *		Reads all of Kafka Connect's offset topic, for the newest record of one connector.
+ *		Finds a Debezium connector's offset in Kafka Connect's topic, for a takeover.
  *
- * The key's bytes, and so its partition, depend on Connect's version. Whoever asked is waiting and
- * keeps the time, so nothing here is tried twice.
+ * We read every partition, because the bytes of the connector's key, and so its partition, depend
+ * on Connect's version. Nothing here is tried twice or timed: a user's session is waiting for the
+ * answer, and has a timeout of its own.
  */
 #include <cjson/cJSON.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "publisher/client.h"
 #include "publisher/connector_offset.h"
-#include "publisher/consumer.h"
-#include "publisher/producer.h"
+#include "publisher/delivery.h"
 
 #define FETCH_POLL_MS 100
 
@@ -22,9 +23,10 @@ typedef struct Search
 {
 	const char *topic;
 	const char *connector;
-	const char *server;
-	ConnectorOffset offset;
-	int32_t partition; /* where that was found, and when it was written */
+	const char *server; /* the connector's topic.prefix */
+
+	ConnectorOffset offset; /* the newest so far */
+	int32_t partition;		/* where that was found, and when it was written */
 	int64_t timestamp;
 } Search;
 
@@ -40,7 +42,7 @@ member(const cJSON *object, const char *name)
 	return cJSON_GetObjectItemCaseSensitive(object, name);
 }
 
-/* A worker whose internal converter had schemas on wrapped everything. */
+/* A Connect worker whose internal converter had schemas on has wrapped keys and values. */
 static const cJSON *
 unwrapped(const cJSON *json)
 {
@@ -59,6 +61,7 @@ is_connectors_key(const Search *search, const rd_kafka_message_t *message)
 	return matches;
 }
 
+/* Leaves the number alone if the member is absent. Returns false if it is not a valid number. */
 static bool
 read_number(const cJSON *offset, const char *name, uint64_t *number)
 {
@@ -87,9 +90,12 @@ stage_of(const cJSON *offset)
 }
 
 /*
- * Too low a count repeats a change, and too high a one loses it. Debezium's is believed only for
- * rows: a message can inherit the count of an earlier position, and a truncate counts per table.
- * An incremental snapshot sends its chunk with the offset of the change that is to follow it.
+ * Returns how many of the changes at the offset's LSN are certainly in Kafka.
+ *
+ * Too low a count repeats a change, and too high a count loses one. We believe Debezium's own count
+ * only for rows, because a message can inherit the count of an earlier position, and a truncate
+ * counts once for each table. An incremental snapshot sends its chunk with the offset of the change
+ * that is to follow it, so that change may not have been sent.
  */
 static uint64_t
 changes_at_position(const cJSON *offset, uint64_t counted)
@@ -117,8 +123,9 @@ offset_from(const cJSON *json)
 		return (ConnectorOffset){.stage = CONNECTOR_OFFSET_UNREADABLE};
 
 	/*
-	 * A BEGIN or a transactional message leaves lsn_proc at the previous commit, and a transaction
-	 * that overlapped that one has unsent changes below it.
+	 * lsn_proc is the position of the last change only if it has reached lsn. A BEGIN or a
+	 * transactional message leaves it at the previous commit, and a transaction that overlapped
+	 * that one has unsent changes below it.
 	 */
 	if (offset.change_lsn >= offset.lsn)
 	{
@@ -128,6 +135,7 @@ offset_from(const cJSON *json)
 	return offset;
 }
 
+/* Within a partition the later record is the newer. Across partitions, timestamps decide. */
 static void
 consider(Search *search, const rd_kafka_message_t *message)
 {
@@ -153,30 +161,21 @@ fail_on(rd_kafka_resp_err_t error, const Search *search)
 			 rd_kafka_err2str(error));
 }
 
-static int
-count_partitions(rd_kafka_t *consumer, rd_kafka_topic_t *topic, const Search *search)
-{
-	const struct rd_kafka_metadata *metadata;
-	int count;
-
-	fail_on(rd_kafka_metadata(consumer, 0, topic, &metadata, REQUEST_TIMEOUT_MS), search);
-	fail_on(metadata->topic_cnt == 1 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG,
-			search);
-	count = metadata->topics[0].partition_cnt;
-	rd_kafka_metadata_destroy(metadata);
-	return count;
-}
-
-/* The consumer is left open, since the publisher is killed once it has answered. */
+/* Reads every partition to its end. We close nothing, as we are killed once we have answered. */
 static void
 read_topic(Search *search)
 {
-	rd_kafka_t *consumer = consumer_create("read_committed");
+	rd_kafka_t *consumer = client_start_scanner("read_committed");
 	rd_kafka_topic_t *topic = must_allocate(rd_kafka_topic_new(consumer, search->topic, NULL));
 	rd_kafka_queue_t *queue = rd_kafka_queue_new(consumer);
-	int unfinished = count_partitions(consumer, topic, search);
-	bool *is_finished = must_allocate(calloc(unfinished + 1, sizeof(bool)));
+	TopicAnswer answer;
+	int unfinished;
+	bool *is_finished;
 
+	if (client_look_up_topic(consumer, topic, &answer) != TOPIC_OK)
+		fail(FAILURE_KAFKA, "could not read topic \"%s\": %s", search->topic, answer.text);
+	unfinished = answer.partitions;
+	is_finished = must_allocate(calloc(unfinished + 1, sizeof(bool)));
 	for (int i = 0; i < unfinished; i++)
 		if (rd_kafka_consume_start_queue(topic, i, RD_KAFKA_OFFSET_BEGINNING, queue) != 0)
 			fail_on(rd_kafka_last_error(), search);
@@ -184,7 +183,7 @@ read_topic(Search *search)
 	{
 		rd_kafka_message_t *message = rd_kafka_consume_queue(queue, FETCH_POLL_MS);
 
-		producer_serve(0, false);
+		delivery_wait(0, false);
 		if (message == NULL)
 			continue;
 		if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
@@ -202,16 +201,17 @@ read_topic(Search *search)
 	free(is_finished);
 }
 
+/* Acts on FRAME_READ_CONNECTOR_OFFSET. */
 void
 connector_offset_read(const Frame *frame)
 {
-	const char *end = frame->payload + frame->header.length;
-	Search search = {frame->payload, .partition = -1, .timestamp = INT64_MIN};
+	Span rest = frame_payload(frame);
+	Search search = {.partition = -1, .timestamp = INT64_MIN};
 
-	search.connector = search.topic + strlen(search.topic) + 1;
-	search.server = search.connector < end ? search.connector + strlen(search.connector) + 1 : end;
-	if (search.server >= end)
-		fail(FAILURE_PROTOCOL, "the request for a connector's offset is malformed");
+	AssertStage(STAGE_CONFIGURED);
+	search.topic = text_read(&rest);
+	search.connector = text_read(&rest);
+	search.server = text_read(&rest);
 	read_topic(&search);
-	channel_send(FRAME_CONNECTOR_OFFSET, &search.offset, sizeof(search.offset), NULL);
+	channel_send(FRAME_CONNECTOR_OFFSET, &search.offset, sizeof(search.offset));
 }

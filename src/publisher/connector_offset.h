@@ -7,7 +7,6 @@
 
 #include "publisher/channel.h"
 
-/* Answers FRAME_READ_CONNECTOR_OFFSET. */
 extern void connector_offset_read(const Frame *frame);
 
 #endif

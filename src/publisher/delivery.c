@@ -1,87 +1,56 @@
 /*
  * delivery.c
- *		Produces records and follows them until Kafka has them.
+ *		Produces records, follows them until Kafka has them, and has the publisher's one wait.
  *
- * Reports come out of order across partitions, so frames wait in a queue and leave only from its
- * head: a barrier is acknowledged only after every record before it. librdkafka reads values
- * straight from the frames. A record that fails keeps its frame in the queue for good; it is never
- * produced again here, since later records may have overtaken it.
+ * Delivery reports come out of order across partitions. So frames stay in a queue, and leave it
+ * only from its head: a barrier is acknowledged only after every record before it. librdkafka reads
+ * values straight from the queued frames. A record that fails keeps its frame in the queue for
+ * good. This publisher never produces it again, since later records may have overtaken it.
+ *
+ * Deliveries must go on whatever else the publisher is waiting for, so every module above this one
+ * waits by calling delivery_wait(). The modules below it never do.
+ *
+ * The callbacks of at_least_once are at the end of this file.
  */
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "publisher/blame.h"
-#include "publisher/claim.h"
+#include "publisher/client.h"
 #include "publisher/clock.h"
 #include "publisher/delivery.h"
+#include "publisher/first_record_gate.h"
 #include "publisher/health.h"
-#include "publisher/opening.h"
-#include "publisher/pacing.h"
-#include "publisher/producer.h"
-#include "publisher/registry.h"
-#include "publisher/topics.h"
-#include "publisher/transaction.h"
+#include "publisher/produce_error.h"
+#include "publisher/producer_pool.h"
+
+#define HURRY_MS 100
 
 _Static_assert(PARTITION_BY_KEY == RD_KAFKA_PARTITION_UA, "partitions are passed on as they are");
 
-static Frame *oldest = NULL;
-static Frame *newest = NULL;
-static size_t queued_bytes = 0;
-static uint64_t acknowledged_bytes = 0;
-static uint64_t records_in_flight = 0;
-static bool made_progress = false;
-static bool halted = false;
-static const rd_kafka_topic_t *overtaken_topic = NULL;
-static DeliveredFrame unreported;
-
-size_t
-delivery_queued_bytes(void)
+static struct
 {
-	return queued_bytes;
-}
+	uint64_t unacknowledged_offsets; /* one that has failed stays counted */
+	bool made_progress;				 /* a report has succeeded since health.c was last told */
 
-uint64_t
-delivery_acknowledged_bytes(void)
-{
-	return acknowledged_bytes;
-}
-
-bool
-delivery_awaits_reports(void)
-{
-	return records_in_flight > 0;
-}
-
-bool
-delivery_is_complete(void)
-{
-	return oldest == NULL && records_in_flight == 0 && !halted;
-}
-
-bool
-delivery_find_record(const char *topic, FramedRecord *record)
-{
-	for (const Frame *frame = oldest; frame != NULL; frame = frame->next)
-	{
-		Span rest = {frame->payload, frame->header.length};
-
-		while (frame->header.type == FRAME_RECORDS && rest.length > 0 && record_read(&rest, record))
-			if (strcmp(topic_name_of(record), topic) == 0)
-				return true;
-	}
-	return false;
-}
+	/* What has left the queue since the worker was last told. */
+	DeliveredFrame unreported;
+	bool passed_barrier;
+} delivery;
 
 static void
-note_produced(void)
+expect_report(void)
 {
-	if (records_in_flight++ == 0)
+	if (publisher.awaited_reports++ == 0)
 		health_note_waiting(true);
 }
 
-/* librdkafka would read the clock for each record, so the caller does it for many. */
+/*
+ * Hands a record to librdkafka. "now" is the timestamp for a record that has none. librdkafka would
+ * otherwise read the clock for each record, where our callers read it once for many.
+ */
 static rd_kafka_resp_err_t
-produce(const DeclaredTopic *target, Frame *frame, const FramedRecord *record, int64_t now)
+produce(const Topic *topic, Frame *frame, const FramedRecord *record, int64_t now)
 {
 	int64_t timestamp = record->prefix.timestamp;
 	uint32_t header_count = record->prefix.header_count;
@@ -94,71 +63,61 @@ produce(const DeclaredTopic *target, Frame *frame, const FramedRecord *record, i
 							(ssize_t) record->header_values[i].length);
 
 	error =
-		rd_kafka_producev(target->producer, RD_KAFKA_V_RKT(target->topic),
+		rd_kafka_producev(topic->producer, RD_KAFKA_V_RKT(topic->handle),
 						  RD_KAFKA_V_KEY(record->key.data, record->key.length),
 						  RD_KAFKA_V_VALUE((void *) record->value.data, record->value.length),
 						  RD_KAFKA_V_PARTITION(record->prefix.partition),
 						  RD_KAFKA_V_TIMESTAMP(timestamp == TIMESTAMP_OF_SENDING ? now : timestamp),
 						  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(frame), RD_KAFKA_V_END);
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
-		note_produced();
+		expect_report();
 	else if (headers != NULL)
 		rd_kafka_headers_destroy(headers);
 	return error;
 }
 
-/* librdkafka counts a record's overhead otherwise than a frame does, hence the margin. */
-static bool
-may_be_refused_unsent(const DeclaredTopic *target, const FramedRecord *record)
-{
-	return record->framed.length > producer_size_limit() / 2 ||
-		   record->prefix.partition >= target->partitions;
-}
-
 /*
- * Returns false if the record is to be deferred. One that librdkafka may refuse waits here instead,
- * so that nothing after it has been sent by then.
+ * Returns true once the gate admits the record, or false if the record is to be deferred.
+ *
+ * A record that librdkafka itself may reject is never deferred. We wait for its turn here instead,
+ * so that nothing after it has been sent if it is rejected. librdkafka counts a record's overhead
+ * differently than a frame does, which is why the test of the size has so wide a margin.
  */
 static bool
-await_turn(const DeclaredTopic *target, const FramedRecord *record)
+await_turn(const Topic *topic, const FramedRecord *record)
 {
-	/* In a transaction, what overtakes a record is aborted with it. */
-	if (transactions_are_used())
-		return true;
-	while (!opening_admit(target->openings, record))
+	while (!gate_admit(topic->gate, record))
 	{
-		if (!may_be_refused_unsent(target, record))
+		if (record->framed.length <= publisher.max_record_size / 2 &&
+			record->prefix.partition < topic->partitions)
 			return false;
-		producer_hurry(false);
+		delivery_hurry(false);
 	}
 	return true;
 }
 
-/* The partition may have been added a moment ago. */
-static rd_kafka_resp_err_t
-produce_with_fresh_partitions(const DeclaredTopic *target, Frame *frame, const FramedRecord *record,
-							  int64_t now)
-{
-	rd_kafka_resp_err_t error = produce(target, frame, record, now);
-
-	if (error != RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION)
-		return error;
-	topic_refresh(target);
-	return produce(target, frame, record, now);
-}
-
+/* Produces or defers one record of a new frame. */
 static rd_kafka_resp_err_t
 submit_record(Frame *frame, const FramedRecord *record, int64_t now)
 {
-	const DeclaredTopic *target = topic_of(record);
+	const Topic *topic = topic_of(record);
 	rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
 
-	if (target->objection != NULL)
+	if (topic->objection != NULL)
 		return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
-	if (await_turn(target, record))
-		error = produce_with_fresh_partitions(target, frame, record, now);
+	if (topic->gate == NULL || await_turn(topic, record))
+		error = produce(topic, frame, record, now);
 	else
-		opening_defer(target->openings, frame, record);
+		gate_defer(topic->gate, frame, record);
+
+	/* The partition may have been added a moment ago, so have the producer look again. */
+	if (error == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION)
+	{
+		TopicAnswer answer;
+
+		(void) client_look_up_topic(topic->producer, topic->handle, &answer);
+		error = produce(topic, frame, record, now);
+	}
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
 		frame->unacknowledged++;
@@ -169,211 +128,293 @@ submit_record(Frame *frame, const FramedRecord *record, int64_t now)
 	return error;
 }
 
-void
-delivery_produce_deferred(void)
+/* Writes the registry's id for a schema into the prefix of a key or a value, in its frame. */
+static void
+fill_in_schema_id(uint32_t handle, Span data)
 {
-	int64_t now = opening_is_awaited() ? unix_time_ms() : 0;
-	FramedRecord record;
-	Frame *frame;
+	uint32_t id;
 
-	while ((frame = opening_release(&record)) != NULL)
-	{
-		rd_kafka_resp_err_t error;
-
-		pacing_hold();
-		error = produce(topic_of(&record), frame, &record, now);
-		if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
-			continue;
-
-		/* If it is the topic that has failed meanwhile, the next publisher finds out how. */
-		producer_exit_on_failure();
-		fail(FAILURE_KAFKA, "a record for topic \"%s\" could not be sent: %s",
-			 topic_name_of(&record), rd_kafka_err2str(error));
-	}
-	pacing_release();
+	if (handle == NO_SCHEMA)
+		return;
+	if (handle > publisher.schema_count || data.length < WIRE_PREFIX_SIZE)
+		fail(FAILURE_PROTOCOL, "a record does not suit schema %u", handle);
+	id = htonl(publisher.schema_ids[handle - 1]);
+	memcpy((char *) data.data + WIRE_PREFIX_SIZE - sizeof(id), &id, sizeof(id));
 }
 
-void
-delivery_halt(void)
-{
-	halted = true;
-	transaction_give_up();
-	blame_exit_if_refused();
-	while (oldest != NULL && !transactions_are_used())
-		producer_hurry(false);
-}
-
+/* Acts on FRAME_RECORDS or FRAME_BARRIER, and takes ownership of the frame. */
 void
 delivery_submit(Frame *frame)
 {
-	Span rest = {frame->payload, frame->header.length};
+	Span rest = frame_payload(frame);
 	rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
-	int64_t sent_at;
+	int64_t now;
 	FramedRecord record;
 
-	if (halted)
+	if (publisher.stage == STAGE_HALTED)
 	{
 		free(frame);
 		return;
 	}
-	*(newest ? &newest->next : &oldest) = frame;
-	newest = frame;
-	queued_bytes += sizeof(Frame) + frame->header.length;
+	frame_queue_push(&publisher.unacknowledged, frame);
 	if (frame->header.type != FRAME_RECORDS)
 		return;
 
-	transaction_join();
-	sent_at = unix_time_ms();
+	AssertStage(STAGE_CONFIGURED | STAGE_STREAMING);
+	publisher.stage = STAGE_STREAMING;
+	publisher.mode->before_produce();
+	now = unix_time_ms();
 
-	/* Holds the frame in the queue while its records are being produced. */
+	/* await_turn() may wait, and the extra count keeps the frame in the queue meanwhile. */
 	frame->unacknowledged++;
 	while (rest.length > 0 && error == RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
 		if (!record_read(&rest, &record))
 			fail(FAILURE_PROTOCOL, "a record is malformed");
-		registry_fill_in_id(record.prefix.key_schema, record.key);
-		registry_fill_in_id(record.prefix.value_schema, record.value);
-
-		/* A lone record has nothing to wait for. */
-		if (rest.length > 0)
-			pacing_hold();
-		error = submit_record(frame, &record, sent_at);
+		fill_in_schema_id(record.prefix.key_schema, record.key);
+		fill_in_schema_id(record.prefix.value_schema, record.value);
+		error = submit_record(frame, &record, now);
 	}
-	pacing_release();
 	frame->unacknowledged--;
-	if (error == RD_KAFKA_RESP_ERR__STATE)
-		transaction_fail("not all of its records were delivered");
 
-	/* All before the record is delivered first, and an offset that says so can still be stored. */
+	/* Halting may free the frame, after which only the record's prefix and lengths are of use. */
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
-		delivery_halt();
-		blame_unsent(&record, error);
+		delivery_halt(error);
+		produce_error_report_unsent(&record, error);
 	}
 }
 
+/* Notes that an offset has been produced. It must have no opaque, which tells it from a record. */
 void
-delivery_store_offset(rd_kafka_topic_t *topic, const char *key, const char *value,
-					  const char *claim)
+delivery_track_offset(void)
 {
-	rd_kafka_resp_err_t error;
-
-	/* The offset would cover records that were aborted. */
-	if (halted && transactions_are_used())
-		exit_now();
-	transaction_join();
-	error = rd_kafka_producev(
-		producer, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(OFFSET_PARTITION),
-		RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key, strlen(key)),
-		RD_KAFKA_V_VALUE((void *) value, strlen(value)), RD_KAFKA_V_HEADER(CLAIM_HEADER, claim, -1),
-		RD_KAFKA_V_END);
-	if (error != RD_KAFKA_RESP_ERR_NO_ERROR && transactions_are_used())
-		transaction_fail("its offset could not be added");
-	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
-		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(error));
-	note_produced();
+	delivery.unacknowledged_offsets++;
+	expect_report();
 }
 
 /*
- * When a batch is turned down and the next is taken, librdkafka concludes that the first was stored
- * after all, and reports it with no offset. That is wrong if the partition had no record of this
- * producer: see opening.c, which cannot foresee every case.
+ * Enters STAGE_HALTED, because a record could not be produced for the given error, or for no error
+ * of Kafka's. Returns once Kafka has all the earlier records, or their Kafka transaction has been
+ * aborted. If one of them fails instead, this reports that one and exits.
  */
-static bool
-is_only_presumed(const rd_kafka_message_t *report)
-{
-	return report->err == RD_KAFKA_RESP_ERR_NO_ERROR && report->offset == RD_KAFKA_OFFSET_INVALID;
-}
-
-static void
-note_delivered(Frame *frame, const DeclaredTopic *target)
-{
-	made_progress = true;
-	if (frame != NULL)
-		frame->unacknowledged--;
-	if (transactions_are_used())
-		return;
-	if (frame != NULL)
-		opening_note_delivery(target->openings);
-	else
-		channel_send(FRAME_OFFSET_STORED, NULL, 0, NULL);
-}
-
 void
-delivery_on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *opaque)
+delivery_halt(rd_kafka_resp_err_t error)
+{
+	AssertStage(STAGE_CONFIGURED | STAGE_STREAMING);
+	publisher.stage = STAGE_HALTED;
+	publisher.mode->halt(error);
+}
+
+/* Returns whether Kafka has acknowledged every record and offset so far. */
+bool
+delivery_is_complete(void)
+{
+	return publisher.unacknowledged.oldest == NULL && delivery.unacknowledged_offsets == 0;
+}
+
+/* librdkafka calls this once for each record and each offset that it has accepted. */
+static void
+on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *opaque)
 {
 	Frame *frame = report->_private; /* NULL for an offset */
 
-	records_in_flight--;
-	if (is_only_presumed(report))
-		overtaken_topic = report->rkt;
-	else if (report->err == RD_KAFKA_RESP_ERR_NO_ERROR)
-		note_delivered(frame, rd_kafka_topic_opaque(report->rkt));
-	else if (frame == NULL && transactions_are_used())
-		halted = true;
-	else if (report->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
-			 report->err == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)
-		return; /* after an error that ends the publisher, and is not this record's */
-	else if (frame != NULL)
-		blame_note_report(frame, report);
-	else
-		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(report->err));
-}
+	publisher.awaited_reports--;
 
-static void
-report_delivery(void)
-{
-	channel_send(FRAME_DELIVERED, &unreported, sizeof(unreported), NULL);
-	unreported.records = unreported.bytes = 0;
-}
-
-void
-delivery_report_commit(const WalPosition *position)
-{
-	unreported.barrier = *position;
-	report_delivery();
-	channel_send(FRAME_OFFSET_STORED, NULL, 0, NULL);
-}
-
-void
-delivery_acknowledge(void)
-{
-	bool passed_barrier = false;
-
-	if (made_progress)
+	/*
+	 * When a batch is turned down and the next is taken, librdkafka concludes that the first was
+	 * stored after all, and reports success without an offset. That is wrong if the partition had
+	 * no record of this producer, which first_record_gate.c cannot foresee in every case.
+	 */
+	if (report->err == RD_KAFKA_RESP_ERR_NO_ERROR && report->offset == RD_KAFKA_OFFSET_INVALID)
 	{
-		health_note_delivery();
-		health_note_waiting(records_in_flight > 0);
-		made_progress = false;
+		produce_error_note_overtaken(report);
+		return;
 	}
 
-	while (oldest != NULL && oldest->unacknowledged == 0)
+	/* A purge follows an error that ends the publisher anyway, and is not this record's fault. */
+	if (report->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
+		report->err == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)
+		return;
+
+	delivery.made_progress |= report->err == RD_KAFKA_RESP_ERR_NO_ERROR;
+	if (frame == NULL)
 	{
-		Frame *frame = oldest;
+		delivery.unacknowledged_offsets -= report->err == RD_KAFKA_RESP_ERR_NO_ERROR;
+		publisher.mode->offset_reported(report->err);
+	}
+	else if (report->err != RD_KAFKA_RESP_ERR_NO_ERROR)
+		produce_error_note_report(frame, report);
+	else
+	{
+		const Topic *topic = rd_kafka_topic_opaque(report->rkt);
+
+		frame->unacknowledged--;
+		if (topic->gate != NULL)
+			gate_note_delivery(topic->gate);
+	}
+}
+
+/* Adds our callback to the configuration of the pool's producers. */
+void
+delivery_configure(rd_kafka_conf_t *conf)
+{
+	rd_kafka_conf_set_dr_msg_cb(conf, on_report);
+}
+
+/* Frees the frames at the head of the queue that Kafka has whole, and sums up what they held. */
+static void
+retire_frames(void)
+{
+	FrameQueue *queue = &publisher.unacknowledged;
+	DeliveredFrame *unreported = &delivery.unreported;
+
+	while (queue->oldest != NULL && queue->oldest->unacknowledged == 0)
+	{
+		Frame *frame = frame_queue_pop(queue);
 
 		if (frame->header.type == FRAME_BARRIER)
 		{
-			(void) frame_unpack(frame, &unreported.barrier, sizeof(WalPosition));
-			passed_barrier = true;
+			(void) frame_unpack(frame, &unreported->barrier, sizeof(WalPosition));
+			delivery.passed_barrier = true;
 		}
 		else if (frame->records > 0)
 		{
-			if (event_follows(frame->last_event, unreported.last_event))
-				unreported.last_event = frame->last_event;
-			unreported.records += frame->records;
-			unreported.bytes += frame->header.length;
+			if (event_follows(frame->last_event, unreported->last_event))
+				unreported->last_event = frame->last_event;
+			unreported->records += frame->records;
+			unreported->bytes += frame->header.length;
 		}
-		oldest = frame->next;
-		if (oldest == NULL)
-			newest = NULL;
-		queued_bytes -= sizeof(Frame) + frame->header.length;
-		acknowledged_bytes += frame->header.length;
+		publisher.acknowledged_bytes += frame->header.length;
 		free(frame);
 	}
-
-	if ((passed_barrier || unreported.records > 0) && !transactions_are_used())
-		report_delivery();
-	if (overtaken_topic != NULL)
-		fail(FAILURE_KAFKA, "a batch for topic \"%s\" was overtaken, and Kafka may not have it",
-			 rd_kafka_topic_name(overtaken_topic));
 }
+
+static void
+send_delivered(void)
+{
+	channel_send(FRAME_DELIVERED, &delivery.unreported, sizeof(DeliveredFrame));
+	delivery.unreported.records = delivery.unreported.bytes = 0;
+	delivery.passed_barrier = false;
+}
+
+/* Tells the worker that all records so far are committed, with an offset at this position. */
+void
+delivery_report_commit(const WalPosition *position)
+{
+	Assert(delivery_is_complete());
+	delivery.unreported.barrier = *position;
+	send_delivered();
+	channel_send(FRAME_OFFSET_STORED, NULL, 0);
+}
+
+/*
+ * The publisher's one wait. Sleeps until the timeout, news from another thread or, if the caller
+ * wishes, input from the worker. Then it serves delivery reports and tells the worker what is new.
+ * With a timeout of 0 it only does the latter, for callers that have slept in a call to librdkafka.
+ *
+ * This never reads a frame. It may free queued frames and produce deferred records, and it exits if
+ * the worker has gone or anything has failed.
+ */
+void
+delivery_wait(int timeout_ms, bool wake_for_frames)
+{
+	if (channel_sleep(timeout_ms, wake_for_frames))
+		producer_pool_poll();
+	channel_send_posted();
+	if (delivery.made_progress)
+	{
+		health_note_delivery();
+		health_note_waiting(publisher.awaited_reports > 0);
+		delivery.made_progress = false;
+	}
+	retire_frames();
+	publisher.mode->after_reports();
+	health_report();
+}
+
+/* A short wait for callers that need a delivery report, in which batches do not linger. */
+void
+delivery_hurry(bool wake_for_frames)
+{
+	delivery_wait(producer_pool_flush(HURRY_MS) ? 0 : HURRY_MS, wake_for_frames);
+}
+
+/*
+ * at_least_once: each record counts as soon as Kafka has it and all before it. An offset is a
+ * record like any other, which the worker sends only for what it has heard to be delivered.
+ */
+
+static size_t
+plain_queue_limit(void)
+{
+	return publisher.configuration.queue_limit;
+}
+
+/* There is no Kafka transaction to begin. */
+static void
+plain_before_produce(void)
+{
+}
+
+static void
+plain_offset_produced(const WalPosition *position, rd_kafka_resp_err_t error)
+{
+	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(error));
+}
+
+static void
+plain_offset_reported(rd_kafka_resp_err_t error)
+{
+	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(error));
+	channel_send(FRAME_OFFSET_STORED, NULL, 0);
+}
+
+/* Progress is reported before any failure, so that the next publisher repeats less. */
+static void
+plain_after_reports(void)
+{
+	int64_t now = gate_has_deferred() ? unix_time_ms() : 0;
+	FramedRecord record;
+	Frame *frame;
+
+	if (delivery.passed_barrier || delivery.unreported.records > 0)
+		send_delivered();
+	produce_error_exit_if_any(NULL);
+
+	while ((frame = gate_release(&record)) != NULL)
+	{
+		rd_kafka_resp_err_t error = produce(topic_of(&record), frame, &record, now);
+
+		if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
+			continue;
+
+		/*
+		 * await_turn() defers no record that librdkafka could object to. Either the producer has
+		 * failed meanwhile, or the topic has, in which case the next publisher finds out how.
+		 */
+		produce_error_exit_if_any(NULL);
+		fail(FAILURE_KAFKA, "a record for topic \"%s\" could not be sent: %s",
+			 topic_name_of(&record), rd_kafka_err2str(error));
+	}
+}
+
+/* All earlier records are delivered first, so that the worker can store an offset that says so. */
+static void
+plain_halt(rd_kafka_resp_err_t error)
+{
+	while (publisher.unacknowledged.oldest != NULL)
+		delivery_hurry(false);
+}
+
+const DeliveryMode at_least_once = {
+	.is_transactional = false,
+	.queue_limit = plain_queue_limit,
+	.before_produce = plain_before_produce,
+	.offset_produced = plain_offset_produced,
+	.offset_reported = plain_offset_reported,
+	.after_reports = plain_after_reports,
+	.halt = plain_halt,
+};

@@ -4,10 +4,11 @@
  *
  * A background worker that crashes restarts the whole server, so librdkafka and its threads run
  * here, with no access to shared memory. The publisher keeps nothing worth saving: on any doubt it
- * exits or is killed, and its successor starts again from the slot.
+ * exits or is killed, and its successor starts again from the slot. See the README.
+ *
+ * This file sets the process up, and has the loop that reads frames and hands them out.
  */
 #include <dirent.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,36 +19,38 @@
 #endif
 
 #include "publisher/claim.h"
+#include "publisher/client.h"
 #include "publisher/connector_offset.h"
 #include "publisher/delivery.h"
-#include "publisher/lanes.h"
+#include "publisher/first_record_gate.h"
+#include "publisher/health.h"
 #include "publisher/offset_store.h"
-#include "publisher/opening.h"
-#include "publisher/pacing.h"
-#include "publisher/producer.h"
-#include "publisher/properties.h"
+#include "publisher/poll_override.h"
+#include "publisher/producer_pool.h"
 #include "publisher/registry.h"
-#include "publisher/registry_client.h"
 #include "publisher/topics.h"
 #include "publisher/transaction.h"
-#include "publisher/watch.h"
 
 #define IDLE_WAIT_MS 1000
 
-/* Frames that wait for a schema to be registered, or for a commit. */
-static Frame *oldest_held = NULL;
-static Frame *newest_held = NULL;
-static size_t held_bytes = 0;
+PublisherState publisher;
 
+static FrameReader reader;
+
+/* Frames that wait for a schema to be registered, or for a commit. */
+static FrameQueue held;
+
+/* This is exit_now() without the abort, which a signal handler cannot safely attempt. */
 static void
-on_quit(int signal_number)
+exit_on_signal(int signal_number)
 {
 	_exit(1);
 }
 
 /*
- * PostgreSQL signals the worker's whole process group. The worker decides what a cancel or a
- * shutdown means; only an immediate one, when it cannot, concerns us.
+ * PostgreSQL signals the worker's whole process group. It is for the worker to decide what a cancel
+ * or a shutdown means, so we ignore those. In an immediate shutdown the worker has no such chance,
+ * and we exit too. SIGALRM is our own, and ends an abort that hangs.
  */
 static void
 set_up_signals(void)
@@ -58,14 +61,17 @@ set_up_signals(void)
 	(void) signal(SIGTERM, SIG_IGN);
 	(void) signal(SIGHUP, SIG_IGN);
 	(void) signal(SIGPIPE, SIG_IGN);
-	(void) signal(SIGQUIT, on_quit);
+	(void) signal(SIGQUIT, exit_on_signal);
+	(void) signal(SIGALRM, exit_on_signal);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-/* Inherited data and WAL files would keep their disk space after the server removes them. */
+/*
+ * Data and WAL files that we kept open would hold their disk space after the server removed them.
+ */
 static void
-let_go_of_server_files(void)
+close_inherited_files(void)
 {
 	DIR *descriptors = opendir("/dev/fd");
 	const struct dirent *entry;
@@ -82,7 +88,7 @@ let_go_of_server_files(void)
 	closedir(descriptors);
 }
 
-/* Left alone, glibc returns each frame and batch to the kernel and faults the next one in. */
+/* Left alone, glibc returns each frame and batch to the kernel, and faults the next one in. */
 static void
 keep_freed_memory(void)
 {
@@ -92,28 +98,37 @@ keep_freed_memory(void)
 #endif
 }
 
-/* Returns the queue limit. */
-static size_t
+/* Waits for FRAME_CONFIGURE, chooses the delivery mode, and starts the first producer. */
+static void
 configure(void)
 {
-	struct pollfd source = {.fd = PUBLISHER_SOCKET, .events = POLLIN};
-	ConfigureFrame configuration;
-	const char *properties;
+	ConfigureFrame *configuration = &publisher.configuration;
+	rd_kafka_conf_t *conf;
+	Span properties;
 	Frame *frame;
 
-	while ((frame = channel_receive()) == NULL)
-		(void) poll(&source, 1, -1);
-	properties = frame_unpack(frame, &configuration, sizeof(configuration));
-	if (frame->header.type != FRAME_CONFIGURE || configuration.protocol_version != PROTOCOL_VERSION)
+	while ((frame = frame_read(&reader)) == NULL)
+		(void) channel_sleep(-1, true);
+	properties = frame_unpack(frame, configuration, sizeof(*configuration));
+	if (frame->header.type != FRAME_CONFIGURE ||
+		configuration->protocol_version != PROTOCOL_VERSION)
 		fail(FAILURE_PROTOCOL, "the publisher is from another release than the loaded library");
-	claim_identify_server(configuration.server_pid, configuration.server_started);
-	transaction_set_id(configuration.transactional_id);
-	properties_read((Span){properties, frame->header.length - sizeof(configuration)});
-	lanes_start(configuration.max_producers);
+	configuration->transactional_id[TRANSACTIONAL_ID_SIZE - 1] = '\0';
+	client_read_properties(properties);
 	free(frame);
-	return configuration.queue_limit;
+
+	conf = client_producer_conf();
+	health_configure(conf);
+	delivery_configure(conf);
+	publisher.mode = configuration->transactional_id[0] != '\0' ? &exactly_once : &at_least_once;
+	if (publisher.mode == &exactly_once)
+		transaction_configure(conf);
+	producer_pool_start(conf);
+	health_start();
+	publisher.stage = STAGE_CONFIGURED;
 }
 
+/* Hands a frame to its module, and frees it unless that module takes ownership. */
 static void
 act_on(Frame *frame)
 {
@@ -127,34 +142,34 @@ act_on(Frame *frame)
 			registry_declare(frame);
 			return;
 		case FRAME_REGISTRY:
-			registry_client_configure(frame);
-			break;
-		case FRAME_PROBE_REGISTRY:
-			registry_inspect();
-			break;
-		case FRAME_PROBE_TRANSACTIONS:
-			transaction_inspect();
+			registry_configure(frame);
 			break;
 		case FRAME_TOPIC:
-			topic_declare(frame);
-			break;
-		case FRAME_PROBE_TOPIC:
-			topic_inspect(frame);
+			topics_declare(frame);
 			break;
 		case FRAME_READ_OFFSET:
 			offset_store_read(frame);
 			break;
-		case FRAME_READ_CONNECTOR_OFFSET:
-			connector_offset_read(frame);
-			break;
 		case FRAME_ROLL_CALL:
-			watch_call_roll(frame);
+			claim_call_roll(frame);
 			break;
 		case FRAME_FENCE:
-			offset_store_take_over();
+			offset_store_fence();
 			break;
 		case FRAME_WRITE_OFFSET:
 			offset_store_write(frame);
+			break;
+		case FRAME_PROBE_TOPIC:
+			topics_probe(frame);
+			break;
+		case FRAME_PROBE_TRANSACTIONS:
+			transaction_probe();
+			break;
+		case FRAME_PROBE_REGISTRY:
+			registry_probe();
+			break;
+		case FRAME_READ_CONNECTOR_OFFSET:
+			connector_offset_read(frame);
 			break;
 		default:
 			fail(FAILURE_PROTOCOL, "a frame has the unknown type %u", frame->header.type);
@@ -162,44 +177,28 @@ act_on(Frame *frame)
 	free(frame);
 }
 
-static void
-hold(Frame *frame)
-{
-	*(oldest_held ? &newest_held->next : &oldest_held) = frame;
-	newest_held = frame;
-	held_bytes += sizeof(Frame) + frame->header.length;
-}
-
-static Frame *
-release_oldest(void)
-{
-	Frame *frame = oldest_held;
-
-	oldest_held = frame->next;
-	frame->next = NULL;
-	held_bytes -= sizeof(Frame) + frame->header.length;
-	return frame;
-}
-
 /*
- * Returns whether there was a frame. Reading goes on while the registry is away, so that the offset
- * can record what Kafka has, and a restart does not repeat it.
+ * Acts on the next frame, or holds it. Returns whether there was one.
+ *
+ * We go on reading during a commit, so that the worker need not wait for it. We also go on while
+ * the registry is away, and under at_least_once an offset then overtakes the held frames. It covers
+ * only what Kafka has already, and storing it spares a restart from repeating that.
  */
 static bool
 take_frame(bool has_room)
 {
-	bool must_hold = registry_is_busy() || transaction_is_ending();
+	bool must_hold = registry_continue() || publisher.stage == STAGE_COMMITTING;
 	Frame *frame = NULL;
 
-	if (oldest_held != NULL && !must_hold)
-		frame = release_oldest();
+	if (held.oldest != NULL && !must_hold)
+		frame = frame_queue_pop(&held);
 	else if (has_room)
-		frame = channel_receive();
+		frame = frame_read(&reader);
 
 	if (frame == NULL)
 		return false;
-	if (must_hold && (frame->header.type != FRAME_WRITE_OFFSET || transactions_are_used()))
-		hold(frame);
+	if (must_hold && (frame->header.type != FRAME_WRITE_OFFSET || publisher.mode->is_transactional))
+		frame_queue_push(&held, frame);
 	else
 		act_on(frame);
 	return true;
@@ -209,7 +208,6 @@ int
 main(void)
 {
 	struct stat input;
-	size_t queue_limit;
 
 	if (fstat(PUBLISHER_SOCKET, &input) != 0 || !S_ISSOCK(input.st_mode))
 	{
@@ -217,22 +215,26 @@ main(void)
 		return 1;
 	}
 	set_up_signals();
-	let_go_of_server_files();
+	close_inherited_files();
 	keep_freed_memory();
-	pacing_exempt_this_thread();
-	queue_limit = configure();
+	poll_override_exempt_this_thread();
+	channel_open();
+	configure();
 
 	for (;;)
 	{
-		/* Not reading is what makes the worker wait. */
-		bool has_room = delivery_queued_bytes() + held_bytes < transaction_queue_limit(queue_limit);
+		/*
+		 * This is the back-pressure: once we stop reading, the socket fills and the worker waits.
+		 */
+		bool has_room = publisher.unacknowledged.bytes + held.bytes < publisher.mode->queue_limit();
 		bool took_frame = take_frame(has_room);
 
-		if (transaction_is_ending() && !(took_frame && delivery_awaits_reports()))
-			transaction_go_on_ending();
-		else if (opening_is_awaited() && !took_frame)
-			producer_hurry(has_room);
+		/* While a commit still lacks reports, reading ahead comes before waiting for them. */
+		if (publisher.stage == STAGE_COMMITTING && !(took_frame && publisher.awaited_reports > 0))
+			transaction_continue_commit();
+		else if (gate_has_deferred() && !took_frame)
+			delivery_hurry(has_room);
 		else
-			producer_serve(took_frame ? 0 : IDLE_WAIT_MS, has_room);
+			delivery_wait(took_frame ? 0 : IDLE_WAIT_MS, has_room);
 	}
 }

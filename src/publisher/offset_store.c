@@ -3,24 +3,24 @@
  *		Finds and stores the pipeline's offset.
  *
  * The newest record with our key is the offset, unless it is a late write: see claim.c. It is
- * usually the topic's last, so the search goes backwards in growing windows. "None" is the answer
- * only after every window has been read to its end; any error or timeout starts the search again.
+ * usually the topic's last, so the search goes backwards in growing windows. We answer that there
+ * is no offset only after reading every window to its end. Any error or timeout starts the search
+ * again, since a wrong "none" would make the worker start from the wrong place.
  *
- * An offset from a transaction may have been aborted, so it is searched for again among committed
- * records. That search ends where the first did: an open transaction delays it, and hides nothing.
+ * An offset that was written in a Kafka transaction may have been aborted, so if we find one we
+ * search again among committed records. That search too must reach the end of the uncommitted
+ * records. An open transaction then delays it, and cannot hide a later offset from it.
  */
 #include <stdlib.h>
 #include <string.h>
 
 #include "publisher/claim.h"
-#include "publisher/consumer.h"
+#include "publisher/client.h"
 #include "publisher/delivery.h"
 #include "publisher/offset_json.h"
 #include "publisher/offset_store.h"
-#include "publisher/producer.h"
 #include "publisher/topics.h"
 #include "publisher/transaction.h"
-#include "publisher/watch.h"
 
 #define FIRST_WINDOW 16
 #define WINDOW_GROWTH 16
@@ -30,39 +30,53 @@
 
 typedef struct Reader
 {
-	rd_kafka_t *consumer; /* NULL unless it is open */
+	rd_kafka_t *consumer;
 	rd_kafka_topic_t *topic;
 } Reader;
 
-static Reader uncommitted;
-static rd_kafka_topic_t *offset_topic = NULL;
-static char *offset_key = NULL;
+static struct
+{
+	rd_kafka_topic_t *topic; /* the first producer's handle */
+	char *key;
+	const char *claim;	/* the header of our offsets */
+	Reader uncommitted; /* open until the worker has the committed offset */
 
-/*
- * The newest record may name no term, and then be aborted, so our term must exceed that of every
- * record that was read. What follows the first search is for watch.c to judge.
- */
-static uint64_t greatest_term = 0;
-static int64_t first_search_end = INT64_MAX;
+	/*
+	 * Our term must exceed that of every record that we have read, and not just the newest, which
+	 * may name no term and then be aborted. Records after the end of the first search do not count,
+	 * because claim.c reads those and must see a rival's claim as better than ours.
+	 */
+	uint64_t greatest_term;
+	int64_t first_search_end;
+} store = {.first_search_end = INT64_MAX};
 
 static Reader
 open_reader(const char *isolation)
 {
-	rd_kafka_t *consumer = consumer_create(isolation);
+	rd_kafka_t *consumer = client_start_scanner(isolation);
 
 	return (Reader){consumer, must_allocate(rd_kafka_topic_new(
-								  consumer, rd_kafka_topic_name(offset_topic), NULL))};
+								  consumer, rd_kafka_topic_name(store.topic), NULL))};
 }
 
+/* rd_kafka_destroy() can hang. The worker then notices our silence, and kills us. */
+static void
+close_reader(const Reader *reader)
+{
+	rd_kafka_topic_destroy(reader->topic);
+	rd_kafka_destroy(reader->consumer);
+}
+
+/* Makes the message the result, unless it is another pipeline's or a late write. */
 static void
 consider(const rd_kafka_message_t *message, OffsetRecord *result)
 {
 	OffsetRecord record;
 
-	if (!offset_record_read(message, offset_key, &record))
+	if (!claim_read_record(message, &record))
 		return;
-	if (message->offset < first_search_end && record.claim.term > greatest_term)
-		greatest_term = record.claim.term;
+	if (message->offset < store.first_search_end && record.claim.term > store.greatest_term)
+		store.greatest_term = record.claim.term;
 	if (!claim_is_late(&record.claim, &result->claim))
 		*result = record;
 }
@@ -71,7 +85,7 @@ static void
 fail_if_forbidden(rd_kafka_resp_err_t error)
 {
 	if (error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-		fail(FAILURE_KAFKA, "could not read topic \"%s\": %s", rd_kafka_topic_name(offset_topic),
+		fail(FAILURE_KAFKA, "could not read topic \"%s\": %s", rd_kafka_topic_name(store.topic),
 			 rd_kafka_err2str(error));
 }
 
@@ -89,7 +103,7 @@ read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, OffsetRecord *r
 	{
 		rd_kafka_message_t *message = rd_kafka_consume(topic, OFFSET_PARTITION, FETCH_POLL_MS);
 
-		producer_serve(0, false);
+		delivery_wait(0, false);
 		idle_ms = message ? 0 : idle_ms + FETCH_POLL_MS;
 		if (message == NULL)
 			continue;
@@ -108,16 +122,16 @@ read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, OffsetRecord *r
 	return next >= end;
 }
 
-/* Returns whether the result can be believed, and where in the topic the search began. */
+/* Searches once, backwards from *topic_end. Returns whether the result can be believed. */
 static bool
 search(const Reader *reader, OffsetRecord *result, int64_t *topic_end)
 {
 	int64_t window = FIRST_WINDOW;
 	int64_t first;
 	int64_t end;
-	rd_kafka_resp_err_t error =
-		rd_kafka_query_watermark_offsets(uncommitted.consumer, rd_kafka_topic_name(offset_topic),
-										 OFFSET_PARTITION, &first, &end, REQUEST_TIMEOUT_MS);
+	rd_kafka_resp_err_t error = rd_kafka_query_watermark_offsets(
+		store.uncommitted.consumer, rd_kafka_topic_name(store.topic), OFFSET_PARTITION, &first,
+		&end, REQUEST_TIMEOUT_MS);
 
 	fail_if_forbidden(error);
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR || first < 0 || end < first)
@@ -142,6 +156,7 @@ search(const Reader *reader, OffsetRecord *result, int64_t *topic_end)
 	return true;
 }
 
+/* Searches until that succeeds. Returns where the topic ended at the time. */
 static int64_t
 find(const Reader *reader, OffsetRecord *result)
 {
@@ -150,101 +165,111 @@ find(const Reader *reader, OffsetRecord *result)
 	while (!search(reader, result, &topic_end))
 	{
 		(void) rd_kafka_poll(reader->consumer, SEARCH_AGAIN_MS);
-		producer_serve(0, false);
+		delivery_wait(0, false);
 	}
 	return topic_end;
 }
 
+/* Sends FRAME_OFFSET, and enters the stage that says how far it can be trusted. */
 static void
-send_offset(const OffsetRecord *record)
+send_offset(const OffsetRecord *record, PublisherStage stage)
 {
 	OffsetFrame reply = {record->search, transaction_timeout_ms(), record->offset};
 
-	channel_send(FRAME_OFFSET, &reply, sizeof(reply), NULL);
+	channel_send(FRAME_OFFSET, &reply, sizeof(reply));
+	publisher.stage = stage;
 }
 
-/* If this hangs, the worker notices our silence. */
-static void
-close_reader(Reader *reader)
-{
-	if (reader->consumer == NULL)
-		return;
-	rd_kafka_topic_destroy(reader->topic);
-	rd_kafka_destroy(reader->consumer);
-	reader->consumer = NULL;
-}
-
-/* Takes the newest record, committed or not. */
+/*
+ * Sends the newest committed offset, given the newest of all. This is needed under at_least_once
+ * too, since the pipeline may have used exactly_once before. Closing a reader is slow, so the
+ * worker gets its answer first.
+ */
 static void
 send_committed_offset(OffsetRecord *record)
 {
-	Reader committed = {NULL};
-
 	if (record->search == OFFSET_FOUND && record->offset.transactional)
 	{
-		committed = open_reader("read_committed");
+		Reader committed = open_reader("read_committed");
+
 		(void) find(&committed, record);
+		send_offset(record, STAGE_OFFSET_KNOWN);
+		close_reader(&committed);
 	}
-	send_offset(record);
-	close_reader(&committed);
-	close_reader(&uncommitted);
+	else
+		send_offset(record, STAGE_OFFSET_KNOWN);
+	close_reader(&store.uncommitted);
 }
 
+/*
+ * Acts on FRAME_READ_OFFSET. Under exactly_once we must not fence the previous producer before the
+ * worker has checked that the pipeline is its own, so it gets an offset that may be uncommitted.
+ */
 void
 offset_store_read(const Frame *frame)
 {
 	TopicFrame shape;
-	const char *name = frame_unpack(frame, &shape, sizeof(shape));
-	const char *key = name + strlen(name) + 1;
+	Span rest = frame_unpack(frame, &shape, sizeof(shape));
+	const char *name = text_read(&rest);
 	OffsetRecord record;
 
-	if (offset_topic != NULL || key >= frame->payload + frame->header.length)
-		fail(FAILURE_PROTOCOL, "the request for the offset is malformed");
-	offset_key = must_allocate(strdup(key));
-	offset_topic = topic_provide(name, &shape);
-	uncommitted = open_reader("read_uncommitted");
-	watch_connect(name, offset_key);
-	first_search_end = find(&uncommitted, &record);
-	watch_from(first_search_end, &record.claim);
+	AssertStage(STAGE_CONFIGURED);
+	store.key = must_allocate(strdup(text_read(&rest)));
+	store.topic = topics_provide_offset_topic(name, &shape);
+	store.uncommitted = open_reader("read_uncommitted");
+	claim_start(name, store.key);
+	store.first_search_end = find(&store.uncommitted, &record);
+	claim_follow_from(store.first_search_end, &record.claim);
 
-	if (transactions_are_used())
-		send_offset(&record);
+	if (publisher.mode->is_transactional)
+		send_offset(&record, STAGE_UNFENCED);
 	else
 		send_committed_offset(&record);
 }
 
+/* Acts on FRAME_FENCE. The previous producer may have gone on until now, so we search again. */
 void
-offset_store_take_over(void)
+offset_store_fence(void)
 {
 	OffsetRecord record;
 
-	if (uncommitted.consumer == NULL)
-		fail(FAILURE_PROTOCOL, "a take-over is out of turn");
-	transaction_take_over();
-	(void) find(&uncommitted, &record);
+	AssertStage(STAGE_UNFENCED);
+	transaction_fence();
+	(void) find(&store.uncommitted, &record);
 	send_committed_offset(&record);
 }
 
+/* Acts on FRAME_WRITE_OFFSET. The first offset also claims the pipeline, which takes a wait. */
 void
 offset_store_write(const Frame *frame)
 {
-	static char claim[CLAIM_TEXT_SIZE] = "";
-	bool is_first = claim[0] == '\0';
+	bool is_first = publisher.stage == STAGE_OFFSET_KNOWN;
 	StoredOffset offset;
+	rd_kafka_resp_err_t error;
 	char *text;
 
 	(void) frame_unpack(frame, &offset, sizeof(offset));
-	if (offset_topic == NULL)
-		fail(FAILURE_PROTOCOL, "an offset was sent before one was read");
 	if (is_first)
-		claim_to_text(watch_make_claim(offset.source.epoch, greatest_term + 1), claim);
+	{
+		store.claim = claim_make(offset.source.epoch, store.greatest_term + 1);
+		publisher.stage = STAGE_STREAMING;
+	}
+	AssertStage(STAGE_STREAMING | STAGE_HALTED);
+	Assert(store.claim != NULL);
 	offset.source.directory[DIRECTORY_SIZE - 1] = '\0';
-	offset.transactional = transactions_are_used();
+	offset.transactional = publisher.mode->is_transactional;
 	text = must_allocate(offset_to_json(&offset));
-	delivery_store_offset(offset_topic, offset_key, text, claim);
+
+	publisher.mode->before_produce();
+	error = rd_kafka_producev(
+		publisher.producer, RD_KAFKA_V_RKT(store.topic), RD_KAFKA_V_PARTITION(OFFSET_PARTITION),
+		RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(store.key, strlen(store.key)),
+		RD_KAFKA_V_VALUE(text, strlen(text)), RD_KAFKA_V_HEADER(CLAIM_HEADER, store.claim, -1),
+		RD_KAFKA_V_END);
 	free(text);
+	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
+		delivery_track_offset();
+	publisher.mode->offset_produced(&offset.position, error);
 	if (is_first)
-		watch_confirm_claim();
-	if (offset.transactional)
-		transaction_end(&offset);
+		claim_confirm();
 }

@@ -2,211 +2,304 @@
  * topics.c
  *		Makes sure that a topic exists before its first record is produced.
  *
- * We look before we create, so that a pipeline whose topics exist needs no right to create any.
+ * We look a topic up before we create it, so that a pipeline whose topics exist needs no right to
+ * create any. We wait for a topic for as long as Kafka is away, and read no frame meanwhile.
  */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "publisher/admin.h"
+#include "publisher/client.h"
 #include "publisher/clock.h"
+#include "publisher/delivery.h"
+#include "publisher/first_record_gate.h"
 #include "publisher/health.h"
-#include "publisher/lanes.h"
-#include "publisher/pacing.h"
-#include "publisher/producer.h"
+#include "publisher/producer_pool.h"
 #include "publisher/topics.h"
-#include "publisher/transaction.h"
 
 #define ASK_AGAIN_MS 20
+#define ADMIN_TIMEOUT_MS 10000
+#define LEADERS_TIMEOUT_MS 1000
 #define AWAIT_LEADERS_MS 3000
 
 /* A topic that was created, or said to exist, may have been deleted before it was ever listed. */
 #define CREATE_AGAIN_MS 3000
 
-/* With "delete" beside it, an offset would still expire. */
+#define BROKERS_CHOICE (-1)
+
+/* The policy must be exactly this. With "delete" beside it, an offset would still expire. */
 #define OFFSET_POLICY "compact"
 
-static DeclaredTopic **topics = NULL;
-static uint32_t topic_count = 0;
+/* Kafka compacts only closed segments, and one of the default size would take years to fill. */
+#define OFFSET_SEGMENT_BYTES "16777216"
 
-const DeclaredTopic *
-topic_of(const FramedRecord *record)
+static rd_kafka_AdminOptions_t *
+admin_options(rd_kafka_admin_op_t operation)
 {
-	uint32_t handle = record->prefix.topic;
+	rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(publisher.producer, operation);
 
-	if (handle == 0 || handle > topic_count)
-		fail(FAILURE_PROTOCOL, "topic %u has not been declared", handle);
-	return topics[handle - 1];
+	(void) rd_kafka_AdminOptions_set_request_timeout(options, ADMIN_TIMEOUT_MS, NULL, 0);
+	return options;
 }
 
-const char *
-topic_name_of(const FramedRecord *record)
+/* Returns the reply to a request, which may be its timeout. Destroys the options and the queue. */
+static rd_kafka_event_t *
+await_reply(rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *replies)
 {
-	return rd_kafka_topic_name(topic_of(record)->topic);
+	rd_kafka_event_t *reply;
+
+	while ((reply = rd_kafka_queue_poll(replies, ASK_AGAIN_MS)) == NULL)
+		delivery_wait(0, false);
+	rd_kafka_queue_destroy(replies);
+	rd_kafka_AdminOptions_destroy(options);
+	return reply;
 }
 
-static int32_t
-choose_partition(const rd_kafka_topic_t *topic, const void *key, size_t key_length,
-				 int32_t partitions, void *entry, void *frame)
+/* A topic that exists already counts as created. */
+static TopicOutcome
+outcome_of_creation(rd_kafka_event_t *reply, TopicAnswer *answer)
 {
-	if (key == NULL)
-		return rd_kafka_msg_partitioner_random(topic, key, key_length, partitions, entry, frame);
-	return opening_partition(((DeclaredTopic *) entry)->openings, key, key_length, partitions);
-}
+	const rd_kafka_topic_result_t **results = NULL;
+	size_t count = 0;
+	rd_kafka_resp_err_t error = rd_kafka_event_error(reply);
 
-static rd_kafka_topic_t *
-open_topic(rd_kafka_t *client, const char *name, DeclaredTopic *entry)
-{
-	rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(client);
-	rd_kafka_topic_t *topic;
+	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
+		results =
+			rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply), &count);
+	if (count != 1)
+		return client_classify_error(error, NULL, TOPIC_RETRY, answer);
 
-	rd_kafka_topic_conf_set_opaque(conf, entry);
-	if (entry != NULL && !transactions_are_used())
-		rd_kafka_topic_conf_set_partitioner_cb(conf, choose_partition);
-	if ((topic = rd_kafka_topic_new(client, name, conf)) == NULL)
-		fail(FAILURE_KAFKA, "could not open topic \"%s\": %s", name,
-			 rd_kafka_err2str(rd_kafka_last_error()));
-
-	/* librdkafka ignores the configuration of a topic that it has open. */
-	if (rd_kafka_topic_opaque(topic) != entry)
-		fail(FAILURE_PROTOCOL, "topic \"%s\" has been given two uses", name);
-	return topic;
+	error = rd_kafka_topic_result_error(results[0]);
+	if (error == RD_KAFKA_RESP_ERR_NO_ERROR || error == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
+		return TOPIC_OK;
+	return client_classify_error(error, rd_kafka_topic_result_error_string(results[0]),
+								 TOPIC_FAILED, answer);
 }
 
 static void
-require_compaction(const char *name)
+set_topic_properties(rd_kafka_NewTopic_t *request, const TopicFrame *shape)
 {
-	Outcome outcome;
-	Answer answer;
+	Span rest = {shape->properties, TOPIC_PROPERTIES_SIZE};
+
+	if (shape->properties[TOPIC_PROPERTIES_SIZE - 1] != '\0')
+		fail(FAILURE_PROTOCOL, "a topic's properties have no end");
+	while (rest.length > 0 && rest.data[0] != '\0')
+	{
+		const char *name = text_read(&rest);
+
+		(void) rd_kafka_NewTopic_set_config(request, name, text_read(&rest));
+	}
+	if (shape->holds_offsets)
+	{
+		(void) rd_kafka_NewTopic_set_config(request, "cleanup.policy", OFFSET_POLICY);
+		(void) rd_kafka_NewTopic_set_config(request, "segment.bytes", OFFSET_SEGMENT_BYTES);
+	}
+}
+
+/* Makes one attempt to create a topic, or only asks whether that would work. */
+static TopicOutcome
+create_topic(const char *name, const TopicFrame *shape, bool validate_only, TopicAnswer *answer)
+{
+	rd_kafka_NewTopic_t *request = rd_kafka_NewTopic_new(
+		name, shape->partitions ? shape->partitions : BROKERS_CHOICE,
+		shape->replicas ? shape->replicas : BROKERS_CHOICE, answer->text, sizeof(answer->text));
+	rd_kafka_AdminOptions_t *options;
+	rd_kafka_queue_t *replies;
+	rd_kafka_event_t *reply;
+	TopicOutcome outcome;
+
+	if (request == NULL)
+		return TOPIC_FAILED;
+	set_topic_properties(request, shape);
+	options = admin_options(RD_KAFKA_ADMIN_OP_CREATETOPICS);
+	(void) rd_kafka_AdminOptions_set_validate_only(options, validate_only, NULL, 0);
+	replies = rd_kafka_queue_new(publisher.producer);
+	rd_kafka_CreateTopics(publisher.producer, &request, 1, options, replies);
+	reply = await_reply(options, replies);
+	outcome = outcome_of_creation(reply, answer);
+	rd_kafka_event_destroy(reply);
+	rd_kafka_NewTopic_destroy(request);
+	return outcome;
+}
+
+/* Makes one attempt to read a topic's cleanup.policy into the answer. */
+static TopicOutcome
+read_cleanup_policy(const char *name, TopicAnswer *answer)
+{
+	rd_kafka_AdminOptions_t *options = admin_options(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+	rd_kafka_event_t *reply =
+		await_reply(options, client_describe_topic(publisher.producer, name, options));
+	TopicOutcome outcome = client_find_topic_setting(reply, "cleanup.policy", answer);
+
+	rd_kafka_event_destroy(reply);
+	return outcome;
+}
+
+/* Returns whether each partition has a leader that serves it. */
+static bool
+leaders_answer(rd_kafka_t *client, const char *name, int partitions)
+{
+	rd_kafka_topic_partition_list_t *ends = rd_kafka_topic_partition_list_new(partitions);
+	bool all_answer;
+
+	for (int i = 0; i < partitions; i++)
+		rd_kafka_topic_partition_list_add(ends, name, i)->offset = RD_KAFKA_OFFSET_END;
+	all_answer =
+		rd_kafka_offsets_for_times(client, ends, LEADERS_TIMEOUT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR;
+	for (int i = 0; i < ends->cnt; i++)
+		all_answer = all_answer && ends->elems[i].err == RD_KAFKA_RESP_ERR_NO_ERROR;
+	rd_kafka_topic_partition_list_destroy(ends);
+	return all_answer;
+}
+
+/*
+ * Returns true once the topic exists, creating it if need be. Returns false, with the broker's
+ * words in the answer, if the topic is forbidden or its name is not valid.
+ */
+static bool
+ensure_topic(rd_kafka_t *client, rd_kafka_topic_t *handle, const TopicFrame *shape,
+			 TopicAnswer *answer)
+{
+	const char *name = rd_kafka_topic_name(handle);
+	TopicOutcome creation = TOPIC_RETRY;
+	int64_t create_again_at = 0;
+	int64_t deadline;
+	TopicOutcome existence;
 
 	health_note_awaited_topic(name);
-	while ((outcome = admin_read_cleanup_policy(name, &answer)) == OUTCOME_UNKNOWN)
-		producer_serve(ASK_AGAIN_MS, false);
+	while ((existence = client_look_up_topic(client, handle, answer)) != TOPIC_OK)
+	{
+		if (existence == TOPIC_MISSING && (creation != TOPIC_OK || now_ms() >= create_again_at))
+		{
+			creation = create_topic(name, shape, false, answer);
+			create_again_at = now_ms() + CREATE_AGAIN_MS;
+		}
+		if (existence == TOPIC_FORBIDDEN || creation == TOPIC_FORBIDDEN)
+			break;
+		if (creation == TOPIC_FAILED)
+			fail(FAILURE_KAFKA, "could not create topic \"%s\": %s", name, answer->text);
+		delivery_wait(ASK_AGAIN_MS, false);
+	}
 	health_note_awaited_topic(NULL);
-	if (outcome != OUTCOME_YES)
+	if (existence != TOPIC_OK)
+		return false;
+
+	/*
+	 * A new topic is listed a moment before its leaders have their logs. A first batch that they
+	 * turned down could be overtaken, which would cost a new publisher and repeated records.
+	 */
+	deadline = now_ms() + AWAIT_LEADERS_MS;
+	while (creation == TOPIC_OK && !leaders_answer(client, name, answer->partitions) &&
+		   now_ms() < deadline)
+		delivery_wait(ASK_AGAIN_MS, false);
+	return true;
+}
+
+/* Returns librdkafka's handle for a topic. "topic" is NULL unless the worker has declared it. */
+static rd_kafka_topic_t *
+open_handle(rd_kafka_t *client, const char *name, Topic *topic)
+{
+	rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(client);
+	rd_kafka_topic_t *handle;
+
+	rd_kafka_topic_conf_set_opaque(conf, topic);
+	if (topic != NULL && !publisher.mode->is_transactional)
+		topic->gate = gate_create(conf);
+	if ((handle = rd_kafka_topic_new(client, name, conf)) == NULL)
+		fail(FAILURE_KAFKA, "could not open topic \"%s\": %s", name,
+			 rd_kafka_err2str(rd_kafka_last_error()));
+
+	/* librdkafka ignores the configuration if it has a topic of this name open already. */
+	if (rd_kafka_topic_opaque(handle) != topic)
+		fail(FAILURE_PROTOCOL, "topic \"%s\" has been given two uses", name);
+	return handle;
+}
+
+/*
+ * Acts on FRAME_TOPIC. A forbidden topic is no failure yet. It becomes the rejection of its first
+ * record, so that the worker has an event to skip or to make a dead letter of.
+ */
+void
+topics_declare(const Frame *frame)
+{
+	TopicFrame shape;
+	const char *name = frame_unpack(frame, &shape, sizeof(shape)).data;
+	Topic *topic = must_allocate(calloc(1, sizeof(Topic)));
+	Producer *producer = producer_pool_choose();
+	TopicAnswer answer;
+
+	topic->producer = producer->client;
+	topic->handle = open_handle(topic->producer, name, topic);
+	if (ensure_topic(topic->producer, topic->handle, &shape, &answer))
+		topic->partitions = answer.partitions;
+	else
+		topic->objection = must_allocate(strdup(answer.text));
+	if (topic->gate != NULL)
+		gate_set_partitions(topic->gate, topic->partitions);
+	producer->partitions += topic->partitions;
+
+	publisher.topics =
+		must_allocate(realloc(publisher.topics, (publisher.topic_count + 1) * sizeof(Topic *)));
+	publisher.topics[publisher.topic_count++] = topic;
+}
+
+/* Returns the first producer's handle for the offset topic, once that exists and is compacted. */
+rd_kafka_topic_t *
+topics_provide_offset_topic(const char *name, const TopicFrame *shape)
+{
+	rd_kafka_topic_t *handle = open_handle(publisher.producer, name, NULL);
+	TopicOutcome outcome;
+	TopicAnswer answer;
+
+	if (!ensure_topic(publisher.producer, handle, shape, &answer))
+		fail(FAILURE_KAFKA, "could not use topic \"%s\": %s", name, answer.text);
+	if (!shape->holds_offsets)
+		return handle;
+
+	health_note_awaited_topic(name);
+	while ((outcome = read_cleanup_policy(name, &answer)) == TOPIC_RETRY)
+		delivery_wait(ASK_AGAIN_MS, false);
+	health_note_awaited_topic(NULL);
+	if (outcome != TOPIC_OK)
 		fail(FAILURE_KAFKA, "could not describe topic \"%s\": %s", name, answer.text);
 	if (strcmp(answer.text, OFFSET_POLICY) != 0)
 		fail(FAILURE_OFFSET_TOPIC,
 			 "offset topic \"%s\" has cleanup.policy=%s, so offsets would expire", name,
 			 answer.text);
-}
-
-/*
- * A new topic is listed a moment before its leaders have their logs. A first batch that they turned
- * down could be overtaken, which costs a new publisher and repeats.
- */
-static void
-await_leaders(rd_kafka_t *client, const char *name, int partitions)
-{
-	int64_t deadline = now_ms() + AWAIT_LEADERS_MS;
-
-	while (!admin_leaders_answer(client, name, partitions) && now_ms() < deadline)
-		producer_serve(ASK_AGAIN_MS, false);
-}
-
-/* Returns false, with the broker's words, if the topic is forbidden or its name cannot be had. */
-static bool
-bring_into_being(rd_kafka_t *client, rd_kafka_topic_t *topic, const TopicFrame *shape,
-				 Answer *answer)
-{
-	const char *name = rd_kafka_topic_name(topic);
-	Outcome creation = OUTCOME_UNKNOWN;
-	int64_t create_again_at = 0;
-	Outcome existence;
-
-	health_note_awaited_topic(name);
-	while ((existence = admin_look_up(client, topic, answer)) != OUTCOME_YES)
-	{
-		if (existence == OUTCOME_NO && (creation != OUTCOME_YES || now_ms() >= create_again_at))
-		{
-			creation = admin_create(name, shape, false, answer);
-			create_again_at = now_ms() + CREATE_AGAIN_MS;
-		}
-		if (existence == OUTCOME_BARRED || creation == OUTCOME_BARRED)
-			break;
-		if (creation == OUTCOME_REFUSED)
-			fail(FAILURE_KAFKA, "could not create topic \"%s\": %s", name, answer->text);
-		producer_serve(ASK_AGAIN_MS, false);
-	}
-	health_note_awaited_topic(NULL);
-	if (existence == OUTCOME_YES && creation == OUTCOME_YES)
-		await_leaders(client, name, answer->partitions);
-	return existence == OUTCOME_YES;
-}
-
-rd_kafka_topic_t *
-topic_provide(const char *name, const TopicFrame *shape)
-{
-	rd_kafka_topic_t *topic = open_topic(producer, name, NULL);
-	Answer answer;
-
-	if (!bring_into_being(producer, topic, shape, &answer))
-		fail(FAILURE_KAFKA, "could not use topic \"%s\": %s", name, answer.text);
-	if (shape->holds_offsets)
-		require_compaction(name);
-	return topic;
-}
-
-void
-topic_declare(const Frame *frame)
-{
-	TopicFrame shape;
-	const char *name = frame_unpack(frame, &shape, sizeof(shape));
-	DeclaredTopic *entry = must_allocate(calloc(1, sizeof(DeclaredTopic)));
-	Lane *lane = lanes_choose();
-	Answer answer;
-
-	entry->producer = lane->producer;
-	entry->topic = open_topic(lane->producer, name, entry);
-	if (bring_into_being(lane->producer, entry->topic, &shape, &answer))
-		entry->partitions = answer.partitions;
-	else
-		entry->objection = must_allocate(strdup(answer.text));
-	entry->openings = opening_create(entry->partitions);
-	lane->partitions += entry->partitions;
-
-	topics = must_allocate(realloc(topics, (topic_count + 1) * sizeof(DeclaredTopic *)));
-	topics[topic_count++] = entry;
-}
-
-void
-topic_refresh(const DeclaredTopic *entry)
-{
-	Answer answer;
-
-	pacing_release();
-	(void) admin_look_up(entry->producer, entry->topic, &answer);
+	return handle;
 }
 
 static void
-send_finding(bool usable, const char *lead, const char *text)
+send_probe_result(bool usable, const char *lead, const char *text)
 {
-	ProbeResultFrame finding = {usable};
-	char message[MESSAGE_SIZE];
+	ProbeResultFrame result = {usable};
 
-	(void) snprintf(message, sizeof(message), "%s%s", lead, text);
-	channel_send(FRAME_PROBE_RESULT, &finding, sizeof(finding), message);
+	channel_send_text(FRAME_PROBE_RESULT, &result, sizeof(result), "%s%s", lead, text);
 }
 
+/* Acts on FRAME_PROBE_TOPIC. This changes nothing in Kafka, and tries nothing twice. */
 void
-topic_inspect(const Frame *frame)
+topics_probe(const Frame *frame)
 {
 	TopicFrame shape;
-	const char *name = frame_unpack(frame, &shape, sizeof(shape));
-	rd_kafka_topic_t *topic = open_topic(producer, name, NULL);
-	Answer answer;
-	Outcome existence = admin_look_up(producer, topic, &answer);
+	const char *name = frame_unpack(frame, &shape, sizeof(shape)).data;
+	rd_kafka_topic_t *handle = open_handle(publisher.producer, name, NULL);
+	TopicAnswer answer;
+	TopicOutcome existence = client_look_up_topic(publisher.producer, handle, &answer);
+	ProbeResultFrame found = {.usable = true};
 
-	if (existence == OUTCOME_NO && admin_create(name, &shape, true, &answer) == OUTCOME_YES)
-		send_finding(true, "does not exist yet, and can be created", "");
-	else if (existence == OUTCOME_NO)
-		send_finding(false, "does not exist, and cannot be created: ", answer.text);
-	else if (existence != OUTCOME_YES || !shape.holds_offsets)
-		send_finding(existence == OUTCOME_YES, "", answer.text);
-	else if (admin_read_cleanup_policy(name, &answer) == OUTCOME_YES)
-		send_finding(strcmp(answer.text, OFFSET_POLICY) == 0,
-					 "exists, with cleanup.policy=", answer.text);
+	if (existence == TOPIC_MISSING && create_topic(name, &shape, true, &answer) == TOPIC_OK)
+		send_probe_result(true, "does not exist yet, and can be created", "");
+	else if (existence == TOPIC_MISSING)
+		send_probe_result(false, "does not exist, and cannot be created: ", answer.text);
+	else if (existence != TOPIC_OK)
+		send_probe_result(false, "", answer.text);
+	else if (!shape.holds_offsets)
+		channel_send_text(FRAME_PROBE_RESULT, &found, sizeof(found), "exists, with %d partition%s",
+						  answer.partitions, answer.partitions == 1 ? "" : "s");
+	else if (read_cleanup_policy(name, &answer) == TOPIC_OK)
+		send_probe_result(strcmp(answer.text, OFFSET_POLICY) == 0,
+						  "exists, with cleanup.policy=", answer.text);
 	else
-		send_finding(false, "cannot be described: ", answer.text);
-	rd_kafka_topic_destroy(topic);
+		send_probe_result(false, "cannot be described: ", answer.text);
+	rd_kafka_topic_destroy(handle);
 }

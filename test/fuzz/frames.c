@@ -84,7 +84,8 @@ check_frame(const uint8_t *sent, size_t size, const FrameHeader *header)
 	assert(memcmp(&frame->header, header, sizeof(*header)) == 0);
 	assert(memcmp(frame->payload, sent, header->length) == 0);
 	check_records((Span){frame->payload, header->length});
-	assert(strlen(frame_unpack(frame, &fixed, sizeof(fixed))) <= header->length - sizeof(fixed));
+	assert(strlen(frame_unpack(frame, &fixed, sizeof(fixed)).data) <=
+		   header->length - sizeof(fixed));
 	return true;
 }
 
