@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
 #include "api/call.h"
@@ -28,18 +27,11 @@ refuse_unknown_letter(const Pipeline *pipeline)
 			errhint("SELECT event_id FROM cdc_dead_letters('%s') lists them.", pipeline->name));
 }
 
-/*
- * Returns how many there were. The query takes the pipeline's id and the second argument, if any.
- */
-static int
-return_rows(FunctionCallInfo fcinfo, const Pipeline *pipeline, const char *const *columns,
-			const char *query)
+/* Copies the named columns of each CatalogRow to the function's result. */
+static void
+return_rows(FunctionCallInfo fcinfo, const char *const *columns, List *rows)
 {
-	static const Oid types[] = {UUIDOID, TEXTOID};
-	NullableDatum parameters[] = {{PointerGetDatum(pipeline_uuid(pipeline))},
-								  {PG_NARGS() > 1 ? PG_GETARG_DATUM(1) : (Datum) 0}};
 	ResultRows *result = result_begin(fcinfo);
-	List *rows = catalog_run_typed(query, PG_NARGS(), types, parameters);
 	ListCell *cell;
 
 	foreach (cell, rows)
@@ -49,7 +41,6 @@ return_rows(FunctionCallInfo fcinfo, const Pipeline *pipeline, const char *const
 				result_set(result, columns[i], row_get_datum(lfirst(cell), columns[i]).value);
 		result_end_row(result);
 	}
-	return list_length(rows);
 }
 
 static const Pipeline *
@@ -65,10 +56,7 @@ cdc_dead_letters(PG_FUNCTION_ARGS)
 	static const char *const columns[] = {"event_id", "at",	  "state", "tbl",
 										  "topic",	  "size", "error", NULL};
 
-	(void) return_rows(fcinfo, named_pipeline(fcinfo), columns,
-					   "SELECT event_id, at, state, tbl, topic, size, error"
-					   "  FROM outbox_cdc.dead_letter"
-					   " WHERE pipeline = $1 AND state <> 'closed' ORDER BY " LETTER_PLACE ", id");
+	return_rows(fcinfo, columns, dead_letter_list(named_pipeline(fcinfo)));
 	return (Datum) 0;
 }
 
@@ -77,11 +65,11 @@ cdc_dead_letter(PG_FUNCTION_ARGS)
 {
 	static const char *const columns[] = {"key", "value", "header_names", "header_values", NULL};
 	const Pipeline *pipeline = named_pipeline(fcinfo);
+	List *rows = dead_letter_contents(pipeline, text_to_cstring(PG_GETARG_TEXT_PP(1)));
 
-	if (return_rows(fcinfo, pipeline, columns,
-					"SELECT key, value, header_names, header_values FROM outbox_cdc.dead_letter"
-					" WHERE pipeline = $1 AND event_id = $2 AND state <> 'closed'") == 0)
+	if (rows == NIL)
 		refuse_unknown_letter(pipeline);
+	return_rows(fcinfo, columns, rows);
 	return (Datum) 0;
 }
 
@@ -91,18 +79,10 @@ cdc_resend(PG_FUNCTION_ARGS)
 {
 	Pipeline *pipeline = call_lock_pipeline(fcinfo, 1);
 	const char *event_id = PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1));
-	List *rows;
 	int64 count;
 
 	(void) revision_begin(pipeline, PIPELINE_CHANGED);
-	rows = catalog_run("WITH queued AS ("
-					   "  UPDATE outbox_cdc.dead_letter SET state = 'queued'"
-					   "   WHERE pipeline = $1::uuid AND state <> 'closed'"
-					   "     AND (event_id = $2 OR $2 IS NULL) RETURNING 1)"
-					   " SELECT count(*) FROM queued",
-					   pipeline->id, event_id);
-	count = row_get_int(linitial(rows), "count");
-
+	count = dead_letter_queue(pipeline, event_id);
 	if (count == 0 && event_id != NULL)
 		refuse_unknown_letter(pipeline);
 	PG_RETURN_INT64(count);
@@ -119,7 +99,7 @@ cdc_discard(PG_FUNCTION_ARGS)
 	call_require_right(fcinfo);
 	pipeline = pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	event_id = text_to_cstring(PG_GETARG_TEXT_PP(1));
-	if ((error = letter_close(pipeline, event_id)) == NULL)
+	if ((error = dead_letter_close(pipeline, event_id)) == NULL)
 		refuse_unknown_letter(pipeline);
 
 	lsn = event_id_position(event_id).commit_lsn;

@@ -1,27 +1,30 @@
 /*
  * dead_letter_store.c
  *		Reads and writes outbox_cdc.dead_letter.
+ *
+ * A dead letter is held until cdc_resend() queues it. It is closed once Kafka has it, or by
+ * cdc_discard(). A closed one keeps only its event id, so that the event is not sent if it is
+ * decoded again, and it is deleted once that cannot happen any more.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "libpq/pqformat.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/pg_lsn.h"
 
 #include "catalog/dead_letter_store.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_job.h"
 #include "common/event_id.h"
-#include "common/record_pack.h"
 #include "common/scratch_file.h"
 #include "compat.h"
-#include "snapshot/reader_conn.h"
 
 #define COLUMNS                                                                                    \
 	"pipeline, event_id, epoch, commit_lsn, error, tbl, size, topic, partitions, replicas,"        \
 	" partition, timestamp_ms, key, value, key_schema, value_schema, header_names, header_values"
 
+/* The columns above, in the order in which they are in the scratch file and in the INSERT. */
 typedef enum Column
 {
 	PIPELINE,
@@ -36,20 +39,20 @@ typedef enum Column
 	REPLICAS,
 	PARTITION_NUMBER,
 	TIMESTAMP_MS,
-	KEY,
+	KEY, /* from here on they are bytea */
 	VALUE,
 	KEY_SCHEMA,
 	VALUE_SCHEMA,
-	HEADER_NAMES,
+	HEADER_NAMES, /* and from here on bytea[] */
 	HEADER_VALUES,
 	COLUMN_COUNT,
 } Column;
 
-static const Oid column_types[COLUMN_COUNT] = {
-	UUIDOID,  TEXTOID,	INT4OID,  LSNOID,	TEXTOID,	   REGCLASSOID,
-	INT8OID,  TEXTOID,	INT4OID,  INT4OID,	INT4OID,	   INT8OID,
-	BYTEAOID, BYTEAOID, BYTEAOID, BYTEAOID, BYTEAARRAYOID, BYTEAARRAYOID,
-};
+/*
+ * Rejections can come late, so dead letters are not stored in the order of their events. That order
+ * is by this expression and then by id, which puts the rows of snapshots first.
+ */
+#define LETTER_PLACE "CASE WHEN commit_lsn = '0/0' THEN '' ELSE event_id END"
 
 #define CLOSE_LETTERS                                                                              \
 	"UPDATE outbox_cdc.dead_letter"                                                                \
@@ -60,14 +63,6 @@ static const Oid column_types[COLUMN_COUNT] = {
 #define SNAPSHOT_GOES_ON                                                                           \
 	"EXISTS (SELECT FROM outbox_cdc.snapshot WHERE pipeline = l.pipeline AND " UNFINISHED_JOB ")"
 
-static NullableDatum
-datum_of(Bytes bytes)
-{
-	if (bytes.data == NULL)
-		return (NullableDatum){.isnull = true};
-	return (NullableDatum){PointerGetDatum(cstring_to_text_with_len(bytes.data, bytes.length))};
-}
-
 static Bytes
 bytes_in(NullableDatum datum)
 {
@@ -76,19 +71,25 @@ bytes_in(NullableDatum datum)
 	return datum.isnull ? BYTES_NULL : (Bytes){VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes)};
 }
 
-static NullableDatum
+/* Returns the contents of a bytea[]. This reads no catalog, as there may be no transaction. */
+static Bytes
 headers_to_array(const Record *record, Column column)
 {
-	ArrayBuildState *array = initArrayResult(BYTEAOID, CurrentMemoryContext, false);
+	Datum items[RECORD_MAX_HEADERS];
+	bool nulls[RECORD_MAX_HEADERS];
+	int count = record->header_count;
+	int lower_bound = 1;
 
-	for (int i = 0; i < record->header_count; i++)
+	for (int i = 0; i < count; i++)
 	{
-		const RecordHeader *header = &record->headers[i];
-		NullableDatum item = datum_of(column == HEADER_NAMES ? header->name : header->value);
+		Bytes item = column == HEADER_NAMES ? record->headers[i].name : record->headers[i].value;
 
-		accumArrayResult(array, item.value, item.isnull, BYTEAOID, CurrentMemoryContext);
+		nulls[i] = item.data == NULL;
+		items[i] =
+			PointerGetDatum(nulls[i] ? NULL : cstring_to_text_with_len(item.data, item.length));
 	}
-	return (NullableDatum){makeArrayResult(array, CurrentMemoryContext)};
+	return bytes_in((NullableDatum){PointerGetDatum(construct_md_array(
+		items, nulls, 1, &count, &lower_bound, BYTEAOID, -1, false, TYPALIGN_INT))});
 }
 
 static void
@@ -105,36 +106,74 @@ headers_from_array(NullableDatum array, Column column, Record *record)
 	record->header_count = (int) (header - record->headers);
 }
 
+/*
+ * The file holds the parameters of the INSERT, each after its length, which is -1 for a null. It is
+ * a file because a dead letter may be larger than the shared memory that a container allows.
+ */
 void
-letter_insert(const Pipeline *pipeline, const Letter *letter)
+dead_letter_write_file(const Pipeline *pipeline, const Record *record, const char *error)
 {
-	const Record *record = &letter->record;
-	NullableDatum values[COLUMN_COUNT] = {
-		[PIPELINE] = {PointerGetDatum(pipeline_uuid(pipeline))},
-		[EVENT_ID] = datum_of(bytes_of(event_id_of(letter->epoch, record->event))),
-		[EPOCH_NUMBER] = {UInt32GetDatum(letter->epoch)},
-		[COMMIT_LSN] = {LSNGetDatum(record->event.commit_lsn)},
-		[ERROR_TEXT] = datum_of(bytes_of(letter->error)),
-		[TABLE] = {ObjectIdGetDatum(letter->source.table), !OidIsValid(letter->source.table)},
-		[SIZE] = {UInt64GetDatum(record_size(record))},
-		[TOPIC] = datum_of(record->op == OP_UNENCODED ? BYTES_NULL : bytes_of(letter->topic.name)),
-		[PARTITIONS] = {Int32GetDatum(letter->topic.partitions)},
-		[REPLICAS] = {Int32GetDatum(letter->topic.replicas)},
-		[PARTITION_NUMBER] = {Int32GetDatum(record->partition)},
-		[TIMESTAMP_MS] = {Int64GetDatum(record->timestamp)},
-		[KEY] = datum_of(record->key),
-		[VALUE] = datum_of(record->value),
-		[KEY_SCHEMA] = datum_of(letter->schemas[0].definition),
-		[VALUE_SCHEMA] = datum_of(letter->schemas[1].definition),
+	Oid table = record_table(record);
+	const Bytes values[COLUMN_COUNT] = {
+		[PIPELINE] = bytes_of(pipeline->id),
+		[EVENT_ID] = bytes_of(event_id_of(pipeline->epoch, record->event)),
+		[EPOCH_NUMBER] = bytes_of(int_to_text((int32) pipeline->epoch)),
+		[COMMIT_LSN] = bytes_of(psprintf("%X/%X", LSN_FORMAT_ARGS(record->event.commit_lsn))),
+		[ERROR_TEXT] = bytes_of(error),
+		[TABLE] = OidIsValid(table) ? bytes_of(int_to_text(table)) : BYTES_NULL,
+		[SIZE] = bytes_of(int_to_text((int64) record_size(record))),
+		[TOPIC] = record->op == OP_UNENCODED ? BYTES_NULL : bytes_of(record->topic->name),
+		[PARTITIONS] = bytes_of(int_to_text(record->topic->partitions)),
+		[REPLICAS] = bytes_of(int_to_text(record->topic->replicas)),
+		[PARTITION_NUMBER] = bytes_of(int_to_text(record->partition)),
+		[TIMESTAMP_MS] = bytes_of(int_to_text(record->timestamp)),
+		[KEY] = record->key,
+		[VALUE] = record->value,
+		[KEY_SCHEMA] = record->key_schema ? record->key_schema->definition : BYTES_NULL,
+		[VALUE_SCHEMA] = record->value_schema ? record->value_schema->definition : BYTES_NULL,
 		[HEADER_NAMES] = headers_to_array(record, HEADER_NAMES),
 		[HEADER_VALUES] = headers_to_array(record, HEADER_VALUES),
 	};
+	StringInfoData file;
 
-	catalog_run_typed("INSERT INTO outbox_cdc.dead_letter (" COLUMNS ")"
-					  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,"
-					  "         $16, $17, $18)"
-					  " ON CONFLICT DO NOTHING",
-					  COLUMN_COUNT, column_types, values);
+	initStringInfo(&file);
+	for (int i = 0; i < COLUMN_COUNT; i++)
+	{
+		pq_sendint32(&file, values[i].data ? values[i].length : -1);
+		if (values[i].data != NULL)
+			pq_sendbytes(&file, values[i].data, values[i].length);
+	}
+	scratch_write(scratch_path(pipeline->id, SCRATCH_DEAD_LETTER), file.data, file.len);
+	pfree(file.data);
+}
+
+void
+dead_letter_insert_file(const Pipeline *pipeline)
+{
+	NullableDatum values[COLUMN_COUNT] = {0};
+	Oid types[COLUMN_COUNT];
+	StringInfoData file;
+
+	if (!scratch_read(scratch_path(pipeline->id, SCRATCH_DEAD_LETTER), &file))
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_FILE),
+			errmsg("the worker of pipeline \"%s\" has withdrawn a dead letter", pipeline->name));
+	for (int i = 0; i < COLUMN_COUNT; i++)
+	{
+		int length = (int) pq_getmsgint(&file, 4);
+
+		types[i] = i < KEY ? TEXTOID : i < HEADER_NAMES ? BYTEAOID : BYTEAARRAYOID;
+		values[i].isnull = length < 0;
+		if (length >= 0)
+			values[i].value =
+				PointerGetDatum(cstring_to_text_with_len(pq_getmsgbytes(&file, length), length));
+	}
+	catalog_run_typed(
+		"INSERT INTO outbox_cdc.dead_letter (" COLUMNS ")"
+		" VALUES ($1::uuid, $2, $3::int, $4::pg_lsn, $5, $6::oid, $7::bigint, $8,"
+		"         $9::int, $10::int, $11::int, $12::bigint, $13, $14, $15, $16, $17, $18)"
+		" ON CONFLICT DO NOTHING",
+		COLUMN_COUNT, types, values);
 }
 
 static RecordSchema *
@@ -144,16 +183,15 @@ schema_in(NullableDatum datum, RecordSchema *schema)
 	return datum.isnull ? NULL : schema;
 }
 
-static Letter *
+static DeadLetter *
 letter_from_row(const CatalogRow *row)
 {
-	Letter *letter = palloc0(sizeof(Letter));
+	DeadLetter *letter = palloc0(sizeof(DeadLetter));
 	Record *record = &letter->record;
 
 	letter->id = row_get_int(row, "id");
 	letter->event_id = row_get_text(row, "event_id");
 	letter->epoch = row_get_int(row, "epoch");
-	letter->error = row_get_text(row, "error");
 	letter->source.table = row_get_oid(row, "tbl");
 	letter->topic = (Topic){row_get_datum(row, "topic").isnull ? "" : row_get_text(row, "topic"),
 							row_get_int(row, "partitions"), row_get_int(row, "replicas")};
@@ -167,38 +205,34 @@ letter_from_row(const CatalogRow *row)
 	record->timestamp = row_get_int(row, "timestamp_ms");
 	record->key = bytes_in(row_get_datum(row, "key"));
 	record->value = bytes_in(row_get_datum(row, "value"));
-	record->key_schema = schema_in(row_get_datum(row, "key_schema"), &letter->schemas[0]);
-	record->value_schema = schema_in(row_get_datum(row, "value_schema"), &letter->schemas[1]);
+	record->key_schema = schema_in(row_get_datum(row, "key_schema"), &letter->key_schema);
+	record->value_schema = schema_in(row_get_datum(row, "value_schema"), &letter->value_schema);
 	headers_from_array(row_get_datum(row, "header_names"), HEADER_NAMES, record);
 	headers_from_array(row_get_datum(row, "header_values"), HEADER_VALUES, record);
 	return letter;
 }
 
-Letter *
-letter_next_queued(const Pipeline *pipeline, LetterCursor *cursor)
+DeadLetter *
+dead_letter_next_queued(const Pipeline *pipeline, DeadLetterCursor *cursor)
 {
-	static const Oid types[] = {UUIDOID, TEXTOID, INT8OID};
-	NullableDatum values[] = {{PointerGetDatum(pipeline_uuid(pipeline))},
-							  {CStringGetTextDatum(cursor->place)},
-							  {Int64GetDatum(cursor->id)}};
-	List *rows = catalog_run_typed("SELECT " COLUMNS ", id FROM outbox_cdc.dead_letter"
-								   " WHERE pipeline = $1 AND state = 'queued'"
-								   "   AND (" LETTER_PLACE ", id) > ($2, $3)"
-								   " ORDER BY " LETTER_PLACE ", id LIMIT 1",
-								   lengthof(types), types, values);
-	Letter *letter;
+	List *rows = catalog_run("SELECT " COLUMNS ", id FROM outbox_cdc.dead_letter"
+							 " WHERE pipeline = $1::uuid AND state = 'queued'"
+							 "   AND (" LETTER_PLACE ", id) > ($2, $3::bigint)"
+							 " ORDER BY " LETTER_PLACE ", id LIMIT 1",
+							 pipeline->id, cursor->place, int_to_text(cursor->id));
+	DeadLetter *letter;
 
 	if (rows == NIL)
 		return NULL;
 	letter = letter_from_row(linitial(rows));
-	*cursor = (LetterCursor){.id = letter->id};
+	*cursor = (DeadLetterCursor){.id = letter->id};
 	if (letter->record.event.commit_lsn != InvalidXLogRecPtr)
 		strlcpy(cursor->place, letter->event_id, sizeof(cursor->place));
 	return letter;
 }
 
 List *
-letter_ids_ahead(const Pipeline *pipeline)
+dead_letter_ids_ahead(const Pipeline *pipeline)
 {
 	EventPosition first = {pipeline->known_lsn, 0};
 	EventPosition last = {PG_UINT64_MAX, 0};
@@ -214,7 +248,7 @@ letter_ids_ahead(const Pipeline *pipeline)
 }
 
 int64
-letter_count(const Pipeline *pipeline)
+dead_letter_count(const Pipeline *pipeline)
 {
 	List *rows = catalog_run("SELECT count(*) FROM outbox_cdc.dead_letter"
 							 " WHERE pipeline = $1::uuid AND state IN ('held', 'queued')",
@@ -223,8 +257,39 @@ letter_count(const Pipeline *pipeline)
 	return row_get_int(linitial(rows), "count");
 }
 
+List *
+dead_letter_list(const Pipeline *pipeline)
+{
+	return catalog_run(
+		"SELECT event_id, at, state, tbl, topic, size, error"
+		"  FROM outbox_cdc.dead_letter WHERE pipeline = $1::uuid AND state <> 'closed'"
+		" ORDER BY " LETTER_PLACE ", id",
+		pipeline->id);
+}
+
+List *
+dead_letter_contents(const Pipeline *pipeline, const char *event_id)
+{
+	return catalog_run("SELECT key, value, header_names, header_values FROM outbox_cdc.dead_letter"
+					   " WHERE pipeline = $1::uuid AND event_id = $2 AND state <> 'closed'",
+					   pipeline->id, event_id);
+}
+
+int64
+dead_letter_queue(const Pipeline *pipeline, const char *event_id)
+{
+	List *rows = catalog_run("WITH queued AS ("
+							 "  UPDATE outbox_cdc.dead_letter SET state = 'queued'"
+							 "   WHERE pipeline = $1::uuid AND state <> 'closed'"
+							 "     AND (event_id = $2 OR $2 IS NULL) RETURNING 1)"
+							 " SELECT count(*) FROM queued",
+							 pipeline->id, event_id);
+
+	return row_get_int(linitial(rows), "count");
+}
+
 void
-letter_hold_again(const Pipeline *pipeline, const char *event_id, const char *error)
+dead_letter_hold_again(const Pipeline *pipeline, const char *event_id, const char *error)
 {
 	catalog_run("UPDATE outbox_cdc.dead_letter SET state = 'held', error = $3"
 				" WHERE pipeline = $1::uuid AND state = 'queued' AND event_id = $2",
@@ -232,7 +297,7 @@ letter_hold_again(const Pipeline *pipeline, const char *event_id, const char *er
 }
 
 void
-letter_close_sent(const Pipeline *pipeline, const char *event_ids)
+dead_letter_close_sent(const Pipeline *pipeline, const char *event_ids)
 {
 	catalog_run(CLOSE_LETTERS
 				" WHERE pipeline = $1::uuid AND state = 'queued' AND event_id = ANY ($2::text[])",
@@ -240,7 +305,7 @@ letter_close_sent(const Pipeline *pipeline, const char *event_ids)
 }
 
 const char *
-letter_close(const Pipeline *pipeline, const char *event_id)
+dead_letter_close(const Pipeline *pipeline, const char *event_id)
 {
 	List *rows = catalog_run(CLOSE_LETTERS " WHERE pipeline = $1::uuid AND event_id = $2"
 										   "   AND state <> 'closed' RETURNING error",
@@ -250,7 +315,7 @@ letter_close(const Pipeline *pipeline, const char *event_id)
 }
 
 void
-letter_forget_closed(void)
+dead_letter_forget_closed(void)
 {
 	catalog_run("DELETE FROM outbox_cdc.dead_letter l"
 				" USING outbox_cdc.pipeline p JOIN outbox_cdc.progress r ON r.pipeline = p.id"
@@ -258,77 +323,4 @@ letter_forget_closed(void)
 				" WHERE l.pipeline = p.id AND l.state = 'closed'"
 				"   AND CASE WHEN l.commit_lsn = '0/0' THEN NOT " SNAPSHOT_GOES_ON
 				"            ELSE l.epoch <> r.epoch OR l.commit_lsn < s.restart_lsn END");
-}
-
-/*
- * Carries a dead letter from a worker to its manager.
- *
- * It may be larger than the shared memory that a container allows.
- */
-
-typedef struct LetterHead
-{
-	uint32 epoch;
-	Oid table;
-	XLogRecPtr commit_lsn;
-} LetterHead;
-
-void
-letter_write_file(const Pipeline *pipeline, const Record *record, const char *error)
-{
-	LetterHead head = {pipeline->epoch, record_table(record), record->event.commit_lsn};
-	RecordSchema key_schema = {.sink_handle = 1};
-	RecordSchema value_schema = {.sink_handle = 2};
-	Record numbered = *record;
-	Topic topic = *record->topic;
-	StringInfoData out;
-
-	if (record->key_schema != NULL)
-	{
-		key_schema.definition = record->key_schema->definition;
-		numbered.key_schema = &key_schema;
-	}
-	if (record->value_schema != NULL)
-	{
-		value_schema.definition = record->value_schema->definition;
-		numbered.value_schema = &value_schema;
-	}
-
-	initStringInfo(&out);
-	message_put_bytes(&out, (Bytes){(const char *) &head, sizeof(head)});
-	message_put_bytes(&out, (Bytes){error, (int) strlen(error) + 1});
-	message_put_bytes(&out, key_schema.definition);
-	message_put_bytes(&out, value_schema.definition);
-	message_put_topic(&out, record->topic);
-	topic.sink_handle = 1;
-	numbered.topic = &topic;
-	enlargeStringInfo(&out, (int) record_packed_size(record));
-	record_pack(out.data + out.len, &numbered);
-	out.len += (int) record_packed_size(record);
-	scratch_write(scratch_path(pipeline->id, SCRATCH_DEAD_LETTER), out.data, out.len);
-	pfree(out.data);
-}
-
-Letter *
-letter_read_file(const Pipeline *pipeline)
-{
-	Letter *letter = palloc0(sizeof(Letter));
-	StringInfoData contents;
-	LetterHead head;
-	Bytes rest;
-
-	if (!scratch_read(scratch_path(pipeline->id, SCRATCH_DEAD_LETTER), &contents))
-		return NULL;
-	rest = (Bytes){contents.data, contents.len};
-	memcpy(&head, message_take_bytes(&rest).data, sizeof(head));
-	letter->epoch = head.epoch;
-	letter->source.table = head.table;
-	letter->error = message_take_bytes(&rest).data;
-	letter->schemas[0].definition = message_take_bytes(&rest);
-	letter->schemas[1].definition = message_take_bytes(&rest);
-	letter->topic = message_take_topic(&rest);
-	record_unpack(&(Span){rest.data, rest.length}, &letter->topic, letter->schemas, &letter->record);
-	letter->record.source = &letter->source;
-	letter->record.event.commit_lsn = head.commit_lsn;
-	return letter;
 }

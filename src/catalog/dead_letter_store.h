@@ -1,6 +1,6 @@
 /*
  * dead_letter_store.h
- *		A dead letter, in the catalog and on its way there.
+ *		Reads and writes outbox_cdc.dead_letter.
  */
 #ifndef OUTBOX_CDC_CATALOG_DEAD_LETTER_STORE_H
 #define OUTBOX_CDC_CATALOG_DEAD_LETTER_STORE_H
@@ -9,56 +9,59 @@
 #include "common/event_id.h"
 #include "common/record.h"
 
-/*
- * Refusals come late, so letters are not stored in the order of their events. That order is by this
- * and then by id, which puts the rows of snapshots first.
- */
-#define LETTER_PLACE "CASE WHEN commit_lsn = '0/0' THEN '' ELSE event_id END"
-
-/* All zeros precedes every letter. */
-typedef struct LetterCursor
+/* A place in the order in which dead letters are sent. All zeros precedes every one. */
+typedef struct DeadLetterCursor
 {
 	char place[EVENT_ID_LENGTH + 1];
 	int64 id;
-} LetterCursor;
+} DeadLetterCursor;
 
-/* The record points into its letter, which therefore cannot be copied. */
-typedef struct Letter
+/* The record points into this struct, which therefore cannot be copied. */
+typedef struct DeadLetter
 {
-	int64 id; /* these two are set once it is in the catalog */
+	int64 id;
 	const char *event_id;
 	uint32 epoch;
-	const char *error;
-	Record record; /* perhaps as in plugin/unencodable.h */
+	Record record; /* its op is OP_UNENCODED or 0 */
 	Topic topic;
 	RecordSource source;
-	RecordSchema schemas[2];
-} Letter;
+	RecordSchema key_schema;
+	RecordSchema value_schema;
+} DeadLetter;
 
-/* The pipeline's one scratch file. Reading gives NULL if there is none. */
-extern void letter_write_file(const Pipeline *pipeline, const Record *record, const char *error);
-extern Letter *letter_read_file(const Pipeline *pipeline);
+/*
+ * A worker can run no SQL, so it writes a new dead letter to the pipeline's scratch file, and the
+ * manager inserts that. The insert does nothing if the event has, or has had, a dead letter.
+ */
+extern void dead_letter_write_file(const Pipeline *pipeline, const Record *record,
+								   const char *error);
+extern void dead_letter_insert_file(const Pipeline *pipeline);
 
-/* Does nothing if its event has, or has had, a letter. */
-extern void letter_insert(const Pipeline *pipeline, const Letter *letter);
+/* The ids of the events that have a dead letter, and that a worker may decode or read again. */
+extern List *dead_letter_ids_ahead(const Pipeline *pipeline);
 
-/* The ids of the events with a letter that a worker may come upon. */
-extern List *letter_ids_ahead(const Pipeline *pipeline);
+/* How many are held or queued. */
+extern int64 dead_letter_count(const Pipeline *pipeline);
 
-/* Those that are held or queued. */
-extern int64 letter_count(const Pipeline *pipeline);
+/* These return CatalogRows for cdc_dead_letters() and cdc_dead_letter(). */
+extern List *dead_letter_list(const Pipeline *pipeline);
+extern List *dead_letter_contents(const Pipeline *pipeline, const char *event_id);
 
-/* Moves the cursor to it. NULL if there is none. */
-extern Letter *letter_next_queued(const Pipeline *pipeline, LetterCursor *cursor);
+/* Queues one to be sent again, or all if the id is NULL. Returns how many. */
+extern int64 dead_letter_queue(const Pipeline *pipeline, const char *event_id);
 
-/* These change only letters that are still queued. The second takes an array's text. */
-extern void letter_hold_again(const Pipeline *pipeline, const char *event_id, const char *error);
-extern void letter_close_sent(const Pipeline *pipeline, const char *event_ids);
+/* Returns the first that is queued after the cursor, and moves the cursor there; or NULL. */
+extern DeadLetter *dead_letter_next_queued(const Pipeline *pipeline, DeadLetterCursor *cursor);
 
-/* Returns its error, or NULL if there is no such letter. */
-extern const char *letter_close(const Pipeline *pipeline, const char *event_id);
+/* These change only dead letters that are still queued. The second takes the text of an array. */
+extern void dead_letter_hold_again(const Pipeline *pipeline, const char *event_id,
+								   const char *error);
+extern void dead_letter_close_sent(const Pipeline *pipeline, const char *event_ids);
 
-/* Of every pipeline: the closed letters whose events cannot come again. */
-extern void letter_forget_closed(void);
+/* Closes one without sending it. Returns its error, or NULL if there is no such dead letter. */
+extern const char *dead_letter_close(const Pipeline *pipeline, const char *event_id);
+
+/* Deletes the closed dead letters of all pipelines whose events cannot come again. */
+extern void dead_letter_forget_closed(void);
 
 #endif

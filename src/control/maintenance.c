@@ -173,7 +173,7 @@ forget_leftovers(void *unused)
 	uncaptured_rows_forget_leftovers();
 	skipped_event_forget_leftovers();
 	hidden_forget_leftovers();
-	letter_forget_closed();
+	dead_letter_forget_closed();
 	receipts_forget_unswept();
 	takeover_forget_dropped_slots();
 }
@@ -207,24 +207,12 @@ typedef struct Intake
 } Intake;
 
 static void
-store_letter(const Pipeline *pipeline)
-{
-	const Letter *letter = letter_read_file(pipeline);
-
-	if (letter == NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_UNDEFINED_FILE),
-			errmsg("the worker of pipeline \"%s\" has withdrawn a dead letter", pipeline->name));
-	letter_insert(pipeline, letter);
-}
-
-static void
 store(void *argument)
 {
 	const Intake *intake = argument;
 
 	if (intake->offer == HANDOFF_DEAD_LETTER)
-		store_letter(intake->pipeline);
+		dead_letter_insert_file(intake->pipeline);
 	else
 		problem_store(intake->pipeline, &intake->problem);
 }

@@ -470,7 +470,7 @@ report_for(const Pipeline *pipeline)
 		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,
 					snapshot_failure_hint(pipeline->name));
 	add_note(report, &report->live.snapshot_wait_reason);
-	if ((report->dead_letters = letter_count(pipeline)) > 0)
+	if ((report->dead_letters = dead_letter_count(pipeline)) > 0)
 		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
 					dead_letters_hint(pipeline));
 	add_old_slot_problem(report);

@@ -23,7 +23,7 @@
 #include "common/reason.h"
 #include "common/wal.h"
 #include "protocol/broker_stats.h"
-#include "shmem/poison_notes.h"
+#include "shmem/poison_recovery.h"
 
 #define PIPELINE_ID_SIZE 37
 #define TOO_MANY_PIPELINES_HINT "Raise outbox_cdc.max_pipelines and restart the server."
@@ -130,7 +130,7 @@ typedef struct SharedPipeline
 	Latch *worker_latch;
 	LiveStatus status;
 	GuardState guard;
-	PoisonNotes poison;
+	PoisonRecovery poison;
 	Handoff handoff;
 	SharedProblem handoff_problem;
 	XLogRecPtr handoff_stored_by;		/* the manager has committed it, before this position */

@@ -121,7 +121,7 @@ prepare_to_stream(void *argument)
 		snapshot_queue_for_restart(pipeline);
 	snapshot_queue_take_up(pipeline);
 
-	dead_letter_start(pipeline, MyWorker.options);
+	dead_letter_start();
 	progress_end_former_failure(pipeline);
 	encode_pin_settings_for_process();
 	size_limit_set_for_process(MyWorker.options);
@@ -142,18 +142,18 @@ run(void)
 		slot_provide();
 		worker_exit(WORKER_EXIT_RESTART_AT_ONCE);
 	}
-	spill_wait_for_room(MyWorker.pipeline);
-	parking_begin(MyWorker.pipeline);
+	spill_wait_for_room();
+	crash_loop_check();
 	slot_provide();
 
-	event_loop_start(poison_start(MyWorker.pipeline, MyWorker.options));
+	event_loop_start(poison_start());
 	start = reconcile();
 	process_run_transaction(prepare_to_stream, &start);
 	scheduler_start(&start.cursors, (RowErrorHandling){dead_letter_takes, poison_raise_for_row,
 													   poison_catches_unencodable()});
 
 	delivery_start(&start, poison_isolated_commit());
-	resend_queued(MyWorker.pipeline, MyWorker.capture);
+	dead_letter_resend_queued();
 	decode_for_ever(start.last_event);
 }
 
@@ -207,7 +207,7 @@ diagnose(const ErrorData *error, Failure *failure)
 	/* All options have been checked by STAGE_PREPARING. After that, such an error is a row's. */
 	if (MyWorker.stage < STAGE_PREPARING && error->sqlerrcode == ERRCODE_INVALID_PARAMETER_VALUE)
 		return REASON_INVALID_CONFIGURATION;
-	if (parking_diagnose(error, failure))
+	if (crash_loop_diagnose(error, failure))
 		return REASON_WORKER_KEEPS_DYING;
 
 	if (failure->hint == NULL)
@@ -250,7 +250,7 @@ exit_after_error(void)
 {
 	ErrorData *error;
 	Failure failure;
-	Reason reason;
+	PoisonOutcome outcome;
 
 	/* A signal must not cut wind_down() short, so interrupts are held until after that. */
 	HOLD_INTERRUPTS();
@@ -264,10 +264,12 @@ exit_after_error(void)
 	MemoryContextSwitchTo(TopMemoryContext);
 
 	failure = (Failure){.message = error->message, .hint = error->hint};
-	if (!poison_diagnose(error, &failure, &reason))
-		reason = diagnose(error, &failure);
-	if (reason != REASON_NONE)
-		exit_with_failure(error, reason, &failure);
+	outcome = poison_diagnose(error, &failure);
+	if (outcome == POISON_UNRELATED)
+		exit_with_failure(error, diagnose(error, &failure), &failure);
+	else if (outcome != POISON_RESTART)
+		exit_with_failure(
+			error, outcome == POISON_BLOCKED ? REASON_EVENT_BLOCKED : REASON_KAFKA_ERROR, &failure);
 
 	ereport(LOG,
 			errmsg("pipeline \"%s\" starts again: %s", MyWorker.pipeline->name, failure.message));

@@ -480,14 +480,14 @@ is_worth_retrying(const SpillShortage *shortage, const char *slot_name)
 
 /* The status goes on showing the last worker's error meanwhile. */
 void
-spill_wait_for_room(const Pipeline *pipeline)
+spill_wait_for_room(void)
 {
 	SpillShortage shortage = MyPipeline->guard.shortage;
 
 	if (shortage.work_mem == 0)
 		return;
 	pgstat_report_activity(STATE_IDLE, "waiting for disk space");
-	while (!MyWorker.follows_change && !is_worth_retrying(&shortage, pipeline->slot_name))
+	while (!MyWorker.follows_change && !is_worth_retrying(&shortage, MyWorker.pipeline->slot_name))
 		event_loop_sleep(ROOM_POLL_MS);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	MyPipeline->guard.shortage = (SpillShortage){0};

@@ -7,10 +7,9 @@
 
 #include "replication/logical.h"
 
-#include "catalog/pipeline.h"
 
 /* If the last worker ran out of room, returns only once another try could end differently. */
-extern void spill_wait_for_room(const Pipeline *pipeline);
+extern void spill_wait_for_room(void);
 
 /*
  * To be asked before the record that has just been read is decoded. Returns false if decoding it

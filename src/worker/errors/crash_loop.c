@@ -1,53 +1,62 @@
 /*
  * crash_loop.c
- *		Stops a pipeline whose processes keep dying at one position.
+ *		Stops a pipeline whose processes keep crashing at one position.
  *
- * Each crash restarts the whole server, and the same WAL or row would bring it about for ever.
+ * Each crash of a background worker restarts the whole server, and the same WAL or row would cause
+ * it again for ever. An unexplained error that keeps coming at one position is counted like a
+ * crash.
  */
 #include "postgres.h"
 
 #include "common/event_id.h"
 #include "plugin/unencodable.h"
 #include "shmem/crash_counter.h"
+#include "worker/core/state.h"
 #include "worker/errors/crash_loop.h"
 
-static const Pipeline *running = NULL;
+static bool is_counted = false; /* whether this worker has got as far as crash_loop_check() */
+
+/* The id of the event that the last process was encoding when it crashed, if that is known. */
 static const char *suspect = NULL;
 
 static char *
-parking_hint(const char *own_hint)
+make_hint(const char *own_hint)
 {
 	return psprintf("%s Remove the cause, then SELECT cdc_resume('%s').%s",
-					own_hint ? own_hint : "See the server log.", running->name,
+					own_hint ? own_hint : "See the server log.", MyWorker.pipeline->name,
 					suspect ? psprintf(" To go on without the event that the last one was working "
 									   "on: SELECT cdc_skip('%s', '%s').",
-									   running->name, suspect)
+									   MyWorker.pipeline->name, suspect)
 							: "");
 }
 
 static void
-refuse_after_deaths(ScratchKind kind, const char *process)
+check_count(ScratchKind kind, const char *process)
 {
-	CrashCount deaths = crash_counter_read(running->id, kind, running->revision);
+	CrashCount crashes =
+		crash_counter_read(MyWorker.pipeline->id, kind, MyWorker.pipeline->revision);
 
-	if (deaths.count < CRASH_LIMIT)
+	if (crashes.count < CRASH_LIMIT)
 		return;
-	if (deaths.event.ordinal != 0)
-		suspect = event_id_of(running->epoch, deaths.event);
+	if (crashes.event.ordinal != 0)
+		suspect = event_id_of(MyWorker.pipeline->epoch, crashes.event);
 	ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errreason(REASON_WORKER_KEEPS_DYING),
 			errmsg("its %s has died %d times in a row at one position", process, CRASH_LIMIT));
 }
 
 void
-parking_begin(const Pipeline *pipeline)
+crash_loop_check(void)
 {
-	running = pipeline;
-	refuse_after_deaths(SCRATCH_WORKER, "worker");
-	refuse_after_deaths(SCRATCH_READER, "snapshot reader");
+	const Pipeline *pipeline = MyWorker.pipeline;
+
+	Assert(MyWorker.stage == STAGE_STARTING);
+	check_count(SCRATCH_WORKER, "worker");
+	check_count(SCRATCH_READER, "snapshot reader");
 	crash_counter_start(pipeline->id, SCRATCH_WORKER, pipeline->revision);
+	is_counted = true;
 }
 
-/* One that says that something is in use or not ready may pass by itself. */
+/* An error that says that something is in use or not ready may go away by itself. */
 static bool
 will_recur(const ErrorData *error)
 {
@@ -56,16 +65,16 @@ will_recur(const ErrorData *error)
 }
 
 bool
-parking_diagnose(const ErrorData *error, Failure *failure)
+crash_loop_diagnose(const ErrorData *error, Failure *failure)
 {
 	if (reason_of_error() != REASON_WORKER_KEEPS_DYING)
 	{
-		if (running == NULL || !will_recur(error) || crash_counter_count_exit() < CRASH_LIMIT)
+		if (!is_counted || !will_recur(error) || crash_counter_count_exit() < CRASH_LIMIT)
 			return false;
 		failure->message = psprintf("its worker has failed %d times in a row at one position: %s",
 									CRASH_LIMIT, error->message);
 	}
 	failure->event_id = suspect;
-	failure->hint = parking_hint(error->hint);
+	failure->hint = make_hint(error->hint);
 	return true;
 }

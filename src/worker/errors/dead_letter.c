@@ -1,8 +1,14 @@
 /*
  * dead_letter.c
- *		Takes the records that are to be dead letters out of the stream.
+ *		Takes dead letters out of the stream, and sends those that cdc_resend() has queued.
  *
- * The manager stores each letter, while the worker waits in the record's place.
+ * A record becomes a dead letter if its event could not be encoded, or if Kafka has rejected it or
+ * one like it. Each rejection costs a new worker and publisher, so the last few are cached in
+ * shared memory. The manager stores the dead letter, while the worker waits in the record's place,
+ * so no checkpoint can pass a record that is neither in Kafka nor in the catalog.
+ *
+ * A resent dead letter is closed only after Kafka has it. If Kafka rejects it, the next worker
+ * finds that rejection in the cache, and holds the dead letter again.
  */
 #include "postgres.h"
 
@@ -14,8 +20,6 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "worker/errors/dead_letter.h"
-#include "worker/errors/dead_letter.h"
 
 #include "catalog/dead_letter_store.h"
 #include "common/event_id.h"
@@ -30,22 +34,47 @@
 #include "worker/errors/dead_letter.h"
 
 /*
- * Remembers what Kafka has refused, so that each such record does not cost a new publisher.
+ * Nothing tells us when a topic or an ACL has been put right, so after this long Kafka is tried
+ * again.
  */
+#define REJECTION_LIFETIME_MS 60000
 
-/* Nobody tells us when a topic or an ACL is put right, so after this long Kafka is asked again. */
-#define RULING_MS 60000
+#define LETTERS_PER_ROUND 100
+#define BYTES_PER_ROUND (1024 * 1024)
+
+typedef struct Resending
+{
+	RecordSink sink; /* first, so that the sink's callbacks find the rest */
+	const DeadLetter *letter;
+	bool is_dry_run;
+	const char *problem_found;
+	DeadLetterCursor cursor;
+	bool at_end;
+	StringInfoData sent_ids;
+} Resending;
+
+static const char *letter_path;
+static MemoryContext scratch;
+
+/*
+ * The events that had dead letters when this worker started. If one comes again it is not sent,
+ * even if Kafka would now take it: only cdc_resend() sends a dead letter.
+ */
+static HTAB *earlier_letters = NULL;
+static XLogRecPtr earlier_stored_by;
 
 void
-ruling_add(const Rejection *rejection, const char *message)
+dead_letter_remember_rejection(const Rejection *rejection, const char *message)
 {
-	Ruling *ruling = &MyPipeline->poison.rulings[MyPipeline->poison.rulings_made++ % MOST_RULINGS];
+	CachedRejection *cached =
+		&MyPipeline->poison
+			 .rejections[MyPipeline->poison.rejections_added++ % REJECTION_CACHE_SIZE];
 
-	ruling->rejection = *rejection;
-	strlcpy(ruling->rejection.topic, publisher_strip_shadow_prefix(rejection->topic),
+	cached->rejection = *rejection;
+	strlcpy(cached->rejection.topic, publisher_strip_shadow_prefix(rejection->topic),
 			REJECTION_TOPIC_SIZE);
-	ruling->expires_at = milliseconds_from_now(RULING_MS);
-	strlcpy(ruling->message, message, sizeof(ruling->message));
+	cached->expires_at = milliseconds_from_now(REJECTION_LIFETIME_MS);
+	strlcpy(cached->message, message, sizeof(cached->message));
 }
 
 static bool
@@ -66,48 +95,45 @@ has_same_fault(const Rejection *rejection, const Record *record)
 	}
 }
 
-/* The client's limit is for every topic, and lasts as long as the options do. */
+/*
+ * Whether Kafka would reject this record for the same reason. The client's size limit applies to
+ * every topic, and lasts as long as the options do.
+ */
 static bool
-covers(Ruling *ruling, const Record *record)
+covers(CachedRejection *cached, const Record *record)
 {
-	if (ruling->expires_at == 0 || !has_same_fault(&ruling->rejection, record))
+	if (cached->expires_at == 0 || !has_same_fault(&cached->rejection, record))
 		return false;
-	if (ruling->rejection.cause == REJECTION_CLIENT_LIMIT)
+	if (cached->rejection.cause == REJECTION_CLIENT_LIMIT)
 		return true;
-	if (milliseconds_until(ruling->expires_at) == 0)
-		ruling->expires_at = 0;
-	return ruling->expires_at != 0 && strcmp(record->topic->name, ruling->rejection.topic) == 0;
+	if (milliseconds_until(cached->expires_at) == 0)
+		cached->expires_at = 0;
+	return cached->expires_at != 0 && strcmp(record->topic->name, cached->rejection.topic) == 0;
 }
 
-const char *
-ruling_against(const Record *record)
+/* Returns why the record is not to be sent, or NULL. */
+static const char *
+find_rejection(const Record *record)
 {
-	Ruling *rulings = MyPipeline->poison.rulings;
-	Ruling *end = rulings + Min(MyPipeline->poison.rulings_made, MOST_RULINGS);
+	CachedRejection *rejections = MyPipeline->poison.rejections;
+	CachedRejection *end =
+		rejections + Min(MyPipeline->poison.rejections_added, REJECTION_CACHE_SIZE);
 
-	/* However long it has taken to get back to the record, it must not be refused again. */
-	for (Ruling *ruling = rulings; ruling < end; ruling++)
-		if (memcmp(&ruling->rejection.event, &record->event, sizeof(EventPosition)) == 0)
+	/*
+	 * The very record that was rejected is recognized however long it has taken to get back to it.
+	 * Otherwise it could be sent and rejected for ever.
+	 */
+	for (CachedRejection *cached = rejections; cached < end; cached++)
+		if (memcmp(&cached->rejection.event, &record->event, sizeof(EventPosition)) == 0)
 		{
-			ruling->expires_at = milliseconds_from_now(RULING_MS);
-			return ruling->message;
+			cached->expires_at = milliseconds_from_now(REJECTION_LIFETIME_MS);
+			return cached->message;
 		}
-	for (Ruling *ruling = rulings; ruling < end; ruling++)
-		if (covers(ruling, record))
-			return psprintf("not sent, because %s", ruling->message);
+	for (CachedRejection *cached = rejections; cached < end; cached++)
+		if (covers(cached, record))
+			return psprintf("not sent, because %s", cached->message);
 	return NULL;
 }
-
-static const Pipeline *running;
-static bool sets_aside;
-static const char *letter_path;
-static MemoryContext scratch;
-
-/*
- * Events that come again are not sent even if Kafka would now take them: that is for cdc_resend().
- */
-static HTAB *earlier_letters = NULL;
-static XLogRecPtr earlier_letters_stored_by;
 
 static void
 remove_letter_file(int code, Datum unused)
@@ -116,23 +142,22 @@ remove_letter_file(int code, Datum unused)
 }
 
 void
-dead_letter_start(const Pipeline *pipeline, const Options *options)
+dead_letter_start(void)
 {
 	HASHCTL layout = {.keysize = sizeof(EventPosition), .entrysize = sizeof(EventPosition)};
 	MemoryContext previous;
 	List *ids;
 	ListCell *cell;
 
-	running = pipeline;
-	sets_aside = options->errors_policy == ERRORS_DEAD_LETTER;
-	letter_path = scratch_path(pipeline->id, SCRATCH_DEAD_LETTER);
+	Assert(MyWorker.stage == STAGE_PREPARING);
+	letter_path = scratch_path(MyWorker.pipeline->id, SCRATCH_DEAD_LETTER);
 	remove_letter_file(0, (Datum) 0);
 	on_shmem_exit(remove_letter_file, (Datum) 0);
 	scratch = AllocSetContextCreate(TopMemoryContext, "outbox_cdc letter", ALLOCSET_SMALL_SIZES);
 
 	previous = MemoryContextSwitchTo(scratch);
-	ids = letter_ids_ahead(pipeline);
-	earlier_letters_stored_by = wal_flushed_end();
+	ids = dead_letter_ids_ahead(MyWorker.pipeline);
+	earlier_stored_by = wal_flushed_end();
 	if (ids != NIL)
 		earlier_letters =
 			hash_create("outbox_cdc letters", list_length(ids), &layout, HASH_ELEM | HASH_BLOBS);
@@ -146,20 +171,26 @@ dead_letter_start(const Pipeline *pipeline, const Options *options)
 	MemoryContextReset(scratch);
 }
 
-/* Returns whether the record is to be a letter. One that is too large goes on, and is refused. */
+/*
+ * Returns whether the record is to be a dead letter. One that is too large for that is sent, so
+ * that its rejection stops the pipeline.
+ */
 static bool
 write_if_poison(const Record *record)
 {
 	const char *error =
-		record->op == OP_UNENCODED ? unencodable_error(record) : ruling_against(record);
+		record->op == OP_UNENCODED ? unencodable_error(record) : find_rejection(record);
 
 	if (error == NULL || record_size(record) > DEAD_LETTER_MAX_SIZE)
 		return false;
-	letter_write_file(running, record, error);
+	dead_letter_write_file(MyWorker.pipeline, record, error);
 	return true;
 }
 
-/* A change that could not be encoded has one letter, though a repair may now give it records. */
+/*
+ * A change that could not be encoded has one dead letter. That stands for all of the records which
+ * the change may yield now that the cause is mended.
+ */
 static bool
 has_earlier_letter(EventPosition event)
 {
@@ -179,10 +210,10 @@ dead_letter_takes(const Record *record)
 
 	if (unlikely(earlier_letters != NULL) && has_earlier_letter(record->event))
 	{
-		commit_gate_wait(InvalidTransactionId, earlier_letters_stored_by);
+		commit_gate_wait(InvalidTransactionId, earlier_stored_by);
 		return true;
 	}
-	if (likely(!sets_aside))
+	if (likely(MyWorker.options->errors_policy != ERRORS_DEAD_LETTER))
 		return false;
 
 	previous = MemoryContextSwitchTo(scratch);
@@ -196,31 +227,8 @@ dead_letter_takes(const Record *record)
 	return true;
 }
 
-/*
- * Sends the dead letters that cdc_resend() has queued.
- *
- * A letter is closed only after Kafka has it. If Kafka refuses one, the next worker finds a ruling
- * against it, and holds it again.
- */
-
-#define BATCH_LETTERS 100
-#define BATCH_BYTES (1024 * 1024)
-
-typedef struct Resending
-{
-	RecordSink sink; /* first, so that the sink's callbacks find the rest */
-	const Pipeline *pipeline;
-	const Capture *capture;
-	const Letter *letter;
-	bool is_rehearsal;
-	const char *objection;
-	LetterCursor cursor;
-	bool at_end;
-	StringInfoData sent_ids;
-} Resending;
-
 static void
-put_record(RecordSink *sink, const Record *original)
+resend_record(RecordSink *sink, const Record *original)
 {
 	Resending *resending = (Resending *) sink;
 	Record record = *original;
@@ -229,50 +237,53 @@ put_record(RecordSink *sink, const Record *original)
 	if (record.header_count < RECORD_MAX_HEADERS)
 		record.headers[record.header_count++] =
 			(RecordHeader){BYTES_LITERAL(RESENT_HEADER), BYTES_LITERAL("true")};
-	if (!resending->is_rehearsal)
+	if (!resending->is_dry_run)
 		(void) publisher_enqueue_record(&record);
-	else if (resending->objection == NULL)
-		resending->objection = ruling_against(&record);
+	else if (resending->problem_found == NULL)
+		resending->problem_found = find_rejection(&record);
 }
 
 static void
-object_to_loss(RecordSink *sink, const Problem *problem)
+note_problem(RecordSink *sink, const Problem *problem)
 {
-	((Resending *) sink)->objection = problem->message;
+	((Resending *) sink)->problem_found = problem->message;
 }
 
 static void
-put_letter(void *argument)
+resend_letter(void *argument)
 {
 	Resending *resending = argument;
-	const Letter *letter = resending->letter;
+	const DeadLetter *letter = resending->letter;
 
 	if (letter->record.op == OP_UNENCODED)
-		unencodable_retry(resending->capture, letter->epoch, &letter->record, &resending->sink);
+		unencodable_retry(MyWorker.capture, letter->epoch, &letter->record, &resending->sink);
 	else
-		put_record(&resending->sink, &letter->record);
+		resend_record(&resending->sink, &letter->record);
 }
 
-/* One letter may give several records, of which none must go unless all can. */
+/*
+ * Returns why the dead letter cannot be sent, or NULL. It may yield several records, and none of
+ * them must be sent unless all can be.
+ */
 static const char *
-rehearse(Resending *resending)
+dry_run(Resending *resending)
 {
 	const char *error;
 
 	if (resending->letter->record.op != OP_UNENCODED &&
-		hidden_since_dead_letter(resending->pipeline, resending->letter->event_id))
+		hidden_since_dead_letter(MyWorker.pipeline, resending->letter->event_id))
 		return "the record may show a column that has been hidden since it was encoded";
-	resending->is_rehearsal = true;
-	resending->objection = NULL;
-	error = unencodable_catch(NULL, put_letter, resending);
-	resending->is_rehearsal = false;
-	return error ? error : resending->objection;
+	resending->is_dry_run = true;
+	resending->problem_found = NULL;
+	error = unencodable_catch(NULL, resend_letter, resending);
+	resending->is_dry_run = false;
+	return error ? error : resending->problem_found;
 }
 
 static void
-put_next(Resending *resending)
+resend_next(Resending *resending)
 {
-	const Letter *letter = letter_next_queued(resending->pipeline, &resending->cursor);
+	const DeadLetter *letter = dead_letter_next_queued(MyWorker.pipeline, &resending->cursor);
 	StringInfo ids = &resending->sent_ids;
 	const char *error;
 
@@ -280,18 +291,18 @@ put_next(Resending *resending)
 	if (letter == NULL)
 		return;
 	resending->letter = letter;
-	if ((error = rehearse(resending)) != NULL)
-		letter_hold_again(resending->pipeline, letter->event_id, error);
+	if ((error = dry_run(resending)) != NULL)
+		dead_letter_hold_again(MyWorker.pipeline, letter->event_id, error);
 	else
 	{
-		put_letter(resending);
+		resend_letter(resending);
 		appendStringInfo(ids, "%s%s", ids->len > 0 ? "," : "", letter->event_id);
 	}
 }
 
-/* Nothing here waits for Kafka, as the transaction holds locks. */
+/* Nothing here waits for Kafka, because the transaction holds locks. */
 static void
-put_batch(void *argument)
+enqueue_round(void *argument)
 {
 	Resending *resending = argument;
 	MemoryContext context =
@@ -300,11 +311,11 @@ put_batch(void *argument)
 
 	PushActiveSnapshot(GetTransactionSnapshot());
 	for (int i = 0;
-		 i < BATCH_LETTERS && publisher_unsent_bytes() + publisher_held_bytes() < BATCH_BYTES &&
-		 !resending->at_end;
+		 i < LETTERS_PER_ROUND &&
+		 publisher_unsent_bytes() + publisher_held_bytes() < BYTES_PER_ROUND && !resending->at_end;
 		 i++)
 	{
-		put_next(resending);
+		resend_next(resending);
 		MemoryContextReset(context);
 	}
 	PopActiveSnapshot();
@@ -313,30 +324,31 @@ put_batch(void *argument)
 }
 
 static void
-close_batch(void *argument)
+close_round(void *argument)
 {
 	const Resending *resending = argument;
 
-	letter_close_sent(resending->pipeline, psprintf("{%s}", resending->sent_ids.data));
+	dead_letter_close_sent(MyWorker.pipeline, psprintf("{%s}", resending->sent_ids.data));
 }
 
 void
-resend_queued(const Pipeline *pipeline, const Capture *capture)
+dead_letter_resend_queued(void)
 {
-	Resending resending = {{.enqueue = put_record, .warn = object_to_loss}, pipeline, capture};
+	Resending resending = {{.enqueue = resend_record, .warn = note_problem}};
 
+	Assert(MyWorker.stage == STAGE_RESENDING);
 	initStringInfo(&resending.sent_ids);
 	while (!resending.at_end)
 	{
 		event_loop_serve();
-		process_run_transaction(put_batch, &resending);
+		process_run_transaction(enqueue_round, &resending);
 		if (resending.sent_ids.len == 0)
 			continue;
 		pgstat_report_activity(STATE_RUNNING, "sending dead letters");
 		MyWorker.mid_resend = true;
 		event_loop_serve();
 		event_loop_drain();
-		process_run_transaction(close_batch, &resending);
+		process_run_transaction(close_round, &resending);
 		MyWorker.mid_resend = false;
 		resetStringInfo(&resending.sent_ids);
 	}

@@ -1,9 +1,10 @@
 /*
  * poison.c
- *		Decides what follows from an event that Kafka refuses, or that cannot be encoded.
+ *		Decides what follows from an event that Kafka rejects, or that cannot be encoded.
  *
  * Neither a producer nor decoding can go on after such an error, so the worker exits. Either the
- * pipeline stops, or the worker leaves notes with which the next one gets further.
+ * pipeline stops, or the worker leaves a PoisonRecovery in shared memory, with which the next
+ * worker gets further. README.md in this folder has the states.
  */
 #include "postgres.h"
 
@@ -19,58 +20,82 @@
 #include "worker/errors/poison.h"
 #include "worker/position/checkpoint.h"
 
-static const Pipeline *running;
-static bool sets_aside;
-static PoisonNotes *notes;
+static PoisonRecovery *recovery;
+
+/* Set if the error that is being raised is the snapshot reader's. */
 static bool reader_was_blocked = false;
 static Interruption blocked_row;
 
-const Options *
-poison_start(const Pipeline *pipeline, const Options *options)
+static bool
+makes_dead_letters(void)
 {
+	return MyWorker.options->errors_policy == ERRORS_DEAD_LETTER;
+}
+
+/* The caller then fills in what the new state needs. */
+static void
+enter_state(PoisonState state)
+{
+	Assert(state != POISON_STATE_ISOLATING || !makes_dead_letters());
+	recovery->state = state;
+	recovery->isolated_event = (EventPosition){InvalidXLogRecPtr, 0};
+	if (state == POISON_STATE_NONE)
+		recovery->search_batch_size = 0;
+}
+
+const Options *
+poison_start(void)
+{
+	const Options *options = MyWorker.options;
 	Options *adjusted = palloc(sizeof(Options));
 	int batch_size;
 
-	running = pipeline;
-	sets_aside = options->errors_policy == ERRORS_DEAD_LETTER;
-	notes = &MyPipeline->poison;
-	if (notes->revision != pipeline->revision)
-		*notes = (PoisonNotes){pipeline->revision};
+	Assert(MyWorker.stage == STAGE_STARTING);
+	recovery = &MyPipeline->poison;
+	if (recovery->revision != MyWorker.pipeline->revision)
+		*recovery = (PoisonRecovery){MyWorker.pipeline->revision};
 
 	*adjusted = *options;
-	batch_size = notes->searching_batch ? notes->searching_batch : notes->fitting_batch;
+	batch_size =
+		recovery->search_batch_size ? recovery->search_batch_size : recovery->topic_batch_size;
 	if (batch_size > 0)
 		adjusted->kafka = lappend(list_copy(options->kafka),
 								  setting_create("batch.size", psprintf("%d", batch_size)));
 	return adjusted;
 }
 
-/* The topic may have been put right meanwhile, and batches of one record are slow. */
+/*
+ * The topic may have been put right since the rejection, and tiny batches are slow. A snapshot's
+ * rows have no place in the WAL, so while one runs the search goes on.
+ */
 void
 poison_before_transaction(XLogRecPtr commit_end)
 {
-	if (likely(notes->searching_batch == 0) || commit_end <= notes->search_until ||
+	if (likely(recovery->search_batch_size == 0) || commit_end <= recovery->search_until ||
 		backfills_under_way != NIL)
 		return;
 	event_loop_drain();
-	notes->searching_batch = 0;
+	enter_state(POISON_STATE_NONE);
 	worker_exit(WORKER_EXIT_RESTART_AT_ONCE);
 }
 
 XLogRecPtr
 poison_isolated_commit(void)
 {
-	return notes->isolated_event.commit_lsn;
+	return recovery->isolated_event.commit_lsn;
 }
 
 static bool
 is_isolated(EventPosition event)
 {
-	return event.commit_lsn == notes->isolated_event.commit_lsn &&
-		   event.ordinal == notes->isolated_event.ordinal && event.commit_lsn != InvalidXLogRecPtr;
+	return recovery->state == POISON_STATE_ISOLATING &&
+		   event.commit_lsn == recovery->isolated_event.commit_lsn &&
+		   event.ordinal == recovery->isolated_event.ordinal;
 }
 
-/* The checkpoint spares what was delivered from being repeated once more. */
+/*
+ * The checkpoint keeps the earlier events from being sent once more after the pipeline has stopped.
+ */
 bool
 poison_before_event(EventPosition event)
 {
@@ -85,7 +110,7 @@ poison_before_event(EventPosition event)
 bool
 poison_catches_unencodable(void)
 {
-	return notes->catches_unencodable;
+	return recovery->catches_unencodable;
 }
 
 void
@@ -105,53 +130,62 @@ number_or_null(uint64 number)
 	return number > 0 ? psprintf(UINT64_FORMAT, number) : NULL;
 }
 
-static Reason
+static PoisonOutcome
 block_at(EventPosition event, Oid table, Failure *failure)
 {
-	failure->event_id = event_id_of(running->epoch, event);
+	failure->event_id = event_id_of(MyWorker.pipeline->epoch, event);
 	failure->table = number_or_null(table);
 	failure->hint =
 		psprintf("%s To go on without the event: SELECT cdc_skip('%s', '%s').%s", failure->hint,
-				 running->name, failure->event_id,
+				 MyWorker.pipeline->name, failure->event_id,
 				 event.commit_lsn == InvalidXLogRecPtr
 					 ? " It is a snapshot's row, so cdc_snapshot_pause() lets changes flow too."
 					 : "");
-	return REASON_EVENT_BLOCKED;
+	return POISON_BLOCKED;
 }
 
-static Reason
-narrow_batches(const Rejection *rejection, Failure *failure)
+/*
+ * If the batch as a whole was over the topic's limit, no record is at fault, and batches stay
+ * smaller for good. Otherwise they shrink until the rejected record is alone in one.
+ */
+static PoisonOutcome
+shrink_batches(const Rejection *rejection, Failure *failure)
 {
 	if (rejection->cause == REJECTION_TOPIC_LIMIT)
-		notes->fitting_batch = (int) rejection->smaller_batch;
+		recovery->topic_batch_size = (int) rejection->smaller_batch;
 	else
 	{
-		notes->searching_batch = (int) rejection->smaller_batch;
-		notes->search_until = wal_flushed_end();
+		enter_state(POISON_STATE_SEARCHING);
+		recovery->search_batch_size = (int) rejection->smaller_batch;
+		recovery->search_until = wal_flushed_end();
 	}
 	failure->message =
 		psprintf("topic \"%s\" refused a batch of records, so batch.size is lowered to %d",
 				 rejection->topic, (int) rejection->smaller_batch);
-	return REASON_NONE;
+	return POISON_RESTART;
 }
 
-/* Returns whether the next worker will deliver more of what precedes the event. */
+/*
+ * Begins to isolate the event, and returns true, if another worker would deliver more of what
+ * precedes it. A snapshot's row is not isolated, as it has no place in the stream.
+ */
 static bool
 isolate(const Rejection *rejection)
 {
 	/* Under exactly_once, what is aborted with an event includes its whole database transaction. */
-	bool has_held_up_others = worker_is_exactly_once()
-								  ? rejection->event.commit_lsn != poison_isolated_commit()
-								  : rejection->was_sent && !is_isolated(rejection->event);
+	bool may_have_held_up_others = worker_is_exactly_once()
+									   ? rejection->event.commit_lsn != poison_isolated_commit()
+									   : rejection->was_sent && !is_isolated(rejection->event);
 
-	if (!has_held_up_others || rejection->event.commit_lsn == InvalidXLogRecPtr)
+	if (!may_have_held_up_others || rejection->event.commit_lsn == InvalidXLogRecPtr)
 		return false;
-	notes->isolated_event = rejection->event;
+	enter_state(POISON_STATE_ISOLATING);
+	recovery->isolated_event = rejection->event;
 	return true;
 }
 
-static Reason
-judge_rejection(const Rejection *rejection, Failure *failure)
+static PoisonOutcome
+handle_rejection(const Rejection *rejection, Failure *failure)
 {
 	static const char *const hints[] = {
 		[REJECTION_CLIENT_LIMIT] =
@@ -168,29 +202,29 @@ judge_rejection(const Rejection *rejection, Failure *failure)
 	};
 
 	if (rejection->smaller_batch > 0)
-		return narrow_batches(rejection, failure);
-	if (!sets_aside && isolate(rejection))
+		return shrink_batches(rejection, failure);
+	if (!makes_dead_letters() && isolate(rejection))
 	{
 		failure->message = "an event was refused, and those before it are to be delivered first";
-		return REASON_NONE;
+		return POISON_RESTART;
 	}
-	notes->searching_batch = 0;
+	enter_state(POISON_STATE_NONE);
 	failure->hint = hints[Min(rejection->cause, REJECTION_OTHER)];
 
-	/* A heartbeat is no event, and there would be another. */
+	/* A heartbeat is not an event. Skipping it would not help, since another would follow. */
 	if (rejection->event.commit_lsn == InvalidXLogRecPtr && rejection->event.ordinal == 0)
 	{
 		failure->hint = "The pipeline keeps trying. Check the heartbeat topic and its ACLs.";
-		return REASON_KAFKA_ERROR;
+		return POISON_HEARTBEAT;
 	}
 
 	if (event_is_resent(rejection->event) ||
-		(sets_aside && rejection->size <= DEAD_LETTER_MAX_SIZE))
+		(makes_dead_letters() && rejection->size <= DEAD_LETTER_MAX_SIZE))
 	{
-		ruling_add(rejection, failure->message);
-		return REASON_NONE;
+		dead_letter_remember_rejection(rejection, failure->message);
+		return POISON_RESTART;
 	}
-	if (sets_aside)
+	if (makes_dead_letters())
 		failure->hint =
 			psprintf("A dead letter has at most %d bytes. %s", DEAD_LETTER_MAX_SIZE, failure->hint);
 	failure->topic = rejection->topic;
@@ -199,15 +233,15 @@ judge_rejection(const Rejection *rejection, Failure *failure)
 	return block_at(rejection->event, rejection->table, failure);
 }
 
-static Reason
-judge_unencodable(const Interruption *interruption, const ErrorData *error, Failure *failure)
+static PoisonOutcome
+handle_unencodable(const Interruption *interruption, const ErrorData *error, Failure *failure)
 {
 	failure->message = error->message;
 	failure->hint = error->hint;
-	if (sets_aside && !notes->catches_unencodable)
+	if (makes_dead_letters() && !recovery->catches_unencodable)
 	{
-		notes->catches_unencodable = true;
-		return REASON_NONE;
+		recovery->catches_unencodable = true;
+		return POISON_RESTART;
 	}
 	if (!reader_was_blocked)
 		failure->row_xid = psprintf("%u", interruption->row_xid);
@@ -216,19 +250,16 @@ judge_unencodable(const Interruption *interruption, const ErrorData *error, Fail
 	return block_at(interruption->event, interruption->table, failure);
 }
 
-bool
-poison_diagnose(ErrorData *error, Failure *failure, Reason *reason)
+PoisonOutcome
+poison_diagnose(ErrorData *error, Failure *failure)
 {
 	Interruption interruption = blocked_row;
 
 	if (reader_was_blocked ||
 		(MyWorker.decoding != NULL && plugin_interrupted_event(MyWorker.decoding, &interruption) &&
 		 unencodable_takes_blame(error)))
-		*reason = judge_unencodable(&interruption, error, failure);
-	else if (reason_of_error() == REASON_EVENT_BLOCKED &&
-			 publisher->failure.kind == FAILURE_REJECTED)
-		*reason = judge_rejection(&publisher->rejection, failure);
-	else
-		return false;
-	return true;
+		return handle_unencodable(&interruption, error, failure);
+	if (reason_of_error() == REASON_EVENT_BLOCKED && publisher->failure.kind == FAILURE_REJECTED)
+		return handle_rejection(&publisher->rejection, failure);
+	return POISON_UNRELATED;
 }

@@ -1,38 +1,43 @@
 /*
  * poison.h
- *		Decides what follows from an event that Kafka refuses, or that cannot be encoded.
+ *		Decides what follows from an event that Kafka rejects, or that cannot be encoded.
  */
 #ifndef OUTBOX_CDC_WORKER_ERRORS_POISON_H
 #define OUTBOX_CDC_WORKER_ERRORS_POISON_H
 
-#include "catalog/pipeline.h"
+#include "catalog/progress.h"
 #include "snapshot/reader_conn.h"
 
-/* Takes up the notes of earlier workers. Returns the options for the publisher. */
-extern const Options *poison_start(const Pipeline *pipeline, const Options *options);
+typedef enum PoisonOutcome
+{
+	POISON_UNRELATED, /* the error is not about an event */
+	POISON_RESTART,	  /* the next worker knows enough to get further */
+	POISON_BLOCKED,	  /* the pipeline stops at the event */
+	POISON_HEARTBEAT, /* a heartbeat was rejected; it cannot be skipped, so the worker retries */
+} PoisonOutcome;
 
-/* Exits if a search for a refused record has got this far without finding it. */
+/* Takes up what earlier workers have found out. Returns the options for the publisher. */
+extern const Options *poison_start(void);
+
+/* Exits, to go back to full batches, if a search has got this far without a rejection. */
 extern void poison_before_transaction(XLogRecPtr commit_end);
 
-/* That of an event which Kafka has refused before, or an invalid one. */
+/* The commit LSN of the event that is being isolated, or an invalid one. */
 extern XLogRecPtr poison_isolated_commit(void);
 
 /*
- * Under at_least_once, if Kafka has refused the event before, waits until it has all earlier ones
- * and returns true. The caller must then await this one too.
+ * Under at_least_once, if this is the event that is being isolated, waits until Kafka has all
+ * earlier ones and returns true. The caller must then wait for this one too.
  */
 extern bool poison_before_event(EventPosition event);
 
-/* Whether an earlier worker has met an event that it could not encode, and was to set aside. */
+/* Whether errors in encoding are to be caught, because an earlier worker has met one. */
 extern bool poison_catches_unencodable(void);
 
-/* For REPLY_BLOCKED. */
+/* Raises the error that the snapshot reader has met in encoding a row, from its REPLY_BLOCKED. */
 extern void poison_raise_for_row(const ReaderReply *reply);
 
-/*
- * Returns false if the error being handled is not about an event. Otherwise it fills in the failure
- * and the reason, which is REASON_NONE if the next worker knows enough to do better.
- */
-extern bool poison_diagnose(ErrorData *error, Failure *failure, Reason *reason);
+/* For the error that is being handled. Unless that is unrelated, it fills in the failure. */
+extern PoisonOutcome poison_diagnose(ErrorData *error, Failure *failure);
 
 #endif
