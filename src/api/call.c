@@ -97,7 +97,7 @@ call_lock_pipeline(FunctionCallInfo fcinfo, int required_arguments)
 {
 	require_right(fcinfo);
 	require_first_arguments(fcinfo, required_arguments);
-	return revision_lock(call_text(fcinfo, 0));
+	return pipeline_lock(call_text(fcinfo, 0));
 }
 
 static void

@@ -72,8 +72,9 @@ cdc_create(PG_FUNCTION_ARGS)
 	call_require_right(fcinfo);
 	tables = table_list(PG_GETARG_ARRAYTYPE_P(1));
 	table_checks_require_room(list_length(tables));
-	pipelines_finish_create(pipelines_begin_create(call_text(fcinfo, 0), PG_GETARG_JSONB_P(2), tables != NIL),
-					tables, true);
+	pipelines_finish_create(
+		pipelines_begin_create(call_text(fcinfo, 0), PG_GETARG_JSONB_P(2), tables != NIL), tables,
+		true);
 	error_context_stack = hiding.previous;
 	PG_RETURN_VOID();
 }

@@ -283,11 +283,8 @@ Datum
 cdc_history(PG_FUNCTION_ARGS)
 {
 	ResultRows *result = result_begin(fcinfo);
-	const Pipeline *pipeline = call_get_pipeline(fcinfo);
-	List *rows;
+	List *rows = history_list(call_get_pipeline(fcinfo));
 	ListCell *cell;
-
-	rows = history_list(pipeline);
 	foreach (cell, rows)
 	{
 		const CatalogRow *row = lfirst(cell);
@@ -306,13 +303,10 @@ cdc_history(PG_FUNCTION_ARGS)
 Datum
 cdc_hidden(PG_FUNCTION_ARGS)
 {
-	const Pipeline *pipeline = call_get_pipeline(fcinfo);
-	ResultRows *result;
-	List *rows;
+	ResultRows *result = result_begin(fcinfo);
+	List *rows = hidden_list(call_get_pipeline(fcinfo));
 	ListCell *cell;
 
-	rows = hidden_list(pipeline);
-	result = result_begin(fcinfo);
 	foreach (cell, rows)
 	{
 		const CatalogRow *row = lfirst(cell);

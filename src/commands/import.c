@@ -1,6 +1,11 @@
 /*
  * import.c
- *		cdc_import_debezium().
+ *		Creates a pipeline from a Debezium connector's configuration, which import/ translates.
+ *
+ * With take_over, the pipeline goes on where the stopped connector left off. That is found from the
+ * connector's slot and its offset. The offset is usually ahead of the slot, which Connect advances
+ * only now and then. Both are read in the caller's session, so that a refusal leaves nothing
+ * behind. The slot is copied later, by the worker, since copying cannot be rolled back.
  */
 #include "postgres.h"
 
@@ -29,19 +34,20 @@ typedef struct Cutover
 	XLogRecPtr gap_from; /* valid if the slot is ahead of the offset, and that is accepted */
 } Cutover;
 
-typedef struct Reading
+typedef struct OffsetRequest
 {
 	const Import *import;
 	const Options *options;
 	ConnectorOffset offset;
-} Reading;
+} OffsetRequest;
 
+/* Has the publisher search Connect's offset topic. The request is three terminated strings. */
 static void
 ask_for_offset(void *argument)
 {
-	Reading *reading = argument;
-	const char *texts[] = {reading->import->offset_topic->value, reading->import->connector_name,
-						   reading->options->topic_prefix};
+	OffsetRequest *request = argument;
+	const char *texts[] = {request->import->offset_topic->value, request->import->connector_name,
+						   request->options->topic_prefix};
 	StringInfoData tail;
 
 	initStringInfo(&tail);
@@ -53,47 +59,52 @@ ask_for_offset(void *argument)
 				errmsg("cannot take over: the connector's offset could not be read"),
 				errdetail("%s", kafka_probe_failure()),
 				errhint("Check the brokers, the topic's name and its ACLs. " WITHOUT_TOPIC));
-	reading->offset = publisher->connector_offset;
+	request->offset = publisher->connector_offset;
 }
 
 static void
-refuse_offset(const char *problem, const char *hint)
+refuse_takeover(const char *problem, const char *hint)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot take over: %s", problem), errhint("%s", hint));
 }
 
+/* Returns the connector's offset, and refuses one that no pipeline could go on from. */
 static ConnectorOffset
 read_offset(const Import *import, const Options *options)
 {
-	Reading reading = {import, options};
+	OffsetRequest request = {import, options};
 
 	if (import->connector_name == NULL)
-		refuse_offset("the connector has no name, under which its offset is stored",
-					  "Give what GET /connectors/NAME returns.");
+		refuse_takeover("the connector has no name, under which its offset is stored",
+						"Give what GET /connectors/NAME returns.");
 	kafka_probe_run(import->pipeline_name, NULL, options, kafka_config_require(options),
-					ask_for_offset, &reading);
+					ask_for_offset, &request);
 
-	if (reading.offset.stage == CONNECTOR_OFFSET_UNREADABLE)
-		refuse_offset("the connector's offset is not one that Debezium writes", WITHOUT_TOPIC);
-	if (reading.offset.stage == CONNECTOR_IN_SNAPSHOT)
-		refuse_offset("the connector stopped in the middle of a snapshot",
-					  "Resume it until the snapshot is done, or import it without take_over.");
-	if (Max(reading.offset.lsn, reading.offset.last_commit) > wal_inserted_end())
-		refuse_offset("the connector's offset is beyond the end of this server's WAL",
-					  "It was capturing another server. Import it without take_over.");
-	if (reading.offset.stage == CONNECTOR_IN_BACKFILL)
+	if (request.offset.stage == CONNECTOR_OFFSET_UNREADABLE)
+		refuse_takeover("the connector's offset is not one that Debezium writes", WITHOUT_TOPIC);
+	if (request.offset.stage == CONNECTOR_IN_SNAPSHOT)
+		refuse_takeover("the connector stopped in the middle of a snapshot",
+						"Resume it until the snapshot is done, or import it without take_over.");
+	if (Max(request.offset.lsn, request.offset.last_commit) > wal_inserted_end())
+		refuse_takeover("the connector's offset is beyond the end of this server's WAL",
+						"It was capturing another server. Import it without take_over.");
+	if (request.offset.stage == CONNECTOR_IN_BACKFILL)
 		ereport(WARNING, errmsg("the connector stopped in the middle of an incremental snapshot"),
 				errhint("It is not continued. Start it again with cdc_snapshot()."));
-	return reading.offset;
+	return request.offset;
 }
 
+/*
+ * The slot has let go of changes that the offset does not cover. That is a gap, if the user allows
+ * it.
+ */
 static void
 accept_slot_ahead(Cutover *cutover, const Options *options, XLogRecPtr offset)
 {
 	if (options->mismatch_strategy != STRATEGY_TRUST_SLOT &&
 		options->mismatch_strategy != STRATEGY_TRUST_GREATER_LSN)
-		refuse_offset(
+		refuse_takeover(
 			psprintf("the connector's slot, at %X/%X, is ahead of its offset, at %X/%X",
 					 LSN_FORMAT_ARGS(cutover->takeover.resume_lsn), LSN_FORMAT_ARGS(offset)),
 			"Changes in between may not be in Kafka, and cannot be read again. That is usual with "
@@ -102,6 +113,7 @@ accept_slot_ahead(Cutover *cutover, const Options *options, XLogRecPtr offset)
 	cutover->gap_from = offset;
 }
 
+/* Moves the cutover on from the slot's position to the connector's offset. */
 static void
 follow_offset(Cutover *cutover, const Import *import)
 {
@@ -117,11 +129,15 @@ follow_offset(Cutover *cutover, const Import *import)
 					   import->offset_topic->value),
 				errhint("The pipeline goes on from the slot. If the connector had not finished its "
 						"snapshot, call cdc_snapshot()."));
-		entry_decide(import->offset_topic, OUTCOME_NOT_NEEDED, "It has no offset of this connector.");
+		entry_decide(import->offset_topic, OUTCOME_NOT_NEEDED,
+					 "It has no offset of this connector.");
 		return;
 	}
 
-	/* The slot is ours to trust only now that the connector can have stored nothing later. */
+	/*
+	 * Read the slot again, now that the offset has been read. Only a slot that is still unused
+	 * shows that the connector can have stored no later offset.
+	 */
 	takeover->resume_lsn = takeover_require_old_slot(import->slot_name, RETRY).confirmed_flush;
 	if (takeover->resume_lsn > furthest)
 		accept_slot_ahead(cutover, options, furthest);
@@ -131,10 +147,11 @@ follow_offset(Cutover *cutover, const Import *import)
 	takeover->change_lsn = offset.change_lsn;
 	takeover->changes_at_lsn = (int64) offset.changes_at_lsn;
 	entry_decide(import->offset_topic, OUTCOME_APPLIED,
-				psprintf("The pipeline goes on after the connector's last event, at %X/%X.",
-						 LSN_FORMAT_ARGS(offset.lsn)));
+				 psprintf("The pipeline goes on after the connector's last event, at %X/%X.",
+						  LSN_FORMAT_ARGS(offset.lsn)));
 }
 
+/* Raises an error unless a pipeline can go on from the connector. Writes nothing. */
 static Cutover
 cutover_plan(const Import *import)
 {
@@ -142,8 +159,8 @@ cutover_plan(const Import *import)
 	Cutover cutover = {{import->slot_name, slot.confirmed_flush}};
 
 	if (import_options(import)->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
-		refuse_offset("with snapshot.mode=initial_only there is no stream to go on with",
-					  "Import the connector without take_over.");
+		refuse_takeover("with snapshot.mode=initial_only there is no stream to go on with",
+						"Import the connector without take_over.");
 	if (import->offset_topic != NULL)
 		follow_offset(&cutover, import);
 	return cutover;
@@ -162,6 +179,7 @@ cutover_store(const Pipeline *pipeline, const Cutover *cutover)
 				psprintf("took over from slot \"%s\"", takeover->old_slot));
 }
 
+/* Names all refused settings in one error, so that the user need not find them one by one. */
 static void
 require_nothing_refused(const Import *import)
 {
@@ -210,11 +228,12 @@ settings_to_jsonb(List *settings)
 	return jsonb_from_text(psprintf("{%s}", json.data));
 }
 
+/* The cutover is NULL without take_over. With it no snapshot is queued, as Kafka has the rows. */
 static void
 create_pipeline(const Import *import, const Cutover *cutover)
 {
-	const Pipeline *pipeline =
-		pipelines_begin_create(import->pipeline_name, settings_to_jsonb(import_all_settings(import)), true);
+	const Pipeline *pipeline = pipelines_begin_create(
+		import->pipeline_name, settings_to_jsonb(import_all_settings(import)), true);
 	const Options *options = pipeline_options(pipeline);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc import", ALLOCSET_DEFAULT_SIZES);

@@ -1,6 +1,10 @@
 /*
  * pipelines.c
- *		Enters a new pipeline in the catalog.
+ *		Creates, alters, pauses, resumes and drops pipelines.
+ *
+ * A pipeline is created with no options and then altered, so both commands check options in the
+ * same way. A change checks only the tables that the changed options can affect. Otherwise a table
+ * that DDL has broken would stand in the way of every change, even one of the brokers' address.
  */
 #include "postgres.h"
 
@@ -21,6 +25,7 @@
 #include "commands/tables.h"
 #include "commands/unhide.h"
 #include "common/oid_list.h"
+#include "common/text.h"
 #include "compat.h"
 #include "format/format.h"
 #include "monitor/capacity.h"
@@ -30,9 +35,9 @@
 #include "plugin/unmatched_names.h"
 #include "route/hiding.h"
 
+/* Marks the publications that a pipeline has made. */
 #define PUBLICATION_COMMENT "the tables of a pipeline of outbox_cdc"
 
-/* A table that DDL has broken must not stand in the way of changing the brokers, say. */
 static bool
 any_setting(List *settings, bool (*is_of_concern)(const char *name))
 {
@@ -44,40 +49,41 @@ any_setting(List *settings, bool (*is_of_concern)(const char *name))
 	return false;
 }
 
+/*
+ * An outbox needs certain columns, which its own options name and which a column filter can hide.
+ */
 static bool
-option_can_hide_columns(const char *name)
+option_affects_outboxes(const char *name)
 {
-	return option_is_for_outboxes(name) || strncmp(name, "column.", strlen("column.")) == 0;
+	return option_is_for_outboxes(name) || starts_with(name, "column.");
 }
 
-static void
-record_formerly_excluded(const Pipeline *pipeline, const Capture *former, List *parts)
-{
-	ListCell *cell;
-
-	foreach (cell, parts)
-		if (hiding_excludes_table(former, NIL, lfirst_oid(cell)))
-			history_add(pipeline, HISTORY_UNHIDE, InvalidXLogRecPtr, InvalidXLogRecPtr,
-						psprintf("table %s was taken out of the exclude lists",
-								 qualified_table_name(lfirst_oid(cell))));
-}
-
-/* Backfills the tables that the lists of names have brought in. */
+/*
+ * Acts on a change to the include and exclude lists. It cancels the snapshots of the tables that
+ * have left, and queues those of the tables that have come in. A table that comes in from an
+ * exclude list was hidden until now, so the history records it.
+ */
 static void
 follow_table_lists(const Pipeline *pipeline, const Capture *former, const Capture *capture,
 				   CapturedTables before)
 {
 	List *tables = capture_tables(capture);
 	List *removed = oids_except(before.tables, tables);
+	List *added;
 	ListCell *cell;
 
 	tables_warn_of_unmatched_lists(capture, tables);
 	foreach (cell, removed)
 		(void) snapshot_queue_set_state(pipeline, lfirst_oid(cell), JOB_CANCELLED);
 	(void) added_tables_backfill(pipeline, capture, before);
-	if (lists_exclude_tables(&former->options->filters))
-		record_formerly_excluded(pipeline, former,
-								 oids_except(added_tables_before(capture).leaves, before.leaves));
+	if (!lists_exclude_tables(&former->options->filters))
+		return;
+	added = oids_except(added_tables_before(capture).leaves, before.leaves);
+	foreach (cell, added)
+		if (hiding_excludes_table(former, NIL, lfirst_oid(cell)))
+			history_add(pipeline, HISTORY_UNHIDE, InvalidXLogRecPtr, InvalidXLogRecPtr,
+						psprintf("table %s was taken out of the exclude lists",
+								 qualified_table_name(lfirst_oid(cell))));
 }
 
 static void
@@ -89,7 +95,10 @@ require_unchanged(const char *option, const char *was, const char *now)
 				errhint("Create another pipeline."));
 }
 
-/* It drops the slot, and with it whatever a pipeline that has been streaming has yet to deliver. */
+/*
+ * snapshot.mode=initial_only drops the slot once the rows are sent. That would lose the events of
+ * cdc_emit(), and whatever a pipeline that has been streaming has yet to deliver.
+ */
 static void
 check_initial_only(const Pipeline *pipeline, const Options *options)
 {
@@ -107,8 +116,11 @@ check_initial_only(const Pipeline *pipeline, const Options *options)
 				errhint("Create another pipeline, or call cdc_snapshot()."));
 }
 
+/*
+ * Checks what depends on more than one option, or on the pipeline. "options" include the changes.
+ */
 static void
-check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes)
+check_options(const Pipeline *pipeline, const Options *options, List *changes)
 {
 	if ((options->kafka_file == NULL && options->kafka == NIL) ||
 		any_setting(changes, option_is_for_kafka))
@@ -133,8 +145,9 @@ check_as_a_whole(const Pipeline *pipeline, const Options *options, List *changes
 }
 
 /*
- * An option that this release does not know bars every change for as long as it is stored anywhere,
- * so its reset applies to the tables too. Returns those of the changes that did.
+ * An option that this release does not know bars every change for as long as it is stored anywhere.
+ * Resetting such an option therefore removes it from the tables' own options too. Returns the
+ * changes that removed something there.
  */
 static List *
 reset_unknown_table_options(const Pipeline *pipeline, List *changes)
@@ -154,6 +167,7 @@ reset_unknown_table_options(const Pipeline *pipeline, List *changes)
 	return done;
 }
 
+/* Checks the changes and stores them. Returns the pipeline as it is afterwards. */
 static const Pipeline *
 alter_options(const Pipeline *pipeline, Jsonb *changes)
 {
@@ -161,14 +175,18 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 	List *stored = list_concat(settings_from_jsonb(pipeline->settings),
 							   reset_unknown_table_options(pipeline, changed));
 
-	/* Checked before anything is written, or a refused secret would still reach the WAL. */
+	/*
+	 * Check before writing anything. A secret that is refused would otherwise still reach the WAL.
+	 */
 	const Options *options = options_for_pipeline(pipeline->name, settings_merge(stored, changed));
 	const Capture *capture;
 
-	check_as_a_whole(pipeline, options, changed);
+	check_options(pipeline, options, changed);
 	pipeline_store_options(pipeline, changes, &options->wal);
 
 	pipeline = pipeline_get(pipeline->name);
+
+	/* The creating session itself warns of names that match nothing, so no worker needs to. */
 	if (pipeline->revision == 1)
 		progress_store_names_checked(pipeline);
 
@@ -176,7 +194,7 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 	capture = capture_for_pipeline(pipeline);
 	if (settings_find(changed, "skipped.operations") != NULL && pipeline->owns_publication)
 		table_checks_require_all_capturable(capture);
-	if (any_setting(changed, option_can_hide_columns))
+	if (any_setting(changed, option_affects_outboxes))
 		table_checks_require_all_outboxes(capture);
 	if (settings_find(changed, SNAPSHOT_MODE_OPTION) != NULL)
 		snapshot_queue_apply_mode(pipeline);
@@ -299,8 +317,9 @@ require_unused_names(const char *name, const Options *options)
 }
 
 /*
- * A dump of the schema alone, or one by a role that may not read our tables, has a pipeline's
- * publication without the pipeline. Those that 0.1 made have no comment, and are known by the name.
+ * Whether the publication was made by a pipeline that is not here. A dump of the schema alone has
+ * such a publication, and so has a dump by a role that may not read our tables. Version 0.1 gave
+ * its publications no comment, so those are known by having the default name.
  */
 static bool
 is_left_over(const char *name, bool named_by_user)
@@ -308,18 +327,23 @@ is_left_over(const char *name, bool named_by_user)
 	const TableSelection *publication = publication_lookup(name);
 	const char *comment;
 
-	if (publication == NULL || publication->operations != 0 ||
-		pipeline_row_exists(name))
+	if (publication == NULL || publication->operations != 0 || pipeline_row_exists(name))
 		return false;
 	comment = GetComment(publication->publication, PublicationRelationId, 0);
 	return comment != NULL ? strcmp(comment, PUBLICATION_COMMENT) == 0 : !named_by_user;
 }
 
-/* Returns whether it was created. It precedes the slot, which reads it as of each change. */
+/*
+ * Creates the pipeline's publication, unless the user has named one that exists. Returns whether it
+ * did. The publication must be older than the slot, because decoding reads it as of each change.
+ */
 static bool
 provide_publication(const char *name, bool named_by_user, bool has_tables)
 {
-	/* Its tables must not be captured unasked, least of all without the masks that they had. */
+	/*
+	 * The tables of a left-over publication must not be captured unasked, least of all without the
+	 * masks that they had.
+	 */
 	if (is_left_over(name, named_by_user))
 	{
 		ereport(NOTICE, errmsg("replacing publication \"%s\", whose pipeline is gone", name));
@@ -327,7 +351,10 @@ provide_publication(const char *name, bool named_by_user, bool has_tables)
 	}
 	if (publication_lookup(name) == NULL)
 	{
-		/* See Capture for why it publishes nothing. */
+		/*
+		 * It publishes no operation, so that it can never make PostgreSQL refuse the application's
+		 * updates: see Capture.
+		 */
 		catalog_run(psprintf("CREATE PUBLICATION %s WITH (publish = '', "
 							 "publish_via_partition_root = true)",
 							 quote_identifier(name)));
@@ -345,13 +372,6 @@ provide_publication(const char *name, bool named_by_user, bool has_tables)
 	return false;
 }
 
-static const Pipeline *
-insert_pipeline(const char *name, const Options *options, bool owns_publication, Jsonb *settings)
-{
-	return alter_options(pipeline_insert(name, options, owns_publication, revision_author()),
-						 settings);
-}
-
 const Pipeline *
 pipelines_begin_create(const char *name, Jsonb *given, bool has_tables)
 {
@@ -365,13 +385,14 @@ pipelines_begin_create(const char *name, Jsonb *given, bool has_tables)
 	capacity_require_suitable_server();
 	require_unused_names(name, options);
 
-	/* Nothing guarded them if the extension was created before the library was preloaded. */
+	/* No hook has kept our tables out of publications while the library was not preloaded. */
 	all_tables_require_ours_unpublished();
 
 	owns_publication =
 		provide_publication(options->publication_name, settings_give(settings, "publication.name"),
 							has_tables || lists_include_tables(&options->filters));
-	pipeline = insert_pipeline(name, options, owns_publication, given);
+	pipeline =
+		alter_options(pipeline_insert(name, options, owns_publication, revision_author()), given);
 	capacity_reserve(pipeline);
 	return pipeline;
 }
@@ -386,14 +407,20 @@ pipelines_finish_create(const Pipeline *pipeline, List *tables, bool with_snapsh
 	foreach (cell, tables)
 		(void) tables_publish(pipeline, capture, lfirst_oid(cell));
 
-	/* In the order given. A user's publication or a list of names may give more. */
+	/* A user's publication or an include list may cover more tables than were given. */
 	covered = capture_tables(capture);
 	table_checks_require_routable(capture, covered);
 	tables_warn_of_unmatched_lists(capture, covered);
 	table_checks_warn_of_missing_identities(capture);
 	table_checks_warn_of_unmatched_columns(settings_from_jsonb(pipeline->settings), covered);
-	tables = list_concat_unique_oid(list_concat_unique_oid(NIL, tables), covered);
+	if (!with_snapshots)
+		return;
+
+	/*
+	 * The given tables come first, in their order, without any that are not captured as themselves.
+	 */
+	tables = list_concat_unique_oid(NIL, oids_except(tables, oids_except(tables, covered)));
+	tables = list_concat(tables, oids_except(covered, tables));
 	foreach (cell, tables)
-		if (with_snapshots && list_member_oid(covered, lfirst_oid(cell)))
-			snapshot_queue_table(pipeline, capture, lfirst_oid(cell), CAUSE_START, NULL);
+		snapshot_queue_table(pipeline, capture, lfirst_oid(cell), CAUSE_START, NULL);
 }

@@ -1,12 +1,13 @@
 /*
  * position.c
- *		cdc_set_offset(), cdc_resolve() and cdc_skip(): an operator's ways past a stop.
+ *		An operator's ways past a stop: setting the offset, resolving a mismatch and skipping an
+ *		event.
  *
- * They store a request, which the next worker carries out after its own checks.
+ * None of them touches the slot or writes to Kafka, which could not be rolled back. Each stores a
+ * request, and the next worker carries that out after its own checks.
  */
 #include "postgres.h"
 
-#include "commands/position.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/emit.h"
@@ -14,6 +15,7 @@
 #include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/table_options.h"
+#include "commands/position.h"
 #include "commands/revision.h"
 #include "common/event_id.h"
 #include "common/wal.h"
@@ -21,20 +23,28 @@
 #include "shmem/slot_state.h"
 #include "worker/position/identity.h"
 
-/* For each of two questions. A server that is running the pipeline answers much sooner. */
+/* For each of two requests to Kafka. A server that is running the pipeline answers much sooner. */
 #define ROLL_CALL_TIMEOUT_MS 2000
 
-/* Such a pipeline sends nothing, though its worker may still be waiting for Kafka to say so. */
+/*
+ * Whether the pipeline has lost its slot or has a resolution pending. It sends nothing then,
+ * although it may not have failed yet: its worker may still be waiting for Kafka before it can say
+ * so.
+ */
 static bool
 is_unsettled(const Pipeline *pipeline)
 {
 	if (pipeline->resolution != RESOLVE_NOTHING)
 		return true;
 	return !XLogRecPtrIsInvalid(pipeline->start_lsn) &&
-		   (!slot_state_is_ready(pipeline->slot_name) || pipeline->slot_replaced_for != REASON_NONE);
+		   (!slot_state_is_ready(pipeline->slot_name) ||
+			pipeline->slot_replaced_for != REASON_NONE);
 }
 
-/* The pipeline comes back with the failure that the new revision clears. */
+/*
+ * Begins a revision of a pipeline that is not streaming, and refuses any other. The struct keeps
+ * the failure that the revision clears in the catalog, because the callers need it.
+ */
 static void
 begin_change_of_stopped(Pipeline *pipeline, const char *hint)
 {
@@ -56,6 +66,10 @@ slot_position(const Pipeline *pipeline)
 															: InvalidXLogRecPtr;
 }
 
+/*
+ * Stores the request that the caller has set in the struct. The history gets the range of WAL
+ * between where the pipeline was and "to", which is the end of the WAL if it is invalid.
+ */
 static void
 record_request(const Pipeline *pipeline, XLogRecPtr to, const char *detail)
 {
@@ -90,19 +104,13 @@ position_set_offset(Pipeline *pipeline, XLogRecPtr lsn)
 	record_request(pipeline, lsn, psprintf("cdc_set_offset: %X/%X", LSN_FORMAT_ARGS(lsn)));
 }
 
+/* Whether the resolution is a way past a failure with this reason. */
 static bool
-stopped_for(const Failure *failure, Reason reason)
+resolves(Resolution resolution, Reason reason)
 {
-	return strcmp(failure->reason, reason_code(reason)) == 0;
-}
-
-static bool
-answers(Resolution resolution, const Failure *failure)
-{
-	bool slot_lost =
-		stopped_for(failure, REASON_SLOT_MISSING) || stopped_for(failure, REASON_SLOT_INVALIDATED);
-	bool slot_ahead = stopped_for(failure, REASON_SLOT_AHEAD_OF_OFFSET);
-	bool offset_ahead = stopped_for(failure, REASON_OFFSET_AHEAD_OF_SLOT);
+	bool slot_lost = reason == REASON_SLOT_MISSING || reason == REASON_SLOT_INVALIDATED;
+	bool slot_ahead = reason == REASON_SLOT_AHEAD_OF_OFFSET;
+	bool offset_ahead = reason == REASON_OFFSET_AHEAD_OF_SLOT;
 
 	if (resolution == RESOLVE_TRUST_OFFSET)
 		return offset_ahead;
@@ -110,9 +118,8 @@ answers(Resolution resolution, const Failure *failure)
 		return slot_ahead;
 	if (resolution == RESOLVE_ACCEPT_GAP || resolution == RESOLVE_RESNAPSHOT)
 		return slot_lost || slot_ahead;
-	return slot_lost || slot_ahead || offset_ahead ||
-		   stopped_for(failure, REASON_IDENTITY_CHANGED) ||
-		   stopped_for(failure, REASON_OFFSET_UNREADABLE);
+	return slot_lost || slot_ahead || offset_ahead || reason == REASON_IDENTITY_CHANGED ||
+		   reason == REASON_OFFSET_UNREADABLE;
 }
 
 static void
@@ -129,8 +136,9 @@ call_roll(void *argument)
 }
 
 /*
- * This only tells the caller at once. The worker makes a whole roll call before it adopts, so
- * silence, or Kafka's absence, decides nothing here.
+ * Refuses an adoption at once if another server answers that it is running the pipeline. This is
+ * only a courtesy to the caller. The worker makes a whole roll call before it adopts, so if nobody
+ * answers here, or Kafka is away, nothing has been decided.
  */
 static void
 refuse_if_running_elsewhere(Pipeline *pipeline)
@@ -138,7 +146,10 @@ refuse_if_running_elsewhere(Pipeline *pipeline)
 	const Options *options = pipeline_options(pipeline);
 	const KafkaConfig *client = kafka_config_load(options);
 
-	/* With a transactional id, which is never taken, an open transaction delays no reading. */
+	/*
+	 * The probe has a transactional id, which it never uses, so that an open Kafka transaction does
+	 * not delay its reading.
+	 */
 	if (options_offset_topic(options) != NULL && client->error == NULL)
 		kafka_probe_run(pipeline->name, pipeline->id, options, client, call_roll, pipeline);
 }
@@ -155,7 +166,7 @@ position_resolve(Pipeline *pipeline, const char *action)
 				errmsg("unknown action for pipeline \"%s\"", pipeline->name),
 				errhint("Valid actions: trust_offset, trust_slot, accept_gap, resnapshot, adopt, "
 						"force_adopt."));
-	if (failure != NULL && !answers(resolution, failure))
+	if (failure != NULL && !resolves(resolution, reason_from_code(failure->reason)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s does not resolve %s, on which pipeline \"%s\" has stopped",
 					   resolution_names[resolution], failure->reason, pipeline->name),
@@ -169,7 +180,10 @@ position_resolve(Pipeline *pipeline, const char *action)
 	pipeline_store_goal(pipeline, GOAL_RUNNING);
 }
 
-/* Invalid, for every table, if it is not known or is a partition, whose options are its root's. */
+/*
+ * Returns the table of the blocked event, or InvalidOid for all tables. That is the answer if the
+ * table is not known, and for a partition, since an outbox's options are stored under its root.
+ */
 static Oid
 skipped_table(const Failure *failure)
 {
@@ -192,7 +206,10 @@ position_skip(Pipeline *pipeline, const char *id)
 	event = event_id_position(id);
 	skipped_event_add(pipeline, event, failure->row_xid);
 
-	/* Unless it is known which row it was, clean-up must leave all of the table's. */
+	/*
+	 * Clean-up must not delete the row of an event that Kafka does not have. If we do not know
+	 * which row that is, it must leave all rows that the table has so far.
+	 */
 	if (failure->row_xid == NULL)
 		table_options_break_capture(pipeline, skipped_table(failure));
 	history_add(pipeline, HISTORY_SKIP, event.commit_lsn, event.commit_lsn,

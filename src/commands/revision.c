@@ -1,10 +1,10 @@
 /*
  * revision.c
- *		Locks a pipeline for a change, and begins its next revision.
+ *		Begins the next revision of a pipeline, which is the first step of every change to it.
  *
- * A command only writes the catalog, so it rolls back like any other statement. Each change raises
- * the pipeline's revision. When the transaction commits, the worker of the old revision is told to
- * exit and the manager starts another: see catalog/xact_callback.c.
+ * A command takes a pipeline that pipeline_lock() has returned. It only writes the catalog, so it
+ * rolls back like any other statement. When the transaction commits, the worker of the old revision
+ * is told to exit and the manager starts another: see catalog/xact_callback.c.
  */
 #include "postgres.h"
 
@@ -77,12 +77,6 @@ const char *
 revision_author(void)
 {
 	return GetUserNameFromId(GetOuterUserId(), false);
-}
-
-Pipeline *
-revision_lock(const char *name)
-{
-	return pipeline_lock(name);
 }
 
 Failure *

@@ -1,6 +1,6 @@
 /*
  * revision.h
- *		Locks a pipeline for a change, and begins its next revision.
+ *		Begins the next revision of a pipeline, which is the first step of every change to it.
  */
 #ifndef OUTBOX_CDC_COMMANDS_REVISION_H
 #define OUTBOX_CDC_COMMANDS_REVISION_H
@@ -13,9 +13,6 @@
  * CurrentMemoryContext, which must be the function's, is reset.
  */
 extern void revision_yield_in_deadlocks(void);
-
-/* Locks the pipeline's row until the transaction ends. Every command takes a pipeline so locked. */
-extern Pipeline *revision_lock(const char *name);
 
 /*
  * Begins a new revision of a locked pipeline, which takes effect at commit. A new revision clears

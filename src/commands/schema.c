@@ -1,21 +1,24 @@
 /*
  * schema.c
- *		cdc_schema(): a table's records as a schema, or as DDL for a system that reads them.
+ *		Describes a table's records for cdc_schema(): as a schema, or as DDL for a system that reads
+ *		them.
+ *
+ * The records are worked out as a worker would make them, and the writers are in describe/.
  */
 #include "postgres.h"
 
-#include "commands/schema.h"
 #include "mb/pg_wchar.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "commands/schema.h"
 #include "compat.h"
 #include "describe/writers.h"
 #include "encode/server_text.h"
 #include "format/avro_schema.h"
 #include "format/connect_json.h"
 
-/* It has one of the two writers. */
+/* A format has exactly one of the two writers. */
 typedef struct OutputFormat
 {
 	const char *name;
@@ -63,7 +66,10 @@ find_format(const char *name)
 			errhint("The formats are: %s.", names.data));
 }
 
-/* A cast from an OID gets round the check that naming the table would have made. */
+/*
+ * Naming a table needs USAGE on its schema, but a cast from an OID to regclass gets round that
+ * check.
+ */
 static void
 require_right_to_name(Oid table)
 {
@@ -115,7 +121,7 @@ schema_describe(const char *pipeline_name, Oid table, const char *format_name, b
 	encode_require_convertible_encoding();
 	initStringInfo(&out);
 
-	/* Deleting the context also ends the relation cache's interest in invalidations. */
+	/* Deleting this context also ends the relation cache's subscription to invalidations. */
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "cdc_schema", ALLOCSET_DEFAULT_SIZES);
 	caller_context = MemoryContextSwitchTo(scratch);
 

@@ -1,6 +1,9 @@
 /*
  * table_checks.c
- *		The checks that a table or an outbox must pass to be captured.
+ *		Refuses, in the caller's session, the tables and options that would stop a worker.
+ *
+ * A worker would meet these errors only at a table's first change, long after the call has
+ * returned. Where it can, a check therefore runs the worker's own code on the table.
  */
 #include "postgres.h"
 
@@ -12,6 +15,7 @@
 
 #include "commands/table_checks.h"
 #include "common/oid_list.h"
+#include "common/text.h"
 #include "compat.h"
 #include "options/name_list.h"
 #include "outbox/cleanup/conditions.h"
@@ -20,7 +24,7 @@
 #include "plugin/table_key.h"
 #include "route/topic.h"
 
-/* cdc_create() locks them all at once, which the default lock table can just hold. */
+/* cdc_create() locks all of its tables at once, which the default lock table can just hold. */
 #define MOST_TABLES 5000
 
 void
@@ -66,6 +70,7 @@ warn_of_deferrable_key(Relation table)
 				errdetail(DEFERRABLE_KEY_RISK), errhint("Make the constraint NOT DEFERRABLE."));
 }
 
+/* Reports a table that has no replica identity, as an ERROR or as a WARNING. */
 static void
 check_identity(Relation table, int level)
 {
@@ -81,7 +86,7 @@ check_identity(Relation table, int level)
 					name));
 }
 
-/* The replica identity that counts is each partition's own. */
+/* Every partition is checked, because the replica identity that counts is each partition's own. */
 void
 table_checks_require_capturable(Oid relid, int operations)
 {
@@ -133,10 +138,13 @@ table_checks_require_all_capturable(const Capture *capture)
 
 	foreach (cell, tables)
 		table_checks_require_capturable(lfirst_oid(cell),
-							  capture_operations(capture, selection, lfirst_oid(cell)));
+										capture_operations(capture, selection, lfirst_oid(cell)));
 }
 
-/* Under a user's publication, PostgreSQL itself refuses such a table's updates and deletes. */
+/*
+ * This is not needed for a user's publication, under which PostgreSQL itself refuses the updates
+ * and deletes of such a table.
+ */
 void
 table_checks_warn_of_missing_identities(const Capture *capture)
 {
@@ -189,15 +197,17 @@ table_checks_option_affects_routing(const char *name)
 	const OptionDefinition *option = option_try_lookup(name);
 
 	for (size_t i = 0; i < lengthof(prefixes); i++)
-		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+		if (starts_with(name, prefixes[i]))
 			return true;
 	return option != NULL && option->scope == SCOPE_TABLE && !option_is_for_outboxes(name) &&
 		   strstr(name, "snapshot.") == NULL;
 }
 
 /*
- * What the pipeline remembers is left out. If that cannot be obeyed the option has to be changed
- * before cdc_unhide() can help, so it must not be a reason to refuse the change.
+ * Builds the table's entry in a relation cache, as the worker would, for the sake of its errors.
+ *
+ * What the pipeline remembers having hidden is left out. If that cannot be obeyed, an option has to
+ * be changed before cdc_unhide() can help, so it must not be a reason to refuse that change.
  */
 static void
 prepare_routing(const Capture *whole, Oid table)
@@ -227,7 +237,10 @@ table_checks_require_routable(const Capture *capture, List *tables)
 	topic_claims_add_all(claims, oids_except(capture_tables(capture), tables), false);
 	topic_claims_add_all(claims, tables, true);
 
-	/* A list of columns may name a partition, and one may have options of its own. */
+	/*
+	 * Partitions are checked too. A list of columns may name one, and one may have options of its
+	 * own.
+	 */
 	foreach (cell, tables)
 	{
 		List *partitions = list_delete_oid(table_leaves(lfirst_oid(cell)), lfirst_oid(cell));
@@ -239,7 +252,10 @@ table_checks_require_routable(const Capture *capture, List *tables)
 	}
 }
 
-/* A list may name a column alone, or by any table of a partition tree. */
+/*
+ * Appends every name by which a list can mean a column of the table: the column alone, and
+ * qualified by each table of the partition tree.
+ */
 static List *
 add_column_names(List *names, Oid table)
 {
@@ -258,7 +274,7 @@ add_column_names(List *names, Oid table)
 	return names;
 }
 
-/* A slip here sends out what was meant to be held back. */
+/* A misspelt name in such a list would send out what was meant to be held back. */
 void
 table_checks_warn_of_unmatched_columns(List *settings, List *tables)
 {

@@ -18,7 +18,7 @@ extern void table_checks_require_capturable(Oid relid, int operations);
 
 /* Raises an error unless the table has the columns that its outbox options name. */
 extern void table_checks_require_outbox(const Capture *capture, const TableSelection *selection,
-								   Oid relid);
+										Oid relid);
 
 /* The same two checks, for every table that the publication lists and for every outbox. */
 extern void table_checks_require_all_capturable(const Capture *capture);

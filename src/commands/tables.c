@@ -1,7 +1,9 @@
 /*
  * tables.c
- *		Adding and removing tables and outboxes.
+ *		Adds tables and outboxes to a pipeline, removes them, and queues their snapshots.
  *
+ * Two things decide whether a table is captured: the pipeline's publication, and its include and
+ * exclude lists. A table's role, as an ordinary table or an outbox, is stored with its own options.
  * A publication that the user made is never altered, since it may have other subscribers.
  */
 #include "postgres.h"
@@ -25,15 +27,14 @@
 #include "shmem/slot_state.h"
 #include "snapshot/condition.h"
 
+/* Returns the table or its highest ancestor that the selection covers, or InvalidOid if none. */
 static Oid
 topmost_covered(const TableSelection *selection, Oid table)
 {
-	List *ancestors = table_ancestors(table);
-
-	return publication_coverage(selection, table, ancestors).topmost;
+	return publication_coverage(selection, table, table_ancestors(table)).topmost;
 }
 
-/* The verb is ADD or DROP. */
+/* Adds the table to the pipeline's own publication, or drops it. The verb is ADD or DROP. */
 static void
 alter_publication(const Pipeline *pipeline, const char *verb, Oid table)
 {
@@ -71,6 +72,7 @@ refuse_by_name(const Pipeline *pipeline, Oid table, const char *verb)
 			errhint("Change its include or exclude lists with cdc_alter()."));
 }
 
+/* A table that an exclude list once matched stays excluded under a new name, until cdc_unhide(). */
 static void
 refuse_if_kept_out(const Pipeline *pipeline, const TableSelection *selection, Oid table)
 {
@@ -138,7 +140,10 @@ tables_publish(const Pipeline *pipeline, const Capture *capture, Oid table)
 	return !OidIsValid(covered_as);
 }
 
-/* Its earlier changes would go out in the new role. */
+/*
+ * A removed table can come back in the other role only once its earlier changes are delivered. The
+ * worker knows one role for each table, so they would go out in the new one.
+ */
 static void
 require_backlog_delivered(const Pipeline *pipeline, const TableOptions *former)
 {
@@ -153,7 +158,10 @@ require_backlog_delivered(const Pipeline *pipeline, const TableOptions *former)
 				errhint("Commit the removal, call cdc_wait(), and try again."));
 }
 
-/* A publication of the user's may cover a table before it is made an outbox. */
+/*
+ * Refuses to change the role of a captured table. The exception is a table that a publication of
+ * the user's covers: that has to be so before the table can be made an outbox.
+ */
 static void
 require_same_role(const Pipeline *pipeline, Oid table, const TableOptions *entry, bool as_outbox)
 {
@@ -203,7 +211,10 @@ require_mode_for_table(List *settings, const char *name)
 			errhint("One table can choose initial or no_data. The other modes are a pipeline's."));
 }
 
-/* Debezium's flattening has a route.by.field too, which is not this one. */
+/*
+ * Debezium's flattening has an option route.by.field too, so a user may give the outbox's to an
+ * ordinary table by mistake.
+ */
 static void
 warn_of_outbox_options(List *settings, const char *name)
 {
@@ -219,7 +230,10 @@ warn_of_outbox_options(List *settings, const char *name)
 	}
 }
 
-/* One that was added before it became a partition still obeys its column options. */
+/*
+ * A table that was added on its own and has since become a partition still obeys its own column
+ * options, so those must stay changeable. Makes the change and returns true if this is such a case.
+ */
 static bool
 alter_partition_filters(const Pipeline *pipeline, Oid table, const TableOptions *own,
 						Jsonb *changes)
@@ -270,6 +284,7 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	require_mode_for_table(settings, name);
 	tables_merge_options(pipeline, pipeline_options(pipeline), table, as_outbox, changes);
 	capture = capture_for_pipeline(pipeline);
+	/* A table that changes its role needs a snapshot too, since its rows go to other topics. */
 	if (tables_publish(pipeline, capture, table) ||
 		as_outbox != (former != NULL && former->is_outbox))
 		snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
@@ -293,7 +308,14 @@ refuse_uncaptured(const Pipeline *pipeline, const char *table_name, const char *
 			errhint("%s", hint));
 }
 
-/* ALTER PUBLICATION can drop only what the publication names, and no list applies to an outbox. */
+/*
+ * ALTER PUBLICATION can drop only a table that the publication names. For any other table this
+ * raises an error that says what to do instead, which is never an exclude list for an outbox,
+ * because the lists do not apply to outboxes.
+ *
+ * Our hooks rewrite FOR ALL TABLES, but such a publication can still have been made while the
+ * library was not preloaded.
+ */
 static void
 require_droppable(const Pipeline *pipeline, const TableSelection *selection, Oid table,
 				  Oid covered_as)
@@ -348,7 +370,10 @@ tables_remove(Pipeline *pipeline, Oid table)
 	alter_publication(pipeline, "DROP", table);
 	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
 
-	/* Its changes up to here may not have been delivered yet, and still need their options. */
+	/*
+	 * The table's changes up to here may not have been delivered yet, so its options are kept for
+	 * them.
+	 */
 	table_options_store_removal(pipeline, table, wal_inserted_end());
 }
 

@@ -1,6 +1,10 @@
 /*
  * unhide.c
- *		cdc_hidden() and cdc_unhide(), and keeping other calls from showing what is hidden.
+ *		Shows what a pipeline has hidden, and keeps every other command from doing so.
+ *
+ * A pipeline remembers each column and table that its options have hidden, and goes on hiding it
+ * when the options no longer match it: see catalog/hidden.h. Only cdc_unhide() ends that, and the
+ * history records it.
  */
 #include "postgres.h"
 
@@ -16,6 +20,7 @@
 
 #define MOST_NAMES_IN_WARNING 10
 
+/* Returns at most so many of the names, separated by commas. */
 static char *
 joined(List *names, int most)
 {
@@ -29,6 +34,11 @@ joined(List *names, int most)
 	return text.data;
 }
 
+/*
+ * Stores what the options hide of the table and its partitions, or of all tables if the OID is
+ * invalid. Returns the names of the columns that are remembered as more hidden than the options now
+ * make them.
+ */
 static List *
 remember(const Pipeline *pipeline, Oid table, MatchCause cause)
 {
@@ -39,7 +49,10 @@ remember(const Pipeline *pipeline, Oid table, MatchCause cause)
 		return NIL;
 	capture = capture_for_hiding(pipeline, tables);
 
-	/* The pipeline's options do not count for a new table, whose own may replace them. */
+	/*
+	 * A table that is not captured yet is left out. The pipeline's options must not be remembered
+	 * for it, because its own may be about to replace them.
+	 */
 	tables = tables ? hiding_captured_among(capture, tables) : hiding_all_tables(capture);
 	return hiding_remember(capture, tables, cause);
 }
@@ -72,7 +85,7 @@ refuse_unknown_column(const Pipeline *pipeline, Oid table, const char *name)
 					quote_literal_cstr(pipeline->name)));
 }
 
-/* The options go on hiding what they match, which is remembered anew. */
+/* Tells the caller of the columns that the present options still match, and so still hide. */
 static void
 notice_what_is_still_hidden(const Capture *capture, Oid table, List *names)
 {
@@ -95,6 +108,7 @@ notice_what_is_still_hidden(const Capture *capture, Oid table, List *names)
 	}
 }
 
+/* Ends the memory of one column in these tables, or with NULL of the tables' exclusion. */
 static List *
 lift(const Pipeline *pipeline, List *tables, const char *column_name)
 {
@@ -106,6 +120,10 @@ lift(const Pipeline *pipeline, List *tables, const char *column_name)
 	return lifted;
 }
 
+/*
+ * Returns a description of what was ended. The options' matches are remembered first, as
+ * hidden_lift() requires, and again afterwards, since what they still match stays hidden.
+ */
 static List *
 unhide_columns(const Pipeline *pipeline, Oid table, List *names)
 {
@@ -134,7 +152,10 @@ unhide_columns(const Pipeline *pipeline, Oid table, List *names)
 	return lifted;
 }
 
-/* Its columns stay as hidden as they were. */
+/*
+ * Lets an excluded table be captured again, and backfills it. Its columns stay as hidden as they
+ * were.
+ */
 static List *
 unhide_table(const Pipeline *pipeline, Oid table)
 {

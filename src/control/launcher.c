@@ -1,11 +1,12 @@
 /*
  * launcher.c
- *		Finds the databases that have pipelines and keeps a manager running in each. Also
- *		hosts the WAL guard.
+ *		The cluster's one permanent background worker. It keeps a manager running in each database
+ *		that has pipelines, and runs the launcher's half of the WAL guard.
  *
- * Only a process connected to a database can read its catalog, so each database is probed once, by
- * starting a manager that leaves again if it finds nothing. Probes go one at a time, to need only
- * one spare worker slot. After that a database's backends ask for a manager themselves.
+ * Only a process that is connected to a database can read its catalog. So the launcher probes each
+ * database once, by starting a manager that exits again if it finds no pipeline. Probes run one at
+ * a time, so that they need only one spare worker slot. After that, a session that creates a
+ * pipeline asks for a manager itself, by adding the database to shared memory.
  */
 #include "postgres.h"
 
@@ -29,10 +30,13 @@
 
 #define RESTART_SECONDS 1
 
-/* A database made from a template arrives with its pipelines, unannounced. */
+/*
+ * How often to look for new databases. One that is copied from a template may arrive with
+ * pipelines, and no session tells us so.
+ */
 #define SCAN_INTERVAL_MS 10000
 
-/* The launcher's side of the SharedDatabase with the same index. */
+/* The launcher's private state for the SharedDatabase that has the same index. */
 typedef struct Launch
 {
 	Oid database;
@@ -42,7 +46,7 @@ typedef struct Launch
 
 static Launch *launches;
 
-/* Both in TopMemoryContext. */
+/* The databases of the last scan, and those that have yet to be probed. In TopMemoryContext. */
 static List *known_databases = NIL;
 static List *unprobed_databases = NIL;
 
@@ -55,6 +59,7 @@ launcher_install(void)
 	RegisterBackgroundWorker(&worker);
 }
 
+/* Enters this process in shared memory, or as an exit callback takes it out again. */
 static void
 set_presence(int code, Datum present)
 {
@@ -66,15 +71,19 @@ set_presence(int code, Datum present)
 	LWLockRelease(shared->lock);
 }
 
+/* Notes the end of a pass, by which cdc_status() can tell that the launcher is alive. */
 static void
-show_life(void)
+note_pass(void)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	shared->launcher_seen = instant_now();
 	LWLockRelease(shared->lock);
 }
 
-/* A session in a template is in the way of CREATE DATABASE, so only a slot justifies one. */
+/*
+ * A session in a template database is in the way of CREATE DATABASE. A template is therefore probed
+ * only if it has a pipeline's slot.
+ */
 static bool
 is_worth_probing(Form_pg_database database)
 {
@@ -89,6 +98,7 @@ is_worth_probing(Form_pg_database database)
 	return !database->datistemplate;
 }
 
+/* Queues a probe of each database that the previous scan did not see. */
 static void
 scan_databases(void *unused)
 {
@@ -116,6 +126,10 @@ scan_databases(void *unused)
 	known_databases = present;
 }
 
+/*
+ * probe_all is set by a session that found no free entry for its database. We do not know which
+ * database that was, so all are probed again.
+ */
 static void
 look_for_new_databases(void)
 {
@@ -136,6 +150,10 @@ look_for_new_databases(void)
 	}
 }
 
+/*
+ * Gives the next unprobed database an entry in shared memory, unless a probe is still running.
+ * supervise() then starts its manager.
+ */
 static void
 queue_next_probe(void)
 {
@@ -144,7 +162,7 @@ queue_next_probe(void)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	for_each_shared_database (entry)
 	{
-		/* A probe that keeps failing must not hold up the rest. */
+		/* A probe that keeps failing must not hold up the probes of other databases. */
 		const Launch *launch = &launches[entry - shared->databases];
 		bool has_failed = launch->database == entry->database && launch->backoff.delay_ms > 0;
 
@@ -163,8 +181,8 @@ queue_next_probe(void)
 }
 
 /*
- * Clears the OID if the database has been dropped. The system cache would not do: it fetches a long
- * ACL from the TOAST table, which a process without a database cannot open.
+ * Clears the OID if the database has been dropped. The system cache would not do for this: it
+ * fetches a long ACL from the TOAST table, which a process without a database cannot open.
  */
 static void
 check_database(void *argument)
@@ -206,20 +224,18 @@ start_manager(Launch *launch)
 		entry->no_free_worker = launch->handle == NULL;
 	LWLockRelease(shared->lock);
 
-	if (OidIsValid(existing) && launch->handle == NULL)
-	{
-		if (launch->backoff.delay_ms == 0)
-			ereport(
-				WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+	if (OidIsValid(existing) && launch->handle == NULL &&
+		backoff_note_no_free_worker(&launch->backoff))
+		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("no background worker is free to look after the pipelines of database %u",
 					   existing),
 				errhint(NO_FREE_WORKER_HINT));
-		backoff_note_end(&launch->backoff);
-		shared_want_worker(launch->backoff.not_before);
-	}
 }
 
-/* Returns how soon it needs another look. */
+/*
+ * Starts the manager of one entry of shared->databases, if it needs one and the backoff allows.
+ * Returns in how many milliseconds the entry needs another look.
+ */
 static long
 supervise(int index)
 {
@@ -238,6 +254,8 @@ supervise(int index)
 	else if (was_alive)
 		backoff_note_end(&launch->backoff);
 
+	/* A manager may be there that an earlier launcher started, or DDL may need the database alone.
+	 */
 	if (!OidIsValid(entry.database) || entry.manager_pid != 0 || entry.held_by != 0)
 		return SCAN_INTERVAL_MS;
 	if (backoff_remaining(&launch->backoff) == 0)
@@ -280,7 +298,7 @@ outbox_cdc_launcher_main(Datum unused)
 			timeout = Min(timeout, due);
 		}
 
-		show_life();
+		note_pass();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout,
 						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);

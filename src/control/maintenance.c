@@ -1,6 +1,11 @@
 /*
  * maintenance.c
- *		The manager's bookkeeping.
+ *		The tasks in which the manager writes the catalog: finishing drops, storing what workers
+ *		hand off, and forgetting what is no longer needed.
+ *
+ * One manager serves all pipelines of its database. So no task may wait for long, and no error in
+ * one may end the manager. maintenance_attempt() sees to both, also for the WAL guard and for the
+ * clean-up of outboxes.
  */
 #include "postgres.h"
 
@@ -28,29 +33,49 @@
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
 
-/* A user's lock may put off a chore, but not the supervision of the other pipelines. */
+/* A user's lock may put off a task, but must not put off the supervision of the pipelines. */
 #define LOCK_TIMEOUT "1s"
 
-/* Whoever finds a deadlock loses it, and that should not be the application. */
+/*
+ * The process that finds a deadlock is the one to be aborted. Check early, so that it is the
+ * manager rather than the application.
+ */
 #define DEADLOCK_CHECK_AFTER "10ms"
 
-/* Nor may a trigger on an outbox table. One that catches the cancel ends the manager. */
+/*
+ * Clean-up runs the triggers of outbox tables, which may never end. A task is therefore cancelled
+ * after a while. If a trigger catches the cancel, the manager exits, and its successors run no
+ * trigger for some minutes.
+ */
 #define CANCEL_AFTER_MS 10000
 #define EXIT_AFTER_MS 12000
-#define PENALTY_MS 600000
+#define TRIGGER_BAN_MS 600000
 
-/* The entry of a database with pipelines stays in place while it has a manager. */
+#define END_PROBLEMS_INTERVAL_MS 2000
+#define FORGET_INTERVAL_MS 60000
+
+/* A copy of what a worker has handed off. */
+typedef struct HandoffCopy
+{
+	const Pipeline *pipeline;
+	Handoff kind;
+	SharedProblem problem;
+} HandoffCopy;
+
+/* This pointer stays valid, because a database's entry does not move while it has a manager. */
 static volatile SharedDatabase *database_entry = NULL;
 
+/* Runs in a signal handler. A trigger can catch a cancel, but not a termination. */
 static void
-give_up(void)
+on_exit_timeout(void)
 {
-	database_entry->penalty_until = milliseconds_from_now(PENALTY_MS);
+	database_entry->penalty_until = milliseconds_from_now(TRIGGER_BAN_MS);
 	InterruptPending = true;
 	ProcDiePending = true;
 	SetLatch(MyLatch);
 }
 
+/* Returns the timeout that ends the manager. The first call registers it, and finds our entry. */
 static TimeoutId
 exit_timeout(void)
 {
@@ -63,7 +88,7 @@ exit_timeout(void)
 		LWLockRelease(shared->lock);
 		if (database_entry == NULL)
 			elog(ERROR, "the manager's database has no entry in shared memory");
-		id = RegisterTimeout(USER_TIMEOUT, give_up);
+		id = RegisterTimeout(USER_TIMEOUT, on_exit_timeout);
 	}
 	return id;
 }
@@ -75,7 +100,10 @@ maintenance_trigger_ban_remaining(void)
 	return milliseconds_until(database_entry->penalty_until);
 }
 
-/* The error's detail and context are left out of the log, as they may quote an outbox row. */
+/*
+ * Rolls back a failed task and logs its error. The error's detail and context are left out, because
+ * they may quote an outbox row.
+ */
 static void
 recover_from_error(void)
 {
@@ -94,7 +122,7 @@ recover_from_error(void)
 }
 
 bool
-maintenance_attempt(void (*chore)(void *), void *argument)
+maintenance_attempt(void (*task)(void *), void *argument)
 {
 	MemoryContext context = CurrentMemoryContext;
 	volatile bool done = false;
@@ -105,7 +133,7 @@ maintenance_attempt(void (*chore)(void *), void *argument)
 	enable_timeout_after(exit_timeout(), EXIT_AFTER_MS);
 	PG_TRY();
 	{
-		process_run_transaction(chore, argument);
+		process_run_transaction(task, argument);
 		done = true;
 	}
 	PG_CATCH();
@@ -117,37 +145,23 @@ maintenance_attempt(void (*chore)(void *), void *argument)
 	PG_END_TRY();
 	disable_timeout(STATEMENT_TIMEOUT, false);
 	disable_timeout(exit_timeout(), false);
+	/* A timeout that fired just as the task ended must not cancel whatever comes next. */
 	QueryCancelPending = false;
 	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
 	return done;
 }
 
+/* The slot goes first. Without the pipeline's row, nothing would show that it was left behind. */
 static void
-drop_slot(void *argument)
+retire(void *argument)
 {
 	const Pipeline *pipeline = argument;
 	SlotState slot;
 
 	if (slot_state_read_ours(pipeline->slot_name, &slot))
 		ReplicationSlotDrop(pipeline->slot_name, true);
-}
-
-bool
-maintenance_drop_slot(Pipeline *pipeline)
-{
-	SlotState slot;
-
-	return !slot_state_read_ours(pipeline->slot_name, &slot) ||
-		   (slot.active_pid == 0 && maintenance_attempt(drop_slot, pipeline));
-}
-
-/* The slot goes first: without the row, nothing would show that it was left behind. */
-static void
-drop_pipeline(void *argument)
-{
-	const Pipeline *pipeline = argument;
-
-	drop_slot(argument);
+	if (pipeline->goal != GOAL_DROPPED)
+		return;
 	scratch_remove_all(pipeline->id);
 	if (pipeline->owns_publication)
 		catalog_run(psprintf("DROP PUBLICATION IF EXISTS %s",
@@ -156,15 +170,17 @@ drop_pipeline(void *argument)
 }
 
 bool
-maintenance_finish_drop(Pipeline *pipeline)
+maintenance_retire(Pipeline *pipeline)
 {
 	SlotState slot;
 
-	if (slot_state_read_ours(pipeline->slot_name, &slot) && slot.active_pid != 0)
-		return false;
-	return maintenance_attempt(drop_pipeline, pipeline);
+	Assert(pipeline->goal == GOAL_DROPPED || pipeline->goal == GOAL_FINISHED);
+	if (slot_state_read_ours(pipeline->slot_name, &slot))
+		return slot.active_pid == 0 && maintenance_attempt(retire, pipeline);
+	return pipeline->goal == GOAL_FINISHED || maintenance_attempt(retire, pipeline);
 }
 
+/* Deletes what is kept about removed tables and past events, once the slots have passed them. */
 static void
 forget_leftovers(void *unused)
 {
@@ -178,12 +194,7 @@ forget_leftovers(void *unused)
 	takeover_forget_dropped_slots();
 }
 
-void
-maintenance_forget_leftovers(void)
-{
-	(void) maintenance_attempt(forget_leftovers, NULL);
-}
-
+/* The status leaves out a mended problem at once. This enters its end in the history. */
 static void
 end_mended_problems(void *pipelines)
 {
@@ -194,43 +205,55 @@ end_mended_problems(void *pipelines)
 }
 
 void
-maintenance_end_mended_problems(List *pipelines)
+maintenance_run_periodic(List *pipelines)
 {
-	(void) maintenance_attempt(end_mended_problems, pipelines);
-}
+	static Instant end_problems_at = 0;
+	static Instant forget_at = 0;
 
-typedef struct Intake
-{
-	const Pipeline *pipeline;
-	Handoff offer;
-	SharedProblem problem;
-} Intake;
+	if (milliseconds_until(end_problems_at) == 0)
+	{
+		(void) maintenance_attempt(end_mended_problems, pipelines);
+		end_problems_at = milliseconds_from_now(END_PROBLEMS_INTERVAL_MS);
+	}
+	if (milliseconds_until(forget_at) == 0)
+	{
+		/* The first call only starts the clock. */
+		if (forget_at != 0)
+			(void) maintenance_attempt(forget_leftovers, NULL);
+		forget_at = milliseconds_from_now(FORGET_INTERVAL_MS);
+	}
+}
 
 static void
-store(void *argument)
+store_handoff(void *argument)
 {
-	const Intake *intake = argument;
+	const HandoffCopy *handoff = argument;
 
-	if (intake->offer == HANDOFF_DEAD_LETTER)
-		dead_letter_insert_file(intake->pipeline);
+	if (handoff->kind == HANDOFF_DEAD_LETTER)
+		dead_letter_insert_file(handoff->pipeline);
 	else
-		problem_store(intake->pipeline, &intake->problem);
+		problem_store(handoff->pipeline, &handoff->problem);
 }
 
+/*
+ * A handoff is withdrawn only when its worker exits, and only this process starts another worker.
+ * So it cannot be replaced by another while we store it, and a new worker finds in the catalog
+ * every dead letter that its predecessor has brought about.
+ */
 bool
-intake_take_offer(Pipeline *pipeline)
+maintenance_store_handoff(Pipeline *pipeline)
 {
-	Intake intake = {pipeline, HANDOFF_NONE};
+	HandoffCopy handoff = {pipeline, HANDOFF_NONE};
 	SharedPipeline *entry;
 	XLogRecPtr stored_by;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
 	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
-		intake = (Intake){pipeline, entry->handoff, entry->handoff_problem};
+		handoff = (HandoffCopy){pipeline, entry->handoff, entry->handoff_problem};
 	LWLockRelease(shared->lock);
-	if (intake.offer == HANDOFF_NONE)
+	if (handoff.kind == HANDOFF_NONE)
 		return true;
-	if (!maintenance_attempt(store, &intake))
+	if (!maintenance_attempt(store_handoff, &handoff))
 		return false;
 	stored_by = wal_flushed_end();
 
@@ -246,7 +269,10 @@ intake_take_offer(Pipeline *pipeline)
 	return true;
 }
 
-/* The worker may still be appending. If so, it writes those receipts to its new file as well. */
+/*
+ * The worker may still be appending to the file that we have renamed. If so, it notices, and writes
+ * those receipts to its new file as well.
+ */
 static void
 store_receipts(void *argument)
 {
@@ -259,12 +285,12 @@ store_receipts(void *argument)
 }
 
 void
-intake_take_receipts(const Pipeline *pipeline)
+maintenance_store_receipts(const Pipeline *pipeline)
 {
 	const char *issued = scratch_path(pipeline->id, SCRATCH_RECEIPTS);
 	const char *taken = scratch_path(pipeline->id, SCRATCH_TAKEN_RECEIPTS);
 
-	/* A file that an earlier attempt has left comes first. */
+	/* If an earlier attempt has left its file, store that one first rather than overwrite it. */
 	if ((access(taken, F_OK) == 0 || rename(issued, taken) == 0) &&
 		maintenance_attempt(store_receipts, unconstify(Pipeline *, pipeline)))
 		(void) unlink(taken);

@@ -1,38 +1,39 @@
 /*
  * maintenance.h
- *		The manager's bookkeeping. A chore that fails is logged, and can be tried again.
+ *		What the manager writes to the catalog. A task that fails is logged, and can be tried again.
  */
 #ifndef OUTBOX_CDC_CONTROL_MAINTENANCE_H
 #define OUTBOX_CDC_CONTROL_MAINTENANCE_H
 
 #include "catalog/pipeline.h"
 
-/* Runs a function in a transaction of its own. Returns whether that committed. */
-extern bool maintenance_attempt(void (*chore)(void *), void *argument);
-
-/* For how many more milliseconds no user's trigger should be run, because one would not end. */
-extern long maintenance_trigger_ban_remaining(void);
-
-/* Drops the slot, then the publication and the row. Returns whether all are gone. */
-extern bool maintenance_finish_drop(Pipeline *pipeline);
-
-/* For a pipeline that has finished. Returns whether it is now without a slot. */
-extern bool maintenance_drop_slot(Pipeline *pipeline);
-
-/* Forgets what is kept about removed tables and past events, once the slot has passed them. */
-extern void maintenance_forget_leftovers(void);
-
-/* The status leaves them out at once. This enters their end in the history. */
-extern void maintenance_end_mended_problems(List *pipelines);
+/* Runs a task in a transaction of its own, under time limits. Returns whether that committed. */
+extern bool maintenance_attempt(void (*task)(void *), void *argument);
 
 /*
- * Stores the dead letters, problems and receipts that workers hand over.
+ * Returns for how many more milliseconds clean-up must run no trigger of a user's, because a task
+ * of an earlier manager could not be cancelled.
  */
+extern long maintenance_trigger_ban_remaining(void);
 
-/* Returns false if there is an offer that has to be tried again. */
-extern bool intake_take_offer(Pipeline *pipeline);
+/*
+ * Drops the slot of a pipeline that is being dropped or has finished. For the first kind it also
+ * removes the publication and the row. Returns whether all of that is gone.
+ */
+extern bool maintenance_retire(Pipeline *pipeline);
 
-/* What cannot be stored now stays in its file. */
-extern void intake_take_receipts(const Pipeline *pipeline);
+/*
+ * Stores the dead letter or the problem that the pipeline's worker has handed off, if any, and lets
+ * the worker go on. Returns false if that has to be tried again.
+ */
+extern bool maintenance_store_handoff(Pipeline *pipeline);
+
+/*
+ * Stores the receipts that the worker has written. Those that cannot be stored stay in their file.
+ */
+extern void maintenance_store_receipts(const Pipeline *pipeline);
+
+/* Runs the periodic tasks that are due. The catalog must be of the library's version. */
+extern void maintenance_run_periodic(List *pipelines);
 
 #endif

@@ -1,8 +1,11 @@
 /*
  * manager.c
- *		Keeps shared memory in step with one database's catalog, and has its pipelines supervised.
+ *		The background worker that looks after one database's pipelines.
  *
- * Workers do not depend on their manager: they run on while it is restarted.
+ * Each pass reads the pipelines from the catalog, brings shared memory into step with them, and
+ * takes each a step towards its goal. No pass depends on the one before, except for the
+ * supervisor's backoff. So a manager can be restarted at any time, and the workers run on
+ * meanwhile. A manager that finds no pipelines exits.
  */
 #include "postgres.h"
 
@@ -20,13 +23,16 @@
 #include "shmem/process.h"
 #include "shmem/shared.h"
 
-#define HOUSEKEEPING_INTERVAL_MS 60000
-
-/* Each pass shows that the manager is alive. Nothing announces ALTER EXTENSION UPDATE either. */
+/*
+ * The manager makes a pass this often even if nothing wakes it. Each pass shows that it is alive,
+ * and nothing would tell it of ALTER EXTENSION UPDATE.
+ */
 #define LONGEST_SLEEP_MS 2000
+
+/* How soon to try again to drop a pipeline, to release a slot and to store a handoff. */
 #define DROP_RETRY_MS 1000
 #define RELEASE_RETRY_MS 200
-#define INTAKE_RETRY_MS 1000
+#define HANDOFF_RETRY_MS 1000
 
 static Oid managed_database;
 
@@ -39,7 +45,10 @@ manager_launch(Oid database)
 	return process_launch(&worker);
 }
 
-/* The caller holds the lock. NULL if the database has been dropped or given up. */
+/*
+ * Returns the database's entry in shared memory, or NULL if the database has been dropped or this
+ * manager has given the entry up. The caller holds the lock.
+ */
 static SharedDatabase *
 own_entry(void)
 {
@@ -63,6 +72,7 @@ detach(int code, Datum unused)
 	LWLockRelease(shared->lock);
 }
 
+/* Becomes the database's manager. Returns false if it has one, or DDL needs it alone. */
 static bool
 attach(void)
 {
@@ -82,8 +92,9 @@ attach(void)
 	return wanted;
 }
 
+/* Notes the end of a pass, by which cdc_status() can tell that the manager is alive. */
 static void
-show_life(void)
+note_pass(void)
 {
 	SharedDatabase *entry;
 
@@ -93,6 +104,7 @@ show_life(void)
 	LWLockRelease(shared->lock);
 }
 
+/* Returns a counter that grows whenever the catalog should be read again. */
 static uint64
 count_changes(void)
 {
@@ -106,7 +118,10 @@ count_changes(void)
 	return changes;
 }
 
-/* Returns whether any of the database's entries remain. The caller holds the lock. */
+/*
+ * Frees the entries of this database's pipelines that are no longer in the catalog. Returns whether
+ * any entries remain. The caller holds the lock.
+ */
 static bool
 free_unlisted_entries(List *pipelines)
 {
@@ -122,7 +137,9 @@ free_unlisted_entries(List *pipelines)
 			entry->database = InvalidOid;
 		else
 		{
-			/* Its row was deleted by hand. */
+			/*
+			 * The pipeline's row has been deleted by hand, so nobody has told its worker to exit.
+			 */
 			pg_atomic_fetch_add_u32(&entry->generation, 1);
 			SetLatch(entry->worker_latch);
 			any_remain = true;
@@ -132,8 +149,11 @@ free_unlisted_entries(List *pipelines)
 }
 
 /*
- * Returns whether the database still needs a manager. Nothing is removed if there has been a
- * change since the list was read, as it may lack a new pipeline.
+ * Brings shared memory into step with the list of pipelines, and copies their WAL limits there for
+ * the launcher. Returns whether the database still needs a manager.
+ *
+ * Nothing is freed if a change has committed since the list was read, because the list may then
+ * lack a new pipeline.
  */
 static bool
 mirror(List *pipelines, uint64 changes_before_reading)
@@ -165,6 +185,7 @@ mirror(List *pipelines, uint64 changes_before_reading)
 			mirrored->guard.limits = pipeline->wal;
 			mirrored->guard.over_limit &= pipeline->wal.limit_size != NO_SIZE;
 		}
+		/* This ends a probe, so the launcher can start the next. */
 		if (!entry->has_pipelines)
 			shared_wake_launcher();
 		entry->has_pipelines = true;
@@ -179,42 +200,48 @@ read_pipelines(void *result)
 	*(List **) result = pipeline_list();
 }
 
-/* Clean-up and housekeeping use tables that an older version of the catalog may lack. */
-static bool
-has_current_pipelines(List *pipelines)
+/* Takes one pipeline a step towards its goal. Returns in how many milliseconds the next is due. */
+static long
+step_pipeline(Pipeline *pipeline)
 {
-	return pipelines != NIL && !((const Pipeline *) linitial(pipelines))->awaits_update;
+	long due = wal_guard_act(pipeline) ? RELEASE_RETRY_MS : supervisor_step(pipeline);
+
+	if (pipeline->goal == GOAL_DROPPED && supervisor_is_stopped(pipeline))
+		due = maintenance_retire(pipeline) ? 0 : DROP_RETRY_MS;
+	else if (pipeline->goal == GOAL_FINISHED && !maintenance_retire(pipeline))
+		due = DROP_RETRY_MS;
+	if (!maintenance_store_handoff(pipeline))
+		due = Min(due, HANDOFF_RETRY_MS);
+	if (pipeline->goal != GOAL_DROPPED)
+		maintenance_store_receipts(pipeline);
+	return due;
 }
 
-/* Returns how soon the pipelines need another look. */
+/* Does the work of one pass. Returns in how many milliseconds the next is due. */
 static long
-tend(List *pipelines)
+step_all(List *pipelines)
 {
 	long timeout = LONGEST_SLEEP_MS;
+	long due;
 	ListCell *cell;
 
 	foreach (cell, pipelines)
 	{
-		Pipeline *pipeline = lfirst(cell);
-		long due = wal_guard_act(pipeline) ? RELEASE_RETRY_MS : supervisor_tend(pipeline);
-
-		if (pipeline->goal == GOAL_DROPPED && supervisor_is_stopped(pipeline))
-			due = maintenance_finish_drop(pipeline) ? 0 : DROP_RETRY_MS;
-		else if (pipeline->goal == GOAL_FINISHED && !maintenance_drop_slot(pipeline))
-			due = DROP_RETRY_MS;
-		if (!intake_take_offer(pipeline))
-			due = Min(due, INTAKE_RETRY_MS);
-		if (pipeline->goal != GOAL_DROPPED)
-			intake_take_receipts(pipeline);
+		due = step_pipeline(lfirst(cell));
 		timeout = Min(timeout, due);
 	}
 	supervisor_forget_others(pipelines);
-	if (has_current_pipelines(pipelines) && pipelines_enabled)
-	{
-		long due = outbox_cleanup_step(pipelines, maintenance_attempt, maintenance_trigger_ban_remaining());
 
+	/* The rest uses tables that an older version of the catalog may lack. */
+	if (pipelines == NIL || ((const Pipeline *) linitial(pipelines))->awaits_update)
+		return timeout;
+	if (pipelines_enabled)
+	{
+		due = outbox_cleanup_step(pipelines, maintenance_attempt,
+								  maintenance_trigger_ban_remaining());
 		timeout = Min(timeout, due);
 	}
+	maintenance_run_periodic(pipelines);
 	return timeout;
 }
 
@@ -223,8 +250,6 @@ outbox_cdc_manager_main(Datum database)
 {
 	MemoryContext pass_context =
 		AllocSetContextCreate(TopMemoryContext, "outbox_cdc manager", ALLOCSET_DEFAULT_SIZES);
-	Instant next_review = 0;
-	Instant next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);
 
 	managed_database = DatumGetObjectId(database);
 	process_set_up_signals();
@@ -243,25 +268,17 @@ outbox_cdc_manager_main(Datum database)
 		process_run_transaction(read_pipelines, &pipelines);
 		if (!mirror(pipelines, changes))
 			return;
-		timeout = tend(pipelines);
-		if (has_current_pipelines(pipelines) && milliseconds_until(next_review) == 0)
-		{
-			maintenance_end_mended_problems(pipelines);
-			next_review = milliseconds_from_now(LONGEST_SLEEP_MS);
-		}
-		if (has_current_pipelines(pipelines) && milliseconds_until(next_housekeeping) == 0)
-		{
-			maintenance_forget_leftovers();
-			next_housekeeping = milliseconds_from_now(HOUSEKEEPING_INTERVAL_MS);
-		}
+		timeout = step_all(pipelines);
+		note_pass();
 
-		show_life();
-
-		/* Autovacuum learns of clean-up's deletes only through these. */
+		/* Autovacuum learns of the rows that clean-up has deleted only through these statistics. */
 		(void) pgstat_report_stat(false);
 		pgstat_report_activity(STATE_IDLE,
 							   psprintf("looking after %d pipeline%s", list_length(pipelines),
 										list_length(pipelines) == 1 ? "" : "s"));
+		/*
+		 * A wait during the pass may have reset the latch, so test the counter too before sleeping.
+		 */
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 changes == count_changes() ? timeout : 0, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);

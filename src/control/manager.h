@@ -7,7 +7,7 @@
 
 #include "postmaster/bgworker.h"
 
-/* NULL if no worker slot is free. */
+/* Starts a manager for the database. Returns NULL if no background worker slot is free. */
 extern BackgroundWorkerHandle *manager_launch(Oid database);
 
 extern PGDLLEXPORT void outbox_cdc_manager_main(Datum database);

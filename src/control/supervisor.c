@@ -1,6 +1,13 @@
 /*
  * supervisor.c
  *		Starts and stops the workers of the manager's database.
+ *
+ * A worker recovers from nothing: after an error or a change to its pipeline it exits, and the
+ * manager starts another. Restarts are spaced out by an exponential backoff. It has jitter, so that
+ * pipelines that fail together do not retry together.
+ *
+ * What this file knows is lost when the manager restarts. Workers run on meanwhile, and the next
+ * manager finds them by their pids in shared memory.
  */
 #include "postgres.h"
 
@@ -20,8 +27,44 @@
 #define FIRST_DELAY_MS 100
 #define LONGEST_DELAY_MS 8000
 
-/* A process that lasted this long was not failing at start. */
+/* A process that has lasted this long was not failing at its start, so its backoff begins anew. */
 #define HEALTHY_RUN_MS 10000
+
+#define NOTHING_DUE LONG_MAX
+
+/*
+ * How long a worker has to exit by itself. It does so when its pipeline changes, except while
+ * PostgreSQL has it wait for a new slot to become consistent.
+ */
+#define STOP_GRACE_MS 2500
+
+/*
+ * What the manager last found of a pipeline's worker.
+ *
+ *  ABSENT   -> RUNNING   one is needed, and has been started or is found running
+ *  ABSENT   -> STOPPING  one is found running, and is not needed
+ *  RUNNING  -> STOPPING  it is no longer needed
+ *  STOPPING -> RUNNING   it is needed again before it has gone
+ *  either   -> ABSENT    it has exited
+ */
+typedef enum Supervision
+{
+	SUPERVISION_ABSENT,
+	SUPERVISION_RUNNING,
+	SUPERVISION_STOPPING,
+} Supervision;
+
+typedef struct Supervised
+{
+	char id[PIPELINE_ID_SIZE];
+	int64 revision; /* that the backoff belongs to */
+	Supervision state;
+	Instant terminate_at;			/* while it is stopping: when it gets SIGTERM */
+	BackgroundWorkerHandle *handle; /* NULL for a worker that an earlier manager started */
+	Backoff backoff;
+} Supervised;
+
+static List *supervised = NIL; /* in TopMemoryContext */
 
 void
 backoff_note_start(Backoff *backoff)
@@ -34,7 +77,7 @@ backoff_note_end(Backoff *backoff)
 {
 	int jitter;
 
-	if (backoff->delay_ms == 0 || (milliseconds_since(backoff->started_at) >= HEALTHY_RUN_MS))
+	if (backoff->delay_ms == 0 || milliseconds_since(backoff->started_at) >= HEALTHY_RUN_MS)
 		backoff->delay_ms = FIRST_DELAY_MS;
 	else
 		backoff->delay_ms = Min(backoff->delay_ms * 2, LONGEST_DELAY_MS);
@@ -42,28 +85,21 @@ backoff_note_end(Backoff *backoff)
 	backoff->not_before = milliseconds_from_now(backoff->delay_ms + jitter);
 }
 
+bool
+backoff_note_no_free_worker(Backoff *backoff)
+{
+	bool is_first = backoff->delay_ms == 0;
+
+	backoff_note_end(backoff);
+	shared_want_worker(backoff->not_before);
+	return is_first;
+}
+
 long
 backoff_remaining(const Backoff *backoff)
 {
 	return milliseconds_until(backoff->not_before);
 }
-
-#define NOTHING_DUE LONG_MAX
-
-/* A worker leaves by itself when told to, except while PostgreSQL has it wait for a new slot. */
-#define STOP_GRACE_MS 2500
-
-typedef struct Supervised
-{
-	char id[PIPELINE_ID_SIZE];
-	int64 revision;
-	BackgroundWorkerHandle *handle; /* NULL for a worker that an earlier manager started */
-	bool has_worker;
-	Backoff backoff;
-	Instant terminate_at;
-} Supervised;
-
-static List *supervised = NIL; /* in TopMemoryContext */
 
 static Supervised *
 find_or_add(const Pipeline *pipeline)
@@ -101,7 +137,11 @@ supervisor_forget_others(List *pipelines)
 	}
 }
 
-/* Returns whether there is one. The lock keeps its pid from being reused meanwhile. */
+/*
+ * Signals the worker that has entered itself in shared memory, and returns whether there is one.
+ * Signal 0 only asks. The lock keeps the worker from leaving, and so its pid from being used again,
+ * meanwhile.
+ */
 static bool
 signal_attached_worker(const Pipeline *pipeline, int signal_number)
 {
@@ -117,6 +157,7 @@ signal_attached_worker(const Pipeline *pipeline, int signal_number)
 	return attached;
 }
 
+/* Whether the last worker exited on purpose, in order to go on in a new process. */
 static bool
 restart_is_planned(const Pipeline *pipeline)
 {
@@ -133,8 +174,9 @@ restart_is_planned(const Pipeline *pipeline)
 static long
 stop_worker(const Pipeline *pipeline, Supervised *item)
 {
-	if (item->terminate_at == 0)
+	if (item->state != SUPERVISION_STOPPING)
 		item->terminate_at = milliseconds_from_now(STOP_GRACE_MS);
+	item->state = SUPERVISION_STOPPING;
 	if (milliseconds_until(item->terminate_at) > 0)
 		return milliseconds_until(item->terminate_at);
 	(void) signal_attached_worker(pipeline, SIGTERM);
@@ -155,7 +197,8 @@ report_no_free_worker(const Pipeline *pipeline, bool log_it)
 	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
 	{
 		entry->status.phase = PHASE_RETRYING;
-		diagnostic_set(&entry->status.wait_reason, REASON_NO_FREE_WORKER, message, NO_FREE_WORKER_HINT);
+		diagnostic_set(&entry->status.wait_reason, REASON_NO_FREE_WORKER, message,
+					   NO_FREE_WORKER_HINT);
 	}
 	LWLockRelease(shared->lock);
 }
@@ -168,39 +211,41 @@ start_worker(const Pipeline *pipeline, Supervised *item)
 
 	backoff_note_start(&item->backoff);
 	item->handle = worker_launch(pipeline);
-	item->has_worker = item->handle != NULL;
-	if (item->has_worker)
+	if (item->handle != NULL)
+	{
+		item->state = SUPERVISION_RUNNING;
 		return NOTHING_DUE;
-
-	report_no_free_worker(pipeline, item->backoff.delay_ms == 0);
-	backoff_note_end(&item->backoff);
-	shared_want_worker(item->backoff.not_before);
+	}
+	report_no_free_worker(pipeline, backoff_note_no_free_worker(&item->backoff));
 	return backoff_remaining(&item->backoff);
 }
 
 long
-supervisor_tend(const Pipeline *pipeline)
+supervisor_step(const Pipeline *pipeline)
 {
 	Supervised *item = find_or_add(pipeline);
-	bool had_worker = item->has_worker;
+
+	/* A paused or failed pipeline still gets a worker if cdc_emit() needs one to make its slot. */
 	bool needs_worker = pipeline_should_run(pipeline) || emit_slot_is_wanted(pipeline);
 
-	item->has_worker = process_is_alive(&item->handle) || signal_attached_worker(pipeline, 0);
-	if (item->has_worker && !needs_worker)
-		return stop_worker(pipeline, item);
-	item->terminate_at = 0;
-	if (item->has_worker)
+	if (process_is_alive(&item->handle) || signal_attached_worker(pipeline, 0))
+	{
+		if (!needs_worker)
+			return stop_worker(pipeline, item);
+		item->state = SUPERVISION_RUNNING;
 		return NOTHING_DUE;
+	}
 
-	/* A user's change is tried at once. */
+	/* A user's change is tried at once, and a planned restart after the shortest delay. */
 	if (item->revision != pipeline->revision)
 		item->backoff = (Backoff){0};
-	else if (had_worker)
+	else if (item->state != SUPERVISION_ABSENT)
 	{
 		if (restart_is_planned(pipeline))
 			item->backoff = (Backoff){0};
 		backoff_note_end(&item->backoff);
 	}
+	item->state = SUPERVISION_ABSENT;
 	item->revision = pipeline->revision;
 	return needs_worker ? start_worker(pipeline, item) : NOTHING_DUE;
 }
@@ -208,5 +253,5 @@ supervisor_tend(const Pipeline *pipeline)
 bool
 supervisor_is_stopped(const Pipeline *pipeline)
 {
-	return !find_or_add(pipeline)->has_worker;
+	return find_or_add(pipeline)->state == SUPERVISION_ABSENT;
 }

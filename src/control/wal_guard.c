@@ -1,9 +1,16 @@
 /*
- * wal_guard.c
- *		Watches how much WAL each pipeline's slot retains, and the disk.
+ * wal_guard.task
+ *		Watches the disk and the WAL that each pipeline's slot retains, and carries out
+ *		wal.limit.action.
  *
- * It runs in the launcher because the worker may be what is stuck or paused, and it reads no
- * catalog. What needs a database, the history and dropping a slot, it leaves to the manager.
+ * The guard has two halves, which meet in each pipeline's GuardState in shared memory. The launcher
+ * measures, and raises the flag by which hooks/write_guard.task refuses writes. It does this
+ *because the worker may be what is stuck or paused, and it reads no catalog. The manager does what
+ *needs a database: it writes the history, and drops a slot under release_slot.
+ *
+ * The manager notes in the GuardState what it has recorded, and the launcher wakes it for as long
+ * as that differs from the truth. So nothing is missed when the manager restarts or an attempt
+ * fails.
  */
 #include "postgres.h"
 
@@ -25,9 +32,13 @@
 
 #define LOG_INTERVAL_MS 60000
 
-/* Without this margin, writes would be let in and refused again every second. */
+/*
+ * A slot is back under its limit only below this share of it. Without the margin, writes would be
+ * let in and refused again every second.
+ */
 #define BACK_UNDER_LIMIT 0.8
 
+/* The launcher's copy of a pipeline's entry, so that it can measure without holding the lock. */
 typedef struct Watched
 {
 	Oid database;
@@ -38,6 +49,17 @@ typedef struct Watched
 	int64 retained_bytes;
 } Watched;
 
+/* What the manager's tasks for one pipeline work on. */
+typedef struct GuardTask
+{
+	Pipeline pipeline;
+	GuardState guard; /* a copy */
+	SlotState slot;	  /* all zeros if there is none */
+	Retention retention;
+	bool at_edge;  /* whether the disk guard refuses writes */
+	bool recorded; /* whether record_release() has stored the gap */
+} GuardTask;
+
 static bool
 is_over_limit(const GuardState *guard, int64 retained)
 {
@@ -47,17 +69,20 @@ is_over_limit(const GuardState *guard, int64 retained)
 		   (double) retained > share * (double) guard->limits.limit_size;
 }
 
+/*
+ * Warns of a slot that retains too much: once a minute, and at once if it is worse than last
+ * logged.
+ */
 static void
-log_complaint(Watched *watched, const Retention *retention)
+log_retention(Watched *watched, const Retention *retention)
 {
 	GuardState *guard = &watched->guard;
-	Instant now = instant_now();
 	bool worse = (int) retention->health > guard->logged_health;
 
 	if (retention->health == HEALTH_OK ||
-		(!worse && !(milliseconds_since(guard->last_logged) >= LOG_INTERVAL_MS)))
+		(!worse && milliseconds_since(guard->last_logged) < LOG_INTERVAL_MS))
 		return;
-	guard->last_logged = now;
+	guard->last_logged = instant_now();
 	guard->logged_health = retention->health;
 	ereport(
 		WARNING, errmsg("pipeline \"%s\" %s", NameStr(watched->name), retention->complaint),
@@ -69,7 +94,7 @@ log_complaint(Watched *watched, const Retention *retention)
 }
 
 static void
-judge(Watched *watched)
+measure_slot(Watched *watched)
 {
 	SlotState slot;
 	Retention retention;
@@ -83,10 +108,10 @@ judge(Watched *watched)
 	retention = retention_of(&slot, &watched->guard.limits);
 	watched->retained_bytes = retention.retained_bytes;
 	watched->guard.over_limit = is_over_limit(&watched->guard, retention.retained_bytes);
-	log_complaint(watched, &retention);
+	log_retention(watched, &retention);
 }
 
-/* Asking again until it is done covers a manager that was restarted, or whose attempt failed. */
+/* Whether the manager has something to record, or a slot to release. */
 static bool
 needs_manager(const GuardState *guard, const Watched *watched)
 {
@@ -98,7 +123,7 @@ needs_manager(const GuardState *guard, const Watched *watched)
 		   (watched->guard.over_limit && !guard_state_is_current(guard));
 }
 
-/* Returns whether the pipeline's database must refuse writes. */
+/* Measures one pipeline's slot. Returns whether the pipeline's database must refuse writes. */
 static bool
 watch(SharedPipeline *entry)
 {
@@ -111,9 +136,12 @@ watch(SharedPipeline *entry)
 	if (!OidIsValid(watched.database))
 		return false;
 
-	judge(&watched);
+	measure_slot(&watched);
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	/*
+	 * The result is of no use if the entry has been reused, or its limit changed, in the meantime.
+	 */
 	if (entry == shared_find_pipeline(watched.database, watched.id) &&
 		entry->guard.limits.limit_size == watched.guard.limits.limit_size)
 	{
@@ -124,7 +152,10 @@ watch(SharedPipeline *entry)
 		entry->guard.last_logged = watched.guard.last_logged;
 		entry->guard.logged_health = watched.guard.logged_health;
 
-		/* Raised under the lock, so that status never claims it before it is so. */
+		/*
+		 * Raise the flag under the lock, so that cdc_status() never shows a refusal of writes that
+		 * has not begun.
+		 */
 		if (guard_refuses_writes(&entry->guard))
 			pg_atomic_fetch_or_u32(&shared->refusing_writes, REFUSING_OVER_LIMIT);
 	}
@@ -132,6 +163,9 @@ watch(SharedPipeline *entry)
 	return guard_refuses_writes(&watched.guard);
 }
 
+/*
+ * Measures the disk, which may begin or end the refusal of writes in all databases, and logs that.
+ */
 static void
 watch_disk(void)
 {
@@ -171,92 +205,80 @@ wal_guard_watch(void)
 		pg_atomic_fetch_and_u32(&shared->refusing_writes, ~REFUSING_OVER_LIMIT);
 }
 
-typedef struct Case
-{
-	Pipeline pipeline;
-	GuardState guard;
-	SlotState slot; /* all zeros if there is none */
-	Retention retention;
-	bool recorded;
-} Case;
-
 static const char *
-describe_change(const Case *c)
+describe_change(const GuardTask *task)
 {
-	if (!c->guard.over_limit)
-		return c->guard.recorded_action == LIMIT_READ_ONLY
+	if (!task->guard.over_limit)
+		return task->guard.recorded_action == LIMIT_READ_ONLY
 				   ? "read_only: lifted, the slot is no longer over wal.limit.size"
 				   : "the slot is no longer over wal.limit.size";
 	return psprintf("%s, because the slot retains %s of WAL and wal.limit.size is %s",
-					c->guard.limits.action == LIMIT_READ_ONLY ? "read_only: refusing writes"
-															  : "warn: only warning",
-					pretty_size(Max(c->retention.retained_bytes, 0)),
-					pretty_size(c->guard.limits.limit_size));
+					task->guard.limits.action == LIMIT_READ_ONLY ? "read_only: refusing writes"
+																 : "warn: only warning",
+					pretty_size(Max(task->retention.retained_bytes, 0)),
+					pretty_size(task->guard.limits.limit_size));
 }
 
+/* Enters in the history that the slot has passed its limit, or is back under it. */
 static void
 record_change(void *argument)
 {
-	const Case *c = argument;
-	const char *detail = describe_change(c);
+	const GuardTask *task = argument;
+	const char *detail = describe_change(task);
 
-	history_add(&c->pipeline, HISTORY_GUARD, c->slot.restart_lsn, wal_flushed_end(), detail);
-	ereport(LOG, errmsg("pipeline \"%s\": WAL guard: %s", c->pipeline.name, detail));
+	history_add(&task->pipeline, HISTORY_GUARD, task->slot.restart_lsn, wal_flushed_end(), detail);
+	ereport(LOG, errmsg("pipeline \"%s\": WAL guard: %s", task->pipeline.name, detail));
 }
 
 static void
-note_recorded(const Case *c)
+note_recorded(const GuardTask *task)
 {
 	SharedPipeline *entry;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	if ((entry = shared_find_pipeline(MyDatabaseId, c->pipeline.id)) != NULL)
+	if ((entry = shared_find_pipeline(MyDatabaseId, task->pipeline.id)) != NULL)
 	{
-		entry->guard.recorded_over_limit = c->guard.over_limit;
-		entry->guard.recorded_action = c->guard.limits.action;
+		entry->guard.recorded_over_limit = task->guard.over_limit;
+		entry->guard.recorded_action = task->guard.limits.action;
 	}
 	LWLockRelease(shared->lock);
 }
 
-typedef struct EdgeNews
-{
-	const Pipeline *pipeline;
-	bool was_refusing;
-	bool is_refusing;
-} EdgeNews;
-
 static void
 record_edge(void *argument)
 {
-	const EdgeNews *news = argument;
-	const char *detail = news->was_refusing
+	const GuardTask *task = argument;
+	const char *detail = task->guard.recorded_edge
 							 ? "disk: writes are no longer refused"
 							 : "disk: writes were refused in every database for a moment";
 
-	if (news->is_refusing)
+	if (task->at_edge)
 		detail = psprintf("disk: refusing writes in every database, because only %s",
 						  disk_describe_edge());
-	history_add(news->pipeline, HISTORY_GUARD, InvalidXLogRecPtr, wal_flushed_end(), detail);
+	history_add(&task->pipeline, HISTORY_GUARD, InvalidXLogRecPtr, wal_flushed_end(), detail);
 }
 
-/* Writes may have been refused and let in again since the last look. */
+/*
+ * Enters in the history that the disk guard has begun or ceased to refuse writes. It may have done
+ * both since the manager last looked, which shows in the time of the last refusal.
+ */
 static void
-follow_edge(const Case *c)
+follow_edge(GuardTask *task)
 {
 	Instant now = instant_now();
-	EdgeNews news = {&c->pipeline, c->guard.recorded_edge, disk_refuses_writes()};
-	bool missed_refusal =
-		!news.is_refusing &&
-		(Instant) pg_atomic_read_u64(&shared->disk.refused_at) > c->guard.edge_recorded_at;
+	bool missed_refusal;
 	SharedPipeline *entry;
 
-	if ((news.was_refusing == news.is_refusing && !missed_refusal) ||
-		!maintenance_attempt(record_edge, &news))
+	task->at_edge = disk_refuses_writes();
+	missed_refusal = !task->at_edge && (Instant) pg_atomic_read_u64(&shared->disk.refused_at) >
+										   task->guard.edge_recorded_at;
+	if ((task->guard.recorded_edge == task->at_edge && !missed_refusal) ||
+		!maintenance_attempt(record_edge, task))
 		return;
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	if ((entry = shared_find_pipeline(MyDatabaseId, c->pipeline.id)) != NULL)
+	if ((entry = shared_find_pipeline(MyDatabaseId, task->pipeline.id)) != NULL)
 	{
-		entry->guard.recorded_edge = news.is_refusing;
+		entry->guard.recorded_edge = task->at_edge;
 		entry->guard.edge_recorded_at = now;
 	}
 	LWLockRelease(shared->lock);
@@ -265,35 +287,41 @@ follow_edge(const Case *c)
 static void
 read_old_slot(void *argument)
 {
-	Case *c = argument;
-	const Takeover *takeover = takeover_find(&c->pipeline);
+	GuardTask *task = argument;
+	const Takeover *takeover = takeover_find(&task->pipeline);
 
 	if (takeover != NULL && takeover->old_slot != NULL)
-		namestrcpy(&c->guard.old_slot, takeover->old_slot);
+		namestrcpy(&task->guard.old_slot, takeover->old_slot);
 }
 
-/* Nothing moves the slot that a takeover leaves behind, so it fills the disk on our account. */
+/*
+ * Tells shared memory which slot the pipeline has taken over from, for as long as that slot exists.
+ * Nothing advances it, so the disk guard counts its WAL as retained by us.
+ */
 static void
-follow_old_slot(Case *c)
+follow_old_slot(GuardTask *task)
 {
 	SharedPipeline *entry;
 	SlotState slot;
 
-	if (c->guard.old_slot_is_known ? NameStr(c->guard.old_slot)[0] == '\0'
-								   : !maintenance_attempt(read_old_slot, c))
+	if (task->guard.old_slot_is_known ? NameStr(task->guard.old_slot)[0] == '\0'
+									  : !maintenance_attempt(read_old_slot, task))
 		return;
-	if (!slot_state_read(NameStr(c->guard.old_slot), &slot))
-		c->guard.old_slot = (NameData){""};
+	if (!slot_state_read(NameStr(task->guard.old_slot), &slot))
+		task->guard.old_slot = (NameData){""};
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	if ((entry = shared_find_pipeline(MyDatabaseId, c->pipeline.id)) != NULL)
+	if ((entry = shared_find_pipeline(MyDatabaseId, task->pipeline.id)) != NULL)
 	{
-		entry->guard.old_slot = c->guard.old_slot;
+		entry->guard.old_slot = task->guard.old_slot;
 		entry->guard.old_slot_is_known = true;
 	}
 	LWLockRelease(shared->lock);
 }
 
-/* Parsing all options could fail, and must not keep the slot. */
+/*
+ * Whether snapshot.mode is when_needed. This reads the one option, because parsing all of them
+ * could fail, and that must not keep the slot from being released.
+ */
 static bool
 replaces_lost_slot(const Pipeline *pipeline)
 {
@@ -303,112 +331,131 @@ replaces_lost_slot(const Pipeline *pipeline)
 	return mode != NULL && pg_strcasecmp(mode->value, "when_needed") == 0;
 }
 
+/*
+ * Stores the gap that dropping the slot will cause, and stops the pipeline unless it replaces a
+ * lost slot by itself. Stores nothing if an operator has made a request since the pipeline was
+ * read.
+ */
 static void
 record_release(void *argument)
 {
-	Case *c = argument;
+	GuardTask *task = argument;
 	XLogRecPtr wal_end = wal_flushed_end();
-	bool goes_on = c->pipeline.failure == NULL && replaces_lost_slot(&c->pipeline);
+	bool goes_on = task->pipeline.failure == NULL && replaces_lost_slot(&task->pipeline);
 	Failure failure = {
 		reason_code(REASON_SLOT_MISSING),
 		psprintf("the WAL guard released replication slot \"%s\": it retained %s of WAL and "
 				 "wal.limit.size is %s",
-				 c->pipeline.slot_name, pretty_size(c->retention.retained_bytes),
-				 pretty_size(c->pipeline.wal.limit_size)),
-		slot_lost_hint(c->pipeline.name),
+				 task->pipeline.slot_name, pretty_size(task->retention.retained_bytes),
+				 pretty_size(task->pipeline.wal.limit_size)),
+		slot_lost_hint(task->pipeline.name),
 	};
 
-	c->pipeline.known_lsn = Max(c->pipeline.known_lsn, c->slot.confirmed_flush);
-	c->recorded =
-		goes_on ? progress_store_loss(&c->pipeline)
-				: progress_store_failure(&c->pipeline, &failure, c->pipeline.known_lsn, wal_end);
-	if (!c->recorded)
+	task->pipeline.known_lsn = Max(task->pipeline.known_lsn, task->slot.confirmed_flush);
+	task->recorded = goes_on ? progress_store_loss(&task->pipeline)
+							 : progress_store_failure(&task->pipeline, &failure,
+													  task->pipeline.known_lsn, wal_end);
+	if (!task->recorded)
 		return;
-	history_add(&c->pipeline, HISTORY_GUARD, c->slot.restart_lsn, wal_end,
+	history_add(&task->pipeline, HISTORY_GUARD, task->slot.restart_lsn, wal_end,
 				psprintf("release_slot: %s", failure.message));
 	history_add(
-		&c->pipeline, HISTORY_GAP, c->pipeline.known_lsn, wal_end,
+		&task->pipeline, HISTORY_GAP, task->pipeline.known_lsn, wal_end,
 		"release_slot: these changes may not be in Kafka, nor any until the gap is accepted");
 	if (goes_on)
-		ereport(WARNING, errmsg("pipeline \"%s\" will send every row again: %s", c->pipeline.name,
-								failure.message));
+		ereport(WARNING, errmsg("pipeline \"%s\" will send every row again: %s",
+								task->pipeline.name, failure.message));
 	else
 		ereport(WARNING,
-				errmsg("pipeline \"%s\" has stopped: %s", c->pipeline.name, failure.message),
+				errmsg("pipeline \"%s\" has stopped: %s", task->pipeline.name, failure.message),
 				errhint("%s", failure.hint));
 }
 
 static void
 drop_slot(void *argument)
 {
-	const Case *c = argument;
+	const GuardTask *task = argument;
 	SharedPipeline *entry;
 
-	/* This comes first, so that cdc_emit() never finds the slot gone without knowing why. */
+	/*
+	 * Note the release before the drop, so that cdc_emit() never finds the slot gone without
+	 * knowing why.
+	 */
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	if ((entry = shared_find_pipeline(MyDatabaseId, c->pipeline.id)) != NULL)
+	if ((entry = shared_find_pipeline(MyDatabaseId, task->pipeline.id)) != NULL)
 		entry->guard.released_at = instant_now();
 	shared_notify_manager(MyDatabaseId);
 	LWLockRelease(shared->lock);
-	ReplicationSlotDrop(NameStr(c->slot.name), true);
+	ReplicationSlotDrop(NameStr(task->slot.name), true);
 }
 
-/* The gap is committed before the slot goes. One that is being created goes with its process. */
+/*
+ * Takes one step towards dropping the slot. A slot that is in use first loses its process, and if
+ * it is still being created it goes with that process. Otherwise the gap is committed before the
+ * slot is dropped, so that no crash can leave the loss unrecorded.
+ */
 static void
-release_slot(Case *c)
+release_slot(GuardTask *task)
 {
-	if (c->slot.active_pid != 0)
+	if (task->slot.active_pid != 0)
 	{
-		/* As PostgreSQL does to invalidate a slot. A stopped process must run to obey. */
-		(void) kill(c->slot.active_pid, SIGTERM);
-		(void) kill(c->slot.active_pid, SIGCONT);
+		/*
+		 * PostgreSQL does the same to invalidate a slot. A stopped process must be continued, or it
+		 * could not obey.
+		 */
+		(void) kill(task->slot.active_pid, SIGTERM);
+		(void) kill(task->slot.active_pid, SIGCONT);
 	}
-	else if (!c->slot.being_created && maintenance_attempt(record_release, c) && c->recorded &&
-			 maintenance_attempt(drop_slot, c))
+	else if (!task->slot.being_created && maintenance_attempt(record_release, task) &&
+			 task->recorded && maintenance_attempt(drop_slot, task))
 	{
 		/* Otherwise the history would go on to say that the slot is back under its limit. */
-		c->guard.over_limit = false;
-		note_recorded(c);
+		task->guard.over_limit = false;
+		note_recorded(task);
 	}
 }
 
 bool
 wal_guard_act(const Pipeline *pipeline)
 {
-	Case c = {*pipeline};
+	GuardTask task = {*pipeline};
 	const SharedPipeline *entry;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
 	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
-		c.guard = entry->guard;
+		task.guard = entry->guard;
 	LWLockRelease(shared->lock);
 	if (entry == NULL || pipeline->goal == GOAL_DROPPED)
 		return false;
-	follow_old_slot(&c);
-	follow_edge(&c);
-	if (!c.guard.over_limit && !c.guard.recorded_over_limit)
+	follow_old_slot(&task);
+	follow_edge(&task);
+	if (!task.guard.over_limit && !task.guard.recorded_over_limit)
 		return false;
 
-	if (!slot_state_read_ours(pipeline->slot_name, &c.slot))
-		c.slot = (SlotState){0};
-	c.retention = retention_of(&c.slot, &pipeline->wal);
+	if (!slot_state_read_ours(pipeline->slot_name, &task.slot))
+		task.slot = (SlotState){0};
+	task.retention = retention_of(&task.slot, &pipeline->wal);
 
-	if (c.guard.over_limit && pipeline->wal.action == LIMIT_RELEASE_SLOT)
+	if (task.guard.over_limit && pipeline->wal.action == LIMIT_RELEASE_SLOT)
 	{
-		/* Measured again, against the limit as it is now: this cannot be undone. */
+		/*
+		 * Dropping a slot cannot be undone, so measure again, against the limit that the catalog
+		 * has now.
+		 */
 		bool due = pipeline->wal.limit_size != NO_SIZE &&
-				   c.retention.retained_bytes > pipeline->wal.limit_size;
+				   task.retention.retained_bytes > pipeline->wal.limit_size;
 
 		if (due)
-			release_slot(&c);
+			release_slot(&task);
 		return due;
 	}
 
-	if (c.guard.over_limit && !guard_state_is_current(&c.guard))
+	/* After a change of the limit, wait until the launcher has measured against the new one. */
+	if (task.guard.over_limit && !guard_state_is_current(&task.guard))
 		return false;
-	if ((c.guard.over_limit != c.guard.recorded_over_limit ||
-		 c.guard.limits.action != c.guard.recorded_action) &&
-		maintenance_attempt(record_change, &c))
-		note_recorded(&c);
+	if ((task.guard.over_limit != task.guard.recorded_over_limit ||
+		 task.guard.limits.action != task.guard.recorded_action) &&
+		maintenance_attempt(record_change, &task))
+		note_recorded(&task);
 	return false;
 }

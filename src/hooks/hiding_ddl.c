@@ -2,8 +2,10 @@
  * hiding_ddl.c
  *		Keeps hidden what a statement renames, moves or drops.
  *
- * The matches are written in the statement's own transaction, so they commit or roll back with it.
- * DDL that only adds needs nothing, as the options and the remembered names cover what is new.
+ * Options hide columns and tables by name, so a new name would show them. Before such a statement,
+ * each pipeline therefore remembers what its options match: see catalog/hidden.h. That is written
+ * in the statement's own transaction, so it commits or rolls back with it. DDL that only adds needs
+ * nothing, as the options and the remembered names cover what is new.
  */
 #include "postgres.h"
 
@@ -21,6 +23,7 @@
 #include "hooks/hiding_ddl.h"
 #include "route/hiding.h"
 
+/* A pipeline that hides something, and has to look again after the statement. */
 typedef struct Watcher
 {
 	const Capture *capture;
@@ -33,7 +36,10 @@ struct HidingDdl
 	List *watchers;
 };
 
-/* No table is locked, as a weaker lock before the statement's own could deadlock. */
+/*
+ * Returns a list of the table, or NIL if the name is not that of a table that could be captured. It
+ * takes no lock, because a weaker lock before the statement's own could deadlock.
+ */
 static List *
 table_named(const RangeVar *name)
 {
@@ -60,7 +66,9 @@ renamed_tables(const RenameStmt *rename)
 	if (rename->renameType == OBJECT_SCHEMA)
 		return tables_in_schema_named(rename->subname);
 
-	/* The columns of typed tables follow their type's. */
+	/*
+	 * The columns of typed tables are renamed with their type's, and those tables can be anywhere.
+	 */
 	if (rename->renameType == OBJECT_ATTRIBUTE && rename->behavior == DROP_CASCADE)
 		return hiding_tables_in_schema(InvalidOid);
 
@@ -71,6 +79,7 @@ renamed_tables(const RenameStmt *rename)
 	return NIL;
 }
 
+/* ALTER EXTENSION ... SET SCHEMA moves all of the extension's tables. */
 static List *
 moved_tables(const AlterObjectSchemaStmt *move)
 {
@@ -100,7 +109,7 @@ altered_tables(const AlterTableStmt *alter)
 		if (command->subtype == AT_DropColumn)
 			return table_named(alter->relation);
 
-		/* The grammar allows no other command beside these. */
+		/* The grammar allows no other subcommand beside one of these, so none is missed. */
 		if (command->subtype == AT_AttachPartition || command->subtype == AT_DetachPartition ||
 			command->subtype == AT_DetachPartitionFinalize)
 			return table_named(((const PartitionCmd *) command->def)->name);
@@ -122,6 +131,7 @@ dropped_tables(const DropStmt *drop)
 	return tables;
 }
 
+/* Returns the tables whose names, columns or place in a partition tree the statement may change. */
 static List *
 affected_tables(const Node *statement)
 {
@@ -143,8 +153,9 @@ affected_tables(const Node *statement)
 }
 
 /*
- * Takes the lock that a rename or a move is about to take, after the same test of ownership.
- * Otherwise the statement could wait for other DDL, and then act on columns that we have not seen.
+ * Takes the lock that a rename or a move is about to take, after the same test of ownership, and
+ * returns the tables as they are then. Otherwise the statement could wait for other DDL, and go on
+ * to act on columns that we have not seen.
  */
 static List *
 lock_target(const Node *statement, List *tables)
@@ -223,7 +234,10 @@ hiding_ddl_before(const Node *statement)
 		if (capture->hidden == NULL)
 			continue;
 
-		/* A renamed table may be captured later, but a dropped one would only leave litter. */
+		/*
+		 * A table that is not captured now may be captured after a rename, so its matches are
+		 * remembered too. For a table that is being dropped they would never be used.
+		 */
 		if (only_drops(statement))
 			(void) hiding_remember(capture, hiding_captured_among(capture, ddl->tables),
 								   MATCH_FOUND);
@@ -236,7 +250,10 @@ hiding_ddl_before(const Node *statement)
 	return ddl;
 }
 
-/* Whoever renames a table into a captured name may expect its rows in Kafka. */
+/*
+ * Warns of tables that stay excluded only because they are remembered. Whoever renames a table into
+ * a captured name may expect its rows in Kafka.
+ */
 static void
 warn_of_kept_tables(const Capture *capture, List *kept)
 {

@@ -9,7 +9,10 @@
 
 typedef struct HidingDdl HidingDdl;
 
-/* Call around every utility statement. The first gives NULL for most, which the second takes. */
+/*
+ * Call these around every utility statement. The first returns NULL for most statements, which the
+ * second accepts.
+ */
 extern HidingDdl *hiding_ddl_before(const Node *statement);
 extern void hiding_ddl_after(const HidingDdl *before);
 

@@ -1,9 +1,10 @@
 /*
  * capacity.c
- *		Refuses at the call a pipeline that could never start.
+ *		Counts the slots and background workers that the cluster's pipelines need, and refuses to
+ *		create a pipeline that could never start.
  *
- * Slots and workers are taken only after commit, so pipelines that have none yet, paused ones too,
- * count as if they had.
+ * A pipeline takes its slot and its worker only after its creation has committed. So a pipeline
+ * that has none yet counts as if it had, and so does one that is paused.
  */
 #include "postgres.h"
 
@@ -15,6 +16,7 @@
 
 #include "catalog/xact_callback.h"
 #include "common/guc.h"
+#include "common/text.h"
 #include "compat.h"
 #include "encode/server_text.h"
 #include "monitor/capacity.h"
@@ -48,6 +50,7 @@ capacity_require_suitable_server(void)
 	encode_require_convertible_encoding();
 }
 
+/* Refuses a name or a slot that a pipeline of another database has. The caller holds the lock. */
 static void
 require_free_names(const Pipeline *pipeline)
 {
@@ -56,7 +59,7 @@ require_free_names(const Pipeline *pipeline)
 
 	for_each_shared_pipeline (entry)
 	{
-		/* This database's catalog has its own unique constraints. */
+		/* Within this database, the catalog's unique constraints see to it. */
 		if (!OidIsValid(entry->database) || entry->database == MyDatabaseId)
 			continue;
 		if (strcmp(NameStr(entry->name), pipeline->name) == 0)
@@ -72,7 +75,10 @@ require_free_names(const Pipeline *pipeline)
 						"that slot."));
 }
 
-/* Parallel workers are left out: they come and go, and a query makes do without them. */
+/*
+ * Counts the background workers that are not ours. Parallel workers are left out: they come and go,
+ * and a query makes do without them.
+ */
 static int
 count_foreign_workers(void)
 {
@@ -87,13 +93,16 @@ count_foreign_workers(void)
 							   : NULL;
 
 		if (type != NULL && strcmp(type, "parallel worker") != 0 &&
-			strncmp(type, "outbox_cdc ", strlen("outbox_cdc ")) != 0)
+			!starts_with(type, "outbox_cdc "))
 			count++;
 	}
 	return count;
 }
 
-/* The caller holds the lock. */
+/*
+ * The caller holds the lock. Our workers are the launcher, a manager for each database, and one for
+ * each pipeline.
+ */
 static Demand
 sum_demand(int foreign_workers)
 {

@@ -20,11 +20,15 @@ typedef struct Demand
 
 extern Demand capacity_demand(void);
 
+/*
+ * Raises an error if wal_level, or the kind or the encoding of this database, rules out pipelines.
+ */
 extern void capacity_require_suitable_server(void);
 
 /*
- * Claims the pipeline's name and its slot's throughout the cluster, until the transaction aborts.
- * Raises an error if either is taken, or if there would be no slot or worker for it.
+ * Claims the pipeline's name and its slot's name throughout the cluster. The claim ends if the
+ * transaction aborts. Raises an error if either name is taken, or if there would be no slot or no
+ * worker for the pipeline.
  */
 extern void capacity_reserve(const Pipeline *pipeline);
 

@@ -373,8 +373,8 @@ check_tables(List **results, const Capture *capture)
 						 " ORDER BY oid::regclass::text",
 						 psprintf("%d", FirstNormalObjectId), CATALOG_SCHEMA);
 	foreach (cell, tables)
-		topics = check_table(results, capture, selection, row_get_oid(lfirst(cell), "oid"),
-							 claims, topics);
+		topics = check_table(results, capture, selection, row_get_oid(lfirst(cell), "oid"), claims,
+							 topics);
 	topics = distinct_topics(topics);
 	check_add(results, item, true,
 			  psprintf("row changes go to %d topic%s", list_length(topics),
@@ -468,12 +468,12 @@ ask_brokers(void *argument)
 static bool
 check_client(List **results, const KafkaConfig *client)
 {
-	const KafkaConfigIssue *flaw = client->error;
+	const KafkaConfigIssue *issue = client->error;
 
-	if (flaw == NULL && client->warnings != NIL)
-		flaw = linitial(client->warnings);
-	if (flaw != NULL)
-		check_add(results, "credentials", false, flaw->message, flaw->hint);
+	if (issue == NULL && client->warnings != NIL)
+		issue = linitial(client->warnings);
+	if (issue != NULL)
+		check_add(results, "credentials", false, issue->message, issue->hint);
 	else if (client->files != NIL)
 		check_add(results, "credentials", true, "their files can be read", NULL);
 	return client->error == NULL;

@@ -35,7 +35,7 @@
 #include "shmem/slot_state.h"
 #include "snapshot/leaf_table.h"
 
-/* A live worker updates its heartbeat at least once a second. */
+/* A live worker updates worker_seen at least once a second. */
 #define STUCK_AFTER_MS 10000
 #define NOT_STARTING_AFTER_MS 30000
 
@@ -73,18 +73,21 @@ add_critical(Report *report, Reason reason, const char *detail, const char *hint
 }
 
 static void
-add_note(Report *report, const Diagnostic *note)
+add_wait_reason(Report *report, const Diagnostic *wait)
 {
-	if (note->reason != REASON_NONE)
-		add_warning(report, note->reason, note->message, note->hint);
+	if (wait->reason != REASON_NONE)
+		add_warning(report, wait->reason, wait->message, wait->hint);
 }
 
-/* Copies the pipeline's entry in shared memory into the report. Returns the worker's heartbeat. */
+/*
+ * Copies the pipeline's entry in shared memory into the report. Returns when the worker was last
+ * seen alive.
+ */
 static Instant
 read_shared_state(Report *report)
 {
 	LiveStatus *live = &report->live;
-	Instant heartbeat = 0;
+	Instant worker_seen = 0;
 	const SharedDatabase *database;
 	SharedPipeline *entry;
 
@@ -94,7 +97,7 @@ read_shared_state(Report *report)
 	if (entry != NULL)
 	{
 		*live = entry->status;
-		heartbeat = (Instant) pg_atomic_read_u64(&entry->worker_seen);
+		worker_seen = (Instant) pg_atomic_read_u64(&entry->worker_seen);
 		report->refusing_writes = guard_refuses_writes(&entry->guard);
 		report->events_published = (int64) pg_atomic_read_u64(&entry->events_published);
 		report->rejected_messages = (int64) pg_atomic_read_u64(&entry->rejected_messages);
@@ -108,17 +111,17 @@ read_shared_state(Report *report)
 	{
 		live->phase = PHASE_RETRYING;
 		diagnostic_set(&live->wait_reason, REASON_NO_FREE_WORKER, "no background worker is free",
-				 NO_FREE_WORKER_HINT);
+					   NO_FREE_WORKER_HINT);
 	}
 	else if (database != NULL && database->has_pipelines && entry == NULL &&
 			 !shared_has_room_for_pipeline())
 	{
 		live->phase = PHASE_RETRYING;
-		diagnostic_set(&live->wait_reason, REASON_NO_FREE_WORKER, "the cluster has too many pipelines",
-				 TOO_MANY_PIPELINES_HINT);
+		diagnostic_set(&live->wait_reason, REASON_NO_FREE_WORKER,
+					   "the cluster has too many pipelines", TOO_MANY_PIPELINES_HINT);
 	}
 	LWLockRelease(shared->lock);
-	return heartbeat;
+	return worker_seen;
 }
 
 /* The hint for a process of ours that is stuck, or with a pid of 0 is not there at all. */
@@ -133,18 +136,19 @@ restart_hint(pid_t pid)
 }
 
 /*
- * A worker that is creating its slot waits inside PostgreSQL, where it cannot update its heartbeat.
+ * A worker that is creating its slot waits inside PostgreSQL, where it cannot show that it is
+ * alive.
  */
 static void
-add_worker_problems(Report *report, Instant heartbeat)
+add_worker_problems(Report *report, Instant worker_seen)
 {
 	pid_t pid = report->live.worker_pid;
 	bool creating_slot = report->slot != NULL && report->slot->slot.being_created;
 
-	if (pid != 0 && !creating_slot && (milliseconds_since(heartbeat) >= STUCK_AFTER_MS))
+	if (pid != 0 && !creating_slot && milliseconds_since(worker_seen) >= STUCK_AFTER_MS)
 		add_warning(report, REASON_WORKER_STUCK, "the worker has stopped making progress",
 					restart_hint(pid));
-	add_note(report, &report->live.wait_reason);
+	add_wait_reason(report, &report->live.wait_reason);
 	if (report->live.phase == PHASE_STARTING && !creating_slot &&
 		report->live.starting_since != 0 &&
 		milliseconds_since(report->live.starting_since) >= NOT_STARTING_AFTER_MS)
@@ -156,7 +160,7 @@ add_worker_problems(Report *report, Instant heartbeat)
 
 /* Returns the pipeline's state, and adds the problems that explain why it is not running. */
 static PipelineState
-decide_state(Report *report, Instant heartbeat)
+decide_state(Report *report, Instant worker_seen)
 {
 	const Pipeline *pipeline = report->pipeline;
 	const Failure *failure = pipeline->failure;
@@ -196,7 +200,7 @@ decide_state(Report *report, Instant heartbeat)
 					"Turn it on and reload the configuration.");
 		return PIPELINE_PAUSED;
 	}
-	add_worker_problems(report, heartbeat);
+	add_worker_problems(report, worker_seen);
 	if (report->live.phase == PHASE_STREAMING)
 		return report->snapshots.pending > 0 ? PIPELINE_SNAPSHOTTING : PIPELINE_STREAMING;
 	return report->live.phase == PHASE_RETRYING ? PIPELINE_RETRYING : PIPELINE_STARTING;
@@ -214,7 +218,6 @@ add_slot_problems(Report *report)
 	bool expected = !XLogRecPtrIsInvalid(pipeline->start_lsn) && pipeline->goal != GOAL_DROPPED &&
 					pipeline->goal != GOAL_FINISHED && pipeline->resolution == RESOLVE_NOTHING &&
 					!RecoveryInProgress();
-	Reason loss;
 	ListCell *cell;
 
 	if (slot == NULL && expected)
@@ -224,10 +227,9 @@ add_slot_problems(Report *report)
 	if (slot == NULL)
 		return;
 
-	if (expected && pipeline->failure == NULL &&
-		(loss = pipeline->slot_replaced_for) != REASON_NONE)
-		add_critical(report, loss, slot_replaced_message(pipeline->slot_name),
-					 slot_lost_hint(pipeline->name));
+	if (expected && pipeline->failure == NULL && pipeline->slot_replaced_for != REASON_NONE)
+		add_critical(report, pipeline->slot_replaced_for,
+					 slot_replaced_message(pipeline->slot_name), slot_lost_hint(pipeline->name));
 	if (report->refusing_writes)
 		add_critical(report, REASON_WAL_RETENTION,
 					 psprintf("the database refuses writes until the slot, which retains %s of "
@@ -425,11 +427,13 @@ add_emit_problem(Report *report)
 	List *pipelines;
 	ListCell *cell;
 
-	if (RecoveryInProgress() || slot_state_is_ready(pipeline->slot_name) || !emit_relies_on(pipeline))
+	if (RecoveryInProgress() || slot_state_is_ready(pipeline->slot_name) ||
+		!emit_relies_on(pipeline))
 		return;
 	pipelines = pipeline_list();
 	foreach (cell, pipelines)
-		if (slot_state_is_ready(((Pipeline *) lfirst(cell))->slot_name) && emit_relies_on(lfirst(cell)))
+		if (slot_state_is_ready(((Pipeline *) lfirst(cell))->slot_name) &&
+			emit_relies_on(lfirst(cell)))
 			return;
 
 	/* Before its first slot, no application can have come to depend on the pipeline. */
@@ -444,7 +448,7 @@ Report *
 report_for(const Pipeline *pipeline)
 {
 	Report *report = palloc0(sizeof(Report));
-	Instant heartbeat;
+	Instant worker_seen;
 	SlotState slot;
 
 	report->pipeline = pipeline;
@@ -455,11 +459,11 @@ report_for(const Pipeline *pipeline)
 	 * The offset is read after the slot. Otherwise a moving pipeline's offset could seem to be
 	 * behind its slot, which would be a mismatch.
 	 */
-	heartbeat = read_shared_state(report);
+	worker_seen = read_shared_state(report);
 	report->offset_lsn = offset_position(report);
 	report->snapshots = snapshot_job_summary(pipeline);
 
-	report->state = decide_state(report, heartbeat);
+	report->state = decide_state(report, worker_seen);
 	add_slot_problems(report);
 	add_emit_problem(report);
 	add_supervision_problems(report);
@@ -469,7 +473,7 @@ report_for(const Pipeline *pipeline)
 	if (report->snapshots.failed > 0)
 		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,
 					snapshot_failure_hint(pipeline->name));
-	add_note(report, &report->live.snapshot_wait_reason);
+	add_wait_reason(report, &report->live.snapshot_wait_reason);
 	if ((report->dead_letters = dead_letter_count(pipeline)) > 0)
 		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
 					dead_letters_hint(pipeline));

@@ -1,24 +1,37 @@
 /*
  * wait.c
- *		cdc_wait().
+ *		Waits until a pipeline has delivered everything that has committed, for cdc_wait().
+ *
+ * The slot is confirmed only after Kafka has acknowledged the records and the offset. So the wait
+ * is over when the slot has passed the end of the WAL and no snapshot is pending.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
 #include "miscadmin.h"
-#include "monitor/wait.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
 
 #include "catalog/snapshot_job.h"
 #include "common/wal.h"
+#include "monitor/wait.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
 
-/* Workers announce their progress, but not everything that ends the wait has a worker. */
+/* Workers signal their progress, but the wait can also end for reasons that no worker signals. */
 #define RECHECK_MS 100
 
-/* Also asks the worker to confirm the position as soon as it can. */
+typedef enum WaitState
+{
+	WAIT_DONE,
+	WAIT_MORE,
+	WAIT_IN_VAIN, /* nothing will be delivered until an operator acts */
+} WaitState;
+
+/*
+ * Whether a worker of the present revision is streaming, and has confirmed the target. This also
+ * asks the worker to confirm that position as soon as it can.
+ */
 static bool
 has_reached(const Pipeline *pipeline, XLogRecPtr target)
 {
@@ -43,34 +56,31 @@ has_reached(const Pipeline *pipeline, XLogRecPtr target)
 		   slot.confirmed_flush >= target;
 }
 
-typedef enum Outlook
-{
-	REACHED,
-	UNDER_WAY,
-	HOPELESS,
-} Outlook;
-
-static Outlook
-outlook_of(const Pipeline *pipeline, XLogRecPtr target)
+static WaitState
+wait_state(const Pipeline *pipeline, XLogRecPtr target)
 {
 	JobSummary jobs;
 	SlotState slot;
 
 	if (pipeline->goal == GOAL_FINISHED)
-		return slot_state_read_ours(pipeline->slot_name, &slot) ? UNDER_WAY : REACHED;
+		return slot_state_read_ours(pipeline->slot_name, &slot) ? WAIT_MORE : WAIT_DONE;
 	if (!pipeline_should_run(pipeline))
-		return HOPELESS;
+		return WAIT_IN_VAIN;
 
 	jobs = snapshot_job_summary(pipeline);
 	if (jobs.pending == 0 && jobs_unfinished(jobs) > 0)
-		return HOPELESS;
+		return WAIT_IN_VAIN;
 	if (!has_reached(pipeline, target) || jobs.pending > 0)
-		return UNDER_WAY;
+		return WAIT_MORE;
+	/* Such a pipeline is done only when it has finished and dropped its slot. */
 	if (jobs.total > 0 && pipeline_options(pipeline)->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
-		return UNDER_WAY;
+		return WAIT_MORE;
 
-	/* A worker queues the snapshots of its start before it says that it is streaming. */
-	return snapshot_job_summary(pipeline).pending > 0 ? UNDER_WAY : REACHED;
+	/*
+	 * Count again. A worker queues the snapshots of its start before it says that it is streaming,
+	 * so it may have done both since the first count.
+	 */
+	return snapshot_job_summary(pipeline).pending > 0 ? WAIT_MORE : WAIT_DONE;
 }
 
 bool
@@ -86,17 +96,17 @@ wait_for_delivery(const Pipeline *wanted, Instant deadline)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(scratch);
 		const Pipeline *pipeline = pipeline_find(wanted->name);
-		Outlook outlook = pipeline != NULL && strcmp(pipeline->id, wanted->id) == 0
-							  ? outlook_of(pipeline, target)
-							  : HOPELESS;
+		WaitState state = pipeline != NULL && strcmp(pipeline->id, wanted->id) == 0
+							  ? wait_state(pipeline, target)
+							  : WAIT_IN_VAIN;
 		long remaining = milliseconds_until(deadline);
 
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);
-		if (outlook != UNDER_WAY || remaining == 0)
+		if (state != WAIT_MORE || remaining == 0)
 		{
 			ConditionVariableCancelSleep();
-			return outlook == REACHED;
+			return state == WAIT_DONE;
 		}
 		(void) ConditionVariableTimedSleep(&shared->progress, Min(remaining, RECHECK_MS),
 										   PG_WAIT_EXTENSION);
