@@ -98,6 +98,8 @@ subtest 'a snapshot' => sub {
 subtest 'an acknowledgement' => sub {
 	$pipeline->follow_hint(qr/cdc_acknowledge/);
 	problems_are(['partition_truncated low'], 'as in the hint ends one');
+	like($node->error_of($pipeline->call_sql('acknowledge', 'partition_truncated', '-')),
+		qr/42P01/, 'an OID of 0 does not stand for every table');
 	is($pipeline->call('acknowledge', 'partition_truncated'), 1, 'or those of a reason');
 	is($pipeline->catch_up->status->{health}, 'ok', 'the health is ok again');
 	is(scalar $pipeline->history('acknowledgement'), 2, 'the history records both');

@@ -212,17 +212,17 @@ cdc_unhide(PG_FUNCTION_ARGS)
 }
 
 /*
- * Reads the table of a snapshot function. A null stands for all tables, and becomes InvalidOid. An
- * OID of 0 must not be taken for that, so it gets the error of any other table that does not exist.
+ * Reads an optional table. A null stands for all tables, and becomes InvalidOid. An OID of 0 must
+ * not be taken for that, so it gets the error of a table that does not exist.
  */
 static Oid
-table_or_all(FunctionCallInfo fcinfo)
+table_or_all(FunctionCallInfo fcinfo, int number)
 {
-	if (PG_ARGISNULL(1))
+	if (PG_ARGISNULL(number))
 		return InvalidOid;
-	if (!OidIsValid(PG_GETARG_OID(1)))
+	if (!OidIsValid(PG_GETARG_OID(number)))
 		(void) qualified_table_name(InvalidOid);
-	return PG_GETARG_OID(1);
+	return PG_GETARG_OID(number);
 }
 
 Datum
@@ -230,7 +230,7 @@ cdc_snapshot(PG_FUNCTION_ARGS)
 {
 	Pipeline *pipeline = call_lock_pipeline(fcinfo, 1);
 
-	tables_snapshot(pipeline, table_or_all(fcinfo), call_text(fcinfo, 2));
+	tables_snapshot(pipeline, table_or_all(fcinfo, 1), call_text(fcinfo, 2));
 	PG_RETURN_VOID();
 }
 
@@ -241,7 +241,7 @@ set_snapshot_state(FunctionCallInfo fcinfo, JobState state)
 	Pipeline *pipeline = call_lock_pipeline(fcinfo, 1);
 
 	(void) revision_begin(pipeline, PIPELINE_CHANGED);
-	PG_RETURN_INT32(snapshot_queue_set_state(pipeline, table_or_all(fcinfo), state));
+	PG_RETURN_INT32(snapshot_queue_set_state(pipeline, table_or_all(fcinfo, 1), state));
 }
 
 Datum
@@ -294,8 +294,7 @@ Datum
 cdc_acknowledge(PG_FUNCTION_ARGS)
 {
 	const Pipeline *pipeline = call_lock_pipeline(fcinfo, 2);
-	Oid table = PG_ARGISNULL(2) ? InvalidOid : PG_GETARG_OID(2);
-	int count = problem_acknowledge(pipeline, call_text(fcinfo, 1), table);
+	int count = problem_acknowledge(pipeline, call_text(fcinfo, 1), table_or_all(fcinfo, 2));
 
 	if (count == 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),

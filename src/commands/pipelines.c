@@ -186,7 +186,10 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 
 	pipeline = pipeline_get(pipeline->name);
 
-	/* The creating session itself warns of names that match nothing, so no worker needs to. */
+	/*
+	 * A new pipeline remembers what it hides from the start. Only one that version 0.1 has made
+	 * needs its names checked: see plugin/unmatched_names.c.
+	 */
 	if (pipeline->revision == 1)
 		progress_store_names_checked(pipeline);
 
