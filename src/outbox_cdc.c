@@ -5,12 +5,12 @@
 #include "postgres.h"
 
 #include "fmgr.h"
-#include "hooks/hooks.h"
 #include "miscadmin.h"
 
 #include "catalog/xact_callback.h"
 #include "common/guc.h"
 #include "control/launcher.h"
+#include "hooks/hooks.h"
 #include "options/mask_rule.h"
 #include "shmem/shared.h"
 

@@ -3,9 +3,9 @@
  *		What the SQL functions share: checking the caller and the arguments, and building a set of
  *		rows.
  *
- * No function of ours is declared STRICT, because a strict function would answer a null argument by
- * silently doing nothing. Each therefore begins with one of the calls here that refuse nulls, and
- * must not read an argument before that call has returned.
+ * The functions that users call are not declared STRICT, because a strict function would answer a
+ * null argument by silently doing nothing. Each therefore begins with one of the calls here that
+ * refuse nulls, and must not read an argument before that call has returned.
  *
  * A result's columns are set by name, and a column that the function's SQL definition lacks is
  * skipped. That lets a new library run before ALTER EXTENSION UPDATE has.

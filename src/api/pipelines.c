@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "commands/position.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/pg_lsn.h"
@@ -16,6 +15,7 @@
 #include "catalog/snapshot_queue.h"
 #include "commands/import.h"
 #include "commands/pipelines.h"
+#include "commands/position.h"
 #include "commands/revision.h"
 #include "commands/table_checks.h"
 #include "commands/tables.h"

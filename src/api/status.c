@@ -10,7 +10,6 @@
 
 #include "access/xact.h"
 #include "commands/dbcommands.h"
-#include "monitor/metrics.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -23,6 +22,7 @@
 #include "commands/schema.h"
 #include "compat.h"
 #include "monitor/check.h"
+#include "monitor/metrics.h"
 #include "monitor/report.h"
 #include "monitor/wait.h"
 #include "options/mask_rule.h"

@@ -32,7 +32,6 @@
 #include "options/kafka_config.h"
 #include "options/name_list.h"
 #include "options/options.h"
-#include "plugin/unmatched_names.h"
 #include "route/hiding.h"
 
 /* Marks the publications that a pipeline has made. */

@@ -10,10 +10,8 @@
 
 #include "utils/lsyscache.h"
 
-#include "catalog/emit.h"
 #include "catalog/history.h"
 #include "catalog/progress.h"
-#include "catalog/query.h"
 #include "catalog/table_options.h"
 #include "commands/position.h"
 #include "commands/revision.h"

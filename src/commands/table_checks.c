@@ -16,7 +16,6 @@
 #include "commands/table_checks.h"
 #include "common/oid_list.h"
 #include "common/text.h"
-#include "compat.h"
 #include "options/name_list.h"
 #include "outbox/cleanup/conditions.h"
 #include "outbox/outbox.h"
@@ -151,18 +150,18 @@ table_checks_warn_of_missing_identities(const Capture *capture)
 	const TableSelection *selection = capture_require_selection(capture);
 	List *tables = capture->publication_is_table_list ? publication_tables(selection) : NIL;
 	ListCell *cell;
-	ListCell *part;
+	ListCell *leaf;
 
 	foreach (cell, tables)
 	{
 		int operations = capture_operations(capture, selection, lfirst_oid(cell));
-		List *parts = operations & OPERATIONS_NEEDING_IDENTITY
-						  ? publication_leaves(selection, lfirst_oid(cell))
-						  : NIL;
+		List *leaves = operations & OPERATIONS_NEEDING_IDENTITY
+						   ? publication_leaves(selection, lfirst_oid(cell))
+						   : NIL;
 
-		foreach (part, parts)
+		foreach (leaf, leaves)
 		{
-			Relation table = try_relation_open(lfirst_oid(part), AccessShareLock);
+			Relation table = try_relation_open(lfirst_oid(leaf), AccessShareLock);
 
 			if (table == NULL)
 				continue;

@@ -15,7 +15,6 @@
 #include "catalog/history.h"
 #include "commands/revision.h"
 #include "commands/unhide.h"
-#include "options/name_list.h"
 #include "route/hiding.h"
 
 #define MOST_NAMES_IN_WARNING 10

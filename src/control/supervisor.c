@@ -138,18 +138,17 @@ supervisor_forget_others(List *pipelines)
 }
 
 /*
- * Signals the worker that has entered itself in shared memory, and returns whether there is one.
- * Signal 0 only asks. The lock keeps the worker from leaving, and so its pid from being used again,
- * meanwhile.
+ * The lock keeps the worker from leaving, and so its pid from being used again, until it is
+ * signalled.
  */
-static bool
-signal_attached_worker(const Pipeline *pipeline, int signal_number)
+bool
+supervisor_signal_worker(const char *pipeline_id, int signal_number)
 {
 	const SharedPipeline *entry;
 	bool attached;
 
 	LWLockAcquire(shared->lock, LW_SHARED);
-	entry = shared_find_pipeline(MyDatabaseId, pipeline->id);
+	entry = shared_find_pipeline(MyDatabaseId, pipeline_id);
 	attached = entry != NULL && entry->status.worker_pid != 0;
 	if (attached && signal_number != 0)
 		(void) kill(entry->status.worker_pid, signal_number);
@@ -179,7 +178,7 @@ stop_worker(const Pipeline *pipeline, Supervised *item)
 	item->state = SUPERVISION_STOPPING;
 	if (milliseconds_until(item->terminate_at) > 0)
 		return milliseconds_until(item->terminate_at);
-	(void) signal_attached_worker(pipeline, SIGTERM);
+	(void) supervisor_signal_worker(pipeline->id, SIGTERM);
 	return STOP_GRACE_MS;
 }
 
@@ -228,7 +227,7 @@ supervisor_step(const Pipeline *pipeline)
 	/* A paused or failed pipeline still gets a worker if cdc_emit() needs one to make its slot. */
 	bool needs_worker = pipeline_should_run(pipeline) || emit_slot_is_wanted(pipeline);
 
-	if (process_is_alive(&item->handle) || signal_attached_worker(pipeline, 0))
+	if (process_is_alive(&item->handle) || supervisor_signal_worker(pipeline->id, 0))
 	{
 		if (!needs_worker)
 			return stop_worker(pipeline, item);

@@ -40,6 +40,12 @@ extern long supervisor_step(const Pipeline *pipeline);
 /* Whether the last step left the pipeline with no worker, running or starting. */
 extern bool supervisor_is_stopped(const Pipeline *pipeline);
 
+/*
+ * Signals the pipeline's worker, and returns whether it has one in shared memory. Signal 0 only
+ * asks. Any process in the pipeline's database can call this.
+ */
+extern bool supervisor_signal_worker(const char *pipeline_id, int signal_number);
+
 /* Forgets the pipelines that are not in the list, once their workers have gone. */
 extern void supervisor_forget_others(List *pipelines);
 

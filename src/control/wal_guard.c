@@ -26,7 +26,6 @@
 #include "common/wal.h"
 #include "control/maintenance.h"
 #include "control/wal_guard.h"
-#include "shmem/process.h"
 #include "shmem/retention.h"
 #include "shmem/shared.h"
 

@@ -39,6 +39,7 @@
 #include "catalog/xact_callback.h"
 #include "common/scratch_file.h"
 #include "compat.h"
+#include "control/supervisor.h"
 #include "hooks/catalog_guard.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
@@ -157,21 +158,6 @@ catalog_guard_before_utility(const Node *statement)
 		delete_pipelines(get_extension_oid(EXTENSION_NAME, true));
 }
 
-/* Returns whether the pipeline had a worker. */
-static bool
-terminate_worker(const char *id)
-{
-	const SharedPipeline *entry;
-	bool found;
-
-	LWLockAcquire(shared->lock, LW_SHARED);
-	entry = shared_find_pipeline(MyDatabaseId, id);
-	found = entry != NULL && entry->status.worker_pid != 0 &&
-			kill(entry->status.worker_pid, SIGTERM) == 0;
-	LWLockRelease(shared->lock);
-	return found;
-}
-
 /* No other worker can start meanwhile, because the manager waits for our lock on the extension. */
 static void
 drop_slot(const Dropped *pipeline)
@@ -179,7 +165,7 @@ drop_slot(const Dropped *pipeline)
 	const char *name = NameStr(pipeline->slot_name);
 	SlotState slot;
 
-	while (terminate_worker(pipeline->id))
+	while (supervisor_signal_worker(pipeline->id, SIGTERM))
 	{
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STOP_POLL_MS,
 						 PG_WAIT_EXTENSION);

@@ -37,12 +37,10 @@
 
 /* After this the command goes on, and PostgreSQL reports who is still in the way. */
 #define VACATE_WAIT_MS 5000
-
 #define VACATE_POLL_MS 10
 
 /* The last database that this transaction has held, and the one that it is dropping. */
 static Oid held_database = InvalidOid;
-
 static Oid dropped_database = InvalidOid;
 
 /*

@@ -69,7 +69,7 @@ static bool has_timer = false;
 
 /* These are shared with the timer's signal handler. */
 static volatile sig_atomic_t is_ticking = false;
-static volatile sig_atomic_t is_statementless = false; /* autovacuum, a subscription, or a helper */
+static volatile sig_atomic_t is_statementless = false; /* see watch_statementless_process() */
 static volatile sig_atomic_t in_statement = false;
 static volatile sig_atomic_t is_maintenance = false; /* it may write much without an xid */
 static volatile sig_atomic_t committing = false;
@@ -85,6 +85,7 @@ typedef enum Writes
 	WRITES_DATA,
 } Writes;
 
+/* Does from the signal handler what SIGINT or SIGTERM would do. */
 static void
 interrupt_work(void)
 {
@@ -193,9 +194,7 @@ watch_disk(void)
 		return;
 	disk_survey_if_overdue();
 
-	/*
-	 * The process counts as writing from now on, since it may have to wait before its first write.
-	 */
+	/* The process counts as writing from now on, since its first write may have to wait. */
 	last_written = instant_now();
 	if (has_timer || create_timer())
 		look_and_set_timer();
@@ -317,6 +316,7 @@ refuse_statement(Writes writes)
 		write_refusal_raise_at_edge();
 }
 
+/* Temporary tables do not count. Locking a row writes to the disk, but changes no data. */
 static Writes
 plan_writes(const PlannedStmt *plan)
 {
@@ -392,6 +392,7 @@ write_guard_check_utility(Node *statement)
 	return guc_level;
 }
 
+/* These built-in functions write even when a plain SELECT calls them. */
 static Writes
 function_writes(Oid function)
 {
@@ -410,8 +411,8 @@ function_writes(Oid function)
 }
 
 /*
- * A call without a portal is not always a deferred trigger's here: drivers call the large object
- * functions by the fast path, which has no portal either.
+ * Drivers call the large object functions by the fast path, which has no portal. So without a
+ * portal only a trigger is let through, for the reason that refuse_statement() gives.
  */
 void
 write_guard_check_function(Oid function)

@@ -13,16 +13,16 @@
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
-#include "monitor/failover.h"
+#include "lib/stringinfo.h"
 #include "replication/syncrep.h"
 #include "replication/walreceiver.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
 
 #include "catalog/query.h"
 #include "common/guc.h"
 #include "common/wal.h"
 #include "compat.h"
+#include "monitor/failover.h"
 #include "shmem/slot_state.h"
 
 #define TOOL_HINT "Have a tool such as Patroni copy the slot. "

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+
 #include "monitor/health.h"
 
 #define MOST_PROBLEMS_IN_SUMMARY 10

@@ -13,9 +13,9 @@
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "monitor/metrics.h"
 #include "utils/lsyscache.h"
 
+#include "monitor/metrics.h"
 #include "monitor/report.h"
 #include "shmem/retention.h"
 #include "shmem/shared.h"

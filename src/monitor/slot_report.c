@@ -11,7 +11,6 @@
 #include "miscadmin.h"
 #include "postmaster/autovacuum.h"
 #include "utils/backend_status.h"
-#include "utils/builtins.h"
 
 #include "catalog/pipeline.h"
 #include "catalog/query.h"
