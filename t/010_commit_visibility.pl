@@ -25,8 +25,7 @@ sub begin_blocked_commit
 	my ($sql) = @_;
 	my $session = $primary->session;
 
-	$session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
-	$primary->wait_for(q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep')});
+	$primary->start_sql_until('SyncRep', $session, $sql);
 	return $session;
 }
 

@@ -36,13 +36,6 @@ sub publisher_is_replaced
 	return;
 }
 
-sub pids_of
-{
-	my ($role) = @_;
-	return split /\n/,
-	  $node->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'outbox_cdc $role'");
-}
-
 $load->start;
 
 # SIGSTOP stands for a publisher that hangs.
@@ -71,12 +64,12 @@ for my $roles (['manager'], ['launcher'], [qw(launcher manager worker)])
 {
 	subtest "pg_terminate_backend() of the @$roles" => sub {
 		streaming();
-		my %old = map { $_ => 1 } map { pids_of($_) } @$roles;
+		my %old = map { $_ => 1 } map { $node->pids_of($_) } @$roles;
 
 		$node->sql('SELECT ' . join ', ', map { "pg_terminate_backend($_)" } keys %old);
 		for my $role (qw(launcher manager worker))
 		{
-			ok(eventually(sub { my @pids = pids_of($role); @pids == 1 && !$old{ $pids[0] } }),
+			ok(eventually(sub { my @pids = $node->pids_of($role); @pids == 1 && !$old{ $pids[0] } }),
 				"there is one $role afterwards");
 		}
 

@@ -142,9 +142,7 @@ subtest 'a stopped worker, and a slot that cannot be created' => sub {
 };
 
 subtest 'a dead worker' => sub {
-	my $manager = $node->sql(
-		q{SELECT pid FROM pg_stat_activity
-		  WHERE backend_type = 'outbox_cdc manager' AND datname = 'postgres'});
+	my $manager = $node->pid_of('manager');
 
 	# Otherwise another would start at once.
 	send_signal('STOP', $manager);

@@ -57,7 +57,7 @@ sub overrun
 
 subtest 'in sessions that were open' => sub {
 	my $committer = $node->session;
-	my $writer = $node->background_psql('postgres', on_error_stop => 0);
+	my $writer = $node->tolerant_session;
 
 	$committer->query_safe('SET ROLE application; BEGIN; INSERT INTO items VALUES (1)');
 	$writer->query_safe(

@@ -46,9 +46,7 @@ subtest 'a row that only the options of its own transaction publish' => sub {
 	my $session = $node->session;
 	my $alter = $pipeline->call_sql('alter', { 'skipped.operations' => undef });
 	$session->query_safe('SET synchronous_commit = remote_apply');
-	$session->query_until(qr/sent/,
-		"BEGIN; $alter; INSERT INTO skipped VALUES (1);\n\\echo sent\nCOMMIT;\n");
-	$node->wait_for(q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep')});
+	$node->start_sql_until('SyncRep', $session, "BEGIN; $alter; INSERT INTO skipped VALUES (1); COMMIT");
 
 	is($pipeline->call('wait', '2 s'), 'f', 'the old worker does not pass the commit');
 	$standby->sql('SELECT pg_wal_replay_resume()');

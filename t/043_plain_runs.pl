@@ -93,7 +93,7 @@ sub rollbacks
 sub pause
 {
 	$pipeline->catch_up->call('pause');
-	$node->wait_for(q{NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type ~ 'cdc worker')});
+	$node->wait_for_workers_to_exit;
 	return;
 }
 

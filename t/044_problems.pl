@@ -28,18 +28,6 @@ sub problems_are
 	return is_deeply([ sort @problems ], [ sort @$expected ], $test_name);
 }
 
-sub pid_of
-{
-	my ($role) = @_;
-	return wait_until(
-		"there is a $role",
-		sub {
-			$node->sql(
-				"SELECT pid FROM pg_stat_activity WHERE backend_type = 'outbox_cdc $role'
-				 AND coalesce(datname, 'postgres') = 'postgres'");
-		});
-}
-
 my @all = (
 	'unpublished_change a', q{unpublished_change "it's"},
 	'unpublished_change high', 'partition_truncated low');
@@ -144,7 +132,7 @@ subtest 'a failure' => sub {
 
 subtest 'supervision' => sub {
 	$pipeline->catch_up;
-	my @pids = map { pid_of($_) } qw(launcher manager);
+	my @pids = map { $node->pid_of($_) } qw(launcher manager);
 
 	send_signal('STOP', $pids[0]);
 	$node->sql("SELECT pg_terminate_backend($pids[1])");

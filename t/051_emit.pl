@@ -17,7 +17,7 @@ my $route = $pipeline->route;
 my @published;
 
 # It stays open, so that what it has cached must follow every change.
-my $application = $node->background_psql('postgres', on_error_stop => 0);
+my $application = $node->tolerant_session;
 $application->set_query_timer_restart;
 $application->query_safe('SET SESSION AUTHORIZATION application');
 

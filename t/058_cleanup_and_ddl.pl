@@ -92,8 +92,7 @@ subtest 'a row written while the table was out of a published schema' => sub {
 
 	# Having written to the partition before, this session needs no lock on its parent.
 	$moving->query_safe('BEGIN; ALTER TABLE outside.moved SET SCHEMA inside');
-	$writer->query_until(qr/sent/,
-		"\\echo sent\nINSERT INTO leaf (id, aggregateid) VALUES (0, 'racing');\n");
+	$node->start_sql($writer, "INSERT INTO leaf (id, aggregateid) VALUES (0, 'racing')");
 	$node->wait_for(
 		q{EXISTS (SELECT FROM pg_locks WHERE relation = 'leaf'::regclass AND NOT granted)
 		  OR EXISTS (SELECT FROM leaf WHERE aggregateid = 'racing')});

@@ -150,7 +150,7 @@ subtest 'a pass whose chunk is too large to hand over to a worker that is held u
 		q{INSERT INTO bulky (aggregateid, payload)
 		  SELECT n, repeat('x', size) FROM unnest('{1, 1, 500000, 900000, 1}'::int[])
 		    WITH ORDINALITY sizes (size, n)});
-	$node->set(synchronous_standby_names => 'absent');
+	$node->require_absent_standby;
 	$pipeline->call('add_outbox', 'bulky', { 'incremental.snapshot.chunk.size' => 2 });
 	$pipeline->wait_for_status({ reason => 'waiting_for_standby' });
 
@@ -159,7 +159,7 @@ subtest 'a pass whose chunk is too large to hand over to a worker that is held u
 			 ALTER TABLE bulky ADD note text"),
 		'',
 		'gives way to DDL');
-	$node->set(synchronous_standby_names => '');
+	$node->require_no_standby;
 	is_deeply(
 		[ map { $_->key . ':' . length $_->value } $pipeline->catch_up->events ],
 		[qw(1:1 2:1 3:500000 4:900000 5:1)],

@@ -144,16 +144,12 @@ subtest 'a chunk that is ahead of the stream, and misses a commit that it follow
 	$session->query_safe('BEGIN; LOCK outbox');
 	$node->sql("UPDATE unseen SET version = $_ WHERE id = 2") for 1, 2;
 
-	$node->set(synchronous_standby_names => 'absent');
-
-	# Commits go by the checkpointer's view of that setting.
-	$node->sql('CHECKPOINT');
-	$committer->query_until(qr/sent/,
-		"SET synchronous_commit = on;\n\\echo sent\nUPDATE unseen SET version = 1 WHERE id = 1;\n");
-	$node->wait_for(q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep')});
+	$node->require_absent_standby;
+	$node->start_sql_until('SyncRep', $committer,
+		'SET synchronous_commit = on; UPDATE unseen SET version = 1 WHERE id = 1');
 	$pipeline->call('resume');
 	$pipeline->wait_for_status({ reason => 'waiting_for_standby' });
-	$node->set(synchronous_standby_names => '');
+	$node->require_no_standby;
 	$committer->quit;
 	$session->query_safe('COMMIT');
 

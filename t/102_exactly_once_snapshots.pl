@@ -140,7 +140,7 @@ subtest 'the catalog has lost its staged cursors, as after a failover' => sub {
 
 	wait_until('Kafka has the rows', sub { record_count($pipeline, 'lost') == 3 });
 	$pipeline->call('pause');
-	$node->wait_for("NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type ~ 'outbox_cdc (worker|reader)')");
+	$node->wait_for_workers_to_exit;
 	$session->quit;
 
 	$node->sql('DELETE FROM outbox_cdc.staged_cursors');

@@ -120,14 +120,14 @@ subtest 'the slot waits for a synchronous standby to have the letter' => sub {
 	$node->sql(q{INSERT INTO items VALUES (12, '', 'NaN')});
 	my $committed = $node->wal_end;
 	$pipeline->wait_for_status({ reason => 'waiting_for_manager' });
-	$node->set('synchronous_standby_names', 'absent');
+	$node->require_absent_standby;
 	$locker->quit;
 
 	$pipeline->reaches_status({ reason => 'waiting_for_standby', dead_letters => 3 },
 		'the letter is stored, and the worker waits');
 	is($node->sql("SELECT '@{[ $pipeline->slot_position ]}'::pg_lsn < '$committed'"),
 		't', 'and the slot with it');
-	$node->set('synchronous_standby_names', '');
+	$node->require_no_standby;
 	$_->catch_up for @pipelines;
 };
 

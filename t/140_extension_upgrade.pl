@@ -93,17 +93,6 @@ for my $slip (
 	isnt("@{ described_after($slip) }", "@$fresh", "it would notice: $slip");
 }
 
-sub waiting_session
-{
-	my ($sql) = @_;
-	my $session = $node->background_psql('postgres', on_error_stop => 0);
-	my $pid = $session->query_safe('SELECT pg_backend_pid()');
-
-	$session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
-	$node->wait_for("pg_blocking_pids($pid) <> '{}'");
-	return $session;
-}
-
 subtest 'an update that has to wait' => sub {
 	my $earlier = $node->session;
 
@@ -113,7 +102,9 @@ subtest 'an update that has to wait' => sub {
 		 ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO favoured;
 		 DROP EXTENSION outbox_cdc; CREATE EXTENSION outbox_cdc VERSION '0.1'");
 	$earlier->query_safe('BEGIN; SELECT FROM cdc_status()');
-	my @waiting = map { waiting_session($_) } 'ALTER EXTENSION outbox_cdc UPDATE', 'SELECT FROM cdc_status()';
+	my @waiting = map { $node->tolerant_session } 1, 2;
+	$node->start_sql_until('Lock', $waiting[0], 'ALTER EXTENSION outbox_cdc UPDATE');
+	$node->start_sql_until('Lock', $waiting[1], 'SELECT FROM cdc_status()');
 	$earlier->quit;
 	$_->query('SELECT 1') for @waiting;
 	is_deeply([ map { $_->{stderr} } @waiting ], [ '', '' ], 'deadlocks with nothing that comes later');

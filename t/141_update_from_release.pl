@@ -162,8 +162,7 @@ my $rows_saved = $node->sql("SELECT sent_within FROM $unsaved_cursor");
 wait_for_job($snapshots{unsaved}, 'archive', $rows_saved + 1);
 
 $node->set('outbox_cdc.enabled', 'off');
-$node->wait_for(
-	"NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type ~ 'outbox_cdc (worker|reader)')");
+$node->wait_for_workers_to_exit;
 $locker->quit;
 $node->sql(order_sql(2));
 

@@ -30,7 +30,7 @@ sub spilled_bytes
 	my $slot = $pipeline->slot_name;
 
 	$pipeline->catch_up->call('pause');
-	$node->wait_for(q{NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type ~ 'cdc worker')});
+	$node->wait_for_workers_to_exit;
 	my $bytes = $node->sql("SELECT spill_bytes FROM pg_stat_replication_slots WHERE slot_name = '$slot'");
 	$pipeline->call('resume');
 	return $bytes;

@@ -96,7 +96,7 @@ subtest 'where no slot can be had' => sub {
 };
 
 subtest 'the moment after release_slot' => sub {
-	my $application = $node->background_psql('postgres', on_error_stop => 0);
+	my $application = $node->tolerant_session;
 
 	# Its own xid keeps the next slot from becoming ready.
 	$pipeline->call('pause');

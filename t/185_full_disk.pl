@@ -166,9 +166,7 @@ subtest 'Kafka returns' => sub {
 
 subtest 'an open transaction holds the slot' => sub {
 	my $holder = $node->session;
-	my $manager = $node->sql(
-		q{SELECT pid FROM pg_stat_activity
-		  WHERE backend_type = 'outbox_cdc manager' AND datname = 'postgres'});
+	my $manager = $node->pid_of('manager');
 
 	$disk->remove_ballast;
 	$node->wait_for("(SELECT wait_event = 'Extension' FROM pg_stat_activity WHERE pid = $manager)");

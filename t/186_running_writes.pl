@@ -43,8 +43,7 @@ sub make_room
 }
 
 subtest 'statements that began before the edge, with the launcher stuck' => sub {
-	my $launcher =
-	  $node->sql(q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'outbox_cdc launcher'});
+	my $launcher = $node->pid_of('launcher');
 
 	send_signal('STOP', $launcher);
 	for my $statement (

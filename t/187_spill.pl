@@ -71,8 +71,7 @@ subtest 'removed with the worker' => sub {
 
 	$pipeline->call('resume');
 	my $worker = $pipeline->wait_for_status($spilled)->{worker_pid};
-	my $manager =
-	  $node->sql(q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'outbox_cdc manager'});
+	my $manager = $node->pid_of('manager');
 
 	# Otherwise the next worker would remove them.
 	send_signal('STOP', $manager);

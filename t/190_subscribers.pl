@@ -113,9 +113,8 @@ subtest 'FOR ALL TABLES after the extension' => sub {
 
 	my ($first, $second) = map { $node->session('depot') } 1, 2;
 	$first->query_safe('BEGIN; CREATE SCHEMA racing CREATE TABLE t ()');
-	$second->query_until(qr/sent/,
-		"SET client_min_messages = warning;\n\\echo sent\nCREATE PUBLICATION raced FOR ALL TABLES;\n");
-	$node->wait_for('EXISTS (SELECT FROM pg_locks WHERE NOT granted)');
+	$node->start_sql_until('Lock', $second,
+		'SET client_min_messages = warning; CREATE PUBLICATION raced FOR ALL TABLES');
 	$first->query_safe('COMMIT');
 	$second->query_safe('SELECT');
 	like(published('depot', 'raced'), qr/racing\.t/, 'has a schema that was being created');

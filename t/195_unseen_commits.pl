@@ -19,20 +19,10 @@ sub commit_unseen
 {
 	my (@statements) = @_;
 
-	$node->set(synchronous_standby_names => 'absent');
-
-	# Commits go by the checkpointer's view of that setting.
-	$node->sql('CHECKPOINT');
-	$writers[$_]
-	  ->query_until(qr/sent/, "SET synchronous_commit = on;\n\\echo sent\n$statements[$_];\n")
-	  for 0 .. $#statements;
-	return $node->wait_for(
-		"(SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep') = " . @statements);
-}
-
-sub release_commits
-{
-	return $node->set(synchronous_standby_names => '');
+	$node->require_absent_standby;
+	$node->start_sql_until('SyncRep', $writers[$_], "SET synchronous_commit = on; $statements[$_]")
+	  for keys @statements;
+	return;
 }
 
 sub prepare
@@ -76,7 +66,7 @@ subtest 'before the start of a new slot' => sub {
 	$node->wait_for(worker_waits_for('SELECT transactionid::text FROM pg_locks')
 		  . " AND NOT @{[ worker_waits_for($xid) ]}"
 		  . ' OR EXISTS (SELECT FROM cdc_status() WHERE reason = $$waiting_for_standby$$)');
-	release_commits();
+	$node->require_no_standby;
 	is_deeply(ids_read($pipeline->delivered('shop.items')), [ 1 .. 3 ], 'its rows are read');
 	is_deeply(ids_read($pipeline->records('shop.fresh')), [4], 'and so is a table that it made');
 	$pipeline->call('drop');
@@ -96,7 +86,7 @@ subtest 'before a slot that has been moved' => sub {
 	# long as its process is stopped.
 	my $committer = $node->sql("SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'");
 	send_signal('STOP', $committer);
-	release_commits();
+	$node->require_no_standby;
 	$pipeline->call('resume');
 	$pipeline->wait_for_status({ state => 'failed' });
 	$pipeline->call('resolve', 'resnapshot');

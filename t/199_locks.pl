@@ -44,19 +44,6 @@ subtest 'behind ALTER TABLE' => sub {
 	$pipeline->call('snapshot_resume');
 };
 
-# A session's statement goes on in the background. Returns once it waits for this kind of lock.
-sub start_waiting
-{
-	my ($sql, $lock) = @_;
-	my $session = $node->background_psql('postgres', on_error_stop => 0);
-	my $pid = $session->query_safe('SELECT pg_backend_pid()');
-
-	$session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
-	$node->wait_for(
-		"EXISTS (SELECT FROM pg_stat_activity WHERE pid = $pid AND wait_event = '$lock')");
-	return ($session, $pid);
-}
-
 sub messages_of
 {
 	my ($session) = @_;
@@ -68,10 +55,11 @@ sub messages_of
 # REINDEX has the table's lock, and comes to wait for the call only after the call's own first check.
 subtest 'cdc_add_table() during REINDEX CONCURRENTLY' => sub {
 	my $writer = $node->session;
+	my ($reindex, $call) = map { $node->tolerant_session } 1, 2;
 
 	$writer->query_safe('BEGIN; INSERT INTO indexed VALUES (1)');
-	my ($reindex) = start_waiting('REINDEX TABLE CONCURRENTLY indexed', 'virtualxid');
-	my ($call, $pid) = start_waiting($pipeline->call_sql('add_table', 'indexed'), 'relation');
+	$node->start_sql_until('virtualxid', $reindex, 'REINDEX TABLE CONCURRENTLY indexed');
+	my $pid = $node->start_sql_until('relation', $call, $pipeline->call_sql('add_table', 'indexed'));
 	$node->wait_for(
 		"(SELECT now() - waitstart > 1.2 * current_setting('deadlock_timeout')::interval
 		    FROM pg_locks WHERE pid = $pid AND NOT granted)");
@@ -90,13 +78,14 @@ sub brings_in_concurrent_tables
 	my ($follower, $change, $schema) = @_;
 	my $fill = sub { "CREATE TABLE $schema.$_[0] (id int PRIMARY KEY); INSERT INTO $schema.$_[0] VALUES (1)" };
 	my $earlier = $node->session;
+	my ($call, $later) = map { $node->tolerant_session } 1, 2;
 
 	$earlier->query_safe('BEGIN; ' . $fill->('earlier'));
-	my ($call) = start_waiting("BEGIN; $change", 'object');
+	$node->start_sql_until('object', $call, "BEGIN; $change");
 	$earlier->query_safe('COMMIT');
 	messages_of($call);
 	is($node->error_of("$PATIENCE; CREATE TEMP TABLE scratch (id int)"), '', 'a temporary table need not wait');
-	my ($later) = start_waiting($fill->('later'), 'object');
+	$node->start_sql_until('object', $later, $fill->('later'));
 	$call->query('COMMIT');
 	messages_of($later);
 	is_deeply([ map { $_->after->{id} } $follower->delivered("$schema.$_") ], [1], "the $_ table has its row")

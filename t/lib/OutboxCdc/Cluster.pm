@@ -132,6 +132,81 @@ sub session
 	return $session;
 }
 
+# The same, but it survives an error. Its messages gather in $session->{stderr}.
+sub tolerant_session
+{
+	my ($self) = @_;
+	my $session = $self->background_psql('postgres', on_error_stop => 0);
+
+	$session->set_query_timer_restart;
+	return $session;
+}
+
+# Starts statements in a session, and returns its process id without waiting for them. The
+# session's next query, or quit, waits until they have ended.
+sub start_sql
+{
+	my ($self, $session, $sql) = @_;
+	my $pid = $session->query_safe('SELECT pg_backend_pid()');
+
+	$session->query_until(qr/sent/, "\\echo sent\n$sql;\n");
+	return $pid;
+}
+
+# The same, but returns once the session has this wait_event or wait_event_type.
+sub start_sql_until
+{
+	my ($self, $event, $session, $sql) = @_;
+	my $pid = $self->start_sql($session, $sql);
+
+	$self->wait_for(
+		"'$event' IN (wait_event, wait_event_type) FROM pg_stat_activity WHERE pid = $pid");
+	return $pid;
+}
+
+# The ids of our processes in a role, such as 'manager', leaving out those of other databases than
+# postgres.
+sub pids_of
+{
+	my ($self, $role) = @_;
+	return split /\n/, $self->safe_psql('postgres',
+		"SELECT pid FROM pg_stat_activity
+		 WHERE backend_type = 'outbox_cdc $role' AND coalesce(datname, 'postgres') = 'postgres'");
+}
+
+# Waits until there is such a process.
+sub pid_of
+{
+	my ($self, $role) = @_;
+	return wait_until("there is a $role", sub { ($self->pids_of($role))[0] });
+}
+
+# A worker reports its statistics as it exits, which may be after cdc_pause() has returned.
+sub wait_for_workers_to_exit
+{
+	my ($self) = @_;
+	return $self->wait_for(
+		"NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type ~ 'outbox_cdc (worker|reader)')");
+}
+
+# Makes synchronous commits, and workers, wait for a standby that does not exist.
+sub require_absent_standby
+{
+	my ($self) = @_;
+
+	$self->set(synchronous_standby_names => 'absent');
+
+	# Commits go by the checkpointer's view of that setting.
+	$self->sql('CHECKPOINT');
+	return;
+}
+
+sub require_no_standby
+{
+	my ($self) = @_;
+	return $self->set(synchronous_standby_names => '');
+}
+
 # Creates a database with the extension in it. Takes the rest of CREATE DATABASE.
 sub create_database
 {

@@ -52,7 +52,7 @@ sub limit_memory
 sub session_peak
 {
 	my ($node, $sql) = @_;
-	my $session = $node->background_psql('postgres', on_error_stop => 0);
+	my $session = $node->tolerant_session;
 	my $pid = $session->query_safe('SELECT pg_backend_pid()');
 
 	$session->query($sql);
