@@ -10,6 +10,9 @@ use OutboxCdc::Snapshot;
 use OutboxCdc::Wait;
 use Test::More;
 
+# The longest that the stream waits for an outbox's snapshot: see docs/snapshots.md.
+my $OUTBOX_LEAD_SECONDS = 2;
+
 my $node = OutboxCdc::Cluster->start_new('main', 'synchronous_commit = local');
 my $session = $node->session;
 my $READER_IS_TRAPPED = q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'advisory')};
@@ -106,31 +109,40 @@ subtest 'a pass that starts again while a change waits for it' => sub {
 		'r0 u1 u2 r2', 'follows the changes that it shows');
 };
 
-subtest 'an outbox' => sub {
-	$pipeline->create_outbox_table('outbox');
-	$node->sql('ALTER TABLE outbox ADD PRIMARY KEY (aggregateid)');
+# Adds an outbox with three old rows, and writes a new one before the worker starts. Returns the
+# events' keys, or false if the stream may have stopped waiting for the old rows.
+sub race_outbox_with_stream
+{
+	my ($table) = @_;
+
+	$pipeline->create_outbox_table($table);
+	$node->sql(
+		"ALTER TABLE $table ADD PRIMARY KEY (aggregateid),
+		   ALTER aggregatetype SET DEFAULT '@{[ $pipeline->route($table) ]}'");
 	$session->query_safe('BEGIN; SELECT pg_current_xact_id()');
-	$node->sql(insert_sql('outbox', 'b', 'a'));
-	$session->query_safe(insert_sql('outbox', 'c') . '; COMMIT');
+	$node->sql(insert_sql($table, 'b', 'a'));
+	$session->query_safe(insert_sql($table, 'c') . '; COMMIT');
 
 	hold_snapshots(
 		$pipeline,
 		$pipeline->call_sql(
-			'add_outbox', 'outbox', { 'snapshot.mode' => 'initial', 'outbox.retention' => '0' }));
+			'add_outbox', $table, { 'snapshot.mode' => 'initial', 'outbox.retention' => '0' }));
 	$pipeline->call($_) for qw(pause snapshot_resume);
-	$node->sql(insert_sql('outbox', 'new'));
-	my $taken =
-	  seconds_taken(sub { $pipeline->call('resume'); wait_for_job($pipeline, 'outbox', 3) });
-	my @keys = map { $_->key } $pipeline->catch_up->events;
+	$node->sql(insert_sql($table, 'new'));
+	my $taken = seconds_taken(sub { $pipeline->call('resume'); $pipeline->catch_up });
 
-	is_deeply([ grep { $_ ne 'new' } @keys ], [qw(c b a)], 'goes oldest transaction first');
-	is(scalar @keys, 4, 'without the event that the stream has');
-  SKIP:
-	{
-		skip 'the lead of an outbox has run out on this machine', 1 if $taken >= 2;
-		is($keys[-1], 'new', 'and ahead of it');
-	}
-	comes_to_hold($node, 'outbox', [], 'its old rows are then cleaned up');
+	note "the outbox and the stream took $taken s";
+	return $taken < $OUTBOX_LEAD_SECONDS && [ map { $_->key } $pipeline->events($table) ];
+}
+
+subtest 'an outbox' => sub {
+	my $keys = attempt_until('the stream waits only until the outbox is sent',
+		sub { race_outbox_with_stream("outbox$_[0]") });
+
+	ok($keys, 'holds the stream up only until it is sent');
+	is_deeply($keys, [qw(c b a new)],
+		'goes oldest transaction first, without the event that the stream has, and ahead of it');
+	comes_to_hold($node, 'outbox1', [], 'its old rows are then cleaned up');
 };
 
 # While the stream waits for an outbox that cannot be read, it falls behind the other table's chunk.
@@ -139,9 +151,9 @@ subtest 'a chunk that is ahead of the stream, and misses a commit that it follow
 
 	# A job would wait for a commit that is older than itself.
 	hold_snapshots($pipeline, join ';',
-		map { $pipeline->call_sql('snapshot', $_) } qw(outbox unseen));
+		map { $pipeline->call_sql('snapshot', $_) } qw(outbox1 unseen));
 	$pipeline->call($_) for qw(pause snapshot_resume);
-	$session->query_safe('BEGIN; LOCK outbox');
+	$session->query_safe('BEGIN; LOCK outbox1');
 	$node->sql("UPDATE unseen SET version = $_ WHERE id = 2") for 1, 2;
 
 	$node->require_absent_standby;

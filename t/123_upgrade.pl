@@ -1,4 +1,6 @@
 # pg_upgrade as docs/upgrade.md describes it. scripts/test --upgrade-from names the old release.
+# Without it both servers are of one release, which still changes the system identifier, restores
+# the catalog in binary mode, and before 17 loses the slots.
 use strict;
 use warnings;
 
@@ -15,6 +17,8 @@ my $new = OutboxCdc::Cluster->new('new')->prepare(['--data-checksums']);
 my $keeps_slots = $old->pg_version >= 17;
 
 note 'from ' . $old->pg_version . ' to ' . $new->pg_version;
+cmp_ok($old->pg_version->major, '<', $new->pg_version->major, 'the old server is of an earlier release')
+  if $ENV{OUTBOX_CDC_TEST_OLD_INSTALLATION};
 $new->start;
 $new->allow_plugin;
 $new->stop;

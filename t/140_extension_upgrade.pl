@@ -66,17 +66,20 @@ sub has_install_script
 
 my $fresh = described_after('');
 my $default = $node->sql("SELECT default_version FROM pg_available_extensions WHERE name = 'outbox_cdc'");
-my @versions = split /\n/,
-  $node->sql("SELECT source FROM pg_extension_update_paths('outbox_cdc') UNION SELECT '$default' ORDER BY 1");
+my @earlier = split /\n/, $node->sql(
+	"SELECT DISTINCT source FROM pg_extension_update_paths('outbox_cdc') WHERE source <> '$default' ORDER BY 1");
 
-for my $version (@versions)
+cmp_ok(scalar @earlier, '>', 0, 'there is an earlier version');
+
+# Without one, a fresh install runs the update scripts too, and they are compared with themselves.
+ok(has_install_script($_), "version $_ has a whole script") for @earlier, $default;
+
+for my $version (@earlier)
 {
 	my $install = "DROP EXTENSION outbox_cdc; CREATE EXTENSION outbox_cdc VERSION '$version'";
-	my $update = 'ALTER EXTENSION outbox_cdc UPDATE';
 
-	# Without one, a fresh install runs the update scripts too, and they are compared with themselves.
-	ok(has_install_script($version), "version $version has a whole script") or next;
-	is_deeply(described_after("$install; $update"), $fresh, "objects updated from version $version");
+	is_deeply(described_after("$install; ALTER EXTENSION outbox_cdc UPDATE"),
+		$fresh, "objects updated from version $version");
 }
 
 for my $slip (

@@ -7,11 +7,13 @@ use warnings;
 use Carp qw(croak);
 use Exporter qw(import);
 use PostgreSQL::Test::Utils ();
+use Test::More ();
 use Time::HiRes qw(CLOCK_MONOTONIC clock_gettime sleep);
 
-our @EXPORT = qw(eventually wait_until seconds_taken);
+our @EXPORT = qw(eventually wait_until seconds_taken attempt_until);
 
 my $POLL_SECONDS = 0.05;
+my $ATTEMPTS = 5;
 
 # Returns the condition's first true value, or false once patience has run out.
 sub eventually
@@ -39,6 +41,23 @@ sub seconds_taken
 
 	$action->();
 	return clock_gettime(CLOCK_MONOTONIC) - $start;
+}
+
+# For a promise that holds only within one of the product's own time limits. An attempt returns
+# false if it has run into that limit, and is then made again. A busy machine spoils some attempts,
+# but a fault spoils them all. Returns the first true result, or false.
+sub attempt_until
+{
+	my ($what, $attempt) = @_;
+
+	for my $number (1 .. $ATTEMPTS)
+	{
+		my $result = $attempt->($number);
+
+		return $result if $result;
+		Test::More::note("attempt $number has failed to show that $what");
+	}
+	return 0;
 }
 
 1;
