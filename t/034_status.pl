@@ -155,6 +155,29 @@ subtest 'a dead worker' => sub {
 	is($pipeline->catch_up->status->{health}, 'ok', 'until another takes over');
 };
 
+sub retries_with
+{
+	my ($fault, $reason, $message) = @_;
+	my $status = $pipeline->catch_up->status;
+	my $manager = $node->pid_of('manager');
+
+	# Otherwise the next worker would end the problem at once.
+	send_signal('STOP', $manager);
+	$fault->($status);
+	$pipeline->reaches_status({ state => 'retrying', worker_pid => undef, last_error => $message },
+		'last_error has the cause');
+	is($node->sql("SELECT count(*) FROM cdc_problems() WHERE reason = '$reason'"),
+		1, "the problem is $reason");
+	send_signal('CONT', $manager);
+	is($pipeline->catch_up->status->{health}, 'ok', 'until another worker takes over');
+	return;
+}
+
+subtest 'a dead publisher' => \&retries_with,
+  sub { send_signal('KILL', $_[0]{publisher_pid}) }, 'publisher_exited', qr/lost the publisher/;
+subtest 'an error with no reason of its own' => \&retries_with,
+  sub { $node->sql("SELECT pg_cancel_backend($_[0]{worker_pid})") }, 'worker_error', qr/canceling/;
+
 subtest 'paused' => sub {
 	$pipeline->call('pause');
 	$node->write_unrelated_megabytes(2);

@@ -1,4 +1,5 @@
-# The docs list exactly the options and the reasons that the code has.
+# The docs list exactly the options and the reasons that the code has, and some test names each
+# reason.
 use strict;
 use warnings;
 
@@ -27,5 +28,10 @@ my @sections = slurp_file("$RealBin/../docs/runbook.md") =~ /^## (.*)/mg;
 
 cmp_ok(scalar @reasons, '>', 0, 'the reasons were found');
 is_deeply(\@sections, [ sort @reasons ], 'docs/runbook.md has a section for each reason');
+
+# Users match on the codes. A comment does not count.
+my $tests = join '', map { slurp_file($_) =~ s/^\s*(?:#|--).*//mgr }
+  glob "'$RealBin/*.pl' '$RealBin/../expected/*.out'";
+is_deeply([ grep { $tests !~ /\b$_\b/ } @reasons ], [], 'a test names each reason');
 
 done_testing();

@@ -141,6 +141,7 @@ subtest 'supervision' => sub {
 		'a manager that does not come back is critical');
 	$pipeline->reaches_status({ reason => 'launcher_down', hint => qr/$pids[0]/ },
 		'and so is a launcher that does nothing');
+	problems_are([qw(launcher_down manager_down)], 'each is a problem of its own');
 	send_signal('CONT', $pids[0]);
 	$pipeline->reaches_status({ health => 'ok' }, 'until they are back');
 };

@@ -170,6 +170,21 @@ subtest "a partitioned outbox, and the user's own clean-up" => sub {
 		[ $pipeline->topic('items') ], 'and nothing goes to another topic');
 };
 
+subtest 'an update of an outbox row' => sub {
+	add_outbox('lenient');
+	add_outbox('strict', options => { 'table.op.invalid.behavior' => 'error' });
+	$node->sql(join ';', insert_sql($_, 'before'), "UPDATE $_ SET type = 'Changed'", insert_sql($_, 'after'))
+	  for qw(lenient strict);
+
+	is_deeply(delivered($_, 'key'), [qw(before after)], "publishes nothing from $_") for qw(lenient strict);
+	is($node->sql('SELECT reason, tbl FROM cdc_problems()'),
+		'outbox_updated|strict', 'is a problem only with table.op.invalid.behavior=error');
+	is_deeply([ @{ $pipeline->status }{qw(state health reason)} ],
+		[qw(streaming warning outbox_updated)], 'which the status shows');
+	is($pipeline->follow_hint(qr/cdc_acknowledge/)->catch_up->status->{health},
+		'ok', 'until it is acknowledged');
+};
+
 subtest "Java's partitioner" => sub {
 	add_outbox('spread', options => { 'topic.partitions' => 6 });
 	$node->sql(

@@ -73,6 +73,9 @@ for my $rule (sort keys %lacking)
 {
 	$lacking{$rule}->reaches_status({ detail => qr/authorization failed/i },
 		"$rule is needed");
+	$lacking{$rule}->reaches_status({ state => 'retrying', reason => 'transaction_failed' },
+		'for a transaction to start')
+	  if $rule =~ /^transactional_id/;
 	$lacking{$rule}->call('drop');
 }
 
