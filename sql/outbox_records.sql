@@ -58,6 +58,9 @@ SELECT under('outbox', '{"table.field.event.timestamp": "created_at", "table.fie
                          "type:header:eventType, created_at:header, type:envelope, created_at:envelope:at"}');
 SELECT under('outbox', '{"route.by.field": "type", "route.topic.regex": "(?i)(C)(?<rest>REAT)(?:ed|ing)",
                          "route.topic.replacement": "${rest}.$1\\1.$0"}');
+SELECT DISTINCT record::json->>'topic' FROM unnest(ARRAY['outbox\.event\.(.*)', 'event']) regex,
+    under('outbox', jsonb_build_object('route.rename.regex', regex, 'route.rename.replacement', 'new.$0')) record
+ORDER BY 1;
 SELECT count(*) FROM records();
 
 -- Other names and types; stored bytes go out as they are.
@@ -90,6 +93,21 @@ INSERT INTO events (n, kind, body) SELECT n, 'thing', body FROM unnest(ARRAY[
     ' [ -0.5E+3 , true,"\u00e9\"" ] ', '{}', '1', '[01]', '[1,]', '{"a"}', '{"a":1', '[1] x', '["\x"]',
     '[-]', '[1.]', '[nul]', E'["\t"]', '{1:2}']) WITH ORDINALITY t (body, n);
 SELECT record::json->'value' FROM records() record;
+
+-- The column of the trace context can be chosen. The other tracing options change nothing.
+INSERT INTO events (n, kind, body, tracingspancontext) VALUES (1, 'thing', '00-b0-d1-01', '00-5a-a1-01');
+SELECT options, (SELECT record::json->'headers' FROM under('events', options) record)
+FROM unnest(ARRAY['{"tracing.span.context.field": "body"}', '{"tracing.span.context.field": "none"}',
+                  '{"tracing.operation.name": "relay"}',
+                  '{"tracing.with.context.field.only": false}']::jsonb[]) options;
+SELECT refusal($$SELECT under('events', '{"tracing.span.context.field": "absent"}')$$);
+
+-- Either option lets a placement name a column that does not exist.
+SELECT refusal($$SELECT cdc_add_outbox('shop', 'events', '{"table.field.additional.missing": null}')$$);
+SELECT cdc_add_outbox('shop', 'events', '{"table.field.additional.missing": null,
+    "table.fields.additional.error.on.missing": false,
+    "table.fields.additional.placement": "absent:header,kind:header"}');
+SELECT record::json->'headers' FROM records() record;
 
 \i :source/sql/include/api_end.psql
 \i :source/sql/include/plugin_end.psql

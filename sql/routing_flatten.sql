@@ -15,6 +15,7 @@ SELECT mode, records(jsonb_build_object('flatten', true, 'topic', 'a', 'key.enfo
 FROM unnest('{tombstone, drop, rewrite, rewrite-with-tombstone, delete-to-tombstone}'::text[]) mode;
 
 SELECT records('{"flatten": true, "add.fields": "op,table,source.schema,db:database,xmin,id"}') LIMIT 1;
+SELECT records('{"flatten": true, "add.headers": "op", "add.headers.prefix": "cdc."}') LIMIT 1;
 SELECT json_object_keys(r->'value')
 FROM (SELECT peek('{"flatten": true, "add.fields": "op,ts_ms:event_write_time", "add.fields.prefix": ""}')
       LIMIT 1) AS p (r);

@@ -112,6 +112,9 @@ CREATE TABLE spatial_ref_sys (srid int PRIMARY KEY);
 INSERT INTO spatial_ref_sys VALUES (1);
 SELECT defaults, (SELECT count(*) FROM peek(jsonb_build_object('defaults', defaults)))
 FROM unnest('{lossless, debezium}'::text[]) defaults;
+SELECT options, (SELECT count(*) FROM peek(options))
+FROM unnest(ARRAY['{"table.ignore.builtin": true}',
+                  '{"table.ignore.builtin": false, "defaults": "debezium"}']::jsonb[]) options;
 
 \i :source/sql/include/api_end.psql
 DROP SCHEMA u CASCADE;

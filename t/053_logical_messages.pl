@@ -6,6 +6,7 @@ use MIME::Base64 qw(decode_base64);
 use OutboxCdc::Broker;
 use OutboxCdc::Cluster;
 use OutboxCdc::Record;
+use OutboxCdc::Wait;
 use Test::More;
 
 my $node = OutboxCdc::Cluster->start_new('main');
@@ -89,6 +90,19 @@ subtest 'an outbox without a table' => sub {
 	$pipeline->reaches_status({ reason => 'event_blocked' }, 'a malformed one blocks');
 	$pipeline->follow_hint(qr/cdc_skip/)
 	  ->delivers_events([qw(committed later)], 'until it is skipped');
+};
+
+subtest 'other names for the topics of messages and heartbeats' => sub {
+	my $kafka = OutboxCdc::Broker->shared;
+	my $name = $pipeline->name;
+	my $raw = raw_records();
+
+	$pipeline->call('alter',
+		{ 'topic.message.name' => "notes.$name", 'topic.heartbeat.prefix' => 'pulse', 'heartbeat.interval.ms' => 1000 });
+	$node->sql(transactional('moved'));
+	is(scalar raw_records(), $raw, 'the usual topic gets no more');
+	is_deeply(summaries($kafka->records("notes.$name")), ['m {"prefix":"audit"}'], 'topic.message.name does');
+	ok(eventually(sub { $kafka->records("pulse.$name") }), 'heartbeats follow topic.heartbeat.prefix');
 };
 
 done_testing();

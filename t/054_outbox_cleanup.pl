@@ -54,6 +54,16 @@ subtest 'an interval' => sub {
 		         ('old', now() - interval '1 hour'), ('ageing', now() - interval '3 seconds')});
 	push @published, qw(young ageless old ageing);
 	comes_to_hold($node, 'aged', [qw(young ageless)], 'rows go as they become old enough');
+
+	$pipeline->create_outbox_table('dated');
+	$node->sql('ALTER TABLE dated ADD written_at timestamptz');
+	$pipeline->call('add_outbox', 'dated',
+		{ 'outbox.retention' => '1 hour', 'outbox.retention.field' => 'written_at' });
+	$node->sql(
+		q{INSERT INTO dated (aggregateid, created_at, written_at)
+		  VALUES ('lately', '2000-01-01', now()), ('long ago', now(), '2000-01-01')});
+	push @published, 'lately', 'long ago';
+	comes_to_hold($node, 'dated', ['lately'], 'outbox.retention.field names the column of their age');
 };
 
 subtest 'partitions' => sub {

@@ -11,7 +11,7 @@ use Test::More;
 
 my $KEY_PASSWORD = 'open sesame';
 
-my $node = OutboxCdc::Cluster->start_new('main', 'max_replication_slots = 16');
+my $node = OutboxCdc::Cluster->start_new('main', 'max_replication_slots = 24', 'max_worker_processes = 24');
 my $user = OutboxCdc::User->new('mutual')->allow_pipelines('tls_');
 my $expired = OutboxCdc::User->new('expired', -1);
 
@@ -37,6 +37,24 @@ sub openssl
 	return secret_path($name);
 }
 
+# A list from the broker's authority, which revokes this certificate.
+sub revocation_list
+{
+	my ($name, $certificate) = @_;
+	my $index = write_secret("$name.index", '');
+	my @authority = (
+		qw(openssl ca -md sha256 -cert), authority(), '-keyfile', authority() =~ s/crt\z/key/r,
+		'-config', write_secret("$name.conf", "[ca]\ndefault_ca = own\n[own]\ndatabase = $index\n"));
+
+	system_or_bail(@authority, '-revoke', $certificate);
+	system_or_bail(@authority, qw(-gencrl -crldays 1 -out), secret_path("$name.crl"));
+	return secret_path("$name.crl");
+}
+
+# The broker's certificate names only 127.0.0.1.
+my %other_name = (
+	'bootstrap.servers' => listener('mutual_tls') =~ s/127.0.0.1/localhost/r,
+	'broker.address.family' => 'v4');
 my %no_certificate = ('ssl.certificate.location' => undef, 'ssl.key.location' => undef);
 my $locked_key = openssl('locked.key', 'pkey', '-in', $user->key, '-aes256');
 my $store = openssl('store.p12', 'pkcs12', '-export', '-in', $user->certificate, '-inkey', $user->key);
@@ -44,6 +62,14 @@ my $store = openssl('store.p12', 'pkcs12', '-export', '-in', $user->certificate,
 my %working = (
 	'TLS alone' => launch('alone', %no_certificate, 'bootstrap.servers' => listener('tls')),
 	'a client certificate' => launch('mutual'),
+	'another name, with ssl.endpoint.identification.algorithm=none' =>
+	  launch('unidentified', %other_name, 'ssl.endpoint.identification.algorithm' => 'none'),
+	'another authority, with enable.ssl.certificate.verification=false' => launch(
+		'unverified',
+		'ssl.ca.location' => $expired->certificate,
+		'enable.ssl.certificate.verification' => 'false'),
+	'a list that revokes another certificate' =>
+	  launch('unrevoked', 'ssl.crl.location' => revocation_list('other', $expired->certificate)),
 	'a key with a password' => launch(
 		'locked',
 		'ssl.key.location' => $locked_key,
@@ -53,13 +79,15 @@ my %working = (
 		'ssl.keystore.location' => $store,
 		'config.file' => write_secret('store', "debug=all\nssl.keystore.password=$KEY_PASSWORD")));
 
-# The broker's certificate names only 127.0.0.1.
-my $other_name = listener('mutual_tls') =~ s/127.0.0.1/localhost/r;
 my @failing = (
 	[ 'an authority that did not sign the broker', 'kafka_unreachable', qr/certificate verify failed/,
 		launch('untrusted', 'ssl.ca.location' => $expired->certificate) ],
 	[ 'a name that the broker is not certified for', 'kafka_unreachable', qr/certificate verify failed/,
-		launch('misnamed', 'bootstrap.servers' => $other_name, 'broker.address.family' => 'v4') ],
+		launch('misnamed', %other_name) ],
+	[ 'the same with ssl.endpoint.identification.algorithm=https', 'kafka_unreachable', qr/certificate verify failed/,
+		launch('identified', %other_name, 'ssl.endpoint.identification.algorithm' => 'https') ],
+	[ 'a broker whose certificate is revoked', 'kafka_unreachable', qr/certificate verify failed/,
+		launch('revoked', 'ssl.crl.location' => revocation_list('broker', authority() =~ s/ca(?=\.crt\z)/broker/r)) ],
 	[ 'no client certificate', 'kafka_unreachable', qr/alert/,
 		launch('anonymous', %no_certificate) ],
 	[ 'the key of another certificate', 'kafka_file_invalid', qr/mismatch/,
