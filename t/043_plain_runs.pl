@@ -148,6 +148,7 @@ for my $setting (qw(on off))
 	$node->configure("outbox_cdc.fast_replay = $setting");
 	$node->restart;
 	$pipeline = $node->create_pipeline(
+		label => "replay_$setting",
 		tables => [qw(items parts)],
 		options => { topic => '{prefix}.public.all', 'snapshot.mode' => 'no_data' });
 	subtest "fast replay $setting: a backlog of all kinds, with seed $SEED" => \&test_all_kinds;
