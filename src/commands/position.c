@@ -129,7 +129,7 @@ call_roll(void *argument)
 	if (!kafka_probe_await(ROLL_CALL_TIMEOUT_MS))
 		return;
 	publisher_request_roll_call(true);
-	if (kafka_probe_await(ROLL_CALL_TIMEOUT_MS) && !publisher->finding.usable)
+	if (kafka_probe_await(ROLL_CALL_TIMEOUT_MS) && !publisher->probe_result.usable)
 		identity_refuse_adoption(pipeline->name);
 }
 

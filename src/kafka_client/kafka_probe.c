@@ -23,7 +23,7 @@ close_publisher(int code, Datum unused)
 
 void
 kafka_probe_run(const char *pipeline_name, const char *pipeline_id, const Options *options,
-				const KafkaConfig *client, void (*ask)(void *), void *argument)
+				const KafkaConfig *config, void (*ask)(void *), void *argument)
 {
 	/* With the pipeline's own transactional id, a probe could fence the pipeline's producer. */
 	const char *transactional_id =
@@ -31,7 +31,7 @@ kafka_probe_run(const char *pipeline_name, const char *pipeline_id, const Option
 
 	PG_ENSURE_ERROR_CLEANUP(close_publisher, (Datum) 0);
 	{
-		(void) publisher_open(pipeline_name, options, client, transactional_id);
+		(void) publisher_open(pipeline_name, options, config, transactional_id);
 		ask(argument);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(close_publisher, (Datum) 0);

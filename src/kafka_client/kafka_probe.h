@@ -13,7 +13,7 @@
  * pipeline_id is NULL.
  */
 extern void kafka_probe_run(const char *pipeline_name, const char *pipeline_id,
-							const Options *options, const KafkaConfig *client, void (*ask)(void *),
+							const Options *options, const KafkaConfig *config, void (*ask)(void *),
 							void *argument);
 
 /* Waits for the answer to the open request. Returns false on a timeout, or a failed publisher. */

@@ -291,7 +291,7 @@ declare_schema(Bytes definition)
 /* ---- Opening, closing and moving bytes ---- */
 
 static void
-enqueue_configuration(const KafkaConfig *client, const char *transactional_id)
+enqueue_configuration(const KafkaConfig *config, const char *transactional_id)
 {
 	ConfigureFrame frame = {PROTOCOL_VERSION, conn.options->max_queue_bytes,
 							conn.options->max_producers, PostmasterPid, PgStartTime};
@@ -301,7 +301,7 @@ enqueue_configuration(const KafkaConfig *client, const char *transactional_id)
 	if (transactional_id != NULL)
 		strlcpy(frame.transactional_id, transactional_id, TRANSACTIONAL_ID_SIZE);
 	initStringInfo(&tail);
-	foreach (cell, client->properties)
+	foreach (cell, config->properties)
 	{
 		const Setting *property = lfirst(cell);
 
@@ -329,7 +329,7 @@ enqueue_registry(const RegistryOptions *registry)
 }
 
 pid_t
-publisher_open(const char *pipeline_name, const Options *options, const KafkaConfig *client,
+publisher_open(const char *pipeline_name, const Options *options, const KafkaConfig *config,
 			   const char *transactional_id)
 {
 	pid_t pid;
@@ -343,7 +343,7 @@ publisher_open(const char *pipeline_name, const Options *options, const KafkaCon
 	conn.topics = create_declarations("outbox_cdc topics");
 	conn.schemas = create_declarations("outbox_cdc schemas");
 
-	enqueue_configuration(client, transactional_id);
+	enqueue_configuration(config, transactional_id);
 	if (options->registry.urls != NULL)
 		enqueue_registry(&options->registry);
 	conn.socket = publisher_process_spawn(pipeline_name, &pid);

@@ -21,7 +21,7 @@ extern const PublisherState *const publisher;
  * delivery is exactly_once. The connection's memory comes from CurrentMemoryContext.
  */
 extern pid_t publisher_open(const char *pipeline_name, const Options *options,
-							const KafkaConfig *client, const char *transactional_id);
+							const KafkaConfig *config, const char *transactional_id);
 
 /* Kills the publisher, if there is one. Never raises an error. */
 extern void publisher_close(void);

@@ -122,8 +122,8 @@ read_frame(PublisherState *state, const FrameHeader *header, const char *payload
 		case FRAME_OVERWRITTEN:
 			return read_overwritten(state, header, payload);
 		case FRAME_PROBE_RESULT:
-			return unpack(header, payload, &state->finding, sizeof(ProbeResultFrame),
-						  state->finding_detail);
+			return unpack(header, payload, &state->probe_result, sizeof(ProbeResultFrame),
+						  state->probe_detail);
 		case FRAME_REGISTRY_WAIT:
 			return unpack(header, payload, &state->registry, sizeof(RegistryWaitFrame),
 						  state->registry_detail);

@@ -52,8 +52,8 @@ typedef struct PublisherState
 	uint32 awaited_answer; /* the FrameType that answers the open request, or 0 if none is open */
 	OffsetFrame offset_answer;
 	ConnectorOffset connector_offset;
-	ProbeResultFrame finding;
-	char finding_detail[PUBLISHER_TEXT_SIZE];
+	ProbeResultFrame probe_result;
+	char probe_detail[PUBLISHER_TEXT_SIZE];
 
 	size_t input_length;
 	char input[PUBLISHER_INPUT_SIZE]; /* the start of a frame that has not all arrived */

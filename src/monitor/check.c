@@ -403,8 +403,8 @@ check_topic(List **results, const Topic *topic, bool holds_offsets)
 		check_add(results, item, false, kafka_probe_failure(), BROKERS_HINT);
 		return false;
 	}
-	check_add(results, item, publisher->finding.usable, publisher->finding_detail,
-			  publisher->finding.usable ? NULL : hint);
+	check_add(results, item, publisher->probe_result.usable, publisher->probe_detail,
+			  publisher->probe_result.usable ? NULL : hint);
 	return publisher->health == KAFKA_REACHABLE;
 }
 
@@ -415,7 +415,7 @@ check_transactions(List **results)
 	publisher_request(FRAME_PROBE_TRANSACTIONS, BYTES_NULL);
 	if (kafka_probe_await(ANSWER_TIMEOUT_MS))
 	{
-		check_add(results, "transactions", true, publisher->finding_detail, NULL);
+		check_add(results, "transactions", true, publisher->probe_detail, NULL);
 		return true;
 	}
 	check_add(results, "transactions", false, kafka_probe_failure(),
@@ -434,8 +434,8 @@ check_registry(List **results)
 	if (!kafka_probe_await(ANSWER_TIMEOUT_MS))
 		check_add(results, "schema registry", false, kafka_probe_failure(), hint);
 	else
-		check_add(results, "schema registry", publisher->finding.usable, publisher->finding_detail,
-				  publisher->finding.usable ? NULL : hint);
+		check_add(results, "schema registry", publisher->probe_result.usable, publisher->probe_detail,
+				  publisher->probe_result.usable ? NULL : hint);
 }
 
 static void

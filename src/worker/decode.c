@@ -13,7 +13,6 @@
 #include "access/xlogutils.h"
 #include "miscadmin.h"
 #include "replication/decode.h"
-#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "kafka_client/publisher_conn.h"

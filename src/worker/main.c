@@ -117,6 +117,7 @@ prepare_to_stream(void *argument)
 	capture->repaired = publication_freeze(capture_require_selection(capture));
 	table_counters_forget_dropped(MyPipeline);
 
+	/* These add to the snapshot jobs, so they must precede scheduler_start(), which loads them. */
 	if (!MyWorker.follows_change)
 		snapshot_queue_for_restart(pipeline);
 	snapshot_queue_take_up(pipeline);

@@ -58,7 +58,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	assert(memcmp(uncut, (const char *) &publisher, sizeof(uncut)) == 0);
 
 	check_text(publisher.failure_detail, PUBLISHER_TEXT_SIZE);
-	check_text(publisher.finding_detail, PUBLISHER_TEXT_SIZE);
+	check_text(publisher.probe_detail, PUBLISHER_TEXT_SIZE);
 	check_text(publisher.health_detail, PUBLISHER_TEXT_SIZE);
 	check_text(publisher.registry_detail, PUBLISHER_TEXT_SIZE);
 	assert(publisher.broker_count <= MAX_REPORTED_BROKERS);

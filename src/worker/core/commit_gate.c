@@ -195,12 +195,12 @@ stored_by_manager(void)
 
 /* The message and the hint are for the status, should the manager take long. */
 static void
-hand_to_manager(Handoff offer, const char *message, const char *hint)
+hand_to_manager(Handoff handoff, const char *message, const char *hint)
 {
 	Instant report_at = milliseconds_from_now(REPORT_AFTER_MS);
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	MyPipeline->handoff = offer;
+	MyPipeline->handoff = handoff;
 	shared_notify_manager(MyDatabaseId);
 	LWLockRelease(shared->lock);
 
@@ -226,12 +226,12 @@ commit_gate_store_dead_letter(void)
 void
 commit_gate_store_problem(const Problem *problem, XLogRecPtr lsn)
 {
-	SharedProblem *note = &MyPipeline->handoff_problem;
+	SharedProblem *copy = &MyPipeline->handoff_problem;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	*note = (SharedProblem){
+	*copy = (SharedProblem){
 		.table = problem->table, .snapshot_mends = problem->snapshot_mends, .lsn = lsn};
-	diagnostic_set(&note->diagnostic, problem->reason, problem->message, problem->hint);
+	diagnostic_set(&copy->diagnostic, problem->reason, problem->message, problem->hint);
 	LWLockRelease(shared->lock);
 	hand_to_manager(HANDOFF_PROBLEM, "a problem has yet to be stored", MANAGER_HINT("problem"));
 }

@@ -47,7 +47,7 @@ static struct
 {
 	WaitEventSet *events;
 	int socket_event;		   /* its position in the set */
-	const KafkaConfig *client; /* what the publisher was configured from */
+	const KafkaConfig *config; /* what the publisher was configured from */
 	void (*end_fast_replay)(void);
 	int frame_target; /* in bytes */
 	Instant next_flush;
@@ -148,7 +148,7 @@ report_outages(void)
 
 /* Shows that the worker is alive, and adds to the pipeline's counters. Never raises an error. */
 static void
-report_figures(void)
+report_statistics(void)
 {
 	pg_atomic_write_u64(&MyPipeline->worker_seen, instant_now());
 	counter_add(&MyPipeline->events_published, publisher->records_delivered - reported.records);
@@ -236,13 +236,13 @@ watch_config_files(void)
 	static uint64 last_stamp = 0;
 	uint64 stamp;
 
-	if (loop.client->files == NIL || milliseconds_until(next_check) > 0 || worker_is_outdated())
+	if (loop.config->files == NIL || milliseconds_until(next_check) > 0 || worker_is_outdated())
 		return;
 	next_check = milliseconds_from_now(CONFIG_WATCH_INTERVAL_MS);
-	stamp = kafka_config_files_stamp(loop.client->files);
+	stamp = kafka_config_files_stamp(loop.config->files);
 
 	/* Two looks must agree, because a certificate and its key are not replaced in one step. */
-	if (stamp != loop.client->files_stamp && stamp == last_stamp)
+	if (stamp != loop.config->files_stamp && stamp == last_stamp)
 	{
 		ereport(LOG,
 				errmsg("pipeline \"%s\" is reconnecting, because its credentials have changed",
@@ -300,7 +300,7 @@ serve(void)
 	Assert(MyWorker.stage > STAGE_STARTING && MyWorker.stage < STAGE_EXITING);
 	release_snapshots();
 	process_serve_interrupts();
-	report_figures();
+	report_statistics();
 	if (publisher->failure.kind != 0)
 		raise_publisher_failure();
 	if (publisher->gone)
@@ -367,9 +367,9 @@ event_loop_start(const Options *options)
 
 	loop.frame_target = Min(options->max_queue_bytes / FRAMES_PER_QUEUE, LARGEST_FRAME_TARGET);
 	loop.frame_target = Max(loop.frame_target, SMALLEST_FRAME_TARGET);
-	loop.client = kafka_config_require(options);
+	loop.config = kafka_config_require(options);
 	loop.events = compat_create_wait_event_set(3);
-	pid = publisher_open(MyWorker.pipeline->name, options, loop.client,
+	pid = publisher_open(MyWorker.pipeline->name, options, loop.config,
 						 options_transactional_id(options, MyWorker.pipeline->id));
 	AddWaitEventToSet(loop.events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
 	AddWaitEventToSet(loop.events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
@@ -443,7 +443,7 @@ event_loop_wait_at_exit(long timeout_ms)
 		(void) wait_for_events(timeout_ms);
 	}
 	publisher_receive();
-	report_figures();
+	report_statistics();
 }
 
 /* ---- Sending ---- */

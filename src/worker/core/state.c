@@ -48,7 +48,7 @@ detach(int code, Datum unused)
 		/* Any exit of our own choosing has reported another phase, so this is a signal's doing. */
 		status->phase = PHASE_RETRYING;
 		diagnostic_set(&status->wait_reason, REASON_WORKER_TERMINATED, "the worker was terminated",
-				 "It restarts by itself. cdc_pause() stops a pipeline for longer.");
+					   "It restarts by itself. cdc_pause() stops a pipeline for longer.");
 	}
 	if (OidIsValid(MyPipeline->database))
 		shared_notify_manager(MyPipeline->database);

@@ -170,7 +170,7 @@ require_sole_source(const Start *start)
 	pgstat_report_activity(STATE_RUNNING, "asking whether another server runs the pipeline");
 	publisher_request_roll_call(is_adopting(pipeline));
 	event_loop_wait_until(publisher_has_answered);
-	if (publisher->finding.usable)
+	if (publisher->probe_result.usable)
 		return;
 	if (is_adopting(pipeline))
 		identity_refuse_adoption(pipeline->name);
