@@ -27,7 +27,6 @@
 #include "encode/encoder.h"
 #include "encode/names.h"
 #include "encode/scalars.h"
-#include "encode/size_limit.h"
 #include "encode/type_mapping.h"
 
 /* Types that each contain the previous one twice have a schema of exponential size. */
@@ -416,12 +415,4 @@ LogicalSchema *
 encoder_describe(ValueEncoder *encoder, TypeWatch *watch)
 {
 	return describe(encoder, &(Description){watch});
-}
-
-void
-encoder_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
-{
-	if (encoder->is_varlena)
-		size_limit_check_stored(value);
-	encoder->write_json(encoder, value, out);
 }

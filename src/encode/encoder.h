@@ -5,6 +5,7 @@
 #ifndef OUTBOX_CDC_ENCODE_ENCODER_H
 #define OUTBOX_CDC_ENCODE_ENCODER_H
 
+#include "encode/size_limit.h"
 #include "encode/writer.h"
 
 /*
@@ -22,6 +23,12 @@ extern LogicalSchema *encoder_describe(ValueEncoder *encoder, TypeWatch *watch);
  * Appends a value that is neither null nor an on-disk TOAST pointer. What it allocates is left in
  * CurrentMemoryContext, which the caller resets after each row.
  */
-extern void encoder_write_json(ValueEncoder *encoder, Datum value, StringInfo out);
+static inline void
+encoder_write_json(ValueEncoder *encoder, Datum value, StringInfo out)
+{
+	if (encoder->is_varlena)
+		size_limit_check_stored(value);
+	encoder->write_json(encoder, value, out);
+}
 
 #endif

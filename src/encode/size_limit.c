@@ -33,6 +33,9 @@
 /* A record up to this size is built anyway, so that its rejection can give its size and topic. */
 #define LOWEST_LIMIT ((uint64) 16 * 1024 * 1024)
 
+/* The text of jsonb is at most this many times its size: a number in 12 bytes can have 150 kB. */
+#define MOST_JSONB_GROWTH 16384
+
 uint64 encode_size_limit = RECORD_MAX_SIZE;
 
 typedef struct Estimate
@@ -208,6 +211,9 @@ least_text_size(Oid type, Datum value, uint64 enough)
 {
 	Estimate estimate = {0, enough};
 
+	/* Spare cdc_emit() the printing of every number in a payload that is too small to matter. */
+	if (type == JSONBOID && (uint64) toast_raw_datum_size(value) * MOST_JSONB_GROWTH <= enough)
+		return 0;
 	add_value(&estimate, type, value, 1);
 	return estimate.size;
 }

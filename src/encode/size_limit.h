@@ -49,7 +49,8 @@ size_limit_check_stored(Datum value)
 
 /*
  * These return about the least size that PostgreSQL's text for a value can have, without building
- * that text. Both stop counting once they are past "enough".
+ * all of that text. Both stop counting once they are past "enough". The first may return 0 for a
+ * value whose text cannot get that far.
  */
 extern uint64 least_text_size(Oid type, Datum value, uint64 enough);
 extern uint64 least_jsonb_text_size(const JsonbContainer *container, uint64 enough);

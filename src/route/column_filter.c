@@ -335,7 +335,7 @@ column_is_wanted(const ColumnFilter *filter, const char *name)
 
 /*
  * Of two masks for one column, the one that gives less away wins. Between equals the later wins, so
- * an option overrules a remembered match, and a table's own option overrules its ancestor's.
+ * an option overrules a remembered match, and a partition's own option overrules the root's.
  */
 static bool
 overrules(const MaskRule *later, const MaskRule *earlier)
