@@ -1,4 +1,4 @@
--- Values that are compressed or stored out of line, and the stand-ins for those not in the WAL.
+-- Values that are compressed or stored out of line, and the placeholders for those not in the WAL.
 \pset format unaligned
 \pset tuples_only on
 SET client_min_messages = warning;

@@ -8,12 +8,14 @@
  *
  * To add a format:
  *
- * 1. Add its value to the enum Format in options/option_table.h, and its name, in the same
- *position, to the choices of the option "format".
- * 2. Write format/NAME.c, which defines one FormatRoutine. avro.c is the model for a binary format.
- * 3. Declare the routine below, and give it a row in the table in format.c.
+ * 1. Add a value to the enum Format in options/option_table.h.
+ * 2. Add its name, in the same position, to the choices of "format" in options/option_table.c.
+ * 3. Write format/NAME.c, which defines one FormatRoutine. avro.c is the model for a binary format.
+ * 4. Declare the routine below, and give it a row in the table in format.c.
  *
- * The compiler then points to the switch in describe/ that says what cdc_schema() tells consumers.
+ * The compiler then points to the one switch in describe/records.c, which decides what cdc_schema()
+ * tells consumers. The publisher registers schemas without a schemaType, which a registry takes to
+ * mean Avro, so another format that uses the registry must also pass its type along.
  */
 #ifndef OUTBOX_CDC_FORMAT_FORMAT_H
 #define OUTBOX_CDC_FORMAT_FORMAT_H
