@@ -2,11 +2,10 @@
 use strict;
 use warnings;
 
-use Carp qw(croak);
-use File::Basename qw(dirname);
 use File::Find qw(find);
 use MIME::Base64 qw(encode_base64);
 use OutboxCdc::Cluster;
+use OutboxCdc::Librdkafka;
 use OutboxCdc::Secrets;
 use OutboxCdc::User;
 use PostgreSQL::Test::Utils;
@@ -39,14 +38,10 @@ sub launch
 	return $pipeline;
 }
 
-# Before 2.6.1 its SCRAM does not work with Kafka 4. The Python client comes with a current one.
+# Before 2.6.1 its SCRAM does not work with Kafka 4.
 sub restart_with_current_librdkafka
 {
-	my ($library) = glob dirname($ENV{OUTBOX_CDC_TEST_PYTHON})
-	  . '/../lib/*/site-packages/confluent_kafka.libs/librdkafka*';
-
-	symlink $library, secret_path('librdkafka.so.1') or croak "could not link to librdkafka: $!";
-	local $ENV{LD_LIBRARY_PATH} = secret_path('');
+	local $ENV{LD_LIBRARY_PATH} = current_librdkafka_dir();
 	$node->stop;
 	return $node->start;
 }
