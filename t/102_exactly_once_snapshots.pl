@@ -115,21 +115,63 @@ subtest 'the catalog has staged cursors, and Kafka has not committed their rows'
 	$pipeline->call('drop');
 };
 
-subtest 'cursors cannot be staged' => sub {
-	create_named_rows(locked => 3);
-	my $pipeline = $node->create_pipeline(exactly_once('locked'));
+# Returns a session that keeps a snapshot's first chunk from being staged, once that has been read.
+sub start_without_staging
+{
+	my ($pipeline) = @_;
 	my $session = $node->session;
 
 	hold_snapshots($pipeline, $pipeline->call_sql('snapshot'));
 	$session->query_safe('BEGIN; SELECT FROM outbox_cdc.snapshot_cursor FOR UPDATE');
 	$pipeline->call('snapshot_resume');
-	$pipeline->reaches_status({ reason => 'snapshot_blocked' }, 'the snapshot waits');
+	$pipeline->wait_for_status({ reason => 'snapshot_blocked' });
+	return $session;
+}
+
+subtest 'changes pass a chunk whose cursor cannot be staged' => sub {
+	create_named_rows(locked => 3);
+	my $pipeline = $node->create_pipeline(exactly_once('locked'));
+	my $session = start_without_staging($pipeline);
+
 	$node->sql("INSERT INTO locked VALUES (4, 'new')");
 	wait_until('Kafka has a record', sub { record_count($pipeline, 'locked') });
-	is_deeply(row_ids($pipeline->records('locked')), [4], 'and the stream does not');
+	is_deeply(row_ids($pipeline->records('locked')), [4], 'an insert is committed without it');
 
+	# The inserts make the transaction too large for the worker to keep until it can be committed.
+	$node->sql(
+		"BEGIN; UPDATE locked SET id = -id WHERE id = 2;
+		 INSERT INTO locked SELECT n, repeat('x', 9000) || n FROM generate_series(101, 200) n; COMMIT");
+	wait_for_open_transaction($pipeline, 'locked', 1);
 	$session->quit;
-	is_deeply(row_ids($pipeline->delivered('locked')), [ 4, 1 .. 3 ], 'then the rows follow');
+	is(join(' ', map { $_->envelope->{op} . $_->after->{id} } grep { $_->after->{id} < 100 } $pipeline->delivered('locked')),
+		'c4 r2 u-2 r1 r3', 'an update has its row sent first, and the others follow');
+	$pipeline->call('drop');
+};
+
+subtest 'a truncate does not pass such a chunk' => sub {
+	create_named_rows(emptied => 2);
+	my $pipeline = $node->create_pipeline(exactly_once('emptied'));
+	my $session = start_without_staging($pipeline);
+
+	$node->sql('TRUNCATE emptied');
+	wait_until('Kafka has a record', sub { record_count($pipeline, 'emptied') });
+	$session->quit;
+	is(join(' ', map { $_->envelope->{op} } $pipeline->delivered('emptied')), 'r r t', 'it follows the rows');
+	$pipeline->call('drop');
+};
+
+subtest 'chunks share a write of the catalog' => sub {
+	my $chunks = 1000;
+
+	$node->sql("CREATE TABLE many AS SELECT generate_series(1, $chunks) id; ALTER TABLE many ADD PRIMARY KEY (id)");
+	my $pipeline = $node->create_pipeline(exactly_once('many', 'incremental.snapshot.chunk.size' => 1));
+	my $first_xid = $node->sql('SELECT pg_current_xact_id()');
+
+	$pipeline->call('snapshot');
+	is_deeply(row_ids($pipeline->delivered('many')), [ 1 .. $chunks ], 'each is sent');
+	my $commits = $node->sql('SELECT pg_current_xact_id()') - $first_xid;
+	note "$chunks chunks took $commits commits";
+	cmp_ok($commits, '<', $chunks / 2, 'with far fewer commits than chunks');
 	$pipeline->call('drop');
 };
 

@@ -103,4 +103,28 @@ subtest 'a copy that does not fit' => sub {
 	is(scalar $pipeline->delivered('large'), $sent + $ROWS, 'and is made again when resumed');
 };
 
+subtest 'a scan that starts again after a truncate' => sub {
+	my $session = $node->session;
+	my $history = sub {
+		join ' ', map { $_->envelope->{op} . $_->after->{body} }
+		  grep { $_->summary ne 't null' && $_->after->{id} < 0 } $pipeline->records('emptied');
+	};
+
+	create_gate($node);
+	create_table('emptied');
+	close_gate($session, 1);
+	$pipeline->call('add_table', 'emptied',
+		{ 'snapshot.mode' => 'no_data', 'snapshot.max.rows.per.second' => 1 });
+	$pipeline->call('snapshot', 'emptied', 'id >= 0 OR trap(1)');
+	wait_for_job($pipeline, 'emptied', 1);
+	$node->sql(q{BEGIN; TRUNCATE emptied; INSERT INTO emptied VALUES (-1, '1'); COMMIT});
+	$node->wait_for(q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'advisory')});
+
+	$node->sql(q{UPDATE emptied SET body = '2'});
+	wait_until('Kafka has the update', sub { $history->() =~ /u/ });
+	open_gate($session, 1);
+	$pipeline->catch_up;
+	is($history->(), 'c1 u2 r2', 'sends no row behind an update that the row lacks');
+};
+
 done_testing();
