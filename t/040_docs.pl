@@ -23,7 +23,7 @@ is_deeply(
 	[ split /\n/, $table ],
 	'docs/options.md has the rows of cdc_options(), which are in options.md beside the logs');
 
-my @reasons = slurp_file("$RealBin/../src/common/reason.c") =~ /= \{"(\w+)"/g;
+my @reasons = slurp_file("$RealBin/../src/common/reason_list.h") =~ /^REASON\(\w+, "(\w+)"/mg;
 my @sections = slurp_file("$RealBin/../docs/runbook.md") =~ /^## (.*)/mg;
 
 cmp_ok(scalar @reasons, '>', 0, 'the reasons were found');

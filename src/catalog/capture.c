@@ -125,26 +125,6 @@ capture_for_hiding(const Pipeline *pipeline, List *tables)
 	return capture_with_settings(pipeline, tables, hiding_settings);
 }
 
-bool
-option_lists_tables(const char *name)
-{
-	int length = (int) strlen(name) - (int) strlen("clude.list");
-
-	if (strcmp(name, "table.ignore.builtin") == 0)
-		return true;
-	return (strncmp(name, "table.", strlen("table.")) == 0 ||
-			strncmp(name, "schema.", strlen("schema.")) == 0) &&
-		   length > 0 && strcmp(name + length, "clude.list") == 0;
-}
-
-bool
-option_affects_hiding(const char *name)
-{
-	return option_try_lookup(name) != NULL &&
-		   (strcmp(name, DEFAULTS_OPTION) == 0 || option_lists_tables(name) ||
-			option_filters_columns(name));
-}
-
 Capture *
 capture_for_settings(const char *source_name, List *settings)
 {

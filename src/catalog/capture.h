@@ -53,13 +53,6 @@ extern Capture *capture_for_pipeline(const Pipeline *pipeline);
  */
 extern Capture *capture_for_table(const Pipeline *pipeline, Oid table);
 
-/*
- * The first tells whether an option is one of the lists of tables and schemas. The second is true
- * for those too, and for all other options that decide what is hidden.
- */
-extern bool option_lists_tables(const char *name);
-extern bool option_affects_hiding(const char *name);
-
 /* False only if the pipeline hides no column and excludes no table. This is quick. */
 extern bool capture_may_hide(const Pipeline *pipeline);
 

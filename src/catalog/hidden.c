@@ -303,7 +303,7 @@ hidden_columns(Hidden *hidden, Oid table, const char *table_name)
 			select_where(hidden->pipeline,
 						 "NOT lifted AND column_name IS NOT NULL"
 						 " AND (table_oid = $2::oid OR table_oid IS NULL AND table_name = $3)"),
-			hidden->pipeline->id, psprintf("%u", table), table_name));
+			hidden->pipeline->id, int_to_text(table), table_name));
 	else
 	{
 		catch_up_with_wal(hidden);
@@ -459,8 +459,8 @@ hidden_lift(const Pipeline *pipeline, Oid table, const char *column_name)
 		"  UPDATE outbox_cdc.hidden SET lifted = true, forget_after = NULL"
 		"   WHERE id IN (TABLE chosen) RETURNING *)"
 		" SELECT DISTINCT table_name, column_name, option FROM lifted ORDER BY 1, 2, 3",
-		pipeline->id, psprintf("%u", table), plain_table_name(table), column_name,
-		psprintf("%d", column_name ? get_attnum(table, column_name) : 0));
+		pipeline->id, int_to_text(table), plain_table_name(table), column_name,
+		int_to_text(column_name ? get_attnum(table, column_name) : 0));
 	ListCell *cell;
 
 	foreach (cell, rows)

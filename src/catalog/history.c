@@ -109,7 +109,7 @@ is_empty(Oid table)
 void
 problem_store(const Pipeline *pipeline, const SharedProblem *problem)
 {
-	const char *table = psprintf("%u", problem->table);
+	const char *table = int_to_text(problem->table);
 	const char *reason = reason_code(problem->diagnostic.reason);
 	const char *lsn = lsn_to_text(problem->lsn);
 
@@ -189,5 +189,5 @@ problem_acknowledge(const Pipeline *pipeline, const char *reason, Oid table)
 					   catalog_run("DELETE FROM outbox_cdc.problem"
 								   " WHERE pipeline = $1::uuid AND reason = $2"
 								   "   AND $3::oid IN (0, tbl::oid) RETURNING reason, detail",
-								   pipeline->id, reason, psprintf("%u", table)));
+								   pipeline->id, reason, int_to_text(table)));
 }

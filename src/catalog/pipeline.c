@@ -12,6 +12,7 @@
 #include "catalog/pipeline.h"
 #include "catalog/query.h"
 #include "common/guc.h"
+#include "common/text.h"
 
 /* The stars also suit a catalog that awaits its update and lacks the newer columns. */
 #define SELECT_PIPELINES                                                                           \
@@ -39,10 +40,7 @@ const char *const resolution_names[] = {
 Resolution
 resolution_from_name(const char *name)
 {
-	for (size_t i = RESOLVE_NOTHING + 1; name != NULL && i < lengthof(resolution_names); i++)
-		if (pg_strcasecmp(name, resolution_names[i]) == 0)
-			return (Resolution) i;
-	return RESOLVE_NOTHING;
+	return Max(word_index(name, resolution_names, lengthof(resolution_names)), RESOLVE_NOTHING);
 }
 
 static Failure *
@@ -66,12 +64,10 @@ static Pipeline *
 pipeline_from_row(const CatalogRow *row, bool awaits_update)
 {
 	Pipeline *pipeline = palloc0(sizeof(Pipeline));
-	const char *goal = row_get_text(row, "goal");
 
 	pipeline->name = row_get_text(row, "name");
 	pipeline->id = row_get_text(row, "id");
-	while (pipeline->goal < GOAL_DROPPED && strcmp(goal, goal_names[pipeline->goal]) != 0)
-		pipeline->goal++;
+	pipeline->goal = word_index(row_get_text(row, "goal"), goal_names, lengthof(goal_names));
 	pipeline->revision = row_get_int(row, "revision");
 	pipeline->changed_by = row_get_text(row, "changed_by");
 	pipeline->slot_name = row_get_text(row, "slot_name");

@@ -39,7 +39,7 @@ progress_store(const Pipeline *pipeline)
 					   pipeline->id, int_to_text(pipeline->revision),
 					   resolution_names[pipeline->resolution], lsn_to_text(pipeline->set_offset),
 					   lsn_to_text(pipeline->start_lsn), lsn_to_text(pipeline->known_lsn),
-					   psprintf("%u", pipeline->epoch), pipeline->offset_topic) != NIL;
+					   int_to_text(pipeline->epoch), pipeline->offset_topic) != NIL;
 }
 
 void
@@ -154,9 +154,8 @@ takeover_store(const Pipeline *pipeline, const Takeover *takeover)
 				"        changes_at_lsn)"
 				" VALUES ($1::uuid, $2, $3::pg_lsn, $4::pg_lsn, $5::xid, $6::pg_lsn, $7::bigint)",
 				pipeline->id, takeover->old_slot, lsn_to_text(takeover->resume_lsn),
-				lsn_to_text(takeover->last_commit), psprintf("%u", takeover->xid),
-				lsn_to_text(takeover->change_lsn),
-				psprintf(INT64_FORMAT, takeover->changes_at_lsn));
+				lsn_to_text(takeover->last_commit), int_to_text(takeover->xid),
+				lsn_to_text(takeover->change_lsn), int_to_text(takeover->changes_at_lsn));
 }
 
 Takeover *

@@ -18,7 +18,6 @@
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
-#include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -29,7 +28,6 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/pg_lsn.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -116,6 +114,8 @@ copy_row(HeapTuple tuple, TupleDesc columns)
 			row->values[i].value = column->attlen == -1
 									   ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
 									   : datumCopy(value, column->attbyval, column->attlen);
+		else if (column->attlen == sizeof(int64))
+			row->values[i].value = Int64GetDatum(0); /* may be passed by reference */
 	}
 	return row;
 }
@@ -331,22 +331,16 @@ row_get_datum(const CatalogRow *row, const char *name)
 	return row->values[column_index(row, name)];
 }
 
-/* The value of a column that must have the given type, or the fallback if it is null. */
-static Datum
-get_as(const CatalogRow *row, const char *name, Oid type, Datum fallback)
+Datum
+row_get_as(const CatalogRow *row, const char *name, Oid type)
 {
 	NullableDatum column = row_get_datum(row, name);
+	Oid actual = column_type(row, name);
 
-	if (column_type(row, name) != type)
+	if (actual != type && !(actual == REGCLASSOID && type == OIDOID))
 		elog(ERROR, "column \"%s\" of a catalog query is not of type %s", name,
 			 format_type_be(type));
-	return column.isnull ? fallback : column.value;
-}
-
-bool
-row_get_bool(const CatalogRow *row, const char *name)
-{
-	return DatumGetBool(get_as(row, name, BOOLOID, 0));
+	return column.value;
 }
 
 int64
@@ -355,54 +349,10 @@ row_get_int(const CatalogRow *row, const char *name)
 	Oid type = column_type(row, name);
 
 	if (type == INT2OID)
-		return DatumGetInt16(get_as(row, name, INT2OID, 0));
+		return DatumGetInt16(row_get_as(row, name, INT2OID));
 	if (type == INT4OID)
-		return DatumGetInt32(get_as(row, name, INT4OID, 0));
-	return DatumGetInt64(get_as(row, name, INT8OID, Int64GetDatum(0)));
-}
-
-Oid
-row_get_oid(const CatalogRow *row, const char *name)
-{
-	Oid type = column_type(row, name) == REGCLASSOID ? REGCLASSOID : OIDOID;
-
-	return DatumGetObjectId(get_as(row, name, type, 0));
-}
-
-XLogRecPtr
-row_get_lsn(const CatalogRow *row, const char *name)
-{
-	return DatumGetLSN(get_as(row, name, LSNOID, Int64GetDatum(0)));
-}
-
-TransactionId
-row_get_xid(const CatalogRow *row, const char *name)
-{
-	return DatumGetTransactionId(get_as(row, name, XIDOID, 0));
-}
-
-uint64
-row_get_xid8(const CatalogRow *row, const char *name)
-{
-	return DatumGetUInt64(get_as(row, name, XID8OID, Int64GetDatum(0)));
-}
-
-TimestampTz
-row_get_timestamp(const CatalogRow *row, const char *name)
-{
-	return DatumGetInt64(get_as(row, name, TIMESTAMPTZOID, Int64GetDatum(0)));
-}
-
-Jsonb *
-row_get_jsonb(const CatalogRow *row, const char *name)
-{
-	return (Jsonb *) DatumGetPointer(get_as(row, name, JSONBOID, 0));
-}
-
-bytea *
-row_get_bytea(const CatalogRow *row, const char *name)
-{
-	return (bytea *) DatumGetPointer(get_as(row, name, BYTEAOID, 0));
+		return DatumGetInt32(row_get_as(row, name, INT4OID));
+	return DatumGetInt64(row_get_as(row, name, INT8OID));
 }
 
 char *

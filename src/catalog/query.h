@@ -5,7 +5,7 @@
  * All SQL that names one of our tables is in this folder, and "scripts/lint includes" refuses it
  * anywhere else. These modules own the tables:
  *
- *		pipeline.c			pipeline; it also reads progress, into the same struct
+ *		pipeline.c			pipeline; it also reads progress, into struct Pipeline
  *		progress.c			progress, skipped_event, takeover
  *		table_options.c		table_options
  *		history.c			history, problem
@@ -36,7 +36,7 @@
 
 #include "access/transam.h"
 #include "access/xlogdefs.h"
-#include "datatype/timestamp.h"
+#include "catalog/pg_type_d.h"
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
@@ -96,15 +96,16 @@ typedef struct CatalogRow CatalogRow;
  * These read a column of a row by its name. A name that the statement did not return is an error,
  * and so is a column of another type. A null reads as false, zero or NULL.
  */
-extern bool row_get_bool(const CatalogRow *row, const char *name);
 extern int64 row_get_int(const CatalogRow *row, const char *name); /* smallint, integer, bigint */
-extern Oid row_get_oid(const CatalogRow *row, const char *name);   /* oid, regclass */
-extern XLogRecPtr row_get_lsn(const CatalogRow *row, const char *name);
-extern TransactionId row_get_xid(const CatalogRow *row, const char *name);
-extern uint64 row_get_xid8(const CatalogRow *row, const char *name);
-extern TimestampTz row_get_timestamp(const CatalogRow *row, const char *name);
-extern Jsonb *row_get_jsonb(const CatalogRow *row, const char *name);
-extern bytea *row_get_bytea(const CatalogRow *row, const char *name);
+extern Datum row_get_as(const CatalogRow *row, const char *name, Oid type);
+#define row_get_bool(row, name) DatumGetBool(row_get_as(row, name, BOOLOID))
+#define row_get_oid(row, name) DatumGetObjectId(row_get_as(row, name, OIDOID)) /* or regclass */
+#define row_get_lsn(row, name) DatumGetUInt64(row_get_as(row, name, LSNOID))
+#define row_get_xid(row, name) DatumGetTransactionId(row_get_as(row, name, XIDOID))
+#define row_get_xid8(row, name) DatumGetUInt64(row_get_as(row, name, XID8OID))
+#define row_get_timestamp(row, name) DatumGetInt64(row_get_as(row, name, TIMESTAMPTZOID))
+#define row_get_jsonb(row, name) ((Jsonb *) DatumGetPointer(row_get_as(row, name, JSONBOID)))
+#define row_get_bytea(row, name) ((bytea *) DatumGetPointer(row_get_as(row, name, BYTEAOID)))
 
 /* These two take a column of any type. The first returns what its output function prints. */
 extern char *row_get_text(const CatalogRow *row, const char *name);

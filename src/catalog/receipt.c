@@ -120,7 +120,7 @@ receipts_forget_unswept(void)
 				"  SELECT tbl FROM old WHERE NOT EXISTS (" SELECT_SWEPT_OUTBOXES
 				"    AND o.tbl = ANY (old.tbl::regclass"
 				"                     || ARRAY(SELECT pg_partition_ancestors(old.tbl))))))",
-				psprintf(INT64_FORMAT, (int64) (xid_next() / RECEIPTS_PER_BLOCK) - UNSWEPT_BLOCKS));
+				int_to_text((int64) (xid_next() / RECEIPTS_PER_BLOCK) - UNSWEPT_BLOCKS));
 }
 
 void

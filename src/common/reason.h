@@ -4,12 +4,10 @@
  *
  * To add a reason:
  *
- * 1. Add it to the enum below, and its code to the table in reason.c. Mark it permanent there if a
- *    worker that fails with it must not be started again until an operator acts.
+ * 1. Add a line to reason_list.h.
  * 2. Report it, in one of these ways:
  *    - An error that ends the worker: put errreason(REASON_...) in its ereport().
- *    - Something that the worker waits for: set the wait_reason of its LiveStatus, in shared
- *      memory, through the functions in worker/core/.
+ *    - Something that the worker waits for: call event_loop_set_wait_reason().
  *    - Something that decoding finds wrong with one table: pass a Problem to RecordSink.warn. It
  *      is stored in outbox_cdc.problem, and lasts until it is mended or acknowledged.
  *    - Something that a session can see for itself: test for it in monitor/report.c.
@@ -27,56 +25,9 @@
 typedef enum Reason
 {
 	REASON_NONE,
-	REASON_CATALOG_XMIN_AGE,
-	REASON_DEAD_LETTERS,
-	REASON_DISABLED,
-	REASON_DROP_PENDING,
-	REASON_EMIT_REFUSED,
-	REASON_EVENT_BLOCKED,
-	REASON_IDENTITY_CHANGED,
-	REASON_INVALID_CONFIGURATION,
-	REASON_KAFKA_ERROR,
-	REASON_KAFKA_FILE_INVALID,
-	REASON_KAFKA_UNREACHABLE,
-	REASON_LAGGING,
-	REASON_LAUNCHER_DOWN,
-	REASON_MANAGER_DOWN,
-	REASON_NO_FREE_SLOT,
-	REASON_NO_FREE_WORKER,
-	REASON_NO_ROOM_TO_SPILL,
-	REASON_NOT_STARTING,
-	REASON_OFFSET_AHEAD_OF_SLOT,
-	REASON_OFFSET_TOPIC_INVALID,
-	REASON_OFFSET_UNREADABLE,
-	REASON_OLD_SLOT_RETAINED,
-	REASON_OUTBOX_UPDATED,
-	REASON_PARTITION_TRUNCATED,
-	REASON_PRODUCER_FENCED,
-	REASON_PUBLICATION_MISSING,
-	REASON_PUBLISHER_EXITED,
-	REASON_REGISTRY_UNAVAILABLE,
-	REASON_REPLICA_IDENTITY_MISSING,
-	REASON_SCHEMA_REJECTED,
-	REASON_SLOT_AHEAD_OF_OFFSET,
-	REASON_SLOT_CONFLICT,
-	REASON_SLOT_INVALIDATED,
-	REASON_SLOT_MISSING,
-	REASON_SNAPSHOT_BLOCKED,
-	REASON_SNAPSHOT_FAILED,
-	REASON_STANDBY,
-	REASON_TRANSACTION_FAILED,
-	REASON_TAKEOVER_REFUSED,
-	REASON_UNPUBLISHED_CHANGE,
-	REASON_UPDATE_REQUIRED,
-	REASON_WAITING_FOR_MANAGER,
-	REASON_WAITING_FOR_SNAPSHOT,
-	REASON_WAITING_FOR_STANDBY,
-	REASON_WAITING_FOR_TRANSACTION,
-	REASON_WAL_RETENTION,
-	REASON_WORKER_ERROR,
-	REASON_WORKER_KEEPS_DYING,
-	REASON_WORKER_STUCK,
-	REASON_WORKER_TERMINATED,
+#define REASON(member, code, permanent) member,
+#include "common/reason_list.h"
+#undef REASON
 } Reason;
 
 /* The code that users see, such as "slot_missing". NULL for REASON_NONE. */

@@ -86,3 +86,12 @@ split_words(const char *text, char separator)
 		words = lappend(words, trimmed(pnstrdup(text, end - text)));
 	return lappend(words, trimmed(text));
 }
+
+int
+word_index(const char *word, const char *const *words, int count)
+{
+	for (int i = 0; word != NULL && i < count; i++)
+		if (words[i] != NULL && pg_strcasecmp(word, words[i]) == 0)
+			return i;
+	return -1;
+}

@@ -31,4 +31,8 @@ extern char *trimmed(const char *value);
 /* The pieces between separators, without the blanks around them. */
 extern List *split_words(const char *text, char separator);
 
+/* The index of a word in an array, ignoring case; -1 if it is not there. Any of them may be NULL.
+ */
+extern int word_index(const char *word, const char *const *words, int count);
+
 #endif

@@ -98,20 +98,6 @@ added_fields_parse(const char *text, List **fields)
 	return NULL;
 }
 
-static bool
-parse_place(const char *word, Place *place)
-{
-	static const char *const names[] = {"header", "envelope", "partition"};
-
-	for (size_t i = 0; i < lengthof(names); i++)
-		if (pg_strcasecmp(word, names[i]) == 0)
-		{
-			*place = (Place) i;
-			return true;
-		}
-	return false;
-}
-
 /* Returns why a placement cannot be added to the earlier ones, or NULL. */
 static const char *
 find_clash(List *earlier, const Placement *placement)
@@ -137,6 +123,7 @@ find_clash(List *earlier, const Placement *placement)
 const char *
 placements_parse(const char *text, List **placements)
 {
+	static const char *const places[] = {"header", "envelope", "partition"};
 	List *entries = text ? split_words(text, ',') : NIL;
 	ListCell *cell;
 
@@ -146,11 +133,13 @@ placements_parse(const char *text, List **placements)
 	foreach (cell, entries)
 	{
 		List *words = split_words(lfirst(cell), ':');
+		int place =
+			list_length(words) < 2 ? -1 : word_index(lsecond(words), places, lengthof(places));
 		Placement *placement = palloc(sizeof(Placement));
 
-		if (list_length(words) < 2 || list_length(words) > 3 ||
-			!parse_place(lsecond(words), &placement->place))
+		if (place < 0 || list_length(words) > 3)
 			return PLACEMENT_SYNTAX;
+		placement->place = place;
 		placement->column = linitial(words);
 		placement->alias = list_length(words) == 3 ? lthird(words) : placement->column;
 		if (placement->column[0] == '\0' || placement->alias[0] == '\0')

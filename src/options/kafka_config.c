@@ -37,9 +37,6 @@ typedef struct FileStart
 	size_t length;
 } FileStart;
 
-/* These must be options, because sessions act on them too and do not read the file. */
-static const char *const options_only[] = {"message.max.bytes"};
-
 typedef struct Rule
 {
 	const char *name; /* a final "*" stands for any ending */
@@ -280,7 +277,7 @@ warn_if_exposed(KafkaConfig *config, const char *option, const char *path, const
 static void
 inspect_tls_file(KafkaConfig *config, const Setting *location)
 {
-	bool holds_key = strncmp(location->name, "ssl.key", strlen("ssl.key")) == 0;
+	bool holds_key = starts_with(location->name, "ssl.key");
 	FileStart start;
 
 	if (!read_start(config, location->name, location->value, MAGIC_SIZE, &start))
@@ -336,10 +333,11 @@ check_line(Setting *setting, KafkaProperty property)
 									  ? psprintf("\"%s\" %s", property.known_as, property.objection)
 									  : psprintf("its property %s", property.objection),
 								  property.advice};
-	for (size_t i = 0; i < lengthof(options_only); i++)
-		if (strcmp(name, options_only[i]) == 0)
-			return (KafkaConfigIssue){psprintf("\"%s\" cannot be set in the file", name),
-									  psprintf("Set the option %s.", property.option->name)};
+
+	/* This must be an option, because sessions act on it too and do not read the file. */
+	if (strcmp(name, "message.max.bytes") == 0)
+		return (KafkaConfigIssue){psprintf("\"%s\" cannot be set in the file", name),
+								  psprintf("Set the option %s.", property.option->name)};
 
 	if (property.use == KAFKA_PROPERTY_SECRET)
 		rule = setting->value[0] == '\0' ? "It is empty." : NULL;

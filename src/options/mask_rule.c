@@ -20,6 +20,7 @@
 
 #include "options/mask_rule.h"
 
+#define SALT_MARK ".with.salt."
 #define LONGEST_LENGTH 1000000
 
 static const struct

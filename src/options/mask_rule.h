@@ -7,7 +7,6 @@
 
 #include "common/cryptohash.h"
 
-#define SALT_MARK ".with.salt."
 #define MASK_OPTION "column.mask.with.<n>.chars"
 #define TRUNCATE_OPTION "column.truncate.to.<n>.chars"
 #define HASH_OPTION "column.mask.hash.<algorithm>.with.salt.<salt>"

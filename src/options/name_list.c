@@ -63,6 +63,16 @@ name_is_listed(const char *list, const char *name)
 	return is_listed;
 }
 
+/*
+ * Whether an entry has no sign of being a regular expression. An expression may be meant for tables
+ * or columns that are yet to come, but a plain name that matches nothing is a mistake.
+ */
+static bool
+entry_is_plain_name(const char *entry)
+{
+	return strpbrk(entry, "*+?|(){}[]") == NULL;
+}
+
 List *
 names_unmatched(const char *list, List *names)
 {

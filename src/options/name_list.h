@@ -13,17 +13,7 @@
  */
 extern bool name_is_listed(const char *list, const char *name);
 
-/*
- * Whether an entry has no sign of being a regular expression. An expression may be meant for tables
- * or columns that are yet to come, but a plain name that matches nothing is a mistake.
- */
-static inline bool
-entry_is_plain_name(const char *entry)
-{
-	return strpbrk(entry, "*+?|(){}[]") == NULL;
-}
-
-/* Those plain names in a list that match none of the given strings. */
+/* The entries of a list that are plain names, not expressions, and match none of these names. */
 extern List *names_unmatched(const char *list, List *names);
 
 /* A table's name as the lists match it: its schema, a dot and its name, with no quotes. */

@@ -9,6 +9,7 @@
 
 #include <limits.h>
 
+#include "common/string.h"
 #include "utils/builtins.h"
 
 #include "common/pattern.h"
@@ -323,4 +324,20 @@ options_require_registry(const Options *options)
 				errmsg("options \"schema.registry.user\" and \"schema.registry.password.file\" "
 					   "need each other"),
 				errhint("Set both, or neither."), errhidestmt(true));
+}
+
+bool
+option_lists_tables(const char *name)
+{
+	return strcmp(name, "table.ignore.builtin") == 0 ||
+		   ((starts_with(name, "table.") || starts_with(name, "schema.")) &&
+			pg_str_endswith(name, "clude.list"));
+}
+
+bool
+option_affects_hiding(const char *name)
+{
+	return option_try_lookup(name) != NULL &&
+		   (strcmp(name, DEFAULTS_OPTION) == 0 || option_lists_tables(name) ||
+			option_filters_columns(name));
 }

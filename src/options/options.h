@@ -36,6 +36,13 @@ extern bool option_is_for_kafka(const char *name);
 extern bool option_is_for_outboxes(const char *name);
 extern bool option_filters_columns(const char *name);
 
+/*
+ * The first tells whether an option is one of the lists of tables and schemas. The second is true
+ * for those too, and for all other options that decide what is hidden.
+ */
+extern bool option_lists_tables(const char *name);
+extern bool option_affects_hiding(const char *name);
+
 /* Raises an error unless a pipeline with these options, or a table's, could reach its registry. */
 extern void options_require_registry(const Options *options);
 

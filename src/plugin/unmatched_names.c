@@ -13,7 +13,6 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/progress.h"
-#include "catalog/query.h"
 #include "common/reason.h"
 #include "options/name_list.h"
 #include "plugin/unmatched_names.h"

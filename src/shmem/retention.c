@@ -74,7 +74,8 @@ wal_clock_tick(void)
 	LWLockRelease(shared->lock);
 }
 
-int64
+/* For how many microseconds there has been WAL beyond the position. */
+static int64
 wal_clock_age(XLogRecPtr lsn)
 {
 	const WalClock *clock = &shared->wal_clock;
@@ -149,7 +150,8 @@ distance(XLogRecPtr from, XLogRecPtr to)
 
 /* Lowers the slot's health, with an explanation. Of two equally bad findings the first stays. */
 static void
-complain(Retention *retention, Health health, const char *relation, const char *limit, int64 size)
+lower_health(Retention *retention, Health health, const char *relation, const char *limit,
+			 int64 size)
 {
 	if (health <= retention->health)
 		return;
@@ -173,13 +175,13 @@ apply_limit(Retention *retention, const char *name, int64 headroom)
 }
 
 static void
-complain_if_near(Retention *retention, const char *limit, int64 used, int64 size)
+warn_if_near(Retention *retention, const char *limit, int64 used, int64 size)
 {
 	double share = (double) used / (double) Max(size, 1);
 
 	if (share >= SERVER_LIMIT_WARNING)
-		complain(retention, share >= SERVER_LIMIT_CRITICAL ? HEALTH_CRITICAL : HEALTH_WARNING,
-				 share > 1 ? "more than" : "close to", limit, size);
+		lower_health(retention, share >= SERVER_LIMIT_CRITICAL ? HEALTH_CRITICAL : HEALTH_WARNING,
+					 share > 1 ? "more than" : "close to", limit, size);
 }
 
 /* A slot that retains next to nothing is not to blame for a full disk. */
@@ -192,7 +194,7 @@ apply_volume(Retention *retention, const Volume *volume, int64 used)
 		return;
 	apply_limit(retention, "disk", headroom);
 	if (disk_amount_matters(used))
-		complain_if_near(retention, "all that the disk can hold", used, used + headroom);
+		warn_if_near(retention, "all that the disk can hold", used, used + headroom);
 }
 
 static void
@@ -205,21 +207,22 @@ apply_limits(Retention *retention, const WalLimits *limits)
 	{
 		apply_limit(retention, "wal.limit.size", limits->limit_size - retained);
 		if (retained > limits->limit_size)
-			complain(retention, HEALTH_CRITICAL, "more than", "wal.limit.size", limits->limit_size);
+			lower_health(retention, HEALTH_CRITICAL, "more than", "wal.limit.size",
+						 limits->limit_size);
 	}
 	if (max_slot_wal_keep_size_mb >= 0)
 	{
 		int64 size = Max(max_slot_wal_keep_size_mb, wal_keep_size_mb) * MEGABYTE;
 
 		apply_limit(retention, "max_slot_wal_keep_size", size - retained);
-		complain_if_near(retention, "max_slot_wal_keep_size", retained, size);
+		warn_if_near(retention, "max_slot_wal_keep_size", retained, size);
 	}
 	apply_volume(retention, &disk.wal,
 				 retained + (disk.is_one_volume ? retention->spill_bytes : 0));
 	if (!disk.is_one_volume && retention->spill_bytes > 0)
 		apply_volume(retention, &disk.spill, retention->spill_bytes);
 	if (limits->warn_size != NO_SIZE && retention->retained_bytes > limits->warn_size)
-		complain(retention, HEALTH_WARNING, "more than", "the warning size", limits->warn_size);
+		lower_health(retention, HEALTH_WARNING, "more than", "the warning size", limits->warn_size);
 }
 
 Retention

@@ -19,6 +19,8 @@
 /* Entries for the databases that a manager is only probing, beside those that have pipelines. */
 #define SPARE_DATABASES 8
 
+#define PIPELINES_SIZE MAXALIGN(mul_size(max_pipelines, sizeof(SharedPipeline)))
+#define DATABASES_SIZE MAXALIGN(mul_size(max_pipelines + SPARE_DATABASES, sizeof(SharedDatabase)))
 #define POOL_END (shared->table_counters + max_counted_tables)
 
 /* A worker's own index of its part of the pool. */
@@ -34,21 +36,9 @@ static shmem_request_hook_type next_request_hook = NULL;
 static shmem_startup_hook_type next_startup_hook = NULL;
 
 static Size
-pipelines_size(void)
-{
-	return MAXALIGN(mul_size(max_pipelines, sizeof(SharedPipeline)));
-}
-
-static Size
-databases_size(void)
-{
-	return MAXALIGN(mul_size(max_pipelines + SPARE_DATABASES, sizeof(SharedDatabase)));
-}
-
-static Size
 total_size(void)
 {
-	return MAXALIGN(sizeof(Shared)) + pipelines_size() + databases_size() +
+	return MAXALIGN(sizeof(Shared)) + PIPELINES_SIZE + DATABASES_SIZE +
 		   mul_size(max_counted_tables, sizeof(TableCounters));
 }
 
@@ -97,8 +87,8 @@ initialize_memory(void)
 	pg_atomic_init_u32(&shared->refusing_writes, 0);
 	pg_atomic_init_u64(&shared->worker_wanted_until, 0);
 	shared->pipelines = (SharedPipeline *) ((char *) shared + MAXALIGN(sizeof(Shared)));
-	shared->databases = (SharedDatabase *) ((char *) shared->pipelines + pipelines_size());
-	shared->table_counters = (TableCounters *) ((char *) shared->databases + databases_size());
+	shared->databases = (SharedDatabase *) ((char *) shared->pipelines + PIPELINES_SIZE);
+	shared->table_counters = (TableCounters *) ((char *) shared->databases + DATABASES_SIZE);
 	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
 		reset_counters(counters, NULL, InvalidOid);
 	initialize_disk_state(&shared->disk);
@@ -153,6 +143,7 @@ shared_require_preload(void)
 SharedPipeline *
 shared_find_pipeline(Oid database, const char *id)
 {
+	Assert(LWLockHeldByMe(shared->lock));
 	for_each_shared_pipeline (entry)
 		if (entry->database == database && strcmp(entry->id, id) == 0)
 			return entry;
@@ -162,6 +153,7 @@ shared_find_pipeline(Oid database, const char *id)
 SharedDatabase *
 shared_find_database(Oid database)
 {
+	Assert(LWLockHeldByMe(shared->lock));
 	for_each_shared_database (entry)
 		if (entry->database == database)
 			return entry;
@@ -189,6 +181,7 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 {
 	SharedPipeline *entry = shared_find_pipeline(MyDatabaseId, id);
 
+	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
 	if (entry != NULL || (entry = free_pipeline_entry()) == NULL)
 		return entry;
 
@@ -221,6 +214,7 @@ shared_add_database(Oid database)
 {
 	SharedDatabase *entry = shared_find_database(database);
 
+	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
 	if (entry == NULL && (entry = shared_find_database(InvalidOid)) != NULL)
 		*entry = (SharedDatabase){.database = database, .manager_seen = instant_now()};
 	return entry;
@@ -255,6 +249,7 @@ shared_forget_database(Oid database)
 {
 	SharedDatabase *database_entry = shared_find_database(database);
 
+	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
 	if (database_entry != NULL)
 		*database_entry = (SharedDatabase){.database = InvalidOid};
 	for_each_shared_pipeline (entry)

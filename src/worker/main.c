@@ -18,7 +18,6 @@
 
 #include "catalog/emit.h"
 #include "catalog/progress.h"
-#include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
 #include "common/wal.h"
 #include "encode/server_text.h"

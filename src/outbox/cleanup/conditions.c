@@ -17,7 +17,6 @@
 #include "catalog/capture.h"
 #include "catalog/progress.h"
 #include "catalog/publication.h"
-#include "catalog/query.h"
 #include "catalog/snapshot_job.h"
 #include "catalog/table_options.h"
 #include "common/transaction.h"

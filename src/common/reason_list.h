@@ -1,0 +1,61 @@
+/*
+ * reason_list.h
+ *		The reasons why a pipeline may not be healthy. reason.h says how to add one.
+ *
+ * Each line has the enum's member, the code that users see, and whether the reason is permanent: a
+ * worker that fails with a permanent reason is not started again until an operator acts.
+ *
+ * There is no include guard, because reason.h and reason.c each include this with their own
+ * definition of REASON(). t/040_docs.pl reads the codes from here.
+ */
+
+REASON(REASON_CATALOG_XMIN_AGE, "catalog_xmin_age", false)
+REASON(REASON_DEAD_LETTERS, "dead_letters", false)
+REASON(REASON_DISABLED, "disabled", false)
+REASON(REASON_DROP_PENDING, "drop_pending", false)
+REASON(REASON_EMIT_REFUSED, "emit_refused", false)
+REASON(REASON_EVENT_BLOCKED, "event_blocked", true)
+REASON(REASON_IDENTITY_CHANGED, "identity_changed", true)
+REASON(REASON_INVALID_CONFIGURATION, "invalid_configuration", true)
+REASON(REASON_KAFKA_ERROR, "kafka_error", false)
+REASON(REASON_KAFKA_FILE_INVALID, "kafka_file_invalid", false)
+REASON(REASON_KAFKA_UNREACHABLE, "kafka_unreachable", false)
+REASON(REASON_LAGGING, "lagging", false)
+REASON(REASON_LAUNCHER_DOWN, "launcher_down", false)
+REASON(REASON_MANAGER_DOWN, "manager_down", false)
+REASON(REASON_NOT_STARTING, "not_starting", false)
+REASON(REASON_NO_FREE_SLOT, "no_free_slot", false)
+REASON(REASON_NO_FREE_WORKER, "no_free_worker", false)
+REASON(REASON_NO_ROOM_TO_SPILL, "no_room_to_spill", false)
+REASON(REASON_OFFSET_AHEAD_OF_SLOT, "offset_ahead_of_slot", true)
+REASON(REASON_OFFSET_TOPIC_INVALID, "offset_topic_invalid", true)
+REASON(REASON_OFFSET_UNREADABLE, "offset_unreadable", true)
+REASON(REASON_OLD_SLOT_RETAINED, "old_slot_retained", false)
+REASON(REASON_OUTBOX_UPDATED, "outbox_updated", false)
+REASON(REASON_PARTITION_TRUNCATED, "partition_truncated", false)
+REASON(REASON_PRODUCER_FENCED, "producer_fenced", true)
+REASON(REASON_PUBLICATION_MISSING, "publication_missing", true)
+REASON(REASON_PUBLISHER_EXITED, "publisher_exited", false)
+REASON(REASON_REGISTRY_UNAVAILABLE, "registry_unavailable", false)
+REASON(REASON_REPLICA_IDENTITY_MISSING, "replica_identity_missing", false)
+REASON(REASON_SCHEMA_REJECTED, "schema_rejected", true)
+REASON(REASON_SLOT_AHEAD_OF_OFFSET, "slot_ahead_of_offset", true)
+REASON(REASON_SLOT_CONFLICT, "slot_conflict", true)
+REASON(REASON_SLOT_INVALIDATED, "slot_invalidated", true)
+REASON(REASON_SLOT_MISSING, "slot_missing", true)
+REASON(REASON_SNAPSHOT_BLOCKED, "snapshot_blocked", false)
+REASON(REASON_SNAPSHOT_FAILED, "snapshot_failed", false)
+REASON(REASON_STANDBY, "standby", false)
+REASON(REASON_TAKEOVER_REFUSED, "takeover_refused", true)
+REASON(REASON_TRANSACTION_FAILED, "transaction_failed", false)
+REASON(REASON_UNPUBLISHED_CHANGE, "unpublished_change", false)
+REASON(REASON_UPDATE_REQUIRED, "update_required", false)
+REASON(REASON_WAITING_FOR_MANAGER, "waiting_for_manager", false)
+REASON(REASON_WAITING_FOR_SNAPSHOT, "waiting_for_snapshot", false)
+REASON(REASON_WAITING_FOR_STANDBY, "waiting_for_standby", false)
+REASON(REASON_WAITING_FOR_TRANSACTION, "waiting_for_transaction", false)
+REASON(REASON_WAL_RETENTION, "wal_retention", false)
+REASON(REASON_WORKER_ERROR, "worker_error", false)
+REASON(REASON_WORKER_KEEPS_DYING, "worker_keeps_dying", true)
+REASON(REASON_WORKER_STUCK, "worker_stuck", false)
+REASON(REASON_WORKER_TERMINATED, "worker_terminated", false)
