@@ -386,7 +386,8 @@ compat_acquire_slot(const char *name)
 #define COMPAT_JSON_ACTION_RETURN(lexer, ok) return (ok) ? JSON_SUCCESS : JSON_SEM_ACTION_FAILED
 #else
 #define COMPAT_JSON_ACTION_RESULT void
-#define COMPAT_JSON_ACTION_RETURN(lexer, ok) (lexer)->input_length = (ok) ? (lexer)->input_length : 0
+#define COMPAT_JSON_ACTION_RETURN(lexer, ok)                                                       \
+	(lexer)->input_length = (ok) ? (lexer)->input_length : 0
 #endif
 
 /* Returns a lexer of UTF-8 that leaves escapes alone. 17 added the first parameter. */
