@@ -93,11 +93,10 @@ frame_payload(const Frame *frame)
 Span
 frame_unpack(const Frame *frame, void *fixed, size_t size)
 {
-	Span rest = frame_payload(frame);
-
-	if (!span_take_struct(&rest, fixed, (int32_t) size))
+	if (frame->header.length < size)
 		fail(FAILURE_PROTOCOL, "a frame of type %u is too short", frame->header.type);
-	return rest;
+	memcpy(fixed, frame->payload, size);
+	return (Span){frame->payload + size, frame->header.length - size};
 }
 
 /*

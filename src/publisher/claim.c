@@ -18,7 +18,7 @@
  * and a publisher that has the pipeline answers them. An idle pipeline thus need not write anything
  * to show that it is alive.
  *
- * Once our claim is confirmed, a thread takes over the reading and answering, since the main one
+ * Once our claim is confirmed, a thread does the reading and answering, since the main one
  * may be held up for longer than a roll call lasts. Calls and answers have a producer of their own,
  * because the first may be in the middle of a Kafka transaction, or not yet entitled to begin one.
  */

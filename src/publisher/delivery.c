@@ -103,7 +103,7 @@ submit_record(Frame *frame, const FramedRecord *record, int64_t now)
 	const Topic *topic = topic_of(record);
 	rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
 
-	if (topic->objection != NULL)
+	if (topic->why_forbidden != NULL)
 		return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
 	if (topic->gate == NULL || await_turn(topic, record))
 		error = produce(topic, frame, record, now);

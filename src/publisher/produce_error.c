@@ -104,7 +104,7 @@ void
 produce_error_report_unsent(const FramedRecord *record, rd_kafka_resp_err_t error)
 {
 	Rejection rejection = rejection_of(record, error);
-	const char *objection = topic_of(record)->objection;
+	const char *why_forbidden = topic_of(record)->why_forbidden;
 
 	/* librdkafka uses the broker's error code for its own limit too. */
 	if (rejection.cause == REJECTION_TOPIC_LIMIT)
@@ -112,7 +112,7 @@ produce_error_report_unsent(const FramedRecord *record, rd_kafka_resp_err_t erro
 		rejection.cause = REJECTION_CLIENT_LIMIT;
 		rejection.limit = publisher.max_record_size;
 	}
-	send_rejection(&rejection, objection ? objection : rd_kafka_err2str(error));
+	send_rejection(&rejection, why_forbidden ? why_forbidden : rd_kafka_err2str(error));
 }
 
 /*

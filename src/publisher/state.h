@@ -79,7 +79,7 @@ typedef struct Topic
 	struct FirstRecordGate *gate; /* NULL under exactly_once */
 
 	/* Why the broker will take no record for it, or NULL. Its first record is then rejected. */
-	char *objection;
+	char *why_forbidden;
 } Topic;
 
 /* It belongs to the main thread. Other threads read only "producer", which is set before them. */

@@ -232,7 +232,7 @@ topics_declare(const Frame *frame)
 	if (ensure_topic(topic->producer, topic->handle, &shape, &answer))
 		topic->partitions = answer.partitions;
 	else
-		topic->objection = must_allocate(strdup(answer.text));
+		topic->why_forbidden = must_allocate(strdup(answer.text));
 	if (topic->gate != NULL)
 		gate_set_partitions(topic->gate, topic->partitions);
 	producer->partitions += topic->partitions;
