@@ -59,6 +59,18 @@ progress_store_replacement(Pipeline *pipeline, Reason loss)
 				pipeline->id, reason_code(loss));
 }
 
+Reason
+progress_read_replacement(const Pipeline *pipeline)
+{
+	List *rows = pipeline->awaits_update
+					 ? NIL
+					 : catalog_run("SELECT slot_replaced_for FROM outbox_cdc.progress"
+								   " WHERE pipeline = $1::uuid",
+								   pipeline->id);
+
+	return rows ? reason_from_code(row_get_text(linitial(rows), "slot_replaced_for")) : REASON_NONE;
+}
+
 bool
 progress_store_loss(const Pipeline *pipeline)
 {

@@ -15,6 +15,12 @@ extern void progress_store_request(const Pipeline *pipeline);
 /* Sets slot_replaced_for, in the catalog and in the struct. REASON_NONE clears it. */
 extern void progress_store_replacement(Pipeline *pipeline, Reason loss);
 
+/*
+ * Reads slot_replaced_for afresh. A worker stores it before it makes the new slot. So a session
+ * that has seen a usable slot must call this afterwards, and not rely on a row that it read before.
+ */
+extern Reason progress_read_replacement(const Pipeline *pipeline);
+
 /* Sets names_checked in the catalog. */
 extern void progress_store_names_checked(const Pipeline *pipeline);
 

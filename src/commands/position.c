@@ -36,7 +36,7 @@ is_unsettled(const Pipeline *pipeline)
 		return true;
 	return !XLogRecPtrIsInvalid(pipeline->start_lsn) &&
 		   (!slot_state_is_ready(pipeline->slot_name) ||
-			pipeline->slot_replaced_for != REASON_NONE);
+			progress_read_replacement(pipeline) != REASON_NONE);
 }
 
 /*

@@ -218,6 +218,7 @@ add_slot_problems(Report *report)
 	bool expected = !XLogRecPtrIsInvalid(pipeline->start_lsn) && pipeline->goal != GOAL_DROPPED &&
 					pipeline->goal != GOAL_FINISHED && pipeline->resolution == RESOLVE_NOTHING &&
 					!RecoveryInProgress();
+	Reason loss;
 	ListCell *cell;
 
 	if (slot == NULL && expected)
@@ -227,9 +228,10 @@ add_slot_problems(Report *report)
 	if (slot == NULL)
 		return;
 
-	if (expected && pipeline->failure == NULL && pipeline->slot_replaced_for != REASON_NONE)
-		add_critical(report, pipeline->slot_replaced_for,
-					 slot_replaced_message(pipeline->slot_name), slot_lost_hint(pipeline->name));
+	if (expected && pipeline->failure == NULL &&
+		(loss = progress_read_replacement(pipeline)) != REASON_NONE)
+		add_critical(report, loss, slot_replaced_message(pipeline->slot_name),
+					 slot_lost_hint(pipeline->name));
 	if (report->refusing_writes)
 		add_critical(report, REASON_WAL_RETENTION,
 					 psprintf("the database refuses writes until the slot, which retains %s of "
