@@ -434,8 +434,8 @@ check_registry(List **results)
 	if (!kafka_probe_await(ANSWER_TIMEOUT_MS))
 		check_add(results, "schema registry", false, kafka_probe_failure(), hint);
 	else
-		check_add(results, "schema registry", publisher->probe_result.usable, publisher->probe_detail,
-				  publisher->probe_result.usable ? NULL : hint);
+		check_add(results, "schema registry", publisher->probe_result.usable,
+				  publisher->probe_detail, publisher->probe_result.usable ? NULL : hint);
 }
 
 static void
