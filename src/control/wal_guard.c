@@ -1,10 +1,10 @@
 /*
- * wal_guard.task
+ * wal_guard.c
  *		Watches the disk and the WAL that each pipeline's slot retains, and carries out
  *		wal.limit.action.
  *
  * The guard has two halves, which meet in each pipeline's GuardState in shared memory. The launcher
- * measures, and raises the flag by which hooks/write_guard.task refuses writes. It does this
+ * measures, and raises the flag by which hooks/write_guard.c refuses writes. It does this
  *because the worker may be what is stuck or paused, and it reads no catalog. The manager does what
  *needs a database: it writes the history, and drops a slot under release_slot.
  *
