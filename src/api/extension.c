@@ -73,7 +73,7 @@ cdc_require_superuser(PG_FUNCTION_ARGS)
 
 /*
  * A trigger that keeps the key of cdc_emit() as it is, because the events in the WAL can be
- * verified only with the key that they were sealed with.
+ * verified only with the key that they were signed with.
  *
  * A subscription to a cluster that runs version 0.1 can bring that cluster's row. Such an insert is
  * dropped without an error, so that the subscription goes on.

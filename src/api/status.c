@@ -19,14 +19,13 @@
 #include "catalog/hidden.h"
 #include "catalog/history.h"
 #include "catalog/query.h"
-#include "commands/schema.h"
 #include "compat.h"
+#include "describe/describe.h"
 #include "monitor/check.h"
 #include "monitor/metrics.h"
 #include "monitor/report.h"
 #include "monitor/wait.h"
 #include "options/mask_rule.h"
-#include "options/options.h"
 
 SQL_FUNCTION(cdc_status);
 SQL_FUNCTION(cdc_slots);

@@ -29,7 +29,8 @@
  *    column only if Pipeline.awaits_update is false; see pipeline_from_row().
  * 5. pg_dump copies all columns of the tables that the script passes to pg_extension_config_dump(),
  *    and restore.c finds the columns by itself, so neither needs a change. Use regclass for a table
- *    that is to be found again by name. Other OIDs, xids and LSNs mean nothing after a restore.
+ *    that is to be found again by name, and name for a role, which may not exist after a restore.
+ *    Other OIDs, xids and LSNs mean nothing after a restore.
  */
 #ifndef OUTBOX_CDC_CATALOG_QUERY_H
 #define OUTBOX_CDC_CATALOG_QUERY_H

@@ -20,7 +20,6 @@
 
 #include "catalog/query.h"
 #include "catalog/xact_callback.h"
-#include "shmem/process.h"
 #include "shmem/shared.h"
 
 #define STOP_WAIT_MS 5000

@@ -69,7 +69,7 @@ static volatile SharedDatabase *database_entry = NULL;
 static void
 on_exit_timeout(void)
 {
-	database_entry->penalty_until = milliseconds_from_now(TRIGGER_BAN_MS);
+	database_entry->trigger_ban_until = milliseconds_from_now(TRIGGER_BAN_MS);
 	InterruptPending = true;
 	ProcDiePending = true;
 	SetLatch(MyLatch);
@@ -97,7 +97,7 @@ long
 maintenance_trigger_ban_remaining(void)
 {
 	(void) exit_timeout();
-	return milliseconds_until(database_entry->penalty_until);
+	return milliseconds_until(database_entry->trigger_ban_until);
 }
 
 /*

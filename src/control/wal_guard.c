@@ -4,9 +4,9 @@
  *		wal.limit.action.
  *
  * The guard has two halves, which meet in each pipeline's GuardState in shared memory. The launcher
- * measures, and raises the flag by which hooks/write_guard.c refuses writes. It does this
- *because the worker may be what is stuck or paused, and it reads no catalog. The manager does what
- *needs a database: it writes the history, and drops a slot under release_slot.
+ * measures, and raises the flag by which hooks/write_guard.c refuses writes. It does this because
+ * the worker may be what is stuck or paused, and it reads no catalog. The manager does what needs a
+ * database: it writes the history, and drops a slot under release_slot.
  *
  * The manager notes in the GuardState what it has recorded, and the launcher wakes it for as long
  * as that differs from the truth. So nothing is missed when the manager restarts or an attempt

@@ -3,7 +3,7 @@
  *		A JSON Schema, draft 2020-12, that every key or value of the table's records satisfies.
  *
  * So it allows for what a logical schema leaves unsaid: floats that are not finite, arrays of
- * several dimensions, and stand-ins for unchanged TOASTed values. It has no "format", which the
+ * several dimensions, and placeholders for unchanged TOASTed values. It has no "format", which the
  * infinite dates would break, and objects are open, so that it outlasts an added column.
  */
 #include "postgres.h"
@@ -181,15 +181,15 @@ write_keywords(SchemaDocument *document, const LogicalSchema *schema, bool nulla
 static void
 write_schema(SchemaDocument *document, const LogicalSchema *schema, bool nullable)
 {
-	bool has_stand_in = schema->unavailable_value != NULL &&
-						strcmp(json_types(document, schema), "\"string\"") != 0;
+	bool has_placeholder = schema->unavailable_value != NULL &&
+						   strcmp(json_types(document, schema), "\"string\"") != 0;
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 
-	appendStringInfoString(document->out, has_stand_in ? "{\"anyOf\":[{" : "{");
+	appendStringInfoString(document->out, has_placeholder ? "{\"anyOf\":[{" : "{");
 	write_keywords(document, schema, nullable);
-	if (has_stand_in)
+	if (has_placeholder)
 		appendStringInfo(document->out, "},{\"const\":%s}]", schema->unavailable_value);
 	json_write_char(document->out, '}');
 }

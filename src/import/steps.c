@@ -6,7 +6,6 @@
 
 #include "common/text.h"
 #include "format/format.h"
-#include "import/stages.h"
 #include "import/steps.h"
 
 #define TOPIC_PREDICATE "org.apache.kafka.connect.transforms.predicates.TopicNameMatches"

@@ -23,7 +23,6 @@
 #include "outbox/columns.h"
 #include "outbox/outbox.h"
 #include "outbox/topics.h"
-#include "route/envelope.h"
 
 struct Outbox
 {

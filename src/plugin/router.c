@@ -152,7 +152,8 @@ begin_event(Router *router, uint64 number, EventPart part)
 	router->encoding = true;
 	event_id_set_ordinal(router->event_id, event_ordinal(number, part));
 	if (unlikely(router->sink->set_current_event != NULL))
-		router->sink->set_current_event((EventPosition){router->commit_lsn, event_ordinal(number, part)});
+		router->sink->set_current_event(
+			(EventPosition){router->commit_lsn, event_ordinal(number, part)});
 	return true;
 }
 
@@ -179,7 +180,8 @@ router_begin_row(Router *router)
 }
 
 static void
-put(Router *router, Record *record, EventPart part, const Options *options, RecordFormat *format)
+enqueue(Router *router, Record *record, EventPart part, const Options *options,
+		RecordFormat *format)
 {
 	record->event = (EventPosition){router->commit_lsn, event_ordinal(router->change_number, part)};
 	if (part != PART_CHANGE)
@@ -197,11 +199,11 @@ put(Router *router, Record *record, EventPart part, const Options *options, Reco
 }
 
 static void
-put_boundary(Router *router, Record *record, uint64 number)
+enqueue_boundary(Router *router, Record *record, uint64 number)
 {
 	if (!router_begin_change(router, number))
 		return;
-	put(router, record, PART_CHANGE, router->capture->options, NULL);
+	enqueue(router, record, PART_CHANGE, router->capture->options, NULL);
 	router_end_change(router);
 }
 
@@ -221,7 +223,7 @@ router_begin_transaction(Router *router, const SourceTransaction *transaction)
 	if (!router->counts_events)
 		return;
 	transaction_metadata_begin(router->metadata, transaction, &record);
-	put_boundary(router, &record, NUMBER_OF_BEGIN);
+	enqueue_boundary(router, &record, NUMBER_OF_BEGIN);
 }
 
 void
@@ -238,7 +240,7 @@ router_end_transaction(Router *router, uint64 changes)
 	if (!router->counts_events)
 		return;
 	transaction_metadata_end(router->metadata, &record);
-	put_boundary(router, &record, changes + 1);
+	enqueue_boundary(router, &record, changes + 1);
 }
 
 static inline const EventOrder *
@@ -289,8 +291,8 @@ operation_of(const EnvelopeContent *content)
 
 /* A tombstone is given the content of its delete. */
 static void
-put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *content,
-		   const RecordHeader *other_key)
+enqueue_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *content,
+			   const RecordHeader *other_key)
 {
 	Router *router = route->router;
 	RoutedTable *table = route->table;
@@ -325,17 +327,17 @@ put_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *conte
 		context_headers_insert(&record, record.header_count, table->options);
 	if (table->flattening != NULL)
 		flatten_add_headers(table->flattening, router->envelope, content, is_tombstone, &record);
-	put(router, &record, route->first_part + part, table->options, table->format);
+	enqueue(router, &record, route->first_part + part, table->options, table->format);
 }
 
 static void
-put_delete(const Route *route, const Change *change, Bytes key, const RecordHeader *new_key)
+enqueue_delete(const Route *route, const Change *change, Bytes key, const RecordHeader *new_key)
 {
 	EnvelopeContent content = {'d', change->lsn, .before = change->old_row};
 
-	put_record(route, PART_CHANGE, key, &content, new_key);
+	enqueue_record(route, PART_CHANGE, key, &content, new_key);
 	if (route->table->options->tombstones_on_delete)
-		put_record(route, PART_TOMBSTONE, key, &content, new_key);
+		enqueue_record(route, PART_TOMBSTONE, key, &content, new_key);
 }
 
 static Bytes
@@ -349,7 +351,7 @@ header_key(const RoutedTable *table, const Row *row, const Row *old_row)
 }
 
 static void
-put_key_change(const Route *route, const Change *change, Bytes old_key, Bytes new_key)
+enqueue_key_change(const Route *route, const Change *change, Bytes old_key, Bytes new_key)
 {
 	const RoutedTable *table = route->table;
 	RecordHeader moved_to = {BYTES_LITERAL("__debezium.newkey"),
@@ -365,8 +367,8 @@ put_key_change(const Route *route, const Change *change, Bytes old_key, Bytes ne
 	 */
 	resetStringInfo(&route->router->value);
 	(void) column_set_write(&table->row, change->new_row, change->old_row, &route->router->value);
-	put_delete(route, change, old_key, &moved_to);
-	put_record(route, PART_NEW_KEY, new_key, &content, &moved_from);
+	enqueue_delete(route, change, old_key, &moved_to);
+	enqueue_record(route, PART_NEW_KEY, new_key, &content, &moved_from);
 }
 
 static bool
@@ -401,12 +403,12 @@ route_change(const Route *route, const Change *change)
 							   change->new_row, change->old_row};
 
 	if (change->operation == OPERATION_DELETE)
-		put_delete(route, change, old_key, NULL);
+		enqueue_delete(route, change, old_key, NULL);
 	else if (key_changed(old_key, new_key))
-		put_key_change(route, change, old_key, new_key);
+		enqueue_key_change(route, change, old_key, new_key);
 	else if (!table->skips_unchanged || before == NULL ||
 			 !changes_nothing(table, change, &router->value))
-		put_record(route, PART_CHANGE, new_key, &content, NULL);
+		enqueue_record(route, PART_CHANGE, new_key, &content, NULL);
 }
 
 static void
@@ -437,8 +439,8 @@ router_route_snapshot(Router *router, RoutedTable *table, const Row *row)
 	EventOrder orders[2];
 
 	for (; table != NULL; table = table->shared)
-		put_record(&(Route){router, table, PART_CHANGE, orders}, PART_CHANGE,
-				   write_key(router, table, row, NULL, &router->new_key), &content, NULL);
+		enqueue_record(&(Route){router, table, PART_CHANGE, orders}, PART_CHANGE,
+					   write_key(router, table, row, NULL, &router->new_key), &content, NULL);
 }
 
 void
@@ -449,7 +451,7 @@ router_announce(Router *router, uint64 after_change, const SchemaChange *change)
 	if (!begin_event(router, after_change, PART_SCHEMA_CHANGE))
 		return;
 	schema_change_write(router->schema_changes, router->envelope, change, &record);
-	put(router, &record, PART_SCHEMA_CHANGE, router->capture->options, NULL);
+	enqueue(router, &record, PART_SCHEMA_CHANGE, router->capture->options, NULL);
 	router_end_change(router);
 }
 
@@ -462,7 +464,7 @@ router_route_outbox(Router *router, Outbox *outbox, const Row *row)
 	(void) count_event(router, record.source ? record.source->table : InvalidOid);
 	if (record.source != NULL && outbox_options(outbox)->context_headers)
 		context_headers_insert(&record, 0, outbox_options(outbox));
-	put(router, &record, PART_CHANGE, outbox_options(outbox), outbox_format(outbox));
+	enqueue(router, &record, PART_CHANGE, outbox_options(outbox), outbox_format(outbox));
 }
 
 void
@@ -472,7 +474,7 @@ router_route_message(Router *router, const Message *message)
 
 	message_write(router->messages, router->envelope, message, count_event(router, InvalidOid),
 				  &record);
-	put(router, &record, PART_CHANGE, router->capture->options, NULL);
+	enqueue(router, &record, PART_CHANGE, router->capture->options, NULL);
 }
 
 void

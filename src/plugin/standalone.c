@@ -148,7 +148,7 @@ escape_non_ascii(StringInfo line, int start)
 }
 
 static void
-put(RecordSink *sink, const Record *record)
+print_record(RecordSink *sink, const Record *record)
 {
 	LogicalDecodingContext *decoding = ((LineSink *) sink)->decoding;
 	StringInfo line = decoding->out;
@@ -184,7 +184,7 @@ put(RecordSink *sink, const Record *record)
 
 /* Lets a walsender answer keep-alives during a long transaction that prints nothing. */
 static void
-pulse(RecordSink *sink)
+report_progress(RecordSink *sink)
 {
 	OutputPluginUpdateProgress(((LineSink *) sink)->decoding, false);
 }
@@ -201,7 +201,8 @@ standalone_create_sink(LogicalDecodingContext *decoding)
 {
 	LineSink *line_sink = palloc(sizeof(LineSink));
 
-	line_sink->sink = (RecordSink){.enqueue = put, .progress = pulse, .warn = warn};
+	line_sink->sink =
+		(RecordSink){.enqueue = print_record, .progress = report_progress, .warn = warn};
 	line_sink->decoding = decoding;
 	return &line_sink->sink;
 }

@@ -331,8 +331,8 @@ rows_as_text(Relation relation, const Row *old_row, const Row *new_row, const ch
 
 /* Gives the sink the unencoded record, and ends the event. "entry" is NULL for a message. */
 static void
-put_unencoded(const Attempt *attempt, const CachedRelation *entry, Bytes key, Bytes value, char op,
-			  XLogRecPtr lsn, const char *error)
+enqueue_unencoded(const Attempt *attempt, const CachedRelation *entry, Bytes key, Bytes value,
+				  char op, XLogRecPtr lsn, const char *error)
 {
 	Topic no_topic = {""};
 	RecordSource source = {entry ? entry->published_as : InvalidOid};
@@ -397,9 +397,9 @@ unencodable_route_change(const Attempt *attempt, Relation relation, CachedRelati
 	if ((error = unencodable_catch(attempt->router, route_change, &routing)) == NULL)
 		return;
 	relation_cache_distrust(entry);
-	put_unencoded(attempt, entry, BYTES_NULL,
-				  rows_as_text(relation, change->old_row, change->new_row, error),
-				  operation_code(change->operation), change->lsn, error);
+	enqueue_unencoded(attempt, entry, BYTES_NULL,
+					  rows_as_text(relation, change->old_row, change->new_row, error),
+					  operation_code(change->operation), change->lsn, error);
 }
 
 static void
@@ -418,8 +418,8 @@ unencodable_route_message(const Attempt *attempt, Messages *messages, const Mess
 	const char *error = unencodable_catch(attempt->router, route_message, &routing);
 
 	if (error != NULL)
-		put_unencoded(attempt, NULL, bytes_of(message->prefix), message->content, 'm', message->lsn,
-					  error);
+		enqueue_unencoded(attempt, NULL, bytes_of(message->prefix), message->content, 'm',
+						  message->lsn, error);
 }
 
 static void
@@ -439,11 +439,11 @@ unencodable_try_row(const Attempt *attempt, CachedRelation *entry, const Row *ro
 }
 
 void
-unencodable_put_row(const Attempt *attempt, Relation relation, const CachedRelation *entry,
-					const Row *row, const char *error)
+unencodable_enqueue_row(const Attempt *attempt, Relation relation, const CachedRelation *entry,
+						const Row *row, const char *error)
 {
-	put_unencoded(attempt, entry, BYTES_NULL, rows_as_text(relation, NULL, row, error), 'r',
-				  InvalidXLogRecPtr, error);
+	enqueue_unencoded(attempt, entry, BYTES_NULL, rows_as_text(relation, NULL, row, error), 'r',
+					  InvalidXLogRecPtr, error);
 }
 
 static char *

@@ -56,8 +56,8 @@ extern void unencodable_route_message(const Attempt *attempt, Messages *messages
  */
 extern const char *unencodable_try_row(const Attempt *attempt, CachedRelation *entry,
 									   const Row *row);
-extern void unencodable_put_row(const Attempt *attempt, Relation relation,
-								const CachedRelation *entry, const Row *row, const char *error);
+extern void unencodable_enqueue_row(const Attempt *attempt, Relation relation,
+									const CachedRelation *entry, const Row *row, const char *error);
 
 /* Returns why the event of an unencoded record could not be encoded. */
 extern const char *unencodable_error(const Record *unencoded);

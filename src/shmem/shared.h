@@ -158,12 +158,12 @@ typedef struct SharedDatabase
 	Oid database; /* invalid in a free entry */
 	pid_t manager_pid;
 	Latch *manager_latch;
-	Instant manager_seen;  /* when it last finished a pass, or else when it was first wanted */
-	uint64 changes;		   /* grows whenever the manager should read the catalog again */
-	bool has_pipelines;	   /* false while the manager is only a probe */
-	bool no_free_worker;   /* the last attempt to start the manager failed */
-	pid_t held_by;		   /* this backend needs the database to itself */
-	Instant penalty_until; /* only its managers use this, so it needs no lock */
+	Instant manager_seen;	   /* when it last finished a pass, or else when it was first wanted */
+	uint64 changes;			   /* grows whenever the manager should read the catalog again */
+	bool has_pipelines;		   /* false while the manager is only a probe */
+	bool no_free_worker;	   /* the last attempt to start the manager failed */
+	pid_t held_by;			   /* this backend needs the database to itself */
+	Instant trigger_ban_until; /* only its managers use this, so it needs no lock */
 } SharedDatabase;
 
 /* The longest time between two checks of the free space by a writer. */

@@ -345,7 +345,7 @@ route_or_set_aside(ChunkWriter *writer, const Row *row)
 		return;
 	records.len = writer->last_offset;
 	writer->has_failed = true;
-	unencodable_put_row(&attempt, writer->leaf, writer->routing, row, error);
+	unencodable_enqueue_row(&attempt, writer->leaf, writer->routing, row, error);
 }
 
 /* Returns false if the publication's row filter leaves it out, or an operator has skipped it. */

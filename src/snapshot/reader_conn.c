@@ -18,7 +18,6 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
-#include "encode/json_writer.h"
 #include "shmem/process.h"
 #include "snapshot/reader_conn.h"
 

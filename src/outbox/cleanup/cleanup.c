@@ -31,7 +31,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/progress.h"
 #include "catalog/publication.h"
 #include "catalog/query.h"
 #include "catalog/receipt.h"
@@ -40,8 +39,6 @@
 #include "common/wal.h"
 #include "outbox/cleanup/cleanup.h"
 #include "outbox/cleanup/conditions.h"
-#include "outbox/cleanup/uncaptured_rows.h"
-#include "shmem/process.h"
 #include "shmem/shared.h"
 
 #define ROWS_PER_BATCH 1000

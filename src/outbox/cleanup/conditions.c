@@ -122,12 +122,12 @@ add_pipeline(CleanupConditions *conditions, const Pipeline *pipeline, Oid table,
 		return false;
 	}
 
-	*evidence = (PipelineEvidence){pipeline->id, snapshot_job_covered_before(pipeline, table, captured_from)};
+	*evidence = (PipelineEvidence){pipeline->id,
+								   snapshot_job_covered_before(pipeline, table, captured_from)};
 	conditions->evidence = lappend(conditions->evidence, evidence);
 	conditions->retention = Max(conditions->retention, options->outbox.retention);
 	if (evidence->snapshot_end == 0)
-		conditions->captured_from =
-			Max(conditions->captured_from, captured_from);
+		conditions->captured_from = Max(conditions->captured_from, captured_from);
 	conditions->skipped_xids =
 		list_concat(conditions->skipped_xids, skipped_event_row_xids(pipeline));
 	*limit = (AgeLimit){retention_age_column(table, options), options->outbox.retention};

@@ -35,7 +35,6 @@
 
 #include "compat.h"
 #include "plugin/marker.h"
-#include "shmem/process.h"
 #include "shmem/retention.h"
 #include "worker/core/event_loop.h"
 #include "worker/core/state.h"
@@ -311,7 +310,8 @@ give_up(ReorderBuffer *buffer, int64 wanted, int64 available)
 				   TransactionIdIsValid(xid) ? psprintf("transaction %u", xid)
 											 : "the open transactions",
 				   pretty_size(written + wanted), pretty_size(Max(written + available, 0))),
-			errhint("%s", retention_spill_hint(NameStr(MyPipeline->name), NameStr(MyPipeline->slot_name))));
+			errhint("%s", retention_spill_hint(NameStr(MyPipeline->name),
+											   NameStr(MyPipeline->slot_name))));
 }
 
 /*

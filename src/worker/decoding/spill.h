@@ -7,7 +7,6 @@
 
 #include "replication/logical.h"
 
-
 /* If the last worker ran out of room, returns only once another try could end differently. */
 extern void spill_wait_for_room(void);
 

@@ -1,9 +1,9 @@
 /*
- * schema.h
+ * describe.h
  *		Describes a table's records as a schema, or as DDL for a system that reads them.
  */
-#ifndef OUTBOX_CDC_COMMANDS_SCHEMA_H
-#define OUTBOX_CDC_COMMANDS_SCHEMA_H
+#ifndef OUTBOX_CDC_DESCRIBE_DESCRIBE_H
+#define OUTBOX_CDC_DESCRIBE_DESCRIBE_H
 
 /* Returns the text in the database's encoding. The arguments are those of cdc_schema(). */
 extern char *schema_describe(const char *pipeline_name, Oid table, const char *format_name,

@@ -1,5 +1,5 @@
 /*
- * schema.c
+ * describe.c
  *		Describes a table's records for cdc_schema(): as a schema, or as DDL for a system that reads
  *		them.
  *
@@ -11,8 +11,8 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "commands/schema.h"
 #include "compat.h"
+#include "describe/describe.h"
 #include "describe/writers.h"
 #include "encode/server_text.h"
 #include "format/avro_schema.h"

@@ -1,4 +1,4 @@
-# A process that keeps dying at one position parks its pipeline, though each death restarts the server.
+# A crash loop at one position stops its pipeline, though each crash restarts the server.
 use strict;
 use warnings;
 
@@ -23,7 +23,7 @@ $node->sql(
 	  CREATE TABLE old (LIKE items INCLUDING ALL);
 	  CREATE TABLE others (id int PRIMARY KEY);
 	  INSERT INTO old VALUES (1, NULL), (2, '3600'), (3, NULL)});
-my $pipeline = $node->create_pipeline(label => 'parked', tables => ['items']);
+my $pipeline = $node->create_pipeline(label => 'looping', tables => ['items']);
 my $bystander = $node->create_pipeline(label => 'bystander', tables => ['others']);
 
 sub sleeper
@@ -58,7 +58,7 @@ sub kill_and_recover
 	return $node->wait_for_log(qr/ready to accept connections/, $offset);
 }
 
-sub is_parked
+sub is_stopped
 {
 	my ($process) = @_;
 
@@ -69,7 +69,7 @@ sub is_parked
 			reason => 'worker_keeps_dying',
 			detail => qr/$process has died/,
 			worker_pid => undef },
-		'the pipeline is parked');
+		'the pipeline is stopped');
 }
 
 subtest 'a worker' => sub {
@@ -82,10 +82,10 @@ subtest 'a worker' => sub {
 	# An orderly exit in between does not make up for them.
 	end_held_worker();
 	kill_and_recover(held_process('worker'));
-	is_parked('worker');
+	is_stopped('worker');
 
 	$node->restart;
-	is_parked('worker');
+	is_stopped('worker');
 	$node->sql('INSERT INTO others VALUES (1)');
 	is_deeply(ids_in($bystander->delivered('others')), [1], 'another pipeline is not');
 
@@ -97,7 +97,7 @@ subtest 'a worker' => sub {
 subtest 'a snapshot reader' => sub {
 	$pipeline->call('add_table', 'old', { 'snapshot.mode' => 'initial' });
 	kill_and_recover(held_process('reader')) for 1 .. $MOST_DEATHS;
-	is_parked('snapshot reader');
+	is_stopped('snapshot reader');
 	$pipeline->follow_hint(qr/cdc_skip/);
 	is_deeply(ids_in($pipeline->delivered('old')), [ 1, 3 ], 'the fatal row can be skipped');
 };
@@ -123,7 +123,7 @@ subtest 'a worker whose progress each crash undoes' => sub {
 		my $pid = sleeper('worker') or last;
 		kill_and_recover($pid);
 	}
-	$forgetful->reaches_status({ reason => 'worker_keeps_dying' }, 'is parked too');
+	$forgetful->reaches_status({ reason => 'worker_keeps_dying' }, 'is stopped too');
 	$forgetful->call('drop');
 };
 
@@ -148,7 +148,7 @@ subtest 'an error that recurs' => sub {
 	$pipeline->call('resume');
 	$pipeline->reaches_status(
 		{ reason => 'worker_keeps_dying', detail => qr/skipped_event/, blocked_event => undef },
-		'parks it too');
+		'stops it too');
 	$node->sql('ALTER TABLE outbox_cdc.misplaced RENAME TO skipped_event');
 	is($pipeline->follow_hint(qr/cdc_resume/)->catch_up->status->{health}, 'ok', 'until a resume');
 };
