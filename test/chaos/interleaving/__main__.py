@@ -30,6 +30,7 @@ def run_round(
         while world.step < last:
             mix.take_step()
         world.drain()
+        world.allow_clean_up()
         tables = {table: world.rows_of(world.admin, table) for table in TABLES}
         topics = [name for name in consumer.topics() if not name.startswith(INTERNAL_TOPICS)]
         violations = checker.check(consumer.read_new(topics), tables)

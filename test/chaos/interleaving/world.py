@@ -7,6 +7,7 @@ pipeline has got. So a seed gives the same steps in every run.
 import json
 import random
 import re
+import time
 from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum
@@ -25,6 +26,7 @@ SESSIONS = 4
 KEYS = 24  # of a table
 OPTIONS = {"outbox.emit": "true", "topic.partitions": "2"}
 OUTBOX_OPTIONS = {"outbox.retention": "0", "snapshot.mode": "no_data"}
+CLEAN_UP_SECONDS = 1.5  # it looks for rows about once a second
 RENAMED = "_renamed"  # follows a table's first name while it has its other one
 
 
@@ -206,6 +208,23 @@ class World:
         if self.is_paused:
             self.set_paused(False)
         self._wait_for("cdc_wait", f"cdc_wait('{PIPELINE}', '1 s')")
+
+    def allow_clean_up(self) -> None:
+        """Returns once clean-up has deleted a row from an outbox, or has had the time to.
+
+        The steps restart the pipeline so often that clean-up seldom runs between them, and its
+        check would then have nothing to judge. Some rows are rightly kept, so the wait may run out.
+        """
+        names = [self.name_of(self.admin, table) for table in TABLES if table.is_outbox]
+        count = " + ".join(f"(SELECT count(*) FROM {name})" for name in names)
+        before = int(self.admin.value(f"SELECT {count}"))
+        deadline = time.monotonic() + CLEAN_UP_SECONDS
+        wait_until(
+            "clean-up",
+            lambda: (
+                time.monotonic() > deadline or self.admin.is_true(f"{count} < {max(before, 1)}")
+            ),
+        )
 
     def _wait_for(self, what: str, condition: str) -> None:
         def is_there() -> bool:
