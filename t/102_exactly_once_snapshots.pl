@@ -160,6 +160,20 @@ subtest 'a truncate does not pass such a chunk' => sub {
 	$pipeline->call('drop');
 };
 
+subtest 'an update of a table with no key gives up waiting for such a chunk' => sub {
+	$node->sql(
+		'CREATE TABLE unkeyed AS SELECT generate_series(1, 2) id;
+		 ALTER TABLE unkeyed REPLICA IDENTITY FULL');
+	my $pipeline = $node->create_pipeline(exactly_once('unkeyed'));
+	my $session = start_without_staging($pipeline);
+
+	$node->sql('UPDATE unkeyed SET id = 3 WHERE id = 2');
+	wait_until('Kafka has a record', sub { record_count($pipeline, 'unkeyed') });
+	$session->quit;
+	is(join(' ', map { $_->envelope->{op} } $pipeline->delivered('unkeyed')), 'r r u', 'it follows the rows');
+	$pipeline->call('drop');
+};
+
 subtest 'chunks share a write of the catalog' => sub {
 	my $chunks = 1000;
 

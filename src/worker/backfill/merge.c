@@ -35,6 +35,9 @@
 #define OUTBOX_LEAD_MS 2000
 #define REPORT_AFTER_MS 2000
 
+/* A change waits this long for the last chunk of a full scan to be staged. */
+#define STAGING_TIMEOUT_MS 2000
+
 /* Searching the held chunks for this many changes takes about as long as staging them. */
 #define SEARCHES_BEFORE_STAGING 256
 
@@ -104,11 +107,16 @@ full_scan_must_go_first(const Backfill *backfill)
 /*
  * Waits until all the rows of a full scan have been enqueued. In a table with no key there is no
  * telling which row an update or a delete changes, so all of them must precede it.
+ *
+ * The scan's last chunk may be impossible to stage for a long time: the catalog may be locked, or
+ * the reader may have made way for another pipeline. That must not stop the stream, so the chunk
+ * then goes unstaged. A crash before its cursor is saved repeats the scan's rows, and loses none.
  */
 static void
 finish_full_scan(Backfill *backfill)
 {
 	Instant report_at = milliseconds_from_now(REPORT_AFTER_MS);
+	Instant staging_deadline = 0;
 
 	while (full_scan_must_go_first(backfill))
 	{
@@ -122,6 +130,14 @@ finish_full_scan(Backfill *backfill)
 				"lets a table be read in chunks.");
 		event_loop_flush();
 		timeout = scheduler_step(backfill);
+		if (full_scan_must_go_first(backfill) && backfill->held != NIL &&
+			chunk_awaits_staging(linitial(backfill->held)))
+		{
+			if (staging_deadline == 0)
+				staging_deadline = milliseconds_from_now(STAGING_TIMEOUT_MS);
+			else if (milliseconds_until(staging_deadline) == 0)
+				backfill_enqueue_chunk(backfill);
+		}
 		if (full_scan_must_go_first(backfill))
 			event_loop_wait(timeout);
 	}
