@@ -206,6 +206,26 @@ subtest 'the catalog has lost its staged cursors, as after a failover' => sub {
 	$pipeline->call('drop');
 };
 
+subtest 'an open transaction has deleted a cancelled job that has staged cursors' => sub {
+	create_named_rows(replaced => 3);
+	my $pipeline = $node->create_pipeline(exactly_once('replaced'));
+	my $session = start_without_saving($pipeline, $pipeline->call_sql('snapshot'));
+
+	wait_until('Kafka has the rows', sub { record_count($pipeline, 'replaced') == 3 });
+	$node->set('outbox_cdc.enabled', 'off');
+	$node->wait_for_workers_to_exit;
+	$pipeline->call('snapshot_cancel');
+	cmp_ok(staged_rows(), '>', 0, 'they outlast the job');
+	$session->query_safe('BEGIN; ' . $pipeline->call_sql('snapshot'));
+
+	$node->set('outbox_cdc.enabled', 'on');
+	$node->sql("INSERT INTO replaced VALUES (4, 'new')");
+	wait_until('Kafka has the change', sub { record_count($pipeline, 'replaced') > 3 });
+	is_deeply(row_ids($pipeline->records('replaced')), [ 1 .. 4 ], 'a new worker does not wait for it');
+	$session->quit;
+	$pipeline->call('drop');
+};
+
 subtest 'a full scan of a table with no key' => sub {
 	my $rows = 4000;
 

@@ -172,11 +172,11 @@ snapshot_job_stage_cursors(int64 id, Bytes cursors, int64 last_id)
 }
 
 List *
-snapshot_job_take_staged_cursors(const Pipeline *pipeline)
+snapshot_job_list_staged_cursors(const Pipeline *pipeline)
 {
-	List *rows = catalog_run("DELETE FROM outbox_cdc.staged_cursors USING outbox_cdc.snapshot j"
-							 " WHERE snapshot = j.id AND j.pipeline = $1::uuid"
-							 " RETURNING snapshot, cursors",
+	List *rows = catalog_run("SELECT snapshot, cursors FROM outbox_cdc.staged_cursors"
+							 "  JOIN outbox_cdc.snapshot j ON j.id = snapshot"
+							 " WHERE j.pipeline = $1::uuid",
 							 pipeline->id);
 	List *groups = NIL;
 	ListCell *cell;
@@ -190,6 +190,20 @@ snapshot_job_take_staged_cursors(const Pipeline *pipeline)
 		groups = lappend(groups, group);
 	}
 	return groups;
+}
+
+/*
+ * A user's transaction locks the groups of a finished job when it deletes that job, and a worker
+ * must not wait for it. A group that stays does no harm, since no later offset names its cursors.
+ */
+void
+snapshot_job_discard_staged_cursors(const Pipeline *pipeline)
+{
+	catalog_run("DELETE FROM outbox_cdc.staged_cursors WHERE (snapshot, last_id) IN ("
+				"  SELECT snapshot, last_id FROM outbox_cdc.staged_cursors s"
+				"    JOIN outbox_cdc.snapshot j ON j.id = snapshot"
+				"   WHERE j.pipeline = $1::uuid FOR UPDATE OF s SKIP LOCKED)",
+				pipeline->id);
 }
 
 void

@@ -120,8 +120,11 @@ extern void snapshot_job_store_cursor(int64 id, const SnapshotCursor *cursor);
 /* Stages a group of cursors, given the greatest of their ids. */
 extern void snapshot_job_stage_cursors(int64 id, Bytes cursors, int64 last_id);
 
-/* Deletes all of a pipeline's staged cursors, and returns them as a list of StagedCursors. */
-extern List *snapshot_job_take_staged_cursors(const Pipeline *pipeline);
+/* Returns all of a pipeline's staged cursors, as a list of StagedCursors. */
+extern List *snapshot_job_list_staged_cursors(const Pipeline *pipeline);
+
+/* Deletes them, except for those that another transaction has locked. */
+extern void snapshot_job_discard_staged_cursors(const Pipeline *pipeline);
 
 /* Makes a job JOB_DONE or JOB_CANCELLED, unless it has finished already. */
 extern void snapshot_job_store_end(int64 id, JobState state);

@@ -658,7 +658,8 @@ write_cursors(OffsetCursors *cursors)
 
 /*
  * Makes the staged cursors that the committed offset names the cursors of their jobs, and discards
- * all others: their rows were aborted, or never sent.
+ * all others: their rows were aborted, or never sent. A finished job's cursor is left alone, since
+ * a user's open transaction may have deleted that job, and the stream would wait for it.
  *
  * A saved cursor supersedes all that have a smaller id, so it is usual for a cursor that the offset
  * names to be gone. But an id above all that the catalog knows shows that the catalog has lost its
@@ -667,7 +668,7 @@ write_cursors(OffsetCursors *cursors)
 static void
 restore_staged_cursors(List *jobs, const OffsetCursors *committed)
 {
-	List *groups = snapshot_job_take_staged_cursors(MyWorker.pipeline);
+	List *groups = snapshot_job_list_staged_cursors(MyWorker.pipeline);
 	bool is_behind = false;
 	ListCell *cell;
 	ListCell *group_cell;
@@ -687,7 +688,8 @@ restore_staged_cursors(List *jobs, const OffsetCursors *committed)
 
 				last_cursor_id = Max(last_cursor_id, cursor.id);
 				for (uint64 i = 0; i < committed->count; i++)
-					if (committed->ids[i] == (uint64) cursor.id && cursor.id > job->cursor.id)
+					if (committed->ids[i] == (uint64) cursor.id && cursor.id > job->cursor.id &&
+						!snapshot_job_is_finished(job))
 					{
 						job->cursor = cursor;
 						snapshot_job_store_cursor(job->id, &cursor);
@@ -695,6 +697,8 @@ restore_staged_cursors(List *jobs, const OffsetCursors *committed)
 			}
 		}
 	}
+	if (groups != NIL)
+		snapshot_job_discard_staged_cursors(MyWorker.pipeline);
 
 	for (uint64 i = 0; i < committed->count; i++)
 		is_behind |= committed->ids[i] > (uint64) last_cursor_id;
