@@ -160,6 +160,18 @@ subtest 'a truncate does not pass such a chunk' => sub {
 	$pipeline->call('drop');
 };
 
+subtest 'nor does a change whose key has been renamed' => sub {
+	create_named_rows(renamed => 2);
+	my $pipeline = $node->create_pipeline(exactly_once('renamed'));
+	my $session = start_without_staging($pipeline);
+
+	$node->sql('ALTER TABLE renamed RENAME name TO label; UPDATE renamed SET id = -id WHERE id = 2');
+	wait_until('Kafka has a record', sub { record_count($pipeline, 'renamed') });
+	$session->quit;
+	is(join(' ', map { $_->envelope->{op} } $pipeline->delivered('renamed')), 'r r u', 'it follows the rows');
+	$pipeline->call('drop');
+};
+
 subtest 'an update of a table with no key gives up waiting for such a chunk' => sub {
 	$node->sql(
 		'CREATE TABLE unkeyed AS SELECT generate_series(1, 2) id;

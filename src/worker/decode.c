@@ -285,7 +285,7 @@ decode_for_ever(EventPosition delivered)
 	if (options->heartbeat_interval_ms > 0)
 		heartbeat.topic = heartbeat_topic(options);
 	event_loop_begin_streaming(fast_replay_end);
-	merge_let_outboxes_lead();
+	merge_start();
 
 	for (uint64 count = 1;; count++)
 	{

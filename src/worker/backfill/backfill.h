@@ -67,6 +67,9 @@ typedef struct Backfill
 	 */
 	WalPosition rescan_since;
 
+	/* The merge's: a chunk that was read by this position may precede DDL on the leaf. */
+	XLogRecPtr altered_at;
+
 	/* The scheduler's: when to ask again after REPLY_BUSY, and what the rate is measured from. */
 	Instant not_before;
 	Instant busy_since; /* or 0 */

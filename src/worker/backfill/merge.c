@@ -23,6 +23,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "utils/inval.h"
 
 #include "catalog/publication.h"
 #include "compat.h"
@@ -71,12 +72,28 @@ outbox_is_pending(void)
 	return false;
 }
 
-/* Before the first WAL record: gives outboxes a moment to send their old events before new ones. */
+/* Decoding a commit executes its invalidations. One that stands for no DDL does no harm. */
+static void
+note_invalidation(Datum unused, Oid table)
+{
+	ListCell *cell;
+
+	foreach (cell, backfills_under_way)
+	{
+		Backfill *backfill = lfirst(cell);
+
+		if (!OidIsValid(table) || table == backfill->next.leaf)
+			backfill->altered_at = MyWorker.decoded.lsn;
+	}
+}
+
+/* Before the first WAL record. Gives outboxes a moment to send their old events before new ones. */
 void
-merge_let_outboxes_lead(void)
+merge_start(void)
 {
 	Instant deadline = milliseconds_from_now(OUTBOX_LEAD_MS);
 
+	CacheRegisterRelcacheCallback(note_invalidation, (Datum) 0);
 	while (outbox_is_pending() && milliseconds_until(deadline) > 0)
 	{
 		long timeout;
@@ -157,6 +174,27 @@ enqueue_earlier_chunks(Backfill *backfill, bool even_if_unstaged)
 {
 	while (backfill->held != NIL && precedes_current_commit(linitial(backfill->held)) &&
 		   (even_if_unstaged || !chunk_awaits_staging(linitial(backfill->held))))
+		backfill_enqueue_chunk(backfill);
+}
+
+static bool
+holds_chunk_from_before_ddl(const Backfill *backfill)
+{
+	return backfill->held != NIL &&
+		   ((Chunk *) linitial(backfill->held))->reply.snapshot.high_watermark <=
+			   backfill->altered_at;
+}
+
+/*
+ * DDL can change how a row's key is written, and then a change would not find its row in an older
+ * chunk. So such chunks precede the change whole, even if they cannot be staged now.
+ */
+static void
+enqueue_chunks_from_before_ddl(Backfill *backfill)
+{
+	if (holds_chunk_from_before_ddl(backfill))
+		scheduler_await_staging(backfill);
+	while (holds_chunk_from_before_ddl(backfill))
 		backfill_enqueue_chunk(backfill);
 }
 
@@ -251,6 +289,7 @@ static void
 prepare_for_change(Backfill *backfill, Relation table, const Change *change)
 {
 	scheduler_await_rows(backfill, requests_before_gate);
+	enqueue_chunks_from_before_ddl(backfill);
 	enqueue_earlier_chunks(backfill, false);
 	if (change->operation == OPERATION_TRUNCATE)
 		prepare_for_truncate(backfill, RelationGetRelid(table));

@@ -7,7 +7,7 @@
 
 #include "plugin/router.h"
 
-extern void merge_let_outboxes_lead(void);
+extern void merge_start(void);
 
 /* The stream calls each of these before it enqueues what they name. They may enqueue, and wait. */
 extern void merge_before_transaction(TransactionId xid, XLogRecPtr commit_end);
