@@ -38,6 +38,29 @@ $node->sql(
 $pipeline->catch_up;
 problems_are([], 'attaching an empty partition is none');
 
+subtest 'VACUUM FULL of a table with an added default' => sub {
+	my $problems = q{SELECT string_agg(tbl::text, ' ' ORDER BY tbl::text) FROM cdc_problems()};
+
+	# The worker buffers a narrow row of a rewrite, and only a marker for a wide one.
+	$node->sql(
+		q{CREATE TABLE packed (id int PRIMARY KEY, v text); CREATE TABLE narrow (LIKE packed INCLUDING ALL);
+		  CREATE TABLE wide (LIKE packed INCLUDING ALL); ALTER TABLE wide ALTER v SET STORAGE EXTERNAL;
+		  INSERT INTO packed VALUES (1, 'x'); INSERT INTO narrow VALUES (1, 'x');
+		  INSERT INTO wide VALUES (1, repeat('x', 20000))});
+	$node->sql("ALTER TABLE $_ ADD n int DEFAULT 1") for qw(packed narrow wide);
+	my $other = $node->create_pipeline(label => 'rewrites', tables => [qw(packed narrow wide)]);
+
+	$other->catch_up;
+	$node->sql('VACUUM FULL packed');
+	$other->catch_up;
+	is($node->sql($problems), '', 'is none, although it alters the column');
+
+	$node->sql("ALTER TABLE $_ ALTER n TYPE int USING n + 1") for qw(narrow wide);
+	$other->catch_up;
+	is($node->sql($problems), 'narrow wide', 'but a rewrite that changes its values is');
+	$other->call('drop');
+};
+
 subtest 'several at once' => sub {
 	$node->sql(
 		q{ALTER TABLE a ADD n int DEFAULT 1; ALTER TABLE a ADD m int DEFAULT 2;

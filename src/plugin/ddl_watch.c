@@ -42,6 +42,7 @@ typedef struct WatchedTable
 	Oid table; /* hash key */
 	bool existed;
 	bool has_unpublished_rows;
+	bool has_rewritten_rows; /* by ALTER TABLE */
 	TableState before;
 	const char *announced_shape; /* at first, that of "before" */
 } WatchedTable;
@@ -228,6 +229,21 @@ ddl_watch_note_unpublished(DdlWatch *watch, Oid table)
 		entry->has_unpublished_rows = true;
 }
 
+void
+ddl_watch_note_rewrite(DdlWatch *watch, Oid table)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	WatchedTable *entry;
+
+	if (!HeapTupleIsValid(tuple))
+		return;
+	entry = hash_search(watch->watched, &((Form_pg_class) GETSTRUCT(tuple))->relrewrite, HASH_FIND,
+						NULL);
+	if (entry != NULL)
+		entry->has_rewritten_rows = true;
+	ReleaseSysCache(tuple);
+}
+
 static SchemaChange *
 take_change(DdlWatch *watch, WatchedTable *entry, const char *shape)
 {
@@ -256,10 +272,20 @@ ddl_watch_take_change(DdlWatch *watch, Oid table)
 }
 
 /*
- * Describes how the DDL has changed the table's rows with no events, or returns NULL. VACUUM FULL
- * and TRUNCATE give a table a new file too, but they are told from a rewrite by leaving its columns
- * alone.
+ * Whether ALTER TABLE has rewritten the table. VACUUM FULL, CLUSTER and TRUNCATE give it a new file
+ * too, but leave its columns alone, with one exception: the first two clear the defaults that older
+ * rows had. They are then told apart by logging whole pages, so that no row of theirs is decoded.
  */
+static bool
+was_rewritten(const WatchedTable *entry, const TableState *now)
+{
+	const TableState *before = &entry->before;
+
+	return now->file != before->file && now->column_writers != before->column_writers &&
+		   (before->last_default == 0 || entry->has_rewritten_rows);
+}
+
+/* Describes how the DDL has changed the table's rows with no events, or returns NULL. */
 static const char *
 unpublished_change(const WatchedTable *entry, const TableState *now)
 {
@@ -279,7 +305,7 @@ unpublished_change(const WatchedTable *entry, const TableState *now)
 		return entry->existed && strcmp(now->name, before->name) != 0
 				   ? "is captured under its new name, and the rows that it had are not published"
 				   : NULL;
-	if (now->file != before->file && now->column_writers != before->column_writers)
+	if (was_rewritten(entry, now))
 		return "was rewritten, and the new values of its rows are not published";
 	if (now->last_default > before->columns)
 		return "has a new column with a default, which its existing rows are not published with";

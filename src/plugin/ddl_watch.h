@@ -24,6 +24,9 @@ extern bool ddl_watch_begin(DdlWatch *watch, ReorderBufferTXN *txn, SnapBuild *b
 /* The table has had a change that is not published. */
 extern void ddl_watch_note_unpublished(DdlWatch *watch, Oid table);
 
+/* A row has gone into the table. If that is the new copy of another, the other is rewritten. */
+extern void ddl_watch_note_rewrite(DdlWatch *watch, Oid table);
+
 /*
  * If schema changes are wanted, and a table has other columns than were last announced, counts the
  * new ones as announced and returns the change. Otherwise NULL.

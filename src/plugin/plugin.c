@@ -521,7 +521,11 @@ on_change(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, Relation rela
 		act_on_change(plugin, txn, relation, decoded);
 	}
 	else
+	{
 		count_work(plugin, 1);
+		if (plugin->has_ddl)
+			ddl_watch_note_rewrite(plugin->ddl, RelationGetRelid(relation));
+	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(plugin->change_context);
 }
@@ -586,6 +590,8 @@ act_on_marker(Plugin *plugin, const ReorderBufferTXN *txn, XLogRecPtr lsn, const
 	historic_cache_follow(lsn);
 	plugin->changes += marker->changes;
 	count_work(plugin, 1);
+	if (plugin->has_ddl && OidIsValid(marker->table))
+		ddl_watch_note_rewrite(plugin->ddl, marker->table);
 	if (origin_is_left_out(&plugin->origins, txn->origin_id) ||
 		origin_is_left_out(&plugin->origins, marker->origin))
 		return;
