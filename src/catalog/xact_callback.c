@@ -53,9 +53,9 @@ xact_callback_add_change(PipelineChange what, const char *pipeline_id)
 }
 
 /*
- * Wakes the workers of this database, if the transaction wrote a commit record. This is on every
- * commit's path, so it takes no lock. A stale read at worst wakes a process for nothing, or leaves
- * a worker asleep until its timer.
+ * Wakes the workers of this database, if the transaction wrote any WAL, even with no commit record.
+ * This is on every commit's path, so it takes no lock. A stale read at worst wakes a process for
+ * nothing, or leaves a worker asleep until its timer.
  */
 static void
 wake_workers(void)

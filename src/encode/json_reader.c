@@ -7,7 +7,7 @@
  * order of members and the digits of numbers, which a trip through jsonb would not do.
  *
  * The lexer is never asked to decode escapes. It would refuse \u0000, and would convert the others
- * to the database's encoding, raising an error for a character that this lacks.
+ * to the database's encoding, failing on a character that this lacks.
  */
 #include "postgres.h"
 
@@ -120,6 +120,7 @@ limit_nesting(void *state)
 	COMPAT_JSON_ACTION_RETURN(lexer, lexer->lex_level < DEEPEST_NESTING);
 }
 
+/* The encoding is checked first. That also refuses a NUL, which the lexer lets a \ escape. */
 static bool
 is_json(Bytes text)
 {

@@ -123,7 +123,7 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 /*
  * A utility statement goes through four steps:
  *
- *  1. It is amended. The later steps, and other extensions, see only the amended statement.
+ *  1. It is amended. The later steps, and hooks installed before ours, see only the amended one.
  *  2. It is refused if it writes while writes are refused.
  *  3. It runs, under the watch of the write guard.
  *  4. What the amendments have left to do is done, in the reverse of their order.

@@ -3,8 +3,8 @@
  *		Refuses the application's writes when the disk is nearly full, and while a pipeline with
  *		wal.limit.action = read_only is over its limit.
  *
- * default_transaction_read_only would not do: it misses open sessions, and anyone can override it.
- * Instead a write is refused as its statement starts, which normally costs one read of a shared
+ * default_transaction_read_only would not do: it misses open transactions, and anyone can override
+ * it. Instead a write is refused as its statement starts, which normally costs one read of a shared
  * flag.
  *
  * That does not stop work that is already under way. One COPY can write more than the disk's
@@ -305,7 +305,8 @@ refuse(Writes writes)
 /*
  * Refuses a statement that is about to start. A session has no portal while COMMIT runs deferred
  * triggers or while a login runs its own, and those must pass. Another extension's background
- * worker never has a portal. It is stopped only at the edge of the disk.
+ * worker has none either, unless it makes one, as for a cursor. Without one it is stopped only at
+ * the edge of the disk.
  */
 static void
 refuse_statement(Writes writes)

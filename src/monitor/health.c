@@ -12,7 +12,8 @@
 
 /*
  * The worker and the slot may each report the same trouble, in different words if it is critical.
- * Problems of tables are never repeats, because the catalog has one row for each table and reason.
+ * Problems of tables are never repeats, because the catalog has one row for each table, reason and
+ * detail.
  */
 static bool
 is_known(const ProblemList *list, const HealthProblem *problem)

@@ -143,8 +143,8 @@ index_orders_all_rows(Relation table, Oid index)
 
 /*
  * Opens the first B-tree that orders all rows, or returns NULL. The replica identity's index is
- * preferred, because the WAL logs an old key only when that identity changes, and the worker must
- * notice when a row moves within the scan's order.
+ * preferred, because the WAL is sure to have an old key only when that identity changes, and the
+ * worker must notice when a row moves within the scan's order.
  */
 static Relation
 open_index(Relation table)

@@ -221,9 +221,10 @@ prepare_for_truncate(Backfill *backfill, Oid table)
 }
 
 /*
- * Whether a change gives a row another key, and its event lacks some of the row's TOASTed values.
- * The WAL has an old row only if the replica identity has changed, or is FULL; and in that case the
- * old row supplies the missing values.
+ * Whether a change may give a row another key, and its event lacks some of the row's TOASTed
+ * values. The WAL has an old row if the replica identity has changed. It also has one if the
+ * identity has a TOASTed value, and then the row may be read again for nothing. If the identity is
+ * FULL it always has one, which supplies the missing values.
  */
 static bool
 is_incomplete_key_update(Relation table, const Change *change)

@@ -280,8 +280,8 @@ release_snapshots(void)
 {
 	/*
 	 * A fast replay leaves its transaction open between WAL records, where no historic snapshot is
-	 * set. If the configuration were reloaded there, check hooks would read the catalog, and their
-	 * snapshot would hold back vacuum.
+	 * set. If the configuration were reloaded there, check hooks would read the catalog as it is
+	 * now, and leave rows in the caches that decoding would take for historic ones.
 	 */
 	if (MyWorker.stage == STAGE_STREAMING && !HistoricSnapshotActive())
 		loop.end_fast_replay();
@@ -348,8 +348,9 @@ static void
 wait_and_serve(long timeout_ms)
 {
 	/*
-	 * WaitEventSetWait() does not look at the socket if the latch is already set, and on a busy
-	 * server it always is. So we read whenever a reply is expected, whatever the wait has said.
+	 * In PostgreSQL 15, WaitEventSetWait() does not look at the socket if the latch is already set,
+	 * and on a busy server it always is. So we read whenever a reply is expected, whatever the wait
+	 * has said.
 	 */
 	if (wait_for_events(timeout_ms) || !publisher_is_drained() || !publisher_offset_is_stored() ||
 		MyWorker.stage < STAGE_STREAMING || publisher->health != KAFKA_REACHABLE ||

@@ -612,7 +612,10 @@ change_filter_takes_record(void)
 	if (manager == RM_XACT_ID && unlikely(action == XLOG_XACT_ABORT))
 		note_abort(reader);
 
-	/* No other kind of record queues anything. */
+	/*
+	 * No other kind of record queues anything in its own transaction. A commit of DDL queues a
+	 * snapshot in the others, which growing_marker() notices by their number of entries.
+	 */
 	if (!(is_heap || ends_command || manager == RM_LOGICALMSG_ID) ||
 		!TransactionIdIsValid(XLogRecGetXid(reader)) ||
 		unlikely(SnapBuildCurrentState(decoding->snapshot_builder) < SNAPBUILD_FULL_SNAPSHOT))

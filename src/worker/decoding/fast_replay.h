@@ -15,7 +15,7 @@ extern void fast_replay_consider_record(LogicalDecodingContext *decoding);
 
 /*
  * Call before any wait between records, where no historic snapshot is set. A reload's check hooks
- * read the catalog if a transaction is open, and their snapshot would hold back vacuum.
+ * read the catalog if a transaction is open, and would leave present-day rows in the caches.
  */
 extern void fast_replay_end(void);
 

@@ -10,10 +10,10 @@
  * Once the application's writes are refused, decoding is the only way to free space, and there is
  * little room for it. So it may then use half of the reserve, and more memory.
  *
- * PostgreSQL also buffers a transaction that was rolled back, or that an earlier worker has
- * delivered, and finds that out only at its end. On a nearly full disk either would stop a pipeline
- * for nothing, and a statement that the guard has cancelled leaves just such a transaction. So
- * their changes are dropped when the buffer is filling up.
+ * PostgreSQL also spills a transaction that an earlier worker has delivered and, before 18, one
+ * that was rolled back, since it finds that out only at its end. On a nearly full disk either would
+ * stop a pipeline for nothing, and a statement that the guard has cancelled leaves just such a
+ * transaction. So their changes are dropped when the buffer is filling up.
  */
 #include "postgres.h"
 

@@ -298,8 +298,9 @@ bytes_worth_freeing(const WalLimits *limits)
 }
 
 /*
- * restart_lsn moves only to a running-transactions record. PostgreSQL logs one every 15 seconds at
- * best, and none once the server is idle. So we log one when that would free enough WAL to matter.
+ * restart_lsn moves only when a running-transactions record is decoded. PostgreSQL logs one at each
+ * checkpoint, otherwise every 15 seconds at best, and none once the server is idle. So we log one
+ * when that would free enough WAL to matter.
  */
 void
 slot_advance_restart_lsn(void)
