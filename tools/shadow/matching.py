@@ -91,6 +91,21 @@ def align(
                 yield Difference(original[1], shadow[1], differing_fields(original[0], shadow[0]))
 
 
+def is_conflict(difference: Difference, window: Window) -> bool:
+    """Whether both sides have a record at this place in a key's history, and the two differ.
+
+    Being ahead cannot explain that, however new they are. It can at the run's start, where the
+    shadow never had the original, and for records without a key, which have no such place.
+    """
+    original = difference.original
+    return (
+        original is not None
+        and difference.shadow is not None
+        and original.key is not None
+        and original.seconds >= window.start
+    )
+
+
 def compare_topic(
     originals: Sequence[Record], shadows: Sequence[Record], reader: Reader, window: Window
 ) -> Outcome:
@@ -106,6 +121,8 @@ def compare_topic(
     outcome.differences = [
         each
         for each in unpaired
-        if their_spans.covers(each.original) or our_spans.covers(each.shadow)
+        if their_spans.covers(each.original)
+        or our_spans.covers(each.shadow)
+        or is_conflict(each, window)
     ]
     return outcome

@@ -47,6 +47,15 @@ def lone_seconds(outcome: Outcome) -> list[tuple[float | None, float | None]]:
     ]
 
 
+class NewestRecordsTest(unittest.TestCase):
+    def test_a_pair_that_differs_after_the_window(self) -> None:
+        shadows = [*run(range(9)), change(9, amount="2.0")]
+        self.assertEqual(lone_seconds(compare(run(range(10)), shadows)), [(9, 9)])
+
+    def test_an_original_from_before_the_run_is_not_paired_with_a_new_shadow(self) -> None:
+        self.assertEqual(compare([change(1)], [change(9)]).differences, [])
+
+
 class VerdictTest(unittest.TestCase):
     """The run began long ago, and only its start has records."""
 
