@@ -19,7 +19,7 @@ record_packed_size(const Record *record)
 static inline char *
 record_pack_bytes(char *next, const void *data, size_t size)
 {
-	if (size > 0)
+	if (data != NULL)
 		memcpy(next, data, size);
 	return next + size;
 }

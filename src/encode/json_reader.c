@@ -151,7 +151,7 @@ bool
 json_is_container(Bytes text)
 {
 	for (int i = 0; i < text.length; i++)
-		if (memchr(" \t\r\n", text.data[i], 4) == NULL)
+		if (text.data[i] == '\0' || strchr(" \t\r\n", text.data[i]) == NULL)
 			return text.data[i] == '{' || text.data[i] == '[';
 	return false;
 }

@@ -11,7 +11,7 @@
 #include "utils/jsonb.h"
 
 #include "encode/jsonb.h"
-#include "encode/numbers.h"
+#include "encode/numeric_text.h"
 #include "encode/size_limit.h"
 
 /*
@@ -107,7 +107,7 @@ write_number(Writer *writer, const char *number)
 {
 	int start = writer->out->len;
 
-	number_write_numeric(PointerGetDatum(number), writer->out);
+	numeric_write_text(PointerGetDatum(number), writer->out);
 	if (unlikely(writer->out->len - start > SWOLLEN_SIZE))
 		check_size(writer);
 }

@@ -22,6 +22,7 @@
 #include "utils/float.h"
 
 #include "encode/numbers.h"
+#include "encode/numeric_text.h"
 
 /* Java writes a float with an exponent outside this range, and a BigDecimal below the third. */
 #define SMALLEST_PLAIN_EXPONENT (-3)
@@ -232,20 +233,11 @@ class_of(const char *text)
 	return text[0] == 'N' ? DECIMAL_NAN : DECIMAL_FINITE;
 }
 
-void
-number_write_numeric(Datum value, StringInfo out)
-{
-	char *text = numeric_text(value);
-
-	json_write_bytes(out, bytes_of(text));
-	pfree(text);
-}
-
 static void
 decimal_write_numeric(ValueEncoder *encoder, Datum value, StringInfo out)
 {
 	json_write_char(out, '"');
-	number_write_numeric(value, out);
+	numeric_write_text(value, out);
 	json_write_char(out, '"');
 }
 

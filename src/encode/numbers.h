@@ -10,9 +10,6 @@
 /* Returns NULL for any other type. */
 extern const TypeMapping *number_mapping(Oid type, int32 typmod, const ValueOptions *options);
 
-/* Appends what numeric_out() gives. */
-extern void number_write_numeric(Datum value, StringInfo out);
-
 /* These write as Java does. NaN and the infinities are quoted, unless they are for a header. */
 extern void number_write_java_double(StringInfo out, double number, EncodeTarget target);
 extern void number_write_java_float(StringInfo out, float number, EncodeTarget target);

@@ -63,7 +63,10 @@ static inline void
 require(bool fits)
 {
 	if (unlikely(!fits))
+	{
 		elog(ERROR, "a value does not fit its Avro schema");
+		pg_unreachable();
+	}
 }
 
 /* Consumes the next character if it is c. The NUL after the text matches nothing. */

@@ -337,7 +337,7 @@ check_line(Setting *setting, KafkaProperty property)
 	/* This must be an option, because sessions act on it too and do not read the file. */
 	if (strcmp(name, "message.max.bytes") == 0)
 		return (KafkaConfigIssue){psprintf("\"%s\" cannot be set in the file", name),
-								  psprintf("Set the option %s.", property.option->name)};
+								  psprintf("Set the option kafka.%s.", name)};
 
 	if (property.use == KAFKA_PROPERTY_SECRET)
 		rule = setting->value[0] == '\0' ? "It is empty." : NULL;
