@@ -63,10 +63,7 @@ static inline void
 require(bool fits)
 {
 	if (unlikely(!fits))
-	{
 		elog(ERROR, "a value does not fit its Avro schema");
-		pg_unreachable();
-	}
 }
 
 /* Consumes the next character if it is c. The NUL after the text matches nothing. */
@@ -207,7 +204,11 @@ copy_characters(Transcoder *transcoder)
 		require(take(transcoder, '\\'));
 		dest = json_reserve(out, MAX_MULTIBYTE_CHAR_LEN);
 		transcoder->next = json_decode_escape(transcoder->next, transcoder->end, &dest);
-		require(transcoder->next != NULL);
+		if (transcoder->next == NULL)
+		{
+			elog(ERROR, "a value has a malformed escape");
+			pg_unreachable();
+		}
 		json_advance(out, dest);
 		CHECK_FOR_INTERRUPTS();
 	}
