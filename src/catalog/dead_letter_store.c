@@ -63,14 +63,6 @@ typedef enum Column
 #define SNAPSHOT_GOES_ON                                                                           \
 	"EXISTS (SELECT FROM outbox_cdc.snapshot WHERE pipeline = l.pipeline AND " UNFINISHED_JOB ")"
 
-static Bytes
-bytes_in(NullableDatum datum)
-{
-	const bytea *bytes = (const bytea *) DatumGetPointer(datum.value);
-
-	return datum.isnull ? BYTES_NULL : (Bytes){VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes)};
-}
-
 /* Returns the contents of a bytea[]. This reads no catalog, as there may be no transaction. */
 static Bytes
 headers_to_array(const Record *record, Column column)
@@ -88,8 +80,8 @@ headers_to_array(const Record *record, Column column)
 		items[i] =
 			PointerGetDatum(nulls[i] ? NULL : cstring_to_text_with_len(item.data, item.length));
 	}
-	return bytes_in((NullableDatum){PointerGetDatum(construct_md_array(
-		items, nulls, 1, &count, &lower_bound, BYTEAOID, -1, false, TYPALIGN_INT))});
+	return bytea_contents((const bytea *) construct_md_array(items, nulls, 1, &count, &lower_bound,
+															 BYTEAOID, -1, false, TYPALIGN_INT));
 }
 
 static void
@@ -102,7 +94,8 @@ headers_from_array(NullableDatum array, Column column, Record *record)
 	for (; header < record->headers + RECORD_MAX_HEADERS &&
 		   array_iterate(iterator, &item.value, &item.isnull);
 		 header++)
-		*(column == HEADER_NAMES ? &header->name : &header->value) = bytes_in(item);
+		*(column == HEADER_NAMES ? &header->name : &header->value) =
+			bytea_contents(item.isnull ? NULL : (const bytea *) DatumGetPointer(item.value));
 	record->header_count = (int) (header - record->headers);
 }
 
@@ -177,10 +170,10 @@ dead_letter_insert_file(const Pipeline *pipeline)
 }
 
 static RecordSchema *
-schema_in(NullableDatum datum, RecordSchema *schema)
+schema_in(const bytea *definition, RecordSchema *schema)
 {
-	schema->definition = bytes_in(datum);
-	return datum.isnull ? NULL : schema;
+	schema->definition = bytea_contents(definition);
+	return definition ? schema : NULL;
 }
 
 static DeadLetter *
@@ -203,10 +196,10 @@ letter_from_row(const CatalogRow *row)
 		record->op = OP_UNENCODED;
 	record->partition = row_get_int(row, "partition");
 	record->timestamp = row_get_int(row, "timestamp_ms");
-	record->key = bytes_in(row_get_datum(row, "key"));
-	record->value = bytes_in(row_get_datum(row, "value"));
-	record->key_schema = schema_in(row_get_datum(row, "key_schema"), &letter->key_schema);
-	record->value_schema = schema_in(row_get_datum(row, "value_schema"), &letter->value_schema);
+	record->key = bytea_contents(row_get_bytea(row, "key"));
+	record->value = bytea_contents(row_get_bytea(row, "value"));
+	record->key_schema = schema_in(row_get_bytea(row, "key_schema"), &letter->key_schema);
+	record->value_schema = schema_in(row_get_bytea(row, "value_schema"), &letter->value_schema);
 	headers_from_array(row_get_datum(row, "header_names"), HEADER_NAMES, record);
 	headers_from_array(row_get_datum(row, "header_values"), HEADER_VALUES, record);
 	return letter;

@@ -33,6 +33,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/query.h"
+#include "compat.h"
 #include "common/guc.h"
 
 struct CatalogRow
@@ -386,4 +387,10 @@ rows_get_oids(List *rows, const char *name)
 	for (int i = 0; i < list_length(rows); i++)
 		oids = lappend_oid(oids, row_get_oid(list_nth(rows, i), name));
 	return oids;
+}
+
+Bytes
+bytea_contents(const bytea *value)
+{
+	return value ? (Bytes){VARDATA_ANY(value), (int) VARSIZE_ANY_EXHDR(value)} : BYTES_NULL;
 }

@@ -41,6 +41,8 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+#include "common/record.h"
+
 #define EXTENSION_NAME "outbox_cdc"
 #define CATALOG_SCHEMA "outbox_cdc"
 
@@ -90,6 +92,9 @@ extern char *jsonb_to_text(Jsonb *value);
 
 /* Parses JSON text, and leaves nothing but the result in CurrentMemoryContext. */
 extern Jsonb *jsonb_from_text(const char *text);
+
+/* The bytes in a varlena that is not compressed or TOASTed, with no copy. Null for NULL. */
+extern Bytes bytea_contents(const bytea *value);
 
 typedef struct CatalogRow CatalogRow;
 

@@ -50,12 +50,6 @@ snapshot_resume_key_is_end(const bytea *resume_key)
 	return resume_key != NULL && VARSIZE(resume_key) == VARHDRSZ;
 }
 
-static Bytes
-bytes_in(const bytea *value)
-{
-	return value ? (Bytes){VARDATA_ANY(value), (int) VARSIZE_ANY_EXHDR(value)} : BYTES_NULL;
-}
-
 /* Returns a parameter for decode(..., 'hex'). */
 static char *
 bytes_to_hex(Bytes bytes)
@@ -153,7 +147,7 @@ snapshot_job_store_cursor(int64 id, const SnapshotCursor *cursor)
 				"        read_within = $7::bigint, sent_within = $8::bigint"
 				"  WHERE snapshot = $1::bigint",
 				int_to_text(id), int_to_text(cursor->id), int_to_text(cursor->leaf),
-				bytes_to_hex(bytes_in(cursor->resume_key)), int_to_text(cursor->before.read),
+				bytes_to_hex(bytea_contents(cursor->resume_key)), int_to_text(cursor->before.read),
 				int_to_text(cursor->before.sent), int_to_text(cursor->within.read),
 				int_to_text(cursor->within.sent));
 }
@@ -186,7 +180,7 @@ snapshot_job_list_staged_cursors(const Pipeline *pipeline)
 		StagedCursors *group = palloc(sizeof(StagedCursors));
 
 		group->job = row_get_int(lfirst(cell), "snapshot");
-		group->cursors = bytes_in(row_get_bytea(lfirst(cell), "cursors"));
+		group->cursors = bytea_contents(row_get_bytea(lfirst(cell), "cursors"));
 		groups = lappend(groups, group);
 	}
 	return groups;

@@ -137,7 +137,7 @@ before_queuing(LogicalDecodingContext *decoding, RepOriginId origin)
 	else if (XLogRecGetRmid(decoding->reader) != RM_XACT_ID &&
 			 (txn = buffered_transaction(decoding->reorder, XLogRecGetXid(decoding->reader))))
 	{
-		txn = txn->toptxn ? txn->toptxn : txn;
+		txn = top_of(txn);
 		if (txn->base_snapshot != NULL && is_doubtful(txn->base_snapshot_lsn) &&
 			may_end_with_snapshot(txn, &lsn))
 			marker_queue(decoding->reorder, txn->xid, lsn, &(Marker){0});

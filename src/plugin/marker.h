@@ -33,6 +33,13 @@ buffered_transaction(ReorderBuffer *buffer, TransactionId xid)
 	return buffer->by_txn_last_txn;
 }
 
+/* The top-level transaction that this one is, or is a part of. */
+static inline ReorderBufferTXN *
+top_of(ReorderBufferTXN *txn)
+{
+	return txn->toptxn ? txn->toptxn : txn;
+}
+
 /* The position must not precede that of the last change of this transaction or subtransaction. */
 extern void marker_queue(ReorderBuffer *buffer, TransactionId xid, XLogRecPtr lsn,
 						 const Marker *marker);

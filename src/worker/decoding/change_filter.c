@@ -248,12 +248,6 @@ change_filter_start(LogicalDecodingContext *context, const Capture *captured)
 	known_files = create_file_hash(filter_context);
 }
 
-static ReorderBufferTXN *
-top_of(ReorderBufferTXN *txn)
-{
-	return txn->toptxn ? txn->toptxn : txn;
-}
-
 /*
  * Frees the Writers of transactions that have ended. One that a crash has ended leaves no WAL
  * record, so the reorder buffer is asked which are left.

@@ -198,8 +198,7 @@ is_known_to_be_delivered(LogicalDecodingContext *decoding, TransactionId xid)
 	if (!SnapBuildXactNeedsSkip(decoding->snapshot_builder, decoding->reader->EndRecPtr) ||
 		!TransactionIdIsValid(xid) || !ReorderBufferXidHasBaseSnapshot(decoding->reorder, xid))
 		return false;
-	top = buffered_transaction(decoding->reorder, xid);
-	top = top->toptxn ? top->toptxn : top;
+	top = top_of(buffered_transaction(decoding->reorder, xid));
 	for (known = known_xids; known < known_xids + REMEMBERED_LOOKAHEADS; known++)
 		if (known->xid == top->xid)
 			return known->is_never_sent;
