@@ -49,6 +49,11 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 UPDATE outbox_cdc.progress s SET failed_revision = NULL
   FROM outbox_cdc.pipeline p WHERE p.id = s.pipeline AND s.failed_revision <> p.revision;
 
+ALTER TABLE outbox_cdc.snapshot
+    DROP CONSTRAINT snapshot_cause_check,
+    ADD CHECK (cause IN ('start', 'added', 'restart', 'request', 'verify', 'repair')),
+    ADD task text NOT NULL DEFAULT 'send' CHECK (task IN ('send', 'compare', 'mend'));
+
 -- The defaults come second, as it is not known when the existing snapshots began.
 ALTER TABLE outbox_cdc.snapshot_cursor ADD began_at_lsn pg_lsn, ADD oldest_running xid8;
 ALTER TABLE outbox_cdc.snapshot_cursor

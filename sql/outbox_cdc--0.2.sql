@@ -142,13 +142,15 @@ CREATE TABLE outbox_cdc.snapshot (
     id           bigserial PRIMARY KEY,
     pipeline     uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
     tbl          regclass NOT NULL,
-    cause        text NOT NULL CHECK (cause IN ('start', 'added', 'restart', 'request')),
+    cause        text NOT NULL
+                 CHECK (cause IN ('start', 'added', 'restart', 'request', 'verify', 'repair')),
     condition    text,
     state        text NOT NULL DEFAULT 'pending'
                  CHECK (state IN ('pending', 'paused', 'failed', 'cancelled', 'done')),
     error        text,
     requested_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
-    finished_at  timestamptz
+    finished_at  timestamptz,
+    task         text NOT NULL DEFAULT 'send' CHECK (task IN ('send', 'compare', 'mend'))
 );
 CREATE INDEX snapshot_of_table ON outbox_cdc.snapshot (pipeline, tbl);
 

@@ -5,7 +5,7 @@
 
 BEGIN {
 	count = split("protocol common options shmem catalog encode format route outbox outbox/cleanup " \
-		"plugin describe import snapshot kafka_client worker/core worker/decoding " \
+		"plugin describe import kafka_client compare snapshot worker/core worker/decoding " \
 		"worker/position worker/backfill worker/errors worker control hooks monitor commands " \
 		"api outbox_cdc.c publisher", folders, " ")
 	for (i = 1; i <= count; i++)

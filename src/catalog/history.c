@@ -114,7 +114,7 @@ problem_store(const Pipeline *pipeline, const SharedProblem *problem)
 	const char *lsn = lsn_to_text(problem->lsn);
 
 	/* Consumers miss nothing of an empty table, and tools attach empty partitions all the time. */
-	if (problem->snapshot_mends && is_empty(problem->table))
+	if (problem->mend == MEND_SNAPSHOT && is_empty(problem->table))
 		return;
 	if (catalog_run(
 			"UPDATE outbox_cdc.problem"
@@ -131,7 +131,7 @@ problem_store(const Pipeline *pipeline, const SharedProblem *problem)
 				" VALUES ($1::uuid, $2::oid, $3, $4, $5::integer, $6::pg_lsn, $7, $8::boolean)",
 				pipeline->id, table, reason, problem->diagnostic.message,
 				int_to_text(pipeline->epoch), lsn, problem->diagnostic.hint,
-				bool_to_text(problem->snapshot_mends));
+				bool_to_text(problem->mend == MEND_SNAPSHOT));
 	history_add(pipeline, HISTORY_PROBLEM, problem->lsn, InvalidXLogRecPtr,
 				psprintf("%s: %s", reason, problem->diagnostic.message));
 }

@@ -12,10 +12,14 @@
 #include "compat.h"
 
 const char *const snapshot_cause_names[] = {
-	[CAUSE_START] = "start",
-	[CAUSE_ADDED] = "added",
-	[CAUSE_RESTART] = "restart",
-	[CAUSE_REQUEST] = "request",
+	[CAUSE_START] = "start",	 [CAUSE_ADDED] = "added",	[CAUSE_RESTART] = "restart",
+	[CAUSE_REQUEST] = "request", [CAUSE_VERIFY] = "verify", [CAUSE_REPAIR] = "repair",
+};
+
+const char *const job_task_names[] = {
+	[TASK_SEND] = "send",
+	[TASK_COMPARE] = "compare",
+	[TASK_MEND] = "mend",
 };
 
 const char *const job_state_names[] = {
@@ -68,7 +72,9 @@ job_from_row(const Pipeline *pipeline, const CatalogRow *row)
 
 	job->id = row_get_int(row, "id");
 	job->table = row_get_oid(row, "tbl");
-	job->cause = index_of(row_get_text(row, "cause"), snapshot_cause_names, CAUSE_REQUEST);
+	job->cause = index_of(row_get_text(row, "cause"), snapshot_cause_names, CAUSE_REPAIR);
+	if (!pipeline->awaits_update)
+		job->task = index_of(row_get_text(row, "task"), job_task_names, TASK_MEND);
 	job->condition = row_get_text(row, "condition");
 	job->state = index_of(row_get_text(row, "state"), job_state_names, JOB_DONE);
 	job->error = row_get_text(row, "error");

@@ -18,7 +18,16 @@ typedef enum SnapshotCause
 	CAUSE_ADDED,   /* the table has joined a pipeline */
 	CAUSE_RESTART, /* snapshot.mode=always */
 	CAUSE_REQUEST, /* cdc_snapshot() */
+	CAUSE_VERIFY,  /* cdc_verify(), or the resolution "resnapshot" */
+	CAUSE_REPAIR,  /* drift, under drift.action=repair */
 } SnapshotCause;
+
+typedef enum JobTask
+{
+	TASK_SEND,	  /* sends all rows */
+	TASK_COMPARE, /* compares the topic with the table, and only counts */
+	TASK_MEND,	  /* compares them, deletes the extra keys and sends the rows that differ */
+} JobTask;
 
 typedef enum JobState
 {
@@ -33,6 +42,7 @@ typedef enum JobState
 #define UNFINISHED_JOB "state IN ('pending', 'paused', 'failed')"
 
 extern const char *const snapshot_cause_names[];
+extern const char *const job_task_names[];
 extern const char *const job_state_names[];
 
 /* A row is read but not sent if a condition excludes it, or if the stream has it. */
@@ -68,6 +78,7 @@ typedef struct SnapshotJob
 	int64 id;
 	Oid table;
 	SnapshotCause cause;
+	JobTask task;
 	const char *condition; /* or NULL */
 	JobState state;
 	const char *error;
@@ -97,6 +108,13 @@ static inline bool
 snapshot_job_is_finished(const SnapshotJob *job)
 {
 	return job->state == JOB_CANCELLED || job->state == JOB_DONE;
+}
+
+/* Whether it sends rows again, rather than for the first time. Debezium calls that incremental. */
+static inline bool
+snapshot_job_is_incremental(const SnapshotJob *job)
+{
+	return job->cause >= CAUSE_REQUEST;
 }
 
 static inline int

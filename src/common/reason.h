@@ -58,6 +58,17 @@ typedef struct Diagnostic
 	char hint[DIAGNOSTIC_TEXT_SIZE];
 } Diagnostic;
 
+/*
+ * What it takes to make a table's topic equal to the table again. A problem that can be mended is
+ * called drift, and makes its table stale.
+ */
+typedef enum Mend
+{
+	MEND_NONE,		 /* no job can; the problem lasts until it is acknowledged */
+	MEND_SNAPSHOT,	 /* all of the table's rows are to be sent, and no key is left over */
+	MEND_COMPARISON, /* the topic must be read back to find the rows and keys that differ */
+} Mend;
+
 /* Something that decoding finds wrong with a table. The stream goes on. */
 typedef struct Problem
 {
@@ -65,7 +76,7 @@ typedef struct Problem
 	Oid table;
 	const char *message;
 	const char *hint;
-	bool snapshot_mends; /* otherwise it lasts until it is acknowledged */
+	Mend mend;
 } Problem;
 
 /* A Problem as it lies in shared memory, with the position of the commit in which it was found. */
@@ -73,7 +84,7 @@ typedef struct SharedProblem
 {
 	Diagnostic diagnostic;
 	Oid table;
-	bool snapshot_mends;
+	Mend mend;
 	XLogRecPtr lsn;
 } SharedProblem;
 

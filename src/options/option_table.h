@@ -95,6 +95,15 @@ typedef enum SnapshotMode
 	SNAPSHOT_MODE_WHEN_NEEDED,
 } SnapshotMode;
 
+/* What follows when a table becomes stale. options_drift_action() resolves the first. */
+typedef enum DriftAction
+{
+	DRIFT_AUTO,
+	DRIFT_REPAIR,
+	DRIFT_REPORT,
+	DRIFT_STOP,
+} DriftAction;
+
 typedef enum Converter
 {
 	CONVERTER_STRING,
@@ -363,6 +372,7 @@ typedef struct Options
 	const char *slot_name;
 	int snapshot_chunk_rows;
 	int snapshot_mode;
+	int drift_action;
 	int snapshot_rows_per_second; /* 0 for no limit */
 	const char *topic_delimiter;
 	int topic_partitions;
@@ -401,6 +411,15 @@ extern const OptionDefinition *option_find(const char *name);
 
 /* The snapshot.mode that an older name of Debezium's stands for; NULL for any other value. */
 extern const char *renamed_snapshot_mode(const char *value);
+
+/* Never DRIFT_AUTO. A table whose existing rows are not wanted is not repaired unasked. */
+static inline DriftAction
+options_drift_action(const Options *options)
+{
+	if (options->drift_action != DRIFT_AUTO)
+		return options->drift_action;
+	return options->snapshot_mode == SNAPSHOT_MODE_NO_DATA ? DRIFT_REPORT : DRIFT_REPAIR;
+}
 
 /* Whether Kafka accepts the name for a topic. */
 extern bool topic_name_is_legal(const char *name);

@@ -328,7 +328,7 @@ warn_if_unpublished(const DdlWatch *watch, const WatchedTable *entry, const Tabl
 			psprintf("%s its rows as they are now: SELECT cdc_snapshot(%s, %s).",
 					 OidIsValid(now->captured_as) ? "To send" : "Once it is logged again, to send",
 					 quote_literal_cstr(watch->capture->name), quote_literal_cstr(name)),
-			.snapshot_mends = true});
+			.mend = MEND_SNAPSHOT});
 }
 
 List *

@@ -97,6 +97,7 @@ initialize_memory(void)
 		 entry++)
 	{
 		pg_atomic_init_u32(&entry->generation, 0);
+		pg_atomic_init_u32(&entry->jobs_queued, 0);
 		pg_atomic_init_u64(&entry->latest_commit, 0);
 		pg_atomic_init_u64(&entry->awaited_lsn, 0);
 		pg_atomic_init_u64(&entry->worker_seen, 0);

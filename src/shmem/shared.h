@@ -139,6 +139,7 @@ typedef struct SharedPipeline
 	uint32 worker_generation;			/* that the latest worker began with */
 
 	pg_atomic_uint32 generation;	/* grows when a change to the pipeline commits */
+	pg_atomic_uint32 jobs_queued;	/* grows when jobs are queued with no change to the pipeline */
 	pg_atomic_uint64 latest_commit; /* the end of some recent commit in the database */
 	pg_atomic_uint64 awaited_lsn;	/* someone is waiting for the slot to get here */
 	pg_atomic_uint64 worker_seen;	/* when the worker last served its publisher */

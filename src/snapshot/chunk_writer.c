@@ -203,7 +203,7 @@ static void
 begin_routing(ChunkWriter *writer, const ChunkSource *source, const SnapshotJob *job,
 			  const ReaderRequest *request)
 {
-	bool requested = job->cause == CAUSE_REQUEST;
+	bool requested = snapshot_job_is_incremental(job);
 
 	writer->usual_marker = requested ? MARKER_INCREMENTAL : MARKER_TRUE;
 	writer->read = (SnapshotRead){GetCurrentTimestamp(), .marker = writer->usual_marker};
@@ -242,7 +242,7 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 					Relation leaf, bool keyless)
 {
 	ChunkWriter *writer = palloc0(sizeof(ChunkWriter));
-	RowOrigin origin = job->cause == CAUSE_REQUEST ? ROWS_FROM_WAL : ROWS_FROM_SNAPSHOT;
+	RowOrigin origin = snapshot_job_is_incremental(job) ? ROWS_FROM_WAL : ROWS_FROM_SNAPSHOT;
 	CachedRelation *routing =
 		relation_cache_get(relation_cache_create(source->capture, origin), leaf, 0);
 

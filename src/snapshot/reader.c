@@ -267,7 +267,7 @@ mark_last_row(ChunkWriter *writer)
 	bool of_all = true;
 	ItemPointerData place;
 
-	if (job->is_outbox || job->cause == CAUSE_REQUEST ||
+	if (job->is_outbox || snapshot_job_is_incremental(job) ||
 		!chunk_writer_can_mark_last(writer, true, &place) ||
 		leaf_table_is_followed_by_rows(job, request.cursor.leaf))
 		return;
@@ -275,7 +275,7 @@ mark_last_row(ChunkWriter *writer)
 	{
 		const SnapshotJob *later = list_nth(jobs, i);
 
-		if (later->state == JOB_PENDING && later->cause != CAUSE_REQUEST)
+		if (later->state == JOB_PENDING && !snapshot_job_is_incremental(later))
 			of_all = !leaf_table_is_followed_by_rows(later, InvalidOid);
 	}
 	if (chunk_writer_can_mark_last(writer, of_all, &place) &&

@@ -39,12 +39,12 @@
 #include "worker/position/slot.h"
 
 /* What the catalog wants of a new worker. */
-typedef enum Task
+typedef enum Duty
 {
-	TASK_NONE,
-	TASK_PROVIDE_SLOT, /* for cdc_emit(), although the pipeline does not run */
-	TASK_RUN,
-} Task;
+	DUTY_NONE,
+	DUTY_PROVIDE_SLOT, /* for cdc_emit(), although the pipeline does not run */
+	DUTY_RUN,
+} Duty;
 
 BackgroundWorkerHandle *
 worker_launch(const Pipeline *pipeline)
@@ -73,11 +73,11 @@ finish_if_done(const Pipeline *pipeline)
 	return true;
 }
 
-/* Fills in MyWorker's pipeline and options, and the Task that the argument points to. */
+/* Fills in MyWorker's pipeline and options, and the Duty that the argument points to. */
 static void
 read_pipeline(void *argument)
 {
-	Task *task = argument;
+	Duty *duty = argument;
 	Pipeline *pipeline = pipeline_find(NameStr(MyPipeline->name));
 
 	if (pipeline == NULL || strcmp(pipeline->id, MyPipeline->id) != 0)
@@ -85,7 +85,7 @@ read_pipeline(void *argument)
 	MyWorker.pipeline = pipeline;
 	if (!pipeline_should_run(pipeline))
 	{
-		*task = emit_slot_is_wanted(pipeline) ? TASK_PROVIDE_SLOT : TASK_NONE;
+		*duty = emit_slot_is_wanted(pipeline) ? DUTY_PROVIDE_SLOT : DUTY_NONE;
 		return;
 	}
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
@@ -94,7 +94,7 @@ read_pipeline(void *argument)
 
 	MyWorker.options = pipeline_options(pipeline);
 	if (MyWorker.options->snapshot_mode != SNAPSHOT_MODE_INITIAL_ONLY || !finish_if_done(pipeline))
-		*task = TASK_RUN;
+		*duty = DUTY_RUN;
 }
 
 /* Reads all that streaming will need from the catalog, since it can run no SQL itself. */
@@ -131,13 +131,13 @@ prepare_to_stream(void *argument)
 static void
 run(void)
 {
-	Task task = TASK_NONE;
+	Duty duty = DUTY_NONE;
 	StoredOffset start;
 
-	process_run_transaction(read_pipeline, &task);
-	if (task == TASK_NONE)
+	process_run_transaction(read_pipeline, &duty);
+	if (duty == DUTY_NONE)
 		worker_exit(WORKER_EXIT_OUTDATED);
-	if (task == TASK_PROVIDE_SLOT)
+	if (duty == DUTY_PROVIDE_SLOT)
 	{
 		slot_provide();
 		worker_exit(WORKER_EXIT_RESTART_AT_ONCE);

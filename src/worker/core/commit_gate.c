@@ -229,8 +229,7 @@ commit_gate_store_problem(const Problem *problem, XLogRecPtr lsn)
 	SharedProblem *copy = &MyPipeline->handoff_problem;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	*copy = (SharedProblem){
-		.table = problem->table, .snapshot_mends = problem->snapshot_mends, .lsn = lsn};
+	*copy = (SharedProblem){.table = problem->table, .mend = problem->mend, .lsn = lsn};
 	diagnostic_set(&copy->diagnostic, problem->reason, problem->message, problem->hint);
 	LWLockRelease(shared->lock);
 	hand_to_manager(HANDOFF_PROBLEM, "a problem has yet to be stored", MANAGER_HINT("problem"));
