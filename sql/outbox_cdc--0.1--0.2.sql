@@ -33,6 +33,23 @@ SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.problem',
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.problem
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
+-- What the latest comparison of a table with its topic has found, before it mended anything.
+-- It says nothing of the topics of a restored pipeline, so it is not dumped.
+CREATE TABLE outbox_cdc.verification (
+    pipeline          uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl               oid,
+    verified_at       timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    missing           bigint NOT NULL,
+    different         bigint NOT NULL,
+    extra             bigint NOT NULL,
+    kept_keys         bigint NOT NULL,
+    foreign_keys      bigint NOT NULL,
+    lacks_old_records boolean NOT NULL,
+    PRIMARY KEY (pipeline, tbl)
+);
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.verification
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
 -- The transactions whose outbox rows Kafka has acknowledged: bit n stands for xid block * 1024 + n.
 -- It means nothing in another cluster, so it is not dumped.
 CREATE TABLE outbox_cdc.receipt (

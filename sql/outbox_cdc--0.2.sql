@@ -86,6 +86,21 @@ CREATE TABLE outbox_cdc.problem (
     PRIMARY KEY (pipeline, tbl, reason, detail)
 );
 
+-- What the latest comparison of a table with its topic has found, before it mended anything.
+-- It says nothing of the topics of a restored pipeline, so it is not dumped.
+CREATE TABLE outbox_cdc.verification (
+    pipeline          uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl               oid,
+    verified_at       timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    missing           bigint NOT NULL,
+    different         bigint NOT NULL,
+    extra             bigint NOT NULL,
+    kept_keys         bigint NOT NULL,
+    foreign_keys      bigint NOT NULL,
+    lacks_old_records boolean NOT NULL,
+    PRIMARY KEY (pipeline, tbl)
+);
+
 -- The publication says which tables are captured; this only holds their options.
 CREATE TABLE outbox_cdc.table_options (
     pipeline      uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
@@ -295,6 +310,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.takeover
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.problem
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.verification
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.receipt
     EXECUTE FUNCTION outbox_cdc.require_superuser();

@@ -9,6 +9,7 @@
  *		progress.c			progress, skipped_event, takeover
  *		table_options.c		table_options
  *		history.c			history, problem
+ *		verification.c		verification
  *		hidden.c			hidden
  *		snapshot_*.c		snapshot, snapshot_cursor, staged_cursors
  *		dead_letter_*.c		dead_letter
