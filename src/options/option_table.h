@@ -344,6 +344,7 @@ typedef struct Options
 	bool slot_failover;
 	bool stream_generated_columns;
 	bool tombstones_on_delete;
+	bool tombstones_on_partition_drop;
 	bool transaction_metadata;
 	bool value_schemas;
 
