@@ -362,6 +362,7 @@ publisher_close(void)
 		ReleaseExternalFD();
 	}
 	conn.socket = PGINVALID_SOCKET;
+	publisher_free_long_frames(&state);
 }
 
 pgsocket
@@ -551,6 +552,10 @@ await_answer_to(FrameType request)
 		state.awaited_answer = FRAME_OFFSET;
 	else if (request == FRAME_READ_CONNECTOR_OFFSET)
 		state.awaited_answer = FRAME_CONNECTOR_OFFSET;
+	else if (request == FRAME_DESCRIBE_TOPIC)
+		state.awaited_answer = FRAME_TOPIC_DESCRIPTION;
+	else if (request == FRAME_FIND_SCHEMA || request == FRAME_FIND_SCHEMA_ID)
+		state.awaited_answer = FRAME_SCHEMA_FOUND;
 	else
 		state.awaited_answer = FRAME_PROBE_RESULT;
 }
@@ -591,6 +596,13 @@ publisher_request_topic_check(const Topic *topic, bool holds_offsets)
 }
 
 void
+publisher_request_topic_description(const Topic *topic)
+{
+	enqueue_topic(FRAME_DESCRIBE_TOPIC, topic);
+	await_answer_to(FRAME_DESCRIBE_TOPIC);
+}
+
+void
 publisher_request_roll_call(bool is_adoption)
 {
 	RollCallFrame frame = {is_adoption};
@@ -603,4 +615,34 @@ bool
 publisher_has_answered(void)
 {
 	return state.awaited_answer == 0;
+}
+
+/* ---- Reading topics back ---- */
+
+void
+publisher_read_topics(List *topics)
+{
+	StringInfoData tail;
+	ListCell *cell;
+
+	initStringInfo(&tail);
+	foreach (cell, topics)
+		append_text(&tail, publisher_add_shadow_prefix(lfirst(cell)));
+	enqueue_frame(FRAME_READ_TOPICS, NULL, 0, (Bytes){tail.data, tail.len});
+}
+
+void
+publisher_read_on(void)
+{
+	enqueue_frame(FRAME_READ_ON, NULL, 0, BYTES_NULL);
+}
+
+void
+publisher_finish_oldest_read(void)
+{
+	uint64 length = state.oldest_read->header.length;
+
+	if (state.oldest_read->header.type == FRAME_STORED_RECORDS)
+		enqueue_frame(FRAME_RECORDS_TAKEN, &length, sizeof(length), BYTES_NULL);
+	publisher_free_oldest_read(&state);
 }

@@ -83,10 +83,21 @@ extern void publisher_request(FrameType request, Bytes tail);
 extern void publisher_request_offset(const char *pipeline_id);
 extern void publisher_request_topic_check(const Topic *topic, bool holds_offsets);
 
+/* Goes ahead of records that are held back. It creates the topic, as a record for it would. */
+extern void publisher_request_topic_description(const Topic *topic);
+
 /* Asks whether another server runs the pipeline. The offset must have been read first. */
 extern void publisher_request_roll_call(bool is_adoption);
 
 extern bool publisher_has_answered(void);
+
+/*
+ * For topic_reader.c. The first two have topics read back, given our names for them. The frames
+ * gather at publisher->oldest_read, and the third frees that one and makes room for more.
+ */
+extern void publisher_read_topics(List *topics);
+extern void publisher_read_on(void);
+extern void publisher_finish_oldest_read(void);
 
 /* The topic for the pipeline's offset. Its name is NULL if the pipeline stores none. */
 extern Topic publisher_offset_topic(void);

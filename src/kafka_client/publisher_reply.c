@@ -124,6 +124,20 @@ read_frame(PublisherState *state, const FrameHeader *header, const char *payload
 		case FRAME_PROBE_RESULT:
 			return unpack(header, payload, &state->probe_result, sizeof(ProbeResultFrame),
 						  state->probe_detail);
+		case FRAME_TOPIC_DESCRIPTION:
+			return unpack(header, payload, &state->topic_description, sizeof(TopicDescription),
+						  NULL);
+		case FRAME_SCHEMA_FOUND:
+			return unpack(header, payload, &state->schema_answer, sizeof(SchemaFoundFrame),
+						  state->schema_detail);
+		case FRAME_READ_WAIT:
+			copy_as_ascii(state->read_wait, payload, header->length);
+			return true;
+		case FRAME_ENDS_FIXED:
+		case FRAME_STORED_RECORDS:
+		case FRAME_ENDS_REACHED:
+			state->read_wait[0] = '\0';
+			return true;
 		case FRAME_REGISTRY_WAIT:
 			return unpack(header, payload, &state->registry, sizeof(RegistryWaitFrame),
 						  state->registry_detail);
@@ -142,7 +156,68 @@ read_frame(PublisherState *state, const FrameHeader *header, const char *payload
 	}
 }
 
-/* Reads the whole frames in the input buffer, and leaves the rest at its start. */
+static void
+accept_frame(PublisherState *state, const FrameHeader *header, const char *payload)
+{
+	state->gone = !read_frame(state, header, payload);
+	if (!state->gone && header->type == state->awaited_answer)
+		state->awaited_answer = 0;
+}
+
+static bool
+is_long(const FrameHeader *header)
+{
+	return header->length <= FRAME_MAX_LENGTH &&
+		   (header->type == FRAME_ENDS_FIXED || header->type == FRAME_STORED_RECORDS ||
+			header->type == FRAME_ENDS_REACHED || header->type == FRAME_SCHEMA_FOUND);
+}
+
+/* Notes that more of the partial frame has arrived, and files it if that was all. */
+static void
+grow_long_frame(PublisherState *state, size_t arrived)
+{
+	LongFrame *frame = state->partial;
+
+	state->partial_length += arrived;
+	if (state->partial_length < frame->header.length)
+		return;
+	state->partial = NULL;
+	frame->payload[frame->header.length] = '\0';
+	accept_frame(state, &frame->header, frame->payload);
+	if (frame->header.type == FRAME_SCHEMA_FOUND)
+	{
+		free(state->schema_frame);
+		state->schema_frame = frame;
+	}
+	else
+	{
+		*(state->oldest_read ? &state->newest_read->next : &state->oldest_read) = frame;
+		state->newest_read = frame;
+	}
+}
+
+/* Begins a long frame with as much of it as has arrived. Returns how many bytes that took. */
+static size_t
+begin_long_frame(PublisherState *state, const FrameHeader *header, const char *start, size_t length)
+{
+	LongFrame *frame = malloc(sizeof(LongFrame) + header->length + 1);
+
+	if (frame == NULL)
+	{
+		state->gone = true;
+		return 0;
+	}
+	length = Min(length, header->length);
+	frame->next = NULL;
+	frame->header = *header;
+	memcpy(frame->payload, start, length);
+	state->partial = frame;
+	state->partial_length = 0;
+	grow_long_frame(state, length);
+	return length;
+}
+
+/* Reads the frames in the input buffer, and leaves the start of a short one at its start. */
 static void
 read_frames(PublisherState *state)
 {
@@ -151,16 +226,19 @@ read_frames(PublisherState *state)
 
 	while (state->input_length - used >= sizeof(header) && !state->gone)
 	{
+		const char *payload = state->input + used + sizeof(header);
+		size_t arrived = state->input_length - used - sizeof(header);
+
 		memcpy(&header, state->input + used, sizeof(header));
-		if (header.length > PUBLISHER_INPUT_SIZE - sizeof(header))
+		if (is_long(&header))
+			used += sizeof(header) + begin_long_frame(state, &header, payload, arrived);
+		else if (header.length > PUBLISHER_INPUT_SIZE - sizeof(header))
 			state->gone = true;
-		else if (header.length > state->input_length - used - sizeof(header))
+		else if (header.length > arrived)
 			break;
 		else
 		{
-			state->gone = !read_frame(state, &header, state->input + used + sizeof(header));
-			if (!state->gone && header.type == state->awaited_answer)
-				state->awaited_answer = 0;
+			accept_frame(state, &header, payload);
 			used += sizeof(header) + header.length;
 		}
 	}
@@ -173,8 +251,13 @@ publisher_read_replies(PublisherState *state, pgsocket socket)
 {
 	while (!state->gone)
 	{
-		size_t room = PUBLISHER_INPUT_SIZE - state->input_length;
-		ssize_t received = recv(socket, state->input + state->input_length, room, 0);
+		/* The rest of a long frame goes straight to its place, which saves a copy. */
+		LongFrame *partial = state->partial;
+		char *place =
+			partial ? partial->payload + state->partial_length : state->input + state->input_length;
+		size_t room = partial ? partial->header.length - state->partial_length
+							  : PUBLISHER_INPUT_SIZE - state->input_length;
+		ssize_t received = recv(socket, place, room, 0);
 
 		if (received <= 0)
 		{
@@ -182,11 +265,35 @@ publisher_read_replies(PublisherState *state, pgsocket socket)
 			return;
 		}
 		state->last_heard = instant_now();
-		state->input_length += received;
-		read_frames(state);
+		if (partial != NULL)
+			grow_long_frame(state, received);
+		else
+		{
+			state->input_length += received;
+			read_frames(state);
+		}
 
 		/* A short read has emptied the socket, so another call would only fail with EAGAIN. */
 		if ((size_t) received < room)
 			return;
 	}
+}
+
+void
+publisher_free_oldest_read(PublisherState *state)
+{
+	LongFrame *frame = state->oldest_read;
+
+	state->oldest_read = frame->next;
+	free(frame);
+}
+
+void
+publisher_free_long_frames(PublisherState *state)
+{
+	while (state->oldest_read != NULL)
+		publisher_free_oldest_read(state);
+	free(state->schema_frame);
+	free(state->partial);
+	state->schema_frame = state->partial = NULL;
 }

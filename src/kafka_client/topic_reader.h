@@ -34,13 +34,16 @@ typedef struct StoredRecord
 	Bytes value;
 } StoredRecord;
 
-/* The topics are our names for them, without topic.shadow.prefix. Never waits for Kafka. */
+/*
+ * The topics are our names for them, as C strings without topic.shadow.prefix, and each is listed
+ * once. The options must last until topic_reader_close(). Never waits for Kafka.
+ */
 extern void topic_reader_open(const char *pipeline_name, const Options *options, List *topics);
 
 /* Never raises an error, and may be called if no reader is open. */
 extern void topic_reader_close(void);
 
-/* Waits for at most the timeout, which may be 0, and less if the latch is set. */
+/* Waits for at most the timeout, which may be 0. A set latch ends the wait, and is reset. */
 extern TopicRead topic_reader_next(StoredRecord *record, long timeout_ms);
 
 /*
@@ -53,7 +56,10 @@ extern bool topic_reader_has_ends(void);
 /* After TOPIC_READ_END: reads on to the ends that the topics have now, in new partitions too. */
 extern void topic_reader_extend(void);
 
-/* Whether retention, or someone, has deleted records of a topic other than by compaction. */
+/*
+ * Whether retention, or someone, has deleted records of a topic other than by compaction. It is
+ * known with the ends, but may still turn true until TOPIC_READ_END.
+ */
 extern bool topic_reader_lacks_old_records(int topic);
 
 /* Why it waits, was denied or has failed, in words. After a denial it names the grant. */

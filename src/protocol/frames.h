@@ -64,6 +64,12 @@ typedef enum FrameType
 	FRAME_PROBE_TRANSACTIONS,
 	FRAME_READ_CONNECTOR_OFFSET,
 	FRAME_ROLL_CALL,
+	FRAME_DESCRIBE_TOPIC,
+	FRAME_READ_TOPICS,
+	FRAME_READ_ON,
+	FRAME_RECORDS_TAKEN,
+	FRAME_FIND_SCHEMA,
+	FRAME_FIND_SCHEMA_ID,
 
 	/* To the worker. FRAME_FAILURE reports a wrong version, so it is the same in every version. */
 	FRAME_FAILURE = 64,
@@ -78,6 +84,12 @@ typedef enum FrameType
 	FRAME_REGISTRY_WAIT,
 	FRAME_CONNECTOR_OFFSET,
 	FRAME_OVERWRITTEN,
+	FRAME_TOPIC_DESCRIPTION,
+	FRAME_ENDS_FIXED,
+	FRAME_STORED_RECORDS,
+	FRAME_ENDS_REACHED,
+	FRAME_READ_WAIT,
+	FRAME_SCHEMA_FOUND,
 } FrameType;
 
 typedef struct FrameHeader
@@ -118,6 +130,20 @@ typedef struct TopicFrame
 	/* Names and values, each ending in a NUL, up to an empty name. */
 	char properties[TOPIC_PROPERTIES_SIZE];
 } TopicFrame;
+
+typedef enum TopicCompaction
+{
+	COMPACTION_UNKNOWN, /* the broker will not say, as when an ACL forbids DescribeConfigs */
+	COMPACTION_OFF,
+	COMPACTION_ON, /* alone, or together with deletion */
+} TopicCompaction;
+
+/* FRAME_TOPIC_DESCRIPTION answers FRAME_DESCRIBE_TOPIC, which has the layout of FRAME_TOPIC. */
+typedef struct TopicDescription
+{
+	int32_t partitions; /* 0 if we may not use the topic */
+	uint32_t compaction;
+} TopicDescription;
 
 /*
  * FRAME_REGISTRY is these texts, each ending in a NUL and empty if it is unset. FRAME_SCHEMA may
@@ -196,6 +222,39 @@ typedef struct OverwrittenFrame
  * topic.prefix, each ending in a NUL. FRAME_CONNECTOR_OFFSET, a ConnectorOffset, answers it.
  */
 
+/*
+ * FRAME_READ_TOPICS is the names of topics, each ending in a NUL. The publisher reads them back,
+ * and sends FRAME_ENDS_FIXED, any number of FRAME_STORED_RECORDS, and FRAME_ENDS_REACHED. The empty
+ * FRAME_READ_ON may then ask for the same again, from those ends to new ones.
+ *
+ * The two frames about ends have a byte for each topic, which is 1 if it has lost its oldest
+ * records. stored_record.h has the layout of the records. FRAME_READ_WAIT is only a tail: what
+ * holds the reading up, in words.
+ *
+ * FRAME_RECORDS_TAKEN is a uint64_t, the length of a FRAME_STORED_RECORDS that has been used up.
+ * The publisher sends no records while this many bytes of them are outstanding. So an answer can be
+ * fetched from behind them with a bounded amount of memory.
+ */
+#define READ_AHEAD_BYTES ((uint64_t) 1024 * 1024)
+
+typedef enum SchemaSearch
+{
+	SCHEMA_FOUND = 1,
+	SCHEMA_ABSENT,
+	SCHEMA_UNANSWERED,
+} SchemaSearch;
+
+/*
+ * FRAME_SCHEMA_FOUND answers FRAME_FIND_SCHEMA, which is an id as an int32_t, and
+ * FRAME_FIND_SCHEMA_ID, which has the layout of FRAME_SCHEMA. Tail: the schema, or why there is no
+ * answer.
+ */
+typedef struct SchemaFoundFrame
+{
+	uint32_t search;
+	int32_t id;
+} SchemaFoundFrame;
+
 /* FRAME_BROKERS is any number of BrokerStats. */
 
 /*
@@ -219,6 +278,7 @@ typedef enum FailureKind
 	FAILURE_TRANSACTION, /* the next publisher finds out whether it was committed */
 	FAILURE_FENCED,		 /* another producer has our transactional id */
 	FAILURE_DISPLACED,	 /* another server has written the offset */
+	FAILURE_READ_DENIED, /* an ACL forbids reading a topic back */
 } FailureKind;
 
 /* FRAME_FAILURE. No record is produced after it. Tail: the cause, in words, with no row data. */

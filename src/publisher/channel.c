@@ -136,20 +136,31 @@ frame_queue_pop(FrameQueue *queue)
 	return frame;
 }
 
-static void
-send_frame(FrameType type, const void *fixed, size_t size, const char *tail)
+/* Sends a frame whose payload is these parts, of which there are at most MAX_FRAME_PARTS. */
+void
+channel_send_parts(FrameType type, const Span *parts, int count)
 {
-	FrameHeader header = {type, (uint32_t) (size + strlen(tail))};
-	struct iovec parts[] = {
-		{&header, sizeof(header)},
-		{(void *) fixed, size},
-		{(void *) tail, strlen(tail)},
-	};
-	struct msghdr message = {.msg_iov = parts, .msg_iovlen = 3};
+	FrameHeader header = {type, 0};
+	struct iovec vector[1 + MAX_FRAME_PARTS] = {{&header, sizeof(header)}};
+	struct msghdr message = {.msg_iov = vector, .msg_iovlen = 1 + count};
+
+	for (int i = 0; i < count; i++)
+	{
+		vector[1 + i] = (struct iovec){(void *) parts[i].data, parts[i].length};
+		header.length += (uint32_t) parts[i].length;
+	}
 
 	/* None of our signal handlers returns, so only a closed socket can cut a write short. */
 	if (sendmsg(PUBLISHER_SOCKET, &message, 0) != (ssize_t) (sizeof(header) + header.length))
 		exit_now();
+}
+
+static void
+send_frame(FrameType type, const void *fixed, size_t size, const char *tail)
+{
+	const Span parts[] = {{fixed, size}, {tail, strlen(tail)}};
+
+	channel_send_parts(type, parts, 2);
 }
 
 /* Sends a frame that has no tail. */

@@ -14,6 +14,7 @@
 #include "protocol/record_layout.h"
 
 #define MESSAGE_SIZE 512
+#define MAX_FRAME_PARTS 4
 
 /* A frame that has arrived whole. It is one allocation, which its last user frees. */
 typedef struct Frame
@@ -54,6 +55,7 @@ extern Frame *frame_queue_pop(FrameQueue *queue);
 
 /* Sending frames */
 extern void channel_send(FrameType type, const void *fixed, size_t size);
+extern void channel_send_parts(FrameType type, const Span *parts, int count);
 extern void channel_send_text(FrameType type, const void *fixed, size_t size, const char *format,
 							  ...) __attribute__((format(printf, 4, 5)));
 

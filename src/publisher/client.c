@@ -67,6 +67,15 @@ client_set(rd_kafka_conf_t *conf, const char *name, const char *value)
 			 rd_kafka_version_str(), name, problem);
 }
 
+void
+client_set_number(rd_kafka_conf_t *conf, const char *name, int64_t value)
+{
+	char text[32];
+
+	(void) snprintf(text, sizeof(text), "%lld", (long long) value);
+	client_set(conf, name, text);
+}
+
 /* Returns the value that a numeric property has in a client. This is too slow for each record. */
 uint64_t
 client_setting(rd_kafka_t *client, const char *name)
@@ -171,7 +180,8 @@ client_start_consumer(rd_kafka_conf_t *conf, const char *isolation)
 
 	client_set(conf, "isolation.level", isolation);
 	client_set(conf, "enable.auto.commit", "false");
-	client_set(conf, "queued.max.messages.kbytes", "1024");
+	client_set(conf, "allow.auto.create.topics", "false");
+	client_set_number(conf, "queued.max.messages.kbytes", CONSUMER_QUEUE_BYTES / 1024);
 	if ((consumer = rd_kafka_new(RD_KAFKA_CONSUMER, conf, problem, sizeof(problem))) == NULL)
 		client_fail_to_start(problem);
 	return consumer;
@@ -190,6 +200,51 @@ client_start_scanner(const char *isolation)
 }
 
 /*
+ * Returns the client that asks where partitions begin and end. Its ends are high watermarks, since
+ * it reads uncommitted records, and its requests do not queue behind a producer's. The first call
+ * starts it, and must come from the main thread.
+ */
+rd_kafka_t *
+client_surveyor(void)
+{
+	static rd_kafka_t *surveyor = NULL;
+
+	if (surveyor == NULL)
+		surveyor = client_start_consumer(client_user_conf(), "read_uncommitted");
+
+	/* Its errors would pile up otherwise. The pool's producers report the same ones. */
+	(void) rd_kafka_poll(surveyor, 0);
+	return surveyor;
+}
+
+/*
+ * Sets the offset of each partition in the list to where it begins or ends, as "which" says:
+ * RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. This takes one request to each leader. Returns
+ * whether all are known. Those that are not have a negative offset.
+ */
+bool
+client_list_offsets(rd_kafka_t *client, rd_kafka_topic_partition_list_t *list, int64_t which,
+					int timeout_ms)
+{
+	bool has_all = true;
+
+	for (int i = 0; i < list->cnt; i++)
+	{
+		list->elems[i].offset = which;
+		list->elems[i].err = RD_KAFKA_RESP_ERR_NO_ERROR;
+	}
+	if (list->cnt > 0)
+		(void) rd_kafka_offsets_for_times(client, list, timeout_ms);
+	for (int i = 0; i < list->cnt; i++)
+	{
+		if (list->elems[i].err != RD_KAFKA_RESP_ERR_NO_ERROR)
+			list->elems[i].offset = RD_KAFKA_OFFSET_INVALID;
+		has_all = has_all && list->elems[i].offset >= 0;
+	}
+	return has_all;
+}
+
+/*
  * Puts an error into the answer, in the broker's words unless "detail" is NULL. Returns
  * TOPIC_FORBIDDEN if the error is about the topic itself, and otherwise the given outcome.
  */
@@ -199,6 +254,7 @@ client_classify_error(rd_kafka_resp_err_t error, const char *detail, TopicOutcom
 {
 	(void) snprintf(answer->text, sizeof(answer->text), "%s",
 					detail ? detail : rd_kafka_err2str(error));
+	answer->error = error;
 	if (error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
 		error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION)
 		return TOPIC_FORBIDDEN;

@@ -12,6 +12,9 @@
 /* How long one blocking call to a broker may take. */
 #define REQUEST_TIMEOUT_MS 3000
 
+/* A consumer fetches nothing more while this many bytes of values wait in its queue. */
+#define CONSUMER_QUEUE_BYTES ((int64_t) 4 * 1024 * 1024)
+
 /* What became of one request about a topic. */
 typedef enum TopicOutcome
 {
@@ -25,11 +28,13 @@ typedef enum TopicOutcome
 typedef struct TopicAnswer
 {
 	char text[MESSAGE_SIZE / 2]; /* what was asked for, or else what went wrong */
+	rd_kafka_resp_err_t error;	 /* if something went wrong */
 	int partitions;				 /* only from client_look_up_topic() */
 } TopicAnswer;
 
 extern void client_read_properties(Span properties);
 extern void client_set(rd_kafka_conf_t *conf, const char *name, const char *value);
+extern void client_set_number(rd_kafka_conf_t *conf, const char *name, int64_t value);
 extern uint64_t client_setting(rd_kafka_t *client, const char *name);
 extern rd_kafka_conf_t *client_user_conf(void);
 extern rd_kafka_conf_t *client_producer_conf(void);
@@ -37,7 +42,10 @@ extern void client_log(const rd_kafka_t *client, int level, const char *facility
 extern _Noreturn void client_fail_to_start(const char *problem);
 extern rd_kafka_t *client_start_consumer(rd_kafka_conf_t *conf, const char *isolation);
 extern rd_kafka_t *client_start_scanner(const char *isolation);
+extern rd_kafka_t *client_surveyor(void);
 
+extern bool client_list_offsets(rd_kafka_t *client, rd_kafka_topic_partition_list_t *list,
+								int64_t which, int timeout_ms);
 extern TopicOutcome client_classify_error(rd_kafka_resp_err_t error, const char *detail,
 										  TopicOutcome otherwise, TopicAnswer *answer);
 extern TopicOutcome client_look_up_topic(rd_kafka_t *client, rd_kafka_topic_t *topic,

@@ -27,6 +27,7 @@
 #include "publisher/offset_store.h"
 #include "publisher/poll_override.h"
 #include "publisher/producer_pool.h"
+#include "publisher/read_back.h"
 #include "publisher/registry.h"
 #include "publisher/topics.h"
 #include "publisher/transaction.h"
@@ -171,6 +172,24 @@ act_on(Frame *frame)
 		case FRAME_READ_CONNECTOR_OFFSET:
 			connector_offset_read(frame);
 			break;
+		case FRAME_DESCRIBE_TOPIC:
+			topics_describe(frame);
+			break;
+		case FRAME_READ_TOPICS:
+			read_back_start(frame);
+			break;
+		case FRAME_READ_ON:
+			read_back_extend();
+			break;
+		case FRAME_RECORDS_TAKEN:
+			read_back_note_taken(frame);
+			break;
+		case FRAME_FIND_SCHEMA:
+			registry_find_schema(frame);
+			break;
+		case FRAME_FIND_SCHEMA_ID:
+			registry_find_id(frame);
+			break;
 		default:
 			fail(FAILURE_PROTOCOL, "a frame has the unknown type %u", frame->header.type);
 	}
@@ -234,6 +253,8 @@ main(void)
 			transaction_continue_commit();
 		else if (gate_has_deferred() && !took_frame)
 			delivery_hurry(has_room);
+		else if (publisher.stage == STAGE_READING && !took_frame)
+			delivery_wait(read_back_continue(), has_room);
 		else
 			delivery_wait(took_frame ? 0 : IDLE_WAIT_MS, has_room);
 	}

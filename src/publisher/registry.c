@@ -1,6 +1,6 @@
 /*
  * registry.c
- *		Gets the ids of the worker's Avro schemas from the schema registry.
+ *		Gets the ids of the worker's Avro schemas from the schema registry, and looks schemas up.
  *
  * A schema is registered before any later record is produced, however long that takes. We use the
  * HTTP API of Confluent's Schema Registry. Requests go to the configured addresses and nowhere
@@ -37,8 +37,21 @@
 #define HTTP_OK 200
 #define HTTP_UNAUTHORIZED 401
 #define HTTP_FORBIDDEN 403
+#define HTTP_NOT_FOUND 404
 #define HTTP_CONFLICT 409
 #define HTTP_UNPROCESSABLE 422
+
+/* The registry's own codes, by which its 404 differs from that of a wrong address. */
+#define SUBJECT_NOT_FOUND 40401
+#define SCHEMA_NOT_FOUND 40403
+
+typedef enum Question
+{
+	ASK_TO_REGISTER,
+	ASK_FOR_ID,
+	ASK_FOR_SCHEMA,
+	ASK_FOR_TYPES,
+} Question;
 
 typedef struct Reply
 {
@@ -50,13 +63,15 @@ typedef enum RegistryOutcome
 {
 	REGISTRY_OK,
 	REGISTRY_REJECTED,
-	REGISTRY_RETRY, /* there was no reply that says anything about the schema */
+	REGISTRY_ABSENT, /* only for a look-up */
+	REGISTRY_RETRY,	 /* there was no reply that says anything about the schema */
 } RegistryOutcome;
 
 typedef struct RegistryAnswer
 {
 	RegistryOutcome outcome;
 	uint32_t id;
+	char *schema;			  /* only for ASK_FOR_SCHEMA; the asker frees it */
 	char cause[MESSAGE_SIZE]; /* never contains the password */
 } RegistryAnswer;
 
@@ -212,17 +227,29 @@ load_password(RegistryAnswer *answer)
  * passed on, because it may quote our credentials.
  */
 static void
-read_reply(long status, const cJSON *reply, bool needs_id, RegistryAnswer *answer)
+read_reply(long status, const cJSON *reply, Question question, RegistryAnswer *answer)
 {
 	const cJSON *id = cJSON_GetObjectItemCaseSensitive(reply, "id");
 	const char *message = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(reply, "message"));
 	bool has_id = cJSON_IsNumber(id) && id->valueint >= 0 && id->valuedouble == id->valueint;
+	const char *schema = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(reply, "schema"));
+	const cJSON *code = cJSON_GetObjectItemCaseSensitive(reply, "error_code");
+	bool is_look_up = question == ASK_FOR_ID || question == ASK_FOR_SCHEMA;
 
-	if (status == HTTP_OK && (needs_id ? has_id : cJSON_IsArray(reply)))
+	if (status == HTTP_OK && question == ASK_FOR_SCHEMA && schema != NULL)
+	{
+		if ((answer->schema = strdup(schema)) != NULL)
+			answer->outcome = REGISTRY_OK;
+	}
+	else if (status == HTTP_OK && question != ASK_FOR_SCHEMA &&
+			 (question == ASK_FOR_TYPES ? cJSON_IsArray(reply) : has_id))
 	{
 		answer->outcome = REGISTRY_OK;
 		answer->id = has_id ? (uint32_t) id->valueint : 0;
 	}
+	else if (status == HTTP_NOT_FOUND && is_look_up && cJSON_IsNumber(code) &&
+			 (code->valueint == SUBJECT_NOT_FOUND || code->valueint == SCHEMA_NOT_FOUND))
+		answer->outcome = REGISTRY_ABSENT;
 	else if (status == HTTP_OK)
 		explain(answer, "the reply is not that of a schema registry");
 	else if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN)
@@ -239,7 +266,7 @@ read_reply(long status, const cJSON *reply, bool needs_id, RegistryAnswer *answe
 
 /* Makes one request: a POST, or a GET if there is no body. */
 static void
-transfer(const char *url, const char *body, RegistryAnswer *answer)
+transfer(Question question, const char *url, const char *body, RegistryAnswer *answer)
 {
 	Reply reply = {NULL, 0};
 	long status = 0;
@@ -259,7 +286,7 @@ transfer(const char *url, const char *body, RegistryAnswer *answer)
 	{
 		cJSON *parsed = reply.text ? cJSON_Parse(reply.text) : NULL;
 
-		read_reply(status, parsed, body != NULL, answer);
+		read_reply(status, parsed, question, answer);
 		cJSON_Delete(parsed);
 	}
 	else
@@ -269,7 +296,7 @@ transfer(const char *url, const char *body, RegistryAnswer *answer)
 
 /* Makes a request at the current URL. If that settles nothing, the next URL becomes current. */
 static void
-request(const char *path, const char *body, RegistryAnswer *answer)
+request(Question question, const char *path, const char *body, RegistryAnswer *answer)
 {
 	const char *base = http.current_url + strspn(http.current_url, " \t\r\n");
 	int length = (int) strcspn(base, ", \t\r\n");
@@ -282,32 +309,54 @@ request(const char *path, const char *body, RegistryAnswer *answer)
 	if (asprintf(&url, "%.*s%s", length, base, path) < 0)
 		return;
 	if (http.settings[REGISTRY_PASSWORD_FILE][0] == '\0' || load_password(answer))
-		transfer(url, body, answer);
+		transfer(question, url, body, answer);
 	if (answer->outcome == REGISTRY_RETRY)
 		http.current_url = comma ? comma + 1 : http.settings[REGISTRY_URLS];
 	free(url);
+}
+
+/* Makes a request at each URL in turn, until one settles the question. */
+static void
+request_anywhere(Question question, const char *path, const char *body, RegistryAnswer *answer)
+{
+	const char *first_url = http.current_url;
+
+	do
+		request(question, path, body, answer);
+	while (answer->outcome == REGISTRY_RETRY && http.current_url != first_url);
+}
+
+/* Registers a schema under a subject, or asks for the id that it has there. */
+static void
+post_schema(Question question, const char *subject, const char *schema, RegistryAnswer *answer)
+{
+	bool registers = question == ASK_TO_REGISTER;
+	cJSON *object = cJSON_CreateObject();
+	char *body =
+		cJSON_AddStringToObject(object, "schema", schema) ? cJSON_PrintUnformatted(object) : NULL;
+	char *escaped = curl_easy_escape(http.client, subject, 0);
+	char *path;
+
+	*answer = out_of_memory;
+	if (body != NULL && escaped != NULL &&
+		asprintf(&path, "/subjects/%s%s", escaped, registers ? "/versions" : "") >= 0)
+	{
+		if (registers)
+			request(question, path, body, answer);
+		else
+			request_anywhere(question, path, body, answer);
+		free(path);
+	}
+	curl_free(escaped);
+	cJSON_free(body);
+	cJSON_Delete(object);
 }
 
 /* The request's thread. */
 static void *
 register_pending(void *unused)
 {
-	cJSON *object = cJSON_CreateObject();
-	char *body = cJSON_AddStringToObject(object, "schema", pending.schema)
-					 ? cJSON_PrintUnformatted(object)
-					 : NULL;
-	char *escaped = curl_easy_escape(http.client, pending.subject, 0);
-	char *path;
-
-	pending.answer = out_of_memory;
-	if (body != NULL && escaped != NULL && asprintf(&path, "/subjects/%s/versions", escaped) >= 0)
-	{
-		request(path, body, &pending.answer);
-		free(path);
-	}
-	curl_free(escaped);
-	cJSON_free(body);
-	cJSON_Delete(object);
+	post_schema(ASK_TO_REGISTER, pending.subject, pending.schema, &pending.answer);
 	pending.is_answered = true;
 	channel_wake();
 	return NULL;
@@ -417,16 +466,59 @@ registry_continue(void)
 void
 registry_probe(void)
 {
-	const char *first_url = http.current_url;
 	RegistryAnswer answer;
 	ProbeResultFrame result;
 
 	AssertStage(STAGE_CONFIGURED);
 	start_client();
-	do
-		request("/schemas/types", NULL, &answer);
-	while (answer.outcome == REGISTRY_RETRY && http.current_url != first_url);
+	request_anywhere(ASK_FOR_TYPES, "/schemas/types", NULL, &answer);
 	result.usable = answer.outcome == REGISTRY_OK;
 	channel_send_text(FRAME_PROBE_RESULT, &result, sizeof(result), "%s",
 					  result.usable ? "it answers" : answer.cause);
+}
+
+static void
+send_found(RegistryAnswer *answer)
+{
+	SchemaFoundFrame found = {SCHEMA_UNANSWERED, (int32_t) answer->id};
+	const char *tail = answer->cause;
+
+	if (answer->outcome == REGISTRY_OK || answer->outcome == REGISTRY_ABSENT)
+	{
+		found.search = answer->outcome == REGISTRY_OK ? SCHEMA_FOUND : SCHEMA_ABSENT;
+		tail = answer->schema ? answer->schema : "";
+	}
+	channel_send_parts(FRAME_SCHEMA_FOUND,
+					   (Span[]){{(const char *) &found, sizeof(found)}, {tail, strlen(tail)}}, 2);
+	free(answer->schema);
+}
+
+/* Acts on FRAME_FIND_SCHEMA. This blocks, as the one who asks takes no records meanwhile. */
+void
+registry_find_schema(const Frame *frame)
+{
+	RegistryAnswer answer;
+	char path[64];
+	int32_t id;
+
+	AssertStage(STAGE_READING);
+	(void) frame_unpack(frame, &id, sizeof(id));
+	(void) snprintf(path, sizeof(path), "/schemas/ids/%d", id);
+	start_client();
+	request_anywhere(ASK_FOR_SCHEMA, path, NULL, &answer);
+	send_found(&answer);
+}
+
+/* Acts on FRAME_FIND_SCHEMA_ID, in the same way. */
+void
+registry_find_id(const Frame *frame)
+{
+	Span rest = frame_payload(frame);
+	const char *subject = text_read(&rest);
+	RegistryAnswer answer;
+
+	AssertStage(STAGE_READING);
+	start_client();
+	post_schema(ASK_FOR_ID, subject, text_read(&rest), &answer);
+	send_found(&answer);
 }

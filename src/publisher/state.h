@@ -43,6 +43,9 @@ typedef enum PublisherStage
 	 * the worker can still store an offset for what came before. This stage is the last.
 	 */
 	STAGE_HALTED = 1 << 5,
+
+	/* Topics are being read back, and nothing is produced. This follows CONFIGURED, and is last. */
+	STAGE_READING = 1 << 6,
 } PublisherStage;
 
 /* All that differs between at_least_once, in delivery.c, and exactly_once, in transaction.c. */

@@ -142,11 +142,8 @@ leaders_answer(rd_kafka_t *client, const char *name, int partitions)
 	bool all_answer;
 
 	for (int i = 0; i < partitions; i++)
-		rd_kafka_topic_partition_list_add(ends, name, i)->offset = RD_KAFKA_OFFSET_END;
-	all_answer =
-		rd_kafka_offsets_for_times(client, ends, LEADERS_TIMEOUT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR;
-	for (int i = 0; i < ends->cnt; i++)
-		all_answer = all_answer && ends->elems[i].err == RD_KAFKA_RESP_ERR_NO_ERROR;
+		(void) rd_kafka_topic_partition_list_add(ends, name, i);
+	all_answer = client_list_offsets(client, ends, RD_KAFKA_OFFSET_END, LEADERS_TIMEOUT_MS);
 	rd_kafka_topic_partition_list_destroy(ends);
 	return all_answer;
 }
@@ -266,6 +263,37 @@ topics_provide_offset_topic(const char *name, const TopicFrame *shape)
 			 "offset topic \"%s\" has cleanup.policy=%s, so offsets would expire", name,
 			 answer.text);
 	return handle;
+}
+
+/*
+ * Acts on FRAME_DESCRIBE_TOPIC. A missing topic is created, since nothing else shows what the
+ * broker's defaults make of it. The topic may not have been declared yet, and a producer must not
+ * open it before that, so the surveyor looks it up.
+ */
+void
+topics_describe(const Frame *frame)
+{
+	TopicFrame shape;
+	const char *name = frame_unpack(frame, &shape, sizeof(shape)).data;
+	rd_kafka_t *surveyor = client_surveyor();
+	rd_kafka_topic_t *handle = rd_kafka_topic_new(surveyor, name, NULL);
+	TopicDescription description = {0, COMPACTION_UNKNOWN};
+	TopicOutcome policy = TOPIC_RETRY;
+	TopicAnswer answer;
+
+	/* We look the topic up before each attempt, in case it has been deleted since the last. */
+	while (handle != NULL && policy == TOPIC_RETRY &&
+		   ensure_topic(surveyor, handle, &shape, &answer))
+	{
+		description.partitions = answer.partitions;
+		if ((policy = read_cleanup_policy(name, &answer)) == TOPIC_RETRY)
+			delivery_wait(ASK_AGAIN_MS, false);
+	}
+	if (policy == TOPIC_OK)
+		description.compaction = strstr(answer.text, "compact") ? COMPACTION_ON : COMPACTION_OFF;
+	channel_send(FRAME_TOPIC_DESCRIPTION, &description, sizeof(description));
+	if (handle != NULL)
+		rd_kafka_topic_destroy(handle);
 }
 
 static void

@@ -11,6 +11,7 @@
 
 extern void topics_declare(const Frame *frame);
 extern rd_kafka_topic_t *topics_provide_offset_topic(const char *name, const TopicFrame *shape);
+extern void topics_describe(const Frame *frame);
 extern void topics_probe(const Frame *frame);
 
 #endif

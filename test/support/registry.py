@@ -62,10 +62,21 @@ class Registry:
         self.save()
         return 200, {"id": FIRST_ID + index}
 
+    def look_up(self, subject: str, text: str) -> Reply:
+        if subject not in self.subjects:
+            return error(40401, f"Subject '{subject}' not found.")
+        for version, index in enumerate(self.subjects[subject], start=1):
+            if self.schemas[index] == text:
+                id_ = FIRST_ID + index
+                return 200, {"subject": subject, "version": version, "id": id_, "schema": text}
+        return error(40403, "Schema not found")
+
     def answer(self, request: list[str], body: Any) -> Reply:
         match request:
             case ["POST", "subjects", subject, "versions"]:
                 return self.register(subject, body["schema"])
+            case ["POST", "subjects", subject]:
+                return self.look_up(subject, body["schema"])
             case ["PUT", "config", subject]:
                 self.levels[subject] = body["compatibility"]
                 self.save()
@@ -86,6 +97,8 @@ class Registry:
                 }
             case ["GET", "schemas", "ids", id_] if 0 <= int(id_) - FIRST_ID < len(self.schemas):
                 return 200, {"schema": self.schemas[int(id_) - FIRST_ID]}
+            case ["GET", "schemas", "ids", _]:
+                return error(40403, "Schema not found")
         return error(404, "HTTP 404 Not Found")
 
 

@@ -354,7 +354,7 @@ wait_and_serve(long timeout_ms)
 	 */
 	if (wait_for_events(timeout_ms) || !publisher_is_drained() || !publisher_offset_is_stored() ||
 		MyWorker.stage < STAGE_STREAMING || publisher->health != KAFKA_REACHABLE ||
-		publisher_is_silent())
+		!publisher_has_answered() || publisher_is_silent())
 		publisher_receive();
 	if (publisher_is_silent())
 		raise_publisher_loss("it has stopped responding");
@@ -420,6 +420,14 @@ void
 event_loop_drain(void)
 {
 	event_loop_wait_until(publisher_is_drained);
+}
+
+TopicDescription
+event_loop_describe_topic(const Topic *topic)
+{
+	publisher_request_topic_description(topic);
+	event_loop_wait_until(publisher_has_answered);
+	return publisher->topic_description;
 }
 
 /* Every commit in the database sets our latch, so waiting on it would be a busy loop. */

@@ -53,6 +53,13 @@ extern void event_loop_wait_until(bool (*is_over)(void));
 /* Flushes, and waits until Kafka has every record that has been enqueued. */
 extern void event_loop_drain(void);
 
+/*
+ * Asks Kafka for a topic's partitions and whether it is compacted, and waits for as long as Kafka
+ * is away. A topic that does not exist is created, as it would be for a record. This may be called
+ * in the middle of a transaction. It takes two round trips, and remembers nothing.
+ */
+extern TopicDescription event_loop_describe_topic(const Topic *topic);
+
 /* In STAGE_STARTING: sleeps whatever the latch says, and exits if the pipeline has changed. */
 extern void event_loop_sleep(long timeout_ms);
 

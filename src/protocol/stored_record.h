@@ -1,0 +1,34 @@
+/*
+ * stored_record.h
+ *		The form in which the publisher passes on a record that it has read back from Kafka.
+ *
+ * A record is a StoredPrefix, its key and its value. Its headers are left out.
+ */
+#ifndef OUTBOX_CDC_PROTOCOL_STORED_RECORD_H
+#define OUTBOX_CDC_PROTOCOL_STORED_RECORD_H
+
+#include "protocol/record_layout.h"
+
+typedef struct StoredPrefix
+{
+	int64_t offset;
+	int64_t timestamp; /* in milliseconds since 1970 */
+	uint32_t topic;	   /* its place in FRAME_READ_TOPICS, counting from 0 */
+	int32_t partition;
+	int32_t key_length;	  /* or FRAME_NULL */
+	int32_t value_length; /* or FRAME_NULL */
+} StoredPrefix;
+
+/*
+ * Reads one record off the front of "rest", without copying and without trusting any length.
+ * Returns false if it is malformed.
+ */
+static inline bool
+stored_record_read(Span *rest, uint32_t topic_count, StoredPrefix *prefix, Span *key, Span *value)
+{
+	return span_take_struct(rest, prefix, sizeof(StoredPrefix)) && prefix->topic < topic_count &&
+		   prefix->partition >= 0 && span_take(rest, prefix->key_length, key) &&
+		   span_take(rest, prefix->value_length, value);
+}
+
+#endif
