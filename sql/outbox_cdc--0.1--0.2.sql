@@ -143,6 +143,26 @@ SELECT l.pipeline, 'found', m.*
  WHERE l.event_id OPERATOR(pg_catalog.~~) 'hidden %' ORDER BY l.id;
 DELETE FROM outbox_cdc.dead_letter WHERE event_id OPERATOR(pg_catalog.~~) 'hidden %';
 
+-- The partitions and children that have left a table, and whose rows stay in its topic. The condition
+-- is SQL that their rows met, and "columns" has the types of the columns that it names.
+CREATE TABLE outbox_cdc.expired_partition (
+    pipeline       uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl            regclass NOT NULL,
+    partition      regclass,
+    partition_name text NOT NULL,
+    condition      text,
+    columns        jsonb,
+    at             timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    -- A position after the commit of the DDL, and a time by which the slot had passed that.
+    committed_by   pg_lsn,
+    delivered_at   timestamptz
+);
+CREATE INDEX expired_partition_of_table ON outbox_cdc.expired_partition (tbl, partition);
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.expired_partition',
+    'WHERE tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.expired_partition
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
 CREATE FUNCTION @extschema@.cdc_hidden(name text)
     RETURNS TABLE (table_name text, column_name text, option text)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 20;

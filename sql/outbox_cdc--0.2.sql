@@ -243,6 +243,22 @@ CREATE INDEX hidden_by_oid ON outbox_cdc.hidden (table_oid) WHERE table_oid IS N
 CREATE INDEX hidden_by_name ON outbox_cdc.hidden (table_name);
 CREATE INDEX hidden_whole_table ON outbox_cdc.hidden (pipeline) WHERE column_name IS NULL;
 
+-- The partitions and children that have left a table, and whose rows stay in its topic. The condition
+-- is SQL that their rows met, and "columns" has the types of the columns that it names.
+CREATE TABLE outbox_cdc.expired_partition (
+    pipeline       uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl            regclass NOT NULL,
+    partition      regclass,
+    partition_name text NOT NULL,
+    condition      text,
+    columns        jsonb,
+    at             timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    -- A position after the commit of the DDL, and a time by which the slot had passed that.
+    committed_by   pg_lsn,
+    delivered_at   timestamptz
+);
+CREATE INDEX expired_partition_of_table ON outbox_cdc.expired_partition (tbl, partition);
+
 -- cdc_emit()'s key. Its type makes a random value out of any input, and never shows it.
 CREATE TYPE outbox_cdc.secret;
 CREATE FUNCTION outbox_cdc.secret_in(cstring) RETURNS outbox_cdc.secret
@@ -283,6 +299,8 @@ SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.problem',
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.hidden',
     'WHERE table_oid IS NULL AND NOT lifted');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.hidden_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.expired_partition',
+    'WHERE tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
 
 -- Workers act on these tables as a superuser, and pg_write_all_data needs no grant to write them.
 CREATE FUNCTION outbox_cdc.require_superuser() RETURNS trigger
@@ -316,6 +334,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.receipt
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.hidden
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.expired_partition
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger

@@ -171,8 +171,8 @@ catalog_table_oid(const char *name)
 	return table;
 }
 
-static Oid
-owner_of(Oid table)
+Oid
+table_owner(Oid table)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
 	Oid owner;
@@ -202,7 +202,7 @@ run(Oid table, const char *sql, int count, const Oid *types, const NullableDatum
 	/* If the statement fails, aborting the transaction undoes all of this. */
 	GetUserIdAndSecContext(&caller, &security_context);
 	if (OidIsValid(table))
-		SetUserIdAndSecContext(owner_of(table), security_context | SECURITY_LOCAL_USERID_CHANGE |
+		SetUserIdAndSecContext(table_owner(table), security_context | SECURITY_LOCAL_USERID_CHANGE |
 													SECURITY_RESTRICTED_OPERATION);
 	else
 		SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID,

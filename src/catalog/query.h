@@ -11,6 +11,7 @@
  *		history.c			history, problem
  *		verification.c		verification
  *		hidden.c			hidden
+ *		expired_*.c			expired_partition
  *		snapshot_*.c		snapshot, snapshot_cursor, staged_cursors
  *		dead_letter_*.c		dead_letter
  *		receipt.c			receipt, uncaptured_rows
@@ -66,6 +67,9 @@ extern void catalog_require_current(void);
 
 /* The OID of one of the extension's tables, given its name without the schema. */
 extern Oid catalog_table_oid(const char *name);
+
+/* The role that owns any table, which must exist. */
+extern Oid table_owner(Oid table);
 
 /*
  * catalog_run(sql, ...) runs one statement as the bootstrap superuser. The further arguments are

@@ -19,6 +19,7 @@
 #include "utils/timeout.h"
 
 #include "catalog/dead_letter_store.h"
+#include "catalog/expired_partitions.h"
 #include "catalog/hidden.h"
 #include "catalog/history.h"
 #include "catalog/progress.h"
@@ -52,6 +53,7 @@
 #define TRIGGER_BAN_MS 600000
 
 #define END_PROBLEMS_INTERVAL_MS 2000
+#define NOTE_DELIVERIES_INTERVAL_MS 1000
 #define FORGET_INTERVAL_MS 60000
 
 /* A copy of what a worker has handed off. */
@@ -180,6 +182,12 @@ maintenance_retire(Pipeline *pipeline)
 	return pipeline->goal == GOAL_FINISHED || maintenance_attempt(retire, pipeline);
 }
 
+static void
+note_deliveries(void *unused)
+{
+	expired_partitions_note_deliveries();
+}
+
 /* Deletes what is kept about removed tables and past events, once the slots have passed them. */
 static void
 forget_leftovers(void *unused)
@@ -189,6 +197,7 @@ forget_leftovers(void *unused)
 	uncaptured_rows_forget_leftovers();
 	skipped_event_forget_leftovers();
 	hidden_forget_leftovers();
+	expired_partitions_forget_leftovers();
 	dead_letter_forget_closed();
 	receipts_forget_unswept();
 	takeover_forget_dropped_slots();
@@ -208,12 +217,18 @@ void
 maintenance_run_periodic(List *pipelines)
 {
 	static Instant end_problems_at = 0;
+	static Instant note_deliveries_at = 0;
 	static Instant forget_at = 0;
 
 	if (milliseconds_until(end_problems_at) == 0)
 	{
 		(void) maintenance_attempt(end_mended_problems, pipelines);
 		end_problems_at = milliseconds_from_now(END_PROBLEMS_INTERVAL_MS);
+	}
+	if (milliseconds_until(note_deliveries_at) == 0)
+	{
+		(void) maintenance_attempt(note_deliveries, NULL);
+		note_deliveries_at = milliseconds_from_now(NOTE_DELIVERIES_INTERVAL_MS);
 	}
 	if (milliseconds_until(forget_at) == 0)
 	{

@@ -211,6 +211,16 @@ encode_pin_settings_locally(void)
 }
 
 int
+encode_pin_settings_for_sql(void)
+{
+	int nest_level = encode_pin_settings_locally();
+
+	(void) set_config_option("standard_conforming_strings", "on", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, ERROR, false);
+	return nest_level;
+}
+
+int
 encode_money_scale(void)
 {
 	const char *locale =

@@ -32,6 +32,9 @@ extern char *encode_to_utf8(const char *text);
 extern void encode_pin_settings_for_process(void);
 extern int encode_pin_settings_locally(void);
 
+/* As the last, and also the settings that affect how SQL text is printed and read. */
+extern int encode_pin_settings_for_sql(void);
+
 /* Returns the decimal places of money under the lc_monetary that the process had before that. */
 extern int encode_money_scale(void);
 

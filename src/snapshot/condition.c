@@ -102,17 +102,6 @@ parse(const char *text, Relation table, const char *name)
 	return expression;
 }
 
-/* Fixes the settings that affect how constants are printed and read. Returns a GUC nest level. */
-static int
-pin_settings(void)
-{
-	int level = encode_pin_settings_locally();
-
-	(void) set_config_option("standard_conforming_strings", "on", PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, ERROR, false);
-	return level;
-}
-
 /*
  * Checks a user's text under the user's settings, and returns text that means the same under the
  * settings of a reader.
@@ -122,7 +111,7 @@ condition_normalize(const char *text, Relation table)
 {
 	const char *name = RelationGetRelationName(table);
 	Node *expression = parse(text, table, name);
-	int level = pin_settings();
+	int level = encode_pin_settings_for_sql();
 	char *normalized = deparse_expression(
 		expression, deparse_context_for(name, RelationGetRelid(table)), false, false);
 
@@ -137,7 +126,7 @@ condition_normalize(const char *text, Relation table)
 ExprState *
 condition_prepare(const char *normalized, Relation table, const char *name, EState *executor)
 {
-	int level = pin_settings();
+	int level = encode_pin_settings_for_sql();
 	Node *expression = parse(normalized, table, name);
 
 	AtEOXact_GUC(false, level);

@@ -1,0 +1,120 @@
+/*
+ * expired_partitions.c
+ *		Reads and writes outbox_cdc.expired_partition.
+ *
+ * hooks/partition_ddl.c writes an entry in the transaction of the DDL, so whoever finds the rows
+ * gone finds the entry too. compare/expiry.c applies it to the keys of a topic.
+ */
+#include "postgres.h"
+
+#include "catalog/expired_partitions.h"
+#include "catalog/publication.h"
+#include "catalog/query.h"
+
+#define DELETE_OF_TABLE                                                                            \
+	"DELETE FROM outbox_cdc.expired_partition WHERE pipeline = $1::uuid AND tbl = "                \
+	"$2::oid::regclass"
+
+void
+expired_partition_store(const Pipeline *pipeline, const ExpiredPartition *partition)
+{
+	expired_partition_forget_returned(pipeline, partition->table, partition->partition,
+									  partition->name);
+	catalog_run("INSERT INTO outbox_cdc.expired_partition"
+				"       (pipeline, tbl, partition, partition_name, condition, columns)"
+				" VALUES ($1::uuid, $2::oid, $3::oid, $4, $5, $6::jsonb)",
+				pipeline->id, int_to_text(partition->table), int_to_text(partition->partition),
+				partition->name, partition->condition, partition->columns);
+}
+
+static List *
+list_of_one_table(const Pipeline *pipeline, Oid table)
+{
+	List *rows = catalog_run("SELECT * FROM outbox_cdc.expired_partition"
+							 " WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass ORDER BY at",
+							 pipeline->id, int_to_text(table));
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		const CatalogRow *row = lfirst(cell);
+		ExpiredPartition *entry = palloc(sizeof(ExpiredPartition));
+
+		entry->table = table;
+		entry->partition = row_get_oid(row, "partition");
+		entry->name = row_get_text(row, "partition_name");
+		entry->condition = row_get_text(row, "condition");
+		entry->columns = row_get_text(row, "columns");
+		entry->at = row_get_timestamp(row, "at");
+		entry->delivered_at = row_get_timestamp(row, "delivered_at");
+		lfirst(cell) = entry;
+	}
+	return rows;
+}
+
+List *
+expired_partitions_list(const Pipeline *pipeline, Oid table)
+{
+	List *line = lcons_oid(table, table_ancestors(table));
+	List *entries = NIL;
+	ListCell *cell;
+
+	foreach (cell, line)
+		entries = list_concat(entries, list_of_one_table(pipeline, lfirst_oid(cell)));
+	return entries;
+}
+
+List *
+expired_partitions_tables(const Pipeline *pipeline)
+{
+	return rows_get_oids(catalog_run("SELECT DISTINCT tbl::oid FROM outbox_cdc.expired_partition"
+									 " WHERE pipeline = $1::uuid"
+									 "   AND EXISTS (SELECT FROM pg_class WHERE oid = tbl::oid)",
+									 pipeline->id),
+						 "tbl");
+}
+
+void
+expired_partitions_forget(const Pipeline *pipeline, Oid table)
+{
+	catalog_run(DELETE_OF_TABLE, pipeline->id, int_to_text(table));
+}
+
+/* The name must match too: a restore, or time, can give a dropped table's OID to another. */
+void
+expired_partition_forget_returned(const Pipeline *pipeline, Oid table, Oid partition,
+								  const char *name)
+{
+	catalog_run(DELETE_OF_TABLE " AND partition = $3::oid::regclass AND partition_name = $4",
+				pipeline->id, int_to_text(table), int_to_text(partition), name);
+}
+
+/*
+ * An entry that is visible here has committed, so the last change to its rows lies before the
+ * present end of the WAL. That position is stored first. Until the slot has passed it, a crash can
+ * have those changes sent again, with new timestamps. A position that lies ahead is from another
+ * cluster.
+ */
+void
+expired_partitions_note_deliveries(void)
+{
+	catalog_run("UPDATE outbox_cdc.expired_partition e"
+				"   SET committed_by = least(e.committed_by, pg_current_wal_insert_lsn()),"
+				"       delivered_at = CASE WHEN due.is_passed THEN clock_timestamp() END"
+				"  FROM (SELECT w.ctid, s.confirmed_flush_lsn >= w.committed_by AS is_passed"
+				"          FROM outbox_cdc.expired_partition w"
+				"          JOIN outbox_cdc.pipeline p ON p.id = w.pipeline"
+				"          JOIN pg_replication_slots s USING (slot_name)"
+				"         WHERE w.delivered_at IS NULL"
+				"           AND (w.committed_by > s.confirmed_flush_lsn"
+				"                AND w.committed_by <= pg_current_wal_insert_lsn()) IS NOT TRUE"
+				"           FOR UPDATE OF w SKIP LOCKED) AS due"
+				" WHERE e.ctid = due.ctid");
+}
+
+void
+expired_partitions_forget_leftovers(void)
+{
+	catalog_run("DELETE FROM outbox_cdc.expired_partition"
+				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl::oid)");
+}

@@ -1,0 +1,51 @@
+/*
+ * expired_partitions.h
+ *		The partitions and children that have left a captured table, and whose rows consumers keep.
+ */
+#ifndef OUTBOX_CDC_CATALOG_EXPIRED_PARTITIONS_H
+#define OUTBOX_CDC_CATALOG_EXPIRED_PARTITIONS_H
+
+#include "datatype/timestamp.h"
+
+#include "catalog/pipeline.h"
+
+typedef struct ExpiredPartition
+{
+	Oid table; /* the captured table that it was a part of */
+	Oid partition;
+	const char *name; /* as plain_table_name() gave it */
+
+	/*
+	 * An SQL condition that all of its rows met, and a JSON object with the type of each column
+	 * that this names. Both are NULL if nothing is known of its rows.
+	 */
+	const char *condition;
+	const char *columns;
+
+	TimestampTz at;
+	TimestampTz delivered_at; /* no record of its rows is newer; 0 while some may still be sent */
+} ExpiredPartition;
+
+/* The time is taken from the clock. It replaces an earlier entry of the same partition. */
+extern void expired_partition_store(const Pipeline *pipeline, const ExpiredPartition *partition);
+
+/* The ExpiredPartitions of the table and of those above it, oldest first. */
+extern List *expired_partitions_list(const Pipeline *pipeline, Oid table);
+
+/* The OIDs of the pipeline's tables that have any. */
+extern List *expired_partitions_tables(const Pipeline *pipeline);
+
+/* Ends the keeping of all that have left a table. */
+extern void expired_partitions_forget(const Pipeline *pipeline, Oid table);
+
+/* Ends the keeping of a partition that has become a part of the same table again. */
+extern void expired_partition_forget_returned(const Pipeline *pipeline, Oid table, Oid partition,
+											  const char *name);
+
+/* Sets delivered_at where a slot has passed the DDL. The manager calls this now and then. */
+extern void expired_partitions_note_deliveries(void);
+
+/* Deletes the entries of tables that have been dropped. */
+extern void expired_partitions_forget_leftovers(void);
+
+#endif
