@@ -16,7 +16,7 @@ outbox_cdc:
         spill_bytes float8, catalog_xmin_age float8, blocked float8,
         events_published_total float8, published_bytes_total float8, errors_total float8,
         kafka_transactions_total float8, transaction_splits_total float8,
-        rejected_messages_total float8, dead_letters float8,
+        rejected_messages_total float8, oversized_placeholders_total float8, dead_letters float8,
         snapshots_pending float8, snapshots_stopped float8)
   metrics:
     - database: {usage: LABEL}
@@ -36,6 +36,7 @@ outbox_cdc:
     - published_bytes_total: {usage: COUNTER, description: "Size of those records."}
     - errors_total: {usage: COUNTER, description: "Errors that ended a worker."}
     - rejected_messages_total: {usage: COUNTER, description: "Messages that posed as events."}
+    - oversized_placeholders_total: {usage: COUNTER, description: "Large values that no record could hold."}
     - kafka_transactions_total: {usage: COUNTER, description: "Kafka transactions committed."}
     - transaction_splits_total: {usage: COUNTER, description: "Commits within a database transaction."}
     - dead_letters: {usage: GAUGE, description: "Events that have been set aside."}

@@ -79,9 +79,10 @@ UPDATE big SET id = id;
 SELECT columns();
 SELECT columns('{"unavailable.value.placeholder": "hex:4fc3a9", "binary.handling.mode": "hex",
                  "decimal.handling.mode": "double"}');
-SELECT after('{"unavailable.value.placeholder": "?", "defaults": "lossless"}');
+SELECT after('{"unavailable.value.placeholder": "?", "defaults": "lossless",
+               "unavailable.value.fetch": false}');
 SELECT r->'key'->'payload'
 FROM peek('{"unavailable.value.placeholder": "?", "defaults": "lossless", "key.schemas.enable": true,
-            "message.key.columns": ".*:.*"}') r;
+            "unavailable.value.fetch": false, "message.key.columns": ".*:.*"}') r;
 
 \i :source/sql/include/plugin_end.psql

@@ -78,13 +78,14 @@ INSERT INTO long_key VALUES (repeat('x', 2500), 0);
 UPDATE long_key SET n = 1;
 SELECT short(changes());
 
--- A chosen key outside the identity cannot, which gets one warning.
+-- A chosen key outside the identity cannot unless it is fetched, which gets one warning.
 CREATE TABLE links (id int PRIMARY KEY, url text, n int);
 ALTER TABLE links ALTER url SET STORAGE EXTERNAL;
 INSERT INTO links VALUES (1, repeat('x', 3000) || 1), (2, repeat('x', 3000) || 2);
 SELECT short(changes('publication.name', 'p', 'message.key.columns', 't.links:url'));
 UPDATE links SET n = 1;
-SELECT short(changes('publication.name', 'p', 'message.key.columns', 't.links:url'));
+SELECT short(changes('publication.name', 'p', 'message.key.columns', 't.links:url',
+                     'unavailable.value.fetch', 'off'));
 ALTER TABLE links REPLICA IDENTITY FULL;
 UPDATE links SET n = 2;
 SELECT short(changes('publication.name', 'p', 'message.key.columns', 't.links:url'));

@@ -103,8 +103,11 @@ SELECT changes('pipeline', 'own');
 SELECT cdc_alter('own', '{"skipped.operations": "u,d"}');
 SELECT changes('pipeline', 'own');
 
--- An unchanged large value is in neither row.
+-- An unchanged large value is in neither row, so the filter needs it to be fetched.
 INSERT INTO orders VALUES (3, 'eu' || repeat('.', 3000));
+UPDATE orders SET id = id + 100;
+SELECT left(changes('pipeline', 'own'), 60);
+SELECT cdc_alter('own', '{"unavailable.value.fetch": false}');
 UPDATE orders SET id = id + 100;
 SELECT changes('pipeline', 'own');
 \i :source/sql/include/api_end.psql

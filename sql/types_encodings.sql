@@ -40,7 +40,7 @@ SELECT after::json->>'text' = repeat('é', 5000) FROM captured;
 UPDATE big SET id = id;
 SELECT substring(data FROM '"after":(.*),"source":')
 FROM pg_logical_slot_get_changes('encodings', NULL, NULL, 'publication.name', 'encodings',
-                                 'unavailable.value.placeholder', 'é');
+                                 'unavailable.value.fetch', 'off', 'unavailable.value.placeholder', 'é');
 SELECT pg_drop_replication_slot('encodings');
 
 -- Byte 0x80 is the euro sign here, and 0x81 is nothing.

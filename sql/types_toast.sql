@@ -61,9 +61,18 @@ TABLE compared;
 UPDATE big SET id = id WHERE id = 2;
 SELECT key, value
 FROM pg_logical_slot_peek_changes('types_toast', NULL, NULL, 'publication.name', 'types_toast',
-                                  'unavailable.value.placeholder', '"é"'),
+                                  'unavailable.value.fetch', 'off', 'unavailable.value.placeholder', '"é"'),
      json_each(data::json->'value'->'after');
-SELECT key, value FROM captured, json_each(after);
+SELECT key, value
+FROM pg_logical_slot_peek_changes('types_toast', NULL, NULL, 'publication.name', 'types_toast',
+                                  'unavailable.value.fetch', 'off'),
+     json_each(data::json->'value'->'after');
+
+-- By default they are fetched, as far as the record has room.
+SELECT bool_and(value::text NOT LIKE '%unavailable%'), count(*)
+FROM pg_logical_slot_get_changes('types_toast', NULL, NULL, 'publication.name', 'types_toast',
+                                 'kafka.message.max.bytes', '5000000'),
+     json_each(data::json->'value'->'after');
 
 SELECT pg_drop_replication_slot('types_toast');
 DROP PUBLICATION types_toast;

@@ -181,11 +181,13 @@ typedef struct DataFile
 #define compat_tuplecid_file(change) ((const DataFile *) &(change)->data.tuplecid.locator)
 #define compat_record_file(reader) ((DataFile *) &XLogRecGetBlock(reader, 0)->rlocator)
 #define compat_new_cid_file(record) ((DataFile *) &(record)->target_locator)
+#define compat_relation_file(relation) ((DataFile *) &(relation)->rd_locator)
 #else
 #define compat_change_file(change) ((const DataFile *) &(change)->data.tp.relnode)
 #define compat_tuplecid_file(change) ((const DataFile *) &(change)->data.tuplecid.node)
 #define compat_record_file(reader) ((DataFile *) &XLogRecGetBlock(reader, 0)->rnode)
 #define compat_new_cid_file(record) ((DataFile *) &(record)->target_node)
+#define compat_relation_file(relation) ((DataFile *) &(relation)->rd_node)
 #endif
 
 /* InvalidOid if the file is no relation's. */

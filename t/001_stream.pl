@@ -94,7 +94,7 @@ subtest 'replica identities and TOAST' => sub {
 
 	my (undef, $by_key) = $shop->delivered('by_key');
 	my (undef, $whole) = $shop->records('whole');
-	is($by_key->after->{big}, '__debezium_unavailable_value', 'an unchanged value is marked');
+	is($by_key->after->{big}, 'x' x 10000, 'an unchanged value is fetched');
 	is($whole->after->{big}, 'x' x 10000, 'FULL supplies it');
 	is($whole->before->{n}, 1, 'and the old row');
 	is_deeply(

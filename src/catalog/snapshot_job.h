@@ -117,6 +117,13 @@ snapshot_job_is_incremental(const SnapshotJob *job)
 	return job->cause >= CAUSE_REQUEST;
 }
 
+/* Whether it checks or mends a topic, and so must not stop at a row that the stream could send. */
+static inline bool
+snapshot_job_is_for_drift(const SnapshotJob *job)
+{
+	return job->cause == CAUSE_VERIFY || job->cause == CAUSE_REPAIR;
+}
+
 static inline int
 jobs_unfinished(JobSummary summary)
 {

@@ -8,6 +8,7 @@
 #include "access/xlogdefs.h"
 
 #include "common/reason.h"
+#include "common/record_limits.h"
 #include "protocol/frames.h"
 
 #define RECORD_MAX_HEADERS FRAME_MAX_RECORD_HEADERS
@@ -181,6 +182,18 @@ struct RecordSink
 	 * It is needed only for a capture with a takeover.
 	 */
 	void (*pass_over)(RecordSink *sink, EventPosition event);
+
+	/* Asks Kafka about a topic, and may wait. Without it, every topic can show a truncate. */
+	TopicDescription (*describe_topic)(const Topic *topic);
+
+	/* What topics have been found to take, which may be less than the options allow; or NULL. */
+	const RecordLimits *limits;
+
+	/*
+	 * Called before the records of an update whose TOASTed values were to be fetched, with the
+	 * number of those that the records cannot hold. Optional.
+	 */
+	void (*note_large_values)(int oversized);
 };
 
 #endif

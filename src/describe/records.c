@@ -101,7 +101,7 @@ find_routing(const Capture *capture, Relation relation)
 
 /* Each partition has a replica identity of its own. */
 static void
-inspect_replica_identities(TableRecords *records, Relation published)
+inspect_replica_identities(TableRecords *records, Relation published, const Options *options)
 {
 	List *leaves = published->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
 					   ? find_all_inheritors(RelationGetRelid(published), AccessShareLock, NULL)
@@ -117,7 +117,8 @@ inspect_replica_identities(TableRecords *records, Relation published)
 		{
 			if (records->lacks_before == NULL)
 				records->lacks_before = encode_to_utf8(qualified_table_name(lfirst_oid(cell)));
-			if (OidIsValid(form->reltoastrelid) && (records->operations & OPERATION_UPDATE))
+			if (OidIsValid(form->reltoastrelid) && (records->operations & OPERATION_UPDATE) &&
+				!options->fetch_toast)
 				records->has_placeholders = true;
 		}
 		relation_close(leaf, NoLock);
@@ -393,7 +394,7 @@ table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
 	routed = choose_topic(records, routing->table, in_shared_topic);
 	describe_topic(records, routed);
 	records->is_shared = is_shared_topic(capture, routed);
-	inspect_replica_identities(records, published);
+	inspect_replica_identities(records, published, routed->options);
 	if (stored->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		warn_of_odd_partition(capture, table, routing->table);
 	add_placeholders(records->row, routed);

@@ -106,8 +106,7 @@ sql_write_preamble(const TableRecords *records, StringInfo out)
 	if (records->has_placeholders)
 	{
 		sql_comment(out, 0, "Updates have a placeholder for large values that they leave alone.");
-		sql_comment(out, 0, "To have the values, run at the source: %s",
-					sql_make_identity_full(records));
+		sql_comment(out, 0, "To have the values, set unavailable.value.fetch to true.");
 	}
 }
 

@@ -221,12 +221,10 @@ check_key(List **results, Relation stored, Relation published, int operations,
 		check_add(results, item, true, describe_key(key),
 				  "Without a key, records keep their order only in a topic with one partition.");
 	else if ((operations & OPERATION_UPDATE) && OidIsValid(stored->rd_rel->reltoastrelid) &&
-			 stored->rd_rel->relreplident != REPLICA_IDENTITY_FULL)
-		check_add(
-			results, item, true, describe_key(key),
-			psprintf("Updates carry a placeholder for large values that they do not change. To "
-					 "have the values, run %s.",
-					 make_full));
+			 stored->rd_rel->relreplident != REPLICA_IDENTITY_FULL && !options->fetch_toast)
+		check_add(results, item, true, describe_key(key),
+				  "Updates carry a placeholder for large values that they do not change. To have "
+				  "the values, set unavailable.value.fetch to true.");
 	else
 		check_add(results, item, true, describe_key(key), NULL);
 }

@@ -247,6 +247,8 @@ add_pipeline(Scope database, const Report *report)
 	add(scope, "errors_total", (double) report->live.errors, "Errors that ended a worker.");
 	add(scope, "rejected_messages_total", (double) report->rejected_messages,
 		"Logical messages that posed as outbox events.");
+	add(scope, "oversized_placeholders_total", (double) report->oversized_placeholders,
+		"Unchanged TOASTed values that went out as placeholders, since no record could hold them.");
 	add(scope, "kafka_transactions_total", (double) report->kafka_transactions,
 		"Kafka transactions that were committed.");
 	add(scope, "transaction_splits_total", (double) report->transaction_splits,

@@ -101,6 +101,7 @@ read_shared_state(Report *report)
 		report->refusing_writes = guard_refuses_writes(&entry->guard);
 		report->events_published = (int64) pg_atomic_read_u64(&entry->events_published);
 		report->rejected_messages = (int64) pg_atomic_read_u64(&entry->rejected_messages);
+		report->oversized_placeholders = (int64) pg_atomic_read_u64(&entry->oversized_placeholders);
 		report->kafka_transactions = (int64) pg_atomic_read_u64(&entry->kafka_transactions);
 		report->transaction_splits = (int64) pg_atomic_read_u64(&entry->transaction_splits);
 		report->bytes_published = (int64) pg_atomic_read_u64(&entry->bytes_published);

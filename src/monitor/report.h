@@ -44,6 +44,7 @@ typedef struct Report
 	int64 events_published;
 	int64 bytes_published;
 	int64 rejected_messages;
+	int64 oversized_placeholders;
 	int64 kafka_transactions;
 	int64 transaction_splits;
 } Report;

@@ -343,6 +343,7 @@ typedef struct Options
 	bool seek_to_known_offset;
 	bool slot_failover;
 	bool stream_generated_columns;
+	bool fetch_toast;
 	bool tombstones_on_delete;
 	bool tombstones_on_partition_drop;
 	bool transaction_metadata;

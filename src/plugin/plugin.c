@@ -35,6 +35,8 @@
 #include "plugin/relation_cache.h"
 #include "plugin/router.h"
 #include "plugin/standalone.h"
+#include "plugin/truncate.h"
+#include "plugin/whole_row.h"
 #include "shmem/process.h"
 
 #define CHANGES_PER_PROGRESS_CALL 1024
@@ -61,6 +63,7 @@ typedef struct Plugin
 	RelationCache *relations;
 	Messages *messages;
 	Router *router;
+	WholeRows *whole_rows;
 	const Takeover *takeover;  /* until this pipeline has published a transaction; or NULL */
 	int64 changes_at_takeover; /* seen so far at the connector's last position */
 	OriginFilter origins;
@@ -68,6 +71,7 @@ typedef struct Plugin
 	TimestampTz last_commit_time; /* or 0 */
 
 	/* The remaining fields describe the current transaction. */
+	ReplayPoint point;
 	Attempt attempt;
 	uint64 changes;
 	int unreported_work;
@@ -192,6 +196,7 @@ create_plugin(LogicalDecodingContext *decoding)
 	relation_cache_claim_topics(plugin->relations);
 	plugin->messages = messages_create(capture);
 	plugin->router = router_create(capture, get_database_name(MyDatabaseId), plugin->sink);
+	plugin->whole_rows = whole_rows_create(plugin->router, plugin->sink, &plugin->point);
 	plugin->origins.options = &capture->options->filters;
 	plugin->takeover = capture->takeover;
 	if (capture->takeover != NULL)
@@ -255,6 +260,7 @@ on_begin(LogicalDecodingContext *decoding, ReorderBufferTXN *txn)
 {
 	Plugin *plugin = decoding->output_plugin_private;
 
+	replay_point_advance(&plugin->point, decoding->reorder, txn);
 	plugin->changes = 0;
 	plugin->unreported_work = 0;
 	plugin->publishing = plugin->counts_in_sequence = false;
@@ -372,7 +378,7 @@ route_change(Plugin *plugin, Relation relation, CachedRelation *entry, const Cha
 
 static void
 publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRelation *entry,
-		const Change *change)
+		const Change *change, bool may_lack_values)
 {
 	const SchemaChange *new_shape =
 		unlikely(plugin->has_ddl) ? ddl_watch_take_change(plugin->ddl, entry->published_as) : NULL;
@@ -380,6 +386,8 @@ publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRe
 	begin_publishing(plugin, txn, change->lsn);
 	if (new_shape != NULL)
 		router_announce(plugin->router, plugin->changes - 1, new_shape);
+	if (unlikely(may_lack_values) && entry->table != NULL && entry->table->options->fetch_toast)
+		whole_row_complete_update(plugin->whole_rows, relation, entry, change, plugin->changes);
 	if (hosted_watcher != NULL)
 		hosted_watcher(relation, change);
 	if (router_begin_change(plugin->router, plugin->changes))
@@ -483,6 +491,7 @@ act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 			  ReorderBufferChange *decoded)
 {
 	Change change = {operation_of(decoded), decoded->lsn};
+	HeapTuple new_row = compat_change_tuple(decoded->data.tp.newtuple);
 	CachedRelation *entry = relation_cache_get(plugin->relations, relation, txn->final_lsn);
 
 	if (!takes_operation(plugin, txn, entry, &change, decoded))
@@ -496,10 +505,11 @@ act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 	}
 	change.old_row =
 		deform(compat_change_tuple(decoded->data.tp.oldtuple), relation, &entry->old_row);
-	change.new_row =
-		deform(compat_change_tuple(decoded->data.tp.newtuple), relation, &entry->new_row);
+	change.new_row = deform(new_row, relation, &entry->new_row);
 	plugin->outbox_row_xid = entry->outbox ? decoded->txn->xid : InvalidTransactionId;
-	publish(plugin, txn, relation, entry, &change);
+	publish(plugin, txn, relation, entry, &change,
+			change.operation == OPERATION_UPDATE && new_row != NULL &&
+				HeapTupleHasExternal(new_row));
 	plugin->outbox_row_xid = InvalidTransactionId;
 }
 
@@ -617,52 +627,24 @@ on_message(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr l
 	MemoryContextReset(plugin->change_context);
 }
 
-static bool
-includes_relation(Relation *relations, int count, Oid relid)
-{
-	for (int i = 0; i < count; i++)
-		if (RelationGetRelid(relations[i]) == relid)
-			return true;
-	return false;
-}
-
-/* A truncate event under the root's name would make consumers drop other partitions' rows. */
-static void
-warn_of_truncated_partition(Plugin *plugin, const CachedRelation *entry)
-{
-	plugin->sink->warn(
-		plugin->sink,
-		&(Problem){REASON_PARTITION_TRUNCATED, entry->relid,
-				   psprintf("partition %s was truncated, and consumers of %s still have its rows",
-							qualified_table_name(entry->relid),
-							qualified_table_name(entry->published_as)),
-				   "Empty a partition with DELETE, or set publish.via.partition.root to false."});
-}
-
 static void
 on_truncate(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, int count,
 			Relation relations[], ReorderBufferChange *decoded)
 {
 	Plugin *plugin = decoding->output_plugin_private;
 	MemoryContext previous = MemoryContextSwitchTo(plugin->change_context);
+	Truncation truncation = truncation_begin(plugin->sink, relations, count);
 
 	for (int i = 0; i < count; i++)
 	{
 		Change change = {OPERATION_TRUNCATE, decoded->lsn};
 		CachedRelation *entry;
-		bool holds_rows = relations[i]->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
 
 		count_change(plugin, txn, decoded->lsn);
 		entry = relation_cache_get(plugin->relations, relations[i], txn->final_lsn);
-		if (!takes_operation(plugin, txn, entry, &change, decoded))
-			continue;
-		if (entry->published_as != entry->relid)
-		{
-			if (!includes_relation(relations, count, entry->published_as))
-				warn_of_truncated_partition(plugin, entry);
-		}
-		else if (holds_rows || entry->table->options->publish_via_partition_root)
-			publish(plugin, txn, relations[i], entry, &change);
+		if (takes_operation(plugin, txn, entry, &change, decoded) &&
+			truncation_prepare(&truncation, relations[i], entry))
+			publish(plugin, txn, relations[i], entry, &change, false);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(plugin->change_context);

@@ -73,6 +73,23 @@ router_begin_snapshot(Router *router, const SnapshotRead *read)
 	envelope_begin_snapshot(router->envelope, read);
 }
 
+Diversion
+router_divert(Router *router, RecordSink *sink)
+{
+	Diversion diversion = {router->sink, router->counts_events};
+
+	router->sink = sink;
+	router->counts_events = false;
+	return diversion;
+}
+
+void
+router_end_diversion(Router *router, Diversion diversion)
+{
+	router->sink = diversion.sink;
+	router->counts_events = diversion.counts_events;
+}
+
 bool
 router_interrupted_event(const Router *router, EventPosition *event)
 {
@@ -411,13 +428,19 @@ route_change(const Route *route, const Change *change)
 		enqueue_record(route, PART_CHANGE, new_key, &content, NULL);
 }
 
+/* The event counts in its transaction if either topic gets it. */
 static void
-warn_of_flattened_truncate(Router *router, const RoutedTable *table)
+route_truncate(Router *router, RoutedTable *table, const Change *change)
 {
-	warn(router, &(Problem){REASON_UNPUBLISHED_CHANGE, table->source.table,
-							psprintf("table %s was truncated, which flattened rows cannot show",
-									 qualified_table_name(table->source.table)),
-							"Empty its copies yourself, or use DELETE."});
+	bool has_copy = table->shared != NULL && !table->shared->withholds_truncate;
+	EventOrder orders[2];
+
+	if (!table->withholds_truncate)
+		route_change(&(Route){router, table, PART_CHANGE, orders}, change);
+	else if (has_copy && router->counts_events)
+		orders[0] = *count_event(router, table->source.table);
+	if (has_copy)
+		route_change(&(Route){router, table->shared, PART_SHARED_COPY, orders}, change);
 }
 
 void
@@ -425,8 +448,11 @@ router_route(Router *router, RoutedTable *table, const Change *change)
 {
 	EventOrder orders[2];
 
-	if (unlikely(change->operation == OPERATION_TRUNCATE) && table->flattening != NULL)
-		warn_of_flattened_truncate(router, table);
+	if (unlikely(change->operation == OPERATION_TRUNCATE))
+	{
+		route_truncate(router, table, change);
+		return;
+	}
 	route_change(&(Route){router, table, PART_CHANGE, orders}, change);
 	if (table->shared != NULL)
 		route_change(&(Route){router, table->shared, PART_SHARED_COPY, orders}, change);

@@ -69,6 +69,17 @@ extern void router_route_snapshot(Router *router, RoutedTable *table, const Row 
 /* As router_begin_change(), for the row that the SnapshotRead now names. */
 extern bool router_begin_row(Router *router);
 
+/* What router_divert() has changed. */
+typedef struct Diversion
+{
+	RecordSink *sink;
+	bool counts_events;
+} Diversion;
+
+/* Between these two, records go to another sink, and do not count in their transaction. */
+extern Diversion router_divert(Router *router, RecordSink *sink);
+extern void router_end_diversion(Router *router, Diversion diversion);
+
 /* After an error: whether an event was being encoded, and which. */
 extern bool router_interrupted_event(const Router *router, EventPosition *event);
 

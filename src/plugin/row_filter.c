@@ -128,6 +128,12 @@ test_row(RowFilter *filter, const Row *row, const Row *old_row)
 }
 
 bool
+row_filter_reads(const RowFilter *filter, int position)
+{
+	return filter != NULL && list_member_int(filter->positions, position);
+}
+
+bool
 row_filter_passes(RowFilter *filter, const Row *row)
 {
 	return filter == NULL || test_row(filter, row, NULL);

@@ -16,6 +16,9 @@ typedef struct RowFilter RowFilter;
 extern RowFilter *row_filter_create(Relation stored, const PublicationFilter *publication,
 									int operations);
 
+/* Whether it needs the column at a position of a Row. A NULL filter needs none. */
+extern bool row_filter_reads(const RowFilter *filter, int position);
+
 /* For a whole row. A NULL filter passes all. */
 extern bool row_filter_passes(RowFilter *filter, const Row *row);
 

@@ -40,6 +40,7 @@ typedef struct RoutedTable
 	Bytes key_suffix;	  /* the member that names the table, with its comma; or null */
 	bool skips_unchanged;
 	bool warned_of_key;
+	bool withholds_truncate;	/* the one at hand, from this topic: see plugin/truncate.c */
 	Flattening *flattening;		/* NULL for the envelope */
 	struct RoutedTable *shared; /* routes the copies for topic.shared; or NULL */
 	RecordFormat *format;

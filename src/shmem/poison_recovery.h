@@ -8,6 +8,7 @@
 #include "access/xlogdefs.h"
 
 #include "common/clock.h"
+#include "common/record_limits.h"
 #include "protocol/rejection.h"
 
 #define REJECTION_CACHE_SIZE 8
@@ -55,6 +56,7 @@ typedef struct PoisonRecovery
 
 	/* These hold in every state. */
 	int topic_batch_size;	  /* a batch.size that every topic's size limit allows, or 0 */
+	RecordLimits limits;	  /* for records that can shrink by leaving TOASTed values out */
 	bool catches_unencodable; /* which costs a subtransaction for each event */
 	uint64 rejections_added;  /* the newest replaces the oldest */
 	CachedRejection rejections[REJECTION_CACHE_SIZE];

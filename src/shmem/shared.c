@@ -104,6 +104,7 @@ initialize_memory(void)
 		pg_atomic_init_u64(&entry->events_published, 0);
 		pg_atomic_init_u64(&entry->bytes_published, 0);
 		pg_atomic_init_u64(&entry->rejected_messages, 0);
+		pg_atomic_init_u64(&entry->oversized_placeholders, 0);
 		pg_atomic_init_u64(&entry->kafka_transactions, 0);
 		pg_atomic_init_u64(&entry->transaction_splits, 0);
 	}
@@ -205,6 +206,7 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	pg_atomic_write_u64(&entry->events_published, 0);
 	pg_atomic_write_u64(&entry->bytes_published, 0);
 	pg_atomic_write_u64(&entry->rejected_messages, 0);
+	pg_atomic_write_u64(&entry->oversized_placeholders, 0);
 	pg_atomic_write_u64(&entry->kafka_transactions, 0);
 	pg_atomic_write_u64(&entry->transaction_splits, 0);
 	return entry;

@@ -146,6 +146,7 @@ typedef struct SharedPipeline
 	pg_atomic_uint64 events_published;
 	pg_atomic_uint64 bytes_published;
 	pg_atomic_uint64 rejected_messages;
+	pg_atomic_uint64 oversized_placeholders;
 	pg_atomic_uint64 kafka_transactions;
 	pg_atomic_uint64 transaction_splits;
 } SharedPipeline;

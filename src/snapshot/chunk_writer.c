@@ -23,6 +23,7 @@
 #include "common/transaction.h"
 #include "compat.h"
 #include "plugin/relation_cache.h"
+#include "plugin/whole_row.h"
 #include "shmem/crash_counter.h"
 #include "snapshot/chunk_writer.h"
 #include "snapshot/condition.h"
@@ -46,6 +47,8 @@ struct ChunkWriter
 	SnapshotMarker usual_marker; /* for rows that are neither first nor last */
 	EState *executor;
 	ExprState *condition; /* or NULL */
+	bool fits_rows;		  /* see whole_row() */
+	RecordLimits limits;
 
 	/* Which rows are left to the stream; see is_streamed(). */
 	uint64 streamed_from; /* or 0 for none */
@@ -251,6 +254,8 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 	writer->sink.enqueue = append_record;
 	writer->sink.takes_unencoded = request->takes_unencoded;
 	writer->sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;
+	writer->fits_rows = snapshot_job_is_for_drift(job) && routing->table != NULL;
+	writer->limits = request->limits;
 	writer->leaf = leaf;
 	writer->routing = routing;
 	writer->row_limit = row_limit_of(options_of(routing));
@@ -295,6 +300,9 @@ is_streamed(const ChunkWriter *writer, TupleTableSlot *slot)
 /*
  * Returns the row with its TOASTed values fetched. Routing would take a pointer into the TOAST
  * table for an unchanged value that the WAL lacks, and write a placeholder.
+ *
+ * Nobody has asked for a repair's rows, so one must not block the pipeline where an update of it
+ * would not. It keeps the pointers of the values that its records cannot hold.
  */
 static const Row *
 whole_row(const ChunkWriter *writer, TupleTableSlot *slot)
@@ -309,12 +317,15 @@ whole_row(const ChunkWriter *writer, TupleTableSlot *slot)
 		Datum value = slot->tts_values[i];
 
 		row->nulls[i] = slot->tts_isnull[i] || column->attisdropped;
-		if (!row->nulls[i] && column->attlen == -1 &&
+		if (!row->nulls[i] && column->attlen == -1 && !writer->fits_rows &&
 			VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
 			value =
 				PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
 		row->values[i] = value;
 	}
+	if (writer->fits_rows)
+		whole_row_complete_read(writer->router, &writer->limits, writer->leaf, writer->routing,
+								row);
 	return row;
 }
 

@@ -35,6 +35,7 @@ typedef struct ReaderRequest
 	bool none_sent;			  /* no job has sent a row yet, so the next is marked as the first */
 	bool continues_full_scan; /* go on with the job's full scan, if the reader still has it */
 	bool takes_unencoded;	  /* as in a RecordSink */
+	RecordLimits limits;	  /* likewise */
 	int key_count;
 	Bytes keys; /* each as message_put_bytes() writes it */
 

@@ -144,6 +144,13 @@ sink_reject(RecordSink *sink)
 	logged = true;
 }
 
+static void
+sink_note_large_values(int oversized)
+{
+	counter_add(&MyPipeline->oversized_placeholders, oversized);
+	poison_expect_large_values();
+}
+
 /* ---- Work between WAL records ---- */
 
 /*
@@ -257,6 +264,9 @@ start_decoding(void)
 	LogicalDecodingContext *decoding;
 
 	sink.pass_over = sink_pass_over;
+	sink.describe_topic = event_loop_describe_topic;
+	sink.limits = poison_record_limits();
+	sink.note_large_values = sink_note_large_values;
 	sink.outbox_row_enqueued = receipts_expect;
 	sink.takes_unencoded = poison_catches_unencodable();
 	sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;

@@ -149,8 +149,9 @@ run(void)
 	event_loop_start(poison_start());
 	start = reconcile();
 	process_run_transaction(prepare_to_stream, &start);
-	scheduler_start(&start.cursors, (RowErrorHandling){dead_letter_takes, poison_raise_for_row,
-													   poison_catches_unencodable()});
+	scheduler_start(&start.cursors,
+					(RowErrorHandling){dead_letter_takes, poison_raise_for_row,
+									   poison_catches_unencodable(), poison_record_limits()});
 
 	delivery_start(&start, poison_isolated_commit());
 	dead_letter_resend_queued();

@@ -104,8 +104,12 @@ static ReaderRequest
 request_for(RequestKind kind, const Backfill *backfill)
 {
 	const SnapshotJob *job = backfill->job;
-	ReaderRequest request = {kind, job->id, backfill->next, .none_sent = none_sent,
-							 .takes_unencoded = row_errors.takes_unencoded};
+	ReaderRequest request = {kind,
+							 job->id,
+							 backfill->next,
+							 .none_sent = none_sent,
+							 .takes_unencoded = row_errors.takes_unencoded,
+							 .limits = *row_errors.limits};
 
 	if (kind == REQUEST_KEYS)
 		request.keys = backfill_keys_to_read(backfill, &request.key_count);

@@ -13,6 +13,7 @@ typedef struct RowErrorHandling
 	RecordFilter set_aside;						 /* sees each record before it is enqueued */
 	void (*raise_for)(const ReaderReply *reply); /* raises the error of a REPLY_BLOCKED */
 	bool takes_unencoded;						 /* as in a RecordSink */
+	const RecordLimits *limits;					 /* likewise */
 } RowErrorHandling;
 
 extern void scheduler_start(const OffsetCursors *committed, RowErrorHandling handling);

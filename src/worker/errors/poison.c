@@ -26,6 +26,9 @@ static PoisonRecovery *recovery;
 static bool reader_was_blocked = false;
 static Interruption blocked_row;
 
+/* Whether this worker has sent an update with a TOASTed value that it could have left out. */
+static bool has_sent_large_values = false;
+
 static bool
 makes_dead_letters(void)
 {
@@ -113,6 +116,18 @@ poison_catches_unencodable(void)
 	return recovery->catches_unencodable;
 }
 
+const RecordLimits *
+poison_record_limits(void)
+{
+	return &recovery->limits;
+}
+
+void
+poison_expect_large_values(void)
+{
+	has_sent_large_values = true;
+}
+
 void
 poison_raise_for_row(const ReaderReply *reply)
 {
@@ -165,6 +180,37 @@ shrink_batches(const Rejection *rejection, Failure *failure)
 	return POISON_RESTART;
 }
 
+/* Whether the rejected record may be one that has placeholders under a lower limit. */
+static bool
+may_shrink(const Rejection *rejection)
+{
+	ListCell *cell;
+
+	if (rejection->event.commit_lsn != InvalidXLogRecPtr)
+		return has_sent_large_values;
+	foreach (cell, backfills)
+		if (snapshot_job_is_for_drift(((const Backfill *) lfirst(cell))->job))
+			return true;
+	return false;
+}
+
+/*
+ * Returns true if the next worker is to try with a lower limit for the table's records. If the
+ * record comes again all the same, it is over that limit, and is dealt with like any other. Where
+ * Kafka does not tell the topic's limit, each rejection takes a quarter off.
+ */
+static bool
+lower_record_limit(const Rejection *rejection)
+{
+	RecordLimits *limits = &recovery->limits;
+	uint64 size = rejection->limit > 0 ? Min(rejection->limit, rejection->size)
+									   : rejection->size - rejection->size / 4;
+
+	return rejection->cause == REJECTION_TOPIC_LIMIT && may_shrink(rejection) &&
+		   rejection->size < (uint64) record_limit_of(limits, rejection->table) &&
+		   record_limit_lower(limits, rejection->table, (int) size);
+}
+
 /*
  * Begins to isolate the event, and returns true, if another worker would deliver more of what
  * precedes it. A snapshot's row is not isolated, as it has no place in the stream.
@@ -203,6 +249,13 @@ handle_rejection(const Rejection *rejection, Failure *failure)
 
 	if (rejection->smaller_batch > 0)
 		return shrink_batches(rejection, failure);
+	if (lower_record_limit(rejection))
+	{
+		failure->message = psprintf("topic \"%s\" refused a record as too large, so TOASTed values "
+									"that do not fit will have placeholders",
+									rejection->topic);
+		return POISON_RESTART;
+	}
 	if (!makes_dead_letters() && isolate(rejection))
 	{
 		failure->message = "an event was refused, and those before it are to be delivered first";

@@ -19,6 +19,13 @@ typedef enum PoisonOutcome
 /* Takes up what earlier workers have found out. Returns the options for the publisher. */
 extern const Options *poison_start(void);
 
+/*
+ * A record that has TOASTed values which we have fetched must never block the pipeline. The second
+ * says that such a record may follow, so that a rejection for size lowers the limits of the first.
+ */
+extern const RecordLimits *poison_record_limits(void);
+extern void poison_expect_large_values(void);
+
 /* Exits, to go back to full batches, if a search has got this far without a rejection. */
 extern void poison_before_transaction(XLogRecPtr commit_end);
 

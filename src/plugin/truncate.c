@@ -1,0 +1,138 @@
+/*
+ * truncate.c
+ *		Decides whether a truncate is told with a "t" record, or is drift.
+ *
+ * A "t" record has no key, and tells consumers to drop all that they have of a table. That does the
+ * job only if the whole table was emptied, and the record is an envelope in a topic that has one
+ * partition and is not compacted. Otherwise the rows must be deleted one by one, by a repair.
+ *
+ * The topic is asked about anew at each truncate, so one that is decoded again may be decided
+ * differently. That is harmless: it keeps its number in the transaction either way, and its drift
+ * is reported again, because the rows that preceded it may have been sent again too.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "plugin/truncate.h"
+
+Truncation
+truncation_begin(RecordSink *sink, Relation *relations, int count)
+{
+	Truncation truncation = {sink};
+
+	for (int i = 0; i < count; i++)
+		truncation.relids = lappend_oid(truncation.relids, RelationGetRelid(relations[i]));
+	return truncation;
+}
+
+/* Rows without a key cannot be deleted from a topic, so no repair can mend that. */
+static void
+report(const Truncation *truncation, const CachedRelation *entry, Reason reason,
+	   const char *message)
+{
+	bool has_key = entry->table->key.count > 0;
+
+	truncation->sink->warn(truncation->sink,
+						   &(Problem){reason, entry->relid, message,
+									  has_key ? "A repair deletes the rows: see cdc_verify()."
+											  : "Delete the rows from its copies yourself.",
+									  has_key ? MEND_COMPARISON : MEND_NONE});
+}
+
+/* A "t" record would make consumers drop the rows of the table's other parts too. */
+static void
+report_part(const Truncation *truncation, const CachedRelation *entry)
+{
+	const char *name = qualified_table_name(entry->relid);
+
+	report(truncation, entry, REASON_PARTITION_TRUNCATED,
+		   entry->relid == entry->published_as
+			   ? psprintf("table %s was truncated without its children, and consumers still have "
+						  "its rows",
+						  name)
+			   : psprintf("partition %s was truncated, and consumers of %s still have its rows",
+						  name, qualified_table_name(entry->published_as)));
+}
+
+/* Whether TRUNCATE ONLY has left the rows of a child whose changes are published as the table's. */
+static bool
+spares_children(const Truncation *truncation, Relation table, const Options *options)
+{
+	List *leaves;
+	ListCell *cell;
+
+	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE || !table->rd_rel->relhassubclass ||
+		!options->publish_via_partition_root)
+		return false;
+	leaves = table_leaves(RelationGetRelid(table));
+	foreach (cell, leaves)
+		if (!list_member_oid(truncation->relids, lfirst_oid(cell)) &&
+			get_rel_persistence(lfirst_oid(cell)) == RELPERSISTENCE_PERMANENT)
+			return true;
+	return false;
+}
+
+/*
+ * Decides whether one topic is to go without the record. Returns why consumers of that topic keep
+ * rows or may lose some, or NULL.
+ *
+ * Where no repair follows, the record is all that consumers get, so it is sent unless Kafka is
+ * known to reject it.
+ */
+static const char *
+decide_for_topic(RecordSink *sink, RoutedTable *table)
+{
+	bool repairs = options_drift_action(table->options) == DRIFT_REPAIR;
+	TopicDescription topic;
+
+	table->withholds_truncate = false;
+	if (table->flattening != NULL)
+		return "flattened rows cannot show";
+	if (table->key.count == 0 || sink->describe_topic == NULL)
+		return NULL;
+
+	topic = sink->describe_topic(&table->topic);
+	if (topic.partitions == 1 && topic.compaction == COMPACTION_OFF)
+		return NULL;
+	table->withholds_truncate = repairs || topic.compaction == COMPACTION_ON;
+	if (topic.compaction == COMPACTION_ON)
+		return "a compacted topic cannot show";
+	if (topic.partitions > 1)
+		return "a topic with several partitions cannot show in order";
+	return repairs ? "its topic cannot show if it is compacted, and Kafka does not say" : NULL;
+}
+
+bool
+truncation_prepare(const Truncation *truncation, Relation relation, CachedRelation *entry)
+{
+	const Options *options = entry->table->options;
+	bool holds_rows = relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
+	const char *obstacle = NULL;
+
+	if (entry->published_as != entry->relid)
+	{
+		if (holds_rows && !list_member_oid(truncation->relids, entry->published_as))
+			report_part(truncation, entry);
+		return false;
+	}
+	if (!holds_rows && !options->publish_via_partition_root)
+		return false;
+	if (spares_children(truncation, relation, options))
+	{
+		report_part(truncation, entry);
+		return false;
+	}
+
+	for (RoutedTable *table = entry->table; table != NULL; table = table->shared)
+	{
+		const char *its_obstacle = decide_for_topic(truncation->sink, table);
+
+		obstacle = obstacle ? obstacle : its_obstacle;
+	}
+	if (obstacle != NULL)
+		report(truncation, entry, REASON_UNPUBLISHED_CHANGE,
+			   psprintf("table %s was truncated, which %s", qualified_table_name(entry->relid),
+						obstacle));
+	return true;
+}
