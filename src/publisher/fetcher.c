@@ -34,9 +34,11 @@ static struct
 	rd_kafka_topic_partition_list_t *partitions; /* those that are being fetched */
 	int64_t fetch_size;
 
-	/* Since the queue was last found empty. The brokers' threads add to the first. */
+	/* Since the size was last adapted. The brokers' threads add to the first. */
 	_Atomic int64_t received_bytes;
 	int64_t unpacked_bytes;
+
+	int64_t taken_bytes; /* since the queue was last found empty */
 } fetcher;
 
 static rd_kafka_resp_err_t
@@ -135,29 +137,34 @@ fetcher_remove(rd_kafka_topic_t *topic, int32_t partition)
 											 partition);
 }
 
-/* Sizes the next fetches by how the last ones have expanded, and sees that they are made. */
+/* Sizes the next fetches by how the last ones have expanded. */
 static void
-after_last_message(void)
+adapt_fetch_size(void)
 {
-	int64_t unpacked = fetcher.unpacked_bytes;
-	int64_t fitting;
+	int64_t grown = fetcher.fetch_size * FETCH_GROWTH;
+	int64_t fitting =
+		atomic_exchange(&fetcher.received_bytes, 0) * UNPACKED_TARGET / fetcher.unpacked_bytes;
 
+	set_fetch_size(fitting < grown ? fitting : grown);
+	fetcher.unpacked_bytes = 0;
+}
+
+static void
+note_empty_queue(void)
+{
 	/* Errors would pile up otherwise. The pool's producers report the same ones. */
 	(void) rd_kafka_poll(fetcher.consumer, 0);
-	if (unpacked == 0)
-		return;
-	fetcher.unpacked_bytes = 0;
-	fitting = atomic_exchange(&fetcher.received_bytes, 0) * UNPACKED_TARGET / unpacked;
-	set_fetch_size(fitting < fetcher.fetch_size * FETCH_GROWTH ? fitting
-															   : fetcher.fetch_size * FETCH_GROWTH);
+	if (fetcher.unpacked_bytes > 0)
+		adapt_fetch_size();
 
 	/*
 	 * A broker's thread that has found the queue full sleeps for up to a second, unless it is given
 	 * a request to send. Transaction markers fill the queue too, and we never see those.
 	 */
-	if (unpacked >= CONSUMER_QUEUE_BYTES / 2)
+	if (fetcher.taken_bytes >= CONSUMER_QUEUE_BYTES / 2)
 		(void) client_list_offsets(fetcher.consumer, fetcher.partitions, RD_KAFKA_OFFSET_END,
 								   WAKE_TIMEOUT_MS);
+	fetcher.taken_bytes = 0;
 }
 
 /* Returns a record, an error or the end of a partition, or NULL. The caller destroys it. */
@@ -167,8 +174,17 @@ fetcher_next(void)
 	rd_kafka_message_t *message = rd_kafka_consume_queue(fetcher.queue, 0);
 
 	if (message == NULL)
-		after_last_message();
+		note_empty_queue();
 	else if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR)
-		fetcher.unpacked_bytes += (int64_t) (message->key_len + message->len) + RECORD_OVERHEAD;
+	{
+		int64_t size = (int64_t) (message->key_len + message->len) + RECORD_OVERHEAD;
+
+		fetcher.taken_bytes += size;
+		fetcher.unpacked_bytes += size;
+
+		/* A slow caller may never empty the queue. */
+		if (fetcher.unpacked_bytes >= 2 * CONSUMER_QUEUE_BYTES)
+			adapt_fetch_size();
+	}
 	return message;
 }
