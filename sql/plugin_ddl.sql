@@ -63,7 +63,7 @@ SELECT format('INSERT INTO "Odd schema".%I VALUES (1)', repeat('n', 63)) AS comm
 SELECT length(split_part(changes('publication.name', 'p', 'topic.prefix', repeat('p', 200)), ' ', 1));
 DROP SCHEMA "Odd schema" CASCADE;
 
--- DDL on an index alone can change the key.
+-- DDL on an index alone can change the key that Debezium chooses.
 CREATE TABLE ranked (a int NOT NULL, b int NOT NULL);
 ALTER TABLE ranked REPLICA IDENTITY FULL;
 CREATE UNIQUE INDEX ranked_m ON ranked (a);
@@ -75,10 +75,11 @@ INSERT INTO ranked VALUES (2, 2);
 ALTER INDEX ranked_k RENAME TO ranked_n;
 INSERT INTO ranked VALUES (3, 3);
 SELECT c->>'name' AS announced_key
-FROM pg_logical_slot_peek_changes('s', NULL, NULL, 'publication.name', 'p', 'include.schema.changes', 'true'),
+FROM pg_logical_slot_peek_changes('s', NULL, NULL, 'publication.name', 'p', 'include.schema.changes', 'true',
+                                  'message.key.follows.identity', 'false'),
      json_array_elements(data::json->'value'->'new_columns') c
 WHERE c->>'key' = 'true';
-SELECT changes();
+SELECT changes('publication.name', 'p', 'message.key.follows.identity', 'false');
 INSERT INTO ranked VALUES (4, 4);
 ALTER TABLE ranked CLUSTER ON ranked_n;
 INSERT INTO ranked VALUES (5, 5);

@@ -26,12 +26,13 @@ ALTER TABLE keyless REPLICA IDENTITY FULL;
 CALL exercise('keyless');
 SELECT changes();
 
--- With no primary key: the first index by name that makes plain columns unique.
-CREATE TABLE uniques (a int, b int, note text);
-CREATE UNIQUE INDEX u4 ON uniques (a);
-CREATE UNIQUE INDEX u3 ON uniques (b);
-CREATE UNIQUE INDEX u2 ON uniques (note) WHERE a > 100;
+-- With no primary key: the oldest index that makes plain columns unique, nulls included.
+CREATE TABLE uniques (a int NOT NULL, b int NOT NULL, note text);
 CREATE UNIQUE INDEX u1 ON uniques (lower(note));
+CREATE UNIQUE INDEX u2 ON uniques (a) WHERE a > 100;
+CREATE UNIQUE INDEX u3 ON uniques (note);
+CREATE UNIQUE INDEX u5 ON uniques (b);
+CREATE UNIQUE INDEX u4 ON uniques (a);
 ALTER TABLE uniques REPLICA IDENTITY FULL;
 CALL exercise('uniques');
 SELECT changes();

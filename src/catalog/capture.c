@@ -149,14 +149,15 @@ with_names(const Capture *capture, TableSelection *selection)
 
 	if (selection == NULL)
 		return NULL;
+	selection->is_own = capture->publication_is_table_list;
+	selection->includes_children = names->include_children;
+	selection->outboxes = capture->outboxes;
 	if (capture->hidden != NULL)
 		selection->hidden_tables = hidden_tables(capture->hidden);
 	if (!lists_include_tables(names) && !lists_exclude_tables(names) && !names->ignore_builtin &&
 		selection->hidden_tables == NIL)
 		return selection;
 	selection->names = names;
-	selection->names_add = capture->publication_is_table_list;
-	selection->outboxes = capture->outboxes;
 	return selection;
 }
 

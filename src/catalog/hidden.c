@@ -25,6 +25,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/hidden.h"
+#include "catalog/publication.h"
 #include "catalog/query.h"
 #include "options/mask_rule.h"
 #include "options/name_list.h"
@@ -499,8 +500,7 @@ hidden_since_dead_letter(const Pipeline *pipeline, const char *event_id)
 			   "SELECT FROM outbox_cdc.dead_letter l JOIN outbox_cdc.hidden h USING (pipeline)"
 			   " WHERE pipeline = $1::uuid AND l.event_id = $2"
 			   "   AND h.cause = 'call' AND NOT h.lifted AND h.at > l.at"
-			   "   AND h.table_oid = ANY (l.tbl::oid || ARRAY("
-			   "         SELECT relid::oid FROM pg_partition_tree(l.tbl)))"
-			   " LIMIT 1",
+			   "   AND l.tbl::oid = ANY (" SQL_TABLE_WITH_ANCESTORS("h.table_oid") ")"
+																				   " LIMIT 1",
 			   pipeline->id, event_id) != NIL;
 }

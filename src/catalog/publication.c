@@ -2,19 +2,26 @@
  * publication.c
  *		Which tables a publication covers.
  *
+ * A table goes with its highest covered ancestor, whether it is a partition or inherits. Its rows
+ *can go to one topic only, so of several parents the first that is captured gets them.
+ *
  * This runs under historic snapshots too, so it reads only system catalogs and waits for no user
  * table.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/table.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -63,18 +70,126 @@ table_open_without_waiting(Oid table)
 	return relation;
 }
 
+/* The tables that a table inherits from, the last in its INHERITS clause first. */
+static List *
+parents_of(Oid table)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	List *parents = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		parents = lcons_oid(((Form_pg_inherits) GETSTRUCT(tuple))->inhparent, parents);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return parents;
+}
+
+static bool
+is_listed(const TableSelection *selection, Oid table)
+{
+	if (selection->frozen)
+		return sorted_oids_have(selection->tables, table);
+	return SearchSysCacheExists2(PUBLICATIONRELMAP, ObjectIdGetDatum(table),
+								 ObjectIdGetDatum(selection->publication));
+}
+
+/* Whether the publication itself names the table or its schema. Ancestors do not count. */
+static bool
+publishes(const TableSelection *selection, Oid table)
+{
+	return publication_has_schema_of(selection, table) || is_listed(selection, table);
+}
+
+/*
+ * Whether the pipeline was given the table itself, which then does not go with its parents. That a
+ * user's publication lists a table proves nothing, since ADD TABLE lists a parent's children too.
+ */
+static bool
+stands_alone(const TableSelection *selection, Oid table)
+{
+	if (selection->is_own)
+		return is_listed(selection, table);
+	return sorted_oids_have(selection->outboxes, table) && publishes(selection, table);
+}
+
+/*
+ * Appends the ancestors by inheritance. One that is reached twice keeps its later place, so each
+ * precedes all of its own. With a selection, it does not go above a table that stands alone.
+ */
+static List *
+add_inherited(List *ancestors, Oid table, const TableSelection *selection)
+{
+	List *parents = selection != NULL && stands_alone(selection, table) ? NIL : parents_of(table);
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, parents)
+		ancestors = add_inherited(
+			lappend_oid(list_delete_oid(ancestors, lfirst_oid(cell)), lfirst_oid(cell)),
+			lfirst_oid(cell), selection);
+	list_free(parents);
+	return ancestors;
+}
+
 List *
 table_ancestors(Oid table)
 {
-	return get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+	return get_rel_relispartition(table) ? get_partition_ancestors(table)
+										 : add_inherited(NIL, table, NULL);
+}
+
+List *
+table_ancestors_under(const Options *options, Oid table)
+{
+	return options->filters.include_children || get_rel_relispartition(table)
+			   ? table_ancestors(table)
+			   : NIL;
+}
+
+const char *
+table_descendant_kind(Oid table)
+{
+	return get_rel_relispartition(table) ? "partition" : "child";
+}
+
+/* Unlike get_rel_persistence(), this is zero for a table that has just been dropped. */
+static char
+persistence_of(Oid table)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	char persistence;
+
+	if (!HeapTupleIsValid(tuple))
+		return '\0';
+	persistence = ((Form_pg_class) GETSTRUCT(tuple))->relpersistence;
+	ReleaseSysCache(tuple);
+	return persistence;
+}
+
+List *
+table_with_descendants(Oid table, LOCKMODE lock)
+{
+	bool exists = SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table));
+	List *members = exists && has_subclass(table) ? find_all_inheritors(table, lock, NULL)
+												  : list_make1_oid(table);
+	ListCell *cell;
+
+	foreach (cell, members)
+		if (lfirst_oid(cell) != table && persistence_of(lfirst_oid(cell)) == RELPERSISTENCE_TEMP)
+			members = foreach_delete_current(members, cell);
+	return members;
 }
 
 List *
 table_leaves(Oid table)
 {
-	List *members = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
-						? find_all_inheritors(table, NoLock, NULL)
-						: list_make1_oid(table);
+	List *members = table_with_descendants(table, NoLock);
 	List *leaves = NIL;
 	ListCell *cell;
 
@@ -132,18 +247,6 @@ publication_has_schema_of(const TableSelection *selection, Oid table)
 								 ObjectIdGetDatum(selection->publication));
 }
 
-/* Whether the publication itself names the table or its schema. Ancestors do not count. */
-static bool
-publishes(const TableSelection *selection, Oid table)
-{
-	if (publication_has_schema_of(selection, table))
-		return true;
-	if (selection->frozen)
-		return sorted_oids_have(selection->tables, table);
-	return SearchSysCacheExists2(PUBLICATIONRELMAP, ObjectIdGetDatum(table),
-								 ObjectIdGetDatum(selection->publication));
-}
-
 /* The row filter and column list that the publication has for the table. NULL if neither. */
 static PublicationFilter *
 read_filter(Oid publication, Oid table)
@@ -187,6 +290,22 @@ filter_of(const TableSelection *selection, Oid table)
 }
 
 /*
+ * Whether the first table of the line may be captured as this one. A table can inherit from one
+ * that no pipeline could capture, although its schema is published or a list has its name.
+ */
+static bool
+may_lead(List *line, Oid table)
+{
+	char kind;
+
+	if (table == linitial_oid(line) || (kind = get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE)
+		return true;
+	return kind == RELKIND_RELATION && table >= FirstNormalObjectId &&
+		   persistence_of(table) == RELPERSISTENCE_PERMANENT &&
+		   is_users_schema(get_rel_namespace(table));
+}
+
+/*
  * Applies the include and exclude lists. "line" is a table followed by its ancestors, and
  * "published" the highest of them that the publication covers, or invalid. Returns the highest that
  * is captured, or invalid.
@@ -198,20 +317,20 @@ static Oid
 topmost_by_name(const TableSelection *selection, List *line, Oid published)
 {
 	const FilterOptions *names = selection->names;
-	Oid topmost = selection->names_add ? published : InvalidOid;
+	Oid topmost = selection->is_own ? published : InvalidOid;
 	bool within_publication = OidIsValid(published);
 	ListCell *cell;
 
 	foreach (cell, line)
 	{
 		Oid table = lfirst_oid(cell);
-		bool may_choose = selection->names_add ? lists_include_tables(names) && !within_publication
-											   : within_publication;
+		bool may_choose = selection->is_own ? lists_include_tables(names) && !within_publication
+											: within_publication;
 
 		if (table_is_excluded(names, table) ||
 			hidden_tables_include(selection->hidden_tables, table))
 			return InvalidOid;
-		if (may_choose && table_is_included(names, table))
+		if (may_choose && table_is_included(names, table) && may_lead(line, table))
 			topmost = table;
 		within_publication &= table != published;
 	}
@@ -221,19 +340,35 @@ topmost_by_name(const TableSelection *selection, List *line, Oid published)
 Coverage
 publication_coverage(const TableSelection *selection, Oid table, List *ancestors)
 {
-	List *line = lcons_oid(table, list_copy(ancestors));
+	bool inherits = ancestors != NIL && !get_rel_relispartition(table);
 	Coverage coverage = {InvalidOid};
+	List *line = list_make1_oid(table);
 	ListCell *cell;
 
+	if (!inherits)
+		line = list_concat(line, ancestors);
+	else if (selection->includes_children)
+		line = add_inherited(line, table, selection);
 	foreach (cell, line)
-		if (publishes(selection, lfirst_oid(cell)))
+		if (publishes(selection, lfirst_oid(cell)) && may_lead(line, lfirst_oid(cell)))
 			coverage.topmost = lfirst_oid(cell);
+
+	/* A child that was made after its parent was published has no filter of its own. */
 	if (OidIsValid(coverage.topmost))
 		coverage.filter =
 			filter_of(selection, selection->filters_via_root ? coverage.topmost : table);
+	if (OidIsValid(coverage.topmost) && inherits && coverage.filter == NULL)
+		coverage.filter =
+			filter_of(selection, selection->filters_via_root ? table : coverage.topmost);
 	if (selection->names != NULL && !sorted_oids_have(selection->outboxes, coverage.topmost))
 		coverage.topmost = topmost_by_name(selection, line, coverage.topmost);
 	return coverage;
+}
+
+Oid
+publication_topmost(const TableSelection *selection, Oid table)
+{
+	return publication_coverage(selection, table, table_ancestors(table)).topmost;
 }
 
 /* A list that has every table which the selection covers, and perhaps others and duplicates. */
@@ -247,7 +382,16 @@ candidates(const TableSelection *selection)
 							   GetAllSchemaPublicationRelations(publication, depth));
 	ListCell *cell;
 
-	if (!selection->all_tables && !(by_name && selection->names_add))
+	/* An include list may choose a child that only its parent brings into the publication. */
+	if (by_name && selection->includes_children && !selection->is_own)
+	{
+		List *listed = list_copy(tables);
+
+		foreach (cell, listed)
+			if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
+				tables = list_concat(tables, table_leaves(lfirst_oid(cell)));
+	}
+	if (!selection->all_tables && !(by_name && selection->is_own))
 		return tables;
 	tables = list_concat(tables, GetAllTablesPublicationRelations(true));
 	if (by_name)
@@ -275,7 +419,7 @@ publication_tables(const TableSelection *selection)
 		Oid table = lfirst_oid(cell);
 
 		if (is_users_schema(get_rel_namespace(table)) &&
-			publication_coverage(selection, table, table_ancestors(table)).topmost == table)
+			publication_topmost(selection, table) == table)
 			covered = lappend_oid(covered, table);
 	}
 	return covered;
@@ -284,13 +428,13 @@ publication_tables(const TableSelection *selection)
 List *
 publication_leaves(const TableSelection *selection, Oid table)
 {
-	List *leaves = table_leaves(table);
+	Oid topmost = publication_topmost(selection, table);
+	List *leaves = OidIsValid(topmost) ? table_leaves(table) : NIL;
 	List *covered = NIL;
 	ListCell *cell;
 
 	foreach (cell, leaves)
-		if (publication_coverage(selection, lfirst_oid(cell), table_ancestors(lfirst_oid(cell)))
-				.topmost == table)
+		if (publication_topmost(selection, lfirst_oid(cell)) == topmost)
 			covered = lappend_oid(covered, lfirst_oid(cell));
 	return covered;
 }

@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_CATALOG_PUBLICATION_H
 
 #include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
 #include "options/option_table.h"
@@ -22,6 +23,8 @@ typedef struct PublicationFilter
 typedef struct TableSelection
 {
 	Oid publication;
+	bool is_own;			/* the pipeline has made the publication */
+	bool includes_children; /* tables that inherit go with their parents */
 	bool all_tables;
 	bool filters_via_root;
 	int operations; /* the OPERATION_* bits that the publication publishes */
@@ -34,12 +37,11 @@ typedef struct TableSelection
 	List *filters; /* of those tables */
 
 	/*
-	 * The include and exclude lists, or NULL. If names_add is set the include lists add to the
-	 * publication, and otherwise they narrow it. The exclude lists take from it. Neither kind
-	 * affects an outbox.
+	 * The include and exclude lists, or NULL. The include lists add to the pipeline's own
+	 * publication, and narrow any other. The exclude lists take from it. Neither kind affects an
+	 * outbox.
 	 */
 	const FilterOptions *names;
-	bool names_add;
 	List *outboxes;		 /* sorted */
 	List *hidden_tables; /* of HiddenMatch: left out as if an exclude list had them */
 } TableSelection;
@@ -71,10 +73,30 @@ extern bool table_can_be_captured(Relation table);
  */
 extern Relation table_open_without_waiting(Oid table);
 
-/* The ancestors of a partition, nearest first. NIL for any other table. */
+/*
+ * The tables that a table is a partition of or inherits from. Each precedes its own ancestors, and
+ * the line through the first parent comes last. For an ordinary table this costs one index scan.
+ */
 extern List *table_ancestors(Oid table);
 
-/* The table itself, or the partitions that hold its rows, in OID order. Takes no lock. */
+/* The same, but NIL for a table that inherits if these options keep such tables apart. */
+extern List *table_ancestors_under(const Options *options, Oid table);
+
+/* For messages about a table that has ancestors: "partition" or "child". */
+extern const char *table_descendant_kind(Oid table);
+
+/* SQL for an array of the OIDs of a table and its ancestors, given SQL for the table. */
+#define SQL_TABLE_WITH_ANCESTORS(table)                                                            \
+	"ARRAY(WITH RECURSIVE line (member) AS (SELECT " table "::oid UNION"                           \
+	"  SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = member) TABLE line)"
+
+/* The table, and then all tables below it but the temporary ones. Only those below are locked. */
+extern List *table_with_descendants(Oid table, LOCKMODE lock);
+
+/*
+ * Those of them that hold rows, in OID order: ordinary tables, even if they have children. Takes no
+ * lock.
+ */
 extern List *table_leaves(Oid table);
 
 /* Whether it is FOR ALL TABLES, or FOR TABLES IN SCHEMA of this table. */
@@ -83,10 +105,13 @@ extern bool publication_has_schema_of(const TableSelection *selection, Oid table
 /* Whether and how the selection covers a table. "ancestors" comes from table_ancestors(). */
 extern Coverage publication_coverage(const TableSelection *selection, Oid table, List *ancestors);
 
-/* The tables that it covers, in OID order and without partitions of those. Takes no lock. */
+/* Coverage.topmost alone. */
+extern Oid publication_topmost(const TableSelection *selection, Oid table);
+
+/* The tables that it covers, in OID order and without those that go with them. Takes no lock. */
 extern List *publication_tables(const TableSelection *selection);
 
-/* As table_leaves() for one of those, less the partitions that a list of names leaves out. */
+/* As table_leaves() for a covered table, less those that are left out or captured apart from it. */
 extern List *publication_leaves(const TableSelection *selection, Oid table);
 
 /* Raises the error of REASON_PUBLICATION_MISSING. */

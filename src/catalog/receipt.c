@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/varbit.h"
 
+#include "catalog/publication.h"
 #include "catalog/query.h"
 #include "catalog/receipt.h"
 #include "catalog/table_options.h"
@@ -118,8 +119,7 @@ receipts_forget_unswept(void)
 				"  SELECT DISTINCT tbl FROM outbox_cdc.receipt WHERE block < $1::bigint)"
 				" DELETE FROM outbox_cdc.receipt WHERE block < $1::bigint AND tbl = ANY (ARRAY("
 				"  SELECT tbl FROM old WHERE NOT EXISTS (" SELECT_SWEPT_OUTBOXES
-				"    AND o.tbl = ANY (old.tbl::regclass"
-				"                     || ARRAY(SELECT pg_partition_ancestors(old.tbl))))))",
+				"    AND o.tbl::oid = ANY (" SQL_TABLE_WITH_ANCESTORS("old.tbl") "))))",
 				int_to_text((int64) (xid_next() / RECEIPTS_PER_BLOCK) - UNSWEPT_BLOCKS));
 }
 

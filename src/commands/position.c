@@ -12,6 +12,7 @@
 
 #include "catalog/history.h"
 #include "catalog/progress.h"
+#include "catalog/publication.h"
 #include "catalog/table_options.h"
 #include "commands/position.h"
 #include "commands/revision.h"
@@ -180,14 +181,14 @@ position_resolve(Pipeline *pipeline, const char *action)
 
 /*
  * Returns the table of the blocked event, or InvalidOid for all tables. That is the answer if the
- * table is not known, and for a partition, since an outbox's options are stored under its root.
+ * table is not known, and if it has ancestors, since an outbox's options are stored under its root.
  */
 static Oid
 skipped_table(const Failure *failure)
 {
 	Oid table = failure->table ? atooid(failure->table) : InvalidOid;
 
-	return get_rel_relispartition(table) ? InvalidOid : table;
+	return table_ancestors(table) != NIL ? InvalidOid : table;
 }
 
 void

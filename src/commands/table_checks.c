@@ -59,16 +59,6 @@ check_kind(Relation table)
 					 "Capture only the application's tables.");
 }
 
-static void
-warn_of_deferrable_key(Relation table)
-{
-	if (table_key_is_deferrable(table))
-		ereport(WARNING,
-				errmsg("the key of table %s is deferrable",
-					   qualified_table_name(RelationGetRelid(table))),
-				errdetail(DEFERRABLE_KEY_RISK), errhint("Make the constraint NOT DEFERRABLE."));
-}
-
 /* Reports a table that has no replica identity, as an ERROR or as a WARNING. */
 static void
 check_identity(Relation table, int level)
@@ -76,16 +66,17 @@ check_identity(Relation table, int level)
 	const char *name = qualified_table_name(RelationGetRelid(table));
 
 	if (table->rd_rel->relkind == RELKIND_RELATION && !table_has_replica_identity(table))
-		ereport(
-			level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("table %s has no replica identity", name),
-			errdetail("Its updates and deletes would not say which row they affect."),
-			errhint("Add a primary key that is not deferrable, or run ALTER TABLE %s REPLICA "
-					"IDENTITY FULL. To capture only inserts, set skipped.operations to \"u,d\".",
-					name));
+		ereport(level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table %s has no replica identity", name),
+				errdetail("Its updates and deletes would not say which row they affect."),
+				errhint("%s To capture only inserts, set skipped.operations to \"u,d\".",
+						table_identity_hint(table, table_natural_key(table, table))));
 }
 
-/* Every partition is checked, because the replica identity that counts is each partition's own. */
+/*
+ * Every partition is checked, because the replica identity that counts is each partition's own. A
+ * child is no reason to refuse its parent, since it inherits no key and may be of any kind.
+ */
 void
 table_checks_require_capturable(Oid relid, int operations)
 {
@@ -101,8 +92,6 @@ table_checks_require_capturable(Oid relid, int operations)
 		check_kind(table);
 		if (operations & OPERATIONS_NEEDING_IDENTITY)
 			check_identity(table, ERROR);
-		if ((operations & OPERATION_UPDATE) && lfirst_oid(cell) == relid)
-			warn_of_deferrable_key(table);
 		relation_close(table, NoLock);
 	}
 }
@@ -253,7 +242,7 @@ table_checks_require_routable(const Capture *capture, List *tables)
 
 /*
  * Appends every name by which a list can mean a column of the table: the column alone, and
- * qualified by each table of the partition tree.
+ * qualified by each table of its tree.
  */
 static List *
 add_column_names(List *names, Oid table)

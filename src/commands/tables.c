@@ -9,11 +9,11 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/history.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
 #include "commands/revision.h"
@@ -26,13 +26,6 @@
 #include "options/options.h"
 #include "shmem/slot_state.h"
 #include "snapshot/condition.h"
-
-/* Returns the table or its highest ancestor that the selection covers, or InvalidOid if none. */
-static Oid
-topmost_covered(const TableSelection *selection, Oid table)
-{
-	return publication_coverage(selection, table, table_ancestors(table)).topmost;
-}
 
 /* Adds the table to the pipeline's own publication, or drops it. The verb is ADD or DROP. */
 static void
@@ -55,8 +48,8 @@ static void
 refuse_partition(Oid table, Oid root, bool suggest_exclusion)
 {
 	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			errmsg("%s is captured as a partition of %s", qualified_table_name(table),
-				   qualified_table_name(root)),
+			errmsg("%s is captured as a %s of %s", qualified_table_name(table),
+				   table_descendant_kind(table), qualified_table_name(root)),
 			suggest_exclusion
 				? errhint("Add %s to table.exclude.list with cdc_alter(), or name %s instead.",
 						  plain_table_name(table), qualified_table_name(root))
@@ -110,16 +103,42 @@ tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
 					"the table too."));
 }
 
+/* The ancestor with which a table that inherits is captured, or InvalidOid. */
+static Oid
+captured_parent(const Capture *capture, Oid table)
+{
+	Oid topmost = publication_topmost(capture_require_selection(capture), table);
+
+	return topmost == table || get_rel_relispartition(table) ? InvalidOid : topmost;
+}
+
+/* A child has joined or left its parent, whose topic then lacks rows or has too many. */
+static void
+note_moved_child(const Pipeline *pipeline, const Capture *capture, Oid child, Oid parent,
+				 const char *when)
+{
+	SharedProblem drift = {.table = parent, .mend = MEND_COMPARISON, .lsn = wal_inserted_end()};
+	const char *message = psprintf("table %s is %s captured as a child of %s",
+								   qualified_table_name(child), when, qualified_table_name(parent));
+
+	ereport(NOTICE, errmsg_internal("%s", message));
+	diagnostic_set(&drift.diagnostic, REASON_UNPUBLISHED_CHANGE, message,
+				   "Run cdc_verify() on the parent, with repair.");
+	if (!capture_is_outbox(capture, parent))
+		problem_store(pipeline, &drift);
+}
+
 bool
 tables_publish(const Pipeline *pipeline, const Capture *capture, Oid table)
 {
-	const char *name = qualified_table_name(table);
 	const TableSelection *selection = capture_require_selection(capture);
-	Oid covered_as = topmost_covered(selection, table);
+	Oid covered_as = publication_topmost(selection, table);
 	bool is_listed =
-		OidIsValid(topmost_covered(publication_get(pipeline->publication_name), table));
+		OidIsValid(publication_topmost(publication_get(pipeline->publication_name), table));
 
-	if (OidIsValid(covered_as) && covered_as != table)
+	/* A child that is added by itself leaves its parent. */
+	if (OidIsValid(covered_as) && covered_as != table &&
+		(get_rel_relispartition(table) || !pipeline->owns_publication))
 		refuse_partition(table, covered_as, false);
 	if (!capture_is_outbox(capture, table))
 		refuse_if_kept_out(pipeline, selection, table);
@@ -133,11 +152,7 @@ tables_publish(const Pipeline *pipeline, const Capture *capture, Oid table)
 		return false;
 
 	alter_publication(pipeline, "ADD", table);
-	if (get_rel_relkind(table) == RELKIND_RELATION &&
-		find_inheritance_children(table, NoLock) != NIL)
-		ereport(NOTICE, errmsg("tables that inherit from %s are not captured with it", name),
-				errhint("Add each with cdc_add_table()."));
-	return !OidIsValid(covered_as);
+	return covered_as != table;
 }
 
 /*
@@ -166,7 +181,8 @@ static void
 require_same_role(const Pipeline *pipeline, Oid table, const TableOptions *entry, bool as_outbox)
 {
 	bool is_outbox = entry != NULL && entry->is_outbox && XLogRecPtrIsInvalid(entry->removed_at);
-	bool captured = topmost_covered(publication_get(pipeline->publication_name), table) == table;
+	bool captured =
+		publication_topmost(publication_get(pipeline->publication_name), table) == table;
 
 	if (entry != NULL && entry->is_outbox != as_outbox && !XLogRecPtrIsInvalid(entry->removed_at))
 		require_backlog_delivered(pipeline, entry);
@@ -245,7 +261,7 @@ alter_partition_filters(const Pipeline *pipeline, Oid table, const TableOptions 
 	if (own == NULL || own->is_outbox || !XLogRecPtrIsInvalid(own->removed_at) || settings == NIL ||
 		!get_rel_relispartition(table))
 		return false;
-	root = topmost_covered(capture_require_selection(capture_for_pipeline(pipeline)), table);
+	root = publication_topmost(capture_require_selection(capture_for_pipeline(pipeline)), table);
 	if (!OidIsValid(root) || root == table)
 		return false;
 	foreach (cell, settings)
@@ -273,6 +289,7 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	const char *name;
 	const TableOptions *former;
 	const Capture *capture;
+	Oid parent;
 
 	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	name = qualified_table_name(table);
@@ -284,12 +301,16 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	require_mode_for_table(settings, name);
 	tables_merge_options(pipeline, pipeline_options(pipeline), table, as_outbox, changes);
 	capture = capture_for_pipeline(pipeline);
+	parent = captured_parent(capture, table);
+
 	/* A table that changes its role needs a snapshot too, since its rows go to other topics. */
 	if (tables_publish(pipeline, capture, table) ||
 		as_outbox != (former != NULL && former->is_outbox))
 		snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
 	else if (settings == NIL && pipeline->owns_publication)
 		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
+	if (OidIsValid(parent))
+		note_moved_child(pipeline, capture, table, parent, "no longer");
 	table_checks_require_room(count_listed_tables(pipeline));
 	table_checks_require_routable(capture, list_make1_oid(table));
 	table_checks_warn_of_unmatched_columns(settings, list_make1_oid(table));
@@ -327,7 +348,7 @@ require_droppable(const Pipeline *pipeline, const TableSelection *selection, Oid
 		return;
 	capture = capture_for_pipeline(pipeline);
 	is_outbox = capture_is_outbox(capture, covered_as);
-	if (!OidIsValid(topmost_covered(capture_require_selection(capture), table)))
+	if (!OidIsValid(publication_topmost(capture_require_selection(capture), table)))
 		refuse_uncaptured(pipeline, qualified_table_name(table),
 						  "Its options leave the table out by name already.");
 	if (covered_as != table)
@@ -350,12 +371,17 @@ tables_remove(Pipeline *pipeline, Oid table)
 	const char *name;
 	const TableSelection *selection;
 	const FilterOptions *names;
+	const Capture *capture;
 	Oid covered_as;
+	Oid parent;
 
 	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	name = qualified_table_name(table);
 	selection = publication_get(pipeline->publication_name);
-	covered_as = topmost_covered(selection, table);
+	capture = capture_for_hiding(pipeline, list_make1_oid(table));
+	covered_as = publication_topmost(selection, table);
+	if (!OidIsValid(covered_as) && OidIsValid(parent = captured_parent(capture, table)))
+		refuse_partition(table, parent, !capture_is_outbox(capture, parent));
 	names = &pipeline_options(pipeline)->filters;
 
 	if (pipeline->owns_publication && lists_include_tables(names) &&
@@ -369,6 +395,8 @@ tables_remove(Pipeline *pipeline, Oid table)
 	unhide_prevent_before(pipeline, table);
 	alter_publication(pipeline, "DROP", table);
 	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
+	if (OidIsValid(parent = captured_parent(capture, table)))
+		note_moved_child(pipeline, capture, table, parent, "now");
 
 	/*
 	 * The table's changes up to here may not have been delivered yet, so its options are kept for
@@ -385,7 +413,7 @@ snapshot_table(const Pipeline *pipeline, Oid table, const char *condition)
 	const char *name = qualified_table_name(table);
 	Relation relation = relation_open(table, AccessShareLock);
 
-	if (!table_can_be_captured(relation) || !OidIsValid(topmost_covered(selection, table)))
+	if (!table_can_be_captured(relation) || !OidIsValid(publication_topmost(selection, table)))
 		refuse_uncaptured(pipeline, name, "cdc_add_table() adds a table, and sends its rows.");
 	if (condition != NULL)
 		condition = condition_normalize(condition, relation);

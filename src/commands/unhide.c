@@ -88,7 +88,7 @@ refuse_unknown_column(const Pipeline *pipeline, Oid table, const char *name)
 static void
 notice_what_is_still_hidden(const Capture *capture, Oid table, List *names)
 {
-	Oid root = llast_oid(lcons_oid(table, table_ancestors(table)));
+	Oid root = llast_oid(lcons_oid(table, table_ancestors_under(capture->options, table)));
 	ColumnFilter filter = column_filter_for(table, NULL, capture_table_options(capture, root));
 	ListCell *cell;
 

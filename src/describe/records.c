@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "datatype/timestamp.h"
 #include "utils/lsyscache.h"
@@ -99,26 +98,33 @@ find_routing(const Capture *capture, Relation relation)
 	return routing;
 }
 
-/* Each partition has a replica identity of its own. */
-static void
-inspect_replica_identities(TableRecords *records, Relation published, const Options *options)
+/* The tables whose rows go out under the name of this one. */
+static List *
+leaves_published_as(const Capture *capture, Oid published)
 {
-	List *leaves = published->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
-					   ? find_all_inheritors(RelationGetRelid(published), AccessShareLock, NULL)
-					   : list_make1_oid(RelationGetRelid(published));
+	return capture->options->publish_via_partition_root
+			   ? publication_leaves(capture_require_selection(capture), published)
+			   : list_make1_oid(published);
+}
+
+/* Each partition or child has a replica identity of its own. */
+static void
+inspect_replica_identities(TableRecords *records, List *leaves, const Options *options)
+{
 	ListCell *cell;
 
 	foreach (cell, leaves)
 	{
-		Relation leaf = relation_open(lfirst_oid(cell), NoLock);
-		Form_pg_class form = leaf->rd_rel;
+		Relation leaf = try_relation_open(lfirst_oid(cell), AccessShareLock);
 
-		if (form->relkind == RELKIND_RELATION && form->relreplident != REPLICA_IDENTITY_FULL)
+		if (leaf == NULL)
+			continue;
+		if (leaf->rd_rel->relreplident != REPLICA_IDENTITY_FULL)
 		{
 			if (records->lacks_before == NULL)
 				records->lacks_before = encode_to_utf8(qualified_table_name(lfirst_oid(cell)));
-			if (OidIsValid(form->reltoastrelid) && (records->operations & OPERATION_UPDATE) &&
-				!options->fetch_toast)
+			if (OidIsValid(leaf->rd_rel->reltoastrelid) &&
+				(records->operations & OPERATION_UPDATE) && !options->fetch_toast)
 				records->has_placeholders = true;
 		}
 		relation_close(leaf, NoLock);
@@ -139,23 +145,23 @@ schemas_as_text(const RoutedTable *table)
 
 /*
  * A partition's records can differ from its parent's: column options can single it out, and its own
- * replica identity can give it another key.
+ * replica identity can give it another key. A child always has another. Returns whether any does.
  */
-static void
+static bool
 warn_of_odd_partition(const Capture *capture, Oid table, const RoutedTable *routed)
 {
 	const char *described = schemas_as_text(routed);
-	List *leaves = table_leaves(table);
+	List *leaves = list_delete_oid(leaves_published_as(capture, table), table);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc partition", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	bool is_odd = false;
 	ListCell *cell;
 
 	foreach (cell, leaves)
 	{
 		Relation leaf = try_relation_open(lfirst_oid(cell), AccessShareLock);
 		const CachedRelation *routing;
-		bool is_odd;
 
 		if (leaf == NULL)
 			continue;
@@ -166,16 +172,19 @@ warn_of_odd_partition(const Capture *capture, Oid table, const RoutedTable *rout
 		if (is_odd)
 		{
 			ereport(WARNING,
-					errmsg("the records of partition %s have other columns or another key than "
-						   "are described for %s",
+					errmsg("the records of %s %s have other columns or another key than are "
+						   "described for %s",
+						   table_descendant_kind(lfirst_oid(cell)),
 						   qualified_table_name(lfirst_oid(cell)), qualified_table_name(table)),
-					errhint("Name the partition to have its own described."));
+					errhint("Name the %s to have its own described.",
+							table_descendant_kind(lfirst_oid(cell))));
 			break;
 		}
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);
+	return is_odd;
 }
 
 static SchemaField *
@@ -220,10 +229,10 @@ keeps_values_apart(const ColumnSet *set, int position)
 static bool
 key_is_unique(const RoutedTable *table, Relation stored, Relation published)
 {
-	List *unique = table_key_columns(stored, published);
+	RecordKey natural = table_natural_key(stored, published);
 	ListCell *cell;
 
-	foreach (cell, unique)
+	foreach (cell, natural.columns)
 	{
 		int position = get_attnum(RelationGetRelid(stored), lfirst(cell)) - 1;
 
@@ -231,7 +240,8 @@ key_is_unique(const RoutedTable *table, Relation stored, Relation published)
 			!compat_column_has_no_nulls(RelationGetDescr(stored), position))
 			return false;
 	}
-	return unique != NIL && !table_key_is_deferrable(published);
+	return natural.is_unique && natural.leaf == NULL &&
+		   (!natural.is_deferrable || table->key_is_deferrable);
 }
 
 static List *
@@ -385,6 +395,7 @@ table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
 	const CachedRelation *routing = find_routing(capture, stored);
 	Relation published = relation_open(routing->published_as, AccessShareLock);
 	const RoutedTable *routed;
+	bool has_odd_leaf;
 
 	records->pipeline = pipeline->name;
 	records->schema_name = encode_to_utf8(get_namespace_name(RelationGetNamespace(published)));
@@ -394,12 +405,12 @@ table_records(const Pipeline *pipeline, Oid table, bool in_shared_topic)
 	routed = choose_topic(records, routing->table, in_shared_topic);
 	describe_topic(records, routed);
 	records->is_shared = is_shared_topic(capture, routed);
-	inspect_replica_identities(records, published, routed->options);
-	if (stored->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-		warn_of_odd_partition(capture, table, routing->table);
+	inspect_replica_identities(records, leaves_published_as(capture, routing->published_as),
+							   routed->options);
+	has_odd_leaf = warn_of_odd_partition(capture, table, routing->table);
 	add_placeholders(records->row, routed);
 
-	records->key_is_unique = key_is_unique(routed, stored, published);
+	records->key_is_unique = !has_odd_leaf && key_is_unique(routed, stored, published);
 	if (records->key_is_unique)
 		records->primary_key = key_fields_in_row(records->row, routed, stored);
 	if (records->is_avro)

@@ -106,7 +106,8 @@ altered_tables(const AlterTableStmt *alter)
 	{
 		const AlterTableCmd *command = lfirst(cell);
 
-		if (command->subtype == AT_DropColumn)
+		if (command->subtype == AT_DropColumn || command->subtype == AT_AddInherit ||
+			command->subtype == AT_DropInherit)
 			return table_named(alter->relation);
 
 		/* The grammar allows no other subcommand beside one of these, so none is missed. */
@@ -131,7 +132,7 @@ dropped_tables(const DropStmt *drop)
 	return tables;
 }
 
-/* Returns the tables whose names, columns or place in a partition tree the statement may change. */
+/* Returns the tables whose names, columns or ancestors the statement may change. */
 static List *
 affected_tables(const Node *statement)
 {
@@ -190,14 +191,20 @@ watch(const Capture *capture, List *tables)
 static bool
 only_drops(const Node *statement)
 {
+	bool drops = false;
 	ListCell *cell;
 
 	if (!IsA(statement, AlterTableStmt))
 		return IsA(statement, DropStmt) || IsA(statement, DropOwnedStmt);
 	foreach (cell, ((const AlterTableStmt *) statement)->cmds)
-		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_DropColumn)
-			return true;
-	return false;
+	{
+		AlterTableType action = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		if (action == AT_AddInherit || action == AT_DropInherit)
+			return false;
+		drops |= action == AT_DropColumn;
+	}
+	return drops;
 }
 
 static bool

@@ -6,6 +6,7 @@
  * own name: that one publishes nothing, so a connector that found it would silently get nothing.
  */
 #include "postgres.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/pg_publication.h"
 #include "commands/dbcommands.h"
@@ -126,7 +127,7 @@ settle_publication(Import *import)
 static TableSelection
 our_selection(const Import *import, const TableSelection *publication)
 {
-	TableSelection selection = publication ? *publication : (TableSelection){.names_add = true};
+	TableSelection selection = publication ? *publication : (TableSelection){.is_own = true};
 
 	selection.names = &import_options(import)->filters;
 	return selection;
@@ -209,7 +210,7 @@ compare_partitions(const Import *import, const TableSelection *publication,
 		List *ancestors = table_ancestors(leaf);
 		Oid published;
 
-		if (ancestors == NIL)
+		if (ancestors == NIL || !get_rel_relispartition(leaf))
 			continue;
 		published = publication ? publication_coverage(publication, leaf, ancestors).topmost
 								: llast_oid(ancestors);

@@ -185,8 +185,9 @@ check_server(List **results, const Pipeline *pipeline)
 }
 
 static char *
-describe_key(List *columns)
+describe_key(RecordKey key)
 {
+	List *columns = key.columns;
 	StringInfoData text;
 	ListCell *cell;
 
@@ -195,6 +196,8 @@ describe_key(List *columns)
 	foreach (cell, columns)
 		appendStringInfo(&text, "%s%s", foreach_current_index(cell) > 0 ? ", " : "",
 						 quote_identifier(lfirst(cell)));
+	if (key.leaf != NULL)
+		appendStringInfoString(&text, " and the name of this table");
 	return text.data;
 }
 
@@ -205,19 +208,26 @@ check_key(List **results, Relation stored, Relation published, int operations,
 {
 	const char *name = qualified_table_name(RelationGetRelid(stored));
 	const char *item = psprintf("key of %s", name);
-	const char *make_full = psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name);
-	List *key = table_record_key(stored, published, options).columns;
+	RecordKey key = table_record_key(stored, published, options);
 
 	if (!RelationIsPermanent(stored) || stored->rd_rel->relkind != RELKIND_RELATION)
 		check_add(results, item, false, "its changes are not in the WAL",
 				  "Make it an ordinary, logged table.");
 	else if ((operations & OPERATIONS_NEEDING_IDENTITY) && !table_has_replica_identity(stored))
 		check_add(results, item, false, "it has no replica identity",
-				  psprintf("Add a primary key, or run %s.", make_full));
-	else if ((operations & OPERATION_UPDATE) && table_key_is_deferrable(published))
+				  table_identity_hint(stored, key));
+	else if ((operations & OPERATIONS_NEEDING_IDENTITY) && key.is_unlogged)
+		check_add(results, item, false,
+				  psprintf("%s, which its replica identity does not cover", describe_key(key)),
+				  table_identity_hint(stored, key));
+	else if ((operations & OPERATION_UPDATE) && !options->key_follows_identity &&
+			 table_natural_key(stored, published).is_deferrable)
 		check_add(results, item, true, psprintf("%s, and is deferrable", describe_key(key)),
 				  DEFERRABLE_KEY_RISK);
-	else if (key == NIL)
+	else if (key.leaf != NULL && !key.is_unique)
+		check_add(results, item, true, describe_key(key),
+				  "Nothing keeps two of its rows from having the same key. Give it a primary key.");
+	else if (key.columns == NIL)
 		check_add(results, item, true, describe_key(key),
 				  "Without a key, records keep their order only in a topic with one partition.");
 	else if ((operations & OPERATION_UPDATE) && OidIsValid(stored->rd_rel->reltoastrelid) &&
@@ -361,13 +371,14 @@ check_tables(List **results, const Capture *capture)
 	}
 
 	/*
-	 * Unlogged and foreign partitions are listed too. Their root may be captured, and then the user
-	 * should learn that they are not.
+	 * Unlogged and foreign partitions and children are listed too. Their root may be captured, and
+	 * then the user should learn that they are not.
 	 */
 	tables = catalog_run("SELECT oid FROM pg_class"
 						 " WHERE oid >= $1::oid AND relnamespace <> $2::regnamespace"
 						 "   AND (relkind = 'r' AND relpersistence = 'p'"
-						 "        OR relkind IN ('r', 'f') AND relispartition)"
+						 "        OR relkind IN ('r', 'f') AND relpersistence <> 't'"
+						 "           AND oid IN (SELECT inhrelid FROM pg_inherits))"
 						 " ORDER BY oid::regclass::text",
 						 psprintf("%d", FirstNormalObjectId), CATALOG_SCHEMA);
 	foreach (cell, tables)

@@ -233,6 +233,7 @@ typedef struct FilterOptions
 	const char *excluded_schemas;
 	const char *included_tables;
 	const char *excluded_tables;
+	bool include_children;
 	bool ignore_builtin;
 
 	/* These four must stay together, because option_filters_columns() goes by their offsets. */

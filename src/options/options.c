@@ -330,6 +330,7 @@ bool
 option_lists_tables(const char *name)
 {
 	return strcmp(name, "table.ignore.builtin") == 0 ||
+		   strcmp(name, "table.include.children") == 0 ||
 		   ((starts_with(name, "table.") || starts_with(name, "schema.")) &&
 			pg_str_endswith(name, "clude.list"));
 }

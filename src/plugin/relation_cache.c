@@ -193,6 +193,8 @@ route_changes(RelationCache *cache, CachedRelation *entry, Relation relation,
 	if (!RelationIsValid(published))
 		elog(ERROR, "could not open relation with OID %u", entry->published_as);
 	depend_on(cache, table_key_candidates(published));
+	if (published != relation)
+		depend_on(cache, table_key_candidates(relation));
 	entry->has_identity = table_has_replica_identity(relation);
 	table = routed_table_create(relation, published, table_record_key(relation, published, options),
 								cache->origin, filter, options);

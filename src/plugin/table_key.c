@@ -1,36 +1,43 @@
 /*
  * table_key.c
- *		Chooses the columns of a table's record key.
+ *		Chooses a table's record key.
  *
- * Like Debezium we take the primary key, or else the first unique index by name. Unlike it we
- * give way to the replica identity when that lacks some of those columns: a delete's key would
- * be unknown, and its tombstone would miss the row. Where keys have to land in the partitions that
- * Debezium's did, message.key.follows.identity turns that off, and the choice is exactly its own.
+ * A key must tell the rows of a topic apart, and a delete should have it. So it is the primary key,
+ * or else a unique index that allows no two rows with nulls, and it gives way to the replica
+ * identity when that lacks some of its columns. An index of a partition or of a child says nothing
+ * about other tables' rows, so a key that rests on one also names that table.
+ *
+ * A change of key makes all of a topic's records obsolete. So of several indexes the oldest is
+ * taken, which neither a new index nor a new name affects.
+ *
+ * Where keys have to land in the partitions that Debezium's did, message.key.follows.identity turns
+ * all that off, and the choice is exactly its own.
  *
  * Indexes are read from the catalog, not opened, because decoding must not lock user relations.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_index.h"
+#include "catalog/pg_partitioned_table.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "options/column_syntax.h"
+#include "options/name_list.h"
 #include "plugin/table_key.h"
-
-typedef enum KeyChoice
-{
-	CHOOSE_UNIQUE,		/* plain columns that are unique across the whole table */
-	CHOOSE_AS_DEBEZIUM, /* also partial or invalid, with INCLUDE columns, a clustered index first */
-} KeyChoice;
 
 typedef struct UniqueIndex
 {
+	Oid oid;
 	List *columns; /* NIL if it cannot be the key */
 	bool is_primary;
 	bool is_deferrable;
-	bool is_preferred;
+	bool is_clustered;
+	bool has_nulls;
 } UniqueIndex;
 
 static List *
@@ -39,11 +46,28 @@ add_name(List *names, char *name)
 	return index_of_name(names, name) >= 0 ? names : lappend(names, name);
 }
 
+static bool
+includes_all(List *names, List *wanted)
+{
+	ListCell *cell;
+
+	foreach (cell, wanted)
+		if (index_of_name(names, lfirst(cell)) < 0)
+			return false;
+	return true;
+}
+
+static bool
+same_columns(List *some, List *others)
+{
+	return list_length(some) == list_length(others) && includes_all(some, others);
+}
+
+/* Debezium also takes an index that is partial, invalid or has nulls, with its INCLUDE columns. */
 static UniqueIndex
-read_index(Oid index, KeyChoice choice)
+read_index(Relation table, Oid index, bool as_debezium)
 {
 	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
-	bool loose = choice == CHOOSE_AS_DEBEZIUM;
 	Form_pg_index form;
 	UniqueIndex result;
 
@@ -51,76 +75,173 @@ read_index(Oid index, KeyChoice choice)
 		elog(ERROR, "cache lookup failed for index %u", index);
 	form = (Form_pg_index) GETSTRUCT(tuple);
 	result =
-		(UniqueIndex){NIL, form->indisprimary, !form->indimmediate, loose && form->indisclustered};
+		(UniqueIndex){index, NIL, form->indisprimary, !form->indimmediate, form->indisclustered};
 	if (form->indisunique && heap_attisnull(tuple, Anum_pg_index_indexprs, NULL) &&
-		(loose || (form->indisvalid && heap_attisnull(tuple, Anum_pg_index_indpred, NULL))))
+		(as_debezium || (form->indisvalid && heap_attisnull(tuple, Anum_pg_index_indpred, NULL))))
 	{
-		int count = loose && !form->indisprimary ? form->indnatts : form->indnkeyatts;
+		int count = as_debezium && !form->indisprimary ? form->indnatts : form->indnkeyatts;
 
 		for (int i = 0; i < count; i++)
-			result.columns = add_name(result.columns,
-									  get_attname(form->indrelid, form->indkey.values[i], false));
+		{
+			AttrNumber number = form->indkey.values[i];
+
+			result.columns = add_name(result.columns, get_attname(form->indrelid, number, false));
+			result.has_nulls |= !compat_column_has_no_nulls(RelationGetDescr(table), number - 1);
+		}
 	}
+	if (result.has_nulls && !form->indnullsnotdistinct && !as_debezium)
+		result.columns = NIL;
 	ReleaseSysCache(tuple);
 	return result;
 }
 
+/* REINDEX CONCURRENTLY gives an index a new OID, but not its constraint. */
+static Oid
+creation_order(Oid index)
+{
+	Oid constraint = get_index_constraint(index);
+
+	return OidIsValid(constraint) ? Min(constraint, index) : index;
+}
+
+static bool
+is_preferred(const UniqueIndex *index, const UniqueIndex *other, bool as_debezium)
+{
+	if (!as_debezium)
+		return creation_order(index->oid) < creation_order(other->oid);
+	if (index->is_clustered != other->is_clustered)
+		return index->is_clustered;
+	return strcmp(get_rel_name(index->oid), get_rel_name(other->oid)) < 0;
+}
+
 static UniqueIndex
-declared_key(Relation table, KeyChoice choice)
+declared_key(Relation table, bool as_debezium)
 {
 	List *indexes = RelationGetIndexList(table);
-	UniqueIndex first = {NIL};
-	const char *first_name = NULL;
+	UniqueIndex best = {InvalidOid};
 	ListCell *cell;
 
 	foreach (cell, indexes)
 	{
-		UniqueIndex index = read_index(lfirst_oid(cell), choice);
-		const char *name = get_rel_name(lfirst_oid(cell));
+		UniqueIndex index = read_index(table, lfirst_oid(cell), as_debezium);
 
 		if (index.columns == NIL)
 			continue;
 		if (index.is_primary)
 			return index;
-		if (first_name == NULL || index.is_preferred ||
-			(!first.is_preferred && strcmp(name, first_name) < 0))
-		{
-			first_name = name;
-			first = index;
-		}
+		if (best.columns == NIL || is_preferred(&index, &best, as_debezium))
+			best = index;
 	}
-	return first;
+	return best;
+}
+
+/* It has no columns if the identity is FULL, or if there is none. */
+static UniqueIndex
+identity_of(Relation table)
+{
+	Oid index = RelationGetReplicaIndex(table);
+
+	return OidIsValid(index) ? read_index(table, index, false) : (UniqueIndex){InvalidOid};
+}
+
+/* Gives way to the identity unless that has all of the key's columns, and more. */
+static UniqueIndex
+within_identity(UniqueIndex key, UniqueIndex identity)
+{
+	if (identity.columns == NIL)
+		return key;
+	if (key.columns == NIL || !includes_all(identity.columns, key.columns))
+		return identity;
+	key.is_deferrable &= !same_columns(key.columns, identity.columns);
+	return key;
+}
+
+/* Whether the table is partitioned by nothing but some of these columns. */
+static bool
+is_partitioned_by(Oid table, List *columns)
+{
+	HeapTuple tuple = SearchSysCache1(PARTRELID, ObjectIdGetDatum(table));
+	Form_pg_partitioned_table form;
+	bool all_there = true;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	form = (Form_pg_partitioned_table) GETSTRUCT(tuple);
+	for (int i = 0; all_there && i < form->partnatts; i++)
+		all_there =
+			form->partattrs.values[i] > 0 &&
+			index_of_name(columns, get_attname(table, form->partattrs.values[i], false)) >= 0;
+	ReleaseSysCache(tuple);
+	return all_there;
+}
+
+/* Whether the values of these columns decide which table below "published" holds a row. */
+static bool
+columns_decide_leaf(Relation stored, Relation published, List *columns)
+{
+	List *ancestors = table_ancestors(RelationGetRelid(stored));
+	ListCell *cell;
+
+	foreach (cell, ancestors)
+	{
+		if (!is_partitioned_by(lfirst_oid(cell), columns))
+			return false;
+		if (lfirst_oid(cell) == RelationGetRelid(published))
+			break;
+	}
+	return true;
+}
+
+/* The index behind the key of a table that goes out under the name of an ancestor. */
+static UniqueIndex
+key_of_descendant(Relation stored, Relation published)
+{
+	UniqueIndex identity = identity_of(stored);
+	UniqueIndex above = declared_key(published, false);
+	UniqueIndex own;
+
+	/* The index of a partitioned table holds in all partitions. */
+	if (stored->rd_rel->relispartition && above.columns != NIL)
+		return within_identity(above, identity);
+
+	/* Keys of the same columns are spelt alike, and stay so when a child gets its own. */
+	above = within_identity(above, identity_of(published));
+	own = within_identity(declared_key(stored, false), identity);
+	if (own.columns == NIL)
+		return (UniqueIndex){InvalidOid, above.columns};
+	if (same_columns(own.columns, above.columns))
+		own.columns = above.columns;
+	return own;
+}
+
+static bool
+is_unlogged(Relation stored, List *columns)
+{
+	return columns != NIL && stored->rd_rel->relkind == RELKIND_RELATION &&
+		   stored->rd_rel->relreplident != REPLICA_IDENTITY_FULL &&
+		   !includes_all(identity_of(stored).columns, columns);
+}
+
+RecordKey
+table_natural_key(Relation stored, Relation published)
+{
+	bool is_descendant = RelationGetRelid(stored) != RelationGetRelid(published);
+	UniqueIndex index = is_descendant
+							? key_of_descendant(stored, published)
+							: within_identity(declared_key(stored, false), identity_of(stored));
+	RecordKey key = {index.columns, .in_identity = true, .is_unique = OidIsValid(index.oid),
+					 .is_deferrable = index.is_deferrable,
+					 .is_unlogged = is_unlogged(stored, index.columns)};
+
+	if (is_descendant && key.columns != NIL && !columns_decide_leaf(stored, published, key.columns))
+		key.leaf = plain_table_name(RelationGetRelid(stored));
+	return key;
 }
 
 List *
 table_key_candidates(Relation table)
 {
-	return declared_key(table, CHOOSE_UNIQUE).is_primary ? NIL : RelationGetIndexList(table);
-}
-
-bool
-table_key_is_deferrable(Relation table)
-{
-	return declared_key(table, CHOOSE_UNIQUE).is_deferrable &&
-		   !OidIsValid(RelationGetReplicaIndex(table));
-}
-
-List *
-table_key_columns(Relation stored, Relation published)
-{
-	List *key = declared_key(published, CHOOSE_UNIQUE).columns;
-	Oid identity_index = RelationGetReplicaIndex(stored);
-	List *identity;
-	ListCell *cell;
-
-	if (!OidIsValid(identity_index))
-		return key;
-
-	identity = read_index(identity_index, CHOOSE_UNIQUE).columns;
-	foreach (cell, key)
-		if (index_of_name(identity, lfirst(cell)) < 0)
-			return identity;
-	return key != NIL ? key : identity;
+	return declared_key(table, false).is_primary ? NIL : RelationGetIndexList(table);
 }
 
 static List *
@@ -155,12 +276,19 @@ RecordKey
 table_record_key(Relation stored, Relation published, const Options *options)
 {
 	List *configured = options->key_columns ? configured_key(published, options->key_columns) : NIL;
+	RecordKey natural;
+	bool is_unique;
 
-	if (configured != NIL)
-		return (RecordKey){configured};
 	if (!options->key_follows_identity)
-		return (RecordKey){declared_key(published, CHOOSE_AS_DEBEZIUM).columns};
-	return (RecordKey){table_key_columns(stored, published), .in_identity = true};
+		return (RecordKey){configured ? configured : declared_key(published, true).columns};
+	natural = table_natural_key(stored, published);
+	if (configured == NIL)
+		return natural;
+	is_unique =
+		natural.is_unique && natural.leaf == NULL && includes_all(configured, natural.columns);
+	return (RecordKey){configured, .is_unique = is_unique,
+					   .is_deferrable = is_unique && natural.is_deferrable,
+					   .is_unlogged = is_unlogged(stored, configured)};
 }
 
 bool
@@ -168,4 +296,31 @@ table_has_replica_identity(Relation table)
 {
 	return table->rd_rel->relreplident == REPLICA_IDENTITY_FULL ||
 		   OidIsValid(RelationGetReplicaIndex(table));
+}
+
+char *
+table_identity_hint(Relation stored, RecordKey key)
+{
+	const char *table = qualified_table_name(RelationGetRelid(stored));
+	List *indexes = RelationGetIndexList(stored);
+	ListCell *cell;
+
+	foreach (cell, indexes)
+	{
+		UniqueIndex index = read_index(stored, lfirst_oid(cell), false);
+
+		if (key.columns != NIL && includes_all(index.columns, key.columns) && !index.has_nulls &&
+			!index.is_deferrable)
+			return psprintf("Run ALTER TABLE %s REPLICA IDENTITY USING INDEX %s.", table,
+							quote_identifier(get_rel_name(index.oid)));
+	}
+	if (key.columns == NIL || key.is_deferrable)
+		return psprintf("Add a primary key that is not deferrable, or run ALTER TABLE %s REPLICA "
+						"IDENTITY FULL.",
+						table);
+	return psprintf(
+		"Run ALTER TABLE %s REPLICA IDENTITY FULL. Or give it a primary key, or another "
+		"unique index for REPLICA IDENTITY USING INDEX, that has the key's columns and "
+		"is not deferrable.",
+		table);
 }

@@ -1,6 +1,6 @@
 /*
  * table_key.h
- *		Chooses the columns of a table's record key.
+ *		Chooses a table's record key.
  */
 #ifndef OUTBOX_CDC_TABLE_KEY_H
 #define OUTBOX_CDC_TABLE_KEY_H
@@ -9,23 +9,23 @@
 
 #include "route/table.h"
 
-/*
- * The names of columns that are unique together and that every old row has, in key order, or NIL.
- * "published" is "stored" or an ancestor.
- */
-extern List *table_key_columns(Relation stored, Relation published);
-
-/* The same, unless the options choose another key. */
+/* The key of the rows in "stored". They go out as those of "published", the same or an ancestor. */
 extern RecordKey table_record_key(Relation stored, Relation published, const Options *options);
+
+/* The key that the table's constraints give it, whatever the options say. */
+extern RecordKey table_natural_key(Relation stored, Relation published);
 
 /* The indexes on which DDL can change the key without invalidating the table. */
 extern List *table_key_candidates(Relation table);
 
+/* Of a deferrable key under Debezium's choice of keys. */
 #define DEFERRABLE_KEY_RISK                                                                        \
 	"An update that gives one row the key of another can tombstone a row that exists."
-extern bool table_key_is_deferrable(Relation table);
 
 /* Whether the WAL says which row an update or a delete affects. */
 extern bool table_has_replica_identity(Relation table);
+
+/* Tells the user how to make the WAL hold the key of a table's old rows. */
+extern char *table_identity_hint(Relation stored, RecordKey key);
 
 #endif

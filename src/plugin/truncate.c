@@ -51,8 +51,9 @@ report_part(const Truncation *truncation, const CachedRelation *entry)
 			   ? psprintf("table %s was truncated without its children, and consumers still have "
 						  "its rows",
 						  name)
-			   : psprintf("partition %s was truncated, and consumers of %s still have its rows",
-						  name, qualified_table_name(entry->published_as)));
+			   : psprintf("%s %s was truncated, and consumers of %s still have its rows",
+						  table_descendant_kind(entry->relid), name,
+						  qualified_table_name(entry->published_as)));
 }
 
 /* Whether TRUNCATE ONLY has left the rows of a child whose changes are published as the table's. */
@@ -63,7 +64,7 @@ spares_children(const Truncation *truncation, Relation table, const Options *opt
 	ListCell *cell;
 
 	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE || !table->rd_rel->relhassubclass ||
-		!options->publish_via_partition_root)
+		!options->publish_via_partition_root || !options->filters.include_children)
 		return false;
 	leaves = table_leaves(RelationGetRelid(table));
 	foreach (cell, leaves)

@@ -196,7 +196,7 @@ ColumnFilter
 column_filter_for(Oid table, const PublicationFilter *publication, const Options *options)
 {
 	ColumnFilter filter = {list_make1(unconstify(FilterOptions *, &options->filters)), table};
-	List *line = lcons_oid(table, table_ancestors(table));
+	List *line = lcons_oid(table, table_ancestors_under(options, table));
 	ListCell *cell;
 
 	filter.counts_as_java = options->values.datatype_mode == DATATYPES_DEBEZIUM;
@@ -243,7 +243,7 @@ add_remembered(ColumnFilter *filter, Hidden *hidden, Oid table, const char *tabl
 void
 column_filter_add_own_options(ColumnFilter *filter, const Capture *capture, Oid captured_as)
 {
-	List *line = lcons_oid(filter->table, table_ancestors(filter->table));
+	List *line = lcons_oid(filter->table, table_ancestors_under(capture->options, filter->table));
 	ListCell *cell;
 
 	foreach (cell, line)

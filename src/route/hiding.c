@@ -245,7 +245,7 @@ hiding_remember_filter(const Capture *capture, const ColumnFilter *filter)
 static ColumnFilter
 filter_for(const Capture *capture, const TableSelection *selection, Oid table)
 {
-	List *ancestors = table_ancestors(table);
+	List *ancestors = table_ancestors_under(capture->options, table);
 	Oid topmost =
 		selection ? publication_coverage(selection, table, ancestors).topmost : InvalidOid;
 	Oid captured_as = OidIsValid(topmost) ? topmost : llast_oid(lcons_oid(table, ancestors));
@@ -317,7 +317,7 @@ is_excluded_itself(const Capture *capture, List *matches, Oid table)
 bool
 hiding_excludes_table(const Capture *capture, List *matches, Oid table)
 {
-	List *line = lcons_oid(table, table_ancestors(table));
+	List *line = lcons_oid(table, table_ancestors_under(capture->options, table));
 	ListCell *cell;
 
 	foreach (cell, line)
@@ -343,7 +343,7 @@ hiding_keep_excluded(const Capture *capture, List *tables)
 		HiddenMatch match = {0, EXCLUDE_TABLES_OPTION, plain_table_name(table), NULL, table};
 
 		if (get_rel_name(table) == NULL ||
-			hiding_excludes_table(capture, get_rel_relispartition(table) ? fresh : NIL, table))
+			hiding_excludes_table(capture, table_ancestors(table) ? fresh : NIL, table))
 			continue;
 		kept = lappend_oid(kept, table);
 		fresh = lappend(fresh, copy_of(match));

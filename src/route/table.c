@@ -26,14 +26,24 @@ is_in_value(Form_pg_attribute attribute, RowOrigin origin, const Options *option
 	return mapping_includes_type(attribute->atttypid, &options->values);
 }
 
-/* "positions" maps the published table's attributes to those of the table that stores the rows. */
+/* Returns -1 if there is no such column. */
+static int
+position_of_column(TupleDesc columns, const char *name)
+{
+	for (int i = 0; i < columns->natts; i++)
+		if (strcmp(NameStr(TupleDescAttr(columns, i)->attname), name) == 0)
+			return i;
+	return -1;
+}
+
+/* The column has "index" in the source, and "position" in the table that stores the rows. */
 static RoutedColumn
-column_at(const ColumnSource *source, const AttrMap *positions, int index, bool always_known,
+column_at(const ColumnSource *source, int position, int index, bool always_known,
 		  EncodeTarget target, const ColumnMask *mask)
 {
 	RoutedColumn column = routed_column_create(source, index, always_known, target);
 
-	column.position = positions->attnums[index] - 1;
+	column.position = position;
 	routed_column_set_mask(&column, mask);
 	return column;
 }
@@ -44,17 +54,14 @@ column_set_create(int capacity, int count, bool escapes)
 	return (ColumnSet){palloc0(capacity * sizeof(RoutedColumn)), count, escapes};
 }
 
-/* A key has all its columns, even those that the value lacks, or different rows would share it. */
 static void
-prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *positions,
-				RecordKey key, RowOrigin origin, const ColumnFilter *filter)
+prepare_row(RoutedTable *table, const ColumnSource *source, Relation stored, RecordKey key,
+			RowOrigin origin, const ColumnFilter *filter)
 {
 	const Options *options = table->options;
-	EncodeTarget header_target =
-		options->values.datatype_mode == DATATYPES_DEBEZIUM ? TARGET_HEADER : TARGET_JSON;
-	int key_count = list_length(key.columns);
+	const AttrMap *positions =
+		compat_build_attrmap_by_name(RelationGetDescr(stored), source->descriptor);
 	ColumnSource value_source = *source;
-	ColumnSource key_source = *source;
 
 	/* These differ between a snapshot and the stream, so the key must not have them. */
 	value_source.table = table->source.table;
@@ -62,36 +69,62 @@ prepare_columns(RoutedTable *table, const ColumnSource *source, const AttrMap *p
 		value_source.column_names = deparse_context_for("row", table->source.table);
 
 	table->row = column_set_create(source->descriptor->natts, 0, escapes_astral(options));
-	table->key = column_set_create(key_count, key_count, false);
-	table->header_key = column_set_create(key_count, key_count, false);
 	for (int i = 0; i < source->descriptor->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(source->descriptor, i);
-		int in_key = index_of_name(key.columns, NameStr(attribute->attname));
-		bool always_known = in_key >= 0 && key.in_identity;
-		const ColumnMask *key_mask;
+		const char *name = NameStr(attribute->attname);
 
-		if (!column_is_in_wal(attribute))
-			continue;
-		if (is_in_value(attribute, origin, options) &&
-			column_is_wanted(filter, NameStr(attribute->attname)))
+		if (column_is_in_wal(attribute) && is_in_value(attribute, origin, options) &&
+			column_is_wanted(filter, name))
 			table->row.columns[table->row.count++] =
-				column_at(&value_source, positions, i, always_known, format_value_target(options),
-						  column_filter_mask(filter, attribute));
-		if (in_key < 0)
-			continue;
-		key_mask = column_filter_key_mask(filter, attribute);
+				column_at(&value_source, positions->attnums[i] - 1, i,
+						  key.in_identity && index_of_name(key.columns, name) >= 0,
+						  format_value_target(options), column_filter_mask(filter, attribute));
+	}
+}
+
+/*
+ * A key has all its columns, even those that the value lacks, or different rows would share it.
+ * That goes also for a column that a child has and its parent lacks.
+ */
+static void
+prepare_key(RoutedTable *table, const ColumnSource *published, Relation stored, RecordKey key,
+			const ColumnFilter *filter)
+{
+	const Options *options = table->options;
+	EncodeTarget header_target =
+		options->values.datatype_mode == DATATYPES_DEBEZIUM ? TARGET_HEADER : TARGET_JSON;
+	int count = list_length(key.columns);
+
+	table->key = column_set_create(count, count, false);
+	table->header_key = column_set_create(count, count, false);
+	table->key_is_deferrable = key.is_deferrable;
+	table->key_is_unlogged = key.is_unlogged;
+	for (int i = 0; i < count; i++)
+	{
+		const char *name = list_nth(key.columns, i);
+		int position = position_of_column(RelationGetDescr(stored), name);
+		int index = position_of_column(published->descriptor, name);
+		ColumnSource source = *published;
+		const ColumnMask *mask;
+
+		if (index < 0)
+		{
+			source.descriptor = RelationGetDescr(stored);
+			index = position;
+		}
+		mask = column_filter_key_mask(filter, TupleDescAttr(source.descriptor, index));
 
 		/*
 		 * Debezium does not read an excluded column's constraints from the catalog, so in the key's
 		 * schema such a column is optional and has no default.
 		 */
-		key_source.lacks_constraints = !options->key_follows_identity &&
-									   !column_is_wanted(filter, NameStr(attribute->attname));
-		table->key.columns[in_key] = column_at(&key_source, positions, i, always_known,
-											   format_key_target(options), key_mask);
-		table->header_key.columns[in_key] =
-			column_at(&key_source, positions, i, always_known, header_target, key_mask);
+		source.lacks_constraints =
+			!options->key_follows_identity && !column_is_wanted(filter, name);
+		table->key.columns[i] =
+			column_at(&source, position, index, key.in_identity, format_key_target(options), mask);
+		table->header_key.columns[i] =
+			column_at(&source, position, index, key.in_identity, header_target, mask);
 	}
 }
 
@@ -121,7 +154,7 @@ published_key(RecordKey key, const ColumnFilter *filter)
 	return key;
 }
 
-/* In a topic that several tables share, each key gets a member that says whose it is. */
+/* Where the rows of several tables meet in a topic, a key gets a member that says whose it is. */
 static void
 name_table_in_key(RoutedTable *table, const char *identifier)
 {
@@ -176,16 +209,19 @@ create_one(Relation stored, Relation published, RecordKey key, RowOrigin origin,
 	table->names = envelope_source_table(relid, options);
 	table->skips_unchanged =
 		options->filters.skip_unchanged && stored->rd_rel->relreplident == REPLICA_IDENTITY_FULL;
-	prepare_columns(table, &source,
-					compat_build_attrmap_by_name(RelationGetDescr(stored), source.descriptor),
-					published_key(key, filter), origin, filter);
+	key = published_key(key, filter);
+	prepare_key(table, &source, stored, key, filter);
+	prepare_row(table, &source, stored, key, origin, filter);
 
 	if (options->field_name_adjustment != ADJUST_NONE)
 	{
 		require_distinct_names(&table->row, source.name);
 		require_distinct_names(&table->key, source.name);
 	}
-	if (topic.key_identifier != NULL && table->key.count > 0)
+	table->names_only_leaf = key.leaf != NULL && topic.key_identifier == NULL;
+	if (key.leaf != NULL)
+		name_table_in_key(table, psprintf("%s.%s", options->topic_prefix, key.leaf));
+	else if (topic.key_identifier != NULL && table->key.count > 0)
 		name_table_in_key(table, topic.key_identifier);
 	if (options->flatten.enabled)
 		table->flattening = flatten_prepare(relid, &table->names, &table->row, &options->flatten);
@@ -243,9 +279,11 @@ routed_table_key_schema(const RoutedTable *table)
 	if (table->key.count == 0)
 		return NULL;
 	key = describe_columns(table, &table->key, "Key", SCHEMA_REQUIRED);
+
+	/* A registry accepts a child's key beside its parent's only if the member is optional. */
 	if (table->key_suffix.data != NULL)
 		schema_add_plain_field(key, encode_to_utf8(table->options->topics.key_field), SCHEMA_STRING,
-							   SCHEMA_REQUIRED);
+							   table->names_only_leaf ? SCHEMA_OPTIONAL : SCHEMA_REQUIRED);
 	return key;
 }
 

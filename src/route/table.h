@@ -14,6 +14,14 @@ typedef struct RecordKey
 {
 	List *columns;	  /* names, in key order; NIL for a null key */
 	bool in_identity; /* they were chosen so that every old row has them */
+
+	/* The table that holds the rows, as schema.table, if the key must name it to be unique. */
+	const char *leaf;
+
+	/* The remaining fields do not affect the key's bytes, and are unset under Debezium's choice. */
+	bool is_unique;		/* a constraint keeps committed rows from sharing it */
+	bool is_deferrable; /* rows can share it until their transaction commits */
+	bool is_unlogged;	/* the WAL lacks some of an old row's key */
 } RecordKey;
 
 /*
@@ -38,6 +46,9 @@ typedef struct RoutedTable
 	ColumnSet key;		  /* without columns, keys are null */
 	ColumnSet header_key; /* the same columns, as a header spells them */
 	Bytes key_suffix;	  /* the member that names the table, with its comma; or null */
+	bool names_only_leaf; /* other records of the topic may lack that member */
+	bool key_is_deferrable; /* these two are as in RecordKey */
+	bool key_is_unlogged;
 	bool skips_unchanged;
 	bool warned_of_key;
 	bool withholds_truncate;	/* the one at hand, from this topic: see plugin/truncate.c */

@@ -2,8 +2,8 @@
  * leaf_table.c
  *		The tables that hold the rows of a snapshot job, and which of those rows the stream has.
  *
- * A leaf table is the job's own table or, if that is partitioned, one of the partitions that store
- * rows. A job reads its leaf tables in OID order.
+ * A leaf table is one that stores rows: the job's own table, a partition of it, or a child that is
+ * captured with it. A job reads its leaf tables in OID order.
  *
  * Every row must reach Kafka by the snapshot or by the stream. A row could fall between the two if
  * its transaction is invisible to the snapshot and the stream has passed over its change. The
@@ -13,7 +13,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/pg_inherits.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "optimizer/plancat.h"
@@ -41,8 +40,18 @@ static struct
 {
 	Oid table;	   /* invalid once a partition may have come or gone */
 	List *leaves;  /* sorted */
-	List *parents; /* the partitioned tables of its tree, sorted */
+	List *parents; /* the tables of its tree that can gain children, sorted */
 } listed;
+
+static const Capture *pipeline_capture;
+
+/* The capture says which children go with their parent. Call this before any other function. */
+void
+leaf_table_use_capture(const Capture *capture)
+{
+	pipeline_capture = capture;
+	listed.table = InvalidOid;
+}
 
 static void
 invalidate_listed(Datum unused, Oid relid)
@@ -71,9 +80,11 @@ leaves_of(Oid table)
 	MemoryContextReset(context);
 	previous = MemoryContextSwitchTo(context);
 	listed.leaves = table_leaves(table);
+	listed.parents = sorted_oids(table_with_descendants(table, NoLock));
 	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
-		listed.parents =
-			sorted_oids(oids_except(find_all_inheritors(table, NoLock, NULL), listed.leaves));
+		listed.parents = oids_except(listed.parents, listed.leaves);
+	else if (list_length(listed.leaves) > 1)
+		listed.leaves = publication_leaves(capture_require_selection(pipeline_capture), table);
 	MemoryContextSwitchTo(previous);
 
 	/* An invalidation that arrived while the list was being made may have outdated it. */
@@ -270,19 +281,22 @@ leaf_table_uncaptured_writer(const SnapshotJob *job, Oid leaf, Oid publication)
 
 	writers = catalog_run(
 		"WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted),"
-		" line AS (SELECT $1::oid UNION SELECT relid FROM pg_partition_ancestors($1::oid)),"
-		" places AS ("
-		"   SELECT xmin FROM pg_publication_rel WHERE prpubid = $4::oid AND prrelid IN (TABLE line)"
-		"   UNION ALL SELECT xmin FROM pg_publication_namespace WHERE pnpubid = $4::oid)"
-		" SELECT coalesce('process ' || x.pid, 'a prepared transaction') AS writer"
-		"   FROM locks t JOIN locks x USING (virtualtransaction)"
-		"  WHERE t.relation = $1::oid AND t.mode = 'RowExclusiveLock'"
-		"    AND t.database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-		"    AND x.mode = 'ExclusiveLock' AND age(x.transactionid) > age($2::xid8::xid)"
-		"    AND ($3::boolean OR x.transactionid = ANY ($5::xid[])"
-		"         OR EXISTS (SELECT FROM places WHERE age(xmin) BETWEEN 0 AND "
-		"age(x.transactionid)))"
-		"  LIMIT 1",
+		" line AS (SELECT unnest(" SQL_TABLE_WITH_ANCESTORS(
+			"$1") ")),"
+				  " places AS ("
+				  "   SELECT xmin FROM pg_publication_rel WHERE prpubid = $4::oid AND prrelid IN "
+				  "(TABLE line)"
+				  "   UNION ALL SELECT xmin FROM pg_publication_namespace WHERE pnpubid = $4::oid)"
+				  " SELECT coalesce('process ' || x.pid, 'a prepared transaction') AS writer"
+				  "   FROM locks t JOIN locks x USING (virtualtransaction)"
+				  "  WHERE t.relation = $1::oid AND t.mode = 'RowExclusiveLock'"
+				  "    AND t.database = (SELECT oid FROM pg_database WHERE datname = "
+				  "current_database())"
+				  "    AND x.mode = 'ExclusiveLock' AND age(x.transactionid) > age($2::xid8::xid)"
+				  "    AND ($3::boolean OR x.transactionid = ANY ($5::xid[])"
+				  "         OR EXISTS (SELECT FROM places WHERE age(xmin) BETWEEN 0 AND "
+				  "age(x.transactionid)))"
+				  "  LIMIT 1",
 		int_to_text(leaf), psprintf(UINT64_FORMAT, job->streamed_from),
 		bool_to_text(begins_capture || snapshot_job_replaces_added(job->id)),
 		int_to_text(publication), unseen_commits_as_text());

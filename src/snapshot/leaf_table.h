@@ -7,8 +7,10 @@
 
 #include "utils/rel.h"
 
+#include "catalog/capture.h"
 #include "catalog/snapshot_job.h"
 
+extern void leaf_table_use_capture(const Capture *capture);
 extern Oid leaf_table_after(const SnapshotJob *job, Oid leaf);
 extern Relation leaf_table_open(const SnapshotJob *job, Oid leaf);
 extern bool leaf_table_has_waiting_ddl(Oid leaf);

@@ -100,6 +100,7 @@ read_configuration(void *argument)
 						   pipeline->start_lsn};
 	encode_pin_settings_for_process();
 	size_limit_set_for_process(source.capture->options);
+	leaf_table_use_capture(source.capture);
 }
 
 static void

@@ -20,7 +20,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/transam.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -119,8 +118,15 @@ static char *known_revisions = NULL;
 
 static TransactionRunner run_transaction;
 
+/* Whether a table of an outbox's tree is there by inheritance. */
+static bool
+is_child(Oid table, Oid root)
+{
+	return table != root && !get_rel_relispartition(table);
+}
+
 static RowTest
-prepare_test(Relation table, const CleanupConditions *conditions)
+prepare_test(Oid root, Relation table, const CleanupConditions *conditions)
 {
 	int limits = list_length(conditions->age_limits);
 	RowTest test = {conditions,
@@ -130,7 +136,9 @@ prepare_test(Relation table, const CleanupConditions *conditions)
 					palloc(limits * sizeof(AttrNumber)),
 					palloc(limits * sizeof(Timestamp))};
 
-	test.captured_from = Max(test.captured_from, conditions->captured_from);
+	test.captured_from = Max(test.captured_from, is_child(RelationGetRelid(table), root)
+													 ? conditions->children_captured_from
+													 : conditions->captured_from);
 	for (int i = 0; i < limits; i++)
 	{
 		const AgeLimit *limit = list_nth(conditions->age_limits, i);
@@ -188,15 +196,16 @@ add_row(List *batches, Oid table, ItemPointerData place, uint64 writer)
 }
 
 static void
-keep_delivered(RowBatch *batch, const PipelineEvidence *evidence)
+keep_delivered(RowBatch *batch, Oid root, const PipelineEvidence *evidence)
 {
+	uint64 snapshot_end = is_child(batch->table, root) ? 0 : evidence->snapshot_end;
 	bool has_receipt[ROWS_PER_BATCH];
 	int kept = 0;
 
 	receipts_find(evidence->pipeline_id, batch->table, batch->writers, batch->count, has_receipt);
 	for (int i = 0; i < batch->count; i++)
 	{
-		if (!has_receipt[i] && batch->writers[i] >= evidence->snapshot_end)
+		if (!has_receipt[i] && batch->writers[i] >= snapshot_end)
 			continue;
 		batch->places[kept] = batch->places[i];
 		batch->writers[kept++] = batch->writers[i];
@@ -206,7 +215,7 @@ keep_delivered(RowBatch *batch, const PipelineEvidence *evidence)
 
 /* Leaves only the rows for which every pipeline has evidence. */
 static List *
-delivered_rows(List *batches, const CleanupConditions *conditions)
+delivered_rows(List *batches, Oid root, const CleanupConditions *conditions)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc receipts", ALLOCSET_DEFAULT_SIZES);
@@ -220,7 +229,7 @@ delivered_rows(List *batches, const CleanupConditions *conditions)
 		MemoryContext previous = MemoryContextSwitchTo(scratch);
 
 		foreach (cell, conditions->evidence)
-			keep_delivered(batch, lfirst(cell));
+			keep_delivered(batch, root, lfirst(cell));
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);
 		for (int i = 0; i < batch->count; i++)
@@ -255,11 +264,11 @@ note_use(ReceiptsInUse *in_use, uint64 writer)
 }
 
 static List *
-list_blocks(List *batches, Relation table, const CleanupConditions *conditions, BlockNumber first,
-			BlockNumber count, ReceiptsInUse *in_use)
+list_blocks(List *batches, Oid root, Relation table, const CleanupConditions *conditions,
+			BlockNumber first, BlockNumber count, ReceiptsInUse *in_use)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	RowTest test = prepare_test(table, conditions);
+	RowTest test = prepare_test(root, table, conditions);
 	TableScanDesc scan = table_beginscan_strat(table, snapshot, 0, NULL, true, false);
 	HeapTuple row;
 
@@ -287,6 +296,21 @@ captured_blocks(Relation table)
 	return RelationGetNumberOfBlocks(table);
 }
 
+/* A child that is, or inherits from, another outbox may have to wait for other pipelines. */
+static bool
+is_in_other_outbox(Oid table, Oid root, List *outboxes)
+{
+	List *line = is_child(table, root) ? lcons_oid(table, table_ancestors(table)) : NIL;
+	List *above = line ? lcons_oid(root, table_ancestors(root)) : NIL;
+	ListCell *cell;
+
+	foreach (cell, line)
+		if (list_member_oid(outboxes, lfirst_oid(cell)) &&
+			!list_member_oid(above, lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
 /*
  * Returns batches of the rows that meet the conditions, in the next range of blocks, and advances
  * the position. At the end of the table it resets the position, and forgets the receipts that no
@@ -296,15 +320,21 @@ static List *
 list_due_rows(Oid root, const CleanupConditions *conditions, SweepPosition *position,
 			  ReceiptsInUse *in_use)
 {
-	List *members = get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE
-						? find_all_inheritors(root, AccessShareLock, NULL)
-						: list_make1_oid(root);
+	List *members = table_with_descendants(root, AccessShareLock);
 	BlockNumber budget = BLOCKS_PER_ROUND;
 	List *batches = NIL;
 	ListCell *cell;
 
 	if (!OidIsValid(position->table))
 		begin_sweep(in_use);
+	if (list_length(members) > 1)
+	{
+		List *outboxes = table_options_outboxes();
+
+		foreach (cell, members)
+			if (is_in_other_outbox(lfirst_oid(cell), root, outboxes))
+				members = foreach_delete_current(members, cell);
+	}
 	list_sort(members, list_oid_cmp);
 	foreach (cell, members)
 	{
@@ -322,19 +352,19 @@ list_due_rows(Oid root, const CleanupConditions *conditions, SweepPosition *posi
 		end = Min(captured_blocks(table), first + budget);
 		if (end > first)
 		{
-			batches = list_blocks(batches, table, conditions, first, end - first, in_use);
+			batches = list_blocks(batches, root, table, conditions, first, end - first, in_use);
 			budget -= end - first;
 		}
 		table_close(table, NoLock);
 		if (budget == 0)
 		{
 			*position = (SweepPosition){member, file, end};
-			return delivered_rows(batches, conditions);
+			return delivered_rows(batches, root, conditions);
 		}
 	}
 	*position = (SweepPosition){InvalidOid};
 	receipts_forget_unused(members, in_use->end, in_use->ages);
-	return delivered_rows(batches, conditions);
+	return delivered_rows(batches, root, conditions);
 }
 
 static bool
@@ -356,6 +386,7 @@ delete_rows(Oid root, const CleanupConditions *listed_under, const RowBatch *bat
 	/* A gap since the listing has moved captured_from. */
 	if (!cleanup_conditions_read(root, &conditions) ||
 		conditions.captured_from != listed_under->captured_from ||
+		conditions.children_captured_from != listed_under->children_captured_from ||
 		list_length(conditions.evidence) != list_length(listed_under->evidence))
 		return 0;
 	LockRelationOid(batch->table, RowExclusiveLock);

@@ -126,6 +126,7 @@ add_pipeline(CleanupConditions *conditions, const Pipeline *pipeline, Oid table,
 								   snapshot_job_covered_before(pipeline, table, captured_from)};
 	conditions->evidence = lappend(conditions->evidence, evidence);
 	conditions->retention = Max(conditions->retention, options->outbox.retention);
+	conditions->children_captured_from = Max(conditions->children_captured_from, captured_from);
 	if (evidence->snapshot_end == 0)
 		conditions->captured_from = Max(conditions->captured_from, captured_from);
 	conditions->skipped_xids =
@@ -134,6 +135,32 @@ add_pipeline(CleanupConditions *conditions, const Pipeline *pipeline, Oid table,
 	if (limit->column != NULL)
 		conditions->age_limits = lappend(conditions->age_limits, limit);
 	return true;
+}
+
+/* Whether some pipeline sends the table's rows as those of an outbox that it inherits from. */
+static bool
+is_child_in_other_outbox(List *pipelines, Oid table)
+{
+	List *ancestors = get_rel_relispartition(table) ? NIL : table_ancestors(table);
+	ListCell *ancestor;
+	ListCell *cell;
+
+	foreach (ancestor, ancestors)
+	{
+		List *uses = table_options_of_outbox(lfirst_oid(ancestor));
+
+		foreach (cell, uses)
+		{
+			const Pipeline *pipeline =
+				pipeline_with_id(pipelines, ((const TableOptions *) lfirst(cell))->pipeline_id);
+			const TableSelection *selection =
+				pipeline ? capture_selection(capture_for_table(pipeline, table)) : NULL;
+
+			if (selection == NULL || publication_topmost(selection, table) == lfirst_oid(ancestor))
+				return true;
+		}
+	}
+	return false;
 }
 
 static bool
@@ -145,7 +172,7 @@ gather(Oid table, CleanupConditions *conditions)
 
 	*conditions = (CleanupConditions){.retention = NO_DURATION};
 	LockRelationOid(table, AccessShareLock);
-	if (get_rel_name(table) == NULL)
+	if (get_rel_name(table) == NULL || is_child_in_other_outbox(pipelines, table))
 		return false;
 
 	uses = table_options_of_outbox(table);
@@ -167,6 +194,7 @@ copy_conditions(const CleanupConditions *conditions)
 {
 	CleanupConditions copy = {.retention = conditions->retention,
 							  .captured_from = conditions->captured_from,
+							  .children_captured_from = conditions->children_captured_from,
 							  .skipped_xids = list_copy(conditions->skipped_xids)};
 	ListCell *cell;
 

@@ -35,6 +35,12 @@ typedef struct CleanupConditions
 	List *age_limits;
 	uint64 captured_from; /* a row of an earlier transaction may never be delivered */
 	List *skipped_xids;	  /* nor may one of these */
+
+	/*
+	 * Nothing records which children of the table a snapshot has read. So their rows need receipts,
+	 * and have this in place of captured_from.
+	 */
+	uint64 children_captured_from;
 } CleanupConditions;
 
 /* Locks the table. Returns false if none of its rows may be deleted now. */

@@ -2,9 +2,9 @@
  * uncaptured_rows.c
  *		Keeps clean-up from the rows that DDL brings into an outbox with no insert to decode.
  *
- * That happens when a partition is attached, when the table is rewritten, and when it is published
- * again after a time in which it was outside a published schema or was a partition of a published
- * table. The xmin of such a row says nothing about its delivery.
+ * That happens when a partition is attached or a table changes its parents, when the table is
+ * rewritten, and when it is published again after a time in which it was outside a published schema
+ * or was a partition of a published table. The xmin of such a row says nothing about its delivery.
  *
  * So the statement records the next xid, and clean-up leaves the rows of all earlier transactions.
  * The statement's lock keeps writers out until it commits, so every row from that xid on is an
@@ -90,8 +90,8 @@ note_new_files(const OutboxesBefore *before)
 
 /*
  * Counts all of an outbox's rows so far as uncaptured, and keeps writers out until the commit. The
- * partitions are locked too, since a lock on their parent does not stop those who write to them
- * directly.
+ * tables below it are locked too, since a lock on their parent does not stop those who write to
+ * them directly.
  */
 static void
 note_all(Oid outbox)
@@ -100,9 +100,7 @@ note_all(Oid outbox)
 	ListCell *cell;
 
 	LockRelationOid(outbox, ShareLock);
-	members = get_rel_relkind(outbox) == RELKIND_PARTITIONED_TABLE
-				  ? find_all_inheritors(outbox, ShareLock, NULL)
-				  : list_make1_oid(outbox);
+	members = table_with_descendants(outbox, ShareLock);
 	foreach (cell, members)
 		if (OidIsValid(file_of(lfirst_oid(cell))))
 			uncaptured_rows_store(lfirst_oid(cell));
@@ -191,6 +189,30 @@ may_be_republished(const Node *statement, Oid outbox)
 	return false;
 }
 
+/*
+ * Notes a table that has come to inherit from an outbox. Giving up a parent counts too, since the
+ * table may go with another one then.
+ */
+static void
+note_new_child(const AlterTableStmt *alter)
+{
+	bool changes_parents = false;
+	List *outboxes;
+	Oid table;
+	ListCell *cell;
+
+	foreach (cell, alter->cmds)
+		changes_parents |= lfirst_node(AlterTableCmd, cell)->subtype == AT_AddInherit ||
+						   lfirst_node(AlterTableCmd, cell)->subtype == AT_DropInherit;
+	if (!changes_parents || (outboxes = all_outboxes()) == NIL)
+		return;
+	CommandCounterIncrement();
+	table = RangeVarGetRelid(alter->relation, NoLock, true);
+	if (OidIsValid(table) && compat_relation_is_locked_by_me(table, AccessExclusiveLock) &&
+		get_rel_persistence(table) != RELPERSISTENCE_TEMP && belongs_to_outbox(table, outboxes))
+		note_all(table);
+}
+
 OutboxesBefore
 uncaptured_rows_before(const Node *statement)
 {
@@ -222,6 +244,8 @@ uncaptured_rows_after(const Node *statement, const OutboxesBefore *before)
 		CommandCounterIncrement();
 	if (OidIsValid(before->altered))
 		note_new_files(before);
+	if (IsA(statement, AlterTableStmt))
+		note_new_child((const AlterTableStmt *) statement);
 	foreach (cell, before->candidates)
 		if (may_be_republished(statement, lfirst_oid(cell)))
 			note_all(lfirst_oid(cell));
