@@ -41,6 +41,9 @@ read_code_unit(const char *escape, const char *end, pg_wchar *code)
 
 	if (end - escape < 5 || *escape != 'u')
 		return NULL;
+	for (int i = 1; i < 5; i++)
+		if (!isxdigit((unsigned char) escape[i]))
+			return NULL;
 	(void) hex_decode(escape + 1, 4, (char *) bytes);
 	*code = bytes[0] << BITS_PER_BYTE | bytes[1];
 	return escape + 5;
@@ -65,7 +68,7 @@ json_decode_escape(const char *escape, const char *end, char **dest)
 		return NULL;
 	if (is_utf16_surrogate_first(code))
 	{
-		if (*next != '\\' || (next = read_code_unit(next + 1, end, &low)) == NULL ||
+		if (next == end || *next != '\\' || (next = read_code_unit(next + 1, end, &low)) == NULL ||
 			!is_utf16_surrogate_second(low))
 			return NULL;
 		code = surrogate_pair_to_codepoint(code, low);
@@ -121,8 +124,8 @@ limit_nesting(void *state)
 }
 
 /* The encoding is checked first. That also refuses a NUL, which the lexer lets a \ escape. */
-static bool
-is_json(Bytes text)
+bool
+json_is_valid(Bytes text)
 {
 	JsonLexContext *lexer = compat_make_json_lexer(text.data, text.length);
 	JsonSemAction actions = {lexer, .object_start = limit_nesting, .array_start = limit_nesting};
@@ -131,7 +134,7 @@ is_json(Bytes text)
 		   pg_parse_json(lexer, &actions) == JSON_SUCCESS;
 }
 
-/* Moves to the next token of text that is_json() has accepted. */
+/* Moves to the next token of text that json_is_valid() has accepted. */
 static inline JsonTokenType
 next_token(JsonLexContext *lexer)
 {
@@ -164,7 +167,7 @@ json_expand(Bytes text, const OutboxOptions *options, StringInfo out)
 	int member = 0; /* where the latest member starts in the output, with its comma */
 	int value = 0;	/* where its value starts */
 
-	if (!json_is_container(text) || !is_json(text))
+	if (!json_is_container(text) || !json_is_valid(text))
 		return false;
 
 	lexer = compat_make_json_lexer(text.data, text.length);
@@ -261,13 +264,24 @@ take_value(TreeBuilder *builder)
 	return node;
 }
 
+bool
+json_tree_fits_limit(Bytes text)
+{
+	uint64 nodes = 1;
+
+	/* Every node but the root follows one of these. */
+	for (int i = 0; i < text.length; i++)
+		nodes += text.data[i] == ',' || text.data[i] == '[' || text.data[i] == '{';
+	return nodes * BYTES_PER_NODE <= encode_size_limit;
+}
+
 JsonNode *
 json_tree_parse(Bytes text)
 {
 	TreeBuilder builder;
 	JsonNode *root;
 
-	if (!is_json(text))
+	if (!json_is_valid(text))
 		return NULL;
 	builder = (TreeBuilder){compat_make_json_lexer(pnstrdup(text.data, text.length), text.length)};
 	(void) next_token(builder.lexer);

@@ -33,6 +33,9 @@ typedef struct JsonNode
 	List *children;
 } JsonNode;
 
+/* What it allocates is left in CurrentMemoryContext. */
+extern bool json_is_valid(Bytes text);
+
 /* Whether the text starts as an object or an array does. */
 extern bool json_is_container(Bytes text);
 
@@ -48,6 +51,9 @@ extern bool json_expand(Bytes text, const OutboxOptions *options, StringInfo out
  * a surrogate pair, or U+0000 in a name.
  */
 extern JsonNode *json_tree_parse(Bytes text);
+
+/* True only if json_tree_parse() would not raise the error of encode/size_limit.h. */
+extern bool json_tree_fits_limit(Bytes text);
 
 /*
  * Decodes the escape that follows a backslash, or a surrogate pair of two. Writes its character in

@@ -455,7 +455,10 @@ avro_prepare(RecordFormat *format, const FormatInput *input)
 	AvroState *avro = palloc0(sizeof(AvroState));
 
 	if (input->key != NULL)
+	{
 		prepare_subject(&avro->key, input, input->key, "key");
+		format->key_schema = &avro->key.schema;
+	}
 	prepare_subject(&avro->value, input, input->value, "value");
 	format->state = avro;
 }

@@ -90,6 +90,7 @@ typedef struct RecordFormat
 	Bytes value_wrapper;
 	FormatConverter *convert; /* NULL if the JSON is final */
 	void *state;
+	RecordSchema *key_schema; /* that its keys refer to; or NULL */
 } RecordFormat;
 
 typedef struct FormatRoutine
@@ -140,6 +141,13 @@ extern EncodeTarget format_value_target(const Options *options);
 extern RecordFormat *format_create(const FormatInput *input);
 
 extern void format_buffers_init(FormatBuffers *buffers);
+
+/* Returns NULL unless keys start with the id of a schema in a registry. */
+static inline RecordSchema *
+format_key_schema(const RecordFormat *format)
+{
+	return format->key_schema;
+}
 
 static inline void
 format_convert(RecordFormat *format, const EventStamp *stamp, FormatBuffers *buffers,

@@ -13,6 +13,7 @@
 #include "plugin/router.h"
 #include "route/envelope.h"
 #include "route/flatten.h"
+#include "route/lost_row.h"
 #include "route/side_topic.h"
 
 /*
@@ -467,6 +468,56 @@ router_route_snapshot(Router *router, RoutedTable *table, const Row *row)
 	for (; table != NULL; table = table->shared)
 		enqueue_record(&(Route){router, table, PART_CHANGE, orders}, PART_CHANGE,
 					   write_key(router, table, row, NULL, &router->new_key), &content, NULL);
+}
+
+/* The key is final, so it is put in only after the format has converted the rest. */
+static void
+enqueue_for_lost_key(const Route *route, EventPart part, FlatRecord form,
+					 const EnvelopeContent *content, const Record *lost)
+{
+	Router *router = route->router;
+	RoutedTable *table = route->table;
+	Record record;
+
+	record_start(&record, &table->topic);
+	record.source = &table->source;
+	record.op = part == PART_TOMBSTONE ? '\0' : content->op;
+	write_value(route, form, content, &record);
+	if (table->options->context_headers)
+		context_headers_insert(&record, 0, table->options);
+	if (table->flattening != NULL)
+		flatten_add_headers(table->flattening, router->envelope, content, part == PART_TOMBSTONE,
+							&record);
+	format_convert(table->format, &router->stamp, &router->converted, &record);
+	record.key = lost->key;
+	record.key_form = FORM_BINARY;
+	record.key_schema = lost->key_schema;
+	record.partition = lost->partition;
+	enqueue(router, &record, part, table->options, NULL);
+}
+
+void
+router_route_lost_key(Router *router, RoutedTable *table, Bytes key, RecordSchema *key_schema,
+					  Bytes key_json, int32 partition)
+{
+	const Flattening *flat = table->flattening;
+	Route route = {router, table};
+	Record lost = {.key = key, .key_schema = key_schema, .partition = partition};
+	Bytes row = lost_row_json(table, key_json);
+	Bytes before = row.data != NULL ? row : BYTES_LITERAL("null");
+	EnvelopeContent content = {'d', router->snapshot->lsn, .lost_row = &before};
+	FlatRecord form = flat != NULL ? flatten_record_for(flat, &content) : FLAT_ROW;
+
+	if (form == FLAT_NOTHING || (table->options->skipped_operations & OPERATION_DELETE))
+		return;
+
+	/* An envelope can do without the old row, but a flattened delete consists of it. */
+	if (flat != NULL && row.data == NULL)
+		form = FLAT_TOMBSTONE;
+	enqueue_for_lost_key(&route, PART_CHANGE, form, &content, &lost);
+	if (form == FLAT_ROW && table->options->tombstones_on_delete &&
+		(flat == NULL || flatten_record_for(flat, NULL) == FLAT_TOMBSTONE))
+		enqueue_for_lost_key(&route, PART_TOMBSTONE, FLAT_TOMBSTONE, &content, &lost);
 }
 
 void

@@ -66,6 +66,14 @@ extern void router_announce(Router *router, uint64 after_change, const SchemaCha
 extern void router_begin_snapshot(Router *router, const SnapshotRead *read);
 extern void router_route_snapshot(Router *router, RoutedTable *table, const Row *row);
 
+/*
+ * Sends what a delete would have, for a key in the table's topic that has no row; table->shared
+ * needs a call of its own. The key's bytes, schema and partition are used as they are. key_json has
+ * its members for the old row, and is null unless the key is of today's form.
+ */
+extern void router_route_lost_key(Router *router, RoutedTable *table, Bytes key,
+								  RecordSchema *key_schema, Bytes key_json, int32 partition);
+
 /* As router_begin_change(), for the row that the SnapshotRead now names. */
 extern bool router_begin_row(Router *router);
 

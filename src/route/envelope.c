@@ -522,7 +522,10 @@ envelope_write(Envelope *envelope, const SourceTable *table, const ColumnSet *co
 			   const EnvelopeContent *content, StringInfo out)
 {
 	json_write_literal(out, "{\"before\":");
-	append_row(out, columns, content->before, NULL);
+	if (unlikely(content->lost_row != NULL))
+		json_write_bytes(out, *content->lost_row);
+	else
+		append_row(out, columns, content->before, NULL);
 	json_write_literal(out, ",\"after\":");
 	append_row(out, columns, content->after, content->old_row);
 	append_source(envelope, content->lsn, table, content->order, out);

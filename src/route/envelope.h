@@ -69,6 +69,7 @@ typedef struct EnvelopeContent
 	const Row *after;
 	const Row *old_row;
 	const EventOrder *order; /* NULL without transaction metadata */
+	const Bytes *lost_row;	 /* JSON that takes the place of "before"; or NULL */
 } EnvelopeContent;
 
 /* Holds what the events of one pipeline, and of its current transaction, have in common. */

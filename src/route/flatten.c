@@ -9,8 +9,6 @@
 #include "options/column_syntax.h"
 #include "route/flatten.h"
 
-#define DELETED_FIELD "__deleted"
-
 /* An entry of add.fields or add.headers. */
 typedef struct FlatField
 {
@@ -108,6 +106,17 @@ flatten_schema(const Flattening *flat, LogicalSchema *row)
 	return row;
 }
 
+bool
+flatten_adds_field(const Flattening *flat, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, flat->fields)
+		if (strcmp(((FlatField *) lfirst(cell))->name, name) == 0)
+			return true;
+	return flat->marks_deletes && strcmp(name, DELETED_FIELD) == 0;
+}
+
 FlatRecord
 flatten_record_for(const Flattening *flat, const EnvelopeContent *content)
 {
@@ -115,7 +124,7 @@ flatten_record_for(const Flattening *flat, const EnvelopeContent *content)
 		return flat->deletes == DELETE_REWRITE_WITH_TOMBSTONE ? FLAT_TOMBSTONE : FLAT_NOTHING;
 	if (content->after != NULL)
 		return FLAT_ROW;
-	if (content->before == NULL || flat->deletes == DELETE_DROP)
+	if ((content->before == NULL && content->lost_row == NULL) || flat->deletes == DELETE_DROP)
 		return FLAT_NOTHING;
 	return flat->marks_deletes ? FLAT_ROW : FLAT_TOMBSTONE;
 }
@@ -127,8 +136,11 @@ flatten_write(const Flattening *flat, Envelope *envelope, const EnvelopeContent 
 	int start = out->len;
 	ListCell *cell;
 
-	(void) column_set_write(flat->columns, content->after ? content->after : content->before,
-							content->old_row, out);
+	if (unlikely(content->lost_row != NULL))
+		json_write_bytes(out, *content->lost_row);
+	else
+		(void) column_set_write(flat->columns, content->after ? content->after : content->before,
+								content->old_row, out);
 
 	/*
 	 * Reopen the object. If it is empty, take back its opening brace too: the comma of the first

@@ -7,6 +7,8 @@
 
 #include "route/envelope.h"
 
+#define DELETED_FIELD "__deleted"
+
 typedef struct Flattening Flattening;
 
 typedef enum FlatRecord
@@ -25,6 +27,9 @@ extern Flattening *flatten_prepare(Oid relid, const SourceTable *table, const Co
 
 /* Turns the schema of a row into that of a flattened value, and returns it. */
 extern LogicalSchema *flatten_schema(const Flattening *flat, LogicalSchema *row);
+
+/* Whether the flattened value has a field of this name, in UTF-8, besides the columns. */
+extern bool flatten_adds_field(const Flattening *flat, const char *name);
 
 /* Returns what becomes of an event. A NULL content stands for the tombstone after a delete. */
 extern FlatRecord flatten_record_for(const Flattening *flat, const EnvelopeContent *content);

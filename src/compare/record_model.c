@@ -1,0 +1,219 @@
+/*
+ * record_model.c
+ *		Describes what a table's records look like today, for reading them back.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_inherits.h"
+#include "utils/lsyscache.h"
+
+#include "compare/record_model.h"
+#include "encode/json_scanner.h"
+#include "encode/names.h"
+#include "encode/type_mapping.h"
+#include "options/name_list.h"
+
+static Bytes
+copy_bytes(Bytes bytes)
+{
+	if (bytes.data == NULL)
+		return bytes;
+	return (Bytes){memcpy(palloc(bytes.length), bytes.data, bytes.length), bytes.length};
+}
+
+static Bytes
+quoted(const char *utf8)
+{
+	StringInfoData json;
+
+	initStringInfo(&json);
+	appendStringInfoChar(&json, '"');
+	json_append_plain(&json, bytes_of(utf8));
+	appendStringInfoChar(&json, '"');
+	return bytes_from_buffer(&json);
+}
+
+static Bytes
+quoted_name(const char *name)
+{
+	return quoted(encode_to_utf8(name));
+}
+
+static int
+layers_of(const RoutedTable *table)
+{
+	const Options *options = table->options;
+	int layers = table->flattening == NULL ? LAYER_ENVELOPE : 0;
+
+	if (table->format->value_wrapper.data != NULL)
+		layers |= LAYER_WRAPPER;
+	switch ((Format) options->format)
+	{
+		case FORMAT_JSON:
+			break;
+		case FORMAT_AVRO:
+			return layers | LAYER_AVRO;
+		case FORMAT_CLOUDEVENTS:
+			return layers |
+				   (options->cloudevents_mode == CLOUDEVENTS_STRUCTURED ? LAYER_CLOUDEVENT : 0);
+	}
+	return layers;
+}
+
+/*
+ * Whether a column that is not sent is hidden. One that is left out only for its type, or because
+ * it is generated, may well be in the rows of a snapshot.
+ */
+static bool
+is_hidden(const RoutedTable *table, Form_pg_attribute column)
+{
+	ColumnFilter filter;
+
+	if (column->attgenerated == '\0' &&
+		mapping_includes_type(column->atttypid, &table->options->values))
+		return true;
+	filter = column_filter_for(table->source.table, NULL, table->options);
+	return !column_is_wanted(&filter, NameStr(column->attname));
+}
+
+static void
+list_columns(RecordModel *model, const RoutedTable *table)
+{
+	Relation relation = RelationIdGetRelation(table->source.table);
+	const RoutedColumn *sent = table->row.columns;
+
+	if (!RelationIsValid(relation))
+		elog(ERROR, "could not open relation with OID %u", table->source.table);
+	model->columns = palloc(RelationGetNumberOfAttributes(relation) * sizeof(ModelColumn));
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), i);
+		const char *name;
+		bool is_sent;
+
+		if (column->attisdropped)
+			continue;
+		name = name_for_field(encode_to_utf8(NameStr(column->attname)),
+							  table->options->field_name_adjustment);
+		is_sent = sent < table->row.columns + table->row.count && strcmp(sent->name, name) == 0;
+		sent += is_sent;
+		if (is_sent || table->flattening == NULL || !flatten_adds_field(table->flattening, name))
+			model->columns[model->column_count++] =
+				(ModelColumn){quoted(name), is_sent || is_hidden(table, column)};
+	}
+	RelationClose(relation);
+}
+
+static void
+describe_key(RecordModel *model, const RoutedTable *table)
+{
+	const RecordSchema *schema = format_key_schema(table->format);
+
+	model->key_count = table->key.count;
+	model->key = palloc(model->key_count * sizeof(KeyMember));
+	for (int i = 0; i < model->key_count; i++)
+	{
+		const RoutedColumn *column = &table->key.columns[i];
+		const LogicalSchema *type = &column->encoder->schema;
+
+		model->key[i] = (KeyMember){quoted(column->name), type->type == SCHEMA_STRING,
+									type->type >= SCHEMA_INT16 && type->type <= SCHEMA_INT64 &&
+										type->name == NULL};
+	}
+	model->key_wrapper = copy_bytes(table->format->key_wrapper);
+	model->key_definition = schema != NULL ? copy_bytes(schema->definition) : BYTES_NULL;
+	model->key_names_table = table->key_suffix.data != NULL;
+	model->key_field = quoted_name(table->options->topics.key_field);
+}
+
+static int
+compare_bytes(const void *left, const void *right)
+{
+	const Bytes *a = left;
+	const Bytes *b = right;
+
+	return a->length != b->length ? a->length - b->length : memcmp(a->data, b->data, a->length);
+}
+
+static void
+list_identifiers(RecordModel *model, const RoutedTable *table)
+{
+	Oid relid = table->source.table;
+	const char *own = table_topic(relid, table->options).key_identifier;
+	List *leaves = NIL;
+	ListCell *cell;
+
+	/* An envelope in a topic of its own is judged without them, and there may be thousands. */
+	if (model->writers.other_tables || table->flattening != NULL)
+		leaves = find_all_inheritors(relid, NoLock, NULL);
+	model->identifiers = palloc((list_length(leaves) + 1) * sizeof(Bytes));
+	model->identifiers[model->identifier_count++] =
+		quoted_name(own != NULL ? own : default_topic_name(relid, table->options));
+	foreach (cell, leaves)
+		if (get_rel_name(lfirst_oid(cell)) != NULL)
+			model->identifiers[model->identifier_count++] = quoted_name(psprintf(
+				"%s.%s", table->options->topic_prefix, plain_table_name(lfirst_oid(cell))));
+	qsort(model->identifiers, model->identifier_count, sizeof(Bytes), compare_bytes);
+}
+
+static void
+sign(StringInfo signature, Bytes part)
+{
+	appendStringInfo(signature, " %d:", part.length);
+	if (part.length > 0)
+		appendBinaryStringInfo(signature, part.data, part.length);
+}
+
+static Bytes
+signature_of(const RecordModel *model, const char *topic)
+{
+	StringInfoData signature;
+
+	initStringInfo(&signature);
+	appendStringInfo(&signature, "%s %d %d %d %d", topic, model->layers,
+					 model->writers.other_tables, model->writers.other_pipelines,
+					 model->writers.same_prefix);
+	sign(&signature, model->schema);
+	sign(&signature, model->table);
+	for (int i = 0; i < model->column_count; i++)
+		if (model->columns[i].is_compared)
+			sign(&signature, model->columns[i].name);
+	if (!model->has_leaves)
+	{
+		sign(&signature, model->key_wrapper);
+		sign(&signature, model->key_definition);
+		for (int i = 0; i < model->key_count; i++)
+			sign(&signature, model->key[i].name);
+	}
+	return bytes_from_buffer(&signature);
+}
+
+RecordModel
+record_model_create(const RoutedTable *table, const Capture *capture, const char *database_name)
+{
+	Oid relid = table->source.table;
+	RecordModel model = {
+		.layers = layers_of(table),
+		.value_wrapper = copy_bytes(table->format->value_wrapper),
+		.prefix = quoted_name(capture->options->topic_prefix),
+		.database = quoted_name(database_name),
+		.schema = quoted_name(get_namespace_name(get_rel_namespace(relid))),
+		.table = quoted_name(get_rel_name(relid)),
+		.has_leaves = has_subclass(relid),
+		.writers = topic_writers_find(table, capture),
+	};
+
+	model.has_children = model.has_leaves && get_rel_relkind(relid) == RELKIND_RELATION;
+	list_columns(&model, table);
+	describe_key(&model, table);
+	list_identifiers(&model, table);
+	model.signature = signature_of(&model, table->topic.name);
+	return model;
+}
+
+bool
+record_model_has_identifier(const RecordModel *model, Bytes identifier)
+{
+	return bsearch(&identifier, model->identifiers, model->identifier_count, sizeof(Bytes),
+				   compare_bytes) != NULL;
+}

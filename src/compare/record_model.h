@@ -1,0 +1,76 @@
+/*
+ * record_model.h
+ *		What a table's records look like today, in a form that outlasts the transaction.
+ *
+ * Every name here is a JSON string, with its quotes, in the plain spelling of json_scanner.h.
+ */
+#ifndef OUTBOX_CDC_COMPARE_RECORD_MODEL_H
+#define OUTBOX_CDC_COMPARE_RECORD_MODEL_H
+
+#include "compare/topic_writers.h"
+
+/* Bits for the layers around a row in a value. */
+#define LAYER_AVRO (1 << 0)
+#define LAYER_CLOUDEVENT (1 << 1)
+#define LAYER_WRAPPER (1 << 2)
+#define LAYER_ENVELOPE (1 << 3)
+
+typedef struct ModelColumn
+{
+	Bytes name;
+
+	/*
+	 * True for a column that is sent, and for one that is hidden. Our records lack the latter,
+	 * which counts as null, so a record that shows its value differs.
+	 */
+	bool is_compared;
+} ModelColumn;
+
+typedef struct KeyMember
+{
+	Bytes name;
+	bool is_string; /* at most one of these is set; neither if its values vary in kind */
+	bool is_integer;
+} KeyMember;
+
+typedef struct RecordModel
+{
+	int layers;
+	Bytes value_wrapper; /* see wrapper_open() */
+	int column_count;
+	ModelColumn *columns; /* all that the table has */
+
+	/* These four are as in "source". */
+	Bytes prefix;
+	Bytes database;
+	Bytes schema;
+	Bytes table;
+
+	/* The key, as one leaf has it. */
+	int key_count;
+	KeyMember *key;
+	Bytes key_wrapper;
+	Bytes key_definition; /* of its RecordSchema, or null */
+	bool key_names_table;
+
+	/* The member by which a key names its table, and its sorted values for this one. */
+	Bytes key_field;
+	int identifier_count;
+	Bytes *identifiers;
+	bool has_leaves;   /* partitions or children, whose keys may differ in form */
+	bool has_children; /* by inheritance; keys may name one that is gone */
+
+	TopicWriters writers;
+
+	/* Two models have the same signature if a comparison can go on from one to the other. */
+	Bytes signature;
+} RecordModel;
+
+/* Needs a transaction. The model points only into CurrentMemoryContext. */
+extern RecordModel record_model_create(const RoutedTable *table, const Capture *capture,
+									   const char *database_name);
+
+/* Whether a value of key_field stands for the table or one of its leaves. */
+extern bool record_model_has_identifier(const RecordModel *model, Bytes identifier);
+
+#endif

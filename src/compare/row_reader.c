@@ -1,0 +1,567 @@
+/*
+ * row_reader.c
+ *		Reads what a record says of a table's row, whatever its format and whoever wrote it.
+ *
+ * Avro is first turned into JSON, so everything here reads JSON. A value is peeled layer by layer,
+ * going by what it looks like and not by the table's options, because records from before a change
+ * of format must still be known as ours.
+ *
+ * A row's digest is the sum of a hash for each column that is not null, so neither the order of the
+ * members nor an absent null affects it. Each column's hash has a seed of its own.
+ *
+ * Whether a record is ROW_UNRELATED depends on its key alone. If some records of a key were passed
+ * over and others not, an old one could be taken for the last, and a live key be deleted. So where
+ * keys do not name their table, another table's record is present, and foreign.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+
+#include "compare/avro_reader.h"
+#include "compare/record_model.h"
+#include "compare/row_reader.h"
+#include "encode/json_reader.h"
+#include "encode/json_scanner.h"
+#include "kafka_client/topic_reader.h"
+
+/* The digests of rows are odd. */
+#define DIGEST_OF_NO_ROW 0
+#define DIGEST_OF_UNREADABLE_ROW 2
+
+/* No index holds a larger value. It bounds the work on a key that is not ours. */
+#define LARGEST_READ_KEY (1024 * 1024)
+#define MOST_KEY_MEMBERS (MaxHeapAttributeNumber + 1)
+
+#define is_text(bytes, literal) bytes_equal(bytes, BYTES_LITERAL(literal))
+#define is_string(bytes, literal) is_text(bytes, "\"" literal "\"")
+
+struct RowReader
+{
+	RecordModel model;
+	AvroReader *avro_keys; /* both are NULL without a registry */
+	AvroReader *avro_values;
+	int next_column;	 /* where the search for a member's column starts */
+	StringInfoData name; /* these two hold plain spellings */
+	StringInfoData text;
+	MemoryContext scratch;
+};
+
+/* What has been found in a value. */
+typedef struct Reading
+{
+	bool wants_row_only;
+	int layers;
+	Bytes row; /* from its opening brace to the end of the value; or null */
+	uint64 sum;
+	char op;
+	bool is_marked_deleted;
+
+	bool has_after;
+	bool has_source;
+	bool is_from_elsewhere; /* it names another prefix or database */
+	bool is_of_other_table;
+} Reading;
+
+/* ---- Members ---- */
+
+static inline bool
+next_name(RowReader *reader, JsonScanner *scanner, Bytes *name)
+{
+	if (!json_scan_name(scanner, name))
+		return false;
+	if (unlikely(scanner->is_irregular))
+		*name = json_plain_spelling(*name, buffer_reuse(&reader->name));
+	return true;
+}
+
+static inline Bytes
+next_value(RowReader *reader, JsonScanner *scanner)
+{
+	Bytes text = json_scan_value(scanner);
+
+	return unlikely(scanner->is_irregular) ? json_plain_spelling(text, buffer_reuse(&reader->text))
+										   : text;
+}
+
+/* Returns the column of that name, or NULL. Members mostly come in the order of the columns. */
+static inline const ModelColumn *
+find_column(RowReader *reader, Bytes name)
+{
+	const RecordModel *model = &reader->model;
+
+	for (int tried = 0, i = reader->next_column; tried < model->column_count; tried++, i++)
+	{
+		if (i == model->column_count)
+			i = 0;
+		if (bytes_equal(model->columns[i].name, name))
+		{
+			reader->next_column = i + 1;
+			return &model->columns[i];
+		}
+	}
+	CHECK_FOR_INTERRUPTS();
+	return NULL;
+}
+
+/* Returns a member's value, or null if the text is not an object that has one of that name. */
+static Bytes
+find_member(RowReader *reader, Bytes object, Bytes wanted)
+{
+	JsonScanner scanner = json_scanner_for(object);
+	Bytes name;
+
+	CHECK_FOR_INTERRUPTS();
+	if (json_scan_object(&scanner))
+		while (next_name(reader, &scanner, &name))
+		{
+			if (bytes_equal(name, wanted))
+				return next_value(reader, &scanner);
+			(void) json_scan_value(&scanner);
+		}
+	return BYTES_NULL;
+}
+
+static inline bool
+has_prefix(Bytes text, Bytes prefix)
+{
+	return prefix.length > 0 && text.length > prefix.length &&
+		   memcmp(text.data, prefix.data, prefix.length) == 0;
+}
+
+static inline Bytes
+rest_of(const JsonScanner *scanner)
+{
+	return (Bytes){scanner->next, (int) (scanner->end - scanner->next)};
+}
+
+/* ---- Values ---- */
+
+static inline void
+add_column(RowReader *reader, JsonScanner *scanner, const ModelColumn *column, Reading *reading)
+{
+	Bytes value = next_value(reader, scanner);
+
+	if (column != NULL && column->is_compared && !is_text(value, "null"))
+		reading->sum += hash_bytes_extended((const unsigned char *) value.data, value.length,
+											column - reader->model.columns);
+}
+
+static void
+read_after(RowReader *reader, JsonScanner *scanner, Reading *reading)
+{
+	Bytes row = rest_of(scanner);
+	Bytes name;
+
+	reading->layers |= LAYER_ENVELOPE;
+	reading->has_after = true;
+	reading->row = BYTES_NULL;
+	reading->sum = 0;
+	if (!json_scan_object(scanner))
+	{
+		(void) json_scan_value(scanner);
+		return;
+	}
+	reading->row = row;
+	while (next_name(reader, scanner, &name))
+		add_column(reader, scanner, find_column(reader, name), reading);
+}
+
+/*
+ * Returns true, and stops in the middle, once nothing further in the value can matter. In a topic
+ * of its own, a table may have had another name, so that is not looked at.
+ */
+static bool
+read_source(RowReader *reader, JsonScanner *scanner, Reading *reading)
+{
+	const RecordModel *model = &reader->model;
+	bool has_prefix = false;
+	bool has_database = false;
+	bool has_schema = !model->writers.other_tables;
+	bool has_table = has_schema;
+	Bytes name;
+
+	reading->layers |= LAYER_ENVELOPE;
+	reading->has_source = true;
+	while (next_name(reader, scanner, &name))
+	{
+		Bytes value = next_value(reader, scanner);
+
+		if (is_string(name, "name"))
+			has_prefix = bytes_equal(value, model->prefix);
+		else if (is_string(name, "db"))
+			has_database = bytes_equal(value, model->database);
+		else if (is_string(name, "schema"))
+			has_schema |= bytes_equal(value, model->schema);
+		else if (is_string(name, "table"))
+			has_table |= bytes_equal(value, model->table);
+		if (has_prefix && has_database && has_schema && has_table && reading->has_after &&
+			reading->row.data != NULL)
+			return true;
+	}
+	reading->is_from_elsewhere |= !has_prefix || !has_database;
+	reading->is_of_other_table |= !has_schema || !has_table;
+	return false;
+}
+
+/* Reads a member that is no column and no layer. Some tell where a record with no source is from.
+ */
+static void
+read_metadata(RowReader *reader, JsonScanner *scanner, Bytes name, Reading *reading)
+{
+	Bytes value = next_value(reader, scanner);
+
+	if (is_string(name, "op") && value.length == strlen("\"d\""))
+		reading->op = value.data[1];
+	else if (is_string(name, DELETED_FIELD))
+		reading->is_marked_deleted = is_string(value, "true");
+	else if (is_string(name, "__name") || is_string(name, "__source_name") ||
+			 is_string(name, "iodebeziumname"))
+		reading->is_from_elsewhere |= !bytes_equal(value, reader->model.prefix);
+	else if (is_string(name, "__db") || is_string(name, "__source_db") ||
+			 is_string(name, "iodebeziumdb"))
+		reading->is_from_elsewhere |= !bytes_equal(value, reader->model.database);
+}
+
+/*
+ * Reads the object that is next. If it proves to be a layer around another, this stops before that
+ * and returns the layer's bit. Otherwise it returns 0.
+ *
+ * A flattened row can have columns with any of the names that mark a layer. They count as columns
+ * unless the table has that layer, and it has yet to be peeled.
+ */
+static int
+read_layer(RowReader *reader, JsonScanner *scanner, Reading *reading)
+{
+	const RecordModel *model = &reader->model;
+	int awaited = model->layers & ~reading->layers;
+	bool is_cloudevent = false;
+	bool follows_schema = false;
+	Bytes name;
+
+	reading->row = rest_of(scanner);
+	reading->sum = 0;
+	scanner->failed |= !json_scan_object(scanner);
+	for (int i = 0; !scanner->failed && next_name(reader, scanner, &name); i++)
+	{
+		bool is_flat = !((model->layers | reading->layers) & LAYER_ENVELOPE);
+		const ModelColumn *column = is_flat ? find_column(reader, name) : NULL;
+		bool is_object = *scanner->next == '{';
+
+		if (is_object && follows_schema && is_string(name, "payload") &&
+			!(reading->layers & LAYER_WRAPPER) &&
+			(column == NULL || (awaited & LAYER_WRAPPER) ||
+			 !find_column(reader, BYTES_LITERAL("\"schema\""))))
+			return LAYER_WRAPPER;
+		if (is_object && is_cloudevent && is_string(name, "data"))
+			return LAYER_CLOUDEVENT;
+		follows_schema = i == 0 && is_string(name, "schema");
+		if (is_string(name, "specversion") && !(reading->layers & LAYER_CLOUDEVENT))
+			is_cloudevent = column == NULL || (awaited & LAYER_CLOUDEVENT);
+
+		if (column != NULL)
+			add_column(reader, scanner, column, reading);
+		else if (is_string(name, "after") && (is_object || *scanner->next == 'n'))
+		{
+			read_after(reader, scanner, reading);
+			if (reading->wants_row_only)
+				break;
+		}
+		else if (is_string(name, "source") && json_scan_object(scanner))
+		{
+			if (read_source(reader, scanner, reading))
+				break;
+		}
+		else
+			read_metadata(reader, scanner, name, reading);
+	}
+	return 0;
+}
+
+/* Reading stops early, so this is what notices a value that was cut short. */
+static inline bool
+ends_as_object(Bytes json)
+{
+	while (json.length > 0 && isspace((unsigned char) json.data[json.length - 1]))
+		json.length--;
+	return json.length > 0 && json.data[json.length - 1] == '}';
+}
+
+/* Returns false if the value is unreadable. The schema is NULL for a value from Kafka. */
+static bool
+read_value(RowReader *reader, Bytes value, const RecordSchema *schema, Reading *reading)
+{
+	Bytes wrapper = reader->model.value_wrapper;
+	JsonScanner scanner;
+	int layer;
+
+	if (reader->avro_values != NULL && avro_schema_id(value) >= 0)
+	{
+		reading->layers = LAYER_AVRO;
+		value = avro_reader_read(reader->avro_values, value, schema);
+	}
+	if (!ends_as_object(value))
+		return false;
+	scanner = json_scanner_for(value);
+	do
+	{
+		if (!(reading->layers & LAYER_WRAPPER) && has_prefix(rest_of(&scanner), wrapper))
+		{
+			scanner.next += wrapper.length;
+			reading->layers |= LAYER_WRAPPER;
+		}
+		layer = read_layer(reader, &scanner, reading);
+		reading->layers |= layer;
+	} while (layer != 0);
+	return !scanner.failed;
+}
+
+static inline bool
+has_row(const Reading *reading)
+{
+	return reading->row.data != NULL && (reading->has_after || !reading->has_source);
+}
+
+static inline uint64
+digest_of(const RowReader *reader, const Reading *reading, uint64 otherwise)
+{
+	return has_row(reading) && reading->layers == reader->model.layers ? reading->sum | 1
+																	   : otherwise;
+}
+
+/* ---- Keys ---- */
+
+/* Returns the key's JSON without any wrapper, or null. It has not been checked. */
+static Bytes
+unwrap_key(RowReader *reader, Bytes key)
+{
+	Bytes wrapper = reader->model.key_wrapper;
+	JsonScanner scanner = json_scanner_for(key);
+	Bytes name;
+
+	if (key.length > LARGEST_READ_KEY)
+		return BYTES_NULL;
+	if (avro_schema_id(key) >= 0)
+		return reader->avro_keys ? avro_reader_read(reader->avro_keys, key, NULL) : BYTES_NULL;
+	if (has_prefix(key, wrapper))
+		return (Bytes){key.data + wrapper.length, key.length - wrapper.length - 1};
+	if (!json_scan_object(&scanner))
+		return BYTES_NULL;
+
+	/* A column may have the name of a wrapper's member, but no schema starts as its value does. */
+	if (json_scan_name(&scanner, &name) && is_string(name, "schema") &&
+		has_prefix(json_scan_value(&scanner), BYTES_LITERAL("{\"type\":\"struct\",\"fields\":")) &&
+		json_scan_name(&scanner, &name) && is_string(name, "payload"))
+		return json_scan_value(&scanner);
+	return key;
+}
+
+typedef enum KeyOwner
+{
+	KEY_NAMES_NO_TABLE,
+	KEY_NAMES_THIS_TABLE,
+	KEY_NAMES_OTHER_TABLE,
+} KeyOwner;
+
+static KeyOwner
+owner_of_key(RowReader *reader, Bytes key_json)
+{
+	const RecordModel *model = &reader->model;
+	Bytes identifier = key_json.data ? find_member(reader, key_json, model->key_field) : BYTES_NULL;
+
+	if (identifier.length == 0 || identifier.data[0] != '"')
+		return KEY_NAMES_NO_TABLE;
+	if (record_model_has_identifier(model, identifier))
+		return KEY_NAMES_THIS_TABLE;
+
+	/* Where keys are not to name their table, a column may have the member's name. */
+	return !model->key_names_table && find_column(reader, model->key_field) != NULL
+			   ? KEY_NAMES_NO_TABLE
+			   : KEY_NAMES_OTHER_TABLE;
+}
+
+/* Whether the key has members, and each is a column of the table or of the record's own row. */
+static bool
+key_has_only_columns(RowReader *reader, Bytes key_json, Bytes row)
+{
+	JsonScanner scanner = json_scanner_for(key_json);
+	int count = 0;
+	Bytes name;
+
+	if (!json_scan_object(&scanner))
+		return false;
+
+	/* The search of the row needs the buffer for names, so here the other one is used. */
+	while (json_scan_name(&scanner, &name))
+	{
+		if (scanner.is_irregular)
+			name = json_plain_spelling(name, &reader->text);
+		if (++count > MOST_KEY_MEMBERS ||
+			(find_column(reader, name) == NULL && !bytes_equal(name, reader->model.key_field) &&
+			 find_member(reader, row, name).data == NULL))
+			return false;
+		(void) json_scan_value(&scanner);
+	}
+	return count > 0 && !scanner.failed;
+}
+
+/* For a record that has a row and no source. */
+static bool
+key_is_ours(RowReader *reader, Bytes key, Bytes row)
+{
+	const RecordModel *model = &reader->model;
+	Bytes json;
+	KeyOwner owner;
+
+	if (model->writers.other_pipelines || (json = unwrap_key(reader, key)).data == NULL)
+		return false;
+	owner = owner_of_key(reader, json);
+	if (owner == KEY_NAMES_THIS_TABLE)
+		return true;
+	if (model->writers.other_tables || (owner == KEY_NAMES_OTHER_TABLE && !model->has_children))
+		return false;
+	return key_has_only_columns(reader, json, row);
+}
+
+static bool
+fits_member(const KeyMember *member, Bytes value)
+{
+	if (value.length == 0 || is_text(value, "null"))
+		return value.length > 0;
+	if (member->is_string)
+		return value.data[0] == '"';
+	for (int i = 0; member->is_integer && i < value.length; i++)
+		if (value.data[i] != '-' && !isdigit((unsigned char) value.data[i]))
+			return false;
+	return true;
+}
+
+static bool
+has_members_of_key(RowReader *reader, Bytes key_json)
+{
+	const RecordModel *model = &reader->model;
+	JsonScanner scanner = json_scanner_for(key_json);
+	Bytes name;
+
+	(void) json_scan_object(&scanner);
+	for (int i = 0; i < model->key_count; i++)
+		if (!next_name(reader, &scanner, &name) || !bytes_equal(name, model->key[i].name) ||
+			!fits_member(&model->key[i], json_scan_value(&scanner)))
+			return false;
+
+	/* A parent's own rows have no member that names a leaf, and those of its children have. */
+	if (!next_name(reader, &scanner, &name))
+		return !model->key_names_table || (model->has_children && !model->writers.other_tables);
+	(void) json_scan_value(&scanner);
+	return (model->key_names_table || model->has_children) && bytes_equal(name, model->key_field) &&
+		   !json_scan_name(&scanner, &name);
+}
+
+/* ---- The interface ---- */
+
+RowReader *
+row_reader_create(const RoutedTable *table, const Capture *capture, const char *database_name)
+{
+	RowReader *reader = palloc0(sizeof(RowReader));
+
+	reader->model = record_model_create(table, capture, database_name);
+	if (capture->options->registry.urls != NULL)
+	{
+		bool is_avro = reader->model.layers & LAYER_AVRO;
+
+		reader->avro_keys = avro_reader_create(is_avro ? routed_table_key_schema(table) : NULL);
+		reader->avro_values = avro_reader_create(is_avro ? routed_table_value_schema(table) : NULL);
+	}
+	initStringInfo(&reader->name);
+	initStringInfo(&reader->text);
+	reader->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc key", ALLOCSET_SMALL_SIZES);
+	return reader;
+}
+
+bool
+row_reader_equal(const RowReader *a, const RowReader *b)
+{
+	return bytes_equal(a->model.signature, b->model.signature);
+}
+
+/* A "t" event has no key. */
+static bool
+is_truncate(RowReader *reader, Bytes value)
+{
+	Reading reading = {0};
+
+	return read_value(reader, value, NULL, &reading) && reading.op == 't' && reading.has_source &&
+		   !reading.is_from_elsewhere && !reading.is_of_other_table;
+}
+
+RowSummary
+row_reader_read(RowReader *reader, Bytes key, Bytes value)
+{
+	const RecordModel *model = &reader->model;
+	Reading reading = {0};
+	bool is_ours;
+
+	if (key.data == NULL)
+		return (RowSummary){is_truncate(reader, value) ? ROW_TRUNCATED : ROW_UNRELATED};
+
+	/* A key may name a child that is gone, and then only its records tell whose it is. */
+	if (model->writers.other_tables && !model->has_children &&
+		owner_of_key(reader, unwrap_key(reader, key)) == KEY_NAMES_OTHER_TABLE)
+		return (RowSummary){ROW_UNRELATED};
+
+	if (value.data == NULL)
+		return (RowSummary){ROW_DELETED};
+	if (!read_value(reader, value, NULL, &reading))
+		return (RowSummary){ROW_PRESENT, DIGEST_OF_NO_ROW, .is_foreign = true};
+	if (reading.layers & LAYER_ENVELOPE ? reading.op == 'd' && !has_row(&reading)
+										: reading.is_marked_deleted)
+		return (RowSummary){ROW_DELETED};
+
+	if (!has_row(&reading) || reading.is_from_elsewhere || reading.is_of_other_table)
+		is_ours = false;
+	else if (reading.has_source)
+		is_ours = !model->writers.same_prefix;
+	else
+		is_ours = key_is_ours(reader, key, reading.row);
+	return (RowSummary){ROW_PRESENT, digest_of(reader, &reading, DIGEST_OF_NO_ROW), !is_ours};
+}
+
+uint64
+row_reader_digest(RowReader *reader, const Record *record)
+{
+	Reading reading = {.wants_row_only = true};
+
+	if (!read_value(reader, record->value, record->value_schema, &reading))
+		return DIGEST_OF_UNREADABLE_ROW;
+	return digest_of(reader, &reading, DIGEST_OF_UNREADABLE_ROW);
+}
+
+Bytes
+row_reader_key_as_json(RowReader *reader, Bytes key)
+{
+	Bytes json = key.data != NULL ? unwrap_key(reader, key) : BYTES_NULL;
+	MemoryContext previous = MemoryContextSwitchTo(reader->scratch);
+	bool is_object = json.length > 0 && json.data[0] == '{' && json_is_valid(json);
+
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(reader->scratch);
+	return is_object ? json : BYTES_NULL;
+}
+
+bool
+row_reader_key_is_current(RowReader *reader, Bytes key)
+{
+	const RecordModel *model = &reader->model;
+	Bytes json = row_reader_key_as_json(reader, key);
+
+	if (json.data == NULL)
+		return false;
+	if (model->key_definition.data != NULL)
+		return avro_schema_id(key) >= 0 &&
+			   avro_schema_id(key) == topic_reader_id_of(model->key_definition);
+	if (model->key_wrapper.data != NULL ? !has_prefix(key, model->key_wrapper)
+										: json.data != key.data)
+		return false;
+	return has_members_of_key(reader, json);
+}
