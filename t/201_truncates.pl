@@ -57,7 +57,7 @@ subtest 'under repair' => sub {
 		'mended',
 		{
 			(map { $_ => $COLUMNS } qw(plain compacted spread)),
-			keyless_spread => '(id int, v text)',
+			keyless_spread => '(id int, v text); ALTER TABLE keyless_spread REPLICA IDENTITY FULL',
 			parts => "$COLUMNS PARTITION BY RANGE (id);
 			          CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (10);
 			          CREATE TABLE high PARTITION OF parts DEFAULT",
