@@ -31,7 +31,10 @@ $node->sql(
 my $pipeline = $node->create_pipeline(
 	label => 'order',
 	tables => [qw(slow unseen moved keyless)],
-	options => { 'snapshot.mode' => 'no_data', 'incremental.snapshot.chunk.size' => 1 });
+	options => {
+		'snapshot.mode' => 'no_data',
+		'incremental.snapshot.chunk.size' => 1,
+		'unavailable.value.fetch' => 'false' });
 
 # Such as "u1 r1": the operation and version of each record with a key.
 sub versions_of

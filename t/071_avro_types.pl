@@ -116,7 +116,7 @@ for my $table (@tables)
 my (@pipelines, @topics);
 for my $defaults (qw(lossless debezium))
 {
-	my %options = (defaults => $defaults, 'snapshot.mode' => 'initial');
+	my %options = (defaults => $defaults, 'snapshot.mode' => 'initial', 'unavailable.value.fetch' => 'false');
 	my %wrapped = map { ("$_.schemas.enable" => 'true') } qw(key value);
 	my @pair = (
 		$node->pipeline(label => "avro_$defaults", options => { %options, $registry->options }),

@@ -95,12 +95,14 @@ subtest 'a null key on a compacted topic, in the middle of a batch' => sub {
 	write_backlog(
 		$pipeline,
 		'INSERT INTO compacted VALUES (1), (2), (3)',
-		'TRUNCATE compacted',
+		'ALTER TABLE compacted REPLICA IDENTITY FULL, DROP CONSTRAINT compacted_pkey',
+		'INSERT INTO compacted VALUES (0)',
+		'ALTER TABLE compacted ADD PRIMARY KEY (id)',
 		'INSERT INTO compacted VALUES (4)');
 	blocks(blocked_table => 'compacted', detail => qr/no key/, hint => qr/cleanup\.policy/);
 	like($node->log_text, qr/compacted" refused a batch.* lowered to 1$/m, 'having sent it alone');
 	is_deeply(ids_in($pipeline->records('compacted')), [ 1 .. 3 ], 'later events wait');
-	is_deeply(ids_in(skip_it()->delivered('compacted')), [ 1 .. 4 ], 'the truncate is skipped');
+	is_deeply(ids_in(skip_it()->delivered('compacted')), [ 1 .. 4 ], 'that one is skipped');
 };
 
 subtest 'a timestamp that the topic refuses, in the middle of a batch' => sub {
