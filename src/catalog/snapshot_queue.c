@@ -160,13 +160,14 @@ snapshot_queue_take_up(const Pipeline *pipeline)
 	if (ids == NULL)
 		return;
 	table_options_start_capture();
-	catalog_run("INSERT INTO outbox_cdc.snapshot_cursor (snapshot, streamed_from)"
-				" SELECT j.id, coalesce(o.captured_from, $2::xid8)"
+	catalog_run("INSERT INTO outbox_cdc.snapshot_cursor (snapshot, streamed_from, began_at_lsn)"
+				" SELECT j.id, coalesce(o.captured_from, $2::xid8), $3::pg_lsn"
 				"   FROM outbox_cdc.snapshot j"
 				"   LEFT JOIN outbox_cdc.table_options o"
 				"     ON (o.pipeline, o.tbl) = (j.pipeline, j.tbl) AND o.is_outbox"
 				"  WHERE j.id = ANY ($1::bigint[])",
-				ids, xid_to_text(shared_xid_after_change(pipeline->id)));
+				ids, xid_to_text(shared_xid_after_change(pipeline->id)),
+				lsn_to_text(shared_begin_jobs(pipeline->id)));
 }
 
 void

@@ -91,6 +91,14 @@ table_options_may_filter_columns(const Pipeline *pipeline)
 }
 
 /* An outbox that is added again after its removal has had a break in its capture. */
+bool
+table_options_any_has(const Pipeline *pipeline, const char *option)
+{
+	return catalog_run("SELECT FROM outbox_cdc.table_options"
+					   " WHERE pipeline = $1::uuid AND options ? $2 LIMIT 1",
+					   pipeline->id, option) != NIL;
+}
+
 void
 table_options_store(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *stored,
 					Jsonb *changes)

@@ -56,6 +56,9 @@ extern List *table_options_swept_outboxes(void);
 /* False only if no table of the pipeline has a column.* option. It parses no options. */
 extern bool table_options_may_filter_columns(const Pipeline *pipeline);
 
+/* Whether any table of the pipeline sets this option. It parses no options. */
+extern bool table_options_any_has(const Pipeline *pipeline, const char *option);
+
 /* Stores "changes" on top of "stored", which may be NULL. This also undoes a removal. */
 extern void table_options_store(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *stored,
 								Jsonb *changes);

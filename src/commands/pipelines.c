@@ -187,7 +187,7 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 
 	/*
 	 * A new pipeline remembers what it hides from the start. Only one that version 0.1 has made
-	 * needs its names checked: see plugin/unmatched_names.c.
+	 * needs its names and keys checked: see plugin/unmatched_names.c and plugin/upgraded_keys.c.
 	 */
 	if (pipeline->revision == 1)
 		progress_store_names_checked(pipeline);

@@ -77,6 +77,7 @@ typedef struct Problem
 	const char *message;
 	const char *hint;
 	Mend mend;
+	XLogRecPtr dated; /* if valid, only a job that begins after this position mends it */
 } Problem;
 
 /* A Problem as it lies in shared memory, with the position of the commit in which it was found. */

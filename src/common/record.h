@@ -186,6 +186,9 @@ struct RecordSink
 	/* Asks Kafka about a topic, and may wait. Without it, every topic can show a truncate. */
 	TopicDescription (*describe_topic)(const Topic *topic);
 
+	/* Where the latest job that can mend drift began. Optional. */
+	XLogRecPtr (*last_job_began)(void);
+
 	/* What topics have been found to take, which may be less than the options allow; or NULL. */
 	const RecordLimits *limits;
 

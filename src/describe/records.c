@@ -241,7 +241,7 @@ key_is_unique(const RoutedTable *table, Relation stored, Relation published)
 			return false;
 	}
 	return natural.is_unique && natural.leaf == NULL &&
-		   (!natural.is_deferrable || table->key_is_deferrable);
+		   (!natural.is_deferrable || table->chosen_key.is_deferrable);
 }
 
 static List *

@@ -29,6 +29,7 @@
 #include "catalog/query.h"
 #include "common/guc.h"
 #include "common/wal.h"
+#include "monitor/identities.h"
 #include "monitor/report.h"
 #include "shmem/disk.h"
 #include "shmem/process.h"
@@ -481,6 +482,8 @@ report_for(const Pipeline *pipeline)
 		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
 					dead_letters_hint(pipeline));
 	add_old_slot_problem(report);
+	if (!pipeline->awaits_update)
+		identities_add_problems(&report->problems, pipeline);
 	if (!pipeline->awaits_update)
 		add_stored_problems(report);
 	return report;

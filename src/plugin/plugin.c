@@ -29,6 +29,7 @@
 #include "options/name_list.h"
 #include "plugin/ddl_watch.h"
 #include "plugin/historic_cache.h"
+#include "plugin/key_drift.h"
 #include "plugin/marker.h"
 #include "plugin/messages.h"
 #include "plugin/plugin.h"
@@ -64,6 +65,8 @@ typedef struct Plugin
 	Messages *messages;
 	Router *router;
 	WholeRows *whole_rows;
+	KeyHolders *key_holders;
+	RecurringDrift *key_drift;
 	const Takeover *takeover;  /* until this pipeline has published a transaction; or NULL */
 	int64 changes_at_takeover; /* seen so far at the connector's last position */
 	OriginFilter origins;
@@ -197,6 +200,9 @@ create_plugin(LogicalDecodingContext *decoding)
 	plugin->messages = messages_create(capture);
 	plugin->router = router_create(capture, get_database_name(MyDatabaseId), plugin->sink);
 	plugin->whole_rows = whole_rows_create(plugin->router, plugin->sink, &plugin->point);
+	plugin->key_holders = key_holders_create();
+	plugin->key_drift = recurring_drift_create(plugin->sink);
+	router_follow_keys(plugin->router, plugin->key_holders);
 	plugin->origins.options = &capture->options->filters;
 	plugin->takeover = capture->takeover;
 	if (capture->takeover != NULL)
@@ -329,6 +335,8 @@ on_commit(LogicalDecodingContext *decoding, ReorderBufferTXN *txn, XLogRecPtr co
 	historic_cache_follow(commit_lsn);
 	if (plugin->has_ddl)
 		finish_ddl(plugin, txn);
+	if (plugin->publishing)
+		key_drift_end_transaction(plugin->key_drift, plugin->key_holders, txn->end_lsn);
 	if (plugin->publishing)
 		router_end_transaction(plugin->router, plugin->changes);
 	else if (plugin->counts_in_sequence)
@@ -491,8 +499,10 @@ act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 			  ReorderBufferChange *decoded)
 {
 	Change change = {operation_of(decoded), decoded->lsn};
+	HeapTuple old_row = compat_change_tuple(decoded->data.tp.oldtuple);
 	HeapTuple new_row = compat_change_tuple(decoded->data.tp.newtuple);
 	CachedRelation *entry = relation_cache_get(plugin->relations, relation, txn->final_lsn);
+	RowMarks marks;
 
 	if (!takes_operation(plugin, txn, entry, &change, decoded))
 		return;
@@ -500,12 +510,25 @@ act_on_change(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
 	{
 		if (entry->outbox != NULL && pass_over_outbox_update(plugin, entry))
 			return;
-		if (unlikely(!entry->has_identity) && !entry->warned)
+		if (entry->table != NULL && unlikely(entry->table->chosen_key.is_unlogged))
+		{
+			key_drift_note_unlogged(plugin->key_drift, relation, entry, txn->end_lsn);
+
+			/* Such a delete would say nothing, and a compacted topic would reject its null key. */
+			if (change.operation == OPERATION_DELETE && old_row == NULL)
+				return;
+		}
+		else if (unlikely(!entry->has_identity) && !entry->warned)
 			warn_of_missing_identity(plugin, entry);
 	}
-	change.old_row =
-		deform(compat_change_tuple(decoded->data.tp.oldtuple), relation, &entry->old_row);
+	change.old_row = deform(old_row, relation, &entry->old_row);
 	change.new_row = deform(new_row, relation, &entry->new_row);
+	if (entry->table != NULL && unlikely(entry->table->chosen_key.is_deferrable) &&
+		!entry->table->chosen_key.is_unlogged)
+	{
+		marks = key_holders_mark(relation, old_row, change.old_row, change.new_row);
+		change.marks = &marks;
+	}
 	plugin->outbox_row_xid = entry->outbox ? decoded->txn->xid : InvalidTransactionId;
 	publish(plugin, txn, relation, entry, &change,
 			change.operation == OPERATION_UPDATE && new_row != NULL &&

@@ -29,6 +29,7 @@ struct Router
 	SideTopic *messages;
 	SideTopic *schema_changes;	   /* or NULL */
 	TransactionMetadata *metadata; /* or NULL */
+	KeyHolders *holders;		   /* or NULL */
 	bool counts_events;
 	XLogRecPtr commit_lsn;
 	uint64 change_number;
@@ -66,6 +67,12 @@ router_create(const Capture *capture, const char *database_name, RecordSink *sin
 }
 
 void
+router_follow_keys(Router *router, KeyHolders *holders)
+{
+	router->holders = holders;
+}
+
+void
 router_begin_snapshot(Router *router, const SnapshotRead *read)
 {
 	router->snapshot = read;
@@ -77,10 +84,11 @@ router_begin_snapshot(Router *router, const SnapshotRead *read)
 Diversion
 router_divert(Router *router, RecordSink *sink)
 {
-	Diversion diversion = {router->sink, router->counts_events};
+	Diversion diversion = {router->sink, router->counts_events, router->holders};
 
 	router->sink = sink;
 	router->counts_events = false;
+	router->holders = NULL;
 	return diversion;
 }
 
@@ -89,6 +97,7 @@ router_end_diversion(Router *router, Diversion diversion)
 {
 	router->sink = diversion.sink;
 	router->counts_events = diversion.counts_events;
+	router->holders = diversion.holders;
 }
 
 bool
@@ -279,6 +288,8 @@ typedef struct Route
 	 * topic.shared repeats them.
 	 */
 	EventOrder *orders;
+
+	bool keeps_old_key; /* another row has taken it, so it gets no delete */
 } Route;
 
 static void
@@ -353,6 +364,8 @@ enqueue_delete(const Route *route, const Change *change, Bytes key, const Record
 {
 	EnvelopeContent content = {'d', change->lsn, .before = change->old_row};
 
+	if (unlikely(route->keeps_old_key))
+		return;
 	enqueue_record(route, PART_CHANGE, key, &content, new_key);
 	if (route->table->options->tombstones_on_delete)
 		enqueue_record(route, PART_TOMBSTONE, key, &content, new_key);
@@ -422,7 +435,7 @@ route_change(const Route *route, const Change *change)
 
 	if (change->operation == OPERATION_DELETE)
 		enqueue_delete(route, change, old_key, NULL);
-	else if (key_changed(old_key, new_key))
+	else if (key_changed(old_key, new_key) && !table->chosen_key.is_unlogged)
 		enqueue_key_change(route, change, old_key, new_key);
 	else if (!table->skips_unchanged || before == NULL ||
 			 !changes_nothing(table, change, &router->value))
@@ -436,6 +449,8 @@ route_truncate(Router *router, RoutedTable *table, const Change *change)
 	bool has_copy = table->shared != NULL && !table->shared->withholds_truncate;
 	EventOrder orders[2];
 
+	if (router->holders != NULL && table->chosen_key.is_deferrable)
+		key_holders_note_truncate(router->holders, table->source.table);
 	if (!table->withholds_truncate)
 		route_change(&(Route){router, table, PART_CHANGE, orders}, change);
 	else if (has_copy && router->counts_events)
@@ -444,19 +459,37 @@ route_truncate(Router *router, RoutedTable *table, const Change *change)
 		route_change(&(Route){router, table->shared, PART_SHARED_COPY, orders}, change);
 }
 
+/* Returns false if the change's old key is still held by another row. */
+static pg_noinline bool
+note_holders(Router *router, RoutedTable *table, const Change *change)
+{
+	const Row *before = change->operation == OPERATION_INSERT ? NULL : change->old_row;
+	const Row *after = change->operation == OPERATION_DELETE ? NULL : change->new_row;
+	Bytes old_key = write_key(router, table, before, NULL, &router->old_key);
+	Bytes new_key = write_key(router, table, after, change->old_row, &router->new_key);
+
+	return router->holders == NULL ||
+		   key_holders_note(router->holders, table->source.table, change->marks, old_key, new_key,
+							table->skips_unchanged ||
+								(table->options->skipped_operations & OPERATION_UPDATE));
+}
+
 void
 router_route(Router *router, RoutedTable *table, const Change *change)
 {
 	EventOrder orders[2];
+	bool keeps_old_key;
 
 	if (unlikely(change->operation == OPERATION_TRUNCATE))
 	{
 		route_truncate(router, table, change);
 		return;
 	}
-	route_change(&(Route){router, table, PART_CHANGE, orders}, change);
+	keeps_old_key = unlikely(change->marks != NULL) && !note_holders(router, table, change);
+	route_change(&(Route){router, table, PART_CHANGE, orders, keeps_old_key}, change);
 	if (table->shared != NULL)
-		route_change(&(Route){router, table->shared, PART_SHARED_COPY, orders}, change);
+		route_change(&(Route){router, table->shared, PART_SHARED_COPY, orders, keeps_old_key},
+					 change);
 }
 
 void

@@ -7,6 +7,7 @@
 
 #include "catalog/capture.h"
 #include "outbox/outbox.h"
+#include "plugin/key_holders.h"
 #include "route/envelope.h"
 #include "route/side_topic.h"
 
@@ -16,6 +17,7 @@ typedef struct Change
 	XLogRecPtr lsn;
 	const Row *old_row; /* NULL if the WAL has none; outside the replica identity all is null */
 	const Row *new_row;
+	const RowMarks *marks; /* only where the holders of a deferrable key are followed */
 } Change;
 
 /* The envelope's op. */
@@ -35,6 +37,10 @@ operation_code(int operation)
 typedef struct Router Router;
 
 extern Router *router_create(const Capture *capture, const char *database_name, RecordSink *sink);
+
+/* Has changes with marks noted there, and leaves out the deletes of keys that are not free. */
+extern void router_follow_keys(Router *router, KeyHolders *holders);
+
 extern void router_begin_transaction(Router *router, const SourceTransaction *transaction);
 
 /*
@@ -82,6 +88,7 @@ typedef struct Diversion
 {
 	RecordSink *sink;
 	bool counts_events;
+	KeyHolders *holders;
 } Diversion;
 
 /* Between these two, records go to another sink, and do not count in their transaction. */

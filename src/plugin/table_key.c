@@ -30,6 +30,13 @@
 #include "options/name_list.h"
 #include "plugin/table_key.h"
 
+typedef enum KeyChoice
+{
+	CHOOSE_UNIQUE,		/* plain columns in which no two rows are alike; the oldest index first */
+	CHOOSE_AS_0_1,		/* also with nulls; by name */
+	CHOOSE_AS_DEBEZIUM, /* also partial or invalid, with INCLUDE columns, a clustered index first */
+} KeyChoice;
+
 typedef struct UniqueIndex
 {
 	Oid oid;
@@ -63,11 +70,11 @@ same_columns(List *some, List *others)
 	return list_length(some) == list_length(others) && includes_all(some, others);
 }
 
-/* Debezium also takes an index that is partial, invalid or has nulls, with its INCLUDE columns. */
 static UniqueIndex
-read_index(Relation table, Oid index, bool as_debezium)
+read_index(Relation table, Oid index, KeyChoice choice)
 {
 	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	bool as_debezium = choice == CHOOSE_AS_DEBEZIUM;
 	Form_pg_index form;
 	UniqueIndex result;
 
@@ -89,7 +96,7 @@ read_index(Relation table, Oid index, bool as_debezium)
 			result.has_nulls |= !compat_column_has_no_nulls(RelationGetDescr(table), number - 1);
 		}
 	}
-	if (result.has_nulls && !form->indnullsnotdistinct && !as_debezium)
+	if (result.has_nulls && !form->indnullsnotdistinct && choice == CHOOSE_UNIQUE)
 		result.columns = NIL;
 	ReleaseSysCache(tuple);
 	return result;
@@ -105,17 +112,17 @@ creation_order(Oid index)
 }
 
 static bool
-is_preferred(const UniqueIndex *index, const UniqueIndex *other, bool as_debezium)
+is_preferred(const UniqueIndex *index, const UniqueIndex *other, KeyChoice choice)
 {
-	if (!as_debezium)
+	if (choice == CHOOSE_UNIQUE)
 		return creation_order(index->oid) < creation_order(other->oid);
-	if (index->is_clustered != other->is_clustered)
+	if (choice == CHOOSE_AS_DEBEZIUM && index->is_clustered != other->is_clustered)
 		return index->is_clustered;
 	return strcmp(get_rel_name(index->oid), get_rel_name(other->oid)) < 0;
 }
 
 static UniqueIndex
-declared_key(Relation table, bool as_debezium)
+declared_key(Relation table, KeyChoice choice)
 {
 	List *indexes = RelationGetIndexList(table);
 	UniqueIndex best = {InvalidOid};
@@ -123,13 +130,13 @@ declared_key(Relation table, bool as_debezium)
 
 	foreach (cell, indexes)
 	{
-		UniqueIndex index = read_index(table, lfirst_oid(cell), as_debezium);
+		UniqueIndex index = read_index(table, lfirst_oid(cell), choice);
 
 		if (index.columns == NIL)
 			continue;
 		if (index.is_primary)
 			return index;
-		if (best.columns == NIL || is_preferred(&index, &best, as_debezium))
+		if (best.columns == NIL || is_preferred(&index, &best, choice))
 			best = index;
 	}
 	return best;
@@ -141,19 +148,20 @@ identity_of(Relation table)
 {
 	Oid index = RelationGetReplicaIndex(table);
 
-	return OidIsValid(index) ? read_index(table, index, false) : (UniqueIndex){InvalidOid};
+	return OidIsValid(index) ? read_index(table, index, CHOOSE_UNIQUE) : (UniqueIndex){InvalidOid};
 }
 
-/* Gives way to the identity unless that has all of the key's columns, and more. */
+/* Gives way to the identity, unless that has all of the key's columns and the key is as good. */
 static UniqueIndex
 within_identity(UniqueIndex key, UniqueIndex identity)
 {
 	if (identity.columns == NIL)
 		return key;
-	if (key.columns == NIL || !includes_all(identity.columns, key.columns))
-		return identity;
-	key.is_deferrable &= !same_columns(key.columns, identity.columns);
-	return key;
+	if (same_columns(key.columns, identity.columns))
+		identity.columns = key.columns;
+	return key.columns == NIL || key.is_deferrable || !includes_all(identity.columns, key.columns)
+			   ? identity
+			   : key;
 }
 
 /* Whether the table is partitioned by nothing but some of these columns. */
@@ -197,7 +205,7 @@ static UniqueIndex
 key_of_descendant(Relation stored, Relation published)
 {
 	UniqueIndex identity = identity_of(stored);
-	UniqueIndex above = declared_key(published, false);
+	UniqueIndex above = declared_key(published, CHOOSE_UNIQUE);
 	UniqueIndex own;
 
 	/* The index of a partitioned table holds in all partitions. */
@@ -206,7 +214,7 @@ key_of_descendant(Relation stored, Relation published)
 
 	/* Keys of the same columns are spelt alike, and stay so when a child gets its own. */
 	above = within_identity(above, identity_of(published));
-	own = within_identity(declared_key(stored, false), identity);
+	own = within_identity(declared_key(stored, CHOOSE_UNIQUE), identity);
 	if (own.columns == NIL)
 		return (UniqueIndex){InvalidOid, above.columns};
 	if (same_columns(own.columns, above.columns))
@@ -226,9 +234,9 @@ RecordKey
 table_natural_key(Relation stored, Relation published)
 {
 	bool is_descendant = RelationGetRelid(stored) != RelationGetRelid(published);
-	UniqueIndex index = is_descendant
-							? key_of_descendant(stored, published)
-							: within_identity(declared_key(stored, false), identity_of(stored));
+	UniqueIndex index =
+		is_descendant ? key_of_descendant(stored, published)
+					  : within_identity(declared_key(stored, CHOOSE_UNIQUE), identity_of(stored));
 	RecordKey key = {index.columns, .in_identity = true, .is_unique = OidIsValid(index.oid),
 					 .is_deferrable = index.is_deferrable,
 					 .is_unlogged = is_unlogged(stored, index.columns)};
@@ -241,7 +249,7 @@ table_natural_key(Relation stored, Relation published)
 List *
 table_key_candidates(Relation table)
 {
-	return declared_key(table, false).is_primary ? NIL : RelationGetIndexList(table);
+	return declared_key(table, CHOOSE_UNIQUE).is_primary ? NIL : RelationGetIndexList(table);
 }
 
 static List *
@@ -280,7 +288,8 @@ table_record_key(Relation stored, Relation published, const Options *options)
 	bool is_unique;
 
 	if (!options->key_follows_identity)
-		return (RecordKey){configured ? configured : declared_key(published, true).columns};
+		return (RecordKey){configured ? configured
+									  : declared_key(published, CHOOSE_AS_DEBEZIUM).columns};
 	natural = table_natural_key(stored, published);
 	if (configured == NIL)
 		return natural;
@@ -289,6 +298,25 @@ table_record_key(Relation stored, Relation published, const Options *options)
 	return (RecordKey){configured, .is_unique = is_unique,
 					   .is_deferrable = is_unique && natural.is_deferrable,
 					   .is_unlogged = is_unlogged(stored, configured)};
+}
+
+/* Version 0.1 took the first index by name, whatever its nulls, and never named a leaf. */
+bool
+table_key_differs_from_0_1(Relation stored, Relation published, const Options *options)
+{
+	RecordKey key = table_record_key(stored, published, options);
+	List *identity = identity_of(stored).columns;
+	List *former = declared_key(published, CHOOSE_AS_0_1).columns;
+	ListCell *cell;
+
+	if (!key.in_identity)
+		return false;
+	if (identity != NIL && (former == NIL || !includes_all(identity, former)))
+		former = identity;
+	foreach (cell, former)
+		if (index_of_name(key.columns, lfirst(cell)) != foreach_current_index(cell))
+			return true;
+	return key.leaf != NULL || list_length(former) != list_length(key.columns);
 }
 
 bool
@@ -307,7 +335,7 @@ table_identity_hint(Relation stored, RecordKey key)
 
 	foreach (cell, indexes)
 	{
-		UniqueIndex index = read_index(stored, lfirst_oid(cell), false);
+		UniqueIndex index = read_index(stored, lfirst_oid(cell), CHOOSE_UNIQUE);
 
 		if (key.columns != NIL && includes_all(index.columns, key.columns) && !index.has_nulls &&
 			!index.is_deferrable)

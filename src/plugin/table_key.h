@@ -15,6 +15,9 @@ extern RecordKey table_record_key(Relation stored, Relation published, const Opt
 /* The key that the table's constraints give it, whatever the options say. */
 extern RecordKey table_natural_key(Relation stored, Relation published);
 
+/* Whether version 0.1 of the extension gave these rows another key. */
+extern bool table_key_differs_from_0_1(Relation stored, Relation published, const Options *options);
+
 /* The indexes on which DDL can change the key without invalidating the table. */
 extern List *table_key_candidates(Relation table);
 

@@ -20,7 +20,7 @@
 #include "miscadmin.h"
 
 #include "common/clock.h"
-#include "common/wal.h"
+#include "plugin/recurring_drift.h"
 #include "plugin/unencodable.h"
 #include "plugin/whole_row.h"
 
@@ -31,21 +31,13 @@
 #define LOCK_PATIENCE_MS 1000
 #define LOCK_POLL_MS 2
 
-/* Drift that has been reported, and stands for the transactions that had committed by then. */
-typedef struct Report
-{
-	Oid table;
-	FetchResult cause;
-	XLogRecPtr covers;
-} Report;
-
 struct WholeRows
 {
 	Router *router;
 	RecordSink *sink;
 	const ReplayPoint *point;
 	MemoryContext context;
-	List *reports;
+	RecurringDrift *drift;
 	List *long_locked; /* OIDs of the tables whose lock we have given up waiting for */
 };
 
@@ -77,7 +69,7 @@ whole_rows_create(Router *router, RecordSink *sink, const ReplayPoint *point)
 {
 	WholeRows *rows = palloc(sizeof(WholeRows));
 
-	*rows = (WholeRows){router, sink, point, CurrentMemoryContext};
+	*rows = (WholeRows){router, sink, point, CurrentMemoryContext, recurring_drift_create(sink)};
 	return rows;
 }
 
@@ -287,37 +279,6 @@ fetch_patiently(WholeRows *rows, Oid table, LargeValue *value)
 	return result;
 }
 
-/*
- * Returns false if an earlier report stands for this transaction. A repair compares only once the
- * stream has passed the WAL that there was when it began, which is after that report. So it mends
- * all that had committed by then, but perhaps nothing later.
- */
-static bool
-needs_report(WholeRows *rows, Oid table, FetchResult cause)
-{
-	MemoryContext previous;
-	Report *report;
-	ListCell *cell;
-
-	foreach (cell, rows->reports)
-	{
-		report = lfirst(cell);
-		if (report->covers < rows->point->txn->end_lsn)
-		{
-			rows->reports = foreach_delete_current(rows->reports, cell);
-			pfree(report);
-		}
-		else if (report->table == table && report->cause == cause)
-			return false;
-	}
-	previous = MemoryContextSwitchTo(rows->context);
-	report = palloc(sizeof(Report));
-	*report = (Report){table, cause, wal_flushed_end()};
-	rows->reports = lappend(rows->reports, report);
-	MemoryContextSwitchTo(previous);
-	return true;
-}
-
 static void
 report_unread_value(WholeRows *rows, const CachedRelation *entry, FetchResult cause)
 {
@@ -332,14 +293,15 @@ report_unread_value(WholeRows *rows, const CachedRelation *entry, FetchResult ca
 	if (entry->table->key.count == 0 ||
 		(cause == FETCH_REMOVED && (entry->operations & OPERATION_UPDATE) &&
 		 !filters_origins(&entry->table->options->filters)) ||
-		!needs_report(rows, entry->published_as, cause))
+		!recurring_drift_is_news(rows->drift, entry->published_as, cause,
+								 rows->point->txn->end_lsn))
 		return;
-	rows->sink->warn(
-		rows->sink,
-		&(Problem){REASON_UNPUBLISHED_CHANGE, entry->published_as,
-				   psprintf("an update of table %s has a placeholder for a large value, because %s",
-							qualified_table_name(entry->published_as), causes[cause]),
-				   "A repair sends such rows as they are now: see cdc_verify().", MEND_COMPARISON});
+	recurring_drift_report(
+		rows->drift, cause,
+		(Problem){REASON_UNPUBLISHED_CHANGE, entry->published_as,
+				  psprintf("an update of table %s has a placeholder for a large value, because %s",
+						   qualified_table_name(entry->published_as), causes[cause]),
+				  "A repair sends such rows as they are now: see cdc_verify().", MEND_COMPARISON});
 }
 
 void

@@ -98,8 +98,7 @@ prepare_key(RoutedTable *table, const ColumnSource *published, Relation stored, 
 
 	table->key = column_set_create(count, count, false);
 	table->header_key = column_set_create(count, count, false);
-	table->key_is_deferrable = key.is_deferrable;
-	table->key_is_unlogged = key.is_unlogged;
+	table->chosen_key = key;
 	for (int i = 0; i < count; i++)
 	{
 		const char *name = list_nth(key.columns, i);

@@ -47,8 +47,7 @@ typedef struct RoutedTable
 	ColumnSet header_key; /* the same columns, as a header spells them */
 	Bytes key_suffix;	  /* the member that names the table, with its comma; or null */
 	bool names_only_leaf; /* other records of the topic may lack that member */
-	bool key_is_deferrable; /* these two are as in RecordKey */
-	bool key_is_unlogged;
+	RecordKey chosen_key; /* what "key" was made from */
 	bool skips_unchanged;
 	bool warned_of_key;
 	bool withholds_truncate;	/* the one at hand, from this topic: see plugin/truncate.c */

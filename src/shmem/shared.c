@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
@@ -276,6 +277,20 @@ shared_xid_after_change(const char *pipeline_id)
 		xid = entry->xid_after_change;
 	LWLockRelease(shared->lock);
 	return FullTransactionIdIsValid(xid) ? xid : ReadNextFullTransactionId();
+}
+
+XLogRecPtr
+shared_begin_jobs(const char *pipeline_id)
+{
+	SharedPipeline *entry;
+	XLogRecPtr lsn;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	lsn = GetXLogInsertRecPtr();
+	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline_id)) != NULL)
+		entry->last_job_began = lsn;
+	LWLockRelease(shared->lock);
+	return lsn;
 }
 
 /*

@@ -134,6 +134,7 @@ typedef struct SharedPipeline
 	Handoff handoff;
 	SharedProblem handoff_problem;
 	XLogRecPtr handoff_stored_by;		/* the manager has committed it, before this position */
+	XLogRecPtr last_job_began;			/* see shared_begin_jobs() */
 	bool restart_is_planned;			/* by the last worker, so the next needs no backoff */
 	FullTransactionId xid_after_change; /* the next xid, after the last change or gap */
 	uint32 worker_generation;			/* that the latest worker began with */
@@ -269,6 +270,12 @@ extern void shared_require_preload(void);
  * caller can see, and after any break in the pipeline's capture.
  */
 extern FullTransactionId shared_xid_after_change(const char *pipeline_id);
+
+/*
+ * Returns the end of the WAL, as the position at which jobs begin. A worker that decodes a later
+ * commit finds it in last_job_began.
+ */
+extern XLogRecPtr shared_begin_jobs(const char *pipeline_id);
 
 /*
  * The first says that a manager or a pipeline's worker could not be started for lack of a free

@@ -124,7 +124,19 @@ sink_warn(RecordSink *sink, const Problem *problem)
 	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(MyPipeline->name), problem->message),
 			errhint("%s", problem->hint), errhidecontext(true));
 	if (problem->reason != REASON_NONE)
-		commit_gate_store_problem(problem, MyWorker.decoding->reader->ReadRecPtr);
+		commit_gate_store_problem(problem,
+								  Max(problem->dated, MyWorker.decoding->reader->ReadRecPtr));
+}
+
+static XLogRecPtr
+sink_last_job_began(void)
+{
+	XLogRecPtr lsn;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	lsn = MyPipeline->last_job_began;
+	LWLockRelease(shared->lock);
+	return lsn;
 }
 
 /* Any role can write such messages, and could flood the log, so only the first is logged. */
@@ -264,6 +276,7 @@ start_decoding(void)
 	LogicalDecodingContext *decoding;
 
 	sink.pass_over = sink_pass_over;
+	sink.last_job_began = sink_last_job_began;
 	sink.describe_topic = event_loop_describe_topic;
 	sink.limits = poison_record_limits();
 	sink.note_large_values = sink_note_large_values;

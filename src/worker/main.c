@@ -23,6 +23,7 @@
 #include "encode/server_text.h"
 #include "encode/size_limit.h"
 #include "plugin/unmatched_names.h"
+#include "plugin/upgraded_keys.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
@@ -92,6 +93,8 @@ read_pipeline(void *argument)
 	MyPipeline->status.revision = pipeline->revision;
 	LWLockRelease(shared->lock);
 
+	if (upgraded_keys_keep_children_apart(pipeline))
+		MyWorker.pipeline = pipeline = pipeline_get(pipeline->name);
 	MyWorker.options = pipeline_options(pipeline);
 	if (MyWorker.options->snapshot_mode != SNAPSHOT_MODE_INITIAL_ONLY || !finish_if_done(pipeline))
 		*duty = DUTY_RUN;
@@ -107,6 +110,7 @@ prepare_to_stream(void *argument)
 
 	MyWorker.capture = capture;
 	worker_enter_stage(STAGE_PREPARING);
+	upgraded_keys_store_drift(pipeline, capture);
 	unmatched_names_check_upgraded(pipeline, capture);
 
 	/* Once we have delivered an event of our own, the connector's position no longer matters. */

@@ -1,6 +1,7 @@
 # A server with the last release of the extension, over which the files under test can be installed.
 #
-# It runs from an installation that only one test file may use, since the others need theirs unchanged.
+# It runs from an installation of its own, since other tests need theirs unchanged. The test files
+# that use it take turns, and each begins by putting the release's files back.
 package OutboxCdc::Release;
 
 use strict;
@@ -9,9 +10,29 @@ use warnings;
 use parent 'OutboxCdc::Cluster';
 
 use Carp qw(croak);
+use Fcntl qw(LOCK_EX);
 use File::Basename qw(basename);
 use File::Copy qw(cp);
 use Test::More;
+
+my $KEPT = '.released';
+
+# Locked until the test file ends.
+my $turn;
+
+sub _take_turn
+{
+	my ($installation) = @_;
+	my ($directories) =
+	  PostgreSQL::Test::Utils::run_command([ "$installation/bin/pg_config", '--pkglibdir', '--sharedir' ]);
+	my ($libraries, $shared) = split /\n/, $directories;
+
+	open $turn, '<', $libraries or croak "could not open $libraries: $!";    ## no critic (RequireBriefOpen)
+	flock $turn, LOCK_EX or croak "could not lock $libraries: $!";
+	rename $_, s/\Q$KEPT\E\z//r or croak "could not restore $_: $!"
+	  for map { glob "'$_/outbox_cdc*$KEPT'" } $libraries, "$shared/extension";
+	return;
+}
 
 # Skips the whole test file if the release could not be built for want of its source.
 sub start_released
@@ -22,6 +43,8 @@ sub start_released
 	plan skip_all => $missing if $missing;
 	my $installation = $ENV{OUTBOX_CDC_TEST_RELEASE}
 	  // croak 'OUTBOX_CDC_TEST_RELEASE is not set; run the tests with scripts/test';
+
+	_take_turn($installation) unless $turn;
 	my $self = $class->new($name, install_path => $installation)->prepare([], @settings);
 
 	$self->start;
@@ -53,6 +76,7 @@ sub install_files_of
 		{
 			my $target = "$directory/" . basename($file);
 
+			rename $target, $target . $KEPT unless -e $target . $KEPT;
 			unlink $target;
 			cp($file, $target) or croak "could not install $target: $!";
 		}
