@@ -206,6 +206,18 @@ CREATE TABLE outbox_cdc.takeover (
     changes_at_lsn bigint NOT NULL
 );
 
+-- What shows that a topic of a pipeline's tables has been deleted: one of its partitions had reached
+-- this offset, and had its first record before this time. A restored pipeline finds its own.
+CREATE TABLE outbox_cdc.topic_mark (
+    pipeline        uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    topic           text COLLATE pg_catalog."C",
+    cluster_hash    bigint NOT NULL, -- 0 if it is not known
+    partition       integer NOT NULL,
+    end_offset      bigint NOT NULL,
+    began_before_ms bigint NOT NULL, -- likewise
+    PRIMARY KEY (pipeline, topic)
+);
+
 -- The transactions whose outbox rows Kafka has acknowledged: bit n stands for xid block * 1024 + n.
 -- It means nothing in another cluster, so it is not dumped.
 CREATE TABLE outbox_cdc.receipt (
@@ -330,6 +342,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.problem
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.verification
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.topic_mark
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.receipt
     EXECUTE FUNCTION outbox_cdc.require_superuser();

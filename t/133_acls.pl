@@ -1,4 +1,5 @@
-# The ACLs in docs/security.md are enough, and each of them is needed.
+# The ACLs in docs/security.md are enough, and each of them is needed. Those for repairs are left to
+# t/221_read_acl.pl.
 use strict;
 use warnings;
 
@@ -17,6 +18,7 @@ for my $row (slurp_file("$RealBin/../docs/security.md") =~ /^\| ((?:Topic|Transa
 {
 	my ($type, $name, $operations) = $row =~ /^(\w+) \| `(\S+)`[^|]* \| ([\w, ]+) \|/;
 
+	next if $row =~ /verify/;
 	push @documented, map { "$TYPES{$type}:$name:" . lc s/\B([A-Z])/_$1/gr } split /, /, $operations;
 }
 cmp_ok(scalar @documented, '>', 0, 'the ACLs were found');

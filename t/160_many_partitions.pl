@@ -32,10 +32,11 @@ sub start_pipeline
 	return $pipeline;
 }
 
+# One more client watches the topics.
 sub producers_of
 {
 	my ($pipeline) = @_;
-	return thread_count($pipeline->status->{publisher_pid}, qr/^rdk:main$/);
+	return thread_count($pipeline->status->{publisher_pid}, qr/^rdk:main$/) - 1;
 }
 
 # Writes three versions of a hundred rows to each table.

@@ -10,6 +10,7 @@
  *		table_options.c		table_options
  *		history.c			history, problem
  *		verification.c		verification
+ *		topic_marks.c		topic_mark
  *		hidden.c			hidden
  *		expired_*.c			expired_partition
  *		snapshot_*.c		snapshot, snapshot_cursor, staged_cursors

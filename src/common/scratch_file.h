@@ -17,6 +17,8 @@ typedef enum ScratchKind
 	SCRATCH_READER,			/* the crash counter of snapshot readers */
 	SCRATCH_RECEIPTS,		/* that the worker has collected */
 	SCRATCH_TAKEN_RECEIPTS, /* that the manager is storing */
+	SCRATCH_MARKS,			/* of topics, that the worker has collected */
+	SCRATCH_TAKEN_MARKS,	/* that the manager is storing */
 	SCRATCH_KINDS,
 } ScratchKind;
 
@@ -25,6 +27,13 @@ extern char *scratch_path(const char *pipeline_id, ScratchKind kind);
 
 /* Creates or replaces the file. The write is not atomic. */
 extern void scratch_write(const char *path, const void *data, size_t size);
+
+/*
+ * Appends to a file that another process takes by renaming it. That may get the data twice. A
+ * failure is only logged, with its consequence, which is a sentence.
+ */
+extern void scratch_append(const char *path, const void *data, size_t size,
+						   const char *consequence);
 
 /* Initializes "contents" with the whole file. Returns false if there is no such file. */
 extern bool scratch_read(const char *path, StringInfo contents);

@@ -27,6 +27,7 @@
 #include "catalog/receipt.h"
 #include "catalog/snapshot_job.h"
 #include "catalog/table_options.h"
+#include "catalog/topic_marks.h"
 #include "common/scratch_file.h"
 #include "common/wal.h"
 #include "control/maintenance.h"
@@ -284,10 +285,6 @@ maintenance_store_handoff(Pipeline *pipeline)
 	return true;
 }
 
-/*
- * The worker may still be appending to the file that we have renamed. If so, it notices, and writes
- * those receipts to its new file as well.
- */
 static void
 store_receipts(void *argument)
 {
@@ -299,14 +296,33 @@ store_receipts(void *argument)
 					   (int) (contents.len / sizeof(Receipt)));
 }
 
-void
-maintenance_store_receipts(const Pipeline *pipeline)
+static void
+store_marks(void *argument)
 {
-	const char *issued = scratch_path(pipeline->id, SCRATCH_RECEIPTS);
-	const char *taken = scratch_path(pipeline->id, SCRATCH_TAKEN_RECEIPTS);
+	const Pipeline *pipeline = argument;
+
+	topic_marks_store_file(pipeline, scratch_path(pipeline->id, SCRATCH_TAKEN_MARKS));
+}
+
+/*
+ * The worker may still be appending to the file that we rename. If so, it notices, and writes the
+ * same to its new file as well.
+ */
+static void
+take_file(const Pipeline *pipeline, ScratchKind from, ScratchKind to, void (*store)(void *))
+{
+	const char *issued = scratch_path(pipeline->id, from);
+	const char *taken = scratch_path(pipeline->id, to);
 
 	/* If an earlier attempt has left its file, store that one first rather than overwrite it. */
 	if ((access(taken, F_OK) == 0 || rename(issued, taken) == 0) &&
-		maintenance_attempt(store_receipts, unconstify(Pipeline *, pipeline)))
+		maintenance_attempt(store, unconstify(Pipeline *, pipeline)))
 		(void) unlink(taken);
+}
+
+void
+maintenance_store_files(const Pipeline *pipeline)
+{
+	take_file(pipeline, SCRATCH_RECEIPTS, SCRATCH_TAKEN_RECEIPTS, store_receipts);
+	take_file(pipeline, SCRATCH_MARKS, SCRATCH_TAKEN_MARKS, store_marks);
 }

@@ -28,10 +28,8 @@ extern bool maintenance_retire(Pipeline *pipeline);
  */
 extern bool maintenance_store_handoff(Pipeline *pipeline);
 
-/*
- * Stores the receipts that the worker has written. Those that cannot be stored stay in their file.
- */
-extern void maintenance_store_receipts(const Pipeline *pipeline);
+/* Stores the worker's receipts and topic marks. Those that cannot be stored stay in their file. */
+extern void maintenance_store_files(const Pipeline *pipeline);
 
 /* Runs the periodic tasks that are due. The catalog must be of the library's version. */
 extern void maintenance_run_periodic(List *pipelines);

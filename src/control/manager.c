@@ -213,7 +213,7 @@ step_pipeline(Pipeline *pipeline)
 	if (!maintenance_store_handoff(pipeline))
 		due = Min(due, HANDOFF_RETRY_MS);
 	if (pipeline->goal != GOAL_DROPPED)
-		maintenance_store_receipts(pipeline);
+		maintenance_store_files(pipeline);
 	return due;
 }
 

@@ -61,6 +61,7 @@ typedef struct Connection
 	uint64 offsets_enqueued;
 	uint64 records_at_barrier; /* how many had been enqueued at the last barrier */
 	XLogRecPtr last_barrier;
+	uint64 last_topic_check;
 } Connection;
 
 static Connection conn = {.socket = PGINVALID_SOCKET};
@@ -362,7 +363,7 @@ publisher_close(void)
 		ReleaseExternalFD();
 	}
 	conn.socket = PGINVALID_SOCKET;
-	publisher_free_long_frames(&state);
+	publisher_free_kept_frames(&state);
 }
 
 pgsocket
@@ -617,7 +618,26 @@ publisher_has_answered(void)
 	return state.awaited_answer == 0;
 }
 
-/* ---- Reading topics back ---- */
+/* ---- Watching topics, and reading them back ---- */
+
+void
+publisher_watch_topic(const TopicMark *mark)
+{
+	enqueue_frame(FRAME_WATCH_TOPIC, mark, sizeof(*mark), BYTES_NULL);
+}
+
+void
+publisher_check_topics(uint64 number)
+{
+	enqueue_frame(FRAME_CHECK_TOPICS, &number, sizeof(number), BYTES_NULL);
+	conn.last_topic_check = number;
+}
+
+bool
+publisher_has_checked_topics(void)
+{
+	return state.topics_checked >= conn.last_topic_check;
+}
 
 void
 publisher_read_topics(List *topics)
@@ -638,11 +658,11 @@ publisher_read_on(void)
 }
 
 void
-publisher_finish_oldest_read(void)
+publisher_finish_oldest_kept(void)
 {
-	uint64 length = state.oldest_read->header.length;
+	uint64 length = state.oldest_kept->header.length;
 
-	if (state.oldest_read->header.type == FRAME_STORED_RECORDS)
+	if (state.oldest_kept->header.type == FRAME_STORED_RECORDS)
 		enqueue_frame(FRAME_RECORDS_TAKEN, &length, sizeof(length), BYTES_NULL);
-	publisher_free_oldest_read(&state);
+	publisher_free_oldest_kept(&state);
 }

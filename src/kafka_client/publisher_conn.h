@@ -91,13 +91,17 @@ extern void publisher_request_roll_call(bool is_adoption);
 
 extern bool publisher_has_answered(void);
 
-/*
- * For topic_reader.c. The first two have topics read back, given our names for them. The frames
- * gather at publisher->oldest_read, and the third frees that one and makes room for more.
- */
+/* These are no requests, so they may overlap with one. protocol/frames.h describes them. */
+extern void publisher_watch_topic(const TopicMark *mark);
+extern void publisher_check_topics(uint64 number);
+extern bool publisher_has_checked_topics(void);
+
+/* For topic_reader.c: these have topics read back, given our names for them. */
 extern void publisher_read_topics(List *topics);
 extern void publisher_read_on(void);
-extern void publisher_finish_oldest_read(void);
+
+/* Frees the frame at publisher->oldest_kept. If it had records, the publisher may send more. */
+extern void publisher_finish_oldest_kept(void);
 
 /* The topic for the pipeline's offset. Its name is NULL if the pipeline stores none. */
 extern Topic publisher_offset_topic(void);

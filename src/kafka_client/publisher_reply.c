@@ -127,6 +127,11 @@ read_frame(PublisherState *state, const FrameHeader *header, const char *payload
 		case FRAME_TOPIC_DESCRIPTION:
 			return unpack(header, payload, &state->topic_description, sizeof(TopicDescription),
 						  NULL);
+		case FRAME_TOPICS_CHECKED:
+			return unpack(header, payload, &state->topics_checked, sizeof(uint64), NULL);
+		case FRAME_TOPIC_MARKED:
+		case FRAME_TOPIC_LOST:
+			return header->length == sizeof(TopicMark);
 		case FRAME_SCHEMA_FOUND:
 			return unpack(header, payload, &state->schema_answer, sizeof(SchemaFoundFrame),
 						  state->schema_detail);
@@ -165,18 +170,19 @@ accept_frame(PublisherState *state, const FrameHeader *header, const char *paylo
 }
 
 static bool
-is_long(const FrameHeader *header)
+is_kept(const FrameHeader *header)
 {
 	return header->length <= FRAME_MAX_LENGTH &&
 		   (header->type == FRAME_ENDS_FIXED || header->type == FRAME_STORED_RECORDS ||
-			header->type == FRAME_ENDS_REACHED || header->type == FRAME_SCHEMA_FOUND);
+			header->type == FRAME_ENDS_REACHED || header->type == FRAME_SCHEMA_FOUND ||
+			header->type == FRAME_TOPIC_MARKED || header->type == FRAME_TOPIC_LOST);
 }
 
 /* Notes that more of the partial frame has arrived, and files it if that was all. */
 static void
-grow_long_frame(PublisherState *state, size_t arrived)
+grow_kept_frame(PublisherState *state, size_t arrived)
 {
-	LongFrame *frame = state->partial;
+	KeptFrame *frame = state->partial;
 
 	state->partial_length += arrived;
 	if (state->partial_length < frame->header.length)
@@ -191,16 +197,16 @@ grow_long_frame(PublisherState *state, size_t arrived)
 	}
 	else
 	{
-		*(state->oldest_read ? &state->newest_read->next : &state->oldest_read) = frame;
-		state->newest_read = frame;
+		*(state->oldest_kept ? &state->newest_kept->next : &state->oldest_kept) = frame;
+		state->newest_kept = frame;
 	}
 }
 
-/* Begins a long frame with as much of it as has arrived. Returns how many bytes that took. */
+/* Begins a kept frame with as much of it as has arrived. Returns how many bytes that took. */
 static size_t
-begin_long_frame(PublisherState *state, const FrameHeader *header, const char *start, size_t length)
+begin_kept_frame(PublisherState *state, const FrameHeader *header, const char *start, size_t length)
 {
-	LongFrame *frame = malloc(sizeof(LongFrame) + header->length + 1);
+	KeptFrame *frame = malloc(sizeof(KeptFrame) + header->length + 1);
 
 	if (frame == NULL)
 	{
@@ -213,7 +219,7 @@ begin_long_frame(PublisherState *state, const FrameHeader *header, const char *s
 	memcpy(frame->payload, start, length);
 	state->partial = frame;
 	state->partial_length = 0;
-	grow_long_frame(state, length);
+	grow_kept_frame(state, length);
 	return length;
 }
 
@@ -230,8 +236,8 @@ read_frames(PublisherState *state)
 		size_t arrived = state->input_length - used - sizeof(header);
 
 		memcpy(&header, state->input + used, sizeof(header));
-		if (is_long(&header))
-			used += sizeof(header) + begin_long_frame(state, &header, payload, arrived);
+		if (is_kept(&header))
+			used += sizeof(header) + begin_kept_frame(state, &header, payload, arrived);
 		else if (header.length > PUBLISHER_INPUT_SIZE - sizeof(header))
 			state->gone = true;
 		else if (header.length > arrived)
@@ -251,8 +257,8 @@ publisher_read_replies(PublisherState *state, pgsocket socket)
 {
 	while (!state->gone)
 	{
-		/* The rest of a long frame goes straight to its place, which saves a copy. */
-		LongFrame *partial = state->partial;
+		/* The rest of a kept frame goes straight to its place, which saves a copy. */
+		KeptFrame *partial = state->partial;
 		char *place =
 			partial ? partial->payload + state->partial_length : state->input + state->input_length;
 		size_t room = partial ? partial->header.length - state->partial_length
@@ -266,7 +272,7 @@ publisher_read_replies(PublisherState *state, pgsocket socket)
 		}
 		state->last_heard = instant_now();
 		if (partial != NULL)
-			grow_long_frame(state, received);
+			grow_kept_frame(state, received);
 		else
 		{
 			state->input_length += received;
@@ -280,19 +286,19 @@ publisher_read_replies(PublisherState *state, pgsocket socket)
 }
 
 void
-publisher_free_oldest_read(PublisherState *state)
+publisher_free_oldest_kept(PublisherState *state)
 {
-	LongFrame *frame = state->oldest_read;
+	KeptFrame *frame = state->oldest_kept;
 
-	state->oldest_read = frame->next;
+	state->oldest_kept = frame->next;
 	free(frame);
 }
 
 void
-publisher_free_long_frames(PublisherState *state)
+publisher_free_kept_frames(PublisherState *state)
 {
-	while (state->oldest_read != NULL)
-		publisher_free_oldest_read(state);
+	while (state->oldest_kept != NULL)
+		publisher_free_oldest_kept(state);
 	free(state->schema_frame);
 	free(state->partial);
 	state->schema_frame = state->partial = NULL;

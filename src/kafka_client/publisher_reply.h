@@ -18,15 +18,15 @@ typedef enum KafkaHealth
 	KAFKA_UNREACHABLE,
 } KafkaHealth;
 
-/* A frame that may be too long for the input buffer, and is kept whole. It is from malloc(). */
-typedef struct LongFrame
+/* A frame that is kept whole, because it may be long or is one of a series. From malloc(). */
+typedef struct KeptFrame
 {
-	struct LongFrame *next;
+	struct KeptFrame *next;
 	FrameHeader header;
 	char payload[FLEXIBLE_ARRAY_MEMBER]; /* followed by a NUL */
-} LongFrame;
+} KeptFrame;
 
-/* The sum of a publisher's replies. All texts outside long frames are printable ASCII. */
+/* The sum of a publisher's replies. All texts outside kept frames are printable ASCII. */
 typedef struct PublisherState
 {
 	const char *pipeline_name; /* for the log */
@@ -63,15 +63,16 @@ typedef struct PublisherState
 	ProbeResultFrame probe_result;
 	char probe_detail[PUBLISHER_TEXT_SIZE];
 	TopicDescription topic_description;
+	uint64 topics_checked;
 	SchemaFoundFrame schema_answer;
 	char schema_detail[PUBLISHER_TEXT_SIZE]; /* valid with SCHEMA_UNANSWERED */
 	char read_wait[PUBLISHER_TEXT_SIZE];	 /* what has held up reading, since the last records */
 
-	LongFrame *schema_frame; /* the whole of the latest FRAME_SCHEMA_FOUND */
-	LongFrame *oldest_read;	 /* the frames of ends and of stored records, in their order */
-	LongFrame *newest_read;
+	KeptFrame *schema_frame; /* the whole of the latest FRAME_SCHEMA_FOUND */
+	KeptFrame *oldest_kept;	 /* the frames of a read-back, or of marks and losses, in order */
+	KeptFrame *newest_kept;
 
-	LongFrame *partial; /* a long frame that has not all arrived, or NULL */
+	KeptFrame *partial; /* a kept frame that has not all arrived, or NULL */
 	size_t partial_length;
 	size_t input_length;
 	char input[PUBLISHER_INPUT_SIZE]; /* the start of a frame that has not all arrived */
@@ -80,8 +81,8 @@ typedef struct PublisherState
 /* Reads whatever the socket has to give into the state. Never waits, and never raises an error. */
 extern void publisher_read_replies(PublisherState *state, pgsocket socket);
 
-/* Frees the frame at oldest_read, or all long frames. */
-extern void publisher_free_oldest_read(PublisherState *state);
-extern void publisher_free_long_frames(PublisherState *state);
+/* Frees the frame at oldest_kept, or all kept frames. */
+extern void publisher_free_oldest_kept(PublisherState *state);
+extern void publisher_free_kept_frames(PublisherState *state);
 
 #endif

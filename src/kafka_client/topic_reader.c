@@ -129,16 +129,17 @@ wait_for_publisher(Instant deadline)
 static void
 begin_next_frame(void)
 {
-	const LongFrame *frame;
+	const KeptFrame *frame;
 
-	while (!reader.is_in_frame && !has_failed() && (frame = publisher->oldest_read) != NULL)
+	while (!reader.is_in_frame && !has_failed() && (frame = publisher->oldest_kept) != NULL)
 	{
 		if (frame->header.type == FRAME_STORED_RECORDS && frame->header.length > 0)
 		{
 			reader.unread = (Span){frame->payload, frame->header.length};
 			reader.is_in_frame = true;
 		}
-		else if (frame->header.type == FRAME_STORED_RECORDS ||
+		else if ((frame->header.type != FRAME_ENDS_FIXED &&
+				  frame->header.type != FRAME_ENDS_REACHED) ||
 				 frame->header.length != (uint32) reader.topic_count)
 			reader.failure = "the publisher has sent a malformed frame";
 		else
@@ -146,7 +147,7 @@ begin_next_frame(void)
 			memcpy(reader.lacks_old_records, frame->payload, reader.topic_count);
 			reader.has_ends = true;
 			reader.is_at_ends = frame->header.type == FRAME_ENDS_REACHED;
-			publisher_finish_oldest_read();
+			publisher_finish_oldest_kept();
 		}
 	}
 }
@@ -159,7 +160,7 @@ await_records(long timeout_ms)
 	bool is_woken = false;
 
 	if (reader.is_in_frame)
-		publisher_finish_oldest_read();
+		publisher_finish_oldest_kept();
 	reader.is_in_frame = false;
 
 	while (!has_failed())

@@ -83,24 +83,54 @@ wait_state(const Pipeline *pipeline, XLogRecPtr target)
 	return snapshot_job_summary(pipeline).pending > 0 ? WAIT_MORE : WAIT_DONE;
 }
 
+/*
+ * Whether the worker has looked for deleted topics since the wait began. If not, it is asked to.
+ * The drift of such a topic is stored only when it is found, so the target is moved past that.
+ */
+static bool
+has_checked_topics(const char *pipeline_id, Instant began, XLogRecPtr *target)
+{
+	SharedPipeline *entry;
+	bool is_checked = false;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline_id)) != NULL)
+	{
+		is_checked = (Instant) pg_atomic_read_u64(&entry->topics_checked) >= began;
+		*target = Max(*target, entry->topic_loss_stored_by);
+		if ((Instant) pg_atomic_read_u64(&entry->topic_check_wanted) < began)
+		{
+			pg_atomic_write_u64(&entry->topic_check_wanted, began);
+			if (entry->worker_latch != NULL)
+				SetLatch(entry->worker_latch);
+		}
+	}
+	LWLockRelease(shared->lock);
+	return is_checked;
+}
+
 bool
 wait_for_delivery(const Pipeline *wanted, Instant deadline)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "cdc_wait", ALLOCSET_SMALL_SIZES);
 	XLogRecPtr target = wal_inserted_end();
+	Instant began = instant_now();
 
 	/* Asynchronous commits count too, and they can be decoded only once they are flushed. */
 	XLogFlush(target);
 	for (;;)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(scratch);
+		bool is_checked = has_checked_topics(wanted->id, began, &target);
 		const Pipeline *pipeline = pipeline_find(wanted->name);
 		WaitState state = pipeline != NULL && strcmp(pipeline->id, wanted->id) == 0
 							  ? wait_state(pipeline, target)
 							  : WAIT_IN_VAIN;
 		long remaining = milliseconds_until(deadline);
 
+		if (state == WAIT_DONE && !is_checked && pipeline->goal != GOAL_FINISHED)
+			state = WAIT_MORE;
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);
 		if (state != WAIT_MORE || remaining == 0)

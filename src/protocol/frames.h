@@ -20,6 +20,7 @@
 #include "protocol/connector_offset.h"
 #include "protocol/position.h"
 #include "protocol/rejection.h"
+#include "protocol/topic_mark.h"
 
 /*
  * A running server keeps its old library after an upgrade, but spawns the new publisher. So raise
@@ -70,6 +71,8 @@ typedef enum FrameType
 	FRAME_RECORDS_TAKEN,
 	FRAME_FIND_SCHEMA,
 	FRAME_FIND_SCHEMA_ID,
+	FRAME_WATCH_TOPIC,
+	FRAME_CHECK_TOPICS,
 
 	/* To the worker. FRAME_FAILURE reports a wrong version, so it is the same in every version. */
 	FRAME_FAILURE = 64,
@@ -90,6 +93,9 @@ typedef enum FrameType
 	FRAME_ENDS_REACHED,
 	FRAME_READ_WAIT,
 	FRAME_SCHEMA_FOUND,
+	FRAME_TOPIC_MARKED,
+	FRAME_TOPIC_LOST,
+	FRAME_TOPICS_CHECKED,
 } FrameType;
 
 typedef struct FrameHeader
@@ -254,6 +260,14 @@ typedef struct SchemaFoundFrame
 	uint32_t search;
 	int32_t id;
 } SchemaFoundFrame;
+
+/*
+ * FRAME_WATCH_TOPIC, FRAME_TOPIC_MARKED and FRAME_TOPIC_LOST are each a TopicMark. The first has
+ * the publisher watch a topic, or replaces its mark. The others may then come at any time.
+ *
+ * FRAME_CHECK_TOPICS, a uint64_t that only grows, has the watched topics checked at once. What that
+ * finds is followed by FRAME_TOPICS_CHECKED with the same number, even if Kafka has not answered.
+ */
 
 /* FRAME_BROKERS is any number of BrokerStats. */
 

@@ -23,6 +23,7 @@
 #include "publisher/health.h"
 #include "publisher/produce_error.h"
 #include "publisher/producer_pool.h"
+#include "publisher/topic_watch.h"
 
 #define HURRY_MS 100
 
@@ -247,9 +248,11 @@ on_report(rd_kafka_t *client, const rd_kafka_message_t *report, void *opaque)
 		produce_error_note_report(frame, report);
 	else
 	{
-		const Topic *topic = rd_kafka_topic_opaque(report->rkt);
+		Topic *topic = rd_kafka_topic_opaque(report->rkt);
 
 		frame->unacknowledged--;
+		if (!topic->has_had_record)
+			topic_watch_note_first_record(topic, report);
 		if (topic->gate != NULL)
 			gate_note_delivery(topic->gate);
 	}
@@ -321,6 +324,7 @@ delivery_wait(int timeout_ms, bool wake_for_frames)
 {
 	if (channel_sleep(timeout_ms, wake_for_frames))
 		producer_pool_poll();
+	topic_watch_report();
 	channel_send_posted();
 	if (delivery.made_progress)
 	{

@@ -29,6 +29,7 @@
 #include "publisher/producer_pool.h"
 #include "publisher/read_back.h"
 #include "publisher/registry.h"
+#include "publisher/topic_watch.h"
 #include "publisher/topics.h"
 #include "publisher/transaction.h"
 
@@ -174,6 +175,12 @@ act_on(Frame *frame)
 			break;
 		case FRAME_DESCRIBE_TOPIC:
 			topics_describe(frame);
+			break;
+		case FRAME_WATCH_TOPIC:
+			topic_watch_add(frame);
+			break;
+		case FRAME_CHECK_TOPICS:
+			topic_watch_check(frame);
 			break;
 		case FRAME_READ_TOPICS:
 			read_back_start(frame);

@@ -80,6 +80,7 @@ typedef struct Topic
 	rd_kafka_topic_t *handle;
 	int partitions;				  /* as of its declaration */
 	struct FirstRecordGate *gate; /* NULL under exactly_once */
+	bool has_had_record;		  /* topic_watch.c has been told of one that Kafka took */
 
 	/* Why the broker will take no record for it, or NULL. Its first record is then rejected. */
 	char *why_forbidden;

@@ -256,11 +256,11 @@ folded(const char *name)
 }
 
 /*
- * Returns the list of TableTopic that the table has now. They are worked out again each time, since
- * a table that has made a claim may have been renamed, removed or dropped.
+ * The topics are worked out again each time, since a table that has made a claim may have been
+ * renamed, removed or dropped.
  */
-static List *
-topics_of(const Capture *capture, Oid table)
+List *
+captured_table_topics(const Capture *capture, Oid table)
 {
 	const TableSelection *selection = capture_selection(capture);
 	const Options *options;
@@ -319,7 +319,7 @@ claim(TopicClaims *claims, const char *name, const TableTopic *topic, Oid table)
 		hash_search(claims->by_name, pnstrdup(folded(name), TOPIC_NAME_MAX), HASH_ENTER, &found);
 
 	if (found && entry->table != table &&
-		find_collision(topic, topics_of(claims->capture, entry->table)) != NULL)
+		find_collision(topic, captured_table_topics(claims->capture, entry->table)) != NULL)
 		return entry->table;
 	entry->table = table;
 	return InvalidOid;
@@ -331,7 +331,7 @@ topic_claims_add(TopicClaims *claims, Oid table)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc claim", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
-	List *topics = topics_of(claims->capture, table);
+	List *topics = captured_table_topics(claims->capture, table);
 	Oid other = InvalidOid;
 	ListCell *cell;
 
@@ -351,16 +351,25 @@ topic_claims_add(TopicClaims *claims, Oid table)
 	return other;
 }
 
-void
-topic_claims_add_all(TopicClaims *claims, List *tables, bool refuse)
+List *
+tables_named_in_events(const Capture *capture, List *tables)
 {
 	List *named = NIL;
 	ListCell *cell;
 
 	foreach (cell, tables)
-		named = claims->capture->options->publish_via_partition_root
+		named = capture->options->publish_via_partition_root
 					? lappend_oid(named, lfirst_oid(cell))
 					: list_concat(named, table_leaves(lfirst_oid(cell)));
+	return named;
+}
+
+void
+topic_claims_add_all(TopicClaims *claims, List *tables, bool refuse)
+{
+	List *named = tables_named_in_events(claims->capture, tables);
+	ListCell *cell;
+
 	foreach (cell, named)
 	{
 		Oid other = topic_claims_add(claims, lfirst_oid(cell));
@@ -373,13 +382,13 @@ topic_claims_add_all(TopicClaims *claims, List *tables, bool refuse)
 char *
 topic_collision_message(const Capture *capture, Oid table, Oid other)
 {
-	List *topics = topics_of(capture, table);
+	List *topics = captured_table_topics(capture, table);
 	const TableTopic *shared = NULL;
 	ListCell *cell;
 
 	foreach (cell, topics)
 		if (shared == NULL)
-			shared = find_collision(lfirst(cell), topics_of(capture, other));
+			shared = find_collision(lfirst(cell), captured_table_topics(capture, other));
 	return psprintf("tables %s and %s would be mixed up in topic \"%s\"",
 					qualified_table_name(other), qualified_table_name(table),
 					shared ? shared->topic.name : "");

@@ -37,6 +37,12 @@ extern char *default_topic_name(Oid table, const Options *options);
 /* Raises an error if the table's topic has an illegal name, or is one of the pipeline's own. */
 extern TableTopic table_topic(Oid table, const Options *options);
 
+/* For captured tables: themselves under publish.via.partition.root, and otherwise their leaves. */
+extern List *tables_named_in_events(const Capture *capture, List *tables);
+
+/* The TableTopics that one of those has now. An outbox has none. */
+extern List *captured_table_topics(const Capture *capture, Oid table);
+
 /* Whether the name is that of topic.shared, or of the pipeline's constant topic. */
 extern bool topic_is_for_all_tables(const char *name, const Options *options);
 

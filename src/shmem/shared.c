@@ -102,6 +102,8 @@ initialize_memory(void)
 		pg_atomic_init_u64(&entry->latest_commit, 0);
 		pg_atomic_init_u64(&entry->awaited_lsn, 0);
 		pg_atomic_init_u64(&entry->worker_seen, 0);
+		pg_atomic_init_u64(&entry->topic_check_wanted, 0);
+		pg_atomic_init_u64(&entry->topics_checked, 0);
 		pg_atomic_init_u64(&entry->events_published, 0);
 		pg_atomic_init_u64(&entry->bytes_published, 0);
 		pg_atomic_init_u64(&entry->rejected_messages, 0);

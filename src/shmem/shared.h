@@ -135,6 +135,7 @@ typedef struct SharedPipeline
 	SharedProblem handoff_problem;
 	XLogRecPtr handoff_stored_by;		/* the manager has committed it, before this position */
 	XLogRecPtr last_job_began;			/* see shared_begin_jobs() */
+	XLogRecPtr topic_loss_stored_by;	/* the drift of deleted topics lies before this position */
 	bool restart_is_planned;			/* by the last worker, so the next needs no backoff */
 	FullTransactionId xid_after_change; /* the next xid, after the last change or gap */
 	uint32 worker_generation;			/* that the latest worker began with */
@@ -144,6 +145,12 @@ typedef struct SharedPipeline
 	pg_atomic_uint64 latest_commit; /* the end of some recent commit in the database */
 	pg_atomic_uint64 awaited_lsn;	/* someone is waiting for the slot to get here */
 	pg_atomic_uint64 worker_seen;	/* when the worker last served its publisher */
+
+	/* Instants: someone wants a check for deleted topics to begin after this; one has, and is over.
+	 */
+	pg_atomic_uint64 topic_check_wanted;
+	pg_atomic_uint64 topics_checked;
+
 	pg_atomic_uint64 events_published;
 	pg_atomic_uint64 bytes_published;
 	pg_atomic_uint64 rejected_messages;

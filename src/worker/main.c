@@ -31,6 +31,7 @@
 #include "worker/core/event_loop.h"
 #include "worker/decode.h"
 #include "worker/decoding/spill.h"
+#include "worker/deleted_topics.h"
 #include "worker/errors/crash_loop.h"
 #include "worker/errors/dead_letter.h"
 #include "worker/errors/poison.h"
@@ -153,6 +154,7 @@ run(void)
 	event_loop_start(poison_start());
 	start = reconcile();
 	process_run_transaction(prepare_to_stream, &start);
+	deleted_topics_find();
 	scheduler_start(&start.cursors,
 					(RowErrorHandling){dead_letter_takes, poison_raise_for_row,
 									   poison_catches_unencodable(), poison_record_limits()});

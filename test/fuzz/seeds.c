@@ -8,11 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/record_layout.h"
+#include "protocol/stored_record.h"
 #include "publisher/offset_json.h"
 
 #define CUT_EVERY 100
-#define REPLY_TYPES_TRIED 16
+#define REPLY_TYPES_TRIED 24
+
+/* Longer than the worker's input buffer. */
+#define LONG_VALUE 17000
 
 static FILE *
 create(const char *target)
@@ -64,6 +67,16 @@ write_record(int header_count)
 	finish(file, 0, "");
 }
 
+static void
+write_stored_record(int missing_bytes)
+{
+	StoredPrefix record = {.key_length = FRAME_NULL, .value_length = LONG_VALUE + missing_bytes};
+	FILE *file = create_frame("replies", FRAME_STORED_RECORDS, sizeof(record) + LONG_VALUE);
+
+	fwrite(&record, sizeof(record), 1, file);
+	finish(file, LONG_VALUE, "");
+}
+
 /* Writes an offset with as many cursors as it can have, and this text before the first of them. */
 static void
 write_offset(size_t directory_length, const char *more_cursors)
@@ -89,6 +102,7 @@ main(void)
 		size_t length = (MAX_REPORTED_BROKERS + excess) * sizeof(BrokerStats);
 
 		write_record(FRAME_MAX_RECORD_HEADERS + excess);
+		write_stored_record(excess);
 		write_offset(DIRECTORY_SIZE - 1 + excess, "");
 		write_offset(1, excess ? "\"1\"," : "");
 		for (int type = FRAME_FAILURE; type < FRAME_FAILURE + REPLY_TYPES_TRIED; type++)

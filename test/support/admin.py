@@ -3,9 +3,12 @@
 Usage: python -m support.admin BROKERS allow|revoke USER TYPE:NAME:OPERATION,... ...
        python -m support.admin BROKERS password USER PASSWORD
        python -m support.admin BROKERS topic TOPIC SETTING=VALUE...
+       python -m support.admin BROKERS delete TOPIC...
+       python -m support.admin BROKERS cut TOPIC
 
 A name that ends in * is a prefix. A topic is created if it does not exist. ACLs and settings are in
-force when this returns.
+force when this returns. To cut a topic is to delete the records of its partition 0, as retention
+would.
 """
 
 import sys
@@ -13,7 +16,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
@@ -102,10 +105,19 @@ def configure_topic(client: AdminClient, topic: str, settings: dict[str, str]) -
     wait_until("the settings to be in force", lambda: has_settings(client, topic, settings))
 
 
+def delete_topics(client: AdminClient, topics: list[str]) -> None:
+    complete(client.delete_topics(topics))
+    wait_until("the topics to go", lambda: client.list_topics().topics.keys().isdisjoint(topics))
+
+
 def main(brokers: str, command: str, name: str, *arguments: str) -> None:
     client = AdminClient({"bootstrap.servers": brokers})
     if command == "topic":
         configure_topic(client, name, dict(pair.split("=", 1) for pair in arguments))
+    elif command == "delete":
+        delete_topics(client, [name, *arguments])
+    elif command == "cut":
+        complete(client.delete_records([TopicPartition(name, 0, OFFSET_END)]))
     elif command == "password":
         set_password(client, name, *arguments)
     else:

@@ -22,6 +22,7 @@
 #include "shmem/shared.h"
 #include "worker/core/delivery_mode.h"
 #include "worker/core/event_loop.h"
+#include "worker/core/watched_topics.h"
 
 /*
  * Records are sent as soon as the WAL runs out. Until then they gather, because each frame wakes
@@ -301,6 +302,7 @@ serve(void)
 	release_snapshots();
 	process_serve_interrupts();
 	report_statistics();
+	watched_topics_serve();
 	if (publisher->failure.kind != 0)
 		raise_publisher_failure();
 	if (publisher->gone)
@@ -354,7 +356,7 @@ wait_and_serve(long timeout_ms)
 	 */
 	if (wait_for_events(timeout_ms) || !publisher_is_drained() || !publisher_offset_is_stored() ||
 		MyWorker.stage < STAGE_STREAMING || publisher->health != KAFKA_REACHABLE ||
-		!publisher_has_answered() || publisher_is_silent())
+		!publisher_has_answered() || !publisher_has_checked_topics() || publisher_is_silent())
 		publisher_receive();
 	if (publisher_is_silent())
 		raise_publisher_loss("it has stopped responding");
@@ -453,6 +455,7 @@ event_loop_wait_at_exit(long timeout_ms)
 	}
 	publisher_receive();
 	report_statistics();
+	watched_topics_read_replies();
 }
 
 /* ---- Sending ---- */
@@ -499,6 +502,9 @@ void
 event_loop_enqueue(const Record *record)
 {
 	Assert(MyWorker.stage == STAGE_RESENDING || MyWorker.stage == STAGE_STREAMING);
+
+	if (unlikely(record->topic->sink_handle == 0))
+		watched_topics_note(record);
 
 	/* The failure must be raised now, before a barrier or a boundary can pass the record. */
 	if (!publisher_enqueue_record(record))

@@ -9,11 +9,6 @@
  */
 #include "postgres.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "storage/fd.h"
 #include "utils/memutils.h"
 
 #include "catalog/receipt.h"
@@ -56,37 +51,6 @@ receipts_expect(Oid table, TransactionId xid, XLogRecPtr commit_end)
 	expected[expected_count++] = (Expected){commit_end, table, xid};
 }
 
-/*
- * Appends receipts to the file. The manager takes the file by renaming it. If it has done so while
- * we had the file open, it may have missed what we wrote. We then return false, and the caller
- * writes the same again.
- */
-static bool
-append(const Receipt *receipts, size_t size)
-{
-	int file = BasicOpenFile(path, O_WRONLY | O_CREAT | O_APPEND | PG_BINARY);
-	struct stat written;
-	struct stat present;
-	bool is_done = true;
-
-	/* A short write sets no errno, and means that the disk is full. */
-	errno = file < 0 ? errno : ENOSPC;
-	if (file >= 0 && write(file, receipts, size) == (ssize_t) size && fstat(file, &written) == 0)
-		is_done = stat(path, &present) == 0 && present.st_ino == written.st_ino;
-	else
-	{
-		ereport(LOG, errcode_for_file_access(), errmsg("could not write file \"%s\": %m", path),
-				errdetail("Clean-up will leave some outbox rows that have been delivered."),
-				errhidecontext(true));
-
-		/* The file may end in a part of a receipt, and whatever followed that would be misread. */
-		(void) unlink(path);
-	}
-	if (file >= 0)
-		(void) close(file);
-	return is_done;
-}
-
 void
 receipts_issue(XLogRecPtr delivered)
 {
@@ -103,8 +67,8 @@ receipts_issue(XLogRecPtr delivered)
 			 issued++)
 			receipts[count++] =
 				(Receipt){expected[issued].table, xid_before(expected[issued].xid, next_xid)};
-		while (!append(receipts, count * sizeof(Receipt)))
-			;
+		scratch_append(path, receipts, count * sizeof(Receipt),
+					   "Clean-up will leave some outbox rows that have been delivered.");
 	}
 	if (issued == 0)
 		return;

@@ -9,6 +9,7 @@ use File::Basename qw(basename);
 use File::Path qw(remove_tree);
 use IPC::Run ();
 use JSON::PP qw(decode_json);
+use OutboxCdc::Consumer ();
 use OutboxCdc::Record;
 use PostgreSQL::Test::Cluster ();
 use PostgreSQL::Test::Utils ();
@@ -122,6 +123,15 @@ sub run_tool
 	$class = "org.apache.kafka.tools.$class" unless $class =~ /\./;
 	return _run([ _script(), 'run', $class, '--bootstrap-server', $self->address, @$arguments ],
 		$input);
+}
+
+# Takes a command of test/support/admin.py, and its arguments.
+sub administer
+{
+	my ($self, @command) = @_;
+
+	_run(OutboxCdc::Consumer::python_command('admin', $self->address, @command));
+	return;
 }
 
 sub _kcat

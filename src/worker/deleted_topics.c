@@ -1,0 +1,217 @@
+/*
+ * deleted_topics.c
+ *		Makes the tables of a topic stale if that has been deleted.
+ *
+ * A starting worker has the publisher hold each table's topic against its mark, which
+ * protocol/topic_mark.h describes. A mark is removed only after the drift of all its tables is
+ * stored, so whatever stops us in between, the next worker finds the loss again.
+ *
+ * If Kafka does not answer, we go on. The publisher keeps asking, and a loss that it finds later
+ * brings another worker here.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "catalog/history.h"
+#include "catalog/topic_marks.h"
+#include "common/scratch_file.h"
+#include "common/wal.h"
+#include "kafka_client/publisher_conn.h"
+#include "route/topic.h"
+#include "shmem/process.h"
+#include "worker/core/commit_gate.h"
+#include "worker/core/event_loop.h"
+#include "worker/core/watched_topics.h"
+#include "worker/deleted_topics.h"
+
+/* A table that stays locked for longer is taken to have rows. */
+#define LOCK_TIMEOUT "1s"
+
+typedef struct TopicInUse
+{
+	char name[MARKED_NAME_SIZE];
+	List *tables; /* their OIDs */
+	const TopicMark *mark;
+} TopicInUse;
+
+typedef struct Loss
+{
+	const char *topic;
+	Oid table;
+	XLogRecPtr lsn;
+} Loss;
+
+/* The older file comes first. */
+static const ScratchKind mark_files[] = {SCRATCH_TAKEN_MARKS, SCRATCH_MARKS};
+
+static void
+add_topics_of(HTAB *topics, Oid table, MemoryContext scratch)
+{
+	MemoryContext previous = MemoryContextSwitchTo(scratch);
+	List *own = captured_table_topics(MyWorker.capture, table);
+	ListCell *cell;
+
+	MemoryContextSwitchTo(previous);
+	foreach (cell, own)
+	{
+		const char *name = ((const TableTopic *) lfirst(cell))->topic.name;
+		bool found;
+		TopicInUse *topic =
+			hash_search(topics, publisher_add_shadow_prefix(name), HASH_ENTER, &found);
+
+		topic->tables = lappend_oid(found ? topic->tables : NIL, table);
+		topic->mark = NULL;
+	}
+	MemoryContextReset(scratch);
+}
+
+/* Finds the topics and their marks, and forgets the marks of topics that no table goes to. */
+static void
+read_topics(void *argument)
+{
+	HTAB *topics = argument;
+	const Pipeline *pipeline = MyWorker.pipeline;
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc topics", ALLOCSET_DEFAULT_SIZES);
+	List *tables = tables_named_in_events(MyWorker.capture, capture_tables(MyWorker.capture));
+	List *marks;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		add_topics_of(topics, lfirst_oid(cell), scratch);
+
+	/* The manager may not have come round to the last worker's marks. */
+	for (size_t i = 0; i < lengthof(mark_files); i++)
+		topic_marks_store_file(pipeline, scratch_path(pipeline->id, mark_files[i]));
+	marks = topic_marks_list(pipeline);
+	foreach (cell, marks)
+	{
+		const TopicMark *mark = lfirst(cell);
+		TopicInUse *topic = hash_search(topics, mark->topic, HASH_FIND, NULL);
+
+		if (topic != NULL)
+			topic->mark = mark;
+		else
+			topic_marks_forget(pipeline, mark->topic);
+	}
+}
+
+static void
+watch_without_mark(const char *topic)
+{
+	TopicMark none = {0};
+
+	strlcpy(none.topic, topic, sizeof(none.topic));
+	watched_topics_add(&none);
+}
+
+/* Returns whether any of the topics has a mark. */
+static bool
+watch_all(HTAB *topics)
+{
+	const TopicInUse *topic;
+	HASH_SEQ_STATUS scan;
+	bool has_marks = false;
+
+	hash_seq_init(&scan, topics);
+	while ((topic = hash_seq_search(&scan)) != NULL)
+	{
+		if (topic->mark != NULL)
+			watched_topics_add(topic->mark);
+		else
+			watch_without_mark(topic->name);
+		has_marks = has_marks || topic->mark != NULL;
+	}
+	return has_marks;
+}
+
+static void
+store_drift(void *argument)
+{
+	const Loss *loss = argument;
+	SharedProblem problem = {.table = loss->table, .mend = MEND_SNAPSHOT, .lsn = loss->lsn};
+
+	if (get_rel_name(loss->table) == NULL)
+		return;
+	(void) set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE,
+							 GUC_ACTION_LOCAL, true, 0, false);
+	diagnostic_set(&problem.diagnostic, REASON_TOPIC_DELETED,
+				   psprintf("topic \"%s\" has been deleted, with the rows of table %s", loss->topic,
+							qualified_table_name(loss->table)),
+				   "A repair sends the rows again.");
+	problem_store(MyWorker.pipeline, &problem);
+}
+
+static void
+forget_mark(void *topic)
+{
+	topic_marks_forget(MyWorker.pipeline, topic);
+}
+
+/* Each table gets a transaction of its own, as there may be too many to lock them all. */
+static void
+store_loss(const TopicInUse *topic, XLogRecPtr lsn)
+{
+	ListCell *cell;
+
+	ereport(WARNING, errmsg("pipeline \"%s\": topic \"%s\" has been deleted",
+							MyWorker.pipeline->name, topic->name));
+	foreach (cell, topic->tables)
+	{
+		process_run_transaction(store_drift, &(Loss){topic->name, lfirst_oid(cell), lsn});
+		pg_atomic_write_u64(&MyPipeline->worker_seen, instant_now());
+	}
+	process_run_transaction(forget_mark, unconstify(char *, &topic->name[0]));
+	watch_without_mark(topic->name);
+}
+
+static void
+store_losses(HTAB *topics, List *lost)
+{
+	XLogRecPtr lsn = wal_inserted_end();
+	ListCell *cell;
+
+	foreach (cell, lost)
+		store_loss(hash_search(topics, lfirst(cell), HASH_FIND, NULL), lsn);
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	MyPipeline->topic_loss_stored_by = wal_flushed_end();
+	shared_notify_manager(MyDatabaseId);
+	LWLockRelease(shared->lock);
+	commit_gate_wait_for_bookkeeping();
+}
+
+void
+deleted_topics_find(void)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc topics", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	HASHCTL layout = {
+		.keysize = MARKED_NAME_SIZE, .entrysize = sizeof(TopicInUse), .hcxt = context};
+	HTAB *topics =
+		hash_create("outbox_cdc topics", 64, &layout, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+	bool has_marks;
+	List *lost;
+
+	Assert(MyWorker.stage == STAGE_PREPARING);
+	process_run_transaction(read_topics, topics);
+	for (size_t i = 0; i < lengthof(mark_files); i++)
+		(void) unlink(scratch_path(MyPipeline->id, mark_files[i]));
+
+	has_marks = watch_all(topics);
+	watched_topics_check();
+	if (has_marks)
+		event_loop_wait_until(watched_topics_are_checked);
+	if ((lost = watched_topics_take_lost()) != NIL)
+		store_losses(topics, lost);
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(context);
+}

@@ -1,0 +1,11 @@
+/*
+ * deleted_topics.h
+ *		Makes the tables of a topic stale if that has been deleted.
+ */
+#ifndef OUTBOX_CDC_WORKER_DELETED_TOPICS_H
+#define OUTBOX_CDC_WORKER_DELETED_TOPICS_H
+
+/* In STAGE_PREPARING, outside a transaction. The topics are watched from then on. */
+extern void deleted_topics_find(void);
+
+#endif
