@@ -25,7 +25,6 @@
 #include "utils/syscache.h"
 
 #include "catalog/hidden.h"
-#include "catalog/publication.h"
 #include "catalog/query.h"
 #include "options/mask_rule.h"
 #include "options/name_list.h"

@@ -70,7 +70,7 @@ table_open_without_waiting(Oid table)
 	return relation;
 }
 
-/* The tables that a table inherits from, the last in its INHERITS clause first. */
+/* The tables that a table inherits from, in the order of its INHERITS clause. */
 static List *
 parents_of(Oid table)
 {
@@ -84,7 +84,7 @@ parents_of(Oid table)
 				ObjectIdGetDatum(table));
 	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		parents = lcons_oid(((Form_pg_inherits) GETSTRUCT(tuple))->inhparent, parents);
+		parents = lappend_oid(parents, ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return parents;
@@ -119,8 +119,8 @@ stands_alone(const TableSelection *selection, Oid table)
 }
 
 /*
- * Appends the ancestors by inheritance. One that is reached twice keeps its later place, so each
- * precedes all of its own. With a selection, it does not go above a table that stands alone.
+ * Puts the ancestors by inheritance that the list lacks at its front, each before its own. With a
+ * selection, it does not go above a table that stands alone.
  */
 static List *
 add_inherited(List *ancestors, Oid table, const TableSelection *selection)
@@ -130,9 +130,9 @@ add_inherited(List *ancestors, Oid table, const TableSelection *selection)
 
 	check_stack_depth();
 	foreach (cell, parents)
-		ancestors = add_inherited(
-			lappend_oid(list_delete_oid(ancestors, lfirst_oid(cell)), lfirst_oid(cell)),
-			lfirst_oid(cell), selection);
+		if (!list_member_oid(ancestors, lfirst_oid(cell)))
+			ancestors =
+				lcons_oid(lfirst_oid(cell), add_inherited(ancestors, lfirst_oid(cell), selection));
 	list_free(parents);
 	return ancestors;
 }
@@ -348,7 +348,7 @@ publication_coverage(const TableSelection *selection, Oid table, List *ancestors
 	if (!inherits)
 		line = list_concat(line, ancestors);
 	else if (selection->includes_children)
-		line = add_inherited(line, table, selection);
+		line = list_concat(line, add_inherited(NIL, table, selection));
 	foreach (cell, line)
 		if (publishes(selection, lfirst_oid(cell)) && may_lead(line, lfirst_oid(cell)))
 			coverage.topmost = lfirst_oid(cell);

@@ -85,11 +85,6 @@ extern List *table_ancestors_under(const Options *options, Oid table);
 /* For messages about a table that has ancestors: "partition" or "child". */
 extern const char *table_descendant_kind(Oid table);
 
-/* SQL for an array of the OIDs of a table and its ancestors, given SQL for the table. */
-#define SQL_TABLE_WITH_ANCESTORS(table)                                                            \
-	"ARRAY(WITH RECURSIVE line (member) AS (SELECT " table "::oid UNION"                           \
-	"  SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = member) TABLE line)"
-
 /* The table, and then all tables below it but the temporary ones. Only those below are locked. */
 extern List *table_with_descendants(Oid table, LOCKMODE lock);
 

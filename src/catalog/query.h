@@ -127,4 +127,9 @@ extern NullableDatum row_get_datum(const CatalogRow *row, const char *name);
 extern List *rows_get_texts(List *rows, const char *name);
 extern List *rows_get_oids(List *rows, const char *name);
 
+/* SQL for an array of the OIDs of a table and its ancestors, given SQL for the table. */
+#define SQL_TABLE_WITH_ANCESTORS(table)                                                            \
+	"ARRAY(WITH RECURSIVE line (member) AS (SELECT " table "::oid UNION"                           \
+	"  SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = member) TABLE line)"
+
 #endif

@@ -12,7 +12,6 @@
 #include "utils/builtins.h"
 #include "utils/varbit.h"
 
-#include "catalog/publication.h"
 #include "catalog/query.h"
 #include "catalog/receipt.h"
 #include "catalog/table_options.h"

@@ -299,10 +299,12 @@ static void
 name_partition(Record *record, const CachedRelation *entry)
 {
 	List *line = lcons_oid(entry->relid, table_ancestors(entry->relid));
+	bool names_leaf = entry->table != NULL && entry->table->chosen_key.leaf != NULL;
 	ListCell *cell;
 
 	add_header(record, "partition_oid", psprintf("%u", entry->relid));
-	add_header(record, "partition_filters", entry->has_own_filters ? OWN_FILTERS : "inherited");
+	add_header(record, "partition_filters",
+			   entry->has_own_filters || names_leaf ? OWN_FILTERS : "inherited");
 	foreach (cell, line)
 	{
 		if (lfirst_oid(cell) == entry->published_as)
@@ -553,7 +555,7 @@ open_source_table(const Record *record)
 		return partition;
 	}
 	if (strcmp(header_text(record, UNENCODED_PARTITION_FILTERS), OWN_FILTERS) == 0)
-		refuse_uncaptured("partition, which had column filters of its own");
+		refuse_uncaptured("partition, which had column filters or a key of its own");
 	return table;
 }
 
