@@ -13,19 +13,27 @@ CREATE FUNCTION outbox_cdc.check_consumers() RETURNS void
 REVOKE ALL ON FUNCTION outbox_cdc.check_consumers() FROM PUBLIC;
 SELECT outbox_cdc.check_consumers();
 
--- What a worker has found wrong with a table. The row stays until it is mended or acknowledged.
+-- What has been found wrong with a table. The row stays until it is mended or acknowledged.
 CREATE TABLE outbox_cdc.problem (
-    pipeline       uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
-    tbl            regclass,
-    reason         text,
-    detail         text,
-    hint           text NOT NULL,
-    snapshot_mends boolean NOT NULL,
-    since          timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
-    -- When and where it last happened.
-    seen_at        timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
-    epoch          integer NOT NULL,
-    seen_at_lsn    pg_lsn NOT NULL,
+    pipeline     uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl          regclass,
+    reason       text,
+    detail       text,
+    table_name   text,
+    hint         text NOT NULL,
+    since        timestamptz NOT NULL,
+    -- When and in which commit it was last found, and up to where it may have gone on.
+    seen_at      timestamptz NOT NULL,
+    found_at_lsn pg_lsn NOT NULL,
+    seen_at_lsn  pg_lsn NOT NULL,
+    -- The rest is about drift, which is a problem that a job can mend.
+    mend         text NOT NULL CHECK (mend IN ('none', 'snapshot', 'comparison')),
+    repair       text NOT NULL CHECK (repair IN ('by_action', 'on_request', 'requested')),
+    rows_are_new boolean NOT NULL,
+    -- Whatever happened before owed_from has had its job. The obstacle is why that did not mend it.
+    owed_from    pg_lsn NOT NULL,
+    owed_since   timestamptz NOT NULL,
+    obstacle     text,
     PRIMARY KEY (pipeline, tbl, reason, detail)
 );
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.problem',
@@ -83,7 +91,8 @@ UPDATE outbox_cdc.progress s SET failed_revision = NULL
 ALTER TABLE outbox_cdc.snapshot
     DROP CONSTRAINT snapshot_cause_check,
     ADD CHECK (cause IN ('start', 'added', 'restart', 'request', 'verify', 'repair')),
-    ADD task text NOT NULL DEFAULT 'send' CHECK (task IN ('send', 'compare', 'mend'));
+    ADD task text NOT NULL DEFAULT 'send' CHECK (task IN ('send', 'compare', 'mend')),
+    ADD is_repeat boolean NOT NULL DEFAULT false;
 
 -- The defaults come second, as it is not known when the existing snapshots began.
 ALTER TABLE outbox_cdc.snapshot_cursor ADD began_at_lsn pg_lsn, ADD oldest_running xid8;
@@ -106,7 +115,7 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 
 CREATE FUNCTION @extschema@.cdc_problems()
     RETURNS TABLE (name text, health text, reason text, tbl regclass, since timestamptz,
-                   detail text, hint text)
+                   detail text, hint text, table_name text)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
 
 CREATE FUNCTION @extschema@.cdc_acknowledge(name text, reason text,
@@ -190,6 +199,34 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_unhide(text, regclass, text[])
     FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION @extschema@.cdc_hidden(text) TO pg_monitor;
+
+CREATE FUNCTION @extschema@.cdc_verify(name text, tbl regclass DEFAULT NULL,
+                                       repair boolean DEFAULT false) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_tables()
+    RETURNS TABLE (
+        name text, tbl regclass, topic text, key_columns text[], options jsonb,
+        sync_state text, stale_reason text, stale_since timestamptz,
+        verified_at timestamptz, missing bigint, different bigint, extra bigint,
+        kept_keys bigint, foreign_keys bigint, expired_partitions text[], limits text[])
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 100;
+
+DROP FUNCTION @extschema@.cdc_snapshot_status();
+CREATE FUNCTION @extschema@.cdc_snapshot_status()
+    RETURNS TABLE (
+        name text, tbl regclass, state text, rows_done bigint, rows_estimated bigint,
+        percent double precision, rows_per_second double precision, time_left interval,
+        cause text, condition text, error text, requested_at timestamptz, finished_at timestamptz,
+        task text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+REVOKE ALL ON FUNCTION
+    @extschema@.cdc_verify(text, regclass, boolean),
+    @extschema@.cdc_tables(),
+    @extschema@.cdc_snapshot_status()
+    FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION @extschema@.cdc_tables(), @extschema@.cdc_snapshot_status() TO pg_monitor;
 
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may

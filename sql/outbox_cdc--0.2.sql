@@ -70,19 +70,27 @@ CREATE TABLE outbox_cdc.history (
     PRIMARY KEY (pipeline, id)
 );
 
--- What a worker has found wrong with a table. The row stays until it is mended or acknowledged.
+-- What has been found wrong with a table. The row stays until it is mended or acknowledged.
 CREATE TABLE outbox_cdc.problem (
-    pipeline       uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
-    tbl            regclass,
-    reason         text,
-    detail         text,
-    hint           text NOT NULL,
-    snapshot_mends boolean NOT NULL,
-    since          timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
-    -- When and where it last happened.
-    seen_at        timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
-    epoch          integer NOT NULL,
-    seen_at_lsn    pg_lsn NOT NULL,
+    pipeline     uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl          regclass,
+    reason       text,
+    detail       text,
+    table_name   text,
+    hint         text NOT NULL,
+    since        timestamptz NOT NULL,
+    -- When and in which commit it was last found, and up to where it may have gone on.
+    seen_at      timestamptz NOT NULL,
+    found_at_lsn pg_lsn NOT NULL,
+    seen_at_lsn  pg_lsn NOT NULL,
+    -- The rest is about drift, which is a problem that a job can mend.
+    mend         text NOT NULL CHECK (mend IN ('none', 'snapshot', 'comparison')),
+    repair       text NOT NULL CHECK (repair IN ('by_action', 'on_request', 'requested')),
+    rows_are_new boolean NOT NULL,
+    -- Whatever happened before owed_from has had its job. The obstacle is why that did not mend it.
+    owed_from    pg_lsn NOT NULL,
+    owed_since   timestamptz NOT NULL,
+    obstacle     text,
     PRIMARY KEY (pipeline, tbl, reason, detail)
 );
 
@@ -165,7 +173,9 @@ CREATE TABLE outbox_cdc.snapshot (
     error        text,
     requested_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
     finished_at  timestamptz,
-    task         text NOT NULL DEFAULT 'send' CHECK (task IN ('send', 'compare', 'mend'))
+    task         text NOT NULL DEFAULT 'send' CHECK (task IN ('send', 'compare', 'mend')),
+    -- Of a repair: its drift came soon after the repair before it.
+    is_repeat    boolean NOT NULL DEFAULT false
 );
 CREATE INDEX snapshot_of_table ON outbox_cdc.snapshot (pipeline, tbl);
 
@@ -453,8 +463,21 @@ CREATE FUNCTION @extschema@.cdc_snapshot_status()
     RETURNS TABLE (
         name text, tbl regclass, state text, rows_done bigint, rows_estimated bigint,
         percent double precision, rows_per_second double precision, time_left interval,
-        cause text, condition text, error text, requested_at timestamptz, finished_at timestamptz)
+        cause text, condition text, error text, requested_at timestamptz, finished_at timestamptz,
+        task text)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_verify(name text, tbl regclass DEFAULT NULL,
+                                       repair boolean DEFAULT false) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_tables()
+    RETURNS TABLE (
+        name text, tbl regclass, topic text, key_columns text[], options jsonb,
+        sync_state text, stale_reason text, stale_since timestamptz,
+        verified_at timestamptz, missing bigint, different bigint, extra bigint,
+        kept_keys bigint, foreign_keys bigint, expired_partitions text[], limits text[])
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 100;
 
 CREATE FUNCTION @extschema@.cdc_status()
     RETURNS TABLE (
@@ -473,7 +496,7 @@ CREATE FUNCTION @extschema@.cdc_status()
 
 CREATE FUNCTION @extschema@.cdc_problems()
     RETURNS TABLE (name text, health text, reason text, tbl regclass, since timestamptz,
-                   detail text, hint text)
+                   detail text, hint text, table_name text)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
 
 CREATE FUNCTION @extschema@.cdc_acknowledge(name text, reason text,
@@ -540,6 +563,7 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_resolve(text, text),
     @extschema@.cdc_acknowledge(text, text, regclass),
     @extschema@.cdc_snapshot(text, regclass, text),
+    @extschema@.cdc_verify(text, regclass, boolean),
     @extschema@.cdc_snapshot_pause(text, regclass),
     @extschema@.cdc_snapshot_resume(text, regclass),
     @extschema@.cdc_snapshot_cancel(text, regclass),
@@ -547,6 +571,7 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_status(),
     @extschema@.cdc_problems(),
     @extschema@.cdc_snapshot_status(),
+    @extschema@.cdc_tables(),
     @extschema@.cdc_slots(),
     @extschema@.cdc_history(text),
     @extschema@.cdc_check(text),
@@ -560,6 +585,7 @@ GRANT EXECUTE ON FUNCTION
     @extschema@.cdc_status(),
     @extschema@.cdc_problems(),
     @extschema@.cdc_snapshot_status(),
+    @extschema@.cdc_tables(),
     @extschema@.cdc_slots(),
     @extschema@.cdc_history(text),
     @extschema@.cdc_check(text),

@@ -9,6 +9,7 @@
 #include "api/call.h"
 #include "catalog/dead_letter_store.h"
 #include "catalog/history.h"
+#include "catalog/problem.h"
 #include "catalog/query.h"
 #include "commands/revision.h"
 #include "common/event_id.h"
@@ -94,13 +95,15 @@ cdc_discard(PG_FUNCTION_ARGS)
 	Pipeline *pipeline;
 	const char *event_id;
 	const char *error;
+	Oid table;
 	XLogRecPtr lsn;
 
 	call_require_right(fcinfo);
 	pipeline = pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	event_id = text_to_cstring(PG_GETARG_TEXT_PP(1));
-	if ((error = dead_letter_close(pipeline, event_id)) == NULL)
+	if ((error = dead_letter_close(pipeline, event_id, &table)) == NULL)
 		refuse_unknown_letter(pipeline);
+	problem_store_skip(pipeline, table);
 
 	lsn = event_id_position(event_id).commit_lsn;
 	pipeline->changed_by = revision_author();

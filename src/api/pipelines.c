@@ -11,7 +11,7 @@
 #include "utils/pg_lsn.h"
 
 #include "api/call.h"
-#include "catalog/history.h"
+#include "catalog/problem.h"
 #include "catalog/snapshot_queue.h"
 #include "commands/import.h"
 #include "commands/pipelines.h"
@@ -20,6 +20,7 @@
 #include "commands/table_checks.h"
 #include "commands/tables.h"
 #include "commands/unhide.h"
+#include "commands/verify.h"
 #include "compat.h"
 #include "options/mask_rule.h"
 
@@ -35,6 +36,7 @@ SQL_FUNCTION(cdc_add_outbox);
 SQL_FUNCTION(cdc_remove_table);
 SQL_FUNCTION(cdc_unhide);
 SQL_FUNCTION(cdc_snapshot);
+SQL_FUNCTION(cdc_verify);
 SQL_FUNCTION(cdc_snapshot_pause);
 SQL_FUNCTION(cdc_snapshot_resume);
 SQL_FUNCTION(cdc_snapshot_cancel);
@@ -231,6 +233,15 @@ cdc_snapshot(PG_FUNCTION_ARGS)
 	Pipeline *pipeline = call_lock_pipeline(fcinfo, 1);
 
 	tables_snapshot(pipeline, table_or_all(fcinfo, 1), call_text(fcinfo, 2));
+	PG_RETURN_VOID();
+}
+
+Datum
+cdc_verify(PG_FUNCTION_ARGS)
+{
+	Pipeline *pipeline = call_lock_pipeline(fcinfo, 1);
+
+	verify_tables(pipeline, table_or_all(fcinfo, 1), !PG_ARGISNULL(2) && PG_GETARG_BOOL(2));
 	PG_RETURN_VOID();
 }
 

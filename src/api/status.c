@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "commands/dbcommands.h"
 #include "tcop/utility.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -24,6 +25,7 @@
 #include "monitor/check.h"
 #include "monitor/metrics.h"
 #include "monitor/report.h"
+#include "monitor/table_report.h"
 #include "monitor/wait.h"
 #include "options/mask_rule.h"
 
@@ -31,6 +33,7 @@ SQL_FUNCTION(cdc_status);
 SQL_FUNCTION(cdc_slots);
 SQL_FUNCTION(cdc_problems);
 SQL_FUNCTION(cdc_snapshot_status);
+SQL_FUNCTION(cdc_tables);
 SQL_FUNCTION(cdc_history);
 SQL_FUNCTION(cdc_hidden);
 SQL_FUNCTION(cdc_check);
@@ -224,6 +227,7 @@ cdc_problems(PG_FUNCTION_ARGS)
 			result_set_text(result, "reason", problem->reason);
 			if (OidIsValid(problem->table))
 				result_set(result, "tbl", ObjectIdGetDatum(problem->table));
+			result_set_text(result, "table_name", problem->table_name);
 			result_set_time(result, "since", problem->since);
 			result_set_text(result, "detail", problem->detail);
 			result_set_text(result, "hint", problem->hint);
@@ -250,6 +254,8 @@ add_snapshot_row(ResultRows *result, const Report *pipeline, const SnapshotJob *
 	if (report.seconds_left >= 0)
 		set_duration(result, "time_left", (int64) ceil(report.seconds_left) * USECS_PER_SEC);
 	result_set_text(result, "cause", snapshot_cause_names[job->cause]);
+	if (!pipeline->pipeline->awaits_update)
+		result_set_text(result, "task", job_task_names[job->task]);
 	result_set_text(result, "condition", job->condition);
 	result_set_text(result, "error", job->error);
 	result_set_time(result, "requested_at", job->requested_at);
@@ -275,6 +281,58 @@ cdc_snapshot_status(PG_FUNCTION_ARGS)
 			if (get_rel_name(((SnapshotJob *) lfirst(cell))->table) != NULL)
 				add_snapshot_row(result, report, lfirst(cell));
 	}
+	return (Datum) 0;
+}
+
+static void
+set_texts(ResultRows *result, const char *column, List *texts)
+{
+	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach (cell, texts)
+		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false, TEXTOID,
+						 CurrentMemoryContext);
+	result_set(result, column, makeArrayResult(array, CurrentMemoryContext));
+}
+
+static void
+add_table_row(const Pipeline *pipeline, const TableReport *report, void *result)
+{
+	result_set_text(result, "name", pipeline->name);
+	result_set(result, "tbl", ObjectIdGetDatum(report->table));
+	result_set_text(result, "topic", report->topic);
+	if (report->key_is_known)
+		set_texts(result, "key_columns", report->key_columns);
+	result_set(result, "options", JsonbPGetDatum(report->options));
+	result_set_text(result, "sync_state", sync_state_names[report->state]);
+	result_set_text(result, "stale_reason", report->stale_reason);
+	result_set_time(result, "stale_since", report->stale_since);
+	if (report->verification != NULL)
+	{
+		const Verification *found = &report->verification->found;
+
+		result_set_time(result, "verified_at", report->verification->at);
+		set_amount(result, "missing", found->missing);
+		set_amount(result, "different", found->different);
+		set_amount(result, "extra", found->extra);
+		set_amount(result, "kept_keys", found->kept);
+		set_amount(result, "foreign_keys", found->foreign);
+	}
+	set_texts(result, "expired_partitions", report->expired_partitions);
+	set_texts(result, "limits", report->limits);
+	result_end_row(result);
+}
+
+Datum
+cdc_tables(PG_FUNCTION_ARGS)
+{
+	ResultRows *result = result_begin(fcinfo);
+	List *pipelines = pipeline_list();
+	ListCell *cell;
+
+	foreach (cell, pipelines)
+		table_report_each(lfirst(cell), add_table_row, result);
 	return (Datum) 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "catalog/capture.h"
 #include "common/oid_list.h"
+#include "common/transaction.h"
 #include "options/name_list.h"
 
 static bool
@@ -108,6 +109,33 @@ Capture *
 capture_for_table(const Pipeline *pipeline, Oid table)
 {
 	return capture_with_tables(pipeline, list_make1_oid(table));
+}
+
+typedef struct Attempt
+{
+	const Pipeline *pipeline;
+	Oid table;
+	Capture *capture;
+} Attempt;
+
+static void
+attempt_capture(void *argument)
+{
+	Attempt *attempt = argument;
+
+	attempt->capture = capture_with_tables(
+		attempt->pipeline, OidIsValid(attempt->table) ? list_make1_oid(attempt->table) : NIL);
+}
+
+Capture *
+capture_if_valid(const Pipeline *pipeline, Oid table)
+{
+	Attempt attempt = {pipeline, table};
+	ErrorData *error = subtransaction_catch(attempt_capture, &attempt);
+
+	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return attempt.capture;
 }
 
 bool
@@ -221,4 +249,31 @@ capture_operations(const Capture *capture, const TableSelection *selection, Oid 
 	if (capture_is_outbox(capture, table))
 		return offered & OPERATION_INSERT;
 	return offered & ~capture_table_options(capture, table)->skipped_operations;
+}
+
+List *
+capture_published_tables(const Capture *capture, const TableSelection *selection)
+{
+	List *captured = publication_tables(selection);
+	List *published = NIL;
+	ListCell *cell;
+	ListCell *leaf;
+
+	foreach (cell, captured)
+	{
+		Oid topmost = lfirst_oid(cell);
+		List *tables =
+			capture->options->publish_via_partition_root || capture_is_outbox(capture, topmost)
+				? list_make1_oid(topmost)
+				: publication_leaves(selection, topmost);
+
+		foreach (leaf, tables)
+		{
+			PublishedRelation *table = palloc(sizeof(PublishedRelation));
+
+			*table = (PublishedRelation){lfirst_oid(leaf), topmost};
+			published = lappend(published, table);
+		}
+	}
+	return published;
 }

@@ -53,6 +53,9 @@ extern Capture *capture_for_pipeline(const Pipeline *pipeline);
  */
 extern Capture *capture_for_table(const Pipeline *pipeline, Oid table);
 
+/* Either of the two, by whether the OID is valid, for monitoring. NULL if an option is bad. */
+extern Capture *capture_if_valid(const Pipeline *pipeline, Oid table);
+
 /* False only if the pipeline hides no column and excludes no table. This is quick. */
 extern bool capture_may_hide(const Pipeline *pipeline);
 
@@ -88,5 +91,16 @@ extern bool capture_is_outbox(const Capture *capture, Oid table);
 
 /* The OPERATION_* bits to publish for a covered table. An outbox has at most inserts. */
 extern int capture_operations(const Capture *capture, const TableSelection *selection, Oid table);
+
+/* A table whose name records have: a captured one, or a leaf if publish.via.partition.root is off.
+ */
+typedef struct PublishedRelation
+{
+	Oid table;
+	Oid topmost; /* the captured table, whose options apply */
+} PublishedRelation;
+
+/* The PublishedRelations of the selection. An outbox is always one table. Takes no lock. */
+extern List *capture_published_tables(const Capture *capture, const TableSelection *selection);
 
 #endif

@@ -298,12 +298,13 @@ dead_letter_close_sent(const Pipeline *pipeline, const char *event_ids)
 }
 
 const char *
-dead_letter_close(const Pipeline *pipeline, const char *event_id)
+dead_letter_close(const Pipeline *pipeline, const char *event_id, Oid *table)
 {
 	List *rows = catalog_run(CLOSE_LETTERS " WHERE pipeline = $1::uuid AND event_id = $2"
-										   "   AND state <> 'closed' RETURNING error",
+										   "   AND state <> 'closed' RETURNING error, tbl",
 							 pipeline->id, event_id);
 
+	*table = rows ? row_get_oid(linitial(rows), "tbl") : InvalidOid;
 	return rows ? row_get_text(linitial(rows), "error") : NULL;
 }
 

@@ -58,8 +58,8 @@ extern void dead_letter_hold_again(const Pipeline *pipeline, const char *event_i
 								   const char *error);
 extern void dead_letter_close_sent(const Pipeline *pipeline, const char *event_ids);
 
-/* Closes one without sending it. Returns its error, or NULL if there is no such dead letter. */
-extern const char *dead_letter_close(const Pipeline *pipeline, const char *event_id);
+/* Closes one unsent, and finds its table. Returns its error, or NULL if there is no such letter. */
+extern const char *dead_letter_close(const Pipeline *pipeline, const char *event_id, Oid *table);
 
 /* Deletes the closed dead letters of all pipelines whose events cannot come again. */
 extern void dead_letter_forget_closed(void);

@@ -2,14 +2,10 @@
  * history.h
  *		The lasting record of what has gone wrong with a pipeline, and what was done about it.
  *
- * The history only grows. A problem is something that a worker has found wrong with a table. It
- * stays in the status until it is mended or acknowledged, and both its start and its end enter the
- * history.
+ * The history only grows.
  */
 #ifndef OUTBOX_CDC_CATALOG_HISTORY_H
 #define OUTBOX_CDC_CATALOG_HISTORY_H
-
-#include "datatype/timestamp.h"
 
 #include "catalog/pipeline.h"
 #include "common/reason.h"
@@ -35,28 +31,7 @@ extern void history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr f
 /* The pipeline's CatalogRows, oldest first, with all columns of outbox_cdc.history. */
 extern List *history_list(const Pipeline *pipeline);
 
-typedef struct StoredProblem
-{
-	Oid table;
-	const char *reason;
-	const char *detail;
-	const char *hint;
-	TimestampTz since;
-} StoredProblem;
-
-/* Adds the problem and enters it in the history, or notes that it has happened again. */
-extern void problem_store(const Pipeline *pipeline, const SharedProblem *problem);
-
-/* The StoredProblems that have not been mended, oldest first. */
-extern List *problem_list(const Pipeline *pipeline);
-
-/* Moves the problems that have been mended to the history. */
-extern void problem_end_mended(const Pipeline *pipeline);
-
-/*
- * Moves the problems of one reason to the history as acknowledged, and returns how many. An invalid
- * table stands for all tables.
- */
-extern int problem_acknowledge(const Pipeline *pipeline, const char *reason, Oid table);
+/* Whether the pipeline has ever stopped for this reason at this position. */
+extern bool history_has_failure(const Pipeline *pipeline, Reason reason, XLogRecPtr to);
 
 #endif

@@ -203,7 +203,7 @@ run(Oid table, const char *sql, int count, const Oid *types, const NullableDatum
 	GetUserIdAndSecContext(&caller, &security_context);
 	if (OidIsValid(table))
 		SetUserIdAndSecContext(table_owner(table), security_context | SECURITY_LOCAL_USERID_CHANGE |
-													SECURITY_RESTRICTED_OPERATION);
+													   SECURITY_RESTRICTED_OPERATION);
 	else
 		SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID,
 							   security_context | SECURITY_LOCAL_USERID_CHANGE);
@@ -367,6 +367,17 @@ row_get_text(const CatalogRow *row, const char *name)
 		return NULL;
 	getTypeOutputInfo(column_type(row, name), &output, &is_varlena);
 	return OidOutputFunctionCall(output, column.value);
+}
+
+int
+row_get_choice(const CatalogRow *row, const char *name, const char *const *choices, int last)
+{
+	const char *text = row_get_text(row, name);
+	int i = 0;
+
+	while (i < last && strcmp(text, choices[i]) != 0)
+		i++;
+	return i;
 }
 
 List *

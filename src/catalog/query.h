@@ -8,7 +8,8 @@
  *		pipeline.c			pipeline; it also reads progress, into struct Pipeline
  *		progress.c			progress, skipped_event, takeover
  *		table_options.c		table_options
- *		history.c			history, problem
+ *		history.c			history
+ *		problem.c			problem
  *		verification.c		verification
  *		topic_marks.c		topic_mark
  *		hidden.c			hidden
@@ -122,6 +123,10 @@ extern Datum row_get_as(const CatalogRow *row, const char *name, Oid type);
 /* These two take a column of any type. The first returns what its output function prints. */
 extern char *row_get_text(const CatalogRow *row, const char *name);
 extern NullableDatum row_get_datum(const CatalogRow *row, const char *name);
+
+/* The index of a column's text among names 0 to "last". A constraint must allow no other text. */
+extern int row_get_choice(const CatalogRow *row, const char *name, const char *const *choices,
+						  int last);
 
 /* These gather one column of all the rows into a list. */
 extern List *rows_get_texts(List *rows, const char *name);

@@ -27,17 +27,6 @@ const char *const job_state_names[] = {
 	[JOB_CANCELLED] = "cancelled", [JOB_DONE] = "done",
 };
 
-/* Finds a name in an array. The catalog's constraints allow no name that is not in it. */
-static int
-index_of(const char *name, const char *const *names, int last)
-{
-	int i = 0;
-
-	while (i < last && strcmp(name, names[i]) != 0)
-		i++;
-	return i;
-}
-
 /* It is an empty bytea, which no real resume key is. */
 bytea *
 snapshot_end_resume_key(void)
@@ -72,11 +61,11 @@ job_from_row(const Pipeline *pipeline, const CatalogRow *row)
 
 	job->id = row_get_int(row, "id");
 	job->table = row_get_oid(row, "tbl");
-	job->cause = index_of(row_get_text(row, "cause"), snapshot_cause_names, CAUSE_REPAIR);
+	job->cause = row_get_choice(row, "cause", snapshot_cause_names, CAUSE_REPAIR);
 	if (!pipeline->awaits_update)
-		job->task = index_of(row_get_text(row, "task"), job_task_names, TASK_MEND);
+		job->task = row_get_choice(row, "task", job_task_names, TASK_MEND);
 	job->condition = row_get_text(row, "condition");
-	job->state = index_of(row_get_text(row, "state"), job_state_names, JOB_DONE);
+	job->state = row_get_choice(row, "state", job_state_names, JOB_DONE);
 	job->error = row_get_text(row, "error");
 	job->is_outbox = row_get_bool(row, "outbox");
 	job->requested_at = row_get_timestamp(row, "requested_at");
@@ -119,6 +108,7 @@ snapshot_job_summary(const Pipeline *pipeline)
 {
 	const CatalogRow *row = linitial(catalog_run(
 		"SELECT count(*) AS total, count(*) FILTER (WHERE state = 'pending') AS pending,"
+		"       count(*) FILTER (WHERE state = 'pending' AND cause = 'repair') AS repairs,"
 		"       count(c.oid) FILTER (WHERE state = 'paused') AS paused,"
 		"       count(c.oid) FILTER (WHERE state = 'failed') AS failed,"
 		"       min(error) FILTER (WHERE state = 'failed' AND c.oid IS NOT NULL) AS error"
@@ -128,6 +118,7 @@ snapshot_job_summary(const Pipeline *pipeline)
 
 	return (JobSummary){.total = (int) row_get_int(row, "total"),
 						.pending = (int) row_get_int(row, "pending"),
+						.repairs = (int) row_get_int(row, "repairs"),
 						.paused = (int) row_get_int(row, "paused"),
 						.failed = (int) row_get_int(row, "failed"),
 						.error = row_get_text(row, "error")};
@@ -246,7 +237,7 @@ snapshot_job_covered_before(const Pipeline *pipeline, Oid table, uint64 captured
 		"SELECT max(greatest(streamed_from, oldest_running)) AS xid"
 		"  FROM outbox_cdc.snapshot JOIN outbox_cdc.snapshot_cursor c ON c.snapshot = id"
 		" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND state = 'done'"
-		"   AND condition IS NULL AND streamed_from >= $3::xid8",
+		"   AND task = 'send' AND condition IS NULL AND streamed_from >= $3::xid8",
 		pipeline->id, int_to_text(table), xid_to_text(FullTransactionIdFromU64(captured_from)));
 
 	return row_get_xid8(linitial(rows), "xid");

@@ -18,7 +18,7 @@ typedef enum SnapshotCause
 	CAUSE_ADDED,   /* the table has joined a pipeline */
 	CAUSE_RESTART, /* snapshot.mode=always */
 	CAUSE_REQUEST, /* cdc_snapshot() */
-	CAUSE_VERIFY,  /* cdc_verify(), or the resolution "resnapshot" */
+	CAUSE_VERIFY,  /* cdc_verify() */
 	CAUSE_REPAIR,  /* drift, under drift.action=repair */
 } SnapshotCause;
 
@@ -95,6 +95,7 @@ typedef struct JobSummary
 {
 	int total;
 	int pending;
+	int repairs; /* those of the pending jobs that nobody has asked for */
 	int paused;
 	int failed;
 	const char *error; /* of one of the failed jobs */

@@ -6,13 +6,16 @@
  * against a worker that is adding the job's cursor, for as long as the user's transaction is open.
  *
  * A finished job is deleted when its table gets another, except that a job with a condition does
- * not displace one for the whole table.
+ * not displace one for the whole table. A comparison is no snapshot, since it may send no row. So
+ * neither kind of job replaces or displaces the other.
  */
 #include "postgres.h"
 
+#include "catalog/problem.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
 #include "catalog/table_options.h"
+#include "catalog/xact_callback.h"
 #include "common/oid_list.h"
 #include "shmem/shared.h"
 
@@ -22,23 +25,93 @@ snapshot_queue_is_wanted(const Capture *capture, Oid table)
 	return capture_table_options(capture, table)->snapshot_mode != SNAPSHOT_MODE_NO_DATA;
 }
 
+/* The application's DDL may call this before ALTER EXTENSION UPDATE, when jobs have no task. */
 void
 snapshot_queue_add(const Pipeline *pipeline, Oid table, SnapshotCause cause, const char *condition)
 {
-	const char *relid = psprintf("%u", table);
+	const char *is_snapshot = pipeline->awaits_update ? "true" : "task = 'send'";
 
+	catalog_run(
+		psprintf("WITH forgotten AS ("
+				 "  DELETE FROM outbox_cdc.snapshot"
+				 "   WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND NOT " UNFINISHED_JOB
+				 "     AND %s AND (condition IS NOT NULL OR $4 IS NULL)),"
+				 " replaced AS ("
+				 "  UPDATE outbox_cdc.snapshot"
+				 "     SET state = 'cancelled', error = NULL, finished_at = clock_timestamp()"
+				 "   WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND " UNFINISHED_JOB
+				 "     AND %s AND condition IS NOT DISTINCT FROM $4)"
+				 " INSERT INTO outbox_cdc.snapshot (pipeline, tbl, cause, condition)"
+				 " VALUES ($1::uuid, $2::oid, $3, $4)",
+				 is_snapshot, is_snapshot),
+		pipeline->id, int_to_text(table), snapshot_cause_names[cause], condition);
+}
+
+/* Adds a job that replaces none, so that the worker can take it up and run on. */
+static void
+append_job(const Pipeline *pipeline, Oid table, SnapshotCause cause, JobTask task, bool is_repeat)
+{
 	catalog_run("WITH forgotten AS ("
 				"  DELETE FROM outbox_cdc.snapshot"
 				"   WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND NOT " UNFINISHED_JOB
-				"     AND (condition IS NOT NULL OR $4 IS NULL)),"
-				" replaced AS ("
-				"  UPDATE outbox_cdc.snapshot"
-				"     SET state = 'cancelled', error = NULL, finished_at = clock_timestamp()"
-				"   WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND " UNFINISHED_JOB
-				"     AND condition IS NOT DISTINCT FROM $4)"
-				" INSERT INTO outbox_cdc.snapshot (pipeline, tbl, cause, condition)"
-				" VALUES ($1::uuid, $2::oid, $3, $4)",
-				pipeline->id, relid, snapshot_cause_names[cause], condition);
+				"     AND (task = 'send') = ($4 = 'send'))"
+				" INSERT INTO outbox_cdc.snapshot (pipeline, tbl, cause, task, is_repeat)"
+				" VALUES ($1::uuid, $2::oid, $3, $4, $5::boolean)",
+				pipeline->id, int_to_text(table), snapshot_cause_names[cause], job_task_names[task],
+				bool_to_text(is_repeat));
+}
+
+/*
+ * A comparison that is running goes on, and is followed by the new one. One that is still waiting
+ * behind it serves for the new one too, so that calls from a timer do not pile up.
+ */
+void
+snapshot_queue_comparison(const Pipeline *pipeline, Oid table, JobTask task)
+{
+	const CatalogRow *row = linitial(catalog_run(
+		"WITH replaced AS ("
+		"  UPDATE outbox_cdc.snapshot"
+		"     SET state = 'cancelled', error = NULL, finished_at = clock_timestamp()"
+		"   WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass"
+		"     AND state IN ('paused', 'failed') AND task IN ('compare', $3) RETURNING 1)"
+		" SELECT EXISTS (SELECT FROM replaced) AS replaces,"
+		"        count(*) > 1 OR count(*) > count(c.snapshot) AS is_served"
+		"   FROM outbox_cdc.snapshot LEFT JOIN outbox_cdc.snapshot_cursor c ON c.snapshot = id"
+		"  WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass AND state = 'pending'"
+		"    AND task = $3",
+		pipeline->id, int_to_text(table), job_task_names[task]));
+
+	if (!row_get_bool(row, "is_served"))
+		append_job(pipeline, table, CAUSE_VERIFY, task, false);
+
+	/* A running worker takes up new jobs, but only a new one finds that a job has been cancelled.
+	 */
+	xact_callback_add_change(
+		row_get_bool(row, "replaces") ? PIPELINE_CHANGED : PIPELINE_JOBS_QUEUED, pipeline->id);
+}
+
+void
+snapshot_queue_repair(const Pipeline *pipeline, Oid table, JobTask task, bool is_repeat)
+{
+	append_job(pipeline, table, CAUSE_REPAIR, task, is_repeat);
+	xact_callback_add_change(PIPELINE_JOBS_QUEUED, pipeline->id);
+}
+
+LastRepair
+snapshot_queue_last_repair(const Pipeline *pipeline, Oid table)
+{
+	List *rows =
+		catalog_run("SELECT *, state = 'cancelled' AS was_cancelled FROM outbox_cdc.snapshot"
+					" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass"
+					"   AND cause = 'repair' AND NOT " UNFINISHED_JOB " ORDER BY id DESC LIMIT 1",
+					pipeline->id, int_to_text(table));
+
+	if (rows == NIL)
+		return (LastRepair){0};
+	return (LastRepair){.requested_at = row_get_timestamp(linitial(rows), "requested_at"),
+						.finished_at = row_get_timestamp(linitial(rows), "finished_at"),
+						.was_cancelled = row_get_bool(linitial(rows), "was_cancelled"),
+						.is_repeat = row_get_bool(linitial(rows), "is_repeat")};
 }
 
 void
@@ -75,8 +148,12 @@ snapshot_queue_remaining(const Pipeline *pipeline)
 	ListCell *cell;
 
 	foreach (cell, jobs)
-		if (((SnapshotJob *) lfirst(cell))->condition == NULL)
-			queued = lappend_oid(queued, ((SnapshotJob *) lfirst(cell))->table);
+	{
+		const SnapshotJob *job = lfirst(cell);
+
+		if (job->task == TASK_SEND && job->condition == NULL)
+			queued = lappend_oid(queued, job->table);
+	}
 	queue_tables(pipeline, CAUSE_START, false, queued);
 }
 
@@ -90,22 +167,36 @@ void
 snapshot_queue_for_restart(const Pipeline *pipeline)
 {
 	if (pipeline_options(pipeline)->snapshot_mode == SNAPSHOT_MODE_ALWAYS &&
-		jobs_unfinished(snapshot_job_summary(pipeline)) == 0)
+		catalog_run("SELECT FROM outbox_cdc.snapshot JOIN pg_class c ON c.oid = tbl::oid"
+					" WHERE pipeline = $1::uuid AND task = 'send' AND " UNFINISHED_JOB " LIMIT 1",
+					pipeline->id) == NIL)
 		snapshot_queue_all(pipeline, CAUSE_RESTART);
 }
 
 int
 snapshot_queue_set_state(const Pipeline *pipeline, Oid table, JobState state)
 {
-	return list_length(catalog_run(
+	List *rows = catalog_run(
 		"UPDATE outbox_cdc.snapshot"
 		"   SET state = $3, error = NULL,"
 		"       finished_at = CASE $3 WHEN 'cancelled' THEN clock_timestamp() END"
 		" WHERE pipeline = $1::uuid AND " UNFINISHED_JOB "   AND ($2::oid IN (0, tbl::oid)"
 		"        OR $2::oid IN (SELECT relid FROM pg_partition_ancestors(tbl)))"
 		"   AND NOT ($3 = 'paused' AND state = 'failed')"
-		" RETURNING 1",
-		pipeline->id, psprintf("%u", table), job_state_names[state]));
+		" RETURNING tbl, task, condition",
+		pipeline->id, psprintf("%u", table), job_state_names[state]);
+	ListCell *cell;
+
+	/* Otherwise the manager would undo the cancellation with a repair. */
+	foreach (cell, rows)
+	{
+		JobTask task = row_get_choice(lfirst(cell), "task", job_task_names, TASK_MEND);
+
+		if (state == JOB_CANCELLED && task != TASK_COMPARE &&
+			row_get_text(lfirst(cell), "condition") == NULL)
+			problem_note_cancelled(pipeline, row_get_oid(lfirst(cell), "tbl"), task);
+	}
+	return list_length(rows);
 }
 
 void
@@ -137,9 +228,11 @@ snapshot_queue_apply_mode(const Pipeline *pipeline)
 	foreach (cell, jobs)
 	{
 		const SnapshotJob *job = lfirst(cell);
+		Oid table = table_with_mode(selection, job->table);
 
-		if (job->cause != CAUSE_REQUEST &&
-			!snapshot_queue_is_wanted(capture, table_with_mode(selection, job->table)))
+		if (job->cause == CAUSE_REPAIR
+				? options_drift_action(capture_table_options(capture, table)) != DRIFT_REPAIR
+				: !snapshot_job_is_incremental(job) && !snapshot_queue_is_wanted(capture, table))
 			snapshot_job_store_end(job->id, JOB_CANCELLED);
 	}
 }

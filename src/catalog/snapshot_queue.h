@@ -11,7 +11,7 @@
 /* False if the table's snapshot.mode is no_data. */
 extern bool snapshot_queue_is_wanted(const Capture *capture, Oid table);
 
-/* Adds a job. It replaces an unfinished one for the same table and condition. */
+/* Adds a snapshot. It replaces an unfinished one for the same table and condition. */
 extern void snapshot_queue_add(const Pipeline *pipeline, Oid table, SnapshotCause cause,
 							   const char *condition);
 
@@ -20,13 +20,29 @@ extern void snapshot_queue_table(const Pipeline *pipeline, const Capture *captur
 								 SnapshotCause cause, const char *condition);
 extern void snapshot_queue_all(const Pipeline *pipeline, SnapshotCause cause);
 
+/* These two need no new revision: the worker takes the job up when the transaction commits. */
+extern void snapshot_queue_comparison(const Pipeline *pipeline, Oid table, JobTask task);
+extern void snapshot_queue_repair(const Pipeline *pipeline, Oid table, JobTask task,
+								  bool is_repeat);
+
+/* A table's latest finished repair. All zeros if it has none. */
+typedef struct LastRepair
+{
+	TimestampTz requested_at;
+	TimestampTz finished_at;
+	bool was_cancelled;
+	bool is_repeat; /* its drift came soon after the repair before it */
+} LastRepair;
+
+extern LastRepair snapshot_queue_last_repair(const Pipeline *pipeline, Oid table);
+
 /* For a pipeline's first slot: adds jobs for the tables that have not had one yet. */
 extern void snapshot_queue_remaining(const Pipeline *pipeline);
 
 /* After a gap: adds jobs for all tables. Those with no_data get one only by request. */
 extern void snapshot_queue_again(const Pipeline *pipeline, bool by_request);
 
-/* Under snapshot.mode=always, adds jobs for all tables, unless some job is still unfinished. */
+/* Under snapshot.mode=always, adds jobs for all tables, unless some snapshot is unfinished. */
 extern void snapshot_queue_for_restart(const Pipeline *pipeline);
 
 /* Moves unfinished jobs to a state, and returns how many. An invalid table stands for all. */

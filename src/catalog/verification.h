@@ -33,4 +33,17 @@ typedef struct Verification
 extern void verification_store(const Pipeline *pipeline, const SnapshotJob *job,
 							   const Verification *found);
 
+typedef struct StoredVerification
+{
+	Oid table;
+	TimestampTz at;
+	Verification found; /* without "unmended", which is stored as a problem */
+} StoredVerification;
+
+/* The pipeline's StoredVerifications, in OID order. */
+extern List *verification_list(const Pipeline *pipeline);
+
+/* Deletes those of tables that have been dropped. */
+extern void verification_forget_leftovers(void);
+
 #endif

@@ -93,6 +93,13 @@ retire_workers(void)
 
 		if (entry == NULL)
 			continue;
+		if (((Pending *) lfirst(cell))->what == PIPELINE_JOBS_QUEUED)
+		{
+			pg_atomic_fetch_add_u32(&entry->jobs_queued, 1);
+			if (entry->worker_latch != NULL)
+				SetLatch(entry->worker_latch);
+			continue;
+		}
 		entry->uncommitted = false;
 		entry->xid_after_change = next_xid;
 		entry->status.phase = PHASE_STARTING;
@@ -127,7 +134,8 @@ is_superseded(const ListCell *cell)
 	const Pending *item = lfirst(cell);
 
 	while ((cell = lnext(pending, cell)) != NULL)
-		if (strcmp(((Pending *) lfirst(cell))->id, item->id) == 0)
+		if (strcmp(((Pending *) lfirst(cell))->id, item->id) == 0 &&
+			((Pending *) lfirst(cell))->what != PIPELINE_JOBS_QUEUED)
 			return true;
 	return false;
 }

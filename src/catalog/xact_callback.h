@@ -11,8 +11,9 @@ typedef enum PipelineChange
 	PIPELINE_RESTORED, /* some pipeline has been inserted into the catalog */
 	PIPELINE_CREATED,  /* abort frees its uncommitted entry in shared memory */
 	PIPELINE_CHANGED,
-	PIPELINE_PAUSED,  /* commit waits a while for the worker to go */
-	PIPELINE_DROPPED, /* commit waits a while for the slot and the row to go */
+	PIPELINE_PAUSED,	  /* commit waits a while for the worker to go */
+	PIPELINE_DROPPED,	  /* commit waits a while for the slot and the row to go */
+	PIPELINE_JOBS_QUEUED, /* and nothing else, so its worker is only woken */
 } PipelineChange;
 
 /* Registers the callbacks, while the library is preloaded. */

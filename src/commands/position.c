@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/history.h"
+#include "catalog/problem.h"
 #include "catalog/progress.h"
 #include "catalog/publication.h"
 #include "catalog/table_options.h"
@@ -211,6 +212,8 @@ position_skip(Pipeline *pipeline, const char *id)
 	 */
 	if (failure->row_xid == NULL)
 		table_options_break_capture(pipeline, skipped_table(failure));
+	if (failure->table != NULL)
+		problem_store_skip(pipeline, atooid(failure->table));
 	history_add(pipeline, HISTORY_SKIP, event.commit_lsn, event.commit_lsn,
 				psprintf("event %s: %s", id, failure->message));
 }

@@ -13,7 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/history.h"
+#include "catalog/problem.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
 #include "commands/revision.h"

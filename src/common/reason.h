@@ -77,7 +77,9 @@ typedef struct Problem
 	const char *message;
 	const char *hint;
 	Mend mend;
-	XLogRecPtr dated; /* if valid, only a job that begins after this position mends it */
+	XLogRecPtr dated;		/* if valid, only a job that begins after this position mends it */
+	bool rows_are_new;		/* no row of the table has been sent, so it needs no key to be mended */
+	const char *table_name; /* with its schema; needed only if the table may be gone */
 } Problem;
 
 /* A Problem as it lies in shared memory, with the position of the commit in which it was found. */
@@ -87,6 +89,9 @@ typedef struct SharedProblem
 	Oid table;
 	Mend mend;
 	XLogRecPtr lsn;
+	XLogRecPtr dated;
+	bool rows_are_new;
+	char table_name[4 * NAMEDATALEN + 2]; /* or empty; there is room for any quoted name */
 } SharedProblem;
 
 /* Copies the texts, cutting long ones between characters. Either may be NULL. */

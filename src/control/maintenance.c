@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
 #include <unistd.h>
 
 #include "access/xact.h"
@@ -21,16 +22,18 @@
 #include "catalog/dead_letter_store.h"
 #include "catalog/expired_partitions.h"
 #include "catalog/hidden.h"
-#include "catalog/history.h"
+#include "catalog/problem.h"
 #include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/receipt.h"
 #include "catalog/snapshot_job.h"
 #include "catalog/table_options.h"
 #include "catalog/topic_marks.h"
+#include "catalog/verification.h"
 #include "common/scratch_file.h"
 #include "common/wal.h"
 #include "control/maintenance.h"
+#include "control/repair.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
@@ -53,9 +56,18 @@
 #define EXIT_AFTER_MS 12000
 #define TRIGGER_BAN_MS 600000
 
-#define END_PROBLEMS_INTERVAL_MS 2000
 #define NOTE_DELIVERIES_INTERVAL_MS 1000
 #define FORGET_INTERVAL_MS 60000
+
+/* With thousands of stale tables, looking at them must leave the manager time for its other work.
+ */
+#define REPAIR_REST_FACTOR 4
+
+typedef struct RepairTask
+{
+	const Pipeline *pipeline;
+	long due_ms;
+} RepairTask;
 
 /* A copy of what a worker has handed off. */
 typedef struct HandoffCopy
@@ -195,6 +207,7 @@ forget_leftovers(void *unused)
 {
 	table_options_forget_leftovers();
 	snapshot_job_forget_leftovers();
+	verification_forget_leftovers();
 	uncaptured_rows_forget_leftovers();
 	skipped_event_forget_leftovers();
 	hidden_forget_leftovers();
@@ -204,28 +217,41 @@ forget_leftovers(void *unused)
 	takeover_forget_dropped_slots();
 }
 
-/* The status leaves out a mended problem at once. This enters its end in the history. */
 static void
-end_mended_problems(void *pipelines)
+step_repairs(void *argument)
 {
+	RepairTask *task = argument;
+
+	task->due_ms = repair_step(task->pipeline);
+}
+
+long
+maintenance_repair(List *pipelines)
+{
+	static Instant rests_until = 0;
+	Instant began = instant_now();
+	long due_ms = LONG_MAX;
 	ListCell *cell;
 
-	foreach (cell, (List *) pipelines)
-		problem_end_mended(lfirst(cell));
+	if (began < rests_until)
+		return milliseconds_until(rests_until);
+	foreach (cell, pipelines)
+	{
+		RepairTask task = {lfirst(cell)};
+
+		if (task.pipeline->goal != GOAL_DROPPED && maintenance_attempt(step_repairs, &task))
+			due_ms = Min(due_ms, task.due_ms);
+	}
+	rests_until = milliseconds_from_now(milliseconds_since(began) * REPAIR_REST_FACTOR);
+	return due_ms;
 }
 
 void
-maintenance_run_periodic(List *pipelines)
+maintenance_run_periodic(void)
 {
-	static Instant end_problems_at = 0;
 	static Instant note_deliveries_at = 0;
 	static Instant forget_at = 0;
 
-	if (milliseconds_until(end_problems_at) == 0)
-	{
-		(void) maintenance_attempt(end_mended_problems, pipelines);
-		end_problems_at = milliseconds_from_now(END_PROBLEMS_INTERVAL_MS);
-	}
 	if (milliseconds_until(note_deliveries_at) == 0)
 	{
 		(void) maintenance_attempt(note_deliveries, NULL);
@@ -248,7 +274,11 @@ store_handoff(void *argument)
 	if (handoff->kind == HANDOFF_DEAD_LETTER)
 		dead_letter_insert_file(handoff->pipeline);
 	else
+	{
 		problem_store(handoff->pipeline, &handoff->problem);
+		if (handoff->problem.mend != MEND_NONE)
+			repair_stop_if_wanted(handoff->pipeline, handoff->problem.table);
+	}
 }
 
 /*

@@ -31,7 +31,12 @@ extern bool maintenance_store_handoff(Pipeline *pipeline);
 /* Stores the worker's receipts and topic marks. Those that cannot be stored stay in their file. */
 extern void maintenance_store_files(const Pipeline *pipeline);
 
-/* Runs the periodic tasks that are due. The catalog must be of the library's version. */
-extern void maintenance_run_periodic(List *pipelines);
+/* The next two need a catalog of the library's version. */
+
+/* Acts on stale tables. Returns in how many milliseconds there may be more to do. */
+extern long maintenance_repair(List *pipelines);
+
+/* Runs the periodic tasks that are due. */
+extern void maintenance_run_periodic(void);
 
 #endif

@@ -241,8 +241,9 @@ step_all(List *pipelines)
 								  maintenance_trigger_ban_remaining());
 		timeout = Min(timeout, due);
 	}
-	maintenance_run_periodic(pipelines);
-	return timeout;
+	due = maintenance_repair(pipelines);
+	maintenance_run_periodic();
+	return Min(timeout, due);
 }
 
 void

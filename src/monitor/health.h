@@ -16,8 +16,9 @@ typedef struct HealthProblem
 	const char *reason; /* a reason_code() */
 	const char *detail;
 	const char *hint;
-	Oid table;		   /* invalid unless the problem is one table's */
-	TimestampTz since; /* 0 if that is not known */
+	Oid table;				/* invalid unless the problem is one table's */
+	TimestampTz since;		/* 0 if that is not known */
+	const char *table_name; /* which it had, if it has been dropped; may be NULL */
 } HealthProblem;
 
 /* All zeros is an empty list, whose health is ok and whose texts are NULL. */

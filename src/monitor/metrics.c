@@ -14,7 +14,9 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
+#include "control/drift.h"
 #include "monitor/metrics.h"
 #include "monitor/report.h"
 #include "shmem/retention.h"
@@ -187,6 +189,41 @@ add_problems(Scope scope, List *problems)
 	}
 }
 
+static int
+count_distinct(List *tables)
+{
+	list_sort(tables, list_oid_cmp);
+	list_deduplicate_oid(tables);
+	return list_length(tables);
+}
+
+/* Tables are counted as cdc_tables() lists them. problem_info names each. */
+static void
+add_stale_tables(Scope scope, List *drifts)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz oldest = now;
+	List *stale = NIL;
+	List *unattended = NIL;
+	ListCell *cell;
+
+	foreach (cell, drifts)
+	{
+		const Drift *drift = lfirst(cell);
+
+		stale = lappend_oid(stale, drift->published_as);
+		if (!drift_is_being_repaired(drift))
+			unattended = lappend_oid(unattended, drift->published_as);
+		oldest = Min(oldest, drift->problem->since);
+	}
+	add(scope, "stale_tables", count_distinct(stale),
+		"Tables whose topics are known to differ from them, those under repair included.");
+	add(scope, "stale_tables_unattended", count_distinct(unattended),
+		"Stale tables that will not be repaired until someone acts.");
+	add(scope, "stale_seconds", seconds(now - oldest),
+		"For how long the oldest stale table has been so. 0 if there is none.");
+}
+
 static void
 add_tables(Scope scope, const Pipeline *pipeline)
 {
@@ -259,6 +296,7 @@ add_pipeline(Scope database, const Report *report)
 		"Tables whose snapshot is running or waits for its turn.");
 	add(scope, "snapshots_stopped", report->snapshots.paused + report->snapshots.failed,
 		"Tables whose snapshot is paused or has failed.");
+	add_stale_tables(scope, report->drifts);
 	add_tables(scope, report->pipeline);
 	for (int i = 0; i < report->live.broker_count; i++)
 		add_broker(scope, &report->live.brokers[i]);

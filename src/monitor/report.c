@@ -23,12 +23,12 @@
 
 #include "catalog/dead_letter_store.h"
 #include "catalog/emit.h"
-#include "catalog/history.h"
 #include "catalog/progress.h"
 #include "catalog/publication.h"
 #include "catalog/query.h"
 #include "common/guc.h"
 #include "common/wal.h"
+#include "control/drift.h"
 #include "monitor/identities.h"
 #include "monitor/report.h"
 #include "shmem/disk.h"
@@ -300,17 +300,21 @@ add_supervision_problems(Report *report)
 					 restart_hint(database.manager_pid));
 }
 
-/*
- * Returns the SQL that acknowledges a problem. A table that has been dropped is named by its OID.
- */
-static const char *
-acknowledgement_command(const Pipeline *pipeline, const StoredProblem *problem)
+/* The advice may be empty. The command names a table that has been dropped by its OID. */
+static void
+add_table_problem(Report *report, const StoredProblem *problem, const char *advice)
 {
-	const char *table = get_rel_name(problem->table) ? qualified_table_name(problem->table)
-													 : psprintf("%u", problem->table);
+	bool exists = get_rel_name(problem->table) != NULL;
+	const char *name = exists ? qualified_table_name(problem->table) : problem->table_name;
+	const char *hint = psprintf(
+		"%s%s%s%sTo end this warning as things are: SELECT cdc_acknowledge('%s', '%s', %s).",
+		problem->hint, problem->hint[0] ? " " : "", advice, advice[0] ? " " : "",
+		report->pipeline->name, problem->reason,
+		quote_literal_cstr(exists ? name : int_to_text(problem->table)));
 
-	return psprintf("SELECT cdc_acknowledge('%s', '%s', %s)", pipeline->name, problem->reason,
-					quote_literal_cstr(table));
+	health_add_problem(&report->problems,
+					   (HealthProblem){HEALTH_WARNING, problem->reason, problem->detail, hint,
+									   problem->table, problem->since, name});
 }
 
 static void
@@ -318,19 +322,23 @@ add_stored_problems(Report *report)
 {
 	const Pipeline *pipeline = report->pipeline;
 	const Failure *former = pipeline->former_failure;
-	List *problems = problem_list(pipeline);
+	List *problems = problem_list(pipeline, InvalidOid);
+	List *drifts = drift_assess(pipeline, InvalidOid);
 	ListCell *cell;
 
-	foreach (cell, problems)
+	/* Obsolete drift is left out at once, although the manager has yet to end it. */
+	foreach (cell, drifts)
 	{
-		const StoredProblem *problem = lfirst(cell);
-		const char *hint = psprintf("%s To end this warning as things are: %s.", problem->hint,
-									acknowledgement_command(pipeline, problem));
+		Drift *drift = lfirst(cell);
 
-		health_add_problem(&report->problems,
-						   (HealthProblem){HEALTH_WARNING, problem->reason, problem->detail, hint,
-										   problem->table, problem->since});
+		if (drift->outlook == OUTLOOK_OBSOLETE)
+			continue;
+		add_table_problem(report, drift->problem, drift_advice(pipeline, drift));
+		report->drifts = lappend(report->drifts, drift);
 	}
+	foreach (cell, problems)
+		if (((StoredProblem *) lfirst(cell))->mend == MEND_NONE)
+			add_table_problem(report, lfirst(cell), "");
 
 	/*
 	 * Any change to a pipeline clears its failure, but only a worker that starts shows that the

@@ -3,7 +3,9 @@
  *		Waits until a pipeline has delivered everything that has committed, for cdc_wait().
  *
  * The slot is confirmed only after Kafka has acknowledged the records and the offset. So the wait
- * is over when the slot has passed the end of the WAL and no snapshot is pending.
+ * is over when the slot has passed the end of the WAL, no snapshot or comparison is pending, and
+ * the drift before that position has been repaired. The slot passes no drift that is not stored,
+ *and drift ends only with its job, so there is no moment at which a repair could be overlooked.
  */
 #include "postgres.h"
 
@@ -14,6 +16,7 @@
 
 #include "catalog/snapshot_job.h"
 #include "common/wal.h"
+#include "control/drift.h"
 #include "monitor/wait.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
@@ -56,10 +59,57 @@ has_reached(const Pipeline *pipeline, XLogRecPtr target)
 		   slot.confirmed_flush >= target;
 }
 
+/* Has the manager queue the repairs of all drift before the target, with none of its delays. */
+static void
+hurry_repairs(const Pipeline *pipeline, XLogRecPtr target)
+{
+	SharedPipeline *entry;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
+		entry->repair_awaited_lsn = Max(entry->repair_awaited_lsn, target);
+	shared_notify_manager(MyDatabaseId);
+	LWLockRelease(shared->lock);
+}
+
+/* The slot has passed the target. Later drift, and the jobs that are queued for it, do not count.
+ */
+static WaitState
+repair_state(const Pipeline *pipeline, XLogRecPtr target)
+{
+	List *drifts = drift_assess(pipeline, InvalidOid);
+	bool needs_manager = false;
+	bool is_queued = false;
+	bool is_stuck = false;
+	ListCell *cell;
+
+	foreach (cell, drifts)
+	{
+		const Drift *drift = lfirst(cell);
+
+		if (drift->outlook == OUTLOOK_REPORTED)
+			continue;
+		if (drift->problem->owed_from >= target)
+			is_stuck |= drift->problem->obstacle != NULL && drift->outlook != OUTLOOK_OBSOLETE;
+		else if (drift->outlook == OUTLOOK_STUCK)
+			is_stuck = true;
+		else if (drift->outlook == OUTLOOK_QUEUED)
+			is_queued = true;
+		else
+			needs_manager = true;
+	}
+	if (needs_manager)
+		hurry_repairs(pipeline, target);
+	if (needs_manager || is_queued)
+		return WAIT_MORE;
+	return is_stuck ? WAIT_IN_VAIN : WAIT_DONE;
+}
+
 static WaitState
 wait_state(const Pipeline *pipeline, XLogRecPtr target)
 {
 	JobSummary jobs;
+	WaitState state;
 	SlotState slot;
 
 	if (pipeline->goal == GOAL_FINISHED)
@@ -70,7 +120,7 @@ wait_state(const Pipeline *pipeline, XLogRecPtr target)
 	jobs = snapshot_job_summary(pipeline);
 	if (jobs.pending == 0 && jobs_unfinished(jobs) > 0)
 		return WAIT_IN_VAIN;
-	if (!has_reached(pipeline, target) || jobs.pending > 0)
+	if (!has_reached(pipeline, target) || jobs.pending > jobs.repairs)
 		return WAIT_MORE;
 	/* Such a pipeline is done only when it has finished and dropped its slot. */
 	if (jobs.total > 0 && pipeline_options(pipeline)->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
@@ -80,7 +130,11 @@ wait_state(const Pipeline *pipeline, XLogRecPtr target)
 	 * Count again. A worker queues the snapshots of its start before it says that it is streaming,
 	 * so it may have done both since the first count.
 	 */
-	return snapshot_job_summary(pipeline).pending > 0 ? WAIT_MORE : WAIT_DONE;
+	jobs = snapshot_job_summary(pipeline);
+	if (jobs.pending > jobs.repairs)
+		return WAIT_MORE;
+	state = repair_state(pipeline, target);
+	return state == WAIT_DONE && jobs.paused + jobs.failed > 0 ? WAIT_IN_VAIN : state;
 }
 
 /*

@@ -281,6 +281,31 @@ options_for_table(const Options *pipeline_options, List *settings)
 	return options;
 }
 
+List *
+options_effective_for_table(List *pipeline_settings, List *table_settings)
+{
+	List *given = settings_merge(pipeline_settings, table_settings);
+	DefaultSet defaults = chosen_defaults(pipeline_settings);
+	List *effective = NIL;
+	ListCell *cell;
+
+	for (const OptionDefinition *option = option_definitions; option->name; option++)
+		if (option->scope == SCOPE_TABLE && option_default(option, defaults) != NULL &&
+			!settings_give(given, option->name))
+			effective =
+				lappend(effective, setting_create(option->name, option_default(option, defaults)));
+	foreach (cell, given)
+	{
+		const Setting *setting = lfirst(cell);
+		const OptionDefinition *option = option_try_lookup(setting->name);
+
+		if (option != NULL && option->scope == SCOPE_TABLE && setting->value != NULL)
+			effective = lappend(
+				effective, setting_create(option_name_without_salt(setting->name), setting->value));
+	}
+	return effective;
+}
+
 const char *
 options_offset_topic(const Options *options)
 {

@@ -22,6 +22,12 @@ extern const OptionDefinition *option_try_lookup(const char *name);
 extern Options *options_for_pipeline(const char *pipeline_name, List *settings);
 extern Options *options_for_table(const Options *pipeline_options, List *settings);
 
+/*
+ * The Settings of all options that a table can have and that have a value, whether that is the
+ * table's own, the pipeline's or the default. Names lack their salts.
+ */
+extern List *options_effective_for_table(List *pipeline_settings, List *table_settings);
+
 /* The topic that holds the offset. NULL unless the pipeline stores offsets. */
 extern const char *options_offset_topic(const Options *options);
 

@@ -12,7 +12,7 @@
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/history.h"
+#include "catalog/problem.h"
 #include "common/wal.h"
 #include "plugin/table_key.h"
 #include "plugin/upgraded_keys.h"

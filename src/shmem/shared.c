@@ -196,6 +196,7 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	namestrcpy(&entry->name, name);
 	namestrcpy(&entry->slot_name, slot_name);
 	entry->uncommitted = false;
+	entry->repair_awaited_lsn = InvalidXLogRecPtr;
 	entry->xid_after_change = InvalidFullTransactionId;
 	entry->worker_generation = pg_atomic_read_u32(&entry->generation);
 	memset(&entry->status, 0, sizeof(entry->status));

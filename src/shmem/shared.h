@@ -137,6 +137,7 @@ typedef struct SharedPipeline
 	XLogRecPtr last_job_began;			/* see shared_begin_jobs() */
 	XLogRecPtr topic_loss_stored_by;	/* the drift of deleted topics lies before this position */
 	bool restart_is_planned;			/* by the last worker, so the next needs no backoff */
+	XLogRecPtr repair_awaited_lsn;		/* cdc_wait() awaits the repair of drift before it */
 	FullTransactionId xid_after_change; /* the next xid, after the last change or gap */
 	uint32 worker_generation;			/* that the latest worker began with */
 

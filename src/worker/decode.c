@@ -124,8 +124,7 @@ sink_warn(RecordSink *sink, const Problem *problem)
 	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(MyPipeline->name), problem->message),
 			errhint("%s", problem->hint), errhidecontext(true));
 	if (problem->reason != REASON_NONE)
-		commit_gate_store_problem(problem,
-								  Max(problem->dated, MyWorker.decoding->reader->ReadRecPtr));
+		commit_gate_store_problem(problem, MyWorker.decoding->reader->ReadRecPtr);
 }
 
 static XLogRecPtr

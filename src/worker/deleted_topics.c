@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "catalog/history.h"
+#include "catalog/problem.h"
 #include "catalog/topic_marks.h"
 #include "common/scratch_file.h"
 #include "common/wal.h"

@@ -17,6 +17,7 @@
 #include "replication/slot.h"
 
 #include "catalog/history.h"
+#include "catalog/problem.h"
 #include "catalog/progress.h"
 #include "catalog/snapshot_queue.h"
 #include "common/wal.h"
@@ -221,6 +222,18 @@ read_offset(Start *start)
 
 /* ---- Step 2: compare it with the slot ---- */
 
+/*
+ * An operator who passes a gap in another way has chosen not to resnapshot, and may have a topic
+ * that is newer than the tables. Where nobody has been asked, drift.action decides.
+ */
+static RepairPolicy
+repair_after_gap(const Start *start)
+{
+	if (start->resnapshot_unasked || start->pipeline->resolution == RESOLVE_NOTHING)
+		return REPAIR_BY_ACTION;
+	return start->pipeline->resolution == RESOLVE_RESNAPSHOT ? REPAIR_REQUESTED : REPAIR_ON_REQUEST;
+}
+
 /* Uses up the operator's resolution. From this commit on, the offset counts as being at "to". */
 static void
 store_decision(void *argument)
@@ -229,6 +242,11 @@ store_decision(void *argument)
 	Pipeline *pipeline = decision->start->pipeline;
 	bool resnapshot = pipeline->resolution == RESOLVE_RESNAPSHOT;
 
+	problem_rebase(pipeline);
+	if (decision->kind == HISTORY_GAP || resnapshot)
+		problem_store_gap(pipeline, repair_after_gap(decision->start));
+	else if (pipeline->set_offset == decision->to && decision->from < decision->to)
+		problem_store_gap(pipeline, REPAIR_ON_REQUEST);
 	pipeline->resolution = RESOLVE_NOTHING;
 	pipeline->set_offset = decision->start->topic ? decision->to : InvalidXLogRecPtr;
 	pipeline->known_lsn = decision->to;
