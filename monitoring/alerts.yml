@@ -23,6 +23,14 @@ groups:
         annotations:
           summary: "Database {{ $labels.database }} refuses writes until pipeline {{ $labels.pipeline }} catches up."
 
+      # A repair that takes long is left to the alert on health.
+      - alert: OutboxCdcTableStale
+        expr: outbox_cdc_stale_tables_unattended > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pipeline {{ $labels.pipeline }} has stale tables that nothing is repairing. cdc_tables() says why."
+
       # The two health alerts leave out what has an alert of its own. They have no reason label,
       # because a change of reason would start the wait again.
       - alert: OutboxCdcHealthCritical

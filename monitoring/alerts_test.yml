@@ -46,6 +46,23 @@ tests:
             exp_annotations:
               summary: Database shop refuses writes until pipeline orders catches up.
 
+  - name: a stale table that waits for someone, but not one under repair
+    interval: 1m
+    input_series:
+      - {series: 'outbox_cdc_stale_tables{pipeline="keyless"}', values: 1x7 0x3}
+      - {series: 'outbox_cdc_stale_tables_unattended{pipeline="keyless"}', values: 1x7 0x3}
+      - {series: 'outbox_cdc_stale_tables{pipeline="repairing"}', values: 2x10}
+      - {series: 'outbox_cdc_stale_tables_unattended{pipeline="repairing"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: OutboxCdcTableStale, eval_time: 4m, exp_alerts: []}
+      - alertname: OutboxCdcTableStale
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: keyless}
+            exp_annotations:
+              summary: Pipeline keyless has stale tables that nothing is repairing. cdc_tables() says why.
+      - {alertname: OutboxCdcTableStale, eval_time: 9m, exp_alerts: []}
+
   - name: critical health that no other alert reports
     interval: 1m
     input_series:

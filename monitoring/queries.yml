@@ -17,7 +17,8 @@ outbox_cdc:
         events_published_total float8, published_bytes_total float8, errors_total float8,
         kafka_transactions_total float8, transaction_splits_total float8,
         rejected_messages_total float8, oversized_placeholders_total float8, dead_letters float8,
-        snapshots_pending float8, snapshots_stopped float8)
+        snapshots_pending float8, snapshots_stopped float8,
+        stale_tables float8, stale_tables_unattended float8, stale_seconds float8)
   metrics:
     - database: {usage: LABEL}
     - pipeline: {usage: LABEL}
@@ -42,6 +43,9 @@ outbox_cdc:
     - dead_letters: {usage: GAUGE, description: "Events that have been set aside."}
     - snapshots_pending: {usage: GAUGE, description: "Snapshots that are running or queued."}
     - snapshots_stopped: {usage: GAUGE, description: "Snapshots that are paused or failed."}
+    - stale_tables: {usage: GAUGE, description: "Tables whose topics differ from them."}
+    - stale_tables_unattended: {usage: GAUGE, description: "Those that wait for someone to act."}
+    - stale_seconds: {usage: GAUGE, description: "For how long the oldest has been stale."}
 
 # outbox_cdc_state. The key outbox_cdc is taken.
 outbox:
