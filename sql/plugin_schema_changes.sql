@@ -68,5 +68,16 @@ COMMIT;
 ALTER TABLE leaf SET UNLOGGED;
 ALTER TABLE leaf SET LOGGED;
 SELECT records();
+CALL forget();
+
+-- A partition that goes is announced under its table, unless its parent goes with it.
+CREATE TABLE middle PARTITION OF root FOR VALUES IN (5) PARTITION BY LIST (id);
+CREATE TABLE bottom PARTITION OF middle DEFAULT;
+ALTER TABLE root DETACH PARTITION loaded;
+ALTER TABLE root DETACH PARTITION at_once CONCURRENTLY;
+DROP TABLE middle;
+SELECT r->'key', r->'value'->'removed_partition', names(r->'value'->'new_columns')
+FROM peek('{"include.schema.changes": true}') r;
+SELECT count(*) FROM peek('{"include.schema.changes": true, "publish.via.partition.root": false}');
 
 \i :source/sql/include/plugin_end.psql

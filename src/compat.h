@@ -440,6 +440,13 @@ compat_mark_column_dropped(TupleDesc columns, int position)
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #endif
 
+/* 17 added ALTER COLUMN ... SET EXPRESSION. */
+#if PG_VERSION_NUM >= 170000
+#define compat_action_sets_expression(action) ((action) == AT_SetExpression)
+#else
+#define compat_action_sets_expression(action) false
+#endif
+
 /* The table is the first in the expression's range table. */
 static inline Node *
 compat_expand_virtual_columns(Node *expression, Relation table)

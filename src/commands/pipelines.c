@@ -19,6 +19,7 @@
 #include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
+#include "commands/option_drift.h"
 #include "commands/pipelines.h"
 #include "commands/revision.h"
 #include "commands/table_checks.h"
@@ -210,6 +211,8 @@ pipelines_alter(Pipeline *locked, Jsonb *changes)
 	List *changed = settings_from_jsonb(changes);
 	bool lists_change = any_setting(changed, option_lists_tables);
 	bool hiding_changes = any_setting(changed, option_affects_hiding);
+	bool routing_changes = any_setting(changed, table_checks_option_affects_routing);
+	const FormsBefore *forms = NULL;
 	const Capture *former = NULL;
 	CapturedTables before = {NIL};
 
@@ -222,9 +225,10 @@ pipelines_alter(Pipeline *locked, Jsonb *changes)
 	}
 	if (hiding_changes)
 		unhide_prevent_before(pipeline, InvalidOid);
+	if (routing_changes)
+		forms = option_drift_before(pipeline, InvalidOid);
 	pipeline = alter_options(pipeline, changes);
-	if (any_setting(changed, table_checks_option_affects_routing) &&
-		publication_lookup(pipeline->publication_name) != NULL)
+	if (routing_changes && publication_lookup(pipeline->publication_name) != NULL)
 	{
 		const Capture *capture = capture_for_pipeline(pipeline);
 
@@ -237,6 +241,7 @@ pipelines_alter(Pipeline *locked, Jsonb *changes)
 	}
 	if (hiding_changes)
 		unhide_prevent_after(pipeline, InvalidOid);
+	option_drift_after(pipeline, forms);
 }
 
 void

@@ -16,6 +16,7 @@
 #include "catalog/problem.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
+#include "commands/option_drift.h"
 #include "commands/revision.h"
 #include "commands/table_checks.h"
 #include "commands/tables.h"
@@ -288,6 +289,7 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	List *settings = settings_from_jsonb(changes);
 	const char *name;
 	const TableOptions *former;
+	const FormsBefore *forms;
 	const Capture *capture;
 	Oid parent;
 
@@ -295,8 +297,12 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	name = qualified_table_name(table);
 	former = table_options_find(pipeline, table);
 	unhide_prevent_before(pipeline, table);
+	forms = settings != NIL ? option_drift_before(pipeline, table) : NULL;
 	if (!as_outbox && alter_partition_filters(pipeline, table, former, changes))
+	{
+		option_drift_after(pipeline, forms);
 		return;
+	}
 	require_same_role(pipeline, table, former, as_outbox);
 	require_mode_for_table(settings, name);
 	tables_merge_options(pipeline, pipeline_options(pipeline), table, as_outbox, changes);
@@ -315,6 +321,7 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	table_checks_require_routable(capture, list_make1_oid(table));
 	table_checks_warn_of_unmatched_columns(settings, list_make1_oid(table));
 	unhide_prevent_after(pipeline, table);
+	option_drift_after(pipeline, forms);
 	if (!as_outbox)
 		warn_of_outbox_options(settings, name);
 	if (settings_find(settings, SNAPSHOT_MODE_OPTION) != NULL)

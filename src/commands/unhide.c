@@ -13,6 +13,7 @@
 
 #include "catalog/added_tables.h"
 #include "catalog/history.h"
+#include "commands/option_drift.h"
 #include "commands/revision.h"
 #include "commands/unhide.h"
 #include "route/hiding.h"
@@ -175,10 +176,13 @@ unhide_table(const Pipeline *pipeline, Oid table)
 void
 unhide(Pipeline *pipeline, Oid table, List *columns)
 {
+	const FormsBefore *forms;
 	List *lifted;
 
 	(void) revision_begin(pipeline, PIPELINE_CHANGED);
+	forms = option_drift_before(pipeline, table);
 	lifted = columns ? unhide_columns(pipeline, table, columns) : unhide_table(pipeline, table);
+	option_drift_after(pipeline, forms);
 	if (lifted != NIL)
 		history_add(pipeline, HISTORY_UNHIDE, InvalidXLogRecPtr, InvalidXLogRecPtr,
 					psprintf("only the options now decide about %s", joined(lifted, PG_INT32_MAX)));

@@ -76,3 +76,14 @@ diagnostic_set(Diagnostic *diagnostic, Reason reason, const char *message, const
 	copy_clipped(diagnostic->message, message);
 	copy_clipped(diagnostic->hint, hint);
 }
+
+void
+problem_share(const Problem *problem, XLogRecPtr lsn, SharedProblem *copy)
+{
+	*copy = (SharedProblem){.table = problem->table, .mend = problem->mend, .lsn = lsn};
+	copy->dated = problem->dated;
+	copy->rows_are_new = problem->rows_are_new;
+	strlcpy(copy->table_name, problem->table_name ? problem->table_name : "",
+			sizeof(copy->table_name));
+	diagnostic_set(&copy->diagnostic, problem->reason, problem->message, problem->hint);
+}

@@ -98,4 +98,6 @@ typedef struct SharedProblem
 extern void diagnostic_set(Diagnostic *diagnostic, Reason reason, const char *message,
 						   const char *hint);
 
+extern void problem_share(const Problem *problem, XLogRecPtr lsn, SharedProblem *copy);
+
 #endif

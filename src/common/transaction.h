@@ -62,4 +62,15 @@ catalog_row_written_since(HeapTuple tuple, uint64 xid)
  */
 extern ErrorData *subtransaction_catch(void (*work)(void *), void *argument);
 
+/* Whether an error says nothing about the work, which might succeed if it were tried again. */
+static inline bool
+error_is_passing(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
+		   category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
 #endif

@@ -23,6 +23,7 @@
 
 #include "compat.h"
 #include "hooks/catalog_guard.h"
+#include "hooks/column_ddl.h"
 #include "hooks/database_ddl.h"
 #include "hooks/dump_restore.h"
 #include "hooks/hiding_ddl.h"
@@ -101,6 +102,7 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 			DestReceiver *destination, QueryCompletion *completion)
 {
 	const Node *statement = planned->utilityStmt;
+	CommandId first_command = GetCurrentCommandId(false);
 	OutboxesBefore outboxes;
 	const PublishedTables *published;
 	const HidingDdl *hiding;
@@ -118,6 +120,7 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	hiding_ddl_after(hiding);
 	uncaptured_rows_after(statement, &outboxes);
 	publication_ddl_after(published);
+	column_ddl_after(statement, first_command);
 }
 
 /*

@@ -2,14 +2,18 @@
  * ddl_watch.c
  *		Finds what the DDL of a decoded transaction does to captured tables.
  *
- * The transaction's invalidations say which tables it touches. They are compared with the catalog
- * as it would be at the commit without this transaction. So nothing has to be stored, the DDL of an
- * overlapping transaction is not taken for this one's, and a replay finds the same again.
+ * Each table that the DDL may have affected is compared with the catalog as it would be at the
+ * commit without this transaction. So nothing has to be stored, the DDL of an overlapping
+ * transaction is not taken for this one's, and a replay finds the same again. A table is also
+ * looked at before its rows are published in between, since the DDL may be undone after them.
+ *
+ * For a table that stays captured, its form says what has drifted: see table_form.c. This file adds
+ * what no form shows, which is that a table has been rewritten, or has come or gone.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/index.h"
+#include "catalog/partition.h"
 #include "miscadmin.h"
 #include "storage/sinval.h"
 #include "utils/builtins.h"
@@ -18,32 +22,43 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/ddl_note.h"
+#include "common/oid_list.h"
 #include "compat.h"
 #include "options/name_list.h"
+#include "plugin/ddl_reach.h"
 #include "plugin/ddl_watch.h"
+#include "plugin/drift_report.h"
 #include "plugin/historic_cache.h"
 #include "plugin/table_key.h"
 
+/* All zeros if there is no such table of a user's. */
 typedef struct TableState
 {
-	Oid captured_as; /* or invalid */
-	Oid parent;
-	const char *name;
-	char persistence;
+	const char *name; /* quoted, with its schema */
+	const char *plain_name;
+	List *ancestors;
+	bool is_logged;
 	Oid file;
-	uint32 column_writers; /* changes whenever a column is altered */
-	int last_default;	   /* the last column that older rows have a default for */
 	int columns;
-	const char *shape; /* NULL unless its events are to be announced */
+	bool is_listed; /* the publication names this very table */
+
+	Oid captured_as;	   /* if this is invalid, the rest is unset */
+	const TableForm *form; /* NULL for an outbox, and for a partition that is being detached */
+	const char *shape;	   /* NULL without schema changes */
+	bool names_events;
 } TableState;
 
 typedef struct WatchedTable
 {
 	Oid table; /* hash key */
-	bool existed;
-	bool has_unpublished_rows;
-	bool has_rewritten_rows; /* by ALTER TABLE */
 	TableState before;
+	TableState latest;	   /* when it was last looked at */
+	CommandId looked_at;   /* invalid until it has had a published change */
+	Drift drift;		   /* up to "latest" */
+	MemoryContext interim; /* holds "latest" between the transaction's start and its end; or NULL */
+	bool has_unpublished_rows;
+	bool has_rewritten_rows;	 /* by ALTER TABLE; VACUUM FULL and CLUSTER log only whole pages */
 	const char *announced_shape; /* at first, that of "before" */
 } WatchedTable;
 
@@ -55,17 +70,11 @@ struct DdlWatch
 	XLogRecPtr commit_lsn;
 	HTAB *watched;
 	List *in_order;
+	List *notes;   /* their hash values, sorted as OIDs */
+	Oid last_copy; /* that a rewrite has been noted for */
 };
 
-static HTAB *
-create_table_hash(void)
-{
-	HASHCTL layout = {
-		.keysize = sizeof(Oid), .entrysize = sizeof(WatchedTable), .hcxt = CurrentMemoryContext};
-
-	return hash_create("outbox_cdc altered tables", 16, &layout,
-					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-}
+static const Drift no_drift = {MEND_NONE};
 
 DdlWatch *
 ddl_watch_create(const Capture *capture, RecordSink *sink)
@@ -75,101 +84,145 @@ ddl_watch_create(const Capture *capture, RecordSink *sink)
 	watch->capture = capture;
 	watch->sink = sink;
 	watch->transaction_context =
-		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc DDL", ALLOCSET_SMALL_SIZES);
+		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc DDL", ALLOCSET_DEFAULT_SIZES);
 	return watch;
 }
 
-static void
-read_columns(Relation table, TableState *state)
+static WatchedTable *
+find_watched(const DdlWatch *watch, Oid table)
 {
-	state->columns = RelationGetNumberOfAttributes(table);
-	for (int number = 1; number <= state->columns; number++)
-	{
-		HeapTuple tuple = SearchSysCacheAttNum(RelationGetRelid(table), (int16) number);
-
-		if (!HeapTupleIsValid(tuple))
-			continue;
-		state->column_writers =
-			state->column_writers * 31 + HeapTupleHeaderGetRawXmin(tuple->t_data);
-		if (((Form_pg_attribute) GETSTRUCT(tuple))->atthasmissing)
-			state->last_default = number;
-		ReleaseSysCache(tuple);
-	}
+	return hash_search(watch->watched, &table, HASH_FIND, NULL);
 }
+
+static bool
+has_note(const DdlWatch *watch, DdlNote note, Oid table, int column)
+{
+	return watch->notes != NIL &&
+		   sorted_oids_have(watch->notes, ddl_note_hash(note, table, (AttrNumber) column));
+}
+
+static bool
+is_captured(const TableState *state)
+{
+	return OidIsValid(state->captured_as);
+}
+
+/* ---- Looking at tables ---- */
 
 static const char *
 shape_of(const Capture *capture, Relation table, const Coverage *coverage)
 {
-	Oid relid = RelationGetRelid(table);
 	const Options *options = capture_table_options(capture, coverage->topmost);
-	bool names_events = options->publish_via_partition_root
-							? relid == coverage->topmost
-							: table->rd_rel->relkind == RELKIND_RELATION;
-	ColumnFilter filter;
+	ColumnFilter filter = column_filter_for(RelationGetRelid(table), coverage->filter, options);
 
-	if (!options->schema_changes || !names_events || capture_is_outbox(capture, coverage->topmost))
-		return NULL;
-	filter = column_filter_for(relid, coverage->filter, options);
 	column_filter_add_own_options(&filter, capture, coverage->topmost);
 	return schema_change_describe(RelationGetDescr(table),
 								  table_record_key(table, table, options).columns, &filter);
 }
 
-/* Returns false if there is no such table of a user's. */
-static bool
-read_state(const DdlWatch *watch, Oid relid, TableState *state)
+static void
+read_capture(const DdlWatch *watch, const TableSelection *selection, Relation table,
+			 TableState *state)
+{
+	const Capture *capture = watch->capture;
+	Oid relid = RelationGetRelid(table);
+	bool is_detaching = table->rd_rel->relispartition && state->ancestors == NIL;
+	Coverage coverage;
+
+	/*
+	 * The first transaction of DETACH CONCURRENTLY need not invalidate the partition, so that
+	 * counts as attached until the second.
+	 */
+	if (is_detaching)
+	{
+		Oid parent = get_partition_parent(relid, true);
+
+		state->ancestors = lcons_oid(parent, table_ancestors(parent));
+	}
+	if (selection == NULL || !table_can_be_captured(table))
+		return;
+	state->is_listed = SearchSysCacheExists2(PUBLICATIONRELMAP, ObjectIdGetDatum(relid),
+											 ObjectIdGetDatum(selection->publication));
+	coverage = publication_coverage(selection, relid, state->ancestors);
+	state->captured_as = coverage.topmost;
+	if (!is_captured(state) || is_detaching)
+		return;
+	state->form = table_form_read(capture, selection, table, coverage);
+	state->names_events = capture->options->publish_via_partition_root
+							  ? relid == coverage.topmost
+							  : table->rd_rel->relkind == RELKIND_RELATION;
+	if (capture->options->schema_changes && state->form != NULL &&
+		(state->names_events || relid == coverage.topmost))
+		state->shape = shape_of(capture, table, &coverage);
+}
+
+/* The selection may be NULL. The result is in CurrentMemoryContext. */
+static TableState
+read_state(const DdlWatch *watch, const TableSelection *selection, Oid relid)
 {
 	char kind = get_rel_relkind(relid);
-	const TableSelection *selection;
-	Coverage coverage = {InvalidOid};
+	TableState state = {NULL};
 	Relation table;
-	List *ancestors;
 
 	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
-		relid < FirstNormalObjectId || get_rel_persistence(relid) == RELPERSISTENCE_TEMP ||
+		get_rel_persistence(relid) == RELPERSISTENCE_TEMP ||
 		!RelationIsValid(table = RelationIdGetRelation(relid)))
-		return false;
+		return state;
 
-	ancestors = table_ancestors(relid);
-	selection = capture_selection_at(watch->capture, watch->commit_lsn);
-	if (selection != NULL && table_can_be_captured(table))
-		coverage = publication_coverage(selection, relid, ancestors);
-	*state = (TableState){coverage.topmost, ancestors ? linitial_oid(ancestors) : InvalidOid,
-						  plain_table_name(relid), table->rd_rel->relpersistence,
-						  table->rd_rel->relfilenode};
-	if (OidIsValid(coverage.topmost))
-	{
-		read_columns(table, state);
-		state->shape = shape_of(watch->capture, table, &coverage);
-	}
+	state.name = qualified_table_name(relid);
+	state.plain_name = plain_table_name(relid);
+	state.ancestors = table_ancestors(relid);
+	state.is_logged = RelationIsPermanent(table);
+	state.file = table->rd_rel->relfilenode;
+	state.columns = RelationGetNumberOfAttributes(table);
+	read_capture(watch, selection, table, &state);
 	RelationClose(table);
-	return true;
+	return state;
+}
+
+/* Compares two states of a table that is captured in both. */
+static Drift
+drift_between(const DdlWatch *watch, const WatchedTable *entry, const TableState *before,
+			  const TableState *after)
+{
+	bool has_new_file = after->file != before->file;
+	bool is_rewritten = has_new_file && entry->has_rewritten_rows;
+	bool is_described = has_note(watch, NOTE_DESCRIBED, entry->table, 0);
+	Bitmapset *recomputed = NULL;
+	Bitmapset *reused_names = NULL;
+	Drift drift;
+
+	for (int column = 1; column <= after->columns; column++)
+	{
+		bool is_new = column > before->columns;
+
+		/* CLUSTER, too, writes a new column's default into the rows, and then forgets it. */
+		if ((is_new ? has_new_file : is_rewritten) &&
+			(is_described ? has_note(watch, NOTE_RECOMPUTED, entry->table, column) : is_new))
+			recomputed = bms_add_member(recomputed, column);
+		if (is_new && has_note(watch, NOTE_NAME_REUSED, entry->table, column))
+			reused_names = bms_add_member(reused_names, column);
+	}
+	drift = table_form_compare(before->form, after->form, (ValueChanges){recomputed, reused_names});
+	if (is_rewritten && !is_described)
+		drift = drift_worse(drift, (Drift){MEND_COMPARISON, "was rewritten"});
+	return drift;
 }
 
 static void
-watch_table(DdlWatch *watch, Oid relid)
+look_again(DdlWatch *watch, const TableSelection *selection, WatchedTable *entry)
 {
-	WatchedTable *entry;
-	bool found;
+	TableState now = read_state(watch, selection, entry->table);
+	Drift step = no_drift;
 
-	if (watch->watched == NULL)
-		watch->watched = create_table_hash();
-	entry = hash_search(watch->watched, &relid, HASH_ENTER, &found);
-	if (found)
-		return;
-	*entry = (WatchedTable){relid};
-	entry->existed = read_state(watch, relid, &entry->before);
-	entry->announced_shape = entry->before.shape;
-	watch->in_order = lappend(watch->in_order, entry);
-}
-
-/* DDL on an index can change its table's key, and may invalidate only the index. */
-static Oid
-table_affected_by(Oid relid)
-{
-	Oid table = IndexGetRelation(relid, true);
-
-	return OidIsValid(table) ? table : relid;
+	if (is_captured(&entry->latest) && is_captured(&now))
+		step = drift_between(watch, entry, &entry->latest, &now);
+	if (step.mend > entry->drift.mend)
+	{
+		entry->drift = step;
+		entry->drift.what = MemoryContextStrdup(watch->transaction_context, step.what);
+	}
+	entry->latest = now;
 }
 
 /*
@@ -177,9 +230,9 @@ table_affected_by(Oid relid)
  * counted as committed.
  */
 static Snapshot
-snapshot_without(ReorderBufferTXN *txn, SnapBuild *builder)
+snapshot_without(ReorderBufferTXN *txn, Snapshot committed)
 {
-	Snapshot snapshot = historic_snapshot_copy(compat_latest_historic_snapshot(builder));
+	Snapshot snapshot = historic_snapshot_copy(committed);
 	uint32 own_count;
 	const TransactionId *own = transaction_xids(txn, &own_count);
 	uint32 kept = 0;
@@ -192,38 +245,71 @@ snapshot_without(ReorderBufferTXN *txn, SnapBuild *builder)
 	return snapshot;
 }
 
+static List *
+read_notes(const ReorderBufferTXN *txn)
+{
+	List *notes = NIL;
+
+	for (uint32 i = 0; i < txn->ninvalidations; i++)
+		if (txn->invalidations[i].id == DDL_NOTE_CACHE)
+			notes = lappend_oid(notes, txn->invalidations[i].cc.hashValue);
+	list_sort(notes, list_oid_cmp);
+	return notes;
+}
+
+static void
+watch_tables(DdlWatch *watch, List *tables)
+{
+	HASHCTL layout = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(WatchedTable), .hcxt = CurrentMemoryContext};
+	const TableSelection *selection = capture_selection_at(watch->capture, watch->commit_lsn);
+	ListCell *cell;
+
+	watch->watched = hash_create("outbox_cdc altered tables", 16, &layout,
+								 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach (cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+		TableState state = read_state(watch, selection, table);
+		WatchedTable *entry = hash_search(watch->watched, &table, HASH_ENTER, NULL);
+
+		*entry = (WatchedTable){table, state, state, InvalidCommandId};
+		entry->announced_shape = state.names_events ? state.shape : NULL;
+		watch->in_order = lappend(watch->in_order, entry);
+	}
+}
+
 bool
 ddl_watch_begin(DdlWatch *watch, ReorderBufferTXN *txn, SnapBuild *builder)
 {
 	MemoryContext previous;
+	Snapshot committed;
+	List *tables;
 
 	if (likely(txn->ninvalidations == 0))
 		return false;
 	MemoryContextReset(watch->transaction_context);
-	watch->watched = NULL;
-	watch->in_order = NIL;
-	watch->commit_lsn = txn->final_lsn;
-
 	previous = MemoryContextSwitchTo(watch->transaction_context);
-	SetupHistoricSnapshot(snapshot_without(txn, builder), NULL);
-	historic_cache_follow(txn->final_lsn);
-	for (uint32 i = 0; i < txn->ninvalidations; i++)
-	{
-		const SharedInvalidationMessage *message = &txn->invalidations[i];
+	*watch = (DdlWatch){watch->capture, watch->sink, watch->transaction_context, txn->final_lsn,
+						.notes = read_notes(txn)};
 
-		if (message->id == SHAREDINVALRELCACHE_ID && message->rc.dbId == MyDatabaseId &&
-			message->rc.relId >= FirstNormalObjectId)
-			watch_table(watch, table_affected_by(message->rc.relId));
-	}
+	committed = historic_snapshot_copy(compat_latest_historic_snapshot(builder));
+	SetupHistoricSnapshot(snapshot_without(txn, committed), NULL);
+	historic_cache_follow(txn->final_lsn);
+	tables = ddl_reach(txn, committed, watch->capture);
+	if (tables != NIL)
+		watch_tables(watch, tables);
 	SetupHistoricSnapshot(txn->base_snapshot, txn->tuplecid_hash);
 	MemoryContextSwitchTo(previous);
-	return watch->watched != NULL;
+	return tables != NIL;
 }
+
+/* ---- Changes ---- */
 
 void
 ddl_watch_note_unpublished(DdlWatch *watch, Oid table)
 {
-	WatchedTable *entry = hash_search(watch->watched, &table, HASH_FIND, NULL);
+	WatchedTable *entry = find_watched(watch, table);
 
 	if (entry != NULL)
 		entry->has_unpublished_rows = true;
@@ -232,123 +318,281 @@ ddl_watch_note_unpublished(DdlWatch *watch, Oid table)
 void
 ddl_watch_note_rewrite(DdlWatch *watch, Oid table)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
 	WatchedTable *entry;
+	HeapTuple tuple;
 
+	if (table == watch->last_copy)
+		return;
+	watch->last_copy = table;
+	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
 	if (!HeapTupleIsValid(tuple))
 		return;
-	entry = hash_search(watch->watched, &((Form_pg_class) GETSTRUCT(tuple))->relrewrite, HASH_FIND,
-						NULL);
+	entry = find_watched(watch, ((Form_pg_class) GETSTRUCT(tuple))->relrewrite);
 	if (entry != NULL)
 		entry->has_rewritten_rows = true;
 	ReleaseSysCache(tuple);
 }
 
 static SchemaChange *
-take_change(DdlWatch *watch, WatchedTable *entry, const char *shape)
+take_change(DdlWatch *watch, WatchedTable *entry)
 {
 	const char *former = entry->announced_shape;
+	const char *shape = entry->latest.shape;
 	SchemaChange *change;
 
-	if (shape == NULL || (former != NULL && strcmp(former, shape) == 0))
+	if (shape == NULL || !entry->latest.names_events ||
+		(former != NULL && strcmp(former, shape) == 0))
 		return NULL;
-	change = former ? palloc(sizeof(SchemaChange)) : NULL;
-	if (change != NULL)
-		*change = (SchemaChange){entry->table, watch->commit_lsn, former, shape};
 	entry->announced_shape = MemoryContextStrdup(watch->transaction_context, shape);
+	if (former == NULL)
+		return NULL;
+	change = palloc(sizeof(SchemaChange));
+	*change = (SchemaChange){entry->table, watch->commit_lsn, former, shape};
 	return change;
 }
 
-SchemaChange *
-ddl_watch_take_change(DdlWatch *watch, Oid table)
+/* The command id of a historic snapshot advances only with the transaction's DDL. */
+static WatchedTable *
+look_after_ddl(DdlWatch *watch, Oid table)
 {
-	WatchedTable *entry = hash_search(watch->watched, &table, HASH_FIND, NULL);
-	TableState now;
+	WatchedTable *entry = find_watched(watch, table);
+	MemoryContext previous;
+	MemoryContext context;
+	CommandId command;
 
-	if (entry == NULL || !watch->capture->options->schema_changes ||
-		!read_state(watch, table, &now))
+	if (entry == NULL || entry->looked_at == (command = GetCatalogSnapshot(InvalidOid)->curcid))
 		return NULL;
-	return take_change(watch, entry, now.shape);
+	entry->looked_at = command;
+	context =
+		AllocSetContextCreate(watch->transaction_context, "outbox_cdc table", ALLOCSET_SMALL_SIZES);
+	previous = MemoryContextSwitchTo(context);
+	look_again(watch, capture_selection_at(watch->capture, watch->commit_lsn), entry);
+	MemoryContextSwitchTo(previous);
+	if (entry->interim != NULL)
+		MemoryContextDelete(entry->interim);
+	entry->interim = context;
+	return entry;
+}
+
+SchemaChange *
+ddl_watch_note_published(DdlWatch *watch, Oid table, Oid published_as)
+{
+	WatchedTable *entry;
+
+	if (table != published_as)
+		(void) look_after_ddl(watch, table);
+	entry = look_after_ddl(watch, published_as);
+	return entry ? take_change(watch, entry) : NULL;
+}
+
+/* ---- Tables that come and go ---- */
+
+static int
+compare_names(const void *a, const void *b)
+{
+	return strcmp(((const ListCell *) a)->ptr_value, ((const ListCell *) b)->ptr_value);
+}
+
+/* The sorted names of the watched tables that were captured by themselves before, or are now. */
+static List *
+captured_names(const DdlWatch *watch, bool before)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, watch->in_order)
+	{
+		const WatchedTable *entry = lfirst(cell);
+		const TableState *state = before ? &entry->before : &entry->latest;
+
+		if (is_captured(state) && (state->captured_as == entry->table || state->names_events))
+			names = lappend(names, unconstify(char *, state->name));
+	}
+	if (names != NIL)
+		qsort(names->elements, names->length, sizeof(ListCell), compare_names);
+	return names;
+}
+
+static bool
+names_have(const List *names, const char *name)
+{
+	ListCell wanted = {.ptr_value = unconstify(char *, name)};
+
+	return names != NIL &&
+		   bsearch(&wanted, names->elements, names->length, sizeof(ListCell), compare_names);
+}
+
+/* Whether the table has been added to the publication, which brings a snapshot of its own. */
+static bool
+was_added(const DdlWatch *watch, Oid table)
+{
+	const WatchedTable *entry = find_watched(watch, table);
+
+	return entry != NULL && entry->latest.is_listed && !entry->before.is_listed &&
+		   !is_captured(&entry->before);
 }
 
 /*
- * Whether ALTER TABLE has rewritten the table. VACUUM FULL, CLUSTER and TRUNCATE give it a new file
- * too, but leave its columns alone, with one exception: the first two clear the defaults that older
- * rows had. They are then told apart by logging whole pages, so that no row of theirs is decoded.
+ * For a captured table. Finds rows that have not been sent, or that belong to another table. Only
+ * hooks/successor_ddl.c knows of a name that was given up in an earlier transaction.
  */
-static bool
-was_rewritten(const WatchedTable *entry, const TableState *now)
+static Drift
+arrival(const DdlWatch *watch, const WatchedTable *entry, const List *former_names)
 {
 	const TableState *before = &entry->before;
+	const TableState *now = &entry->latest;
+	bool existed = before->name != NULL;
+	bool is_renamed = existed && strcmp(before->name, now->name) != 0;
+	bool is_attached =
+		now->captured_as != entry->table && !list_member_oid(before->ancestors, now->captured_as);
+	bool was_unlogged = has_note(watch, NOTE_UNLOGGED, entry->table, 0) &&
+						now->file != before->file && (existed || entry->has_rewritten_rows);
 
-	return now->file != before->file && now->column_writers != before->column_writers &&
-		   (before->last_default == 0 || entry->has_rewritten_rows);
+	if ((!existed || is_renamed) && (now->captured_as == entry->table || now->names_events) &&
+		names_have(former_names, now->name))
+		return (Drift){MEND_COMPARISON, "has taken the place of another table"};
+	if (was_added(watch, now->captured_as) && !is_captured(before))
+		return no_drift;
+	if ((existed && !before->is_logged) || was_unlogged)
+		return (Drift){MEND_COMPARISON, "was made logged, and its changes were not published"};
+	if (is_attached && (existed || entry->has_unpublished_rows) &&
+		!(is_captured(before) && now->names_events))
+		return (Drift){MEND_SNAPSHOT,
+					   psprintf("has become a %s, and the rows that it had were not published",
+								table_descendant_kind(entry->table)),
+					   .rows_are_new = true};
+	if (!is_captured(before) && (is_renamed || (!existed && entry->has_unpublished_rows)))
+		return table_form_unsent(now->form,
+								 "is captured under its new name, but its rows were not published");
+	if (is_captured(before) && entry->has_unpublished_rows)
+		return (Drift){MEND_COMPARISON, "had changes while it was not captured"};
+	return no_drift;
 }
 
-/* Describes how the DDL has changed the table's rows with no events, or returns NULL. */
+/* Whether a partition or a child has been dropped, or taken from the table that it went with. */
+static bool
+is_removed(const WatchedTable *entry)
+{
+	return entry != NULL && is_captured(&entry->before) &&
+		   entry->before.captured_as != entry->table &&
+		   !list_member_oid(entry->latest.ancestors, entry->before.captured_as);
+}
+
+/* Says how DDL has ended a table's capture. NULL if it has not, or if the user has asked for it. */
 static const char *
-unpublished_change(const WatchedTable *entry, const TableState *now)
+departure(const DdlWatch *watch, const WatchedTable *entry, const List *present_names)
 {
 	const TableState *before = &entry->before;
-	bool was_captured = OidIsValid(before->captured_as);
-	bool is_captured = OidIsValid(now->captured_as);
+	const TableState *now = &entry->latest;
+	const TableOptions *own = capture_find_table(watch->capture, entry->table);
+	const WatchedTable *top = find_watched(watch, before->captured_as);
 
-	if (was_captured && now->persistence != before->persistence)
-		return "was made unlogged, and its changes are not published";
-	if (!is_captured || (!entry->existed && !entry->has_unpublished_rows))
+	if (!is_captured(before) || is_captured(now) || is_removed(entry) ||
+		names_have(present_names, before->name) ||
+		(own != NULL && !XLogRecPtrIsInvalid(own->removed_at) && before->is_listed) ||
+		(top != NULL && top != entry && !is_captured(&top->latest)))
 		return NULL;
-	if (!was_captured && entry->existed && now->persistence != before->persistence)
-		return "was made logged, and its rows are not published";
-	if (now->captured_as != entry->table && now->parent != before->parent)
-		return "was attached as a partition, and the rows that it had are not published";
-	if (!was_captured)
-		return entry->existed && strcmp(now->name, before->name) != 0
-				   ? "is captured under its new name, and the rows that it had are not published"
-				   : NULL;
-	if (was_rewritten(entry, now))
-		return "was rewritten, and the new values of its rows are not published";
-	if (now->last_default > before->columns)
-		return "has a new column with a default, which its existing rows are not published with";
-	return NULL;
+	if (now->name == NULL)
+		return "was dropped";
+	if (!now->is_logged)
+		return "was made unlogged";
+	if (strcmp(before->name, now->name) != 0)
+		return psprintf("has become %s", now->name);
+	return equal(before->ancestors, now->ancestors) ? NULL : "was put under an excluded table";
 }
 
 static void
-warn_if_unpublished(const DdlWatch *watch, const WatchedTable *entry, const TableState *now)
+report_departure(const DdlWatch *watch, const WatchedTable *entry, const char *what)
 {
-	const char *what = unpublished_change(entry, now);
-	const char *name;
-
-	if (what == NULL || capture_is_outbox(watch->capture, now->captured_as))
-		return;
-	name = qualified_table_name(entry->table);
 	watch->sink->warn(
 		watch->sink,
-		&(Problem){
-			REASON_UNPUBLISHED_CHANGE, entry->table, psprintf("table %s %s", name, what),
-			psprintf("%s its rows as they are now: SELECT cdc_snapshot(%s, %s).",
-					 OidIsValid(now->captured_as) ? "To send" : "Once it is logged again, to send",
-					 quote_literal_cstr(watch->capture->name), quote_literal_cstr(name)),
-			.mend = MEND_SNAPSHOT});
+		&(Problem){REASON_TABLE_LEFT_CAPTURE, entry->table,
+				   psprintf("table %s %s, and is no longer captured", entry->before.name, what),
+				   psprintf("If that was meant, run SELECT cdc_acknowledge(%s, '%s').",
+							quote_literal_cstr(watch->capture->name),
+							reason_code(REASON_TABLE_LEFT_CAPTURE)),
+				   .table_name = entry->before.name});
+}
+
+/*
+ * Announces a removed partition or child, unless its parent has gone with it. Its keys stay in the
+ * topic, unless the options say otherwise.
+ */
+static void
+follow_removal(DdlWatch *watch, const TableSelection *selection, const WatchedTable *entry,
+			   List **report, List **changes)
+{
+	Oid table = entry->before.captured_as;
+	const WatchedTable *watched = find_watched(watch, table);
+	TableState top;
+
+	if (is_removed(find_watched(watch, linitial_oid(entry->before.ancestors))))
+		return;
+	top = watched ? watched->latest : read_state(watch, selection, table);
+	if (top.form == NULL)
+		return;
+	if (top.shape != NULL)
+	{
+		SchemaChange *change = palloc(sizeof(SchemaChange));
+
+		*change = (SchemaChange){table, watch->commit_lsn, top.shape, top.shape,
+								 entry->before.plain_name};
+		*changes = lappend(*changes, change);
+	}
+	if (top.names_events && watch->capture->options->publish_via_partition_root &&
+		capture_table_options(watch->capture, table)->tombstones_on_partition_drop)
+		*report = drift_report_add(*report, table, top.captured_as,
+								   (Drift){MEND_COMPARISON, "has lost a partition or a child"});
 }
 
 List *
 ddl_watch_end(DdlWatch *watch)
 {
+	const TableSelection *selection = capture_selection_at(watch->capture, watch->commit_lsn);
 	List *changes = NIL;
+	List *report = NIL;
+	List *former_names;
+	List *present_names;
 	ListCell *cell;
 
+	/* The stream stops at the next change, and goes on once the publication is back. */
+	if (selection == NULL)
+		return NIL;
 	foreach (cell, watch->in_order)
 	{
-		WatchedTable *entry = lfirst(cell);
 		SchemaChange *change;
-		TableState now;
 
-		if (read_state(watch, entry->table, &now))
+		look_again(watch, selection, lfirst(cell));
+		if ((change = take_change(watch, lfirst(cell))) != NULL)
+			changes = lappend(changes, change);
+	}
+
+	former_names = captured_names(watch, true);
+	present_names = captured_names(watch, false);
+	foreach (cell, watch->in_order)
+	{
+		const WatchedTable *entry = lfirst(cell);
+		const char *what = departure(watch, entry, present_names);
+
+		if (what != NULL)
+			report_departure(watch, entry, what);
+		if (is_removed(entry))
+			follow_removal(watch, selection, entry, &report, &changes);
+		if (entry->latest.form != NULL)
 		{
-			warn_if_unpublished(watch, entry, &now);
-			if ((change = take_change(watch, entry, now.shape)) != NULL)
-				changes = lappend(changes, change);
+			Drift arrived = arrival(watch, entry, former_names);
+
+			/* A table that joins another takes its form too, but no key of that topic changes. */
+			if (arrived.mend == MEND_NONE ||
+				entry->before.captured_as == entry->latest.captured_as ||
+				entry->looked_at != InvalidCommandId)
+				arrived = drift_worse(arrived, entry->drift);
+			report = drift_report_add(report, entry->table, entry->latest.captured_as, arrived);
 		}
 	}
+
+	report = drift_report_problems(report, watch->capture, selection);
+	foreach (cell, report)
+		watch->sink->warn(watch->sink, lfirst(cell));
 	return changes;
 }

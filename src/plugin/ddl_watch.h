@@ -28,12 +28,13 @@ extern void ddl_watch_note_unpublished(DdlWatch *watch, Oid table);
 extern void ddl_watch_note_rewrite(DdlWatch *watch, Oid table);
 
 /*
- * If schema changes are wanted, and a table has other columns than were last announced, counts the
- * new ones as announced and returns the change. Otherwise NULL.
+ * Call before a change to "table" is published. If schema changes are wanted, and "published_as"
+ * has other columns than were last announced, this counts the new ones as announced and returns the
+ * change. Otherwise it returns NULL.
  */
-extern SchemaChange *ddl_watch_take_change(DdlWatch *watch, Oid table);
+extern SchemaChange *ddl_watch_note_published(DdlWatch *watch, Oid table, Oid published_as);
 
-/* At the commit. Warns of rows that have changed with no events, and returns the SchemaChanges. */
+/* At the commit. Reports the problems that the DDL has caused, and returns the SchemaChanges. */
 extern List *ddl_watch_end(DdlWatch *watch);
 
 #endif

@@ -389,7 +389,9 @@ publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRe
 		const Change *change, bool may_lack_values)
 {
 	const SchemaChange *new_shape =
-		unlikely(plugin->has_ddl) ? ddl_watch_take_change(plugin->ddl, entry->published_as) : NULL;
+		unlikely(plugin->has_ddl)
+			? ddl_watch_note_published(plugin->ddl, entry->relid, entry->published_as)
+			: NULL;
 
 	begin_publishing(plugin, txn, change->lsn);
 	if (new_shape != NULL)

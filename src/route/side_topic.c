@@ -189,6 +189,7 @@ schema_change_topic(const Options *options)
 	schema_add_plain_field(column, "key", SCHEMA_BOOLEAN, SCHEMA_REQUIRED);
 	schema_add_plain_field(value, "old_columns", SCHEMA_ARRAY, SCHEMA_REQUIRED)->items = column;
 	schema_add_plain_field(value, "new_columns", SCHEMA_ARRAY, SCHEMA_REQUIRED)->items = column;
+	schema_add_plain_field(value, "removed_partition", SCHEMA_STRING, SCHEMA_OPTIONAL);
 	side = side_topic_create(schema_change_topic_name(options),
 							 key_schema(OUR_PACKAGE "SchemaChangeKey", "table", SCHEMA_REQUIRED),
 							 value, options);
@@ -238,8 +239,13 @@ schema_change_write(SideTopic *side, Envelope *envelope, const SchemaChange *cha
 	StringInfo value = begin_record(side, encode_to_utf8(plain_table_name(change->table)));
 
 	envelope_begin_notice(envelope, OP_SCHEMA_CHANGE, change->lsn, &table, NULL, value);
-	appendStringInfo(value, ",\"old_columns\":%s,\"new_columns\":%s}", change->old_columns,
+	appendStringInfo(value, ",\"old_columns\":%s,\"new_columns\":%s", change->old_columns,
 					 change->new_columns);
+	if (change->removed_partition != NULL)
+		append_member(value, ",\"removed_partition\":", change->removed_partition);
+	else
+		json_write_literal(value, ",\"removed_partition\":null");
+	json_write_char(value, '}');
 	end_record(side, record);
 	record->op = OP_SCHEMA_CHANGE;
 }

@@ -30,6 +30,7 @@ typedef struct SchemaChange
 	XLogRecPtr lsn;
 	const char *old_columns; /* these two are from schema_change_describe() */
 	const char *new_columns;
+	const char *removed_partition; /* the name of a partition or child that has left; or NULL */
 } SchemaChange;
 
 extern SideTopic *message_topic(const Options *options);

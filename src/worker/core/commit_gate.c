@@ -226,15 +226,8 @@ commit_gate_store_dead_letter(void)
 void
 commit_gate_store_problem(const Problem *problem, XLogRecPtr lsn)
 {
-	SharedProblem *copy = &MyPipeline->handoff_problem;
-
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	*copy = (SharedProblem){.table = problem->table, .mend = problem->mend, .lsn = lsn};
-	copy->dated = problem->dated;
-	copy->rows_are_new = problem->rows_are_new;
-	strlcpy(copy->table_name, problem->table_name ? problem->table_name : "",
-			sizeof(copy->table_name));
-	diagnostic_set(&copy->diagnostic, problem->reason, problem->message, problem->hint);
+	problem_share(problem, lsn, &MyPipeline->handoff_problem);
 	LWLockRelease(shared->lock);
 	hand_to_manager(HANDOFF_PROBLEM, "a problem has yet to be stored", MANAGER_HINT("problem"));
 }

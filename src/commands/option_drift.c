@@ -1,0 +1,121 @@
+/*
+ * option_drift.c
+ *		Makes tables stale whose records a change of options has outdated.
+ *
+ * The tables' forms are compared before and after the change, as plugin/ddl_watch.c does for DDL.
+ * A table that the change brings into capture has its own snapshot, and is left alone here.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+
+#include "catalog/problem.h"
+#include "commands/option_drift.h"
+#include "common/transaction.h"
+#include "common/wal.h"
+#include "plugin/drift_report.h"
+
+struct FormsBefore
+{
+	List *tables;
+	List *forms; /* of each; NULL if it has none */
+};
+
+typedef struct Subject
+{
+	const Pipeline *pipeline;
+	const Capture *capture;
+	const TableSelection *selection;
+} Subject;
+
+static void
+read_subject(void *argument)
+{
+	Subject *subject = argument;
+
+	subject->capture = capture_for_pipeline(subject->pipeline);
+	subject->selection = capture_selection(subject->capture);
+}
+
+static const TableForm *
+read_form(const Subject *subject, Oid relid)
+{
+	Relation table = try_relation_open(relid, AccessShareLock);
+	const TableForm *form = NULL;
+	Coverage coverage;
+
+	if (table == NULL)
+		return NULL;
+	coverage = publication_coverage(subject->selection, relid, table_ancestors(relid));
+	if (OidIsValid(coverage.topmost) && table_can_be_captured(table))
+		form = table_form_read(subject->capture, subject->selection, table, coverage);
+	relation_close(table, AccessShareLock);
+	return form;
+}
+
+const FormsBefore *
+option_drift_before(const Pipeline *pipeline, Oid table)
+{
+	Subject subject = {pipeline};
+	FormsBefore *before;
+	ErrorData *error;
+	List *roots;
+	ListCell *cell;
+
+	/* Nothing has been sent before the slot exists. */
+	if (XLogRecPtrIsInvalid(pipeline->start_lsn))
+		return NULL;
+
+	/* The change may be the very one that removes a bad option. */
+	error = subtransaction_catch(read_subject, &subject);
+	if (error != NULL && error_is_passing(error))
+		ReThrowError(error);
+	if (subject.selection == NULL)
+		return NULL;
+
+	before = palloc0(sizeof(FormsBefore));
+	roots = OidIsValid(table) ? list_make1_oid(table) : publication_tables(subject.selection);
+	foreach (cell, roots)
+		before->tables =
+			list_concat(before->tables, table_with_descendants(lfirst_oid(cell), NoLock));
+	foreach (cell, before->tables)
+		before->forms =
+			lappend(before->forms, unconstify(TableForm *, read_form(&subject, lfirst_oid(cell))));
+	return before;
+}
+
+void
+option_drift_after(const Pipeline *pipeline, const FormsBefore *before)
+{
+	Subject subject = {pipeline};
+	List *report = NIL;
+	List *problems;
+	ListCell *cell;
+
+	if (before == NULL)
+		return;
+	CommandCounterIncrement();
+	read_subject(&subject);
+	if (subject.selection == NULL)
+		return;
+	foreach (cell, before->tables)
+	{
+		Oid table = lfirst_oid(cell);
+		const TableForm *form = list_nth(before->forms, foreach_current_index(cell));
+		Drift drift =
+			table_form_compare(form, form ? read_form(&subject, table) : NULL, (ValueChanges){0});
+
+		if (drift.mend != MEND_NONE)
+			report = drift_report_add(report, table, publication_topmost(subject.selection, table),
+									  drift);
+	}
+	problems = drift_report_problems(report, subject.capture, subject.selection);
+	foreach (cell, problems)
+	{
+		SharedProblem problem;
+
+		problem_share(lfirst(cell), wal_inserted_end(), &problem);
+		problem_store(pipeline, &problem);
+	}
+}
