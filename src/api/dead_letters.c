@@ -103,9 +103,9 @@ cdc_discard(PG_FUNCTION_ARGS)
 	event_id = text_to_cstring(PG_GETARG_TEXT_PP(1));
 	if ((error = dead_letter_close(pipeline, event_id, &table)) == NULL)
 		refuse_unknown_letter(pipeline);
-	problem_store_skip(pipeline, table);
 
 	lsn = event_id_position(event_id).commit_lsn;
+	problem_store_skip(pipeline, table, lsn);
 	pipeline->changed_by = revision_author();
 	history_add(pipeline, HISTORY_SKIP, lsn, lsn,
 				psprintf("event %s: its dead letter was discarded: %s", event_id, error));

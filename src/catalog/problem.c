@@ -210,7 +210,7 @@ problem_store_finding(const Pipeline *pipeline, Oid table, Reason reason, const 
 
 /* The history has the skip itself. A repair would most likely fail at the same row. */
 void
-problem_store_skip(const Pipeline *pipeline, Oid table)
+problem_store_skip(const Pipeline *pipeline, Oid table, XLogRecPtr commit_lsn)
 {
 	List *line = lcons_oid(table, table_ancestors(table));
 	StoredProblem problem;
@@ -229,6 +229,10 @@ problem_store_skip(const Pipeline *pipeline, Oid table)
 		table, REASON_CHANGES_LOST,
 		psprintf("an event of table %s was given up", qualified_table_name(table)),
 		"A repair sends the row as it is now, so first remove the cause.", REPAIR_ON_REQUEST);
+
+	/* Any other event may be a delete, which no snapshot makes up for. */
+	if (XLogRecPtrIsInvalid(commit_lsn))
+		problem.mend = MEND_SNAPSHOT;
 	(void) upsert(pipeline, &problem);
 }
 

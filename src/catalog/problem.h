@@ -56,8 +56,11 @@ extern void problem_store(const Pipeline *pipeline, const SharedProblem *problem
 extern void problem_store_finding(const Pipeline *pipeline, Oid table, Reason reason,
 								  const char *detail, const char *hint);
 
-/* Makes a table stale because one of its events has been given up, unless it is an outbox. */
-extern void problem_store_skip(const Pipeline *pipeline, Oid table);
+/*
+ * Makes a table stale because one of its events has been given up, unless it is an outbox. The
+ * position is invalid for the row of a snapshot.
+ */
+extern void problem_store_skip(const Pipeline *pipeline, Oid table, XLogRecPtr commit_lsn);
 
 /*
  * Makes every captured table stale, but for outboxes. It must precede the cursors of the jobs that

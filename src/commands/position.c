@@ -213,7 +213,7 @@ position_skip(Pipeline *pipeline, const char *id)
 	if (failure->row_xid == NULL)
 		table_options_break_capture(pipeline, skipped_table(failure));
 	if (failure->table != NULL)
-		problem_store_skip(pipeline, atooid(failure->table));
+		problem_store_skip(pipeline, atooid(failure->table), event.commit_lsn);
 	history_add(pipeline, HISTORY_SKIP, event.commit_lsn, event.commit_lsn,
 				psprintf("event %s: %s", id, failure->message));
 }
