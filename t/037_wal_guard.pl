@@ -108,7 +108,8 @@ subtest 'the way on' => sub {
 	for my $pipeline (@pipelines)
 	{
 		$pipeline->delivers_items([ 1, 3 ], $pipeline->name . ' goes on');
-		is($pipeline->status->{health}, 'ok', 'and is healthy');
+		$pipeline->call('acknowledge', 'changes_lost');
+		is($pipeline->catch_up->status->{health}, 'ok', 'and is healthy');
 		is(scalar $pipeline->history('guard'), 2, 'the release was not followed by an all-clear');
 	}
 };

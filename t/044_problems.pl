@@ -123,6 +123,19 @@ subtest 'an acknowledgement' => sub {
 	$pipeline->call('acknowledge', 'partition_truncated');
 };
 
+subtest 'a problem of a table that is then dropped' => sub {
+	$pipeline->create_outbox_table('events');
+	$pipeline->add_outbox('events');
+	$node->sql("INSERT INTO events (aggregateid) VALUES ('a'); UPDATE events SET type = 'Other'");
+	$pipeline->catch_up;
+	$node->sql('DROP TABLE events; CREATE TABLE events ()');
+	$pipeline->catch_up;
+	is($node->sql("SELECT table_name FROM cdc_problems() WHERE reason = 'outbox_updated'"),
+		'public.events', 'keeps its name');
+	is($pipeline->call('acknowledge', 'outbox_updated', 'events'), 1, 'by which it is acknowledged');
+	$node->sql("SELECT cdc_acknowledge(name, reason, tbl) FROM cdc_problems() WHERE tbl IS NOT NULL");
+};
+
 subtest 'a problem that cannot be stored' => sub {
 	my $locker = $node->session;
 

@@ -147,7 +147,9 @@ subtest 'rows of a snapshot' => sub {
 	blocks(detail => qr/NaN/);
 	$node->sql(q{UPDATE old SET amount = 4 WHERE id = 4});
 	$pipeline->call('resume');
-	is($pipeline->catch_up->status->{health}, 'ok', 'a skip is for one snapshot; a repair ends it');
+	$pipeline->catch_up;
+	is($node->sql(q{SELECT sync_state FROM cdc_tables() WHERE tbl = 'old'::regclass}),
+		'in_sync', 'a skip is for one snapshot; a repair ends it');
 };
 
 is(scalar $pipeline->history('skip'), 8, 'the history has each skip');

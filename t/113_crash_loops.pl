@@ -133,7 +133,8 @@ subtest 'deaths with progress in between, after an offset from far ahead was dis
 		($pipeline->offset_records)[-1]->value =~ s{"lsn":"0/}{"lsn":"5A/}r);
 	$pipeline->call('resume');
 	$pipeline->stops_with('identity_changed');
-	$pipeline->follow_hint(qr/adopt/);
+	$pipeline->follow_hint(qr/adopt/)->catch_up;
+	is($pipeline->call('acknowledge', 'changes_lost'), 1, 'the topic may be newer than the table');
 
 	for my $id (4 .. 3 + $MOST_DEATHS)
 	{

@@ -85,7 +85,7 @@ subtest 'a repair that a user interrupts' => sub {
 	ok(waits_in_vain($pipeline), 'nor is a cancelled one');
 	is(kind_of_job('held'), 'repair send cancelled', 'and no other takes its place');
 	like($pipeline->status->{hint}, qr/was cancelled/, 'the hint says so');
-	$pipeline->follow_hint(qr/cdc_verify/);
+	$pipeline->follow_hint(qr/cdc_snapshot/);
 	topic_is_table($pipeline, 'held', 'and how to repair it');
 };
 

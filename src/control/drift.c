@@ -144,8 +144,12 @@ decide(const Assessment *assessment, Drift *drift)
 	}
 
 	/* Such a pipeline ends with its snapshots, and a repair could be queued too late for that. */
-	if (capture->options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY ||
-		problem->policy == REPAIR_ON_REQUEST ||
+	if (capture->options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
+	{
+		drift->remedy = "A pipeline with snapshot.mode=initial_only starts no repair.";
+		return OUTLOOK_REPORTED;
+	}
+	if (problem->policy == REPAIR_ON_REQUEST ||
 		(problem->policy == REPAIR_BY_ACTION && action != DRIFT_REPAIR))
 		return OUTLOOK_REPORTED;
 
@@ -215,7 +219,10 @@ drift_advice(const Pipeline *pipeline, const Drift *drift)
 		return "";
 	if (drift_is_being_repaired(drift))
 		return "The pipeline will repair it, and cdc_wait() waits for that.";
-	if (advice == NULL)
+	if (advice == NULL && drift->problem->mend == MEND_SNAPSHOT)
+		advice = psprintf("To repair it: SELECT cdc_snapshot('%s', %s).", pipeline->name,
+						  quote_literal_cstr(qualified_table_name(drift->problem->table)));
+	else if (advice == NULL)
 		advice = psprintf("To repair it: SELECT cdc_verify('%s', %s, repair => true).",
 						  pipeline->name, quote_literal_cstr(qualified_table_name(table)));
 	return drift->obstacle ? psprintf("The table stays stale: %s. %s", drift->obstacle, advice)

@@ -223,15 +223,26 @@ read_offset(Start *start)
 /* ---- Step 2: compare it with the slot ---- */
 
 /*
- * An operator who passes a gap in another way has chosen not to resnapshot, and may have a topic
- * that is newer than the tables. Where nobody has been asked, drift.action decides.
+ * Makes the tables stale if the decision parts the topics from them. An operator who passes a gap
+ * with no resnapshot has chosen that, and the topics may be newer than the tables. So they are
+ * repaired unasked only where no operator has been asked.
  */
-static RepairPolicy
-repair_after_gap(const Start *start)
+static void
+store_drift(const Decision *decision)
 {
-	if (start->resnapshot_unasked || start->pipeline->resolution == RESOLVE_NOTHING)
-		return REPAIR_BY_ACTION;
-	return start->pipeline->resolution == RESOLVE_RESNAPSHOT ? REPAIR_REQUESTED : REPAIR_ON_REQUEST;
+	const Pipeline *pipeline = decision->start->pipeline;
+	bool is_unasked =
+		decision->start->resnapshot_unasked || pipeline->resolution == RESOLVE_NOTHING;
+	bool was_set_ahead = pipeline->set_offset == decision->to && decision->from < decision->to;
+	bool offset_is_newer = is_adopting(pipeline) && decision->from > decision->to;
+
+	problem_rebase(pipeline);
+	if (decision->kind == HISTORY_GAP && is_unasked)
+		problem_store_gap(pipeline, REPAIR_BY_ACTION);
+	else if (pipeline->resolution == RESOLVE_RESNAPSHOT)
+		problem_store_gap(pipeline, REPAIR_REQUESTED);
+	else if (decision->kind == HISTORY_GAP || was_set_ahead || offset_is_newer)
+		problem_store_gap(pipeline, REPAIR_ON_REQUEST);
 }
 
 /* Uses up the operator's resolution. From this commit on, the offset counts as being at "to". */
@@ -242,11 +253,7 @@ store_decision(void *argument)
 	Pipeline *pipeline = decision->start->pipeline;
 	bool resnapshot = pipeline->resolution == RESOLVE_RESNAPSHOT;
 
-	problem_rebase(pipeline);
-	if (decision->kind == HISTORY_GAP || resnapshot)
-		problem_store_gap(pipeline, repair_after_gap(decision->start));
-	else if (pipeline->set_offset == decision->to && decision->from < decision->to)
-		problem_store_gap(pipeline, REPAIR_ON_REQUEST);
+	store_drift(decision);
 	pipeline->resolution = RESOLVE_NOTHING;
 	pipeline->set_offset = decision->start->topic ? decision->to : InvalidXLogRecPtr;
 	pipeline->known_lsn = decision->to;
