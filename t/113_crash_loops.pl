@@ -134,7 +134,7 @@ subtest 'deaths with progress in between, after an offset from far ahead was dis
 	$pipeline->call('resume');
 	$pipeline->stops_with('identity_changed');
 	$pipeline->follow_hint(qr/adopt/)->catch_up;
-	is($pipeline->call('acknowledge', 'changes_lost'), 1, 'the topic may be newer than the table');
+	ok($pipeline->call('acknowledge', 'changes_lost'), 'the topics may be newer than the tables');
 
 	for my $id (4 .. 3 + $MOST_DEATHS)
 	{

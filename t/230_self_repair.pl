@@ -48,6 +48,22 @@ subtest 'with nobody waiting' => sub {
 	topic_is_table($pipeline, 'quiet', 'the repair comes too', wait => 0);
 };
 
+subtest 'drift that returns soon after its repair' => sub {
+	my $repairs = "FROM outbox_cdc.snapshot WHERE cause = 'repair' AND tbl = 'burst'::regclass";
+
+	$node->sql('ALTER TABLE burst ADD d int DEFAULT 1');
+	$pipeline->catch_up;
+	$node->sql(
+		"UPDATE outbox_cdc.snapshot SET requested_at = requested_at - interval '1 hour'
+		  WHERE id IN (SELECT id $repairs)");
+
+	# The other table has had only one repair, and shows that the manager has come by.
+	$node->sql('ALTER TABLE burst ADD e int DEFAULT 1; ALTER TABLE quiet ADD e int DEFAULT 1');
+	wait_until('the other table is repaired', sub { rows_sent($pipeline, 'quiet') == 30 });
+	is(table_row($pipeline, 'burst')->{sync_state}, 'stale', 'rests after a long one');
+	topic_is_table($pipeline, 'burst', 'unless cdc_wait() waits');
+};
+
 subtest 'a partition that a truncate has emptied' => sub {
 	$node->sql('TRUNCATE low');
 	topic_is_table($pipeline, 'parts', 'loses its keys');
