@@ -172,7 +172,7 @@ CREATE TABLE outbox_cdc.expired_partition (
     pipeline       uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
     tbl            regclass NOT NULL,
     partition      regclass,
-    partition_name text NOT NULL,
+    partition_name text, -- null for all that left under version 0.1
     condition      text,
     columns        jsonb,
     at             timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
@@ -184,6 +184,51 @@ CREATE INDEX expired_partition_of_table ON outbox_cdc.expired_partition (tbl, pa
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.expired_partition',
     'WHERE tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.expired_partition
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
+-- Any table may have lost partitions so far. Under a primary key, their keys can be told from others.
+INSERT INTO outbox_cdc.expired_partition (pipeline, tbl)
+SELECT p.id, t.partrelid
+  FROM outbox_cdc.pipeline p, pg_catalog.pg_partitioned_table t
+  JOIN pg_catalog.pg_index i ON i.indrelid = t.partrelid AND i.indisprimary
+ WHERE t.partstrat <> 'h';
+
+-- The names that captured tables have given up. The next table to have one is captured with these
+-- options. A taken name stays for as long as its predecessor can be reported as leaving capture.
+CREATE TABLE outbox_cdc.vacated_name (
+    pipeline            uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    schema_name         name NOT NULL,
+    table_name          name NOT NULL,
+    predecessor         regclass,
+    was_listed          boolean NOT NULL,
+    filter              text,
+    is_outbox           boolean NOT NULL,
+    options             jsonb NOT NULL,
+    follows_predecessor boolean NOT NULL DEFAULT true,
+    vacated_by          xid8 NOT NULL DEFAULT pg_catalog.pg_current_xact_id(),
+    at                  timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    is_taken            boolean NOT NULL DEFAULT false,
+    forget_after        pg_lsn
+);
+CREATE INDEX vacated_name_by_name ON outbox_cdc.vacated_name (table_name);
+CREATE INDEX vacated_name_by_predecessor ON outbox_cdc.vacated_name (predecessor);
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.vacated_name', '');
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.vacated_name
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
+-- The options that a table had until DDL gave it others. They apply to its changes from before that
+-- transaction. It means nothing in another cluster, so it is not dumped.
+CREATE TABLE outbox_cdc.former_options (
+    pipeline     uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl          oid,
+    until_xid    xid8 DEFAULT pg_catalog.pg_current_xact_id(),
+    is_outbox    boolean NOT NULL,
+    options      jsonb NOT NULL,
+    at           timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    forget_after pg_lsn,
+    PRIMARY KEY (pipeline, tbl, until_xid)
+);
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.former_options
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION @extschema@.cdc_hidden(name text)

@@ -271,7 +271,7 @@ CREATE TABLE outbox_cdc.expired_partition (
     pipeline       uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
     tbl            regclass NOT NULL,
     partition      regclass,
-    partition_name text NOT NULL,
+    partition_name text, -- null for all that left under version 0.1
     condition      text,
     columns        jsonb,
     at             timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
@@ -280,6 +280,39 @@ CREATE TABLE outbox_cdc.expired_partition (
     delivered_at   timestamptz
 );
 CREATE INDEX expired_partition_of_table ON outbox_cdc.expired_partition (tbl, partition);
+
+-- The names that captured tables have given up. The next table to have one is captured with these
+-- options. A taken name stays for as long as its predecessor can be reported as leaving capture.
+CREATE TABLE outbox_cdc.vacated_name (
+    pipeline            uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    schema_name         name NOT NULL,
+    table_name          name NOT NULL,
+    predecessor         regclass,
+    was_listed          boolean NOT NULL,
+    filter              text,
+    is_outbox           boolean NOT NULL,
+    options             jsonb NOT NULL,
+    follows_predecessor boolean NOT NULL DEFAULT true,
+    vacated_by          xid8 NOT NULL DEFAULT pg_catalog.pg_current_xact_id(),
+    at                  timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    is_taken            boolean NOT NULL DEFAULT false,
+    forget_after        pg_lsn
+);
+CREATE INDEX vacated_name_by_name ON outbox_cdc.vacated_name (table_name);
+CREATE INDEX vacated_name_by_predecessor ON outbox_cdc.vacated_name (predecessor);
+
+-- The options that a table had until DDL gave it others. They apply to its changes from before that
+-- transaction. It means nothing in another cluster, so it is not dumped.
+CREATE TABLE outbox_cdc.former_options (
+    pipeline     uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl          oid,
+    until_xid    xid8 DEFAULT pg_catalog.pg_current_xact_id(),
+    is_outbox    boolean NOT NULL,
+    options      jsonb NOT NULL,
+    at           timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    forget_after pg_lsn,
+    PRIMARY KEY (pipeline, tbl, until_xid)
+);
 
 -- cdc_emit()'s key. Its type makes a random value out of any input, and never shows it.
 CREATE TYPE outbox_cdc.secret;
@@ -323,6 +356,7 @@ SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.hidden',
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.hidden_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.expired_partition',
     'WHERE tbl::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.vacated_name', '');
 
 -- Workers act on these tables as a superuser, and pg_write_all_data needs no grant to write them.
 CREATE FUNCTION outbox_cdc.require_superuser() RETURNS trigger
@@ -360,6 +394,10 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.hidden
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.expired_partition
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.vacated_name
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.former_options
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger

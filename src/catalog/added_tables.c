@@ -8,6 +8,8 @@
 #include "storage/lmgr.h"
 
 #include "catalog/added_tables.h"
+#include "catalog/history.h"
+#include "catalog/problem.h"
 #include "catalog/snapshot_queue.h"
 #include "common/oid_list.h"
 
@@ -49,6 +51,32 @@ added_tables_before(const Capture *capture)
 	return captured;
 }
 
+void
+added_tables_note_successor(const Pipeline *pipeline, const VacatedName *name)
+{
+	Oid table = vacated_name_holder(name);
+	const char *event =
+		psprintf("table %s has taken the place of another", qualified_table_name(table));
+
+	vacated_name_close(pipeline, name);
+	history_add(pipeline, HISTORY_SUCCESSION, InvalidXLogRecPtr, InvalidXLogRecPtr, event);
+	problem_end_succeeded(pipeline, table);
+	if (!name->is_outbox)
+		problem_store_drift(pipeline, table, event, "The topic has the rows of the other table.");
+}
+
+/* A successor that its DDL could not bring into capture has been given its options already. */
+static void
+note_late_successors(const Pipeline *pipeline, List *added)
+{
+	List *names =
+		added != NIL && !pipeline->awaits_update ? vacated_names_in_use(pipeline, added) : NIL;
+	ListCell *cell;
+
+	foreach (cell, names)
+		added_tables_note_successor(pipeline, lfirst(cell));
+}
+
 /* A new table gets one snapshot. Of a table that was captured before, each new leaf gets one. */
 List *
 added_tables_backfill(const Pipeline *pipeline, const Capture *capture, CapturedTables before)
@@ -78,5 +106,6 @@ added_tables_backfill(const Pipeline *pipeline, const Capture *capture, Captured
 	}
 	foreach (cell, queued)
 		snapshot_queue_add(pipeline, lfirst_oid(cell), CAUSE_ADDED, NULL);
+	note_late_successors(pipeline, oids_except(tables, before.tables));
 	return queued;
 }

@@ -7,6 +7,7 @@
 #define OUTBOX_CDC_CATALOG_ADDED_TABLES_H
 
 #include "catalog/capture.h"
+#include "catalog/vacated_names.h"
 
 typedef struct CapturedTables
 {
@@ -35,5 +36,11 @@ extern CapturedTables added_tables_before(const Capture *capture);
  */
 extern List *added_tables_backfill(const Pipeline *pipeline, const Capture *capture,
 								   CapturedTables before);
+
+/*
+ * For a table that has come to be captured under a vacated name. It closes the name, and makes the
+ * table stale, since the topic has the rows of its predecessor.
+ */
+extern void added_tables_note_successor(const Pipeline *pipeline, const VacatedName *name);
 
 #endif

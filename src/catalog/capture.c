@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
+#include "utils/snapmgr.h"
+
 #include "catalog/capture.h"
 #include "common/oid_list.h"
 #include "common/transaction.h"
@@ -37,6 +40,24 @@ hiding_settings(Jsonb *object)
 	foreach (cell, settings)
 		if (!option_affects_hiding(((const Setting *) lfirst(cell))->name))
 			settings = foreach_delete_current(settings, cell);
+	return settings;
+}
+
+/* The same, with those that decide what becomes of the rows that DDL removes. */
+static List *
+ddl_settings(Jsonb *object)
+{
+	List *settings = settings_from_jsonb(object);
+	ListCell *cell;
+
+	foreach (cell, settings)
+	{
+		const char *name = ((const Setting *) lfirst(cell))->name;
+
+		if (!option_affects_hiding(name) && strcmp(name, PARTITION_DROP_OPTION) != 0 &&
+			strcmp(name, "skipped.operations") != 0 && strcmp(name, SNAPSHOT_MODE_OPTION) != 0)
+			settings = foreach_delete_current(settings, cell);
+	}
 	return settings;
 }
 
@@ -138,6 +159,70 @@ capture_if_valid(const Pipeline *pipeline, Oid table)
 	return attempt.capture;
 }
 
+static TableOptions *
+present_entry(const Capture *capture, Oid table)
+{
+	return sorted_oids_have(capture->tables_with_options, table)
+			   ? list_nth(capture->table_options,
+						  sorted_oids_search(capture->tables_with_options, table))
+			   : NULL;
+}
+
+void
+capture_add_former_options(Capture *capture, const Pipeline *pipeline)
+{
+	List *entries = table_options_list_former(pipeline);
+	ListCell *cell;
+
+	foreach (cell, entries)
+	{
+		TableOptions *former = lfirst(cell);
+		TableOptions *present = present_entry(capture, former->table);
+
+		if (present == NULL)
+			continue;
+		former->options =
+			options_for_table(capture->options, settings_from_jsonb(former->settings));
+		if (present->former == NIL)
+			capture->with_former_options = lappend_oid(capture->with_former_options, former->table);
+		present->former = lappend(present->former, former);
+	}
+}
+
+/*
+ * Whether decoding has come to a committed transaction that changed the system catalogs. A historic
+ * snapshot lists those that have committed, and as subtransactions the one that is being decoded.
+ */
+static bool
+decoding_has_reached(TransactionId xid)
+{
+	Snapshot snapshot = GetCatalogSnapshot(RelationRelationId);
+
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		if (snapshot->xip[i] == xid)
+			return true;
+	for (int i = 0; i < snapshot->subxcnt; i++)
+		if (snapshot->subxip[i] == xid)
+			return true;
+	return TransactionIdPrecedes(xid, snapshot->xmin);
+}
+
+/* The outboxes as of the WAL that is being decoded, sorted. */
+static List *
+outboxes_in_force(const Capture *capture)
+{
+	List *outboxes;
+	ListCell *cell;
+
+	if (capture->with_former_options == NIL)
+		return capture->outboxes;
+	outboxes = oids_except(capture->outboxes, capture->with_former_options);
+	foreach (cell, capture->with_former_options)
+		if (capture_is_outbox(capture, lfirst_oid(cell)))
+			outboxes = lappend_oid(outboxes, lfirst_oid(cell));
+	return sorted_oids(outboxes);
+}
+
 bool
 capture_may_hide(const Pipeline *pipeline)
 {
@@ -151,6 +236,12 @@ Capture *
 capture_for_hiding(const Pipeline *pipeline, List *tables)
 {
 	return capture_with_settings(pipeline, tables, hiding_settings);
+}
+
+Capture *
+capture_for_ddl(const Pipeline *pipeline, List *tables)
+{
+	return capture_with_settings(pipeline, tables, ddl_settings);
 }
 
 Capture *
@@ -179,7 +270,7 @@ with_names(const Capture *capture, TableSelection *selection)
 		return NULL;
 	selection->is_own = capture->publication_is_table_list;
 	selection->includes_children = names->include_children;
-	selection->outboxes = capture->outboxes;
+	selection->outboxes = outboxes_in_force(capture);
 	if (capture->hidden != NULL)
 		selection->hidden_tables = hidden_tables(capture->hidden);
 	if (!lists_include_tables(names) && !lists_exclude_tables(names) && !names->ignore_builtin &&
@@ -218,10 +309,14 @@ capture_tables(const Capture *capture)
 const TableOptions *
 capture_find_table(const Capture *capture, Oid table)
 {
-	return sorted_oids_have(capture->tables_with_options, table)
-			   ? list_nth(capture->table_options,
-						  sorted_oids_search(capture->tables_with_options, table))
-			   : NULL;
+	const TableOptions *present = present_entry(capture, table);
+	ListCell *cell;
+
+	if (present != NULL && present->former != NIL && HistoricSnapshotActive())
+		foreach (cell, present->former)
+			if (!decoding_has_reached(((const TableOptions *) lfirst(cell))->until_xid))
+				return lfirst(cell);
+	return present;
 }
 
 const Options *

@@ -20,6 +20,7 @@ typedef struct Capture
 	List *table_options;		  /* of TableOptions, in OID order */
 	List *tables_with_options;	  /* their OIDs */
 	List *outboxes;				  /* likewise */
+	List *with_former_options;	  /* the OIDs of those that have some, in any order */
 	const pg_uuid_t *pipeline_id; /* NULL for the plugin on its own */
 	uint32 epoch;
 	List *skipped_events;	  /* of EventPosition */
@@ -56,6 +57,12 @@ extern Capture *capture_for_table(const Pipeline *pipeline, Oid table);
 /* Either of the two, by whether the OID is valid, for monitoring. NULL if an option is bad. */
 extern Capture *capture_if_valid(const Pipeline *pipeline, Oid table);
 
+/*
+ * For a capture that is to decode. A table that DDL has given other options then has the former
+ * ones under a historic snapshot from before that DDL.
+ */
+extern void capture_add_former_options(Capture *capture, const Pipeline *pipeline);
+
 /* False only if the pipeline hides no column and excludes no table. This is quick. */
 extern bool capture_may_hide(const Pipeline *pipeline);
 
@@ -65,6 +72,9 @@ extern bool capture_may_hide(const Pipeline *pipeline);
  * their ancestors.
  */
 extern Capture *capture_for_hiding(const Pipeline *pipeline, List *tables);
+
+/* The same, with snapshot.mode, skipped.operations and tombstones.on.partition.drop. */
+extern Capture *capture_for_ddl(const Pipeline *pipeline, List *tables);
 
 /* For the plugin on its own: settings that include publication.name. */
 extern Capture *capture_for_settings(const char *source_name, List *settings);

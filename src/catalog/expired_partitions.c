@@ -8,18 +8,13 @@
 #include "postgres.h"
 
 #include "catalog/expired_partitions.h"
-#include "catalog/publication.h"
+#include "catalog/problem.h"
 #include "catalog/query.h"
-
-#define DELETE_OF_TABLE                                                                            \
-	"DELETE FROM outbox_cdc.expired_partition WHERE pipeline = $1::uuid AND tbl = "                \
-	"$2::oid::regclass"
+#include "options/name_list.h"
 
 void
 expired_partition_store(const Pipeline *pipeline, const ExpiredPartition *partition)
 {
-	expired_partition_forget_returned(pipeline, partition->table, partition->partition,
-									  partition->name);
 	catalog_run("INSERT INTO outbox_cdc.expired_partition"
 				"       (pipeline, tbl, partition, partition_name, condition, columns)"
 				" VALUES ($1::uuid, $2::oid, $3::oid, $4, $5, $6::jsonb)",
@@ -65,28 +60,61 @@ expired_partitions_list(const Pipeline *pipeline, Oid table)
 }
 
 List *
-expired_partitions_tables(const Pipeline *pipeline)
+expired_partitions_tables(const Pipeline *pipeline, List *among)
 {
 	return rows_get_oids(catalog_run("SELECT DISTINCT tbl::oid FROM outbox_cdc.expired_partition"
 									 " WHERE pipeline = $1::uuid"
+									 "   AND ($2 = '{}' OR tbl = ANY ($2::oid[]::regclass[]))"
 									 "   AND EXISTS (SELECT FROM pg_class WHERE oid = tbl::oid)",
-									 pipeline->id),
+									 pipeline->id, oids_to_text(among)),
 						 "tbl");
 }
 
 void
 expired_partitions_forget(const Pipeline *pipeline, Oid table)
 {
-	catalog_run(DELETE_OF_TABLE, pipeline->id, int_to_text(table));
+	catalog_run("DELETE FROM outbox_cdc.expired_partition"
+				" WHERE pipeline = $1::uuid AND tbl = $2::oid::regclass",
+				pipeline->id, int_to_text(table));
 }
 
 /* The name must match too: a restore, or time, can give a dropped table's OID to another. */
 void
-expired_partition_forget_returned(const Pipeline *pipeline, Oid table, Oid partition,
-								  const char *name)
+expired_partition_forget_returned(const Pipeline *pipeline, Oid partition)
 {
-	catalog_run(DELETE_OF_TABLE " AND partition = $3::oid::regclass AND partition_name = $4",
-				pipeline->id, int_to_text(table), int_to_text(partition), name);
+	catalog_run("DELETE FROM outbox_cdc.expired_partition"
+				" WHERE pipeline = $1::uuid AND tbl = ANY ($2::oid[]::regclass[])"
+				"   AND partition = $3::oid::regclass AND partition_name = $4",
+				pipeline->id, oids_to_text(table_ancestors(partition)), int_to_text(partition),
+				plain_table_name(partition));
+}
+
+void
+expired_partition_await_delivery(Oid partition)
+{
+	catalog_run("UPDATE outbox_cdc.expired_partition SET committed_by = NULL, delivered_at = NULL"
+				" WHERE partition = $1::oid::regclass",
+				int_to_text(partition));
+}
+
+void
+expired_partitions_apply_option(const Pipeline *pipeline, const Capture *capture)
+{
+	List *tables = expired_partitions_tables(pipeline, NIL);
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+
+		if (!capture_table_options(capture, table)->tombstones_on_partition_drop)
+			continue;
+		expired_partitions_forget(pipeline, table);
+		problem_store_drift(pipeline, table,
+							psprintf("the topic of table %s has the rows of former partitions",
+									 qualified_table_name(table)),
+							"With " PARTITION_DROP_OPTION " their keys are deleted.");
+	}
 }
 
 /*

@@ -7,11 +7,16 @@
 
 #include "datatype/timestamp.h"
 
-#include "catalog/pipeline.h"
+#include "catalog/capture.h"
 
 typedef struct ExpiredPartition
 {
 	Oid table; /* the captured table that it was a part of */
+
+	/*
+	 * Invalid if it was not restored. A null name stands for all partitions that left under version
+	 * 0.1, which kept no record of them.
+	 */
 	Oid partition;
 	const char *name; /* as plain_table_name() gave it */
 
@@ -26,21 +31,26 @@ typedef struct ExpiredPartition
 	TimestampTz delivered_at; /* no record of its rows is newer; 0 while some may still be sent */
 } ExpiredPartition;
 
-/* The time is taken from the clock. It replaces an earlier entry of the same partition. */
+/* The time is taken from the clock. */
 extern void expired_partition_store(const Pipeline *pipeline, const ExpiredPartition *partition);
 
 /* The ExpiredPartitions of the table and of those above it, oldest first. */
 extern List *expired_partitions_list(const Pipeline *pipeline, Oid table);
 
-/* The OIDs of the pipeline's tables that have any. */
-extern List *expired_partitions_tables(const Pipeline *pipeline);
+/* The OIDs of those of the tables that have any. NIL stands for all tables. */
+extern List *expired_partitions_tables(const Pipeline *pipeline, List *among);
 
 /* Ends the keeping of all that have left a table. */
 extern void expired_partitions_forget(const Pipeline *pipeline, Oid table);
 
 /* Ends the keeping of a partition that has become a part of the same table again. */
-extern void expired_partition_forget_returned(const Pipeline *pipeline, Oid table, Oid partition,
-											  const char *name);
+extern void expired_partition_forget_returned(const Pipeline *pipeline, Oid partition);
+
+/* After a change of options: ends the keeping where they ask for that, and reports the drift. */
+extern void expired_partitions_apply_option(const Pipeline *pipeline, const Capture *capture);
+
+/* Clears delivered_at for a partition that may have had changes since its entry was stored. */
+extern void expired_partition_await_delivery(Oid partition);
 
 /* Sets delivered_at where a slot has passed the DDL. The manager calls this now and then. */
 extern void expired_partitions_note_deliveries(void);

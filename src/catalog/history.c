@@ -28,6 +28,8 @@ history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRec
 		[HISTORY_REPAIR] = {"repair", false},
 		[HISTORY_ACKNOWLEDGEMENT] = {"acknowledgement", false},
 		[HISTORY_UNHIDE] = {"unhide", true},
+		[HISTORY_EXPIRY] = {"expiry", false},
+		[HISTORY_SUCCESSION] = {"succession", false},
 	};
 	const char *role = kinds[kind].follows_change ? pipeline->changed_by
 												  : GetUserNameFromId(GetOuterUserId(), false);

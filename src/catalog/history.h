@@ -22,6 +22,8 @@ typedef enum HistoryKind
 	HISTORY_REPAIR,
 	HISTORY_ACKNOWLEDGEMENT,
 	HISTORY_UNHIDE,
+	HISTORY_EXPIRY,
+	HISTORY_SUCCESSION,
 } HistoryKind;
 
 /* Adds an entry about the WAL between two positions, either of which may be invalid. */

@@ -19,6 +19,7 @@
 #include "catalog/history.h"
 #include "catalog/problem.h"
 #include "catalog/query.h"
+#include "catalog/vacated_names.h"
 #include "common/transaction.h"
 #include "common/wal.h"
 
@@ -54,19 +55,6 @@ static const char *
 name_if_any(Oid table)
 {
 	return get_rel_name(table) ? qualified_table_name(table) : NULL;
-}
-
-/* Returns a parameter for oid[]. */
-static const char *
-oids_to_text(List *oids)
-{
-	StringInfoData text;
-	ListCell *cell;
-
-	initStringInfo(&text);
-	foreach (cell, oids)
-		appendStringInfo(&text, "%s%u", text.len > 0 ? "," : "", lfirst_oid(cell));
-	return psprintf("{%s}", text.data);
 }
 
 /* ---- Storing ---- */
@@ -174,6 +162,14 @@ problem_store(const Pipeline *pipeline, const SharedProblem *problem)
 		.seen_at = Max(problem->lsn, problem->dated),
 	};
 
+	if (problem->diagnostic.reason == REASON_TABLE_LEFT_CAPTURE &&
+		vacated_names_have_successor(pipeline, problem->table))
+	{
+		history_add(pipeline, HISTORY_SUCCESSION, problem->lsn, InvalidXLogRecPtr,
+					psprintf("%s; another table has taken its place", stored.detail));
+		return;
+	}
+
 	/* An empty table has no rows to send, and tools attach empty partitions all the time. */
 	if (problem->mend == MEND_SNAPSHOT && is_empty(problem->table))
 		return;
@@ -197,6 +193,15 @@ present_drift(Oid table, Reason reason, const char *detail, const char *hint, Re
 						   .owed_from = lsn,
 						   .found_at = lsn,
 						   .seen_at = lsn};
+}
+
+void
+problem_store_drift(const Pipeline *pipeline, Oid table, const char *detail, const char *hint)
+{
+	StoredProblem problem =
+		present_drift(table, REASON_UNPUBLISHED_CHANGE, detail, hint, REPAIR_BY_ACTION);
+
+	upsert_with_history(pipeline, &problem);
 }
 
 void
@@ -297,7 +302,8 @@ problem_rebase(const Pipeline *pipeline)
 List *
 problem_list(const Pipeline *pipeline, Oid table)
 {
-	List *rows = catalog_run("SELECT * FROM outbox_cdc.problem WHERE pipeline = $1::uuid"
+	List *rows = catalog_run("SELECT * FROM outbox_cdc.problem p WHERE pipeline = $1::uuid"
+							 "   AND NOT " PROBLEM_HAS_SUCCESSOR
 							 "   AND ($2::oid = 0 OR tbl = $2::oid::regclass) ORDER BY since",
 							 pipeline->id, int_to_text(table));
 	ListCell *cell;
@@ -428,6 +434,19 @@ problem_end_obsolete(const Pipeline *pipeline, const StoredProblem *problem)
 					   "; the table is no longer captured");
 }
 
+void
+problem_end_succeeded(const Pipeline *pipeline, Oid successor)
+{
+	(void) record_ends(pipeline, HISTORY_REPAIR,
+					   catalog_run("DELETE FROM outbox_cdc.problem p WHERE pipeline = $1::uuid"
+								   "   AND (" PROBLEM_HAS_SUCCESSOR
+								   "        OR (tbl::oid = $2::oid AND reason = $3))"
+								   " RETURNING reason, detail",
+								   pipeline->id, int_to_text(successor),
+								   reason_code(REASON_TABLE_LEFT_CAPTURE)),
+					   "; a table of its name is captured again");
+}
+
 int
 problem_acknowledge(const Pipeline *pipeline, const char *reason, Oid table)
 {
@@ -435,8 +454,12 @@ problem_acknowledge(const Pipeline *pipeline, const char *reason, Oid table)
 							 " WHERE pipeline = $1::uuid AND reason = $2"
 							 "   AND ($3::oid IN (0, tbl::oid) OR (table_name = $4"
 							 "        AND NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl::oid)))"
-							 " RETURNING reason, detail",
+							 " RETURNING tbl, reason, detail",
 							 pipeline->id, reason, int_to_text(table), name_if_any(table));
+	ListCell *cell;
 
+	if (reason_from_code(reason) == REASON_TABLE_LEFT_CAPTURE)
+		foreach (cell, rows)
+			vacated_names_forget(pipeline, row_get_oid(lfirst(cell), "tbl"));
 	return record_ends(pipeline, HISTORY_ACKNOWLEDGEMENT, rows, "");
 }

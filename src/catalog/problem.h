@@ -52,6 +52,10 @@ problem_is_owed_a_job(const StoredProblem *problem)
 /* Adds the problem and enters it in the history, or notes that it has happened again. */
 extern void problem_store(const Pipeline *pipeline, const SharedProblem *problem);
 
+/* Makes a table stale from the current transaction on, with drift that needs a comparison. */
+extern void problem_store_drift(const Pipeline *pipeline, Oid table, const char *detail,
+								const char *hint);
+
 /* Makes a table stale for what a comparison has found. It is repaired only on request. */
 extern void problem_store_finding(const Pipeline *pipeline, Oid table, Reason reason,
 								  const char *detail, const char *hint);
@@ -83,6 +87,12 @@ extern void problem_note_cancelled(const Pipeline *pipeline, Oid table, JobTask 
 
 /* Ends the findings of earlier comparisons of a table, which a newer one supersedes. */
 extern void problem_forget_findings(const Pipeline *pipeline, Oid table);
+
+/*
+ * Ends table_left_capture for the tables that have a successor, which problem_list() leaves out
+ * meanwhile, and for this successor itself if it is valid.
+ */
+extern void problem_end_succeeded(const Pipeline *pipeline, Oid successor);
 
 /* Ends drift that no longer matters, because its table is gone or is not captured. */
 extern void problem_end_obsolete(const Pipeline *pipeline, const StoredProblem *problem);

@@ -289,6 +289,18 @@ int_to_text(int64 number)
 }
 
 char *
+oids_to_text(List *oids)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach (cell, oids)
+		appendStringInfo(&text, "%s%u", text.len > 0 ? "," : "", lfirst_oid(cell));
+	return psprintf("{%s}", text.data);
+}
+
+char *
 jsonb_to_text(Jsonb *value)
 {
 	return JsonbToCString(NULL, &value->root, (int) VARSIZE(value));

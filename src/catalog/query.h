@@ -7,7 +7,8 @@
  *
  *		pipeline.c			pipeline; it also reads progress, into struct Pipeline
  *		progress.c			progress, skipped_event, takeover
- *		table_options.c		table_options
+ *		table_options.c		table_options, former_options
+ *		vacated_names.c		vacated_name
  *		history.c			history
  *		problem.c			problem
  *		verification.c		verification
@@ -94,6 +95,7 @@ extern List *catalog_run_typed(const char *sql, int parameter_count, const Oid *
 extern char *int_to_text(int64 number);
 extern char *lsn_to_text(XLogRecPtr lsn);
 extern char *xid_to_text(FullTransactionId xid);
+extern char *oids_to_text(List *oids); /* for oid[] */
 extern char *jsonb_to_text(Jsonb *value);
 #define bool_to_text(value) ((value) ? "true" : "false")
 

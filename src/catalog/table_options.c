@@ -1,6 +1,6 @@
 /*
  * table_options.c
- *		Reads and writes outbox_cdc.table_options.
+ *		Reads and writes outbox_cdc.table_options and outbox_cdc.former_options.
  *
  * A row outlives the capture of its table, because changes that are not delivered yet still need
  * their options, the masks above all.
@@ -115,6 +115,37 @@ table_options_store(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *
 }
 
 void
+table_options_store_former(const Pipeline *pipeline, Oid table, bool is_outbox, Jsonb *settings)
+{
+	catalog_run("INSERT INTO outbox_cdc.former_options (pipeline, tbl, is_outbox, options)"
+				" VALUES ($1::uuid, $2::oid, $3::boolean, $4::jsonb) ON CONFLICT DO NOTHING",
+				pipeline->id, int_to_text(table), bool_to_text(is_outbox), jsonb_to_text(settings));
+}
+
+List *
+table_options_list_former(const Pipeline *pipeline)
+{
+	List *rows =
+		catalog_run("SELECT * FROM outbox_cdc.former_options WHERE pipeline = $1::uuid ORDER BY at",
+					pipeline->id);
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		const CatalogRow *row = lfirst(cell);
+		TableOptions *entry = palloc0(sizeof(TableOptions));
+
+		entry->pipeline_id = pipeline->id;
+		entry->table = row_get_oid(row, "tbl");
+		entry->is_outbox = row_get_bool(row, "is_outbox");
+		entry->settings = row_get_jsonb(row, "options");
+		entry->until_xid = (TransactionId) row_get_xid8(row, "until_xid");
+		lfirst(cell) = entry;
+	}
+	return rows;
+}
+
+void
 table_options_store_removal(const Pipeline *pipeline, Oid table, XLogRecPtr lsn)
 {
 	catalog_run(
@@ -183,6 +214,11 @@ table_options_forget_leftovers(void)
 				"   AND (removed_at IS NOT NULL"
 				"        OR NOT EXISTS (SELECT FROM pg_class WHERE oid = o.tbl::oid))");
 	catalog_run("DELETE FROM outbox_cdc.table_options o"
+				" USING outbox_cdc.pipeline p JOIN pg_replication_slots s USING (slot_name)"
+				" WHERE o.pipeline = p.id AND s.confirmed_flush_lsn >= o.forget_after");
+	catalog_run("UPDATE outbox_cdc.former_options SET forget_after = pg_current_wal_insert_lsn()"
+				" WHERE (forget_after <= pg_current_wal_insert_lsn()) IS NOT TRUE");
+	catalog_run("DELETE FROM outbox_cdc.former_options o"
 				" USING outbox_cdc.pipeline p JOIN pg_replication_slots s USING (slot_name)"
 				" WHERE o.pipeline = p.id AND s.confirmed_flush_lsn >= o.forget_after");
 }

@@ -34,6 +34,11 @@ typedef struct TableOptions
 	XLogRecPtr removed_at;
 	bool is_leftover; /* the table was removed, or has been found to be dropped */
 
+	/* Only for decoding: the TableOptions that DDL has replaced, oldest first, each with its xid.
+	 */
+	List *former;
+	TransactionId until_xid;
+
 	/* The checked settings on top of the pipeline's. Only a Capture fills this in. */
 	const Options *options;
 } TableOptions;
@@ -63,6 +68,13 @@ extern bool table_options_any_has(const Pipeline *pipeline, const char *option);
 extern void table_options_store(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *stored,
 								Jsonb *changes);
 
+/* Records the options that the table has had until the current transaction. */
+extern void table_options_store_former(const Pipeline *pipeline, Oid table, bool is_outbox,
+									   Jsonb *settings);
+
+/* Those TableOptions, for all of the pipeline's tables. The oldest come first. */
+extern List *table_options_list_former(const Pipeline *pipeline);
+
 /* Records that the pipeline captures the table only up to this position. */
 extern void table_options_store_removal(const Pipeline *pipeline, Oid table, XLogRecPtr lsn);
 
@@ -81,7 +93,8 @@ extern void table_options_restart_capture(const Pipeline *pipeline, Oid table);
  */
 extern void table_options_break_capture(const Pipeline *pipeline, Oid table);
 
-/* Deletes the rows of removed and dropped tables, once the slot has passed their last changes. */
+/* Deletes former options, and the rows of removed and dropped tables, once the slot is past them.
+ */
 extern void table_options_forget_leftovers(void);
 
 #endif

@@ -7,17 +7,25 @@
  * from the pipeline's generation, which the commit callback increments. But the commit is in the
  * WAL a moment before that callback runs. So changes_committing is raised before the commit and
  * lowered after the generation has grown, and workers publish nothing in between.
+ *
+ * A prepared transaction is committed by another, perhaps after a restart. If its DDL has changed a
+ * pipeline, it holds a lock that is named after its identifier. A COMMIT PREPARED that finds such a
+ * lock counts as a change to all pipelines of the database.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/pg_extension.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/lock.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
+#include "catalog/pipeline.h"
 #include "catalog/query.h"
 #include "catalog/xact_callback.h"
 #include "shmem/shared.h"
@@ -35,6 +43,7 @@ typedef struct Pending
 static List *pending = NIL; /* in TopTransactionContext */
 static bool committing = false;
 static bool committed = false;
+static LOCKTAG mark; /* of the transaction that the latest statement has named */
 
 void
 xact_callback_add_change(PipelineChange what, const char *pipeline_id)
@@ -194,6 +203,14 @@ withdraw(SubTransactionId first)
 }
 
 static void
+begin_committing(void)
+{
+	if (!committing)
+		pg_atomic_fetch_add_u32(&shared->changes_committing, 1);
+	committing = true;
+}
+
+static void
 end_committing(void)
 {
 	if (committing)
@@ -201,18 +218,52 @@ end_committing(void)
 	committing = false;
 }
 
+/* The lock names no real object. Two identifiers with one hash cost at most a needless restart. */
+void
+xact_callback_before_statement(const TransactionStmt *statement)
+{
+	List *pipelines;
+	ListCell *cell;
+
+	if (statement->kind != TRANS_STMT_PREPARE && statement->kind != TRANS_STMT_COMMIT_PREPARED)
+		return;
+	SET_LOCKTAG_OBJECT(
+		mark, MyDatabaseId, ExtensionRelationId,
+		hash_bytes((const unsigned char *) statement->gid, (int) strlen(statement->gid)), 1);
+	if (statement->kind == TRANS_STMT_PREPARE || IsTransactionBlock() || RecoveryInProgress())
+		return;
+	if (LockAcquire(&mark, ShareLock, false, true) != LOCKACQUIRE_NOT_AVAIL)
+	{
+		(void) LockRelease(&mark, ShareLock, false);
+		return;
+	}
+	pipelines = pipeline_list();
+	foreach (cell, pipelines)
+		xact_callback_add_change(PIPELINE_CHANGED, ((const Pipeline *) lfirst(cell))->id);
+	begin_committing();
+}
+
+static void
+leave_to_commit_prepared(void)
+{
+	ListCell *cell;
+
+	foreach (cell, pending)
+		if (((const Pending *) lfirst(cell))->what != PIPELINE_FOLLOWED_DDL)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot PREPARE a transaction that has changed a pipeline"),
+					errhint("Change the pipeline in a transaction of its own."));
+	(void) LockAcquire(&mark, RowExclusiveLock, false, false);
+	pending = NIL;
+}
+
 static void
 on_transaction(XactEvent event, void *unused)
 {
 	if (event == XACT_EVENT_PRE_PREPARE && pending != NIL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot PREPARE a transaction that has changed a pipeline"),
-				errhint("Change the pipeline in a transaction of its own."));
+		leave_to_commit_prepared();
 	else if (event == XACT_EVENT_PRE_COMMIT && pending != NIL)
-	{
-		pg_atomic_fetch_add_u32(&shared->changes_committing, 1);
-		committing = true;
-	}
+		begin_committing();
 	else if (event == XACT_EVENT_COMMIT)
 	{
 		if (pending != NIL)

@@ -5,12 +5,15 @@
 #ifndef OUTBOX_CDC_CATALOG_XACT_CALLBACK_H
 #define OUTBOX_CDC_CATALOG_XACT_CALLBACK_H
 
+#include "nodes/parsenodes.h"
+
 /* What a transaction has done to a pipeline. */
 typedef enum PipelineChange
 {
 	PIPELINE_RESTORED, /* some pipeline has been inserted into the catalog */
 	PIPELINE_CREATED,  /* abort frees its uncommitted entry in shared memory */
 	PIPELINE_CHANGED,
+	PIPELINE_FOLLOWED_DDL, /* the same, by the application, whose transaction may be prepared */
 	PIPELINE_PAUSED,	  /* commit waits a while for the worker to go */
 	PIPELINE_DROPPED,	  /* commit waits a while for the slot and the row to go */
 	PIPELINE_JOBS_QUEUED, /* and nothing else, so its worker is only woken */
@@ -24,5 +27,8 @@ extern void xact_callback_install(void);
  * and the manager reads the catalog again. The id is NULL for PIPELINE_RESTORED.
  */
 extern void xact_callback_add_change(PipelineChange what, const char *pipeline_id);
+
+/* Call before every BEGIN, COMMIT and the like. Only those of two-phase commit matter. */
+extern void xact_callback_before_statement(const TransactionStmt *statement);
 
 #endif

@@ -15,6 +15,7 @@
 
 #include "catalog/added_tables.h"
 #include "catalog/all_tables.h"
+#include "catalog/expired_partitions.h"
 #include "catalog/history.h"
 #include "catalog/progress.h"
 #include "catalog/query.h"
@@ -199,6 +200,8 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 		table_checks_require_all_capturable(capture);
 	if (any_setting(changed, option_affects_outboxes))
 		table_checks_require_all_outboxes(capture);
+	if (settings_find(changed, PARTITION_DROP_OPTION) != NULL)
+		expired_partitions_apply_option(pipeline, capture);
 	if (settings_find(changed, SNAPSHOT_MODE_OPTION) != NULL)
 		snapshot_queue_apply_mode(pipeline);
 	return pipeline;

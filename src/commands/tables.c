@@ -13,9 +13,11 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/expired_partitions.h"
 #include "catalog/problem.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
+#include "catalog/vacated_names.h"
 #include "commands/option_drift.h"
 #include "commands/revision.h"
 #include "commands/table_checks.h"
@@ -324,6 +326,8 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	option_drift_after(pipeline, forms);
 	if (!as_outbox)
 		warn_of_outbox_options(settings, name);
+	if (settings_find(settings, PARTITION_DROP_OPTION) != NULL)
+		expired_partitions_apply_option(pipeline, capture);
 	if (settings_find(settings, SNAPSHOT_MODE_OPTION) != NULL)
 		snapshot_queue_apply_mode(pipeline);
 }
@@ -410,6 +414,7 @@ tables_remove(Pipeline *pipeline, Oid table)
 	 * them.
 	 */
 	table_options_store_removal(pipeline, table, wal_inserted_end());
+	vacated_names_forget(pipeline, table);
 }
 
 /* Queues a snapshot of one captured table. The condition may be NULL. */

@@ -3,9 +3,10 @@
  *		Tells which keys of a topic are those of partitions that were dropped or detached.
  *
  * A former partition covers a key if the key's last record is not newer than the delivery of the
- * DDL, and the key's members meet the partition's condition. A member counts only if reading it
- * with its type's input function and encoding it again gives the same JSON. Whatever cannot be
- * told that way counts as met, because a key that is deleted wrongly cannot be brought back.
+ * DDL, and the key names the partition or, if it names none, meets the partition's condition. A
+ * member counts only if reading it with its type's input function and encoding it again gives the
+ * same JSON. Whatever cannot be told that way counts as met, because a key that is deleted wrongly
+ * cannot be brought back.
  *
  * Keys are bytes from Kafka, and an input function may run a domain's check. So all of that runs in
  * a subtransaction, with the rights of the table's owner.
@@ -28,6 +29,7 @@
 #include "parser/parser.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/typcache.h"
@@ -36,6 +38,7 @@
 #include "catalog/query.h"
 #include "common/transaction.h"
 #include "compare/expiry.h"
+#include "compare/partition_condition.h"
 #include "encode/json_reader.h"
 #include "encode/schema.h"
 #include "encode/server_text.h"
@@ -79,6 +82,12 @@ typedef struct Former
 	Datum reach; /* the highest upper bound of this and all that are sorted before it */
 } Former;
 
+typedef struct NamedFormer
+{
+	char name[2 * NAMEDATALEN]; /* hash key */
+	int64 newest;				/* of all Formers that had the name */
+} NamedFormer;
+
 struct Expiry
 {
 	const RoutedTable *table;
@@ -86,7 +95,12 @@ struct Expiry
 	MemoryContext context;
 	List *members;
 	List *unbounded; /* the Formers that are in no member's ranges */
+	HTAB *by_name;
 	int64 newest;
+
+	const char *leaf_member; /* the member by which a key may name its leaf, or NULL */
+	List *own_names;		 /* what that member says instead in a topic that tables share */
+	bool leaves_are_named;	 /* a key that names no leaf is of the table's own rows */
 
 	/* About the former that is being loaded. */
 	Former *loading;
@@ -352,7 +366,43 @@ sort_ranges(Member *member)
 }
 
 static void
-add_former(Expiry *expiry, const ExpiredPartition *stored)
+add_name(Expiry *expiry, const Former *former)
+{
+	bool found;
+	NamedFormer *entry = hash_search(expiry->by_name, former->stored->name, HASH_ENTER, &found);
+
+	entry->newest = found ? Max(entry->newest, former->newest) : former->newest;
+}
+
+/* This must agree with what route/table.c and plugin/table_key.c put into keys. */
+static void
+prepare_names(Expiry *expiry)
+{
+	const RoutedTable *table = expiry->table;
+	const Options *options = table->options;
+	const char *identifier = table_topic(table->source.table, options).key_identifier;
+	HASHCTL layout = {
+		.keysize = 2 * NAMEDATALEN, .entrysize = sizeof(NamedFormer), .hcxt = expiry->context};
+
+	expiry->by_name =
+		hash_create("outbox_cdc expiry", 64, &layout, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+	expiry->leaf_member = encode_to_utf8(options->topics.key_field);
+	expiry->own_names = list_make1(default_topic_name(table->source.table, options));
+	if (identifier != NULL)
+		expiry->own_names = lappend(expiry->own_names, pstrdup(identifier));
+	expiry->leaves_are_named = get_rel_relkind(table->source.table) == RELKIND_RELATION &&
+							   !get_rel_relispartition(table->source.table) &&
+							   options->key_follows_identity && options->key_columns == NULL;
+	for (int i = 0; i < table->key.count; i++)
+		if (strcmp(table->key.columns[i].name, expiry->leaf_member) == 0)
+		{
+			expiry->leaf_member = NULL;
+			break;
+		}
+}
+
+static void
+add_former(Expiry *expiry, ExpiredPartition *stored)
 {
 	Former *former = palloc0(sizeof(Former));
 
@@ -361,6 +411,10 @@ add_former(Expiry *expiry, const ExpiredPartition *stored)
 	if (stored->delivered_at != 0)
 		former->newest = (stored->delivered_at + UNIX_EPOCH_OFFSET) / 1000;
 	expiry->newest = Max(expiry->newest, former->newest);
+	if (stored->name != NULL)
+		add_name(expiry, former);
+	else
+		partition_condition_describe_gaps(stored);
 	expiry->loading = former;
 	if (stored->condition != NULL && !attempt(parse_condition, expiry))
 		*former = (Former){stored, former->newest};
@@ -388,6 +442,7 @@ expiry_load(const Pipeline *pipeline, const RoutedTable *table)
 	expiry->context = CurrentMemoryContext;
 	expiry->values = CreateStandaloneExprContext();
 	expiry->values->ecxt_param_exec_vals = palloc0(MOST_MEMBERS * sizeof(ParamExecData));
+	prepare_names(expiry);
 
 	guc_level = encode_pin_settings_for_sql();
 	foreach (cell, stored)
@@ -470,12 +525,44 @@ range_may_cover(Expiry *expiry, const Member *member, int number)
 	return false;
 }
 
+/* Returns what the key says of its leaf, or NULL. */
+static const char *
+leaf_in_key(const Expiry *expiry, const JsonNode *key)
+{
+	const JsonNode *member = expiry->leaf_member ? member_named(key, expiry->leaf_member) : NULL;
+
+	if (member == NULL || member->kind != JSON_KIND_STRING ||
+		index_of_name(expiry->own_names, pnstrdup(member->text.data, member->text.length)) >= 0)
+		return NULL;
+	return to_server_text(member->text);
+}
+
+/* The leaf's name follows topic.prefix, which may have dots and may have been another. */
+static bool
+name_is_covered(const Expiry *expiry, const char *leaf)
+{
+	while ((leaf = strchr(leaf, '.')) != NULL)
+	{
+		const NamedFormer *entry = hash_search(expiry->by_name, ++leaf, HASH_FIND, NULL);
+
+		if (entry != NULL && expiry->timestamp <= entry->newest)
+			return true;
+	}
+	return false;
+}
+
 static void
 test_key(Expiry *expiry)
 {
 	const JsonNode *key = expiry->key_json.data ? json_tree_parse(expiry->key_json) : NULL;
+	const char *leaf = leaf_in_key(expiry, key);
 	ListCell *cell;
 
+	if (leaf != NULL || (key != NULL && expiry->leaves_are_named))
+	{
+		expiry->is_covered = leaf != NULL && name_is_covered(expiry, leaf);
+		return;
+	}
 	expiry->known = NULL;
 	foreach (cell, expiry->members)
 	{

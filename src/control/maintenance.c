@@ -30,6 +30,7 @@
 #include "catalog/table_options.h"
 #include "catalog/topic_marks.h"
 #include "catalog/verification.h"
+#include "catalog/vacated_names.h"
 #include "common/scratch_file.h"
 #include "common/wal.h"
 #include "control/maintenance.h"
@@ -205,6 +206,13 @@ note_deliveries(void *unused)
 static void
 forget_leftovers(void *unused)
 {
+	List *pipelines = pipeline_list();
+	ListCell *cell;
+
+	/* A problem can have been stored while the successor's transaction was still open. */
+	foreach (cell, pipelines)
+		problem_end_succeeded(lfirst(cell), InvalidOid);
+	vacated_names_forget_leftovers();
 	table_options_forget_leftovers();
 	snapshot_job_forget_leftovers();
 	verification_forget_leftovers();

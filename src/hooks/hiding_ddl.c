@@ -10,16 +10,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/dependency.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_class.h"
-#include "commands/extension.h"
-#include "commands/tablecmds.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
-#include "catalog/query.h"
+#include "hooks/ddl_targets.h"
 #include "hooks/hiding_ddl.h"
 #include "route/hiding.h"
 
@@ -36,67 +29,6 @@ struct HidingDdl
 	List *watchers;
 };
 
-/*
- * Returns a list of the table, or NIL if the name is not that of a table that could be captured. It
- * takes no lock, because a weaker lock before the statement's own could deadlock.
- */
-static List *
-table_named(const RangeVar *name)
-{
-	Oid table = RangeVarGetRelid(name, NoLock, true);
-	char kind = get_rel_relkind(table);
-
-	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
-		get_rel_persistence(table) == RELPERSISTENCE_TEMP)
-		return NIL;
-	return list_make1_oid(table);
-}
-
-static List *
-tables_in_schema_named(const char *name)
-{
-	Oid schema = get_namespace_oid(name, true);
-
-	return OidIsValid(schema) ? hiding_tables_in_schema(schema) : NIL;
-}
-
-static List *
-renamed_tables(const RenameStmt *rename)
-{
-	if (rename->renameType == OBJECT_SCHEMA)
-		return tables_in_schema_named(rename->subname);
-
-	/*
-	 * The columns of typed tables are renamed with their type's, and those tables can be anywhere.
-	 */
-	if (rename->renameType == OBJECT_ATTRIBUTE && rename->behavior == DROP_CASCADE)
-		return hiding_tables_in_schema(InvalidOid);
-
-	/* PostgreSQL lets ALTER INDEX rename a table, and ALTER VIEW or ALTER TYPE its columns. */
-	if (rename->renameType == OBJECT_TABLE || rename->renameType == OBJECT_INDEX ||
-		rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE)
-		return table_named(rename->relation);
-	return NIL;
-}
-
-/* ALTER EXTENSION ... SET SCHEMA moves all of the extension's tables. */
-static List *
-moved_tables(const AlterObjectSchemaStmt *move)
-{
-	List *tables;
-	Oid extension;
-	ListCell *cell;
-
-	if (move->objectType != OBJECT_EXTENSION)
-		return move->relation ? table_named(move->relation) : NIL;
-	extension = get_extension_oid(strVal(move->object), true);
-	tables = OidIsValid(extension) ? hiding_tables_in_schema(InvalidOid) : NIL;
-	foreach (cell, tables)
-		if (getExtensionOfObject(RelationRelationId, lfirst_oid(cell)) != extension)
-			tables = foreach_delete_current(tables, cell);
-	return tables;
-}
-
 static List *
 altered_tables(const AlterTableStmt *alter)
 {
@@ -108,70 +40,42 @@ altered_tables(const AlterTableStmt *alter)
 
 		if (command->subtype == AT_DropColumn || command->subtype == AT_AddInherit ||
 			command->subtype == AT_DropInherit)
-			return table_named(alter->relation);
+			return ddl_table_named(alter->relation);
 
 		/* The grammar allows no other subcommand beside one of these, so none is missed. */
 		if (command->subtype == AT_AttachPartition || command->subtype == AT_DetachPartition ||
 			command->subtype == AT_DetachPartitionFinalize)
-			return table_named(((const PartitionCmd *) command->def)->name);
+			return ddl_table_named(((const PartitionCmd *) command->def)->name);
 	}
 	return NIL;
 }
 
 static List *
-dropped_tables(const DropStmt *drop)
+tables_with_renamed_columns(const RenameStmt *rename)
 {
-	List *tables = NIL;
-	ListCell *cell;
+	/*
+	 * The columns of typed tables are renamed with their type's, and those tables can be anywhere.
+	 */
+	if (rename->renameType == OBJECT_ATTRIBUTE && rename->behavior == DROP_CASCADE)
+		return hiding_tables_in_schema(InvalidOid);
 
-	foreach (cell, drop->objects)
-		if (drop->removeType == OBJECT_TABLE)
-			tables = list_concat(tables, table_named(makeRangeVarFromNameList(lfirst(cell))));
-		else if (drop->removeType == OBJECT_SCHEMA)
-			tables = list_concat(tables, tables_in_schema_named(strVal(lfirst(cell))));
-	return tables;
+	/* PostgreSQL lets ALTER VIEW or ALTER TYPE rename a table's columns. */
+	if (rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE)
+		return ddl_table_named(rename->relation);
+	return NIL;
 }
 
 /* Returns the tables whose names, columns or ancestors the statement may change. */
 static List *
 affected_tables(const Node *statement)
 {
-	switch (nodeTag(statement))
-	{
-		case T_RenameStmt:
-			return renamed_tables((const RenameStmt *) statement);
-		case T_AlterObjectSchemaStmt:
-			return moved_tables((const AlterObjectSchemaStmt *) statement);
-		case T_AlterTableStmt:
-			return altered_tables((const AlterTableStmt *) statement);
-		case T_DropStmt:
-			return dropped_tables((const DropStmt *) statement);
-		case T_DropOwnedStmt:
-			return hiding_tables_in_schema(InvalidOid);
-		default:
-			return NIL;
-	}
-}
-
-/*
- * Takes the lock that a rename or a move is about to take, after the same test of ownership, and
- * returns the tables as they are then. Otherwise the statement could wait for other DDL, and go on
- * to act on columns that we have not seen.
- */
-static List *
-lock_target(const Node *statement, List *tables)
-{
-	const RangeVar *name = NULL;
+	List *tables = list_concat(ddl_renamed_tables(statement), ddl_dropped_tables(statement));
 
 	if (IsA(statement, RenameStmt))
-		name = ((const RenameStmt *) statement)->relation;
-	else if (IsA(statement, AlterObjectSchemaStmt))
-		name = ((const AlterObjectSchemaStmt *) statement)->relation;
-	if (name == NULL || table_named(name) == NIL)
-		return tables;
-	(void) RangeVarGetRelidExtended(name, AccessExclusiveLock, RVR_MISSING_OK,
-									RangeVarCallbackOwnsRelation, NULL);
-	return table_named(name);
+		return list_concat(tables, tables_with_renamed_columns((const RenameStmt *) statement));
+	if (IsA(statement, AlterTableStmt))
+		return altered_tables((const AlterTableStmt *) statement);
+	return tables;
 }
 
 static Watcher *
@@ -207,21 +111,11 @@ only_drops(const Node *statement)
 	return drops;
 }
 
-static bool
-is_catalog_usable(void)
-{
-	/* Our own scripts, and pg_upgrade, alter tables before the catalog is whole. */
-	return !IsBinaryUpgrade && !XactReadOnly && !IsInParallelMode() &&
-		   !(creating_extension &&
-			 CurrentExtensionObject == get_extension_oid(EXTENSION_NAME, true)) &&
-		   catalog_is_installed();
-}
-
 HidingDdl *
 hiding_ddl_before(const Node *statement)
 {
 	List *named = affected_tables(statement);
-	List *pipelines = named != NIL && is_catalog_usable() ? pipeline_list() : NIL;
+	List *pipelines = named != NIL ? ddl_pipelines() : NIL;
 	HidingDdl *ddl = NULL;
 	ListCell *cell;
 
@@ -230,12 +124,12 @@ hiding_ddl_before(const Node *statement)
 		const Pipeline *pipeline = lfirst(cell);
 		const Capture *capture;
 
-		if (pipeline->goal == GOAL_DROPPED || !capture_may_hide(pipeline))
+		if (!capture_may_hide(pipeline))
 			continue;
 		if (ddl == NULL)
 		{
 			ddl = palloc0(sizeof(HidingDdl));
-			ddl->tables = hiding_with_descendants(lock_target(statement, named));
+			ddl->tables = hiding_with_descendants(ddl_lock_renamed(statement, named));
 		}
 		capture = capture_for_hiding(pipeline, ddl->tables);
 		if (capture->hidden == NULL)

@@ -21,6 +21,7 @@
 #include "tcop/utility.h"
 #include "utils/guc.h"
 
+#include "catalog/xact_callback.h"
 #include "compat.h"
 #include "hooks/catalog_guard.h"
 #include "hooks/column_ddl.h"
@@ -28,7 +29,9 @@
 #include "hooks/dump_restore.h"
 #include "hooks/hiding_ddl.h"
 #include "hooks/hooks.h"
+#include "hooks/partition_ddl.h"
 #include "hooks/publication_ddl.h"
+#include "hooks/successor_ddl.h"
 #include "hooks/write_guard.h"
 #include "outbox/cleanup/uncaptured_rows.h"
 
@@ -106,11 +109,15 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	OutboxesBefore outboxes;
 	const PublishedTables *published;
 	const HidingDdl *hiding;
+	const PartitionDdl *partitions;
+	const SuccessorDdl *successors;
 
 	write_guard_note_utility(statement);
 	outboxes = uncaptured_rows_before(statement);
 	published = publication_ddl_before(statement);
 	hiding = hiding_ddl_before(statement);
+	partitions = partition_ddl_before(statement);
+	successors = successor_ddl_before(statement);
 	database_ddl_before_utility(statement);
 
 	next_utility_hook(planned, query, read_only_tree, context, parameters, environment, destination,
@@ -118,6 +125,8 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 
 	/* Hiding comes first, so that the others find excluded what has to stay excluded. */
 	hiding_ddl_after(hiding);
+	partition_ddl_after(statement, partitions);
+	successor_ddl_after(successors);
 	uncaptured_rows_after(statement, &outboxes);
 	publication_ddl_after(published);
 	column_ddl_after(statement, first_command);
@@ -141,13 +150,14 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	int guc_level;
 
 	/*
-	 * BEGIN, COMMIT and the like concern none of the subjects. They write one record at most, and
-	 * COMMIT PREPARED must not be cancelled, so they do not run under the guard's watch. The check
-	 * only keeps the guard's timer going.
+	 * BEGIN, COMMIT and the like write one record at most, and COMMIT PREPARED must not be
+	 * cancelled, so they do not run under the guard's watch. The check only keeps the guard's timer
+	 * going.
 	 */
 	if (IsA(planned->utilityStmt, TransactionStmt))
 	{
 		(void) write_guard_check_utility(planned->utilityStmt);
+		xact_callback_before_statement((const TransactionStmt *) planned->utilityStmt);
 		next_utility_hook(planned, query, read_only_tree, context, parameters, environment,
 						  destination, completion);
 		return;
@@ -188,10 +198,19 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 	if (access == OAT_DROP && class_id == DatabaseRelationId)
 		database_ddl_before_drop(object_id);
 	else if (access == OAT_DROP && class_id == RelationRelationId)
+	{
 		catalog_guard_check_drop(object_id);
+		partition_ddl_note_drop(object_id);
+	}
+	else if (access == OAT_TRUNCATE)
+		partition_ddl_note_truncate(object_id);
 	else if (access == OAT_POST_CREATE && !IsBinaryUpgrade)
+	{
 		publication_ddl_after_create(class_id, object_id,
 									 ((ObjectAccessPostCreate *) argument)->is_internal);
+		if (class_id == RelationRelationId)
+			successor_ddl_note_create(object_id);
+	}
 }
 
 static void
@@ -200,6 +219,8 @@ on_transaction(XactEvent event, void *unused)
 	catalog_guard_at_transaction_event(event);
 	write_guard_at_transaction_event(event);
 	database_ddl_at_transaction_event(event);
+	partition_ddl_at_transaction_event(event);
+	successor_ddl_at_transaction_event(event);
 }
 
 void

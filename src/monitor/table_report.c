@@ -90,7 +90,7 @@ gather_facts(Survey *survey)
 		.keysize = sizeof(Oid), .entrysize = sizeof(Facts), .hcxt = CurrentMemoryContext};
 	List *drifts = drift_assess(survey->pipeline, InvalidOid);
 	List *verifications = verification_list(survey->pipeline);
-	List *with_expired = expired_partitions_tables(survey->pipeline);
+	List *with_expired = expired_partitions_tables(survey->pipeline, NIL);
 	ListCell *cell;
 
 	survey->facts =
@@ -269,9 +269,10 @@ report_table(const Survey *survey, const PublishedRelation *published)
 							: NIL;
 
 		foreach (cell, expired)
-			report.expired_partitions =
-				lappend(report.expired_partitions,
-						unconstify(char *, ((const ExpiredPartition *) lfirst(cell))->name));
+			if (((const ExpiredPartition *) lfirst(cell))->name != NULL)
+				report.expired_partitions =
+					lappend(report.expired_partitions,
+							unconstify(char *, ((const ExpiredPartition *) lfirst(cell))->name));
 		find_topic_and_key(&report, options);
 		find_limits(survey, &report, published->topmost);
 	}

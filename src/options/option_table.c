@@ -333,7 +333,7 @@ const OptionDefinition option_definitions[] = {
 	 .description = "When existing rows are sent. One table can only choose initial or no_data."},
 	{"tombstones.on.delete", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(tombstones_on_delete), "true",
 	 .description = "Whether a record with a null value follows each delete."},
-	{"tombstones.on.partition.drop", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(tombstones_on_partition_drop), "false",
+	{PARTITION_DROP_OPTION, OPTION_BOOLEAN, SCOPE_TABLE, FIELD(tombstones_on_partition_drop), "false",
 	 .description = "Whether the keys of a dropped or detached partition are deleted from the topic."},
 	{CREATION_GROUPS_OPTION, OPTION_TEXT, SCOPE_PIPELINE, FIELD(creation.groups), .min = 1, .max = 4096,
 	 .description = "Names for groups of new topics, in the order in which they are tried."},

@@ -21,6 +21,7 @@
 #define TOPIC_NAME_MAX 249
 #define DEFAULTS_OPTION "defaults"
 #define SNAPSHOT_MODE_OPTION "snapshot.mode"
+#define PARTITION_DROP_OPTION "tombstones.on.partition.drop"
 #define STRATEGY_OPTION "offset.mismatch.strategy"
 #define SEEK_OPTION "slot.seek.to.known.offset.on.start"
 

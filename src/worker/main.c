@@ -109,6 +109,7 @@ prepare_to_stream(void *argument)
 	const Pipeline *pipeline = MyWorker.pipeline;
 	Capture *capture = capture_for_pipeline(pipeline);
 
+	capture_add_former_options(capture, pipeline);
 	MyWorker.capture = capture;
 	worker_enter_stage(STAGE_PREPARING);
 	upgraded_keys_store_drift(pipeline, capture);
