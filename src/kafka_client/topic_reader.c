@@ -38,7 +38,7 @@ typedef struct TopicReader
 	MemoryContext context; /* NULL if no reader is open */
 	bool has_registry;
 	int topic_count;
-	char *lacks_old_records; /* a flag for each topic */
+	char *flags; /* the TopicFlags of each topic */
 	bool has_ends;
 	bool is_at_ends;
 	const char *failure; /* one of our own finding, or NULL */
@@ -75,7 +75,7 @@ topic_reader_open(const char *pipeline_name, const Options *options, List *topic
 	previous = MemoryContextSwitchTo(reader.context);
 	reader.has_registry = options->registry.urls != NULL;
 	reader.topic_count = list_length(topics);
-	reader.lacks_old_records = palloc0(reader.topic_count);
+	reader.flags = palloc0(reader.topic_count);
 	config = kafka_config_load(options);
 	if (config->error != NULL)
 		reader.failure = config->error->message;
@@ -144,7 +144,7 @@ begin_next_frame(void)
 			reader.failure = "the publisher has sent a malformed frame";
 		else
 		{
-			memcpy(reader.lacks_old_records, frame->payload, reader.topic_count);
+			memcpy(reader.flags, frame->payload, reader.topic_count);
 			reader.has_ends = true;
 			reader.is_at_ends = frame->header.type == FRAME_ENDS_REACHED;
 			publisher_finish_oldest_kept();
@@ -234,7 +234,14 @@ bool
 topic_reader_lacks_old_records(int topic)
 {
 	Assert(topic >= 0 && topic < reader.topic_count);
-	return reader.lacks_old_records[topic] != 0;
+	return (reader.flags[topic] & TOPIC_LACKS_OLD_RECORDS) != 0;
+}
+
+bool
+topic_reader_has_several_partitions(int topic)
+{
+	Assert(topic >= 0 && topic < reader.topic_count);
+	return (reader.flags[topic] & TOPIC_HAS_SEVERAL_PARTITIONS) != 0;
 }
 
 const char *

@@ -62,6 +62,9 @@ extern void topic_reader_extend(void);
  */
 extern bool topic_reader_lacks_old_records(int topic);
 
+/* This is known with the ends. */
+extern bool topic_reader_has_several_partitions(int topic);
+
 /* Why it waits, was denied or has failed, in words. After a denial it names the grant. */
 extern const char *topic_reader_trouble(void);
 

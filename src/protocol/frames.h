@@ -233,8 +233,8 @@ typedef struct OverwrittenFrame
  * and sends FRAME_ENDS_FIXED, any number of FRAME_STORED_RECORDS, and FRAME_ENDS_REACHED. The empty
  * FRAME_READ_ON may then ask for the same again, from those ends to new ones.
  *
- * The two frames about ends have a byte for each topic, which is 1 if it has lost its oldest
- * records. stored_record.h has the layout of the records. FRAME_READ_WAIT is only a tail: what
+ * The two frames about ends have a byte of TopicFlags for each topic.
+ * stored_record.h has the layout of the records. FRAME_READ_WAIT is only a tail: what
  * holds the reading up, in words.
  *
  * FRAME_RECORDS_TAKEN is a uint64_t, the length of a FRAME_STORED_RECORDS that has been used up.
@@ -242,6 +242,12 @@ typedef struct OverwrittenFrame
  * fetched from behind them with a bounded amount of memory.
  */
 #define READ_AHEAD_BYTES ((uint64_t) 1024 * 1024)
+
+typedef enum TopicFlags
+{
+	TOPIC_LACKS_OLD_RECORDS = 1,
+	TOPIC_HAS_SEVERAL_PARTITIONS = 2,
+} TopicFlags;
 
 typedef enum SchemaSearch
 {

@@ -62,7 +62,7 @@ static struct
 	bool is_extended;
 	int topic_count;
 	ReadTopic *topics;
-	char *lacks_old_records; /* a flag for each topic */
+	char *flags; /* the TopicFlags of each topic */
 
 	/* The partitions that are being fetched, and the next to join them. */
 	const ReadPartition *active[FETCHER_MAX_PARTITIONS];
@@ -113,7 +113,7 @@ read_back_start(const Frame *frame)
 			must_allocate(realloc(reading.topics, (reading.topic_count + 1) * sizeof(ReadTopic)));
 		reading.topics[reading.topic_count++] = topic;
 	}
-	reading.lacks_old_records = must_allocate(calloc(reading.topic_count + 1, 1));
+	reading.flags = must_allocate(calloc(reading.topic_count + 1, 1));
 }
 
 /* Acts on FRAME_READ_ON. */
@@ -214,7 +214,7 @@ survey(bool moves_ends)
 	for (int t = 0; t < reading.topic_count && is_answered; t++)
 		for (int i = 0; i < reading.topics[t].listed_count; i++)
 			if (list->elems[reading.topics[t].listed_at + i].offset > 0)
-				reading.lacks_old_records[t] = true;
+				reading.flags[t] |= TOPIC_LACKS_OLD_RECORDS;
 
 	is_answered = is_answered && list_offsets(list, RD_KAFKA_OFFSET_END);
 	for (int t = 0; t < reading.topic_count && is_answered; t++)
@@ -224,6 +224,8 @@ survey(bool moves_ends)
 		for (int i = 0; i < topic->partition_count; i++)
 			if (list->elems[topic->listed_at + i].offset < topic->partitions[i].end)
 				fail_as_deleted(topic);
+		if (topic->listed_count > 1)
+			reading.flags[t] |= TOPIC_HAS_SEVERAL_PARTITIONS;
 		if (moves_ends && topic->listed_count > 0)
 			move_ends(topic, &list->elems[topic->listed_at]);
 	}
@@ -384,7 +386,7 @@ read_back_continue(void)
 	{
 		if (!survey(true))
 			return SURVEY_AGAIN_MS;
-		channel_send(FRAME_ENDS_FIXED, reading.lacks_old_records, reading.topic_count);
+		channel_send(FRAME_ENDS_FIXED, reading.flags, reading.topic_count);
 		reading.step = STEP_READ;
 		reading.next_topic = reading.next_partition = 0;
 		activate_partitions();
@@ -402,7 +404,7 @@ read_back_continue(void)
 	}
 	if (!survey(false))
 		return SURVEY_AGAIN_MS;
-	channel_send(FRAME_ENDS_REACHED, reading.lacks_old_records, reading.topic_count);
+	channel_send(FRAME_ENDS_REACHED, reading.flags, reading.topic_count);
 	reading.step = STEP_AWAIT_REQUEST;
 	return STALL_MS;
 }

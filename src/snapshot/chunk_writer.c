@@ -5,7 +5,8 @@
  * Routing is prepared anew for each chunk, under the table's lock, so it follows any DDL.
  *
  * A row that has been read is not sent if the stream is sure to bring it, if the job's condition or
- * the publication's row filter excludes it, or if an operator has skipped it.
+ * the publication's row filter excludes it, if an operator has skipped it, or if a comparison has
+ * found that the topic has it.
  */
 #include "postgres.h"
 
@@ -49,6 +50,8 @@ struct ChunkWriter
 	ExprState *condition; /* or NULL */
 	bool fits_rows;		  /* see whole_row() */
 	RecordLimits limits;
+	RowFilterByRecord is_wanted; /* or NULL */
+	bool row_is_wanted;			 /* on account of any of its records so far */
 
 	/* Which rows are left to the stream; see is_streamed(). */
 	uint64 streamed_from; /* or 0 for none */
@@ -128,6 +131,8 @@ append_record(RecordSink *sink, const Record *record)
 	ChunkWriter *writer = (ChunkWriter *) sink;
 	int size = (int) Min(record_packed_size(record), MaxAllocSize);
 
+	if (unlikely(!writer->row_is_wanted))
+		writer->row_is_wanted = writer->is_wanted(record);
 	if (record->topic->sink_handle == 0)
 	{
 		message_put_topic(&writer->topics, record->topic);
@@ -214,7 +219,7 @@ begin_routing(ChunkWriter *writer, const ChunkSource *source, const SnapshotJob 
 		(RowVersion){job->id, RelationGetRelid(writer->leaf), writer->leaf->rd_rel->relfilenode};
 	if (!requested)
 	{
-		writer->read.lsn = source->start_lsn;
+		writer->read.lsn = source->pipeline->start_lsn;
 		writer->read.xid = writer->next_xid;
 		if (request->kind == REQUEST_ROWS && snapshot_cursor_total(&request->cursor).sent == 0)
 			writer->read.marker = request->none_sent ? MARKER_FIRST : MARKER_FIRST_IN_TABLE;
@@ -256,6 +261,8 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 	writer->sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;
 	writer->fits_rows = snapshot_job_is_for_drift(job) && routing->table != NULL;
 	writer->limits = request->limits;
+	writer->is_wanted = source->is_wanted;
+	writer->row_is_wanted = true;
 	writer->leaf = leaf;
 	writer->routing = routing;
 	writer->row_limit = row_limit_of(options_of(routing));
@@ -359,7 +366,7 @@ route_or_set_aside(ChunkWriter *writer, const Row *row)
 	unencodable_enqueue_row(&attempt, writer->leaf, writer->routing, row, error);
 }
 
-/* Returns false if the publication's row filter leaves it out, or an operator has skipped it. */
+/* Returns false if a filter leaves the row out, or an operator has skipped it. */
 static bool
 write_row(ChunkWriter *writer, TupleTableSlot *slot)
 {
@@ -378,10 +385,13 @@ write_row(ChunkWriter *writer, TupleTableSlot *slot)
 		writer->last_place = slot->tts_tid;
 		writer->last_offset = records.len;
 		writer->last_marker = writer->read.marker;
+		writer->row_is_wanted = writer->is_wanted == NULL;
 		encoding = writer;
 		route_or_set_aside(writer, row);
 		router_end_change(writer->router);
 		encoding = NULL;
+		if (!(passes = writer->row_is_wanted))
+			records.len = writer->last_offset;
 	}
 	MemoryContextSwitchTo(previous);
 	return passes;
@@ -407,6 +417,41 @@ chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot)
 	}
 	at_row = false;
 	ResetExprContext(context);
+}
+
+/* The routing for the table's own topic, which is 0, or for topic.shared. */
+RoutedTable *
+chunk_writer_table(const ChunkWriter *writer, int topic)
+{
+	return topic == 0 ? writer->routing->table : writer->routing->table->shared;
+}
+
+/*
+ * Adds the deletion of a key that has no row; see router_route_lost_key(). The key's hash takes the
+ * place of a row's version, so that the event gets an id of its own.
+ */
+void
+chunk_writer_add_lost_key(ChunkWriter *writer, const LostKey *lost, RecordSchema *key_schema,
+						  Bytes key_json)
+{
+	MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->executor));
+	KeyHash hash = key_join_hash(lost->topic, lost->key);
+
+	writer->counts.read++;
+	writer->read.row.xmin = (TransactionId) hash.high;
+	ItemPointerSet(&writer->read.row.place, (BlockNumber) (hash.high >> 33),
+				   (OffsetNumber) (lost->partition + 1));
+	at_row = true;
+	if (router_begin_row(writer->router))
+	{
+		router_route_lost_key(writer->router, chunk_writer_table(writer, lost->topic), lost->key,
+							  key_schema, key_json, lost->partition);
+		router_end_change(writer->router);
+		writer->counts.sent++;
+	}
+	at_row = false;
+	MemoryContextSwitchTo(previous);
+	ResetPerTupleExprContext(writer->executor);
 }
 
 /*

@@ -8,22 +8,38 @@
 #include "executor/tuptable.h"
 
 #include "catalog/capture.h"
+#include "compare/key_join.h"
 #include "plugin/unencodable.h"
 #include "snapshot/reader_conn.h"
 
-/* What stays the same for all the chunks that a reader writes. */
+/* Whether a row that has this record is to be sent. */
+typedef bool (*RowFilterByRecord)(const Record *record);
+
+/* What a reader knows of its pipeline, and of the job that it is working on. */
 typedef struct ChunkSource
 {
+	const Pipeline *pipeline;
 	const Capture *capture;
 	const char *database_name;
-	XLogRecPtr start_lsn; /* the pipeline's */
+	List *jobs; /* in the order in which they run */
+	int job_index;
+	RowFilterByRecord is_wanted; /* NULL to send all rows */
 } ChunkSource;
+
+static inline const SnapshotJob *
+chunk_source_job(const ChunkSource *source)
+{
+	return list_nth(source->jobs, source->job_index);
+}
 
 typedef struct ChunkWriter ChunkWriter;
 
 extern ChunkWriter *chunk_writer_create(const ChunkSource *source, const SnapshotJob *job,
 										const ReaderRequest *request, Relation leaf, bool keyless);
 extern void chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot);
+extern RoutedTable *chunk_writer_table(const ChunkWriter *writer, int topic);
+extern void chunk_writer_add_lost_key(ChunkWriter *writer, const LostKey *lost,
+									  RecordSchema *key_schema, Bytes key_json);
 extern bool chunk_writer_is_full(ChunkWriter *writer);
 extern bool chunk_writer_can_mark_last(const ChunkWriter *writer, bool of_all,
 									   ItemPointerData *place);

@@ -8,25 +8,20 @@
  * read the table, and not for as long as it takes to send it.
  *
  * A row in the file keeps its header and its TID. It takes its TOASTed values with it, since vacuum
- * may remove them once the snapshot is gone. BufFile is not used, because closing one can fail on a
- * full disk.
+ * may remove them once the snapshot is gone.
  *
  * An outbox's events should be sent in the order of their commits, which rows do not record. An
  * ordered scan comes as near as it can: it goes by xmin, and then by TID.
  */
 #include "postgres.h"
 
-#include <sys/statvfs.h>
-
 #include "access/heaptoast.h"
 #include "access/tableam.h"
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/fd.h"
-#include "utils/wait_event.h"
 
 #include "common/clock.h"
+#include "common/temp_file.h"
 #include "common/transaction.h"
 #include "snapshot/full_scan.h"
 
@@ -38,7 +33,6 @@
 #define COPY_SLICE_MS 20
 
 #define BUFFER_SIZE (256 * 1024)
-#define NO_FILE (-1)
 
 typedef struct ListedRow
 {
@@ -64,10 +58,7 @@ struct FullScan
 	size_t row_count;
 	size_t next_row;
 
-	File file; /* NO_FILE until there is something to write */
-	int64 file_size;
-	StringInfoData buffer; /* what has yet to be written; later, the part that was last read */
-	int64 buffer_offset;
+	TempFile file;
 
 	/* Offsets in the file of the chunk's first row, the row last returned, and the one after. */
 	int64 chunk_offset;
@@ -127,8 +118,9 @@ full_scan_begin(Relation table, Snapshot snapshot, TupleTableSlot *slot, bool or
 	MemoryContext previous = MemoryContextSwitchTo(context);
 	FullScan *scan = palloc0(sizeof(FullScan));
 
-	scan->file = NO_FILE;
-	initStringInfo(&scan->buffer);
+	temp_file_init(&scan->file, BUFFER_SIZE,
+				   "a table that is read in one pass is copied to a file, which would take more "
+				   "than half of the free disk space; give it a key, or make room");
 	MemoryContextSwitchTo(previous);
 
 	scan->table_scan = table_beginscan_strat(table, snapshot, 0, NULL, true, false);
@@ -150,46 +142,7 @@ full_scan_leave_table(FullScan *scan)
 void
 full_scan_close(FullScan *scan)
 {
-	if (scan->file != NO_FILE)
-		FileClose(scan->file);
-}
-
-/* The file must leave at least as much space free as it takes, so the database never runs short. */
-static void
-require_room(const FullScan *scan)
-{
-	int64 wanted = scan->file_size + scan->buffer.len;
-	struct statvfs disk;
-
-	if (statvfs(FilePathName(scan->file), &disk) != 0)
-		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not find the free space for \"%s\": %m", FilePathName(scan->file)));
-	if ((int64) disk.f_bavail * (int64) disk.f_frsize - scan->buffer.len < wanted)
-		ereport(
-			ERROR, errcode(ERRCODE_DISK_FULL),
-			errmsg("a table that is read in one pass is copied to a file, which would take more "
-				   "than half of the free disk space; give it a key, or make room"));
-}
-
-static void
-write_buffer(FullScan *scan)
-{
-	int written;
-
-	if (scan->file == NO_FILE)
-		scan->file = OpenTemporaryFile(true);
-	require_room(scan);
-	errno = 0;
-	written = (int) FileWrite(scan->file, scan->buffer.data, scan->buffer.len, scan->file_size,
-							  WAIT_EVENT_BUFFILE_WRITE);
-	if (written != scan->buffer.len)
-	{
-		errno = errno ? errno : ENOSPC;
-		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not write to file \"%s\": %m", FilePathName(scan->file)));
-	}
-	scan->file_size += written;
-	resetStringInfo(&scan->buffer);
+	temp_file_clear(&scan->file);
 }
 
 static void
@@ -201,13 +154,10 @@ append_row(FullScan *scan, TupleTableSlot *slot)
 						? toast_flatten_tuple(stored, slot->tts_tupleDescriptor)
 						: stored;
 	int size = PREFIX_SIZE + (int) MAXALIGN(row->t_len);
-	char *start;
+	char *start = memset(temp_file_append(&scan->file, size), 0, size);
 
-	enlargeStringInfo(&scan->buffer, size);
-	start = memset(scan->buffer.data + scan->buffer.len, 0, size);
 	*(RowPrefix *) start = (RowPrefix){row->t_len, slot->tts_tableOid, slot->tts_tid};
 	memcpy(start + PREFIX_SIZE, row->t_data, row->t_len);
-	scan->buffer.len += size;
 
 	if (row != stored)
 		heap_freetuple(row);
@@ -232,31 +182,10 @@ full_scan_copy_slice(FullScan *scan, TupleTableSlot *slot)
 		CHECK_FOR_INTERRUPTS();
 		append_row(scan, slot);
 		has_row = full_scan_next(scan, slot);
-		if (!has_row || scan->buffer.len >= BUFFER_SIZE)
-			write_buffer(scan);
 	} while (has_row && instant_now() < deadline);
+	if (!has_row)
+		temp_file_end_writing(&scan->file);
 	return !has_row;
-}
-
-/* Returns some bytes of the file, which are valid until the next call. */
-static char *
-bytes_at(FullScan *scan, int64 offset, int length)
-{
-	if (offset < scan->buffer_offset || offset + length > scan->buffer_offset + scan->buffer.len)
-	{
-		int wanted = (int) Min(Max(length, BUFFER_SIZE), scan->file_size - offset);
-
-		resetStringInfo(&scan->buffer);
-		enlargeStringInfo(&scan->buffer, wanted);
-		errno = EIO;
-		if (wanted < length || FileRead(scan->file, scan->buffer.data, wanted, offset,
-										WAIT_EVENT_BUFFILE_READ) != wanted)
-			ereport(ERROR, errcode_for_file_access(),
-					errmsg("could not read file \"%s\": %m", FilePathName(scan->file)));
-		scan->buffer_offset = offset;
-		scan->buffer.len = wanted;
-	}
-	return scan->buffer.data + (offset - scan->buffer_offset);
 }
 
 /* Reads the row at an offset in the file, and moves the offset on. Returns false at the end. */
@@ -266,12 +195,12 @@ read_row(FullScan *scan, int64 *offset, TupleTableSlot *slot)
 	RowPrefix prefix;
 	HeapTupleData row;
 
-	if (*offset == scan->file_size)
+	if (*offset == scan->file.size)
 		return false;
-	prefix = *(RowPrefix *) bytes_at(scan, *offset, PREFIX_SIZE);
+	prefix = *(RowPrefix *) temp_file_read(&scan->file, *offset, PREFIX_SIZE);
 	row = (HeapTupleData){
 		prefix.length, prefix.place, prefix.table,
-		(HeapTupleHeader) bytes_at(scan, *offset + PREFIX_SIZE, (int) prefix.length)};
+		(HeapTupleHeader) temp_file_read(&scan->file, *offset + PREFIX_SIZE, (int) prefix.length)};
 	ExecForceStoreHeapTuple(&row, slot, false);
 	slot->tts_tid = prefix.place;
 	slot->tts_tableOid = prefix.table;

@@ -103,6 +103,17 @@ leaf_table_after(const SnapshotJob *job, Oid leaf)
 	return index < list_length(leaves) ? list_nth_oid(leaves, index) : InvalidOid;
 }
 
+/* Whether the job's table still exists, and is captured. */
+bool
+leaf_table_job_is_captured(const SnapshotJob *job, const Capture *capture)
+{
+	const TableSelection *selection = capture_require_selection(capture);
+
+	return get_rel_name(job->table) != NULL &&
+		   OidIsValid(
+			   publication_coverage(selection, job->table, table_ancestors(job->table)).topmost);
+}
+
 /* Opens and locks a leaf. Returns NULL if it has been dropped or detached. */
 Relation
 leaf_table_open(const SnapshotJob *job, Oid leaf)
@@ -258,7 +269,7 @@ unseen_commits_wait(void)
 }
 
 /*
- * Names a transaction that must end before the leaf is read, or returns NULL. That is one which is
+ * Says which transaction must end before the leaf is read, or returns NULL. That is one which is
  * older than the job, has written to the leaf, and whose changes the stream may lack.
  *
  * Adding a table to a publication does not wait for the table's writers, and the stream passes over
@@ -270,7 +281,7 @@ unseen_commits_wait(void)
  * may have started after that commit, or have passed it while the table was not captured.
  */
 const char *
-leaf_table_uncaptured_writer(const SnapshotJob *job, Oid leaf, Oid publication)
+leaf_table_awaited_writer(const SnapshotJob *job, Oid leaf, const Capture *capture)
 {
 	bool begins_capture =
 		job->cause == CAUSE_ADDED || (job->is_outbox && job->cause != CAUSE_START);
@@ -299,8 +310,11 @@ leaf_table_uncaptured_writer(const SnapshotJob *job, Oid leaf, Oid publication)
 				  "  LIMIT 1",
 		int_to_text(leaf), psprintf(UINT64_FORMAT, job->streamed_from),
 		bool_to_text(begins_capture || snapshot_job_replaces_added(job->id)),
-		int_to_text(publication), unseen_commits_as_text());
-	return writers ? row_get_text(linitial(writers), "writer") : NULL;
+		int_to_text(capture_require_selection(capture)->publication), unseen_commits_as_text());
+	if (writers == NIL)
+		return NULL;
+	return psprintf("%s, which wrote to %s before its capture began, has yet to commit",
+					row_get_text(linitial(writers), "writer"), qualified_table_name(leaf));
 }
 
 /*

@@ -11,6 +11,7 @@
 #include "catalog/snapshot_job.h"
 
 extern void leaf_table_use_capture(const Capture *capture);
+extern bool leaf_table_job_is_captured(const SnapshotJob *job, const Capture *capture);
 extern Oid leaf_table_after(const SnapshotJob *job, Oid leaf);
 extern Relation leaf_table_open(const SnapshotJob *job, Oid leaf);
 extern bool leaf_table_has_waiting_ddl(Oid leaf);
@@ -19,7 +20,8 @@ extern double leaf_table_estimate_rows(Oid table);
 
 /* Where the snapshot's share of the rows ends and the stream's begins */
 extern void unseen_commits_wait(void);
-extern const char *leaf_table_uncaptured_writer(const SnapshotJob *job, Oid leaf, Oid publication);
+extern const char *leaf_table_awaited_writer(const SnapshotJob *job, Oid leaf,
+											 const Capture *capture);
 extern uint64 leaf_table_streamed_from(const SnapshotJob *job, Oid leaf);
 
 #endif

@@ -95,6 +95,13 @@ message_take_bytes(Bytes *rest)
 	return length == NULL_LENGTH ? BYTES_NULL : (Bytes){take(rest, length), length};
 }
 
+/* Appends a string with its NUL, or a null. */
+static void
+message_put_string(StringInfo out, const char *text)
+{
+	message_put_bytes(out, text ? (Bytes){text, (int) strlen(text) + 1} : BYTES_NULL);
+}
+
 /* Staged cursors are stored in this form, so a change to it must keep those readable. */
 void
 message_put_cursor(StringInfo out, const SnapshotCursor *cursor)
@@ -129,19 +136,73 @@ void
 message_put_topic(StringInfo out, const Topic *topic)
 {
 	appendBinaryStringInfo(out, (const char *) topic, sizeof(*topic));
-	message_put_bytes(out, (Bytes){topic->name, (int) strlen(topic->name) + 1});
+	message_put_string(out, topic->name);
 }
 
-/* The sender's handle means nothing to the sink of the receiver, so it is cleared. */
-Topic
-message_take_topic(Bytes *rest)
+/* The sender's handles mean nothing to the sink of the receiver, so they are cleared. */
+Topic *
+reply_topics(const ReaderReply *reply)
 {
-	Topic topic;
+	Bytes rest = reply->topics;
+	Topic *topics = palloc(rest.length); /* a topic takes more room in the message */
 
-	take_struct(rest, &topic, sizeof(topic));
-	topic.name = message_take_bytes(rest).data;
-	topic.sink_handle = 0;
-	return topic;
+	for (Topic *topic = topics; rest.length > 0; topic++)
+	{
+		take_struct(&rest, topic, sizeof(*topic));
+		topic->name = message_take_bytes(&rest).data;
+		topic->sink_handle = 0;
+	}
+	return topics;
+}
+
+RecordSchema *
+reply_schemas(const ReaderReply *reply)
+{
+	RecordSchema *schemas;
+	int count = 0;
+	Bytes rest;
+
+	for (rest = reply->schemas; rest.length > 0; count++)
+		(void) message_take_bytes(&rest);
+	rest = reply->schemas;
+	schemas = palloc0(count * sizeof(RecordSchema));
+	for (int i = 0; i < count; i++)
+		schemas[i].definition = message_take_bytes(&rest);
+	return schemas;
+}
+
+/* A worker has no use for a job's texts, so they are left out. */
+void
+message_put_job(StringInfo out, const SnapshotJob *job)
+{
+	appendBinaryStringInfo(out, (const char *) job, sizeof(*job));
+	message_put_cursor(out, &job->cursor);
+}
+
+SnapshotJob
+message_take_job(Bytes *rest)
+{
+	SnapshotJob job;
+
+	take_struct(rest, &job, sizeof(job));
+	job.condition = job.error = NULL;
+	job.cursor = message_take_cursor(rest);
+	return job;
+}
+
+/* These pass on the texts of a Verification that has been copied as part of a struct. */
+static void
+put_verification_texts(StringInfo out, const Verification *found)
+{
+	message_put_string(out, found->unmended);
+	message_put_string(out, found->hint);
+}
+
+static void
+take_verification_texts(Bytes *rest, Verification *found)
+{
+	found->unmended = message_take_bytes(rest).data;
+	found->hint = message_take_bytes(rest).data;
 }
 
 /* Starts a reader. Returns false if no background worker is free. */
@@ -236,6 +297,7 @@ reader_conn_send_request(const ReaderRequest *request)
 	message_put_bytes(&unsent, request->keys);
 	message_put_bytes(&unsent, request->error);
 	message_put_bytes(&unsent, request->staged);
+	put_verification_texts(&unsent, &request->found);
 	send_unsent();
 }
 
@@ -268,6 +330,7 @@ message_unpack_reply(Bytes message)
 	take_struct(&message, &reply, sizeof(reply));
 	reply.snapshot.running = message_take_bytes(&message);
 	reply.cursor = message_take_cursor(&message);
+	take_verification_texts(&message, &reply.found);
 	reply.text = message_take_bytes(&message);
 	reply.topics = message_take_bytes(&message);
 	reply.schemas = message_take_bytes(&message);
@@ -314,6 +377,7 @@ reader_conn_await_request(ReaderRequest *request, void (*wait)(void))
 	request->keys = message_take_bytes(&message);
 	request->error = message_take_bytes(&message);
 	request->staged = message_take_bytes(&message);
+	take_verification_texts(&message, &request->found);
 	return true;
 }
 
@@ -332,6 +396,7 @@ reader_conn_send_reply(const ReaderReply *reply, void (*wait)(void))
 	appendBinaryStringInfo(&head, (const char *) reply, sizeof(*reply));
 	message_put_bytes(&head, reply->snapshot.running);
 	message_put_cursor(&head, &reply->cursor);
+	put_verification_texts(&head, &reply->found);
 	message_put_bytes(&head, reply->text);
 	message_put_bytes(&head, reply->topics);
 	message_put_bytes(&head, reply->schemas);

@@ -3,15 +3,15 @@
  *		The connection between a worker and its snapshot reader, and the messages that it carries.
  *
  * Each request gets one reply, and the worker has one request out at a time. Between requests the
- * reader keeps nothing but the rest of a full scan, so the worker may discard any reply and ask
- * again.
+ * reader keeps nothing but the rest of a full scan and of a comparison. So the worker may discard
+ * the reply to any other request, and ask again.
  */
 #ifndef OUTBOX_CDC_SNAPSHOT_READER_CONN_H
 #define OUTBOX_CDC_SNAPSHOT_READER_CONN_H
 
 #include "lib/stringinfo.h"
 
-#include "catalog/snapshot_job.h"
+#include "catalog/verification.h"
 #include "common/record.h"
 #include "route/envelope.h"
 #include "shmem/shared.h"
@@ -19,6 +19,8 @@
 typedef enum RequestKind
 {
 	REQUEST_HELLO,	   /* does nothing; its reply says that the reader has started */
+	REQUEST_JOBS,	   /* takes up new jobs; the reply's text lists the unfinished ones */
+	REQUEST_COMPARE,   /* takes a job's comparison a step further, or begins it */
 	REQUEST_NEXT_LEAF, /* finds the leaf table that follows the cursor's */
 	REQUEST_ROWS,	   /* reads a chunk, from the cursor on */
 	REQUEST_KEYS,	   /* reads a chunk of the rows that have certain keys */
@@ -44,6 +46,7 @@ typedef struct ReaderRequest
 	Bytes error;		  /* with JOB_FAILED */
 	Bytes staged;		  /* null, or the argument of snapshot_job_stage_cursors() */
 	int64 last_staged_id; /* the greatest id among those cursors */
+	Verification found;	  /* with JOB_DONE */
 } ReaderRequest;
 
 typedef enum ReplyKind
@@ -79,6 +82,15 @@ typedef struct ReaderReply
 	EventPosition blocked; /* with REPLY_BLOCKED, the row's event */
 	ChunkSnapshot snapshot;
 
+	/*
+	 * For REQUEST_COMPARE. If there is a high watermark, the next step must wait until Kafka has
+	 * the stream up to there. The records are deletions, the cursor only counts the rows that have
+	 * been compared, and at_end says that the comparison is over.
+	 */
+	bool needs_touched_keys; /* from now on; see worker/backfill/touched_keys.h */
+	bool has_rows_to_send;	 /* with at_end */
+	Verification found;		 /* likewise */
+
 	Bytes text;
 	Bytes topics;  /* what the records' handles stand for; see message_put_topic() */
 	Bytes schemas; /* likewise, each a definition as message_put_bytes() writes it */
@@ -94,6 +106,25 @@ typedef struct ReaderSetup
 	char run_id[RUN_ID_SIZE];
 } ReaderSetup;
 
+static inline ReaderReply
+reply_in_words(ReplyKind kind, const char *text)
+{
+	return (ReaderReply){kind, .text = bytes_of(text)};
+}
+
+/* If there is a reason to wait, makes the reply say so and returns true. */
+static inline bool
+reply_if_busy(ReaderReply *reply, const char *why)
+{
+	if (why != NULL)
+		*reply = reply_in_words(REPLY_BUSY, why);
+	return why != NULL;
+}
+
+/* What the handles in a reply's records stand for, as record_unpack() takes them. */
+extern Topic *reply_topics(const ReaderReply *reply);
+extern RecordSchema *reply_schemas(const ReaderReply *reply);
+
 extern ChunkSnapshot chunk_snapshot_copy(ChunkSnapshot snapshot, MemoryContext context);
 
 /* The fields of messages. Each "take" moves "rest" past what the matching "put" has appended. */
@@ -102,7 +133,8 @@ extern Bytes message_take_bytes(Bytes *rest);
 extern void message_put_cursor(StringInfo out, const SnapshotCursor *cursor);
 extern SnapshotCursor message_take_cursor(Bytes *rest);
 extern void message_put_topic(StringInfo out, const Topic *topic);
-extern Topic message_take_topic(Bytes *rest);
+extern void message_put_job(StringInfo out, const SnapshotJob *job);
+extern SnapshotJob message_take_job(Bytes *rest);
 
 /* The worker's end */
 extern bool reader_conn_open(const Pipeline *pipeline);

@@ -20,6 +20,7 @@
 
 #include "kafka_client/publisher_conn.h"
 #include "worker/backfill/backfill.h"
+#include "worker/backfill/touched_keys.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/state.h"
 #include "worker/position/delivery.h"
@@ -73,7 +74,9 @@ static bool has_lost_full_scan = false; /* of which some rows had been enqueued 
  * rescan or a lost full scan. A failure takes it back to the cursor that Kafka will have.
  */
 static const int successors[] PG_USED_FOR_ASSERTS_ONLY = {
-	[BACKFILL_NEW] = TO(NEW) | TO(AT_START) | TO(KEYSET) | TO(FINISHED),
+	[BACKFILL_COMPARING] = TO(COMPARED) | TO(NEW) | TO(FINISHED),
+	[BACKFILL_COMPARED] = TO(COMPARING) | TO(NEW) | TO(FINISHED),
+	[BACKFILL_NEW] = TO(COMPARING) | TO(NEW) | TO(AT_START) | TO(KEYSET) | TO(FINISHED),
 	[BACKFILL_AT_START] = AFTER_A_CHUNK | TO(AT_START) | TO(FINISHED),
 	[BACKFILL_KEYSET] = AFTER_A_CHUNK | TO(AT_START) | TO(FINISHED),
 	[BACKFILL_FULL_SCAN] = AFTER_A_CHUNK | TO(AT_START) | TO(FINISHED),
@@ -215,6 +218,17 @@ holds_groups(const Backfill *backfill, int groups, bool only_unstaged)
 	return count >= groups * STAGING_CHUNKS || bytes >= groups * STAGING_BYTES;
 }
 
+static void
+report_progress(const Backfill *backfill, const SnapshotCursor *cursor)
+{
+	RowCounts counts = snapshot_cursor_total(cursor);
+	double seconds = (double) (instant_now() - backfill->began) / USECS_PER_SEC;
+	int64 rows = Max(counts.read - backfill->read_when_began, 0);
+
+	worker_report_snapshot((SnapshotProgress){backfill->job->id, counts.read, counts.sent,
+											  seconds > 0 ? (double) rows / seconds : 0});
+}
+
 /* ---- Transitions ---- */
 
 /* Moves on to the start of a leaf table. A cursor with no leaf ends the job. */
@@ -333,12 +347,70 @@ backfill_stop(Backfill *backfill, JobState state, const char *error)
 			resume_at = &sent->cursor;
 	}
 	give_up_attempt(backfill);
+	if (backfill_is_comparing(backfill) && list_member_ptr(backfills_under_way, backfill))
+		touched_keys_end(backfill->job->table);
 
 	backfill->job->state = state;
 	backfill->job->error = error ? MemoryContextStrdup(TopMemoryContext, error) : NULL;
 	move_to(backfill, resume_at);
 	note_under_way(backfill);
 	save_within(backfill, 0);
+}
+
+/* ---- Comparisons ---- */
+
+/* Takes over the reply to a REQUEST_COMPARE. */
+void
+backfill_take_comparison(Backfill *backfill, Chunk *chunk)
+{
+	const ReaderReply *reply = &chunk->reply;
+
+	Assert(backfill->state == BACKFILL_COMPARING);
+	note_under_way(backfill);
+	set_cursor(&backfill->next, &reply->cursor);
+	report_progress(backfill, &reply->cursor);
+	backfill->awaited_lsn = reply->snapshot.high_watermark;
+
+	/* If the comparison has begun again, nothing guards the deletions of the former one. */
+	if (reply->needs_touched_keys)
+		touched_keys_begin(backfill->job->table);
+	else
+	{
+		give_up_attempt(backfill);
+		touched_keys_end(backfill->job->table);
+	}
+
+	if (reply->at_end)
+	{
+		Verification *found = &backfill->found;
+
+		*found = reply->found;
+		if (found->unmended != NULL)
+		{
+			found->unmended = MemoryContextStrdup(TopMemoryContext, found->unmended);
+			found->hint = MemoryContextStrdup(TopMemoryContext, found->hint);
+		}
+		backfill->has_rows_to_send = reply->has_rows_to_send;
+		set_state(backfill, BACKFILL_COMPARED);
+	}
+	if (reply->records.length > 0)
+		backfill->held = append_for_good(backfill->held, chunk);
+	else
+		chunk_free(chunk);
+}
+
+/* Once Kafka has the deletions: goes on to send rows, ends the job, or has it compared again. */
+void
+backfill_end_comparison(Backfill *backfill)
+{
+	Assert(backfill->state == BACKFILL_COMPARED);
+	if (touched_keys_may_have_erred())
+		set_state(backfill, BACKFILL_COMPARING);
+	else if (backfill->has_rows_to_send)
+		move_to(backfill, &backfill->job->cursor);
+	else
+		backfill_enter_leaf(backfill, &(SnapshotCursor){.before = backfill->next.before});
+	touched_keys_end(backfill->job->table);
 }
 
 /* ---- A chunk is held, staged, enqueued and acknowledged ---- */
@@ -448,17 +520,6 @@ backfill_enqueue_chunk(Backfill *backfill)
 	backfill->held = list_delete_first(backfill->held);
 	chunk_free(chunk);
 	delivery_between_changes();
-}
-
-static void
-report_progress(const Backfill *backfill, const SnapshotCursor *cursor)
-{
-	RowCounts counts = snapshot_cursor_total(cursor);
-	double seconds = (double) (instant_now() - backfill->began) / USECS_PER_SEC;
-	int64 rows = Max(counts.read - backfill->read_when_began, 0);
-
-	worker_report_snapshot((SnapshotProgress){backfill->job->id, counts.read, counts.sent,
-											  seconds > 0 ? (double) rows / seconds : 0});
 }
 
 static void
@@ -709,13 +770,40 @@ restore_staged_cursors(List *jobs, const OffsetCursors *committed)
 				errdetail("This database does not have them. Some rows may be sent again."));
 }
 
-/* In a transaction: makes a backfill of each unfinished job, given the offset's cursors. */
-void
+/*
+ * What a comparison has found goes with its reader. So a job that compares begins again in each
+ * worker, and then finds that the topic has whatever it had sent.
+ */
+static void
+add_backfill(SnapshotJob *job)
+{
+	Backfill *backfill = MemoryContextAllocZero(TopMemoryContext, sizeof(Backfill));
+
+	backfill->job = job;
+	backfill->state = BACKFILL_NEW;
+	backfills = append_for_good(backfills, backfill);
+	if (job->task != TASK_SEND)
+	{
+		job->cursor = (SnapshotCursor){.id = job->cursor.id};
+		set_state(backfill, BACKFILL_COMPARING);
+		return;
+	}
+	move_to(backfill, &job->cursor);
+	if (backfill->state != BACKFILL_NEW)
+		backfills_under_way = append_for_good(backfills_under_way, backfill);
+}
+
+/*
+ * In a transaction: makes a backfill of each unfinished job, given the offset's cursors. Returns
+ * false if some were queued too late to be taken up.
+ */
+bool
 backfill_load_all(const OffsetCursors *committed)
 {
 	static const BackfillCallbacks callbacks = {slot_limit, boundary_state, write_cursors,
 												allow_repeats};
 	List *jobs = snapshot_job_list(MyWorker.pipeline);
+	bool has_all = true;
 	ListCell *cell;
 
 	Assert(MyWorker.stage == STAGE_PREPARING && CurrentMemoryContext == TopMemoryContext);
@@ -731,16 +819,45 @@ backfill_load_all(const OffsetCursors *committed)
 	foreach (cell, jobs)
 	{
 		SnapshotJob *job = lfirst(cell);
-		Backfill *backfill;
 
-		/* A job that has no cursor yet comes from a change that is about to end this worker. */
-		if (snapshot_job_is_finished(job) || job->streamed_from == 0)
+		if (snapshot_job_is_finished(job))
 			continue;
-		backfill = palloc0(sizeof(Backfill));
-		backfill->job = job;
-		move_to(backfill, &job->cursor);
-		backfills = lappend(backfills, backfill);
-		if (backfill->state != BACKFILL_NEW)
-			backfills_under_way = lappend(backfills_under_way, backfill);
+		if (job->streamed_from != 0)
+			add_backfill(job);
+		else
+			has_all = false;
 	}
+	return has_all;
+}
+
+/*
+ * Given the reply to a REQUEST_JOBS: adds the jobs that have been queued while this worker runs,
+ * and cancels those that they have replaced.
+ */
+void
+backfill_update_all(Bytes unfinished_jobs)
+{
+	List *unlisted = list_copy(backfills);
+	ListCell *cell;
+
+	while (unfinished_jobs.length > 0)
+	{
+		SnapshotJob job = message_take_job(&unfinished_jobs);
+		bool is_known = false;
+
+		/* Both lists are in the same order, so this search is short. */
+		foreach (cell, unlisted)
+			if ((is_known = ((Backfill *) lfirst(cell))->job->id == job.id))
+			{
+				unlisted = list_delete_cell(unlisted, cell);
+				break;
+			}
+		if (is_known || job.streamed_from == 0)
+			continue;
+		job.cursor = (SnapshotCursor){0};
+		add_backfill(memcpy(MemoryContextAlloc(TopMemoryContext, sizeof(job)), &job, sizeof(job)));
+	}
+	foreach (cell, unlisted)
+		if (((Backfill *) lfirst(cell))->state != BACKFILL_FINISHED)
+			backfill_stop(lfirst(cell), JOB_CANCELLED, NULL);
 }

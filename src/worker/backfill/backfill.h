@@ -16,11 +16,13 @@
  */
 typedef enum BackfillState
 {
-	BACKFILL_NEW,				 /* it has no leaf yet */
-	BACKFILL_AT_START,			 /* the leaf is to be read from its first row */
-	BACKFILL_KEYSET,			 /* the leaf is to be read from a resume key on */
-	BACKFILL_FULL_SCAN,			 /* the reader has the rest of a full scan of the leaf */
-	BACKFILL_DRAINING,			 /* all is read; Kafka must have it before the next leaf begins */
+	BACKFILL_COMPARING, /* the reader compares the topic with the table, and deletes keys */
+	BACKFILL_COMPARED,	/* it is done; Kafka must have the deletions before any row is sent */
+	BACKFILL_NEW,		/* it has no leaf yet */
+	BACKFILL_AT_START,	/* the leaf is to be read from its first row */
+	BACKFILL_KEYSET,	/* the leaf is to be read from a resume key on */
+	BACKFILL_FULL_SCAN, /* the reader has the rest of a full scan of the leaf */
+	BACKFILL_DRAINING,	/* all is read; Kafka must have it before the next leaf begins */
 	BACKFILL_DRAINING_FULL_SCAN, /* the same, after a full scan */
 	BACKFILL_FINISHED,			 /* the job is done or cancelled, which has yet to be saved */
 } BackfillState;
@@ -67,6 +69,15 @@ typedef struct Backfill
 	 */
 	WalPosition rescan_since;
 
+	/*
+	 * A comparison's next step waits until the stream has been decoded up to awaited_lsn, and then
+	 * until Kafka has the records that were enqueued by that time.
+	 */
+	XLogRecPtr awaited_lsn;
+	uint64 awaited_records;
+	bool has_rows_to_send; /* once it has been compared */
+	Verification found;	   /* likewise */
+
 	/* The merge's: a chunk that was read by this position may precede DDL on the leaf. */
 	XLogRecPtr altered_at;
 
@@ -84,7 +95,8 @@ extern List *backfills;
 extern List *backfills_under_way;
 
 /* Loading and saving */
-extern void backfill_load_all(const OffsetCursors *committed);
+extern bool backfill_load_all(const OffsetCursors *committed);
+extern void backfill_update_all(Bytes unfinished_jobs);
 extern Bytes backfill_cursors_to_stage(const Backfill *backfill, int64 *last_id);
 extern void backfill_note_saved(Backfill *backfill, int64 cursor_id);
 
@@ -94,6 +106,10 @@ extern void backfill_hold_rows(Backfill *backfill, Chunk *chunk);
 extern void backfill_lose_full_scan(Backfill *backfill);
 extern void backfill_rescan(Backfill *backfill);
 extern void backfill_stop(Backfill *backfill, JobState state, const char *error);
+
+/* Comparisons */
+extern void backfill_take_comparison(Backfill *backfill, Chunk *chunk);
+extern void backfill_end_comparison(Backfill *backfill);
 
 /* Chunks */
 extern bool backfill_may_hold_more(const Backfill *backfill);
@@ -106,6 +122,12 @@ extern void backfill_add_key_update(Backfill *backfill, Bytes key);
 extern bool backfill_may_have_key_update(const Backfill *backfill, Bytes key);
 extern Bytes backfill_keys_to_read(const Backfill *backfill, int *count);
 extern void backfill_hold_updated_rows(Backfill *backfill, Chunk *chunk);
+
+static inline bool
+backfill_is_comparing(const Backfill *backfill)
+{
+	return backfill->state == BACKFILL_COMPARING || backfill->state == BACKFILL_COMPARED;
+}
 
 /* Whether the current leaf has rows that have yet to be read. */
 static inline bool

@@ -15,6 +15,7 @@
 #include "common/transaction.h"
 #include "plugin/router.h"
 #include "worker/backfill/chunk.h"
+#include "worker/backfill/touched_keys.h"
 #include "worker/core/event_loop.h"
 
 typedef struct KeyedRecord
@@ -33,26 +34,13 @@ chunk_create(Bytes message, RecordFilter set_aside)
 		AllocSetContextCreate(TopMemoryContext, "outbox_cdc chunk", ALLOCSET_SMALL_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(context);
 	Chunk *chunk = palloc0(sizeof(Chunk));
-	int schema_count = 0;
-	Bytes rest;
 
 	message.data = memcpy(palloc(message.length), message.data, message.length);
 	chunk->context = context;
 	chunk->reply = message_unpack_reply(message);
 	chunk->set_aside = set_aside;
-
-	/* A topic takes more room in the message than in the array. */
-	rest = chunk->reply.topics;
-	chunk->topics = palloc(rest.length);
-	for (int i = 0; rest.length > 0; i++)
-		chunk->topics[i] = message_take_topic(&rest);
-
-	for (rest = chunk->reply.schemas; rest.length > 0; schema_count++)
-		(void) message_take_bytes(&rest);
-	rest = chunk->reply.schemas;
-	chunk->schemas = palloc0(schema_count * sizeof(RecordSchema));
-	for (int i = 0; i < schema_count; i++)
-		chunk->schemas[i].definition = message_take_bytes(&rest);
+	chunk->topics = reply_topics(&chunk->reply);
+	chunk->schemas = reply_schemas(&chunk->reply);
 
 	MemoryContextSwitchTo(TopMemoryContext);
 	if (chunk->reply.records.length > 0)
@@ -92,8 +80,10 @@ enqueue(const Chunk *chunk, Record *record)
 	RecordSource source = {chunk->reply.published_as};
 
 	record->source = &source;
-	if (!chunk->set_aside(record))
+	if (!(chunk->reply.needs_touched_keys && touched_keys_have(record->key)) &&
+		!chunk->set_aside(record))
 	{
+		touched_keys_note(record);
 		table_counters_count(chunk->counters, record->op,
 							 record->key.length + record->value.length);
 		event_loop_enqueue(record);

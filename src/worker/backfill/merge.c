@@ -30,6 +30,7 @@
 #include "snapshot/keyset.h"
 #include "worker/backfill/merge.h"
 #include "worker/backfill/scheduler.h"
+#include "worker/backfill/touched_keys.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
 
@@ -379,4 +380,5 @@ merge_before_record(const Record *record)
 	foreach (cell, older_chunks)
 		if (chunk_enqueue_key(lfirst(cell), record->key) && precedes_current_commit(lfirst(cell)))
 			unstaged_searches = SEARCHES_BEFORE_STAGING;
+	touched_keys_note(record);
 }

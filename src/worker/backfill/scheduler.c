@@ -9,11 +9,15 @@
  * Any other request would end a full scan, so while the reader has one it is asked for nothing
  * else. Otherwise saves and key updates come before new rows, since the slot may be waiting for
  * them.
+ *
+ * The reader has one comparison at a time, and keeps its result until the job has ended. So a job
+ * that has begun one lets only plain snapshots go ahead.
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
+#include "kafka_client/publisher_conn.h"
 #include "shmem/disk.h"
 #include "shmem/process.h"
 #include "worker/backfill/scheduler.h"
@@ -55,10 +59,25 @@ static Instant next_launch = 0;
 static Instant next_read = 0; /* under snapshot.max.rows.per.second */
 static Instant wake_at;		  /* when scheduler_step() is due again */
 
+static Backfill *last_compared = NULL;
+
+/* The catalog has no job that we lack while SharedPipeline.jobs_queued equals jobs_known. */
+static uint32 jobs_known;
+static uint32 jobs_requested; /* its value when REQUEST_JOBS was last sent */
+static Instant next_jobs_request = 0;
+
 static void
 load_backfills(void *committed)
 {
-	backfill_load_all(committed);
+	jobs_known = pg_atomic_read_u32(&MyPipeline->jobs_queued);
+	if (!backfill_load_all(committed))
+		jobs_known--;
+}
+
+static bool
+has_new_jobs(void)
+{
+	return jobs_known != pg_atomic_read_u32(&MyPipeline->jobs_queued);
 }
 
 /* Loads the jobs, given the cursors of the offset that the worker starts from. */
@@ -119,13 +138,14 @@ request_for(RequestKind kind, const Backfill *backfill)
 	{
 		request.cursor = job->cursor;
 		request.state = job->state;
+		request.found = backfill->found;
 		request.error = bytes_of(job->error ? job->error : "");
 		request.staged = backfill_cursors_to_stage(backfill, &request.last_staged_id);
 	}
 	return request;
 }
 
-/* Sends a request. Only REQUEST_HELLO has no backfill. */
+/* Sends a request. Only REQUEST_HELLO and REQUEST_JOBS have no backfill. */
 static void
 ask(RequestKind kind, Backfill *backfill)
 {
@@ -142,6 +162,8 @@ ask(RequestKind kind, Backfill *backfill)
 	pending.sent_at = instant_now();
 	if (kind == REQUEST_SAVE)
 		backfill->needs_save = false;
+	if (kind == REQUEST_JOBS)
+		jobs_requested = pg_atomic_read_u32(&MyPipeline->jobs_queued);
 	reader_conn_send_request(&request);
 }
 
@@ -161,7 +183,7 @@ put_off(Backfill *backfill, const char *why)
 	if (waited >= REPORT_BUSY_AFTER_MS)
 		worker_report_snapshot_wait(REASON_SNAPSHOT_BLOCKED,
 									psprintf("a snapshot is waiting: %s", why),
-									"It goes on by itself once that transaction has ended.");
+									"It goes on by itself once that is over.");
 }
 
 /* After REPLY_FAILED. If it is saving that has failed, the job's failure cannot be saved either. */
@@ -178,10 +200,10 @@ fail(Backfill *backfill, const char *error)
 	backfill_stop(backfill, JOB_FAILED, error);
 }
 
+/* Keeps the measured rate and the limit on it, for a reply that has read some rows. */
 static void
-take_rows(Backfill *backfill, Chunk *chunk)
+pace(Backfill *backfill, const ReaderReply *reply)
 {
-	const ReaderReply *reply = &chunk->reply;
 	int64 read_before = snapshot_cursor_total(&reply->cursor).read - reply->rows_read;
 
 	/* The rate is measured from the first chunk, and anew if the leaf has been started again. */
@@ -192,9 +214,38 @@ take_rows(Backfill *backfill, Chunk *chunk)
 	}
 	if (reply->rows_per_second > 0)
 		next_read = pending.sent_at + reply->rows_read * USECS_PER_SEC / reply->rows_per_second;
-	none_sent &= backfill->job->is_outbox || reply->rows_sent == 0;
+}
+
+static void
+take_rows(Backfill *backfill, Chunk *chunk)
+{
+	pace(backfill, &chunk->reply);
+	none_sent &= backfill->job->is_outbox || chunk->reply.rows_sent == 0;
 	last_read = backfill;
 	backfill_hold_rows(backfill, chunk);
+}
+
+static void
+take_comparison(Backfill *backfill, Chunk *chunk)
+{
+	pace(backfill, &chunk->reply);
+	last_compared = backfill;
+	backfill_take_comparison(backfill, chunk);
+}
+
+/* The catalog may be locked, or its disk full. The jobs wait until that is over. */
+static void
+take_jobs(Bytes message)
+{
+	ReaderReply reply = message_unpack_reply(message);
+
+	if (reply.kind != REPLY_DONE)
+	{
+		next_jobs_request = milliseconds_from_now(LONGEST_RETRY_MS);
+		return;
+	}
+	jobs_known = jobs_requested;
+	backfill_update_all(reply.text);
 }
 
 static void
@@ -221,6 +272,8 @@ act_on_reply(Backfill *backfill, Bytes message)
 		backfill_enter_leaf(backfill, &reply.cursor);
 	else if (pending.kind == REQUEST_ROWS)
 		take_rows(backfill, chunk_create(message, row_errors.set_aside));
+	else if (pending.kind == REQUEST_COMPARE)
+		take_comparison(backfill, chunk_create(message, row_errors.set_aside));
 	else if (pending.kind == REQUEST_KEYS)
 		backfill_hold_updated_rows(backfill, chunk_create(message, row_errors.set_aside));
 	else
@@ -242,7 +295,9 @@ receive(void)
 	if (pending.kind == REQUEST_ROWS || pending.kind == REQUEST_KEYS)
 		timeout_ms = Min(Max(2 * milliseconds_since(pending.sent_at), SHORTEST_TIMEOUT_MS),
 						 LONGEST_TIMEOUT_MS);
-	if (pending.backfill != NULL && pending.attempt == pending.backfill->attempt)
+	if (pending.kind == REQUEST_JOBS)
+		take_jobs(message);
+	else if (pending.backfill != NULL && pending.attempt == pending.backfill->attempt)
 		act_on_reply(pending.backfill, message);
 }
 
@@ -258,20 +313,40 @@ may_read(const Backfill *backfill)
 		   backfill_note_acknowledgements() < UNCOMMITTED_BYTES;
 }
 
+/* Whether Kafka has all of the stream that a comparison's next step must find there. */
+static bool
+stream_is_delivered(Backfill *backfill)
+{
+	if (backfill->awaited_lsn > MyWorker.decoded.lsn)
+		return false;
+	if (backfill->awaited_lsn != InvalidXLogRecPtr)
+		backfill->awaited_records = publisher_records_enqueued();
+	backfill->awaited_lsn = InvalidXLogRecPtr;
+	return publisher->records_delivered >= backfill->awaited_records;
+}
+
 /* Asks for whatever takes a pending job further, if that can be done now. */
 static void
 ask_to_go_on(Backfill *backfill, bool is_urgent)
 {
-	if (backfill_is_reading(backfill))
-	{
-		/* Reading can log hint bits, so it is put off when the disk is full, if it can be. */
-		bool is_put_off = disk_refuses_writes() && backfill->state != BACKFILL_FULL_SCAN;
+	/* Reading can log hint bits, so it is put off when the disk is full, if it can be. */
+	bool is_put_off = disk_refuses_writes() && backfill->state != BACKFILL_FULL_SCAN;
 
-		if (may_read(backfill) && (is_urgent || (!is_put_off && has_come(next_read))))
-			ask(REQUEST_ROWS, backfill);
+	if (backfill_is_reading(backfill) || backfill->state == BACKFILL_COMPARING)
+	{
+		if (stream_is_delivered(backfill) && may_read(backfill) &&
+			(is_urgent || (!is_put_off && has_come(next_read))))
+			ask(backfill_is_reading(backfill) ? REQUEST_ROWS : REQUEST_COMPARE, backfill);
 	}
-	else if (backfill->held == NIL && backfill->unacknowledged == 0 && backfill->key_updates == NIL)
+	else if (backfill->held != NIL || backfill->unacknowledged > 0 || backfill->key_updates != NIL)
+		return;
+	else if (backfill->state != BACKFILL_COMPARED)
 		ask(REQUEST_NEXT_LEAF, backfill);
+	else
+	{
+		backfill_end_comparison(backfill);
+		wake_at = 0;
+	}
 }
 
 /* Asks for a save or for the rows of key updates, if any job is due one. Returns whether it has. */
@@ -297,6 +372,14 @@ ask_for_upkeep(void)
 	return false;
 }
 
+static bool
+may_have_turn(const Backfill *backfill)
+{
+	return backfill->job->state == JOB_PENDING && has_come(backfill->not_before) &&
+		   (backfill->job->task == TASK_SEND || last_compared == NULL ||
+			last_compared == backfill || last_compared->job->state != JOB_PENDING);
+}
+
 static void
 ask_next(Backfill *urgent)
 {
@@ -305,6 +388,11 @@ ask_next(Backfill *urgent)
 
 	if (chosen == NULL && ask_for_upkeep())
 		return;
+	if (chosen == NULL && has_new_jobs() && has_come(next_jobs_request))
+	{
+		ask(REQUEST_JOBS, NULL);
+		return;
+	}
 	if (chosen == NULL && urgent != NULL && urgent->job->state == JOB_PENDING)
 		chosen = urgent;
 	foreach (cell, backfills)
@@ -313,7 +401,7 @@ ask_next(Backfill *urgent)
 
 		if (chosen != NULL)
 			break;
-		if (backfill->job->state == JOB_PENDING && has_come(backfill->not_before))
+		if (may_have_turn(backfill))
 			chosen = backfill;
 	}
 	if (chosen != NULL && has_come(chosen->not_before))
@@ -334,7 +422,7 @@ has_work(void)
 			backfill->key_updates != NIL)
 			return true;
 	}
-	return false;
+	return has_new_jobs();
 }
 
 static void
@@ -417,7 +505,7 @@ scheduler_step(Backfill *urgent)
 	MemoryContext previous;
 
 	Assert(MyWorker.stage == STAGE_STREAMING);
-	if (backfills == NIL && !reader_conn_is_open())
+	if (backfills == NIL && !reader_conn_is_open() && !has_new_jobs())
 		return EVENT_LOOP_IDLE_MS;
 
 	previous = MemoryContextSwitchTo(scratch);
