@@ -96,7 +96,7 @@ subtest 'a repair that cannot read the topic' => sub {
 	ok(waits_in_vain($blind), 'makes cdc_wait() false');
 	my $job = job_of($blind, 'items');
 	like(table_row($blind, 'items')->{stale_reason}, qr/repair_incomplete: /, 'leaves the table stale');
-	like($node->sql("SELECT hint FROM cdc_problems() WHERE reason = 'repair_incomplete'"),
+	like($node->sql("SELECT detail FROM cdc_problems() WHERE reason = 'repair_incomplete'"),
 		qr/Read/, 'names the grant');
 	ok(waits_in_vain($blind), 'and is not waited for');
 	is(job_of($blind, 'items')->{requested_at}, $job->{requested_at}, 'or tried again');

@@ -265,6 +265,9 @@ problem_store_gap(const Pipeline *pipeline, RepairPolicy policy)
 								psprintf("changes to table %s may have been lost in a gap",
 										 qualified_table_name(table->table)),
 								"cdc_history() shows the gap.", own);
+
+		/* The gap lies before the position of any cdc_wait() that is waiting already. */
+		problem.owed_from = InvalidXLogRecPtr + 1;
 		(void) upsert(pipeline, &problem);
 	}
 }
