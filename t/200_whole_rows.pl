@@ -62,9 +62,23 @@ for my $options ({}, { delivery => 'exactly_once' }, { 'errors.policy' => 'dead_
 		my %versions = map { $_->after->{n} => lengths($_) } $pipeline->delivered($table);
 		is_deeply(\%versions, { map { $_ => '5000 placeholder' } 1, 2 }, 'blocks no update');
 		is($pipeline->status->{dead_letters}, 0, 'and sets none aside');
+
+		configure_topic($pipeline->topic($table), 'max.message.bytes=500000');
+		$pipeline->call('resume');
+		$node->sql("UPDATE $table SET n = 3");
+		is(lengths(($pipeline->delivered($table))[-1]), '5000 200012', 'a resume forgets it');
 		$pipeline->call('drop');
 	};
 }
+
+subtest "a repair under the topic's own limit" => sub {
+	my $pipeline = pipeline_for('mended', noise(200_000), 'drift.action' => 'repair');
+
+	configure_topic($pipeline->topic('mended'), 'max.message.bytes=50000');
+	$node->sql('ALTER TABLE mended ADD later int DEFAULT 7');
+	is(lengths($pipeline->delivered('mended')), '5000 placeholder', 'is not blocked either');
+	$pipeline->call('drop');
+};
 
 subtest 'a lock' => sub {
 	my $pipeline = pipeline_for('locked', noise(20_000), 'drift.action' => 'report');
