@@ -82,6 +82,18 @@ subtest 'differences' => sub {
 	is($pipeline->catch_up->status->{health}, 'ok', 'a comparison that finds none does');
 };
 
+subtest 'a first snapshot that was cancelled' => sub {
+	hold_snapshots($pipeline, $pipeline->call_sql('add_table', 'uncaptured'));
+	$pipeline->call('snapshot_cancel');
+	is(table_row($pipeline, 'uncaptured')->{sync_state}, 'incomplete', 'shows');
+	for my $repair (qw(true false))
+	{
+		$pipeline->call('verify', 'uncaptured', $repair);
+		is(table_row($pipeline->catch_up, 'uncaptured')->{sync_state},
+			'in_sync', "until a comparison, with repair $repair");
+	}
+};
+
 subtest 'a repair that cannot read the topic' => sub {
 	$pipeline->call('drop');
 	my $user = OutboxCdc::User->new('blind');

@@ -75,7 +75,7 @@ is_settled(Oid table)
 }
 
 static Outlook
-stuck(Drift *drift, const char *obstacle, const char *remedy)
+stuck(AssessedDrift *drift, const char *obstacle, const char *remedy)
 {
 	drift->obstacle = obstacle;
 	drift->remedy = remedy;
@@ -84,7 +84,7 @@ stuck(Drift *drift, const char *obstacle, const char *remedy)
 
 /* For drift that wants a job: whether the table allows one. */
 static Outlook
-examine_table(Drift *drift, const Options *options)
+examine_table(AssessedDrift *drift, const Options *options)
 {
 	const StoredProblem *problem = drift->problem;
 	Relation stored = table_open_without_waiting(problem->table);
@@ -114,7 +114,7 @@ examine_table(Drift *drift, const Options *options)
 }
 
 static Outlook
-decide(const Assessment *assessment, Drift *drift)
+decide(const Assessment *assessment, AssessedDrift *drift)
 {
 	const StoredProblem *problem = drift->problem;
 	const Capture *capture = assessment->capture;
@@ -173,12 +173,12 @@ read_drift(const Pipeline *pipeline, Oid table)
 	foreach (cell, problems)
 	{
 		const StoredProblem *problem = lfirst(cell);
-		Drift *drift;
+		AssessedDrift *drift;
 
 		if (problem->mend == MEND_NONE)
 			continue;
-		drift = palloc(sizeof(Drift));
-		*drift = (Drift){problem, OUTLOOK_REPORTED, problem->table};
+		drift = palloc(sizeof(AssessedDrift));
+		*drift = (AssessedDrift){problem, OUTLOOK_REPORTED, problem->table};
 		drifts = lappend(drifts, drift);
 	}
 	return drifts;
@@ -205,12 +205,12 @@ drift_assess(const Pipeline *pipeline, Oid table)
 	assessment.selection = assessment.capture ? capture_selection(assessment.capture) : NULL;
 	if (assessment.selection != NULL)
 		foreach (cell, assessment.drifts)
-			((Drift *) lfirst(cell))->outlook = decide(&assessment, lfirst(cell));
+			((AssessedDrift *) lfirst(cell))->outlook = decide(&assessment, lfirst(cell));
 	return assessment.drifts;
 }
 
 const char *
-drift_advice(const Pipeline *pipeline, const Drift *drift)
+drift_advice(const Pipeline *pipeline, const AssessedDrift *drift)
 {
 	Oid table = drift->published_as;
 	const char *advice = drift->remedy;

@@ -20,7 +20,7 @@ typedef enum Outlook
 	OUTLOOK_STUCK,	   /* it is to be repaired, but cannot be until a user acts */
 } Outlook;
 
-typedef struct Drift
+typedef struct AssessedDrift
 {
 	const StoredProblem *problem;
 	Outlook outlook;
@@ -29,23 +29,23 @@ typedef struct Drift
 	bool stops;		  /* drift.action is stop */
 	const char *obstacle; /* why it is not being repaired, or NULL */
 	const char *remedy;	  /* for the obstacle, if a request for a repair would not help */
-} Drift;
+} AssessedDrift;
 
 /* Whether the pipeline sees to it with nobody's help. */
 static inline bool
-drift_is_being_repaired(const Drift *drift)
+drift_is_being_repaired(const AssessedDrift *drift)
 {
 	return drift->outlook == OUTLOOK_UNDECIDED || drift->outlook == OUTLOOK_DUE ||
 		   drift->outlook == OUTLOOK_QUEUED;
 }
 
 /*
- * Returns a Drift for each problem of a table that a job could mend, oldest first. An invalid OID
- * stands for all tables. It waits for no user's table, and bad options raise no error.
+ * Returns a AssessedDrift for each problem of a table that a job could mend, oldest first. An
+ * invalid OID stands for all tables. It waits for no user's table, and bad options raise no error.
  */
 extern List *drift_assess(const Pipeline *pipeline, Oid table);
 
 /* What the status adds to the hint of the problem. */
-extern const char *drift_advice(const Pipeline *pipeline, const Drift *drift);
+extern const char *drift_advice(const Pipeline *pipeline, const AssessedDrift *drift);
 
 #endif

@@ -87,7 +87,7 @@ stop_for_latest(const Pipeline *listed, List *drifts)
 
 	foreach (cell, drifts)
 	{
-		const Drift *drift = lfirst(cell);
+		const AssessedDrift *drift = lfirst(cell);
 
 		if (drift->stops && drift->outlook != OUTLOOK_OBSOLETE &&
 			(latest == NULL || drift->problem->found_at > latest->found_at))
@@ -200,8 +200,8 @@ add_to_demand(const Step *step, Demand *demand, const StoredProblem *problem)
 static int
 compare_published(const ListCell *a, const ListCell *b)
 {
-	Oid first = ((const Drift *) lfirst(a))->published_as;
-	Oid second = ((const Drift *) lfirst(b))->published_as;
+	Oid first = ((const AssessedDrift *) lfirst(a))->published_as;
+	Oid second = ((const AssessedDrift *) lfirst(b))->published_as;
 
 	return (first > second) - (first < second);
 }
@@ -215,7 +215,7 @@ queue_repairs(Step *step, List *due)
 	list_sort(due, compare_published);
 	foreach (cell, due)
 	{
-		const Drift *drift = lfirst(cell);
+		const AssessedDrift *drift = lfirst(cell);
 
 		add_to_demand(step, &demand, drift->problem);
 		if (lnext(due, cell) != NULL && compare_published(cell, lnext(due, cell)) == 0)
@@ -237,7 +237,7 @@ repair_step(const Pipeline *pipeline)
 
 	foreach (cell, drifts)
 	{
-		Drift *drift = lfirst(cell);
+		AssessedDrift *drift = lfirst(cell);
 
 		if (drift->outlook == OUTLOOK_OBSOLETE)
 			problem_end_obsolete(pipeline, drift->problem);

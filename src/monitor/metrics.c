@@ -209,7 +209,7 @@ add_stale_tables(Scope scope, List *drifts)
 
 	foreach (cell, drifts)
 	{
-		const Drift *drift = lfirst(cell);
+		const AssessedDrift *drift = lfirst(cell);
 
 		stale = lappend_oid(stale, drift->published_as);
 		if (!drift_is_being_repaired(drift))

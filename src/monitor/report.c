@@ -329,7 +329,7 @@ add_stored_problems(Report *report)
 	/* Obsolete drift is left out at once, although the manager has yet to end it. */
 	foreach (cell, drifts)
 	{
-		Drift *drift = lfirst(cell);
+		AssessedDrift *drift = lfirst(cell);
 
 		if (drift->outlook == OUTLOOK_OBSOLETE)
 			continue;

@@ -38,7 +38,7 @@ typedef struct Report
 	bool refusing_writes;
 	JobSummary snapshots;
 	int64 dead_letters;
-	List *drifts; /* of Drift */
+	List *drifts; /* of AssessedDrift */
 
 	/* These are copied from shared memory, and start again from zero with the server. */
 	LiveStatus live;

@@ -97,9 +97,9 @@ gather_facts(Survey *survey)
 		hash_create("outbox_cdc tables", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	foreach (cell, drifts)
 	{
-		Facts *facts = facts_of(survey, ((const Drift *) lfirst(cell))->published_as);
+		Facts *facts = facts_of(survey, ((const AssessedDrift *) lfirst(cell))->published_as);
 
-		if (((const Drift *) lfirst(cell))->outlook != OUTLOOK_OBSOLETE)
+		if (((const AssessedDrift *) lfirst(cell))->outlook != OUTLOOK_OBSOLETE)
 			facts->drifts = lappend(facts->drifts, lfirst(cell));
 	}
 	foreach (cell, verifications)
@@ -172,7 +172,7 @@ describe_drift(TableReport *report, List *drifts)
 	initStringInfo(&text);
 	foreach (cell, drifts)
 	{
-		const Drift *drift = lfirst(cell);
+		const AssessedDrift *drift = lfirst(cell);
 
 		if (report->stale_since == 0 || drift->problem->since < report->stale_since)
 			report->stale_since = drift->problem->since;
@@ -189,12 +189,15 @@ describe_drift(TableReport *report, List *drifts)
 	report->stale_reason = drifts != NIL ? text.data : NULL;
 }
 
-/* Whether a later job has sent, or is to send, the rows that an abandoned snapshot has left. */
+/* Whether a later job has sent, is to send or has found the rows that a snapshot has left. */
 static bool
-is_made_up_for(const SnapshotJob *job, List *jobs)
+is_made_up_for(const SnapshotJob *job, List *jobs, const StoredVerification *verification)
 {
 	ListCell *cell;
 
+	if (snapshot_job_is_finished(job) && verification != NULL &&
+		verification->at > job->finished_at && verification->found.missing == 0)
+		return true;
 	foreach (cell, jobs)
 	{
 		const SnapshotJob *other = lfirst(cell);
@@ -209,14 +212,14 @@ is_made_up_for(const SnapshotJob *job, List *jobs)
 }
 
 static SyncState
-state_by_job(const SnapshotJob *job, List *jobs, bool is_stale)
+state_by_job(const SnapshotJob *job, List *jobs, const Facts *facts)
 {
 	if (job->state != JOB_PENDING)
 		return job->state != JOB_DONE && (job->cause == CAUSE_START || job->cause == CAUSE_ADDED) &&
-					   !is_made_up_for(job, jobs)
+					   !is_made_up_for(job, jobs, facts->verification)
 				   ? SYNC_INCOMPLETE
 				   : SYNC_IN_SYNC;
-	if (job->cause == CAUSE_REPAIR || (job->task == TASK_MEND && is_stale))
+	if (job->cause == CAUSE_REPAIR || (job->task == TASK_MEND && facts->drifts != NIL))
 		return SYNC_REPAIRING;
 	return job->task == TASK_SEND ? SYNC_SNAPSHOTTING : SYNC_VERIFYING;
 }
@@ -283,7 +286,7 @@ report_table(const Survey *survey, const PublishedRelation *published)
 		jobs = list_concat(jobs, facts_of(survey, lfirst_oid(cell))->jobs);
 	foreach (cell, jobs)
 	{
-		SyncState state = state_by_job(lfirst(cell), jobs, facts->drifts != NIL);
+		SyncState state = state_by_job(lfirst(cell), jobs, facts);
 
 		report.state = Max(report.state, state);
 	}

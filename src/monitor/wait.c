@@ -85,7 +85,7 @@ repair_state(const Pipeline *pipeline, XLogRecPtr target)
 
 	foreach (cell, drifts)
 	{
-		const Drift *drift = lfirst(cell);
+		const AssessedDrift *drift = lfirst(cell);
 
 		if (drift->outlook == OUTLOOK_REPORTED)
 			continue;
