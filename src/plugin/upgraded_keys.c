@@ -81,6 +81,7 @@ store(const Pipeline *pipeline, Oid table, Mend mend, const char *what)
 {
 	SharedProblem problem = {.table = table, .mend = mend, .lsn = wal_inserted_end()};
 
+	problem.rows_are_new = mend == MEND_SNAPSHOT;
 	diagnostic_set(&problem.diagnostic, REASON_UNPUBLISHED_CHANGE,
 				   psprintf("table %s %s", qualified_table_name(table), what),
 				   "The changelog of version 0.2 says why.");
