@@ -52,7 +52,8 @@ subtest 'present and future children' => sub {
 
 subtest 'children that come and go' => sub {
 	$node->sql(
-		q{CREATE TABLE loaded (secret text, v text, id int PRIMARY KEY);
+		q{ALTER TABLE fleeting NO INHERIT readings;
+		  CREATE TABLE loaded (secret text, v text, id int PRIMARY KEY);
 		  INSERT INTO loaded VALUES ('confidential', 'loaded', 1);
 		  ALTER TABLE loaded INHERIT readings});
 	has_rows_except(q{v = 'apart'}, 'a table that comes to inherit brings its rows');
@@ -61,6 +62,7 @@ subtest 'children that come and go' => sub {
 	has_rows_except('false', 'so does a child that is no longer captured by itself');
 	$pipeline->call('add_table', 'early');
 	has_rows_except(q{v = 'early'}, 'one that is added by itself takes them away');
+	is($pipeline->status->{health}, 'ok', 'with nothing left to repair');
 	like($node->error_of($pipeline->call_sql('remove_table', 'late')),
 		qr/captured as a child of public\.readings/, 'any other cannot be removed');
 

@@ -13,6 +13,7 @@ subtest 'a key that the WAL lacks' => sub {
 	my $pipeline = $node->create_pipeline(
 		label => 'unlogged',
 		options => {
+			'drift.action' => 'repair',
 			'table.include.list' => 'public.pairs',
 			'topic.creation.default.cleanup.policy' => 'compact' });
 	my $status = $pipeline->status;
@@ -55,7 +56,7 @@ subtest 'a deferrable key' => sub {
 			'topic.partitions' => 3 });
 
 	$pipeline->sql($pipeline->create_sql);
-	$node->wait_for("(SELECT rows_sent > 0 FROM cdc_snapshot_status('@{[ $pipeline->name ]}'))");
+	$node->wait_for(q{EXISTS (SELECT FROM cdc_snapshot_status() WHERE tbl = 'seats'::regclass AND rows_done > 0)});
 	$node->sql("UPDATE seats SET id = $_") for 'id + 1', 'id - 7', '100 - id';
 	topic_is_table($pipeline, 'seats', 'shifts fold, also during a snapshot', key => ['id']);
 	is(scalar $pipeline->history('problem'), 0, 'with no repair');

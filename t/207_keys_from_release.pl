@@ -61,7 +61,10 @@ is($own->status->{health}, 'ok', 'and the pipeline is healthy');
 
 topic_is_table($family, 'added', "so does one in the user's publication");
 topic_is_table($family, 'parent', 'beside its parent', query => 'SELECT * FROM ONLY parent');
-is(scalar $pinned->catch_up->history('problem'), 0, "the changelog's options keep all as it was");
+is_deeply(
+	[ map { sort keys %{ fold([ $pinned->delivered($_) ]) } } qw(users parent) ],
+	[ '{"email":"c"}', '{"email":null}', '{"id":1}' ],
+	"the changelog's options keep the keys as they were");
 
 $node->restart;
 is(scalar $own->catch_up->history('problem'), 3, 'the next worker repairs nothing');

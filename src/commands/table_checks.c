@@ -65,7 +65,8 @@ check_identity(Relation table, int level)
 {
 	const char *name = qualified_table_name(RelationGetRelid(table));
 
-	if (table->rd_rel->relkind == RELKIND_RELATION && !table_has_replica_identity(table))
+	if (table->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(table) &&
+		!table_has_replica_identity(table))
 		ereport(level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table %s has no replica identity", name),
 				errdetail("Its updates and deletes would not say which row they affect."),

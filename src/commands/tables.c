@@ -115,19 +115,18 @@ captured_parent(const Capture *capture, Oid table)
 	return topmost == table || get_rel_relispartition(table) ? InvalidOid : topmost;
 }
 
-/* A child has joined or left its parent, whose topic then lacks rows or has too many. */
+/* A child has been added by itself, and its keys are still in its parent's topic. */
 static void
-note_moved_child(const Pipeline *pipeline, const Capture *capture, Oid child, Oid parent,
-				 const char *when)
+note_departed_child(const Pipeline *pipeline, const Capture *capture, Oid child, Oid parent)
 {
 	SharedProblem drift = {.table = parent, .mend = MEND_COMPARISON, .lsn = wal_inserted_end()};
-	const char *message = psprintf("table %s is %s captured as a child of %s",
-								   qualified_table_name(child), when, qualified_table_name(parent));
+	const char *message = psprintf("table %s is no longer captured as a child of %s",
+								   qualified_table_name(child), qualified_table_name(parent));
 
 	ereport(NOTICE, errmsg_internal("%s", message));
 	diagnostic_set(&drift.diagnostic, REASON_UNPUBLISHED_CHANGE, message,
-				   "Run cdc_verify() on the parent, with repair.");
-	if (!capture_is_outbox(capture, parent))
+				   "Its rows are to be deleted from the parent's topic.");
+	if (capture->options->publish_via_partition_root && !capture_is_outbox(capture, parent))
 		problem_store(pipeline, &drift);
 }
 
@@ -318,7 +317,7 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	else if (settings == NIL && pipeline->owns_publication)
 		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
 	if (OidIsValid(parent))
-		note_moved_child(pipeline, capture, table, parent, "no longer");
+		note_departed_child(pipeline, capture, table, parent);
 	table_checks_require_room(count_listed_tables(pipeline));
 	table_checks_require_routable(capture, list_make1_oid(table));
 	table_checks_warn_of_unmatched_columns(settings, list_make1_oid(table));
@@ -407,7 +406,11 @@ tables_remove(Pipeline *pipeline, Oid table)
 	alter_publication(pipeline, "DROP", table);
 	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
 	if (OidIsValid(parent = captured_parent(capture, table)))
-		note_moved_child(pipeline, capture, table, parent, "now");
+		ereport(NOTICE,
+				errmsg("table %s is still captured, as a child of %s", name,
+					   qualified_table_name(parent)),
+				errhint("To leave it out, add %s to table.exclude.list with cdc_alter().",
+						plain_table_name(table)));
 
 	/*
 	 * The table's changes up to here may not have been delivered yet, so its options are kept for

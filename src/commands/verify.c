@@ -19,14 +19,14 @@ static bool
 has_key(const Capture *capture, const PublishedRelation *table)
 {
 	Relation relation = try_relation_open(table->table, AccessShareLock);
-	List *key;
+	bool found;
 
 	if (relation == NULL)
 		return false;
-	key = table_record_key(relation, relation, capture_table_options(capture, table->topmost))
-			  .columns;
+	found =
+		table_has_record_keys(relation, relation, capture_table_options(capture, table->topmost));
 	relation_close(relation, AccessShareLock);
-	return key != NIL;
+	return found;
 }
 
 /* The PublishedRelations that hold the rows of a table that the user has named. */

@@ -97,7 +97,7 @@ examine_table(AssessedDrift *drift, const Options *options)
 		outlook =
 			stuck(drift, "it is unlogged", "It can be repaired after ALTER TABLE SET LOGGED.");
 	else if (drift->leaves == NIL && !problem->rows_are_new &&
-			 table_record_key(stored, published, options).columns == NIL)
+			 !table_has_record_keys(stored, published, options))
 	{
 		outlook = stuck(drift, "it has no key, so consumers would get its rows twice",
 						"It can be repaired once it has a primary key.");

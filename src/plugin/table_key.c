@@ -18,6 +18,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_partitioned_table.h"
@@ -298,6 +299,31 @@ table_record_key(Relation stored, Relation published, const Options *options)
 	return (RecordKey){configured, .is_unique = is_unique,
 					   .is_deferrable = is_unique && natural.is_deferrable,
 					   .is_unlogged = is_unlogged(stored, configured)};
+}
+
+bool
+table_has_record_keys(Relation stored, Relation published, const Options *options)
+{
+	List *leaves;
+	bool all_have;
+	ListCell *cell;
+
+	if (table_record_key(stored, published, options).columns != NIL)
+		return true;
+	if (stored->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		return false;
+	leaves = table_leaves(RelationGetRelid(stored));
+	all_have = leaves != NIL;
+	foreach (cell, leaves)
+	{
+		Relation leaf = all_have ? table_open_without_waiting(lfirst_oid(cell)) : NULL;
+
+		if (leaf == NULL)
+			continue;
+		all_have = table_record_key(leaf, published, options).columns != NIL;
+		relation_close(leaf, AccessShareLock);
+	}
+	return all_have;
 }
 
 /* Version 0.1 took the first index by name, whatever its nulls, and never named a leaf. */

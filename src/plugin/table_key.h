@@ -12,6 +12,12 @@
 /* The key of the rows in "stored". They go out as those of "published", the same or an ancestor. */
 extern RecordKey table_record_key(Relation stored, Relation published, const Options *options);
 
+/*
+ * Whether all of its records have keys. Those of a partitioned table may come from its partitions.
+ * It waits for no lock, and must not be called while decoding.
+ */
+extern bool table_has_record_keys(Relation stored, Relation published, const Options *options);
+
 /* The key that the table's constraints give it, whatever the options say. */
 extern RecordKey table_natural_key(Relation stored, Relation published);
 

@@ -79,8 +79,10 @@ has_another_key(Oid leaf, Oid published_as, const Options *options)
 static void
 store(const Pipeline *pipeline, Oid table, Mend mend, const char *what)
 {
-	SharedProblem problem = {.table = table, .mend = mend, .lsn = wal_inserted_end()};
+	/* The drift is as old as the pipeline, so a cdc_wait() that has already begun waits for it. */
+	SharedProblem problem = {.table = table, .mend = mend, .lsn = pipeline->start_lsn};
 
+	problem.dated = wal_inserted_end();
 	problem.rows_are_new = mend == MEND_SNAPSHOT;
 	diagnostic_set(&problem.diagnostic, REASON_UNPUBLISHED_CHANGE,
 				   psprintf("table %s %s", qualified_table_name(table), what),
@@ -118,7 +120,7 @@ upgraded_keys_store_drift(const Pipeline *pipeline, const Capture *capture)
 	List *tables;
 	ListCell *cell;
 
-	if (pipeline->names_checked)
+	if (pipeline->names_checked || XLogRecPtrIsInvalid(pipeline->start_lsn))
 		return;
 	selection = capture_require_selection(capture);
 	tables = publication_tables(selection);
