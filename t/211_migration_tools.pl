@@ -90,6 +90,12 @@ DROP TABLE IF EXISTS replaced;
 ALTER TABLE IF EXISTS _pgroll_del_replaced RENAME TO replaced;
 SQL
 survives('replaced', 'pgroll, a rollback');
+migrate(<<'SQL');
+ALTER TABLE IF EXISTS replaced RENAME TO _pgroll_del_replaced;
+CREATE TABLE replaced (id int PRIMARY KEY);
+DROP TABLE IF EXISTS _pgroll_del_replaced;
+SQL
+survives('replaced', 'pgroll, the next attempt');
 
 # rename_table and create_table in one migration, and then create_table with force: :cascade.
 migrate(<<'SQL');

@@ -114,9 +114,19 @@ vacated_names_have_successor(const Pipeline *pipeline, Oid table)
 			   pipeline->id, int_to_text(table)) != NIL;
 }
 
+static void
+forget_names_of(const Pipeline *pipeline, Oid predecessor)
+{
+	catalog_run("DELETE FROM outbox_cdc.vacated_name WHERE " OF_PREDECESSOR, pipeline->id,
+				int_to_text(predecessor));
+}
+
+/* A replaced table that comes back, as when a migration is undone, had only been put aside. */
 void
 vacated_names_disown(const Pipeline *pipeline, Oid table)
 {
+	if (vacated_names_have_successor(pipeline, table))
+		forget_names_of(pipeline, table);
 	catalog_run("UPDATE outbox_cdc.vacated_name SET predecessor = NULL"
 				" WHERE pipeline = $1::uuid AND predecessor = $2::oid::regclass",
 				pipeline->id, int_to_text(table));
@@ -125,8 +135,7 @@ vacated_names_disown(const Pipeline *pipeline, Oid table)
 void
 vacated_names_forget(const Pipeline *pipeline, Oid table)
 {
-	catalog_run("DELETE FROM outbox_cdc.vacated_name WHERE " OF_PREDECESSOR, pipeline->id,
-				int_to_text(table));
+	forget_names_of(pipeline, table);
 	if (get_rel_name(table) != NULL)
 		vacated_name_forget(pipeline, &(VacatedName){get_namespace_name(get_rel_namespace(table)),
 													 get_rel_name(table)});

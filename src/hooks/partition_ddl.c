@@ -237,6 +237,18 @@ record_if_left(const Departure *departure)
 			   compat_relation_is_locked_by_me(leaf, AccessExclusiveLock) && is_empty(leaf));
 }
 
+/* A pipeline may have been dropped while the statement waited for its locks. */
+static void
+record_departures(List *departures)
+{
+	List *pipelines = ddl_updated_pipelines();
+	ListCell *cell;
+
+	foreach (cell, departures)
+		if (pipeline_with_id(pipelines, ((const Departure *) lfirst(cell))->pipeline->id) != NULL)
+			record_if_left(lfirst(cell));
+}
+
 /* Transactions that began before a concurrent detaching could write to the leaves until now. */
 static void
 note_detached(const RangeVar *partition)
@@ -305,15 +317,13 @@ partition_ddl_after(const Node *statement, const PartitionDdl *before)
 {
 	const PartitionCmd *finalize = find_partition_command(statement, AT_DetachPartitionFinalize);
 	List *attached = moved_table(statement, AT_AttachPartition, AT_AddInherit);
-	ListCell *cell;
 
 	if (before != NULL || finalize != NULL || attached != NIL)
 		CommandCounterIncrement();
 	if (before != NULL && before->is_concurrent)
 		finalize = find_partition_command(statement, AT_DetachPartition);
-	else if (before != NULL)
-		foreach (cell, before->departures)
-			record_if_left(lfirst(cell));
+	else if (before != NULL && before->departures != NIL)
+		record_departures(before->departures);
 	if (finalize != NULL)
 		note_detached(finalize->name);
 	if (attached != NIL)

@@ -403,6 +403,7 @@ take_name(const Pipeline *pipeline, VacatedName *name)
 		captured_as(pipeline, relid) == relid)
 	{
 		vacated_name_forget(pipeline, name);
+		problem_end_succeeded(pipeline, relid);
 		return;
 	}
 
@@ -421,6 +422,7 @@ take_name(const Pipeline *pipeline, VacatedName *name)
 void
 successor_ddl_after(const SuccessorDdl *before)
 {
+	List *incumbents = before ? before->incumbents : NIL;
 	List *candidates = before ? before->candidates : NIL;
 	List *pipelines;
 	ListCell *cell;
@@ -434,11 +436,14 @@ successor_ddl_after(const SuccessorDdl *before)
 			candidates = lappend_oid(candidates, lfirst_oid(cell));
 	list_free(created);
 	created = NIL;
-	if (before != NULL)
-		foreach (cell, before->incumbents)
-			vacate_if_lost(lfirst(cell));
 
-	pipelines = candidates ? ddl_updated_pipelines() : NIL;
+	/* A pipeline may have been dropped while the statement waited for its locks. */
+	pipelines = candidates || incumbents ? ddl_updated_pipelines() : NIL;
+	foreach (cell, incumbents)
+		if (pipeline_with_id(pipelines, ((const Incumbent *) lfirst(cell))->pipeline->id) != NULL)
+			vacate_if_lost(lfirst(cell));
+	if (candidates == NIL)
+		return;
 	foreach (cell, pipelines)
 	{
 		List *names = vacated_names_in_use(lfirst(cell), candidates);
