@@ -60,6 +60,18 @@ invalidate_listed(Datum unused, Oid relid)
 		listed.table = InvalidOid;
 }
 
+/* A partition that awaits the end of DETACH CONCURRENTLY may be listed, but has no ancestors. */
+static List *
+without_detaching(List *leaves, Oid table)
+{
+	ListCell *cell;
+
+	foreach (cell, leaves)
+		if (!list_member_oid(table_ancestors(lfirst_oid(cell)), table))
+			leaves = foreach_delete_current(leaves, cell);
+	return leaves;
+}
+
 /* Returns a table's leaves in OID order. The list is valid until the next call. */
 static const List *
 leaves_of(Oid table)
@@ -82,7 +94,10 @@ leaves_of(Oid table)
 	listed.leaves = table_leaves(table);
 	listed.parents = sorted_oids(table_with_descendants(table, NoLock));
 	if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+	{
 		listed.parents = oids_except(listed.parents, listed.leaves);
+		listed.leaves = without_detaching(listed.leaves, table);
+	}
 	else if (list_length(listed.leaves) > 1)
 		listed.leaves = publication_leaves(capture_require_selection(pipeline_capture), table);
 	MemoryContextSwitchTo(previous);
