@@ -156,7 +156,7 @@ $node->sql('BEGIN; DROP TABLE filtered;' . table_sql('filtered', 3, 30) . 'COMMI
 $guest->catch_up;
 is($node->sql("SELECT count(*) FROM pg_publication_tables WHERE pubname = 'mine'"),
 	0, "a user's publication is not altered");
-my ($remedy) = $node->sql('SELECT hint FROM cdc_problems()') =~ /(ALTER PUBLICATION .*)\./;
+my ($remedy) = $node->sql('SELECT hint FROM cdc_problems()') =~ /(ALTER PUBLICATION .*?\))\./;
 is($remedy, 'ALTER PUBLICATION mine ADD TABLE public.filtered (id) WHERE ((id < 10))',
 	'a problem says how to add the table as the old one was');
 $node->sql($remedy);

@@ -93,6 +93,7 @@ survives('replaced', 'pgroll, a rollback');
 migrate(<<'SQL');
 ALTER TABLE IF EXISTS replaced RENAME TO _pgroll_del_replaced;
 CREATE TABLE replaced (id int PRIMARY KEY);
+DROP SCHEMA public_02 CASCADE;
 DROP TABLE IF EXISTS _pgroll_del_replaced;
 SQL
 survives('replaced', 'pgroll, the next attempt');

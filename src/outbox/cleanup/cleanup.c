@@ -459,6 +459,20 @@ find_tables(void *unused)
 	}
 }
 
+/* DDL that replaces an outbox raises only this, and not the revision. */
+static uint32
+generation_of(const Pipeline *pipeline)
+{
+	SharedPipeline *entry;
+	uint32 generation;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	entry = shared_find_pipeline(MyDatabaseId, pipeline->id);
+	generation = entry ? pg_atomic_read_u32(&entry->generation) : 0;
+	LWLockRelease(shared->lock);
+	return generation;
+}
+
 /* Any change to a pipeline ends all rounds. Returns false if that has to be tried again. */
 static bool
 follow_changes(List *pipelines)
@@ -468,8 +482,8 @@ follow_changes(List *pipelines)
 
 	initStringInfo(&revisions);
 	foreach (cell, pipelines)
-		appendStringInfo(&revisions, "%s " INT64_FORMAT " ", ((Pipeline *) lfirst(cell))->id,
-						 ((Pipeline *) lfirst(cell))->revision);
+		appendStringInfo(&revisions, "%s " INT64_FORMAT " %u ", ((Pipeline *) lfirst(cell))->id,
+						 ((Pipeline *) lfirst(cell))->revision, generation_of(lfirst(cell)));
 	if (known_revisions != NULL && strcmp(known_revisions, revisions.data) == 0)
 		return true;
 	if (!run_transaction(find_tables, NULL))
