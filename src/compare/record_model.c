@@ -203,7 +203,8 @@ record_model_create(const RoutedTable *table, const Capture *capture, const char
 		.writers = topic_writers_find(table, capture),
 	};
 
-	model.has_children = model.has_leaves && get_rel_relkind(relid) == RELKIND_RELATION;
+	model.may_name_leaf =
+		table->names_only_leaf || (model.has_leaves && get_rel_relkind(relid) == RELKIND_RELATION);
 	list_columns(&model, table);
 	describe_key(&model, table);
 	list_identifiers(&model, table);

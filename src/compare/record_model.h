@@ -58,7 +58,7 @@ typedef struct RecordModel
 	int identifier_count;
 	Bytes *identifiers;
 	bool has_leaves;   /* partitions or children, whose keys may differ in form */
-	bool has_children; /* by inheritance; keys may name one that is gone */
+	bool may_name_leaf; /* keys may name one of those, even one that is gone */
 
 	TopicWriters writers;
 

@@ -418,7 +418,7 @@ key_is_ours(RowReader *reader, Bytes key, Bytes row)
 	owner = owner_of_key(reader, json);
 	if (owner == KEY_NAMES_THIS_TABLE)
 		return true;
-	if (model->writers.other_tables || (owner == KEY_NAMES_OTHER_TABLE && !model->has_children))
+	if (model->writers.other_tables || (owner == KEY_NAMES_OTHER_TABLE && !model->may_name_leaf))
 		return false;
 	return key_has_only_columns(reader, json, row);
 }
@@ -451,9 +451,9 @@ has_members_of_key(RowReader *reader, Bytes key_json)
 
 	/* A parent's own rows have no member that names a leaf, and those of its children have. */
 	if (!next_name(reader, &scanner, &name))
-		return !model->key_names_table || (model->has_children && !model->writers.other_tables);
+		return !model->key_names_table || (model->may_name_leaf && !model->writers.other_tables);
 	(void) json_scan_value(&scanner);
-	return (model->key_names_table || model->has_children) && bytes_equal(name, model->key_field) &&
+	return (model->key_names_table || model->may_name_leaf) && bytes_equal(name, model->key_field) &&
 		   !json_scan_name(&scanner, &name);
 }
 
@@ -506,7 +506,7 @@ row_reader_read(RowReader *reader, Bytes key, Bytes value)
 		return (RowSummary){is_truncate(reader, value) ? ROW_TRUNCATED : ROW_UNRELATED};
 
 	/* A key may name a child that is gone, and then only its records tell whose it is. */
-	if (model->writers.other_tables && !model->has_children &&
+	if (model->writers.other_tables && !model->may_name_leaf &&
 		owner_of_key(reader, unwrap_key(reader, key)) == KEY_NAMES_OTHER_TABLE)
 		return (RowSummary){ROW_UNRELATED};
 

@@ -33,7 +33,7 @@ member_of_key(Bytes key_json, const RoutedColumn *column)
 
 /*
  * Whether the key has the column as the value would. A key can be spared a mask. And where only the
- * value has a schema, a key's member may have a form that does not fit it, which is then a string.
+ * value has a schema, an array in the key may have a shape that does not fit it.
  */
 static bool
 can_copy(const RoutedTable *table, const RoutedColumn *column, const RoutedColumn *in_key,
@@ -44,9 +44,8 @@ can_copy(const RoutedTable *table, const RoutedColumn *column, const RoutedColum
 	if (member.length == 0 || (column->mask != NULL && in_key->mask == NULL) ||
 		type != in_key->encoder->schema.type)
 		return false;
-	return format_key_target(table->options) == TARGET_JSON_WITH_SCHEMA ||
-		   format_value_target(table->options) == TARGET_JSON || member.data[0] != '"' ||
-		   type == SCHEMA_STRING || type == SCHEMA_BYTES;
+	return format_key_target(table->options) == format_value_target(table->options) ||
+		   (type != SCHEMA_ARRAY && type != SCHEMA_STRUCT);
 }
 
 static Bytes

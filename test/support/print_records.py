@@ -1,6 +1,7 @@
 """Reads topics as their consumers would, and prints a JSON object of each topic's records.
 
 avro         through confluent-kafka's registry client and Avro deserializer
+raw_avro     the same, with the values of logical types as they are stored
 cloudevents  through the CloudEvents SDK, which refuses an invalid event
 rows         the exact values of rows, from Avro or from JSON with Connect's schema, to compare
 """
@@ -86,7 +87,7 @@ def from_cloudevents(message: Record) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mode", choices=["avro", "cloudevents", "rows"])
+    parser.add_argument("mode", choices=["avro", "raw_avro", "cloudevents", "rows"])
     parser.add_argument("brokers")
     parser.add_argument("registry", help="the registry client's configuration, in JSON")
     parser.add_argument("topics", nargs="+")
@@ -96,7 +97,7 @@ def main() -> None:
     if arguments.mode != "cloudevents":
         client = SchemaRegistryClient(json.loads(arguments.registry))
         deserializer = AvroDeserializer(client, conf={"subject.name.strategy.type": "TOPIC"})
-    if arguments.mode == "rows":
+    if arguments.mode in ("raw_avro", "rows"):
         # Python's dates cannot hold all of PostgreSQL's.
         fastavro.read.LOGICAL_READERS.clear()
     with closing(Consumer(arguments.brokers)) as consumer:
@@ -107,7 +108,10 @@ def main() -> None:
         else:
             record = (exact_row if arguments.mode == "rows" else from_avro)(deserializer, message)
         records[message.topic].append(record)
-    print(json.dumps(records, default=lambda value: f"{type(value).__name__} {value}"))
+    text = json.dumps(records, default=lambda value: f"{type(value).__name__} {value}")
+
+    # Python writes NaN and the infinities as bare words, which JSON lacks.
+    print(json.dumps(json.loads(text, parse_constant=str)))
 
 
 if __name__ == "__main__":

@@ -155,14 +155,16 @@ sub topic_tool
 	return $self->run_tool('TopicCommand', [ '--topic', $topic, @arguments ]);
 }
 
-# Appends to partition 0. Takes pairs of key and value, without tabs or newlines. An empty value is
-# sent as null.
+# Appends to partition 0. Takes pairs of key and value. An empty one is sent as null.
 sub produce
 {
 	my ($self, $topic, @pairs) = @_;
+	my ($after_key, $after_value) = ('<end of key>', '<end of value>');
 
-	_run([ 'kcat', '-q', '-b', $self->address, '-P', '-Z', '-t', $topic, '-p', 0, '-K', "\t" ],
-		join '', map { "$_->[0]\t$_->[1]\n" } @pairs);
+	_run(
+		[ 'kcat', '-q', '-b', $self->address, '-P', '-Z', '-t', $topic, '-p', 0,
+			'-K', $after_key, '-D', $after_value ],
+		join '', map { "$_->[0]$after_key$_->[1]$after_value" } @pairs);
 	return;
 }
 
