@@ -13,9 +13,10 @@
  * 3. Write format/NAME.c, which defines one FormatRoutine. avro.c is the model for a binary format.
  * 4. Declare the routine below, and give it a row in the table in format.c.
  *
- * The compiler then points to the one switch in describe/records.c, which decides what cdc_schema()
- * tells consumers. The publisher registers schemas without a schemaType, which a registry takes to
- * mean Avro, so another format that uses the registry must also pass its type along.
+ * The compiler then points to two switches. That in describe/records.c decides what cdc_schema()
+ * tells consumers, and that in compare/record_model.c what a comparison expects to read back. The
+ * publisher registers schemas without a schemaType, which a registry takes to mean Avro, so another
+ * format that uses the registry must also pass its type along.
  */
 #ifndef OUTBOX_CDC_FORMAT_FORMAT_H
 #define OUTBOX_CDC_FORMAT_FORMAT_H
