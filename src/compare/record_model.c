@@ -185,7 +185,7 @@ signature_of(const RecordModel *model, const char *topic)
 		for (int i = 0; i < model->key_count; i++)
 			sign(&signature, model->key[i].name);
 	}
-	return bytes_from_buffer(&signature);
+	return (Bytes){signature.data, signature.len};
 }
 
 RecordModel
