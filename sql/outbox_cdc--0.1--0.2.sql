@@ -166,6 +166,16 @@ SELECT l.pipeline, 'found', m.*
  WHERE l.event_id OPERATOR(pg_catalog.~~) 'hidden %' ORDER BY l.id;
 DELETE FROM outbox_cdc.dead_letter WHERE event_id OPERATOR(pg_catalog.~~) 'hidden %';
 
+-- The names of the columns that captured tables have dropped, whose values may still be in a topic.
+-- It is not dumped.
+CREATE TABLE outbox_cdc.dropped_column (
+    tbl  regclass NOT NULL,
+    name text NOT NULL
+);
+CREATE INDEX dropped_column_of_table ON outbox_cdc.dropped_column (tbl);
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.dropped_column
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
 -- The partitions and children that have left a table, and whose rows stay in its topic. The condition
 -- is SQL that their rows met, and "columns" has the types of the columns that it names.
 CREATE TABLE outbox_cdc.expired_partition (

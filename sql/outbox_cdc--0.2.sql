@@ -265,6 +265,14 @@ CREATE INDEX hidden_by_oid ON outbox_cdc.hidden (table_oid) WHERE table_oid IS N
 CREATE INDEX hidden_by_name ON outbox_cdc.hidden (table_name);
 CREATE INDEX hidden_whole_table ON outbox_cdc.hidden (pipeline) WHERE column_name IS NULL;
 
+-- The names of the columns that captured tables have dropped, whose values may still be in a topic.
+-- It is not dumped.
+CREATE TABLE outbox_cdc.dropped_column (
+    tbl  regclass NOT NULL,
+    name text NOT NULL
+);
+CREATE INDEX dropped_column_of_table ON outbox_cdc.dropped_column (tbl);
+
 -- The partitions and children that have left a table, and whose rows stay in its topic. The condition
 -- is SQL that their rows met, and "columns" has the types of the columns that it names.
 CREATE TABLE outbox_cdc.expired_partition (
@@ -396,6 +404,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.expired_partition
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.vacated_name
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.dropped_column
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.former_options
     EXECUTE FUNCTION outbox_cdc.require_superuser();

@@ -79,14 +79,14 @@ expired_partitions_forget(const Pipeline *pipeline, Oid table)
 }
 
 /* The name must match too: a restore, or time, can give a dropped table's OID to another. */
-void
+bool
 expired_partition_forget_returned(const Pipeline *pipeline, Oid partition)
 {
-	catalog_run("DELETE FROM outbox_cdc.expired_partition"
-				" WHERE pipeline = $1::uuid AND tbl = ANY ($2::oid[]::regclass[])"
-				"   AND partition = $3::oid::regclass AND partition_name = $4",
-				pipeline->id, oids_to_text(table_ancestors(partition)), int_to_text(partition),
-				plain_table_name(partition));
+	return catalog_run("DELETE FROM outbox_cdc.expired_partition"
+					   " WHERE pipeline = $1::uuid AND tbl = ANY ($2::oid[]::regclass[])"
+					   "   AND partition = $3::oid::regclass AND partition_name = $4 RETURNING 1",
+					   pipeline->id, oids_to_text(table_ancestors(partition)),
+					   int_to_text(partition), plain_table_name(partition)) != NIL;
 }
 
 void

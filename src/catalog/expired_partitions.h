@@ -43,8 +43,8 @@ extern List *expired_partitions_tables(const Pipeline *pipeline, List *among);
 /* Ends the keeping of all that have left a table. */
 extern void expired_partitions_forget(const Pipeline *pipeline, Oid table);
 
-/* Ends the keeping of a partition that has become a part of the same table again. */
-extern void expired_partition_forget_returned(const Pipeline *pipeline, Oid partition);
+/* Ends the keeping of a partition that has joined the same table again. False if there was none. */
+extern bool expired_partition_forget_returned(const Pipeline *pipeline, Oid partition);
 
 /* After a change of options: ends the keeping where they ask for that, and reports the drift. */
 extern void expired_partitions_apply_option(const Pipeline *pipeline, const Capture *capture);

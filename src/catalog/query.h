@@ -8,6 +8,7 @@
  *		pipeline.c			pipeline; it also reads progress, into struct Pipeline
  *		progress.c			progress, skipped_event, takeover
  *		table_options.c		table_options, former_options
+ *		dropped_columns.c	dropped_column
  *		vacated_names.c		vacated_name
  *		history.c			history
  *		problem.c			problem

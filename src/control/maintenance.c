@@ -20,6 +20,7 @@
 #include "utils/timeout.h"
 
 #include "catalog/dead_letter_store.h"
+#include "catalog/dropped_columns.h"
 #include "catalog/expired_partitions.h"
 #include "catalog/hidden.h"
 #include "catalog/problem.h"
@@ -219,6 +220,7 @@ forget_leftovers(void *unused)
 	uncaptured_rows_forget_leftovers();
 	skipped_event_forget_leftovers();
 	hidden_forget_leftovers();
+	dropped_columns_forget_leftovers();
 	expired_partitions_forget_leftovers();
 	dead_letter_forget_closed();
 	receipts_forget_unswept();

@@ -6,7 +6,10 @@
  * columns a rewrite gives new values, so that is passed on in notes: see catalog/ddl_note.h. A
  * column counts as recomputed unless it is certain that each of its values stays the same.
  *
- * All this happens after the statement, which has then locked the tables.
+ * Nor does the catalog show that a new column has the name of a dropped one, so the names that
+ * captured tables drop are stored.
+ *
+ * All this happens when the statement has locked the tables.
  */
 #include "postgres.h"
 
@@ -24,10 +27,43 @@
 #include "utils/syscache.h"
 
 #include "catalog/ddl_note.h"
-#include "catalog/publication.h"
+#include "catalog/dropped_columns.h"
+#include "catalog/capture.h"
 #include "compat.h"
 #include "encode/schema.h"
 #include "hooks/column_ddl.h"
+#include "hooks/ddl_targets.h"
+
+static bool
+is_captured(Oid table)
+{
+	char kind = get_rel_relkind(table);
+	bool is_table = (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
+					get_rel_persistence(table) == RELPERSISTENCE_PERMANENT;
+	List *pipelines = is_table ? ddl_updated_pipelines() : NIL;
+	ListCell *cell;
+
+	foreach (cell, pipelines)
+	{
+		const TableSelection *selection =
+			capture_selection(capture_for_ddl(lfirst(cell), list_make1_oid(table)));
+
+		if (selection != NULL && OidIsValid(publication_topmost(selection, table)))
+			return true;
+	}
+	return false;
+}
+
+/* An inherited column is left to its parent, whose repair covers all partitions and children. */
+void
+column_ddl_note_drop(Oid table, AttrNumber number)
+{
+	HeapTuple tuple = SearchSysCacheCopyAttNum(table, number);
+	Form_pg_attribute column = tuple ? (Form_pg_attribute) GETSTRUCT(tuple) : NULL;
+
+	if (column != NULL && column->attinhcount == 0 && is_captured(table))
+		dropped_column_store(table, NameStr(column->attname));
+}
 
 /* Reads a column as it was before a command of this transaction. False if it did not exist. */
 static bool
@@ -130,6 +166,16 @@ starts_as_null(const ColumnDef *definition, Form_pg_attribute column)
 	return !column->atthasdef && !column->attnotnull && get_typdefault(column->atttypid) == NULL;
 }
 
+/* Whether one precedes this column. That spares most tables a query. */
+static bool
+has_dropped_column(Oid table, AttrNumber last)
+{
+	for (AttrNumber number = 1; number < last; number++)
+		if (SearchSysCacheCopyAttNum(table, number) == NULL)
+			return true;
+	return false;
+}
+
 static void
 describe_column(const AlterTableCmd *command, Oid table, CommandId first_command)
 {
@@ -150,6 +196,9 @@ describe_column(const AlterTableCmd *command, Oid table, CommandId first_command
 		if (read_column_before(table, column->attnum, first_command, &before))
 			return;
 		is_kept = starts_as_null(added, column);
+		if (column->attinhcount == 0 && has_dropped_column(table, column->attnum) &&
+			ddl_updated_pipelines() != NIL && dropped_column_take(table, added->colname))
+			ddl_note_write(NOTE_NAME_REUSED, table, column->attnum);
 	}
 	else if (command->subtype == AT_AlterColumnType)
 		is_kept = keeps_values(command, column, first_command);

@@ -192,6 +192,8 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 		write_guard_check_function(object_id);
 	if (next_access_hook)
 		next_access_hook(access, class_id, object_id, sub_id, argument);
+	if (access == OAT_DROP && class_id == RelationRelationId && sub_id > 0)
+		column_ddl_note_drop(object_id, (AttrNumber) sub_id);
 	if (sub_id != 0)
 		return;
 

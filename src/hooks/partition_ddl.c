@@ -22,6 +22,7 @@
 
 #include "catalog/expired_partitions.h"
 #include "catalog/history.h"
+#include "catalog/problem.h"
 #include "common/oid_list.h"
 #include "compat.h"
 #include "hooks/ddl_targets.h"
@@ -271,7 +272,12 @@ note_attached(List *tables)
 	tables = hiding_with_descendants(tables);
 	foreach (cell, pipelines)
 		foreach (leaf, tables)
-			expired_partition_forget_returned(lfirst(cell), lfirst_oid(leaf));
+			if (expired_partition_forget_returned(lfirst(cell), lfirst_oid(leaf)))
+				problem_store_drift(lfirst(cell), lfirst_oid(leaf),
+									psprintf("table %s has come back as a %s",
+											 qualified_table_name(lfirst_oid(leaf)),
+											 table_descendant_kind(lfirst_oid(leaf))),
+									"The topic may have rows that were deleted meanwhile.");
 }
 
 static bool

@@ -25,7 +25,6 @@
 typedef struct ColumnForm
 {
 	AttrNumber number; /* in the table that stores the rows */
-	const char *name;
 	const char *field; /* its name in records */
 	Fingerprint values;
 	const char *mask;	   /* empty if it has none */
@@ -106,7 +105,6 @@ read_columns(const FormRequest *request, const ColumnSet *set)
 		Fingerprint values = fingerprint_of(routed->encoder);
 		ColumnForm column = {
 			.number = attribute->attnum,
-			.name = keep(request, NameStr(attribute->attname)),
 			.field = keep(request, routed->name),
 			.values = {keep(request, values.writers), keep(request, values.labels)},
 			.mask = keep(request, describe_mask(routed->mask)),
@@ -263,7 +261,10 @@ find_topic(List *topics, const char *name)
 	return NULL;
 }
 
-/* Says how a column that both forms have has changed, or returns NULL. */
+/*
+ * Says how a column that both forms have has changed, or returns NULL. No message names the column,
+ * because each different one is a problem of its own in the status.
+ */
 static const char *
 column_difference(const ColumnForm *before, const ColumnForm *after, ValueChanges changes)
 {
@@ -299,8 +300,7 @@ compare_keys(const TableForm *before, const TableForm *after, ValueChanges chang
 		if (old->number != new->number)
 			return other_key;
 		if (difference != NULL)
-			return (Drift){MEND_COMPARISON,
-						   psprintf("has %s for key column \"%s\"", difference, new->name)};
+			return (Drift){MEND_COMPARISON, psprintf("has a key column with %s", difference)};
 	}
 	return no_drift;
 }
@@ -365,9 +365,9 @@ row_difference(const TableForm *before, const TableForm *after, ValueChanges cha
 		const char *difference = old ? column_difference(old, new, changes) : NULL;
 
 		if (difference != NULL)
-			return psprintf("has %s for column \"%s\"", difference, new->name);
+			return psprintf("has a column with %s", difference);
 		if (old == NULL && differs_from_absence(before, new, changes))
-			return psprintf("has a column \"%s\" that its rows were not sent with", new->name);
+			return "has a column that its rows were not sent with";
 	}
 
 	/* Unlike a dropped column, one that has been hidden must not stay in the last records. */
@@ -377,7 +377,7 @@ row_difference(const TableForm *before, const TableForm *after, ValueChanges cha
 
 		if (bms_is_member(old->number, after->existing) &&
 			find_column(after->row, old->number, foreach_current_index(cell)) == NULL)
-			return psprintf("no longer publishes column \"%s\"", old->name);
+			return "no longer publishes one of its columns";
 	}
 	return NULL;
 }
@@ -417,7 +417,7 @@ table_form_compare(const TableForm *before, const TableForm *after, ValueChanges
 	topics = compare_topics(before, after);
 	if (topics.rows_are_new)
 		return topics;
-	drift = drift_worse(compare_keys(before, after, changes), topics);
+	drift = after->topics ? drift_worse(compare_keys(before, after, changes), topics) : no_drift;
 	drift = drift_worse(drift, compare_selections(before, after, changes));
 	if (drift.mend == MEND_NONE && (difference = row_difference(before, after, changes)) != NULL)
 		drift = (Drift){MEND_SNAPSHOT, difference};
