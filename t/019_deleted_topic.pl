@@ -71,11 +71,16 @@ subtest 'a topic that tables share, under exactly_once' => sub {
 	my $shared = $node->create_pipeline(
 		label => 'shared',
 		tables => [qw(items others)],
-		options => { delivery => 'exactly_once', 'snapshot.mode' => 'initial', topic => '{prefix}.all' });
+		options => {
+			delivery => 'exactly_once',
+			'snapshot.mode' => 'initial',
+			topic => '{prefix}.all',
+			'key.enforce.uniqueness' => 'true' });
 
 	$kafka->administer('delete', $shared->name . '.all');
+	$node->sql('INSERT INTO items VALUES (11)');
 	$shared->catch_up;
-	is(scalar $kafka->records($shared->name . '.all'), 5, 'gets the rows of both');
+	is(scalar keys %{ fold([ $kafka->records($shared->name . '.all') ]) }, 6, 'gets the rows of both');
 	$shared->call('drop');
 };
 
@@ -89,7 +94,7 @@ subtest 'drift.action=report' => sub {
 	$kafka->administer('delete', $reporting->topic('others'));
 	$reporting->reaches_status({ reason => 'topic_deleted', detail => qr/table public.others/ },
 		'the table is stale');
-	is(scalar $reporting->delivered('others'), 0, 'and nothing is sent');
+	is_deeply([ $reporting->delivered('others') ], [], 'and nothing is sent');
 	$reporting->call('drop');
 };
 
