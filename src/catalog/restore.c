@@ -23,8 +23,11 @@
 #define STAGING_TABLE "outbox_cdc_restored"
 #define STAGING "pg_temp." STAGING_TABLE
 
-/* A format() for a column's cast to regclass, which gives null if no table has that name. */
-#define AS_TABLE "CASE WHEN %1$I ~ '^([0-9]+|-)$' THEN %1$I::regclass ELSE to_regclass(%1$I) END"
+/*
+ * A format() for a column's cast to regclass, which gives null if no table has that name. A dump
+ * has the OID in place of the name of a dropped table, and here that may be any other table's.
+ */
+#define AS_TABLE "CASE WHEN %1$I !~ '^([0-9]+|-)$' THEN to_regclass(%1$I) END"
 
 struct Staging
 {
