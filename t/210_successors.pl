@@ -164,6 +164,26 @@ topic_is_table($guest, 'filtered', 'which repairs the topic',
 	query => 'SELECT id FROM filtered WHERE id < 10');
 is_deeply(problems($guest), [], 'and ends the problem');
 
+# Under an include list the new table is captured before the swap, and the old one after it.
+$node->sql('CREATE SCHEMA listed;' . table_sql('listed.t', 1, 2));
+my $by_name = $node->create_pipeline(
+	label => 'by_name',
+	options => { 'schema.include.list' => 'listed', 'snapshot.mode' => 'initial' });
+my $fixed = $by_name->name . '.fixed';
+$by_name->call('add_table', 'listed.t', { topic => $fixed });
+$by_name->catch_up->call('pause');
+$node->sql(
+	table_sql('listed.t_new', 2, 3) . 'INSERT INTO listed.t VALUES (4);
+	BEGIN; ALTER TABLE listed.t RENAME TO t_old; ALTER TABLE listed.t_new RENAME TO t; COMMIT;
+	INSERT INTO listed.t_old VALUES (5); INSERT INTO listed.t VALUES (6)');
+$by_name->call('resume');
+topic_is_table($by_name, 'listed.t', 'both tables are captured throughout', topic => $fixed);
+is_deeply(
+	[ grep { /^c/ } map { $_->summary } $by_name->{broker}->records($fixed) ],
+	[ 'c {"id":4}', 'c {"id":6}' ],
+	'and each has the topic only while it has the name');
+topic_is_table($by_name, 'listed.t_old', 'the old table goes on in its own');
+
 # Names outlast a dump.
 migrate('DROP TABLE routed');
 $node->sql('CREATE DATABASE copy');

@@ -38,7 +38,7 @@ SQL
 my $pipeline = $node->create_pipeline(
 	label => 'expiry',
 	tables => [qw(days parent regions)],
-	options => { 'snapshot.mode' => 'initial' })->catch_up;
+	options => { 'snapshot.mode' => 'initial', 'topic.partitions' => 2 })->catch_up;
 
 sub live_ids
 {
@@ -85,6 +85,19 @@ is_deeply(
 	'a repair keeps the keys of former partitions, and deletes the others');
 is_deeply(repaired_ids('parent'), [ 2, 3, 5 ], 'also of children');
 is_deeply(repaired_ids('regions'), [ 1, 2 ], 'and of lists');
+is($node->sql("SELECT expired_partitions FROM cdc_tables() WHERE tbl = 'regions'::regclass"),
+	'{public.north}', 'cdc_tables() shows them');
+
+# This is what the update from 0.1 stores, which knows of no partition by name.
+$node->sql(<<'SQL');
+UPDATE outbox_cdc.expired_partition
+	SET partition = NULL, partition_name = NULL, condition = NULL, columns = NULL,
+		committed_by = NULL, delivered_at = now() + interval '1 hour'
+	WHERE tbl = 'regions'::regclass;
+INSERT INTO regions VALUES ('south', 3);
+SQL
+lose('DELETE FROM regions');
+is_deeply(repaired_ids('regions'), [ 1, 2 ], 'after an update, keys that fit no partition are kept');
 $pipeline->reaches_status({ health => 'ok' }, 'health is ok');
 
 # A reader makes the concurrent detaching wait after its first transaction.
@@ -114,7 +127,7 @@ $node->sql('ALTER TABLE days RENAME at TO since');
 is_deeply(live_ids('days'), \@kept, 'a new key replaces only the keys of present rows');
 
 $node->sql('TRUNCATE days');
-is_deeply(repaired_ids('days'), [], 'a truncate of the whole table ends the keeping');
+is_deeply(live_ids('days'), [], 'a truncate of the whole table ends the keeping');
 $pipeline->call('alter', { 'tombstones.on.partition.drop' => 'true' });
 is_deeply([ live_ids('parent'), live_ids('regions') ], [ [5], [] ], 'and so does the option');
 
