@@ -118,7 +118,7 @@ subtest 'invalidated under a worker that waits for Kafka' => sub {
 subtest 'replaced, while others read what the start is writing' => sub {
 	my $pipeline = $pipelines[0];
 	my $locker = $node->session;
-	my $jobs = 'SELECT count(*) FROM cdc_snapshot_status()';
+	my $jobs = q{SELECT count(*) FROM cdc_snapshot_status() WHERE task = 'send'};
 
 	$pipeline->catch_up->call('pause');
 	$pipeline->drop_slot;

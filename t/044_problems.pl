@@ -63,8 +63,8 @@ subtest 'VACUUM FULL of a table with an added default' => sub {
 
 subtest 'several at once' => sub {
 	$node->sql(
-		q{ALTER TABLE a ADD n int DEFAULT 1; ALTER TABLE a ADD m int DEFAULT 2;
-		  ALTER TABLE "it's" ADD n int DEFAULT 1; TRUNCATE low;
+		q{ALTER TABLE a ADD n int DEFAULT 1; ALTER TABLE "it's" ADD n int DEFAULT 1;
+		  TRUNCATE low; INSERT INTO low VALUES (1); TRUNCATE low;
 		  ALTER TABLE parts ATTACH PARTITION high FOR VALUES FROM (10) TO (20)});
 	my $status = $pipeline->catch_up->status;
 
@@ -125,7 +125,7 @@ subtest 'an acknowledgement' => sub {
 
 subtest 'a problem of a table that is then dropped' => sub {
 	$pipeline->create_outbox_table('events');
-	$pipeline->add_outbox('events');
+	$pipeline->add_outbox('events', { 'table.op.invalid.behavior' => 'error' });
 	$node->sql("INSERT INTO events (aggregateid) VALUES ('a'); UPDATE events SET type = 'Other'");
 	$pipeline->catch_up;
 	$node->sql('DROP TABLE events; CREATE TABLE events ()');
