@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 use OutboxCdc::Cluster;
-use OutboxCdc::Fold;
+use OutboxCdc::Consumer;
 use OutboxCdc::Registry;
 use Test::More;
 
@@ -19,6 +19,7 @@ my %tables = (
 	was_avro => { format => 'avro', flatten => 'true' },
 	was_wrapped => { flatten => 'true', map { ("$_.schemas.enable" => 'true') } qw(key value) },
 	hidden => {},
+	avro_parent => { format => 'avro' },
 	parent => { flatten => 'true', 'topic.shared' => '{prefix}.all' });
 my $pipeline = $node->pipeline(
 	options => { origin => 'none', 'drift.action' => 'report', 'schema.registry.url' => $registry->url });
@@ -27,12 +28,14 @@ my ($name, $broker) = ($pipeline->name, $pipeline->{broker});
 $node->sql(
 	join ';', "SELECT pg_replication_origin_create('unseen')",
 	(map { "CREATE TABLE $_ (id int PRIMARY KEY, note text, n int)" } keys %tables, 'rival'),
-	'CREATE TABLE child (PRIMARY KEY (id)) INHERITS (parent)');
+	'CREATE TABLE child (PRIMARY KEY (id)) INHERITS (parent)',
+	'CREATE TABLE avro_child (PRIMARY KEY (id)) INHERITS (avro_parent)');
 $node->sql(join ';', 'BEGIN', $pipeline->create_sql,
 	(map { $pipeline->call_sql('add_table', $_, $tables{$_}) } keys %tables), 'COMMIT');
 $pipeline->catch_up;
 $node->sql(join ';',
-	map { "INSERT INTO $_ VALUES (1, E'\\u00E9/\\U0001F600\\x1F', 7), (2, NULL, 8)" } sort keys %tables, 'child');
+	map { "INSERT INTO $_ VALUES (1, E'\\u00E9/\\U0001F600\\x1F', 7), (2, NULL, 8)" } sort keys %tables,
+	qw(child avro_child));
 $pipeline->catch_up;
 
 # Repairs a table, and returns what was missing, different, extra and foreign.
@@ -117,5 +120,12 @@ is(repair('hidden'), '0 1 0 0', "a hidden column's value is a difference");
 unseen('DELETE FROM child WHERE id = 2');
 like(repair('parent'), qr/^0 0 1 0$/, "a child's keys are its parent's");
 is(scalar @{ live_keys($_) }, 3, "and the lost one has left $_") for $pipeline->topic('parent'), "$name.all";
+
+# Only a key of a current form gets an old row, and only then can the worker tell that it is touched.
+unseen('DELETE FROM avro_child');
+is(repair('avro_parent'), '0 0 2 0', 'the keys of an empty child are lost');
+my ($read) = consume('avro', $registry, $pipeline->topic('avro_parent'));
+is_deeply([ sort map { $_->{before}{id} } grep { $_ && $_->{op} eq 'd' } map { $_->{value} } @$read ],
+	[ 1, 2 ], "and are current, although their schema is not the parent's");
 
 done_testing();

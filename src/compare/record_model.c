@@ -107,8 +107,6 @@ list_columns(RecordModel *model, const RoutedTable *table)
 static void
 describe_key(RecordModel *model, const RoutedTable *table)
 {
-	const RecordSchema *schema = format_key_schema(table->format);
-
 	model->key_count = table->key.count;
 	model->key = palloc(model->key_count * sizeof(KeyMember));
 	for (int i = 0; i < model->key_count; i++)
@@ -121,7 +119,6 @@ describe_key(RecordModel *model, const RoutedTable *table)
 										type->name == NULL};
 	}
 	model->key_wrapper = copy_bytes(table->format->key_wrapper);
-	model->key_definition = schema != NULL ? copy_bytes(schema->definition) : BYTES_NULL;
 	model->key_names_table = table->key_suffix.data != NULL;
 	model->key_field = quoted_name(table->options->topics.key_field);
 }
@@ -165,12 +162,13 @@ sign(StringInfo signature, Bytes part)
 }
 
 static Bytes
-signature_of(const RecordModel *model, const char *topic)
+signature_of(const RecordModel *model, const RoutedTable *table)
 {
+	const RecordSchema *key_schema = format_key_schema(table->format);
 	StringInfoData signature;
 
 	initStringInfo(&signature);
-	appendStringInfo(&signature, "%s %d %d %d %d", topic, model->layers,
+	appendStringInfo(&signature, "%s %d %d %d %d", table->topic.name, model->layers,
 					 model->writers.other_tables, model->writers.other_pipelines,
 					 model->writers.same_prefix);
 	sign(&signature, model->schema);
@@ -181,7 +179,7 @@ signature_of(const RecordModel *model, const char *topic)
 	if (!model->has_leaves)
 	{
 		sign(&signature, model->key_wrapper);
-		sign(&signature, model->key_definition);
+		sign(&signature, key_schema ? key_schema->definition : BYTES_NULL);
 		for (int i = 0; i < model->key_count; i++)
 			sign(&signature, model->key[i].name);
 	}
@@ -208,7 +206,7 @@ record_model_create(const RoutedTable *table, const Capture *capture, const char
 	list_columns(&model, table);
 	describe_key(&model, table);
 	list_identifiers(&model, table);
-	model.signature = signature_of(&model, table->topic.name);
+	model.signature = signature_of(&model, table);
 	return model;
 }
 

@@ -50,14 +50,13 @@ typedef struct RecordModel
 	int key_count;
 	KeyMember *key;
 	Bytes key_wrapper;
-	Bytes key_definition; /* of its RecordSchema, or null */
 	bool key_names_table;
 
 	/* The member by which a key names its table, and its sorted values for this one. */
 	Bytes key_field;
 	int identifier_count;
 	Bytes *identifiers;
-	bool has_leaves;   /* partitions or children, whose keys may differ in form */
+	bool has_leaves;	/* partitions or children, whose keys may differ in form */
 	bool may_name_leaf; /* keys may name one of those, even one that is gone */
 
 	TopicWriters writers;

@@ -39,6 +39,7 @@
 struct RowReader
 {
 	RecordModel model;
+	List *key_definitions; /* of Bytes: those of the leaves' key schemas, each once */
 	AvroReader *avro_keys; /* both are NULL without a registry */
 	AvroReader *avro_values;
 	int next_column;	 /* where the search for a member's column starts */
@@ -453,8 +454,8 @@ has_members_of_key(RowReader *reader, Bytes key_json)
 	if (!next_name(reader, &scanner, &name))
 		return !model->key_names_table || (model->may_name_leaf && !model->writers.other_tables);
 	(void) json_scan_value(&scanner);
-	return (model->key_names_table || model->may_name_leaf) && bytes_equal(name, model->key_field) &&
-		   !json_scan_name(&scanner, &name);
+	return (model->key_names_table || model->may_name_leaf) &&
+		   bytes_equal(name, model->key_field) && !json_scan_name(&scanner, &name);
 }
 
 /* ---- The interface ---- */
@@ -476,7 +477,29 @@ row_reader_create(const RoutedTable *table, const Capture *capture, const char *
 	initStringInfo(&reader->text);
 	reader->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc key", ALLOCSET_SMALL_SIZES);
+	row_reader_add_leaf(reader, table);
 	return reader;
+}
+
+void
+row_reader_add_leaf(RowReader *reader, const RoutedTable *leaf)
+{
+	const RecordSchema *schema = format_key_schema(leaf->format);
+	MemoryContext previous;
+	Bytes *copy;
+	ListCell *cell;
+
+	if (schema == NULL)
+		return;
+	foreach (cell, reader->key_definitions)
+		if (bytes_equal(*(Bytes *) lfirst(cell), schema->definition))
+			return;
+	previous = MemoryContextSwitchTo(GetMemoryChunkContext(reader));
+	copy = palloc(sizeof(Bytes) + schema->definition.length);
+	*copy = (Bytes){memcpy(copy + 1, schema->definition.data, schema->definition.length),
+					schema->definition.length};
+	reader->key_definitions = lappend(reader->key_definitions, copy);
+	MemoryContextSwitchTo(previous);
 }
 
 bool
@@ -549,6 +572,18 @@ row_reader_key_as_json(RowReader *reader, Bytes key)
 	return is_object ? json : BYTES_NULL;
 }
 
+Bytes
+row_reader_key_definition(RowReader *reader, Bytes key)
+{
+	int32 id = avro_schema_id(key);
+	ListCell *cell;
+
+	foreach (cell, reader->key_definitions)
+		if (id >= 0 && id == topic_reader_id_of(*(Bytes *) lfirst(cell)))
+			return *(Bytes *) lfirst(cell);
+	return BYTES_NULL;
+}
+
 bool
 row_reader_key_is_current(RowReader *reader, Bytes key)
 {
@@ -557,9 +592,8 @@ row_reader_key_is_current(RowReader *reader, Bytes key)
 
 	if (json.data == NULL)
 		return false;
-	if (model->key_definition.data != NULL)
-		return avro_schema_id(key) >= 0 &&
-			   avro_schema_id(key) == topic_reader_id_of(model->key_definition);
+	if (reader->key_definitions != NIL)
+		return row_reader_key_definition(reader, key).data != NULL;
 	if (model->key_wrapper.data != NULL ? !has_prefix(key, model->key_wrapper)
 										: json.data != key.data)
 		return false;

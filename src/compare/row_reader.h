@@ -37,6 +37,9 @@ typedef struct RowReader RowReader;
 extern RowReader *row_reader_create(const RoutedTable *table, const Capture *capture,
 									const char *database_name);
 
+/* Where keys have a schema in a registry, each leaf may have its own. This makes that current. */
+extern void row_reader_add_leaf(RowReader *reader, const RoutedTable *leaf);
+
 /* Whether two readers would give the same digests, and expect the same topic. */
 extern bool row_reader_equal(const RowReader *a, const RowReader *b);
 
@@ -54,5 +57,8 @@ extern Bytes row_reader_key_as_json(RowReader *reader, Bytes key);
 
 /* Whether the table could write this key today: it has the same members, wrapper and schema. */
 extern bool row_reader_key_is_current(RowReader *reader, Bytes key);
+
+/* Returns the definition of the current RecordSchema whose id a key has, or null. */
+extern Bytes row_reader_key_definition(RowReader *reader, Bytes key);
 
 #endif

@@ -387,6 +387,13 @@ unread_leaf_after(Oid leaf)
 }
 
 static void
+note_leaf(Relation leaf, CachedRelation *routing)
+{
+	for (int i = 0; i < current->topic_count && routed_table_for(routing, i) != NULL; i++)
+		row_reader_add_leaf(current->topics[i].reader, routed_table_for(routing, i));
+}
+
+static void
 enter_next_leaf(void *unused)
 {
 	Oid leaf =
@@ -399,7 +406,11 @@ enter_next_leaf(void *unused)
 						 qualified_table_name(leaf)),
 				"Make it logged, or detach it.");
 	else if (!reply_if_busy(reply, leaf_table_awaited_writer(job, leaf, source->capture)))
+	{
+		if (leaf != job->table && source->capture->options->registry.urls != NULL)
+			(void) try_routing(leaf, note_leaf);
 		current->scan.cursor.leaf = leaf;
+	}
 }
 
 /*
@@ -568,12 +579,28 @@ count_lost_keys(Relation leaf, CachedRelation *routing)
 	current->phase = COMPARISON_DELETING;
 }
 
+/* Returns the one of a chunk's schemas that has the definition, and adds it if need be. */
+static RecordSchema *
+schema_in_chunk(List **schemas, Bytes definition)
+{
+	RecordSchema *schema;
+	ListCell *cell;
+
+	foreach (cell, *schemas)
+		if (((RecordSchema *) lfirst(cell))->definition.data == definition.data)
+			return lfirst(cell);
+	schema = palloc(sizeof(RecordSchema));
+	*schema = (RecordSchema){definition};
+	*schemas = lappend(*schemas, schema);
+	return schema;
+}
+
 /*
  * The worker knows the stream's keys with a schema in place of its id. A key of today's schema is
  * given that form, or the worker could not tell that the stream has touched it.
  */
 static void
-delete_key(ChunkWriter *writer, const RoutedTable *table, LostKey lost)
+delete_key(ChunkWriter *writer, List **schemas, LostKey lost)
 {
 	RowReader *reader = current->topics[lost.topic].reader;
 	RecordSchema *schema = NULL;
@@ -581,9 +608,14 @@ delete_key(ChunkWriter *writer, const RoutedTable *table, LostKey lost)
 
 	if (row_reader_key_is_current(reader, lost.key))
 	{
+		Bytes definition = row_reader_key_definition(reader, lost.key);
+
 		json = row_reader_key_as_json(reader, lost.key);
-		if ((schema = format_key_schema(table->format)) != NULL)
+		if (definition.data != NULL)
+		{
+			schema = schema_in_chunk(schemas, definition);
 			lost.key = key_with_schema_id(lost.key, 0);
+		}
 	}
 	chunk_writer_add_lost_key(writer, &lost, schema, json);
 }
@@ -591,6 +623,7 @@ delete_key(ChunkWriter *writer, const RoutedTable *table, LostKey lost)
 static void
 delete_extra_keys(Relation leaf, CachedRelation *routing)
 {
+	List *schemas = NIL;
 	ChunkWriter *writer;
 
 	if (is_outdated(routing))
@@ -600,7 +633,7 @@ delete_extra_keys(Relation leaf, CachedRelation *routing)
 	{
 		LostKey lost = lost_key_read(&current->extra, &current->offset);
 
-		delete_key(writer, chunk_writer_table(writer, lost.topic), lost);
+		delete_key(writer, &schemas, lost);
 	}
 	chunk_writer_finish(writer, reply);
 }
