@@ -24,9 +24,12 @@
 #define FAN_OUT (1 << BITS_PER_LEVEL)
 #define DEEPEST_LEVEL (64 / BITS_PER_LEVEL - 1)
 
-/* With these, buffers take 8 MB, and so does a bucket's hash table. */
+/* With this, the buffers of all buckets take 8 MB. */
 #define BLOCK_SIZE (16 * 1024)
-#define KEYS_PER_BUCKET 100000
+
+/* A bucket's keys take this share of maintenance_work_mem, up to a size that stays in the cache. */
+#define SHARE_OF_MEMORY 8
+#define MOST_BUCKET_KB (8 * 1024)
 
 typedef enum EntryKind
 {
@@ -274,6 +277,12 @@ key_join_add_row(KeyJoin *join, KeyHash key, uint64 digest)
 
 /* ---- Joining one bucket ---- */
 
+static inline uint32
+keys_per_bucket(void)
+{
+	return Min(maintenance_work_mem / SHARE_OF_MEMORY, MOST_BUCKET_KB) * 1024 / sizeof(KeyState);
+}
+
 /* Returns NULL if the key is new and the bucket has too many. */
 static inline KeyState *
 state_of(key_states_hash *states, const Bucket *bucket, KeyHash key)
@@ -284,7 +293,7 @@ state_of(key_states_hash *states, const Bucket *bucket, KeyHash key)
 	if (found)
 		return state;
 	*state = (KeyState){key, {.partition = PARTITION_BY_KEY}, state->status};
-	return states->members > KEYS_PER_BUCKET && bucket->level < DEEPEST_LEVEL ? NULL : state;
+	return states->members > keys_per_bucket() && bucket->level < DEEPEST_LEVEL ? NULL : state;
 }
 
 static inline LastRecord *
@@ -455,7 +464,7 @@ join_bucket(KeyJoin *join, Bucket *bucket)
 	MemoryContext previous = MemoryContextSwitchTo(join->bucket_context);
 	int64 rows = bucket->rows.size / (int64) sizeof(RowEntry);
 	key_states_hash *states =
-		key_states_create(join->bucket_context, (uint32) Min(rows + 1, KEYS_PER_BUCKET), NULL);
+		key_states_create(join->bucket_context, (uint32) Min(rows + 1, keys_per_bucket()), NULL);
 
 	if (!fold_records(join, bucket, states) || !match_rows(bucket, states))
 		spread(join, bucket);

@@ -717,65 +717,28 @@ write_cursors(OffsetCursors *cursors)
 
 /* ---- Starting ---- */
 
-/*
- * Makes the staged cursors that the committed offset names the cursors of their jobs, and discards
- * all others: their rows were aborted, or never sent. A finished job's cursor is left alone, since
- * a user's open transaction may have deleted that job, and the stream would wait for it.
- *
- * A saved cursor supersedes all that have a smaller id, so it is usual for a cursor that the offset
- * names to be gone. But an id above all that the catalog knows shows that the catalog has lost its
- * latest rows. The saved cursor is then behind Kafka, which repeats rows and loses none.
- */
-static void
-restore_staged_cursors(List *jobs, const OffsetCursors *committed)
+/* Call this before adding any backfill, with the greatest id that a stored cursor has. */
+void
+backfill_start(int64 last_stored_id)
 {
-	List *groups = snapshot_job_list_staged_cursors(MyWorker.pipeline);
-	bool is_behind = false;
-	ListCell *cell;
-	ListCell *group_cell;
+	static const BackfillCallbacks callbacks = {slot_limit, boundary_state, write_cursors,
+												allow_repeats};
 
-	foreach (cell, jobs)
-	{
-		SnapshotJob *job = lfirst(cell);
+	delivery_register_backfills(&callbacks);
 
-		last_cursor_id = Max(last_cursor_id, job->cursor.id);
-		foreach (group_cell, groups)
-		{
-			const StagedCursors *group = lfirst(group_cell);
-
-			for (Bytes rest = group->cursors; group->job == job->id && rest.length > 0;)
-			{
-				SnapshotCursor cursor = message_take_cursor(&rest);
-
-				last_cursor_id = Max(last_cursor_id, cursor.id);
-				for (uint64 i = 0; i < committed->count; i++)
-					if (committed->ids[i] == (uint64) cursor.id && cursor.id > job->cursor.id &&
-						!snapshot_job_is_finished(job))
-					{
-						job->cursor = cursor;
-						snapshot_job_store_cursor(job->id, &cursor);
-					}
-			}
-		}
-	}
-	if (groups != NIL)
-		snapshot_job_discard_staged_cursors(MyWorker.pipeline);
-
-	for (uint64 i = 0; i < committed->count; i++)
-		is_behind |= committed->ids[i] > (uint64) last_cursor_id;
-	if (is_behind)
-		ereport(WARNING,
-				errmsg("pipeline \"%s\" ignores the snapshot cursors in its offset",
-					   MyWorker.pipeline->name),
-				errdetail("This database does not have them. Some rows may be sent again."));
+	/*
+	 * An id must never stand for two cursors, even on a standby that lacks the rows which used it.
+	 * So ids start from the clock, in microseconds, which runs faster than they are handed out.
+	 */
+	last_cursor_id = Max(last_stored_id, GetCurrentTimestamp());
 }
 
 /*
  * What a comparison has found goes with its reader. So a job that compares begins again in each
  * worker, and then finds that the topic has whatever it had sent.
  */
-static void
-add_backfill(SnapshotJob *job)
+void
+backfill_add(SnapshotJob *job)
 {
 	Backfill *backfill = MemoryContextAllocZero(TopMemoryContext, sizeof(Backfill));
 
@@ -791,73 +754,4 @@ add_backfill(SnapshotJob *job)
 	move_to(backfill, &job->cursor);
 	if (backfill->state != BACKFILL_NEW)
 		backfills_under_way = append_for_good(backfills_under_way, backfill);
-}
-
-/*
- * In a transaction: makes a backfill of each unfinished job, given the offset's cursors. Returns
- * false if some were queued too late to be taken up.
- */
-bool
-backfill_load_all(const OffsetCursors *committed)
-{
-	static const BackfillCallbacks callbacks = {slot_limit, boundary_state, write_cursors,
-												allow_repeats};
-	List *jobs = snapshot_job_list(MyWorker.pipeline);
-	bool has_all = true;
-	ListCell *cell;
-
-	Assert(MyWorker.stage == STAGE_PREPARING && CurrentMemoryContext == TopMemoryContext);
-	delivery_register_backfills(&callbacks);
-	restore_staged_cursors(jobs, committed);
-
-	/*
-	 * An id must never stand for two cursors, even on a standby that lacks the rows which used it.
-	 * So ids start from the clock, in microseconds, which runs faster than they are handed out.
-	 */
-	last_cursor_id = Max(last_cursor_id, GetCurrentTimestamp());
-
-	foreach (cell, jobs)
-	{
-		SnapshotJob *job = lfirst(cell);
-
-		if (snapshot_job_is_finished(job))
-			continue;
-		if (job->streamed_from != 0)
-			add_backfill(job);
-		else
-			has_all = false;
-	}
-	return has_all;
-}
-
-/*
- * Given the reply to a REQUEST_JOBS: adds the jobs that have been queued while this worker runs,
- * and cancels those that they have replaced.
- */
-void
-backfill_update_all(Bytes unfinished_jobs)
-{
-	List *unlisted = list_copy(backfills);
-	ListCell *cell;
-
-	while (unfinished_jobs.length > 0)
-	{
-		SnapshotJob job = message_take_job(&unfinished_jobs);
-		bool is_known = false;
-
-		/* Both lists are in the same order, so this search is short. */
-		foreach (cell, unlisted)
-			if ((is_known = ((Backfill *) lfirst(cell))->job->id == job.id))
-			{
-				unlisted = list_delete_cell(unlisted, cell);
-				break;
-			}
-		if (is_known || job.streamed_from == 0)
-			continue;
-		job.cursor = (SnapshotCursor){0};
-		add_backfill(memcpy(MemoryContextAlloc(TopMemoryContext, sizeof(job)), &job, sizeof(job)));
-	}
-	foreach (cell, unlisted)
-		if (((Backfill *) lfirst(cell))->state != BACKFILL_FINISHED)
-			backfill_stop(lfirst(cell), JOB_CANCELLED, NULL);
 }

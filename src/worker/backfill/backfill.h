@@ -95,8 +95,8 @@ extern List *backfills;
 extern List *backfills_under_way;
 
 /* Loading and saving */
-extern bool backfill_load_all(const OffsetCursors *committed);
-extern void backfill_update_all(Bytes unfinished_jobs);
+extern void backfill_start(int64 last_stored_id);
+extern void backfill_add(SnapshotJob *job);
 extern Bytes backfill_cursors_to_stage(const Backfill *backfill, int64 *last_id);
 extern void backfill_note_saved(Backfill *backfill, int64 cursor_id);
 

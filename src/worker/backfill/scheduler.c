@@ -20,6 +20,7 @@
 #include "kafka_client/publisher_conn.h"
 #include "shmem/disk.h"
 #include "shmem/process.h"
+#include "worker/backfill/job_list.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
@@ -70,7 +71,7 @@ static void
 load_backfills(void *committed)
 {
 	jobs_known = pg_atomic_read_u32(&MyPipeline->jobs_queued);
-	if (!backfill_load_all(committed))
+	if (!job_list_load(committed))
 		jobs_known--;
 }
 
@@ -245,7 +246,7 @@ take_jobs(Bytes message)
 		return;
 	}
 	jobs_known = jobs_requested;
-	backfill_update_all(reply.text);
+	job_list_update(reply.text);
 }
 
 static void
