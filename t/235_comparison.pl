@@ -20,7 +20,7 @@ sub create
 	return $node->create_pipeline(
 		label => $table,
 		tables => [$table],
-		options => { 'snapshot.mode' => 'initial', origin => 'none', %options });
+		options => { 'snapshot.mode' => 'initial', origin => 'none', 'drift.action' => 'report', %options });
 }
 
 # The pipelines leave such changes out, and know nothing of the drift.
