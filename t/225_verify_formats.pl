@@ -15,7 +15,7 @@ my @columns = sample_columns($node);
 my %avro = (format => 'avro');
 my %wrapped = map { ("$_.schemas.enable" => 'true') } qw(key value);
 my %merged = ('topic.regex' => '(.*)\.merged_.*', 'topic.replacement' => '$1.merged');
-sub flat { return (flatten => 'true', 'delete.tombstone.handling.mode' => $_[0]); }
+sub flat { my ($mode) = @_; return (flatten => 'true', 'delete.tombstone.handling.mode' => $mode); }
 
 # For each table: the records that a delete becomes, and its options.
 my %cases = (
