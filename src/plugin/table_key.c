@@ -24,6 +24,7 @@
 #include "catalog/pg_partitioned_table.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
@@ -305,7 +306,7 @@ bool
 table_has_record_keys(Relation stored, Relation published, const Options *options)
 {
 	List *leaves;
-	bool all_have;
+	bool is_decoding = HistoricSnapshotActive();
 	ListCell *cell;
 
 	if (table_record_key(stored, published, options).columns != NIL)
@@ -313,17 +314,31 @@ table_has_record_keys(Relation stored, Relation published, const Options *option
 	if (stored->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return false;
 	leaves = table_leaves(RelationGetRelid(stored));
-	all_have = leaves != NIL;
 	foreach (cell, leaves)
 	{
-		Relation leaf = all_have ? table_open_without_waiting(lfirst_oid(cell)) : NULL;
+		Relation leaf = is_decoding ? RelationIdGetRelation(lfirst_oid(cell))
+									: table_open_without_waiting(lfirst_oid(cell));
+		bool has_key;
 
 		if (leaf == NULL)
 			continue;
-		all_have = table_record_key(leaf, published, options).columns != NIL;
-		relation_close(leaf, AccessShareLock);
+		has_key = table_record_key(leaf, published, options).columns != NIL;
+		relation_close(leaf, is_decoding ? NoLock : AccessShareLock);
+		if (!has_key)
+			return false;
 	}
-	return all_have;
+	return leaves != NIL;
+}
+
+bool
+table_can_be_compared(Oid table, const Options *options)
+{
+	Relation relation = table_open_without_waiting(table);
+	bool has_keys = relation == NULL || table_has_record_keys(relation, relation, options);
+
+	if (relation != NULL)
+		relation_close(relation, AccessShareLock);
+	return has_keys;
 }
 
 /* Version 0.1 took the first index by name, whatever its nulls, and never named a leaf. */

@@ -14,9 +14,12 @@ extern RecordKey table_record_key(Relation stored, Relation published, const Opt
 
 /*
  * Whether all of its records have keys. Those of a partitioned table may come from its partitions.
- * It waits for no lock, and must not be called while decoding.
+ * It waits for no lock.
  */
 extern bool table_has_record_keys(Relation stored, Relation published, const Options *options);
+
+/* The same for a whole table, which is taken to have keys while it is locked. */
+extern bool table_can_be_compared(Oid table, const Options *options);
 
 /* The key that the table's constraints give it, whatever the options say. */
 extern RecordKey table_natural_key(Relation stored, Relation published);

@@ -14,6 +14,7 @@
 
 #include "utils/lsyscache.h"
 
+#include "plugin/table_key.h"
 #include "plugin/truncate.h"
 
 Truncation
@@ -28,11 +29,9 @@ truncation_begin(RecordSink *sink, Relation *relations, int count)
 
 /* Rows without a key cannot be deleted from a topic, so no repair can mend that. */
 static void
-report(const Truncation *truncation, const CachedRelation *entry, Reason reason,
+report(const Truncation *truncation, const CachedRelation *entry, bool has_key, Reason reason,
 	   const char *message)
 {
-	bool has_key = entry->table->key.count > 0;
-
 	truncation->sink->warn(truncation->sink,
 						   &(Problem){reason, entry->relid, message,
 									  has_key ? "A repair deletes the rows: see cdc_verify()."
@@ -46,7 +45,7 @@ report_part(const Truncation *truncation, const CachedRelation *entry)
 {
 	const char *name = qualified_table_name(entry->relid);
 
-	report(truncation, entry, REASON_PARTITION_TRUNCATED,
+	report(truncation, entry, entry->table->key.count > 0, REASON_PARTITION_TRUNCATED,
 		   entry->relid == entry->published_as
 			   ? psprintf("table %s was truncated without its children, and consumers still have "
 						  "its rows",
@@ -82,7 +81,7 @@ spares_children(const Truncation *truncation, Relation table, const Options *opt
  * known to reject it.
  */
 static const char *
-decide_for_topic(RecordSink *sink, RoutedTable *table)
+decide_for_topic(RecordSink *sink, RoutedTable *table, bool has_key)
 {
 	bool repairs = options_drift_action(table->options) == DRIFT_REPAIR;
 	TopicDescription topic;
@@ -90,7 +89,7 @@ decide_for_topic(RecordSink *sink, RoutedTable *table)
 	table->withholds_truncate = false;
 	if (table->flattening != NULL)
 		return "flattened rows cannot show";
-	if (table->key.count == 0 || sink->describe_topic == NULL)
+	if (!has_key || sink->describe_topic == NULL)
 		return NULL;
 
 	topic = sink->describe_topic(&table->topic);
@@ -110,6 +109,7 @@ truncation_prepare(const Truncation *truncation, Relation relation, CachedRelati
 	const Options *options = entry->table->options;
 	bool holds_rows = relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
 	const char *obstacle = NULL;
+	bool has_key;
 
 	if (entry->published_as != entry->relid)
 	{
@@ -125,14 +125,15 @@ truncation_prepare(const Truncation *truncation, Relation relation, CachedRelati
 		return false;
 	}
 
+	has_key = entry->table->key.count > 0 || table_has_record_keys(relation, relation, options);
 	for (RoutedTable *table = entry->table; table != NULL; table = table->shared)
 	{
-		const char *its_obstacle = decide_for_topic(truncation->sink, table);
+		const char *its_obstacle = decide_for_topic(truncation->sink, table, has_key);
 
 		obstacle = obstacle ? obstacle : its_obstacle;
 	}
 	if (obstacle != NULL)
-		report(truncation, entry, REASON_UNPUBLISHED_CHANGE,
+		report(truncation, entry, has_key, REASON_UNPUBLISHED_CHANGE,
 			   psprintf("table %s was truncated, which %s", qualified_table_name(entry->relid),
 						obstacle));
 	return true;
