@@ -65,6 +65,12 @@ subtest 'what does' => sub {
 
 	$node->sql('DELETE FROM moved WHERE id < 9; ALTER TABLE moved RENAME TO renamed');
 	topic_is_table($pipeline, 'renamed', 'a topic that is used again loses the keys deleted meanwhile');
+
+	$pipeline->call('remove_table', 'renamed');
+	$pipeline->catch_up;
+	$node->sql('DROP TABLE renamed; CREATE TABLE renamed (id int PRIMARY KEY); INSERT INTO renamed VALUES (9)');
+	$pipeline->call('add_table', 'renamed');
+	topic_is_table($pipeline, 'renamed', 'so does the topic of a table that is added again');
 };
 
 subtest 'a table that leaves' => sub {

@@ -65,6 +65,14 @@ added_tables_note_successor(const Pipeline *pipeline, const VacatedName *name)
 		problem_store_drift(pipeline, table, event, "The topic has the rows of the other table.");
 }
 
+void
+added_tables_note_return(const Pipeline *pipeline, Oid table)
+{
+	problem_store_drift(pipeline, table,
+						psprintf("table %s is captured again", qualified_table_name(table)),
+						"The topic may have rows that were deleted meanwhile.");
+}
+
 /* A successor that its DDL could not bring into capture has been given its options already. */
 static void
 note_late_successors(const Pipeline *pipeline, List *added)

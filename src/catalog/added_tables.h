@@ -43,4 +43,7 @@ extern List *added_tables_backfill(const Pipeline *pipeline, const Capture *capt
  */
 extern void added_tables_note_successor(const Pipeline *pipeline, const VacatedName *name);
 
+/* Makes a table stale that has been added, and whose topic has records from an earlier capture. */
+extern void added_tables_note_return(const Pipeline *pipeline, Oid table);
+
 #endif

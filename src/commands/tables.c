@@ -22,6 +22,8 @@
 #include "commands/revision.h"
 #include "commands/table_checks.h"
 #include "commands/tables.h"
+#include "plugin/table_key.h"
+#include "catalog/added_tables.h"
 #include "commands/unhide.h"
 #include "common/wal.h"
 #include "format/format.h"
@@ -316,6 +318,12 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 		snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
 	else if (settings == NIL && pipeline->owns_publication)
 		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
+
+	/* A worker tells a topic that is used again by its mark, which a backlog has yet to get. */
+	if (former != NULL && !XLogRecPtrIsInvalid(former->removed_at) && !as_outbox &&
+		snapshot_queue_is_wanted(capture, table) &&
+		table_can_be_compared(table, capture_table_options(capture, table)))
+		added_tables_note_return(pipeline, table);
 	if (OidIsValid(parent))
 		note_departed_child(pipeline, capture, table, parent);
 	table_checks_require_room(count_listed_tables(pipeline));

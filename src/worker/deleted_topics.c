@@ -1,10 +1,13 @@
 /*
  * deleted_topics.c
- *		Makes the tables of a topic stale if that has been deleted.
+ *		Makes the tables of a topic stale if that has been deleted, or is used again.
  *
  * A starting worker has the publisher hold each table's topic against its mark, which
  * protocol/topic_mark.h describes. A mark is removed only after the drift of all its tables is
  * stored, so whatever stops us in between, the next worker finds the loss again.
+ *
+ * The mark of a topic that no table goes to is kept. It shows that a table which is added later
+ * finds old records there, among which can be keys that its first snapshot does not replace.
  *
  * If Kafka does not answer, we go on. The publisher keeps asking, and a loss that it finds later
  * brings another worker here.
@@ -19,11 +22,15 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "catalog/added_tables.h"
 #include "catalog/problem.h"
+#include "catalog/snapshot_job.h"
 #include "catalog/topic_marks.h"
 #include "common/scratch_file.h"
 #include "common/wal.h"
+#include "encode/schema.h"
 #include "kafka_client/publisher_conn.h"
+#include "plugin/table_key.h"
 #include "route/topic.h"
 #include "shmem/process.h"
 #include "worker/core/commit_gate.h"
@@ -39,11 +46,12 @@ typedef struct TopicInUse
 	char name[MARKED_NAME_SIZE];
 	List *tables; /* their OIDs */
 	const TopicMark *mark;
+	bool is_reused; /* it had records before its table was added */
 } TopicInUse;
 
 typedef struct Loss
 {
-	const char *topic;
+	const TopicInUse *topic;
 	Oid table;
 	XLogRecPtr lsn;
 } Loss;
@@ -68,11 +76,32 @@ add_topics_of(HTAB *topics, Oid table, MemoryContext scratch)
 
 		topic->tables = lappend_oid(found ? topic->tables : NIL, table);
 		topic->mark = NULL;
+		topic->is_reused = false;
 	}
 	MemoryContextReset(scratch);
 }
 
-/* Finds the topics and their marks, and forgets the marks of topics that no table goes to. */
+/* In a topic of several tables, the mark says nothing about the records of one. */
+static bool
+is_reused(const TopicInUse *topic, List *added)
+{
+	Oid table = linitial_oid(topic->tables);
+	ListCell *cell;
+
+	if (list_length(topic->tables) > 1)
+		return false;
+	foreach (cell, added)
+	{
+		const SnapshotJob *job = lfirst(cell);
+
+		if (job->table == table &&
+			topic->mark->time < (job->requested_at + UNIX_EPOCH_OFFSET) / 1000)
+			return table_can_be_compared(table, capture_table_options(MyWorker.capture, table));
+	}
+	return false;
+}
+
+/* Finds the topics and their marks. */
 static void
 read_topics(void *argument)
 {
@@ -81,9 +110,17 @@ read_topics(void *argument)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc topics", ALLOCSET_DEFAULT_SIZES);
 	List *tables = tables_named_in_events(MyWorker.capture, capture_tables(MyWorker.capture));
+	List *added = snapshot_job_list(pipeline);
 	List *marks;
 	ListCell *cell;
 
+	foreach (cell, added)
+	{
+		const SnapshotJob *job = lfirst(cell);
+
+		if (job->cause != CAUSE_ADDED || snapshot_job_is_finished(job))
+			added = foreach_delete_current(added, cell);
+	}
 	foreach (cell, tables)
 		add_topics_of(topics, lfirst_oid(cell), scratch);
 
@@ -96,10 +133,10 @@ read_topics(void *argument)
 		const TopicMark *mark = lfirst(cell);
 		TopicInUse *topic = hash_search(topics, mark->topic, HASH_FIND, NULL);
 
-		if (topic != NULL)
-			topic->mark = mark;
-		else
-			topic_marks_forget(pipeline, mark->topic);
+		if (topic == NULL)
+			continue;
+		topic->mark = mark;
+		topic->is_reused = is_reused(topic, added);
 	}
 }
 
@@ -112,17 +149,22 @@ watch_without_mark(const char *topic)
 	watched_topics_add(&none);
 }
 
-/* Returns whether any of the topics has a mark. */
+/* Returns whether any mark is to be checked. The names of reused topics go into the list. */
 static bool
-watch_all(HTAB *topics)
+watch_all(HTAB *topics, List **reused)
 {
-	const TopicInUse *topic;
+	TopicInUse *topic;
 	HASH_SEQ_STATUS scan;
 	bool has_marks = false;
 
 	hash_seq_init(&scan, topics);
 	while ((topic = hash_seq_search(&scan)) != NULL)
 	{
+		if (topic->is_reused)
+		{
+			*reused = lappend(*reused, topic->name);
+			topic->mark = NULL;
+		}
 		if (topic->mark != NULL)
 			watched_topics_add(topic->mark);
 		else
@@ -140,11 +182,16 @@ store_drift(void *argument)
 
 	if (get_rel_name(loss->table) == NULL)
 		return;
+	if (loss->topic->is_reused)
+	{
+		added_tables_note_return(MyWorker.pipeline, loss->table);
+		return;
+	}
 	(void) set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE,
 							 GUC_ACTION_LOCAL, true, 0, false);
 	diagnostic_set(&problem.diagnostic, REASON_TOPIC_DELETED,
-				   psprintf("topic \"%s\" has been deleted, with the rows of table %s", loss->topic,
-							qualified_table_name(loss->table)),
+				   psprintf("topic \"%s\" has been deleted, with the rows of table %s",
+							loss->topic->name, qualified_table_name(loss->table)),
 				   "A repair sends the rows again.");
 	problem_store(MyWorker.pipeline, &problem);
 }
@@ -161,11 +208,12 @@ store_loss(const TopicInUse *topic, XLogRecPtr lsn)
 {
 	ListCell *cell;
 
-	ereport(WARNING, errmsg("pipeline \"%s\": topic \"%s\" has been deleted",
-							MyWorker.pipeline->name, topic->name));
+	if (!topic->is_reused)
+		ereport(WARNING, errmsg("pipeline \"%s\": topic \"%s\" has been deleted",
+								MyWorker.pipeline->name, topic->name));
 	foreach (cell, topic->tables)
 	{
-		process_run_transaction(store_drift, &(Loss){topic->name, lfirst_oid(cell), lsn});
+		process_run_transaction(store_drift, &(Loss){topic, lfirst_oid(cell), lsn});
 		pg_atomic_write_u64(&MyPipeline->worker_seen, instant_now());
 	}
 	process_run_transaction(forget_mark, unconstify(char *, &topic->name[0]));
@@ -199,18 +247,18 @@ deleted_topics_find(void)
 	HTAB *topics =
 		hash_create("outbox_cdc topics", 64, &layout, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
 	bool has_marks;
-	List *lost;
+	List *lost = NIL;
 
 	Assert(MyWorker.stage == STAGE_PREPARING);
 	process_run_transaction(read_topics, topics);
 	for (size_t i = 0; i < lengthof(mark_files); i++)
 		(void) unlink(scratch_path(MyPipeline->id, mark_files[i]));
 
-	has_marks = watch_all(topics);
+	has_marks = watch_all(topics, &lost);
 	watched_topics_check();
 	if (has_marks)
 		event_loop_wait_until(watched_topics_are_checked);
-	if ((lost = watched_topics_take_lost()) != NIL)
+	if ((lost = list_concat(lost, watched_topics_take_lost())) != NIL)
 		store_losses(topics, lost);
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(context);
