@@ -97,6 +97,13 @@ class Broker:
                 if not topic.take(1, PATIENCE_SECONDS):
                     raise BenchmarkError("the broker did not return a record that warms it up")
 
+    def send_tombstones(self, topic: str, keys: Sequence[bytes]) -> None:
+        producer = Producer({"bootstrap.servers": self.address, "logger": CLIENT_LOG})
+        for key in keys:
+            producer.produce(topic, None, key)
+        if producer.flush(PATIENCE_SECONDS):
+            raise BenchmarkError(f"the broker did not take the tombstones for {topic}")
+
     @contextmanager
     def topics(self, *names: str) -> Iterator["Topics"]:
         """New topics of one partition. After a failure they stay, to be looked at."""

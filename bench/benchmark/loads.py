@@ -106,6 +106,40 @@ class WideRows(Load):
         orders.commit_batches(database, range(1, events_per_table + 1), 100, insert)
 
 
+@dataclass(frozen=True)
+class UpdatesBesideToast(Load):
+    """One update of each row. is_whole says whether its event must have the large value."""
+
+    rows: int
+    identity: str
+    is_whole: bool
+    tables = (orders.TABLE,)
+    DOCUMENT = "(SELECT string_agg(md5((id * 128 + n)::text), '') FROM generate_series(1, 128) n)"
+
+    def describe(self) -> str:
+        return "updates that leave a TOASTed value alone, 100 to a transaction"
+
+    def create(self, database: Database) -> None:
+        orders.create_table(database)
+        database.execute(
+            f"ALTER TABLE {orders.TABLE} ADD COLUMN document text, REPLICA IDENTITY {self.identity}"
+        )
+        insert = f"INSERT INTO {orders.TABLE} SELECT {orders.ROW}, {self.DOCUMENT} FROM {{ids}};"
+        orders.commit_batches(database, range(1, self.rows + 1), 100, insert)
+
+    def write(self, database: Database, events_per_table: int) -> None:
+        update = f"""
+            FOR each_id IN first_id..least(first_id + 99, {events_per_table}) LOOP
+                UPDATE {orders.TABLE} SET status = 'returned' WHERE id = each_id;
+            END LOOP;"""
+        orders.commit_batches(database, range(1, events_per_table + 1), 100, update)
+
+    def number_of(self, key: bytes | None, value: bytes | None) -> int:
+        if (b"__debezium_unavailable_value" in (value or b"")) == self.is_whole:
+            raise BenchmarkError(f"the event of {key!r} has the wrong document")
+        return orders.event_id(key, value)
+
+
 class PgbenchMix(Load):
     """pgbench's tables and writes. Each amount is the number of its transaction."""
 

@@ -1,6 +1,7 @@
 """outbox_cdc, with its default options for every workload."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from benchmark.sides.side import Setup, shared_topic
 from benchmark.usage import children_of
@@ -19,10 +20,22 @@ DEBEZIUM_FORMAT = {
 }
 
 
+class Job(NamedTuple):
+    """In seconds since the epoch."""
+
+    began_at: float
+    ended_at: float
+
+    @property
+    def seconds(self) -> float:
+        return self.ended_at - self.began_at
+
+
 class OutboxCdc:
     name = "outbox_cdc"
     roles = frozenset({"launcher", "manager", "worker", "publisher"})
     snapshot_roles = roles | {"reader"}
+    reader_roles = frozenset({"reader", "publisher"})
     pipeline: Pipeline  # the latest
 
     def __init__(self, brokers: str, options: dict[str, str]) -> None:
@@ -44,6 +57,8 @@ class OutboxCdc:
             options |= SCHEMAS
         if setup.is_exactly_once:
             options |= {"delivery": "exactly_once"}
+        if not setup.fetches_unchanged:
+            options |= {"unavailable.value.fetch": "false"}
         if setup.shares_topic:
             options |= {"topic": shared_topic(pipeline)}
         self._create(pipeline, tables, options)
@@ -59,16 +74,15 @@ class OutboxCdc:
         self.pipeline.call("cdc_add_table", table)
         self._database.execute("COMMIT")
 
-    def wait_for_snapshot(self, table: str) -> float:
-        """Returns when it ended, in seconds since the epoch."""
+    def wait_for_job(self, table: str) -> Job:
+        """The table's latest snapshot, comparison or repair."""
         self.pipeline.catch_up()
-        return float(
-            self._database.value(
-                "SELECT extract(epoch FROM finished_at) FROM cdc_snapshot_status()"
-                " WHERE tbl = %s::regclass",
-                table,
-            )
+        (times,) = self._database.rows(
+            "SELECT extract(epoch FROM requested_at), extract(epoch FROM finished_at)"
+            " FROM cdc_snapshot_status() WHERE tbl = %s::regclass ORDER BY 1 DESC LIMIT 1",
+            table,
         )
+        return Job(*map(float, times))
 
     def create_for_outbox(self, pipeline: str) -> None:
         """It captures no table yet, and sends events to PIPELINE.AGGREGATETYPE."""
@@ -93,6 +107,11 @@ class OutboxCdc:
         """Asking cdc_status() this often would take processor time from the pipeline."""
         roles = {int(pid): role for pid, role in self._sampler_database.value(PROCESSES).items()}
         return roles | {child: "publisher" for pid in roles for child in children_of(pid)}
+
+    def reader_processes(self) -> dict[int, str]:
+        """The snapshot reader, and the publisher through which it reads a topic."""
+        readers = {pid: role for pid, role in self.processes().items() if role == "reader"}
+        return readers | {child: "publisher" for pid in readers for child in children_of(pid)}
 
     def raise_if_failed(self) -> None:
         self.pipeline.raise_if_failed()

@@ -15,6 +15,7 @@ class Setup:
     is_outbox: bool = False
     shares_topic: bool = False
     has_debezium_format: bool = False
+    fetches_unchanged: bool = True  # TOASTed values; Debezium never does
 
 
 def shared_topic(pipeline: str) -> str:

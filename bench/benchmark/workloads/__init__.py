@@ -18,6 +18,8 @@ from benchmark.workloads.outbox import Outbox
 from benchmark.workloads.overhead import Overhead
 from benchmark.workloads.retention import Retention
 from benchmark.workloads.snapshot import LatencyDuringSnapshot, Snapshot
+from benchmark.workloads.verify import LatencyDuringRepair, Verify
+from benchmark.workloads.whole_rows import WholeRows
 from benchmark.workloads.workload import Workload, WorkloadWithVariants
 
 WORKLOADS: dict[str, Workload | WorkloadWithVariants] = {
@@ -38,6 +40,9 @@ WORKLOADS: dict[str, Workload | WorkloadWithVariants] = {
     "floor": Floor(),
     "large-snapshot": Snapshot(scale=10, is_comparison=False),
     "snapshot-latency": LatencyDuringSnapshot(Latency(transactions_per_second=1000)),
+    "verify": Verify(),
+    "repair-latency": LatencyDuringRepair(Latency(transactions_per_second=1000)),
+    "whole-rows": WholeRows(),
     "outbox": Outbox(),
     "huge-transaction": Backlog(NarrowRows(None), scale=10, is_comparison=False),
     "retention": Retention(),

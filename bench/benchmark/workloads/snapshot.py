@@ -67,7 +67,7 @@ class LatencyDuringSnapshot:
             with rig.broker.topics(archive_name) as archive:
                 side.add_table(ARCHIVE)
                 trips = self.load.make_trips(rig, topic)
-                ended_at = side.wait_for_snapshot(ARCHIVE)
+                ended_at = side.wait_for_job(ARCHIVE).ended_at
                 arrivals = check_arrivals(archive, rows)
         orders.drop_table(rig.database, ARCHIVE)
 
