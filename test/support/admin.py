@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
@@ -105,9 +105,21 @@ def configure_topic(client: AdminClient, topic: str, settings: dict[str, str]) -
     wait_until("the settings to be in force", lambda: has_settings(client, topic, settings))
 
 
+def topic_id(client: AdminClient, topic: str) -> str | None:
+    try:
+        return str(client.describe_topics(TopicCollection([topic]))[topic].result().topic_id)
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise
+        return None
+
+
 def delete_topics(client: AdminClient, topics: list[str]) -> None:
-    complete(client.delete_topics(topics))
-    wait_until("the topics to go", lambda: client.list_topics().topics.keys().isdisjoint(topics))
+    """Those that exist. A pipeline may have made new ones by the time that this returns."""
+    old = {topic: found for topic in topics if (found := topic_id(client, topic))}
+    if old:
+        complete(client.delete_topics(list(old)))
+    wait_until("the topics to go", lambda: all(topic_id(client, each) != old[each] for each in old))
 
 
 def main(brokers: str, command: str, name: str, *arguments: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,10 +62,15 @@ class Consumer:
     """
 
     def __init__(self, brokers: str, follows: bool = False) -> None:
-        settings = {"bootstrap.servers": brokers, **SETTINGS}
+        self._brokers = brokers
+        self._follows = follows
         self._positions: dict[Partition, int] = {}
+        self._connect()
+
+    def _connect(self) -> None:
+        settings = {"bootstrap.servers": self._brokers, **SETTINGS}
         self._end_finder = None
-        if not follows:
+        if not self._follows:
             # A read_committed client's ends stop short of a transaction whose marker is on its way.
             uncommitted = {"isolation.level": "read_uncommitted"}
             self._end_finder = confluent_kafka.Consumer(settings | uncommitted)
@@ -98,6 +103,16 @@ class Consumer:
             if message.error():
                 raise KafkaException(message.error())
         return messages
+
+    def forget(self, topics: Collection[str]) -> None:
+        """For topics that have been deleted, so that new ones are read from their first records."""
+        self._positions = {
+            each: at for each, at in self._positions.items() if each[0] not in topics
+        }
+        if topics:
+            # A client remembers each partition's leader epoch, which starts again in a new topic.
+            self.close()
+            self._connect()
 
     def read_new(self, topics: Iterable[str]) -> list[Record]:
         """The records that no earlier call has returned, in order within each partition.

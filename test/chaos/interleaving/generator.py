@@ -7,13 +7,15 @@ odds over everything would hardly ever give. So the odds lean three ways:
 - Transactions overlap like roof tiles, so that restart_lsn often falls inside one of them.
 - Steps follow the last migration: they go to its table, and the slot and the processes are
   disturbed after its DDL and after its commit.
+
+Some rounds are calm: no step in them can make a topic drift, so cdc_verify must find nothing.
 """
 
 from collections import Counter
 
 from interleaving.session import BlockedError, Session, Transaction
 from interleaving.steps import STEPS, Group, Turn
-from interleaving.world import SESSIONS, TABLES, World
+from interleaving.world import SESSIONS, World
 
 # What a round may multiply a step's weight by.
 FACTORS: dict[Group, list[float]] = {
@@ -21,14 +23,17 @@ FACTORS: dict[Group, list[float]] = {
     Group.MIGRATE: [0.1, 1, 3],
     Group.OPERATE: [1, 2],
 }
+CALM_ROUNDS = 0.15
 
 
 class Round:
-    def __init__(self, world: World, without: list[str], done: Counter[str]) -> None:
+    def __init__(self, world: World, kinds: list[str], done: Counter[str]) -> None:
         random = world.random
         self._world = world
         self._done = done
-        self._tables = random.sample(TABLES, random.choice([1, 2, 2, 2, 3, len(TABLES)]))
+        world.is_calm = world.step > 0 and random.random() < CALM_ROUNDS
+        tables = random.choice([1, 2, 2, 2, 3, len(world.tables)])
+        self._tables = random.sample(world.tables, min(tables, len(world.tables)))
         self._sessions = world.sessions[: random.choice([2, 2, 2, 2, 3, SESSIONS])]
         self._lifetime = random.choice([1, 1, 2, 4, 30])  # the most steps of a plain transaction
         self._migrations = random.choice(
@@ -38,10 +43,10 @@ class Round:
         self._weights = {
             name: step.weight * random.choice(FACTORS[step.group])
             for name, step in STEPS.items()
-            if name not in without
+            if name in kinds and not (step.drifts and world.is_calm)
         }
         self._last_migrated = self._tables[0]
-        self._operations_due: list[str] = []
+        self._operations_due = ["verify"] * len(self._tables) if world.is_calm else []
 
     def take_step(self) -> None:
         self._world.step += 1
@@ -53,8 +58,10 @@ class Round:
         world, random = self._world, self._world.random
         if self._operations_due:
             return self._try(self._operations_due.pop(0), world.admin)
-        if random.random() < 0.05:
+        if random.random() < 0.06:
             return self._try(self._choose(Group.OPERATE), world.admin)
+        if random.random() < 0.03:
+            return self._migrate_in_autocommit()
 
         session = random.choice(self._sessions)
         transaction = session.transaction
@@ -67,6 +74,13 @@ class Round:
             return None
         odds_of_ddl = 0.4 if transaction.is_migration else 0.03
         return self._act(Group.MIGRATE if random.random() < odds_of_ddl else Group.WRITE, session)
+
+    def _migrate_in_autocommit(self) -> str | None:
+        """Other DDL could block one of its statements, and the earlier ones could not be undone."""
+        world, name = self._world, self._choose(Group.MIGRATE)
+        if any(other.has_migrated for other in world.transactions_but(world.admin)):
+            return None
+        return self._try(name, world.admin) if name and STEPS[name].can_autocommit else None
 
     def _begin(self, session: Session) -> str | None:
         """BEGIN alone leaves no trace in the server, so the step is the first statement."""
@@ -122,6 +136,8 @@ class Round:
             return None
         step = STEPS[name]
         table = self._last_migrated if random.random() < 0.7 else random.choice(self._tables)
+        if table.kind not in step.tables:
+            return None
         if step.lock and not world.can_lock(session, table, step.lock):
             return None
         try:
@@ -134,4 +150,6 @@ class Round:
             return "blocked"
         if step.group is Group.MIGRATE:
             self._last_migrated = table
+            if session.transaction:
+                session.transaction.has_migrated = True
         return name

@@ -25,8 +25,10 @@ class Transaction:
     savepoints: list[int] = field(default_factory=list)  # the number of effects before each
     is_logged: bool = False
     is_prepared: bool = False
-    # These two stay as they are at a rollback to a savepoint.
+    # The rest stays as it is at a rollback to a savepoint.
     written: set[Identity] = field(default_factory=set)
+    locked_ids: set[tuple[str, int]] = field(default_factory=set)  # each with its table
+    has_migrated: bool = False
     changes_pipeline: bool = False
 
 

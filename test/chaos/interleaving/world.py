@@ -8,64 +8,22 @@ import json
 import random
 import re
 import time
-from contextlib import closing
-from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import Enum
 from typing import TextIO
 
-from interleaving.ledger import Change, Identity, Ledger, Row
+from interleaving import catalog
+from interleaving.ledger import Ledger
 from interleaving.session import Session, Transaction
+from interleaving.tables import CREATE_TYPES, PIPELINE, Table
 from suite.server import Server
-from support.database import Database
 from support.errors import ServerError
-from support.pipeline import Pipeline
 from support.waiting import wait_until
 
-PIPELINE = "mix"
 SESSIONS = 4
-KEYS = 24  # of a table
 OPTIONS = {"outbox.emit": "true", "topic.partitions": "2"}
-OUTBOX_OPTIONS = {"outbox.retention": "0", "snapshot.mode": "no_data"}
 CLEAN_UP_SECONDS = 1.5  # it looks for rows about once a second
-RENAMED = "_renamed"  # follows a table's first name while it has its other one
-
-
-@dataclass(frozen=True)
-class Table:
-    source: str  # its first name
-    is_outbox: bool = False
-    is_partitioned: bool = False
-
-    def create_sql(self) -> str:
-        """The steps add, drop and alter the columns whose names start with "c_"."""
-        name = self.source
-        if self.is_outbox:
-            return (
-                f"CREATE TABLE {name} (stamp int, c_0 text, id serial,"
-                f" aggregatetype text DEFAULT '{name}', aggregateid text, payload text)"
-            )
-        create = f"CREATE TABLE {name} (id int PRIMARY KEY, stamp int, c_0 text, c_1 int)"
-        if not self.is_partitioned:
-            return create
-        return (
-            f"{create} PARTITION BY RANGE (id);"
-            f" CREATE TABLE {name}_low PARTITION OF {name} FOR VALUES FROM (0) TO ({KEYS // 2});"
-            f" CREATE TABLE {name}_high PARTITION OF {name} DEFAULT"
-        )
-
-    def add_sql(self, name: str) -> str:
-        if self.is_outbox:
-            return f"SELECT cdc_add_outbox('{PIPELINE}', '{name}', '{json.dumps(OUTBOX_OPTIONS)}')"
-        return f"SELECT cdc_add_table('{PIPELINE}', '{name}')"
-
-
-TABLES = [
-    Table("apples"),
-    Table("pears"),
-    Table("plums", is_partitioned=True),
-    Table("letters", is_outbox=True),
-    Table("parcels", is_outbox=True),
-]
+NO_TABLE = "-"  # in the log of steps
 
 
 class Lock(Enum):
@@ -76,89 +34,70 @@ class Lock(Enum):
     EXCLUSIVE = frozenset[str]()
 
 
-def table_topic(name: str) -> str:
-    return f"{PIPELINE}.public.{name}"
-
-
-def event_topic(source: str) -> str:
-    return f"outbox.event.{source}"
-
-
 class World:
     def __init__(
-        self, seed: int, server: Server, brokers: str, options: dict[str, str], log: TextIO
+        self,
+        seed: int,
+        server: Server,
+        brokers: str,
+        options: dict[str, str],
+        tables: list[Table],
+        log: TextIO,
     ) -> None:
         self.random = random.Random(seed)
         self.server = server
-        self.ledger = Ledger(captured={table.source for table in TABLES})
+        self.brokers = brokers
+        self.tables = tables
+        self.ledger = Ledger(captured={table.source for table in tables})
         self.step = 0
         self.is_paused = False
+        self.lacks_slot = False  # and so it is paused
+        self.is_calm = False  # no step has been able to make a topic drift since the checkpoint
+        self.verified: dict[Table, str] = {}  # when cdc_verify, which must find nothing, was called
         self._log = log
         self._stamp = 0
         self._watcher = Session("watcher", lambda _: False)
         self.admin = Session("admin", self._is_blocked)
         self.sessions = [Session(f"s{n + 1}", self._is_blocked) for n in range(SESSIONS)]
 
-        self.admin.rows(";".join(["CREATE EXTENSION outbox_cdc", *map(Table.create_sql, TABLES)]))
-        self._oids = {t: self.admin.value(f"SELECT '{t.source}'::regclass::oid") for t in TABLES}
-        with closing(Database()) as database:
-            tables = [table.source for table in TABLES if not table.is_outbox]
-            outboxes = [table.source for table in TABLES if table.is_outbox]
-            pipeline = Pipeline(PIPELINE, database.value)
-            pipeline.create(brokers, tables, OPTIONS | options, outboxes, OUTBOX_OPTIONS)
+        creations = [sql for table in tables for sql in table.create_sql(table.source)]
+        self.admin.rows(";".join(["CREATE EXTENSION outbox_cdc", CREATE_TYPES, *creations]))
+        settings = json.dumps({"kafka.bootstrap.servers": brokers} | OPTIONS | options)
+        create = f"SELECT cdc_create('{PIPELINE}', '{{}}', '{settings}')"
+        self.admin.rows(";".join([create, *(table.add_sql(table.source) for table in tables)]))
         self.drain()
 
-    def note(self, actor: str, text: str) -> None:
+    def note(self, actor: str, text: str, table: Table | None = None) -> None:
         shown = re.sub(r"([0-9a-f]{12})[0-9a-f]{100,}", r"\1...", text)
-        print(f"{self.step:6} {actor:6} {shown}", file=self._log, flush=True)
+        now = datetime.now(UTC).time().isoformat("milliseconds")  # to match the server's log
+        source = table.source if table else NO_TABLE
+        print(f"{self.step:6} {now} {actor:6} {source:7} {shown}", file=self._log, flush=True)
 
-    def run(self, session: Session, statement: str) -> list[list[str]]:
+    def run(self, session: Session, statement: str, table: Table | None = None) -> list[list[str]]:
         """This enters the log of steps, unlike a query that only helps to choose one."""
         if session.transaction and not session.transaction.is_logged:
             self.note(session.name, "BEGIN")
             session.transaction.is_logged = True
-        self.note(session.name, statement)
+        self.note(session.name, statement, table)
         return session.rows(statement)
 
-    def new_stamp(self) -> int:
-        self._stamp += 1
-        return self._stamp
-
-    # Tables
-
-    def name_of(self, session: Session, table: Table) -> str:
-        return session.value(f"SELECT relname FROM pg_class WHERE oid = {self._oids[table]}")
+    def new_stamp(self, count: int = 1) -> int:
+        """The first of that many."""
+        self._stamp += count
+        return self._stamp - count + 1
 
     def can_lock(self, session: Session, table: Table, lock: Lock) -> bool:
         held = self._watcher.column(
-            f"SELECT mode FROM pg_locks WHERE relation = {self._oids[table]}"
+            "SELECT mode FROM pg_locks JOIN pg_class c ON c.oid = relation"
+            f" WHERE relname ~ '^{table.source}' AND relkind IN ('r', 'p')"
             f" AND coalesce(pid, 0) = ANY ({self._pids_but(session)})"
         )
         return all(mode.removesuffix("Lock") in lock.value for mode in held)
-
-    def rows_of(self, session: Session, table: Table) -> list[Row]:
-        query = f"SELECT to_json(t) FROM {self.name_of(session, table)} t ORDER BY stamp"
-        return [json.loads(row) for row in session.column(query)]
 
     # Transactions
 
     def transactions_but(self, session: Session) -> list[Transaction]:
         return [s.transaction for s in self.sessions if s.transaction and s is not session]
-
-    def record(
-        self,
-        session: Session,
-        identity: Identity,
-        topic: str,
-        before: Row | None,
-        after: Row | None,
-    ) -> None:
-        assert session.transaction
-        capture_changes = self.ledger.capture_changes[identity.source]
-        change = Change(identity, topic, before, after, self.step, capture_changes)
-        self.ledger.changes[identity] = change
-        session.transaction.effects.append(change)
-        session.transaction.written.add(identity)
 
     def end(self, session: Session, commits: bool) -> None:
         assert session.transaction
@@ -184,7 +123,11 @@ class World:
         return not any(other.changes_pipeline for other in self.transactions_but(session))
 
     def set_paused(self, is_paused: bool) -> None:
-        self.run(self.admin, f"SELECT cdc_{'pause' if is_paused else 'resume'}('{PIPELINE}')")
+        if self.lacks_slot and not is_paused:
+            self.run(self.admin, f"SELECT cdc_resolve('{PIPELINE}', 'resnapshot')")
+            self.lacks_slot = False
+        else:
+            self.run(self.admin, f"SELECT cdc_{'pause' if is_paused else 'resume'}('{PIPELINE}')")
         self.is_paused = is_paused
 
     def catch_up(self) -> None:
@@ -205,8 +148,12 @@ class World:
         for session in self.sessions:
             if session.transaction:
                 self.end(session, commits=True)
+        # No pipeline can follow a table while it is unlogged.
+        for part in catalog.unlogged_parts(self.admin):
+            self.run(self.admin, f"ALTER TABLE {part} SET LOGGED")
         if self.is_paused:
             self.set_paused(False)
+        self.note("admin", "cdc_wait")
         self._wait_for("cdc_wait", f"cdc_wait('{PIPELINE}', '1 s')")
 
     def allow_clean_up(self) -> None:
@@ -215,8 +162,8 @@ class World:
         The steps restart the pipeline so often that clean-up seldom runs between them, and its
         check would then have nothing to judge. Some rows are rightly kept, so the wait may run out.
         """
-        names = [self.name_of(self.admin, table) for table in TABLES if table.is_outbox]
-        count = " + ".join(f"(SELECT count(*) FROM {name})" for name in names)
+        names = [catalog.name_of(self.admin, table) for table in self.tables if table.is_outbox]
+        count = " + ".join(["0", *(f"(SELECT count(*) FROM {name})" for name in names)])
         before = int(self.admin.value(f"SELECT {count}"))
         deadline = time.monotonic() + CLEAN_UP_SECONDS
         wait_until(
@@ -238,7 +185,11 @@ class World:
             wait_until(what, is_there, poll_seconds=0.002)
         except ServerError as error:
             status = self._watcher.value("SELECT json_strip_nulls(to_json(s)) FROM cdc_status() s")
-            raise ServerError(f"{error}: {status}") from None
+            problems = self._watcher.column("SELECT p FROM cdc_problems() p")
+            jobs = self._watcher.column(
+                "SELECT j FROM cdc_snapshot_status() j WHERE state <> 'done'"
+            )
+            raise ServerError("\n".join([f"{error}: {status}", *problems, *jobs])) from None
 
     def _pids_but(self, session: Session) -> str:
         """PostgreSQL gives the id 0 to a prepared transaction."""
