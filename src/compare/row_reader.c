@@ -205,8 +205,7 @@ read_source(RowReader *reader, JsonScanner *scanner, Reading *reading)
 	return false;
 }
 
-/* Reads a member that is no column and no layer. Some tell where a record with no source is from.
- */
+/* Reads a member that is no column and no layer. Some tell where a record comes from. */
 static void
 read_metadata(RowReader *reader, JsonScanner *scanner, Bytes name, Reading *reading)
 {
