@@ -73,7 +73,8 @@ subtest 'topics' => sub {
 
 subtest 'tables' => sub {
 	$node->sql('ALTER TABLE quiet DROP CONSTRAINT quiet_pkey');
-	finds({ 'key of public.quiet' => qr/REPLICA IDENTITY FULL/ }, 'a key that was dropped');
+	finds({ 'key of public.quiet' => qr/REPLICA IDENTITY FULL/, status => qr/no replica identity/ },
+		'a key that was dropped');
 	$node->sql('ALTER TABLE quiet REPLICA IDENTITY FULL');
 	finds({}, 'and its repair');
 
