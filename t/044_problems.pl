@@ -162,7 +162,9 @@ subtest 'a failure' => sub {
 	$pipeline->stops_with('slot_ahead_of_offset');
 	$pipeline->call('resolve', 'trust_slot');
 	$pipeline->catch_up->call('pause');
-	problems_are([], 'but with a start that succeeds');
+	problems_are([ map { "changes_lost $_" } 'a', q{"it's"}, 'parts' ],
+		'but with a start that succeeds, which leaves the gap');
+	$pipeline->call('acknowledge', 'changes_lost');
 	$pipeline->call('resume');
 };
 
