@@ -78,7 +78,7 @@ subtest 'a table with no key' => sub {
 	is(rows_sent($pipeline, 'logs'), 1, 'has the rows of a new partition sent');
 
 	$node->sql('ALTER TABLE keyless ADD v int DEFAULT 1');
-	ok(waits_in_vain($pipeline), 'otherwise cdc_wait() is false');
+	ok(!waits_in_vain($pipeline), 'otherwise it is not waited for');
 	like(table_row($pipeline, 'keyless')->{stale_reason}, qr/has no key/, 'it stays stale');
 	is(rows_sent($pipeline, 'keyless'), 2, 'and is not sent twice');
 	$node->sql('ALTER TABLE keyless ADD PRIMARY KEY (id)');
@@ -98,7 +98,7 @@ subtest 'a repair that a user interrupts' => sub {
 
 	$pipeline->call('snapshot_cancel');
 	throttle($pipeline, 0);
-	ok(waits_in_vain($pipeline), 'nor is a cancelled one');
+	ok(!waits_in_vain($pipeline), 'nor is a cancelled one');
 	is(kind_of_job('held'), 'repair send cancelled', 'and no other takes its place');
 	like($pipeline->status->{hint}, qr/was cancelled/, 'the hint says so');
 	$pipeline->follow_hint(qr/cdc_snapshot/);

@@ -105,12 +105,12 @@ subtest 'a repair that cannot read the topic' => sub {
 	$user->allow_pipelines($blind->name);
 	$blind->create;
 	$node->sql('TRUNCATE items; INSERT INTO items VALUES (9, 9)');
-	ok(waits_in_vain($blind), 'makes cdc_wait() false');
+	ok(!waits_in_vain($blind), 'ends all the same');
 	my $job = job_of($blind, 'items');
 	like(table_row($blind, 'items')->{stale_reason}, qr/repair_incomplete: /, 'leaves the table stale');
 	like($node->sql("SELECT detail FROM cdc_problems() WHERE reason = 'repair_incomplete'"),
 		qr/Read/, 'names the grant');
-	ok(waits_in_vain($blind), 'and is not waited for');
+	ok(!waits_in_vain($blind), 'and is not waited for');
 	is(job_of($blind, 'items')->{requested_at}, $job->{requested_at}, 'or tried again');
 
 	$user->allow('topic:' . $blind->topic('items') . ':read,describe_configs');

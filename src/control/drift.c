@@ -98,14 +98,8 @@ examine_table(AssessedDrift *drift, const Options *options)
 			stuck(drift, "it is unlogged", "It can be repaired after ALTER TABLE SET LOGGED.");
 	else if (drift->leaves == NIL && !problem->rows_are_new &&
 			 !table_has_record_keys(stored, published, options))
-	{
 		outlook = stuck(drift, "it has no key, so consumers would get its rows twice",
 						"It can be repaired once it has a primary key.");
-
-		/* After a gap, nothing more can be expected of such a table, so nobody is to wait. */
-		if (problem->policy == REPAIR_REQUESTED)
-			outlook = OUTLOOK_REPORTED;
-	}
 	if (published != NULL)
 		relation_close(published, AccessShareLock);
 	if (stored != NULL)

@@ -5,7 +5,7 @@
  * The slot is confirmed only after Kafka has acknowledged the records and the offset. So the wait
  * is over when the slot has passed the end of the WAL, no snapshot or comparison is pending, and
  * the drift before that position has been repaired. The slot passes no drift that is not stored,
- *and drift ends only with its job, so there is no moment at which a repair could be overlooked.
+ * and drift ends only with its job, so there is no moment at which a repair could be overlooked.
  */
 #include "postgres.h"
 
@@ -72,44 +72,40 @@ hurry_repairs(const Pipeline *pipeline, XLogRecPtr target)
 	LWLockRelease(shared->lock);
 }
 
-/* The slot has passed the target. Later drift, and the jobs that are queued for it, do not count.
+/*
+ * Whether drift from before the target, which the slot has passed, is yet to be repaired. Drift
+ * that no job can mend is not waited for. It shows in the status, and a caller that waits for
+ * delivery must not be refused for ever on its account.
  */
-static WaitState
-repair_state(const Pipeline *pipeline, XLogRecPtr target)
+static bool
+awaits_repair(const Pipeline *pipeline, XLogRecPtr target)
 {
 	List *drifts = drift_assess(pipeline, InvalidOid);
 	bool needs_manager = false;
 	bool is_queued = false;
-	bool is_stuck = false;
 	ListCell *cell;
 
 	foreach (cell, drifts)
 	{
 		const AssessedDrift *drift = lfirst(cell);
 
-		if (drift->outlook == OUTLOOK_REPORTED)
+		if (drift->outlook == OUTLOOK_REPORTED || drift->outlook == OUTLOOK_STUCK ||
+			drift->problem->owed_from >= target)
 			continue;
-		if (drift->problem->owed_from >= target)
-			is_stuck |= drift->problem->obstacle != NULL && drift->outlook != OUTLOOK_OBSOLETE;
-		else if (drift->outlook == OUTLOOK_STUCK)
-			is_stuck = true;
-		else if (drift->outlook == OUTLOOK_QUEUED)
+		if (drift->outlook == OUTLOOK_QUEUED)
 			is_queued = true;
 		else
 			needs_manager = true;
 	}
 	if (needs_manager)
 		hurry_repairs(pipeline, target);
-	if (needs_manager || is_queued)
-		return WAIT_MORE;
-	return is_stuck ? WAIT_IN_VAIN : WAIT_DONE;
+	return needs_manager || is_queued;
 }
 
 static WaitState
 wait_state(const Pipeline *pipeline, XLogRecPtr target)
 {
 	JobSummary jobs;
-	WaitState state;
 	SlotState slot;
 
 	if (pipeline->goal == GOAL_FINISHED)
@@ -131,10 +127,12 @@ wait_state(const Pipeline *pipeline, XLogRecPtr target)
 	 * so it may have done both since the first count.
 	 */
 	jobs = snapshot_job_summary(pipeline);
-	if (jobs.pending > jobs.repairs)
+	if (jobs.pending > jobs.repairs || awaits_repair(pipeline, target))
 		return WAIT_MORE;
-	state = repair_state(pipeline, target);
-	return state == WAIT_DONE && jobs.paused + jobs.failed > 0 ? WAIT_IN_VAIN : state;
+
+	/* A repair may have failed since that count. */
+	jobs = snapshot_job_summary(pipeline);
+	return jobs.paused + jobs.failed > 0 ? WAIT_IN_VAIN : WAIT_DONE;
 }
 
 /*

@@ -178,7 +178,8 @@ static void
 store_drift(void *argument)
 {
 	const Loss *loss = argument;
-	SharedProblem problem = {.table = loss->table, .mend = MEND_SNAPSHOT, .lsn = loss->lsn};
+	SharedProblem problem = {
+		.table = loss->table, .mend = MEND_SNAPSHOT, .rows_are_new = true, .lsn = loss->lsn};
 
 	if (get_rel_name(loss->table) == NULL)
 		return;
