@@ -204,12 +204,39 @@ problem_store_drift(const Pipeline *pipeline, Oid table, const char *detail, con
 	upsert_with_history(pipeline, &problem);
 }
 
+/* Whether the table, or a part of it, has drift that is about to be repaired unasked. */
+static bool
+awaits_repair(const Pipeline *pipeline, Oid table)
+{
+	const Capture *capture = capture_for_table(pipeline, table);
+	Oid topmost = publication_topmost(capture_require_selection(capture), table);
+	List *problems = problem_list(pipeline, InvalidOid);
+	ListCell *cell;
+
+	foreach (cell, problems)
+	{
+		const StoredProblem *problem = lfirst(cell);
+
+		if (problem->mend != MEND_NONE && problem->policy == REPAIR_BY_ACTION &&
+			problem_is_owed_a_job(problem) &&
+			(problem->table == table || list_member_oid(table_ancestors(problem->table), table)))
+			return options_drift_action(capture_table_options(capture, topmost)) == DRIFT_REPAIR;
+	}
+	return false;
+}
+
 void
 problem_store_finding(const Pipeline *pipeline, Oid table, Reason reason, const char *detail,
 					  const char *hint)
 {
 	StoredProblem problem = present_drift(table, reason, detail, hint, REPAIR_ON_REQUEST);
 
+	/* That drift may be all that was found. Its repair must compare, or the finding would stay. */
+	if (reason == REASON_TOPIC_DIFFERS && awaits_repair(pipeline, table))
+	{
+		problem.policy = REPAIR_REQUESTED;
+		problem.owed_from = InvalidXLogRecPtr + 1;
+	}
 	upsert_with_history(pipeline, &problem);
 }
 

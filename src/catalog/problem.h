@@ -56,7 +56,7 @@ extern void problem_store(const Pipeline *pipeline, const SharedProblem *problem
 extern void problem_store_drift(const Pipeline *pipeline, Oid table, const char *detail,
 								const char *hint);
 
-/* Makes a table stale for what a comparison has found. It is repaired only on request. */
+/* Makes a table stale for what a comparison has found. That starts no repair by itself. */
 extern void problem_store_finding(const Pipeline *pipeline, Oid table, Reason reason,
 								  const char *detail, const char *hint);
 
