@@ -195,7 +195,11 @@ reply_with_error(MemoryContext context)
 	row_is_at_fault = chunk_writer_interrupted_event(&row) && unencodable_takes_blame(error);
 	FlushErrorState();
 	chunk_reader_abort();
-	if (request.kind == REQUEST_COMPARE && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+
+	/* The choice of rows may ask the registry, through a topic reader whose failure is final. */
+	if (request.kind == REQUEST_COMPARE
+			? error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE
+			: ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION)
 		comparison_forget(request.job);
 	(void) errreason(REASON_NONE);
 	RESUME_INTERRUPTS();
