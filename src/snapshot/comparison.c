@@ -15,7 +15,9 @@
 #include "lib/bloomfilter.h"
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -78,6 +80,7 @@ typedef struct Comparison
 
 	bool table_is_read;
 	List *leaves_read;	 /* sorted */
+	List *leaves_passed; /* sorted; they had no rows of ours when their turn came */
 	ReaderRequest scan;	 /* for the next chunk; it has no leaf between leaves */
 	int64 rows_compared; /* in the leaves before */
 
@@ -222,19 +225,49 @@ prepare(Relation leaf, CachedRelation *routing)
 		give_up_for_want_of_key(RelationGetRelid(leaf));
 }
 
-/* If DDL has changed the table's records since prepare(), has the comparison begin again. */
+/* An unlogged leaf has no routing, but the topic may have its rows from before. */
 static bool
-is_outdated(const CachedRelation *routing)
+is_excluded(Relation leaf)
 {
-	for (int i = 0; i < current->topic_count; i++)
-		if (!row_reader_equal(current->topics[i].reader,
-							  row_reader_create(routed_table_for(routing, i), source->capture,
-												source->database_name)))
-		{
-			comparison_forget(ANY_JOB);
-			return true;
-		}
-	return false;
+	return RelationIsPermanent(leaf) && routing_of(leaf) == NULL;
+}
+
+/* Whether a leaf with rows has joined the table, or has come back to it, since it was read. */
+static bool
+has_unread_rows(void)
+{
+	bool found = false;
+
+	AcceptInvalidationMessages();
+	for (Oid relid = InvalidOid; !found && OidIsValid(relid = leaf_table_after(job, relid));)
+	{
+		Relation leaf =
+			sorted_oids_have(current->leaves_read, relid) ? NULL : leaf_table_open(job, relid);
+
+		if (leaf == NULL)
+			continue;
+		found = RelationGetNumberOfBlocks(leaf) > 0 && !is_excluded(leaf);
+		relation_close(leaf, AccessShareLock);
+	}
+	return found;
+}
+
+/*
+ * Has the comparison begin again if DDL has changed the table's records since prepare(), or if a
+ * key that seems lost may have a row that has not been read.
+ */
+static bool
+is_outdated(const CachedRelation *routing, bool has_lost_keys)
+{
+	bool outdated = has_lost_keys && has_unread_rows();
+
+	for (int i = 0; !outdated && i < current->topic_count; i++)
+		outdated = !row_reader_equal(current->topics[i].reader,
+									 row_reader_create(routed_table_for(routing, i),
+													   source->capture, source->database_name));
+	if (outdated)
+		comparison_forget(ANY_JOB);
+	return outdated;
 }
 
 /* ---- Reading the topic ---- */
@@ -284,6 +317,10 @@ read_topic(bool may_wait)
 	if (count > 0)
 		current->last_progress = instant_now();
 	current->topic_is_read = status == TOPIC_READ_END;
+
+	/* The topic may have taken much longer than the table, so new leaves are looked for. */
+	if (current->topic_is_read)
+		current->table_is_read = false;
 
 	if (status == TOPIC_READ_DENIED)
 	{
@@ -381,7 +418,8 @@ unread_leaf_after(Oid leaf)
 	Oid next = leaf;
 
 	while (OidIsValid(next = leaf_table_after(job, next)))
-		if (!sorted_oids_have(current->leaves_read, next))
+		if (!sorted_oids_have(current->leaves_read, next) &&
+			!sorted_oids_have(current->leaves_passed, next))
 			return next;
 	return OidIsValid(leaf) ? unread_leaf_after(InvalidOid) : InvalidOid;
 }
@@ -418,12 +456,12 @@ enter_next_leaf(void *unused)
  * Or else it has been made unlogged, or was away for a moment, and is to be looked at again.
  */
 static void
-check_unread_leaf(void *is_settled)
+check_unread_leaf(void *is_passed)
 {
 	Oid relid = current->scan.cursor.leaf;
 	Relation leaf = leaf_table_open(job, relid);
 
-	*(bool *) is_settled = leaf != NULL && RelationIsPermanent(leaf) && routing_of(leaf) == NULL;
+	*(bool *) is_passed = leaf != NULL && is_excluded(leaf);
 	if (leaf != NULL)
 		relation_close(leaf, NoLock);
 }
@@ -432,15 +470,16 @@ static void
 leave_leaf(bool is_read)
 {
 	SnapshotCursor *cursor = &current->scan.cursor;
+	List **leaves = is_read ? &current->leaves_read : &current->leaves_passed;
+	bool is_passed = false;
 	MemoryContext previous;
 
 	if (!is_read)
-		process_run_transaction(check_unread_leaf, &is_read);
+		process_run_transaction(check_unread_leaf, &is_passed);
 	previous = MemoryContextSwitchTo(current->context);
-	if (is_read)
-		current->leaves_read = list_insert_nth_oid(
-			current->leaves_read, sorted_oids_search(current->leaves_read, cursor->leaf),
-			cursor->leaf);
+	if (is_read || is_passed)
+		*leaves =
+			list_insert_nth_oid(*leaves, sorted_oids_search(*leaves, cursor->leaf), cursor->leaf);
 	MemoryContextSwitchTo(previous);
 	current->rows_compared += cursor->within.read;
 	*cursor = (SnapshotCursor){0};
@@ -544,11 +583,11 @@ static void
 count_lost_keys(Relation leaf, CachedRelation *routing)
 {
 	TempFile *keys = &key_join_result(current->join)->lost;
-	Expiry *expiry;
+	Expiry *expiry = keys->size > 0 ? expiry_load(source->pipeline, routing->table) : NULL;
 
-	if (is_outdated(routing))
+	/* A partition that comes back is no longer expired, so the leaves are looked at second. */
+	if (is_outdated(routing, keys->size > 0))
 		return;
-	expiry = keys->size > 0 ? expiry_load(source->pipeline, routing->table) : NULL;
 
 	/* Preparing may have taken the step's time, and some keys must be counted all the same. */
 	deadline = milliseconds_from_now(STEP_MS);
@@ -626,7 +665,7 @@ delete_extra_keys(Relation leaf, CachedRelation *routing)
 	List *schemas = NIL;
 	ChunkWriter *writer;
 
-	if (is_outdated(routing))
+	if (is_outdated(routing, true))
 		return;
 	writer = chunk_writer_create(source, job, &current->scan, leaf, false);
 	while (current->offset < current->extra.size && !chunk_writer_is_full(writer))
@@ -768,6 +807,7 @@ comparison_step(ChunkSource *from, const ReaderRequest *request, ReaderReply *an
 		return;
 	reply->cursor.before.read = reply->cursor.before.sent =
 		current->rows_compared + current->scan.cursor.within.read;
+	reply->is_full_scan = current->scan.continues_full_scan;
 	reply->needs_touched_keys = job->task == TASK_MEND && current->phase >= COMPARISON_EXTENDING;
 	if (current->phase != COMPARISON_OVER)
 		return;

@@ -297,6 +297,7 @@ backfill_hold_rows(Backfill *backfill, Chunk *chunk)
 void
 backfill_lose_full_scan(Backfill *backfill)
 {
+	backfill->compares_full_scan = false;
 	if (backfill->state != BACKFILL_FULL_SCAN)
 		return;
 	give_up_attempt(backfill);
@@ -370,6 +371,7 @@ backfill_take_comparison(Backfill *backfill, Chunk *chunk)
 	set_cursor(&backfill->next, &reply->cursor);
 	report_progress(backfill, &reply->cursor);
 	backfill->awaited_lsn = reply->snapshot.high_watermark;
+	backfill->compares_full_scan = reply->is_full_scan;
 
 	/* If the comparison has begun again, nothing guards the deletions of the former one. */
 	if (reply->needs_touched_keys)

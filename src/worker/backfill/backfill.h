@@ -75,8 +75,9 @@ typedef struct Backfill
 	 */
 	XLogRecPtr awaited_lsn;
 	uint64 awaited_records;
-	bool has_rows_to_send; /* once it has been compared */
-	Verification found;	   /* likewise */
+	bool compares_full_scan; /* the reader has a full scan open for the comparison */
+	bool has_rows_to_send;	 /* once it has been compared */
+	Verification found;		 /* likewise */
 
 	/* The merge's: a chunk that was read by this position may precede DDL on the leaf. */
 	XLogRecPtr altered_at;
@@ -135,6 +136,14 @@ backfill_is_reading(const Backfill *backfill)
 {
 	return backfill->state == BACKFILL_AT_START || backfill->state == BACKFILL_KEYSET ||
 		   backfill->state == BACKFILL_FULL_SCAN;
+}
+
+/* Whether the reader has the rest of a full scan, which any other request would end. */
+static inline bool
+backfill_has_open_full_scan(const Backfill *backfill)
+{
+	return backfill->state == BACKFILL_FULL_SCAN ||
+		   (backfill->state == BACKFILL_COMPARING && backfill->compares_full_scan);
 }
 
 /* Whether a full scan has rows that have yet to be enqueued. */

@@ -53,7 +53,7 @@ static struct
 
 static RowErrorHandling row_errors;
 static MemoryContext scratch;
-static Backfill *last_read = NULL; /* the backfill that got the latest chunk of rows */
+static Backfill *last_read = NULL; /* the backfill for which rows were last read */
 static bool none_sent = true;	   /* no job but an outbox's has sent a row */
 static long timeout_ms = SHORTEST_TIMEOUT_MS;
 static Instant next_launch = 0;
@@ -117,7 +117,7 @@ has_come(Instant time)
 static Backfill *
 open_full_scan(void)
 {
-	return last_read != NULL && last_read->state == BACKFILL_FULL_SCAN ? last_read : NULL;
+	return last_read != NULL && backfill_has_open_full_scan(last_read) ? last_read : NULL;
 }
 
 static ReaderRequest
@@ -133,8 +133,8 @@ request_for(RequestKind kind, const Backfill *backfill)
 
 	if (kind == REQUEST_KEYS)
 		request.keys = backfill_keys_to_read(backfill, &request.key_count);
-	else if (kind == REQUEST_ROWS)
-		request.continues_full_scan = backfill->state == BACKFILL_FULL_SCAN;
+	else if (kind == REQUEST_ROWS || kind == REQUEST_COMPARE)
+		request.continues_full_scan = backfill_has_open_full_scan(backfill);
 	else if (kind == REQUEST_SAVE)
 	{
 		request.cursor = job->cursor;
@@ -230,7 +230,7 @@ static void
 take_comparison(Backfill *backfill, Chunk *chunk)
 {
 	pace(backfill, &chunk->reply);
-	last_compared = backfill;
+	last_read = last_compared = backfill;
 	backfill_take_comparison(backfill, chunk);
 }
 
@@ -331,7 +331,7 @@ static void
 ask_to_go_on(Backfill *backfill, bool is_urgent)
 {
 	/* Reading can log hint bits, so it is put off when the disk is full, if it can be. */
-	bool is_put_off = disk_refuses_writes() && backfill->state != BACKFILL_FULL_SCAN;
+	bool is_put_off = disk_refuses_writes() && !backfill_has_open_full_scan(backfill);
 
 	if (backfill_is_reading(backfill) || backfill->state == BACKFILL_COMPARING)
 	{
