@@ -326,7 +326,10 @@ request_anywhere(Question question, const char *path, const char *body, Registry
 	while (answer->outcome == REGISTRY_RETRY && http.current_url != first_url);
 }
 
-/* Registers a schema under a subject, or asks for the id that it has there. */
+/*
+ * Registers a schema under a subject, or asks for the id that it has there. A subject that has been
+ * soft-deleted counts, as records keep its ids.
+ */
 static void
 post_schema(Question question, const char *subject, const char *schema, RegistryAnswer *answer)
 {
@@ -339,7 +342,7 @@ post_schema(Question question, const char *subject, const char *schema, Registry
 
 	*answer = out_of_memory;
 	if (body != NULL && escaped != NULL &&
-		asprintf(&path, "/subjects/%s%s", escaped, registers ? "/versions" : "") >= 0)
+		asprintf(&path, "/subjects/%s%s", escaped, registers ? "/versions" : "?deleted=true") >= 0)
 	{
 		if (registers)
 			request(question, path, body, answer);

@@ -439,6 +439,8 @@ enter_next_leaf(void *unused)
 
 	if (!OidIsValid(leaf))
 		current->table_is_read = true;
+	else if (get_rel_name(leaf) == NULL)
+		return; /* it has just been dropped, and will not be listed again */
 	else if (get_rel_persistence(leaf) == RELPERSISTENCE_UNLOGGED)
 		give_up(psprintf("table %s is unlogged, so its rows cannot be compared",
 						 qualified_table_name(leaf)),
