@@ -2,8 +2,8 @@
  * dropped_columns.c
  *		Reads and writes outbox_cdc.dropped_column.
  *
- * Dropping a column costs no repair, so its values stay in the topic. If a new column gets its
- *name, they would pass for that one's. PostgreSQL does not keep the name, so it is kept here.
+ * Dropping a column costs no repair, so its values stay in the topic. If a new column gets
+ * its name, they would pass for that one's. PostgreSQL does not keep the name, so it is kept here.
  */
 #include "postgres.h"
 

@@ -2,8 +2,8 @@
  * publication.c
  *		Which tables a publication covers.
  *
- * A table goes with its highest covered ancestor, whether it is a partition or inherits. Its rows
- *can go to one topic only, so of several parents the first that is captured gets them.
+ * A table goes with its highest covered ancestor, whether it is a partition or inherits. Its
+ * rows can go to one topic only, so of several parents the first that is captured gets them.
  *
  * This runs under historic snapshots too, so it reads only system catalogs and waits for no user
  * table.
@@ -31,6 +31,7 @@
 #include "catalog/query.h"
 #include "common/oid_list.h"
 #include "common/reason.h"
+#include "compat.h"
 #include "options/name_list.h"
 
 char *
@@ -52,10 +53,43 @@ is_users_schema(Oid schema)
 	return name != NULL && strcmp(name, CATALOG_SCHEMA) != 0;
 }
 
+/* Unlike get_rel_persistence(), this is zero for a table that has just been dropped. */
+static char
+persistence_of(Oid table)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	char persistence;
+
+	if (!HeapTupleIsValid(tuple))
+		return '\0';
+	persistence = ((Form_pg_class) GETSTRUCT(tuple))->relpersistence;
+	ReleaseSysCache(tuple);
+	return persistence;
+}
+
+bool
+table_oid_can_be_captured(Oid table)
+{
+	char kind = get_rel_relkind(table);
+
+	return (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
+		   table >= FirstNormalObjectId && persistence_of(table) == RELPERSISTENCE_PERMANENT &&
+		   is_users_schema(get_rel_namespace(table));
+}
+
 bool
 table_can_be_captured(Relation table)
 {
-	return is_publishable_relation(table) && is_users_schema(RelationGetNamespace(table));
+	return table_oid_can_be_captured(RelationGetRelid(table));
+}
+
+static bool
+is_locked_by_me(Oid table)
+{
+	for (LOCKMODE mode = AccessShareLock; mode <= AccessExclusiveLock; mode++)
+		if (compat_relation_is_locked_by_me(table, mode))
+			return true;
+	return false;
 }
 
 Relation
@@ -63,6 +97,12 @@ table_open_without_waiting(Oid table)
 {
 	Relation relation;
 
+	/*
+	 * The holder of any lock gets this one at once, ahead of those who wait for it. But before
+	 * PostgreSQL 17, a conditional request fails as soon as it sees them.
+	 */
+	if (is_locked_by_me(table))
+		return try_relation_open(table, AccessShareLock);
 	if (!ConditionalLockRelationOid(table, AccessShareLock))
 		return NULL;
 	relation = try_relation_open(table, AccessShareLock);
@@ -156,20 +196,6 @@ const char *
 table_descendant_kind(Oid table)
 {
 	return get_rel_relispartition(table) ? "partition" : "child";
-}
-
-/* Unlike get_rel_persistence(), this is zero for a table that has just been dropped. */
-static char
-persistence_of(Oid table)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
-	char persistence;
-
-	if (!HeapTupleIsValid(tuple))
-		return '\0';
-	persistence = ((Form_pg_class) GETSTRUCT(tuple))->relpersistence;
-	ReleaseSysCache(tuple);
-	return persistence;
 }
 
 List *
@@ -296,13 +322,8 @@ filter_of(const TableSelection *selection, Oid table)
 static bool
 may_lead(List *line, Oid table)
 {
-	char kind;
-
-	if (table == linitial_oid(line) || (kind = get_rel_relkind(table)) == RELKIND_PARTITIONED_TABLE)
-		return true;
-	return kind == RELKIND_RELATION && table >= FirstNormalObjectId &&
-		   persistence_of(table) == RELPERSISTENCE_PERMANENT &&
-		   is_users_schema(get_rel_namespace(table));
+	return table == linitial_oid(line) || get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE ||
+		   table_oid_can_be_captured(table);
 }
 
 /*

@@ -66,6 +66,7 @@ extern TableSelection *publication_freeze(TableSelection *selection);
 
 /* False for PostgreSQL's tables and our own, whatever a publication says. */
 extern bool table_can_be_captured(Relation table);
+extern bool table_oid_can_be_captured(Oid table);
 
 /*
  * Opens a table with AccessShareLock. Returns NULL if it is gone, or if the lock is not free. It

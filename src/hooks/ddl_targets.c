@@ -32,19 +32,27 @@ ddl_table_named(const RangeVar *name)
 	return list_make1_oid(table);
 }
 
+/* An invalid OID stands for all schemas. Other databases are spared the scan of pg_class. */
+static List *
+tables_in_schema(Oid schema)
+{
+	return OidIsValid(get_extension_oid(EXTENSION_NAME, true)) ? hiding_tables_in_schema(schema)
+															   : NIL;
+}
+
 static List *
 tables_in_schema_named(const char *name)
 {
 	Oid schema = get_namespace_oid(name, true);
 
-	return OidIsValid(schema) ? hiding_tables_in_schema(schema) : NIL;
+	return OidIsValid(schema) ? tables_in_schema(schema) : NIL;
 }
 
 static List *
 tables_of_extension_named(const char *name)
 {
 	Oid extension = get_extension_oid(name, true);
-	List *tables = OidIsValid(extension) ? hiding_tables_in_schema(InvalidOid) : NIL;
+	List *tables = OidIsValid(extension) ? tables_in_schema(InvalidOid) : NIL;
 	ListCell *cell;
 
 	foreach (cell, tables)
@@ -99,7 +107,7 @@ ddl_dropped_tables(const Node *statement)
 	ListCell *cell;
 
 	if (ddl_drop_is_uncertain(statement))
-		return hiding_tables_in_schema(InvalidOid);
+		return tables_in_schema(InvalidOid);
 	if (!IsA(statement, DropStmt))
 		return NIL;
 	foreach (cell, drop->objects)

@@ -16,6 +16,7 @@
 #include "catalog/pg_inherits.h"
 #include "commands/tablecmds.h"
 #include "storage/bufmgr.h"
+#include "storage/smgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -61,12 +62,16 @@ remember(List *list, Oid relation)
 	return list;
 }
 
-/* The caller holds a lock that keeps writers out. */
+/*
+ * The caller holds a lock that keeps writers out. A table whose file has been lost may have had
+ * rows, and it must still be possible to drop it.
+ */
 static bool
 is_empty(Oid leaf)
 {
 	Relation relation = relation_open(leaf, NoLock);
-	bool empty = RelationGetNumberOfBlocks(relation) == 0;
+	bool empty = smgrexists(RelationGetSmgr(relation), MAIN_FORKNUM) &&
+				 RelationGetNumberOfBlocks(relation) == 0;
 
 	relation_close(relation, NoLock);
 	return empty;
@@ -161,7 +166,13 @@ describe_leaves(const Pipeline *pipeline, const Node *statement, List *tables)
 										  qualified_table_name(leaf), qualified_table_name(table)),
 								 (ExpiredPartition){table, leaf, plain_table_name(leaf)}};
 		partition_condition_describe(&departure->entry, surely_affected);
-		departures = lappend(departures, departure);
+
+		/*
+		 * That may have waited for another transaction, which has then recorded the leaf's leaving.
+		 * A second entry would lack the bounds, and so keep all keys of the table.
+		 */
+		if (get_rel_name(leaf) != NULL && publication_topmost(selection, leaf) == table)
+			departures = lappend(departures, departure);
 	}
 	return departures;
 }
@@ -215,8 +226,7 @@ partition_ddl_before(const Node *statement)
 			ddl->departures =
 				list_concat(ddl->departures, describe_leaves(lfirst(cell), statement, tables));
 
-	/* The rows leave the table with the first of its two transactions, and there may be no other.
-	 */
+	/* The rows leave with the first of its two transactions, and there may be no second. */
 	if (ddl->is_concurrent)
 		foreach (cell, ddl->departures)
 			record(lfirst(cell), "detached", false);

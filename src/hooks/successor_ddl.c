@@ -11,6 +11,7 @@
  *
  * The predecessor leaves the publication if it lost the name in the same transaction, since it was
  * then only moved out of the way. Otherwise it stays captured, but gives up the option "topic".
+ * While it exists, the right to create a table is not enough to take its place.
  *
  * All of this is written in the statement's own transaction, which needs no privilege for it and
  * waits for no other table. The worker is restarted only if a table's own options change.
@@ -21,7 +22,9 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
@@ -309,7 +312,10 @@ install_successor(const Pipeline *pipeline, Oid publication, const VacatedName *
 	vacated_names_fix_options(pipeline, relid, former.is_outbox, former.settings);
 	vacated_names_disown(pipeline, relid);
 	has_new_options = replace_options(pipeline, relid, name->is_outbox, name->settings);
-	if (pipeline->owns_publication && name->was_listed)
+
+	/* Without the predecessor's column list and row filter, it would show what those have hidden.
+	 */
+	if (pipeline->owns_publication && name->was_listed && name->filter == NULL)
 		set_membership(publication, table, true);
 	return name->is_outbox && has_new_options && (!former.is_outbox || own->is_leftover);
 }
@@ -341,12 +347,48 @@ remedy_for(const Pipeline *pipeline, const VacatedName *name, Oid table)
 						"%s).",
 						quote_literal_cstr(pipeline->name), quote_literal_cstr(qualified));
 	selection->names = NULL;
-	if (pipeline->owns_publication || publication_topmost(selection, table) == table)
+	if (publication_topmost(selection, table) == table)
+		return NULL;
+	if (pipeline->owns_publication && name->filter != NULL)
+		return psprintf("A column list or row filter is not passed on. Run ALTER PUBLICATION %s "
+						"ADD TABLE %s%s, and then cdc_verify() with repair.",
+						quote_identifier(pipeline->publication_name), qualified, name->filter);
+	if (pipeline->owns_publication)
 		return NULL;
 	return psprintf("outbox_cdc does not alter a publication that it did not create. Run ALTER "
 					"PUBLICATION %s ADD TABLE %s%s.",
 					quote_identifier(pipeline->publication_name), qualified,
 					name->filter ? name->filter : "");
+}
+
+/*
+ * A successor takes the predecessor's topic, whose keys a repair then deletes. So it must be the
+ * doing of a role that could have changed the predecessor's rows, or has just taken its name away.
+ */
+static bool
+may_succeed(const VacatedName *name, Oid table)
+{
+	Oid owner;
+
+	if (name->is_of_this_transaction || get_rel_name(name->predecessor) == NULL)
+		return true;
+	owner = table_owner(name->predecessor);
+	return is_member_of_role(GetUserId(), owner) || is_member_of_role(table_owner(table), owner);
+}
+
+/* The name stays open. A table that is captured anyway keeps its own options. */
+static void
+refuse_succession(const Pipeline *pipeline, Oid table, bool is_captured)
+{
+	if (is_captured)
+		problem_store_drift(
+			pipeline, table,
+			psprintf("table %s has the former name of another", qualified_table_name(table)),
+			"The topic may have the rows of the other table.");
+	else
+		report_uncaptured(pipeline, table,
+						  "The table that had the name belongs to another role. To let this one "
+						  "take its place, a superuser renames it and renames it back.");
 }
 
 static void
@@ -360,6 +402,11 @@ succeed(const Pipeline *pipeline, VacatedName *name, Relation table)
 	/* It goes with its parent, and so to another topic. */
 	if (OidIsValid(before) && before != relid)
 		return;
+	if (!may_succeed(name, relid))
+	{
+		refuse_succession(pipeline, relid, OidIsValid(before));
+		return;
+	}
 	if (name->follows_predecessor && get_rel_name(name->predecessor) != NULL)
 	{
 		const TableOptions *present = table_options_find(pipeline, name->predecessor);

@@ -24,6 +24,7 @@
 
 #include "catalog/ddl_note.h"
 #include "common/oid_list.h"
+#include "common/transaction.h"
 #include "compat.h"
 #include "options/name_list.h"
 #include "plugin/ddl_reach.h"
@@ -121,13 +122,35 @@ shape_of(const Capture *capture, Relation table, const Coverage *coverage)
 }
 
 static void
-read_capture(const DdlWatch *watch, const TableSelection *selection, Relation table,
-			 TableState *state)
+load_relation(void *relid)
+{
+	Relation table = RelationIdGetRelation(*(Oid *) relid);
+
+	if (RelationIsValid(table))
+		RelationClose(table);
+}
+
+/*
+ * Returns NULL if the table cannot be opened. For a user catalog table, PostgreSQL looks for the
+ * present file, and raises an error if the table has been dropped since.
+ */
+static Relation
+open_if_possible(Oid relid)
+{
+	ErrorData *error = subtransaction_catch(load_relation, &relid);
+
+	if (error != NULL && error_is_passing(error))
+		ReThrowError(error);
+	return error == NULL ? RelationIdGetRelation(relid) : NULL;
+}
+
+static void
+read_capture(const DdlWatch *watch, const TableSelection *selection, Oid relid, TableState *state)
 {
 	const Capture *capture = watch->capture;
-	Oid relid = RelationGetRelid(table);
-	bool is_detaching = table->rd_rel->relispartition && state->ancestors == NIL;
+	bool is_detaching = get_rel_relispartition(relid) && state->ancestors == NIL;
 	Coverage coverage;
+	Relation table;
 
 	/*
 	 * The first transaction of DETACH CONCURRENTLY need not invalidate the partition, so that
@@ -139,13 +162,13 @@ read_capture(const DdlWatch *watch, const TableSelection *selection, Relation ta
 
 		state->ancestors = lcons_oid(parent, table_ancestors(parent));
 	}
-	if (selection == NULL || !table_can_be_captured(table))
+	if (selection == NULL || !table_oid_can_be_captured(relid))
 		return;
 	state->is_listed = SearchSysCacheExists2(PUBLICATIONRELMAP, ObjectIdGetDatum(relid),
 											 ObjectIdGetDatum(selection->publication));
 	coverage = publication_coverage(selection, relid, state->ancestors);
 	state->captured_as = coverage.topmost;
-	if (!is_captured(state) || is_detaching)
+	if (!is_captured(state) || is_detaching || (table = open_if_possible(relid)) == NULL)
 		return;
 	state->form = table_form_read(capture, selection, table, coverage);
 	state->names_events = capture->options->publish_via_partition_root
@@ -154,29 +177,32 @@ read_capture(const DdlWatch *watch, const TableSelection *selection, Relation ta
 	if (capture->options->schema_changes && state->form != NULL &&
 		(state->names_events || relid == coverage.topmost))
 		state->shape = shape_of(capture, table, &coverage);
+	RelationClose(table);
 }
 
 /* The selection may be NULL. The result is in CurrentMemoryContext. */
 static TableState
 read_state(const DdlWatch *watch, const TableSelection *selection, Oid relid)
 {
-	char kind = get_rel_relkind(relid);
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	TableState state = {NULL};
-	Relation table;
+	FormData_pg_class class;
 
-	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
-		get_rel_persistence(relid) == RELPERSISTENCE_TEMP ||
-		!RelationIsValid(table = RelationIdGetRelation(relid)))
+	if (!HeapTupleIsValid(tuple))
+		return state;
+	memcpy(&class, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
+	ReleaseSysCache(tuple);
+	if ((class.relkind != RELKIND_RELATION && class.relkind != RELKIND_PARTITIONED_TABLE) ||
+		class.relpersistence == RELPERSISTENCE_TEMP)
 		return state;
 
 	state.name = qualified_table_name(relid);
 	state.plain_name = plain_table_name(relid);
 	state.ancestors = table_ancestors(relid);
-	state.is_logged = RelationIsPermanent(table);
-	state.file = table->rd_rel->relfilenode;
-	state.columns = RelationGetNumberOfAttributes(table);
-	read_capture(watch, selection, table, &state);
-	RelationClose(table);
+	state.is_logged = class.relpersistence == RELPERSISTENCE_PERMANENT;
+	state.file = class.relfilenode;
+	state.columns = class.relnatts;
+	read_capture(watch, selection, relid, &state);
 	return state;
 }
 
