@@ -125,6 +125,7 @@ topic_is_table($pipeline, 'recreated', 'a successor may come later');
 is_deeply(problems(), ['table_left_capture'], 'and ends the problem');
 $pipeline->call('acknowledge', 'table_left_capture');
 migrate('ALTER TABLE renamed RENAME TO renamed_away');
+migrate('DROP TABLE renamed_away;' . table_sql('renamed_away', 1));
 $pipeline->call('remove_table', 'renamed_away');
 migrate(table_sql('forgotten', 1) . table_sql('renamed', 1));
 is_deeply(

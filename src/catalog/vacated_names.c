@@ -92,10 +92,22 @@ vacated_names_fix_options(const Pipeline *pipeline, Oid table, bool is_outbox, J
 /*
  * A table that was moved out of the way and then dropped has also vacated a name such as t_old.
  * That would not be remembered had the successor come before the drop, so it is not now either.
+ *
+ * The names that a replaced table had earlier pass to its successor, or nothing could end them.
  */
 void
 vacated_name_close(const Pipeline *pipeline, const VacatedName *name)
 {
+	catalog_run("UPDATE outbox_cdc.vacated_name SET predecessor = $4::oid WHERE ctid IN ("
+				" SELECT n.ctid FROM outbox_cdc.vacated_name n,"
+				"        (SELECT * FROM outbox_cdc.vacated_name WHERE " THIS_NAME ") taken"
+				"  WHERE n.pipeline = $1::uuid AND NOT n.is_taken"
+				"    AND n.predecessor = taken.predecessor AND n.at < taken.at"
+				"    AND (taken.vacated_by = pg_current_xact_id()"
+				"         OR NOT EXISTS (SELECT FROM pg_class WHERE oid = n.predecessor::oid))"
+				"    FOR UPDATE OF n SKIP LOCKED)",
+				pipeline->id, name->schema_name, name->table_name,
+				int_to_text(vacated_name_holder(name)));
 	catalog_run("WITH taken AS (UPDATE outbox_cdc.vacated_name SET is_taken = true"
 				"                WHERE " THIS_NAME " RETURNING predecessor, at)"
 				" DELETE FROM outbox_cdc.vacated_name n USING taken"
