@@ -296,6 +296,7 @@ CREATE TABLE outbox_cdc.vacated_name (
     schema_name         name NOT NULL,
     table_name          name NOT NULL,
     predecessor         regclass,
+    owner               name NOT NULL, -- of the predecessor, when it gave the name up
     was_listed          boolean NOT NULL,
     filter              text,
     is_outbox           boolean NOT NULL,

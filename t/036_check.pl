@@ -64,8 +64,12 @@ subtest 'topics' => sub {
 		'more replicas than brokers');
 	finds_with_options(
 		{ 'offset.topic' => $pipeline->topic('items'), topic => '{prefix}.moved.{table}' },
-		{ "offset $items" => qr/cleanup\.policy=delete.*cleanup\.policy=compact/ },
+		{
+			"offset $items" => qr/cleanup\.policy=delete.*cleanup\.policy=compact/,
+			status => qr/goes to another topic/
+		},
 		'an offset topic that is not compacted');
+	$pipeline->call('acknowledge', 'unpublished_change');
 	finds_with_options({ 'offset.topic' => "unborn_$$" }, {}, 'one that does not exist yet');
 	is_deeply([ grep { $kafka->topics->{$_} } "unborn_$$", $pipeline->topic('quiet') ],
 		[], 'no topic has been created');

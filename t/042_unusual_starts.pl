@@ -76,7 +76,7 @@ subtest 'two tables whose names give one topic' => sub {
 	$pipeline->catch_up->sql('ALTER TABLE other RENAME TO a_b');
 	like(
 		$pipeline->catch_up->sql("SELECT item, detail FROM cdc_check('$name') WHERE NOT ok"),
-		qr/\Atopic of public.a_b\|tables public."a b" and public.a_b would be mixed up/,
+		qr/^topic of public.a_b\|tables public."a b" and public.a_b would be mixed up/m,
 		'cdc_check() names both');
 };
 

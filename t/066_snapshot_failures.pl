@@ -115,7 +115,8 @@ subtest 'an outbox row that has no route, and a snapshot that is paused for it' 
 
 subtest 'dropping the table' => sub {
 	$node->sql('DROP TABLE outbox');
-	is($pipeline->catch_up->status->{health}, 'ok', 'ends its snapshot');
+	$pipeline->catch_up->call('acknowledge', 'table_left_capture');
+	is($pipeline->status->{health}, 'ok', 'ends its snapshot');
 };
 
 done_testing();

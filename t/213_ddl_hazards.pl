@@ -58,10 +58,16 @@ is(scalar $pipeline->history('expiry'), 1, 'a partition that two sessions drop i
 $node->sql('ALTER TABLE orders RENAME TO orders_v2');
 $node->sql('SET ROLE stranger; CREATE TABLE orders (id int PRIMARY KEY)');
 ok(!is_captured('orders'), "another role's table does not take the place of one that exists");
-like(hint_for('orders'), qr/belongs to another role/, 'a problem says so');
+like(hint_for('orders'), qr/another role's/, 'a problem says so');
 topic_is_table($pipeline, 'orders_v2', 'which keeps its topic', topic => $topic);
 $node->sql('ALTER TABLE orders RENAME TO aside; ALTER TABLE aside RENAME TO orders');
 ok(is_captured('orders'), 'a superuser can let it');
+
+$node->sql('CREATE TABLE dropped (id int PRIMARY KEY)');
+$pipeline->call('add_table', 'dropped');
+$node->sql('DROP TABLE dropped');
+$node->sql('SET ROLE stranger; CREATE TABLE dropped (id int PRIMARY KEY)');
+ok(!is_captured('dropped'), 'nor does it take the place of one that was dropped');
 
 my $publication = $node->sql('SELECT pubname FROM pg_publication');
 $node->sql(

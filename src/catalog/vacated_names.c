@@ -32,14 +32,14 @@ vacated_name_store(const Pipeline *pipeline, const VacatedName *name)
 	catalog_run(
 		"INSERT INTO outbox_cdc.vacated_name"
 		"       (pipeline, predecessor, schema_name, table_name, is_outbox, options, filter,"
-		"        was_listed)"
-		" SELECT $1::uuid, $2::oid, $3, $4, $5::boolean, $6::jsonb, $7, $8::boolean"
+		"        was_listed, owner)"
+		" SELECT $1::uuid, $2::oid, $3, $4, $5::boolean, $6::jsonb, $7, $8::boolean, $9"
 		"  WHERE NOT EXISTS (SELECT FROM outbox_cdc.vacated_name"
 		"                     WHERE " OF_PREDECESSOR
 		"                       AND vacated_by = pg_current_xact_id())",
 		pipeline->id, int_to_text(name->predecessor), name->schema_name, name->table_name,
 		bool_to_text(name->is_outbox), jsonb_to_text(name->settings), name->filter,
-		bool_to_text(name->was_listed));
+		bool_to_text(name->was_listed), name->owner);
 }
 
 List *
@@ -63,6 +63,7 @@ vacated_names_in_use(const Pipeline *pipeline, List *tables)
 		name->schema_name = row_get_text(row, "schema_name");
 		name->table_name = row_get_text(row, "table_name");
 		name->predecessor = row_get_oid(row, "predecessor");
+		name->owner = row_get_text(row, "owner");
 		name->is_outbox = row_get_bool(row, "is_outbox");
 		name->settings = row_get_jsonb(row, "options");
 		name->was_listed = row_get_bool(row, "was_listed");

@@ -19,7 +19,8 @@ typedef struct VacatedName
 {
 	const char *schema_name;
 	const char *table_name;
-	Oid predecessor; /* may be gone; invalid once it has taken another captured name */
+	Oid predecessor;   /* may be gone; invalid once it has taken another captured name */
+	const char *owner; /* of the predecessor, when it gave the name up */
 	bool is_outbox;
 	Jsonb *settings;	/* the predecessor's own options */
 	bool was_listed;	/* the publication named the predecessor itself */

@@ -11,7 +11,7 @@
  *
  * The predecessor leaves the publication if it lost the name in the same transaction, since it was
  * then only moved out of the way. Otherwise it stays captured, but gives up the option "topic".
- * While it exists, the right to create a table is not enough to take its place.
+ * The right to create a table is not enough to take its place.
  *
  * All of this is written in the statement's own transaction, which needs no privilege for it and
  * waits for no other table. The worker is restarted only if a table's own options change.
@@ -158,6 +158,7 @@ find_incumbents(const Pipeline *pipeline, List *tables)
 			continue;
 		incumbent = palloc(sizeof(Incumbent));
 		*incumbent = (Incumbent){pipeline, {schema, name, table}};
+		incumbent->name.owner = GetUserNameFromId(table_owner(table), false);
 		take_options(&incumbent->name, capture_find_table(capture, table));
 		incumbent->name.was_listed = OidIsValid(membership_of(selection->publication, table));
 		if (coverage.filter != NULL)
@@ -370,9 +371,10 @@ may_succeed(const VacatedName *name, Oid table)
 {
 	Oid owner;
 
-	if (name->is_of_this_transaction || get_rel_name(name->predecessor) == NULL)
+	if (name->is_of_this_transaction || superuser())
 		return true;
-	owner = table_owner(name->predecessor);
+	owner = get_rel_name(name->predecessor) ? table_owner(name->predecessor)
+											: get_role_oid(name->owner, true);
 	return is_member_of_role(GetUserId(), owner) || is_member_of_role(table_owner(table), owner);
 }
 
@@ -387,7 +389,7 @@ refuse_succession(const Pipeline *pipeline, Oid table, bool is_captured)
 			"The topic may have the rows of the other table.");
 	else
 		report_uncaptured(pipeline, table,
-						  "The table that had the name belongs to another role. To let this one "
+						  "The table that had the name was another role's. To let this one "
 						  "take its place, a superuser renames it and renames it back.");
 }
 
