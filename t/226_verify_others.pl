@@ -19,6 +19,8 @@ my %tables = (
 	was_avro => { format => 'avro', flatten => 'true' },
 	was_wrapped => { flatten => 'true', map { ("$_.schemas.enable" => 'true') } qw(key value) },
 	hidden => {},
+	visited => {},
+	key_excluded => { flatten => 'true', 'column.exclude.list' => 'id', 'column.filters.spare.keys' => 'true' },
 	avro_parent => { format => 'avro' },
 	parent => { flatten => 'true', 'topic.shared' => '{prefix}.all' });
 my $pipeline = $node->pipeline(
@@ -90,6 +92,26 @@ $broker->produce(
 	[ '6', '{"id":6}' ],
 	[ '{}', '{"id":7}' ]);
 is(repair('flat'), '0 1 1 4', 'a flattened row is ours only by its key, and an envelope differs from it');
+
+my @visitors = (
+	[ '{"id":900}', '{"hello":1}' ],
+	[ '{"id":901}', '{"id":1}' ],
+	[ '{"id":902}', '{"after":{"hello":1}}' ],
+	[ '{"id": 1}', '{"x":1}' ],
+	[ '{"id":1} ', '{"id":1}' ]);
+$broker->produce($pipeline->topic('visited'),
+	@visitors, [ '{"id": 2}', envelope('{"id":2}', $name, 'postgres') ]);
+is(repair('visited'), '0 0 1 5', 'without a source, a key needs our spelling and the values of its row');
+is_deeply(
+	live_keys($pipeline->topic('visited')),
+	[ sort '{"id":1}', '{"id":2}', map { $_->[0] } @visitors ],
+	'or it stays');
+is_deeply(
+	[ map { $_->before } grep { ($_->value // '') =~ /"op":"d"/ } $pipeline->records('visited') ],
+	[undef], 'the delete of a key with white space names no row');
+
+unseen('DELETE FROM key_excluded WHERE id = 2');
+is(repair('key_excluded'), '0 0 1 0', 'a row need not have a key column that the options leave out');
 
 my $rival = $node->create_pipeline(
 	label => 'rival',

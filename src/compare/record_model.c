@@ -90,16 +90,18 @@ list_columns(RecordModel *model, const RoutedTable *table)
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), i);
 		const char *name;
 		bool is_sent;
+		bool is_shown;
 
 		if (column->attisdropped)
 			continue;
 		name = name_for_field(encode_to_utf8(NameStr(column->attname)),
 							  table->options->field_name_adjustment);
 		is_sent = sent < table->row.columns + table->row.count && strcmp(sent->name, name) == 0;
+		is_shown = is_sent && sent->mask == NULL;
 		sent += is_sent;
 		if (is_sent || table->flattening == NULL || !flatten_adds_field(table->flattening, name))
 			model->columns[model->column_count++] =
-				(ModelColumn){quoted(name), is_sent || is_hidden(table, column)};
+				(ModelColumn){quoted(name), is_sent || is_hidden(table, column), is_shown};
 	}
 	RelationClose(relation);
 }

@@ -24,6 +24,7 @@ typedef struct ModelColumn
 	 * which counts as null, so a record that shows its value differs.
 	 */
 	bool is_compared;
+	bool is_shown; /* it is sent, and has no mask */
 } ModelColumn;
 
 typedef struct KeyMember

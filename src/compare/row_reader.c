@@ -43,8 +43,9 @@ struct RowReader
 	AvroReader *avro_keys; /* both are NULL without a registry */
 	AvroReader *avro_values;
 	int next_column;	 /* where the search for a member's column starts */
-	StringInfoData name; /* these two hold plain spellings */
+	StringInfoData name; /* these three hold plain spellings */
 	StringInfoData text;
+	StringInfoData key_text;
 	MemoryContext scratch;
 };
 
@@ -380,9 +381,37 @@ owner_of_key(RowReader *reader, Bytes key_json)
 			   : KEY_NAMES_OTHER_TABLE;
 }
 
-/* Whether the key has members, and each is a column of the table or of the record's own row. */
+/* Whether the text is an object with no white space around its names and values. */
 static bool
-key_has_only_columns(RowReader *reader, Bytes key_json, Bytes row)
+is_compact_object(Bytes json)
+{
+	JsonScanner scanner = json_scanner_for(json);
+	int length = strlen("{");
+	Bytes name;
+
+	if (!json_scan_object(&scanner))
+		return false;
+
+	/* A name is followed by a colon, and a value by a comma or the closing brace. */
+	while (json_scan_name(&scanner, &name))
+		length += name.length + 1 + json_scan_value(&scanner).length + 1;
+	return !scanner.failed && length == json.length;
+}
+
+/* Kafka tells keys apart by their bytes, so another spelling of one of our keys is not that key. */
+static bool
+key_has_our_spelling(Bytes key, Bytes key_json)
+{
+	return avro_schema_id(key) >= 0 ||
+		   (is_compact_object(key_json) && (key_json.data == key.data || is_compact_object(key)));
+}
+
+/*
+ * Whether the key has columns, and the row has the same value for each. That is not asked of a
+ * column that the options mask or leave out of rows.
+ */
+static bool
+key_matches_row(RowReader *reader, Bytes key_json, KeyOwner owner, Bytes row)
 {
 	JsonScanner scanner = json_scanner_for(key_json);
 	int count = 0;
@@ -390,17 +419,27 @@ key_has_only_columns(RowReader *reader, Bytes key_json, Bytes row)
 
 	if (!json_scan_object(&scanner))
 		return false;
-
-	/* The search of the row needs the buffer for names, so here the other one is used. */
-	while (json_scan_name(&scanner, &name))
+	for (int i = 0; json_scan_name(&scanner, &name); i++)
 	{
-		if (scanner.is_irregular)
-			name = json_plain_spelling(name, &reader->text);
-		if (++count > MOST_KEY_MEMBERS ||
-			(find_column(reader, name) == NULL && !bytes_equal(name, reader->model.key_field) &&
-			 find_member(reader, row, name).data == NULL))
+		const ModelColumn *column;
+		bool names_table;
+		Bytes in_row;
+		Bytes value;
+
+		if (i == MOST_KEY_MEMBERS)
 			return false;
-		(void) json_scan_value(&scanner);
+		if (scanner.is_irregular)
+			name = json_plain_spelling(name, &reader->key_text);
+		names_table = owner != KEY_NAMES_NO_TABLE && bytes_equal(name, reader->model.key_field);
+		count += !names_table;
+		value = json_scan_value(&scanner);
+		if (names_table || ((column = find_column(reader, name)) != NULL && !column->is_shown))
+			continue;
+		in_row = find_member(reader, row, name);
+		if (scanner.is_irregular)
+			value = json_plain_spelling(value, &reader->key_text);
+		if (!bytes_equal(value, in_row))
+			return false;
 	}
 	return count > 0 && !scanner.failed;
 }
@@ -416,11 +455,10 @@ key_is_ours(RowReader *reader, Bytes key, Bytes row)
 	if (model->writers.other_pipelines || (json = unwrap_key(reader, key)).data == NULL)
 		return false;
 	owner = owner_of_key(reader, json);
-	if (owner == KEY_NAMES_THIS_TABLE)
-		return true;
-	if (model->writers.other_tables || (owner == KEY_NAMES_OTHER_TABLE && !model->may_name_leaf))
+	if (owner != KEY_NAMES_THIS_TABLE &&
+		(model->writers.other_tables || (owner == KEY_NAMES_OTHER_TABLE && !model->may_name_leaf)))
 		return false;
-	return key_has_only_columns(reader, json, row);
+	return key_has_our_spelling(key, json) && key_matches_row(reader, json, owner, row);
 }
 
 static bool
@@ -474,6 +512,7 @@ row_reader_create(const RoutedTable *table, const Capture *capture, const char *
 	}
 	initStringInfo(&reader->name);
 	initStringInfo(&reader->text);
+	initStringInfo(&reader->key_text);
 	reader->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc key", ALLOCSET_SMALL_SIZES);
 	row_reader_add_leaf(reader, table);
@@ -596,5 +635,5 @@ row_reader_key_is_current(RowReader *reader, Bytes key)
 	if (model->key_wrapper.data != NULL ? !has_prefix(key, model->key_wrapper)
 										: json.data != key.data)
 		return false;
-	return has_members_of_key(reader, json);
+	return key_has_our_spelling(key, json) && has_members_of_key(reader, json);
 }

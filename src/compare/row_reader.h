@@ -55,7 +55,7 @@ extern uint64 row_reader_digest(RowReader *reader, const Record *record);
  */
 extern Bytes row_reader_key_as_json(RowReader *reader, Bytes key);
 
-/* Whether the table could write this key today: it has the same members, wrapper and schema. */
+/* Whether the table could write this key today: the same members, spelling, wrapper and schema. */
 extern bool row_reader_key_is_current(RowReader *reader, Bytes key);
 
 /* Returns the definition of the current RecordSchema whose id a key has, or null. */
