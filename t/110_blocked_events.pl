@@ -26,6 +26,7 @@ my $pipeline = $node->create_pipeline(
 	options =>
 	  { 'decimal.handling.mode' => 'precise', 'before.fillers' => 'true', 'kafka.linger.ms' => 50 });
 
+$pipeline->call('add_table', 'compacted', { 'drift.action' => 'report' });
 configure_topic($pipeline->topic('limited'), "max.message.bytes=$TOPIC_LIMIT");
 configure_topic($pipeline->topic('compacted'), 'cleanup.policy=compact');
 

@@ -21,6 +21,10 @@ my $pipeline = $node->create_pipeline(
 		'decimal.handling.mode' => 'precise',
 		'before.fillers' => 'true' });
 
+# Under repair, a row with no key would not be sent to a compacted topic.
+$pipeline->call('add_table', 'keyless', { 'drift.action' => 'report' });
+$pipeline->catch_up;
+
 sub starts { return scalar(() = $node->log_text =~ /starts again/g); }
 
 sub resend_all
@@ -103,7 +107,10 @@ subtest 'the same in a shadow run' => sub {
 	my $shadow = $node->create_pipeline(
 		label => 'shadow',
 		tables => ['shadowed'],
-		options => { 'errors.policy' => 'dead_letter', 'topic.shadow.prefix' => 'trial.' });
+		options => {
+			'errors.policy' => 'dead_letter',
+			'topic.shadow.prefix' => 'trial.',
+			'drift.action' => 'report' });
 	my $starts = starts();
 
 	configure_topic('trial.' . $shadow->topic('shadowed'), 'cleanup.policy=compact');

@@ -1,10 +1,11 @@
 # The topic is the table after the statements of pg-osc, pgroll, Rails and Django, and after the
-# real pg_repack and pg_partman where this PostgreSQL has them.
+# real pg_dump, and pg_repack and pg_partman where this PostgreSQL has them.
 use strict;
 use warnings;
 
 use OutboxCdc::Cluster;
 use OutboxCdc::Fold;
+use OutboxCdc::Poison;
 use Test::More;
 
 my $node = OutboxCdc::Cluster->start_new('main');
@@ -129,6 +130,35 @@ ALTER TABLE "django" ALTER COLUMN "rank" DROP DEFAULT;
 COMMIT;
 SQL
 survives('django', 'Django');
+
+# A restore loads the rows before it adds the primary key, and a compacted topic takes no null key.
+$node->sql(
+	'CREATE TABLE restored (id int PRIMARY KEY); INSERT INTO restored VALUES (1), (2), (3);
+	 CREATE TABLE parted (id int) PARTITION BY LIST (id); CREATE TABLE part AS SELECT 1 AS id');
+configure_topic($pipeline->topic($_), 'cleanup.policy=compact') for qw(restored parted);
+$pipeline->call('add_table', $_) for qw(restored parted);
+$pipeline->catch_up;
+my $dump = $node->basedir . '/restored.sql';
+$node->command_ok([ qw(pg_dump --table=restored --clean --file), $dump, 'postgres' ], 'pg_dump runs');
+$node->sql('INSERT INTO restored VALUES (4)');
+$node->command_ok([ qw(psql --no-psqlrc --set=ON_ERROR_STOP=1 --file), $dump, 'postgres' ],
+	'and so does psql');
+survives('restored', 'pg_dump --clean');
+
+# These rows come by the stream, with a truncate as from a parallel restore, and by a repair.
+$node->sql(
+	'DROP TABLE restored; CREATE TABLE restored (id int); TRUNCATE restored;
+	 INSERT INTO restored VALUES (2), (5); ALTER TABLE parted ATTACH PARTITION part DEFAULT');
+$pipeline->catch_up;
+for my $table (qw(restored parted))
+{
+	like(
+		$node->sql("SELECT sync_state, stale_reason FROM cdc_tables() WHERE tbl = '$table'::regclass"),
+		qr/^stale\|.*no key were left out.*compacted/s,
+		"$table is stale while it has no key, and says why");
+}
+$node->sql('ALTER TABLE restored ADD PRIMARY KEY (id); ALTER TABLE parted ADD PRIMARY KEY (id)');
+survives($_, "$_, with its key") for qw(restored parted);
 
 SKIP:
 {

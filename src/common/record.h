@@ -186,6 +186,12 @@ struct RecordSink
 	/* Asks Kafka about a topic, and may wait. Without it, every topic can show a truncate. */
 	TopicDescription (*describe_topic)(const Topic *topic);
 
+	/*
+	 * Whether a record of a table that has no key is to be left out, which makes the table stale.
+	 * It is asked only under drift.action=repair, and may wait. Optional.
+	 */
+	bool (*withholds_null_key)(const Topic *topic, Oid table);
+
 	/* Where the latest job that can mend drift began. Optional. */
 	XLogRecPtr (*last_job_began)(void);
 

@@ -145,6 +145,21 @@ warn_of_placeholder_in_key(Router *router, RoutedTable *table)
 				name)});
 }
 
+/* For a table that has no key. The sink may wait, as in warn(). */
+static bool
+is_withheld(Router *router, const RoutedTable *table)
+{
+	bool withheld;
+
+	if (router->sink->withholds_null_key == NULL ||
+		options_drift_action(table->options) != DRIFT_REPAIR)
+		return false;
+	router->encoding = false;
+	withheld = router->sink->withholds_null_key(&table->topic, table->source.table);
+	router->encoding = true;
+	return withheld;
+}
+
 static Bytes
 write_key(Router *router, RoutedTable *table, const Row *row, const Row *old_row, StringInfo buffer)
 {
@@ -342,6 +357,8 @@ enqueue_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *c
 	if (table->flattening != NULL &&
 		(form = flatten_record_for(table->flattening, is_tombstone ? NULL : content)) ==
 			FLAT_NOTHING)
+		return;
+	if (unlikely(table->key.count == 0) && is_withheld(router, table))
 		return;
 
 	record_start(&record, &table->topic);

@@ -498,6 +498,8 @@ chunk_writer_mark_last(ChunkWriter *writer, TupleTableSlot *slot, bool of_all)
 void
 chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply)
 {
+	const RoutedTable *table = writer->routing->table;
+
 	FreeExecutorState(writer->executor);
 	AtEOXact_GUC(false, writer->guc_level);
 	SetUserIdAndSecContext(writer->user, writer->security_context);
@@ -506,6 +508,8 @@ chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply)
 	reply->rows_read = (int) writer->counts.read;
 	reply->rows_sent = (int) writer->counts.sent;
 	reply->published_as = writer->routing->published_as;
+	reply->may_be_withheld = table != NULL && table->key.count == 0 &&
+							 options_drift_action(table->options) == DRIFT_REPAIR;
 	reply->topics = (Bytes){writer->topics.data, writer->topics.len};
 	reply->schemas = (Bytes){writer->schemas.data, writer->schemas.len};
 	reply->records = (Bytes){records.data, records.len};

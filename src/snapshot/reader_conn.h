@@ -74,6 +74,7 @@ typedef struct ReaderReply
 	bool at_end;		   /* of the leaf table; for REQUEST_NEXT_LEAF, of the job */
 	bool is_full_scan;	   /* all of the leaf's chunks have the same snapshot */
 	bool began_full_scan;  /* and this is the first of them */
+	bool may_be_withheld;  /* the records have no key: see worker/core/null_keys.h */
 	int rows_read;
 	int rows_sent;
 	int keys_done;		   /* how many of the request's keys have been looked up */

@@ -25,6 +25,7 @@
 #include "worker/core/commit_gate.h"
 #include "worker/core/delivery_mode.h"
 #include "worker/core/event_loop.h"
+#include "worker/core/null_keys.h"
 #include "worker/decode.h"
 #include "worker/decoding/catalog_peek.h"
 #include "worker/decoding/change_filter.h"
@@ -121,10 +122,22 @@ sink_pass_over(RecordSink *sink, EventPosition event)
 static void
 sink_warn(RecordSink *sink, const Problem *problem)
 {
+	const XLogReaderState *reader = MyWorker.decoding->reader;
+
+	/* A snapshot's rows can have a problem before any WAL has been read. */
+	XLogRecPtr lsn =
+		XLogRecPtrIsInvalid(reader->ReadRecPtr) ? reader->EndRecPtr : reader->ReadRecPtr;
+
 	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(MyPipeline->name), problem->message),
 			errhint("%s", problem->hint), errhidecontext(true));
 	if (problem->reason != REASON_NONE)
-		commit_gate_store_problem(problem, MyWorker.decoding->reader->ReadRecPtr);
+		commit_gate_store_problem(problem, lsn);
+}
+
+static bool
+sink_withholds_null_key(const Topic *topic, Oid table)
+{
+	return null_keys_withhold(topic, table, MyWorker.decoding->reader->EndRecPtr);
 }
 
 static XLogRecPtr
@@ -277,11 +290,13 @@ start_decoding(void)
 	sink.pass_over = sink_pass_over;
 	sink.last_job_began = sink_last_job_began;
 	sink.describe_topic = event_loop_describe_topic;
+	sink.withholds_null_key = sink_withholds_null_key;
 	sink.limits = poison_record_limits();
 	sink.note_large_values = sink_note_large_values;
 	sink.outbox_row_enqueued = receipts_expect;
 	sink.takes_unencoded = poison_catches_unencodable();
 	sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;
+	null_keys_start(&sink);
 	plugin_host(MyWorker.capture, &sink, merge_before_change);
 	decoding =
 		CreateDecodingContext(InvalidXLogRecPtr, NIL, false,

@@ -17,6 +17,7 @@
 #include "worker/backfill/chunk.h"
 #include "worker/backfill/touched_keys.h"
 #include "worker/core/event_loop.h"
+#include "worker/core/null_keys.h"
 
 typedef struct KeyedRecord
 {
@@ -79,6 +80,9 @@ enqueue(const Chunk *chunk, Record *record)
 {
 	RecordSource source = {chunk->reply.published_as};
 
+	if (chunk->reply.may_be_withheld && record->key.data == NULL && record->op != OP_UNENCODED &&
+		null_keys_withhold(record->topic, source.table, chunk->reply.snapshot.high_watermark))
+		return;
 	record->source = &source;
 	if (!(chunk->reply.needs_touched_keys && touched_keys_have(record->key)) &&
 		!chunk->set_aside(record))
