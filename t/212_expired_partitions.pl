@@ -115,13 +115,16 @@ $node->sql(<<'SQL');
 CREATE TABLE day_1 PARTITION OF days FOR VALUES FROM (day(1)) TO (day(2));
 INSERT INTO days VALUES (12, day(1));
 DELETE FROM day_2 WHERE id = 21;
-ALTER TABLE days ATTACH PARTITION day_2 FOR VALUES FROM (day(2)) TO (day(3));
+ALTER TABLE day_2 RENAME TO second_day;
+ALTER TABLE days ATTACH PARTITION second_day FOR VALUES FROM (day(2)) TO (day(3));
 TRUNCATE day_8; DROP TABLE day_8;
 SQL
 lose('DELETE FROM days WHERE id = 12');
 my @kept = (10, 11, 20, 30, 31, 40, 41, 50, 60, 70, 71);
 is_deeply(repaired_ids('days'), \@kept,
-	'newer rows of the range, a partition that is back, and one that was emptied are compared');
+	'newer rows of the range, a partition that is back under a new name, and an emptied one are compared');
+is($node->sql("SELECT partition FROM outbox_cdc.expired_partition WHERE partition_name = 'public.day_1'"),
+	'', 'no other table can be taken for a dropped partition');
 
 $node->sql('ALTER TABLE days RENAME at TO since');
 is_deeply(live_ids('days'), \@kept, 'a new key replaces only the keys of present rows');

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "catalog/expired_partitions.h"
 #include "catalog/problem.h"
 #include "catalog/query.h"
@@ -15,11 +17,14 @@
 void
 expired_partition_store(const Pipeline *pipeline, const ExpiredPartition *partition)
 {
+	bool exists = get_rel_name(partition->partition) != NULL;
+
 	catalog_run("INSERT INTO outbox_cdc.expired_partition"
 				"       (pipeline, tbl, partition, partition_name, condition, columns)"
 				" VALUES ($1::uuid, $2::oid, $3::oid, $4, $5, $6::jsonb)",
-				pipeline->id, int_to_text(partition->table), int_to_text(partition->partition),
-				partition->name, partition->condition, partition->columns);
+				pipeline->id, int_to_text(partition->table),
+				exists ? int_to_text(partition->partition) : NULL, partition->name,
+				partition->condition, partition->columns);
 }
 
 static List *
@@ -78,15 +83,14 @@ expired_partitions_forget(const Pipeline *pipeline, Oid table)
 				pipeline->id, int_to_text(table));
 }
 
-/* The name must match too: a restore, or time, can give a dropped table's OID to another. */
 bool
 expired_partition_forget_returned(const Pipeline *pipeline, Oid partition)
 {
 	return catalog_run("DELETE FROM outbox_cdc.expired_partition"
 					   " WHERE pipeline = $1::uuid AND tbl = ANY ($2::oid[]::regclass[])"
-					   "   AND partition = $3::oid::regclass AND partition_name = $4 RETURNING 1",
+					   "   AND partition = $3::oid::regclass RETURNING 1",
 					   pipeline->id, oids_to_text(table_ancestors(partition)),
-					   int_to_text(partition), plain_table_name(partition)) != NIL;
+					   int_to_text(partition)) != NIL;
 }
 
 void
@@ -145,4 +149,10 @@ expired_partitions_forget_leftovers(void)
 {
 	catalog_run("DELETE FROM outbox_cdc.expired_partition"
 				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl::oid)");
+	catalog_run(
+		"UPDATE outbox_cdc.expired_partition SET partition = NULL"
+		" WHERE ctid IN (SELECT e.ctid FROM outbox_cdc.expired_partition e"
+		"                 WHERE partition IS NOT NULL"
+		"                   AND NOT EXISTS (SELECT FROM pg_class WHERE oid = partition::oid)"
+		"                   FOR UPDATE OF e SKIP LOCKED)");
 }

@@ -14,7 +14,8 @@ typedef struct ExpiredPartition
 	Oid table; /* the captured table that it was a part of */
 
 	/*
-	 * Invalid if it was not restored. A null name stands for all partitions that left under version
+	 * Invalid if it was not restored, and once it has been dropped, because a restore, or time, can
+	 * give its OID to another table. A null name stands for all partitions that left under version
 	 * 0.1, which kept no record of them.
 	 */
 	Oid partition;
@@ -55,7 +56,7 @@ extern void expired_partition_await_delivery(Oid partition);
 /* Sets delivered_at where a slot has passed the DDL. The manager calls this now and then. */
 extern void expired_partitions_note_deliveries(void);
 
-/* Deletes the entries of tables that have been dropped. */
+/* Deletes the entries of dropped tables, and the OIDs of detached partitions dropped since. */
 extern void expired_partitions_forget_leftovers(void);
 
 #endif
