@@ -79,13 +79,10 @@ subtest 'a table loses its key' => sub {
 		'INSERT INTO keyless VALUES (1, 1); ALTER TABLE keyless DROP CONSTRAINT keyless_pkey');
 	is($node->error_of('UPDATE keyless SET n = 2; DELETE FROM keyless'),
 		'', 'updates and deletes still work');
-	$pipeline->reaches_status(
-		{
-			state => 'streaming',
-			health => 'warning',
-			reason => 'replica_identity_missing',
-			hint => qr/ALTER TABLE public\.keyless REPLICA IDENTITY FULL/ },
-		'the status warns and names the fix');
+	$pipeline->reaches_status({ state => 'streaming', health => 'warning' }, 'the status warns');
+	like(
+		$node->sql("SELECT hint FROM cdc_problems() WHERE reason = 'replica_identity_missing'"),
+		qr/ALTER TABLE public\.keyless REPLICA IDENTITY FULL/, 'and a problem names the fix');
 	is_deeply(
 		summaries(grep { defined $_->value } $pipeline->delivered('keyless')),
 		[ 'c {"id":1}', 'u null', 'd null' ],

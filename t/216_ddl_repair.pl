@@ -73,6 +73,15 @@ subtest 'what does' => sub {
 	topic_is_table($pipeline, 'renamed', 'so does the topic of a table that is added again');
 };
 
+subtest 'a table that is without its key for a while' => sub {
+	$node->sql('ALTER TABLE quiet DROP CONSTRAINT quiet_pkey; UPDATE quiet SET m = 1; DELETE FROM quiet WHERE id < 4');
+	$pipeline->catch_up;
+	like(problems(), qr/did not say which row/, 'has a problem');
+	$node->sql('ALTER TABLE quiet ADD PRIMARY KEY (id)');
+	$pipeline->catch_up;
+	is(problems(), '', 'which ends with its repair');
+};
+
 subtest 'a table that leaves' => sub {
 	my $left = 'table_left_capture|table public.doomed was dropped, and is no longer captured';
 

@@ -430,21 +430,17 @@ operation_of(const ReorderBufferChange *change)
 	return change->action == REORDER_BUFFER_CHANGE_UPDATE ? OPERATION_UPDATE : OPERATION_DELETE;
 }
 
+/* This is the harm that was done. monitor/identities.c warns for as long as its cause lasts. */
 static void
 warn_of_missing_identity(Plugin *plugin, CachedRelation *entry)
 {
-	const char *name = qualified_table_name(entry->relid);
+	const char *message = psprintf("an update or a delete of table %s did not say which row it "
+								   "affected, because the table had no replica identity",
+								   qualified_table_name(entry->relid));
 
 	entry->warned = true;
-	plugin->sink->warn(
-		plugin->sink,
-		&(Problem){
-			REASON_REPLICA_IDENTITY_MISSING, entry->relid,
-			psprintf(
-				"table %s has no replica identity, so its updates and deletes do not say which "
-				"row they affect",
-				name),
-			psprintf("Add a primary key, or run ALTER TABLE %s REPLICA IDENTITY FULL.", name)});
+	plugin->sink->warn(plugin->sink, &(Problem){REASON_REPLICA_IDENTITY_MISSING, entry->relid,
+												message, "", MEND_COMPARISON});
 }
 
 /* Only inserts into an outbox are events. Returns false if the update is to raise an error. */
