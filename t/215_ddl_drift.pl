@@ -310,9 +310,9 @@ sub findings_in
 {
 	my ($warnings) = @_;
 	my @found;
-	while ($warnings =~ /WARNING:  table (?:s\.)?(\S+) .*\nHINT: .* SELECT cdc_(\w+)/g)
+	while ($warnings =~ /WARNING:  table (?:s\.)?(\S+) .*\nHINT: .* (?:It takes a (\w+)|SELECT cdc_acknowledge)/g)
 	{
-		push @found, { snapshot => 'snapshot', verify => 'comparison', acknowledge => 'left' }->{$2} . " $1";
+		push @found, ($2 // 'left') . " $1";
 	}
 	return join ', ', sort @found;
 }

@@ -82,6 +82,19 @@ subtest 'a table that is without its key for a while' => sub {
 	is(problems(), '', 'which ends with its repair');
 };
 
+subtest 'a swap that is only reported' => sub {
+	$pipeline->call('add_table', 'added', { 'drift.action' => 'report' });
+	$node->sql(
+		'BEGIN; CREATE TABLE fresh (id int PRIMARY KEY); INSERT INTO fresh VALUES (1);
+		 ALTER TABLE added RENAME TO former; ALTER TABLE fresh RENAME TO added; COMMIT');
+	$pipeline->catch_up;
+	is(problems(), 'unpublished_change|table public.added has taken the place of another table', 'is one problem');
+	like($pipeline->status->{hint}, qr/^To repair it: SELECT cdc_verify\([^)]*\)\. To end this/,
+		'whose hint says once how to repair it');
+	$pipeline->follow_hint(qr/cdc_verify/);
+	topic_is_table($pipeline, 'added', 'and that works');
+};
+
 subtest 'a table that leaves' => sub {
 	my $left = 'table_left_capture|table public.doomed was dropped, and is no longer captured';
 

@@ -51,18 +51,19 @@ added_tables_before(const Capture *capture)
 	return captured;
 }
 
+/* Decoding may report the same. It uses the same words, so that the two are one problem. */
 void
 added_tables_note_successor(const Pipeline *pipeline, const VacatedName *name)
 {
 	Oid table = vacated_name_holder(name);
 	const char *event =
-		psprintf("table %s has taken the place of another", qualified_table_name(table));
+		psprintf("table %s has taken the place of another table", qualified_table_name(table));
 
 	vacated_name_close(pipeline, name);
 	history_add(pipeline, HISTORY_SUCCESSION, InvalidXLogRecPtr, InvalidXLogRecPtr, event);
 	problem_end_succeeded(pipeline, table);
 	if (!name->is_outbox)
-		problem_store_drift(pipeline, table, event, "The topic has the rows of the other table.");
+		problem_store_drift(pipeline, table, event, "");
 }
 
 void

@@ -110,7 +110,7 @@ option_drift_after(const Pipeline *pipeline, const FormsBefore *before)
 			report = drift_report_add(report, table, publication_topmost(subject.selection, table),
 									  drift);
 	}
-	problems = drift_report_problems(report, subject.capture, subject.selection);
+	problems = drift_report_problems(report, subject.selection);
 	foreach (cell, problems)
 	{
 		SharedProblem problem;

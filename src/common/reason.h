@@ -75,7 +75,7 @@ typedef struct Problem
 	Reason reason; /* REASON_NONE if consumers miss nothing, and it is only logged */
 	Oid table;
 	const char *message;
-	const char *hint;
+	const char *hint; /* may be empty; how to repair drift is for drift_advice() to say */
 	Mend mend;
 	XLogRecPtr dated;		/* if valid, only a job that begins after this position mends it */
 	bool rows_are_new;		/* no row of the table has been sent, so it needs no key to be mended */

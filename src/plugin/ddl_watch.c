@@ -617,7 +617,7 @@ ddl_watch_end(DdlWatch *watch)
 		}
 	}
 
-	report = drift_report_problems(report, watch->capture, selection);
+	report = drift_report_problems(report, selection);
 	foreach (cell, report)
 		watch->sink->warn(watch->sink, lfirst(cell));
 	return changes;

@@ -41,21 +41,15 @@ compare_entries(const ListCell *a, const ListCell *b)
 }
 
 static List *
-add_problem(List *problems, const Capture *capture, Oid table, Drift drift)
+add_problem(List *problems, Oid table, Drift drift)
 {
-	const char *name = qualified_table_name(table);
-	const char *arguments =
-		psprintf("%s, %s", quote_literal_cstr(capture->name), quote_literal_cstr(name));
 	Problem *problem = palloc(sizeof(Problem));
 
 	*problem = (Problem){
 		REASON_UNPUBLISHED_CHANGE,
 		table,
-		psprintf("table %s %s", name, drift.what),
-		drift.mend == MEND_SNAPSHOT
-			? psprintf("Unless drift.action is repair, run SELECT cdc_snapshot(%s).", arguments)
-			: psprintf("Unless drift.action is repair, run SELECT cdc_verify(%s, repair => true).",
-					   arguments),
+		psprintf("table %s %s", qualified_table_name(table), drift.what),
+		.hint = "",
 		.mend = drift.mend,
 		.rows_are_new = drift.rows_are_new,
 	};
@@ -88,26 +82,26 @@ common_drift(List *family, const TableSelection *selection)
 
 /* The family is the entries of one captured table. */
 static List *
-add_family(List *problems, List *family, const Capture *capture, const TableSelection *selection)
+add_family(List *problems, List *family, const TableSelection *selection)
 {
 	Drift common = common_drift(family, selection);
 	ListCell *cell;
 
 	if (common.mend != MEND_NONE)
-		problems = add_problem(problems, capture,
-							   ((const TableDrift *) linitial(family))->captured_as, common);
+		problems =
+			add_problem(problems, ((const TableDrift *) linitial(family))->captured_as, common);
 	foreach (cell, family)
 	{
 		const TableDrift *entry = lfirst(cell);
 
 		if (entry->drift.mend > common.mend)
-			problems = add_problem(problems, capture, entry->table, entry->drift);
+			problems = add_problem(problems, entry->table, entry->drift);
 	}
 	return problems;
 }
 
 List *
-drift_report_problems(List *report, const Capture *capture, const TableSelection *selection)
+drift_report_problems(List *report, const TableSelection *selection)
 {
 	List *problems = NIL;
 	List *family = NIL;
@@ -122,7 +116,7 @@ drift_report_problems(List *report, const Capture *capture, const TableSelection
 		family = lappend(family, lfirst(cell));
 		if (next != NULL && ((const TableDrift *) lfirst(next))->captured_as == entry->captured_as)
 			continue;
-		problems = add_family(problems, family, capture, selection);
+		problems = add_family(problems, family, selection);
 		family = NIL;
 	}
 	return problems;

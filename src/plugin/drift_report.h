@@ -11,7 +11,6 @@
 extern List *drift_report_add(List *report, Oid table, Oid captured_as, Drift drift);
 
 /* Returns the Problems to store. It may reorder the list. */
-extern List *drift_report_problems(List *report, const Capture *capture,
-								   const TableSelection *selection);
+extern List *drift_report_problems(List *report, const TableSelection *selection);
 
 #endif

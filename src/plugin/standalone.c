@@ -189,10 +189,16 @@ report_progress(RecordSink *sink)
 	OutputPluginUpdateProgress(((LineSink *) sink)->decoding, false);
 }
 
+/* Without a pipeline there is no status to say what drift needs. */
 static void
 warn(RecordSink *sink, const Problem *problem)
 {
-	ereport(WARNING, errmsg_internal("%s", problem->message), errhint("%s", problem->hint),
+	const char *hint = problem->hint;
+
+	if (hint[0] == '\0' && problem->mend != MEND_NONE)
+		hint = psprintf("It takes a %s to mend that.",
+						problem->mend == MEND_SNAPSHOT ? "snapshot" : "comparison");
+	ereport(WARNING, errmsg_internal("%s", problem->message), errhint("%s", hint),
 			errhidecontext(true));
 }
 

@@ -34,8 +34,7 @@ report(const Truncation *truncation, const CachedRelation *entry, bool has_key, 
 {
 	truncation->sink->warn(truncation->sink,
 						   &(Problem){reason, entry->relid, message,
-									  has_key ? "A repair deletes the rows: see cdc_verify()."
-											  : "Delete the rows from its copies yourself.",
+									  has_key ? "" : "Delete the rows from its copies yourself.",
 									  has_key ? MEND_COMPARISON : MEND_NONE});
 }
 

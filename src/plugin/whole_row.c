@@ -301,7 +301,7 @@ report_unread_value(WholeRows *rows, const CachedRelation *entry, FetchResult ca
 		(Problem){REASON_UNPUBLISHED_CHANGE, entry->published_as,
 				  psprintf("an update of table %s has a placeholder for a large value, because %s",
 						   qualified_table_name(entry->published_as), causes[cause]),
-				  "A repair sends such rows as they are now: see cdc_verify().", MEND_COMPARISON});
+				  "", MEND_COMPARISON});
 }
 
 void

@@ -325,7 +325,7 @@ read_topic(bool may_wait)
 	if (status == TOPIC_READ_DENIED)
 	{
 		give_up(psprintf("the topic could not be read back: %s", topic_reader_trouble()),
-				"Grant that, and call cdc_verify() with repair => true.");
+				"Grant that first.");
 		current->sends_all = true;
 	}
 	else if (status == TOPIC_READ_FAILED)

@@ -129,7 +129,7 @@ sink_warn(RecordSink *sink, const Problem *problem)
 		XLogRecPtrIsInvalid(reader->ReadRecPtr) ? reader->EndRecPtr : reader->ReadRecPtr;
 
 	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(MyPipeline->name), problem->message),
-			errhint("%s", problem->hint), errhidecontext(true));
+			problem->hint[0] ? errhint("%s", problem->hint) : 0, errhidecontext(true));
 	if (problem->reason != REASON_NONE)
 		commit_gate_store_problem(problem, lsn);
 }

@@ -193,7 +193,7 @@ store_drift(void *argument)
 	diagnostic_set(&problem.diagnostic, REASON_TOPIC_DELETED,
 				   psprintf("topic \"%s\" has been deleted, with the rows of table %s",
 							loss->topic->name, qualified_table_name(loss->table)),
-				   "A repair sends the rows again.");
+				   "");
 	problem_store(MyWorker.pipeline, &problem);
 }
 
