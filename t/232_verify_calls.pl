@@ -42,6 +42,17 @@ subtest 'cdc_tables()' => sub {
 	is(table_row($pipeline, 'outbox')->{sync_state}, 'outbox', 'and marks an outbox');
 	is($node->sql('SET ROLE watcher; SELECT count(*) FROM cdc_tables()'), 5, 'pg_monitor may call it');
 
+	$node->sql(
+		'CREATE TABLE parted (id int, n int) PARTITION BY LIST (n);
+		 CREATE TABLE part_1 PARTITION OF parted (PRIMARY KEY (id)) FOR VALUES IN (1);
+		 CREATE TABLE part_2 PARTITION OF parted (PRIMARY KEY (id, n)) FOR VALUES IN (2)');
+	$pipeline->call('add_table', 'parted');
+	$pipeline->catch_up;
+	is_deeply([ @{ table_row($pipeline, 'parted') }{qw(key_columns limits)} ],
+		[ [qw(id n)], [] ], 'a table has the keys of its partitions');
+	$pipeline->call('remove_table', 'parted');
+	$pipeline->catch_up;
+
 	my $locker = $node->session;
 	$locker->query_safe('BEGIN; LOCK items');
 	is(table_row($pipeline, 'items')->{key_columns}, undef, 'it does not wait for a lock');

@@ -21,6 +21,7 @@
 #include "common/transaction.h"
 #include "control/drift.h"
 #include "monitor/table_report.h"
+#include "options/name_list.h"
 #include "plugin/table_key.h"
 
 #define MOST_REASONS_SHOWN 10
@@ -148,6 +149,31 @@ find_topic(void *argument)
 	search->report->topic = table_topic(search->report->table, search->options).topic.name;
 }
 
+/* The columns that are in the key of any partition. Those that are locked are passed over. */
+static List *
+key_columns_of_leaves(Relation root, const Options *options)
+{
+	List *leaves = table_leaves(RelationGetRelid(root));
+	List *names = NIL;
+	ListCell *cell;
+	ListCell *column;
+
+	foreach (cell, leaves)
+	{
+		Relation leaf = table_open_without_waiting(lfirst_oid(cell));
+		List *key;
+
+		if (leaf == NULL)
+			continue;
+		key = table_record_key(leaf, root, options).columns;
+		foreach (column, key)
+			if (index_of_name(names, lfirst(column)) < 0)
+				names = lappend(names, pstrdup(lfirst(column)));
+		relation_close(leaf, AccessShareLock);
+	}
+	return names;
+}
+
 static void
 find_topic_and_key(TableReport *report, const Options *options)
 {
@@ -160,6 +186,11 @@ find_topic_and_key(TableReport *report, const Options *options)
 		return;
 	report->key_is_known = true;
 	report->key_columns = table_record_key(relation, relation, options).columns;
+	if (report->key_columns == NIL && table_has_record_keys(relation, relation, options))
+	{
+		report->key_columns = key_columns_of_leaves(relation, options);
+		report->key_is_known = report->key_columns != NIL;
+	}
 	relation_close(relation, AccessShareLock);
 }
 
