@@ -73,6 +73,15 @@ subtest 'what does' => sub {
 	topic_is_table($pipeline, 'renamed', 'so does the topic of a table that is added again');
 };
 
+subtest 'a rewrite that may change values' => sub {
+	my $sent = () = $pipeline->delivered('quiet');
+
+	$node->sql('ALTER TABLE quiet ALTER word TYPE varchar(200) USING word::varchar(200)');
+	is(scalar(() = $pipeline->delivered('quiet')), $sent, 'sends nothing if it has not');
+	$node->sql('ALTER TABLE quiet ALTER m TYPE int USING CASE id WHEN 7 THEN 1 END');
+	is(scalar(() = $pipeline->delivered('quiet')), $sent + 1, 'and otherwise the rows that differ');
+};
+
 subtest 'a table that is without its key for a while' => sub {
 	$node->sql('ALTER TABLE quiet DROP CONSTRAINT quiet_pkey; UPDATE quiet SET m = 1; DELETE FROM quiet WHERE id < 4');
 	$pipeline->catch_up;

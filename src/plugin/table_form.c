@@ -404,6 +404,7 @@ compare_selections(const TableForm *before, const TableForm *after, ValueChanges
 Drift
 table_form_compare(const TableForm *before, const TableForm *after, ValueChanges changes)
 {
+	ValueChanges certain = changes;
 	const char *difference;
 	Drift topics;
 	Drift drift;
@@ -419,9 +420,17 @@ table_form_compare(const TableForm *before, const TableForm *after, ValueChanges
 		return topics;
 	drift = after->topics ? drift_worse(compare_keys(before, after, changes), topics) : no_drift;
 	drift = drift_worse(drift, compare_selections(before, after, changes));
-	if (drift.mend == MEND_NONE && (difference = row_difference(before, after, changes)) != NULL)
-		drift = (Drift){MEND_SNAPSHOT, difference};
-	return drift;
+	if (drift.mend != MEND_NONE)
+		return drift;
+
+	/* A rewrite may have left a column's values as they were. A comparison sends what differs. */
+	certain.recomputed = bms_difference(changes.recomputed, before->existing);
+	if ((difference = row_difference(before, after, certain)) != NULL)
+		return (Drift){MEND_SNAPSHOT, difference};
+	if (row_difference(before, after, changes) != NULL)
+		return (Drift){after->key ? MEND_COMPARISON : MEND_SNAPSHOT,
+					   "has a column that may have new values"};
+	return no_drift;
 }
 
 Drift
