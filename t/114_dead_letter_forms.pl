@@ -68,6 +68,7 @@ subtest 'what only a partition has' => sub {
 		tables => ['sales'],
 		options => {
 			'snapshot.mode' => 'initial',
+			'drift.action' => 'report',
 			'before.fillers' => 'true',
 			'errors.policy' => 'dead_letter',
 			'decimal.handling.mode' => 'precise',
@@ -98,7 +99,7 @@ subtest 'what only a partition has' => sub {
 	$node->sql('DROP TABLE joined');
 	$sales->call('alter', { 'decimal.handling.mode' => 'lossless' });
 	$sales->call('resend');
-	like((letters($sales))[0]{error}, qr/filters of its own/, 'which is not sent without them');
+	like((letters($sales))[0]{error}, qr/filters or a key of its own/, 'which is not sent without them');
 	$sales->call('drop');
 	$node->wait_for('count(*) = 1 FROM cdc_status()');
 };

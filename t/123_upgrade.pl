@@ -110,7 +110,9 @@ subtest 'the drained pipeline' => sub {
 	is_deeply($ids, [ sort @$ids ], 'event ids still sort in commit order');
 	is(scalar $drained->history('gap'), 1, 'history notes the WAL that cannot be read');
 	is($drained->status->{epoch}, 2, 'in a new epoch');
-	is_deeply([ grep { !$_->{ok} } values %{ $drained->check } ], [], 'cdc_check() finds nothing');
+	$drained->call('verify');
+	is_deeply([ grep { !$_->{ok} } values %{ $drained->catch_up->check } ],
+		[], 'cdc_check() finds nothing, once cdc_verify() has shown that nothing was lost');
 };
 
 subtest 'the pipeline that was behind' => sub {

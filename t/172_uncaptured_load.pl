@@ -96,7 +96,7 @@ subtest 'a new table that is loaded and then attached' => sub {
 		  . join("\n", 1 .. 1000)
 		  . "\n\\.\nALTER TABLE parts ATTACH PARTITION part DEFAULT; COMMIT");
 	$pipeline->catch_up;
-	like($node->log_text, qr/table public\.part was attached as a partition/, 'is still reported');
+	like($node->log_text, qr/table public\.part has become a partition/, 'is still reported');
 };
 
 subtest 'a table that is added in the middle of its load' => sub {

@@ -221,7 +221,7 @@ prepare(Relation leaf, CachedRelation *routing)
 
 	reply->snapshot.high_watermark = wal_inserted_end();
 	current->phase = COMPARISON_OPENING;
-	if (routing->table->key.count == 0)
+	if (routing->table->key.count == 0 && leaf->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		give_up_for_want_of_key(RelationGetRelid(leaf));
 }
 
