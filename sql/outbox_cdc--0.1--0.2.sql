@@ -182,7 +182,7 @@ CREATE TABLE outbox_cdc.expired_partition (
     pipeline       uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
     tbl            regclass NOT NULL,
     partition      regclass,
-    partition_name text, -- null for all that left under version 0.1
+    partition_name text, -- null for all that left unseen, as under version 0.1
     condition      text,
     columns        jsonb,
     at             timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),

@@ -129,6 +129,17 @@ is($node->sql("SELECT partition FROM outbox_cdc.expired_partition WHERE partitio
 $node->sql('ALTER TABLE days RENAME at TO since');
 is_deeply(live_ids('days'), \@kept, 'a new key replaces only the keys of present rows');
 
+$node->sql(
+	'CREATE TABLE away (id int PRIMARY KEY) PARTITION BY RANGE (id);
+	 CREATE TABLE away_low PARTITION OF away FOR VALUES FROM (0) TO (10);
+	 CREATE TABLE away_high PARTITION OF away FOR VALUES FROM (10) TO (20);
+	 INSERT INTO away VALUES (1), (11), (12)');
+$pipeline->call('add_table', 'away');
+$pipeline->catch_up->call('remove_table', 'away');
+$node->sql('DROP TABLE away_low; DELETE FROM away WHERE id = 12');
+$pipeline->call('add_table', 'away');
+is_deeply(live_ids('away'), [ 1, 11 ], 'a partition that left while its table was removed is kept too');
+
 $node->sql('TRUNCATE days');
 is_deeply(live_ids('days'), [], 'a truncate of the whole table ends the keeping');
 $pipeline->call('alter', { 'tombstones.on.partition.drop' => 'true' });

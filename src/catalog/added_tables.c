@@ -9,6 +9,7 @@
 
 #include "catalog/added_tables.h"
 #include "catalog/history.h"
+#include "catalog/expired_partitions.h"
 #include "catalog/problem.h"
 #include "catalog/snapshot_queue.h"
 #include "common/oid_list.h"
@@ -69,6 +70,7 @@ added_tables_note_successor(const Pipeline *pipeline, const VacatedName *name)
 void
 added_tables_note_return(const Pipeline *pipeline, Oid table)
 {
+	expired_partitions_store_unknown(pipeline, table);
 	problem_store_drift(pipeline, table,
 						psprintf("table %s is captured again", qualified_table_name(table)),
 						"The topic may have rows that were deleted meanwhile.");

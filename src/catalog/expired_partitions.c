@@ -27,6 +27,16 @@ expired_partition_store(const Pipeline *pipeline, const ExpiredPartition *partit
 				partition->condition, partition->columns);
 }
 
+void
+expired_partitions_store_unknown(const Pipeline *pipeline, Oid table)
+{
+	catalog_run("INSERT INTO outbox_cdc.expired_partition (pipeline, tbl)"
+				" SELECT $1::uuid, partrelid FROM pg_partitioned_table"
+				"   JOIN pg_index ON indrelid = partrelid AND indisprimary"
+				"  WHERE partrelid = $2::oid AND partstrat <> 'h'",
+				pipeline->id, int_to_text(table));
+}
+
 static List *
 list_of_one_table(const Pipeline *pipeline, Oid table)
 {

@@ -35,6 +35,12 @@ typedef struct ExpiredPartition
 /* The time is taken from the clock. */
 extern void expired_partition_store(const Pipeline *pipeline, const ExpiredPartition *partition);
 
+/*
+ * For a table that may have lost partitions unseen. Under a primary key, their keys can be told
+ * from others, as they fit none of the present partitions.
+ */
+extern void expired_partitions_store_unknown(const Pipeline *pipeline, Oid table);
+
 /* The ExpiredPartitions of the table and of those above it, oldest first. */
 extern List *expired_partitions_list(const Pipeline *pipeline, Oid table);
 

@@ -157,6 +157,8 @@ class Ledger:
         for effect in effects:
             if isinstance(effect, Capture):
                 self.capture_changes[effect.source] += 1
+                # A part that leaves while its table is not captured is unknown to the pipeline.
+                self.histories[effect.source].is_unsettled = True
                 (self.captured.add if effect.is_captured else self.captured.discard)(effect.source)
         for effect in effects:
             self.position += 1
