@@ -24,7 +24,7 @@ sub table_state { return ($node->rows('SELECT * FROM cdc_tables()'))[0]; }
 
 # Without DescribeConfigs a truncate needs a comparison, which alone can find key 2.
 $node->sql('TRUNCATE items; INSERT INTO items VALUES (1, 10)');
-is($pipeline->call('wait', "$PostgreSQL::Test::Utils::timeout_default s"), 'f', 'cdc_wait() gives up');
+is($pipeline->call('wait', "$PostgreSQL::Test::Utils::timeout_default s"), 't', 'the repair ends');
 is(table_state()->{sync_state}, 'stale', 'the table stays stale');
 like(
 	$node->sql(q{SELECT string_agg(concat_ws(' ', detail, hint), ' ') FROM cdc_problems()}),

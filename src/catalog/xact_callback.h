@@ -14,9 +14,9 @@ typedef enum PipelineChange
 	PIPELINE_CREATED,  /* abort frees its uncommitted entry in shared memory */
 	PIPELINE_CHANGED,
 	PIPELINE_FOLLOWED_DDL, /* the same, by the application, whose transaction may be prepared */
-	PIPELINE_PAUSED,	  /* commit waits a while for the worker to go */
-	PIPELINE_DROPPED,	  /* commit waits a while for the slot and the row to go */
-	PIPELINE_JOBS_QUEUED, /* and nothing else, so its worker is only woken */
+	PIPELINE_PAUSED,	   /* commit waits a while for the worker to go */
+	PIPELINE_DROPPED,	   /* commit waits a while for the slot and the row to go */
+	PIPELINE_JOBS_QUEUED,  /* and nothing else, so its worker is only woken */
 } PipelineChange;
 
 /* Registers the callbacks, while the library is preloaded. */
