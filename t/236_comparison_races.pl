@@ -62,5 +62,21 @@ subtest 'a comparison that needs a full scan' => sub {
 	$session->query_safe('COMMIT');
 };
 
+subtest 'a writer that overlaps DDL which does not wait for it' => sub {
+	$node->sql(
+		"CREATE TYPE mood AS ENUM ('old'); CREATE TABLE moods (id int PRIMARY KEY, m mood);
+		 INSERT INTO moods VALUES (1, 'old')");
+	my $pipeline = $node->create_pipeline(
+		label => 'overlap',
+		tables => ['moods'],
+		options => { 'snapshot.mode' => 'initial' })->catch_up;
+
+	$session->query_safe("BEGIN; INSERT INTO moods VALUES (2, 'old')");
+	$node->sql("ALTER TYPE mood RENAME VALUE 'old' TO 'new'");
+	is($pipeline->call('wait', '2 s'), 'f', 'holds the repair up');
+	$session->query_safe('COMMIT');
+	topic_is_table($pipeline, 'moods', 'so its rows are sent again too');
+};
+
 $session->quit;
 done_testing();

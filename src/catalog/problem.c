@@ -11,6 +11,7 @@
 
 #include "access/relation.h"
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -361,6 +362,31 @@ problem_list(const Pipeline *pipeline, Oid table)
 		lfirst(cell) = problem;
 	}
 	return rows;
+}
+
+/* Any transaction that was open when the drift happened is older than the one that stored it. */
+const char *
+problem_overlapping_writer(const Pipeline *pipeline, Oid table)
+{
+	List *tables = list_concat(table_with_descendants(table, NoLock), table_ancestors(table));
+	const char *oids = oids_to_text(tables);
+	List *rows = catalog_run("SELECT xmin FROM outbox_cdc.problem WHERE " DRIFT_OF_TABLES
+							 " ORDER BY age(xmin) LIMIT 1",
+							 pipeline->id, oids);
+
+	if (rows != NIL)
+		rows =
+			catalog_run("WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)"
+						" SELECT coalesce('process ' || x.pid, 'a prepared transaction') AS writer"
+						"   FROM locks t JOIN locks x USING (virtualtransaction)"
+						"  WHERE t.relation = ANY ($1::oid[]) AND t.mode = 'RowExclusiveLock'"
+						"    AND t.database = $2::oid AND x.mode = 'ExclusiveLock'"
+						"    AND age(x.transactionid) > age($3::xid) LIMIT 1",
+						oids, int_to_text(MyDatabaseId), row_get_text(linitial(rows), "xmin"));
+	if (rows == NIL)
+		return NULL;
+	return psprintf("%s, which may have written to %s before it went stale, has yet to commit",
+					row_get_text(linitial(rows), "writer"), qualified_table_name(table));
 }
 
 /* ---- Ending ---- */

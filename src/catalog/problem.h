@@ -109,4 +109,11 @@ extern void problem_rebase(const Pipeline *pipeline);
  */
 extern int problem_acknowledge(const Pipeline *pipeline, const char *reason, Oid table);
 
+/*
+ * Says which transaction must end before a job can mend the table's drift, or returns NULL. Some
+ * DDL, such as renaming an enum's label or a schema, does not wait for a table's writers. What they
+ * wrote before it is sent in the old form when they commit, and so must precede the job's rows.
+ */
+extern const char *problem_overlapping_writer(const Pipeline *pipeline, Oid table);
+
 #endif

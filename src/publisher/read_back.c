@@ -252,7 +252,7 @@ send_records(Span prefix, Span key, Span value)
 static inline void
 gather(Span part)
 {
-	if (part.length > 0)
+	if (part.data != NULL)
 		memcpy(reading.frame + reading.frame_length, part.data, part.length);
 	reading.frame_length += part.length;
 }

@@ -54,7 +54,10 @@ take_result(WatchedTopic *topic, const SurveyedTopic *before, const SurveyedTopi
 	topic->surveyed = *after;
 	if (after->is_lost != before->is_lost ||
 		memcmp(&after->mark, &before->mark, sizeof(TopicMark)) != 0)
-		topic->has_news = watch.has_news = true;
+	{
+		topic->has_news = true;
+		watch.has_news = true;
+	}
 }
 
 static bool
@@ -214,7 +217,8 @@ topic_watch_note_first_record(Topic *topic, const rd_kafka_message_t *report)
 		/* Some brokers look a time up only to the batch, so it must follow all records in that. */
 		if (report->offset == 0)
 			mark->time = (stamped > now ? stamped : now) + 1;
-		watched->has_news = watch.has_news = true;
+		watched->has_news = true;
+		watch.has_news = true;
 	}
 	pthread_mutex_unlock(&watch.lock);
 }

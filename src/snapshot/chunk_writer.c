@@ -47,11 +47,11 @@ struct ChunkWriter
 	SnapshotRead read;			 /* what the router says of the row in the "source" block */
 	SnapshotMarker usual_marker; /* for rows that are neither first nor last */
 	EState *executor;
-	ExprState *condition; /* or NULL */
-	bool fits_rows;		  /* see whole_row() */
-	RecordLimits limits;
+	ExprState *condition;		 /* or NULL */
 	RowFilterByRecord is_wanted; /* or NULL */
 	bool row_is_wanted;			 /* on account of any of its records so far */
+	bool fits_rows;				 /* see whole_row() */
+	RecordLimits limits;
 
 	/* Which rows are left to the stream; see is_streamed(). */
 	uint64 streamed_from; /* or 0 for none */
@@ -63,8 +63,8 @@ struct ChunkWriter
 	RowCounts counts;
 	bool has_failed; /* on a row; routing may be half prepared, so the chunk ends there */
 	StringInfoData topics;
-	int topic_count;
 	StringInfoData schemas;
+	int topic_count;
 	int schema_count;
 
 	/* The last row that was written, so that its records can be taken back. */

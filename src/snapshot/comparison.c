@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "catalog/problem.h"
 #include "common/oid_list.h"
 #include "common/record_pack.h"
 #include "common/wal.h"
@@ -210,13 +211,20 @@ with_routing(RoutingUser *use)
 static void
 prepare(Relation leaf, CachedRelation *routing)
 {
-	MemoryContext previous = MemoryContextSwitchTo(current->context);
+	MemoryContext previous;
 
-	current->topic_count = 0;
-	for (RoutedTable *table = routing->table; table != NULL; table = table->shared)
-		current->topics[current->topic_count++] =
+	if (reply_if_busy(reply, problem_overlapping_writer(source->pipeline, job->table)))
+		return;
+	previous = MemoryContextSwitchTo(current->context);
+	current->topic_count = routing->table->shared != NULL ? 2 : 1;
+	for (int i = 0; i < current->topic_count; i++)
+	{
+		const RoutedTable *table = routed_table_for(routing, i);
+
+		current->topics[i] =
 			(ComparedTopic){pstrdup(table->topic.name),
 							row_reader_create(table, source->capture, source->database_name)};
+	}
 	MemoryContextSwitchTo(previous);
 
 	reply->snapshot.high_watermark = wal_inserted_end();

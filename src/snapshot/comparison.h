@@ -13,9 +13,9 @@
 extern void comparison_step(ChunkSource *from, const ReaderRequest *request, ReaderReply *answer);
 
 /* Which rows a job must send after its comparison. NULL for all, also if that is not known. */
-extern RowFilterByRecord comparison_row_filter(int64 job);
+extern RowFilterByRecord comparison_row_filter(int64 id);
 
 /* Gives up a job's comparison, if the reader has that one. It raises no error. */
-extern void comparison_forget(int64 job);
+extern void comparison_forget(int64 id);
 
 #endif

@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "catalog/problem.h"
 #include "catalog/snapshot_queue.h"
 #include "encode/server_text.h"
 #include "encode/size_limit.h"
@@ -102,6 +103,10 @@ find_next_leaf(void *unused)
 		reply.kind = REPLY_UNCAPTURED;
 		return;
 	}
+
+	if (!OidIsValid(request.cursor.leaf) && job->task == TASK_SEND &&
+		reply_if_busy(&reply, problem_overlapping_writer(pipeline, job->table)))
+		return;
 
 	leaf = leaf_table_after(job, request.cursor.leaf);
 	reply.cursor = (SnapshotCursor){.leaf = leaf, .before = snapshot_cursor_total(&request.cursor)};
@@ -204,10 +209,9 @@ reply_with_error(MemoryContext context)
 	(void) errreason(REASON_NONE);
 	RESUME_INTERRUPTS();
 
-	/* Nobody is waiting for these rows as for a snapshot's, so one must not stop the stream. */
-	if (row_is_at_fault && snapshot_job_is_for_drift(job))
-		reply = reply_in_words(REPLY_FAILED, error->message);
-	else if (row_is_at_fault)
+	/* Nobody is waiting for a repair's rows, so one fails its job instead of stopping the stream.
+	 */
+	if (row_is_at_fault && !snapshot_job_is_for_drift(job))
 	{
 		StringInfoData text;
 
@@ -225,7 +229,7 @@ reply_with_error(MemoryContext context)
 	else if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION &&
 			 !may_quote_row)
 		reply = reply_in_words(REPLY_BUSY, error->message);
-	else if (may_quote_row)
+	else if (may_quote_row && !row_is_at_fault)
 		reply = reply_in_words(REPLY_FAILED, psprintf("a row could not be %s (SQLSTATE %s)",
 													  job->condition ? "tested or read" : "read",
 													  unpack_sql_state(error->sqlerrcode)));

@@ -383,6 +383,10 @@ delete_rows(Oid root, const CleanupConditions *listed_under, const RowBatch *bat
 	StringInfoData writers;
 	CleanupConditions conditions;
 
+	/* Waiting for this lock while holding the weaker one below could deadlock with DDL. */
+	if (batch->table == root)
+		LockRelationOid(root, RowExclusiveLock);
+
 	/* A gap since the listing has moved captured_from. */
 	if (!cleanup_conditions_read(root, &conditions) ||
 		conditions.captured_from != listed_under->captured_from ||

@@ -38,10 +38,10 @@ typedef struct KeyUpdate
 typedef struct Backfill
 {
 	BackfillState state;
+	bool needs_save; /* the job has changed, or a chunk awaits staging */
 
 	/* Its cursor follows the rows that Kafka has acknowledged. The catalog may be behind it. */
 	SnapshotJob *job;
-	bool needs_save; /* the job has changed, or a chunk awaits staging */
 	Instant save_at;
 
 	SnapshotCursor next; /* follows the rows that have been read */
