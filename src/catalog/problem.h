@@ -49,6 +49,16 @@ problem_is_owed_a_job(const StoredProblem *problem)
 	return problem->owed_from <= problem->seen_at;
 }
 
+/*
+ * Whether the drift is there on account of something before a position. A report may be dated later
+ * than what it has found, and then outlasts a job that began in between.
+ */
+static inline bool
+problem_precedes(const StoredProblem *problem, XLogRecPtr lsn)
+{
+	return Min(problem->owed_from, problem->found_at) < lsn;
+}
+
 /* Adds the problem and enters it in the history, or notes that it has happened again. */
 extern void problem_store(const Pipeline *pipeline, const SharedProblem *problem);
 

@@ -188,7 +188,7 @@ add_to_demand(const Step *step, Demand *demand, const StoredProblem *problem)
 
 	demand->tables = list_append_unique_oid(demand->tables, problem->table);
 	demand->needs_comparison |= problem->mend == MEND_COMPARISON;
-	demand->is_awaited |= problem->owed_from < Min(step->awaited, step->confirmed);
+	demand->is_awaited |= problem_precedes(problem, Min(step->awaited, step->confirmed));
 	demand->seen_at = Max(demand->seen_at, problem->seen_at);
 	demand->last_seen = Max(demand->last_seen, problem->last_seen);
 	if (is_first || problem->owed_from < demand->owed_from)

@@ -90,7 +90,7 @@ awaits_repair(const Pipeline *pipeline, XLogRecPtr target)
 		const AssessedDrift *drift = lfirst(cell);
 
 		if (drift->outlook == OUTLOOK_REPORTED || drift->outlook == OUTLOOK_STUCK ||
-			drift->problem->owed_from >= target)
+			!problem_precedes(drift->problem, target))
 			continue;
 		if (drift->outlook == OUTLOOK_QUEUED)
 			is_queued = true;

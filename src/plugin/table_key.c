@@ -334,7 +334,8 @@ bool
 table_can_be_compared(Oid table, const Options *options)
 {
 	Relation relation = table_open_without_waiting(table);
-	bool has_keys = relation == NULL || table_has_record_keys(relation, relation, options);
+	bool has_keys = relation == NULL || table_has_record_keys(relation, relation, options) ||
+					table_leaves(table) == NIL;
 
 	if (relation != NULL)
 		relation_close(relation, AccessShareLock);
