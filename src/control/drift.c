@@ -55,6 +55,8 @@ has_any(const List *sorted, const List *tables)
 {
 	ListCell *cell;
 
+	if (sorted == NIL)
+		return false;
 	foreach (cell, tables)
 		if (sorted_oids_have(sorted, lfirst_oid(cell)))
 			return true;

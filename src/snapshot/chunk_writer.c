@@ -55,8 +55,8 @@ struct ChunkWriter
 
 	/* Which rows are left to the stream; see is_streamed(). */
 	uint64 streamed_from; /* or 0 for none */
-	bool updates_are_streamed;
 	uint64 next_xid;
+	bool updates_are_streamed;
 
 	int row_limit;
 	Instant deadline;
