@@ -23,8 +23,7 @@ has_key(const Capture *capture, const PublishedRelation *table)
 
 	if (relation == NULL)
 		return false;
-	found =
-		table_has_record_keys(relation, relation, capture_table_options(capture, table->topmost));
+	found = table_keys_all_rows(relation, relation, capture_table_options(capture, table->topmost));
 	relation_close(relation, AccessShareLock);
 	return found;
 }

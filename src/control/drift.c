@@ -84,7 +84,7 @@ stuck(AssessedDrift *drift, const char *obstacle, const char *remedy)
 	return OUTLOOK_STUCK;
 }
 
-/* For drift that wants a job: whether the table allows one. With no leaves it needs no key. */
+/* For drift that wants a job: whether the table allows one. */
 static Outlook
 examine_table(AssessedDrift *drift, const Options *options)
 {
@@ -99,8 +99,7 @@ examine_table(AssessedDrift *drift, const Options *options)
 		outlook =
 			stuck(drift, "it is unlogged", "It can be repaired after ALTER TABLE SET LOGGED.");
 	else if (drift->leaves == NIL && !problem->rows_are_new &&
-			 !table_has_record_keys(stored, published, options) &&
-			 table_leaves(problem->table) != NIL)
+			 !table_keys_all_rows(stored, published, options))
 		outlook = stuck(drift, "it has no key, so consumers would get its rows twice",
 						"It can be repaired once it has a primary key.");
 	if (published != NULL)

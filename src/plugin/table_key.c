@@ -331,11 +331,17 @@ table_has_record_keys(Relation stored, Relation published, const Options *option
 }
 
 bool
+table_keys_all_rows(Relation stored, Relation published, const Options *options)
+{
+	return table_has_record_keys(stored, published, options) ||
+		   table_leaves(RelationGetRelid(stored)) == NIL;
+}
+
+bool
 table_can_be_compared(Oid table, const Options *options)
 {
 	Relation relation = table_open_without_waiting(table);
-	bool has_keys = relation == NULL || table_has_record_keys(relation, relation, options) ||
-					table_leaves(table) == NIL;
+	bool has_keys = relation == NULL || table_keys_all_rows(relation, relation, options);
 
 	if (relation != NULL)
 		relation_close(relation, AccessShareLock);

@@ -18,6 +18,9 @@ extern RecordKey table_record_key(Relation stored, Relation published, const Opt
  */
 extern bool table_has_record_keys(Relation stored, Relation published, const Options *options);
 
+/* The same, but also true of a partitioned table with no leaves, which has no row without a key. */
+extern bool table_keys_all_rows(Relation stored, Relation published, const Options *options);
+
 /* The same for a whole table, which is taken to have keys while it is locked. */
 extern bool table_can_be_compared(Oid table, const Options *options);
 
