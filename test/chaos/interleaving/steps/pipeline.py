@@ -5,7 +5,7 @@ import json
 from interleaving import catalog
 from interleaving.ledger import Capture, Expired
 from interleaving.steps.step import NOT_OUTBOXES, Group, Turn, step
-from interleaving.tables import SHELVES, PIPELINE
+from interleaving.tables import PIPELINE, SHELVES
 from interleaving.world import Lock
 
 
