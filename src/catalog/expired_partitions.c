@@ -33,7 +33,7 @@ expired_partitions_store_unknown(const Pipeline *pipeline, Oid table)
 	catalog_run("INSERT INTO outbox_cdc.expired_partition (pipeline, tbl)"
 				" SELECT $1::uuid, partrelid FROM pg_partitioned_table"
 				"   JOIN pg_index ON indrelid = partrelid AND indisprimary"
-				"  WHERE partrelid = $2::oid AND partstrat <> 'h'",
+				"  WHERE partrelid = $2::oid AND partstrat <> 'h' AND partdefid = 0",
 				pipeline->id, int_to_text(table));
 }
 

@@ -37,7 +37,8 @@ extern void expired_partition_store(const Pipeline *pipeline, const ExpiredParti
 
 /*
  * For a table that may have lost partitions unseen. Under a primary key, their keys can be told
- * from others, as they fit none of the present partitions.
+ * from others, as they fit none of the present partitions. With a default partition they cannot,
+ * and keeping all its keys would leave deleted rows live, so nothing is stored.
  */
 extern void expired_partitions_store_unknown(const Pipeline *pipeline, Oid table);
 

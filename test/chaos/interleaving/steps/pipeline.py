@@ -3,9 +3,9 @@
 import json
 
 from interleaving import catalog
-from interleaving.ledger import Capture, Expired
+from interleaving.ledger import Capture
 from interleaving.steps.step import NOT_OUTBOXES, Group, Turn, step
-from interleaving.tables import PIPELINE, SHELVES
+from interleaving.tables import PIPELINE
 from interleaving.world import Lock
 
 
@@ -29,9 +29,6 @@ def add_table(turn: Turn) -> bool:
     if turn.is_captured or is_refused or not change_pipeline(turn, turn.table.add_sql(turn.name)):
         return False
     turn.enter(Capture(turn.table.source, True))
-    if turn.table.has_default_partition:
-        # For all that the pipeline knows, these ids had a partition that expired meanwhile.
-        turn.enter(Expired(turn.table.source, turn.table.ids_of(SHELVES[-1]), []))
     return True
 
 
