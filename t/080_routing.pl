@@ -152,7 +152,7 @@ subtest 'schema changes' => sub {
 	$pipeline->catch_up->reaches_status(
 		{ state => 'streaming', health => 'warning', reason => 'unpublished_change' },
 		'a rewrite is');
-	$pipeline->follow_hint(qr/cdc_snapshot/);
+	$pipeline->follow_hint(qr/cdc_verify/);
 	is_deeply([ map { $_->after->{n} } $pipeline->delivered('items') ],
 		[ 2, 10, 20 ], 'its hint sends the new values');
 	is($pipeline->status->{health}, 'ok', 'and ends the warning');
