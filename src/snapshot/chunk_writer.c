@@ -419,13 +419,6 @@ chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot)
 	ResetExprContext(context);
 }
 
-/* The routing for the table's own topic, which is 0, or for topic.shared. */
-RoutedTable *
-chunk_writer_table(const ChunkWriter *writer, int topic)
-{
-	return topic == 0 ? writer->routing->table : writer->routing->table->shared;
-}
-
 /*
  * Adds the deletion of a key that has no row; see router_route_lost_key(). The key's hash takes the
  * place of a row's version, so that the event gets an id of its own.
@@ -444,8 +437,8 @@ chunk_writer_add_lost_key(ChunkWriter *writer, const LostKey *lost, RecordSchema
 	at_row = true;
 	if (router_begin_row(writer->router))
 	{
-		router_route_lost_key(writer->router, chunk_writer_table(writer, lost->topic), lost->key,
-							  key_schema, key_json, lost->partition);
+		router_route_lost_key(writer->router, routed_table_for(writer->routing, lost->topic),
+							  lost->key, key_schema, key_json, lost->partition);
 		router_end_change(writer->router);
 		writer->counts.sent++;
 	}

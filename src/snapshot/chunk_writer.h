@@ -32,12 +32,18 @@ chunk_source_job(const ChunkSource *source)
 	return list_nth(source->jobs, source->job_index);
 }
 
+/* The routing for the table's own topic, which is 0, or for topic.shared. */
+static inline RoutedTable *
+routed_table_for(const CachedRelation *routing, int topic)
+{
+	return topic == 0 ? routing->table : routing->table->shared;
+}
+
 typedef struct ChunkWriter ChunkWriter;
 
 extern ChunkWriter *chunk_writer_create(const ChunkSource *source, const SnapshotJob *job,
 										const ReaderRequest *request, Relation leaf, bool keyless);
 extern void chunk_writer_add(ChunkWriter *writer, TupleTableSlot *slot);
-extern RoutedTable *chunk_writer_table(const ChunkWriter *writer, int topic);
 extern void chunk_writer_add_lost_key(ChunkWriter *writer, const LostKey *lost,
 									  RecordSchema *key_schema, Bytes key_json);
 extern bool chunk_writer_is_full(ChunkWriter *writer);

@@ -167,12 +167,6 @@ routing_of(Relation leaf)
 	return routing->table != NULL && routing->published_as == job->table ? routing : NULL;
 }
 
-static RoutedTable *
-routed_table_for(const CachedRelation *routing, int topic)
-{
-	return topic == 0 ? routing->table : routing->table->shared;
-}
-
 static bool
 try_routing(Oid relid, RoutingUser *use)
 {
