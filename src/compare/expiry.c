@@ -36,6 +36,7 @@
 
 #include "catalog/expired_partitions.h"
 #include "catalog/query.h"
+#include "common/owner_rights.h"
 #include "common/transaction.h"
 #include "compare/expiry.h"
 #include "compare/partition_condition.h"
@@ -124,17 +125,10 @@ static void
 work_as_owner(void *argument)
 {
 	const OwnersWork *call = argument;
-	Oid user;
-	int security_context;
-	int guc_level;
+	FormerRights former = owner_rights_begin(call->expiry->owner);
 
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(call->expiry->owner, security_context | SECURITY_LOCAL_USERID_CHANGE |
-													SECURITY_RESTRICTED_OPERATION);
-	guc_level = NewGUCNestLevel();
 	call->work(call->expiry);
-	AtEOXact_GUC(false, guc_level);
-	SetUserIdAndSecContext(user, security_context);
+	owner_rights_end(former);
 }
 
 /* Returns false if the work fails. Its error is not logged, since it may quote a key. */

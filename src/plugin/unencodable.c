@@ -28,6 +28,7 @@
 
 #include "catalog/query.h"
 #include "common/event_id.h"
+#include "common/owner_rights.h"
 #include "common/transaction.h"
 #include "compat.h"
 #include "encode/json_writer.h"
@@ -494,17 +495,10 @@ retry_message(const Capture *capture, Router *router, const Record *record, Tran
 static void
 read_rows_as_owner(Relation table, Bytes text, Change *change)
 {
-	int guc_level = NewGUCNestLevel();
-	int security_context;
-	Oid user;
+	FormerRights former = owner_rights_begin(table->rd_rel->relowner);
 
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(table->rd_rel->relowner, security_context |
-														SECURITY_LOCAL_USERID_CHANGE |
-														SECURITY_RESTRICTED_OPERATION);
 	row_text_read(text, RelationGetDescr(table), change);
-	AtEOXact_GUC(false, guc_level);
-	SetUserIdAndSecContext(user, security_context);
+	owner_rights_end(former);
 }
 
 static int

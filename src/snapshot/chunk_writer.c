@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "common/clock.h"
+#include "common/owner_rights.h"
 #include "common/record_pack.h"
 #include "common/transaction.h"
 #include "compat.h"
@@ -72,10 +73,7 @@ struct ChunkWriter
 	int last_offset; /* in "records" */
 	SnapshotMarker last_marker;
 
-	/* What become_owner() has changed. */
-	Oid user;
-	int security_context;
-	int guc_level;
+	FormerRights rights;
 };
 
 /* The chunk's records. All writers use this one buffer, to save growing a new one each time. */
@@ -229,19 +227,6 @@ begin_routing(ChunkWriter *writer, const ChunkSource *source, const SnapshotJob 
 }
 
 /*
- * A condition may call functions that the table's owner wrote, which must not run as a superuser.
- */
-static void
-become_owner(ChunkWriter *writer)
-{
-	GetUserIdAndSecContext(&writer->user, &writer->security_context);
-	SetUserIdAndSecContext(writer->leaf->rd_rel->relowner, writer->security_context |
-															   SECURITY_LOCAL_USERID_CHANGE |
-															   SECURITY_RESTRICTED_OPERATION);
-	writer->guc_level = NewGUCNestLevel();
-}
-
-/*
  * Begins a chunk. Returns NULL if the pipeline does not capture the leaf table. Otherwise the
  * process has only the rights of the table's owner until chunk_writer_finish().
  */
@@ -280,7 +265,8 @@ chunk_writer_create(const ChunkSource *source, const SnapshotJob *job, const Rea
 	reset_records();
 	begin_routing(writer, source, job, request);
 
-	become_owner(writer);
+	/* A condition may call the owner's functions, which must not run as a superuser. */
+	writer->rights = owner_rights_begin(leaf->rd_rel->relowner);
 	writer->executor = CreateExecutorState();
 	if (job->condition != NULL)
 		writer->condition =
@@ -494,8 +480,7 @@ chunk_writer_finish(ChunkWriter *writer, ReaderReply *reply)
 	const RoutedTable *table = writer->routing->table;
 
 	FreeExecutorState(writer->executor);
-	AtEOXact_GUC(false, writer->guc_level);
-	SetUserIdAndSecContext(writer->user, writer->security_context);
+	owner_rights_end(writer->rights);
 
 	reply->rows_per_second = options_of(writer->routing)->snapshot_rows_per_second;
 	reply->rows_read = (int) writer->counts.read;
