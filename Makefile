@@ -16,8 +16,8 @@ MODULE_big = outbox_cdc
 OBJS = $(patsubst %.c,%.o,$(filter-out src/publisher/%,$(call sources,src/*.c src/*/*.c src/*/*/*.c)))
 PG_CPPFLAGS = -I$(SOURCE_DIR)/src -DOUTBOX_CDC_VERSION='"$(EXTVERSION)"'
 
-# glibc before 2.34 has timer_create() there.
-SHLIB_LINK = -lrt
+# Zstandard compresses the spool. glibc before 2.34 has timer_create() in librt.
+SHLIB_LINK = -lzstd -lrt
 
 # Hide our symbols from other extensions, as PGXS does by itself from PostgreSQL 16 on.
 PG_CFLAGS = -fvisibility=hidden -MMD -MP

@@ -84,6 +84,42 @@ CREATE TABLE outbox_cdc.receipt (
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.receipt
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
+ALTER TABLE outbox_cdc.pipeline
+    ADD spool_after_size bigint NOT NULL DEFAULT -1,
+    ADD spool_max_size bigint NOT NULL DEFAULT -1;
+
+-- What a pipeline has decoded while it could not deliver: every transaction that ends after start_lsn
+-- and by end_lsn. Its slot has let go of those. It means nothing after a restore, so it is not dumped.
+CREATE TABLE outbox_cdc.spool (
+    pipeline          uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    start_lsn         pg_lsn NOT NULL,
+    end_lsn           pg_lsn NOT NULL,
+    last_commit_lsn   pg_lsn,
+    last_ordinal      bigint NOT NULL,
+    first_segment     bigint NOT NULL,
+    next_segment      bigint NOT NULL,
+    bytes             bigint NOT NULL,
+    offset_limit      pg_lsn NOT NULL,
+    system_identifier bigint NOT NULL
+);
+
+-- The spool's records. Rows are added without SQL, by code that relies on the order of the columns
+-- and on there being one index.
+CREATE TABLE outbox_cdc.spool_segment (
+    pipeline          uuid REFERENCES outbox_cdc.spool ON DELETE CASCADE,
+    number            bigint,
+    first_lsn         pg_lsn NOT NULL,
+    last_lsn          pg_lsn NOT NULL,
+    first_commit_time timestamptz NOT NULL,
+    frame             bytea NOT NULL,
+    PRIMARY KEY (pipeline, number)
+) USING heap;
+ALTER TABLE outbox_cdc.spool_segment ALTER frame SET STORAGE EXTERNAL, ALTER frame SET STATISTICS 0;
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.spool
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.spool_segment
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
 -- Version 0.1 kept a failure after the pipeline had recovered from it.
 UPDATE outbox_cdc.progress s SET failed_revision = NULL
   FROM outbox_cdc.pipeline p WHERE p.id = s.pipeline AND s.failed_revision <> p.revision;

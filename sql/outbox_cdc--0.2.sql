@@ -27,7 +27,9 @@ CREATE TABLE outbox_cdc.pipeline (
     -- From the options, so that the WAL guard works even if another of them is bad. 0 is none.
     wal_warn_size    bigint NOT NULL DEFAULT 0,
     wal_limit_size   bigint NOT NULL DEFAULT 0,
-    wal_limit_action smallint NOT NULL DEFAULT 0
+    wal_limit_action smallint NOT NULL DEFAULT 0,
+    spool_after_size bigint NOT NULL DEFAULT -1, -- which is auto
+    spool_max_size   bigint NOT NULL DEFAULT -1
 );
 
 -- What workers have found, and what an operator has asked the next one to do about it.
@@ -238,6 +240,34 @@ CREATE TABLE outbox_cdc.receipt (
     PRIMARY KEY (tbl, pipeline, block)
 );
 
+-- What a pipeline has decoded while it could not deliver: every transaction that ends after start_lsn
+-- and by end_lsn. Its slot has let go of those. It means nothing after a restore, so it is not dumped.
+CREATE TABLE outbox_cdc.spool (
+    pipeline          uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    start_lsn         pg_lsn NOT NULL,
+    end_lsn           pg_lsn NOT NULL,
+    last_commit_lsn   pg_lsn,
+    last_ordinal      bigint NOT NULL,
+    first_segment     bigint NOT NULL,
+    next_segment      bigint NOT NULL,
+    bytes             bigint NOT NULL,
+    offset_limit      pg_lsn NOT NULL,
+    system_identifier bigint NOT NULL
+);
+
+-- The spool's records. Rows are added without SQL, by code that relies on the order of the columns
+-- and on there being one index.
+CREATE TABLE outbox_cdc.spool_segment (
+    pipeline          uuid REFERENCES outbox_cdc.spool ON DELETE CASCADE,
+    number            bigint,
+    first_lsn         pg_lsn NOT NULL,
+    last_lsn          pg_lsn NOT NULL,
+    first_commit_time timestamptz NOT NULL,
+    frame             bytea NOT NULL,
+    PRIMARY KEY (pipeline, number)
+) USING heap;
+ALTER TABLE outbox_cdc.spool_segment ALTER frame SET STORAGE EXTERNAL, ALTER frame SET STATISTICS 0;
+
 -- Clean-up also leaves the rows that an outbox had when it was attached or rewritten.
 CREATE TABLE outbox_cdc.uncaptured_rows (
     tbl        oid PRIMARY KEY,
@@ -409,6 +439,10 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.dropped_column
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.former_options
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.spool
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.spool_segment
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 CREATE FUNCTION outbox_cdc.announce_restore() RETURNS trigger

@@ -6,8 +6,8 @@
 BEGIN {
 	count = split("protocol common options shmem catalog encode format route outbox outbox/cleanup " \
 		"plugin describe import kafka_client compare snapshot worker/core worker/decoding " \
-		"worker/position worker/backfill worker/errors worker control hooks monitor commands " \
-		"api outbox_cdc.c publisher", folders, " ")
+		"worker/position worker/backfill worker/errors worker/spool worker control hooks " \
+		"monitor commands api outbox_cdc.c publisher", folders, " ")
 	for (i = 1; i <= count; i++)
 		rank[folders[i]] = i
 	rank["compat.h"] = 0

@@ -2,7 +2,7 @@
 
 install_build_packages() {
 	# The server's headers include those of Kerberos and ICU, on which their package does not depend.
-	install_packages build-essential librdkafka-dev libcjson-dev libkrb5-dev libicu-dev
+	install_packages build-essential librdkafka-dev libcjson-dev libzstd-dev libkrb5-dev libicu-dev
 	# Its flavours for other TLS libraries do as well, and installing this one would remove them.
 	command -v curl-config >/dev/null || install_packages libcurl4-openssl-dev
 }

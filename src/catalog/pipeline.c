@@ -93,6 +93,8 @@ pipeline_from_row(const CatalogRow *row, bool awaits_update)
 	pipeline->awaits_update = awaits_update;
 	if (awaits_update)
 		return pipeline;
+	pipeline->wal.spool_after_size = row_get_int(row, "spool_after_size");
+	pipeline->wal.spool_max_size = row_get_int(row, "spool_max_size");
 	pipeline->names_checked = row_get_bool(row, "names_checked");
 	pipeline->slot_replaced_for = reason_from_code(row_get_text(row, "slot_replaced_for"));
 	return pipeline;
@@ -230,10 +232,12 @@ pipeline_store_options(const Pipeline *pipeline, Jsonb *changes, const WalLimits
 	catalog_run(
 		"UPDATE outbox_cdc.pipeline"
 		"   SET options = jsonb_strip_nulls(options || $2::jsonb), wal_warn_size = $3::bigint,"
-		"       wal_limit_size = $4::bigint, wal_limit_action = $5::smallint"
+		"       wal_limit_size = $4::bigint, wal_limit_action = $5::smallint,"
+		"       spool_after_size = $6::bigint, spool_max_size = $7::bigint"
 		" WHERE id = $1::uuid",
 		pipeline->id, jsonb_to_text(changes), int_to_text(limits->warn_size),
-		int_to_text(limits->limit_size), int_to_text(limits->action));
+		int_to_text(limits->limit_size), int_to_text(limits->action),
+		int_to_text(limits->spool_after_size), int_to_text(limits->spool_max_size));
 }
 
 void

@@ -19,6 +19,7 @@
  *		snapshot_*.c		snapshot, snapshot_cursor, staged_cursors
  *		dead_letter_*.c		dead_letter
  *		receipt.c			receipt, uncaptured_rows
+ *		spool_store.c		spool, spool_segment
  *		emit.c				emit_key
  *
  * To add a column:

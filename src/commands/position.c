@@ -111,14 +111,15 @@ resolves(Resolution resolution, Reason reason)
 	bool slot_lost = reason == REASON_SLOT_MISSING || reason == REASON_SLOT_INVALIDATED;
 	bool slot_ahead = reason == REASON_SLOT_AHEAD_OF_OFFSET;
 	bool offset_ahead = reason == REASON_OFFSET_AHEAD_OF_SLOT;
+	bool has_gap = slot_lost || slot_ahead || reason == REASON_SPOOL_DAMAGED;
 
 	if (resolution == RESOLVE_TRUST_OFFSET)
 		return offset_ahead;
 	if (resolution == RESOLVE_TRUST_SLOT)
 		return slot_ahead;
 	if (resolution == RESOLVE_ACCEPT_GAP || resolution == RESOLVE_RESNAPSHOT)
-		return slot_lost || slot_ahead;
-	return slot_lost || slot_ahead || offset_ahead || reason == REASON_IDENTITY_CHANGED ||
+		return has_gap;
+	return has_gap || offset_ahead || reason == REASON_IDENTITY_CHANGED ||
 		   reason == REASON_OFFSET_UNREADABLE;
 }
 

@@ -26,6 +26,7 @@ scratch_path(const char *pipeline_id, ScratchKind kind)
 		[SCRATCH_TAKEN_RECEIPTS] = "taken_receipts",
 		[SCRATCH_MARKS] = "marks",
 		[SCRATCH_TAKEN_MARKS] = "taken_marks",
+		[SCRATCH_SEGMENT] = "segment",
 	};
 
 	return psprintf(PG_STAT_TMP_DIR "/outbox_cdc.%u.%s.%s", MyDatabaseId, pipeline_id,

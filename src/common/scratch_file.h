@@ -19,6 +19,7 @@ typedef enum ScratchKind
 	SCRATCH_TAKEN_RECEIPTS, /* that the manager is storing */
 	SCRATCH_MARKS,			/* of topics, that the worker has collected */
 	SCRATCH_TAKEN_MARKS,	/* that the manager is storing */
+	SCRATCH_SEGMENT,		/* of the spool, that the worker hands to the manager */
 	SCRATCH_KINDS,
 } ScratchKind;
 

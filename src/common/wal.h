@@ -8,6 +8,7 @@
 #include "access/xlogdefs.h"
 
 #define NO_SIZE 0
+#define AUTO_SIZE (-1) /* see shmem/spool_limits.c */
 
 /* The default of wal.warn.size, which also serves for slots that are not a pipeline's. */
 #define DEFAULT_WARN_SIZE_TEXT "1GB"
@@ -28,7 +29,9 @@ typedef struct WalLimits
 {
 	int64 warn_size; /* in bytes, or NO_SIZE */
 	int64 limit_size;
-	int action; /* a LimitAction */
+	int action;				/* a LimitAction */
+	int64 spool_after_size; /* these two may also be AUTO_SIZE */
+	int64 spool_max_size;
 } WalLimits;
 
 /* The end of the last record inserted, flushed or not. Not for use during recovery. */

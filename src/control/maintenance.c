@@ -28,6 +28,7 @@
 #include "catalog/query.h"
 #include "catalog/receipt.h"
 #include "catalog/snapshot_job.h"
+#include "catalog/spool_store.h"
 #include "catalog/table_options.h"
 #include "catalog/topic_marks.h"
 #include "catalog/verification.h"
@@ -177,7 +178,9 @@ retire(void *argument)
 
 	if (slot_state_read_ours(pipeline->slot_name, &slot))
 		ReplicationSlotDrop(pipeline->slot_name, true);
-	if (pipeline->goal != GOAL_DROPPED)
+
+	/* A large spool takes several attempts, since each has a time limit. */
+	if (pipeline->goal != GOAL_DROPPED || !spool_delete_part(pipeline))
 		return;
 	scratch_remove_all(pipeline->id);
 	if (pipeline->owns_publication)
@@ -201,6 +204,7 @@ static void
 note_deliveries(void *unused)
 {
 	expired_partitions_note_deliveries();
+	spool_return_space();
 }
 
 /* Deletes what is kept about removed tables and past events, once the slots have passed them. */
@@ -283,6 +287,8 @@ store_handoff(void *argument)
 
 	if (handoff->kind == HANDOFF_DEAD_LETTER)
 		dead_letter_insert_file(handoff->pipeline);
+	else if (handoff->kind == HANDOFF_SPOOL)
+		spool_store_file(handoff->pipeline);
 	else
 	{
 		problem_store(handoff->pipeline, &handoff->problem);

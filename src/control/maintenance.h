@@ -18,7 +18,7 @@ extern long maintenance_trigger_ban_remaining(void);
 
 /*
  * Drops the slot of a pipeline that is being dropped or has finished. For the first kind it also
- * removes the publication and the row. Returns whether all of that is gone.
+ * removes the publication and the row. Returns false if it must wait before it tries again.
  */
 extern bool maintenance_retire(Pipeline *pipeline);
 

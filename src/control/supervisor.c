@@ -22,7 +22,9 @@
 #include "control/supervisor.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
+#include "shmem/spool_limits.h"
 #include "worker/main.h"
+#include "worker/spool/handover.h"
 
 #define FIRST_DELAY_MS 100
 #define LONGEST_DELAY_MS 8000
@@ -226,10 +228,11 @@ supervisor_step(const Pipeline *pipeline)
 
 	/* A paused or failed pipeline still gets a worker if cdc_emit() needs one to make its slot. */
 	bool needs_worker = pipeline_should_run(pipeline) || emit_slot_is_wanted(pipeline);
+	bool may_spool = handover_spools_behind_failure(pipeline);
 
 	if (process_is_alive(&item->handle) || supervisor_signal_worker(pipeline->id, 0))
 	{
-		if (!needs_worker)
+		if (!needs_worker && !may_spool)
 			return stop_worker(pipeline, item);
 		item->state = SUPERVISION_RUNNING;
 		return NOTHING_DUE;
@@ -246,6 +249,7 @@ supervisor_step(const Pipeline *pipeline)
 	}
 	item->state = SUPERVISION_ABSENT;
 	item->revision = pipeline->revision;
+	needs_worker = needs_worker || (may_spool && spool_would_help(pipeline->id, &pipeline->wal));
 	return needs_worker ? start_worker(pipeline, item) : NOTHING_DUE;
 }
 

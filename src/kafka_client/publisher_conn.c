@@ -381,6 +381,8 @@ publisher_unsent_bytes(void)
 void
 publisher_send(void)
 {
+	if (conn.socket == PGINVALID_SOCKET)
+		return;
 	close_records_frame();
 	while (publisher_unsent_bytes() > 0)
 	{
@@ -401,7 +403,8 @@ publisher_send(void)
 void
 publisher_receive(void)
 {
-	publisher_read_replies(&state, conn.socket);
+	if (conn.socket != PGINVALID_SOCKET)
+		publisher_read_replies(&state, conn.socket);
 }
 
 void

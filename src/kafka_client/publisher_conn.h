@@ -29,7 +29,7 @@ extern void publisher_close(void);
 /* The socket to wait on, or PGINVALID_SOCKET if no publisher is open. */
 extern pgsocket publisher_socket(void);
 
-/* These move what the socket will take or give, and note any trouble in "publisher". */
+/* These move what the socket, if any, will take or give, and note any trouble in "publisher". */
 extern void publisher_send(void);
 extern void publisher_receive(void);
 

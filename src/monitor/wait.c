@@ -46,8 +46,9 @@ has_reached(const Pipeline *pipeline, XLogRecPtr target)
 	entry = shared_find_pipeline(MyDatabaseId, pipeline->id);
 	if (entry != NULL && entry->worker_latch != NULL)
 	{
-		streaming =
-			entry->status.phase == PHASE_STREAMING && entry->status.revision >= pipeline->revision;
+		streaming = entry->status.phase == PHASE_STREAMING &&
+					entry->status.revision >= pipeline->revision &&
+					entry->status.known_lsn >= target;
 		if (pg_atomic_read_u64(&entry->awaited_lsn) < target)
 		{
 			pg_atomic_write_u64(&entry->awaited_lsn, target);

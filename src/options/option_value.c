@@ -30,6 +30,12 @@
 #define MOST_SETTINGS 1000
 #define MOST_SETTING_BYTES ((size_t) 1024 * 1024)
 
+static bool
+size_can_be_auto(const OptionDefinition *option)
+{
+	return strcmp(option->default_value, "auto") == 0;
+}
+
 const char *
 option_clip_name(const char *name)
 {
@@ -58,6 +64,8 @@ option_describe_values(const OptionDefinition *option)
 			appendStringInfo(&words, "%d to %d", option->min, option->max);
 			break;
 		case OPTION_SIZE:
+			if (size_can_be_auto(option))
+				appendStringInfoString(&words, "auto, 0, ");
 			appendStringInfoString(&words, "none, or a size from 64kB up, in B, kB, MB, GB or TB");
 			break;
 		case OPTION_INTERVAL:
@@ -140,6 +148,10 @@ option_parse_size(const OptionDefinition *option, const char *value)
 	const char *unit = trimmed(end);
 
 	if (pg_strcasecmp(text, "none") == 0)
+		return NO_SIZE;
+	if (size_can_be_auto(option) && pg_strcasecmp(text, "auto") == 0)
+		return AUTO_SIZE;
+	if (size_can_be_auto(option) && strcmp(text, "0") == 0)
 		return NO_SIZE;
 	if (unit[0] == '\0' || pg_strcasecmp(unit, "bytes") == 0)
 		unit = "B";

@@ -71,11 +71,19 @@ read_volume(const char *directory, dev_t *device)
 		return volume;
 	*device = status.st_dev;
 	volume.is_known = true;
+	volume.size = (int64) space.f_blocks * (int64) space.f_frsize;
 	volume.free = (int64) space.f_bavail * (int64) space.f_frsize;
-	volume.reserve =
-		Min((int64) space.f_blocks * (int64) space.f_frsize / RESERVE_SHARE, LARGEST_RESERVE);
+	volume.reserve = Min(volume.size / RESERVE_SHARE, LARGEST_RESERVE);
 	volume.reserve = Max(volume.reserve, (int64) FEWEST_RESERVED_SEGMENTS * wal_segment_size);
 	return volume;
+}
+
+Volume
+disk_read_volume(const char *directory)
+{
+	dev_t unused;
+
+	return read_volume(directory, &unused);
 }
 
 Disk

@@ -13,6 +13,7 @@
 typedef struct Volume
 {
 	bool is_known;
+	int64 size;
 	int64 free;
 	int64 reserve; /* the room below which writes are refused */
 	int64 room;	   /* what is free, and what can be used again without a checkpoint */
@@ -26,6 +27,9 @@ typedef struct Disk
 	Volume spill;
 	bool is_one_volume;
 } Disk;
+
+/* The size, free space and reserve of the file system that a directory is on. */
+extern Volume disk_read_volume(const char *directory);
 
 /* Free space and slots as they are now, and the rest as of the last survey. */
 extern Disk disk_measure(void);

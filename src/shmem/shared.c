@@ -203,6 +203,7 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	entry->status.starting_since = instant_now();
 	entry->guard = (GuardState){.edge_recorded_at = instant_now()};
 	memset(&entry->poison, 0, sizeof(entry->poison));
+	entry->spool = (SharedSpool){.offset_limit = wal_flushed_end()};
 	for (TableCounters *counters = shared->table_counters; counters < POOL_END; counters++)
 		if (counters->pipeline == entry)
 			counters->pipeline = NULL;

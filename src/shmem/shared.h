@@ -117,7 +117,31 @@ typedef enum Handoff
 	HANDOFF_NONE,
 	HANDOFF_DEAD_LETTER, /* in its scratch file */
 	HANDOFF_PROBLEM,
+	HANDOFF_SPOOL, /* in its scratch file */
 } Handoff;
+
+/* Why a worker has made way for a spooler. */
+typedef enum SpoolCause
+{
+	SPOOL_NOT_WANTED,
+	SPOOL_FOR_OUTAGE,  /* Kafka does not answer */
+	SPOOL_FOR_BACKLOG, /* Kafka or the schema registry holds records up, or a spool is being sent */
+	SPOOL_AFTER_FAILURE,
+} SpoolCause;
+
+/* What one worker tells the next about the spool. Only workers write it. */
+typedef struct SharedSpool
+{
+	SpoolCause cause;
+	int64 bytes;
+	int64 room_needed; /* no spooler is started unless the spool has more room than this */
+
+	/*
+	 * No offset that this server has written is beyond this. Until a worker has checked the offset,
+	 * it is where the WAL ended when the server started.
+	 */
+	XLogRecPtr offset_limit;
+} SharedSpool;
 
 /* One pipeline. An entry whose pipeline is gone is not used again while it still has a worker. */
 typedef struct SharedPipeline
@@ -131,6 +155,7 @@ typedef struct SharedPipeline
 	LiveStatus status;
 	GuardState guard;
 	PoisonRecovery poison;
+	SharedSpool spool;
 	Handoff handoff;
 	SharedProblem handoff_problem;
 	XLogRecPtr handoff_stored_by;		/* the manager has committed it, before this position */

@@ -35,6 +35,7 @@
 #include "worker/errors/poison.h"
 #include "worker/position/receipts.h"
 #include "worker/position/slot.h"
+#include "worker/spool/fill.h"
 
 /* While there is a backlog, periodic work is done once in so many WAL records. */
 #define PERIODIC_WORK_RECORDS 1024
@@ -42,8 +43,10 @@
 /* Nothing wakes us when an asynchronous commit is flushed, so we poll while one is pending. */
 #define UNFLUSHED_COMMIT_POLL_MS 5
 
-static EventPosition resume_after; /* Kafka has this event, and all before it */
-static bool ends_with_snapshots;   /* for snapshot.mode=initial_only */
+/* The least time between two running-transactions records of ours. */
+#define RUNNING_XACTS_INTERVAL_MS 5000
+
+static bool ends_with_snapshots; /* for snapshot.mode=initial_only */
 
 static struct
 {
@@ -93,7 +96,7 @@ sink_put(RecordSink *sink, const Record *record)
 {
 	bool is_isolated;
 
-	if (unlikely(!event_follows(record->event, resume_after)) || dead_letter_takes(record))
+	if (unlikely(!event_follows(record->event, MyWorker.resume_after)) || dead_letter_takes(record))
 		return;
 	Assert(MyWorker.mid_transaction);
 	if (record->source != NULL)
@@ -115,8 +118,8 @@ sink_put(RecordSink *sink, const Record *record)
 static void
 sink_pass_over(RecordSink *sink, EventPosition event)
 {
-	if (event_follows(event, resume_after))
-		resume_after = event;
+	if (event_follows(event, MyWorker.resume_after))
+		MyWorker.resume_after = event;
 }
 
 static void
@@ -175,6 +178,26 @@ sink_note_large_values(int oversized)
 	poison_expect_large_values();
 }
 
+RecordSink *
+decode_sink(void)
+{
+	static RecordSink sink = {sink_begin, sink_put, sink_progress, sink_warn, sink_reject};
+
+	sink.pass_over = sink_pass_over;
+	sink.last_job_began = sink_last_job_began;
+	sink.describe_topic = event_loop_describe_topic;
+	sink.withholds_null_key = sink_withholds_null_key;
+	sink.limits = poison_record_limits();
+	sink.note_large_values = sink_note_large_values;
+	sink.outbox_row_enqueued = receipts_expect;
+	sink.takes_unencoded = poison_catches_unencodable();
+	sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;
+	null_keys_start(&sink);
+	if (MyWorker.is_spooler)
+		fill_take_over(&sink);
+	return &sink;
+}
+
 /* ---- Work between WAL records ---- */
 
 /*
@@ -220,12 +243,17 @@ do_periodic_work(bool is_idle)
 
 	/* None of this is to run in the transaction that a fast replay has left open. */
 	fast_replay_end();
+	if (MyWorker.is_spooler)
+	{
+		spill_yield_if_needed(MyWorker.decoding->reorder);
+		return fill_step();
+	}
 	until_heartbeat = step_heartbeat();
 	if (is_idle)
 		event_loop_flush();
 	spill_yield_if_needed(MyWorker.decoding->reorder);
 	if (is_idle)
-		slot_advance_restart_lsn();
+		slot_advance_restart_lsn(slot_bytes_worth_freeing(), RUNNING_XACTS_INTERVAL_MS);
 	until_snapshots = scheduler_step(NULL);
 
 	/* The next worker finds nothing to do, and marks the pipeline as finished. */
@@ -282,22 +310,11 @@ process_record(LogicalDecodingContext *decoding)
 }
 
 static LogicalDecodingContext *
-start_decoding(void)
+start_decoding(RecordSink *sink)
 {
-	static RecordSink sink = {sink_begin, sink_put, sink_progress, sink_warn, sink_reject};
 	LogicalDecodingContext *decoding;
 
-	sink.pass_over = sink_pass_over;
-	sink.last_job_began = sink_last_job_began;
-	sink.describe_topic = event_loop_describe_topic;
-	sink.withholds_null_key = sink_withholds_null_key;
-	sink.limits = poison_record_limits();
-	sink.note_large_values = sink_note_large_values;
-	sink.outbox_row_enqueued = receipts_expect;
-	sink.takes_unencoded = poison_catches_unencodable();
-	sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;
-	null_keys_start(&sink);
-	plugin_host(MyWorker.capture, &sink, merge_before_change);
+	plugin_host(MyWorker.capture, sink, merge_before_change);
 	decoding =
 		CreateDecodingContext(InvalidXLogRecPtr, NIL, false,
 							  XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,
@@ -310,14 +327,13 @@ start_decoding(void)
 }
 
 void
-decode_for_ever(EventPosition delivered)
+decode_for_ever(RecordSink *sink)
 {
 	const Options *options = MyWorker.capture->options;
 	XLogReaderState *reader;
 
-	resume_after = delivered;
 	ends_with_snapshots = options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && backfills != NIL;
-	MyWorker.decoding = start_decoding();
+	MyWorker.decoding = start_decoding(sink);
 	reader = MyWorker.decoding->reader;
 	if (options->heartbeat_interval_ms > 0)
 		heartbeat.topic = heartbeat_topic(options);

@@ -5,12 +5,12 @@
 #ifndef OUTBOX_CDC_WORKER_DECODE_H
 #define OUTBOX_CDC_WORKER_DECODE_H
 
-#include "protocol/position.h"
+#include "common/record.h"
 
-/*
- * Enters STAGE_STREAMING, and decodes from the slot. It leaves out the events up to one that Kafka
- * is known to have, and ends only by an error or an exit.
- */
-extern void decode_for_ever(EventPosition delivered);
+/* The sink for the records of the WAL, and of the spool. It needs the capture. */
+extern RecordSink *decode_sink(void);
+
+/* Enters STAGE_STREAMING, and decodes from the slot. It ends only by an error or an exit. */
+extern void decode_for_ever(RecordSink *sink);
 
 #endif

@@ -37,8 +37,13 @@
 #include "worker/errors/poison.h"
 #include "worker/main.h"
 #include "worker/position/delivery.h"
-#include "worker/position/reconcile.h"
+#include "worker/position/checkpoint.h"
 #include "worker/position/slot.h"
+#include "worker/reconcile.h"
+#include "worker/spool/drain.h"
+#include "worker/spool/fill.h"
+#include "worker/spool/handover.h"
+#include "worker/spool/spool.h"
 
 /* What the catalog wants of a new worker. */
 typedef enum Duty
@@ -47,6 +52,8 @@ typedef enum Duty
 	DUTY_PROVIDE_SLOT, /* for cdc_emit(), although the pipeline does not run */
 	DUTY_RUN,
 } Duty;
+
+static SpoolCause spool_cause = SPOOL_NOT_WANTED;
 
 BackgroundWorkerHandle *
 worker_launch(const Pipeline *pipeline)
@@ -85,7 +92,10 @@ read_pipeline(void *argument)
 	if (pipeline == NULL || strcmp(pipeline->id, MyPipeline->id) != 0)
 		return;
 	MyWorker.pipeline = pipeline;
-	if (!pipeline_should_run(pipeline))
+	spool_load();
+	spool_cause = handover_take(pipeline);
+	MyWorker.is_spooler = spool_cause != SPOOL_NOT_WANTED;
+	if (!pipeline_should_run(pipeline) && !MyWorker.is_spooler)
 	{
 		*duty = emit_slot_is_wanted(pipeline) ? DUTY_PROVIDE_SLOT : DUTY_NONE;
 		return;
@@ -103,9 +113,8 @@ read_pipeline(void *argument)
 
 /* Reads all that streaming will need from the catalog, since it can run no SQL itself. */
 static void
-prepare_to_stream(void *argument)
+prepare_to_stream(void *unused)
 {
-	const StoredOffset *start = argument;
 	const Pipeline *pipeline = MyWorker.pipeline;
 	Capture *capture = capture_for_pipeline(pipeline);
 
@@ -116,7 +125,7 @@ prepare_to_stream(void *argument)
 	unmatched_names_check_upgraded(pipeline, capture);
 
 	/* Once we have delivered an event of our own, the connector's position no longer matters. */
-	if (XLogRecPtrIsInvalid(start->last_event.commit_lsn))
+	if (XLogRecPtrIsInvalid(MyWorker.resume_after.commit_lsn))
 		capture->takeover = takeover_find(pipeline);
 	capture->repaired_lsn = wal_inserted_end();
 	capture->repaired = publication_freeze(capture_require_selection(capture));
@@ -133,12 +142,53 @@ prepare_to_stream(void *argument)
 	size_limit_set_for_process(MyWorker.options);
 }
 
+/* Only in an outage does a spooler need a publisher, to tell it when Kafka is back. */
+static void
+run_spooler(void)
+{
+	const Options *publisher_options = poison_start();
+
+	if (spool_cause == SPOOL_FOR_BACKLOG)
+		worker_report_phase(PHASE_RETRYING, REASON_SPOOLING,
+							"delivery is behind, so new events are being moved to the spool",
+							"Delivery goes on in a moment.");
+	event_loop_start(spool_cause == SPOOL_FOR_OUTAGE ? publisher_options : NULL);
+	fill_start();
+	process_run_transaction(prepare_to_stream, NULL);
+	decode_for_ever(decode_sink());
+}
+
+static void
+run_delivery(void)
+{
+	StoredOffset start;
+	RecordSink *sink;
+
+	event_loop_start(poison_start());
+	handover_watch();
+	start = reconcile();
+	handover_note_reconciled();
+	MyWorker.resume_after = start.last_event;
+	process_run_transaction(prepare_to_stream, NULL);
+	deleted_topics_find();
+	scheduler_start(&start.cursors,
+					(RowErrorHandling){dead_letter_takes, poison_raise_for_row,
+									   poison_catches_unencodable(), poison_record_limits()});
+
+	delivery_start(&start, poison_isolated_commit());
+	checkpoint_note_spool_start(MySpool ? MySpool->start_lsn : InvalidXLogRecPtr);
+	dead_letter_resend_queued();
+	sink = decode_sink();
+	if (MySpool != NULL)
+		drain_spool(sink);
+	decode_for_ever(sink);
+}
+
 /* Goes through the stages. It ends only by an error or an exit. */
 static void
 run(void)
 {
 	Duty duty = DUTY_NONE;
-	StoredOffset start;
 
 	process_run_transaction(read_pipeline, &duty);
 	if (duty == DUTY_NONE)
@@ -151,18 +201,10 @@ run(void)
 	spill_wait_for_room();
 	crash_loop_check();
 	slot_provide();
-
-	event_loop_start(poison_start());
-	start = reconcile();
-	process_run_transaction(prepare_to_stream, &start);
-	deleted_topics_find();
-	scheduler_start(&start.cursors,
-					(RowErrorHandling){dead_letter_takes, poison_raise_for_row,
-									   poison_catches_unencodable(), poison_record_limits()});
-
-	delivery_start(&start, poison_isolated_commit());
-	dead_letter_resend_queued();
-	decode_for_ever(start.last_event);
+	if (MyWorker.is_spooler)
+		run_spooler();
+	else
+		run_delivery();
 }
 
 /* ---- Exiting ---- */
@@ -248,6 +290,7 @@ exit_with_failure(const ErrorData *error, Reason reason, Failure *failure)
 		InvalidateSystemCaches();
 		process_run_transaction(record_failure, failure);
 	}
+	handover_note_failure(reason);
 	worker_report_phase(PHASE_RETRYING, reason, failure->message, failure->hint);
 	worker_exit(WORKER_EXIT_FAILED);
 }

@@ -224,6 +224,13 @@ commit_gate_store_dead_letter(void)
 }
 
 void
+commit_gate_store_spool(void)
+{
+	hand_to_manager(HANDOFF_SPOOL, "a segment of the spool has yet to be stored",
+					MANAGER_HINT("spool_segment"));
+}
+
+void
 commit_gate_store_problem(const Problem *problem, XLogRecPtr lsn)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);

@@ -34,9 +34,11 @@ extern void commit_gate_wait_for_configuration(void);
 extern void commit_gate_wait_for_bookkeeping(void);
 
 /*
- * These have the manager store a dead letter, which is in the worker's scratch file, or a problem
- * that was found at a position. They return once that is committed, on standbys too.
+ * These have the manager store a dead letter or a step of the spool, which is in the worker's
+ * scratch file, or a problem that was found at a position. They return once that is committed, on
+ * standbys too.
  */
+extern void commit_gate_store_spool(void);
 extern void commit_gate_store_dead_letter(void);
 extern void commit_gate_store_problem(const Problem *problem, XLogRecPtr lsn);
 

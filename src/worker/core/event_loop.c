@@ -48,9 +48,12 @@ static struct
 {
 	WaitEventSet *events;
 	int socket_event;		   /* its position in the set */
-	const KafkaConfig *config; /* what the publisher was configured from */
+	const KafkaConfig *config; /* what the publisher was configured from; NULL if there is none */
 	void (*end_fast_replay)(void);
-	int frame_target; /* in bytes */
+	void (*watch)(void);
+	bool is_delivering; /* from the spool or from the WAL */
+	int64 stalled;		/* in microseconds */
+	int frame_target;	/* in bytes */
 	Instant next_flush;
 	Diagnostic wait_reason;
 } loop;
@@ -80,17 +83,18 @@ report_phase(void)
 		pgstat_report_activity(STATE_RUNNING, "waiting for Kafka");
 		worker_report_phase(
 			PHASE_RETRYING, REASON_KAFKA_UNREACHABLE, publisher->health_detail,
-			"The pipeline keeps trying, and its slot retains WAL meanwhile. Check "
+			"The pipeline keeps trying, and retains or spools its events meanwhile. Check "
 			"the brokers, kafka.bootstrap.servers, and any password or certificate.");
 	}
 	else if (publisher->registry.waiting)
 	{
 		pgstat_report_activity(STATE_RUNNING, "waiting for the schema registry");
-		worker_report_phase(PHASE_RETRYING, REASON_REGISTRY_UNAVAILABLE, publisher->registry_detail,
-							"The pipeline keeps trying, and its slot retains WAL meanwhile. Check "
-							"the registry and the schema.registry.* options.");
+		worker_report_phase(
+			PHASE_RETRYING, REASON_REGISTRY_UNAVAILABLE, publisher->registry_detail,
+			"The pipeline keeps trying, and retains or spools its events meanwhile. "
+			"Check the registry and the schema.registry.* options.");
 	}
-	else if (publisher->health == KAFKA_REACHABLE && MyWorker.stage == STAGE_STREAMING)
+	else if (publisher->health == KAFKA_REACHABLE && loop.is_delivering)
 	{
 		pgstat_report_activity(STATE_RUNNING,
 							   wait->reason == REASON_NONE ? "streaming" : wait->message);
@@ -104,7 +108,7 @@ event_loop_set_wait_reason(Reason reason, const char *message, const char *hint)
 	if (reason == loop.wait_reason.reason)
 		return;
 	diagnostic_set(&loop.wait_reason, reason, message, hint);
-	if (MyWorker.stage < STAGE_STREAMING)
+	if (MyWorker.stage < STAGE_STREAMING && !loop.is_delivering)
 		worker_report_phase(PHASE_STARTING, reason, message, hint);
 	report_phase();
 }
@@ -237,7 +241,8 @@ watch_config_files(void)
 	static uint64 last_stamp = 0;
 	uint64 stamp;
 
-	if (loop.config->files == NIL || milliseconds_until(next_check) > 0 || worker_is_outdated())
+	if (loop.config == NULL || loop.config->files == NIL || milliseconds_until(next_check) > 0 ||
+		worker_is_outdated())
 		return;
 	next_check = milliseconds_from_now(CONFIG_WATCH_INTERVAL_MS);
 	stamp = kafka_config_files_stamp(loop.config->files);
@@ -314,23 +319,36 @@ serve(void)
 	report_outages();
 	delivery_mode_call(checkpoint);
 	watch_config_files();
+	if (loop.watch != NULL)
+		loop.watch();
 	exit_if_outdated();
 }
 
-/* The one wait of a worker that has a publisher. Returns whether there is something to read. */
+static bool
+awaits_kafka(void)
+{
+	return !publisher_is_drained() || !publisher_offset_is_stored() || !publisher_has_answered();
+}
+
+/* The one wait of a worker that has started its loop. Returns whether there is something to read.
+ */
 static bool
 wait_for_events(long timeout_ms)
 {
 	WaitEvent occurred[3];
 	bool readable = false;
+	Instant began = instant_now();
 	int count;
 
 	release_snapshots();
-	ModifyWaitEvent(loop.events, loop.socket_event,
-					WL_SOCKET_READABLE | (publisher_unsent_bytes() > 0 ? WL_SOCKET_WRITEABLE : 0),
-					NULL);
+	if (loop.config != NULL)
+		ModifyWaitEvent(
+			loop.events, loop.socket_event,
+			WL_SOCKET_READABLE | (publisher_unsent_bytes() > 0 ? WL_SOCKET_WRITEABLE : 0), NULL);
 	count =
 		WaitEventSetWait(loop.events, timeout_ms, occurred, lengthof(occurred), PG_WAIT_EXTENSION);
+	if (awaits_kafka())
+		loop.stalled += instant_now() - began;
 	for (int i = 0; i < count; i++)
 	{
 		if (occurred[i].events & WL_LATCH_SET)
@@ -343,7 +361,7 @@ wait_for_events(long timeout_ms)
 static bool
 publisher_is_silent(void)
 {
-	return milliseconds_since(publisher->last_heard) >= PUBLISHER_SILENCE_MS;
+	return loop.config != NULL && milliseconds_since(publisher->last_heard) >= PUBLISHER_SILENCE_MS;
 }
 
 static void
@@ -354,9 +372,9 @@ wait_and_serve(long timeout_ms)
 	 * and on a busy server it always is. So we read whenever a reply is expected, whatever the wait
 	 * has said.
 	 */
-	if (wait_for_events(timeout_ms) || !publisher_is_drained() || !publisher_offset_is_stored() ||
-		MyWorker.stage < STAGE_STREAMING || publisher->health != KAFKA_REACHABLE ||
-		!publisher_has_answered() || !publisher_has_checked_topics() || publisher_is_silent())
+	if (wait_for_events(timeout_ms) || awaits_kafka() || MyWorker.stage < STAGE_STREAMING ||
+		publisher->health != KAFKA_REACHABLE || !publisher_has_checked_topics() ||
+		publisher_is_silent())
 		publisher_receive();
 	if (publisher_is_silent())
 		raise_publisher_loss("it has stopped responding");
@@ -366,18 +384,21 @@ wait_and_serve(long timeout_ms)
 void
 event_loop_start(const Options *options)
 {
-	pid_t pid;
+	pid_t pid = 0;
 
-	loop.frame_target = Min(options->max_queue_bytes / FRAMES_PER_QUEUE, LARGEST_FRAME_TARGET);
-	loop.frame_target = Max(loop.frame_target, SMALLEST_FRAME_TARGET);
-	loop.config = kafka_config_require(options);
 	loop.events = compat_create_wait_event_set(3);
-	pid = publisher_open(MyWorker.pipeline->name, options, loop.config,
-						 options_transactional_id(options, MyWorker.pipeline->id));
 	AddWaitEventToSet(loop.events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
 	AddWaitEventToSet(loop.events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
-	loop.socket_event =
-		AddWaitEventToSet(loop.events, WL_SOCKET_READABLE, publisher_socket(), NULL, NULL);
+	if (options != NULL)
+	{
+		loop.frame_target = Min(options->max_queue_bytes / FRAMES_PER_QUEUE, LARGEST_FRAME_TARGET);
+		loop.frame_target = Max(loop.frame_target, SMALLEST_FRAME_TARGET);
+		loop.config = kafka_config_require(options);
+		pid = publisher_open(MyWorker.pipeline->name, options, loop.config,
+							 options_transactional_id(options, MyWorker.pipeline->id));
+		loop.socket_event =
+			AddWaitEventToSet(loop.events, WL_SOCKET_READABLE, publisher_socket(), NULL, NULL);
+	}
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	MyPipeline->status.publisher_pid = pid;
@@ -387,9 +408,29 @@ event_loop_start(const Options *options)
 }
 
 void
+event_loop_watch(void (*watch)(void))
+{
+	loop.watch = watch;
+}
+
+int64
+event_loop_stalled_ms(void)
+{
+	return loop.stalled / 1000;
+}
+
+void
+event_loop_begin_draining(void)
+{
+	loop.is_delivering = true;
+	report_phase();
+}
+
+void
 event_loop_begin_streaming(void (*end_fast_replay)(void))
 {
 	loop.end_fast_replay = end_fast_replay;
+	loop.is_delivering = !MyWorker.is_spooler;
 	worker_enter_stage(STAGE_STREAMING);
 	report_phase();
 }

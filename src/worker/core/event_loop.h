@@ -23,8 +23,20 @@
 /* The longest that a worker sleeps. */
 #define EVENT_LOOP_IDLE_MS 1000
 
-/* Starts a publisher with these options, and enters STAGE_RECONCILING. */
+/*
+ * Starts a publisher with these options, and enters STAGE_RECONCILING. A spooler passes NULL if it
+ * is to have none.
+ */
 extern void event_loop_start(const Options *options);
+
+/* Has a function called whenever the publisher is served. It may exit, but must not wait. */
+extern void event_loop_watch(void (*watch)(void));
+
+/* How long this worker has slept, in all, while Kafka owed it an answer. */
+extern int64 event_loop_stalled_ms(void);
+
+/* Shows the pipeline as streaming, although what it sends for now is its spool. */
+extern void event_loop_begin_draining(void);
 
 /* Enters STAGE_STREAMING. The callback ends a fast replay's transaction, if one is open. */
 extern void event_loop_begin_streaming(void (*end_fast_replay)(void));

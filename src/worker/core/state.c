@@ -85,7 +85,8 @@ worker_attach(Oid database, const char *pipeline_id)
 void
 worker_enter_stage(WorkerStage stage)
 {
-	Assert(stage == MyWorker.stage + 1 || stage == STAGE_EXITING);
+	Assert(stage == MyWorker.stage + 1 || stage == STAGE_EXITING ||
+		   (MyWorker.is_spooler && stage == STAGE_STREAMING));
 	Assert(stage != STAGE_RECONCILING || (MyWorker.pipeline != NULL && MyWorker.options != NULL));
 	Assert(stage != STAGE_PREPARING || MyWorker.capture != NULL);
 	Assert(stage != STAGE_RESENDING || MyWorker.delivery != &no_delivery_yet);
@@ -137,6 +138,18 @@ worker_retire(void)
 	MyPipeline->status.wait_reason.reason = REASON_NONE;
 	pg_atomic_fetch_add_u32(&MyPipeline->generation, 1);
 	LWLockRelease(shared->lock);
+}
+
+void
+worker_make_way(void)
+{
+	/* A new generation would hide from the next worker that no start has queued its snapshots. */
+	if (MyWorker.stage < STAGE_PREPARING && !MyWorker.follows_change)
+		worker_exit(WORKER_EXIT_RESTART);
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	MyPipeline->restart_is_planned = true;
+	LWLockRelease(shared->lock);
+	worker_retire();
 }
 
 /* An outdated worker reports nothing, because the status already describes the new revision. */

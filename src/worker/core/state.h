@@ -11,15 +11,15 @@
 #include "shmem/shared.h"
 
 /*
- * A worker passes through these in order and skips none, except that it can go to STAGE_EXITING
- * from any. It never goes back. src/worker/README.md has the diagram.
+ * A worker passes through these in order. It can go to STAGE_EXITING from any, and a spooler skips
+ * STAGE_RESENDING. It never goes back. src/worker/README.md has the diagram.
  */
 typedef enum WorkerStage
 {
 	STAGE_STARTING,	   /* reads the pipeline and provides its slot; there is no publisher */
 	STAGE_RECONCILING, /* has a publisher; settles its position, then reads what to capture */
 	STAGE_PREPARING,   /* has the slot and the capture; loads snapshot jobs and dead letters */
-	STAGE_RESENDING,   /* enqueues records and takes checkpoints, but may still run SQL */
+	STAGE_RESENDING,   /* sends dead letters and the spool, and may still run SQL */
 	STAGE_STREAMING,   /* decodes the WAL, and must run no SQL */
 	STAGE_EXITING,	   /* finishes delivery, and releases the publisher and the slot */
 } WorkerStage;
@@ -27,6 +27,7 @@ typedef enum WorkerStage
 typedef struct WorkerState
 {
 	WorkerStage stage;
+	bool is_spooler;	 /* it decodes into the spool, and sends nothing to Kafka */
 	bool follows_change; /* it was a change to the pipeline that ended the previous worker */
 
 	/* Each of these is set once, by the start of the stage that is named. */
@@ -36,7 +37,9 @@ typedef struct WorkerState
 	const struct DeliveryMode *delivery;	 /* STAGE_RESENDING; until then it has no callbacks */
 	struct LogicalDecodingContext *decoding; /* STAGE_STREAMING */
 
-	/* Where the stream is. Only the WAL loop writes these two. */
+	EventPosition resume_after; /* the sink has had this event, and all before it */
+
+	/* Where the stream is. Only the WAL loop, and the spool's drain before it, write these two. */
 	WalPosition decoded;  /* the end of the last WAL record that has been dealt with in full */
 	bool mid_transaction; /* some records of the next commit may have been enqueued */
 
@@ -74,6 +77,9 @@ extern bool worker_is_outdated(void);
 
 /* Makes this worker outdated, as a change to its pipeline would. It exits at a suitable moment. */
 extern void worker_retire(void);
+
+/* The same, for a worker whose place a spooler is to take at once. It may exit right away. */
+extern void worker_make_way(void);
 
 /* Shows a phase in the status, with what the pipeline is waiting for or REASON_NONE. */
 extern void worker_report_phase(Phase phase, Reason reason, const char *message, const char *hint);

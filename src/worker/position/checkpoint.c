@@ -35,10 +35,12 @@
 static struct
 {
 	bool stores_offset;
-	StoredOffset offset;  /* that of the latest checkpoint to have begun */
-	uint64 records;		  /* how many records have been committed once that one is complete */
-	bool in_progress;	  /* that checkpoint has yet to confirm the slot */
-	XLogRecPtr saved_lsn; /* the slot's position on disk */
+	StoredOffset offset;	  /* that of the latest checkpoint to have begun */
+	uint64 records;			  /* how many records have been committed once that one is complete */
+	bool in_progress;		  /* that checkpoint has yet to confirm the slot */
+	XLogRecPtr confirmed_lsn; /* that of the latest checkpoint to be complete */
+	XLogRecPtr saved_lsn;	  /* the slot's position on disk, or the spool's start */
+	bool has_spool;
 
 	Instant next_checkpoint;
 	Instant next_commit; /* counts instead, if the checkpoint would commit records */
@@ -49,12 +51,21 @@ void
 checkpoint_start(const StoredOffset *start)
 {
 	Assert(MyWorker.stage == STAGE_PREPARING);
-	Assert(MyReplicationSlot->data.confirmed_flush == start->slot_lsn);
+	Assert(MyReplicationSlot->data.confirmed_flush >= start->position.lsn);
 	checkpoint.stores_offset = options_offset_topic(MyWorker.options) != NULL;
 	checkpoint.offset = *start;
 	checkpoint.offset.cursors.count = 0;
+	checkpoint.confirmed_lsn = start->position.lsn;
 	checkpoint.saved_lsn = start->slot_lsn;
 	checkpoint.next_save = milliseconds_from_now(SAVE_INTERVAL_MS);
+}
+
+void
+checkpoint_note_spool_start(XLogRecPtr lsn)
+{
+	checkpoint.has_spool = !XLogRecPtrIsInvalid(lsn);
+	if (checkpoint.has_spool)
+		checkpoint.saved_lsn = lsn;
 }
 
 OffsetCursors *
@@ -97,6 +108,7 @@ is_due(const SettledPosition *settled, Instant now)
 static void
 confirm(XLogRecPtr lsn)
 {
+	checkpoint.confirmed_lsn = lsn;
 	receipts_issue(lsn);
 	crash_counter_advance(lsn);
 	worker_report_known_lsn(lsn);
@@ -119,8 +131,7 @@ confirm_if_stored(void)
 	 * Under exactly_once, what counts as delivered is the position of the last offset that was
 	 * committed. The slot follows that, as a busy worker may always have a later one under way.
 	 */
-	else if (worker_is_exactly_once() &&
-			 publisher->delivered.lsn > MyReplicationSlot->data.confirmed_flush)
+	else if (worker_is_exactly_once() && publisher->delivered.lsn > checkpoint.confirmed_lsn)
 		confirm(publisher->delivered.lsn);
 }
 
@@ -156,7 +167,7 @@ begin(const SettledPosition *settled)
 static void
 save_slot(void)
 {
-	if (checkpoint.saved_lsn != MyReplicationSlot->data.confirmed_flush)
+	if (!checkpoint.has_spool && checkpoint.saved_lsn != MyReplicationSlot->data.confirmed_flush)
 		checkpoint.saved_lsn = slot_save();
 }
 

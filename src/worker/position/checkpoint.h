@@ -10,8 +10,14 @@
 
 #include "protocol/position.h"
 
-/* Takes the result of reconcile(): the slot is acquired, and saved at the offset's position. */
+/* Takes the result of reconcile(). */
 extern void checkpoint_start(const StoredOffset *start);
+
+/*
+ * While there is a spool, its start stands in for the slot. This says where the catalog has that,
+ * or with an invalid position that the spool is gone.
+ */
+extern void checkpoint_note_spool_start(XLogRecPtr lsn);
 
 /* Goes on with a checkpoint, or begins one if it is due or someone is waiting for it. */
 extern void checkpoint_consider(void);

@@ -27,9 +27,6 @@
 #include "worker/core/state.h"
 #include "worker/position/slot.h"
 
-/* The least time between two running-transactions records of ours. */
-#define RUNNING_XACTS_INTERVAL_MS 5000
-
 /* Returns whether the slot exists. Raises an error if it is not ours. */
 static bool
 read_own_slot(SlotState *slot)
@@ -283,10 +280,10 @@ slot_save(void)
 	return MyReplicationSlot->data.confirmed_flush;
 }
 
-/* How far restart_lsn may trail the confirmed position before we do something about it. */
-static uint64
-bytes_worth_freeing(const WalLimits *limits)
+int64
+slot_bytes_worth_freeing(void)
 {
+	const WalLimits *limits = &MyWorker.options->wal;
 	int64 bytes = (int64) SEGMENTS_WORTH_FREEING * wal_segment_size;
 
 	/* Stay well below any size that raises an alarm, or the alarm might never clear. */
@@ -303,7 +300,7 @@ bytes_worth_freeing(const WalLimits *limits)
  * when that would free enough WAL to matter.
  */
 void
-slot_advance_restart_lsn(void)
+slot_advance_restart_lsn(int64 bytes, int interval_ms)
 {
 	static Instant not_before = 0;
 	static XLogRecPtr logged = InvalidXLogRecPtr;
@@ -312,8 +309,7 @@ slot_advance_restart_lsn(void)
 	XLogRecPtr confirmed = MyReplicationSlot->data.confirmed_flush;
 	const ReorderBufferTXN *oldest;
 
-	if (confirmed <= restart + bytes_worth_freeing(&MyWorker.options->wal) ||
-		milliseconds_until(not_before) > 0)
+	if (confirmed <= restart + bytes || milliseconds_until(not_before) > 0)
 		return;
 
 	/* Our last record has yet to take effect, or it had none and nothing has happened since. */
@@ -328,5 +324,5 @@ slot_advance_restart_lsn(void)
 	logged = LogStandbySnapshot();
 	XLogFlush(logged);
 	restart_when_logged = restart;
-	not_before = milliseconds_from_now(RUNNING_XACTS_INTERVAL_MS);
+	not_before = milliseconds_from_now(interval_ms);
 }

@@ -37,8 +37,14 @@ extern void slot_confirm(XLogRecPtr lsn);
 /* Writes the slot to disk, and returns the position that is there. */
 extern XLogRecPtr slot_save(void);
 
-/* Helps restart_lsn to follow the confirmed position. Call it when all WAL has been decoded. */
-extern void slot_advance_restart_lsn(void);
+/* How far restart_lsn may trail the confirmed position before we do something about it. */
+extern int64 slot_bytes_worth_freeing(void);
+
+/*
+ * Helps restart_lsn to follow the confirmed position, if it trails by more than so many bytes. That
+ * writes a WAL record, at most once in the interval.
+ */
+extern void slot_advance_restart_lsn(int64 bytes, int interval_ms);
 
 /*
  * Stores the position fields of MyWorker.pipeline, in the current transaction. Exits instead if the

@@ -6,6 +6,9 @@
  * this server's; compare it with the slot, and stop or record a decision if they do not match; and
  * bring both to the same position.
  *
+ * A spool lies between the two. Its start is compared with the offset as the slot would be, and the
+ * slot must not be beyond its end.
+ *
  * No offset or event is written until every check has passed, so a copy of the server cannot
  * disturb the original. A gap is committed to the history before anything moves over it. The same
  * transaction sets the catalog's set_offset, which counts instead of the offset in Kafka until that
@@ -13,6 +16,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "pgstat.h"
 #include "replication/slot.h"
 
@@ -28,8 +32,9 @@
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
 #include "worker/position/identity.h"
-#include "worker/position/reconcile.h"
 #include "worker/position/slot.h"
+#include "worker/reconcile.h"
+#include "worker/spool/spool.h"
 
 /* What has been found out so far. */
 typedef struct Start
@@ -51,6 +56,10 @@ typedef struct Decision
 	XLogRecPtr from;
 	XLogRecPtr to;
 	const char *detail;
+
+	/* What the spool lacks. It is made whole in the same transaction. */
+	List *damage;		  /* of SpoolGap */
+	XLogRecPtr spool_end; /* valid if the slot has left a hole after the spool, up to here */
 } Decision;
 
 static bool
@@ -71,6 +80,13 @@ static bool
 stops_for_lost_slot(const Start *start)
 {
 	return start->slot_loss != REASON_NONE && !may_replace_slot(start->pipeline);
+}
+
+/* For messages: what the next events come from. */
+static const char *
+source_name(void)
+{
+	return MySpool != NULL ? "the spool" : "the slot";
 }
 
 /* How far delivery is known to have got. Without an offset, it may have got further. */
@@ -117,6 +133,20 @@ has_answer_or_outage(void)
 	return publisher_has_answered() || publisher->health == KAFKA_UNREACHABLE;
 }
 
+/*
+ * A spool has let go of the WAL record that would show whose history the offset is from. But it
+ * knows how far ours can have got. After a promotion, the timeline has settled the question.
+ */
+static const char *
+check_against_spool(const StoredOffset *offset)
+{
+	if (MySpool == NULL || offset->position.lsn <= MySpool->offset_limit ||
+		offset->source.timeline != identity_of_this_server(0).timeline)
+		return NULL;
+	return psprintf("the offset, %X/%X, is beyond all that this server has delivered, up to %X/%X",
+					LSN_FORMAT_ARGS(offset->position.lsn), LSN_FORMAT_ARGS(MySpool->offset_limit));
+}
+
 /* Takes the offset from the publisher's answer, and raises an error unless it is this server's. */
 static void
 examine_offset(Start *start)
@@ -146,7 +176,8 @@ examine_offset(Start *start)
 	start->offset = answer->offset;
 	worker_report_known_lsn(start->offset.position.lsn);
 	if (!is_adopting(pipeline) &&
-		(difference = identity_check(&start->offset, pipeline->epoch)) != NULL)
+		((difference = identity_check(&start->offset, pipeline->epoch)) != NULL ||
+		 (difference = check_against_spool(&start->offset)) != NULL))
 		worker_raise_identity_changed(difference);
 }
 
@@ -235,14 +266,41 @@ store_drift(const Decision *decision)
 		decision->start->resnapshot_unasked || pipeline->resolution == RESOLVE_NOTHING;
 	bool was_set_ahead = pipeline->set_offset == decision->to && decision->from < decision->to;
 	bool offset_is_newer = is_adopting(pipeline) && decision->from > decision->to;
+	bool has_gap = decision->kind == HISTORY_GAP || decision->damage != NIL ||
+				   !XLogRecPtrIsInvalid(decision->spool_end);
 
 	problem_rebase(pipeline);
-	if (decision->kind == HISTORY_GAP && is_unasked)
+	if (has_gap && is_unasked)
 		problem_store_gap(pipeline, REPAIR_BY_ACTION);
 	else if (pipeline->resolution == RESOLVE_RESNAPSHOT)
 		problem_store_gap(pipeline, REPAIR_REQUESTED);
-	else if (decision->kind == HISTORY_GAP || was_set_ahead || offset_is_newer)
+	else if (has_gap || was_set_ahead || offset_is_newer)
 		problem_store_gap(pipeline, REPAIR_ON_REQUEST);
+}
+
+static void
+store_spool_gaps(const Decision *decision)
+{
+	const Pipeline *pipeline = decision->start->pipeline;
+	ListCell *cell;
+
+	foreach (cell, decision->damage)
+	{
+		const SpoolGap *gap = lfirst(cell);
+
+		history_add(pipeline, HISTORY_GAP, gap->from, gap->to,
+					psprintf("lost segments " INT64_FORMAT " to " INT64_FORMAT " of the spool",
+							 gap->first_segment, gap->next_segment - 1));
+	}
+	spool_patch(decision->damage);
+	if (!XLogRecPtrIsInvalid(decision->spool_end))
+	{
+		history_add(pipeline, HISTORY_GAP, MySpool->end_lsn, decision->spool_end,
+					"changes between the spool and the slot may not be in Kafka");
+		MySpool->end_lsn = decision->spool_end;
+	}
+	MySpool->offset_limit = Max(MySpool->end_lsn, decision->to);
+	spool_release(pipeline, MySpool, Min(decision->to, MySpool->end_lsn));
 }
 
 /* Uses up the operator's resolution. From this commit on, the offset counts as being at "to". */
@@ -263,28 +321,51 @@ store_decision(void *argument)
 		snapshot_queue_again(pipeline, !decision->start->resnapshot_unasked);
 	snapshot_queue_take_up(pipeline);
 	history_add(pipeline, decision->kind, decision->from, decision->to, decision->detail);
+	if (MySpool != NULL)
+		store_spool_gaps(decision);
 }
 
 static void
-record_decision(const Start *start, HistoryKind kind, XLogRecPtr from, XLogRecPtr to,
-				const char *detail)
+record_decision(Decision decision)
 {
-	process_run_transaction(store_decision, &(Decision){start, kind, from, to, detail});
-	ereport(LOG, errmsg("pipeline \"%s\" goes on from %X/%X: %s", start->pipeline->name,
-						LSN_FORMAT_ARGS(to), detail));
+	process_run_transaction(store_decision, &decision);
+	ereport(LOG, errmsg("pipeline \"%s\" goes on from %X/%X: %s", decision.start->pipeline->name,
+						LSN_FORMAT_ARGS(decision.to), decision.detail));
 }
 
-/* For accept_gap, resnapshot and adopt: whatever the offset says, we go on from the slot. */
+/*
+ * The spool's start is moved only now and then. An offset further on says what need not be sent
+ * again, if it is from the spool's own history, as it is after pg_upgrade.
+ */
+static XLogRecPtr
+undelivered_part_of_spool(const Start *start)
+{
+	XLogRecPtr delivered = delivered_lsn(start);
+	bool is_own =
+		start->topic == NULL ||
+		(start->has_offset && start->offset.source.system_identifier == MySpool->system_identifier);
+
+	return is_own && delivered <= MySpool->offset_limit ? Max(delivered, MySpool->start_lsn)
+														: MySpool->start_lsn;
+}
+
+/*
+ * For accept_gap, resnapshot and adopt: whatever the offset says, we go on from the slot, after
+ * whatever a spool still has.
+ */
 static void
 start_from_slot_by_request(Start *start)
 {
 	Pipeline *pipeline = start->pipeline;
 	bool adopting = is_adopting(pipeline);
-	XLogRecPtr from = delivered_lsn(start);
+	Decision decision = {start, .from = delivered_lsn(start)};
 	bool needs_slot = MyReplicationSlot == NULL;
+	EventPosition last_event = start->offset.last_event;
 	XLogRecPtr slot;
 	bool gap;
 
+	if (MySpool != NULL)
+		decision.damage = spool_find_damage();
 	if (needs_slot)
 	{
 		slot_replace();
@@ -293,7 +374,11 @@ start_from_slot_by_request(Start *start)
 	slot = slot_save();
 	if (start->slot_loss != REASON_NONE)
 		pipeline->start_lsn = slot;
-	gap = start->slot_loss != REASON_NONE || (slot > from && (start->topic != NULL || !adopting));
+	decision.to = MySpool ? undelivered_part_of_spool(start) : slot;
+	if (MySpool != NULL && slot > Max(MySpool->end_lsn, decision.to))
+		decision.spool_end = slot;
+	gap = (start->slot_loss != REASON_NONE && MySpool == NULL) ||
+		  (decision.to > decision.from && (start->topic != NULL || !adopting));
 
 	/* This server may reuse the old one's LSNs. A new epoch makes its event ids sort later. */
 	if (adopting)
@@ -301,12 +386,12 @@ start_from_slot_by_request(Start *start)
 		pipeline->epoch = Max(pipeline->epoch, start->offset.source.epoch) + 1;
 		start->offset.last_event = (EventPosition){0, 0};
 	}
-	record_decision(start, gap ? HISTORY_GAP : HISTORY_RESOLUTION, from, slot,
-					psprintf("%s%s: %s, in epoch %u", resolution_names[pipeline->resolution],
-							 start->resnapshot_unasked ? ", as snapshot.mode is when_needed" : "",
-							 gap ? "changes before the slot's position may not be in Kafka"
-								 : "going on from the slot",
-							 pipeline->epoch));
+	decision.kind = gap ? HISTORY_GAP : HISTORY_RESOLUTION;
+	decision.detail = psprintf("%s%s: %s %s%s, in epoch %u", resolution_names[pipeline->resolution],
+							   start->resnapshot_unasked ? ", as snapshot.mode is when_needed" : "",
+							   gap ? "changes before" : "going on from", source_name(),
+							   gap ? "'s position may not be in Kafka" : "", pipeline->epoch);
+	record_decision(decision);
 
 	/*
 	 * If the new slot were kept any sooner, a start that is cut short would leave a sound slot and
@@ -314,7 +399,11 @@ start_from_slot_by_request(Start *start)
 	 */
 	if (needs_slot)
 		ReplicationSlotPersist();
-	move_offset(start, slot);
+	move_offset(start, decision.to);
+
+	/* The spool goes on just where Kafka left off, which may be partway through a transaction. */
+	if (MySpool != NULL && !adopting && decision.to == decision.from)
+		start->offset.last_event = last_event;
 }
 
 static char *
@@ -332,18 +421,11 @@ trusts(Resolution once, MismatchStrategy always)
 		   MyWorker.options->mismatch_strategy == STRATEGY_TRUST_GREATER_LSN;
 }
 
-/* The slot has passed changes that may not be in Kafka. A lost offset counts as that too. */
+/* Raises the error for a slot that has passed changes, unless the operator trusts it. */
 static void
-settle_slot_ahead(Start *start, XLogRecPtr slot)
+require_trust_in_slot(const char *mismatch, XLogRecPtr from, XLogRecPtr to)
 {
-	const char *name = start->pipeline->name;
-	XLogRecPtr from = delivered_lsn(start);
-	const char *mismatch =
-		start->has_offset
-			? psprintf("the slot, at %X/%X, is %s ahead of the offset, at %X/%X",
-					   LSN_FORMAT_ARGS(slot), gap_size(from, slot), LSN_FORMAT_ARGS(from))
-			: psprintf("topic \"%s\" has lost the offset, last seen at %X/%X; the slot is at %X/%X",
-					   start->topic, LSN_FORMAT_ARGS(from), LSN_FORMAT_ARGS(slot));
+	const char *name = MyWorker.pipeline->name;
 
 	if (!trusts(RESOLVE_TRUST_SLOT, STRATEGY_TRUST_SLOT))
 		ereport(
@@ -352,10 +434,41 @@ settle_slot_ahead(Start *start, XLogRecPtr slot)
 			errhint("Changes from %X/%X to %X/%X (%s) may not be in Kafka, and cannot be read "
 					"again. To go on and record the gap, once: SELECT cdc_resolve('%s', "
 					"'trust_slot'). Always: SELECT cdc_set_mismatch_strategy('%s', 'trust_slot').",
-					LSN_FORMAT_ARGS(from), LSN_FORMAT_ARGS(slot), gap_size(from, slot), name,
-					name));
-	record_decision(start, HISTORY_GAP, from, slot, psprintf("trusted the slot: %s", mismatch));
+					LSN_FORMAT_ARGS(from), LSN_FORMAT_ARGS(to), gap_size(from, to), name, name));
+}
+
+/* The slot has passed changes that may not be in Kafka. A lost offset counts as that too. */
+static void
+settle_slot_ahead(Start *start, XLogRecPtr slot)
+{
+	XLogRecPtr from = delivered_lsn(start);
+	const char *mismatch =
+		start->has_offset
+			? psprintf("%s, at %X/%X, is %s ahead of the offset, at %X/%X", source_name(),
+					   LSN_FORMAT_ARGS(slot), gap_size(from, slot), LSN_FORMAT_ARGS(from))
+			: psprintf("topic \"%s\" has lost the offset, last seen at %X/%X; %s is at %X/%X",
+					   start->topic, LSN_FORMAT_ARGS(from), source_name(), LSN_FORMAT_ARGS(slot));
+
+	require_trust_in_slot(mismatch, from, slot);
+	record_decision(
+		(Decision){start, HISTORY_GAP, from, slot, psprintf("trusted the slot: %s", mismatch)});
 	move_offset(start, slot);
+}
+
+/* The same, for changes after the spool. What the spool has is still sent. */
+static void
+settle_slot_beyond_spool(Start *start, XLogRecPtr slot)
+{
+	XLogRecPtr offset = start->offset.position.lsn;
+	XLogRecPtr end = MySpool->end_lsn;
+	const char *mismatch =
+		psprintf("the slot, at %X/%X, is %s ahead of the spool's end, at %X/%X",
+				 LSN_FORMAT_ARGS(slot), gap_size(end, slot), LSN_FORMAT_ARGS(end));
+
+	if (start->topic != NULL)
+		require_trust_in_slot(mismatch, end, slot);
+	record_decision((Decision){start, HISTORY_RESOLUTION, offset, offset,
+							   psprintf("trusted the slot: %s", mismatch), .spool_end = slot});
 }
 
 /* The slot is further behind the offset than any crash can have left it. */
@@ -365,8 +478,8 @@ settle_offset_ahead(Start *start, XLogRecPtr slot)
 	const char *name = start->pipeline->name;
 	XLogRecPtr offset = start->offset.position.lsn;
 	const char *mismatch =
-		psprintf("the offset, at %X/%X, is %s ahead of the slot, at %X/%X", LSN_FORMAT_ARGS(offset),
-				 gap_size(slot, offset), LSN_FORMAT_ARGS(slot));
+		psprintf("the offset, at %X/%X, is %s ahead of %s, at %X/%X", LSN_FORMAT_ARGS(offset),
+				 gap_size(slot, offset), source_name(), LSN_FORMAT_ARGS(slot));
 
 	if (!trusts(RESOLVE_TRUST_OFFSET, STRATEGY_TRUST_OFFSET))
 		ereport(
@@ -377,8 +490,8 @@ settle_offset_ahead(Start *start, XLogRecPtr slot)
 					"'trust_offset'). To publish them: SELECT cdc_set_offset('%s', '%X/%X').",
 					LSN_FORMAT_ARGS(slot), LSN_FORMAT_ARGS(offset), gap_size(slot, offset), name,
 					name, name, LSN_FORMAT_ARGS(slot)));
-	record_decision(start, HISTORY_RESOLUTION, slot, offset,
-					psprintf("trusted the offset: %s", mismatch));
+	record_decision((Decision){start, HISTORY_RESOLUTION, slot, offset,
+							   psprintf("trusted the offset: %s", mismatch)});
 }
 
 /* A slot anywhere from the offset's slot_lsn to its position matches: see checkpoint.c. */
@@ -387,6 +500,7 @@ compare_positions(Start *start)
 {
 	const Pipeline *pipeline = start->pipeline;
 	XLogRecPtr slot = slot_save();
+	XLogRecPtr source = MySpool ? MySpool->start_lsn : slot;
 
 	if (start->topic == NULL ||
 		(!start->expects_offset && XLogRecPtrIsInvalid(pipeline->set_offset)))
@@ -396,15 +510,18 @@ compare_positions(Start *start)
 		 * that, or changing offset.topic would be a way past a mismatch that leaves no trace.
 		 */
 		if (pipeline->offset_topic != NULL)
-			record_decision(
-				start, HISTORY_RESOLUTION, delivered_lsn(start), slot,
-				psprintf("left the offset in topic \"%s\" behind", pipeline->offset_topic));
-		move_offset(start, slot);
+			record_decision((Decision){
+				start, HISTORY_RESOLUTION, delivered_lsn(start), source,
+				psprintf("left the offset in topic \"%s\" behind", pipeline->offset_topic)});
+		move_offset(start, MySpool ? undelivered_part_of_spool(start) : slot);
 	}
-	else if (!start->has_offset || slot > start->offset.position.lsn)
-		settle_slot_ahead(start, slot);
-	else if (slot < start->offset.slot_lsn)
-		settle_offset_ahead(start, slot);
+	else if (!start->has_offset || source > start->offset.position.lsn)
+		settle_slot_ahead(start, source);
+	else if (source < start->offset.slot_lsn)
+		settle_offset_ahead(start, source);
+
+	if (MySpool != NULL && slot > Max(MySpool->end_lsn, start->offset.position.lsn))
+		settle_slot_beyond_spool(start, slot);
 }
 
 /* ---- Step 3: bring both to one position ---- */
@@ -416,10 +533,17 @@ align_slot_and_offset(Start *start)
 	Pipeline *pipeline = start->pipeline;
 	StoredOffset *offset = &start->offset;
 
-	if (!XLogRecPtrIsInvalid(pipeline->set_offset))
+	if (!XLogRecPtrIsInvalid(pipeline->set_offset) || MySpool != NULL)
 		commit_gate_wait_for_bookkeeping();
-	slot_confirm(offset->position.lsn);
+	slot_confirm(Max(offset->position.lsn, MySpool ? MySpool->end_lsn : InvalidXLogRecPtr));
 	offset->slot_lsn = slot_save();
+	if (MySpool != NULL)
+	{
+		MySpool->offset_limit = offset->slot_lsn;
+		MySpool->system_identifier = GetSystemIdentifier();
+		spool_advance(offset->position.lsn);
+		offset->slot_lsn = MySpool->start_lsn;
+	}
 	offset->source = identity_of_this_server(pipeline->epoch);
 	if (start->topic != NULL)
 		publisher_enqueue_offset(offset);

@@ -1,0 +1,78 @@
+/*
+ * spool_store.h
+ *		The tables that hold pipelines' spools. src/worker/spool/README.md explains the terms.
+ */
+#ifndef OUTBOX_CDC_CATALOG_SPOOL_STORE_H
+#define OUTBOX_CDC_CATALOG_SPOOL_STORE_H
+
+#include "datatype/timestamp.h"
+
+#include "catalog/pipeline.h"
+#include "common/record.h"
+
+typedef struct Spool
+{
+	/* It has every transaction that ends after start_lsn, and at or before end_lsn. */
+	XLogRecPtr start_lsn;
+	XLogRecPtr end_lsn;
+	EventPosition last_event; /* that it has; this may be partway through a later transaction */
+
+	/* Its segments are numbered from first_segment up to, but not including, next_segment. */
+	int64 first_segment;
+	int64 next_segment;
+	int64 bytes; /* of their frames */
+
+	/* Until a worker has reached Kafka, no offset that this cluster has written is beyond this. */
+	XLogRecPtr offset_limit;
+	uint64 system_identifier;
+} Spool;
+
+typedef struct Segment
+{
+	int64 number;
+
+	/* The ends of the first and the last commit of which it has records. */
+	XLogRecPtr first_lsn;
+	XLogRecPtr last_lsn;
+	TimestampTz first_commit_time;
+
+	Bytes frame; /* see worker/spool/frame.c */
+} Segment;
+
+/* Returns NULL if the pipeline has no spool. */
+extern Spool *spool_find(const Pipeline *pipeline);
+
+/* Creates or overwrites a spool's row. Only the pipeline's worker may decide what it says. */
+extern void spool_store(const Pipeline *pipeline, const Spool *spool);
+
+/*
+ * Adds a segment, or replaces the one with its number. No logical decoding sees its contents. The
+ * caller then stores the spool.
+ */
+extern void spool_store_segment(const Pipeline *pipeline, const Segment *segment);
+
+/*
+ * A worker that decodes leaves its spool's new state in a scratch file, with the segment that it
+ * adds or NULL. The manager stores that, and may do so twice.
+ */
+extern void spool_write_file(const Pipeline *pipeline, const Spool *spool, const Segment *segment);
+extern void spool_store_file(const Pipeline *pipeline);
+
+/* Returns NULL if the segment's row is missing, or PostgreSQL finds it corrupt. */
+extern Segment *spool_read_segment(const Pipeline *pipeline, int64 number);
+
+/* Moves the spool's start to a position, and deletes the segments that end by then. */
+extern void spool_release(const Pipeline *pipeline, Spool *spool, XLogRecPtr lsn);
+
+/* Sets the spool's size from its segments, after some have been replaced. */
+extern void spool_count_bytes(const Pipeline *pipeline, Spool *spool);
+
+extern void spool_delete(const Pipeline *pipeline);
+
+/* Deletes as much of a spool as one short transaction can. Returns whether it is gone. */
+extern bool spool_delete_part(const Pipeline *pipeline);
+
+/* Gives the space of deleted segments back to the file system, if no pipeline has any left. */
+extern void spool_return_space(void);
+
+#endif

@@ -1,0 +1,312 @@
+/*
+ * fill.c
+ *		What a spooler does in place of sending records.
+ *
+ * It gathers records into a segment, and has the manager store that, as it can run no SQL itself.
+ * The slot is confirmed only when the manager's commit is on the standbys too. So whatever stops a
+ * spooler, the slot is not ahead of the spool, and the next one decodes again what this one had yet
+ * to store.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "pgstat.h"
+#include "replication/logical.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "common/scratch_file.h"
+#include "kafka_client/publisher_conn.h"
+#include "shmem/crash_counter.h"
+#include "shmem/disk.h"
+#include "shmem/spool_limits.h"
+#include "worker/core/commit_gate.h"
+#include "worker/core/event_loop.h"
+#include "worker/position/slot.h"
+#include "worker/spool/fill.h"
+#include "worker/spool/frame.h"
+#include "worker/spool/spool.h"
+
+/* Before compression. Each segment costs a commit, and is in memory whole when it is read. */
+#define SEGMENT_SIZE (2 * 1024 * 1024)
+#define FEWEST_SEGMENTS 4
+
+#define STORE_INTERVAL_MS 500
+
+/* With no records to store, less WAL than this is not worth a commit, which writes some itself. */
+#define LEAST_ADVANCE BLCKSZ
+
+/* If the manager takes longer, as on a full disk, delivery must not wait for it. */
+#define STORE_TIMEOUT_MS 15000
+
+/* A full spool is not tried again until there is room for this part of it, as each try costs. */
+#define RETRY_SHARE 8
+
+/* After catching up, a spooler stays this long at most for the slot to let go of its WAL. */
+#define LINGER_MS 1000
+
+static struct
+{
+	FrameWriter writer;
+	Segment segment; /* that the writer has, if it has any entries */
+	int segment_size;
+	EventPosition last_event;
+	MemoryContext scratch;
+	const char *path;
+
+	XLogRecPtr commit_end; /* of the transaction that is being decoded */
+	bool is_begun;		   /* the frame has that transaction's entry */
+
+	XLogRecPtr target;	/* where the WAL ended when we started */
+	Instant caught_up;	/* when the spool reached that, or 0 */
+	Instant next_store; /* unless a segment fills up first */
+	Instant storing_since;
+	int64 retention_goal;
+} fill;
+
+/* Leaves the WAL to the slot, until the spool has room for more than so many bytes. */
+static void
+give_up(int64 room_needed)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	MyPipeline->spool.room_needed = room_needed;
+	LWLockRelease(shared->lock);
+	worker_exit(WORKER_EXIT_RESTART_AT_ONCE);
+}
+
+/* ---- Storing ---- */
+
+static void
+require_room(int64 bytes)
+{
+	if (bytes <= spool_room(&MyWorker.options->wal, MySpool->bytes))
+		return;
+	ereport(LOG,
+			errmsg("the spool of pipeline \"%s\" is full at %s, so its slot retains WAL",
+				   MyWorker.pipeline->name, pretty_size(MySpool->bytes)),
+			errhint("Raise spool.max.size with cdc_alter(), or make room on the disk."),
+			errhidecontext(true));
+	give_up(Max(bytes, MySpool->bytes / RETRY_SHARE));
+}
+
+static void
+remove_file(int code, Datum unused)
+{
+	(void) unlink(fill.path);
+}
+
+/* Stores the segment, if there is one, and lets the slot follow the spool. */
+static void
+store(void)
+{
+	MemoryContext previous = MemoryContextSwitchTo(fill.scratch);
+	bool has_segment = fill.writer.entries.len > 0;
+	Spool spool = *MySpool;
+
+	spool.end_lsn = Max(spool.end_lsn, MyWorker.decoded.lsn);
+	spool.last_event = fill.last_event;
+	if (has_segment)
+	{
+		fill.segment.number = spool.next_segment++;
+		frame_seal(&fill.writer, MyWorker.pipeline, &fill.segment);
+		fill.is_begun = false;
+		require_room(fill.segment.frame.length);
+		spool.bytes += fill.segment.frame.length;
+	}
+	spool_write_file(MyWorker.pipeline, &spool, has_segment ? &fill.segment : NULL);
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(fill.scratch);
+
+	fill.storing_since = instant_now();
+	commit_gate_store_spool();
+	fill.storing_since = 0;
+	remove_file(0, (Datum) 0);
+
+	*MySpool = spool;
+	spool_report();
+	crash_counter_advance(spool.end_lsn);
+	slot_confirm(spool.end_lsn);
+	fill.next_store = milliseconds_from_now(STORE_INTERVAL_MS);
+}
+
+static void
+watch_store(void)
+{
+	if (fill.storing_since != 0 && milliseconds_since(fill.storing_since) >= STORE_TIMEOUT_MS)
+		worker_exit(WORKER_EXIT_RESTART);
+}
+
+/* ---- The sink ---- */
+
+/* That of the WAL record which is being decoded. A message outside a transaction has none. */
+static TimestampTz
+commit_time(void)
+{
+	XLogReaderState *reader = MyWorker.decoding->reader;
+
+	return XLogRecGetRmid(reader) == RM_XACT_ID
+			   ? ((const xl_xact_commit *) XLogRecGetData(reader))->xact_time
+			   : GetCurrentTimestamp();
+}
+
+/* Precedes each entry of the current transaction. */
+static void
+prepare_entry(void)
+{
+	if (unlikely(fill.writer.entries.len >= fill.segment_size))
+		store();
+	if (likely(fill.is_begun))
+		return;
+	if (fill.writer.entries.len == 0)
+		fill.segment = (Segment){.first_lsn = fill.commit_end, .first_commit_time = commit_time()};
+	fill.segment.last_lsn = fill.commit_end;
+	frame_add_transaction(&fill.writer, fill.commit_end);
+	fill.is_begun = true;
+}
+
+static void
+begin_transaction(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
+{
+	commit_gate_wait(xid, commit_end);
+	MyWorker.mid_transaction = true;
+	fill.commit_end = commit_end;
+	fill.is_begun = false;
+}
+
+static void
+add_record(RecordSink *sink, const Record *record)
+{
+	if (unlikely(!event_follows(record->event, MyWorker.resume_after)))
+		return;
+	prepare_entry();
+	frame_add_record(&fill.writer, record);
+	fill.last_event = record->event;
+}
+
+static void
+add_receipt(Oid table, TransactionId xid, XLogRecPtr commit_end)
+{
+	/* A row that yields no record has not begun its transaction. */
+	if (commit_end != fill.commit_end)
+	{
+		fill.commit_end = commit_end;
+		fill.is_begun = false;
+	}
+	prepare_entry();
+	frame_add_receipt(&fill.writer, table, xid);
+}
+
+static TopicDescription
+describe_unknown_topic(const Topic *topic)
+{
+	return (TopicDescription){0, COMPACTION_UNKNOWN};
+}
+
+void
+fill_take_over(RecordSink *sink)
+{
+	sink->begin = begin_transaction;
+	sink->enqueue = add_record;
+	sink->outbox_row_enqueued = add_receipt;
+	sink->describe_topic = describe_unknown_topic;
+}
+
+/* ---- Between WAL records ---- */
+
+static bool
+retains_little(void)
+{
+	return MySpool->end_lsn <= MyReplicationSlot->data.restart_lsn + fill.retention_goal;
+}
+
+static bool
+is_worth_storing(void)
+{
+	XLogRecPtr decoded = MyWorker.decoded.lsn;
+	XLogRecPtr frees_wal_at = MyReplicationSlot->candidate_restart_valid;
+
+	return fill.writer.entries.len > 0 || decoded >= MySpool->end_lsn + LEAST_ADVANCE ||
+		   (MySpool->end_lsn < fill.target && fill.target <= decoded) ||
+		   (!XLogRecPtrIsInvalid(frees_wal_at) && frees_wal_at <= decoded && !retains_little());
+}
+
+/* A spooler without a publisher cannot tell, so delivery is tried whenever it has caught up. */
+static bool
+delivery_may_work(void)
+{
+	return MyWorker.pipeline->failure == NULL &&
+		   (publisher_socket() == PGINVALID_SOCKET || publisher->health == KAFKA_REACHABLE);
+}
+
+long
+fill_step(void)
+{
+	if (milliseconds_until(fill.next_store) == 0 && is_worth_storing())
+		store();
+	slot_advance_restart_lsn(fill.retention_goal, STORE_INTERVAL_MS);
+
+	if (fill.caught_up == 0 && MySpool->end_lsn >= fill.target)
+		fill.caught_up = instant_now();
+	if (fill.caught_up != 0 && delivery_may_work() &&
+		(retains_little() || milliseconds_since(fill.caught_up) >= LINGER_MS))
+		worker_exit(WORKER_EXIT_RESTART_AT_ONCE);
+	return milliseconds_until(fill.next_store) > 0 ? milliseconds_until(fill.next_store)
+												   : STORE_INTERVAL_MS;
+}
+
+/* ---- Starting ---- */
+
+/* It is stored with its first segment or its first advance. */
+static Spool *
+new_spool(XLogRecPtr slot)
+{
+	Spool *spool = palloc(sizeof(Spool));
+
+	*spool = (Spool){slot, slot, .system_identifier = GetSystemIdentifier()};
+	spool->offset_limit = Min(MyPipeline->spool.offset_limit, wal_inserted_end());
+	return spool;
+}
+
+void
+fill_start(void)
+{
+	const WalLimits *limits = &MyWorker.options->wal;
+
+	/*
+	 * A spool has no holes. If the slot is lost or has been moved past its end, that is for a
+	 * worker which has reached Kafka to report, and for the operator to accept.
+	 */
+	(void) slot_try_acquire();
+	if (MyReplicationSlot == NULL ||
+		(MySpool != NULL && MyReplicationSlot->data.confirmed_flush > MySpool->end_lsn))
+		give_up(PG_INT64_MAX);
+	if (MySpool == NULL)
+	{
+		MySpool = new_spool(slot_save());
+		ereport(LOG, errmsg("pipeline \"%s\" cannot deliver, and begins to spool its events",
+							MyWorker.pipeline->name));
+	}
+	require_room(1);
+
+	/* The last spooler may have been stopped before its segment was on the standbys. */
+	commit_gate_wait_for_bookkeeping();
+	slot_confirm(MySpool->end_lsn);
+	MyWorker.resume_after = fill.last_event = MySpool->last_event;
+
+	initStringInfo(&fill.writer.entries);
+	fill.segment_size = SEGMENT_SIZE;
+	if (limits->spool_max_size != AUTO_SIZE)
+		fill.segment_size = (int) Min(SEGMENT_SIZE, limits->spool_max_size / FEWEST_SEGMENTS);
+	fill.scratch =
+		AllocSetContextCreate(TopMemoryContext, "outbox_cdc segment", ALLOCSET_DEFAULT_SIZES);
+	fill.path = scratch_path(MyWorker.pipeline->id, SCRATCH_SEGMENT);
+	fill.target = wal_flushed_end();
+	fill.retention_goal = Min(slot_bytes_worth_freeing(), spool_after_size(limits) / 2);
+	on_shmem_exit(remove_file, (Datum) 0);
+	event_loop_watch(watch_store);
+	pgstat_report_activity(STATE_RUNNING, "spooling");
+}
