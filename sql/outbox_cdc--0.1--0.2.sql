@@ -304,6 +304,23 @@ CREATE FUNCTION @extschema@.cdc_tables()
         kept_keys bigint, foreign_keys bigint, expired_partitions text[], limits text[])
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 100;
 
+DROP FUNCTION @extschema@.cdc_status();
+CREATE FUNCTION @extschema@.cdc_status()
+    RETURNS TABLE (
+        name text, state text, health text, reason text, hint text, detail text,
+        slot_name text, publication_name text, active boolean, epoch integer,
+        start_lsn pg_lsn, restart_lsn pg_lsn, confirmed_flush_lsn pg_lsn, offset_lsn pg_lsn,
+        lag_bytes bigint, lag_time interval, retained_wal_bytes bigint,
+        wal_headroom_bytes bigint, wal_limited_by text, time_to_limit interval,
+        refusing_writes boolean, spill_bytes bigint, catalog_xmin_age bigint,
+        blocked_by_pid integer, blocked_by text, blocked_event text,
+        blocked_table regclass, blocked_topic text, blocked_size bigint, blocked_limit bigint,
+        dead_letters bigint,
+        events_published bigint, bytes_published bigint, rejected_messages bigint, last_error text,
+        worker_pid integer, publisher_pid integer, options jsonb,
+        spool_bytes bigint)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
 DROP FUNCTION @extschema@.cdc_snapshot_status();
 CREATE FUNCTION @extschema@.cdc_snapshot_status()
     RETURNS TABLE (
@@ -316,9 +333,14 @@ CREATE FUNCTION @extschema@.cdc_snapshot_status()
 REVOKE ALL ON FUNCTION
     @extschema@.cdc_verify(text, regclass, boolean),
     @extschema@.cdc_tables(),
+    @extschema@.cdc_status(),
     @extschema@.cdc_snapshot_status()
     FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION @extschema@.cdc_tables(), @extschema@.cdc_snapshot_status() TO pg_monitor;
+GRANT EXECUTE ON FUNCTION
+    @extschema@.cdc_tables(),
+    @extschema@.cdc_status(),
+    @extschema@.cdc_snapshot_status()
+    TO pg_monitor;
 
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may

@@ -574,7 +574,8 @@ CREATE FUNCTION @extschema@.cdc_status()
         blocked_table regclass, blocked_topic text, blocked_size bigint, blocked_limit bigint,
         dead_letters bigint,
         events_published bigint, bytes_published bigint, rejected_messages bigint, last_error text,
-        worker_pid integer, publisher_pid integer, options jsonb)
+        worker_pid integer, publisher_pid integer, options jsonb,
+        spool_bytes bigint)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
 
 CREATE FUNCTION @extschema@.cdc_problems()

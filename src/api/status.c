@@ -163,6 +163,7 @@ add_pipeline_row(ResultRows *result, const Report *report)
 	result_set_pid(result, "worker_pid", report->live.worker_pid);
 	result_set_pid(result, "publisher_pid", report->live.publisher_pid);
 	result_set(result, "options", JsonbPGetDatum(without_salts(pipeline->settings)));
+	set_amount(result, "spool_bytes", report->spool ? report->spool->bytes : 0);
 	result_end_row(result);
 }
 

@@ -464,6 +464,7 @@ report_for(const Pipeline *pipeline)
 	SlotState slot;
 
 	report->pipeline = pipeline;
+	report->spool = spool_find(pipeline);
 	if (slot_state_read_ours(pipeline->slot_name, &slot))
 		report->slot = slot_report_for(&slot, pipeline->name, &pipeline->wal);
 

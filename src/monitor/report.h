@@ -9,6 +9,7 @@
 #define OUTBOX_CDC_MONITOR_REPORT_H
 
 #include "catalog/snapshot_job.h"
+#include "catalog/spool_store.h"
 #include "monitor/slot_report.h"
 #include "shmem/shared.h"
 
@@ -34,6 +35,7 @@ typedef struct Report
 	PipelineState state;
 	ProblemList problems;
 	SlotReport *slot;	   /* NULL if it has none */
+	Spool *spool;		   /* likewise */
 	XLogRecPtr offset_lsn; /* invalid if not known */
 	bool refusing_writes;
 	JobSummary snapshots;
