@@ -52,8 +52,8 @@ static struct
 	void (*end_fast_replay)(void);
 	void (*watch)(void);
 	bool is_delivering; /* from the spool or from the WAL */
-	int64 stalled;		/* in microseconds */
-	int frame_target;	/* in bytes */
+	EventLoopTotals totals;
+	int frame_target; /* in bytes */
 	Instant next_flush;
 	Diagnostic wait_reason;
 } loop;
@@ -347,8 +347,8 @@ wait_for_events(long timeout_ms)
 			WL_SOCKET_READABLE | (publisher_unsent_bytes() > 0 ? WL_SOCKET_WRITEABLE : 0), NULL);
 	count =
 		WaitEventSetWait(loop.events, timeout_ms, occurred, lengthof(occurred), PG_WAIT_EXTENSION);
-	if (awaits_kafka())
-		loop.stalled += instant_now() - began;
+	if (awaits_kafka() && loop.wait_reason.reason == REASON_NONE)
+		loop.totals.stalled_us += instant_now() - began;
 	for (int i = 0; i < count; i++)
 	{
 		if (occurred[i].events & WL_LATCH_SET)
@@ -413,10 +413,10 @@ event_loop_watch(void (*watch)(void))
 	loop.watch = watch;
 }
 
-int64
-event_loop_stalled_ms(void)
+EventLoopTotals
+event_loop_totals(void)
 {
-	return loop.stalled / 1000;
+	return loop.totals;
 }
 
 void
@@ -506,6 +506,7 @@ event_loop_flush(void)
 {
 	Assert(MyWorker.stage > STAGE_STARTING && MyWorker.stage < STAGE_EXITING);
 	delivery_mode_call(before_flush);
+	loop.totals.bytes_flushed += publisher_unsent_bytes();
 	publisher_send();
 	if (publisher_unsent_bytes() > 0)
 	{

@@ -32,8 +32,14 @@ extern void event_loop_start(const Options *options);
 /* Has a function called whenever the publisher is served. It may exit, but must not wait. */
 extern void event_loop_watch(void (*watch)(void));
 
-/* How long this worker has slept, in all, while Kafka owed it an answer. */
-extern int64 event_loop_stalled_ms(void);
+/* Totals since the worker began. */
+typedef struct EventLoopTotals
+{
+	int64 stalled_us; /* asleep while Kafka owed an answer, with no other reason to wait */
+	int64 bytes_flushed;
+} EventLoopTotals;
+
+extern EventLoopTotals event_loop_totals(void);
 
 /* Shows the pipeline as streaming, although what it sends for now is its spool. */
 extern void event_loop_begin_draining(void);

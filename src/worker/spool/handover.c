@@ -18,12 +18,11 @@
 #define LOOK_INTERVAL_MS 200
 
 /*
- * Kafka is too slow if the worker has waited for it for three quarters of a window, and at that
- * pace would not catch up in a minute. Spooling then frees the WAL several times sooner, and takes
- * little of Kafka's time.
+ * Kafka is too slow if delivery is more than a window behind, the worker has waited for Kafka for
+ * three quarters of that window, and at that pace it would not catch up in a minute. Spooling then
+ * frees the WAL several times sooner, and takes little of Kafka's time.
  */
 #define WINDOW_MS 5000
-#define STALLED_MS (WINDOW_MS * 3 / 4)
 #define WINDOWS_TO_CATCH_UP 12
 
 /*
@@ -32,16 +31,20 @@
  */
 #define PATIENCE_MS 10000
 
+typedef struct Sample
+{
+	Instant time;
+	XLogRecPtr wal_end;
+	XLogRecPtr delivered;
+	EventLoopTotals totals;
+} Sample;
+
 static struct
 {
 	Instant started;
 	Instant next_look;
-	XLogRecPtr reconciled_lsn; /* invalid until then */
-
-	/* As of the start of the window. */
-	Instant window_start;
-	int64 stalled_ms;
-	int64 lag;
+	XLogRecPtr reconciled_lsn; /* beyond every position until then */
+	Sample window_start;
 } watch;
 
 bool
@@ -87,26 +90,35 @@ handover_note_reconciled(void)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	MyPipeline->spool.offset_limit = PG_UINT64_MAX;
-	MyPipeline->spool.room_needed = 0;
+
+	/* Whatever stood in a spooler's way is settled, except a spool that is still full. */
+	if (MySpool == NULL || MyPipeline->spool.room_needed == PG_INT64_MAX)
+		MyPipeline->spool.room_needed = 0;
 	LWLockRelease(shared->lock);
 	watch.reconciled_lsn = MyPipeline->status.known_lsn;
 }
 
-/* The WAL that neither Kafka nor the spool has. */
-static int64
-current_lag(void)
+static Sample
+take_sample(void)
 {
-	XLogRecPtr passed = Max(MyPipeline->status.known_lsn, MySpool ? MySpool->end_lsn : 0);
-
-	return (int64) (wal_flushed_end() - passed);
+	return (Sample){instant_now(), wal_flushed_end(), MyPipeline->status.known_lsn,
+					event_loop_totals()};
 }
 
-static void
-begin_window(void)
+static bool
+kafka_is_too_slow(const Sample *before, const Sample *now)
 {
-	watch.window_start = instant_now();
-	watch.stalled_ms = event_loop_stalled_ms();
-	watch.lag = current_lag();
+	int64 lag = (int64) (now->wal_end - now->delivered);
+	int64 written = (int64) (now->wal_end - before->wal_end);
+	int64 passed = (int64) (now->delivered - before->delivered);
+
+	/* Within one long transaction the position stands still, so its records are the measure. */
+	if (passed == 0)
+		passed = now->totals.bytes_flushed - before->totals.bytes_flushed;
+	return now->delivered < before->wal_end &&
+		   now->totals.stalled_us - before->totals.stalled_us >=
+			   (now->time - before->time) * 3 / 4 &&
+		   (passed - written) * WINDOWS_TO_CATCH_UP < lag;
 }
 
 static bool
@@ -124,15 +136,13 @@ has_had_its_chance(void)
 static bool
 is_falling_behind(void)
 {
-	int64 lag_before = watch.lag;
-	bool has_stalled;
+	Sample before = watch.window_start;
 
-	if (milliseconds_since(watch.window_start) < WINDOW_MS)
+	if (milliseconds_since(before.time) < WINDOW_MS)
 		return false;
-	has_stalled = event_loop_stalled_ms() - watch.stalled_ms >= STALLED_MS;
-	begin_window();
-	return (has_stalled || MySpool != NULL) &&
-		   (lag_before - watch.lag) * WINDOWS_TO_CATCH_UP < watch.lag && has_had_its_chance();
+	watch.window_start = take_sample();
+	return (MySpool != NULL || kafka_is_too_slow(&before, &watch.window_start)) &&
+		   has_had_its_chance();
 }
 
 static SpoolCause
@@ -164,6 +174,6 @@ handover_watch(void)
 {
 	watch.started = instant_now();
 	watch.reconciled_lsn = PG_UINT64_MAX;
-	begin_window();
+	watch.window_start = take_sample();
 	event_loop_watch(look);
 }
