@@ -46,7 +46,8 @@
 /* The least time between two running-transactions records of ours. */
 #define RUNNING_XACTS_INTERVAL_MS 5000
 
-static bool ends_with_snapshots; /* for snapshot.mode=initial_only */
+static bool ends_with_snapshots;	 /* for snapshot.mode=initial_only */
+static XLogRecPtr latest_commit_end; /* of the transaction that the sink began last */
 
 static struct
 {
@@ -69,6 +70,7 @@ sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
 	event_loop_before_transaction();
 	commit_gate_wait(xid, commit_end);
 	merge_before_transaction(xid, commit_end);
+	latest_commit_end = commit_end;
 	MyWorker.mid_transaction = true;
 }
 
@@ -122,25 +124,34 @@ sink_pass_over(RecordSink *sink, EventPosition event)
 		MyWorker.resume_after = event;
 }
 
+/* A position within the WAL record that is being dealt with, which for a change is its commit. */
+static XLogRecPtr
+current_lsn(void)
+{
+	const XLogReaderState *reader;
+
+	/* The spool knows only where a commit ends. */
+	if (MyWorker.decoding == NULL)
+		return MyWorker.mid_transaction ? latest_commit_end - 1 : MyPipeline->status.known_lsn;
+
+	/* A snapshot's rows can have a problem before any WAL has been read. */
+	reader = MyWorker.decoding->reader;
+	return XLogRecPtrIsInvalid(reader->ReadRecPtr) ? reader->EndRecPtr : reader->ReadRecPtr;
+}
+
 static void
 sink_warn(RecordSink *sink, const Problem *problem)
 {
-	const XLogReaderState *reader = MyWorker.decoding->reader;
-
-	/* A snapshot's rows can have a problem before any WAL has been read. */
-	XLogRecPtr lsn =
-		XLogRecPtrIsInvalid(reader->ReadRecPtr) ? reader->EndRecPtr : reader->ReadRecPtr;
-
 	ereport(WARNING, errmsg("pipeline \"%s\": %s", NameStr(MyPipeline->name), problem->message),
 			problem->hint[0] ? errhint("%s", problem->hint) : 0, errhidecontext(true));
 	if (problem->reason != REASON_NONE)
-		commit_gate_store_problem(problem, lsn);
+		commit_gate_store_problem(problem, current_lsn());
 }
 
 static bool
 sink_withholds_null_key(const Topic *topic, Oid table)
 {
-	return null_keys_withhold(topic, table, MyWorker.decoding->reader->EndRecPtr);
+	return null_keys_withhold(topic, table, latest_commit_end);
 }
 
 static XLogRecPtr
