@@ -104,9 +104,9 @@ CREATE TABLE outbox_cdc.spool (
 );
 
 -- The spool's records. Rows are added without SQL, by code that relies on the order of the columns
--- and on there being one index.
+-- and on there being one index. They outlast their spool, until their space is returned.
 CREATE TABLE outbox_cdc.spool_segment (
-    pipeline          uuid REFERENCES outbox_cdc.spool ON DELETE CASCADE,
+    pipeline          uuid,
     number            bigint,
     first_lsn         pg_lsn NOT NULL,
     last_lsn          pg_lsn NOT NULL,

@@ -5,6 +5,11 @@
  * The spool is in ordinary tables so that it is as durable as the WAL that it replaces: it is on
  * standbys and in backups, and passes through pg_upgrade. Segments hold users' rows, so they are
  * inserted in a way that leaves nothing for logical decoding to read, and are never updated.
+ *
+ * Deleting a segment logs an image of each of its pages, which is as much WAL as storing it took.
+ * The slot stands still during a drain, when the disk may be nearly full too. So a spool only lets
+ * go of the segments that have been sent, and their rows stay until the table can be truncated, or
+ * the WAL can be afforded.
  */
 #include "postgres.h"
 
@@ -25,7 +30,7 @@
 #include "catalog/spool_store.h"
 #include "common/scratch_file.h"
 
-#define SEGMENTS_PER_DELETION "256"
+#define SEGMENTS_PER_DELETION "8"
 
 /* The columns of spool_segment, in their order. The primary key is the first two. */
 enum
@@ -70,6 +75,29 @@ spool_find(const Pipeline *pipeline)
 	spool->offset_limit = row_get_lsn(row, "offset_limit");
 	spool->system_identifier = row_get_int(row, "system_identifier");
 	return spool;
+}
+
+XLogRecPtr
+spool_delivered_lsn(const Pipeline *pipeline, XLogRecPtr slot_position)
+{
+	const Spool *spool = spool_find(pipeline);
+
+	if (spool == NULL)
+		return slot_position;
+	return XLogRecPtrIsInvalid(slot_position) ? spool->start_lsn
+											  : Min(spool->start_lsn, slot_position);
+}
+
+TimestampTz
+spool_oldest_commit_time(const Pipeline *pipeline, const Spool *spool)
+{
+	List *rows = catalog_run(
+		"SELECT first_commit_time FROM outbox_cdc.spool_segment"
+		" WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < $3::bigint"
+		" ORDER BY number LIMIT 1",
+		pipeline->id, int_to_text(spool->first_segment), int_to_text(spool->next_segment));
+
+	return rows ? row_get_timestamp(linitial(rows), "first_commit_time") : 0;
 }
 
 void
@@ -151,6 +179,16 @@ spool_write_file(const Pipeline *pipeline, const Spool *spool, const Segment *se
 	pfree(file.data);
 }
 
+/* Makes room for reuse faster than segments are added, in a spool that never comes to its end. */
+static void
+delete_some_released(const Pipeline *pipeline, const Spool *spool)
+{
+	catalog_run("DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
+				"  SELECT ctid FROM outbox_cdc.spool_segment"
+				"   WHERE pipeline = $1::uuid AND number < $2::bigint ORDER BY number LIMIT 2))",
+				pipeline->id, int_to_text(spool->first_segment));
+}
+
 void
 spool_store_file(const Pipeline *pipeline)
 {
@@ -166,8 +204,10 @@ spool_store_file(const Pipeline *pipeline)
 		elog(ERROR, "the worker of pipeline \"%s\" has left a part of a segment", pipeline->name);
 	spool_store(pipeline, &head->spool);
 	head->segment.frame.data = file.data + sizeof(*head);
-	if (head->segment.frame.length > 0)
-		spool_store_segment(pipeline, &head->segment);
+	if (head->segment.frame.length == 0)
+		return;
+	spool_store_segment(pipeline, &head->segment);
+	delete_some_released(pipeline, &head->spool);
 }
 
 static Segment *
@@ -222,36 +262,35 @@ spool_read_segment(const Pipeline *pipeline, int64 number)
 
 /*
  * Positions grow with the segments' numbers, so the search stops at the first segment that stays.
- * The spool then starts after the last that was deleted, not at that one, which would pass over
+ * The spool then starts after the last that was released, not at that one, which would pass over
  * any that are missing in between.
  */
 void
 spool_release(const Pipeline *pipeline, Spool *spool, XLogRecPtr lsn)
 {
-	const CatalogRow *deleted = linitial(catalog_run(
-		"WITH deleted AS ("
-		"  DELETE FROM outbox_cdc.spool_segment"
-		"   WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < coalesce(("
-		"         SELECT number FROM outbox_cdc.spool_segment"
-		"          WHERE pipeline = $1::uuid AND number >= $2::bigint AND last_lsn > $4::pg_lsn"
-		"          ORDER BY number LIMIT 1), $3::bigint)"
-		"  RETURNING number, octet_length(frame) AS bytes)"
-		" SELECT max(number) + 1 AS next, sum(bytes) AS bytes FROM deleted",
+	const CatalogRow *released = linitial(catalog_run(
+		"SELECT max(number) + 1 AS next, sum(octet_length(frame)) AS bytes"
+		"  FROM outbox_cdc.spool_segment"
+		" WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < least(("
+		"       SELECT number FROM outbox_cdc.spool_segment"
+		"        WHERE pipeline = $1::uuid AND number >= $2::bigint AND last_lsn > $4::pg_lsn"
+		"        ORDER BY number LIMIT 1), $3::bigint)",
 		pipeline->id, int_to_text(spool->first_segment), int_to_text(spool->next_segment),
 		lsn_to_text(lsn)));
 
 	spool->start_lsn = Max(spool->start_lsn, lsn);
-	spool->first_segment = Max(spool->first_segment, row_get_int(deleted, "next"));
-	spool->bytes = Max(spool->bytes - row_get_int(deleted, "bytes"), 0);
+	spool->first_segment = Max(spool->first_segment, row_get_int(released, "next"));
+	spool->bytes = Max(spool->bytes - row_get_int(released, "bytes"), 0);
 	spool_store(pipeline, spool);
 }
 
 void
 spool_count_bytes(const Pipeline *pipeline, Spool *spool)
 {
-	List *rows = catalog_run("SELECT sum(octet_length(frame)) AS bytes"
-							 "  FROM outbox_cdc.spool_segment WHERE pipeline = $1::uuid",
-							 pipeline->id);
+	List *rows = catalog_run(
+		"SELECT sum(octet_length(frame)) AS bytes FROM outbox_cdc.spool_segment"
+		" WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < $3::bigint",
+		pipeline->id, int_to_text(spool->first_segment), int_to_text(spool->next_segment));
 
 	spool->bytes = row_get_int(linitial(rows), "bytes");
 }
@@ -259,48 +298,37 @@ spool_count_bytes(const Pipeline *pipeline, Spool *spool)
 void
 spool_delete(const Pipeline *pipeline)
 {
-	catalog_run("DELETE FROM outbox_cdc.spool WHERE pipeline = $1::uuid", pipeline->id);
+	if (!pipeline->awaits_update)
+		catalog_run("DELETE FROM outbox_cdc.spool WHERE pipeline = $1::uuid", pipeline->id);
 }
 
-/* Only the manager adds segments to an empty table, and only the manager calls this. */
-static bool
-truncate_unless_needed(const char *dropped_id)
+/* This takes no lock that lasts. */
+int64
+spool_table_size(void)
 {
-	List *unneeded =
-		catalog_run("SELECT FROM pg_class"
-					" WHERE oid = 'outbox_cdc.spool_segment'::regclass"
-					"   AND pg_relation_size(oid) + pg_relation_size(reltoastrelid) > 0"
-					"   AND NOT EXISTS (SELECT FROM outbox_cdc.spool"
-					"                    WHERE first_segment < next_segment"
-					"                      AND pipeline IS DISTINCT FROM $1::uuid)",
-					dropped_id);
+	List *rows =
+		catalog_run("SELECT pg_relation_size(oid) + pg_relation_size(reltoastrelid) AS size"
+					"  FROM pg_class WHERE oid = 'outbox_cdc.spool_segment'::regclass");
 
-	if (unneeded == NIL ||
-		!ConditionalLockRelationOid(catalog_table_oid("spool_segment"), AccessExclusiveLock))
-		return false;
-	catalog_run("TRUNCATE outbox_cdc.spool_segment");
-	return true;
+	return row_get_int(linitial(rows), "size");
 }
 
+/* Only the manager adds segments to an empty spool, and only the manager calls this. */
 bool
-spool_delete_part(const Pipeline *pipeline)
+spool_return_space(bool may_write_wal)
 {
-	if (spool_find(pipeline) == NULL)
+	if (!catalog_is_current() || spool_table_size() == 0)
 		return true;
-	if (!truncate_unless_needed(pipeline->id) &&
-		catalog_run("DELETE FROM outbox_cdc.spool_segment"
-					" WHERE pipeline = $1::uuid AND number IN ("
-					"       SELECT number FROM outbox_cdc.spool_segment WHERE pipeline = $1::uuid"
-					"        ORDER BY number LIMIT " SEGMENTS_PER_DELETION ")"
-					" RETURNING 1",
-					pipeline->id) != NIL)
-		return false;
-	spool_delete(pipeline);
+	if (catalog_run("SELECT FROM outbox_cdc.spool WHERE first_segment < next_segment") == NIL)
+	{
+		if (!ConditionalLockRelationOid(catalog_table_oid("spool_segment"), AccessExclusiveLock))
+			return false;
+		catalog_run("TRUNCATE outbox_cdc.spool_segment");
+	}
+	else if (may_write_wal)
+		catalog_run("DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
+					"  SELECT ctid FROM outbox_cdc.spool_segment"
+					"   WHERE pipeline NOT IN (SELECT pipeline FROM outbox_cdc.spool)"
+					"   LIMIT " SEGMENTS_PER_DELETION "))");
 	return true;
-}
-
-void
-spool_return_space(void)
-{
-	(void) truncate_unless_needed(NULL);
 }

@@ -42,6 +42,19 @@ typedef struct Segment
 /* Returns NULL if the pipeline has no spool. */
 extern Spool *spool_find(const Pipeline *pipeline);
 
+/*
+ * A slot follows the spool, so its position tells only what has been decoded. These give a position
+ * up to which Kafka has everything. The function's caller must have read the slot first. The SQL is
+ * for a query in which p is the pipeline and s its slot. Only the manager may use it, as no other
+ * process can be sure that a spool does not begin during its statement.
+ */
+extern XLogRecPtr spool_delivered_lsn(const Pipeline *pipeline, XLogRecPtr slot_position);
+#define SQL_DELIVERED_LSN                                                                          \
+	"least(s.confirmed_flush_lsn, (SELECT start_lsn FROM outbox_cdc.spool WHERE pipeline = p.id))"
+
+/* When the spool's first transaction committed, or 0 if it has no segment. */
+extern TimestampTz spool_oldest_commit_time(const Pipeline *pipeline, const Spool *spool);
+
 /* Creates or overwrites a spool's row. Only the pipeline's worker may decide what it says. */
 extern void spool_store(const Pipeline *pipeline, const Spool *spool);
 
@@ -61,18 +74,22 @@ extern void spool_store_file(const Pipeline *pipeline);
 /* Returns NULL if the segment's row is missing, or PostgreSQL finds it corrupt. */
 extern Segment *spool_read_segment(const Pipeline *pipeline, int64 number);
 
-/* Moves the spool's start to a position, and deletes the segments that end by then. */
+/* Moves the spool's start to a position, and lets go of the segments that end by then. */
 extern void spool_release(const Pipeline *pipeline, Spool *spool, XLogRecPtr lsn);
 
 /* Sets the spool's size from its segments, after some have been replaced. */
 extern void spool_count_bytes(const Pipeline *pipeline, Spool *spool);
 
+/* Ends a spool. The rows of its segments stay, for spool_return_space(). */
 extern void spool_delete(const Pipeline *pipeline);
 
-/* Deletes as much of a spool as one short transaction can. Returns whether it is gone. */
-extern bool spool_delete_part(const Pipeline *pipeline);
+/* What the segments of this database take on disk, with those that are no longer needed. */
+extern int64 spool_table_size(void);
 
-/* Gives the space of deleted segments back to the file system, if no pipeline has any left. */
-extern void spool_return_space(void);
+/*
+ * Gives that space back to the file system, if no pipeline has any segments left. Otherwise, if it
+ * may, it deletes some of those whose spool has ended. Returns false if a lock is in the way.
+ */
+extern bool spool_return_space(bool may_write_wal);
 
 #endif

@@ -40,6 +40,7 @@
 #include "shmem/process.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
+#include "shmem/spool_limits.h"
 
 /* A user's lock may put off a task, but must not put off the supervision of the pipelines. */
 #define LOCK_TIMEOUT "1s"
@@ -178,10 +179,14 @@ retire(void *argument)
 
 	if (slot_state_read_ours(pipeline->slot_name, &slot))
 		ReplicationSlotDrop(pipeline->slot_name, true);
-
-	/* A large spool takes several attempts, since each has a time limit. */
-	if (pipeline->goal != GOAL_DROPPED || !spool_delete_part(pipeline))
+	if (pipeline->goal != GOAL_DROPPED)
 		return;
+
+	/* After the last pipeline, there is no manager to do this later. */
+	spool_delete(pipeline);
+	if (!spool_return_space(false))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("another process has locked outbox_cdc.spool_segment"));
 	scratch_remove_all(pipeline->id);
 	if (pipeline->owns_publication)
 		catalog_run(psprintf("DROP PUBLICATION IF EXISTS %s",
@@ -204,7 +209,7 @@ static void
 note_deliveries(void *unused)
 {
 	expired_partitions_note_deliveries();
-	spool_return_space();
+	(void) spool_return_space(spool_can_afford_deletion());
 }
 
 /* Deletes what is kept about removed tables and past events, once the slots have passed them. */

@@ -69,6 +69,17 @@ spool_room(const WalLimits *limits, int64 bytes)
 }
 
 bool
+spool_can_afford_deletion(void)
+{
+	XLogRecPtr oldest = slot_state_oldest_of_ours();
+	Volume wal = disk_read_volume(XLOGDIR);
+
+	return wal.free >= RESERVES_LEFT_FREE * wal.reserve &&
+		   (XLogRecPtrIsInvalid(oldest) ||
+			!disk_amount_matters((int64) (wal_flushed_end() - oldest)));
+}
+
+bool
 spool_would_help(const char *pipeline_id, const WalLimits *limits)
 {
 	int64 after_size = spool_after_size(limits);

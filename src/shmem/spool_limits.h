@@ -21,4 +21,7 @@ extern int64 spool_room(const WalLimits *limits, int64 bytes);
  */
 extern bool spool_would_help(const char *pipeline_id, const WalLimits *limits);
 
+/* Whether WAL that is written now, to delete segments, has room and will not be retained. */
+extern bool spool_can_afford_deletion(void);
+
 #endif

@@ -28,7 +28,7 @@ extern void spool_report(void);
 /* Returns NULL if the segment is missing or damaged. It runs a transaction of its own. */
 extern Segment *spool_fetch(int64 number);
 
-/* Deletes what Kafka has, given the offset's position, in a transaction of its own. */
+/* Releases what Kafka has, given the offset's position, in a transaction of its own. */
 extern void spool_advance(XLogRecPtr delivered);
 
 /* Reads the whole spool, and returns a SpoolGap for each run of damaged or missing segments. */
