@@ -16,6 +16,7 @@
 #include "catalog/dead_letter_store.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_job.h"
+#include "catalog/spool_store.h"
 #include "common/event_id.h"
 #include "common/scratch_file.h"
 #include "compat.h"
@@ -316,5 +317,7 @@ dead_letter_forget_closed(void)
 				"  LEFT JOIN pg_replication_slots s USING (slot_name)"
 				" WHERE l.pipeline = p.id AND l.state = 'closed'"
 				"   AND CASE WHEN l.commit_lsn = '0/0' THEN NOT " SNAPSHOT_GOES_ON
-				"            ELSE l.epoch <> r.epoch OR l.commit_lsn < s.restart_lsn END");
+				"            ELSE l.epoch <> r.epoch"
+				"                 OR (l.commit_lsn < s.restart_lsn"
+				"                     AND l.commit_lsn < " SQL_DELIVERED_LSN ") END");
 }

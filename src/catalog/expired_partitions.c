@@ -12,6 +12,7 @@
 #include "catalog/expired_partitions.h"
 #include "catalog/problem.h"
 #include "catalog/query.h"
+#include "catalog/spool_store.h"
 #include "options/name_list.h"
 
 void
@@ -133,7 +134,7 @@ expired_partitions_apply_option(const Pipeline *pipeline, const Capture *capture
 
 /*
  * An entry that is visible here has committed, so the last change to its rows lies before the
- * present end of the WAL. That position is stored first. Until the slot has passed it, a crash can
+ * present end of the WAL. That position is stored first. Until delivery has passed it, a crash can
  * have those changes sent again, with new timestamps. A position that lies ahead is from another
  * cluster.
  */
@@ -143,12 +144,12 @@ expired_partitions_note_deliveries(void)
 	catalog_run("UPDATE outbox_cdc.expired_partition e"
 				"   SET committed_by = least(e.committed_by, pg_current_wal_insert_lsn()),"
 				"       delivered_at = CASE WHEN due.is_passed THEN clock_timestamp() END"
-				"  FROM (SELECT w.ctid, s.confirmed_flush_lsn >= w.committed_by AS is_passed"
+				"  FROM (SELECT w.ctid, " SQL_DELIVERED_LSN " >= w.committed_by AS is_passed"
 				"          FROM outbox_cdc.expired_partition w"
 				"          JOIN outbox_cdc.pipeline p ON p.id = w.pipeline"
 				"          JOIN pg_replication_slots s USING (slot_name)"
 				"         WHERE w.delivered_at IS NULL"
-				"           AND (w.committed_by > s.confirmed_flush_lsn"
+				"           AND (w.committed_by > " SQL_DELIVERED_LSN
 				"                AND w.committed_by <= pg_current_wal_insert_lsn()) IS NOT TRUE"
 				"           FOR UPDATE OF w SKIP LOCKED) AS due"
 				" WHERE e.ctid = due.ctid");

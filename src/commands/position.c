@@ -14,6 +14,7 @@
 #include "catalog/problem.h"
 #include "catalog/progress.h"
 #include "catalog/publication.h"
+#include "catalog/spool_store.h"
 #include "catalog/table_options.h"
 #include "commands/position.h"
 #include "commands/revision.h"
@@ -57,13 +58,14 @@ begin_change_of_stopped(Pipeline *pipeline, const char *hint)
 	pipeline->failure = failure;
 }
 
+/* Where the next events come from: the spool's start, or the slot. Invalid if there is neither. */
 static XLogRecPtr
-slot_position(const Pipeline *pipeline)
+source_position(const Pipeline *pipeline)
 {
 	SlotState slot;
+	bool has_slot = slot_state_read_ours(pipeline->slot_name, &slot);
 
-	return slot_state_read_ours(pipeline->slot_name, &slot) ? slot.confirmed_flush
-															: InvalidXLogRecPtr;
+	return spool_delivered_lsn(pipeline, has_slot ? slot.confirmed_flush : InvalidXLogRecPtr);
 }
 
 /*
@@ -73,7 +75,7 @@ slot_position(const Pipeline *pipeline)
 static void
 record_request(const Pipeline *pipeline, XLogRecPtr to, const char *detail)
 {
-	XLogRecPtr from = pipeline->failure ? pipeline->known_lsn : slot_position(pipeline);
+	XLogRecPtr from = pipeline->failure ? pipeline->known_lsn : source_position(pipeline);
 
 	if (XLogRecPtrIsInvalid(to))
 		to = wal_flushed_end();
@@ -176,7 +178,7 @@ position_resolve(Pipeline *pipeline, const char *action)
 		refuse_if_running_elsewhere(pipeline);
 
 	pipeline->resolution = resolution;
-	record_request(pipeline, slot_position(pipeline),
+	record_request(pipeline, source_position(pipeline),
 				   psprintf("cdc_resolve: %s", resolution_names[resolution]));
 	pipeline_store_goal(pipeline, GOAL_RUNNING);
 }

@@ -161,7 +161,8 @@ tables_publish(const Pipeline *pipeline, const Capture *capture, Oid table)
 
 /*
  * A removed table can come back in the other role only once its earlier changes are delivered. The
- * worker knows one role for each table, so they would go out in the new one.
+ * worker knows one role for each table, so they would go out in the new one. Those in a spool are
+ * records already, so it is the slot that counts.
  */
 static void
 require_backlog_delivered(const Pipeline *pipeline, const TableOptions *former)

@@ -2,7 +2,7 @@
  * repair.c
  *		Decides when drift gets its job, and queues that.
  *
- * A repair is never queued until the slot has passed the drift. Otherwise a crash could make the
+ * A repair is never queued until delivery has passed the drift. Otherwise a crash could make the
  * stream repeat older changes after the repair's rows, and the repair would have to be repeated
  * too. Nor is one queued while the table has an unfinished job: see drift.c.
  */
@@ -15,6 +15,7 @@
 
 #include "catalog/history.h"
 #include "catalog/snapshot_queue.h"
+#include "catalog/spool_store.h"
 #include "catalog/xact_callback.h"
 #include "control/drift.h"
 #include "control/repair.h"
@@ -40,7 +41,7 @@ typedef struct Step
 {
 	const Pipeline *pipeline;
 	TimestampTz now;
-	XLogRecPtr confirmed; /* by the slot */
+	XLogRecPtr delivered; /* Kafka has all before this */
 	XLogRecPtr awaited;	  /* cdc_wait() is waiting for the repair of all drift before this */
 	long due_ms;
 } Step;
@@ -140,7 +141,7 @@ is_quiet(Step *step, const Demand *demand)
 	if (!is_overdue && demand->last_seen < step->now + QUIET_PERIOD &&
 		!has_come(step, demand->last_seen + QUIET_PERIOD))
 		return false;
-	if (step->confirmed > (is_overdue ? demand->owed_from : demand->seen_at))
+	if (step->delivered > (is_overdue ? demand->owed_from : demand->seen_at))
 		return true;
 	step->due_ms = Min(step->due_ms, RECHECK_MS);
 	return false;
@@ -188,7 +189,7 @@ add_to_demand(const Step *step, Demand *demand, const StoredProblem *problem)
 
 	demand->tables = list_append_unique_oid(demand->tables, problem->table);
 	demand->needs_comparison |= problem->mend == MEND_COMPARISON;
-	demand->is_awaited |= problem_precedes(problem, Min(step->awaited, step->confirmed));
+	demand->is_awaited |= problem_precedes(problem, Min(step->awaited, step->delivered));
 	demand->seen_at = Max(demand->seen_at, problem->seen_at);
 	demand->last_seen = Max(demand->last_seen, problem->last_seen);
 	if (is_first || problem->owed_from < demand->owed_from)
@@ -256,7 +257,7 @@ repair_step(const Pipeline *pipeline)
 	if (due == NIL || !slot_state_read_ours(pipeline->slot_name, &slot))
 		return step.due_ms;
 	step.now = GetCurrentTimestamp();
-	step.confirmed = slot.confirmed_flush;
+	step.delivered = spool_delivered_lsn(pipeline, slot.confirmed_flush);
 	read_shared_state(pipeline, &unused, &step.awaited);
 	queue_repairs(&step, due);
 	return step.due_ms;

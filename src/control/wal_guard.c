@@ -22,6 +22,7 @@
 
 #include "catalog/history.h"
 #include "catalog/progress.h"
+#include "catalog/spool_store.h"
 #include "common/guc.h"
 #include "common/wal.h"
 #include "control/maintenance.h"
@@ -332,14 +333,15 @@ replaces_lost_slot(const Pipeline *pipeline)
 
 /*
  * Stores the gap that dropping the slot will cause, and stops the pipeline unless it replaces a
- * lost slot by itself. Stores nothing if an operator has made a request since the pipeline was
- * read.
+ * lost slot by itself. A spool is kept, so the gap begins at its end. Stores nothing if an operator
+ * has made a request since the pipeline was read.
  */
 static void
 record_release(void *argument)
 {
 	GuardTask *task = argument;
 	XLogRecPtr wal_end = wal_flushed_end();
+	const Spool *spool = spool_find(&task->pipeline);
 	bool goes_on = task->pipeline.failure == NULL && replaces_lost_slot(&task->pipeline);
 	Failure failure = {
 		reason_code(REASON_SLOT_MISSING),
@@ -350,7 +352,8 @@ record_release(void *argument)
 		slot_lost_hint(task->pipeline.name),
 	};
 
-	task->pipeline.known_lsn = Max(task->pipeline.known_lsn, task->slot.confirmed_flush);
+	task->pipeline.known_lsn = Max(
+		task->pipeline.known_lsn, spool_delivered_lsn(&task->pipeline, task->slot.confirmed_flush));
 	task->recorded = goes_on ? progress_store_loss(&task->pipeline)
 							 : progress_store_failure(&task->pipeline, &failure,
 													  task->pipeline.known_lsn, wal_end);
@@ -359,7 +362,8 @@ record_release(void *argument)
 	history_add(&task->pipeline, HISTORY_GUARD, task->slot.restart_lsn, wal_end,
 				psprintf("release_slot: %s", failure.message));
 	history_add(
-		&task->pipeline, HISTORY_GAP, task->pipeline.known_lsn, wal_end,
+		&task->pipeline, HISTORY_GAP,
+		Max(task->pipeline.known_lsn, spool ? spool->end_lsn : InvalidXLogRecPtr), wal_end,
 		"release_slot: these changes may not be in Kafka, nor any until the gap is accepted");
 	if (goes_on)
 		ereport(WARNING, errmsg("pipeline \"%s\" will send every row again: %s",
