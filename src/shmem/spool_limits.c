@@ -21,6 +21,9 @@
 #define AFTER_SHARE_OF_DISK 16
 #define AFTER_SHARE_OF_LIMIT 4
 
+/* A slot that keeps up can retain this much too, so no spool could keep it under a lower limit. */
+#define LEAST_AFTER_FOR_LIMIT (INT64CONST(64) << 20)
+
 /* By default a spool may take a quarter of its file system, and half of what it found free. */
 #define MAX_SHARE_OF_DISK 4
 #define MAX_SHARE_OF_FREE 2
@@ -30,6 +33,12 @@
 
 /* A spool frees only the WAL that is yet to be confirmed, so that must be a fair part. */
 #define LEAST_SHARE_OF_LAG 16
+
+static int64
+size_before_limit(int64 limit)
+{
+	return Max(limit / AFTER_SHARE_OF_LIMIT, LEAST_AFTER_FOR_LIMIT);
+}
 
 int64
 spool_after_size(const WalLimits *limits)
@@ -45,9 +54,9 @@ spool_after_size(const WalLimits *limits)
 	if ((wal = disk_read_volume(XLOGDIR)).is_known)
 		size = Min(size, wal.size / AFTER_SHARE_OF_DISK);
 	if (limits->limit_size != NO_SIZE)
-		size = Min(size, limits->limit_size / AFTER_SHARE_OF_LIMIT);
+		size = Min(size, size_before_limit(limits->limit_size));
 	if (max_slot_wal_keep_size_mb > 0)
-		size = Min(size, (int64) max_slot_wal_keep_size_mb * 1024 * 1024 / AFTER_SHARE_OF_LIMIT);
+		size = Min(size, size_before_limit((int64) max_slot_wal_keep_size_mb << 20));
 	return size;
 }
 
