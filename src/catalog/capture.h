@@ -11,6 +11,7 @@
 #include "catalog/progress.h"
 #include "catalog/publication.h"
 #include "catalog/table_options.h"
+#include "common/event_id.h"
 #include "protocol/position.h"
 
 typedef struct Capture
@@ -44,6 +45,28 @@ typedef struct Capture
 	const TableSelection *repaired;
 	XLogRecPtr repaired_lsn;
 } Capture;
+
+/*
+ * Whether cdc_skip() was given this event. Skipping one record of a change skips all of its
+ * records, but a schema change is skipped separately from the change before it.
+ */
+static inline bool
+capture_skips_event(const Capture *capture, EventPosition event)
+{
+	ListCell *cell;
+
+	foreach (cell, capture->skipped_events)
+	{
+		const EventPosition *skipped = lfirst(cell);
+
+		if (skipped->commit_lsn == event.commit_lsn &&
+			event_change_number(skipped->ordinal) == event_change_number(event.ordinal) &&
+			(event_part(skipped->ordinal) == PART_SCHEMA_CHANGE) ==
+				(event_part(event.ordinal) == PART_SCHEMA_CHANGE))
+			return true;
+	}
+	return false;
+}
 
 /* Raises an error if a stored option of the pipeline or of any of its tables is bad. */
 extern Capture *capture_for_pipeline(const Pipeline *pipeline);

@@ -19,13 +19,10 @@ char *
 scratch_path(const char *pipeline_id, ScratchKind kind)
 {
 	static const char *const suffixes[] = {
-		[SCRATCH_DEAD_LETTER] = "letter",
-		[SCRATCH_WORKER] = "worker",
-		[SCRATCH_READER] = "reader",
-		[SCRATCH_RECEIPTS] = "receipts",
-		[SCRATCH_TAKEN_RECEIPTS] = "taken_receipts",
-		[SCRATCH_MARKS] = "marks",
-		[SCRATCH_TAKEN_MARKS] = "taken_marks",
+		[SCRATCH_DEAD_LETTER] = "letter", [SCRATCH_WORKER] = "worker",
+		[SCRATCH_SPOOLER] = "spooler",	  [SCRATCH_READER] = "reader",
+		[SCRATCH_RECEIPTS] = "receipts",  [SCRATCH_TAKEN_RECEIPTS] = "taken_receipts",
+		[SCRATCH_MARKS] = "marks",		  [SCRATCH_TAKEN_MARKS] = "taken_marks",
 		[SCRATCH_SEGMENT] = "segment",
 	};
 

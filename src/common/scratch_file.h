@@ -13,7 +13,8 @@
 typedef enum ScratchKind
 {
 	SCRATCH_DEAD_LETTER,	/* that the worker hands to the manager */
-	SCRATCH_WORKER,			/* the crash counter of workers */
+	SCRATCH_WORKER,			/* the crash counter of workers that deliver */
+	SCRATCH_SPOOLER,		/* the crash counter of spoolers */
 	SCRATCH_READER,			/* the crash counter of snapshot readers */
 	SCRATCH_RECEIPTS,		/* that the worker has collected */
 	SCRATCH_TAKEN_RECEIPTS, /* that the manager is storing */

@@ -380,7 +380,12 @@ route_change(Plugin *plugin, Relation relation, CachedRelation *entry, const Cha
 	if (likely(!plugin->sink->takes_unencoded))
 		relation_route(entry, plugin->router, *change);
 	else
-		unencodable_route_change(&plugin->attempt, relation, entry, change);
+	{
+		Attempt attempt = plugin->attempt;
+
+		attempt.row_xid = plugin->outbox_row_xid;
+		unencodable_route_change(&attempt, relation, entry, change);
+	}
 	plugin->published_table = InvalidOid;
 }
 

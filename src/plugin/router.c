@@ -171,24 +171,13 @@ write_key(Router *router, RoutedTable *table, const Row *row, const Row *old_row
 	return (Bytes){buffer->data, buffer->len};
 }
 
-/*
- * Returns false if cdc_skip() was given this event. Skipping one record of a change skips all of
- * its records, but a schema change is skipped separately from the change before it.
- */
+/* Returns false if cdc_skip() was given this event. */
 static bool
 begin_event(Router *router, uint64 number, EventPart part)
 {
-	ListCell *cell;
-
-	foreach (cell, router->capture->skipped_events)
-	{
-		const EventPosition *skipped = lfirst(cell);
-
-		if (skipped->commit_lsn == router->commit_lsn &&
-			event_change_number(skipped->ordinal) == number &&
-			(event_part(skipped->ordinal) == PART_SCHEMA_CHANGE) == (part == PART_SCHEMA_CHANGE))
-			return false;
-	}
+	if (capture_skips_event(router->capture,
+							(EventPosition){router->commit_lsn, event_ordinal(number, part)}))
+		return false;
 	router->change_number = number;
 	router->first_part = part;
 	router->encoding = true;

@@ -3,8 +3,9 @@
  *		Events that raise an error when they are encoded.
  *
  * For a sink that takes them, such an event becomes an unencoded record, which has OP_UNENCODED and
- * no topic, and which the worker stores as a dead letter. cdc_resend() later routes the event
- * again. Users' databases hold these records, so their form must stay readable.
+ * no topic, and which the worker stores as a dead letter or in the spool. cdc_resend() or the drain
+ * later routes the event again. Users' databases hold these records, so their form must stay
+ * readable. They are never sent, so the timestamp is free to hold the xid of an outbox's row.
  *
  * For a logical message, the key is the prefix and the value is the content. For a change, the
  * value has the rows as JSON in the database's encoding, with each value as its type's own text,
@@ -353,6 +354,7 @@ enqueue_unencoded(const Attempt *attempt, const CachedRelation *entry, Bytes key
 	record.op = OP_UNENCODED;
 	record.key = key;
 	record.value = value;
+	record.timestamp = attempt->row_xid;
 	for (int i = 0; i < UNENCODED_HEADERS; i++)
 		add_header(&record, headers[i][0], headers[i][1]);
 	if (entry != NULL && entry->relid != entry->published_as)
@@ -467,6 +469,15 @@ const char *
 unencodable_error(const Record *unencoded)
 {
 	return header_text(unencoded, UNENCODED_ERROR);
+}
+
+Interruption
+unencodable_interruption(const Record *unencoded)
+{
+	EventPosition event = unencoded->event;
+
+	event.ordinal = event_ordinal(event_change_number(event.ordinal), PART_CHANGE);
+	return (Interruption){event, record_table(unencoded), (TransactionId) unencoded->timestamp};
 }
 
 static void

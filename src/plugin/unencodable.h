@@ -16,6 +16,7 @@ typedef struct Attempt
 	RecordSink *sink;
 	TransactionId xid; /* these two are 0 for a snapshot */
 	TimestampTz commit_time;
+	TransactionId row_xid; /* as in an Interruption */
 } Attempt;
 
 /* What was being encoded when an error was raised. */
@@ -61,6 +62,9 @@ extern void unencodable_enqueue_row(const Attempt *attempt, Relation relation,
 
 /* Returns why the event of an unencoded record could not be encoded. */
 extern const char *unencodable_error(const Record *unencoded);
+
+/* The event of an unencoded record, as it would be reported had its error not been caught. */
+extern Interruption unencodable_interruption(const Record *unencoded);
 
 /*
  * Routes the event of an unencoded record again, under the present options and table definitions.

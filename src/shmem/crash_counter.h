@@ -23,8 +23,8 @@ typedef struct CrashCount
 } CrashCount;
 
 /*
- * Reads the count. The kind is SCRATCH_WORKER or SCRATCH_READER. Crashes under another revision of
- * the pipeline do not count.
+ * Reads the count. The kind is SCRATCH_WORKER, SCRATCH_SPOOLER or SCRATCH_READER. Crashes under
+ * another revision of the pipeline do not count.
  */
 extern CrashCount crash_counter_read(const char *pipeline_id, ScratchKind kind, int64 revision);
 

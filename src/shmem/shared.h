@@ -134,7 +134,8 @@ typedef struct SharedSpool
 {
 	SpoolCause cause;
 	int64 bytes;
-	int64 room_needed; /* no spooler is started unless the spool has more room than this */
+	int64 room_needed;	   /* no spooler is started unless the spool has more room than this */
+	XLogRecPtr impassable; /* nor until the slot is beyond this, where a spooler has failed */
 
 	/*
 	 * No offset that this server has written is beyond this. Until a worker has checked the offset,

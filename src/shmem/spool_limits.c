@@ -112,5 +112,6 @@ spool_would_help(const char *pipeline_id, const WalLimits *limits)
 	wal_end = wal_flushed_end();
 	return wal_end > slot.restart_lsn + after_size &&
 		   wal_end > slot.confirmed_flush + after_size / LEAST_SHARE_OF_LAG &&
+		   slot.confirmed_flush > spool.impassable &&
 		   spool_room(limits, spool.bytes) > spool.room_needed;
 }

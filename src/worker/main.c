@@ -24,6 +24,7 @@
 #include "encode/size_limit.h"
 #include "plugin/unmatched_names.h"
 #include "plugin/upgraded_keys.h"
+#include "shmem/crash_counter.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
@@ -144,27 +145,26 @@ prepare_to_stream(void *unused)
 
 /* Only in an outage does a spooler need a publisher, to tell it when Kafka is back. */
 static void
-run_spooler(void)
+run_spooler(const Options *publisher_options)
 {
-	const Options *publisher_options = poison_start();
-
 	if (spool_cause == SPOOL_FOR_BACKLOG)
 		worker_report_phase(PHASE_RETRYING, REASON_SPOOLING,
 							"delivery is behind, so new events are being moved to the spool",
 							"Delivery goes on in a moment.");
 	event_loop_start(spool_cause == SPOOL_FOR_OUTAGE ? publisher_options : NULL);
 	fill_start();
+	crash_counter_advance(MySpool->end_lsn);
 	process_run_transaction(prepare_to_stream, NULL);
 	decode_for_ever(decode_sink());
 }
 
 static void
-run_delivery(void)
+run_delivery(const Options *publisher_options)
 {
 	StoredOffset start;
 	RecordSink *sink;
 
-	event_loop_start(poison_start());
+	event_loop_start(publisher_options);
 	handover_watch();
 	start = reconcile();
 	handover_note_reconciled();
@@ -189,6 +189,7 @@ static void
 run(void)
 {
 	Duty duty = DUTY_NONE;
+	const Options *publisher_options;
 
 	process_run_transaction(read_pipeline, &duty);
 	if (duty == DUTY_NONE)
@@ -199,12 +200,13 @@ run(void)
 		worker_exit(WORKER_EXIT_RESTART_AT_ONCE);
 	}
 	spill_wait_for_room();
+	publisher_options = poison_start();
 	crash_loop_check();
 	slot_provide();
 	if (MyWorker.is_spooler)
-		run_spooler();
+		run_spooler(publisher_options);
 	else
-		run_delivery();
+		run_delivery(publisher_options);
 }
 
 /* ---- Exiting ---- */
@@ -316,11 +318,16 @@ exit_after_error(void)
 
 	failure = (Failure){.message = error->message, .hint = error->hint};
 	outcome = poison_diagnose(error, &failure);
-	if (outcome == POISON_UNRELATED)
+	if (poison_halts_spooler(error, outcome))
+		failure.message =
+			psprintf("it can spool no further, so its slot retains WAL: %s", failure.message);
+	else if (outcome == POISON_UNRELATED)
 		exit_with_failure(error, diagnose(error, &failure), &failure);
 	else if (outcome != POISON_RESTART)
 		exit_with_failure(
 			error, outcome == POISON_BLOCKED ? REASON_EVENT_BLOCKED : REASON_KAFKA_ERROR, &failure);
+	else
+		handover_leave_cause(spool_cause);
 
 	ereport(LOG,
 			errmsg("pipeline \"%s\" starts again: %s", MyWorker.pipeline->name, failure.message));

@@ -5,6 +5,10 @@
  * Each crash of a background worker restarts the whole server, and the same WAL or row would cause
  * it again for ever. An unexplained error that keeps coming at one position is counted like a
  * crash.
+ *
+ * Spoolers have a count of their own. They take turns with the workers that deliver, at another
+ * position, so with one count each would start the other's again. A loop of spoolers only ends the
+ * spooling: see poison_halts_spooler().
  */
 #include "postgres.h"
 
@@ -38,6 +42,10 @@ check_count(ScratchKind kind, const char *process)
 
 	if (crashes.count < CRASH_LIMIT)
 		return;
+
+	/* Delivery has gone on without a spool, so a spooler would begin somewhere else. */
+	if (kind == SCRATCH_SPOOLER && MyPipeline->status.known_lsn > crashes.position)
+		return;
 	if (crashes.event.ordinal != 0)
 		suspect = event_id_of(MyWorker.pipeline->epoch, crashes.event);
 	ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errreason(REASON_WORKER_KEEPS_DYING),
@@ -48,11 +56,13 @@ void
 crash_loop_check(void)
 {
 	const Pipeline *pipeline = MyWorker.pipeline;
+	ScratchKind own = MyWorker.is_spooler ? SCRATCH_SPOOLER : SCRATCH_WORKER;
 
 	Assert(MyWorker.stage == STAGE_STARTING);
-	check_count(SCRATCH_WORKER, "worker");
-	check_count(SCRATCH_READER, "snapshot reader");
-	crash_counter_start(pipeline->id, SCRATCH_WORKER, pipeline->revision);
+	check_count(own, "worker");
+	if (!MyWorker.is_spooler)
+		check_count(SCRATCH_READER, "snapshot reader");
+	crash_counter_start(pipeline->id, own, pipeline->revision);
 	is_counted = true;
 }
 

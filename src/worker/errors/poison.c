@@ -22,9 +22,9 @@
 
 static PoisonRecovery *recovery;
 
-/* Set if the error that is being raised is the snapshot reader's. */
-static bool reader_was_blocked = false;
-static Interruption blocked_row;
+/* Set if the error that is being raised comes from the snapshot reader or from the drain. */
+static bool knows_blocked_event = false;
+static Interruption blocked_event;
 
 /* Whether this worker has sent an update with a TOASTed value that it could have left out. */
 static bool has_sent_large_values = false;
@@ -46,6 +46,14 @@ enter_state(PoisonState state)
 		recovery->search_batch_size = 0;
 }
 
+static void
+set_impassable(XLogRecPtr lsn)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	MyPipeline->spool.impassable = lsn;
+	LWLockRelease(shared->lock);
+}
+
 const Options *
 poison_start(void)
 {
@@ -56,7 +64,10 @@ poison_start(void)
 	Assert(MyWorker.stage == STAGE_STARTING);
 	recovery = &MyPipeline->poison;
 	if (recovery->revision != MyWorker.pipeline->revision)
+	{
 		*recovery = (PoisonRecovery){MyWorker.pipeline->revision};
+		set_impassable(InvalidXLogRecPtr);
+	}
 
 	*adjusted = *options;
 	batch_size =
@@ -110,10 +121,17 @@ poison_before_event(EventPosition event)
 	return true;
 }
 
+/* Whether this worker has somewhere to put an unencoded record. */
+static bool
+can_keep_unencoded(void)
+{
+	return makes_dead_letters() || MyWorker.is_spooler;
+}
+
 bool
 poison_catches_unencodable(void)
 {
-	return recovery->catches_unencodable;
+	return recovery->catches_unencodable && can_keep_unencoded();
 }
 
 const RecordLimits *
@@ -129,14 +147,21 @@ poison_expect_large_values(void)
 }
 
 void
+poison_raise_for_event(Interruption event, int sqlstate, const char *message, const char *hint)
+{
+	knows_blocked_event = true;
+	blocked_event = event;
+	ereport(ERROR, errcode(sqlstate), errreason(REASON_EVENT_BLOCKED),
+			errmsg_internal("%s", message), hint ? errhint("%s", hint) : 0);
+}
+
+void
 poison_raise_for_row(const ReaderReply *reply)
 {
 	const char *message = reply->text.data;
 
-	reader_was_blocked = true;
-	blocked_row = (Interruption){reply->blocked, reply->published_as};
-	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errreason(REASON_EVENT_BLOCKED),
-			errmsg_internal("%s", message), errhint("%s", message + strlen(message) + 1));
+	poison_raise_for_event((Interruption){reply->blocked, reply->published_as},
+						   ERRCODE_DATA_EXCEPTION, message, message + strlen(message) + 1);
 }
 
 static const char *
@@ -151,7 +176,8 @@ block_at(EventPosition event, Oid table, Failure *failure)
 	failure->event_id = event_id_of(MyWorker.pipeline->epoch, event);
 	failure->table = number_or_null(table);
 	failure->hint =
-		psprintf("%s To go on without the event: SELECT cdc_skip('%s', '%s').%s", failure->hint,
+		psprintf("%s%sTo go on without the event: SELECT cdc_skip('%s', '%s').%s",
+				 failure->hint ? failure->hint : "", failure->hint ? " " : "",
 				 MyWorker.pipeline->name, failure->event_id,
 				 event.commit_lsn == InvalidXLogRecPtr
 					 ? " It is a snapshot's row, so cdc_snapshot_pause() lets changes flow too."
@@ -291,12 +317,12 @@ handle_unencodable(const Interruption *interruption, const ErrorData *error, Fai
 {
 	failure->message = error->message;
 	failure->hint = error->hint;
-	if (makes_dead_letters() && !recovery->catches_unencodable)
+	if (can_keep_unencoded() && !recovery->catches_unencodable)
 	{
 		recovery->catches_unencodable = true;
 		return POISON_RESTART;
 	}
-	if (!reader_was_blocked)
+	if (interruption->event.commit_lsn != InvalidXLogRecPtr)
 		failure->row_xid = psprintf("%u", interruption->row_xid);
 	if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
 		failure->limit = number_or_null(options_largest_record(MyWorker.options));
@@ -306,13 +332,29 @@ handle_unencodable(const Interruption *interruption, const ErrorData *error, Fai
 PoisonOutcome
 poison_diagnose(ErrorData *error, Failure *failure)
 {
-	Interruption interruption = blocked_row;
+	Interruption interruption = blocked_event;
 
-	if (reader_was_blocked ||
+	if (knows_blocked_event ||
 		(MyWorker.decoding != NULL && plugin_interrupted_event(MyWorker.decoding, &interruption) &&
 		 unencodable_takes_blame(error)))
 		return handle_unencodable(&interruption, error, failure);
 	if (reason_of_error() == REASON_EVENT_BLOCKED && publisher->failure.kind == FAILURE_REJECTED)
 		return handle_rejection(&publisher->rejection, failure);
 	return POISON_UNRELATED;
+}
+
+bool
+poison_halts_spooler(const ErrorData *error, PoisonOutcome outcome)
+{
+	Reason reason = reason_of_error();
+
+	if (!MyWorker.is_spooler || outcome == POISON_RESTART ||
+		(reason == REASON_NONE ? error_is_circumstantial(error) : !reason_is_permanent(reason)))
+		return false;
+
+	/* Decoding begins before the slot's position, and may have failed there. */
+	set_impassable(MyWorker.decoding != NULL && MyReplicationSlot != NULL
+					   ? Max(MyWorker.decoded.lsn, MyReplicationSlot->data.confirmed_flush)
+					   : wal_flushed_end());
+	return true;
 }

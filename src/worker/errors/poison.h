@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_WORKER_ERRORS_POISON_H
 
 #include "catalog/progress.h"
+#include "plugin/unencodable.h"
 #include "snapshot/reader_conn.h"
 
 typedef enum PoisonOutcome
@@ -41,10 +42,21 @@ extern bool poison_before_event(EventPosition event);
 /* Whether errors in encoding are to be caught, because an earlier worker has met one. */
 extern bool poison_catches_unencodable(void);
 
+/* Stops the pipeline at an event that could not be encoded. The hint may be NULL. */
+extern void poison_raise_for_event(Interruption event, int sqlstate, const char *message,
+								   const char *hint);
+
 /* Raises the error that the snapshot reader has met in encoding a row, from its REPLY_BLOCKED. */
 extern void poison_raise_for_row(const ReaderReply *reply);
 
 /* For the error that is being handled. Unless that is unrelated, it fills in the failure. */
 extern PoisonOutcome poison_diagnose(ErrorData *error, Failure *failure);
+
+/*
+ * Whether this is a spooler, and the next one would meet the same error. If so, none is started
+ * until the slot has passed this place. The error must not stop the pipeline or replace its
+ * failure: what precedes it is yet to be delivered, and the worker that does so will meet it too.
+ */
+extern bool poison_halts_spooler(const ErrorData *error, PoisonOutcome outcome);
 
 #endif

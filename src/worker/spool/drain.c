@@ -18,10 +18,13 @@
 #include "worker/position/checkpoint.h"
 #include "worker/spool/drain.h"
 #include "worker/spool/frame.h"
+#include "worker/spool/reencode.h"
 #include "worker/spool/spool.h"
 
 static RecordSink *destination;
 static XLogRecPtr current_commit = InvalidXLogRecPtr; /* the end of the one being sent, if any */
+static EventPosition last_sent;
+static bool has_left_out_row; /* the last record was not sent, so a receipt after it is void */
 
 /* Says that all transactions which end at or before the position have been enqueued. */
 static void
@@ -42,6 +45,7 @@ begin_transaction(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
 {
 	if (commit_end == current_commit)
 		return;
+	has_left_out_row = false;
 	if (!XLogRecPtrIsInvalid(current_commit))
 		pass(current_commit);
 	if (commit_end <= MySpool->start_lsn || commit_end > MySpool->end_lsn)
@@ -51,16 +55,38 @@ begin_transaction(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
 }
 
 static void
+send_encoded(RecordSink *sink, const Record *record)
+{
+	last_sent = record->event;
+	destination->enqueue(destination, record);
+}
+
+/* The spooler may have made some of the change's records before it failed. */
+static void
+send_reencoded(RecordSink *sink, const Record *record)
+{
+	if (event_follows(record->event, last_sent))
+		send_encoded(sink, record);
+}
+
+static void
 send_record(RecordSink *sink, const Record *record)
 {
-	if (!XLogRecPtrIsInvalid(current_commit))
-		destination->enqueue(destination, record);
+	if (XLogRecPtrIsInvalid(current_commit))
+		return;
+	has_left_out_row = capture_skips_event(MyWorker.capture, record->event);
+	if (unlikely(has_left_out_row || !event_follows(record->event, MyWorker.resume_after)))
+		return;
+	if (likely(record->op != OP_UNENCODED))
+		send_encoded(sink, record);
+	else
+		reencode(record, send_reencoded);
 }
 
 static void
 expect_receipt(Oid table, TransactionId xid, XLogRecPtr commit_end)
 {
-	if (!XLogRecPtrIsInvalid(current_commit))
+	if (!XLogRecPtrIsInvalid(current_commit) && !has_left_out_row)
 		destination->outbox_row_enqueued(table, xid, commit_end);
 }
 

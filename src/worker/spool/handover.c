@@ -57,8 +57,8 @@ handover_spools_behind_failure(const Pipeline *pipeline)
 			reason == REASON_OFFSET_TOPIC_INVALID || reason == REASON_SPOOL_DAMAGED);
 }
 
-static void
-leave_cause(SpoolCause cause)
+void
+handover_leave_cause(SpoolCause cause)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	MyPipeline->spool.cause = cause;
@@ -71,7 +71,7 @@ handover_take(const Pipeline *pipeline)
 	SpoolCause cause =
 		handover_spools_behind_failure(pipeline) ? SPOOL_AFTER_FAILURE : MyPipeline->spool.cause;
 
-	leave_cause(SPOOL_NOT_WANTED);
+	handover_leave_cause(SPOOL_NOT_WANTED);
 	if (cause == SPOOL_NOT_WANTED || (pipeline->failure == NULL && !pipeline_should_run(pipeline)))
 		return SPOOL_NOT_WANTED;
 	return spool_would_help(pipeline->id, &pipeline->wal) ? cause : SPOOL_NOT_WANTED;
@@ -82,7 +82,7 @@ handover_note_failure(Reason reason)
 {
 	if (reason == REASON_KAFKA_ERROR || reason == REASON_KAFKA_FILE_INVALID ||
 		reason == REASON_TRANSACTION_FAILED || reason == REASON_PUBLISHER_EXITED)
-		leave_cause(SPOOL_AFTER_FAILURE);
+		handover_leave_cause(SPOOL_AFTER_FAILURE);
 }
 
 void
@@ -165,7 +165,7 @@ look(void)
 	cause = find_cause();
 	if (cause == SPOOL_NOT_WANTED || !spool_would_help(MyPipeline->id, &MyWorker.options->wal))
 		return;
-	leave_cause(cause);
+	handover_leave_cause(cause);
 	worker_make_way();
 }
 

@@ -14,6 +14,9 @@ extern bool handover_spools_behind_failure(const Pipeline *pipeline);
 /* For a starting worker: returns why it is to spool, or SPOOL_NOT_WANTED. */
 extern SpoolCause handover_take(const Pipeline *pipeline);
 
+/* Has the next worker spool for this cause, if that would help. */
+extern void handover_leave_cause(SpoolCause cause);
+
 /* Has a worker that delivers make way for a spooler, as soon as that is called for. */
 extern void handover_watch(void);
 

@@ -5,8 +5,9 @@ use strict;
 use warnings;
 
 use Exporter 'import';
+use OutboxCdc::Broker;
 
-our @EXPORT = qw(spool_early spool_all spool_bytes retained_bytes);
+our @EXPORT = qw(spool_early spool_all spool_in_outage end_outage spool_bytes retained_bytes);
 
 my $AFTER_MB = 1;
 
@@ -26,6 +27,26 @@ sub spool_all
 	$node->wait_for("restart_lsn > '$written' FROM pg_replication_slots WHERE slot_name = '$slot'")
 	  or die "the slot of $pipeline->{name} does not follow its spool";
 	return $pipeline;
+}
+
+# Cuts the pipelines off from Kafka, and has them spool these statements, each a transaction.
+sub spool_in_outage
+{
+	my ($pipelines, @statements) = @_;
+	my $nowhere = OutboxCdc::Broker::unused_address();
+
+	$_->call('alter', { 'kafka.bootstrap.servers' => $nowhere }) for @$pipelines;
+	$pipelines->[0]->sql("BEGIN; $_; COMMIT") for @statements;
+	spool_all($_) for @$pipelines;
+	return;
+}
+
+sub end_outage
+{
+	my (@pipelines) = @_;
+
+	$_->call('alter', { 'kafka.bootstrap.servers' => $_->{broker}->address }) for @pipelines;
+	return;
 }
 
 # Undefined if it has no spool.
