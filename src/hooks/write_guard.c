@@ -183,6 +183,18 @@ needs_watching(void)
 			strcmp(MyBgworkerEntry->bgw_library_name, "outbox_cdc") != 0);
 }
 
+static void
+start_timer(void)
+{
+	if (likely(is_ticking) || !needs_watching())
+		return;
+
+	/* The process counts as writing from now on, since its first write may have to wait. */
+	last_written = instant_now();
+	if (has_timer || create_timer())
+		look_and_set_timer();
+}
+
 /*
  * Starts the timer unless it is running. This also brings the refusal of writes up to date, so it
  * must come before any test of whether writes are refused.
@@ -193,11 +205,7 @@ watch_disk(void)
 	if (likely(is_ticking) || !needs_watching())
 		return;
 	disk_survey_if_overdue();
-
-	/* The process counts as writing from now on, since its first write may have to wait. */
-	last_written = instant_now();
-	if (has_timer || create_timer())
-		look_and_set_timer();
+	start_timer();
 }
 
 bool
@@ -219,6 +227,13 @@ write_guard_begin_statement(void)
 		is_maintenance = false;
 	}
 	in_statement = true;
+
+	/*
+	 * Until now a tick would have found the process idle and let the timer stop, which takes no
+	 * more than losing the processor for a moment. watch_disk() cannot come here instead, because
+	 * it may raise an error, and nobody would end the statement.
+	 */
+	start_timer();
 	return true;
 }
 
