@@ -83,16 +83,32 @@ on_executor_start(QueryDesc *query, int flags)
 }
 
 static void
+run_plan(COMPAT_EXECUTOR_RUN_PARAMETERS)
+{
+	write_guard_note_plan(query->plannedstmt);
+	next_run_hook(COMPAT_EXECUTOR_RUN_ARGUMENTS);
+}
+
+static void
 on_executor_run(COMPAT_EXECUTOR_RUN_PARAMETERS)
 {
-	AS_STATEMENT(next_run_hook(COMPAT_EXECUTOR_RUN_ARGUMENTS));
+	AS_STATEMENT(run_plan(COMPAT_EXECUTOR_RUN_ARGUMENTS));
+}
+
+/* A trigger's statements are noted as they run. */
+static void
+finish_plan(QueryDesc *query)
+{
+	if (query->plannedstmt->hasModifyingCTE)
+		write_guard_note_plan(query->plannedstmt);
+	next_finish_hook(query);
 }
 
 /* This runs AFTER triggers and what is left of a WITH that modifies data, so it can write too. */
 static void
 on_executor_finish(QueryDesc *query)
 {
-	AS_STATEMENT(next_finish_hook(query));
+	AS_STATEMENT(finish_plan(query));
 }
 
 /*
@@ -112,7 +128,7 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	const PartitionDdl *partitions;
 	const SuccessorDdl *successors;
 
-	write_guard_note_utility(statement);
+	write_guard_note_utility(planned->utilityStmt);
 	outboxes = uncaptured_rows_before(statement);
 	published = publication_ddl_before(statement);
 	hiding = hiding_ddl_before(statement);

@@ -19,6 +19,12 @@
  * run no statements, so they are terminated instead. That loses nothing, since PostgreSQL starts
  * them again and they go on from what they had committed. A mere error would disable a subscription
  * that has disable_on_error.
+ *
+ * A writer is known by its WAL only after it has written some, so each takes a bite of the reserve,
+ * and enough of them would take it all. Therefore they share one allowance. Once that is spent, the
+ * timer cancels every statement that would now be refused, even if it has yet to write anything. A
+ * process that was waiting, for a lock or for a processor, gets its tick before it goes on. What is
+ * written after that depends on how fast the machine is, and not on how many writers there are.
  */
 #include "postgres.h"
 
@@ -50,7 +56,7 @@
 #include "shmem/disk.h"
 #include "shmem/retention.h"
 
-/* A statement that has written less WAL than this may finish. */
+/* A statement that has written less WAL than this may finish, while the allowance lasts. */
 #define HARMLESS_BYTES (256 * 1024)
 
 /*
@@ -72,6 +78,7 @@ static volatile sig_atomic_t is_ticking = false;
 static volatile sig_atomic_t is_statementless = false; /* see watch_statementless_process() */
 static volatile sig_atomic_t in_statement = false;
 static volatile sig_atomic_t is_maintenance = false; /* it may write much without an xid */
+static volatile sig_atomic_t is_refusable = false;	 /* it would not be let in at the edge */
 static volatile sig_atomic_t committing = false;
 static volatile sig_atomic_t cancelled = false; /* the pending cancel is ours */
 static volatile uint64 bytes_before_statement = 0;
@@ -100,12 +107,18 @@ interrupt_work(void)
 	SetLatch(MyLatch);
 }
 
+static bool
+must_stop_at_once(void)
+{
+	return is_refusable && disk_guard_enabled && disk_allowance_is_spent();
+}
+
 /*
  * A statement that only reads can write WAL too, as it prunes pages and sets hint bits. It is the
  * last to be stopped: only once half of the reserve is gone.
  */
 static bool
-must_stop(void)
+has_written_too_much(void)
 {
 	if (!disk_guard_enabled || !disk_is_at_edge() ||
 		pgWalUsage.wal_bytes - bytes_before_statement <= HARMLESS_BYTES)
@@ -152,7 +165,8 @@ on_tick(SIGNAL_ARGS)
 	if (is_writing)
 		last_written = instant_now();
 	look_and_set_timer();
-	if (is_still_writing() && is_at_work && !committing && must_stop())
+	if (is_at_work && !committing &&
+		(must_stop_at_once() || (is_still_writing() && has_written_too_much())))
 		interrupt_work();
 	errno = saved_errno;
 }
@@ -249,6 +263,7 @@ void
 write_guard_end_statement(void)
 {
 	in_statement = false;
+	is_refusable = false;
 	withdraw_cancel();
 }
 
@@ -263,13 +278,6 @@ write_guard_fail_statement(MemoryContext context)
 	MemoryContextSwitchTo(context);
 	FlushErrorState();
 	write_refusal_report_edge(ERROR);
-}
-
-void
-write_guard_note_utility(const Node *statement)
-{
-	if (IsA(statement, VacuumStmt) || IsA(statement, IndexStmt) || IsA(statement, ReindexStmt))
-		is_maintenance = true;
 }
 
 /*
@@ -318,18 +326,36 @@ refuse(Writes writes)
 }
 
 /*
- * Refuses a statement that is about to start. A session has no portal while COMMIT runs deferred
- * triggers or while a login runs its own, and those must pass. Another extension's background
- * worker has none either, unless it makes one, as for a cursor. Without one it is stopped only at
- * the edge of the disk.
+ * A session has no portal while COMMIT runs deferred triggers or while a login runs its own, and
+ * those must pass. Another extension's background worker has none either, unless it makes one, as
+ * for a cursor.
  */
+static bool
+is_refused_at_edge(Writes writes)
+{
+	return writes != WRITES_NOTHING &&
+		   (ActivePortal != NULL || (MyBackendType == B_BG_WORKER && !is_in_trigger()));
+}
+
+/* Refuses a statement that is about to start. Without a portal, only the edge of the disk does. */
 static void
 refuse_statement(Writes writes)
 {
 	if (ActivePortal != NULL)
 		refuse(writes);
-	else if (writes != WRITES_NOTHING && MyBackendType == B_BG_WORKER && !is_in_trigger())
+	else if (is_refused_at_edge(writes))
 		write_refusal_raise_at_edge();
+}
+
+/* The allowance may have been spent since the statement was let in, so do not await a tick. */
+static void
+note_writes(Writes writes)
+{
+	if (!disk_guard_enabled || !is_refused_at_edge(writes))
+		return;
+	is_refusable = true;
+	if (unlikely(must_stop_at_once()) && !committing && needs_watching())
+		interrupt_work();
 }
 
 /* Temporary tables do not count. Locking a row writes to the disk, but changes no data. */
@@ -360,6 +386,13 @@ write_guard_check_plan(const PlannedStmt *plan, int flags)
 	watch_disk();
 	if (write_refusal_is_possible() && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		refuse_statement(plan_writes(plan));
+}
+
+void
+write_guard_note_plan(const PlannedStmt *plan)
+{
+	if (!is_refusable)
+		note_writes(plan_writes(plan));
 }
 
 static bool
@@ -406,6 +439,14 @@ write_guard_check_utility(Node *statement)
 	if (write_refusal_is_possible())
 		refuse_statement(utility_writes(statement));
 	return guc_level;
+}
+
+void
+write_guard_note_utility(Node *statement)
+{
+	if (IsA(statement, VacuumStmt) || IsA(statement, IndexStmt) || IsA(statement, ReindexStmt))
+		is_maintenance = true;
+	note_writes(utility_writes(statement));
 }
 
 /* These built-in functions write even when a plain SELECT calls them. */

@@ -26,8 +26,9 @@ extern int write_guard_check_utility(Node *statement);
 extern bool write_guard_begin_statement(void);
 extern void write_guard_end_statement(void);
 
-/* Call after begin. Notes a statement that can write much without a transaction id. */
-extern void write_guard_note_utility(const Node *statement);
+/* Call one of these after begin, also for an inner statement. They note what it may write. */
+extern void write_guard_note_plan(const PlannedStmt *plan);
+extern void write_guard_note_utility(Node *statement);
 
 /*
  * Call in PG_CATCH() in place of end. Throws the error again, or if it is the guard's own cancel,

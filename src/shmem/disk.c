@@ -37,6 +37,9 @@
 #define LARGEST_RESERVE (INT64CONST(1) << 30)
 #define FEWEST_RESERVED_SEGMENTS 4
 
+/* The share of the reserve that the statements under way at the edge may use, all together. */
+#define ALLOWANCE 0.25
+
 /*
  * Writes resume only when the room is this multiple of the reserve. Without such a margin they
  * would be let in and refused again all the time.
@@ -148,6 +151,12 @@ disk_is_at_edge(void)
 }
 
 bool
+disk_allowance_is_spent(void)
+{
+	return (pg_atomic_read_u32(&shared->refusing_writes) & REFUSING_UNDER_WAY) != 0;
+}
+
+bool
 disk_reserve_is_half_gone(void)
 {
 	Disk disk = disk_measure();
@@ -177,7 +186,9 @@ act_on_measurement(const Disk *disk)
 	interval = Min(Max(interval, DISK_CHECK_MIN_INTERVAL_MS), DISK_CHECK_MAX_INTERVAL_MS);
 	pg_atomic_write_u32(&shared->disk.check_interval_ms, (uint32) interval);
 	pg_atomic_write_u64(&shared->disk.next_check, milliseconds_from_now(interval / 2));
-	if (is_at_edge(disk, 1))
+	if (is_at_edge(disk, 1 - ALLOWANCE))
+		pg_atomic_fetch_or_u32(&shared->refusing_writes, REFUSING_AT_EDGE | REFUSING_UNDER_WAY);
+	else if (is_at_edge(disk, 1))
 		pg_atomic_fetch_or_u32(&shared->refusing_writes, REFUSING_AT_EDGE);
 }
 
@@ -332,7 +343,7 @@ disk_survey(void)
 	survey_files();
 	disk = disk_measure();
 	if (was_at_edge && !is_at_edge(&disk, RECOVERED))
-		pg_atomic_fetch_and_u32(&shared->refusing_writes, ~REFUSING_AT_EDGE);
+		pg_atomic_fetch_and_u32(&shared->refusing_writes, ~(REFUSING_AT_EDGE | REFUSING_UNDER_WAY));
 	act_on_measurement(&disk);
 	consider_checkpoint(&disk.wal);
 }

@@ -47,11 +47,12 @@ extern void disk_survey_if_overdue(void);
 
 /*
  * disk_check() measures only the free space, and begins the refusal of writes if that is due. It
- * returns the milliseconds after which a writer should check again. All three functions are safe in
- * a signal handler.
+ * returns the milliseconds after which a writer should check again. The allowance is the part of
+ * the reserve that statements under way may use. All four functions are safe in a signal handler.
  */
 extern int disk_check(void);
 extern bool disk_is_at_edge(void);
+extern bool disk_allowance_is_spent(void);
 extern bool disk_reserve_is_half_gone(void);
 
 /* Whether the disk is at the edge, and outbox_cdc.disk_guard is not off for the whole server. */

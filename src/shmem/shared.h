@@ -259,9 +259,10 @@ typedef struct TableCounts
 	uint64 bytes;
 } TableCounts;
 
-/* The bits of refusing_writes: for wal.limit.action = read_only, and for a disk at the edge. */
-#define REFUSING_OVER_LIMIT 1U
-#define REFUSING_AT_EDGE 2U
+/* The bits of refusing_writes. */
+#define REFUSING_OVER_LIMIT 1U /* for wal.limit.action = read_only */
+#define REFUSING_AT_EDGE 2U	   /* for a disk at the edge */
+#define REFUSING_UNDER_WAY 4U  /* with the last: statements that have begun may not finish */
 
 typedef struct Shared
 {
