@@ -48,6 +48,7 @@ groups:
           outbox_cdc_health == 1
             unless ignoring (state) outbox_cdc_state{state="retrying"} == 1
             unless outbox_cdc_reason_info{reason="lagging"} * ignoring (reason) outbox_cdc_lag_seconds > 300
+            unless ignoring (reason) outbox_cdc_reason_info{reason="spool_full"}
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -71,6 +72,24 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Slot {{ $labels.slot }} reaches a limit on WAL in {{ $value | humanizeDuration }}. cdc_slots() says which."
+
+      # A slot that follows a spool is not held up, so the alert above says nothing of it.
+      - alert: OutboxCdcSpoolNearLimit
+        expr: |
+          outbox_cdc_time_to_limit_seconds < 3600
+            and outbox_cdc_spool_bytes > 0
+            unless outbox_cdc_time_to_drain_seconds >= 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Pipeline {{ $labels.pipeline }} fills its spool and reaches a limit on WAL in {{ $value | humanizeDuration }}."
+
+      - alert: OutboxCdcSpoolFull
+        expr: outbox_cdc_problem_info{reason="spool_full"}
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The spool of pipeline {{ $labels.pipeline }} is full, so its slot retains WAL. cdc_problems() has the remedy."
 
       - alert: OutboxCdcForeignSlotForgotten
         expr: outbox_cdc_slot_retained_wal_bytes{pipeline=""} > 256 * 1024 * 1024 and outbox_cdc_slot_active == 0

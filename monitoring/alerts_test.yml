@@ -143,6 +143,41 @@ tests:
             exp_annotations:
               summary: Slot pinned reaches a limit on WAL in 57m 0s. cdc_slots() says which.
 
+  - name: a spool that will not last an hour, unless it is shrinking
+    interval: 1m
+    input_series:
+      - {series: 'outbox_cdc_time_to_limit_seconds{pipeline="filling"}', values: 3720-60x10}
+      - {series: 'outbox_cdc_spool_bytes{pipeline="filling"}', values: 1000x10}
+      - {series: 'outbox_cdc_time_to_drain_seconds{pipeline="filling"}', values: NaN NaN NaN NaN NaN NaN}
+      - {series: 'outbox_cdc_time_to_limit_seconds{pipeline="draining"}', values: 60x10}
+      - {series: 'outbox_cdc_spool_bytes{pipeline="draining"}', values: 1000x10}
+      - {series: 'outbox_cdc_time_to_drain_seconds{pipeline="draining"}', values: 600x10}
+      - {series: 'outbox_cdc_time_to_limit_seconds{pipeline="healthy"}', values: 60x10}
+      - {series: 'outbox_cdc_spool_bytes{pipeline="healthy"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: OutboxCdcSpoolNearLimit, eval_time: 4m, exp_alerts: []}
+      - alertname: OutboxCdcSpoolNearLimit
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: filling}
+            exp_annotations:
+              summary: Pipeline filling fills its spool and reaches a limit on WAL in 57m 0s.
+
+  - name: a full spool, behind the outage that has filled it
+    interval: 1m
+    input_series:
+      - {series: 'outbox_cdc_problem_info{pipeline="full",reason="kafka_unreachable"}', values: 1x5}
+      - {series: 'outbox_cdc_problem_info{pipeline="full",reason="spool_full"}', values: 1x5}
+      - {series: 'outbox_cdc_problem_info{pipeline="roomy",reason="spooling"}', values: 1x5}
+    alert_rule_test:
+      - {alertname: OutboxCdcSpoolFull, eval_time: 1m, exp_alerts: []}
+      - alertname: OutboxCdcSpoolFull
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: full, reason: spool_full}
+            exp_annotations:
+              summary: The spool of pipeline full is full, so its slot retains WAL. cdc_problems() has the remedy.
+
   - name: a foreign slot that nothing reads
     interval: 1m
     input_series:

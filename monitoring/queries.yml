@@ -14,6 +14,8 @@ outbox_cdc:
         health float8, refusing_writes float8, active float8, lag_bytes float8, lag_seconds float8,
         retained_wal_bytes float8, wal_headroom_bytes float8, time_to_limit_seconds float8,
         spill_bytes float8, catalog_xmin_age float8, blocked float8,
+        spool_bytes float8, spool_age_seconds float8, spool_headroom_bytes float8,
+        time_to_drain_seconds float8,
         events_published_total float8, published_bytes_total float8, errors_total float8,
         kafka_transactions_total float8, transaction_splits_total float8,
         rejected_messages_total float8, oversized_placeholders_total float8, dead_letters float8,
@@ -25,14 +27,18 @@ outbox_cdc:
     - health: {usage: GAUGE, description: "0 is ok, 1 warning and 2 critical."}
     - refusing_writes: {usage: GAUGE, description: "Whether the database is read-only."}
     - active: {usage: GAUGE, description: "Whether a process is using the slot."}
-    - lag_bytes: {usage: GAUGE, description: "WAL that the slot has not confirmed."}
-    - lag_seconds: {usage: GAUGE, description: "Age of the oldest unconfirmed WAL."}
+    - lag_bytes: {usage: GAUGE, description: "WAL whose changes have not been delivered."}
+    - lag_seconds: {usage: GAUGE, description: "Age of the oldest such WAL."}
     - retained_wal_bytes: {usage: GAUGE, description: "WAL that the slot keeps on disk."}
     - wal_headroom_bytes: {usage: GAUGE, description: "WAL left before the nearest limit."}
-    - time_to_limit_seconds: {usage: GAUGE, description: "Time left, were the slot to stand still."}
+    - time_to_limit_seconds: {usage: GAUGE, description: "Time left, were nothing delivered."}
     - spill_bytes: {usage: GAUGE, description: "Changes that decoding holds on disk."}
     - catalog_xmin_age: {usage: GAUGE, description: "Transactions since catalog_xmin."}
     - blocked: {usage: GAUGE, description: "Whether an open transaction holds the slot back."}
+    - spool_bytes: {usage: GAUGE, description: "Size of the spool."}
+    - spool_age_seconds: {usage: GAUGE, description: "Age of the spool's oldest event."}
+    - spool_headroom_bytes: {usage: GAUGE, description: "How much more the spool may take."}
+    - time_to_drain_seconds: {usage: GAUGE, description: "Time until the spool has been sent."}
     - events_published_total: {usage: COUNTER, description: "Records acknowledged."}
     - published_bytes_total: {usage: COUNTER, description: "Size of those records."}
     - errors_total: {usage: COUNTER, description: "Errors that ended a worker."}

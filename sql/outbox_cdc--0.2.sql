@@ -575,7 +575,8 @@ CREATE FUNCTION @extschema@.cdc_status()
         dead_letters bigint,
         events_published bigint, bytes_published bigint, rejected_messages bigint, last_error text,
         worker_pid integer, publisher_pid integer, options jsonb,
-        spool_bytes bigint)
+        spool_bytes bigint, spool_oldest_event timestamptz, spool_headroom_bytes bigint,
+        time_to_drain interval)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
 
 CREATE FUNCTION @extschema@.cdc_problems()

@@ -163,7 +163,10 @@ add_pipeline_row(ResultRows *result, const Report *report)
 	result_set_pid(result, "worker_pid", report->live.worker_pid);
 	result_set_pid(result, "publisher_pid", report->live.publisher_pid);
 	result_set(result, "options", JsonbPGetDatum(without_salts(pipeline->settings)));
-	set_amount(result, "spool_bytes", report->spool ? report->spool->bytes : 0);
+	set_amount(result, "spool_bytes", report->spool.bytes);
+	result_set_time(result, "spool_oldest_event", report->spool.oldest_event);
+	set_amount(result, "spool_headroom_bytes", report->spool.headroom_bytes);
+	set_duration(result, "time_to_drain", report->spool.time_to_drain);
 	result_end_row(result);
 }
 

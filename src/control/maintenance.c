@@ -210,6 +210,7 @@ note_deliveries(void *unused)
 {
 	expired_partitions_note_deliveries();
 	(void) spool_return_space(spool_can_afford_deletion());
+	spool_note_disk_usage(spool_table_size());
 }
 
 /* Deletes what is kept about removed tables and past events, once the slots have passed them. */

@@ -33,6 +33,7 @@
 #include "shmem/process.h"
 #include "shmem/retention.h"
 #include "shmem/shared.h"
+#include "shmem/spool_limits.h"
 
 #define ANSWER_TIMEOUT_MS 10000
 
@@ -115,6 +116,38 @@ check_capacity(List **results)
 			  slots_ok ? NULL : NO_FREE_SLOT_HINT);
 }
 
+static void
+check_spool(List **results, const Pipeline *pipeline)
+{
+	const WalLimits *limits = &pipeline->wal;
+	const Spool *spool = spool_find(pipeline);
+	int64 after_size = spool_after_size(limits);
+	int64 room = spool_room(limits, spool ? spool->bytes : 0);
+	int64 server_limit = (int64) max_slot_wal_keep_size_mb * 1024 * 1024;
+	bool is_auto = limits->spool_after_size == AUTO_SIZE;
+	bool exceeds_own = limits->limit_size != NO_SIZE && after_size >= limits->limit_size;
+
+	if (after_size == NO_SIZE)
+		check_add(results, "spool", true, "off, so the slot retains all WAL during an outage",
+				  NULL);
+	else if (exceeds_own || (server_limit > 0 && after_size >= server_limit))
+		check_add(results, "spool", is_auto,
+				  psprintf("the slot would reach %s before it retains spool.after.size, %s",
+						   exceeds_own ? "wal.limit.size" : "max_slot_wal_keep_size",
+						   pretty_size(after_size)),
+				  is_auto ? "Raise that limit to give the spool a chance."
+						  : "Set spool.after.size well below that, or to auto.");
+	else if (room == 0)
+		check_add(results, "spool", false, "it has no room, so an outage would retain all WAL",
+				  spool_full_hint(pipeline->name, limits, spool ? spool->bytes : 0));
+	else
+		check_add(results, "spool", true,
+				  psprintf("begins when the slot retains %s, and has room for %s more before the "
+						   "limits on WAL apply",
+						   pretty_size(after_size), pretty_size(room)),
+				  NULL);
+}
+
 /* Says what would stop the slot from filling the disk, and fails if nothing would. */
 static void
 check_wal_limits(List **results, const WalLimits *limits)
@@ -181,6 +214,7 @@ check_server(List **results, const Pipeline *pipeline)
 			  logical ? NULL : WAL_LEVEL_HINT);
 	check_capacity(results);
 	check_wal_limits(results, &pipeline->wal);
+	check_spool(results, pipeline);
 	check_newer_settings(results);
 }
 

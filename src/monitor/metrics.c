@@ -120,20 +120,33 @@ add_retention(Scope scope, const SlotReport *report)
 	const Retention *retention = &report->retention;
 
 	add(scope, "active", report->slot.active_pid != 0, "Whether a process is using the slot.");
-	add(scope, "lag_bytes", (double) retention->lag_bytes, "WAL that the slot has not confirmed.");
-	add(scope, "lag_seconds", seconds(retention->lag_time), "Age of the oldest unconfirmed WAL.");
+	add(scope, "lag_bytes", (double) retention->lag_bytes,
+		"WAL whose changes have not been delivered.");
+	add(scope, "lag_seconds", seconds(retention->lag_time), "Age of the oldest such WAL.");
 	add(scope, "retained_wal_bytes", (double) retention->retained_bytes,
 		"WAL that the slot keeps on disk.");
 	add(scope, "wal_headroom_bytes", (double) retention->headroom_bytes,
 		"WAL that the slot can still retain before the nearest limit.");
 	add(scope, "time_to_limit_seconds", seconds(retention->time_to_limit),
-		"Time until the nearest limit, were the slot to stand still.");
+		"Time until the nearest limit, were nothing delivered.");
 	add(scope, "spill_bytes", (double) retention->spill_bytes,
 		"Changes that decoding holds on disk.");
 	add(scope, "catalog_xmin_age", (double) retention->catalog_xmin_age,
 		"Transactions since the slot's catalog_xmin.");
 	add(scope, "blocked", report->blocker != NULL,
 		"Whether an open transaction holds the slot back.");
+}
+
+static void
+add_spool(Scope scope, const SpoolReport *report)
+{
+	add(scope, "spool_bytes", (double) report->bytes, "Size of the spool.");
+	add(scope, "spool_age_seconds", seconds(report->age),
+		"Age of the spool's oldest event. 0 if there is none.");
+	add(scope, "spool_headroom_bytes", (double) report->headroom_bytes,
+		"How much more the spool may take.");
+	add(scope, "time_to_drain_seconds", seconds(report->time_to_drain),
+		"Time until the spool has been sent. 0 if there is none.");
 }
 
 static void
@@ -277,6 +290,7 @@ add_pipeline(Scope database, const Report *report)
 		"Whether the WAL guard has made the database read-only.");
 	if (report->slot != NULL)
 		add_retention(scope, report->slot);
+	add_spool(scope, &report->spool);
 	add(scope, "events_published_total", (double) report->events_published,
 		"Records that Kafka has acknowledged.");
 	add(scope, "published_bytes_total", (double) report->bytes_published,

@@ -98,6 +98,7 @@ read_shared_state(Report *report)
 	if (entry != NULL)
 	{
 		*live = entry->status;
+		report->live_spool = entry->spool;
 		worker_seen = (Instant) pg_atomic_read_u64(&entry->worker_seen);
 		report->refusing_writes = guard_refuses_writes(&entry->guard);
 		report->events_published = (int64) pg_atomic_read_u64(&entry->events_published);
@@ -137,6 +138,22 @@ restart_hint(pid_t pid)
 					pid, pid);
 }
 
+static bool
+is_creating_slot(const Report *report)
+{
+	return report->slot != NULL && report->slot->slot.being_created;
+}
+
+static bool
+is_slow_to_start(const Report *report)
+{
+	const LiveStatus *live = &report->live;
+
+	return (live->phase == PHASE_STARTING || live->phase == PHASE_TAKING_TURNS) &&
+		   !is_creating_slot(report) && live->starting_since != 0 &&
+		   milliseconds_since(live->starting_since) >= NOT_STARTING_AFTER_MS;
+}
+
 /*
  * A worker that is creating its slot waits inside PostgreSQL, where it cannot show that it is
  * alive.
@@ -145,15 +162,12 @@ static void
 add_worker_problems(Report *report, Instant worker_seen)
 {
 	pid_t pid = report->live.worker_pid;
-	bool creating_slot = report->slot != NULL && report->slot->slot.being_created;
 
-	if (pid != 0 && !creating_slot && milliseconds_since(worker_seen) >= STUCK_AFTER_MS)
+	if (pid != 0 && !is_creating_slot(report) && milliseconds_since(worker_seen) >= STUCK_AFTER_MS)
 		add_warning(report, REASON_WORKER_STUCK, "the worker has stopped making progress",
 					restart_hint(pid));
 	add_wait_reason(report, &report->live.wait_reason);
-	if (report->live.phase == PHASE_STARTING && !creating_slot &&
-		report->live.starting_since != 0 &&
-		milliseconds_since(report->live.starting_since) >= NOT_STARTING_AFTER_MS)
+	if (is_slow_to_start(report))
 		add_warning(report, REASON_NOT_STARTING,
 					"the pipeline has been starting for over 30 seconds",
 					"pg_stat_activity shows what its worker is doing, and cdc_check() whether the "
@@ -203,7 +217,7 @@ decide_state(Report *report, Instant worker_seen)
 		return PIPELINE_PAUSED;
 	}
 	add_worker_problems(report, worker_seen);
-	if (report->live.phase == PHASE_STREAMING)
+	if (phase_is_delivering(report->live.phase) && !is_slow_to_start(report))
 		return report->snapshots.pending > 0 ? PIPELINE_SNAPSHOTTING : PIPELINE_STREAMING;
 	return report->live.phase == PHASE_RETRYING ? PIPELINE_RETRYING : PIPELINE_STARTING;
 }
@@ -243,8 +257,19 @@ add_slot_problems(Report *report)
 												 : retention_hint(pipeline->name));
 	foreach (cell, slot->problems.all)
 		health_add_problem(&report->problems, *(HealthProblem *) lfirst(cell));
-	if ((report->state == PIPELINE_STREAMING || report->state == PIPELINE_SNAPSHOTTING) &&
-		slot->retention.lag_time > LAGGING_AFTER)
+}
+
+static bool
+is_delivering(const Report *report)
+{
+	return report->state == PIPELINE_STREAMING || report->state == PIPELINE_SNAPSHOTTING;
+}
+
+static void
+add_lag_problem(Report *report)
+{
+	if (is_delivering(report) && report->slot != NULL &&
+		report->slot->retention.lag_time > LAGGING_AFTER)
 		add_warning(
 			report, REASON_LAGGING, "the pipeline is more than a minute behind",
 			"If spill_bytes is not zero, a large transaction is being decoded. Otherwise the "
@@ -464,7 +489,6 @@ report_for(const Pipeline *pipeline)
 	SlotState slot;
 
 	report->pipeline = pipeline;
-	report->spool = spool_find(pipeline);
 	if (slot_state_read_ours(pipeline->slot_name, &slot))
 		report->slot = slot_report_for(&slot, pipeline->name, &pipeline->wal);
 
@@ -477,7 +501,12 @@ report_for(const Pipeline *pipeline)
 	report->snapshots = snapshot_job_summary(pipeline);
 
 	report->state = decide_state(report, worker_seen);
+	report->spool =
+		spool_report_for(pipeline, &report->live_spool, is_delivering(report), report->slot);
+	spool_report_add_full(&report->problems, &report->spool);
 	add_slot_problems(report);
+	spool_report_add_events(&report->problems, &report->spool);
+	add_lag_problem(report);
 	add_emit_problem(report);
 	add_supervision_problems(report);
 	report->refusing_writes |= disk_refuses_writes();

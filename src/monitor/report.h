@@ -9,8 +9,7 @@
 #define OUTBOX_CDC_MONITOR_REPORT_H
 
 #include "catalog/snapshot_job.h"
-#include "catalog/spool_store.h"
-#include "monitor/slot_report.h"
+#include "monitor/spool_report.h"
 #include "shmem/shared.h"
 
 /* The "state" of cdc_status(). It is worked out for each report, and stored nowhere. */
@@ -35,8 +34,8 @@ typedef struct Report
 	PipelineState state;
 	ProblemList problems;
 	SlotReport *slot;	   /* NULL if it has none */
-	Spool *spool;		   /* likewise */
 	XLogRecPtr offset_lsn; /* invalid if not known */
+	SpoolReport spool;
 	bool refusing_writes;
 	JobSummary snapshots;
 	int64 dead_letters;
@@ -44,6 +43,7 @@ typedef struct Report
 
 	/* These are copied from shared memory, and start again from zero with the server. */
 	LiveStatus live;
+	SharedSpool live_spool;
 	int64 events_published;
 	int64 bytes_published;
 	int64 rejected_messages;

@@ -12,7 +12,8 @@
  * can begin the refusal of writes, but only a survey ends it.
  *
  * A pipeline's slot is known by its plugin, and no catalog is read. So the answer is right from the
- * first statement after a restart, whatever state pipelines are in.
+ * first statement after a restart, whatever state pipelines are in. Only the size of the spools
+ * comes from the managers, and is missing until they have started.
  */
 #include "postgres.h"
 
@@ -63,8 +64,8 @@ bytes_between(XLogRecPtr from, XLogRecPtr to)
 	return to > from ? (int64) (to - from) : 0;
 }
 
-static Volume
-read_volume(const char *directory, dev_t *device)
+Volume
+disk_read_volume(const char *directory)
 {
 	Volume volume = {0};
 	struct statvfs space;
@@ -72,21 +73,13 @@ read_volume(const char *directory, dev_t *device)
 
 	if (stat(directory, &status) != 0 || statvfs(directory, &space) != 0 || space.f_blocks == 0)
 		return volume;
-	*device = status.st_dev;
 	volume.is_known = true;
+	volume.device = status.st_dev;
 	volume.size = (int64) space.f_blocks * (int64) space.f_frsize;
 	volume.free = (int64) space.f_bavail * (int64) space.f_frsize;
 	volume.reserve = Min(volume.size / RESERVE_SHARE, LARGEST_RESERVE);
 	volume.reserve = Max(volume.reserve, (int64) FEWEST_RESERVED_SEGMENTS * wal_segment_size);
 	return volume;
-}
-
-Volume
-disk_read_volume(const char *directory)
-{
-	dev_t unused;
-
-	return read_volume(directory, &unused);
 }
 
 Disk
@@ -98,11 +91,11 @@ disk_measure(void)
 	XLogRecPtr oldest = slot_state_oldest_of_ours();
 	int64 recycled = bytes_between(end, pg_atomic_read_u64(&state->wal_files_end));
 	int64 spill = (int64) pg_atomic_read_u64(&state->spill_bytes);
-	dev_t wal_device = 0;
-	dev_t spill_device = 0;
-	Disk disk = {read_volume(XLOGDIR, &wal_device), read_volume(SPILL_DIRECTORY, &spill_device)};
+	int64 spools = (int64) pg_atomic_read_u64(&state->spool_bytes);
+	Disk disk = {disk_read_volume(XLOGDIR), disk_read_volume(SPILL_DIRECTORY)};
 
-	disk.is_one_volume = disk.wal.is_known && disk.spill.is_known && wal_device == spill_device;
+	disk.is_one_volume =
+		disk.wal.is_known && disk.spill.is_known && disk.wal.device == disk.spill.device;
 	disk.wal.room = disk.wal.free + recycled;
 	disk.wal.held = (int64) pg_atomic_read_u64(&state->released_bytes) +
 					(XLogRecPtrIsInvalid(oldest) ? 0 : bytes_between(oldest, end));
@@ -114,7 +107,7 @@ disk_measure(void)
 	 */
 	disk.spill.room =
 		disk.spill.free + Min(disk.spill.free, spill + (disk.is_one_volume ? recycled : 0));
-	disk.spill.held = spill + (disk.is_one_volume ? disk.wal.held : 0);
+	disk.spill.held = spill + spools + (disk.is_one_volume ? disk.wal.held : 0);
 	if (disk.is_one_volume)
 		disk.wal = disk.spill;
 	return disk;
@@ -287,6 +280,20 @@ count_released(List *slots, XLogSegNo oldest, XLogRecPtr end)
 						 first_unarchived(oldest, needed / wal_segment_size) * wal_segment_size);
 }
 
+static int64
+count_spools(void)
+{
+	dev_t device = disk_read_volume(SPILL_DIRECTORY).device;
+	int64 bytes = 0;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for_each_shared_database (entry)
+		if (OidIsValid(entry->database) && entry->spool_device == device)
+			bytes += entry->spool_size;
+	LWLockRelease(shared->lock);
+	return bytes;
+}
+
 static void
 survey_files(void)
 {
@@ -294,8 +301,7 @@ survey_files(void)
 	List *slots = slot_state_list();
 	XLogRecPtr end = GetXLogInsertRecPtr();
 	XLogSegNo current = end / wal_segment_size;
-	dev_t device;
-	Volume volume = read_volume(XLOGDIR, &device);
+	Volume volume = disk_read_volume(XLOGDIR);
 	int64 count_ahead = 0;
 	int64 released = 0;
 	int64 spill = 0;
@@ -312,6 +318,7 @@ survey_files(void)
 	pg_atomic_write_u64(&state->wal_files_end, (current + count_ahead) * wal_segment_size);
 	pg_atomic_write_u64(&state->released_bytes, released);
 	pg_atomic_write_u64(&state->spill_bytes, spill);
+	pg_atomic_write_u64(&state->spool_bytes, count_spools());
 	pg_atomic_write_u64(&state->surveyed_at, instant_now());
 }
 
@@ -379,6 +386,7 @@ disk_describe_edge(void)
 	const Volume *volume = volume_is_at_edge(&disk.spill, RECOVERED) ? &disk.spill : &disk.wal;
 	List *slots = slot_state_list();
 	XLogRecPtr end = GetXLogInsertRecPtr();
+	int64 spools = (int64) pg_atomic_read_u64(&shared->disk.spool_bytes);
 	const SlotState *worst = NULL;
 	int64 worst_wal = 0;
 	int64 worst_spill = 0;
@@ -401,6 +409,9 @@ disk_describe_edge(void)
 			worst_spill = spill;
 		}
 	}
+	if (disk_amount_matters(spools) && spools > worst_wal + worst_spill)
+		return psprintf("%s is free, and spools take %s", pretty_size(volume->free),
+						pretty_size(spools));
 	if (worst == NULL || !disk_amount_matters(worst_wal + worst_spill))
 		return psprintf("%s is free, until a checkpoint removes the WAL that slots have let go of",
 						pretty_size(volume->free));

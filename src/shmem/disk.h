@@ -13,11 +13,12 @@
 typedef struct Volume
 {
 	bool is_known;
+	dev_t device;
 	int64 size;
 	int64 free;
 	int64 reserve; /* the room below which writes are refused */
 	int64 room;	   /* what is free, and what can be used again without a checkpoint */
-	int64 held;	   /* WAL and spill files that are there because of pipelines */
+	int64 held;	   /* WAL, spill files and spools that are there because of pipelines */
 } Volume;
 
 /* The file systems of pg_wal and of the spill files. The two are equal if they are the same. */

@@ -74,8 +74,7 @@ wal_clock_tick(void)
 	LWLockRelease(shared->lock);
 }
 
-/* For how many microseconds there has been WAL beyond the position. */
-static int64
+int64
 wal_clock_age(XLogRecPtr lsn)
 {
 	const WalClock *clock = &shared->wal_clock;

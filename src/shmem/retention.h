@@ -48,6 +48,9 @@ extern const char *health_name(Health health);
 /* Samples the end of the WAL. The launcher calls this several times a second. */
 extern void wal_clock_tick(void);
 
+/* For how many microseconds there has been WAL beyond the position. */
+extern int64 wal_clock_age(XLogRecPtr lsn);
+
 /* The bytes of WAL per second over the last minute, or 0 if that is not known. */
 extern double wal_clock_rate(void);
 

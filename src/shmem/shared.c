@@ -70,6 +70,7 @@ initialize_disk_state(DiskState *state)
 	pg_atomic_init_u64(&state->wal_files_end, 0);
 	pg_atomic_init_u64(&state->released_bytes, 0);
 	pg_atomic_init_u64(&state->spill_bytes, 0);
+	pg_atomic_init_u64(&state->spool_bytes, 0);
 	pg_atomic_init_u64(&state->next_check, 0);
 	pg_atomic_init_u32(&state->check_interval_ms, DISK_CHECK_MAX_INTERVAL_MS);
 	pg_atomic_init_u64(&state->next_checkpoint, 0);

@@ -33,7 +33,14 @@ typedef enum Phase
 	PHASE_STARTING,
 	PHASE_STREAMING,
 	PHASE_RETRYING,
+	PHASE_TAKING_TURNS, /* delivery works, but is behind, and has made way for a spooler */
 } Phase;
+
+static inline bool
+phase_is_delivering(Phase phase)
+{
+	return phase == PHASE_STREAMING || phase == PHASE_TAKING_TURNS;
+}
 
 /* The progress of the snapshot job whose rows Kafka has acknowledged most recently. */
 typedef struct SnapshotProgress
@@ -48,7 +55,7 @@ typedef struct SnapshotProgress
 typedef struct LiveStatus
 {
 	Phase phase;
-	Instant starting_since; /* or since the slot was created, if that is later */
+	Instant starting_since; /* or since the slot was created, if later; 0 while a spooler runs */
 	int64 revision;			/* that the worker runs */
 	pid_t worker_pid;
 	pid_t publisher_pid;
@@ -137,6 +144,10 @@ typedef struct SharedSpool
 	int64 room_needed;	   /* no spooler is started unless the spool has more room than this */
 	XLogRecPtr impassable; /* nor until the slot is beyond this, where a spooler has failed */
 
+	/* The spool's greatest size since delivery last resumed, from which a drain is timed. */
+	int64 peak_bytes;
+	Instant peak_at;
+
 	/*
 	 * No offset that this server has written is beyond this. Until a worker has checked the offset,
 	 * it is where the WAL ended when the server started.
@@ -195,11 +206,13 @@ typedef struct SharedDatabase
 	Oid database; /* invalid in a free entry */
 	pid_t manager_pid;
 	Latch *manager_latch;
-	Instant manager_seen;	   /* when it last finished a pass, or else when it was first wanted */
-	uint64 changes;			   /* grows whenever the manager should read the catalog again */
-	bool has_pipelines;		   /* false while the manager is only a probe */
-	bool no_free_worker;	   /* the last attempt to start the manager failed */
-	pid_t held_by;			   /* this backend needs the database to itself */
+	Instant manager_seen; /* when it last finished a pass, or else when it was first wanted */
+	uint64 changes;		  /* grows whenever the manager should read the catalog again */
+	bool has_pipelines;	  /* false while the manager is only a probe */
+	bool no_free_worker;  /* the last attempt to start the manager failed */
+	pid_t held_by;		  /* this backend needs the database to itself */
+	int64 spool_size;	  /* what its spools take on disk, as the manager last found */
+	dev_t spool_device;
 	Instant trigger_ban_until; /* only its managers use this, so it needs no lock */
 } SharedDatabase;
 
@@ -215,6 +228,7 @@ typedef struct DiskState
 	pg_atomic_uint64 wal_files_end; /* files exist up to here, thanks to recycling */
 	pg_atomic_uint64 released_bytes;
 	pg_atomic_uint64 spill_bytes;
+	pg_atomic_uint64 spool_bytes; /* on the same file system as those */
 
 	pg_atomic_uint64 next_check; /* an Instant */
 	pg_atomic_uint32 check_interval_ms;

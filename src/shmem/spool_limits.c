@@ -60,21 +60,59 @@ spool_after_size(const WalLimits *limits)
 	return size;
 }
 
-int64
-spool_room(const WalLimits *limits, int64 bytes)
+Volume
+spool_volume(void)
 {
 	char *path = GetDatabasePath(MyDatabaseId, MyDatabaseTableSpace);
 	Volume data = disk_read_volume(path);
+
+	pfree(path);
+	return data;
+}
+
+void
+spool_note_disk_usage(int64 bytes)
+{
+	dev_t device = spool_volume().device;
+	SharedDatabase *entry;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_database(MyDatabaseId)) != NULL)
+	{
+		entry->spool_size = bytes;
+		entry->spool_device = device;
+	}
+	LWLockRelease(shared->lock);
+}
+
+int64
+spool_room(const WalLimits *limits, int64 bytes)
+{
+	Volume data = spool_volume();
 	int64 max_size = limits->spool_max_size;
 	int64 room;
 
-	pfree(path);
 	if (max_size == AUTO_SIZE)
 		max_size = Min(data.size / MAX_SHARE_OF_DISK, (data.free + bytes) / MAX_SHARE_OF_FREE);
 	room = max_size - bytes;
 	if (data.is_known)
 		room = Min(room, data.free - RESERVES_LEFT_FREE * data.reserve);
 	return Max(room, 0);
+}
+
+/* If the disk has more room than the option leaves, this proposes to take half of it. */
+char *
+spool_full_hint(const char *pipeline_name, const WalLimits *limits, int64 bytes)
+{
+	WalLimits unbounded = {.spool_max_size = PG_INT64_MAX};
+	int64 room = spool_room(&unbounded, bytes);
+
+	if (room <= spool_room(limits, bytes))
+		return pstrdup("Get the pipeline delivering, or make room on the disk.");
+	return psprintf("Get the pipeline delivering, or let the spool grow: SELECT cdc_alter('%s', "
+					"'{\"spool.max.size\": \"" INT64_FORMAT "MB\"}').",
+					pipeline_name,
+					(bytes + (spool_room(limits, bytes) + room) / 2) / (1 << 20) + 1);
 }
 
 bool

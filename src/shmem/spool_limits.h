@@ -7,10 +7,19 @@
 #ifndef OUTBOX_CDC_SHMEM_SPOOL_LIMITS_H
 #define OUTBOX_CDC_SHMEM_SPOOL_LIMITS_H
 
-#include "common/wal.h"
+#include "shmem/disk.h"
 
 /* What spool.after.size comes to on this server, or NO_SIZE if the pipeline is to have no spool. */
 extern int64 spool_after_size(const WalLimits *limits);
+
+/* The file system that this database's spools are on. */
+extern Volume spool_volume(void);
+
+/* Tells the WAL guard what this database's spools take on disk. */
+extern void spool_note_disk_usage(int64 bytes);
+
+/* What to do about a spool that is full at this size. */
+extern char *spool_full_hint(const char *pipeline_name, const WalLimits *limits, int64 bytes);
 
 /* How many more bytes a spool of this size may take, given spool.max.size and the disk. */
 extern int64 spool_room(const WalLimits *limits, int64 bytes);

@@ -147,10 +147,6 @@ prepare_to_stream(void *unused)
 static void
 run_spooler(const Options *publisher_options)
 {
-	if (spool_cause == SPOOL_FOR_BACKLOG)
-		worker_report_phase(PHASE_RETRYING, REASON_SPOOLING,
-							"delivery is behind, so new events are being moved to the spool",
-							"Delivery goes on in a moment.");
 	event_loop_start(spool_cause == SPOOL_FOR_OUTAGE ? publisher_options : NULL);
 	fill_start();
 	crash_counter_advance(MySpool->end_lsn);

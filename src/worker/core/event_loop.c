@@ -100,6 +100,8 @@ report_phase(void)
 							   wait->reason == REASON_NONE ? "streaming" : wait->message);
 		worker_report_phase(PHASE_STREAMING, wait->reason, wait->message, wait->hint);
 	}
+	else if (MyWorker.is_spooler && MyPipeline->status.phase != PHASE_RETRYING)
+		worker_report_phase(MyPipeline->status.phase, wait->reason, wait->message, wait->hint);
 }
 
 void
@@ -108,7 +110,7 @@ event_loop_set_wait_reason(Reason reason, const char *message, const char *hint)
 	if (reason == loop.wait_reason.reason)
 		return;
 	diagnostic_set(&loop.wait_reason, reason, message, hint);
-	if (MyWorker.stage < STAGE_STREAMING && !loop.is_delivering)
+	if (MyWorker.stage < STAGE_STREAMING && !loop.is_delivering && !MyWorker.is_spooler)
 		worker_report_phase(PHASE_STARTING, reason, message, hint);
 	report_phase();
 }
@@ -402,7 +404,7 @@ event_loop_start(const Options *options)
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	MyPipeline->status.publisher_pid = pid;
-	MyPipeline->status.starting_since = instant_now();
+	MyPipeline->status.starting_since = MyWorker.is_spooler ? 0 : instant_now();
 	LWLockRelease(shared->lock);
 	worker_enter_stage(STAGE_RECONCILING);
 }

@@ -94,10 +94,28 @@ worker_enter_stage(WorkerStage stage)
 	MyWorker.stage = stage;
 }
 
+/* What holds delivery up is not over when workers take turns, so the status keeps it. */
+static void
+report_turn(void)
+{
+	LiveStatus *status = &MyPipeline->status;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (phase_is_delivering(status->phase))
+	{
+		status->phase = PHASE_TAKING_TURNS;
+		status->wait_reason.reason = REASON_NONE;
+	}
+	status->starting_since = instant_now();
+	LWLockRelease(shared->lock);
+}
+
 void
 worker_exit(WorkerExit why)
 {
-	if (why == WORKER_EXIT_RESTART || why == WORKER_EXIT_RESTART_AT_ONCE)
+	if (MyWorker.is_spooler)
+		report_turn();
+	else if (why == WORKER_EXIT_RESTART || why == WORKER_EXIT_RESTART_AT_ONCE)
 		worker_report_phase(PHASE_STARTING, REASON_NONE, NULL, NULL);
 
 	/* A new generation makes the next worker start as it would after a change to the pipeline. */
@@ -143,13 +161,15 @@ worker_retire(void)
 void
 worker_make_way(void)
 {
+	report_turn();
+
 	/* A new generation would hide from the next worker that no start has queued its snapshots. */
 	if (MyWorker.stage < STAGE_PREPARING && !MyWorker.follows_change)
-		worker_exit(WORKER_EXIT_RESTART);
+		proc_exit(0);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	MyPipeline->restart_is_planned = true;
+	pg_atomic_fetch_add_u32(&MyPipeline->generation, 1);
 	LWLockRelease(shared->lock);
-	worker_retire();
 }
 
 /* An outdated worker reports nothing, because the status already describes the new revision. */

@@ -88,7 +88,8 @@ require_room(int64 bytes)
 	ereport(LOG,
 			errmsg("the spool of pipeline \"%s\" is full at %s, so its slot retains WAL",
 				   MyWorker.pipeline->name, pretty_size(MySpool->bytes)),
-			errhint("Raise spool.max.size with cdc_alter(), or make room on the disk."),
+			errhint("%s", spool_full_hint(MyWorker.pipeline->name, &MyWorker.options->wal,
+										  MySpool->bytes)),
 			errhidecontext(true));
 	give_up(Max(bytes, MySpool->bytes / RETRY_SHARE));
 }

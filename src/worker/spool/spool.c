@@ -33,8 +33,16 @@ spool_load(void)
 void
 spool_report(void)
 {
+	SharedSpool *live = &MyPipeline->spool;
+
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	MyPipeline->spool.bytes = MySpool ? MySpool->bytes : 0;
+	live->bytes = MySpool ? MySpool->bytes : 0;
+	if (live->bytes == 0 || live->bytes >= live->peak_bytes ||
+		!phase_is_delivering(MyPipeline->status.phase))
+	{
+		live->peak_bytes = live->bytes;
+		live->peak_at = instant_now();
+	}
 	LWLockRelease(shared->lock);
 }
 
