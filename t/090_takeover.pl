@@ -7,6 +7,7 @@ use JSON::PP;
 use OutboxCdc::Broker;
 use OutboxCdc::Cluster;
 use OutboxCdc::Record;
+use OutboxCdc::Spool;
 use Test::More;
 
 my $OFFSETS = "connect_offsets_$$";
@@ -138,6 +139,20 @@ goes_on_with(
 	'after a delete, whose tombstone may not have been sent');
 goes_on_with(take_over(offset_at($row{3}, 'INSERT', lsn_commit => undef)),
 	rest_from(1), 'once an earlier transaction is repeated, so is all that followed it');
+
+sub take_over_in_outage
+{
+	my ($offset) = @_;
+	my ($pipeline, $import) = prepare($offset);
+	my %outage = (spool_early(), 'kafka.bootstrap.servers' => OutboxCdc::Broker::unused_address());
+
+	$node->sql(join ';', 'BEGIN', $import, $pipeline->call_sql('alter', \%outage), 'COMMIT');
+	spool_all($pipeline)->call('alter', { 'kafka.bootstrap.servers' => $broker->address });
+	return $pipeline;
+}
+
+goes_on_with(take_over_in_outage(offset_at($row{3}, 'INSERT', lsn_events_processed => 2)),
+	rest_from(5), 'the first events may be spooled');
 
 my %refusals = (
 	'middle of a snapshot' =>

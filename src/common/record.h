@@ -78,6 +78,21 @@ typedef struct RecordHeader
 	Bytes value;
 } RecordHeader;
 
+/* The records that only some topics are to get. The spool stores these letters. */
+typedef enum ConditionKind
+{
+	CONDITION_KEYLESS_ROW = 'k', /* under drift.action=repair: see worker/core/null_keys.c */
+	CONDITION_REPAIRABLE_TRUNCATE = 'r', /* under drift.action=repair: see plugin/truncate.c */
+	CONDITION_TRUNCATE = 't',			 /* under any other */
+} ConditionKind;
+
+/* All that it takes, besides the topic, to decide on such a record. No catalog need be read. */
+typedef struct RecordCondition
+{
+	ConditionKind kind;
+	const char *table_name; /* as messages give it; empty for a row */
+} RecordCondition;
+
 /* The op of a record that stands for an event which could not be encoded: see plugin/unencodable.c.
  */
 #define OP_UNENCODED '!'
@@ -86,7 +101,8 @@ typedef struct RecordHeader
 typedef struct Record
 {
 	Topic *topic;
-	RecordSource *source; /* NULL for a logical message */
+	RecordSource *source;			  /* NULL for a logical message */
+	const RecordCondition *condition; /* or NULL; see RecordSink.withholds */
 	EventPosition event;
 	char op; /* as in the envelope; 0 for a tombstone */
 	Bytes key;
@@ -110,6 +126,7 @@ record_start(Record *record, Topic *topic)
 {
 	record->topic = topic;
 	record->source = NULL;
+	record->condition = NULL;
 	record->op = '\0';
 	record->key = record->value = BYTES_NULL;
 	record->key_form = record->value_form = FORM_JSON;
@@ -183,14 +200,13 @@ struct RecordSink
 	 */
 	void (*pass_over)(RecordSink *sink, EventPosition event);
 
-	/* Asks Kafka about a topic, and may wait. Without it, every topic can show a truncate. */
-	TopicDescription (*describe_topic)(const Topic *topic);
-
 	/*
-	 * Whether a record of a table that has no key is to be left out, which makes the table stale.
-	 * It is asked only under drift.action=repair, and may wait. Optional.
+	 * Whether a record with a condition is to be left out, which makes its table stale. Whoever
+	 * would enqueue one asks this first. It may wait. A spooler cannot ask Kafka, so it stores the
+	 * condition with the record, and the drain asks again. Optional.
 	 */
-	bool (*withholds_null_key)(const Topic *topic, Oid table);
+	bool (*withholds)(RecordSink *sink, const Topic *topic, Oid table,
+					  const RecordCondition *condition);
 
 	/* Where the latest job that can mend drift began. Optional. */
 	XLogRecPtr (*last_job_began)(void);

@@ -145,17 +145,17 @@ warn_of_placeholder_in_key(Router *router, RoutedTable *table)
 				name)});
 }
 
-/* For a table that has no key. The sink may wait, as in warn(). */
+/* The sink may wait, as in warn(). */
 static bool
-is_withheld(Router *router, const RoutedTable *table)
+is_withheld(Router *router, const RoutedTable *table, const RecordCondition *condition)
 {
+	RecordSink *sink = router->sink;
 	bool withheld;
 
-	if (router->sink->withholds_null_key == NULL ||
-		options_drift_action(table->options) != DRIFT_REPAIR)
+	if (sink->withholds == NULL)
 		return false;
 	router->encoding = false;
-	withheld = router->sink->withholds_null_key(&table->topic, table->source.table);
+	withheld = sink->withholds(sink, &table->topic, table->source.table, condition);
 	router->encoding = true;
 	return withheld;
 }
@@ -294,6 +294,8 @@ typedef struct Route
 	EventOrder *orders;
 
 	bool keeps_old_key; /* another row has taken it, so it gets no delete */
+
+	const RecordCondition *condition; /* of a truncate, which the sink has been asked about */
 } Route;
 
 static void
@@ -327,8 +329,10 @@ static void
 enqueue_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *content,
 			   const RecordHeader *other_key)
 {
+	static const RecordCondition keyless_row = {CONDITION_KEYLESS_ROW, ""};
 	Router *router = route->router;
 	RoutedTable *table = route->table;
+	const RecordCondition *condition = route->condition;
 	bool is_tombstone = part == PART_TOMBSTONE;
 	FlatRecord form = is_tombstone ? FLAT_TOMBSTONE : FLAT_ROW;
 	Record record;
@@ -347,11 +351,17 @@ enqueue_record(const Route *route, EventPart part, Bytes key, EnvelopeContent *c
 		(form = flatten_record_for(table->flattening, is_tombstone ? NULL : content)) ==
 			FLAT_NOTHING)
 		return;
-	if (unlikely(table->key.count == 0) && is_withheld(router, table))
-		return;
+	if (unlikely(table->key.count == 0) && condition == NULL &&
+		options_drift_action(table->options) == DRIFT_REPAIR)
+	{
+		condition = &keyless_row;
+		if (is_withheld(router, table, condition))
+			return;
+	}
 
 	record_start(&record, &table->topic);
 	record.source = &table->source;
+	record.condition = condition;
 	record.key = key;
 	if (!is_tombstone)
 		record.op = content->op;
@@ -458,11 +468,15 @@ route_truncate(Router *router, RoutedTable *table, const Change *change)
 	if (router->holders != NULL && table->chosen_key.is_deferrable)
 		key_holders_note_truncate(router->holders, table->source.table);
 	if (!table->withholds_truncate)
-		route_change(&(Route){router, table, PART_CHANGE, orders}, change);
+		route_change(
+			&(Route){router, table, PART_CHANGE, orders, .condition = table->truncate_condition},
+			change);
 	else if (has_copy && router->counts_events)
 		orders[0] = *count_event(router, table->source.table);
 	if (has_copy)
-		route_change(&(Route){router, table->shared, PART_SHARED_COPY, orders}, change);
+		route_change(&(Route){router, table->shared, PART_SHARED_COPY, orders,
+							  .condition = table->shared->truncate_condition},
+					 change);
 }
 
 /* Returns false if the change's old key is still held by another row. */

@@ -29,13 +29,18 @@ truncation_begin(RecordSink *sink, Relation *relations, int count)
 
 /* Rows without a key cannot be deleted from a topic, so no repair can mend that. */
 static void
-report(const Truncation *truncation, const CachedRelation *entry, bool has_key, Reason reason,
-	   const char *message)
+report(RecordSink *sink, Oid table, bool has_key, Reason reason, const char *message)
 {
-	truncation->sink->warn(truncation->sink,
-						   &(Problem){reason, entry->relid, message,
-									  has_key ? "" : "Delete the rows from its copies yourself.",
-									  has_key ? MEND_COMPARISON : MEND_NONE});
+	sink->warn(sink, &(Problem){reason, table, message,
+								has_key ? "" : "Delete the rows from its copies yourself.",
+								has_key ? MEND_COMPARISON : MEND_NONE});
+}
+
+static void
+report_obstacle(RecordSink *sink, Oid table, const char *name, bool has_key, const char *obstacle)
+{
+	report(sink, table, has_key, REASON_UNPUBLISHED_CHANGE,
+		   psprintf("table %s was truncated, which %s", name, obstacle));
 }
 
 /* A "t" record would make consumers drop the rows of the table's other parts too. */
@@ -44,7 +49,7 @@ report_part(const Truncation *truncation, const CachedRelation *entry)
 {
 	const char *name = qualified_table_name(entry->relid);
 
-	report(truncation, entry, entry->table->key.count > 0, REASON_PARTITION_TRUNCATED,
+	report(truncation->sink, entry->relid, entry->table->key.count > 0, REASON_PARTITION_TRUNCATED,
 		   entry->relid == entry->published_as
 			   ? psprintf("table %s was truncated without its children, and consumers still have "
 						  "its rows",
@@ -73,33 +78,48 @@ spares_children(const Truncation *truncation, Relation table, const Options *opt
 }
 
 /*
- * Decides whether one topic is to go without the record. Returns why consumers of that topic keep
- * rows or may lose some, or NULL.
- *
  * Where no repair follows, the record is all that consumers get, so it is sent unless Kafka is
  * known to reject it.
  */
-static const char *
-decide_for_topic(RecordSink *sink, RoutedTable *table, bool has_key)
+bool
+truncate_withhold(RecordSink *sink, TopicDescription topic, Oid table,
+				  const RecordCondition *condition)
+{
+	bool repairs = condition->kind == CONDITION_REPAIRABLE_TRUNCATE;
+	const char *obstacle;
+
+	if (topic.compaction == COMPACTION_ON)
+		obstacle = "a compacted topic cannot show";
+	else if (topic.partitions > 1)
+		obstacle = "a topic with several partitions cannot show in order";
+	else if (repairs && (topic.partitions != 1 || topic.compaction != COMPACTION_OFF))
+		obstacle = "its topic cannot show if it is compacted, and Kafka does not say";
+	else
+		return false;
+	report_obstacle(sink, table, condition->table_name, true, obstacle);
+	return repairs || topic.compaction == COMPACTION_ON;
+}
+
+/* The sink is asked before any record is made, so that transaction metadata can count them. */
+static void
+decide_for_topic(RecordSink *sink, RoutedTable *table, Oid relid, bool has_key)
 {
 	bool repairs = options_drift_action(table->options) == DRIFT_REPAIR;
-	TopicDescription topic;
+	const char *name = qualified_table_name(relid);
 
 	table->withholds_truncate = false;
+	table->truncate_condition = NULL;
 	if (table->flattening != NULL)
-		return "flattened rows cannot show";
-	if (!has_key || sink->describe_topic == NULL)
-		return NULL;
+		report_obstacle(sink, relid, name, has_key, "flattened rows cannot show");
+	else if (has_key && sink->withholds != NULL)
+	{
+		RecordCondition *condition = palloc(sizeof(RecordCondition));
 
-	topic = sink->describe_topic(&table->topic);
-	if (topic.partitions == 1 && topic.compaction == COMPACTION_OFF)
-		return NULL;
-	table->withholds_truncate = repairs || topic.compaction == COMPACTION_ON;
-	if (topic.compaction == COMPACTION_ON)
-		return "a compacted topic cannot show";
-	if (topic.partitions > 1)
-		return "a topic with several partitions cannot show in order";
-	return repairs ? "its topic cannot show if it is compacted, and Kafka does not say" : NULL;
+		*condition =
+			(RecordCondition){repairs ? CONDITION_REPAIRABLE_TRUNCATE : CONDITION_TRUNCATE, name};
+		table->truncate_condition = condition;
+		table->withholds_truncate = sink->withholds(sink, &table->topic, relid, condition);
+	}
 }
 
 bool
@@ -107,7 +127,6 @@ truncation_prepare(const Truncation *truncation, Relation relation, CachedRelati
 {
 	const Options *options = entry->table->options;
 	bool holds_rows = relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
-	const char *obstacle = NULL;
 	bool has_key;
 
 	if (entry->published_as != entry->relid)
@@ -126,14 +145,6 @@ truncation_prepare(const Truncation *truncation, Relation relation, CachedRelati
 
 	has_key = entry->table->key.count > 0 || table_has_record_keys(relation, relation, options);
 	for (RoutedTable *table = entry->table; table != NULL; table = table->shared)
-	{
-		const char *its_obstacle = decide_for_topic(truncation->sink, table, has_key);
-
-		obstacle = obstacle ? obstacle : its_obstacle;
-	}
-	if (obstacle != NULL)
-		report(truncation, entry, has_key, REASON_UNPUBLISHED_CHANGE,
-			   psprintf("table %s was truncated, which %s", qualified_table_name(entry->relid),
-						obstacle));
+		decide_for_topic(truncation->sink, table, entry->relid, has_key);
 	return true;
 }

@@ -23,4 +23,11 @@ extern Truncation truncation_begin(RecordSink *sink, Relation *relations, int co
 extern bool truncation_prepare(const Truncation *truncation, Relation relation,
 							   CachedRelation *entry);
 
+/*
+ * For a sink that has been asked about a truncate's record: returns whether such a topic is to go
+ * without it, and reports any drift. It reads no catalog, and may wait.
+ */
+extern bool truncate_withhold(RecordSink *sink, TopicDescription topic, Oid table,
+							  const RecordCondition *condition);
+
 #endif

@@ -50,7 +50,11 @@ typedef struct RoutedTable
 	RecordKey chosen_key; /* what "key" was made from */
 	bool skips_unchanged;
 	bool warned_of_key;
-	bool withholds_truncate;	/* the one at hand, from this topic: see plugin/truncate.c */
+
+	/* For the truncate at hand, and this topic: see plugin/truncate.c. */
+	bool withholds_truncate;
+	const RecordCondition *truncate_condition; /* or NULL */
+
 	Flattening *flattening;		/* NULL for the envelope */
 	struct RoutedTable *shared; /* routes the copies for topic.shared; or NULL */
 	RecordFormat *format;

@@ -17,6 +17,7 @@
 #include "compat.h"
 #include "kafka_client/publisher_conn.h"
 #include "plugin/plugin.h"
+#include "plugin/truncate.h"
 #include "route/side_topic.h"
 #include "shmem/crash_counter.h"
 #include "shmem/shared.h"
@@ -36,6 +37,7 @@
 #include "worker/position/receipts.h"
 #include "worker/position/slot.h"
 #include "worker/spool/fill.h"
+#include "worker/spool/key_updates.h"
 
 /* While there is a backlog, periodic work is done once in so many WAL records. */
 #define PERIODIC_WORK_RECORDS 1024
@@ -56,16 +58,52 @@ static struct
 	uint64 records; /* how many had been enqueued with the last heartbeat */
 } heartbeat;
 
+/* ---- Heartbeats ---- */
+
+/*
+ * Heartbeat records are Debezium's, for consumers and monitors that expect them. The slot advances
+ * without them. They have no position in the stream, and are never sent again.
+ */
+static void
+enqueue_heartbeat(void)
+{
+	Record record;
+
+	heartbeat_write(heartbeat.topic, &record);
+	record.event = (EventPosition){InvalidXLogRecPtr, 0};
+	record.partition = 0;
+	event_loop_enqueue(&record);
+	heartbeat.records = publisher_records_enqueued();
+}
+
+/* Enqueues a heartbeat if one is due. Returns in how many milliseconds to call again. */
+static long
+step_heartbeat(void)
+{
+	/* None follows one that Kafka has yet to acknowledge, or they would pile up in an outage. */
+	if (heartbeat.topic == NULL || publisher->records_delivered < heartbeat.records)
+		return EVENT_LOOP_IDLE_MS;
+	if (milliseconds_until(heartbeat.next) == 0)
+	{
+		heartbeat.next = milliseconds_from_now(MyWorker.options->heartbeat_interval_ms);
+		enqueue_heartbeat();
+	}
+	return milliseconds_until(heartbeat.next);
+}
+
 /* ---- The sink ---- */
 
 /*
- * The order matters. The first three steps may flush, which under exactly_once marks a boundary
+ * The order matters. The steps before the merge may flush, which under exactly_once marks a boundary
  * before this transaction, so mid_transaction is set last. And the merge relies on the gate: any
  * chunk that is requested from then on sees this transaction.
  */
 static void
 sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)
 {
+	/* A drain has no WAL loop to do this between transactions. */
+	if (unlikely(MyWorker.stage != STAGE_STREAMING))
+		(void) step_heartbeat();
 	poison_before_transaction(commit_end);
 	event_loop_before_transaction();
 	commit_gate_wait(xid, commit_end);
@@ -149,9 +187,11 @@ sink_warn(RecordSink *sink, const Problem *problem)
 }
 
 static bool
-sink_withholds_null_key(const Topic *topic, Oid table)
+sink_withholds(RecordSink *sink, const Topic *topic, Oid table, const RecordCondition *condition)
 {
-	return null_keys_withhold(topic, table, latest_commit_end);
+	if (condition->kind == CONDITION_KEYLESS_ROW)
+		return null_keys_withhold(topic, table, latest_commit_end);
+	return truncate_withhold(sink, event_loop_describe_topic(topic), table, condition);
 }
 
 static XLogRecPtr
@@ -196,51 +236,21 @@ decode_sink(void)
 
 	sink.pass_over = sink_pass_over;
 	sink.last_job_began = sink_last_job_began;
-	sink.describe_topic = event_loop_describe_topic;
-	sink.withholds_null_key = sink_withholds_null_key;
+	sink.withholds = sink_withholds;
 	sink.limits = poison_record_limits();
 	sink.note_large_values = sink_note_large_values;
 	sink.outbox_row_enqueued = receipts_expect;
 	sink.takes_unencoded = poison_catches_unencodable();
 	sink.set_current_event = crash_counter_follows_crash() ? crash_counter_set_event : NULL;
 	null_keys_start(&sink);
+	if (MyWorker.options->heartbeat_interval_ms > 0)
+		heartbeat.topic = heartbeat_topic(MyWorker.capture->options);
 	if (MyWorker.is_spooler)
 		fill_take_over(&sink);
 	return &sink;
 }
 
 /* ---- Work between WAL records ---- */
-
-/*
- * Heartbeat records are Debezium's, for consumers and monitors that expect them. The slot advances
- * without them. They have no position in the stream, and are never sent again.
- */
-static void
-enqueue_heartbeat(void)
-{
-	Record record;
-
-	heartbeat_write(heartbeat.topic, &record);
-	record.event = (EventPosition){InvalidXLogRecPtr, 0};
-	record.partition = 0;
-	event_loop_enqueue(&record);
-	heartbeat.records = publisher_records_enqueued();
-}
-
-/* Enqueues a heartbeat if one is due. Returns in how many milliseconds to call again. */
-static long
-step_heartbeat(void)
-{
-	/* None follows one that Kafka has yet to acknowledge, or they would pile up in an outage. */
-	if (heartbeat.topic == NULL || publisher->records_delivered < heartbeat.records)
-		return EVENT_LOOP_IDLE_MS;
-	if (milliseconds_until(heartbeat.next) == 0)
-	{
-		heartbeat.next = milliseconds_from_now(MyWorker.options->heartbeat_interval_ms);
-		enqueue_heartbeat();
-	}
-	return milliseconds_until(heartbeat.next);
-}
 
 /*
  * Does what must go on whether or not there is WAL to read. If there is none, we also send what we
@@ -325,7 +335,8 @@ start_decoding(RecordSink *sink)
 {
 	LogicalDecodingContext *decoding;
 
-	plugin_host(MyWorker.capture, sink, merge_before_change);
+	plugin_host(MyWorker.capture, sink,
+				MyWorker.is_spooler ? key_updates_note : merge_before_change);
 	decoding =
 		CreateDecodingContext(InvalidXLogRecPtr, NIL, false,
 							  XL_ROUTINE(.page_read = read_page, .segment_open = wal_segment_open,
@@ -346,8 +357,6 @@ decode_for_ever(RecordSink *sink)
 	ends_with_snapshots = options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY && backfills != NIL;
 	MyWorker.decoding = start_decoding(sink);
 	reader = MyWorker.decoding->reader;
-	if (options->heartbeat_interval_ms > 0)
-		heartbeat.topic = heartbeat_topic(options);
 	event_loop_begin_streaming(fast_replay_end);
 	merge_start();
 

@@ -28,6 +28,7 @@
 #include "shmem/process.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
+#include "worker/backfill/merge.h"
 #include "worker/backfill/scheduler.h"
 #include "worker/core/event_loop.h"
 #include "worker/decode.h"
@@ -112,6 +113,20 @@ read_pipeline(void *argument)
 		*duty = DUTY_RUN;
 }
 
+/*
+ * Once we have published an event of our own, a connector's position no longer matters. A spooler
+ * has no offset to tell it so. It can be sure of the contrary only if it began at the slot's first
+ * position.
+ */
+static bool
+may_have_published(void)
+{
+	if (MySpool != NULL && !XLogRecPtrIsInvalid(MySpool->last_event.commit_lsn))
+		return true;
+	return MyWorker.is_spooler ? MySpool->start_lsn > MyWorker.pipeline->start_lsn
+							   : !XLogRecPtrIsInvalid(MyWorker.resume_after.commit_lsn);
+}
+
 /* Reads all that streaming will need from the catalog, since it can run no SQL itself. */
 static void
 prepare_to_stream(void *unused)
@@ -125,8 +140,7 @@ prepare_to_stream(void *unused)
 	upgraded_keys_store_drift(pipeline, capture);
 	unmatched_names_check_upgraded(pipeline, capture);
 
-	/* Once we have delivered an event of our own, the connector's position no longer matters. */
-	if (XLogRecPtrIsInvalid(MyWorker.resume_after.commit_lsn))
+	if (!may_have_published())
 		capture->takeover = takeover_find(pipeline);
 	capture->repaired_lsn = wal_inserted_end();
 	capture->repaired = publication_freeze(capture_require_selection(capture));
@@ -176,7 +190,10 @@ run_delivery(const Options *publisher_options)
 	dead_letter_resend_queued();
 	sink = decode_sink();
 	if (MySpool != NULL)
+	{
+		merge_let_outboxes_lead();
 		drain_spool(sink);
+	}
 	decode_for_ever(sink);
 }
 

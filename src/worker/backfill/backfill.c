@@ -500,7 +500,7 @@ backfill_enqueue_chunk(Backfill *backfill)
 	const ReaderReply *reply = &chunk->reply;
 	SentChunk *sent;
 
-	Assert(MyWorker.stage == STAGE_STREAMING && !is_mid_chunk);
+	Assert((MyWorker.stage == STAGE_STREAMING || backfill->job->is_outbox) && !is_mid_chunk);
 	commit_gate_wait(InvalidTransactionId, reply->snapshot.high_watermark);
 	is_mid_chunk = true;
 	chunk_enqueue_rest(chunk);

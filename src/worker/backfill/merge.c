@@ -88,13 +88,12 @@ note_invalidation(Datum unused, Oid table)
 	}
 }
 
-/* Before the first WAL record. Gives outboxes a moment to send their old events before new ones. */
+/* Gives outboxes a moment to send their old events before new ones. */
 void
-merge_start(void)
+merge_let_outboxes_lead(void)
 {
 	Instant deadline = milliseconds_from_now(OUTBOX_LEAD_MS);
 
-	CacheRegisterRelcacheCallback(note_invalidation, (Datum) 0);
 	while (outbox_is_pending() && milliseconds_until(deadline) > 0)
 	{
 		long timeout;
@@ -104,6 +103,14 @@ merge_start(void)
 		if (outbox_is_pending())
 			event_loop_wait(Min(timeout, milliseconds_until(deadline)));
 	}
+}
+
+/* Before the first WAL record. */
+void
+merge_start(void)
+{
+	CacheRegisterRelcacheCallback(note_invalidation, (Datum) 0);
+	merge_let_outboxes_lead();
 }
 
 /* The transaction must have passed the commit gate. */
@@ -227,8 +234,8 @@ prepare_for_truncate(Backfill *backfill, Oid table)
  * identity has a TOASTed value, and then the row may be read again for nothing. If the identity is
  * FULL it always has one, which supplies the missing values.
  */
-static bool
-is_incomplete_key_update(Relation table, const Change *change)
+bool
+merge_is_incomplete_key_update(Relation table, const Change *change)
 {
 	TupleDesc columns = RelationGetDescr(table);
 
@@ -297,7 +304,7 @@ prepare_for_change(Backfill *backfill, Relation table, const Change *change)
 		prepare_for_truncate(backfill, RelationGetRelid(table));
 	else if ((change->operation & OPERATIONS_NEEDING_IDENTITY) && full_scan_must_go_first(backfill))
 		finish_full_scan(backfill);
-	if (is_incomplete_key_update(table, change))
+	if (merge_is_incomplete_key_update(table, change))
 		note_key_update(backfill, table, change);
 }
 

@@ -9,6 +9,14 @@
 
 extern void merge_start(void);
 
+/*
+ * merge_start() does this for the WAL's events, and a drain needs it for the spool's. Any chunk of
+ * another table that is read meanwhile sees all that the spool has, and stays held.
+ */
+extern void merge_let_outboxes_lead(void);
+
+extern bool merge_is_incomplete_key_update(Relation table, const Change *change);
+
 /* The stream calls each of these before it enqueues what they name. They may enqueue, and wait. */
 extern void merge_before_transaction(TransactionId xid, XLogRecPtr commit_end);
 extern void merge_before_change(Relation table, const Change *change);

@@ -505,7 +505,7 @@ scheduler_step(Backfill *urgent)
 	uint64 attempt = urgent ? urgent->attempt : 0;
 	MemoryContext previous;
 
-	Assert(MyWorker.stage == STAGE_STREAMING);
+	Assert(MyWorker.stage == STAGE_RESENDING || MyWorker.stage == STAGE_STREAMING);
 	if (backfills == NIL && !reader_conn_is_open() && !has_new_jobs())
 		return EVENT_LOOP_IDLE_MS;
 

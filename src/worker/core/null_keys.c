@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "plugin/recurring_drift.h"
+#include "worker/core/event_loop.h"
 #include "worker/core/null_keys.h"
 
 /* Kafka allows 249 bytes. */
@@ -26,17 +27,15 @@ typedef struct KnownTopic
 	bool is_compacted;
 } KnownTopic;
 
-static RecordSink *sink;
 static RecurringDrift *drift;
 static HTAB *topics;
 
 void
-null_keys_start(RecordSink *worker_sink)
+null_keys_start(RecordSink *sink)
 {
 	MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
 	HASHCTL layout = {.keysize = TOPIC_NAME_SIZE, .entrysize = sizeof(KnownTopic)};
 
-	sink = worker_sink;
 	drift = recurring_drift_create(sink);
 	topics =
 		hash_create("outbox_cdc topics of keyless tables", 16, &layout, HASH_ELEM | HASH_STRINGS);
@@ -50,7 +49,7 @@ is_compacted(const Topic *topic)
 
 	if (known == NULL)
 	{
-		TopicDescription description = sink->describe_topic(topic);
+		TopicDescription description = event_loop_describe_topic(topic);
 
 		known = hash_search(topics, topic->name, HASH_ENTER, NULL);
 		known->is_compacted = description.compaction == COMPACTION_ON;

@@ -7,7 +7,7 @@
 
 #include "common/record.h"
 
-/* Call it once, before the first record. The sink describes topics and takes the reports. */
+/* Call it once, before the first record. The sink takes the reports. */
 extern void null_keys_start(RecordSink *sink);
 
 /*

@@ -58,7 +58,10 @@ static void
 send_encoded(RecordSink *sink, const Record *record)
 {
 	last_sent = record->event;
-	destination->enqueue(destination, record);
+	if (likely(record->condition == NULL) ||
+		!destination->withholds(destination, record->topic, record_table(record),
+								record->condition))
+		destination->enqueue(destination, record);
 }
 
 /* The spooler may have made some of the change's records before it failed. */

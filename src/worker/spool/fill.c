@@ -21,6 +21,7 @@
 
 #include "common/scratch_file.h"
 #include "kafka_client/publisher_conn.h"
+#include "plugin/truncate.h"
 #include "shmem/crash_counter.h"
 #include "shmem/disk.h"
 #include "shmem/spool_limits.h"
@@ -29,6 +30,7 @@
 #include "worker/position/slot.h"
 #include "worker/spool/fill.h"
 #include "worker/spool/frame.h"
+#include "worker/spool/key_updates.h"
 #include "worker/spool/spool.h"
 
 /* Before compression. Each segment costs a commit, and is in memory whole when it is read. */
@@ -75,7 +77,8 @@ give_up(int64 room_needed)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	MyPipeline->spool.room_needed = room_needed;
 	LWLockRelease(shared->lock);
-	worker_exit(WORKER_EXIT_RESTART_AT_ONCE);
+	worker_make_way();
+	worker_exit(WORKER_EXIT_OUTDATED);
 }
 
 /* ---- Storing ---- */
@@ -183,6 +186,7 @@ add_record(RecordSink *sink, const Record *record)
 {
 	if (unlikely(!event_follows(record->event, MyWorker.resume_after)))
 		return;
+	Assert(event_follows(record->event, fill.last_event));
 	prepare_entry();
 	frame_add_record(&fill.writer, record);
 	fill.last_event = record->event;
@@ -191,20 +195,22 @@ add_record(RecordSink *sink, const Record *record)
 static void
 add_receipt(Oid table, TransactionId xid, XLogRecPtr commit_end)
 {
-	/* A row that yields no record has not begun its transaction. */
-	if (commit_end != fill.commit_end)
-	{
-		fill.commit_end = commit_end;
-		fill.is_begun = false;
-	}
+	Assert(commit_end == fill.commit_end);
 	prepare_entry();
 	frame_add_receipt(&fill.writer, table, xid);
 }
 
-static TopicDescription
-describe_unknown_topic(const Topic *topic)
+/*
+ * The drain decides on conditions. But transaction metadata is made now, and a consumer would wait
+ * in vain for an event that it counts and the drain leaves out. Where a repair can take the place
+ * of a truncate's record, it is therefore left out here.
+ */
+static bool
+withholds(RecordSink *sink, const Topic *topic, Oid table, const RecordCondition *condition)
 {
-	return (TopicDescription){0, COMPACTION_UNKNOWN};
+	return condition->kind == CONDITION_REPAIRABLE_TRUNCATE &&
+		   MyWorker.options->transaction_metadata &&
+		   truncate_withhold(sink, (TopicDescription){0, COMPACTION_UNKNOWN}, table, condition);
 }
 
 void
@@ -213,7 +219,8 @@ fill_take_over(RecordSink *sink)
 	sink->begin = begin_transaction;
 	sink->enqueue = add_record;
 	sink->outbox_row_enqueued = add_receipt;
-	sink->describe_topic = describe_unknown_topic;
+	sink->withholds = withholds;
+	key_updates_start(sink);
 }
 
 /* ---- Between WAL records ---- */

@@ -2,24 +2,33 @@
  * frame.c
  *		The stored form of a segment's records.
  *
- * Users' databases hold these frames across upgrades, so every release must read this format. All
- * numbers are in network byte order. "bytes" is a length of 4 bytes, -1 for a null, and the bytes.
+ * Users' databases hold these frames across upgrades, so every release must read this format, and
+ * t/246_spool_bytes.pl has a frame that must keep opening. All numbers are in network byte order,
+ * and their sizes in bytes are in parentheses. A "string" ends with a NUL. "bytes" is a length (4)
+ * and that many bytes, or the length -1 for a null.
  *
- * A frame is a checksum (4), the version (1), and its entries as one Zstandard frame. The checksum
- * is the CRC-32C of the pipeline's UUID, the segment's number, first_lsn and last_lsn (8 each), and
- * the rest of the frame. Each entry is a letter and these fields:
+ * A frame is a checksum (4), the version (1), and its entries as one Zstandard frame that states
+ * their size. The checksum is the CRC-32C of the pipeline's UUID (16), the segment's number,
+ * first_lsn and last_lsn (8 each), and the rest of the frame. Each entry is a letter (1) and these
+ * fields:
  *
  *		B	a transaction: the end of its commit record (8)
- *		T	a topic: partitions (4), replicas (4), and its name with a NUL
- *		S	a schema: its definition (bytes)
+ *		T	a topic: partitions (4), replicas (4), name (string)
+ *		S	a schema: its subject, a NUL and its text (bytes)
  *		O	an outbox row has been routed: its table (4), its xid (4)
+ *		C	the next record's condition: its ConditionKind (1), the table's name (string)
  *		R	a record: commit_lsn (8), ordinal (8), timestamp (8), partition (4), table (4), op (1),
  *			topic (4), key schema (4), value schema (4), key (bytes), value (bytes), the number of
  *			headers (2), and each one's name (bytes) and value (bytes)
  *
- * A record names its topic and schemas by their place among the frame's T or S entries, counting
- * from 1, with 0 for no schema. A frame that begins within a transaction repeats that B entry, so
- * each frame can be read without any other.
+ * O and R entries belong to the last B. A frame that begins within a transaction repeats that B,
+ * and a record names its topic and schemas by their place among the frame's earlier T or S entries,
+ * counting from 1. So each frame can be read without any other.
+ *
+ * In a record, the timestamp is in milliseconds since 1970, or 0 for the time of sending. The
+ * partition -1 leaves the choice to the key, and 0 stands for no table or no schema. The op is an
+ * envelope's, 's' for a schema change, '!' for an unencoded record, or 0. A key or a value that has
+ * a schema has room for the schema's id.
  */
 #include "postgres.h"
 
@@ -43,6 +52,7 @@
 #define ENTRY_TOPIC 'T'
 #define ENTRY_SCHEMA 'S'
 #define ENTRY_RECEIPT 'O'
+#define ENTRY_CONDITION 'C'
 #define ENTRY_RECORD 'R'
 
 /* ---- Writing ---- */
@@ -55,6 +65,12 @@ put_bytes(StringInfo entries, Bytes bytes)
 		appendBinaryStringInfoNT(entries, bytes.data, bytes.length);
 }
 
+static void
+put_string(StringInfo entries, const char *string)
+{
+	pq_sendbytes(entries, string, (int) strlen(string) + 1);
+}
+
 static uint32
 declare_topic(FrameWriter *writer, Topic *topic)
 {
@@ -64,7 +80,7 @@ declare_topic(FrameWriter *writer, Topic *topic)
 		pq_sendbyte(&writer->entries, ENTRY_TOPIC);
 		pq_sendint32(&writer->entries, topic->partitions);
 		pq_sendint32(&writer->entries, topic->replicas);
-		pq_sendbytes(&writer->entries, topic->name, (int) strlen(topic->name) + 1);
+		put_string(&writer->entries, topic->name);
 	}
 	return topic->sink_handle - writer->topics.base;
 }
@@ -98,6 +114,12 @@ frame_add_record(FrameWriter *writer, const Record *record)
 	uint32 key_schema = declare_schema(writer, record->key_schema);
 	uint32 value_schema = declare_schema(writer, record->value_schema);
 
+	if (unlikely(record->condition != NULL))
+	{
+		pq_sendbyte(entries, ENTRY_CONDITION);
+		pq_sendbyte(entries, record->condition->kind);
+		put_string(entries, record->condition->table_name);
+	}
 	pq_sendbyte(entries, ENTRY_RECORD);
 	pq_sendint64(entries, record->event.commit_lsn);
 	pq_sendint64(entries, record->event.ordinal);
@@ -289,6 +311,7 @@ frame_replay(Bytes frame, RecordSink *sink)
 	XLogRecPtr commit_end = InvalidXLogRecPtr;
 	List *topics = NIL;
 	List *schemas = NIL;
+	RecordCondition condition = {0};
 	Record record;
 
 	while (entries.cursor < entries.len)
@@ -298,7 +321,14 @@ frame_replay(Bytes frame, RecordSink *sink)
 		if (kind == ENTRY_RECORD)
 		{
 			take_record(&entries, topics, schemas, &record);
+			record.condition = condition.table_name ? &condition : NULL;
 			sink->enqueue(sink, &record);
+			condition.table_name = NULL;
+		}
+		else if (kind == ENTRY_CONDITION)
+		{
+			condition.kind = pq_getmsgbyte(&entries);
+			condition.table_name = pq_getmsgrawstring(&entries);
 		}
 		else if (kind == ENTRY_TRANSACTION)
 		{
