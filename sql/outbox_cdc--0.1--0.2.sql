@@ -99,8 +99,7 @@ CREATE TABLE outbox_cdc.spool (
     first_segment     bigint NOT NULL,
     next_segment      bigint NOT NULL,
     bytes             bigint NOT NULL,
-    offset_limit      pg_lsn NOT NULL,
-    system_identifier bigint NOT NULL
+    epoch             integer NOT NULL
 );
 
 -- The spool's records. Rows are added without SQL, by code that relies on the order of the columns
@@ -192,6 +191,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 -- False for a pipeline of version 0.1, until a worker has found every name that it is to hide.
 ALTER TABLE outbox_cdc.progress ADD names_checked boolean NOT NULL DEFAULT false;
 ALTER TABLE outbox_cdc.progress ADD slot_replaced_for text;
+ALTER TABLE outbox_cdc.progress ADD has_spool boolean NOT NULL DEFAULT false;
+ALTER TABLE outbox_cdc.progress ADD offset_limit pg_lsn;
 
 -- DDL since the restart has left its rows among the closed dead letters.
 INSERT INTO outbox_cdc.hidden

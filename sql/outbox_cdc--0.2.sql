@@ -57,7 +57,11 @@ CREATE TABLE outbox_cdc.progress (
     -- False for a pipeline of version 0.1, until a worker has found every name that it is to hide.
     names_checked    boolean NOT NULL DEFAULT false,
     -- How the last slot was lost, from the creation of the next until the gap is accepted.
-    slot_replaced_for text
+    slot_replaced_for text,
+    -- Shows the loss of the pipeline's row in outbox_cdc.spool.
+    has_spool        boolean NOT NULL DEFAULT false,
+    -- While the offset is unchecked or there is a spool: no offset of this server is beyond this.
+    offset_limit     pg_lsn
 );
 
 CREATE TABLE outbox_cdc.history (
@@ -251,8 +255,7 @@ CREATE TABLE outbox_cdc.spool (
     first_segment     bigint NOT NULL,
     next_segment      bigint NOT NULL,
     bytes             bigint NOT NULL,
-    offset_limit      pg_lsn NOT NULL,
-    system_identifier bigint NOT NULL
+    epoch             integer NOT NULL
 );
 
 -- The spool's records. Rows are added without SQL, by code that relies on the order of the columns

@@ -8,6 +8,7 @@ use IPC::Run ();
 use OutboxCdc::Cluster;
 use OutboxCdc::Record;
 use OutboxCdc::Snapshot;
+use OutboxCdc::Spool;
 use Test::More;
 
 my $old =
@@ -36,6 +37,10 @@ my $drained = $old->create_pipeline(
 	label => 'drained',
 	options => { 'outbox.emit' => 'true', 'offset.mismatch.strategy' => 'trust_greater_lsn' });
 my $behind = $old->create_pipeline(%common, label => 'behind');
+my $spooled = $old->create_pipeline(
+	%common,
+	label => 'spooled',
+	options => { spool_early(), delivery => 'exactly_once' });
 
 # Returns what it printed if it fails.
 sub pg_upgrade_error
@@ -65,11 +70,14 @@ subtest 'the drain' => sub {
 	$drained->sql($drained->emit_sql('before'));
 	$behind->catch_up->call('pause');
 	hold_snapshots($drained, $drained->call_sql('add_table', 'big', { 'snapshot.mode' => 'initial' }));
-	application_can_insert($old, 2);
+	$spooled->catch_up;
+	spool_in_outage([$spooled], 'INSERT INTO items VALUES (2)');
 
 	$old->sql('ALTER DATABASE shop CONNECTION LIMIT 0');
 	ok(!application_can_insert($old, 100), 'the application is locked out');
 	is($behind->call('wait'), 'f', 'cdc_wait() does not vouch for a paused pipeline');
+	is($spooled->call('wait', '100 ms'), 'f', 'nor for a spool');
+	$spooled->call('pause');
 	is($drained->call('wait'), 'f', 'nor for a paused snapshot');
 	$drained->call('snapshot_resume');
 	$drained->catch_up;
@@ -82,18 +90,21 @@ subtest 'pg_upgrade' => sub {
 		like(pg_upgrade_error('--check'), qr/invalid_logical_slots/, 'refuses a slot that is behind');
 		$old->start;
 		$behind->drop_slot;
+		$old->allow_plugin;
 		$drained->catch_up;
+		$spooled->advance_slot;
 		$old->stop;
 	}
 	is(pg_upgrade_error(), '', 'succeeds');
 };
 
 $new->start;
-$_ = $_->on($new) for $drained, $behind;
+$_ = $_->on($new) for $drained, $behind, $spooled;
 
 subtest 'the drained pipeline' => sub {
 	$drained->stops_with('identity_changed', 'no strategy passes over the change of cluster');
-	is_deeply($new->slot_names, [ $drained->slot_name ], 'it has a slot, for cdc_emit()');
+	is_deeply($new->slot_names, [ map { $_->slot_name } $drained, $keeps_slots ? $spooled : () ],
+		'it has a slot, for cdc_emit()');
 	is($new->log_text =~ /has a new slot/ ? 'new' : 'kept', $keeps_slots ? 'kept' : 'new', 'kept, from 17 on');
 	ok(!application_can_insert($new, 100), 'the application is still locked out');
 	$drained->sql(q{SELECT cdc_resolve(name, 'adopt') FROM cdc_status() WHERE state = 'failed'});
@@ -124,6 +135,15 @@ subtest 'the pipeline that was behind' => sub {
 	is_deeply([ map { $_->{from_lsn} } $behind->history('gap') ], [$delivered], 'as history says');
 	$behind->call('snapshot');
 	is_deeply(ids_read($behind->delivered('items')), [ 1 .. 3 ], 'a snapshot sends the rows');
+};
+
+subtest 'the pipeline with a spool' => sub {
+	end_outage($spooled);
+	$spooled->call('resume');
+	$spooled->stops_with('identity_changed');
+	$spooled->follow_hint(qr/'adopt'/)
+	  ->delivers_items([ 1, 2, $keeps_slots ? 3 : () ], 'the spool is sent, once');
+	is(scalar $spooled->history('gap'), 1, 'and the gap follows it');
 };
 
 done_testing();

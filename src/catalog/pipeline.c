@@ -97,6 +97,8 @@ pipeline_from_row(const CatalogRow *row, bool awaits_update)
 	pipeline->wal.spool_max_size = row_get_int(row, "spool_max_size");
 	pipeline->names_checked = row_get_bool(row, "names_checked");
 	pipeline->slot_replaced_for = reason_from_code(row_get_text(row, "slot_replaced_for"));
+	pipeline->has_spool = row_get_bool(row, "has_spool");
+	pipeline->offset_limit = row_get_lsn(row, "offset_limit");
 	return pipeline;
 }
 

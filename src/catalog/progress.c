@@ -33,13 +33,15 @@ progress_store(const Pipeline *pipeline)
 {
 	return catalog_run("UPDATE outbox_cdc.progress"
 					   "   SET resolution = $3, set_offset = $4::pg_lsn, start_lsn = $5::pg_lsn,"
-					   "       known_lsn = $6::pg_lsn, epoch = $7::integer, offset_topic = $8"
+					   "       known_lsn = $6::pg_lsn, epoch = $7::integer, offset_topic = $8,"
+					   "       offset_limit = $9::pg_lsn"
 					   " WHERE pipeline = $1::uuid AND request_revision <= $2::bigint"
 					   " RETURNING 1",
 					   pipeline->id, int_to_text(pipeline->revision),
 					   resolution_names[pipeline->resolution], lsn_to_text(pipeline->set_offset),
 					   lsn_to_text(pipeline->start_lsn), lsn_to_text(pipeline->known_lsn),
-					   int_to_text(pipeline->epoch), pipeline->offset_topic) != NIL;
+					   int_to_text(pipeline->epoch), pipeline->offset_topic,
+					   lsn_to_text(pipeline->offset_limit)) != NIL;
 }
 
 void
@@ -100,6 +102,16 @@ progress_store_failure(const Pipeline *pipeline, const Failure *failure, XLogRec
 	history_add(pipeline, HISTORY_FAILURE, from, to,
 				psprintf("%s: %s", failure->reason, failure->message));
 	return true;
+}
+
+void
+progress_store_has_spool(const Pipeline *pipeline, bool has_spool)
+{
+	catalog_run("UPDATE outbox_cdc.progress"
+				"   SET has_spool = $2::boolean,"
+				"       offset_limit = CASE WHEN $2::boolean THEN offset_limit END"
+				" WHERE pipeline = $1::uuid AND (NOT has_spool OR NOT $2::boolean)",
+				pipeline->id, has_spool ? "true" : "false");
 }
 
 void

@@ -21,6 +21,9 @@ extern void progress_store_replacement(Pipeline *pipeline, Reason loss);
  */
 extern Reason progress_read_replacement(const Pipeline *pipeline);
 
+/* Sets has_spool in the catalog. The offset_limit ends with the spool. */
+extern void progress_store_has_spool(const Pipeline *pipeline, bool has_spool);
+
 /* Sets names_checked in the catalog. */
 extern void progress_store_names_checked(const Pipeline *pipeline);
 

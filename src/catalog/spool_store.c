@@ -20,17 +20,25 @@
 #include "catalog/index.h"
 #include "executor/tuptable.h"
 #include "storage/lmgr.h"
+#include "utils/guc.h"
 #include "utils/pg_lsn.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/uuid.h"
 
+#include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/spool_store.h"
 #include "common/scratch_file.h"
 
 #define SEGMENTS_PER_DELETION "8"
+
+/* Spools this small are copied to a new file, if the table is some times their size. */
+#define MOST_BYTES_TO_COPY (32 * 1024 * 1024)
+#define MOST_SEGMENTS_TO_COPY 2048
+#define LEAST_WASTE_FACTOR 4
+#define LEAST_WASTED_BYTES (4 * 1024 * 1024)
 
 /* The columns of spool_segment, in their order. The primary key is the first two. */
 enum
@@ -50,6 +58,58 @@ typedef struct SpoolFile
 	Spool spool;
 	Segment segment;
 } SpoolFile;
+
+/* These two are catalog_run() for statements on segments, whose pages may be corrupt. */
+#define STATEMENT(...)                                                                             \
+	(const char *const[]){__VA_ARGS__}, lengthof(((const char *const[]){__VA_ARGS__})) - 1
+#define select_segments(...) run_unless_corrupt(STATEMENT(__VA_ARGS__))
+#define delete_segments(...) run_in_spite_of_corruption(STATEMENT(__VA_ARGS__))
+
+/* Logs any corruption that it meets, and then returns no rows. */
+static List *
+run_unless_corrupt(const char *const *statement, int parameter_count)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	List *volatile rows = NIL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		rows = catalog_execute(InvalidOid, statement, parameter_count);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		if (error->sqlerrcode != ERRCODE_DATA_CORRUPTED)
+			ReThrowError(error);
+		ereport(LOG, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("table outbox_cdc.spool_segment is damaged: %s", error->message));
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return rows;
+}
+
+/* Deleting a row reads all of its pages, so a segment with a corrupt one could never be removed. */
+static void
+run_in_spite_of_corruption(const char *const *statement, int parameter_count)
+{
+	int guc_level = NewGUCNestLevel();
+
+	(void) set_config_option("zero_damaged_pages", "on", PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+							 true, 0, false);
+	catalog_execute(InvalidOid, statement, parameter_count);
+	AtEOXact_GUC(false, guc_level);
+}
 
 Spool *
 spool_find(const Pipeline *pipeline)
@@ -72,8 +132,7 @@ spool_find(const Pipeline *pipeline)
 	spool->first_segment = row_get_int(row, "first_segment");
 	spool->next_segment = row_get_int(row, "next_segment");
 	spool->bytes = row_get_int(row, "bytes");
-	spool->offset_limit = row_get_lsn(row, "offset_limit");
-	spool->system_identifier = row_get_int(row, "system_identifier");
+	spool->epoch = (uint32) row_get_int(row, "epoch");
 	return spool;
 }
 
@@ -91,7 +150,7 @@ spool_delivered_lsn(const Pipeline *pipeline, XLogRecPtr slot_position)
 TimestampTz
 spool_oldest_commit_time(const Pipeline *pipeline, const Spool *spool)
 {
-	List *rows = catalog_run(
+	List *rows = select_segments(
 		"SELECT first_commit_time FROM outbox_cdc.spool_segment"
 		" WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < $3::bigint"
 		" ORDER BY number LIMIT 1",
@@ -105,18 +164,18 @@ spool_store(const Pipeline *pipeline, const Spool *spool)
 {
 	catalog_run("INSERT INTO outbox_cdc.spool"
 				" VALUES ($1::uuid, $2::pg_lsn, $3::pg_lsn, $4::pg_lsn, $5::bigint, $6::bigint,"
-				"         $7::bigint, $8::bigint, $9::pg_lsn, $10::bigint)"
+				"         $7::bigint, $8::bigint, $9::integer)"
 				" ON CONFLICT (pipeline) DO UPDATE"
 				"   SET (start_lsn, end_lsn, last_commit_lsn, last_ordinal, first_segment,"
-				"        next_segment, bytes, offset_limit, system_identifier)"
+				"        next_segment, bytes, epoch)"
 				"     = (excluded.start_lsn, excluded.end_lsn, excluded.last_commit_lsn,"
 				"        excluded.last_ordinal, excluded.first_segment, excluded.next_segment,"
-				"        excluded.bytes, excluded.offset_limit, excluded.system_identifier)",
+				"        excluded.bytes, excluded.epoch)",
 				pipeline->id, lsn_to_text(spool->start_lsn), lsn_to_text(spool->end_lsn),
 				lsn_to_text(spool->last_event.commit_lsn),
 				int_to_text((int64) spool->last_event.ordinal), int_to_text(spool->first_segment),
 				int_to_text(spool->next_segment), int_to_text(spool->bytes),
-				lsn_to_text(spool->offset_limit), int_to_text((int64) spool->system_identifier));
+				int_to_text(spool->epoch));
 }
 
 /*
@@ -147,7 +206,7 @@ spool_store_segment(const Pipeline *pipeline, const Segment *segment)
 
 	if (RelationGetNumberOfAttributes(table) != SEGMENT_COLUMNS)
 		elog(ERROR, "table outbox_cdc.spool_segment has been altered");
-	catalog_run(
+	delete_segments(
 		"DELETE FROM outbox_cdc.spool_segment WHERE pipeline = $1::uuid AND number = $2::bigint",
 		pipeline->id, int_to_text(segment->number));
 
@@ -183,10 +242,11 @@ spool_write_file(const Pipeline *pipeline, const Spool *spool, const Segment *se
 static void
 delete_some_released(const Pipeline *pipeline, const Spool *spool)
 {
-	catalog_run("DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
-				"  SELECT ctid FROM outbox_cdc.spool_segment"
-				"   WHERE pipeline = $1::uuid AND number < $2::bigint ORDER BY number LIMIT 2))",
-				pipeline->id, int_to_text(spool->first_segment));
+	delete_segments(
+		"DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
+		"  SELECT ctid FROM outbox_cdc.spool_segment"
+		"   WHERE pipeline = $1::uuid AND number < $2::bigint ORDER BY number LIMIT 2))",
+		pipeline->id, int_to_text(spool->first_segment));
 }
 
 void
@@ -203,6 +263,7 @@ spool_store_file(const Pipeline *pipeline)
 		file.len - sizeof(*head) != (size_t) head->segment.frame.length)
 		elog(ERROR, "the worker of pipeline \"%s\" has left a part of a segment", pipeline->name);
 	spool_store(pipeline, &head->spool);
+	progress_store_has_spool(pipeline, true);
 	head->segment.frame.data = file.data + sizeof(*head);
 	if (head->segment.frame.length == 0)
 		return;
@@ -210,12 +271,14 @@ spool_store_file(const Pipeline *pipeline)
 	delete_some_released(pipeline, &head->spool);
 }
 
-static Segment *
-select_segment(const Pipeline *pipeline, int64 number)
+/* The concatenation fetches the frame from TOAST within the statement. */
+Segment *
+spool_read_segment(const Pipeline *pipeline, int64 number)
 {
-	List *rows = catalog_run(
-		"SELECT * FROM outbox_cdc.spool_segment WHERE pipeline = $1::uuid AND number = $2::bigint",
-		pipeline->id, int_to_text(number));
+	List *rows = select_segments("SELECT first_lsn, last_lsn, first_commit_time,"
+								 "       frame || ''::bytea AS frame FROM outbox_cdc.spool_segment"
+								 " WHERE pipeline = $1::uuid AND number = $2::bigint",
+								 pipeline->id, int_to_text(number));
 	const CatalogRow *row;
 	Segment *segment;
 
@@ -231,35 +294,6 @@ select_segment(const Pipeline *pipeline, int64 number)
 	return segment;
 }
 
-Segment *
-spool_read_segment(const Pipeline *pipeline, int64 number)
-{
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	Segment *volatile segment = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		segment = select_segment(pipeline, number);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		if (geterrcode() != ERRCODE_DATA_CORRUPTED)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(context);
-		EmitErrorReport();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	return segment;
-}
-
 /*
  * Positions grow with the segments' numbers, so the search stops at the first segment that stays.
  * The spool then starts after the last that was released, not at that one, which would pass over
@@ -268,7 +302,7 @@ spool_read_segment(const Pipeline *pipeline, int64 number)
 void
 spool_release(const Pipeline *pipeline, Spool *spool, XLogRecPtr lsn)
 {
-	const CatalogRow *released = linitial(catalog_run(
+	List *released = select_segments(
 		"SELECT max(number) + 1 AS next, sum(octet_length(frame)) AS bytes"
 		"  FROM outbox_cdc.spool_segment"
 		" WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < least(("
@@ -276,30 +310,36 @@ spool_release(const Pipeline *pipeline, Spool *spool, XLogRecPtr lsn)
 		"        WHERE pipeline = $1::uuid AND number >= $2::bigint AND last_lsn > $4::pg_lsn"
 		"        ORDER BY number LIMIT 1), $3::bigint)",
 		pipeline->id, int_to_text(spool->first_segment), int_to_text(spool->next_segment),
-		lsn_to_text(lsn)));
+		lsn_to_text(lsn));
 
 	spool->start_lsn = Max(spool->start_lsn, lsn);
-	spool->first_segment = Max(spool->first_segment, row_get_int(released, "next"));
-	spool->bytes = Max(spool->bytes - row_get_int(released, "bytes"), 0);
+	if (released != NIL)
+	{
+		spool->first_segment = Max(spool->first_segment, row_get_int(linitial(released), "next"));
+		spool->bytes = Max(spool->bytes - row_get_int(linitial(released), "bytes"), 0);
+	}
 	spool_store(pipeline, spool);
 }
 
 void
 spool_count_bytes(const Pipeline *pipeline, Spool *spool)
 {
-	List *rows = catalog_run(
+	List *rows = select_segments(
 		"SELECT sum(octet_length(frame)) AS bytes FROM outbox_cdc.spool_segment"
 		" WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < $3::bigint",
 		pipeline->id, int_to_text(spool->first_segment), int_to_text(spool->next_segment));
 
-	spool->bytes = row_get_int(linitial(rows), "bytes");
+	if (rows != NIL)
+		spool->bytes = row_get_int(linitial(rows), "bytes");
 }
 
 void
 spool_delete(const Pipeline *pipeline)
 {
-	if (!pipeline->awaits_update)
-		catalog_run("DELETE FROM outbox_cdc.spool WHERE pipeline = $1::uuid", pipeline->id);
+	if (pipeline->awaits_update)
+		return;
+	catalog_run("DELETE FROM outbox_cdc.spool WHERE pipeline = $1::uuid", pipeline->id);
+	progress_store_has_spool(pipeline, false);
 }
 
 /* This takes no lock that lasts. */
@@ -313,22 +353,64 @@ spool_table_size(void)
 	return row_get_int(linitial(rows), "size");
 }
 
-/* Only the manager adds segments to an empty spool, and only the manager calls this. */
+/*
+ * Truncates the table, and puts back the segments that are needed. Vacuum could not do this: it
+ * frees only the end of a file. One that cannot be read is left for its pipeline's operator.
+ */
+static void
+rewrite_segments(void)
+{
+	List *pipelines = pipeline_list();
+	List *owners = NIL;
+	List *segments = NIL;
+	ListCell *cell;
+	ListCell *owner;
+
+	foreach (owner, pipelines)
+	{
+		const Spool *spool = spool_find(lfirst(owner));
+
+		if (spool == NULL)
+			continue;
+		for (int64 number = spool->first_segment; number < spool->next_segment; number++)
+		{
+			owners = lappend(owners, lfirst(owner));
+			segments = lappend(segments, spool_read_segment(lfirst(owner), number));
+			if (llast(segments) == NULL)
+				return;
+		}
+	}
+	catalog_run("TRUNCATE outbox_cdc.spool_segment");
+	forboth(owner, owners, cell, segments) spool_store_segment(lfirst(owner), lfirst(cell));
+}
+
+/* Only the manager lengthens a spool, and only the manager calls this. */
 bool
 spool_return_space(bool may_write_wal)
 {
-	if (!catalog_is_current() || spool_table_size() == 0)
+	int64 size = catalog_is_current() ? spool_table_size() : 0;
+	const CatalogRow *needed;
+	int64 segments;
+	int64 bytes;
+
+	if (size == 0)
 		return true;
-	if (catalog_run("SELECT FROM outbox_cdc.spool WHERE first_segment < next_segment") == NIL)
+	needed = linitial(catalog_run("SELECT sum(next_segment - first_segment)::bigint AS segments,"
+								  "       sum(bytes)::bigint AS bytes FROM outbox_cdc.spool"));
+	segments = row_get_int(needed, "segments");
+	bytes = row_get_int(needed, "bytes");
+	if (segments == 0 ||
+		(may_write_wal && segments <= MOST_SEGMENTS_TO_COPY && bytes <= MOST_BYTES_TO_COPY &&
+		 size >= bytes * LEAST_WASTE_FACTOR + LEAST_WASTED_BYTES))
 	{
 		if (!ConditionalLockRelationOid(catalog_table_oid("spool_segment"), AccessExclusiveLock))
 			return false;
-		catalog_run("TRUNCATE outbox_cdc.spool_segment");
+		rewrite_segments();
 	}
 	else if (may_write_wal)
-		catalog_run("DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
-					"  SELECT ctid FROM outbox_cdc.spool_segment"
-					"   WHERE pipeline NOT IN (SELECT pipeline FROM outbox_cdc.spool)"
-					"   LIMIT " SEGMENTS_PER_DELETION "))");
+		delete_segments("DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
+						"  SELECT ctid FROM outbox_cdc.spool_segment"
+						"   WHERE pipeline NOT IN (SELECT pipeline FROM outbox_cdc.spool)"
+						"   LIMIT " SEGMENTS_PER_DELETION "))");
 	return true;
 }

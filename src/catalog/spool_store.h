@@ -22,9 +22,7 @@ typedef struct Spool
 	int64 next_segment;
 	int64 bytes; /* of their frames */
 
-	/* Until a worker has reached Kafka, no offset that this cluster has written is beyond this. */
-	XLogRecPtr offset_limit;
-	uint64 system_identifier;
+	uint32 epoch; /* in which it began */
 } Spool;
 
 typedef struct Segment
@@ -87,8 +85,9 @@ extern void spool_delete(const Pipeline *pipeline);
 extern int64 spool_table_size(void);
 
 /*
- * Gives that space back to the file system, if no pipeline has any segments left. Otherwise, if it
- * may, it deletes some of those whose spool has ended. Returns false if a lock is in the way.
+ * Gives that space back to the file system, if no pipeline has any segments left, or if it may
+ * write WAL and they have few. Otherwise, if it may, it deletes some of those whose spool has
+ * ended. Returns false if a lock is in the way.
  */
 extern bool spool_return_space(bool may_write_wal);
 

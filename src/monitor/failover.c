@@ -28,7 +28,7 @@
 #define TOOL_HINT "Have a tool such as Patroni copy the slot. "
 #define GAP_RISK                                                                                   \
 	"A standby that is promoted without the slot stops the pipeline with slot_missing, and "       \
-	"changes not yet delivered are a gap."
+	"changes that are neither delivered nor spooled are a gap."
 
 typedef struct Standby
 {

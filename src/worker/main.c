@@ -216,6 +216,7 @@ run(void)
 	publisher_options = poison_start();
 	crash_loop_check();
 	slot_provide();
+	reconcile_limit_offset();
 	if (MyWorker.is_spooler)
 		run_spooler(publisher_options);
 	else

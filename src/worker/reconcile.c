@@ -7,7 +7,8 @@
  * bring both to the same position.
  *
  * A spool lies between the two. Its start is compared with the offset as the slot would be, and the
- * slot must not be beyond its end.
+ * slot must not be beyond its end. No decision discards what it has yet to send, except to trust an
+ * offset that is ahead.
  *
  * No offset or event is written until every check has passed, so a copy of the server cannot
  * disturb the original. A gap is committed to the history before anything moves over it. The same
@@ -16,7 +17,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "pgstat.h"
 #include "replication/slot.h"
 
@@ -56,10 +56,7 @@ typedef struct Decision
 	XLogRecPtr from;
 	XLogRecPtr to;
 	const char *detail;
-
-	/* What the spool lacks. It is made whole in the same transaction. */
-	List *damage;		  /* of SpoolGap */
-	XLogRecPtr spool_end; /* valid if the slot has left a hole after the spool, up to here */
+	List *spool_gaps; /* accepted in the same transaction */
 } Decision;
 
 static bool
@@ -102,11 +99,21 @@ static void
 raise_slot_lost(const Start *start)
 {
 	const char *slot_name = start->pipeline->slot_name;
+	XLogRecPtr kept = Max(delivered_lsn(start), MySpool ? MySpool->end_lsn : InvalidXLogRecPtr);
 
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errreason(start->slot_loss),
-			errmsg("%s, and changes after %X/%X may not be in Kafka",
+			errmsg("%s, and changes after %X/%X may not be in Kafka%s",
 				   MyReplicationSlot ? slot_replaced_message(slot_name)
 									 : slot_lost_message(slot_name, start->slot_loss),
+				   LSN_FORMAT_ARGS(kept), MySpool ? " or the spool" : ""),
+			errhint("%s", slot_lost_hint(start->pipeline->name)));
+}
+
+static void
+raise_spool_lost(const Start *start)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errreason(REASON_SPOOL_DAMAGED),
+			errmsg("the spool is missing, and changes after %X/%X may not be in Kafka",
 				   LSN_FORMAT_ARGS(delivered_lsn(start))),
 			errhint("%s", slot_lost_hint(start->pipeline->name)));
 }
@@ -133,18 +140,36 @@ has_answer_or_outage(void)
 	return publisher_has_answered() || publisher->health == KAFKA_UNREACHABLE;
 }
 
+void
+reconcile_limit_offset(void)
+{
+	Pipeline *pipeline = MyWorker.pipeline;
+
+	if (!XLogRecPtrIsInvalid(pipeline->offset_limit))
+		return;
+	pipeline->offset_limit = Min(MyPipeline->spool.offset_limit, wal_inserted_end());
+	process_run_transaction(slot_store_progress, NULL);
+}
+
+/* A start that was cut short may have moved the offset to the spool's start, but not the limit. */
+static XLogRecPtr
+offset_limit(void)
+{
+	return Max(MyWorker.pipeline->offset_limit, MySpool->start_lsn);
+}
+
 /*
- * A spool has let go of the WAL record that would show whose history the offset is from. But it
- * knows how far ours can have got. After a promotion, the timeline has settled the question.
+ * A spooler has let go of the WAL record that would show whose history the offset is from, so the
+ * limit stands in for that. After a promotion, the timeline has settled the question.
  */
 static const char *
 check_against_spool(const StoredOffset *offset)
 {
-	if (MySpool == NULL || offset->position.lsn <= MySpool->offset_limit ||
+	if (MySpool == NULL || offset->position.lsn <= offset_limit() ||
 		offset->source.timeline != identity_of_this_server(0).timeline)
 		return NULL;
 	return psprintf("the offset, %X/%X, is beyond all that this server has delivered, up to %X/%X",
-					LSN_FORMAT_ARGS(offset->position.lsn), LSN_FORMAT_ARGS(MySpool->offset_limit));
+					LSN_FORMAT_ARGS(offset->position.lsn), LSN_FORMAT_ARGS(offset_limit()));
 }
 
 /* Takes the offset from the publisher's answer, and raises an error unless it is this server's. */
@@ -266,8 +291,7 @@ store_drift(const Decision *decision)
 		decision->start->resnapshot_unasked || pipeline->resolution == RESOLVE_NOTHING;
 	bool was_set_ahead = pipeline->set_offset == decision->to && decision->from < decision->to;
 	bool offset_is_newer = is_adopting(pipeline) && decision->from > decision->to;
-	bool has_gap = decision->kind == HISTORY_GAP || decision->damage != NIL ||
-				   !XLogRecPtrIsInvalid(decision->spool_end);
+	bool has_gap = decision->kind == HISTORY_GAP || decision->spool_gaps != NIL;
 
 	problem_rebase(pipeline);
 	if (has_gap && is_unasked)
@@ -276,31 +300,6 @@ store_drift(const Decision *decision)
 		problem_store_gap(pipeline, REPAIR_REQUESTED);
 	else if (has_gap || was_set_ahead || offset_is_newer)
 		problem_store_gap(pipeline, REPAIR_ON_REQUEST);
-}
-
-static void
-store_spool_gaps(const Decision *decision)
-{
-	const Pipeline *pipeline = decision->start->pipeline;
-	ListCell *cell;
-
-	foreach (cell, decision->damage)
-	{
-		const SpoolGap *gap = lfirst(cell);
-
-		history_add(pipeline, HISTORY_GAP, gap->from, gap->to,
-					psprintf("lost segments " INT64_FORMAT " to " INT64_FORMAT " of the spool",
-							 gap->first_segment, gap->next_segment - 1));
-	}
-	spool_patch(decision->damage);
-	if (!XLogRecPtrIsInvalid(decision->spool_end))
-	{
-		history_add(pipeline, HISTORY_GAP, MySpool->end_lsn, decision->spool_end,
-					"changes between the spool and the slot may not be in Kafka");
-		MySpool->end_lsn = decision->spool_end;
-	}
-	MySpool->offset_limit = Max(MySpool->end_lsn, decision->to);
-	spool_release(pipeline, MySpool, Min(decision->to, MySpool->end_lsn));
 }
 
 /* Uses up the operator's resolution. From this commit on, the offset counts as being at "to". */
@@ -322,7 +321,9 @@ store_decision(void *argument)
 	snapshot_queue_take_up(pipeline);
 	history_add(pipeline, decision->kind, decision->from, decision->to, decision->detail);
 	if (MySpool != NULL)
-		store_spool_gaps(decision);
+		spool_accept_gaps(decision->spool_gaps, decision->to);
+	else if (spool_is_lost())
+		spool_delete(pipeline);
 }
 
 static void
@@ -334,19 +335,22 @@ record_decision(Decision decision)
 }
 
 /*
- * The spool's start is moved only now and then. An offset further on says what need not be sent
- * again, if it is from the spool's own history, as it is after pg_upgrade.
+ * Where sending the spool is to begin, if the offset need not match. Its start is moved only now
+ * and then, so Kafka may have more. But an offset says that only if it is from this server's own
+ * history, as after pg_upgrade, and an operator has not set it.
  */
 static XLogRecPtr
-undelivered_part_of_spool(const Start *start)
+first_unsent(const Start *start)
 {
-	XLogRecPtr delivered = delivered_lsn(start);
-	bool is_own =
-		start->topic == NULL ||
-		(start->has_offset && start->offset.source.system_identifier == MySpool->system_identifier);
+	const Pipeline *pipeline = start->pipeline;
+	XLogRecPtr sent = start->has_offset ? start->offset.position.lsn : MyPipeline->status.known_lsn;
+	bool is_checked = start->has_offset && !is_adopting(pipeline);
+	bool is_own = sent <= offset_limit() &&
+				  (!start->has_offset || start->offset.source.epoch == pipeline->epoch);
 
-	return is_own && delivered <= MySpool->offset_limit ? Max(delivered, MySpool->start_lsn)
-														: MySpool->start_lsn;
+	if (XLogRecPtrIsInvalid(pipeline->set_offset) && (is_checked || is_own))
+		return Max(sent, MySpool->start_lsn);
+	return MySpool->start_lsn;
 }
 
 /*
@@ -358,27 +362,33 @@ start_from_slot_by_request(Start *start)
 {
 	Pipeline *pipeline = start->pipeline;
 	bool adopting = is_adopting(pipeline);
-	Decision decision = {start, .from = delivered_lsn(start)};
 	bool needs_slot = MyReplicationSlot == NULL;
+	Decision decision = {start, .from = delivered_lsn(start)};
 	EventPosition last_event = start->offset.last_event;
-	XLogRecPtr slot;
 	bool gap;
 
-	if (MySpool != NULL)
-		decision.damage = spool_find_damage();
 	if (needs_slot)
 	{
 		slot_replace();
 		slot_set_failover(MyWorker.options->slot_failover);
 	}
-	slot = slot_save();
+	decision.to = slot_save();
 	if (start->slot_loss != REASON_NONE)
-		pipeline->start_lsn = slot;
-	decision.to = MySpool ? undelivered_part_of_spool(start) : slot;
-	if (MySpool != NULL && slot > Max(MySpool->end_lsn, decision.to))
-		decision.spool_end = slot;
-	gap = (start->slot_loss != REASON_NONE && MySpool == NULL) ||
-		  (decision.to > decision.from && (start->topic != NULL || !adopting));
+		pipeline->start_lsn = decision.to;
+	if (MySpool == NULL)
+		gap = start->slot_loss != REASON_NONE || spool_is_lost() ||
+			  (decision.to > decision.from && (start->topic != NULL || !adopting));
+	else
+	{
+		XLogRecPtr slot = decision.to;
+
+		decision.to = first_unsent(start);
+		decision.spool_gaps =
+			list_concat(spool_find_damage(decision.to), spool_find_hole(decision.to, slot));
+		if (start->topic == NULL)
+			decision.from = decision.to;
+		gap = decision.to > decision.from;
+	}
 
 	/* This server may reuse the old one's LSNs. A new epoch makes its event ids sort later. */
 	if (adopting)
@@ -402,7 +412,7 @@ start_from_slot_by_request(Start *start)
 	move_offset(start, decision.to);
 
 	/* The spool goes on just where Kafka left off, which may be partway through a transaction. */
-	if (MySpool != NULL && !adopting && decision.to == decision.from)
+	if (MySpool != NULL && decision.to == decision.from && last_event.commit_lsn < offset_limit())
 		start->offset.last_event = last_event;
 }
 
@@ -441,7 +451,7 @@ require_trust_in_slot(const char *mismatch, XLogRecPtr from, XLogRecPtr to)
 static void
 settle_slot_ahead(Start *start, XLogRecPtr slot)
 {
-	XLogRecPtr from = delivered_lsn(start);
+	XLogRecPtr from = Min(delivered_lsn(start), slot);
 	const char *mismatch =
 		start->has_offset
 			? psprintf("%s, at %X/%X, is %s ahead of the offset, at %X/%X", source_name(),
@@ -455,20 +465,23 @@ settle_slot_ahead(Start *start, XLogRecPtr slot)
 	move_offset(start, slot);
 }
 
-/* The same, for changes after the spool. What the spool has is still sent. */
+/* The same, if it has passed changes after the spool. What the spool has is still sent. */
 static void
 settle_slot_beyond_spool(Start *start, XLogRecPtr slot)
 {
 	XLogRecPtr offset = start->offset.position.lsn;
-	XLogRecPtr end = MySpool->end_lsn;
-	const char *mismatch =
-		psprintf("the slot, at %X/%X, is %s ahead of the spool's end, at %X/%X",
-				 LSN_FORMAT_ARGS(slot), gap_size(end, slot), LSN_FORMAT_ARGS(end));
+	XLogRecPtr end = Max(MySpool->end_lsn, offset);
+	List *hole = spool_find_hole(offset, slot);
+	const char *mismatch;
 
+	if (hole == NIL)
+		return;
+	mismatch = psprintf("the slot, at %X/%X, is %s ahead of the spool's end, at %X/%X",
+						LSN_FORMAT_ARGS(slot), gap_size(end, slot), LSN_FORMAT_ARGS(end));
 	if (start->topic != NULL)
 		require_trust_in_slot(mismatch, end, slot);
 	record_decision((Decision){start, HISTORY_RESOLUTION, offset, offset,
-							   psprintf("trusted the slot: %s", mismatch), .spool_end = slot});
+							   psprintf("trusted the slot: %s", mismatch), hole});
 }
 
 /* The slot is further behind the offset than any crash can have left it. */
@@ -509,18 +522,20 @@ compare_positions(Start *start)
 		 * There is no offset to compare with. If there has been one in another topic, we record
 		 * that, or changing offset.topic would be a way past a mismatch that leaves no trace.
 		 */
+		if (MySpool != NULL)
+			source = first_unsent(start);
 		if (pipeline->offset_topic != NULL)
 			record_decision((Decision){
 				start, HISTORY_RESOLUTION, delivered_lsn(start), source,
 				psprintf("left the offset in topic \"%s\" behind", pipeline->offset_topic)});
-		move_offset(start, MySpool ? undelivered_part_of_spool(start) : slot);
+		move_offset(start, source);
 	}
 	else if (!start->has_offset || source > start->offset.position.lsn)
 		settle_slot_ahead(start, source);
 	else if (source < start->offset.slot_lsn)
 		settle_offset_ahead(start, source);
 
-	if (MySpool != NULL && slot > Max(MySpool->end_lsn, start->offset.position.lsn))
+	if (MySpool != NULL)
 		settle_slot_beyond_spool(start, slot);
 }
 
@@ -535,15 +550,12 @@ align_slot_and_offset(Start *start)
 
 	if (!XLogRecPtrIsInvalid(pipeline->set_offset) || MySpool != NULL)
 		commit_gate_wait_for_bookkeeping();
-	slot_confirm(Max(offset->position.lsn, MySpool ? MySpool->end_lsn : InvalidXLogRecPtr));
+	if (MySpool != NULL)
+		spool_advance(offset->position.lsn);
+	slot_confirm(MySpool ? MySpool->end_lsn : offset->position.lsn);
 	offset->slot_lsn = slot_save();
 	if (MySpool != NULL)
-	{
-		MySpool->offset_limit = offset->slot_lsn;
-		MySpool->system_identifier = GetSystemIdentifier();
-		spool_advance(offset->position.lsn);
 		offset->slot_lsn = MySpool->start_lsn;
-	}
 	offset->source = identity_of_this_server(pipeline->epoch);
 	if (start->topic != NULL)
 		publisher_enqueue_offset(offset);
@@ -556,6 +568,7 @@ align_slot_and_offset(Start *start)
 	pipeline->set_offset = InvalidXLogRecPtr;
 	pipeline->offset_topic = start->topic;
 	pipeline->known_lsn = offset->position.lsn;
+	pipeline->offset_limit = MySpool ? MySpool->end_lsn : InvalidXLogRecPtr;
 	process_run_transaction(slot_store_progress, NULL);
 }
 
@@ -579,6 +592,8 @@ reconcile(void)
 		start_from_slot_by_request(&start);
 	else if (start.slot_loss != REASON_NONE)
 		raise_slot_lost(&start);
+	else if (spool_is_lost())
+		raise_spool_lost(&start);
 	else
 		compare_positions(&start);
 	align_slot_and_offset(&start);

@@ -58,6 +58,7 @@ static void
 send_encoded(RecordSink *sink, const Record *record)
 {
 	last_sent = record->event;
+	spool_renumber(record);
 	if (likely(record->condition == NULL) ||
 		!destination->withholds(destination, record->topic, record_table(record),
 								record->condition))
@@ -104,11 +105,28 @@ release_delivered(void)
 	checkpoint_note_spool_start(MySpool->start_lsn);
 }
 
+/*
+ * The second flush comes when nothing is outstanding, so its position counts at once. Under
+ * exactly_once, the records of a transaction that has not ended are held back, and never arrive.
+ */
 static void
-raise_damaged(int64 number)
+checkpoint_what_was_sent(void)
+{
+	if (!MyWorker.mid_transaction || !worker_is_exactly_once())
+		event_loop_drain();
+	event_loop_flush();
+	while (!checkpoint_settle())
+		event_loop_wait(EVENT_LOOP_IDLE_MS);
+}
+
+/* The offset does not pass the transaction that was sent last, since the segment may have more. */
+static void
+stop_at_damage(int64 number)
 {
 	const char *name = MyWorker.pipeline->name;
 
+	checkpoint_what_was_sent();
+	release_delivered();
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errreason(REASON_SPOOL_DAMAGED),
 			errmsg("segment " INT64_FORMAT " of the spool is missing, damaged or from a later "
 				   "release, and its events are not in Kafka",
@@ -141,19 +159,15 @@ drain_spool(RecordSink *sink)
 		const Segment *segment = spool_fetch(number);
 
 		if (segment == NULL)
-			raise_damaged(number);
+			stop_at_damage(number);
 		frame_replay(segment->frame, &filter);
 		event_loop_serve();
 		release_delivered();
 		MemoryContextReset(scratch);
 	}
 
-	/* The second flush comes when nothing is outstanding, so its position counts at once. */
 	pass(MySpool->end_lsn);
-	event_loop_drain();
-	event_loop_flush();
-	while (!checkpoint_settle())
-		event_loop_wait(EVENT_LOOP_IDLE_MS);
+	checkpoint_what_was_sent();
 
 	process_run_transaction(delete_spool, NULL);
 	MySpool = NULL;

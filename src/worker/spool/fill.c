@@ -274,8 +274,7 @@ new_spool(XLogRecPtr slot)
 {
 	Spool *spool = palloc(sizeof(Spool));
 
-	*spool = (Spool){slot, slot, .system_identifier = GetSystemIdentifier()};
-	spool->offset_limit = Min(MyPipeline->spool.offset_limit, wal_inserted_end());
+	*spool = (Spool){slot, slot, .epoch = MyWorker.pipeline->epoch};
 	return spool;
 }
 
@@ -285,11 +284,11 @@ fill_start(void)
 	const WalLimits *limits = &MyWorker.options->wal;
 
 	/*
-	 * A spool has no holes. If the slot is lost or has been moved past its end, that is for a
-	 * worker which has reached Kafka to report, and for the operator to accept.
+	 * A spool has no holes, and hides none. If it or the slot has been lost, or the slot has been
+	 * moved past its end, that is for a worker which has reached Kafka to report, and for the
+	 * operator to accept.
 	 */
-	(void) slot_try_acquire();
-	if (MyReplicationSlot == NULL ||
+	if (slot_try_acquire() != REASON_NONE || spool_is_lost() ||
 		(MySpool != NULL && MyReplicationSlot->data.confirmed_flush > MySpool->end_lsn))
 		give_up(PG_INT64_MAX);
 	if (MySpool == NULL)

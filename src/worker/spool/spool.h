@@ -7,15 +7,6 @@
 
 #include "catalog/spool_store.h"
 
-/* A range of WAL whose events the spool should have, and does not. */
-typedef struct SpoolGap
-{
-	XLogRecPtr from;
-	XLogRecPtr to;
-	int64 first_segment; /* those that are damaged or missing, up to but not including the next */
-	int64 next_segment;
-} SpoolGap;
-
 /* The spool as the catalog has it, or NULL if there is none. */
 extern Spool *MySpool;
 
@@ -31,10 +22,23 @@ extern Segment *spool_fetch(int64 number);
 /* Releases what Kafka has, given the offset's position, in a transaction of its own. */
 extern void spool_advance(XLogRecPtr delivered);
 
-/* Reads the whole spool, and returns a SpoolGap for each run of damaged or missing segments. */
-extern List *spool_find_damage(void);
+/* Whether the pipeline should have a spool, and even its row is gone. */
+extern bool spool_is_lost(void);
 
-/* Puts empty segments in their place. Call it in the transaction that records the gaps. */
-extern void spool_patch(const List *damage);
+/* Gives a spooled record's event id the present epoch, in place. */
+extern void spool_renumber(const Record *record);
+
+/*
+ * The next two return what the spool lacks after a position, for spool_accept_gaps(). The first
+ * reads all segments. The second is for the WAL up to a slot that has been moved past its end.
+ */
+extern List *spool_find_damage(XLogRecPtr delivered);
+extern List *spool_find_hole(XLogRecPtr delivered, XLogRecPtr slot);
+
+/*
+ * In the current transaction, enters the gaps in the history, makes the spool whole without their
+ * events, and moves its start to the position.
+ */
+extern void spool_accept_gaps(const List *gaps, XLogRecPtr delivered);
 
 #endif

@@ -7,7 +7,8 @@ use warnings;
 use Exporter 'import';
 use OutboxCdc::Broker;
 
-our @EXPORT = qw(spool_early spool_all spool_in_outage end_outage spool_bytes retained_bytes);
+our @EXPORT = qw(spool_early spool_all spool_in_outage end_outage spool_segment gaps_cover
+  spool_bytes retained_bytes);
 
 my $AFTER_MB = 1;
 
@@ -58,6 +59,36 @@ sub spool_bytes
 		 WHERE name = '$pipeline->{name}'");
 
 	return $bytes eq '' ? undef : $bytes;
+}
+
+# For pipelines that are spooling: commits a statement, and returns once each has stored it. So the
+# next one goes into another segment. Returns a position within the transaction.
+sub spool_segment
+{
+	my ($pipelines, $statement) = @_;
+	my $node = $pipelines->[0]{node};
+	my $names = join ',', map { $_->name } @$pipelines;
+	my $lsn = $pipelines->[0]->sql("BEGIN; $statement; SELECT pg_current_wal_insert_lsn(); COMMIT");
+
+	$node->wait_for(
+		"count(*) = @{[ scalar @$pipelines ]}
+		 FROM outbox_cdc.spool s JOIN outbox_cdc.pipeline p ON p.id = s.pipeline
+		 WHERE name = ANY ('{$names}') AND end_lsn > '$lsn'", $pipelines->[0]{database});
+	return $lsn;
+}
+
+# Takes a hash of positions. Returns, for each gap in the history, the keys of those that it covers.
+sub gaps_cover
+{
+	my ($pipeline, $positions) = @_;
+	my $values = join ', ', map { "('$_', '$positions->{$_}'::pg_lsn)" } keys %$positions;
+
+	return [
+		map { $_->{keys} // '' } $pipeline->{node}->rows(
+			"SELECT (SELECT string_agg(key, ' ' ORDER BY key) FROM (VALUES $values) v (key, lsn)
+			          WHERE lsn >= from_lsn AND lsn < to_lsn) AS keys
+			 FROM cdc_history('$pipeline->{name}') WHERE kind = 'gap' ORDER BY from_lsn",
+			$pipeline->{database}) ];
 }
 
 sub retained_bytes
