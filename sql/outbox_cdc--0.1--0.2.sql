@@ -111,12 +111,38 @@ CREATE TABLE outbox_cdc.spool_segment (
     last_lsn          pg_lsn NOT NULL,
     first_commit_time timestamptz NOT NULL,
     frame             bytea NOT NULL,
+    revision          bigint NOT NULL, -- of the pipeline, whose options its records have
     PRIMARY KEY (pipeline, number)
 ) USING heap;
 ALTER TABLE outbox_cdc.spool_segment ALTER frame SET STORAGE EXTERNAL, ALTER frame SET STATISTICS 0;
+
+-- What calls have hidden that a spool's records from before that revision may show, and how it was
+-- hidden until then. "source" has the column, and "tbl" is it or an ancestor, as records name it. A
+-- row with no table stands for all that have been dropped. It is not dumped.
+CREATE TABLE outbox_cdc.newly_hidden (
+    pipeline    uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    revision    bigint NOT NULL,
+    tbl         oid NOT NULL,
+    source      oid NOT NULL,
+    column_name text, -- null for a whole table
+    before      text,
+    dropped_at  pg_lsn
+);
+CREATE INDEX newly_hidden_of_table ON outbox_cdc.newly_hidden (pipeline, tbl);
+
+-- The tables whose spooled records from before a revision have been given up. It is not dumped.
+CREATE TABLE outbox_cdc.spool_omission (
+    pipeline uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    revision bigint NOT NULL,
+    tbl      oid NOT NULL
+);
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.spool
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.spool_segment
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.newly_hidden
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.spool_omission
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 -- Version 0.1 kept a failure after the pipeline had recovered from it.
@@ -207,7 +233,8 @@ DELETE FROM outbox_cdc.dead_letter WHERE event_id OPERATOR(pg_catalog.~~) 'hidde
 -- It is not dumped.
 CREATE TABLE outbox_cdc.dropped_column (
     tbl  regclass NOT NULL,
-    name text NOT NULL
+    name text NOT NULL,
+    lsn  pg_lsn NOT NULL DEFAULT pg_catalog.pg_current_wal_insert_lsn()
 );
 CREATE INDEX dropped_column_of_table ON outbox_cdc.dropped_column (tbl);
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.dropped_column

@@ -80,7 +80,8 @@ $_->advance_slot for @early;
 my $nowhere = OutboxCdc::Broker::unused_address();
 $node->sql(
 	join ';',
-	map { $_->call_sql('alter', { 'kafka.bootstrap.servers' => $nowhere }), $_->call_sql('resume') } @all);
+	(map { $_->call_sql('alter', { 'kafka.bootstrap.servers' => $nowhere }) } @all),
+	(map { $_->call_sql('resume') } @all));
 insert(3);
 my $after_3 = $node->wal_end;
 insert(4);

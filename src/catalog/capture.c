@@ -232,6 +232,24 @@ capture_may_hide(const Pipeline *pipeline)
 		   hidden_has_any(pipeline);
 }
 
+char *
+capture_hiding_settings(const Pipeline *pipeline)
+{
+	List *settings = hiding_settings(pipeline->settings);
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+
+		if (setting->value != NULL)
+			appendStringInfo(&text, "%s=%s\n", setting->name, setting->value);
+	}
+	return text.data;
+}
+
 Capture *
 capture_for_hiding(const Pipeline *pipeline, List *tables)
 {

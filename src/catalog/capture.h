@@ -89,6 +89,9 @@ extern void capture_add_former_options(Capture *capture, const Pipeline *pipelin
 /* False only if the pipeline hides no column and excludes no table. This is quick. */
 extern bool capture_may_hide(const Pipeline *pipeline);
 
+/* The pipeline's own settings that decide what is hidden, as a text that is only to be compared. */
+extern char *capture_hiding_settings(const Pipeline *pipeline);
+
 /*
  * A capture with only the options that choose tables and columns, so that no other option can make
  * the application's DDL fail. Unless the list is NIL, it reads the options of only these tables and

@@ -17,6 +17,25 @@ dropped_column_store(Oid table, const char *name)
 				int_to_text(table), name);
 }
 
+List *
+dropped_columns_of(Oid table)
+{
+	List *rows =
+		catalog_run("SELECT name, lsn FROM outbox_cdc.dropped_column WHERE tbl = $1::oid::regclass",
+					int_to_text(table));
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		DroppedColumn *column = palloc(sizeof(DroppedColumn));
+
+		column->name = row_get_text(lfirst(cell), "name");
+		column->lsn = row_get_lsn(lfirst(cell), "lsn");
+		lfirst(cell) = column;
+	}
+	return rows;
+}
+
 bool
 dropped_column_take(Oid table, const char *name)
 {

@@ -273,6 +273,12 @@ problem_store_skip(const Pipeline *pipeline, Oid table, XLogRecPtr commit_lsn)
 void
 problem_store_gap(const Pipeline *pipeline, RepairPolicy policy)
 {
+	problem_store_gap_in(pipeline, InvalidOid, policy);
+}
+
+void
+problem_store_gap_in(const Pipeline *pipeline, Oid only, RepairPolicy policy)
+{
 	const Capture *capture = capture_for_pipeline(pipeline);
 	const TableSelection *selection = capture_selection(capture);
 	List *tables = selection ? capture_published_tables(capture, selection) : NIL;
@@ -285,7 +291,10 @@ problem_store_gap(const Pipeline *pipeline, RepairPolicy policy)
 		RepairPolicy own = policy;
 		StoredProblem problem;
 
-		if (capture_is_outbox(capture, table->topmost))
+		if (capture_is_outbox(capture, table->topmost) ||
+			(OidIsValid(only) && table->table != only &&
+			 !list_member_oid(table_ancestors(table->table), only) &&
+			 !list_member_oid(table_ancestors(only), table->table)))
 			continue;
 		if (policy == REPAIR_BY_ACTION)
 			own = action == DRIFT_REPAIR ? REPAIR_REQUESTED : REPAIR_ON_REQUEST;

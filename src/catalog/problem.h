@@ -82,6 +82,9 @@ extern void problem_store_skip(const Pipeline *pipeline, Oid table, XLogRecPtr c
  */
 extern void problem_store_gap(const Pipeline *pipeline, RepairPolicy policy);
 
+/* The same for the rows of one table, whichever table they are published as now. */
+extern void problem_store_gap_in(const Pipeline *pipeline, Oid only, RepairPolicy policy);
+
 /* The StoredProblems of a table, or of all if the OID is invalid. The oldest comes first. */
 extern List *problem_list(const Pipeline *pipeline, Oid table);
 

@@ -20,6 +20,7 @@
  *		dead_letter_*.c		dead_letter
  *		receipt.c			receipt, uncaptured_rows
  *		spool_store.c		spool, spool_segment
+ *		spool_changes.c		newly_hidden, spool_omission
  *		emit.c				emit_key
  *
  * To add a column:

@@ -49,6 +49,7 @@ enum
 	SEGMENT_LAST_LSN,
 	SEGMENT_FIRST_COMMIT_TIME,
 	SEGMENT_FRAME,
+	SEGMENT_REVISION,
 	SEGMENT_COLUMNS,
 };
 
@@ -219,6 +220,7 @@ spool_store_segment(const Pipeline *pipeline, const Segment *segment)
 	row->tts_values[SEGMENT_LAST_LSN] = LSNGetDatum(segment->last_lsn);
 	row->tts_values[SEGMENT_FIRST_COMMIT_TIME] = TimestampTzGetDatum(segment->first_commit_time);
 	row->tts_values[SEGMENT_FRAME] = PointerGetDatum(frame);
+	row->tts_values[SEGMENT_REVISION] = Int64GetDatum(segment->revision);
 	insert_unseen_by_decoding(table, ExecStoreVirtualTuple(row));
 	ExecDropSingleTupleTableSlot(row);
 	table_close(table, NoLock);
@@ -275,7 +277,7 @@ spool_store_file(const Pipeline *pipeline)
 Segment *
 spool_read_segment(const Pipeline *pipeline, int64 number)
 {
-	List *rows = select_segments("SELECT first_lsn, last_lsn, first_commit_time,"
+	List *rows = select_segments("SELECT first_lsn, last_lsn, first_commit_time, revision,"
 								 "       frame || ''::bytea AS frame FROM outbox_cdc.spool_segment"
 								 " WHERE pipeline = $1::uuid AND number = $2::bigint",
 								 pipeline->id, int_to_text(number));
@@ -291,6 +293,7 @@ spool_read_segment(const Pipeline *pipeline, int64 number)
 	segment->last_lsn = row_get_lsn(row, "last_lsn");
 	segment->first_commit_time = row_get_timestamp(row, "first_commit_time");
 	segment->frame = bytea_contents(row_get_bytea(row, "frame"));
+	segment->revision = row_get_int(row, "revision");
 	return segment;
 }
 

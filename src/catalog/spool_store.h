@@ -34,7 +34,8 @@ typedef struct Segment
 	XLogRecPtr last_lsn;
 	TimestampTz first_commit_time;
 
-	Bytes frame; /* see worker/spool/frame.c */
+	Bytes frame;	/* see worker/spool/frame.c */
+	int64 revision; /* of the pipeline, whose options the records were encoded under */
 } Segment;
 
 /* Returns NULL if the pipeline has no spool. */

@@ -70,16 +70,20 @@ follow_table_lists(const Pipeline *pipeline, const Capture *former, const Captur
 {
 	List *tables = capture_tables(capture);
 	List *removed = oids_except(before.tables, tables);
+	List *leaves = added_tables_before(capture).leaves;
+	List *left_out = oids_except(before.leaves, leaves);
 	List *added;
 	ListCell *cell;
 
+	foreach (cell, left_out)
+		newly_hidden_store(pipeline->name, (NewlyHidden){lfirst_oid(cell)});
 	tables_warn_of_unmatched_lists(capture, tables);
 	foreach (cell, removed)
 		(void) snapshot_queue_set_state(pipeline, lfirst_oid(cell), JOB_CANCELLED);
 	(void) added_tables_backfill(pipeline, capture, before);
 	if (!lists_exclude_tables(&former->options->filters))
 		return;
-	added = oids_except(added_tables_before(capture).leaves, before.leaves);
+	added = oids_except(leaves, before.leaves);
 	foreach (cell, added)
 		if (hiding_excludes_table(former, NIL, lfirst_oid(cell)))
 			history_add(pipeline, HISTORY_UNHIDE, InvalidXLogRecPtr, InvalidXLogRecPtr,

@@ -14,6 +14,8 @@
 #include "catalog/problem.h"
 #include "catalog/progress.h"
 #include "catalog/publication.h"
+#include "catalog/snapshot_queue.h"
+#include "catalog/spool_changes.h"
 #include "catalog/spool_store.h"
 #include "catalog/table_options.h"
 #include "commands/position.h"
@@ -157,6 +159,47 @@ refuse_if_running_elsewhere(Pipeline *pipeline)
 		kafka_probe_run(pipeline->name, pipeline->id, options, client, call_roll, pipeline);
 }
 
+/*
+ * Returns the table of the blocked event, or InvalidOid for all tables. That is the answer if the
+ * table is not known, and if it has ancestors, since an outbox's options are stored under its root.
+ */
+static Oid
+skipped_table(const Failure *failure)
+{
+	Oid table = failure->table ? atooid(failure->table) : InvalidOid;
+
+	return table_ancestors(table) != NIL ? InvalidOid : table;
+}
+
+/*
+ * Gives up the spooled records of the table at which the pipeline has stopped. That moves neither
+ * the slot nor the offset, so the worker has nothing to check, and the gap is recorded here.
+ */
+static void
+omit_from_spool(Pipeline *pipeline, const Failure *failure, Resolution resolution)
+{
+	Oid table = atooid(failure->table);
+	bool exists = get_rel_name(table) != NULL;
+	const Capture *capture = capture_for_pipeline(pipeline);
+	Oid topmost =
+		exists ? publication_topmost(capture_require_selection(capture), table) : InvalidOid;
+
+	spool_omission_store(pipeline, table,
+						 reason_from_code(failure->reason) == REASON_SPOOL_OUTDATED);
+	history_add(
+		pipeline, HISTORY_GAP, source_position(pipeline), wal_inserted_end(),
+		psprintf("%s: the spooled records of %s were left out", resolution_names[resolution],
+				 exists ? psprintf("table %s", qualified_table_name(table)) : "a dropped table"));
+
+	/* A receipt may cover rows of which only some were sent. */
+	table_options_break_capture(pipeline, skipped_table(failure));
+	problem_store_gap_in(pipeline, table,
+						 resolution == RESOLVE_RESNAPSHOT ? REPAIR_REQUESTED : REPAIR_BY_ACTION);
+	if (resolution == RESOLVE_RESNAPSHOT && OidIsValid(topmost))
+		snapshot_queue_table(pipeline, capture, topmost, CAUSE_REQUEST, NULL);
+	pipeline_store_goal(pipeline, GOAL_RUNNING);
+}
+
 void
 position_resolve(Pipeline *pipeline, const char *action)
 {
@@ -169,6 +212,12 @@ position_resolve(Pipeline *pipeline, const char *action)
 				errmsg("unknown action for pipeline \"%s\"", pipeline->name),
 				errhint("Valid actions: trust_offset, trust_slot, accept_gap, resnapshot, adopt, "
 						"force_adopt."));
+	if ((resolution == RESOLVE_ACCEPT_GAP || resolution == RESOLVE_RESNAPSHOT) && failure != NULL &&
+		spool_omission_resolves(pipeline, failure))
+	{
+		omit_from_spool(pipeline, failure, resolution);
+		return;
+	}
 	if (failure != NULL && !resolves(resolution, reason_from_code(failure->reason)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s does not resolve %s, on which pipeline \"%s\" has stopped",
@@ -181,18 +230,6 @@ position_resolve(Pipeline *pipeline, const char *action)
 	record_request(pipeline, source_position(pipeline),
 				   psprintf("cdc_resolve: %s", resolution_names[resolution]));
 	pipeline_store_goal(pipeline, GOAL_RUNNING);
-}
-
-/*
- * Returns the table of the blocked event, or InvalidOid for all tables. That is the answer if the
- * table is not known, and if it has ancestors, since an outbox's options are stored under its root.
- */
-static Oid
-skipped_table(const Failure *failure)
-{
-	Oid table = failure->table ? atooid(failure->table) : InvalidOid;
-
-	return table_ancestors(table) != NIL ? InvalidOid : table;
 }
 
 void

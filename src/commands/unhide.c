@@ -13,6 +13,7 @@
 
 #include "catalog/added_tables.h"
 #include "catalog/history.h"
+#include "catalog/spool_store.h"
 #include "commands/option_drift.h"
 #include "commands/revision.h"
 #include "commands/unhide.h"
@@ -61,6 +62,27 @@ void
 unhide_prevent_before(const Pipeline *pipeline, Oid table)
 {
 	(void) remember(pipeline, table, MATCH_FOUND);
+
+	/* There is no telling what the new options match in a table that has been dropped. */
+	if (!OidIsValid(table))
+		newly_hidden_store(pipeline->name,
+						   (NewlyHidden){.before = capture_hiding_settings(pipeline)});
+}
+
+static void
+warn_of_spool(const Pipeline *pipeline)
+{
+	List *names = spool_find(pipeline) ? newly_hidden_names(pipeline) : NIL;
+
+	if (names != NIL)
+		ereport(WARNING,
+				errmsg("the spool may have records that show what is now hidden: %s",
+					   joined(names, MOST_NAMES_IN_WARNING)),
+				errdetail("They are encoded already. The pipeline stops with spool_outdated before "
+						  "it sends one."),
+				errhint("Undo the change until the spool is sent, or give those records up with "
+						"cdc_resolve() when the pipeline has stopped."),
+				errhidestmt(true));
 }
 
 void
@@ -68,6 +90,7 @@ unhide_prevent_after(const Pipeline *pipeline, Oid table)
 {
 	List *held = remember(pipeline, table, MATCH_BY_CALL);
 
+	warn_of_spool(pipeline);
 	if (held != NIL)
 		ereport(WARNING,
 				errmsg("columns stay hidden as they were, though the options now hide less: %s",

@@ -16,7 +16,7 @@ extern void unhide(Pipeline *pipeline, Oid table, List *columns);
 /*
  * Call these around a change to the options of one table, or of all tables if the OID is invalid.
  * They make the pipeline remember what the old and the new options hide. The second warns if the
- * change would have shown a column.
+ * change would have shown a column, or hides what a spool may show.
  */
 extern void unhide_prevent_before(const Pipeline *pipeline, Oid table);
 extern void unhide_prevent_after(const Pipeline *pipeline, Oid table);

@@ -54,8 +54,9 @@ typedef struct Connection
 	StringInfoData held_declarations; /* whole frames */
 	StringInfoData held_records;	  /* the payload of a frame */
 
-	HTAB *topics;  /* of Declaration */
-	HTAB *schemas; /* of Declaration */
+	HTAB *topics;		 /* of Declaration */
+	HTAB *schemas;		 /* of Declaration */
+	List *schema_tables; /* by handle: the OID of the table whose record first had each */
 
 	uint64 records_enqueued;
 	uint64 offsets_enqueued;
@@ -417,10 +418,27 @@ publisher_end_output(void)
 /* ---- Records ---- */
 
 static inline void
-give_schema_handle(RecordSchema *schema)
+give_schema_handle(RecordSchema *schema, const Record *record)
 {
-	if (schema != NULL && unlikely(schema->sink_handle == 0))
-		schema->sink_handle = declare_schema(schema->definition);
+	MemoryContext previous;
+
+	if (schema == NULL || likely(schema->sink_handle != 0))
+		return;
+	schema->sink_handle = declare_schema(schema->definition);
+	previous = MemoryContextSwitchTo(conn.context);
+	while ((uint32) list_length(conn.schema_tables) < schema->sink_handle)
+		conn.schema_tables = lappend_oid(conn.schema_tables, record_table(record));
+	MemoryContextSwitchTo(previous);
+}
+
+Oid
+publisher_rejected_schema_table(void)
+{
+	uint64 handle = state.rejection.schema;
+
+	return handle > 0 && handle <= (uint64) list_length(conn.schema_tables)
+			   ? list_nth_oid(conn.schema_tables, (int) handle - 1)
+			   : InvalidOid;
 }
 
 /* Notes the failure that the publisher would report, for a record that no frame can carry. */
@@ -449,8 +467,8 @@ publisher_enqueue_record(const Record *record)
 	}
 	if (unlikely(record->topic->sink_handle == 0))
 		record->topic->sink_handle = declare_topic(record->topic);
-	give_schema_handle(record->key_schema);
-	give_schema_handle(record->value_schema);
+	give_schema_handle(record->key_schema, record);
+	give_schema_handle(record->value_schema, record);
 	record_pack(reserve_for_records(size), record);
 	conn.records_enqueued++;
 	return true;

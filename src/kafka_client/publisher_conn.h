@@ -44,6 +44,9 @@ extern int publisher_unsent_bytes(void);
  */
 extern bool publisher_enqueue_record(const Record *record);
 
+/* The table of the first record that had the schema which the registry has rejected, if any. */
+extern Oid publisher_rejected_schema_table(void);
+
 /* Kafka has the records enqueued so far once publisher->records_delivered reaches this number. */
 extern uint64 publisher_records_enqueued(void);
 

@@ -26,6 +26,7 @@
 #include "catalog/progress.h"
 #include "catalog/publication.h"
 #include "catalog/query.h"
+#include "catalog/spool_changes.h"
 #include "common/guc.h"
 #include "common/wal.h"
 #include "control/drift.h"
@@ -194,8 +195,9 @@ decide_state(Report *report, Instant worker_seen)
 		add_critical(report, REASON_UPDATE_REQUIRED, UPDATE_REQUIRED_MESSAGE, UPDATE_REQUIRED_HINT);
 	if (failure != NULL)
 	{
-		health_add_problem(&report->problems, (HealthProblem){HEALTH_CRITICAL, failure->reason,
-															  failure->message, failure->hint});
+		health_add_problem(&report->problems,
+						   (HealthProblem){HEALTH_CRITICAL, failure->reason, failure->message,
+										   spool_failure_hint(pipeline, failure)});
 		return PIPELINE_FAILED;
 	}
 	if (pipeline->goal == GOAL_PAUSED)

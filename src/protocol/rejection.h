@@ -37,6 +37,9 @@ typedef struct Rejection
 	 * record may be innocent, and the worker should try again with this much as its batch.size.
 	 */
 	uint64_t smaller_batch;
+
+	/* If the registry has rejected a schema, this is its handle, and all else is 0. */
+	uint64_t schema;
 	char topic[REJECTION_TOPIC_SIZE];
 } Rejection;
 

@@ -425,8 +425,11 @@ finish_request(void)
 
 	if (pending.answer.outcome == REGISTRY_REJECTED)
 	{
+		Rejection rejection = {.schema = publisher.schema_count + 1};
+
 		/* Earlier records are delivered first, so that a resumed pipeline does not repeat them. */
 		delivery_halt(RD_KAFKA_RESP_ERR_NO_ERROR);
+		channel_send(FRAME_REJECTION, &rejection, sizeof(rejection));
 		channel_send_text(FRAME_FAILURE, &failure, sizeof(failure),
 						  "the schema registry rejects the schema of subject \"%s\": %s",
 						  pending.subject, pending.answer.cause);

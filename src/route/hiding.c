@@ -21,6 +21,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/dropped_columns.h"
 #include "options/name_list.h"
 #include "route/column.h"
 #include "route/hiding.h"
@@ -185,6 +186,44 @@ hides_less(ColumnHiding less, ColumnHiding more)
 		   (less.mask == NULL || strcmp(less.mask, more.mask) != 0 || less.in_keys != more.in_keys);
 }
 
+/* NULL for a column that is not hidden. Two texts are equal if the records are. */
+static const char *
+hiding_to_text(ColumnHiding hiding)
+{
+	if (hiding.exclusion != NULL)
+		return "excluded";
+	return hiding.mask ? psprintf("%s%s", hiding.mask, hiding.in_keys ? " in keys" : "") : NULL;
+}
+
+/* Call it before the filter's new matches are stored, as memory then has what the old ones hid. */
+static void
+note_if_newly_hidden(const Capture *capture, const ColumnFilter *filter, DroppedColumn column)
+{
+	ColumnFilter by_memory = *filter;
+	ColumnHiding before;
+
+	by_memory.options = NIL;
+	before = column_filter_hiding(&by_memory, column.name);
+	if (hides_less(before, column_filter_hiding(filter, column.name)))
+		newly_hidden_store(capture->name, (NewlyHidden){filter->table, column.name,
+														hiding_to_text(before), column.lsn});
+}
+
+/* Spooled records may still have the columns that the table has dropped. */
+static void
+note_newly_hidden(const Capture *capture, const ColumnFilter *filter)
+{
+	List *dropped = dropped_columns_of(filter->table);
+	char *name;
+	ListCell *cell;
+
+	for (AttrNumber number = 1; (name = get_attname(filter->table, number, true)) != NULL; number++)
+		if (get_attnum(filter->table, name) == number)
+			note_if_newly_hidden(capture, filter, (DroppedColumn){name});
+	foreach (cell, dropped)
+		note_if_newly_hidden(capture, filter, *(DroppedColumn *) lfirst(cell));
+}
+
 /* Stores the table's matches. Returns the columns of which the options alone would show more. */
 static List *
 remember(Hidden *hidden, const ColumnFilter *filter, MatchCause cause)
@@ -297,6 +336,8 @@ hiding_remember(const Capture *capture, List *tables, MatchCause cause)
 			continue;
 		MemoryContextSwitchTo(scratch);
 		filter = filter_for(capture, selection, lfirst_oid(cell));
+		if (cause == MATCH_BY_CALL)
+			note_newly_hidden(capture, &filter);
 		columns = remember(capture->hidden, &filter, cause);
 		MemoryContextSwitchTo(caller);
 		foreach (column, columns)
@@ -305,6 +346,30 @@ hiding_remember(const Capture *capture, List *tables, MatchCause cause)
 	}
 	MemoryContextDelete(scratch);
 	return held;
+}
+
+bool
+hiding_is_undone(const Pipeline *pipeline, const NewlyHidden *hidden)
+{
+	const Capture *capture;
+	const TableSelection *selection;
+	ColumnFilter filter;
+	const char *now;
+
+	if (!OidIsValid(hidden->table))
+	{
+		now = capture_hiding_settings(pipeline);
+		return now[0] == '\0' || strcmp(now, hidden->before) == 0;
+	}
+	if (get_rel_name(hidden->table) == NULL)
+		return false;
+	capture = capture_for_hiding(pipeline, list_make1_oid(hidden->table));
+	selection = capture_require_selection(capture);
+	if (hidden->column == NULL)
+		return OidIsValid(publication_topmost(selection, hidden->table));
+	filter = filter_for(capture, selection, hidden->table);
+	now = hiding_to_text(column_filter_hiding(&filter, hidden->column));
+	return now == NULL || (hidden->before != NULL && strcmp(now, hidden->before) == 0);
 }
 
 static bool

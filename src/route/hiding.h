@@ -5,6 +5,7 @@
 #ifndef OUTBOX_CDC_ROUTE_HIDING_H
 #define OUTBOX_CDC_ROUTE_HIDING_H
 
+#include "catalog/spool_changes.h"
 #include "route/column_filter.h"
 
 /* Returns the tables with their partitions and children, each once. Takes no lock. */
@@ -21,12 +22,19 @@ extern List *hiding_tables_in_schema(Oid schema);
 
 /*
  * Remembers the hidden columns of these tables. Returns, as schema.table.column, the columns that
- * are hidden more by what is remembered than by the options alone.
+ * are hidden more by what is remembered than by the options alone. For a call, it also stores
+ * a NewlyHidden for each column of which the options hide more than was remembered.
  */
 extern List *hiding_remember(const Capture *capture, List *tables, MatchCause cause);
 
 /* Remembers the hidden columns of one table, whose filter is at hand. */
 extern void hiding_remember_filter(const Capture *capture, const ColumnFilter *filter);
+
+/*
+ * Whether it is shown again, or hidden just as it was before. Of a table that has been dropped,
+ * that is known only if the pipeline's own settings are as they were.
+ */
+extern bool hiding_is_undone(const Pipeline *pipeline, const NewlyHidden *hidden);
 
 /* Whether the exclude lists leave out the table or an ancestor, or one of these matches does. */
 extern bool hiding_excludes_table(const Capture *capture, List *matches, Oid table);

@@ -94,9 +94,9 @@ step_heartbeat(void)
 /* ---- The sink ---- */
 
 /*
- * The order matters. The steps before the merge may flush, which under exactly_once marks a boundary
- * before this transaction, so mid_transaction is set last. And the merge relies on the gate: any
- * chunk that is requested from then on sees this transaction.
+ * The order matters. The steps before the merge may flush, which under exactly_once marks a
+ * boundary before this transaction, so mid_transaction is set last. And the merge relies on the
+ * gate: any chunk that is requested from then on sees this transaction.
  */
 static void
 sink_begin(RecordSink *sink, TransactionId xid, XLogRecPtr commit_end)

@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -19,6 +21,7 @@
 #include "catalog/emit.h"
 #include "catalog/progress.h"
 #include "catalog/snapshot_queue.h"
+#include "catalog/spool_changes.h"
 #include "common/wal.h"
 #include "encode/server_text.h"
 #include "encode/size_limit.h"
@@ -151,6 +154,10 @@ prepare_to_stream(void *unused)
 		snapshot_queue_for_restart(pipeline);
 	snapshot_queue_take_up(pipeline);
 
+	/* A spooler that was killed has left its last segment, which has users' rows. */
+	(void) unlink(scratch_path(pipeline->id, SCRATCH_SEGMENT));
+	if (MySpool == NULL)
+		spool_changes_forget(pipeline);
 	dead_letter_start();
 	progress_end_former_failure(pipeline);
 	encode_pin_settings_for_process();

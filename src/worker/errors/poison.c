@@ -18,7 +18,7 @@
 #include "worker/core/state.h"
 #include "worker/errors/dead_letter.h"
 #include "worker/errors/poison.h"
-#include "worker/position/checkpoint.h"
+#include "worker/position/delivery.h"
 
 static PoisonRecovery *recovery;
 
@@ -115,9 +115,7 @@ poison_before_event(EventPosition event)
 {
 	if (likely(!is_isolated(event)) || worker_is_exactly_once())
 		return false;
-	event_loop_drain();
-	while (!checkpoint_settle())
-		event_loop_wait(EVENT_LOOP_IDLE_MS);
+	delivery_complete();
 	return true;
 }
 
@@ -144,6 +142,12 @@ void
 poison_expect_large_values(void)
 {
 	has_sent_large_values = true;
+}
+
+void
+poison_blame_table(Oid table)
+{
+	blocked_event.table = table;
 }
 
 void
@@ -340,6 +344,9 @@ poison_diagnose(ErrorData *error, Failure *failure)
 		return handle_unencodable(&interruption, error, failure);
 	if (reason_of_error() == REASON_EVENT_BLOCKED && publisher->failure.kind == FAILURE_REJECTED)
 		return handle_rejection(&publisher->rejection, failure);
+	failure->table = number_or_null(reason_of_error() == REASON_SCHEMA_REJECTED
+										? publisher_rejected_schema_table()
+										: blocked_event.table);
 	return POISON_UNRELATED;
 }
 

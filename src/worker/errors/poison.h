@@ -42,6 +42,9 @@ extern bool poison_before_event(EventPosition event);
 /* Whether errors in encoding are to be caught, because an earlier worker has met one. */
 extern bool poison_catches_unencodable(void);
 
+/* Has the error that is raised next, which is about no one event, name a table in its failure. */
+extern void poison_blame_table(Oid table);
+
 /* Stops the pipeline at an event that could not be encoded. The hint may be NULL. */
 extern void poison_raise_for_event(Interruption event, int sqlstate, const char *message,
 								   const char *hint);

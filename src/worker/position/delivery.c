@@ -318,6 +318,17 @@ delivery_between_changes(void)
 	delivery_mode_call(between_changes);
 }
 
+/* The flush after the drain comes when nothing is outstanding, so its position counts at once. */
+void
+delivery_complete(void)
+{
+	if (!MyWorker.mid_transaction || !worker_is_exactly_once())
+		event_loop_drain();
+	for (event_loop_flush(); !checkpoint_settle(); event_loop_flush())
+		if (!publisher_offset_is_stored())
+			event_loop_wait(EVENT_LOOP_IDLE_MS);
+}
+
 void
 delivery_finish(void)
 {

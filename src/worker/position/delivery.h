@@ -47,6 +47,13 @@ extern void delivery_start(const StoredOffset *start, XLogRecPtr isolated_commit
 /* Lets a Kafka transaction that is running out of time end here. No change is partly enqueued. */
 extern void delivery_between_changes(void);
 
+/*
+ * Waits until Kafka has what has been enqueued, and an offset for it. Under exactly_once that
+ * leaves out a transaction which has not ended. If Kafka rejects a record meanwhile, this raises
+ * that error.
+ */
+extern void delivery_complete(void);
+
 /* In STAGE_EXITING: gives Kafka a moment to acknowledge, and closes the publisher, if any. */
 extern void delivery_finish(void);
 

@@ -16,8 +16,10 @@
 #include "worker/core/delivery_mode.h"
 #include "worker/core/event_loop.h"
 #include "worker/position/checkpoint.h"
+#include "worker/position/delivery.h"
 #include "worker/spool/drain.h"
 #include "worker/spool/frame.h"
+#include "worker/spool/outdated.h"
 #include "worker/spool/reencode.h"
 #include "worker/spool/spool.h"
 
@@ -81,6 +83,9 @@ send_record(RecordSink *sink, const Record *record)
 	has_left_out_row = capture_skips_event(MyWorker.capture, record->event);
 	if (unlikely(has_left_out_row || !event_follows(record->event, MyWorker.resume_after)))
 		return;
+	has_left_out_row = outdated_omits(record);
+	if (unlikely(has_left_out_row))
+		return;
 	if (likely(record->op != OP_UNENCODED))
 		send_encoded(sink, record);
 	else
@@ -105,27 +110,13 @@ release_delivered(void)
 	checkpoint_note_spool_start(MySpool->start_lsn);
 }
 
-/*
- * The second flush comes when nothing is outstanding, so its position counts at once. Under
- * exactly_once, the records of a transaction that has not ended are held back, and never arrive.
- */
-static void
-checkpoint_what_was_sent(void)
-{
-	if (!MyWorker.mid_transaction || !worker_is_exactly_once())
-		event_loop_drain();
-	event_loop_flush();
-	while (!checkpoint_settle())
-		event_loop_wait(EVENT_LOOP_IDLE_MS);
-}
-
 /* The offset does not pass the transaction that was sent last, since the segment may have more. */
 static void
 stop_at_damage(int64 number)
 {
 	const char *name = MyWorker.pipeline->name;
 
-	checkpoint_what_was_sent();
+	delivery_complete();
 	release_delivered();
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errreason(REASON_SPOOL_DAMAGED),
 			errmsg("segment " INT64_FORMAT " of the spool is missing, damaged or from a later "
@@ -160,6 +151,7 @@ drain_spool(RecordSink *sink)
 
 		if (segment == NULL)
 			stop_at_damage(number);
+		outdated_begin_segment(segment);
 		frame_replay(segment->frame, &filter);
 		event_loop_serve();
 		release_delivered();
@@ -167,7 +159,7 @@ drain_spool(RecordSink *sink)
 	}
 
 	pass(MySpool->end_lsn);
-	checkpoint_what_was_sent();
+	delivery_complete();
 
 	process_run_transaction(delete_spool, NULL);
 	MySpool = NULL;

@@ -116,6 +116,7 @@ store(void)
 	if (has_segment)
 	{
 		fill.segment.number = spool.next_segment++;
+		fill.segment.revision = MyWorker.pipeline->revision;
 		frame_seal(&fill.writer, MyWorker.pipeline, &fill.segment);
 		fill.is_begun = false;
 		require_room(fill.segment.frame.length);

@@ -54,7 +54,8 @@ handover_spools_behind_failure(const Pipeline *pipeline)
 
 	return pipelines_enabled && pipeline->goal == GOAL_RUNNING && !pipeline->awaits_update &&
 		   (reason == REASON_EVENT_BLOCKED || reason == REASON_SCHEMA_REJECTED ||
-			reason == REASON_OFFSET_TOPIC_INVALID || reason == REASON_SPOOL_DAMAGED);
+			reason == REASON_OFFSET_TOPIC_INVALID || reason == REASON_SPOOL_DAMAGED ||
+			reason == REASON_SPOOL_OUTDATED);
 }
 
 void

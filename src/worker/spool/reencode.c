@@ -17,6 +17,7 @@
 #include "worker/core/event_loop.h"
 #include "worker/errors/dead_letter.h"
 #include "worker/errors/poison.h"
+#include "worker/position/delivery.h"
 #include "worker/spool/frame.h"
 #include "worker/spool/reencode.h"
 
@@ -81,8 +82,11 @@ reencode(const Record *unencoded, void (*send)(RecordSink *, const Record *))
 		frame_replay(gathered.frame, &(RecordSink){.enqueue = send});
 	}
 	else if (!dead_letter_takes(unencoded))
+	{
+		delivery_complete();
 		poison_raise_for_event(event, work.error->sqlerrcode, work.error->message,
 							   work.error->hint);
+	}
 	event_loop_serve();
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);
