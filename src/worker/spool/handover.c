@@ -27,7 +27,8 @@
 
 /*
  * What Kafka has yet to acknowledge is sent again by the next worker, so one that gave up too soon
- * might never deliver anything. It gets this long for its first checkpoint.
+ * might never deliver anything. A slow Kafka makes a start slow too, so it gets this long for each
+ * step: to read the offset, to have a record acknowledged, and to take its first checkpoint.
  */
 #define PATIENCE_MS 10000
 
@@ -41,7 +42,8 @@ typedef struct Sample
 
 static struct
 {
-	Instant started;
+	Instant step_began;
+	bool has_delivered;
 	Instant next_look;
 	XLogRecPtr reconciled_lsn; /* beyond every position until then */
 	Sample window_start;
@@ -97,6 +99,7 @@ handover_note_reconciled(void)
 		MyPipeline->spool.room_needed = 0;
 	LWLockRelease(shared->lock);
 	watch.reconciled_lsn = MyPipeline->status.known_lsn;
+	watch.step_began = instant_now();
 }
 
 static Sample
@@ -130,7 +133,7 @@ has_had_its_chance(void)
 	if (worker_is_exactly_once())
 		patience = Max(patience, publisher->offset_answer.transaction_timeout_ms);
 	return MyPipeline->status.known_lsn > watch.reconciled_lsn ||
-		   milliseconds_since(watch.started) >= patience;
+		   milliseconds_since(watch.step_began) >= patience;
 }
 
 /* While the spool is being sent, no WAL is read at all, however fast Kafka is. */
@@ -163,6 +166,11 @@ look(void)
 	if (milliseconds_until(watch.next_look) > 0 || worker_is_outdated())
 		return;
 	watch.next_look = milliseconds_from_now(LOOK_INTERVAL_MS);
+	if (!watch.has_delivered && publisher->records_delivered > 0)
+	{
+		watch.has_delivered = true;
+		watch.step_began = instant_now();
+	}
 	cause = find_cause();
 	if (cause == SPOOL_NOT_WANTED || !spool_would_help(MyPipeline->id, &MyWorker.options->wal))
 		return;
@@ -173,7 +181,7 @@ look(void)
 void
 handover_watch(void)
 {
-	watch.started = instant_now();
+	watch.step_began = instant_now();
 	watch.reconciled_lsn = PG_UINT64_MAX;
 	watch.window_start = take_sample();
 	event_loop_watch(look);
