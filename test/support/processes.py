@@ -15,9 +15,13 @@ def read_proc(pid: int, name: str) -> str:
         return ""
 
 
-def parent_of(pid: int) -> int | None:
+def state_fields(pid: int) -> list[str]:
     # The command name, in parentheses, may hold spaces.
-    fields = read_proc(pid, "stat").rpartition(")")[2].split()
+    return read_proc(pid, "stat").rpartition(")")[2].split()
+
+
+def parent_of(pid: int) -> int | None:
+    fields = state_fields(pid)
     return int(fields[1]) if fields else None
 
 
@@ -52,6 +56,10 @@ class Process:
         poll = select.poll()
         poll.register(self._descriptor, select.POLLIN)
         return bool(poll.poll(0))
+
+    def is_at_rest(self) -> bool:
+        """Whether it has stopped or ended. A signal takes a moment to bring that about."""
+        return state_fields(self.pid)[:1] == ["T"] or self.has_ended()
 
     def descendants(self) -> list["Process"]:
         children: dict[int | None, list[int]] = {}

@@ -1,9 +1,7 @@
 """Runs rounds of faults under load, lets the pipeline catch up, and gives the verdict."""
 
-import math
 import os
 import sys
-import time
 import traceback
 from collections import Counter
 from pathlib import Path
@@ -11,61 +9,27 @@ from subprocess import CalledProcessError
 
 import psycopg
 
-from suite.arguments import Arguments, parse_arguments
-from suite.brokers import Broker, start_brokers
+from suite.arguments import parse_arguments
+from suite.brokers import start_brokers
 from suite.checker import CHECKS, changes
-from suite.faults import FAULTS
+from suite.cluster import Cluster
+from suite.disks import mount_disks
 from suite.ledger import Ledger
 from suite.pipeline import PipelineUnderFaults
 from suite.planting import try_plants
 from suite.records import Record, read_records
-from suite.schedule import Round, plan_rounds
-from suite.server import Server
+from suite.rounds import Rounds, say
+from suite.schedule import Stall, plan_run
+from suite.stalls import Stalls
 from suite.writers import Writers
 from support.errors import ServerError
 
 VIOLATIONS_SHOWN = 10
 
 
-def say(text: str) -> None:
-    """With the time, by which a fault can be found in the servers' logs."""
-    print(f"{time.strftime('%H:%M:%S')} {text}")
-
-
-def run_round(plan: Round, server: Server, brokers: list[Broker], done: Counter[str]) -> None:
-    strikes = []
-    for step in plan.steps:
-        time.sleep(step.delay_seconds)
-        chosen = [broker for broker in brokers if broker.node in step.nodes]
-        if strike := FAULTS[step.kind].strike(server, chosen):
-            strikes.append(strike)
-            done[step.kind] += 1
-            say(f"fault {done.total()}: {step.kind} {strike.target}")
-    time.sleep(plan.hold_seconds)
-    for strike in strikes:
-        strike.release()
-    for strike in strikes:
-        strike.restart()
-
-
-def run_faults(
-    arguments: Arguments, pipeline: PipelineUnderFaults, server: Server, brokers: list[Broker]
-) -> Counter[str]:
-    done: Counter[str] = Counter()
-    deadline = time.monotonic() + (arguments.seconds or math.inf)
-    for plan in plan_rounds(arguments.seed, arguments.kinds):
-        if time.monotonic() > deadline or done.total() >= (arguments.faults or math.inf):
-            break
-        if plan.asks_for_snapshot:
-            pipeline.ask_for_snapshot()
-        run_round(plan, server, brokers, done)
-        # So that the next round strikes a pipeline at work, and not one that is still waiting.
-        pipeline.wait_until_delivering()
-        say("recovered")
-    return done
-
-
-def judge(delivery: str, ledger: Ledger, records: list[Record], crashes: list[str]) -> bool:
+def judge(
+    delivery: str, ledger: Ledger, records: list[Record], seen_in_run: dict[str, list[str]]
+) -> bool:
     published = Counter(record.event for record in changes(records))
     print(
         f"events: {len(ledger.committed)} committed, {len(ledger.rolled_back)} rolled back, "
@@ -73,8 +37,7 @@ def judge(delivery: str, ledger: Ledger, records: list[Record], crashes: list[st
         f"{len(records) - published.total()} rows in {ledger.snapshots} snapshots"
     )
     checks = CHECKS[delivery]
-    found = {name: list(check(ledger, records)) for name, check in checks.items()}
-    found["crash"] = crashes
+    found = {name: list(check(ledger, records)) for name, check in checks.items()} | seen_in_run
     for name, violations in found.items():
         print(f"{name:12} {f'{len(violations)} VIOLATIONS' if violations else 'ok'}")
         for violation in violations[:VIOLATIONS_SHOWN]:
@@ -91,25 +54,42 @@ def judge(delivery: str, ledger: Ledger, records: list[Record], crashes: list[st
 def main() -> bool:
     arguments = parse_arguments()
     run_dir = Path(os.environ["HARNESS_RUN_DIR"])
+    disks = mount_disks(run_dir)
     say(f"seed {arguments.seed}, {arguments.delivery}; starting three brokers")
+    if not disks[0].is_small:
+        say("cannot mount a tmpfs in a user namespace, so no disk will be filled")
     # test/chaos/run ends the servers, and whatever else a failure leaves running.
-    server = Server(run_dir)
+    server = Cluster(run_dir, disks)
     brokers = start_brokers(run_dir)
     proxies = ",".join(broker.proxy_address for broker in brokers)
     pipeline = PipelineUnderFaults(proxies, arguments.delivery, arguments.options)
-    writers = Writers(arguments.seed)
+    writers = Writers(arguments.seed, lambda: any(disk.was_full_lately() for disk in disks))
     pipeline.wait_until_delivering()
     if arguments.plant_loss:
         pipeline.skip_some_commits()
-    done = run_faults(arguments, pipeline, server, brokers)
+
+    rounds = Rounds(arguments, pipeline, server, brokers)
+    stalls = Stalls(rounds, pipeline, writers, brokers)
+    for plan in plan_run(arguments.seed, arguments.kinds):
+        if rounds.are_over():
+            break
+        if isinstance(plan, Stall):
+            stalls.run(plan)
+        else:
+            rounds.run(plan)
+            # So that the next round strikes a pipeline at work, and not one that is still waiting.
+            pipeline.wait_until_delivering()
+        say("recovered")
     writers.stop()
     pipeline.drain()
 
     ledger = writers.ledger(pipeline.snapshots)
     records = read_records(",".join(broker.direct_address for broker in brokers))
-    print(f"\n{done.total()} faults:", ", ".join(f"{n} {kind}" for kind, n in sorted(done.items())))
+    print(f"\n{rounds.report()}\n{stalls.report(server.log())}")
     print("transactions:", ", ".join(f"{n} {o.value}" for o, n in writers.outcomes().items()))
-    return judge(arguments.delivery, ledger, records, server.unprovoked_crashes())
+    seen_in_run = {"crash": server.unprovoked_crashes(), **stalls.violations()}
+    seen_in_run["gap"] = ["cdc_history has a gap"] * pipeline.count_in_history("gap")
+    return judge(arguments.delivery, ledger, records, seen_in_run)
 
 
 if __name__ == "__main__":

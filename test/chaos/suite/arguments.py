@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import dataclass
 
-from suite.faults import FAULTS
+from suite.faults import KINDS
 from support.arguments import add_seed_and_delivery, positive_integer
 
 DEFAULT_SECONDS = 300
@@ -37,7 +37,7 @@ def parse_arguments() -> Arguments:
     add(
         "--only",
         action="append",
-        choices=list(FAULTS),
+        choices=KINDS,
         metavar="FAULT",
         help="only this kind of fault; repeatable: %(choices)s",
     )
@@ -51,7 +51,7 @@ def parse_arguments() -> Arguments:
         seed=parsed.seed,
         seconds=parsed.seconds or (None if parsed.faults else DEFAULT_SECONDS),
         faults=parsed.faults,
-        kinds=[kind for kind in FAULTS if kind in (parsed.only or FAULTS)],
+        kinds=[kind for kind in KINDS if kind in (parsed.only or KINDS)],
         delivery=parsed.delivery,
         options=dict(parsed.option),
         plant_loss=parsed.plant_loss,

@@ -17,6 +17,8 @@ TITLES = {
     "publisher": "outbox_cdc_publisher",
 }
 CRASH = re.compile(r"\(PID (\d+)\) (?:was terminated by signal|exited with exit code (?!1\b)).*")
+# PostgreSQL's own answer to a disk that has no room for its WAL or for a slot's state.
+PANIC_ON_FULL_DISK = re.compile(r"\[(\d+)\] PANIC: .*No space left on device")
 
 
 class Server:
@@ -50,13 +52,20 @@ class Server:
         wait_until(f"the server to start; see {self._log}", self._try_to_start)
         self._postmaster = self._find_postmaster()
 
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
     def unprovoked_crashes(self) -> list[str]:
-        crashes = CRASH.finditer(self._log.read_text(errors="replace"))
-        return [crash[0] for crash in crashes if int(crash[1]) not in self._killed]
+        log = self.log()
+        provoked = self._killed | set(map(int, PANIC_ON_FULL_DISK.findall(log)))
+        return [crash[0] for crash in CRASH.finditer(log) if int(crash[1]) not in provoked]
+
+    def _pg_ctl(self, action: str, data: Path) -> bool:
+        command = ["pg_ctl", action, "--wait", "-D", str(data), "-l", str(self._log)]
+        return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
     def _try_to_start(self) -> bool:
-        command = ["pg_ctl", "start", "--wait", "-D", str(self._data), "-l", str(self._log)]
-        return subprocess.run(command, capture_output=True, check=False).returncode == 0
+        return self._pg_ctl("start", self._data)
 
     def _find_postmaster(self) -> Process:
         postmaster = Process.from_pid_file(self._data / "postmaster.pid", self._data)

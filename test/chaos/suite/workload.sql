@@ -8,6 +8,8 @@ INSERT INTO stock
 SELECT id, 0, repeat(md5(id::text), CASE WHEN id % 5 = 0 THEN 100 ELSE 1 END)
 FROM generate_series(1, 2000) AS id;
 SELECT cdc_create_outbox_table('outbox');
+-- As in an outbox that the application made, nothing refuses a route that can be no topic's name.
+ALTER TABLE outbox DROP CONSTRAINT outbox_aggregatetype_check;
 
 -- Not captured. A transaction whose connection was lost has committed if its row is here.
 CREATE TABLE receipt (transaction bigint PRIMARY KEY);
@@ -52,5 +54,30 @@ BEGIN
 		END CASE;
 		RETURN NEXT;
 	END LOOP;
+END
+$$;
+
+-- Writes one event that can never reach Kafka. The topic "picky" takes only small records.
+CREATE FUNCTION poison(kind text) RETURNS void LANGUAGE sql AS $$
+	INSERT INTO outbox (aggregatetype, aggregateid, type, payload)
+	SELECT route, 0, 'Poison', (SELECT jsonb_agg(md5(n::text)) FROM generate_series(1, hashes) AS n)
+	FROM (VALUES ('too large', 'outbox', 30000), ('refused', 'picky', 200), ('illegal route', '?', 1))
+		AS poisons (name, route, hashes)
+	WHERE name = kind;
+$$;
+
+CREATE TABLE filler (padding text);
+CREATE FUNCTION write_unrelated_kilobytes(kilobytes int) RETURNS void LANGUAGE sql AS $$
+	TRUNCATE filler;
+	INSERT INTO filler SELECT repeat('x', 1024) FROM generate_series(1, kilobytes);
+$$;
+
+CREATE FUNCTION set_extra_column(is_wanted bool) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+	IF is_wanted THEN
+		ALTER TABLE account ADD COLUMN IF NOT EXISTS extra int;
+	ELSE
+		ALTER TABLE account DROP COLUMN IF EXISTS extra;
+	END IF;
 END
 $$;
