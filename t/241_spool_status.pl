@@ -159,6 +159,7 @@ subtest 'the drain' => sub {
 };
 
 subtest 'a blocked pipeline, whose slot the guard releases' => sub {
+	$pipeline->call('alter', { spool_early() });
 	insert_items(1, 2 * $MB);
 	$pipeline->wait_for_status({ state => 'failed' });
 	spool_all($pipeline);

@@ -25,8 +25,8 @@ $node->sql(
 	'CREATE TABLE shapes (id int PRIMARY KEY, size text)',
 	'CREATE TABLE parted (id int PRIMARY KEY, pin text) PARTITION BY LIST (id)',
 	'CREATE TABLE part PARTITION OF parted DEFAULT');
-my $pipeline =
-  $node->create_pipeline(label => 'hiding', tables => \@tables, options => { spool_early() });
+my %options = (spool_early(), 'drift.action' => 'repair');
+my $pipeline = $node->create_pipeline(label => 'hiding', tables => \@tables, options => \%options);
 
 $pipeline->create_outbox_table('outbox');
 $pipeline->add_outbox('outbox', { 'outbox.retention' => 0 });
@@ -118,7 +118,7 @@ subtest 'hiding more' => sub {
 		$pipeline->follow_hint($detail =~ /part/ ? qr/resnapshot/ : qr/accept_gap/);
 	}
 	$pipeline->catch_up;
-	is_deeply(pins('undone'), ['secret'], 'a change that is undone costs nothing');
+	is(($pipeline->records('undone'))[0]->envelope->{op}, 'c', 'a change that is undone costs nothing');
 	is(scalar @{ pins('plain') }, 3, 'nor do other tables lose anything');
 	is(scalar $pipeline->history('gap'), 6, 'each gap is recorded');
 
@@ -138,7 +138,7 @@ subtest 'a registry that is away, and then rejects a schema' => sub {
 	$pipeline = $node->create_pipeline(
 		label => 'avro',
 		tables => [qw(plain shapes)],
-		options => { spool_early(), $registry->options });
+		options => { %options, $registry->options });
 	$node->sql(q{INSERT INTO shapes VALUES (1, '1')});
 	$pipeline->catch_up;
 	$registry->stop;

@@ -103,8 +103,8 @@ subtest 'a spooler is killed partway through a transaction' => sub {
 	# An uncommitted row takes the place of the transaction's third segment.
 	$session->query_safe(
 		"BEGIN; INSERT INTO outbox_cdc.spool_segment
-		   (pipeline, number, first_lsn, last_lsn, first_commit_time, frame)
-		 VALUES ('$spool->{pipeline}', $third, '0/0', '0/0', now(), '')");
+		   (pipeline, number, first_lsn, last_lsn, first_commit_time, frame, revision)
+		 VALUES ('$spool->{pipeline}', $third, '0/0', '0/0', now(), '', 0)");
 	$node->sql("INSERT INTO bulk SELECT id, md5(id::text) FROM generate_series(1, $BULK_ROWS) id");
 	ok( $node->wait_for(
 			"next_segment = $third AND last_commit_lsn >= end_lsn
@@ -123,7 +123,9 @@ sub comparable
 	my $value = $record->value // 'null';
 
 	$value =~ s/(?:,"ts_[mun]s":\d+){3}(?=\}+\z)//;
-	$value =~ s/\A\{"op":"s",\K"ts_ms":\d+,//;
+	$value =~ s/\A\{"op":"[sm]",\K"ts_ms":\d+,//;
+
+	delete $headers->{'__debezium.context.runId'};
 
 	# No worker knows the commit before its first one.
 	$value =~ s/"sequence":"\[[^,]*,/"sequence":"[,/ if $value =~ /"table":"bulk"/;
@@ -223,7 +225,7 @@ subtest 'a frame of version 1' => sub {
 	like($records[0], qr/\A1 \| 0 \| 1500000000000 \| key \| \0(?!\0{4}).{4}\x54 \| a=1 \| b=NULL\z/s,
 		'a record has all of its fields');
 	is($records[2], '0 | 1 | when sent | gone | null', 'and a tombstone has none');
-	like($records[1], qr/serverName/, 'heartbeats do not wait for the drain');
+	like($records[1], qr/\A0 \| 0 \| when sent \| .*$PREFIX/s, 'heartbeats do not wait for the drain');
 };
 
 done_testing();

@@ -413,7 +413,8 @@ spool_return_space(bool may_write_wal)
 	else if (may_write_wal)
 		delete_segments("DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
 						"  SELECT ctid FROM outbox_cdc.spool_segment"
-						"   WHERE pipeline NOT IN (SELECT pipeline FROM outbox_cdc.spool)"
+						"   WHERE pipeline NOT IN (SELECT pipeline FROM outbox_cdc.progress"
+						"                           WHERE has_spool)"
 						"   LIMIT " SEGMENTS_PER_DELETION "))");
 	return true;
 }
