@@ -96,11 +96,13 @@ subtest 'a failover' => sub {
 subtest 'a clone, and a server that is restored in place' => sub {
 	my $pipeline = create($west, 'restored', 'spool.after.size' => '1GB', format => 'cloudevents');
 	my $spooled = create($west, 'spooled');
+	my $drained = create($west, 'drained', 'spool.after.size' => '1GB', 'message.prefix.include.list' => 'note');
 	my $snapshot = $west->backup_dir . '/snapshot';
 
 	$west->sql('INSERT INTO items VALUES (1)');
-	$_->catch_up for $pipeline, $spooled;
-	$pipeline->call('alter', { 'kafka.bootstrap.servers' => OutboxCdc::Broker::unused_address() });
+	$_->catch_up for $pipeline, $spooled, $drained;
+	$_->call('alter', { 'kafka.bootstrap.servers' => OutboxCdc::Broker::unused_address() })
+	  for $pipeline, $drained;
 	spool_in_outage([$spooled], 'INSERT INTO items VALUES (2)');
 	$west->stop;
 	$west->backup_fs_cold('snapshot');
@@ -109,6 +111,16 @@ subtest 'a clone, and a server that is restored in place' => sub {
 	$west->sql('INSERT INTO items VALUES (3)');
 	end_outage($pipeline, $spooled);
 	$_->catch_up for $pipeline, $spooled;
+
+	# A drain that stops at damage leaves an offset which names no WAL record.
+	$drained->call('alter', { spool_early() });
+	spool_all($drained);
+	spool_segment([$drained], "SELECT pg_logical_emit_message(true, 'note', '$_')") for 1 .. 2;
+	$west->sql(
+		"DELETE FROM outbox_cdc.spool_segment WHERE (pipeline, number) =
+		   (SELECT pipeline, next_segment - 1 FROM outbox_cdc.spool WHERE pipeline = '@{[ $drained->offset_key ]}')");
+	end_outage($drained);
+	$drained->stops_with('spool_damaged');
 
 	my $clone = $west->copy_from_backup('clone', 'snapshot');
 	$clone->start;
@@ -125,14 +137,14 @@ subtest 'a clone, and a server that is restored in place' => sub {
 	$west->start;
 	$pipeline->wait_for_status({ reason => 'kafka_unreachable' });
 	$west->sql('INSERT INTO items VALUES (4)');
-	$west->write_unrelated_megabytes(2);
+	$west->write_unrelated_megabytes(6);
 	$west->restart;
 	$pipeline->call('alter', { spool_early() });
 	spool_all($_) for $pipeline, $spooled;
-	end_outage($pipeline, $spooled);
+	end_outage($pipeline, $spooled, $drained);
 	like($_->stops_with('identity_changed')->{detail}, qr/beyond all that this server has delivered/,
 		'the restore is noticed without the WAL')
-	  for $pipeline, $spooled;
+	  for $pipeline, $spooled, $drained;
 
 	$pipeline->follow_hint(qr/'adopt'/)->catch_up;
 	my @records = $pipeline->records('items');

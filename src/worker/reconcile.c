@@ -151,21 +151,29 @@ reconcile_limit_offset(void)
 	process_run_transaction(slot_store_progress, NULL);
 }
 
-/* A start that was cut short may have moved the offset to the spool's start, but not the limit. */
+/*
+ * A start that was cut short may have moved the offset to the spool's start, or else to the slot,
+ * but not the limit.
+ */
 static XLogRecPtr
 offset_limit(void)
 {
-	return Max(MyWorker.pipeline->offset_limit, MySpool->start_lsn);
+	return Max(MyWorker.pipeline->offset_limit,
+			   MySpool ? MySpool->start_lsn : MyReplicationSlot->data.confirmed_flush);
 }
 
 /*
- * A spooler has let go of the WAL record that would show whose history the offset is from, so the
- * limit stands in for that. After a promotion, the timeline has settled the question.
+ * The WAL record at the offset would show whose history it is from. The limit stands in for that
+ * if a spooler has let go of the record, or if the offset names none, as one from a drain does.
+ * After a promotion, the timeline has settled the question.
  */
 static const char *
-check_against_spool(const StoredOffset *offset)
+check_against_limit(const StoredOffset *offset)
 {
-	if (MySpool == NULL || offset->position.lsn <= offset_limit() ||
+	bool lacks_record = MySpool != NULL || (MyReplicationSlot != NULL &&
+											XLogRecPtrIsInvalid(offset->position.record_start));
+
+	if (!lacks_record || offset->position.lsn <= offset_limit() ||
 		offset->source.timeline != identity_of_this_server(0).timeline)
 		return NULL;
 	return psprintf("the offset, %X/%X, is beyond all that this server has delivered, up to %X/%X",
@@ -202,7 +210,7 @@ examine_offset(Start *start)
 	worker_report_known_lsn(start->offset.position.lsn);
 	if (!is_adopting(pipeline) &&
 		((difference = identity_check(&start->offset, pipeline->epoch)) != NULL ||
-		 (difference = check_against_spool(&start->offset)) != NULL))
+		 (difference = check_against_limit(&start->offset)) != NULL))
 		worker_raise_identity_changed(difference);
 }
 

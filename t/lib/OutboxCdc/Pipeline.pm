@@ -376,7 +376,12 @@ sub delivers_items
 sub stops_with
 {
 	my ($self, $reason, $test_name) = @_;
-	my $status = $self->wait_for_status({ state => qr/failed|streaming/ });
+
+	# A pipeline streams from its spool until it comes to what stops it.
+	$self->{node}->wait_for(
+		"state = 'failed' OR (state = 'streaming' AND spool_bytes = 0)
+		 FROM cdc_status() WHERE name = '$self->{name}'", $self->{database});
+	my $status = $self->status;
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	is( join(' ', map { $_ // 'null' } @$status{qw(state health reason)}),
