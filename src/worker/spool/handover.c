@@ -136,12 +136,17 @@ has_had_its_chance(void)
 		   milliseconds_since(watch.step_began) >= patience;
 }
 
-/* While the spool is being sent, no WAL is read at all, however fast Kafka is. */
+/*
+ * While the spool is being sent, no WAL is read at all, however fast Kafka is. But to accept a gap,
+ * a worker first checks all of the spool, and one that made way would have to begin that again.
+ */
 static bool
 is_falling_behind(void)
 {
 	Sample before = watch.window_start;
 
+	if (MyWorker.pipeline->resolution != RESOLVE_NOTHING && publisher_has_answered())
+		return false;
 	if (milliseconds_since(before.time) < WINDOW_MS)
 		return false;
 	watch.window_start = take_sample();
