@@ -84,8 +84,8 @@ $_->wait_for_status({ reason => 'kafka_unreachable' }) for @early;
 my $late = create('late', ['steady']);
 my $only = create('only', ['steady'], 'snapshot.mode' => 'initial_only');
 $late->create_outbox_table('outbox');
-$node->sql(q{INSERT INTO outbox (aggregateid) VALUES ('old')});
-$late->call('add_outbox', 'outbox');
+$node->sql(q{INSERT INTO outbox (aggregateid) SELECT 'old' FROM generate_series(1, 100)});
+$late->call('add_outbox', 'outbox', { 'snapshot.max.rows.per.second' => 10 });
 $_->wait_for_status({ reason => 'kafka_unreachable' }) for $late, $only;
 
 $kafka->administer('delete', $mended->topic('doomed'));
@@ -157,7 +157,7 @@ is_deeply(
 	'and one snapshot for its restart, however many workers have taken turns since');
 
 topic_is_table($late, 'steady', 'a pipeline that was created during the outage has the table');
-$late->has_events([qw(old new)], 'and its outbox has its old events before the spooled ones');
+$late->has_events([ ('old') x 100, 'new' ], 'and its outbox has its old events before the spooled ones');
 
 $only->reaches_status({ state => 'finished' }, 'initial_only finishes');
 topic_is_table($only, 'steady', 'with the table', wait => 0);

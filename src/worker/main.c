@@ -198,7 +198,7 @@ run_delivery(const Options *publisher_options)
 	sink = decode_sink();
 	if (MySpool != NULL)
 	{
-		merge_let_outboxes_lead();
+		merge_before_drain();
 		drain_spool(sink);
 	}
 	decode_for_ever(sink);

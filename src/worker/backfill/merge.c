@@ -89,8 +89,8 @@ note_invalidation(Datum unused, Oid table)
 }
 
 /* Gives outboxes a moment to send their old events before new ones. */
-void
-merge_let_outboxes_lead(void)
+static void
+let_outboxes_lead(void)
 {
 	Instant deadline = milliseconds_from_now(OUTBOX_LEAD_MS);
 
@@ -110,7 +110,7 @@ void
 merge_start(void)
 {
 	CacheRegisterRelcacheCallback(note_invalidation, (Datum) 0);
-	merge_let_outboxes_lead();
+	let_outboxes_lead();
 }
 
 /* The transaction must have passed the commit gate. */
@@ -126,7 +126,7 @@ static bool
 full_scan_must_go_first(const Backfill *backfill)
 {
 	return backfill_owes_full_scan(backfill) &&
-		   !chunk_snapshot_sees(&backfill->full_scan, current_xid);
+		   (backfill->job->is_outbox || !chunk_snapshot_sees(&backfill->full_scan, current_xid));
 }
 
 /*
@@ -147,7 +147,7 @@ finish_full_scan(Backfill *backfill)
 	{
 		long timeout;
 
-		if (milliseconds_until(report_at) == 0)
+		if (milliseconds_until(report_at) == 0 && !backfill->job->is_outbox)
 			event_loop_set_wait_reason(
 				REASON_WAITING_FOR_SNAPSHOT,
 				"a change to a table with no key is held back until its snapshot ends",
@@ -167,6 +167,31 @@ finish_full_scan(Backfill *backfill)
 			event_loop_wait(timeout);
 	}
 	event_loop_set_wait_reason(REASON_NONE, NULL, NULL);
+}
+
+static Backfill *
+outbox_in_full_scan(void)
+{
+	ListCell *cell;
+
+	foreach (cell, backfills_under_way)
+	{
+		Backfill *backfill = lfirst(cell);
+
+		if (backfill->job->is_outbox && backfill_owes_full_scan(backfill))
+			return backfill;
+	}
+	return NULL;
+}
+
+void
+merge_before_drain(void)
+{
+	Backfill *outbox;
+
+	let_outboxes_lead();
+	while ((outbox = outbox_in_full_scan()) != NULL)
+		finish_full_scan(outbox);
 }
 
 /* Whether the stream has enqueued every change that is visible to a chunk. */

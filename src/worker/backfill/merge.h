@@ -10,10 +10,11 @@
 extern void merge_start(void);
 
 /*
- * merge_start() does this for the WAL's events, and a drain needs it for the spool's. Any chunk of
- * another table that is read meanwhile sees all that the spool has, and stays held.
+ * Lets outboxes send their old events before the spool's. Backfills stand still during a drain, and
+ * a full scan cannot be resumed, so one that has begun is finished. Any chunk of another table that
+ * is read meanwhile sees all that the spool has, and stays held.
  */
-extern void merge_let_outboxes_lead(void);
+extern void merge_before_drain(void);
 
 extern bool merge_is_incomplete_key_update(Relation table, const Change *change);
 
