@@ -48,11 +48,23 @@ subtest 'a failover' => sub {
 	my ($slotless, $ahead) = map { create($east, $_) } qw(slotless ahead);
 	my @all = ($exact, $slotless, $ahead);
 
-	$east->set('synchronous_standby_names', 'west');
 	$east->sql('INSERT INTO items VALUES (1)');
 	$_->catch_up for @all;
 	spool_in_outage(\@all);
+
+	my $receiver = $west->sql('SELECT pid FROM pg_stat_wal_receiver');
+	my $passed = 'count(*) FROM pg_replication_slots WHERE confirmed_flush_lsn >';
+
+	$east->wait_for_catchup($west, 'flush', $east->wal_end);
+	kill 'STOP', $receiver;
 	$at{2} = spool_segment(\@all, 'INSERT INTO items VALUES (2)');
+	spool_segment(\@all, q{DO $$BEGIN PERFORM pg_logical_emit_message(true, 'other', repeat('x', 10000)); END$$});
+	is($east->sql("SELECT $passed '$at{2}'"), 0, 'slots wait for an asynchronous standby');
+	spool_all($_) for @all;
+	is($east->sql("SELECT $passed '$at{2}'"), 3, 'unless it is far behind');
+	kill 'CONT', $receiver;
+
+	$east->set('synchronous_standby_names', 'west');
 	spool_all($exact);
 	wait_until('the standby has the slot', sub { $west->reload; safety($exact->on($west)) eq 'safe undecided' })
 	  if $syncs_slots;
@@ -115,7 +127,7 @@ subtest 'a clone, and a server that is restored in place' => sub {
 	# A drain that stops at damage leaves an offset which names no WAL record.
 	$drained->call('alter', { spool_early() });
 	spool_all($drained);
-	spool_segment([$drained], "SELECT pg_logical_emit_message(true, 'note', '$_')") for 1 .. 2;
+	spool_segment([$drained], q{DO $$BEGIN PERFORM pg_logical_emit_message(true, 'note', ''); END$$}) for 1 .. 2;
 	$west->sql(
 		"DELETE FROM outbox_cdc.spool_segment WHERE (pipeline, number) =
 		   (SELECT pipeline, next_segment - 1 FROM outbox_cdc.spool WHERE pipeline = '@{[ $drained->offset_key ]}')");

@@ -20,6 +20,7 @@
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
+#include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
@@ -91,6 +92,31 @@ static bool
 standbys_have(XLogRecPtr lsn)
 {
 	return synchronous_standbys_have(lsn) && compat_standby_slots_have(lsn);
+}
+
+/* Logical consumers are connected to a database, and tools that only keep WAL apply none. */
+XLogRecPtr
+commit_gate_slowest_standby(int64 allowance)
+{
+	XLogRecPtr wal_end = GetFlushRecPtr(NULL);
+	XLogRecPtr slowest = wal_end;
+
+	for (int i = 0; i < max_wal_senders; i++)
+	{
+		WalSnd *sender = &WalSndCtl->walsnds[i];
+		const PGPROC *process;
+		XLogRecPtr flushed;
+		pid_t pid;
+
+		SpinLockAcquire(&sender->mutex);
+		pid = XLogRecPtrIsInvalid(sender->apply) ? 0 : sender->pid;
+		flushed = sender->flush;
+		SpinLockRelease(&sender->mutex);
+		if (flushed < slowest && flushed + allowance >= wal_end &&
+			(process = BackendPidGetProc(pid)) != NULL && !OidIsValid(process->databaseId))
+			slowest = flushed;
+	}
+	return slowest;
 }
 
 /*

@@ -2,7 +2,7 @@
  * commit_gate.h
  *		Holds the stream back until what it is about to pass can no longer be undone.
  *
- * All of these may wait in the event loop, with the effects that event_loop.h lists.
+ * These may wait in the event loop, with the effects that event_loop.h lists.
  */
 #ifndef OUTBOX_CDC_WORKER_CORE_COMMIT_GATE_H
 #define OUTBOX_CDC_WORKER_CORE_COMMIT_GATE_H
@@ -23,6 +23,12 @@ extern void commit_gate_wait(TransactionId xid, XLogRecPtr commit_end);
 
 /* Precedes the decoding of any WAL record. Returns once standbys have the WAL up to its end. */
 extern void commit_gate_wait_for_standbys(XLogRecPtr lsn, GateIdleWork idle_work);
+
+/*
+ * Up to where every connected standby has the WAL, synchronous or not. It leaves out those that
+ * lack more than so many bytes. This one does not wait.
+ */
+extern XLogRecPtr commit_gate_slowest_standby(int64 allowance);
 
 /* Precedes passing a commit that has yielded no records, as it might have under newer options. */
 extern void commit_gate_wait_for_configuration(void);

@@ -68,6 +68,11 @@ static struct
 	Instant next_store; /* unless a segment fills up first */
 	Instant storing_since;
 	int64 retention_goal;
+
+	/* Where the slot is to move next, once standbys have the WAL up to the second position. */
+	XLogRecPtr next_confirmed;
+	XLogRecPtr stored_by;
+	int64 standby_allowance; /* a standby that lacks more WAL than this is not waited for */
 } fill;
 
 /* Leaves the WAL to the slot, until the spool has room for more than so many bytes. */
@@ -103,6 +108,27 @@ remove_file(int code, Datum unused)
 	(void) unlink(fill.path);
 }
 
+/*
+ * A standby accepts a copy of the slot as soon as it has the WAL up to there, but the segments were
+ * committed later. If it were promoted in between, events that survived would be in neither. So the
+ * slot waits for asynchronous standbys too, unless they are so far behind that WAL would pile up.
+ */
+static void
+let_slot_follow(void)
+{
+	while (MyReplicationSlot->data.confirmed_flush < MySpool->end_lsn)
+	{
+		if (fill.next_confirmed <= MyReplicationSlot->data.confirmed_flush)
+		{
+			fill.next_confirmed = MySpool->end_lsn;
+			fill.stored_by = wal_flushed_end();
+		}
+		if (commit_gate_slowest_standby(fill.standby_allowance) < fill.stored_by)
+			return;
+		slot_confirm(fill.next_confirmed);
+	}
+}
+
 /* Stores the segment, if there is one, and lets the slot follow the spool. */
 static void
 store(void)
@@ -134,7 +160,7 @@ store(void)
 	*MySpool = spool;
 	spool_report();
 	crash_counter_advance(spool.end_lsn);
-	slot_confirm(spool.end_lsn);
+	let_slot_follow();
 	fill.next_store = milliseconds_from_now(STORE_INTERVAL_MS);
 }
 
@@ -256,6 +282,7 @@ fill_step(void)
 {
 	if (milliseconds_until(fill.next_store) == 0 && is_worth_storing())
 		store();
+	let_slot_follow();
 	slot_advance_restart_lsn(fill.retention_goal, STORE_INTERVAL_MS);
 
 	if (fill.caught_up == 0 && MySpool->end_lsn >= fill.target)
@@ -314,6 +341,7 @@ fill_start(void)
 	fill.path = scratch_path(MyWorker.pipeline->id, SCRATCH_SEGMENT);
 	fill.target = wal_flushed_end();
 	fill.retention_goal = Min(slot_bytes_worth_freeing(), spool_after_size(limits) / 2);
+	fill.standby_allowance = spool_after_size(limits) / 2;
 	on_shmem_exit(remove_file, (Datum) 0);
 	event_loop_watch(watch_store);
 	pgstat_report_activity(STATE_RUNNING, "spooling");
