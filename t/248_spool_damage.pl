@@ -12,7 +12,7 @@ use Test::More;
 my $SEGMENTS = 'outbox_cdc.spool_segment';
 
 my $node = OutboxCdc::Cluster->start_new('main', 'max_worker_processes = 30',
-	'max_replication_slots = 16', 'autovacuum = off');
+	'max_replication_slots = 16', 'autovacuum = off', 'enable_seqscan = off');
 $node->sql('CREATE TABLE items (id int PRIMARY KEY, body text)');
 
 my %options = (
@@ -26,6 +26,7 @@ my %options = (
 	row => { 'offset.mismatch.strategy' => 'trust_slot' },
 	row_no_offset => { 'offset.storage' => 'none' },
 	row_while_spooling => {},
+	index_page => {},
 	heap_page => {},
 	truncated => {});
 my %p = map {
@@ -123,7 +124,7 @@ overwrite($toast, toast_block('toast_rows') => "\0" x 8192, toast_block('toast_p
 $node->sql("DELETE FROM outbox_cdc.spool WHERE pipeline = '@{[ $p{$_}->offset_key ]}'") for qw(row row_no_offset);
 $node->sql(insert_item(6));
 end_outage(@all);
-$node->sql("SELECT cdc_resume(name) FROM cdc_status() WHERE name !~ '^(heap_page|truncated)'");
+$node->sql("SELECT cdc_resume(name) FROM cdc_status() WHERE name !~ '^(index_page|heap_page|truncated)'");
 
 subtest 'a segment is missing' => sub {
 	passes_gap('first', '1', '1 3 4 5 6', '2 3');
@@ -153,7 +154,18 @@ subtest "the spool's own row is missing" => sub {
 	is(scalar $p{row_no_offset}->catch_up->history('gap'), 1, 'the loss is settled');
 };
 
-$node->sql("SELECT cdc_drop(name) FROM cdc_status() WHERE name !~ '^(heap_page|truncated)'");
+$node->sql("SELECT cdc_drop(name) FROM cdc_status() WHERE name !~ '^(index_page|heap_page|truncated)'");
+
+subtest 'only the index is corrupt' => sub {
+	my $pipeline = $p{index_page};
+
+	overwrite("${SEGMENTS}_pkey", 1 => "\xFF" x 24);
+	$pipeline->call('resume');
+	$pipeline->stops_with('spool_damaged');
+	$pipeline->follow_hint(qr/accept_gap/)->catch_up;
+	is(ids_in($pipeline), '1 2 3 4 5 6', 'accept_gap loses nothing');
+	is(scalar $pipeline->history('gap'), 0, 'and records no gap');
+};
 
 subtest 'a page of the table itself is corrupt' => sub {
 	overwrite($SEGMENTS, 0 => "\xFF" x 24);

@@ -30,6 +30,7 @@
 #include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/spool_store.h"
+#include "common/clock.h"
 #include "common/scratch_file.h"
 
 #define SEGMENTS_PER_DELETION "8"
@@ -39,6 +40,9 @@
 #define MOST_SEGMENTS_TO_COPY 2048
 #define LEAST_WASTE_FACTOR 4
 #define LEAST_WASTED_BYTES (4 * 1024 * 1024)
+
+/* Each try locks the table, on standbys too, so one that has met damage is not soon repeated. */
+#define COPY_RETRY_MS 60000
 
 /* The columns of spool_segment, in their order. The primary key is the first two. */
 enum
@@ -60,11 +64,10 @@ typedef struct SpoolFile
 	Segment segment;
 } SpoolFile;
 
-/* These two are catalog_run() for statements on segments, whose pages may be corrupt. */
-#define STATEMENT(...)                                                                             \
-	(const char *const[]){__VA_ARGS__}, lengthof(((const char *const[]){__VA_ARGS__})) - 1
-#define select_segments(...) run_unless_corrupt(STATEMENT(__VA_ARGS__))
-#define delete_segments(...) run_in_spite_of_corruption(STATEMENT(__VA_ARGS__))
+/* This is catalog_run() for statements on segments, whose pages may be corrupt. */
+#define run_on_segments(...)                                                                       \
+	run_unless_corrupt((const char *const[]){__VA_ARGS__},                                         \
+					   lengthof(((const char *const[]){__VA_ARGS__})) - 1)
 
 /* Logs any corruption that it meets, and then returns no rows. */
 static List *
@@ -89,7 +92,8 @@ run_unless_corrupt(const char *const *statement, int parameter_count)
 		error = CopyErrorData();
 		FlushErrorState();
 		RollbackAndReleaseCurrentSubTransaction();
-		if (error->sqlerrcode != ERRCODE_DATA_CORRUPTED)
+		if (error->sqlerrcode != ERRCODE_DATA_CORRUPTED &&
+			error->sqlerrcode != ERRCODE_INDEX_CORRUPTED)
 			ReThrowError(error);
 		ereport(LOG, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("table outbox_cdc.spool_segment is damaged: %s", error->message));
@@ -98,18 +102,6 @@ run_unless_corrupt(const char *const *statement, int parameter_count)
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 	return rows;
-}
-
-/* Deleting a row reads all of its pages, so a segment with a corrupt one could never be removed. */
-static void
-run_in_spite_of_corruption(const char *const *statement, int parameter_count)
-{
-	int guc_level = NewGUCNestLevel();
-
-	(void) set_config_option("zero_damaged_pages", "on", PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-							 true, 0, false);
-	catalog_execute(InvalidOid, statement, parameter_count);
-	AtEOXact_GUC(false, guc_level);
 }
 
 Spool *
@@ -151,7 +143,7 @@ spool_delivered_lsn(const Pipeline *pipeline, XLogRecPtr slot_position)
 TimestampTz
 spool_oldest_commit_time(const Pipeline *pipeline, const Spool *spool)
 {
-	List *rows = select_segments(
+	List *rows = run_on_segments(
 		"SELECT first_commit_time FROM outbox_cdc.spool_segment"
 		" WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < $3::bigint"
 		" ORDER BY number LIMIT 1",
@@ -207,7 +199,7 @@ spool_store_segment(const Pipeline *pipeline, const Segment *segment)
 
 	if (RelationGetNumberOfAttributes(table) != SEGMENT_COLUMNS)
 		elog(ERROR, "table outbox_cdc.spool_segment has been altered");
-	delete_segments(
+	(void) run_on_segments(
 		"DELETE FROM outbox_cdc.spool_segment WHERE pipeline = $1::uuid AND number = $2::bigint",
 		pipeline->id, int_to_text(segment->number));
 
@@ -224,6 +216,26 @@ spool_store_segment(const Pipeline *pipeline, const Segment *segment)
 	insert_unseen_by_decoding(table, ExecStoreVirtualTuple(row));
 	ExecDropSingleTupleTableSlot(row);
 	table_close(table, NoLock);
+}
+
+/* Deleting a row reads all of its pages, so a segment with a corrupt one could never be removed. */
+void
+spool_replace_damaged_segment(const Pipeline *pipeline, const Segment *segment)
+{
+	int guc_level = NewGUCNestLevel();
+
+	(void) set_config_option("zero_damaged_pages", "on", PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+							 true, 0, false);
+	spool_store_segment(pipeline, segment);
+	AtEOXact_GUC(false, guc_level);
+}
+
+/* The second statement is for the index of TOAST, and fails if a frame has a corrupt page. */
+void
+spool_rebuild_indexes(void)
+{
+	(void) run_on_segments("REINDEX INDEX outbox_cdc.spool_segment_pkey");
+	(void) run_on_segments("REINDEX TABLE outbox_cdc.spool_segment");
 }
 
 void
@@ -244,7 +256,7 @@ spool_write_file(const Pipeline *pipeline, const Spool *spool, const Segment *se
 static void
 delete_some_released(const Pipeline *pipeline, const Spool *spool)
 {
-	delete_segments(
+	(void) run_on_segments(
 		"DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
 		"  SELECT ctid FROM outbox_cdc.spool_segment"
 		"   WHERE pipeline = $1::uuid AND number < $2::bigint ORDER BY number LIMIT 2))",
@@ -277,7 +289,7 @@ spool_store_file(const Pipeline *pipeline)
 Segment *
 spool_read_segment(const Pipeline *pipeline, int64 number)
 {
-	List *rows = select_segments("SELECT first_lsn, last_lsn, first_commit_time, revision,"
+	List *rows = run_on_segments("SELECT first_lsn, last_lsn, first_commit_time, revision,"
 								 "       frame || ''::bytea AS frame FROM outbox_cdc.spool_segment"
 								 " WHERE pipeline = $1::uuid AND number = $2::bigint",
 								 pipeline->id, int_to_text(number));
@@ -305,7 +317,7 @@ spool_read_segment(const Pipeline *pipeline, int64 number)
 void
 spool_release(const Pipeline *pipeline, Spool *spool, XLogRecPtr lsn)
 {
-	List *released = select_segments(
+	List *released = run_on_segments(
 		"SELECT max(number) + 1 AS next, sum(octet_length(frame)) AS bytes"
 		"  FROM outbox_cdc.spool_segment"
 		" WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < least(("
@@ -327,7 +339,7 @@ spool_release(const Pipeline *pipeline, Spool *spool, XLogRecPtr lsn)
 void
 spool_count_bytes(const Pipeline *pipeline, Spool *spool)
 {
-	List *rows = select_segments(
+	List *rows = run_on_segments(
 		"SELECT sum(octet_length(frame)) AS bytes FROM outbox_cdc.spool_segment"
 		" WHERE pipeline = $1::uuid AND number >= $2::bigint AND number < $3::bigint",
 		pipeline->id, int_to_text(spool->first_segment), int_to_text(spool->next_segment));
@@ -358,9 +370,10 @@ spool_table_size(void)
 
 /*
  * Truncates the table, and puts back the segments that are needed. Vacuum could not do this: it
- * frees only the end of a file. One that cannot be read is left for its pipeline's operator.
+ * frees only the end of a file. If one cannot be read, it leaves all for the pipeline's operator,
+ * and returns false.
  */
-static void
+static bool
 rewrite_segments(void)
 {
 	List *pipelines = pipeline_list();
@@ -380,17 +393,38 @@ rewrite_segments(void)
 			owners = lappend(owners, lfirst(owner));
 			segments = lappend(segments, spool_read_segment(lfirst(owner), number));
 			if (llast(segments) == NULL)
-				return;
+				return false;
 		}
 	}
 	catalog_run("TRUNCATE outbox_cdc.spool_segment");
 	forboth(owner, owners, cell, segments) spool_store_segment(lfirst(owner), lfirst(cell));
+	return true;
+}
+
+/* The recursion steps through the index from one pipeline to the next, so it reads little. */
+static void
+delete_some_of_ended_spool(void)
+{
+	(void) run_on_segments(
+		"WITH RECURSIVE owner (id) AS ("
+		"  (SELECT pipeline FROM outbox_cdc.spool_segment ORDER BY pipeline LIMIT 1)"
+		"  UNION ALL"
+		"  SELECT (SELECT pipeline FROM outbox_cdc.spool_segment WHERE pipeline > owner.id"
+		"           ORDER BY pipeline LIMIT 1)"
+		"    FROM owner WHERE id IS NOT NULL)"
+		"DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
+		"  SELECT ctid FROM outbox_cdc.spool_segment"
+		"   WHERE pipeline = (SELECT id FROM owner"
+		"                      WHERE id NOT IN (SELECT pipeline FROM outbox_cdc.progress"
+		"                                        WHERE has_spool) LIMIT 1)"
+		"   ORDER BY number LIMIT " SEGMENTS_PER_DELETION "))");
 }
 
 /* Only the manager lengthens a spool, and only the manager calls this. */
 bool
 spool_return_space(bool may_write_wal)
 {
+	static Instant next_copy = 0;
 	int64 size = catalog_is_current() ? spool_table_size() : 0;
 	const CatalogRow *needed;
 	int64 segments;
@@ -403,18 +437,15 @@ spool_return_space(bool may_write_wal)
 	segments = row_get_int(needed, "segments");
 	bytes = row_get_int(needed, "bytes");
 	if (segments == 0 ||
-		(may_write_wal && segments <= MOST_SEGMENTS_TO_COPY && bytes <= MOST_BYTES_TO_COPY &&
-		 size >= bytes * LEAST_WASTE_FACTOR + LEAST_WASTED_BYTES))
+		(may_write_wal && milliseconds_until(next_copy) == 0 && segments <= MOST_SEGMENTS_TO_COPY &&
+		 bytes <= MOST_BYTES_TO_COPY && size >= bytes * LEAST_WASTE_FACTOR + LEAST_WASTED_BYTES))
 	{
 		if (!ConditionalLockRelationOid(catalog_table_oid("spool_segment"), AccessExclusiveLock))
 			return false;
-		rewrite_segments();
+		if (!rewrite_segments())
+			next_copy = milliseconds_from_now(COPY_RETRY_MS);
 	}
 	else if (may_write_wal)
-		delete_segments("DELETE FROM outbox_cdc.spool_segment WHERE ctid = ANY (ARRAY("
-						"  SELECT ctid FROM outbox_cdc.spool_segment"
-						"   WHERE pipeline NOT IN (SELECT pipeline FROM outbox_cdc.progress"
-						"                           WHERE has_spool)"
-						"   LIMIT " SEGMENTS_PER_DELETION "))");
+		delete_some_of_ended_spool();
 	return true;
 }

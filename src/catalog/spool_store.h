@@ -63,6 +63,13 @@ extern void spool_store(const Pipeline *pipeline, const Spool *spool);
  */
 extern void spool_store_segment(const Pipeline *pipeline, const Segment *segment);
 
+/* The same, once an operator has given the old one up. It zeroes the corrupt pages that it meets.
+ */
+extern void spool_replace_damaged_segment(const Pipeline *pipeline, const Segment *segment);
+
+/* Segments whose only damage is in an index can be read again after this. */
+extern void spool_rebuild_indexes(void);
+
 /*
  * A worker that decodes leaves its spool's new state in a scratch file, with the segment that it
  * adds or NULL. The manager stores that, and may do so twice.

@@ -169,8 +169,8 @@ last_commit_in(int64 number)
 }
 
 /* A gap includes the transactions on either side, since the lost segments may have had parts. */
-List *
-spool_find_damage(XLogRecPtr delivered)
+static List *
+find_unreadable(XLogRecPtr delivered)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc segment", ALLOCSET_DEFAULT_SIZES);
@@ -203,6 +203,21 @@ spool_find_damage(XLogRecPtr delivered)
 	return gaps;
 }
 
+static void
+rebuild_indexes(void *unused)
+{
+	spool_rebuild_indexes();
+}
+
+List *
+spool_find_damage(XLogRecPtr delivered)
+{
+	if (find_unreadable(delivered) == NIL)
+		return NIL;
+	process_run_transaction(rebuild_indexes, NULL);
+	return find_unreadable(delivered);
+}
+
 List *
 spool_find_hole(XLogRecPtr delivered, XLogRecPtr slot)
 {
@@ -226,7 +241,7 @@ patch(const SpoolGap *gap)
 
 		initStringInfo(&writer.entries);
 		frame_seal(&writer, MyWorker.pipeline, &empty);
-		spool_store_segment(MyWorker.pipeline, &empty);
+		spool_replace_damaged_segment(MyWorker.pipeline, &empty);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(previous);
