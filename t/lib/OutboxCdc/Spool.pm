@@ -62,7 +62,8 @@ sub spool_bytes
 }
 
 # For pipelines that are spooling: commits a statement, and returns once each has stored it. So the
-# next one goes into another segment. Returns a position within the transaction.
+# next one goes into another segment. Returns a position within the transaction: that of its commit,
+# if it has events.
 sub spool_segment
 {
 	my ($pipelines, $statement) = @_;
@@ -74,7 +75,7 @@ sub spool_segment
 		"count(*) = @{[ scalar @$pipelines ]}
 		 FROM outbox_cdc.spool s JOIN outbox_cdc.pipeline p ON p.id = s.pipeline
 		 WHERE name = ANY ('{$names}') AND end_lsn > '$lsn'", $pipelines->[0]{database});
-	return $lsn;
+	return $pipelines->[0]->sql("SELECT greatest('$lsn', max(last_commit_lsn)) FROM outbox_cdc.spool");
 }
 
 # Takes a hash of positions. Returns, for each gap in the history, the keys of those that it covers.
