@@ -41,6 +41,7 @@ static struct
 	XLogRecPtr confirmed_lsn; /* that of the latest checkpoint to be complete */
 	XLogRecPtr saved_lsn;	  /* the slot's position on disk, or the spool's start */
 	bool has_spool;
+	uint64 completed;
 
 	Instant next_checkpoint;
 	Instant next_commit; /* counts instead, if the checkpoint would commit records */
@@ -66,6 +67,12 @@ checkpoint_note_spool_start(XLogRecPtr lsn)
 	checkpoint.has_spool = !XLogRecPtrIsInvalid(lsn);
 	if (checkpoint.has_spool)
 		checkpoint.saved_lsn = lsn;
+}
+
+uint64
+checkpoint_count(void)
+{
+	return checkpoint.completed;
 }
 
 OffsetCursors *
@@ -109,6 +116,7 @@ static void
 confirm(XLogRecPtr lsn)
 {
 	checkpoint.confirmed_lsn = lsn;
+	checkpoint.completed++;
 	receipts_issue(lsn);
 	crash_counter_advance(lsn);
 	worker_report_known_lsn(lsn);

@@ -19,6 +19,9 @@ extern void checkpoint_start(const StoredOffset *start);
  */
 extern void checkpoint_note_spool_start(XLogRecPtr lsn);
 
+/* How many this worker has completed. */
+extern uint64 checkpoint_count(void);
+
 /* Goes on with a checkpoint, or begins one if it is due or someone is waiting for it. */
 extern void checkpoint_consider(void);
 

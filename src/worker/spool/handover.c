@@ -12,6 +12,7 @@
 #include "kafka_client/publisher_conn.h"
 #include "shmem/spool_limits.h"
 #include "worker/core/event_loop.h"
+#include "worker/position/checkpoint.h"
 #include "worker/spool/handover.h"
 #include "worker/spool/spool.h"
 
@@ -26,11 +27,12 @@
 #define WINDOWS_TO_CATCH_UP 12
 
 /*
- * What Kafka has yet to acknowledge is sent again by the next worker, so one that gave up too soon
- * might never deliver anything. A slow Kafka makes a start slow too, so it gets this long for each
- * step: to read the offset, to have a record acknowledged, and to take its first checkpoint.
+ * The next worker sends again whatever no checkpoint covers, so one that gave up too soon might
+ * never get anywhere. Its first checkpoint may cover only a few records, but the second covers all
+ * that was queued before the first. So it stays for two, unless nothing moves for this long.
  */
 #define PATIENCE_MS 10000
+#define CHECKPOINTS_PER_TURN 2
 
 typedef struct Sample
 {
@@ -42,10 +44,9 @@ typedef struct Sample
 
 static struct
 {
-	Instant step_began;
-	bool has_delivered;
+	Instant last_progress;
+	uint64 acknowledged; /* records and offsets, by then */
 	Instant next_look;
-	XLogRecPtr reconciled_lsn; /* beyond every position until then */
 	Sample window_start;
 } watch;
 
@@ -98,8 +99,6 @@ handover_note_reconciled(void)
 	if (MySpool == NULL || MyPipeline->spool.room_needed == PG_INT64_MAX)
 		MyPipeline->spool.room_needed = 0;
 	LWLockRelease(shared->lock);
-	watch.reconciled_lsn = MyPipeline->status.known_lsn;
-	watch.step_began = instant_now();
 }
 
 static Sample
@@ -132,8 +131,8 @@ has_had_its_chance(void)
 
 	if (worker_is_exactly_once())
 		patience = Max(patience, publisher->offset_answer.transaction_timeout_ms);
-	return MyPipeline->status.known_lsn > watch.reconciled_lsn ||
-		   milliseconds_since(watch.step_began) >= patience;
+	return checkpoint_count() >= CHECKPOINTS_PER_TURN ||
+		   milliseconds_since(watch.last_progress) >= patience;
 }
 
 /*
@@ -171,10 +170,10 @@ look(void)
 	if (milliseconds_until(watch.next_look) > 0 || worker_is_outdated())
 		return;
 	watch.next_look = milliseconds_from_now(LOOK_INTERVAL_MS);
-	if (!watch.has_delivered && publisher->records_delivered > 0)
+	if (watch.acknowledged < publisher->records_delivered + publisher->offsets_stored)
 	{
-		watch.has_delivered = true;
-		watch.step_began = instant_now();
+		watch.acknowledged = publisher->records_delivered + publisher->offsets_stored;
+		watch.last_progress = instant_now();
 	}
 	cause = find_cause();
 	if (cause == SPOOL_NOT_WANTED || !spool_would_help(MyPipeline->id, &MyWorker.options->wal))
@@ -186,8 +185,7 @@ look(void)
 void
 handover_watch(void)
 {
-	watch.step_began = instant_now();
-	watch.reconciled_lsn = PG_UINT64_MAX;
+	watch.last_progress = instant_now();
 	watch.window_start = take_sample();
 	event_loop_watch(look);
 }
