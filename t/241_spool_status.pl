@@ -61,6 +61,10 @@ subtest 'no spool' => sub {
 	like($pipeline->check->{spool}{detail}, qr/begins when the slot retains 1024 kB/, 'cdc_check');
 	$pipeline->call('alter', { 'spool.after.size' => '2GB' });
 	ok(!$pipeline->check->{spool}{ok}, 'which objects to a spool that would come too late');
+	$pipeline->call('alter', { 'spool.after.size' => '900TB', 'wal.limit.size' => undef });
+	like($pipeline->check->{spool}{detail}, qr/would reach the end of the disk/, 'also for the disk');
+	$pipeline->call('alter', { 'spool.after.size' => 0, 'wal.limit.size' => '1GB' });
+	holds('spool_headroom_bytes = 0', 'a spool that never begins has no room');
 	$pipeline->call('alter', { spool_early() });
 	$pipeline->catch_up;
 };

@@ -125,16 +125,23 @@ check_spool(List **results, const Pipeline *pipeline)
 	int64 room = spool_room(limits, spool ? spool->bytes : 0);
 	int64 server_limit = (int64) max_slot_wal_keep_size_mb * 1024 * 1024;
 	bool is_auto = limits->spool_after_size == AUTO_SIZE;
-	bool exceeds_own = limits->limit_size != NO_SIZE && after_size >= limits->limit_size;
+	Volume disk = disk_measure().wal;
+	const char *earlier_limit = NULL;
+
+	if (limits->limit_size != NO_SIZE && after_size >= limits->limit_size)
+		earlier_limit = "wal.limit.size";
+	else if (server_limit > 0 && after_size >= server_limit)
+		earlier_limit = "max_slot_wal_keep_size";
+	else if (!is_auto && disk.is_known && after_size >= disk.room - disk.reserve)
+		earlier_limit = "the end of the disk";
 
 	if (after_size == NO_SIZE)
 		check_add(results, "spool", true, "off, so the slot retains all WAL during an outage",
 				  NULL);
-	else if (exceeds_own || (server_limit > 0 && after_size >= server_limit))
+	else if (earlier_limit != NULL)
 		check_add(results, "spool", is_auto,
 				  psprintf("the slot would reach %s before it retains spool.after.size, %s",
-						   exceeds_own ? "wal.limit.size" : "max_slot_wal_keep_size",
-						   pretty_size(after_size)),
+						   earlier_limit, pretty_size(after_size)),
 				  is_auto ? "Raise that limit to give the spool a chance."
 						  : "Set spool.after.size well below that, or to auto.");
 	else if (room == 0)

@@ -98,7 +98,7 @@ spool_report_for(const Pipeline *pipeline, const SharedSpool *live, bool is_deli
 	if (RecoveryInProgress())
 		return report;
 
-	report.headroom_bytes = spool_room(&pipeline->wal, report.bytes);
+	report.headroom_bytes = after_size == NO_SIZE ? 0 : spool_room(&pipeline->wal, report.bytes);
 	if (after_size == NO_SIZE || retained == UNKNOWN_AMOUNT || live->room_needed == PG_INT64_MAX ||
 		!(pipeline_should_run(pipeline) || handover_spools_behind_failure(pipeline)))
 		return report;
@@ -138,7 +138,8 @@ spool_report_add_events(ProblemList *problems, const SpoolReport *report)
 	if (!report->has_events || pipeline->goal == GOAL_DROPPED)
 		return;
 	if (pipeline->goal == GOAL_PAUSED)
-		hint = psprintf("To send them: SELECT cdc_resume('%s').", pipeline->name);
+		hint = psprintf("A paused pipeline spools no more. To send them: SELECT cdc_resume('%s').",
+						pipeline->name);
 	health_add(problems, HEALTH_WARNING, REASON_SPOOLING,
 			   psprintf("the spool has %s of events that are yet to be delivered",
 						pretty_size(report->bytes)),

@@ -332,7 +332,7 @@ const OptionDefinition option_definitions[] = {
 	 .check_text = check_snapshot_mode,
 	 .description = "When existing rows are sent. One table can only choose initial or no_data."},
 	{"spool.after.size", OPTION_SIZE, SCOPE_PIPELINE, FIELD(wal.spool_after_size), "auto",
-	 .description = "Retained WAL past which a pipeline that cannot deliver spools its events."},
+	 .description = "Retained WAL past which a pipeline that cannot deliver spools. With 0 or none, it never does."},
 	{"spool.max.size", OPTION_SIZE, SCOPE_PIPELINE, FIELD(wal.spool_max_size), "auto",
 	 .description = "How large the spool may grow. With 0 or none, there is no spool."},
 	{"tombstones.on.delete", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(tombstones_on_delete), "true",
