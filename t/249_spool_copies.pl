@@ -184,8 +184,8 @@ subtest 'a database that is copied, moved, dumped and dropped' => sub {
 		    FROM generate_series(1, 30) id, generate_series(1, 10000) GROUP BY id});
 	%at = (1 => spool_segment([ $moved, @dumped ], 'INSERT INTO items VALUES (1)'));
 	is($large->sql("SELECT $size > 4 << 20"), 't', 'a large spool precedes the small ones');
-	$large->call('drop');
-	ok($west->wait_for("$size < 1 << 20", 'shop'), 'cdc_drop() returns its space in spite of them');
+	like(($west->psql('shop', $large->call_sql('drop')))[2], qr/WARNING: .* events in its spool/, 'cdc_drop() warns');
+	ok($west->wait_for("$size < 1 << 20", 'shop'), 'and returns its space in spite of them');
 	$west->sql('DROP TABLE big', 'shop');
 
 	$west->command_ok([ 'pg_dump', '--format=custom', '--create', "--file=$dump", 'shop' ], 'pg_dump');

@@ -20,6 +20,7 @@
 #include "catalog/progress.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
+#include "catalog/spool_store.h"
 #include "commands/option_drift.h"
 #include "commands/pipelines.h"
 #include "commands/revision.h"
@@ -35,6 +36,7 @@
 #include "options/name_list.h"
 #include "options/options.h"
 #include "route/hiding.h"
+#include "shmem/disk.h"
 
 /* Marks the publications that a pipeline has made. */
 #define PUBLICATION_COMMENT "the tables of a pipeline of outbox_cdc"
@@ -285,7 +287,14 @@ pipelines_resume(Pipeline *pipeline)
 void
 pipelines_drop(Pipeline *pipeline)
 {
+	const Spool *spool;
+
 	(void) revision_begin(pipeline, PIPELINE_DROPPED);
+	if ((spool = spool_find(pipeline)) != NULL && spool->first_segment < spool->next_segment)
+		ereport(WARNING,
+				errmsg("pipeline \"%s\" is dropped with %s of events in its spool", pipeline->name,
+					   pretty_size(spool->bytes)),
+				errdetail("They will not be delivered."));
 	pipeline_store_goal(pipeline, GOAL_DROPPED);
 }
 
