@@ -75,14 +75,15 @@ warn_of_spool(const Pipeline *pipeline)
 	List *names = spool_find(pipeline) ? newly_hidden_names(pipeline) : NIL;
 
 	if (names != NIL)
-		ereport(WARNING,
-				errmsg("the spool may have records that show what is now hidden: %s",
-					   joined(names, MOST_NAMES_IN_WARNING)),
-				errdetail("They are encoded already. The pipeline stops with spool_outdated before "
-						  "it sends one."),
-				errhint("Undo the change until the spool is sent, or give those records up with "
-						"cdc_resolve() when the pipeline has stopped."),
-				errhidestmt(true));
+		ereport(
+			WARNING,
+			errmsg("the spool may have records that show what is now hidden: %s",
+				   joined(names, MOST_NAMES_IN_WARNING)),
+			errdetail("They are encoded already. The pipeline stops with spool_outdated before "
+					  "it sends one."),
+			errhint("Undo the change and call cdc_unhide(), until the spool is sent. Or give those "
+					"records up with cdc_resolve() when the pipeline has stopped."),
+			errhidestmt(true));
 }
 
 void
