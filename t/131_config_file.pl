@@ -68,7 +68,7 @@ subtest 'a line that is refused is named, with what to do' => sub {
 		(map { [ "$_=/$SECRET", qr/is not accepted.*load code/s ] }
 			  qw(plugin.library.paths ssl.engine.location ssl.providers)),
 		(map { [ "sasl.kerberos.$_=$SECRET", qr/is not accepted.*shell command/s ] }
-			  qw(kinit.cmd principal keytab)),
+			  qw(kinit.cmd min.time.before.relogin)),
 		(map { [ "$_=0", qr/"$_" is not accepted/ ] }
 			  qw(acks enable.idempotence message.timeout.ms retries transactional.id)),
 		(map { [ "$_=1", qr/its property is not accepted/ ] }
@@ -78,7 +78,7 @@ subtest 'a line that is refused is named, with what to do' => sub {
 		[ 'sasl.password=', qr/invalid value for "sasl.password".*empty/s ],
 		[ "linger.ms=$SECRET", qr/invalid value for "linger.ms".*0 to 1000/s ],
 		[ 'max.in.flight.requests.per.connection=6', qr/invalid value.*1 to 5/s ],
-		[ 'sasl.mechanism=GSSAPI', qr/Kerberos, OAuth and IAM are not supported/ ],
+		[ 'sasl.mechanism=NTLM', qr/invalid value.*PLAIN.*GSSAPI/s ],
 		[ "ssl.key.location=$SECRET", qr/absolute path/ ],
 		[ 'message.max.bytes=2000', qr/Set the option kafka.message.max.bytes/ ]);
 

@@ -115,7 +115,8 @@ retire_workers(void)
 		entry->status.starting_since = instant_now();
 
 		/* An outage is not over until the next worker says so. */
-		if (entry->status.wait_reason.reason != REASON_KAFKA_UNREACHABLE)
+		if (entry->status.wait_reason.reason != REASON_KAFKA_UNREACHABLE &&
+			entry->status.wait_reason.reason != REASON_TOKEN_UNAVAILABLE)
 			entry->status.wait_reason.reason = REASON_NONE;
 		pg_atomic_fetch_add_u32(&entry->generation, 1);
 	}

@@ -64,6 +64,27 @@ read_health(PublisherState *state, const FrameHeader *header, const char *payloa
 	if (!unpack(header, payload, &health, sizeof(health), state->health_detail))
 		return false;
 	state->health = health.reachable ? KAFKA_REACHABLE : KAFKA_UNREACHABLE;
+
+	/* Without a token, whatever librdkafka makes of the brokers is beside the point. */
+	state->awaits_token = !health.reachable && state->login.lacks_token;
+	if (state->awaits_token)
+		memcpy(state->health_detail, state->login_detail, PUBLISHER_TEXT_SIZE);
+	return true;
+}
+
+/* Open connections go on working after a failure to renew, so only the log shows it at first. */
+static bool
+read_login(PublisherState *state, const FrameHeader *header, const char *payload)
+{
+	bool was_failing = state->login_detail[0] != '\0' && !state->login.lacks_token;
+
+	if (!unpack(header, payload, &state->login, sizeof(LoginFrame), state->login_detail))
+		return false;
+	if (state->login_detail[0] != '\0' && !state->login.lacks_token && !was_failing)
+		ereport(LOG,
+				errmsg("pipeline \"%s\" could not renew its login: %s", state->pipeline_name,
+					   state->login_detail),
+				errhidestmt(true), errhidecontext(true));
 	return true;
 }
 
@@ -110,6 +131,8 @@ read_frame(PublisherState *state, const FrameHeader *header, const char *payload
 			return read_delivery(state, header, payload);
 		case FRAME_HEALTH:
 			return read_health(state, header, payload);
+		case FRAME_LOGIN:
+			return read_login(state, header, payload);
 		case FRAME_BROKERS:
 			return read_brokers(state, header, payload);
 		case FRAME_OFFSET:

@@ -39,6 +39,9 @@ typedef struct PublisherState
 	Rejection rejection; /* valid with FAILURE_REJECTED */
 	KafkaHealth health;
 	char health_detail[PUBLISHER_TEXT_SIZE];
+	bool awaits_token; /* that is why Kafka is unreachable */
+	LoginFrame login;
+	char login_detail[PUBLISHER_TEXT_SIZE];
 	RegistryWaitFrame registry;
 	char registry_detail[PUBLISHER_TEXT_SIZE];
 	uint64 broker_reports; /* how many times "brokers" has been filled in */

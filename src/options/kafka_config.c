@@ -62,7 +62,9 @@ typedef struct Rule
 #define IDEMPOTENT FIXED("The producer is always idempotent")
 #define ACKS_ALL FIXED("The producer always has acks=all")
 #define JAVAS_HASH FIXED("Keys are always hashed as the Java producer does")
-#define MECHANISMS "The SASL mechanisms are PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512."
+#define LOGIN_OPTIONS \
+	"Remove it, and use the kafka.sasl.* options that SELECT * FROM cdc_options() lists."
+#define NO_KINIT FIXED("Tickets come from sasl.kerberos.keytab, and no shell command is run")
 #define TRUST_STORE \
 	"Its equivalent is ssl.ca.location, a PEM file. \"keytool -list -rfc -keystore STORE\" " \
 	"prints a store's certificates in that form."
@@ -70,14 +72,20 @@ typedef struct Rule
 
 /* The first rule that matches applies. */
 static const Rule rules[] = {
+	SECRET("sasl.oauthbearer.client.secret"),
 	SECRET("sasl.password"),
 	SECRET("ssl.key.password"),
 	SECRET("ssl.keystore.password"),
 
 	JAVA("sasl.jaas.config",
-		 "Its equivalents are sasl.username and sasl.password, in " KAFKA_FILE_OPTION "."),
-	JAVA("sasl.client.callback.handler.class", MECHANISMS),
-	JAVA("sasl.login.*", MECHANISMS),
+		 "Its equivalents are sasl.username and sasl.password, sasl.oauthbearer.client.id and "
+		 "sasl.oauthbearer.client.secret, or sasl.kerberos.keytab and sasl.kerberos.principal, in "
+		 KAFKA_FILE_OPTION "."),
+	JAVA("sasl.oauthbearer.client.credentials.client.secret",
+		 "Its equivalent is sasl.oauthbearer.client.secret, in " KAFKA_FILE_OPTION "."),
+	RENAMED("sasl.oauthbearer.client.credentials.client.id", "kafka.sasl.oauthbearer.client.id"),
+	JAVA("sasl.client.callback.handler.class", LOGIN_OPTIONS),
+	JAVA("sasl.login.*", LOGIN_OPTIONS),
 	JAVA("ssl.truststore.certificates", TRUST_STORE),
 	JAVA("ssl.truststore.location", TRUST_STORE),
 	JAVA("ssl.truststore.password", TRUST_STORE),
@@ -112,8 +120,8 @@ static const Rule rules[] = {
 	REFUSED("plugin.library.paths", LOADS_CODE),
 	REFUSED("ssl.engine.*", LOADS_CODE),
 	REFUSED("ssl.providers", LOADS_CODE),
-	REFUSED("sasl.kerberos.*", "Kerberos would run a shell command. " MECHANISMS),
-	REFUSED("sasl.oauthbearer.*", MECHANISMS),
+	REFUSED("sasl.kerberos.*", NO_KINIT),
+	REFUSED("sasl.oauthbearer.*", LOGIN_OPTIONS),
 	REFUSED("ssl.ca.pem", "Name a PEM file in ssl.ca.location."),
 	REFUSED("ssl.certificate.pem", "Name a PEM file in ssl.certificate.location."),
 	REFUSED("ssl.key.pem", "Name a PEM file in ssl.key.location."),
@@ -232,21 +240,17 @@ read_open_file(int file, size_t limit, FileStart *start)
 }
 
 /*
- * Reads up to "limit" bytes from the start of the file that an option names, and adds the file to
- * those that are watched for changes. Returns whether the configuration is still free of errors.
- * The stamp is taken before the read, so that a change in between is noticed later.
+ * Reads up to "limit" bytes from the start of the file that an option names. Returns what is wrong
+ * with the file, or NULL.
  */
-static bool
-read_start(KafkaConfig *config, const char *option, const char *path, size_t limit,
-		   FileStart *start)
+static KafkaConfigIssue *
+try_read_start(const char *option, const char *path, size_t limit, FileStart *start)
 {
 	bool may_be_directory = strcmp(option, "ssl.ca.location") == 0;
 	const char *problem = NULL;
 	int file;
 
 	*start = (FileStart){.text = palloc0(limit + 1)};
-	config->files = lappend(config->files, pstrdup(path));
-	config->files_stamp = hash_combine64(config->files_stamp, stamp_of(path));
 
 	/* Opening a FIFO would wait for a writer. */
 	file = OpenTransientFile(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
@@ -258,10 +262,29 @@ read_start(KafkaConfig *config, const char *option, const char *path, size_t lim
 		CloseTransientFile(file);
 
 	if (problem != NULL)
-		refuse(config, psprintf("could not read %s \"%s\": %s", option, path, problem),
-			   "It must be a file on the server that the server's user can read.");
-	else if (start->mode & S_IWOTH)
-		refuse(config, psprintf("every user can write %s \"%s\"", option, path), PERMISSIONS_HINT);
+		return issue_create(psprintf("could not read %s \"%s\": %s", option, path, problem),
+							"It must be a file on the server that the server's user can read.");
+	if (start->mode & S_IWOTH)
+		return issue_create(psprintf("every user can write %s \"%s\"", option, path),
+							PERMISSIONS_HINT);
+	return NULL;
+}
+
+/*
+ * The same for a file that must be usable now, and is then watched for changes. Returns whether the
+ * configuration is still free of errors. The stamp is taken before the read, so that a change in
+ * between is noticed later.
+ */
+static bool
+read_start(KafkaConfig *config, const char *option, const char *path, size_t limit,
+		   FileStart *start)
+{
+	KafkaConfigIssue *issue;
+
+	config->files = lappend(config->files, pstrdup(path));
+	config->files_stamp = hash_combine64(config->files_stamp, stamp_of(path));
+	if ((issue = try_read_start(option, path, limit, start)) != NULL)
+		refuse(config, issue->message, issue->hint);
 	return config->error == NULL;
 }
 
@@ -290,6 +313,24 @@ inspect_tls_file(KafkaConfig *config, const Setting *location)
 				   .advice);
 	else if (holds_key)
 		warn_if_exposed(config, location->name, location->value, &start);
+}
+
+/*
+ * Checks a token, a keytab or AWS's keys. The publisher reads such a file again and again, so it is
+ * not watched, and need not exist yet.
+ */
+static void
+inspect_login_file(KafkaConfig *config, const Setting *location)
+{
+	FileStart start;
+	KafkaConfigIssue *issue = try_read_start(location->name, location->value, 0, &start);
+
+	if (issue == NULL)
+		warn_if_exposed(config, location->name, location->value, &start);
+	else if (start.mode & S_IWOTH)
+		refuse(config, issue->message, issue->hint);
+	else
+		warn(config, issue->message, issue->hint);
 }
 
 /*
@@ -401,17 +442,78 @@ set_all(KafkaConfig *config, List *settings)
 	}
 }
 
+static void
+require_property(KafkaConfig *config, const char *needer, const char *name, const char *hint)
+{
+	if (!settings_give(config->properties, name))
+		refuse(config, psprintf("%s needs %s", needer, name), hint);
+}
+
+static void
+refuse_both(KafkaConfig *config, const char *one, const char *other)
+{
+	if (settings_give(config->properties, one) && settings_give(config->properties, other))
+		refuse(config, psprintf("%s and %s cannot both be set", one, other),
+			   "They are two ways to log in. Remove one.");
+}
+
+static void
+check_oauth(KafkaConfig *config, const char *needer)
+{
+	static const char *const for_endpoint[] = {"sasl.oauthbearer.token.endpoint.url",
+											   "sasl.oauthbearer.client.id",
+											   "sasl.oauthbearer.client.secret"};
+	const char *file = "sasl.oauthbearer.token.file";
+
+	refuse_both(config, file, for_endpoint[0]);
+	for (size_t i = 0; i < lengthof(for_endpoint) && !settings_give(config->properties, file); i++)
+		require_property(config, needer, for_endpoint[i],
+						 "Set sasl.oauthbearer.token.file. Or set "
+						 "sasl.oauthbearer.token.endpoint.url, sasl.oauthbearer.client.id and "
+						 "sasl.oauthbearer.client.secret in a file on the server, and name that "
+						 "in " KAFKA_FILE_OPTION ".");
+}
+
+static void
+check_aws(KafkaConfig *config)
+{
+	static const char *const for_file[] = {"sasl.aws.credentials.file", "sasl.aws.profile"};
+
+	for (size_t i = 0; i < lengthof(for_file); i++)
+	{
+		refuse_both(config, for_file[i], "sasl.aws.role.arn");
+		refuse_both(config, for_file[i], "sasl.aws.web.identity.token.file");
+	}
+}
+
 /* Without a mechanism librdkafka would choose Kerberos, and run kinit in a shell. */
 static void
 check_login(KafkaConfig *config, const char *protocol)
 {
-	static const char *const needed[] = {"sasl.mechanism", "sasl.username", "sasl.password"};
+	static const char *const for_password[] = {"sasl.mechanism", "sasl.username", "sasl.password"};
+	const Setting *chosen = settings_find(config->properties, "sasl.mechanism");
+	const char *mechanism = chosen ? chosen->value : "";
+	const char *needer = psprintf("sasl.mechanism \"%s\"", mechanism);
 
-	for (size_t i = 0; i < lengthof(needed); i++)
-		if (!settings_give(config->properties, needed[i]))
-			refuse(config, psprintf("security.protocol \"%s\" needs %s", protocol, needed[i]),
-				   "Set sasl.mechanism, sasl.username and sasl.password in a file on "
-				   "the server, and name that in " KAFKA_FILE_OPTION ".");
+	if (strcmp(mechanism, "OAUTHBEARER") == 0)
+		check_oauth(config, needer);
+	else if (strcmp(mechanism, "AWS_MSK_IAM") == 0)
+		check_aws(config);
+	else if (strcmp(mechanism, "GSSAPI") == 0)
+		require_property(config, needer, "sasl.kerberos.keytab",
+						 "Give the path of a keytab on the server. No ticket cache is used.");
+	else
+		for (size_t i = 0; i < lengthof(for_password); i++)
+			require_property(config, psprintf("security.protocol \"%s\"", protocol),
+							 for_password[i],
+							 "Set sasl.mechanism, sasl.username and sasl.password in a file on "
+							 "the server, and name that in " KAFKA_FILE_OPTION ".");
+}
+
+static bool
+names_login_file(const char *name)
+{
+	return starts_with(name, "sasl.") && (strstr(name, ".file") || strstr(name, ".keytab"));
 }
 
 static void
@@ -435,6 +537,8 @@ check_security(KafkaConfig *config)
 			unused = property->name;
 		else if (is_for_tls && strstr(property->name, ".location") != NULL)
 			inspect_tls_file(config, property);
+		else if (names_login_file(property->name))
+			inspect_login_file(config, property);
 	}
 	if (unused != NULL)
 		warn(config, psprintf("%s has no effect with security.protocol \"%s\"", unused, protocol),

@@ -17,6 +17,7 @@
 #include "protocol/frames.h"
 
 #define LOWER_CASE_NAME "abcdefghijklmnopqrstuvwxyz0123456789_"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define TOPIC_NAME LOWER_CASE_NAME "ABCDEFGHIJKLMNOPQRSTUVWXYZ.-"
 #define URL_CHARACTERS TOPIC_NAME "~%:/[]"
 #define USE_THE_FILE "Use schema.registry.user and schema.registry.password.file."
@@ -35,6 +36,12 @@
 	{                                                                                              \
 		KAFKA_OPTION_PREFIX property, OPTION_TEXT, SCOPE_PIPELINE,                                 \
 			.min = 1, .max = 1023, .check_text = check_path, .description = (meaning)              \
+	}
+
+#define KAFKA_TEXT(property, check, meaning)                                                       \
+	{                                                                                              \
+		KAFKA_OPTION_PREFIX property, OPTION_TEXT, SCOPE_PIPELINE,                                 \
+			.min = 1, .max = 1024, .check_text = (check), .description = (meaning)                 \
 	}
 
 #define COLUMN(name, member, fallback, meaning)                                                    \
@@ -60,10 +67,12 @@
 	}
 
 static const char *const converters[] = {"string", "json", "binary", NULL};
-static const char *const mechanisms[] = {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", NULL};
 static const char *const adjustments[] = {"none", "avro", "avro_unicode", NULL};
 
 /* clang-format off */
+static const char *const mechanisms[] = {
+	"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI", NULL,
+};
 static const char *const converter_classes[] = {
 	"org.apache.kafka.connect.storage.StringConverter", "string",
 	"org.apache.kafka.connect.json.JsonConverter", "json",
@@ -210,14 +219,50 @@ check_brokers(const char *value)
 	return "Give host:port pairs separated by commas.";
 }
 
-static const char *
-check_mechanism(const char *value)
+/* Credentials and a query are left out, because a URL is stored and shown. */
+static bool
+is_plain_url(const char *url)
 {
-	if (pg_strcasecmp(value, "GSSAPI") == 0 || pg_strcasecmp(value, "OAUTHBEARER") == 0 ||
-		pg_strcasecmp(value, "AWS_MSK_IAM") == 0)
-		return "Kerberos, OAuth and IAM are not supported. Use SCRAM, PLAIN or a client "
-			   "certificate.";
-	return NULL;
+	return (starts_with(url, "http://") || starts_with(url, "https://")) &&
+		   strcspn(strstr(url, "//") + 2, ":/") > 0 && consists_of(url, URL_CHARACTERS);
+}
+
+static const char *
+check_endpoint(const char *value)
+{
+	if (starts_with(value, "file:"))
+		return "For a file, give its path in sasl.oauthbearer.token.file.";
+	return is_plain_url(value) ? NULL
+							   : "Give an http:// or https:// URL without credentials or a query.";
+}
+
+static const char *
+check_aws_region(const char *value)
+{
+	return consists_of(value, "abcdefghijklmnopqrstuvwxyz0123456789-") ? NULL
+																	   : "For example: eu-west-1.";
+}
+
+/* RFC 7628 allows only letters in a name, and keeps "auth" for the token. */
+static const char *
+check_sasl_extensions(const char *value)
+{
+	for (const char *next = value;; next++)
+	{
+		const char *name = next + strspn(next, " ");
+		size_t length = strspn(name, LETTERS);
+
+		if (length == 0 || name[length] != '=' || starts_with(name, "auth="))
+			break;
+		for (next = name; *next >= ' ' && *next <= '~' && *next != ',';)
+			next += starts_with(next, "\\,") ? 2 : 1;
+		if (*next == '\0')
+			return NULL;
+		if (*next != ',')
+			break;
+	}
+	return "Give name=value pairs in ASCII, separated by commas. A name has only letters, and "
+		   "is not auth. Write a comma in a value as \\,.";
 }
 
 static const char *
@@ -229,14 +274,8 @@ check_registry_urls(const char *value)
 	if (strchr(value, '@') != NULL)
 		return "A URL is stored and shown, so it cannot have credentials. " USE_THE_FILE;
 	foreach (cell, urls)
-	{
-		const char *url = lfirst(cell);
-		bool is_http = starts_with(url, "http://") || starts_with(url, "https://");
-
-		if (!is_http || strcspn(strstr(url, "//") + 2, ":/") == 0 ||
-			!consists_of(url, URL_CHARACTERS))
+		if (!is_plain_url(lfirst(cell)))
 			return "Give http:// or https:// URLs without a query, separated by commas.";
-	}
 	return NULL;
 }
 
@@ -644,6 +683,8 @@ const OptionDefinition option_definitions[] = {
 	 .description = "The parts of librdkafka that write debug lines to the server log."},
 	{"kafka.enable.ssl.certificate.verification", OPTION_BOOLEAN, SCOPE_PIPELINE,
 	 .description = "With false, any server can pose as a broker."},
+	KAFKA_PATH("https.ca.location",
+			   "A PEM file of the authorities to trust for the token endpoint or STS. Unset: the system's."),
 	{"kafka.linger.ms", OPTION_INTEGER, SCOPE_PIPELINE, .default_value = "0",
 	 .min = 0, .max = 1000,
 	 .description = "How long a batch waits for more records."},
@@ -659,10 +700,39 @@ const OptionDefinition option_definitions[] = {
 				  "The first wait before reconnecting to a broker."),
 	KAFKA_INTEGER("request.timeout.ms", 1, 900000, "How long a broker may wait for its replicas."),
 	KAFKA_INTEGER("retry.backoff.ms", 1, 300000, "The wait before a request is sent again."),
+	KAFKA_PATH("sasl.aws.credentials.file",
+			   "AWS_MSK_IAM: a credentials file. Unset: the server's environment decides."),
+	KAFKA_TEXT("sasl.aws.profile", NULL,
+			   "AWS_MSK_IAM: the profile in the credentials file. Unset: AWS_PROFILE, or default."),
+	KAFKA_TEXT("sasl.aws.region", check_aws_region,
+			   "AWS_MSK_IAM: the cluster's region. Unset: AWS_REGION."),
+	KAFKA_TEXT("sasl.aws.role.arn", NULL,
+			   "AWS_MSK_IAM: the role that a web identity assumes. Unset: AWS_ROLE_ARN."),
+	KAFKA_TEXT("sasl.aws.sts.endpoint.url", check_endpoint,
+			   "AWS_MSK_IAM: where a web identity is exchanged. Unset: AWS_ENDPOINT_URL_STS."),
+	KAFKA_PATH("sasl.aws.web.identity.token.file",
+			   "AWS_MSK_IAM: a file with a web identity token. Unset: AWS_WEB_IDENTITY_TOKEN_FILE."),
+	KAFKA_PATH("sasl.kerberos.keytab", "GSSAPI: the keytab from which tickets are obtained."),
+	KAFKA_TEXT("sasl.kerberos.principal", NULL,
+			   "GSSAPI: the principal to log in as. Unset: the keytab's first."),
+	KAFKA_TEXT("sasl.kerberos.service.name", NULL,
+			   "GSSAPI: the first part of the brokers' principals. Unset: kafka."),
 	{"kafka.sasl.mechanism", OPTION_ENUM, SCOPE_PIPELINE, .choices = mechanisms,
-	 .check_text = check_mechanism, .description = "How the user name and password are presented."},
+	 .description = "How the pipeline logs in."},
 	{"kafka.sasl.mechanisms", OPTION_ENUM, SCOPE_PIPELINE, .choices = mechanisms,
-	 .check_text = check_mechanism, .description = "Another name for kafka.sasl.mechanism."},
+	 .description = "Another name for kafka.sasl.mechanism."},
+	KAFKA_TEXT("sasl.oauthbearer.client.id", NULL,
+			   "OAUTHBEARER: the client whose sasl.oauthbearer.client.secret is in kafka.config.file."),
+	KAFKA_TEXT("sasl.oauthbearer.extensions", check_sasl_extensions,
+			   "OAUTHBEARER: name=value pairs for the brokers, separated by commas."),
+	{"kafka.sasl.oauthbearer.method", OPTION_ENUM, SCOPE_PIPELINE, CHOICES("default", "oidc"),
+	 .description = "OAUTHBEARER: without effect, since a token endpoint implies oidc."},
+	KAFKA_TEXT("sasl.oauthbearer.scope", NULL,
+			   "OAUTHBEARER: the scope that the token endpoint is asked for."),
+	KAFKA_TEXT("sasl.oauthbearer.token.endpoint.url", check_endpoint,
+			   "OAUTHBEARER: where the client's id and secret are exchanged for tokens."),
+	KAFKA_PATH("sasl.oauthbearer.token.file",
+			   "OAUTHBEARER: a file with a JWT, which something else renews."),
 	{"kafka.sasl.username", OPTION_TEXT, SCOPE_PIPELINE, .min = 1, .max = 1024,
 	 .description = "The user whose sasl.password is in kafka.config.file."},
 	{"kafka.security.protocol", OPTION_ENUM, SCOPE_PIPELINE,

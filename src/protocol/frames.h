@@ -96,6 +96,7 @@ typedef enum FrameType
 	FRAME_TOPIC_MARKED,
 	FRAME_TOPIC_LOST,
 	FRAME_TOPICS_CHECKED,
+	FRAME_LOGIN,
 } FrameType;
 
 typedef struct FrameHeader
@@ -188,6 +189,12 @@ typedef struct RegistryWaitFrame
 {
 	uint32_t waiting;
 } RegistryWaitFrame;
+
+/* FRAME_LOGIN is sent when either part changes. Tail: why renewing fails, or nothing. */
+typedef struct LoginFrame
+{
+	uint32_t lacks_token; /* or a Kerberos ticket; one that has expired does not count */
+} LoginFrame;
 
 typedef enum OffsetSearch
 {

@@ -36,7 +36,11 @@ static struct
 	pthread_mutex_t lock;
 	FailureKind failure; /* or 0 */
 	char message[MESSAGE_SIZE];
+	bool has_overwritten;
 	OverwrittenFrame overwritten;
+	bool has_login;
+	LoginFrame login;
+	char login_problem[MESSAGE_SIZE];
 } posted = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* Returns whether the destination is full. Exits if the worker has gone. */
@@ -265,9 +269,24 @@ channel_post_overwritten(const StoredOffset *suspect)
 	pthread_mutex_lock(&posted.lock);
 	if (suspect != NULL)
 		posted.overwritten = (OverwrittenFrame){true, *suspect};
-	posted.is_pending = true;
+	posted.is_pending = posted.has_overwritten = true;
 	pthread_mutex_unlock(&posted.lock);
 	channel_wake();
+}
+
+/* Has the main thread send FRAME_LOGIN, unless it would repeat the last. Any thread may call it. */
+void
+channel_post_login(bool lacks_token, const char *problem)
+{
+	pthread_mutex_lock(&posted.lock);
+	if (lacks_token != posted.login.lacks_token || strcmp(problem, posted.login_problem) != 0)
+	{
+		posted.login.lacks_token = lacks_token;
+		(void) snprintf(posted.login_problem, sizeof(posted.login_problem), "%s", problem);
+		posted.is_pending = posted.has_login = true;
+		channel_wake();
+	}
+	pthread_mutex_unlock(&posted.lock);
 }
 
 /* Sends what other threads have posted, and exits if that includes a failure. */
@@ -279,9 +298,12 @@ channel_send_posted(void)
 	pthread_mutex_lock(&posted.lock);
 	if (posted.failure != 0)
 		fail(posted.failure, "%s", posted.message);
-	channel_send(FRAME_OVERWRITTEN, &posted.overwritten, sizeof(posted.overwritten));
+	if (posted.has_overwritten)
+		channel_send(FRAME_OVERWRITTEN, &posted.overwritten, sizeof(posted.overwritten));
+	if (posted.has_login)
+		send_frame(FRAME_LOGIN, &posted.login, sizeof(posted.login), posted.login_problem);
 	posted.overwritten.is_suspect = false;
-	posted.is_pending = false;
+	posted.is_pending = posted.has_overwritten = posted.has_login = false;
 	pthread_mutex_unlock(&posted.lock);
 }
 

@@ -66,6 +66,7 @@ extern int channel_wake_descriptor(void);
 extern void channel_wake(void);
 extern void channel_post_failure(FailureKind kind, const char *message);
 extern void channel_post_overwritten(const StoredOffset *suspect);
+extern void channel_post_login(bool lacks_token, const char *problem);
 extern void channel_send_posted(void);
 
 /* Exiting */

@@ -313,8 +313,8 @@ send_call(const char *text)
 	char problem[MESSAGE_SIZE];
 
 	if (follower.caller == NULL)
-		follower.caller = rd_kafka_new(RD_KAFKA_PRODUCER, rd_kafka_conf_dup(follower.caller_conf),
-									   problem, sizeof(problem));
+		follower.caller =
+			client_new(RD_KAFKA_PRODUCER, rd_kafka_conf_dup(follower.caller_conf), problem);
 	if (follower.caller == NULL)
 	{
 		channel_post_failure(FAILURE_KAFKA, problem);

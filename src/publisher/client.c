@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "publisher/client.h"
+#include "publisher/login.h"
 
 /* The level of syslog's scale at which librdkafka writes what kafka.debug asks for. */
 #define LOG_LEVEL_DEBUG 7
@@ -51,9 +52,12 @@ client_read_properties(Span properties)
 	while (properties.length > 0)
 	{
 		const char *name = text_read(&properties);
+		const char *value = text_read(&properties);
 
-		client_set(user_conf, name, text_read(&properties));
+		if (!login_take_property(name, value))
+			client_set(user_conf, name, value);
 	}
+	login_start(user_conf);
 }
 
 /* Sets a property, and fails if librdkafka does not accept it. */
@@ -129,9 +133,14 @@ open_socket(int domain, int type, int protocol, void *opaque)
 void
 client_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
+	/* t/265_oauth.pl checks that librdkafka words it so. */
+	if (strcmp(facility, "FAIL") == 0 && strstr(text, "SASL authentication error") != NULL)
+		login_note_refusal();
+
 	/* Connection errors repeat all through an outage, which health.c reports once. */
 	if (level < LOG_LEVEL_DEBUG &&
-		(strcmp(facility, "FAIL") == 0 || strcmp(facility, "REQTMOUT") == 0))
+		(strcmp(facility, "FAIL") == 0 || strcmp(facility, "REQTMOUT") == 0 ||
+		 strcmp(facility, "LIBSASL") == 0))
 		return;
 
 	/* Users can do nothing about the warning that one of our own properties is experimental. */
@@ -154,7 +163,28 @@ client_producer_conf(void)
 }
 
 /*
- * Fails with what rd_kafka_new() has said. A certificate and its key may have been caught while
+ * Starts a client that is kept logged in, or returns NULL with librdkafka's words. Every client
+ * must be started here, and ended by client_destroy(). Any thread may call both.
+ */
+rd_kafka_t *
+client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, char problem[MESSAGE_SIZE])
+{
+	rd_kafka_t *client = rd_kafka_new(type, conf, problem, MESSAGE_SIZE);
+
+	if (client != NULL)
+		login_add_client(client);
+	return client;
+}
+
+void
+client_destroy(rd_kafka_t *client)
+{
+	login_remove_client(client);
+	rd_kafka_destroy(client);
+}
+
+/*
+ * Fails with what client_new() has said. A certificate and its key may have been caught while
  * they were being replaced, so trouble with TLS is of a kind that the worker tries again.
  */
 void
@@ -182,7 +212,7 @@ client_start_consumer(rd_kafka_conf_t *conf, const char *isolation)
 	client_set(conf, "enable.auto.commit", "false");
 	client_set(conf, "allow.auto.create.topics", "false");
 	client_set_number(conf, "queued.max.messages.kbytes", CONSUMER_QUEUE_BYTES / 1024);
-	if ((consumer = rd_kafka_new(RD_KAFKA_CONSUMER, conf, problem, sizeof(problem))) == NULL)
+	if ((consumer = client_new(RD_KAFKA_CONSUMER, conf, problem)) == NULL)
 		client_fail_to_start(problem);
 	return consumer;
 }

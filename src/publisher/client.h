@@ -39,6 +39,9 @@ extern uint64_t client_setting(rd_kafka_t *client, const char *name);
 extern rd_kafka_conf_t *client_user_conf(void);
 extern rd_kafka_conf_t *client_producer_conf(void);
 extern void client_log(const rd_kafka_t *client, int level, const char *facility, const char *text);
+extern rd_kafka_t *client_new(rd_kafka_type_t type, rd_kafka_conf_t *conf,
+							  char problem[MESSAGE_SIZE]);
+extern void client_destroy(rd_kafka_t *client);
 extern _Noreturn void client_fail_to_start(const char *problem);
 extern rd_kafka_t *client_start_consumer(rd_kafka_conf_t *conf, const char *isolation);
 extern rd_kafka_t *client_start_scanner(const char *isolation);

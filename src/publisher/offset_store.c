@@ -64,7 +64,7 @@ static void
 close_reader(const Reader *reader)
 {
 	rd_kafka_topic_destroy(reader->topic);
-	rd_kafka_destroy(reader->consumer);
+	client_destroy(reader->consumer);
 }
 
 /* Makes the message the result, unless it is another pipeline's or a late write. */

@@ -33,7 +33,7 @@ add_producer(rd_kafka_conf_t *conf, char problem[MESSAGE_SIZE])
 	Producer *producer = &producers[producer_count];
 
 	rd_kafka_conf_set_opaque(conf, producer);
-	if ((producer->client = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, MESSAGE_SIZE)) == NULL)
+	if ((producer->client = client_new(RD_KAFKA_PRODUCER, conf, problem)) == NULL)
 		return false;
 	producer_count++;
 	rd_kafka_queue_io_event_enable(rd_kafka_queue_get_main(producer->client),

@@ -105,6 +105,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	check_text(publisher.failure_detail, PUBLISHER_TEXT_SIZE);
 	check_text(publisher.probe_detail, PUBLISHER_TEXT_SIZE);
 	check_text(publisher.health_detail, PUBLISHER_TEXT_SIZE);
+	check_text(publisher.login_detail, PUBLISHER_TEXT_SIZE);
 	check_text(publisher.registry_detail, PUBLISHER_TEXT_SIZE);
 	check_text(publisher.schema_detail, PUBLISHER_TEXT_SIZE);
 	check_text(publisher.read_wait, PUBLISHER_TEXT_SIZE);

@@ -78,7 +78,15 @@ report_phase(void)
 {
 	const Diagnostic *wait = &loop.wait_reason;
 
-	if (publisher->health == KAFKA_UNREACHABLE)
+	if (publisher->awaits_token)
+	{
+		pgstat_report_activity(STATE_RUNNING, "waiting for a token");
+		worker_report_phase(
+			PHASE_RETRYING, REASON_TOKEN_UNAVAILABLE, publisher->health_detail,
+			"The pipeline keeps trying, and retains or spools its events meanwhile. Check the "
+			"kafka.sasl.* options, and the file or server from which its tokens or tickets come.");
+	}
+	else if (publisher->health == KAFKA_UNREACHABLE)
 	{
 		pgstat_report_activity(STATE_RUNNING, "waiting for Kafka");
 		worker_report_phase(
