@@ -59,8 +59,8 @@ object-dirs:
 	@$(MKDIR_P) $(OBJECT_DIRS)
 
 $(PUBLISHER_OBJS): %.o: %.c
-	$(CC) -std=gnu11 -D_GNU_SOURCE -pthread -MMD -MP -I$(SOURCE_DIR)/src $(PUBLISHER_CPPFLAGS) \
-		$(PUBLISHER_CFLAGS) $(COPT) -c -o $@ $<
+	$(CC) -std=gnu11 -D_GNU_SOURCE -pthread -fvisibility=hidden -MMD -MP -I$(SOURCE_DIR)/src \
+		$(PUBLISHER_CPPFLAGS) $(PUBLISHER_CFLAGS) $(COPT) -c -o $@ $<
 
 $(PUBLISHER): $(PUBLISHER_OBJS)
 	$(CC) -pthread $(PUBLISHER_CFLAGS) $(COPT) -o $@ $^ $(PUBLISHER_LIBS)

@@ -27,6 +27,9 @@
 #define FRUITLESS_POLLS_ALLOWED 3
 #define BRAKE_MS 1
 
+/* librdkafka finds only what we export, whatever the flags of the build would hide or discard. */
+#define EXPORTED __attribute__((visibility("default"), used))
+
 static _Thread_local bool is_exempt = false;
 
 /* The main thread calls this, because it has work to do between its polls. */
@@ -37,7 +40,7 @@ poll_override_exempt_this_thread(void)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-int
+EXPORTED int
 poll(struct pollfd *sources, nfds_t count, int timeout_ms)
 {
 	static _Thread_local int fruitless_polls = 0;
@@ -57,7 +60,7 @@ poll(struct pollfd *sources, nfds_t count, int timeout_ms)
 /* A librdkafka that was built with _FORTIFY_SOURCE, as Debian's is, calls this instead. */
 extern int __poll_chk(struct pollfd *sources, nfds_t count, int timeout_ms, size_t size);
 
-int
+EXPORTED int
 __poll_chk(struct pollfd *sources, nfds_t count, int timeout_ms, size_t size)
 {
 	if (count > size / sizeof(*sources))
