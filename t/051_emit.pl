@@ -105,19 +105,19 @@ subtest 'events that could not be published' => sub {
 		'header id' => [ '42939', qq['$route', 'k', 't', '1', '{"id": 1}'] ],
 		'header cdc_event_id' => [ '42939', qq['$route', 'k', 't', '1', '{"cdc_event_id": 1}'] ],
 		'headers that are no object' => [ '22023', qq['$route', 'k', 't', '1', '[1]'] ],
-		'an oversized event' => [ '54000', "'$route', 'k', 't', to_jsonb(repeat('x', 1000000))" ]);
+		'an oversized event' => [ '54000', "'$route', 'k', 't', to_jsonb(repeat('x', 1048576))" ]);
 
 	$pipeline->call('alter', { 'outbox.allowed.topics' => 'outbox\.event\.(emit|a).*' });
 	is(sqlstate_of("SELECT cdc_emit($refusals{$_}[1])"), $refusals{$_}[0], "$_ is refused")
 	  for sort keys %refusals;
 
-	is(sqlstate_of("SELECT cdc_emit('$route', 'large', 't', to_jsonb(repeat('x', 999700)))"),
+	is(sqlstate_of("SELECT cdc_emit('$route', 'large', 't', to_jsonb(repeat('x', 1048276)))"),
 		'00000', 'one just under the limit is not');
 	push @published, 'large';
 	$pipeline->delivers_events(\@published, 'the pipeline goes on');
 
 	$pipeline->call('alter', { format => 'cloudevents' });
-	is(sqlstate_of("SELECT cdc_emit('$route', 'large', 't', to_jsonb(repeat('x', 999700)))"),
+	is(sqlstate_of("SELECT cdc_emit('$route', 'large', 't', to_jsonb(repeat('x', 1048276)))"),
 		'54000', 'but as a CloudEvent the same one is too large');
 	$pipeline->call('alter', { format => 'json' });
 };

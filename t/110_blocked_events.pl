@@ -9,7 +9,7 @@ use OutboxCdc::Record;
 use OutboxCdc::User;
 use Test::More;
 
-my $CLIENT_LIMIT = 1_000_000;
+my $CLIENT_LIMIT = 1_048_576;
 my $TOPIC_LIMIT = 50_000;
 
 my $node = OutboxCdc::Cluster->start_new('main');

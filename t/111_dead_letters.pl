@@ -45,7 +45,7 @@ subtest 'too large for the client' => sub {
 	is_deeply(ids_in($pipeline->records('large')), [ 1, 3 ], 'the other events arrive');
 	is("@$letter{qw(state tbl topic)}", 'held large ' . $pipeline->topic('large'), 'it is listed');
 	ok($letter->{size} > 3_000_000 && !@others, 'alone, with its size');
-	like($letter->{error}, qr/kafka\.message\.max\.bytes, 1000000/, 'and the limit');
+	like($letter->{error}, qr/kafka\.message\.max\.bytes, 1048576/, 'and the limit');
 	is( $node->sql(
 			"SELECT convert_from(key, 'UTF8'), convert_from(header_values[1], 'UTF8'),
 			        convert_from(value, 'UTF8')::json #>> '{after,body}' = body

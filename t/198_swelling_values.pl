@@ -73,7 +73,7 @@ subtest 'cdc_emit' => sub {
 subtest 'a higher limit' => sub {
 	configure_topic($pipeline->topic('items'), 'max.message.bytes=30000000');
 	$node->sql("INSERT INTO items (body) VALUES (repeat('x', 20000000))");
-	$pipeline->reaches_status({ blocked_limit => 1_000_000, hint => qr/kafka.message.max.bytes/ },
+	$pipeline->reaches_status({ blocked_limit => 1_048_576, hint => qr/kafka.message.max.bytes/ },
 		'is what the status suggests');
 	$pipeline->call('alter', { 'kafka.message.max.bytes' => 25_000_000 });
 	cmp_ok(length(($pipeline->delivered('items'))[-1]->value), '>', 20_000_000, 'and lets the row through');

@@ -19,6 +19,7 @@
 #define KAFKA_FILE_OPTION "kafka.config.file"
 #define DEFAULT_OFFSET_TOPIC_PREFIX "outbox_cdc.offsets."
 #define TOPIC_NAME_MAX 249
+#define DEFAULT_MESSAGE_MAX_BYTES 1048576 /* the Java producer's max.request.size */
 #define DEFAULTS_OPTION "defaults"
 #define SNAPSHOT_MODE_OPTION "snapshot.mode"
 #define PARTITION_DROP_OPTION "tombstones.on.partition.drop"

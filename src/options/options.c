@@ -20,9 +20,8 @@
 
 #define NAME_PLACEHOLDER "<name>"
 
-/* These are librdkafka's. */
+/* This is librdkafka's. */
 #define DEFAULT_TRANSACTION_TIMEOUT_MS 60000
-#define DEFAULT_MESSAGE_MAX_BYTES 1000000
 
 bool
 option_is_for_kafka(const char *name)

@@ -31,7 +31,7 @@ extern List *options_effective_for_table(List *pipeline_settings, List *table_se
 /* The topic that holds the offset. NULL unless the pipeline stores offsets. */
 extern const char *options_offset_topic(const Options *options);
 
-/* The value of kafka.message.max.bytes, or librdkafka's default. */
+/* The value of kafka.message.max.bytes, or its default. */
 extern int options_largest_record(const Options *options);
 
 /* The producer's transactional.id. NULL unless the pipeline uses Kafka transactions. */
