@@ -29,7 +29,7 @@ subtest 'created, then deleted' => sub {
 
 	like(
 		$kafka->topic_tool($topic, '--describe'),
-		qr/PartitionCount: 1\b.*cleanup\.policy=compact,(?!delete)/,
+		qr/PartitionCount: 1\b.*cleanup\.policy=compact(?!,delete)/,
 		'it is compacted, with one partition');
 	$pipeline->call('pause');
 	$kafka->topic_tool($topic, '--delete');

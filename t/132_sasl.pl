@@ -7,6 +7,7 @@ use MIME::Base64 qw(encode_base64);
 use OutboxCdc::Cluster;
 use OutboxCdc::Librdkafka;
 use OutboxCdc::Secrets;
+use OutboxCdc::Spool;
 use OutboxCdc::User;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -32,7 +33,7 @@ sub launch
 	my $pipeline = $node->pipeline(
 		label => "sasl_$label",
 		tables => ['items'],
-		options => { %$options, 'kafka.debug' => 'all' });
+		options => { %$options, 'kafka.debug' => 'all', spool_early() });
 
 	$pipeline->sql($pipeline->create_sql);
 	return $pipeline;
@@ -59,9 +60,11 @@ subtest 'PLAIN' => sub {
 	$_->delivers_items([1], $_->name . ' delivers') for @plain;
 
 	my $status = $wrong->reaches_status(
-		{ reason => 'kafka_unreachable', detail => qr/^Kafka refuses the login: .*Invalid username/ },
+		{ reason => 'kafka_login_refused', detail => qr/^Kafka refuses the login: .*Invalid username/ },
 		'a wrong password is explained');
 	push @shown, values %$status, map { values %$_ } values %{ $wrong->check };
+	spool_all($wrong)->reaches_status({ reason => 'kafka_login_refused', spool_bytes => qr/^[1-9]/ },
+		'also while the pipeline spools');
 	write_secret('wrong', login_text('sasl_ssl', 'PLAIN', 'bob', $PASSWORDS{plain}));
 	$wrong->delivers_items([1], 'the right one is taken up with no command');
 };

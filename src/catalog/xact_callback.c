@@ -116,7 +116,9 @@ retire_workers(void)
 
 		/* An outage is not over until the next worker says so. */
 		if (entry->status.wait_reason.reason != REASON_KAFKA_UNREACHABLE &&
-			entry->status.wait_reason.reason != REASON_TOKEN_UNAVAILABLE)
+			entry->status.wait_reason.reason != REASON_TOKEN_UNAVAILABLE &&
+			entry->status.wait_reason.reason != REASON_KAFKA_LOGIN_REFUSED &&
+			entry->status.wait_reason.reason != REASON_KAFKA_TOO_FEW_REPLICAS)
 			entry->status.wait_reason.reason = REASON_NONE;
 		pg_atomic_fetch_add_u32(&entry->generation, 1);
 	}

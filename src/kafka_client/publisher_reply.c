@@ -64,6 +64,7 @@ read_health(PublisherState *state, const FrameHeader *header, const char *payloa
 	if (!unpack(header, payload, &health, sizeof(health), state->health_detail))
 		return false;
 	state->health = health.reachable ? KAFKA_REACHABLE : KAFKA_UNREACHABLE;
+	state->obstacle = health.obstacle;
 
 	/* Without a token, whatever librdkafka makes of the brokers is beside the point. */
 	state->awaits_token = !health.reachable && state->login.lacks_token;

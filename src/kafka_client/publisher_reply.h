@@ -36,8 +36,9 @@ typedef struct PublisherState
 	bool gone;			  /* it has closed the socket, or sent a malformed frame */
 	FailureFrame failure; /* its kind is 0 until the publisher gives up */
 	char failure_detail[PUBLISHER_TEXT_SIZE];
-	Rejection rejection; /* valid with FAILURE_REJECTED */
+	Rejection rejection; /* valid with FAILURE_REJECTED or FAILURE_REQUEST_SIZE */
 	KafkaHealth health;
+	KafkaObstacle obstacle;
 	char health_detail[PUBLISHER_TEXT_SIZE];
 	bool awaits_token; /* that is why Kafka is unreachable */
 	LoginFrame login;

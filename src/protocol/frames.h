@@ -178,10 +178,20 @@ typedef struct DeliveredFrame
 	uint64_t bytes;
 } DeliveredFrame;
 
+/* What the brokers have said that explains why they are slow, or take nothing. */
+typedef enum KafkaObstacle
+{
+	OBSTACLE_UNKNOWN, /* or there is none */
+	OBSTACLE_LOGIN,
+	OBSTACLE_REPLICAS, /* fewer are in sync than min.insync.replicas */
+	OBSTACLE_QUOTA,	   /* Kafka still counts as reachable, since records get through in the end */
+} KafkaObstacle;
+
 /* FRAME_HEALTH. Tail: what is wrong, in words. */
 typedef struct HealthFrame
 {
 	uint32_t reachable;
+	uint32_t obstacle;
 } HealthFrame;
 
 /* FRAME_REGISTRY_WAIT says whether the schema registry holds records up. Tail: why, in words. */
@@ -306,6 +316,10 @@ typedef enum FailureKind
 	FAILURE_FENCED,		 /* another producer has our transactional id */
 	FAILURE_DISPLACED,	 /* another server has written the offset */
 	FAILURE_READ_DENIED, /* an ACL forbids reading a topic back */
+	FAILURE_TOPIC_CREATION,
+	FAILURE_THROTTLED,
+	FAILURE_CODEC,
+	FAILURE_REQUEST_SIZE, /* follows a FRAME_REJECTION with nothing but any smaller_batch */
 } FailureKind;
 
 /* FRAME_FAILURE. No record is produced after it. Tail: the cause, in words, with no row data. */

@@ -291,6 +291,23 @@ client_classify_error(rd_kafka_resp_err_t error, const char *detail, TopicOutcom
 	return otherwise;
 }
 
+/*
+ * The same for a request of the admin API, which a service need not offer. It is then TOPIC_FAILED,
+ * and after any other error worth another try.
+ */
+TopicOutcome
+client_classify_admin_error(rd_kafka_resp_err_t error, const char *detail, TopicAnswer *answer)
+{
+	bool is_not_offered = error == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE ||
+						  error == RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION ||
+						  error == RD_KAFKA_RESP_ERR_INVALID_REQUEST ||
+						  error == RD_KAFKA_RESP_ERR_POLICY_VIOLATION ||
+						  error == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
+
+	return client_classify_error(error, detail, is_not_offered ? TOPIC_FAILED : TOPIC_RETRY,
+								 answer);
+}
+
 /* Asks how many partitions a topic has. The client itself learns that from the answer too. */
 TopicOutcome
 client_look_up_topic(rd_kafka_t *client, rd_kafka_topic_t *topic, TopicAnswer *answer)
@@ -337,11 +354,11 @@ client_find_topic_setting(rd_kafka_event_t *reply, const char *setting, TopicAns
 		resources = rd_kafka_DescribeConfigs_result_resources(
 			rd_kafka_event_DescribeConfigs_result(reply), &count);
 	if (count != 1)
-		return client_classify_error(error, NULL, TOPIC_RETRY, answer);
+		return client_classify_admin_error(error, rd_kafka_event_error_string(reply), answer);
 	error = rd_kafka_ConfigResource_error(resources[0]);
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
-		return client_classify_error(error, rd_kafka_ConfigResource_error_string(resources[0]),
-									 TOPIC_RETRY, answer);
+		return client_classify_admin_error(
+			error, rd_kafka_ConfigResource_error_string(resources[0]), answer);
 
 	entries = rd_kafka_ConfigResource_configs(resources[0], &count);
 	for (size_t i = 0; i < count; i++)

@@ -51,6 +51,8 @@ extern bool client_list_offsets(rd_kafka_t *client, rd_kafka_topic_partition_lis
 								int64_t which, int timeout_ms);
 extern TopicOutcome client_classify_error(rd_kafka_resp_err_t error, const char *detail,
 										  TopicOutcome otherwise, TopicAnswer *answer);
+extern TopicOutcome client_classify_admin_error(rd_kafka_resp_err_t error, const char *detail,
+												TopicAnswer *answer);
 extern TopicOutcome client_look_up_topic(rd_kafka_t *client, rd_kafka_topic_t *topic,
 										 TopicAnswer *answer);
 extern rd_kafka_queue_t *client_describe_topic(rd_kafka_t *client, const char *name,

@@ -371,8 +371,12 @@ plain_offset_produced(const WalPosition *position, rd_kafka_resp_err_t error)
 static void
 plain_offset_reported(rd_kafka_resp_err_t error)
 {
+	produce_error_note_refusal(error);
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+	{
+		produce_error_exit_if_refused();
 		fail(FAILURE_KAFKA, "could not store the offset: %s", rd_kafka_err2str(error));
+	}
 	channel_send(FRAME_OFFSET_STORED, NULL, 0);
 }
 

@@ -6,12 +6,17 @@
  * unacknowledged or a topic is awaited for too long, or if the brokers stop answering a ping. The
  * ping finds an outage on an idle pipeline too. It blocks, so it has a thread of its own, which
  * shares only producers and atomic variables with the main one.
+ *
+ * A quota, a refused login and a lack of replicas look just like that, so we also keep what the
+ * brokers have said of those.
  */
 #include <cjson/cJSON.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <syslog.h>
 
+#include "publisher/client.h"
 #include "publisher/clock.h"
 #include "publisher/health.h"
 #include "publisher/producer_pool.h"
@@ -22,6 +27,9 @@
 #define PING_TIMEOUT_MS 1500
 #define PING_FAILURES_TO_BELIEVE 2
 #define STALL_MS 5000
+
+/* An obstacle has gone once the brokers have not mentioned it for this long. */
+#define OBSTACLE_MEMORY_MS 3000
 
 /* Earlier librdkafkas repeat their SCRAM nonce, which Kafka 4 reports as a wrong password. */
 #define FIRST_SOUND_SCRAM 0x02060100
@@ -35,7 +43,16 @@ typedef enum Reachability
 	KAFKA_SILENT,		 /* pings fail */
 	KAFKA_STALLED,		 /* records go unacknowledged */
 	KAFKA_WITHOUT_TOPIC, /* requests about a topic get nowhere */
+	KAFKA_WITHOUT_REPLICAS,
+	KAFKA_THROTTLING,
 } Reachability;
+
+/* A stretch of time in which the brokers have kept mentioning an obstacle. */
+typedef struct Episode
+{
+	int64_t start;
+	int64_t end; /* which is in the future while it lasts */
+} Episode;
 
 static struct
 {
@@ -51,6 +68,11 @@ static struct
 	/* librdkafka's last error, after a colon, and what we make of it if it is about the login */
 	char last_error[MESSAGE_SIZE - 96];
 	const char *login_problem;
+
+	Episode throttling;
+	Episode lack_of_replicas;
+	int64_t retry_backoff_ms;
+	bool wants_debug_lines; /* the user has set kafka.debug */
 
 	Reachability reported;
 	int64_t reported_at;
@@ -101,6 +123,7 @@ void
 health_start(void)
 {
 	Assert(publisher.producer != NULL);
+	health.retry_backoff_ms = (int64_t) client_setting(publisher.producer, "retry.backoff.ms");
 	(void) must_start_thread(ping_for_ever);
 }
 
@@ -117,6 +140,10 @@ on_error(rd_kafka_t *client, int error, const char *text, void *opaque)
 	if (!producer->takes_topics || error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
 		return;
 	(void) snprintf(health.last_error, sizeof(health.last_error), ": %s", text);
+
+	/* A delay that was announced for minutes must not hide that the broker has gone. */
+	if (error == RD_KAFKA_RESP_ERR__TRANSPORT)
+		health.throttling.end = 0;
 	if (error != RD_KAFKA_RESP_ERR__AUTHENTICATION)
 		health.login_problem = NULL;
 	else if (rd_kafka_version() < FIRST_SOUND_SCRAM && strstr(text, "SCRAM") != NULL)
@@ -124,6 +151,44 @@ on_error(rd_kafka_t *client, int error, const char *text, void *opaque)
 			"Kafka refuses the login (with Kafka 4, SCRAM needs librdkafka 2.6.1 or later)";
 	else
 		health.login_problem = "Kafka refuses the login";
+}
+
+/* Notes an obstacle, of which we cannot expect to hear again for "silence_ms". */
+static void
+extend_episode(Episode *episode, int64_t silence_ms)
+{
+	int64_t now = now_ms();
+	int64_t end = now + silence_ms + OBSTACLE_MEMORY_MS;
+
+	if (episode->end <= now)
+		episode->start = now;
+	if (episode->end < end)
+		episode->end = end;
+}
+
+/* A broker enforces a quota by saying for how long it will not read from the connection. */
+static void
+on_throttle(rd_kafka_t *client, const char *broker, int32_t node, int delay_ms, void *opaque)
+{
+	if (delay_ms > 0)
+		extend_episode(&health.throttling, delay_ms);
+}
+
+/*
+ * The log callback of the pool's producers. librdkafka retries a batch that lacks replicas without
+ * a word, except in a debug line. t/261_replicas.pl checks that line on two of its releases.
+ */
+void
+health_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
+{
+	const char *before_append = rd_kafka_err2str(RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS);
+	const char *after_append = rd_kafka_err2str(RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS_AFTER_APPEND);
+
+	if (strcmp(facility, "REQERR") == 0 &&
+		(strstr(text, before_append) != NULL || strstr(text, after_append) != NULL))
+		extend_episode(&health.lack_of_replicas, health.retry_backoff_ms);
+	if (level < LOG_DEBUG || health.wants_debug_lines)
+		client_log(client, level, facility, text);
 }
 
 /* Notes that Kafka has just acknowledged something. */
@@ -148,8 +213,9 @@ health_note_awaited_topic(const char *name)
 	health.topic_awaited_since = now_ms();
 }
 
+/* Returns what the deliveries and the pings show, whatever the cause. */
 static Reachability
-current_reachability(int64_t now)
+observed_reachability(int64_t now)
 {
 	/* Under load a ping may time out in the queue behind records, so a delivery outweighs it. */
 	if (health.last_delivery_at != 0 && now - health.last_delivery_at < PING_TIMEOUT_MS)
@@ -163,22 +229,58 @@ current_reachability(int64_t now)
 	return health.ping_has_succeeded ? KAFKA_REACHABLE : KAFKA_UNKNOWN;
 }
 
+/*
+ * A brief obstacle is routine. One counts if it explains a silence, or has been mentioned for as
+ * long as a stall takes, even though other partitions' records get through meanwhile.
+ */
+static bool
+is_obstacle(const Episode *episode, Reachability observed, int64_t now)
+{
+	return now < episode->end && (observed > KAFKA_REACHABLE || now - episode->start >= STALL_MS);
+}
+
+static Reachability
+current_reachability(int64_t now)
+{
+	Reachability observed = observed_reachability(now);
+
+	if (observed == KAFKA_SILENT && health.login_problem != NULL)
+		return observed;
+	if (is_obstacle(&health.lack_of_replicas, observed, now))
+		return KAFKA_WITHOUT_REPLICAS;
+	return is_obstacle(&health.throttling, observed, now) ? KAFKA_THROTTLING : observed;
+}
+
 /* Sends FRAME_HEALTH if Kafka's reachability has changed, or if the next one is due. */
 void
 health_report(void)
 {
 	int64_t now = now_ms();
 	Reachability current = current_reachability(now);
-	HealthFrame frame = {current == KAFKA_REACHABLE};
+	HealthFrame frame = {.reachable = current == KAFKA_REACHABLE || current == KAFKA_THROTTLING};
 	char detail[MESSAGE_SIZE] = "";
 
 	if (current == KAFKA_UNKNOWN ||
 		(current == health.reported && now - health.reported_at < HEALTH_INTERVAL_MS))
 		return;
 
-	if (current == KAFKA_SILENT)
-		(void) snprintf(detail, sizeof(detail), "%s",
-						health.login_problem ? health.login_problem : "no Kafka broker answers");
+	if (current == KAFKA_SILENT && health.login_problem != NULL)
+	{
+		frame.obstacle = OBSTACLE_LOGIN;
+		(void) snprintf(detail, sizeof(detail), "%s", health.login_problem);
+	}
+	else if (current == KAFKA_WITHOUT_REPLICAS)
+	{
+		frame.obstacle = OBSTACLE_REPLICAS;
+		(void) snprintf(detail, sizeof(detail), "a partition has too few in-sync replicas");
+	}
+	else if (current == KAFKA_THROTTLING)
+	{
+		frame.obstacle = OBSTACLE_QUOTA;
+		(void) snprintf(detail, sizeof(detail), "Kafka is throttling the pipeline");
+	}
+	else if (current == KAFKA_SILENT)
+		(void) snprintf(detail, sizeof(detail), "no Kafka broker answers");
 	else if (current == KAFKA_STALLED)
 		(void) snprintf(detail, sizeof(detail), "Kafka is not acknowledging records");
 	else if (current == KAFKA_WITHOUT_TOPIC)
@@ -300,6 +402,16 @@ on_statistics(rd_kafka_t *client, char *json, size_t length, void *opaque)
 void
 health_configure(rd_kafka_conf_t *conf)
 {
+	char debug[MESSAGE_SIZE] = "";
+	size_t size = sizeof(debug);
+
+	/* This adds to the user's list. It has lines for connections and errors, not for batches. */
+	(void) rd_kafka_conf_get(conf, "debug", debug, &size);
+	health.wants_debug_lines = debug[0] != '\0';
+	client_set(conf, "debug", "broker");
+
+	rd_kafka_conf_set_log_cb(conf, health_log);
+	rd_kafka_conf_set_throttle_cb(conf, on_throttle);
 	rd_kafka_conf_set_error_cb(conf, on_error);
 	rd_kafka_conf_set_stats_cb(conf, on_statistics);
 }

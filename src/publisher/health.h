@@ -10,6 +10,7 @@
 
 extern void health_configure(rd_kafka_conf_t *conf);
 extern void health_start(void);
+extern void health_log(const rd_kafka_t *client, int level, const char *facility, const char *text);
 extern void health_note_delivery(void);
 extern void health_note_waiting(bool waiting);
 extern void health_note_awaited_topic(const char *name);

@@ -17,6 +17,7 @@
 #include "publisher/claim.h"
 #include "publisher/client.h"
 #include "publisher/delivery.h"
+#include "publisher/health.h"
 #include "publisher/offset_json.h"
 #include "publisher/offset_store.h"
 #include "publisher/topics.h"
@@ -122,6 +123,31 @@ read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, OffsetRecord *r
 	return next >= end;
 }
 
+/*
+ * Waits until the partition's leader says where it begins and ends. The brokers may answer pings
+ * while it has no leader, or a new one that lacks the replicas to tell, so health is told.
+ */
+static void
+await_watermarks(int64_t *first, int64_t *end)
+{
+	rd_kafka_t *consumer = store.uncommitted.consumer;
+	const char *name = rd_kafka_topic_name(store.topic);
+
+	health_note_awaited_topic(name);
+	for (;;)
+	{
+		rd_kafka_resp_err_t error = rd_kafka_query_watermark_offsets(
+			consumer, name, OFFSET_PARTITION, first, end, REQUEST_TIMEOUT_MS);
+
+		fail_if_forbidden(error);
+		if (error == RD_KAFKA_RESP_ERR_NO_ERROR && *first >= 0 && *end >= *first)
+			break;
+		(void) rd_kafka_poll(consumer, SEARCH_AGAIN_MS);
+		delivery_wait(0, false);
+	}
+	health_note_awaited_topic(NULL);
+}
+
 /* Searches once, backwards from *topic_end. Returns whether the result can be believed. */
 static bool
 search(const Reader *reader, OffsetRecord *result, int64_t *topic_end)
@@ -129,14 +155,8 @@ search(const Reader *reader, OffsetRecord *result, int64_t *topic_end)
 	int64_t window = FIRST_WINDOW;
 	int64_t first;
 	int64_t end;
-	rd_kafka_resp_err_t error = rd_kafka_query_watermark_offsets(
-		store.uncommitted.consumer, rd_kafka_topic_name(store.topic), OFFSET_PARTITION, &first,
-		&end, REQUEST_TIMEOUT_MS);
 
-	fail_if_forbidden(error);
-	if (error != RD_KAFKA_RESP_ERR_NO_ERROR || first < 0 || end < first)
-		return false;
-
+	await_watermarks(&first, &end);
 	memset(result, 0, sizeof(*result));
 	*topic_end = end;
 

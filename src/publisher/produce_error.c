@@ -6,6 +6,9 @@
  * broker rejects a whole batch without saying for which record. A record that shared its batch is
  * therefore only a suspect, and we ask the worker to have it sent again in smaller batches.
  *
+ * Only the errors that Kafka's protocol ties to a record or to where it goes are rejections. The
+ * others end the publisher too, but name no event.
+ *
  * Delivery reports only take notes here. The exit follows once they have all been served, so that
  * we know how many records failed together, and the worker has heard of those that succeeded.
  */
@@ -15,12 +18,16 @@
 #include <string.h>
 
 #include "publisher/client.h"
+#include "publisher/dropped_requests.h"
 #include "publisher/produce_error.h"
 #include "publisher/producer_pool.h"
 #include "publisher/state.h"
 
 /* An allowance for what a batch holds besides its records. */
 #define BATCH_OVERHEAD 128
+
+/* No broker's limit on requests is below this, so one that drops less has another reason. */
+#define SMALLEST_REQUEST_LIMIT 4096
 
 /* After a fatal error, how long the reports of the records that caused it may take to arrive. */
 #define LAST_REPORTS_MS 200
@@ -37,6 +44,46 @@ static struct
 } reported;
 
 static const rd_kafka_topic_t *overtaken_topic = NULL;
+
+/* An error that is about this client as a whole, or 0. */
+static rd_kafka_resp_err_t refusal = RD_KAFKA_RESP_ERR_NO_ERROR;
+
+/* Returns 0 for any other error. The second of each pair is what Azure Event Hubs answers. */
+static FailureKind
+kind_of_refusal(rd_kafka_resp_err_t error)
+{
+	switch (error)
+	{
+		case RD_KAFKA_RESP_ERR_THROTTLING_QUOTA_EXCEEDED:
+		case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
+			return FAILURE_THROTTLED;
+		case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
+		case RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT:
+			return FAILURE_CODEC;
+		default:
+			return 0;
+	}
+}
+
+/* Takes the result of any delivery report, and notes it if it refuses the client. */
+void
+produce_error_note_refusal(rd_kafka_resp_err_t error)
+{
+	if (kind_of_refusal(error) != 0)
+		refusal = error;
+}
+
+void
+produce_error_exit_if_refused(void)
+{
+	FailureKind kind = kind_of_refusal(refusal);
+
+	if (kind != 0)
+		fail(kind, "%s: %s",
+			 kind == FAILURE_CODEC ? "Kafka refuses the compression codec"
+								   : "Kafka is throttling the pipeline",
+			 rd_kafka_err2str(refusal));
+}
 
 /* Returns 0 if the error is not the record's fault. */
 static RejectionCause
@@ -55,7 +102,6 @@ cause_of(rd_kafka_resp_err_t error, const FramedRecord *record)
 		case RD_KAFKA_RESP_ERR_INVALID_RECORD:
 			return record->key.data == NULL ? REJECTION_NULL_KEY : REJECTION_OTHER;
 		case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
-		case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
 			return REJECTION_OTHER;
 		default:
 			return 0;
@@ -137,6 +183,8 @@ find_record(const Frame *frame, const rd_kafka_message_t *report, FramedRecord *
 void
 produce_error_note_report(const Frame *frame, const rd_kafka_message_t *report)
 {
+	produce_error_note_refusal(report->err);
+
 	/*
 	 * An error that is no record's fault may only be the consequence of one that is, whose report
 	 * comes later. So a different error replaces it.
@@ -219,6 +267,7 @@ produce_error_exit_if_reported(void)
 {
 	Rejection *rejection = &reported.first;
 
+	produce_error_exit_if_refused();
 	if (reported.error == RD_KAFKA_RESP_ERR_NO_ERROR)
 		return;
 	if (rejection->cause == REJECTION_TOPIC_LIMIT)
@@ -229,8 +278,53 @@ produce_error_exit_if_reported(void)
 }
 
 /*
- * Exits if a batch was overtaken, a record has failed or a producer has failed. A record's error is
- * preferred to the producer's, since it is usually the cause of that.
+ * Exits if a broker keeps hanging up on our requests, and their size can be the reason. We cannot
+ * tell which request it is, so no record is named. The worker is to halve the batches, unless they
+ * are tiny already or there is little to send besides the largest record.
+ */
+static void
+exit_if_requests_too_large(void)
+{
+	Rejection advice = {0};
+	uint64_t total = 0;
+	uint64_t largest = 0;
+	const char *topic = NULL;
+	uint64_t batch;
+
+	if (!dropped_requests_persist(publisher.acknowledged_bytes))
+		return;
+	for (const Frame *frame = publisher.unacknowledged.oldest; frame != NULL; frame = frame->next)
+	{
+		Span rest = frame_payload(frame);
+		FramedRecord record;
+
+		while (frame->header.type == FRAME_RECORDS && frame->unacknowledged > 0 &&
+			   record_read(&rest, &record))
+		{
+			total += record.framed.length;
+			if (record.framed.length > largest)
+			{
+				largest = record.framed.length;
+				topic = topic_name_of(&record);
+			}
+		}
+	}
+	if (total < SMALLEST_REQUEST_LIMIT)
+		return;
+
+	batch = client_setting(publisher.producer, "batch.size");
+	if (batch > SMALLEST_REQUEST_LIMIT && total - largest > SMALLEST_REQUEST_LIMIT)
+		advice.smaller_batch = (total < batch ? total : batch) / 2;
+	channel_send(FRAME_REJECTION, &advice, sizeof(advice));
+	fail(FAILURE_REQUEST_SIZE,
+		 "a broker hangs up on a request, as it does if that is too large; the largest record that "
+		 "waits has about %" PRIu64 " bytes, and is for topic \"%s\"",
+		 largest, topic);
+}
+
+/*
+ * Exits if a batch was overtaken or is too large, a record has failed or a producer has failed. A
+ * record's error is preferred to the producer's, since it is usually the cause of that.
  *
  * "abandon" may be NULL. Otherwise it is called before either of those errors is reported, to abort
  * the Kafka transaction, and may exit with a better explanation.
@@ -244,6 +338,7 @@ produce_error_exit_if_any(void (*abandon)(void))
 	if (overtaken_topic != NULL)
 		fail(FAILURE_KAFKA, "a batch for topic \"%s\" was overtaken, and Kafka may not have it",
 			 rd_kafka_topic_name(overtaken_topic));
+	exit_if_requests_too_large();
 	for (int i = 0; i < producer_count && failed == NULL; i++)
 		if (rd_kafka_fatal_error(producers[i].client, cause, sizeof(cause)) !=
 			RD_KAFKA_RESP_ERR_NO_ERROR)

@@ -12,6 +12,8 @@
 extern void produce_error_report_unsent(const FramedRecord *record, rd_kafka_resp_err_t error);
 extern void produce_error_note_report(const Frame *frame, const rd_kafka_message_t *report);
 extern void produce_error_note_overtaken(const rd_kafka_message_t *report);
+extern void produce_error_note_refusal(rd_kafka_resp_err_t error);
+extern void produce_error_exit_if_refused(void);
 extern void produce_error_exit_if_reported(void);
 extern void produce_error_exit_if_any(void (*abandon)(void));
 

@@ -11,6 +11,7 @@
  */
 #include "publisher/producer_pool.h"
 #include "publisher/client.h"
+#include "publisher/dropped_requests.h"
 #include "publisher/state.h"
 
 /* Below this, another producer's threads and connections cost more than they save. */
@@ -33,6 +34,7 @@ add_producer(rd_kafka_conf_t *conf, char problem[MESSAGE_SIZE])
 	Producer *producer = &producers[producer_count];
 
 	rd_kafka_conf_set_opaque(conf, producer);
+	dropped_requests_configure(conf);
 	if ((producer->client = client_new(RD_KAFKA_PRODUCER, conf, problem)) == NULL)
 		return false;
 	producer_count++;

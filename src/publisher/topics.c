@@ -29,9 +29,6 @@
 /* The policy must be exactly this. With "delete" beside it, an offset would still expire. */
 #define OFFSET_POLICY "compact"
 
-/* Kafka compacts only closed segments, and one of the default size would take years to fill. */
-#define OFFSET_SEGMENT_BYTES "16777216"
-
 static rd_kafka_AdminOptions_t *
 admin_options(rd_kafka_admin_op_t operation)
 {
@@ -66,7 +63,7 @@ outcome_of_creation(rd_kafka_event_t *reply, TopicAnswer *answer)
 		results =
 			rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply), &count);
 	if (count != 1)
-		return client_classify_error(error, NULL, TOPIC_RETRY, answer);
+		return client_classify_admin_error(error, rd_kafka_event_error_string(reply), answer);
 
 	error = rd_kafka_topic_result_error(results[0]);
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR || error == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
@@ -88,11 +85,10 @@ set_topic_properties(rd_kafka_NewTopic_t *request, const TopicFrame *shape)
 
 		(void) rd_kafka_NewTopic_set_config(request, name, text_read(&rest));
 	}
+
+	/* We ask for no more than we need, since a service's policy may forbid any setting. */
 	if (shape->holds_offsets)
-	{
 		(void) rd_kafka_NewTopic_set_config(request, "cleanup.policy", OFFSET_POLICY);
-		(void) rd_kafka_NewTopic_set_config(request, "segment.bytes", OFFSET_SEGMENT_BYTES);
-	}
 }
 
 /* Makes one attempt to create a topic, or only asks whether that would work. */
@@ -173,7 +169,7 @@ ensure_topic(rd_kafka_t *client, rd_kafka_topic_t *handle, const TopicFrame *sha
 		if (existence == TOPIC_FORBIDDEN || creation == TOPIC_FORBIDDEN)
 			break;
 		if (creation == TOPIC_FAILED)
-			fail(FAILURE_KAFKA, "could not create topic \"%s\": %s", name, answer->text);
+			fail(FAILURE_TOPIC_CREATION, "could not create topic \"%s\": %s", name, answer->text);
 		delivery_wait(ASK_AGAIN_MS, false);
 	}
 	health_note_awaited_topic(NULL);
@@ -199,6 +195,10 @@ open_handle(rd_kafka_t *client, const char *name, Topic *topic)
 	rd_kafka_topic_t *handle;
 
 	rd_kafka_topic_conf_set_opaque(conf, topic);
+
+	/* Offsets are too small to gain by a codec, and the brokers might refuse it. */
+	if (topic == NULL)
+		(void) rd_kafka_topic_conf_set(conf, "compression.codec", "none", NULL, 0);
 	if (topic != NULL && !publisher.mode->is_transactional)
 		topic->gate = gate_create(conf);
 	if ((handle = rd_kafka_topic_new(client, name, conf)) == NULL)

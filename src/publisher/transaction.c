@@ -147,7 +147,7 @@ on_log(const rd_kafka_t *client, int level, const char *facility, const char *te
 		strstr(text, rd_kafka_err2str(RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)) != NULL)
 		(void) snprintf(txn.forbidden_topic, sizeof(txn.forbidden_topic), "%.*s",
 						(int) strcspn(quote + 1, "\""), quote + 1);
-	client_log(client, level, facility, text);
+	health_log(client, level, facility, text);
 }
 
 /*
@@ -419,6 +419,7 @@ txn_offset_produced(const WalPosition *position, rd_kafka_resp_err_t error)
 static void
 txn_offset_reported(rd_kafka_resp_err_t error)
 {
+	produce_error_note_refusal(error);
 }
 
 /* Likewise no record counts as delivered before the commit, so there is no progress to report. */

@@ -55,7 +55,8 @@ typedef struct PoisonRecovery
 	EventPosition isolated_event; /* in POISON_STATE_ISOLATING; otherwise all zeros */
 
 	/* These hold in every state. */
-	int topic_batch_size;	  /* a batch.size that every topic's size limit allows, or 0 */
+	int topic_batch_size;	  /* a batch.size that the topics' and brokers' limits allow, or 0 */
+	bool codec_is_refused;	  /* the default one */
 	RecordLimits limits;	  /* for records that can shrink by leaving TOASTed values out */
 	bool catches_unencodable; /* which costs a subtransaction for each event */
 	uint64 rejections_added;  /* the newest replaces the oldest */

@@ -15,6 +15,9 @@ READ_SIZE = 256 * 1024
 # Takes a request without its length, and returns those that the broker is to get in its place.
 RequestFilter = Callable[[bytes], list[bytes]]
 
+# Takes what one read has brought from the broker, and returns what the client is to get.
+ReplyFilter = Callable[[bytes], bytes]
+
 
 def in_background(work: Callable[..., None], *arguments: object) -> threading.Thread:
     thread = threading.Thread(target=work, args=arguments, daemon=True)
@@ -51,8 +54,8 @@ class Link:
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
 
-    def run(self, request_filter: RequestFilter) -> None:
-        replies = in_background(self._copy_replies)
+    def run(self, request_filter: RequestFilter, reply_filter: ReplyFilter) -> None:
+        replies = in_background(self._copy_replies, reply_filter)
         with suppress(OSError):
             for request in read_requests(self._client):
                 self.requests_flow.wait()
@@ -71,21 +74,26 @@ class Link:
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
-    def _copy_replies(self) -> None:
+    def _copy_replies(self, reply_filter: ReplyFilter) -> None:
         with suppress(OSError):
             while data := self._broker.recv(READ_SIZE):
                 if not self.loses_replies:
-                    self._client.sendall(data)
+                    self._client.sendall(reply_filter(data))
         with suppress(OSError):
             self._client.shutdown(socket.SHUT_RDWR)
 
 
 class Proxy:
     def __init__(
-        self, broker_port: int, port: int = 0, request_filter: RequestFilter = lambda r: [r]
+        self,
+        broker_port: int,
+        port: int = 0,
+        request_filter: RequestFilter = lambda r: [r],
+        reply_filter: ReplyFilter = lambda r: r,
     ) -> None:
         """Listens at once. The filter sees the requests of all connections, one at a time."""
         self._request_filter = request_filter
+        self._reply_filter = reply_filter
         self._broker = (HOST, broker_port)
         self._listener = socket.create_server((HOST, port))
         self.port: int = self._listener.getsockname()[1]
@@ -136,6 +144,6 @@ class Proxy:
                 if self._is_refusing:
                     return
                 self._links.add(link)
-            link.run(self._filter)
+            link.run(self._filter, self._reply_filter)
             with self._lock:
                 self._links.remove(link)

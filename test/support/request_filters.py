@@ -5,6 +5,7 @@ Usage: python -m support.request_filters PORT BROKER_PORT FILTER [TOPIC...]
 It prints "listening" once it is, and runs until it is killed.
 """
 
+import re
 import signal
 import struct
 import sys
@@ -17,6 +18,14 @@ FIRST_COMPACT_PRODUCE_VERSION = 9
 CREATE_TOPICS = 19
 # In these versions, validate_only is the request's last byte.
 CREATE_TOPICS_VERSIONS = range(1, 5)
+
+CORRUPT_MESSAGE = 2
+UNSUPPORTED_FOR_MESSAGE_FORMAT = 43
+POLICY_VIOLATION = 44
+# A batch's offset, length, leader epoch, magic byte, checksum and attributes.
+BATCH_START = re.compile(rb"\0{8}.{4}(?:\0{4}|\xff{4})\x02(.{4}).(.)", re.DOTALL)
+CODEC_BITS = 7
+GZIP = 1
 
 
 def drop(*topics: str) -> RequestFilter:
@@ -83,15 +92,59 @@ class Overtake:
         return [*self.held.values(), last_request]
 
 
+class Throttle:
+    """Answers the batches of topics that start with a prefix as Event Hubs does when overloaded.
+
+    No broker can be made to give that error. So this spoils the batch's checksum, which keeps the
+    broker from storing it, and replaces the error in the reply.
+    """
+
+    error = POLICY_VIOLATION
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix.encode()
+        # The topic's name, the number of its partitions in either encoding, and a partition.
+        before_error = re.escape(self.prefix) + rb"[\w.]*(?:\0\0\0\x01|\x02)\0\0\0."
+        self.refusal = re.compile(b"(" + before_error + b")" + CORRUPT_MESSAGE.to_bytes(2))
+
+    def refuses(self, codec: int) -> bool:
+        return True
+
+    def __call__(self, request: bytes) -> list[bytes]:
+        (api,) = struct.unpack_from(">h", request)
+        batch = BATCH_START.search(request) if api == PRODUCE else None
+        if not batch or self.prefix not in request[: batch.start()]:
+            return [request]
+        if not self.refuses(batch[2][0] & CODEC_BITS):
+            return [request]
+        checksum = bytes(byte ^ 0xFF for byte in batch[1])
+        return [request[: batch.start(1)] + checksum + request[batch.end(1) :]]
+
+    def reply(self, data: bytes) -> bytes:
+        return self.refusal.sub(lambda found: found[1] + self.error.to_bytes(2), data)
+
+
+class GzipOnly(Throttle):
+    """Likewise refuses their batches that have another codec, as Event Hubs does."""
+
+    error = UNSUPPORTED_FOR_MESSAGE_FORMAT
+
+    def refuses(self, codec: int) -> bool:
+        return codec > GZIP
+
+
 FILTERS: dict[str, Callable[..., RequestFilter]] = {
     "drop": drop,
     "dry-run": DryRun,
+    "gzip-only": GzipOnly,
     "overtake": Overtake,
+    "throttle": Throttle,
 }
 
 
 def main(port: str, broker_port: str, name: str, *topics: str) -> None:
-    Proxy(int(broker_port), int(port), FILTERS[name](*topics))
+    chosen = FILTERS[name](*topics)
+    Proxy(int(broker_port), int(port), chosen, getattr(chosen, "reply", lambda data: data))
     print("listening", flush=True)
     signal.pause()
 

@@ -44,6 +44,10 @@
 #define PUBLISHER_SILENCE_MS (3 * HEALTH_INTERVAL_MS)
 #define CONFIG_WATCH_INTERVAL_MS 500
 
+#define KEEPS_TRYING "The pipeline keeps trying, and retains or spools its events meanwhile. "
+#define THROTTLED_HINT                                                                             \
+	KEEPS_TRYING "Raise the quota of its user or kafka.client.id, or the service's capacity."
+
 static struct
 {
 	WaitEventSet *events;
@@ -72,6 +76,29 @@ static struct
 
 /* ---- The status ---- */
 
+static void
+report_kafka_outage(void)
+{
+	Reason reason = REASON_KAFKA_UNREACHABLE;
+	const char *hint =
+		KEEPS_TRYING "Check the brokers, kafka.bootstrap.servers, and any certificate.";
+
+	if (publisher->obstacle == OBSTACLE_LOGIN)
+	{
+		reason = REASON_KAFKA_LOGIN_REFUSED;
+		hint = KEEPS_TRYING "Check kafka.sasl.mechanism and the credentials, and that the brokers "
+							"know the user.";
+	}
+	else if (publisher->obstacle == OBSTACLE_REPLICAS)
+	{
+		reason = REASON_KAFKA_TOO_FEW_REPLICAS;
+		hint = KEEPS_TRYING "Bring the missing brokers back. cdc_check() names the topics that "
+							"have fewer replicas in sync than their min.insync.replicas.";
+	}
+	pgstat_report_activity(STATE_RUNNING, "waiting for Kafka");
+	worker_report_phase(PHASE_RETRYING, reason, publisher->health_detail, hint);
+}
+
 /* Shows the most serious thing that the worker is waiting for, or else that it is streaming. */
 static void
 report_phase(void)
@@ -81,26 +108,24 @@ report_phase(void)
 	if (publisher->awaits_token)
 	{
 		pgstat_report_activity(STATE_RUNNING, "waiting for a token");
-		worker_report_phase(
-			PHASE_RETRYING, REASON_TOKEN_UNAVAILABLE, publisher->health_detail,
-			"The pipeline keeps trying, and retains or spools its events meanwhile. Check the "
-			"kafka.sasl.* options, and the file or server from which its tokens or tickets come.");
+		worker_report_phase(PHASE_RETRYING, REASON_TOKEN_UNAVAILABLE, publisher->health_detail,
+							KEEPS_TRYING
+							"Check the kafka.sasl.* options, and the file or server from which its "
+							"tokens or tickets come.");
 	}
 	else if (publisher->health == KAFKA_UNREACHABLE)
-	{
-		pgstat_report_activity(STATE_RUNNING, "waiting for Kafka");
-		worker_report_phase(
-			PHASE_RETRYING, REASON_KAFKA_UNREACHABLE, publisher->health_detail,
-			"The pipeline keeps trying, and retains or spools its events meanwhile. Check "
-			"the brokers, kafka.bootstrap.servers, and any password or certificate.");
-	}
+		report_kafka_outage();
 	else if (publisher->registry.waiting)
 	{
 		pgstat_report_activity(STATE_RUNNING, "waiting for the schema registry");
-		worker_report_phase(
-			PHASE_RETRYING, REASON_REGISTRY_UNAVAILABLE, publisher->registry_detail,
-			"The pipeline keeps trying, and retains or spools its events meanwhile. "
-			"Check the registry and the schema.registry.* options.");
+		worker_report_phase(PHASE_RETRYING, REASON_REGISTRY_UNAVAILABLE, publisher->registry_detail,
+							KEEPS_TRYING "Check the registry and the schema.registry.* options.");
+	}
+	else if (publisher->obstacle == OBSTACLE_QUOTA && wait->reason == REASON_NONE)
+	{
+		pgstat_report_activity(STATE_RUNNING, "throttled by Kafka");
+		worker_report_phase(loop.is_delivering ? PHASE_STREAMING : PHASE_STARTING,
+							REASON_KAFKA_THROTTLED, publisher->health_detail, THROTTLED_HINT);
 	}
 	else if (publisher->health == KAFKA_REACHABLE && loop.is_delivering)
 	{
@@ -206,7 +231,8 @@ raise_publisher_failure(void)
 		[FAILURE_OFFSET_TOPIC] =
 			{REASON_OFFSET_TOPIC_INVALID,
 			 "Set the topic's cleanup.policy to compact and call cdc_resume(), "
-			 "or name another in offset.topic."},
+			 "or name another in offset.topic. If the brokers cannot compact, set offset.storage "
+			 "to none."},
 		[FAILURE_TLS_FILES] = {REASON_KAFKA_FILE_INVALID,
 							   "Check that the certificate and the key belong together, and the "
 							   "key's password. The pipeline keeps trying."},
@@ -220,12 +246,25 @@ raise_publisher_failure(void)
 		[FAILURE_FENCED] = {REASON_PRODUCER_FENCED,
 							"Another server may be running this pipeline. Stop it there and call "
 							"cdc_resume() here, or if this is the copy, call cdc_drop()."},
+		[FAILURE_TOPIC_CREATION] =
+			{REASON_KAFKA_ERROR,
+			 KEEPS_TRYING "Set topic.partitions, topic.replicas and topic.creation.* to what the "
+						  "brokers allow, or create the topic yourself. An offset topic needs "
+						  "cleanup.policy=compact."},
+		[FAILURE_THROTTLED] = {REASON_KAFKA_THROTTLED, THROTTLED_HINT},
+		[FAILURE_CODEC] = {REASON_KAFKA_CODEC_REFUSED,
+						   KEEPS_TRYING "Set kafka.compression.type to gzip or none."},
+		[FAILURE_REQUEST_SIZE] =
+			{REASON_KAFKA_REQUEST_TOO_LARGE,
+			 KEEPS_TRYING "Raise the brokers' socket.request.max.bytes and call cdc_resume(). Or "
+						  "set kafka.message.max.bytes below it, so that a larger event can be "
+						  "skipped or become a dead letter."},
 	};
 	uint64 kind = publisher->failure.kind;
 
 	if (kind == FAILURE_DISPLACED)
 		worker_raise_identity_changed(publisher->failure_detail);
-	if (kind >= lengthof(meanings))
+	if (kind >= lengthof(meanings) || meanings[kind].hint == NULL)
 		kind = FAILURE_PROTOCOL;
 	ereport(ERROR, errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION), errreason(meanings[kind].reason),
 			errmsg_internal("%s", publisher->failure_detail), errhint("%s", meanings[kind].hint));

@@ -20,6 +20,8 @@
 #include "worker/errors/poison.h"
 #include "worker/position/delivery.h"
 
+#define CODEC_PROPERTY "compression.type"
+
 static PoisonRecovery *recovery;
 
 /* Set if the error that is being raised comes from the snapshot reader or from the drain. */
@@ -75,6 +77,9 @@ poison_start(void)
 	if (batch_size > 0)
 		adjusted->kafka = lappend(list_copy(options->kafka),
 								  setting_create("batch.size", psprintf("%d", batch_size)));
+	if (recovery->codec_is_refused)
+		adjusted->kafka_defaults =
+			lappend(list_copy(options->kafka_defaults), setting_create(CODEC_PROPERTY, "none"));
 	return adjusted;
 }
 
@@ -333,6 +338,35 @@ handle_unencodable(const Interruption *interruption, const ErrorData *error, Fai
 	return block_at(interruption->event, interruption->table, failure);
 }
 
+/* The limit on requests holds for every topic, and in a search too. */
+static PoisonOutcome
+shrink_requests(int batch_size, Failure *failure)
+{
+	recovery->topic_batch_size = batch_size;
+	recovery->search_batch_size = Min(recovery->search_batch_size, batch_size);
+	failure->message =
+		psprintf("a broker hangs up on large requests, so batch.size is lowered to %d", batch_size);
+	return POISON_RESTART;
+}
+
+static bool
+user_has_chosen_codec(void)
+{
+	Options chosen = *MyWorker.options;
+
+	chosen.kafka_defaults = NIL;
+	return settings_give(kafka_config_load(&chosen)->properties, CODEC_PROPERTY);
+}
+
+/* Every broker takes uncompressed batches, and gzip would cost the database too much CPU time. */
+static PoisonOutcome
+stop_compressing(Failure *failure)
+{
+	recovery->codec_is_refused = true;
+	failure->message = "Kafka refuses the default codec, so batches are no longer compressed";
+	return POISON_RESTART;
+}
+
 PoisonOutcome
 poison_diagnose(ErrorData *error, Failure *failure)
 {
@@ -344,6 +378,12 @@ poison_diagnose(ErrorData *error, Failure *failure)
 		return handle_unencodable(&interruption, error, failure);
 	if (reason_of_error() == REASON_EVENT_BLOCKED && publisher->failure.kind == FAILURE_REJECTED)
 		return handle_rejection(&publisher->rejection, failure);
+	if (reason_of_error() == REASON_KAFKA_REQUEST_TOO_LARGE &&
+		publisher->rejection.smaller_batch > 0)
+		return shrink_requests((int) publisher->rejection.smaller_batch, failure);
+	if (reason_of_error() == REASON_KAFKA_CODEC_REFUSED && !recovery->codec_is_refused &&
+		!user_has_chosen_codec())
+		return stop_compressing(failure);
 	failure->table = number_or_null(reason_of_error() == REASON_SCHEMA_REJECTED
 										? publisher_rejected_schema_table()
 										: blocked_event.table);

@@ -85,7 +85,9 @@ void
 handover_note_failure(Reason reason)
 {
 	if (reason == REASON_KAFKA_ERROR || reason == REASON_KAFKA_FILE_INVALID ||
-		reason == REASON_TRANSACTION_FAILED || reason == REASON_PUBLISHER_EXITED)
+		reason == REASON_KAFKA_CODEC_REFUSED || reason == REASON_KAFKA_REQUEST_TOO_LARGE ||
+		reason == REASON_KAFKA_THROTTLED || reason == REASON_TRANSACTION_FAILED ||
+		reason == REASON_PUBLISHER_EXITED)
 		handover_leave_cause(SPOOL_AFTER_FAILURE);
 }
 

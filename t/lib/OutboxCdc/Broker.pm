@@ -7,6 +7,8 @@ use warnings;
 use Carp qw(croak);
 use File::Basename qw(basename);
 use File::Path qw(remove_tree);
+use File::Spec ();
+use FindBin qw($RealBin);
 use IPC::Run ();
 use JSON::PP qw(decode_json);
 use OutboxCdc::Consumer ();
@@ -52,6 +54,19 @@ sub start_private
 	push @private_brokers, $self;
 	$self->start('auto.create.topics.enable=false', @properties);
 	return $self;
+}
+
+# The same with the topic policy in test/support/ServicePolicy.java.
+sub start_with_policy
+{
+	my ($class, @properties) = @_;
+	my $jars = _run([ _script(), 'classpath' ]) =~ s/\n\z//r;
+	my $classes = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir());
+
+	_run([ 'javac', '-J-XX:TieredStopAtLevel=1', '-proc:none', '-cp', $jars, '-d', $classes,
+			"$RealBin/../test/support/ServicePolicy.java" ]);
+	local $ENV{OUTBOX_CDC_KAFKA_CLASSES} = $classes;
+	return $class->start_private('create.topic.policy.class.name=ServicePolicy', @properties);
 }
 
 # A loopback port that is reserved for this test, and on which nothing listens.

@@ -39,7 +39,7 @@ sub with_private_broker
 sub address { my ($self) = @_; return $self->{address}; }
 sub broker { my ($self) = @_; return $self->{broker}; }
 
-# Takes a filter's name (drop, dry-run or overtake) and its topics. A running proxy is replaced.
+# Takes a filter's name and its topics. A running proxy is replaced.
 sub start
 {
 	my ($self, $filter, @topics) = @_;
