@@ -46,7 +46,7 @@ subtest 'healthy' => sub {
 	is_deeply(
 		[
 			grep { !$rows->{$_} } qw(status wal_level max_worker_processes max_replication_slots),
-			qw(max_slot_wal_keep_size failover brokers), "publication $publication",
+			qw(max_slot_wal_keep_size failover brokers durability), "publication $publication",
 			'key of public.items', $items, $quiet, 'offset topic ' . $pipeline->offset_topic
 		],
 		[],

@@ -24,6 +24,7 @@
 #include "kafka_client/kafka_probe.h"
 #include "monitor/capacity.h"
 #include "monitor/check.h"
+#include "monitor/durability.h"
 #include "monitor/failover.h"
 #include "monitor/report.h"
 #include "outbox/cleanup/conditions.h"
@@ -435,17 +436,21 @@ check_tables(List **results, const Capture *capture)
 	return topics;
 }
 
-/* Returns whether the brokers still answer, so that it is worth asking about another topic. */
+/*
+ * Adds the topic to the list of ProbedTopic. Returns whether the brokers still answer, so that it
+ * is worth asking about another.
+ */
 static bool
-check_topic(List **results, const Topic *topic, bool holds_offsets)
+check_topic(List **results, List **probed, const Topic *topic, bool holds_offsets)
 {
-	const char *item =
-		psprintf("%stopic %s", holds_offsets ? "offset " : "",
-				 holds_offsets ? topic->name : publisher_add_shadow_prefix(topic->name));
-	const char *hint = holds_offsets
-						   ? "It must have cleanup.policy=compact, and the pipeline must "
-							 "be allowed to describe, read and write it."
-						   : "Check the topic's ACLs, topic.partitions and topic.replicas.";
+	const char *name = holds_offsets ? topic->name : publisher_add_shadow_prefix(topic->name);
+	const char *item = psprintf("%stopic %s", holds_offsets ? "offset " : "", name);
+	ProbedTopic *found = palloc(sizeof(ProbedTopic));
+	const char *hint =
+		holds_offsets
+			? "It must have cleanup.policy=compact, and the pipeline must "
+			  "be allowed to describe, read and write it."
+			: "Check the topic's ACLs, topic.partitions, topic.replicas and topic.creation.*.";
 
 	publisher_request_topic_check(topic, holds_offsets);
 	if (!kafka_probe_await(ANSWER_TIMEOUT_MS))
@@ -455,6 +460,8 @@ check_topic(List **results, const Topic *topic, bool holds_offsets)
 	}
 	check_add(results, item, publisher->probe_result.usable, publisher->probe_detail,
 			  publisher->probe_result.usable ? NULL : hint);
+	*found = (ProbedTopic){name, publisher->probe_result.durability};
+	*probed = lappend(*probed, found);
 	return publisher->health == KAFKA_REACHABLE;
 }
 
@@ -495,6 +502,7 @@ ask_brokers(void *argument)
 	List **results = questions->results;
 	const Options *options = questions->options;
 	Topic offsets = publisher_offset_topic();
+	List *probed = NIL;
 	ListCell *cell;
 
 	if (!kafka_probe_await(ANSWER_TIMEOUT_MS) || publisher->health != KAFKA_REACHABLE)
@@ -503,11 +511,12 @@ ask_brokers(void *argument)
 		return;
 	}
 	check_add(results, "brokers", true, "they answer", NULL);
-	if (offsets.name != NULL && !check_topic(results, &offsets, true))
+	if (offsets.name != NULL && !check_topic(results, &probed, &offsets, true))
 		return;
 	foreach (cell, questions->topics)
-		if (!check_topic(results, lfirst(cell), false))
+		if (!check_topic(results, &probed, lfirst(cell), false))
 			return;
+	add_readiness(results, "durability", durability_judge(probed));
 	if (options->delivery == DELIVERY_EXACTLY_ONCE && !check_transactions(results))
 		return;
 	if (options->registry.urls != NULL)

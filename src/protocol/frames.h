@@ -294,6 +294,19 @@ typedef struct SchemaFoundFrame
 
 /* FRAME_BROKERS is any number of BrokerStats. */
 
+/* What decides whether a topic can lose a record that Kafka has acknowledged. */
+typedef struct TopicDurability
+{
+	int32_t brokers;  /* in the cluster */
+	int32_t replicas; /* of the partition with the fewest; 0 if the topic was not found */
+	int32_t in_sync;  /* likewise */
+
+	/* Its settings, if we may read them. One that the brokers do not have is 0. */
+	int32_t has_settings;
+	int32_t min_in_sync;
+	int32_t elects_unclean;
+} TopicDurability;
+
 /*
  * FRAME_PROBE_RESULT answers a roll call, FRAME_PROBE_TOPIC, and the other two probes, which are
  * empty frames. Tail: the result, in words.
@@ -301,6 +314,7 @@ typedef struct SchemaFoundFrame
 typedef struct ProbeResultFrame
 {
 	uint32_t usable;
+	TopicDurability durability; /* only for FRAME_PROBE_TOPIC */
 } ProbeResultFrame;
 
 typedef enum FailureKind

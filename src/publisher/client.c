@@ -308,6 +308,24 @@ client_classify_admin_error(rd_kafka_resp_err_t error, const char *detail, Topic
 								 answer);
 }
 
+/* Takes metadata that has one topic. */
+static TopicDurability
+count_replicas(const struct rd_kafka_metadata *metadata)
+{
+	TopicDurability fewest = {.brokers = metadata->broker_cnt};
+
+	for (int i = 0; i < metadata->topics[0].partition_cnt; i++)
+	{
+		const rd_kafka_metadata_partition_t *partition = &metadata->topics[0].partitions[i];
+
+		if (i == 0 || partition->replica_cnt < fewest.replicas)
+			fewest.replicas = partition->replica_cnt;
+		if (i == 0 || partition->isr_cnt < fewest.in_sync)
+			fewest.in_sync = partition->isr_cnt;
+	}
+	return fewest;
+}
+
 /* Asks how many partitions a topic has. The client itself learns that from the answer too. */
 TopicOutcome
 client_look_up_topic(rd_kafka_t *client, rd_kafka_topic_t *topic, TopicAnswer *answer)
@@ -319,6 +337,8 @@ client_look_up_topic(rd_kafka_t *client, rd_kafka_topic_t *topic, TopicAnswer *a
 	{
 		error = metadata->topic_cnt == 1 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG;
 		answer->partitions = metadata->topic_cnt == 1 ? metadata->topics[0].partition_cnt : 0;
+		if (metadata->topic_cnt == 1)
+			answer->durability = count_replicas(metadata);
 		rd_kafka_metadata_destroy(metadata);
 	}
 	if (error == RD_KAFKA_RESP_ERR_NO_ERROR)

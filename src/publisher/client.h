@@ -30,6 +30,7 @@ typedef struct TopicAnswer
 	char text[MESSAGE_SIZE / 2]; /* what was asked for, or else what went wrong */
 	rd_kafka_resp_err_t error;	 /* if something went wrong */
 	int partitions;				 /* only from client_look_up_topic() */
+	TopicDurability durability;	 /* likewise, and without the settings */
 } TopicAnswer;
 
 extern void client_read_properties(Span properties);

@@ -117,13 +117,19 @@ create_topic(const char *name, const TopicFrame *shape, bool validate_only, Topi
 	return outcome;
 }
 
-/* Makes one attempt to read a topic's cleanup.policy into the answer. */
+/* Makes one attempt to get a topic's settings. The caller must destroy the reply. */
+static rd_kafka_event_t *
+read_settings(const char *name)
+{
+	rd_kafka_AdminOptions_t *options = admin_options(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+
+	return await_reply(options, client_describe_topic(publisher.producer, name, options));
+}
+
 static TopicOutcome
 read_cleanup_policy(const char *name, TopicAnswer *answer)
 {
-	rd_kafka_AdminOptions_t *options = admin_options(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
-	rd_kafka_event_t *reply =
-		await_reply(options, client_describe_topic(publisher.producer, name, options));
+	rd_kafka_event_t *reply = read_settings(name);
 	TopicOutcome outcome = client_find_topic_setting(reply, "cleanup.policy", answer);
 
 	rd_kafka_event_destroy(reply);
@@ -299,9 +305,40 @@ topics_describe(const Frame *frame)
 static void
 send_probe_result(bool usable, const char *lead, const char *text)
 {
-	ProbeResultFrame result = {usable};
+	ProbeResultFrame result = {.usable = usable};
 
 	channel_send_text(FRAME_PROBE_RESULT, &result, sizeof(result), "%s%s", lead, text);
+}
+
+/* Answers a probe for a topic that "found" describes. */
+static void
+probe_existing_topic(const char *name, const TopicFrame *shape, const TopicAnswer *found)
+{
+	ProbeResultFrame result = {true, found->durability};
+	TopicDurability *durability = &result.durability;
+	rd_kafka_event_t *settings = read_settings(name);
+	TopicAnswer answer;
+
+	if (client_find_topic_setting(settings, "min.insync.replicas", &answer) == TOPIC_OK)
+		durability->min_in_sync = (int32_t) strtol(answer.text, NULL, 10);
+	if (client_find_topic_setting(settings, "unclean.leader.election.enable", &answer) == TOPIC_OK)
+		durability->elects_unclean = strcmp(answer.text, "true") == 0;
+	durability->has_settings =
+		client_find_topic_setting(settings, "cleanup.policy", &answer) == TOPIC_OK;
+	rd_kafka_event_destroy(settings);
+
+	if (shape->holds_offsets)
+	{
+		result.usable = durability->has_settings && strcmp(answer.text, OFFSET_POLICY) == 0;
+		channel_send_text(FRAME_PROBE_RESULT, &result, sizeof(result), "%s%s",
+						  durability->has_settings ? "exists, with cleanup.policy="
+												   : "cannot be described: ",
+						  answer.text);
+	}
+	else
+		channel_send_text(FRAME_PROBE_RESULT, &result, sizeof(result),
+						  "exists, with %d partition%s", found->partitions,
+						  found->partitions == 1 ? "" : "s");
 }
 
 /* Acts on FRAME_PROBE_TOPIC. This changes nothing in Kafka, and tries nothing twice. */
@@ -313,7 +350,6 @@ topics_probe(const Frame *frame)
 	rd_kafka_topic_t *handle = open_handle(publisher.producer, name, NULL);
 	TopicAnswer answer;
 	TopicOutcome existence = client_look_up_topic(publisher.producer, handle, &answer);
-	ProbeResultFrame found = {.usable = true};
 
 	if (existence == TOPIC_MISSING && create_topic(name, &shape, true, &answer) == TOPIC_OK)
 		send_probe_result(true, "does not exist yet, and can be created", "");
@@ -321,13 +357,7 @@ topics_probe(const Frame *frame)
 		send_probe_result(false, "does not exist, and cannot be created: ", answer.text);
 	else if (existence != TOPIC_OK)
 		send_probe_result(false, "", answer.text);
-	else if (!shape.holds_offsets)
-		channel_send_text(FRAME_PROBE_RESULT, &found, sizeof(found), "exists, with %d partition%s",
-						  answer.partitions, answer.partitions == 1 ? "" : "s");
-	else if (read_cleanup_policy(name, &answer) == TOPIC_OK)
-		send_probe_result(strcmp(answer.text, OFFSET_POLICY) == 0,
-						  "exists, with cleanup.policy=", answer.text);
 	else
-		send_probe_result(false, "cannot be described: ", answer.text);
+		probe_existing_topic(name, &shape, &answer);
 	rd_kafka_topic_destroy(handle);
 }
