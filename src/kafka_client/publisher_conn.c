@@ -274,10 +274,12 @@ declare_topic(const Topic *topic)
 
 /* Returns the schema's handle. A definition starts with its subject and a NUL. */
 static uint32
-declare_schema(Bytes definition)
+declare_schema(Bytes definition, bool is_key)
 {
 	const char *prefix = conn.options->shadow_prefix;
 	const Declaration *known = hash_search(conn.schemas, &definition, HASH_FIND, NULL);
+	SchemaFrame frame = {is_key};
+	StringInfoData tail;
 
 	if (known != NULL)
 		return known->handle;
@@ -286,7 +288,11 @@ declare_schema(Bytes definition)
 				errreason(REASON_INVALID_CONFIGURATION),
 				errmsg("there is no schema registry for subject \"%s\"", definition.data),
 				errhint("Set schema.registry.url with cdc_alter()."));
-	enqueue_frame(FRAME_SCHEMA, prefix, prefix ? strlen(prefix) : 0, definition);
+	initStringInfo(&tail);
+	appendStringInfoString(&tail, prefix ? prefix : "");
+	appendBinaryStringInfo(&tail, definition.data, definition.length);
+	enqueue_frame(FRAME_SCHEMA, &frame, sizeof(frame), (Bytes){tail.data, tail.len});
+	pfree(tail.data);
 	return add_declaration(conn.schemas, definition);
 }
 
@@ -320,7 +326,14 @@ enqueue_registry(const RegistryOptions *registry)
 		[REGISTRY_URLS] = registry->urls,
 		[REGISTRY_USER] = registry->user,
 		[REGISTRY_PASSWORD_FILE] = registry->password_file,
+		[REGISTRY_TOKEN_FILE] = registry->token_file,
+		[REGISTRY_LOGICAL_CLUSTER] = registry->logical_cluster,
+		[REGISTRY_IDENTITY_POOL] = registry->identity_pool,
 		[REGISTRY_CA_FILE] = registry->ca_file,
+		[REGISTRY_KEYSTORE] = registry->keystore,
+		[REGISTRY_KEYSTORE_IS_PKCS12] = registry->keystore_type == KEYSTORE_PKCS12 ? "true" : NULL,
+		[REGISTRY_KEYSTORE_PASSWORD_FILE] = registry->keystore_password_file,
+		[REGISTRY_AUTO_REGISTER] = registry->auto_register ? "true" : NULL,
 	};
 	StringInfoData tail;
 
@@ -418,13 +431,13 @@ publisher_end_output(void)
 /* ---- Records ---- */
 
 static inline void
-give_schema_handle(RecordSchema *schema, const Record *record)
+give_schema_handle(RecordSchema *schema, const Record *record, bool is_key)
 {
 	MemoryContext previous;
 
 	if (schema == NULL || likely(schema->sink_handle != 0))
 		return;
-	schema->sink_handle = declare_schema(schema->definition);
+	schema->sink_handle = declare_schema(schema->definition, is_key);
 	previous = MemoryContextSwitchTo(conn.context);
 	while ((uint32) list_length(conn.schema_tables) < schema->sink_handle)
 		conn.schema_tables = lappend_oid(conn.schema_tables, record_table(record));
@@ -467,8 +480,8 @@ publisher_enqueue_record(const Record *record)
 	}
 	if (unlikely(record->topic->sink_handle == 0))
 		record->topic->sink_handle = declare_topic(record->topic);
-	give_schema_handle(record->key_schema, record);
-	give_schema_handle(record->value_schema, record);
+	give_schema_handle(record->key_schema, record, true);
+	give_schema_handle(record->value_schema, record, false);
 	record_pack(reserve_for_records(size), record);
 	conn.records_enqueued++;
 	return true;

@@ -285,6 +285,14 @@ check_registry_user(const char *value)
 	return strchr(value, ':') ? "Give only the name, which has no colon. " USE_THE_FILE : NULL;
 }
 
+/* For a value that goes into an HTTP header. */
+static const char *
+check_registry_id(const char *value)
+{
+	return consists_of(value, TOPIC_NAME ",") ? NULL
+											  : "Give an id such as lsrc-a1b2c or pool-a1b2.";
+}
+
 /* A path must be absolute, because the publisher does not run in the data directory. */
 static const char *
 check_path(const char *value)
@@ -566,12 +574,32 @@ const OptionDefinition option_definitions[] = {
 	{"cloudevents.mode", OPTION_ENUM, SCOPE_TABLE, FIELD(cloudevents_mode), "structured",
 	 CHOICES("structured", "binary"),
 	 .description = "Whether a CloudEvent's attributes surround its data, or are in headers."},
+	{"auto.register.schemas", OPTION_BOOLEAN, SCOPE_PIPELINE, FIELD(registry.auto_register), "true",
+	 .description = "Whether new Avro schemas are registered. If not, events wait until the registry has theirs."},
+	{"bearer.auth.identity.pool.id", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.identity_pool),
+	 .min = 1, .max = 255, .check_text = check_registry_id,
+	 .description = "The identity pool that Confluent Cloud's registry checks a bearer token against."},
+	{"bearer.auth.logical.cluster", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.logical_cluster),
+	 .min = 1, .max = 255, .check_text = check_registry_id,
+	 .description = "The id of Confluent Cloud's registry, which it needs beside a bearer token."},
+	{"bearer.auth.token.file", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.token_file),
+	 .min = 1, .max = 1023, .check_text = check_path,
+	 .description = "A file on the server whose first line is a bearer token for the registry."},
 	{"schema.registry.password.file", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.password_file),
 	 .min = 1, .max = 1023, .check_text = check_path,
 	 .description = "A file on the server whose first line is the password of schema.registry.user."},
 	{"schema.registry.ssl.ca.location", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.ca_file),
 	 .min = 1, .max = 1023, .check_text = check_path,
 	 .description = "A PEM file of the authorities to trust for the registry. Unset: the system's."},
+	{"schema.registry.ssl.keystore.location", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.keystore),
+	 .min = 1, .max = 1023, .check_text = check_path,
+	 .description = "A file on the server with a client certificate for the registry, and its key."},
+	{"schema.registry.ssl.keystore.password.file", OPTION_TEXT, SCOPE_PIPELINE,
+	 FIELD(registry.keystore_password_file), .min = 1, .max = 1023, .check_text = check_path,
+	 .description = "A file on the server whose first line is the password of that keystore, or of its key."},
+	{"schema.registry.ssl.keystore.type", OPTION_ENUM, SCOPE_PIPELINE, FIELD(registry.keystore_type),
+	 "pem", CHOICES("pem", "pkcs12"),
+	 .description = "The format of that keystore."},
 	{"schema.registry.url", OPTION_TEXT, SCOPE_PIPELINE, FIELD(registry.urls),
 	 .min = 1, .max = 4096, .check_text = check_registry_urls,
 	 .description = "The schema registry that Avro needs; several URLs are separated by commas."},

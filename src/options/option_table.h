@@ -315,13 +315,26 @@ typedef struct OutboxOptions
 	const char *age_column;
 } OutboxOptions;
 
+typedef enum KeystoreType
+{
+	KEYSTORE_PEM,
+	KEYSTORE_PKCS12,
+} KeystoreType;
+
 /* Text is NULL until it is set. */
 typedef struct RegistryOptions
 {
 	const char *urls;
 	const char *user;
 	const char *password_file;
+	const char *token_file;
+	const char *logical_cluster;
+	const char *identity_pool;
 	const char *ca_file;
+	const char *keystore;
+	int keystore_type;
+	const char *keystore_password_file;
+	bool auto_register;
 	int subject_strategy;
 } RegistryOptions;
 

@@ -348,6 +348,12 @@ options_require_registry(const Options *options)
 				errmsg("options \"schema.registry.user\" and \"schema.registry.password.file\" "
 					   "need each other"),
 				errhint("Set both, or neither."), errhidestmt(true));
+	if (registry->user != NULL && registry->token_file != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the schema registry cannot have both a password and a bearer token"),
+				errhint("Reset either schema.registry.user and schema.registry.password.file, or "
+						"bearer.auth.token.file."),
+				errhidestmt(true));
 }
 
 bool

@@ -152,18 +152,31 @@ typedef struct TopicDescription
 	uint32_t compaction;
 } TopicDescription;
 
-/*
- * FRAME_REGISTRY is these texts, each ending in a NUL and empty if it is unset. FRAME_SCHEMA may
- * then declare the next schema handle, counting from 1. It is a subject, a NUL, and an Avro schema.
- */
+/* FRAME_REGISTRY is these texts, each ending in a NUL and empty if it is unset or false. */
 typedef enum RegistrySetting
 {
 	REGISTRY_URLS,
 	REGISTRY_USER,
 	REGISTRY_PASSWORD_FILE,
+	REGISTRY_TOKEN_FILE,
+	REGISTRY_LOGICAL_CLUSTER,
+	REGISTRY_IDENTITY_POOL,
 	REGISTRY_CA_FILE,
+	REGISTRY_KEYSTORE,
+	REGISTRY_KEYSTORE_IS_PKCS12,
+	REGISTRY_KEYSTORE_PASSWORD_FILE,
+	REGISTRY_AUTO_REGISTER,
 	REGISTRY_SETTING_COUNT,
 } RegistrySetting;
+
+/*
+ * FRAME_SCHEMA may follow that, and declares the next schema handle, counting from 1. Tail: a
+ * subject, a NUL, and an Avro schema.
+ */
+typedef struct SchemaFrame
+{
+	uint32_t is_key;
+} SchemaFrame;
 
 /* FRAME_RECORDS holds any number of records, as record_layout.h describes them. */
 
@@ -198,6 +211,7 @@ typedef struct HealthFrame
 typedef struct RegistryWaitFrame
 {
 	uint32_t waiting;
+	uint32_t lacks_schema; /* it answers, but we may not register what it lacks */
 } RegistryWaitFrame;
 
 /* FRAME_LOGIN is sent when either part changes. Tail: why renewing fails, or nothing. */
@@ -275,8 +289,8 @@ typedef enum SchemaSearch
 
 /*
  * FRAME_SCHEMA_FOUND answers FRAME_FIND_SCHEMA, which is an id as an int32_t, and
- * FRAME_FIND_SCHEMA_ID, which has the layout of FRAME_SCHEMA. Tail: the schema, or why there is no
- * answer.
+ * FRAME_FIND_SCHEMA_ID, which is like the tail of FRAME_SCHEMA. Tail: the schema, or why there is
+ * no answer.
  */
 typedef struct SchemaFoundFrame
 {
@@ -333,7 +347,8 @@ typedef enum FailureKind
 	FAILURE_TOPIC_CREATION,
 	FAILURE_THROTTLED,
 	FAILURE_CODEC,
-	FAILURE_REQUEST_SIZE, /* follows a FRAME_REJECTION with nothing but any smaller_batch */
+	FAILURE_REQUEST_SIZE,  /* follows a FRAME_REJECTION with nothing but any smaller_batch */
+	FAILURE_KSQLDB_SCHEMA, /* FAILURE_SCHEMA, because ksqlDB has registered one of its own */
 } FailureKind;
 
 /* FRAME_FAILURE. No record is produced after it. Tail: the cause, in words, with no row data. */

@@ -2,37 +2,27 @@
  * registry.c
  *		Gets the ids of the worker's Avro schemas from the schema registry, and looks schemas up.
  *
- * A schema is registered before any later record is produced, however long that takes. We use the
- * HTTP API of Confluent's Schema Registry. Requests go to the configured addresses and nowhere
- * else: there is no proxy, and redirections are not followed.
+ * A schema has its id before any later record is produced, however long that takes. We use the HTTP
+ * API of Confluent's Schema Registry.
  *
  * A request can block, even on resolving a host's name. So it runs on a thread of its own, while
  * the main thread goes on delivering earlier records. That thread must neither use the channel nor
  * exit, and puts all trouble into its answer.
  */
-#include <cjson/cJSON.h>
 #include <curl/curl.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "publisher/clock.h"
 #include "publisher/delivery.h"
 #include "publisher/registry.h"
+#include "publisher/registry_http.h"
 
-#define CONNECT_TIMEOUT_MS 5000L
-#define ANSWER_TIMEOUT_MS 30000L
 #define RETRY_MS 1000
 #define SLOW_MS 5000
-#define PASSWORD_SIZE 4096
-
-/* A rejection may quote a whole schema. */
-#define LONGEST_REPLY ((size_t) 16 * 1024 * 1024)
 
 #define HTTP_OK 200
 #define HTTP_UNAUTHORIZED 401
@@ -41,9 +31,13 @@
 #define HTTP_CONFLICT 409
 #define HTTP_UNPROCESSABLE 422
 
-/* The registry's own codes, by which its 404 differs from that of a wrong address. */
+/* The registry's own codes. By the first three, its 404 differs from that of a wrong address. */
 #define SUBJECT_NOT_FOUND 40401
+#define VERSION_NOT_FOUND 40402
 #define SCHEMA_NOT_FOUND 40403
+#define NOT_PERMITTED 42205 /* it is in read-only or import mode, as during a migration */
+
+#define KSQLDB_NAMESPACE "io.confluent.ksql.avro_schemas"
 
 typedef enum Question
 {
@@ -52,12 +46,6 @@ typedef enum Question
 	ASK_FOR_SCHEMA,
 	ASK_FOR_TYPES,
 } Question;
-
-typedef struct Reply
-{
-	char *text;
-	size_t length;
-} Reply;
 
 typedef enum RegistryOutcome
 {
@@ -72,20 +60,16 @@ typedef struct RegistryAnswer
 	RegistryOutcome outcome;
 	uint32_t id;
 	char *schema;			  /* only for ASK_FOR_SCHEMA; the asker frees it */
-	char cause[MESSAGE_SIZE]; /* never contains the password */
+	int version;			  /* of that schema in its subject, or 0 */
+	int64_t retry_after_ms;	  /* the pause that the registry has asked for */
+	bool ksqldb_has_subject;  /* which explains a rejection */
+	char cause[MESSAGE_SIZE]; /* never contains a secret */
 } RegistryAnswer;
 
 static const RegistryAnswer out_of_memory = {REGISTRY_RETRY,
 											 .cause = "the publisher is out of memory"};
 
-/* This belongs to the request's thread while there is one. */
-static struct
-{
-	const char *settings[REGISTRY_SETTING_COUNT]; /* each is empty if it is unset */
-	const char *current_url;					  /* points into the list of URLs */
-	CURL *client;
-	char error[CURL_ERROR_SIZE];
-} http;
+static const char *settings[REGISTRY_SETTING_COUNT];
 
 /* The one schema that is being registered. */
 static struct
@@ -93,7 +77,9 @@ static struct
 	Frame *frame; /* NULL if there is none */
 	const char *subject;
 	const char *schema;
+	bool is_key;
 	bool reported_waiting;
+	int64_t ask_again_at;
 
 	/* The thread owns "answer" from its start until it sets "is_answered". */
 	bool has_thread;
@@ -110,76 +96,8 @@ registry_configure(const Frame *frame)
 	Span rest = frame_payload(frame);
 
 	for (int i = 0; i < REGISTRY_SETTING_COUNT; i++)
-		http.settings[i] = must_allocate(strdup(text_read(&rest)));
-	http.current_url = http.settings[REGISTRY_URLS];
-}
-
-/* Appends to a Reply. Returning less than was given makes libcurl give up. */
-static size_t
-on_data(char *data, size_t size, size_t count, void *destination)
-{
-	Reply *reply = destination;
-	size_t length = size * count;
-	char *longer = reply->length + length <= LONGEST_REPLY
-					   ? realloc(reply->text, reply->length + length + 1)
-					   : NULL;
-
-	if (longer == NULL)
-		return 0;
-	memcpy(longer + reply->length, data, length);
-	reply->text = longer;
-	reply->length += length;
-	reply->text[reply->length] = '\0';
-	return length;
-}
-
-static void
-require_accepted(CURLcode code)
-{
-	if (code != CURLE_OK)
-		fail(FAILURE_CONFIGURATION, "libcurl refuses the schema.registry.* options: %s",
-			 curl_easy_strerror(code));
-}
-
-/* Sets libcurl up, on the main thread, unless that has been done. */
-static void
-start_client(void)
-{
-	static const char *const headers[] = {
-		"Content-Type: application/vnd.schemaregistry.v1+json",
-		"Accept: application/vnd.schemaregistry.v1+json, application/json",
-		"Expect:",
-	};
-	struct curl_slist *request_headers = NULL;
-
-	if (http.client != NULL)
-		return;
-	if (http.current_url == NULL)
-		fail(FAILURE_PROTOCOL, "a schema has come before its registry");
-	require_accepted(curl_global_init(CURL_GLOBAL_DEFAULT));
-	http.client = must_allocate(curl_easy_init());
-	for (size_t i = 0; i < sizeof(headers) / sizeof(headers[0]); i++)
-		request_headers = must_allocate(curl_slist_append(request_headers, headers[i]));
-
-	require_accepted(curl_easy_setopt(http.client, CURLOPT_HTTPHEADER, request_headers));
-	require_accepted(curl_easy_setopt(http.client, CURLOPT_USERAGENT, "outbox_cdc"));
-	require_accepted(curl_easy_setopt(http.client, CURLOPT_NOSIGNAL, 1L));
-	require_accepted(curl_easy_setopt(http.client, CURLOPT_PROXY, ""));
-	require_accepted(curl_easy_setopt(http.client, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS));
-	require_accepted(curl_easy_setopt(http.client, CURLOPT_TIMEOUT_MS, ANSWER_TIMEOUT_MS));
-	require_accepted(curl_easy_setopt(http.client, CURLOPT_ERRORBUFFER, http.error));
-	require_accepted(curl_easy_setopt(http.client, CURLOPT_WRITEFUNCTION, on_data));
-	if (http.settings[REGISTRY_USER][0] != '\0')
-		require_accepted(
-			curl_easy_setopt(http.client, CURLOPT_USERNAME, http.settings[REGISTRY_USER]));
-	if (http.settings[REGISTRY_CA_FILE][0] != '\0')
-	{
-		require_accepted(
-			curl_easy_setopt(http.client, CURLOPT_CAINFO, http.settings[REGISTRY_CA_FILE]));
-
-		/* This may fail, since not every TLS library has a directory of certificates to drop. */
-		(void) curl_easy_setopt(http.client, CURLOPT_CAPATH, NULL);
-	}
+		settings[i] = must_allocate(strdup(text_read(&rest)));
+	registry_http_configure(settings);
 }
 
 static void __attribute__((format(printf, 2, 3)))
@@ -192,33 +110,12 @@ explain(RegistryAnswer *answer, const char *format, ...)
 	va_end(arguments);
 }
 
-/*
- * Gives libcurl the password, which is the first line of its file. We read it for each request, so
- * that a new password needs no restart.
- */
-static bool
-load_password(RegistryAnswer *answer)
+static int
+integer_member(const cJSON *object, const char *name)
 {
-	char password[PASSWORD_SIZE];
-	int file = open(http.settings[REGISTRY_PASSWORD_FILE], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	ssize_t length = file < 0 ? -1 : read(file, password, sizeof(password) - 1);
-	bool loaded = false;
+	const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, name);
 
-	/* The message leaves the path out, in case the user has put the password itself there. */
-	if (length < 0)
-		explain(answer, "could not read schema.registry.password.file: %s", strerror(errno));
-	else
-	{
-		password[length] = '\0';
-		password[strcspn(password, "\r\n")] = '\0';
-		if (password[0] == '\0' || strlen(password) == sizeof(password) - 1)
-			explain(answer, "the first line of schema.registry.password.file is empty or too long");
-		else
-			loaded = curl_easy_setopt(http.client, CURLOPT_PASSWORD, password) == CURLE_OK;
-	}
-	if (file >= 0)
-		close(file);
-	return loaded;
+	return cJSON_IsNumber(member) ? member->valueint : 0;
 }
 
 /*
@@ -233,13 +130,14 @@ read_reply(long status, const cJSON *reply, Question question, RegistryAnswer *a
 	const char *message = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(reply, "message"));
 	bool has_id = cJSON_IsNumber(id) && id->valueint >= 0 && id->valuedouble == id->valueint;
 	const char *schema = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(reply, "schema"));
-	const cJSON *code = cJSON_GetObjectItemCaseSensitive(reply, "error_code");
+	int code = integer_member(reply, "error_code");
 	bool is_look_up = question == ASK_FOR_ID || question == ASK_FOR_SCHEMA;
 
 	if (status == HTTP_OK && question == ASK_FOR_SCHEMA && schema != NULL)
 	{
 		if ((answer->schema = strdup(schema)) != NULL)
 			answer->outcome = REGISTRY_OK;
+		answer->version = integer_member(reply, "version");
 	}
 	else if (status == HTTP_OK && question != ASK_FOR_SCHEMA &&
 			 (question == ASK_FOR_TYPES ? cJSON_IsArray(reply) : has_id))
@@ -247,8 +145,8 @@ read_reply(long status, const cJSON *reply, Question question, RegistryAnswer *a
 		answer->outcome = REGISTRY_OK;
 		answer->id = has_id ? (uint32_t) id->valueint : 0;
 	}
-	else if (status == HTTP_NOT_FOUND && is_look_up && cJSON_IsNumber(code) &&
-			 (code->valueint == SUBJECT_NOT_FOUND || code->valueint == SCHEMA_NOT_FOUND))
+	else if (status == HTTP_NOT_FOUND && is_look_up &&
+			 (code == SUBJECT_NOT_FOUND || code == VERSION_NOT_FOUND || code == SCHEMA_NOT_FOUND))
 		answer->outcome = REGISTRY_ABSENT;
 	else if (status == HTTP_OK)
 		explain(answer, "the reply is not that of a schema registry");
@@ -258,96 +156,57 @@ read_reply(long status, const cJSON *reply, Question question, RegistryAnswer *a
 		explain(answer, "HTTP %ld", status);
 	else
 	{
-		if (status == HTTP_CONFLICT || status == HTTP_UNPROCESSABLE)
+		if (question == ASK_TO_REGISTER && code != NOT_PERMITTED &&
+			(status == HTTP_CONFLICT || status == HTTP_UNPROCESSABLE))
 			answer->outcome = REGISTRY_REJECTED;
 		explain(answer, "HTTP %ld: %s", status, message);
 	}
 }
 
-/* Makes one request: a POST, or a GET if there is no body. */
-static void
-transfer(Question question, const char *url, const char *body, RegistryAnswer *answer)
-{
-	Reply reply = {NULL, 0};
-	long status = 0;
-	CURLcode code = body ? curl_easy_setopt(http.client, CURLOPT_POSTFIELDS, body)
-						 : curl_easy_setopt(http.client, CURLOPT_HTTPGET, 1L);
-
-	http.error[0] = '\0';
-	if (code == CURLE_OK)
-		code = curl_easy_setopt(http.client, CURLOPT_URL, url);
-	if (code == CURLE_OK)
-		code = curl_easy_setopt(http.client, CURLOPT_WRITEDATA, &reply);
-	if (code == CURLE_OK)
-		code = curl_easy_perform(http.client);
-	if (code == CURLE_OK)
-		code = curl_easy_getinfo(http.client, CURLINFO_RESPONSE_CODE, &status);
-	if (code == CURLE_OK)
-	{
-		cJSON *parsed = reply.text ? cJSON_Parse(reply.text) : NULL;
-
-		read_reply(status, parsed, question, answer);
-		cJSON_Delete(parsed);
-	}
-	else
-		explain(answer, "%s", http.error[0] ? http.error : curl_easy_strerror(code));
-	free(reply.text);
-}
-
-/* Makes a request at the current URL. If that settles nothing, the next URL becomes current. */
+/*
+ * Makes a request at each URL in turn, until one settles the question. A registry that asks for a
+ * pause gets it at all of its addresses.
+ */
 static void
 request(Question question, const char *path, const char *body, RegistryAnswer *answer)
 {
-	const char *base = http.current_url + strspn(http.current_url, " \t\r\n");
-	int length = (int) strcspn(base, ", \t\r\n");
-	const char *comma = strchr(base, ',');
-	char *url;
+	for (int left = registry_http_url_count(); left > 0; left--)
+	{
+		RegistryReply reply;
 
-	*answer = out_of_memory;
-	while (length > 0 && base[length - 1] == '/')
-		length--;
-	if (asprintf(&url, "%.*s%s", length, base, path) < 0)
-		return;
-	if (http.settings[REGISTRY_PASSWORD_FILE][0] == '\0' || load_password(answer))
-		transfer(question, url, body, answer);
-	if (answer->outcome == REGISTRY_RETRY)
-		http.current_url = comma ? comma + 1 : http.settings[REGISTRY_URLS];
-	free(url);
+		registry_http_request(path, body, &reply);
+		*answer = out_of_memory;
+		answer->retry_after_ms = reply.retry_after_ms;
+		if (reply.status == HTTP_NO_REPLY)
+			explain(answer, "%s", reply.trouble);
+		else
+			read_reply(reply.status, reply.body, question, answer);
+		cJSON_Delete(reply.body);
+		if (answer->outcome != REGISTRY_RETRY)
+			return;
+		registry_http_use_next_url();
+		if (answer->retry_after_ms > 0)
+			return;
+	}
 }
 
-/* Makes a request at each URL in turn, until one settles the question. */
+/* The same for a path that begins with a subject. A schema is posted, if there is one. */
 static void
-request_anywhere(Question question, const char *path, const char *body, RegistryAnswer *answer)
+ask_subject(Question question, const char *subject, const char *rest_of_path, const char *schema,
+			RegistryAnswer *answer)
 {
-	const char *first_url = http.current_url;
-
-	do
-		request(question, path, body, answer);
-	while (answer->outcome == REGISTRY_RETRY && http.current_url != first_url);
-}
-
-/*
- * Registers a schema under a subject, or asks for the id that it has there. A subject that has been
- * soft-deleted counts, as records keep its ids.
- */
-static void
-post_schema(Question question, const char *subject, const char *schema, RegistryAnswer *answer)
-{
-	bool registers = question == ASK_TO_REGISTER;
 	cJSON *object = cJSON_CreateObject();
-	char *body =
-		cJSON_AddStringToObject(object, "schema", schema) ? cJSON_PrintUnformatted(object) : NULL;
-	char *escaped = curl_easy_escape(http.client, subject, 0);
+	char *body = schema != NULL && cJSON_AddStringToObject(object, "schema", schema)
+					 ? cJSON_PrintUnformatted(object)
+					 : NULL;
+	char *escaped = registry_http_escape(subject);
 	char *path;
 
 	*answer = out_of_memory;
-	if (body != NULL && escaped != NULL &&
-		asprintf(&path, "/subjects/%s%s", escaped, registers ? "/versions" : "?deleted=true") >= 0)
+	if ((schema == NULL || body != NULL) && escaped != NULL &&
+		asprintf(&path, "/subjects/%s%s", escaped, rest_of_path) >= 0)
 	{
-		if (registers)
-			request(question, path, body, answer);
-		else
-			request_anywhere(question, path, body, answer);
+		request(question, path, body, answer);
 		free(path);
 	}
 	curl_free(escaped);
@@ -355,11 +214,98 @@ post_schema(Question question, const char *subject, const char *schema, Registry
 	cJSON_Delete(object);
 }
 
+/* A float's default has two spellings, and connect.default has the number too, in only one. */
+static cJSON *
+parse_without_numeric_defaults(const char *schema)
+{
+	cJSON *record = cJSON_Parse(schema);
+	cJSON *fields = cJSON_GetObjectItemCaseSensitive(record, "fields");
+
+	for (cJSON *field = fields ? fields->child : NULL; field != NULL; field = field->next)
+		if (cJSON_IsNumber(cJSON_GetObjectItemCaseSensitive(field, "default")))
+			cJSON_DeleteItemFromObjectCaseSensitive(field, "default");
+	return record;
+}
+
+static bool
+is_same_schema(const char *one, const char *other)
+{
+	cJSON *parsed[] = {parse_without_numeric_defaults(one), parse_without_numeric_defaults(other)};
+	bool is_same = cJSON_Compare(parsed[0], parsed[1], true);
+
+	cJSON_Delete(parsed[0]);
+	cJSON_Delete(parsed[1]);
+	return is_same;
+}
+
+/*
+ * Finds the subject's newest version that differs from a schema at most in its spelling, such as
+ * the order of its members. Versions that have been soft-deleted count, as records keep their ids.
+ */
+static void
+find_spelling(const char *subject, const char *schema, RegistryAnswer *answer)
+{
+	ask_subject(ASK_FOR_SCHEMA, subject, "/versions/latest?deleted=true", NULL, answer);
+	for (int version = answer->version - 1; answer->outcome != REGISTRY_RETRY; version--)
+	{
+		char path[64];
+
+		if (answer->outcome == REGISTRY_OK && is_same_schema(answer->schema, schema))
+			return;
+		free(answer->schema);
+		*answer = (RegistryAnswer){.outcome = REGISTRY_ABSENT};
+		if (version < 1)
+			return;
+		(void) snprintf(path, sizeof(path), "/versions/%d?deleted=true", version);
+		ask_subject(ASK_FOR_SCHEMA, subject, path, NULL, answer);
+	}
+}
+
+/*
+ * Posts a key's schema in the spelling that its subject has already. Some registries give another
+ * order of members another id, and since the id is part of a key, every key would move.
+ */
+static void
+post_key_schema(Question question, const char *subject, const char *rest_of_path,
+				const char *schema, RegistryAnswer *answer)
+{
+	char *spelling;
+
+	find_spelling(subject, schema, answer);
+	if (answer->outcome == REGISTRY_RETRY)
+		return;
+	spelling = answer->schema;
+	ask_subject(question, subject, rest_of_path, spelling ? spelling : schema, answer);
+	free(spelling);
+}
+
+/* ksqlDB gives an empty subject a schema of its own, with which ours cannot be compatible. */
+static bool
+ksqldb_has_subject(const char *subject)
+{
+	RegistryAnswer latest;
+	bool has_it;
+
+	ask_subject(ASK_FOR_SCHEMA, subject, "/versions/latest", NULL, &latest);
+	has_it = latest.outcome == REGISTRY_OK && strstr(latest.schema, KSQLDB_NAMESPACE) != NULL;
+	free(latest.schema);
+	return has_it;
+}
+
 /* The request's thread. */
 static void *
 register_pending(void *unused)
 {
-	post_schema(ASK_TO_REGISTER, pending.subject, pending.schema, &pending.answer);
+	bool registers = settings[REGISTRY_AUTO_REGISTER][0] != '\0';
+	Question question = registers ? ASK_TO_REGISTER : ASK_FOR_ID;
+	const char *path = registers ? "/versions" : "";
+
+	if (pending.is_key)
+		post_key_schema(question, pending.subject, path, pending.schema, &pending.answer);
+	else
+		ask_subject(question, pending.subject, path, pending.schema, &pending.answer);
+	if (pending.answer.outcome == REGISTRY_REJECTED)
+		pending.answer.ksqldb_has_subject = ksqldb_has_subject(pending.subject);
 	pending.is_answered = true;
 	channel_wake();
 	return NULL;
@@ -378,7 +324,8 @@ start_request(void)
 void
 registry_declare(Frame *frame)
 {
-	Span rest = frame_payload(frame);
+	SchemaFrame declared;
+	Span rest = frame_unpack(frame, &declared, sizeof(declared));
 
 	Assert(pending.frame == NULL);
 	if (publisher.stage == STAGE_HALTED)
@@ -387,9 +334,10 @@ registry_declare(Frame *frame)
 		return;
 	}
 	pending.frame = frame;
+	pending.is_key = declared.is_key;
 	pending.subject = text_read(&rest);
 	pending.schema = text_read(&rest);
-	start_client();
+	registry_http_start();
 	start_request();
 }
 
@@ -405,18 +353,34 @@ report_waiting(const char *cause)
 	pending.reported_waiting = true;
 }
 
+static void
+report_absence(void)
+{
+	RegistryWaitFrame wait = {.waiting = true, .lacks_schema = true};
+
+	channel_send_text(FRAME_REGISTRY_WAIT, &wait, sizeof(wait),
+					  "subject \"%s\" lacks the schema of the next %s", pending.subject,
+					  pending.is_key ? "key" : "value");
+	pending.reported_waiting = true;
+}
+
 /* Acts on the answer of a request that has ended. */
 static void
 finish_request(void)
 {
 	RegistryWaitFrame over = {.waiting = false};
-	FailureFrame failure = {FAILURE_SCHEMA};
 
 	pthread_join(pending.thread, NULL);
 	pending.has_thread = false;
-	if (pending.answer.outcome == REGISTRY_RETRY)
+	if (pending.answer.outcome == REGISTRY_RETRY || pending.answer.outcome == REGISTRY_ABSENT)
 	{
-		report_waiting(pending.answer.cause);
+		int64_t pause_ms = pending.answer.retry_after_ms;
+
+		pending.ask_again_at = now_ms() + (pause_ms > RETRY_MS ? pause_ms : RETRY_MS);
+		if (pending.answer.outcome == REGISTRY_ABSENT)
+			report_absence();
+		else
+			report_waiting(pending.answer.cause);
 		return;
 	}
 	if (pending.reported_waiting)
@@ -426,13 +390,16 @@ finish_request(void)
 	if (pending.answer.outcome == REGISTRY_REJECTED)
 	{
 		Rejection rejection = {.schema = publisher.schema_count + 1};
+		bool is_ksqldb = pending.answer.ksqldb_has_subject;
+		FailureFrame failure = {is_ksqldb ? FAILURE_KSQLDB_SCHEMA : FAILURE_SCHEMA};
 
 		/* Earlier records are delivered first, so that a resumed pipeline does not repeat them. */
 		delivery_halt(RD_KAFKA_RESP_ERR_NO_ERROR);
 		channel_send(FRAME_REJECTION, &rejection, sizeof(rejection));
 		channel_send_text(FRAME_FAILURE, &failure, sizeof(failure),
-						  "the schema registry rejects the schema of subject \"%s\": %s",
-						  pending.subject, pending.answer.cause);
+						  "the schema registry rejects the schema of subject \"%s\"%s: %s",
+						  pending.subject, is_ksqldb ? ", which has one by ksqlDB" : "",
+						  pending.answer.cause);
 	}
 	else
 	{
@@ -455,7 +422,7 @@ registry_continue(void)
 		return false;
 	if (!pending.has_thread)
 	{
-		if (now_ms() - pending.asked_at >= RETRY_MS)
+		if (now_ms() >= pending.ask_again_at)
 			start_request();
 	}
 	else if (pending.is_answered)
@@ -476,8 +443,8 @@ registry_probe(void)
 	ProbeResultFrame result;
 
 	AssertStage(STAGE_CONFIGURED);
-	start_client();
-	request_anywhere(ASK_FOR_TYPES, "/schemas/types", NULL, &answer);
+	registry_http_start();
+	request(ASK_FOR_TYPES, "/schemas/types", NULL, &answer);
 	result.usable = answer.outcome == REGISTRY_OK;
 	channel_send_text(FRAME_PROBE_RESULT, &result, sizeof(result), "%s",
 					  result.usable ? "it answers" : answer.cause);
@@ -510,12 +477,12 @@ registry_find_schema(const Frame *frame)
 	AssertStage(STAGE_READING);
 	(void) frame_unpack(frame, &id, sizeof(id));
 	(void) snprintf(path, sizeof(path), "/schemas/ids/%d", id);
-	start_client();
-	request_anywhere(ASK_FOR_SCHEMA, path, NULL, &answer);
+	registry_http_start();
+	request(ASK_FOR_SCHEMA, path, NULL, &answer);
 	send_found(&answer);
 }
 
-/* Acts on FRAME_FIND_SCHEMA_ID, in the same way. */
+/* Acts on FRAME_FIND_SCHEMA_ID, which is about a key, in the same way. */
 void
 registry_find_id(const Frame *frame)
 {
@@ -524,7 +491,7 @@ registry_find_id(const Frame *frame)
 	RegistryAnswer answer;
 
 	AssertStage(STAGE_READING);
-	start_client();
-	post_schema(ASK_FOR_ID, subject, text_read(&rest), &answer);
+	registry_http_start();
+	post_key_schema(ASK_FOR_ID, subject, "?deleted=true", text_read(&rest), &answer);
 	send_found(&answer);
 }

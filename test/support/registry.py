@@ -4,10 +4,11 @@ Apache Avro's own library parses each schema and judges whether it is backward c
 """
 
 import argparse
-import base64
 import json
 import ssl
 import sys
+import time
+from collections.abc import Sequence
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any, TextIO
@@ -29,8 +30,28 @@ def error(code: int, message: str) -> Reply:
     return int(str(code)[:3]), {"error_code": code, "message": message}
 
 
+class Pause:
+    """Turns the next request for a schema away for some seconds, and counts those made too soon."""
+
+    def __init__(self, seconds: int = 0) -> None:
+        self.seconds = seconds
+        self.end: float | None = None
+        self.early_requests = 0
+
+    def refuses(self) -> bool:
+        if self.end is None:
+            self.end = time.monotonic() + self.seconds
+            return self.seconds > 0
+        is_early = time.monotonic() < self.end
+        self.early_requests += is_early
+        return is_early
+
+
 class Registry:
-    """Its state is in a file, so that it outlasts an outage."""
+    """Its state is in a file, so that it outlasts an outage.
+
+    Another order of members gives a schema another id, as in Confluent's registry up to 7.9.1.
+    """
 
     def __init__(self, file: Path) -> None:
         self.file = file
@@ -38,6 +59,8 @@ class Registry:
         self.schemas: list[str] = state[0]
         self.subjects: dict[str, list[int]] = state[1]
         self.levels: dict[str, str] = state[2]
+        self.mode = "READWRITE"
+        self.pause = Pause()
 
     def save(self) -> None:
         self.file.write_text(json.dumps([self.schemas, self.subjects, self.levels]))
@@ -47,6 +70,8 @@ class Registry:
             schema = avro.schema.parse(text)
         except avro.errors.AvroException as problem:
             return error(42201, f"Invalid schema: {problem}")
+        if self.mode == "READONLY" and self.look_up(subject, text)[0] != 200:
+            return error(42205, f"Subject {subject} is in read-only mode")
         if text not in self.schemas:
             self.schemas.append(text)
         index = self.schemas.index(text)
@@ -71,8 +96,31 @@ class Registry:
                 return 200, {"subject": subject, "version": version, "id": id_, "schema": text}
         return error(40403, "Schema not found")
 
+    def version(self, subject: str, wanted: str) -> Reply:
+        if subject not in self.subjects:
+            return error(40401, f"Subject '{subject}' not found.")
+        versions = self.subjects[subject]
+        number = len(versions) if wanted == "latest" else int(wanted)
+        if not 1 <= number <= len(versions):
+            return error(40402, f"Version {wanted} not found.")
+        return self.look_up(subject, self.schemas[versions[number - 1]])
+
     def answer(self, request: list[str], body: Any) -> Reply:
         match request:
+            case [_, "subjects", *_] if self.pause.refuses():
+                return error(429, "Too many requests")
+            case ["PUT", "test", "pause"]:
+                self.pause = Pause(body["seconds"])
+                return 200, body
+            case ["GET", "test", "pause"]:
+                return 200, vars(self.pause)
+            case ["PUT", "mode"]:
+                self.mode = body["mode"]
+                return 200, body
+            case ["DELETE", "subjects", subject] if subject in self.subjects:
+                count = len(self.subjects.pop(subject))
+                self.save()
+                return 200, list(range(1, count + 1))
             case ["POST", "subjects", subject, "versions"]:
                 return self.register(subject, body["schema"])
             case ["POST", "subjects", subject]:
@@ -87,14 +135,8 @@ class Registry:
                 return 200, sorted(self.subjects)
             case ["GET", "subjects", subject, "versions"] if subject in self.subjects:
                 return 200, list(range(1, len(self.subjects[subject]) + 1))
-            case ["GET", "subjects", subject, "versions", "latest"] if subject in self.subjects:
-                versions = self.subjects[subject]
-                return 200, {
-                    "subject": subject,
-                    "version": len(versions),
-                    "id": FIRST_ID + versions[-1],
-                    "schema": self.schemas[versions[-1]],
-                }
+            case ["GET", "subjects", subject, "versions", version]:
+                return self.version(subject, version)
             case ["GET", "schemas", "ids", id_] if 0 <= int(id_) - FIRST_ID < len(self.schemas):
                 return 200, {"schema": self.schemas[int(id_) - FIRST_ID]}
             case ["GET", "schemas", "ids", _]:
@@ -102,16 +144,17 @@ class Registry:
         return error(404, "HTTP 404 Not Found")
 
 
-def make_server(state: Path, log: TextIO, port: int = 0, login: str | None = None) -> HTTPServer:
-    """It listens, and answers once serve_forever() is called. A login is USER:PASSWORD."""
+def make_server(
+    state: Path, log: TextIO, port: int = 0, headers: Sequence[Sequence[str]] = ()
+) -> HTTPServer:
+    """It listens, and answers once serve_forever() is called, if a request has those headers."""
     registry = Registry(state)
-    login = login and "Basic " + base64.b64encode(login.encode()).decode()
 
     class Handler(BaseHTTPRequestHandler):
         def reply(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             path = [unquote(part) for part in urlsplit(self.path).path.split("/")[1:]]
-            if login and self.headers.get("Authorization") != login:
+            if any(self.headers.get(name) != value for name, value in headers):
                 status, content = error(401, "Unauthorized")
             elif body and not self.headers.get("Content-Type", "").endswith("json"):
                 status, content = error(415, "HTTP 415 Unsupported Media Type")
@@ -121,22 +164,27 @@ def make_server(state: Path, log: TextIO, port: int = 0, login: str | None = Non
             self.send_response(status)
             self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
             self.send_header("Content-Length", str(len(text)))
+            if status == 429:
+                self.send_header("Retry-After", str(registry.pause.seconds))
             self.end_headers()
             self.wfile.write(text)
 
         def log_message(self, format: str, *arguments: Any) -> None:
             print("registry:", format % arguments, file=log, flush=True)
 
-        do_GET = do_POST = do_PUT = reply  # noqa: N815
+        do_DELETE = do_GET = do_POST = do_PUT = reply  # noqa: N815
 
     return HTTPServer((HOST, port), Handler)
 
 
 def serve(arguments: argparse.Namespace) -> None:
-    server = make_server(arguments.state, sys.stderr, arguments.port, arguments.login)
+    server = make_server(arguments.state, sys.stderr, arguments.port, arguments.header)
     if arguments.certificate:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(arguments.certificate, arguments.key)
+        if arguments.client_authority:
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_verify_locations(arguments.client_authority)
         server.socket = context.wrap_socket(server.socket, server_side=True)
     server.serve_forever()
 
@@ -145,7 +193,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--state", type=Path, required=True)
-    parser.add_argument("--login", help="USER:PASSWORD")
+    parser.add_argument("--header", nargs=2, action="append", default=[], help="a name and value")
     parser.add_argument("--certificate")
     parser.add_argument("--key")
+    parser.add_argument("--client-authority")
     serve(parser.parse_args())

@@ -115,6 +115,14 @@ report_phase(void)
 	}
 	else if (publisher->health == KAFKA_UNREACHABLE)
 		report_kafka_outage();
+	else if (publisher->registry.lacks_schema)
+	{
+		pgstat_report_activity(STATE_RUNNING, "waiting for a schema to be registered");
+		worker_report_phase(
+			PHASE_RETRYING, REASON_SCHEMA_NOT_REGISTERED, publisher->registry_detail,
+			"Register what cdc_schema() gives for the format avro, or set auto.register.schemas "
+			"to true. The pipeline then goes on by itself.");
+	}
 	else if (publisher->registry.waiting)
 	{
 		pgstat_report_activity(STATE_RUNNING, "waiting for the schema registry");
@@ -239,6 +247,11 @@ raise_publisher_failure(void)
 		[FAILURE_SCHEMA] = {REASON_SCHEMA_REJECTED,
 							"Relax the subject's compatibility level in the registry and call "
 							"cdc_resume(), or give the table another topic with cdc_add_table()."},
+		[FAILURE_KSQLDB_SCHEMA] =
+			{REASON_SCHEMA_REJECTED,
+			 "Unless ksqlDB writes to the topic, delete the subject with DELETE "
+			 "/subjects/<subject> "
+			 "and call cdc_resume(). Do the same for the topic's other subject."},
 		[FAILURE_TRANSACTION] =
 			{REASON_TRANSACTION_FAILED,
 			 "A new producer goes on from what was committed. If this persists, check the brokers' "

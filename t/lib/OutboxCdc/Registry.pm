@@ -9,6 +9,7 @@ use HTTP::Tiny ();
 use IO::Socket::INET ();
 use IPC::Run ();
 use JSON::PP qw(decode_json encode_json);
+use MIME::Base64 qw(encode_base64);
 use OutboxCdc::Consumer;
 use OutboxCdc::Wait;
 use PostgreSQL::Test::Cluster ();
@@ -16,7 +17,8 @@ use PostgreSQL::Test::Utils ();
 
 my @registries;
 
-# With a "login" of user:password, it asks for that and speaks TLS.
+# It speaks TLS if it asks for anything: a "login" of user:password, a hash of "headers", or a client
+# certificate that the file "client_authority" vouches for.
 sub start_new
 {
 	my ($class, %parameters) = @_;
@@ -25,7 +27,9 @@ sub start_new
 		dir => PostgreSQL::Test::Utils::tempdir(),
 		port => PostgreSQL::Test::Cluster::get_free_port() }, $class;
 
-	$self->_create_certificate if $self->{login};
+	$self->{headers}{Authorization} = 'Basic ' . encode_base64($self->{login}, '') if $self->{login};
+	$self->{has_tls} = $self->{headers} || $self->{client_authority};
+	$self->_create_certificate if $self->{has_tls};
 	push @registries, $self;
 	$self->start;
 	return $self;
@@ -46,7 +50,7 @@ sub _create_certificate
 sub url
 {
 	my ($self) = @_;
-	return ($self->{login} ? 'https' : 'http') . "://127.0.0.1:$self->{port}";
+	return ($self->{has_tls} ? 'https' : 'http') . "://127.0.0.1:$self->{port}";
 }
 
 # For a pipeline.
@@ -71,9 +75,10 @@ sub start
 	my ($self) = @_;
 	my @arguments = ('--port', $self->{port}, '--state', "$self->{dir}/state.json");
 
-	push @arguments, '--login', $self->{login}, '--certificate', $self->certificate, '--key',
-	  "$self->{dir}/key.pem"
-	  if $self->{login};
+	push @arguments, '--certificate', $self->certificate, '--key', "$self->{dir}/key.pem"
+	  if $self->{has_tls};
+	push @arguments, '--client-authority', $self->{client_authority} if $self->{client_authority};
+	push @arguments, '--header', $_, $self->{headers}{$_} for keys %{ $self->{headers} // {} };
 	$self->{process} = IPC::Run::start(python_command('registry', @arguments));
 	wait_until('the registry listens', sub { IO::Socket::INET->new("127.0.0.1:$self->{port}") });
 	return;
@@ -123,6 +128,25 @@ sub set_compatibility
 	my ($self, $subject, $level) = @_;
 	return $self->_request('PUT', "/config/$subject", { compatibility => $level });
 }
+
+# Takes the schema's text, and returns its id.
+sub register
+{
+	my ($self, $subject, $schema) = @_;
+	return $self->_request('POST', "/subjects/$subject/versions", { schema => $schema })->{id};
+}
+
+sub delete_subject { my ($self, $subject) = @_; return $self->_request('DELETE', "/subjects/$subject"); }
+sub set_mode { my ($self, $mode) = @_; return $self->_request('PUT', '/mode', { mode => $mode }); }
+
+# It answers the next request with HTTP 429, and a Retry-After of that many seconds.
+sub ask_for_pause
+{
+	my ($self, $seconds) = @_;
+	return $self->_request('PUT', '/test/pause', { seconds => $seconds });
+}
+
+sub requests_during_pause { my ($self) = @_; return $self->_request('GET', '/test/pause')->{early_requests}; }
 
 END
 {
