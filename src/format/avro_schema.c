@@ -2,8 +2,10 @@
  * avro_schema.c
  *		Derives an Avro schema from a logical one, as Confluent's AvroConverter does.
  *
- * A registry gives another id to a schema that differs in any property, and the id is among a key's
- * bytes, which choose the partition. So what is written here must never change.
+ * A registry gives another id to a schema that differs in any property, and some do if only their
+ * order differs. The id is among a key's bytes, which choose the partition. So the text must be
+ * AvroConverter's, but for the escapes in strings, and must never change. t/data/avro_converter.txt
+ * has samples.
  */
 #include "postgres.h"
 
@@ -13,6 +15,7 @@
 #include "common/reason.h"
 #include "encode/json_writer.h"
 #include "encode/names.h"
+#include "encode/numbers.h"
 #include "format/avro_schema.h"
 #include "format/connect_json.h"
 
@@ -33,6 +36,7 @@ typedef struct SchemaWriter
 	StringInfo out;
 	List *definitions;
 	const char *field_path; /* the name for a record that has none, in the field being written */
+	const char *space;		/* the namespace that names inherit here; NULL at the top */
 } SchemaWriter;
 
 static const char *const type_words[] = {
@@ -100,6 +104,24 @@ write_default(const char *label, const LogicalSchema *schema, StringInfo out)
 	json_write_char(out, '"');
 }
 
+/* On its way into a field, the default of a float becomes a double. */
+static void
+write_field_default(const LogicalSchema *schema, StringInfo out)
+{
+	if (!avro_has_default(schema))
+	{
+		if (schema->optional)
+			json_write_literal(out, ",\"default\":null");
+	}
+	else if (schema->type == SCHEMA_FLOAT32)
+	{
+		json_write_literal(out, ",\"default\":");
+		number_write_java_double(out, strtof(schema->default_value, NULL), TARGET_JSON);
+	}
+	else
+		write_default(",\"default\":", schema, out);
+}
+
 static int
 integer_parameter(const LogicalSchema *schema, const char *name, int fallback)
 {
@@ -115,21 +137,35 @@ integer_parameter(const LogicalSchema *schema, const char *name, int fallback)
 	return fallback;
 }
 
+static bool
+is_decimal(const LogicalSchema *schema)
+{
+	return schema->name != NULL && strcmp(schema->name, CONNECT_DATA "Decimal") == 0;
+}
+
+static int
+decimal_scale(const LogicalSchema *schema)
+{
+	return integer_parameter(schema, "scale", 0);
+}
+
+static int
+decimal_precision(const LogicalSchema *schema)
+{
+	return integer_parameter(schema, "connect.decimal.precision", DEFAULT_PRECISION);
+}
+
 /* Appends the logical type, if the schema is one of the four of Connect's that Avro knows. */
 static void
 write_logical_type(const LogicalSchema *schema, StringInfo out)
 {
-	if (strcmp(schema->name, CONNECT_DATA "Decimal") == 0)
+	if (is_decimal(schema))
 	{
-		int scale = integer_parameter(schema, "scale", 0);
-		int precision = integer_parameter(schema, "connect.decimal.precision", DEFAULT_PRECISION);
-
 		/*
-		 * PostgreSQL allows a scale that is negative or exceeds the precision. Some readers refuse
-		 * the whole schema if such a type claims to be a decimal.
+		 * PostgreSQL allows a scale that is negative or exceeds the precision. AvroConverter calls
+		 * such a type a decimal too, but some readers then refuse the whole schema.
 		 */
-		appendStringInfo(out, ",\"scale\":%d,\"precision\":%d", scale, precision);
-		if (scale >= 0 && scale <= precision)
+		if (decimal_scale(schema) >= 0 && decimal_scale(schema) <= decimal_precision(schema))
 			json_write_literal(out, ",\"logicalType\":\"decimal\"");
 	}
 	else if (strcmp(schema->name, CONNECT_DATA "Date") == 0)
@@ -181,6 +217,9 @@ write_primitive(const LogicalSchema *schema, StringInfo out)
 
 	json_write_labeled(out, "{\"type\":", type_words[schema->type]);
 	bare_length = out->len;
+	if (is_decimal(schema))
+		appendStringInfo(out, ",\"scale\":%d,\"precision\":%d", decimal_scale(schema),
+						 decimal_precision(schema));
 	write_properties(schema, out);
 	if (out->len > bare_length)
 		json_write_char(out, '}');
@@ -274,10 +313,7 @@ write_fields(SchemaWriter *writer, List *fields, const char *record_name)
 		writer->field_path =
 			psprintf("%s_%s", is_unnamed ? record_name : UNNAMED_RECORD, (char *) llast(names));
 		write_schema(writer, field->schema);
-		if (avro_has_default(field->schema))
-			write_default(",\"default\":", field->schema, out);
-		else if (field->schema->optional)
-			json_write_literal(out, ",\"default\":null");
+		write_field_default(field->schema, out);
 		json_write_char(out, '}');
 	}
 	json_write_char(out, ']');
@@ -289,18 +325,25 @@ static void
 write_record(SchemaWriter *writer, const LogicalSchema *schema, const char *wanted_name)
 {
 	StringInfo out = writer->out;
+	const char *outer_space = writer->space;
 	const char *name;
-	const char *dot;
+	bool is_new = claim_name(writer, schema, wanted_name, &name);
+	const char *dot = strrchr(name, '.');
+	const char *short_name = dot ? dot + 1 : name;
+	const char *space = dot ? pnstrdup(name, dot - name) : "";
+	bool inherits_space = outer_space != NULL && strcmp(space, outer_space) == 0;
 
-	if (!claim_name(writer, schema, wanted_name, &name))
+	if (!is_new)
 	{
-		json_write_labeled(out, "", name);
+		json_write_labeled(out, "", inherits_space ? short_name : name);
 		return;
 	}
-	dot = strrchr(name, '.');
-	json_write_labeled(out, "{\"type\":\"record\",\"name\":", dot ? dot + 1 : name);
-	json_write_labeled(out, ",\"namespace\":", dot ? pnstrdup(name, dot - name) : "");
+	json_write_labeled(out, "{\"type\":\"record\",\"name\":", short_name);
+	if (!inherits_space)
+		json_write_labeled(out, ",\"namespace\":", space);
+	writer->space = space;
 	write_fields(writer, schema->fields, name);
+	writer->space = outer_space;
 	write_properties(schema, out);
 	json_write_char(out, '}');
 }
