@@ -514,6 +514,27 @@ ksql_write_filtered(const TableRecords *records, StringInfo out)
 					 sql_quote(records->table_name, '\''));
 }
 
+/*
+ * Given columns, ksqlDB registers a schema of its own under a topic's subject that is empty, and
+ * the registry then rejects ours. Given none, it looks the subject up, and fails if it is empty.
+ */
+static void
+ksql_write_schema_probe(const TableRecords *records, StringInfo out)
+{
+	SubjectStrategy strategy = records->options->registry.subject_strategy;
+	const char *name = ksql_name(records, "_probe");
+
+	if (strategy != SUBJECT_AUTO && strategy != SUBJECT_TOPIC)
+		return;
+	sql_comment(out, 0,
+				"REQUIRED: stop if the probe fails, and wait until the topic has a record.");
+	sql_comment(out, 0, "ksqlDB would register its own schema, and the pipeline's be rejected.");
+	appendStringInfo(out,
+					 "CREATE STREAM %s WITH (\n  KAFKA_TOPIC = %s,\n"
+					 "  KEY_FORMAT = 'NONE',\n  VALUE_FORMAT = 'AVRO'\n);\nDROP STREAM %s;\n\n",
+					 name, sql_quote(records->topic, '\''), name);
+}
+
 void
 ksql_write_ddl(const TableRecords *records, StringInfo out)
 {
@@ -525,6 +546,8 @@ ksql_write_ddl(const TableRecords *records, StringInfo out)
 	sql_require_readable(records, ksql.system);
 	refuse_system_columns(records, columns);
 	sql_write_preamble(records, out);
+	if (records->is_avro)
+		ksql_write_schema_probe(records, out);
 	if (records->is_shared)
 		sql_comment(out, 0, "ksqlDB logs and skips the rows of other tables that do not fit.");
 
