@@ -86,6 +86,10 @@ SELECT try('{"key.converter": "org.apache.kafka.connect.storage.StringConverter"
 SELECT try('{"key.converter": "io.confluent.connect.avro.AvroConverter", "value.converter": "io.confluent.connect.avro.AvroConverter",
     "value.converter.schema.registry.url": "http://unused.invalid", "value.converter.basic.auth.user.info": "me:hunter2"}' || key_side)
 FROM unnest(ARRAY['{"key.converter.schema.registry.url": "http://unused.invalid"}', '{}']::jsonb[]) AS key_side;
+SELECT try('{"key.converter": "io.confluent.connect.avro.AvroConverter", "value.converter": "io.confluent.connect.avro.AvroConverter",
+    "key.converter.schema.registry.url": "http://unused.invalid", "value.converter.schema.registry.url": "http://unused.invalid",
+    "key.converter.auto.register.schemas": false, "value.converter.auto.register.schemas": true,
+    "value.converter.bearer.auth.token": "hunter2", "value.converter.bearer.auth.logical.cluster": "lsrc-1"}');
 SELECT try('{"value.converter": "io.confluent.connect.avro.AvroConverter", "value.converter.use.latest.version": true,
     "value.converter.schema.registry.url": "http://me:hunter2@unused.invalid"}');
 

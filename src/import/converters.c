@@ -99,6 +99,10 @@ read_avro(const Side *side)
 	side->conversion->subject_strategy = strategy ? strategy->value : TOPIC_STRATEGY_CLASS;
 	settings_put(&side->import->settings, "format", "avro");
 	apply_if_given(side, "schema.registry.url", "schema.registry.url");
+	apply_if_given(side, "bearer.auth.logical.cluster", "bearer.auth.logical.cluster");
+	apply_if_given(side, "bearer.auth.identity.pool.id", "bearer.auth.identity.pool.id");
+	if (entry_is(find(side, "auto.register.schemas"), "false"))
+		apply_if_given(side, "auto.register.schemas", "auto.register.schemas");
 	if (strategy != NULL)
 		(void) entry_apply(strategy, &side->import->settings, "subject.name.strategy",
 						   strategy->value);
@@ -114,11 +118,14 @@ read_avro(const Side *side)
 		Entry *entry = lfirst(cell);
 		const char *name = entry->name + strlen(side->prefix);
 
-		if (name_is_among(name, "basic.auth.* schema.registry.basic.auth.* schema.registry.ssl.*"))
+		if (entry->outcome != OUTCOME_UNDECIDED)
+			continue;
+		if (name_is_among(name, "basic.auth.* bearer.auth.* schema.registry.basic.auth.* "
+								"schema.registry.ssl.*"))
 			entry_decide(entry, OUTCOME_UNSUPPORTED,
 						 "It is not stored. Give schema.registry.user, "
-						 "schema.registry.password.file or schema.registry.ssl.ca.location in "
-						 "options.");
+						 "schema.registry.password.file, bearer.auth.token.file or "
+						 "schema.registry.ssl.* in options.");
 		else if (name_is_among(name, "schemas.* max.schemas.per.subject"))
 			entry_decide(entry, OUTCOME_NOT_NEEDED, NO_EFFECT);
 	}
