@@ -4,11 +4,13 @@
  *
  * Kafka's protocol has no error for a request above socket.request.max.bytes. The broker closes the
  * connection, and librdkafka connects and sends the same again, for ever. That differs from an
- * outage in that each new connection works until the batch is sent.
+ * outage in that each new connection works until the batch is sent. Restarts and expired sessions
+ * end connections too, but those of several brokers, or ones that have lasted a while.
  */
 #include <stdatomic.h>
 
 #include "publisher/channel.h"
+#include "publisher/clock.h"
 #include "publisher/dropped_requests.h"
 
 /* Request types of Kafka's protocol. Every connection begins with the second. */
@@ -16,11 +18,33 @@
 #define API_VERSIONS 18
 
 #define DROPS_TO_BELIEVE 4
+#define NEW_CONNECTION_MS 30000
 #define INTERCEPTOR_NAME "outbox_cdc.dropped_requests"
 
-/* librdkafka's threads write these. A connection counts once, whatever it takes down. */
-static atomic_bool has_new_connection;
-static atomic_int drops;
+static _Atomic uint64_t current_progress;
+static atomic_bool drops_persist;
+
+/* A producer has a thread for each broker, and that calls on_response(). */
+static _Thread_local struct
+{
+	int64_t is_new_until; /* its connection; 0 once that has been dropped */
+	int drops;			  /* of new connections, in a row */
+	uint64_t progress;	  /* at the last of those */
+} broker_thread;
+
+/* A connection counts once, whatever it takes down. */
+static void
+count_drop(void)
+{
+	uint64_t progress = current_progress;
+
+	if (progress != broker_thread.progress || now_ms() > broker_thread.is_new_until)
+		broker_thread.drops = 0;
+	broker_thread.progress = progress;
+	broker_thread.is_new_until = 0;
+	if (++broker_thread.drops >= DROPS_TO_BELIEVE)
+		drops_persist = true;
+}
 
 static rd_kafka_resp_err_t
 on_response(rd_kafka_t *client, int descriptor, const char *broker, int32_t node, int16_t api,
@@ -30,9 +54,9 @@ on_response(rd_kafka_t *client, int descriptor, const char *broker, int32_t node
 	bool is_dropped = error == RD_KAFKA_RESP_ERR__TRANSPORT || error == RD_KAFKA_RESP_ERR__SSL;
 
 	if (api == API_VERSIONS && error == RD_KAFKA_RESP_ERR_NO_ERROR)
-		has_new_connection = true;
-	else if (api == API_PRODUCE && is_dropped && atomic_exchange(&has_new_connection, false))
-		drops++;
+		broker_thread.is_new_until = now_ms() + NEW_CONNECTION_MS;
+	else if (api == API_PRODUCE && is_dropped && broker_thread.is_new_until != 0)
+		count_drop();
 	return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
@@ -53,14 +77,14 @@ dropped_requests_configure(rd_kafka_conf_t *conf)
 		fail(FAILURE_KAFKA, "the publisher could not watch its requests");
 }
 
-/* Returns whether several connections have been dropped while "progress" has stayed the same. */
+/* Returns whether a broker has kept dropping new connections while "progress" stayed the same. */
 bool
 dropped_requests_persist(uint64_t progress)
 {
-	static uint64_t last_progress = 0;
-
-	if (progress != last_progress)
-		drops = 0;
-	last_progress = progress;
-	return drops >= DROPS_TO_BELIEVE;
+	if (progress != current_progress)
+	{
+		current_progress = progress;
+		drops_persist = false;
+	}
+	return drops_persist;
 }
