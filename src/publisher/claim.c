@@ -267,6 +267,7 @@ claim_start(const char *topic_name, const char *key)
 
 	follower.caller_conf = client_user_conf();
 	client_set(follower.caller_conf, "linger.ms", "0");
+	client_set(follower.caller_conf, "compression.type", "none"); /* which no broker refuses */
 	client_set(follower.caller_conf, "message.timeout.ms", "5000");
 	client_set(follower.caller_conf, "allow.auto.create.topics", "false");
 }
