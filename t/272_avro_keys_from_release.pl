@@ -40,6 +40,9 @@ $node->sql("INSERT INTO $_ SELECT generate_series(1, $ROWS)") for @tables;
 my %before = map { $_ => live_keys($_) } @tables;
 is(scalar @{ $before{taken_over} }, 2 * $ROWS, "the release doubles a connector's keys");
 
+# A subject's soft deletion leaves its ids in use.
+$registry->delete_subject($pipeline->topic('prices') . '-key');
+
 $node->install_files_of($fresh);
 $node->restart;
 $node->sql('ALTER EXTENSION outbox_cdc UPDATE');

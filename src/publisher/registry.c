@@ -37,6 +37,7 @@
 #define SCHEMA_NOT_FOUND 40403
 #define NOT_PERMITTED 42205 /* it is in read-only or import mode, as during a migration */
 
+#define WITH_DELETED "?deleted=true"
 #define KSQLDB_NAMESPACE "io.confluent.ksql.avro_schemas"
 
 typedef enum Question
@@ -44,6 +45,7 @@ typedef enum Question
 	ASK_TO_REGISTER,
 	ASK_FOR_ID,
 	ASK_FOR_SCHEMA,
+	ASK_FOR_VERSIONS,
 	ASK_FOR_TYPES,
 } Question;
 
@@ -60,7 +62,7 @@ typedef struct RegistryAnswer
 	RegistryOutcome outcome;
 	uint32_t id;
 	char *schema;			  /* only for ASK_FOR_SCHEMA; the asker frees it */
-	int version;			  /* of that schema in its subject, or 0 */
+	int version;			  /* the highest, for ASK_FOR_VERSIONS; otherwise 0 */
 	int64_t retry_after_ms;	  /* the pause that the registry has asked for */
 	bool ksqldb_has_subject;  /* which explains a rejection */
 	char cause[MESSAGE_SIZE]; /* never contains a secret */
@@ -118,6 +120,17 @@ integer_member(const cJSON *object, const char *name)
 	return cJSON_IsNumber(member) ? member->valueint : 0;
 }
 
+static int
+highest_number(const cJSON *list)
+{
+	int highest = 0;
+
+	for (const cJSON *item = list->child; item != NULL; item = item->next)
+		if (cJSON_IsNumber(item) && item->valueint > highest)
+			highest = item->valueint;
+	return highest;
+}
+
 /*
  * Turns a reply into an answer. A schema counts as rejected only if the reply has the registry's
  * own JSON message, since a proxy's error page may have any status. The message of a denial is not
@@ -131,19 +144,20 @@ read_reply(long status, const cJSON *reply, Question question, RegistryAnswer *a
 	bool has_id = cJSON_IsNumber(id) && id->valueint >= 0 && id->valuedouble == id->valueint;
 	const char *schema = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(reply, "schema"));
 	int code = integer_member(reply, "error_code");
-	bool is_look_up = question == ASK_FOR_ID || question == ASK_FOR_SCHEMA;
+	bool is_look_up = question != ASK_TO_REGISTER && question != ASK_FOR_TYPES;
+	bool wants_list = question == ASK_FOR_VERSIONS || question == ASK_FOR_TYPES;
 
 	if (status == HTTP_OK && question == ASK_FOR_SCHEMA && schema != NULL)
 	{
 		if ((answer->schema = strdup(schema)) != NULL)
 			answer->outcome = REGISTRY_OK;
-		answer->version = integer_member(reply, "version");
 	}
 	else if (status == HTTP_OK && question != ASK_FOR_SCHEMA &&
-			 (question == ASK_FOR_TYPES ? cJSON_IsArray(reply) : has_id))
+			 (wants_list ? cJSON_IsArray(reply) : has_id))
 	{
 		answer->outcome = REGISTRY_OK;
 		answer->id = has_id ? (uint32_t) id->valueint : 0;
+		answer->version = question == ASK_FOR_VERSIONS ? highest_number(reply) : 0;
 	}
 	else if (status == HTTP_NOT_FOUND && is_look_up &&
 			 (code == SUBJECT_NOT_FOUND || code == VERSION_NOT_FOUND || code == SCHEMA_NOT_FOUND))
@@ -240,30 +254,32 @@ is_same_schema(const char *one, const char *other)
 
 /*
  * Finds the subject's newest version that differs from a schema at most in its spelling, such as
- * the order of its members. Versions that have been soft-deleted count, as records keep their ids.
+ * the order of its members. The version "latest" is never a deleted one, so we ask for the list.
  */
 static void
-find_spelling(const char *subject, const char *schema, RegistryAnswer *answer)
+find_spelling(const char *subject, const char *schema, const char *query, RegistryAnswer *answer)
 {
-	ask_subject(ASK_FOR_SCHEMA, subject, "/versions/latest?deleted=true", NULL, answer);
-	for (int version = answer->version - 1; answer->outcome != REGISTRY_RETRY; version--)
-	{
-		char path[64];
+	char path[64];
 
+	(void) snprintf(path, sizeof(path), "/versions%s", query);
+	ask_subject(ASK_FOR_VERSIONS, subject, path, NULL, answer);
+	for (int version = answer->version; version > 0 && answer->outcome != REGISTRY_RETRY; version--)
+	{
+		(void) snprintf(path, sizeof(path), "/versions/%d%s", version, query);
+		ask_subject(ASK_FOR_SCHEMA, subject, path, NULL, answer);
 		if (answer->outcome == REGISTRY_OK && is_same_schema(answer->schema, schema))
 			return;
 		free(answer->schema);
-		*answer = (RegistryAnswer){.outcome = REGISTRY_ABSENT};
-		if (version < 1)
-			return;
-		(void) snprintf(path, sizeof(path), "/versions/%d?deleted=true", version);
-		ask_subject(ASK_FOR_SCHEMA, subject, path, NULL, answer);
+		answer->schema = NULL;
 	}
 }
 
 /*
  * Posts a key's schema in the spelling that its subject has already. Some registries give another
  * order of members another id, and since the id is part of a key, every key would move.
+ *
+ * Versions that have been soft-deleted count, as records keep their ids, unless the request itself
+ * could not find them.
  */
 static void
 post_key_schema(Question question, const char *subject, const char *rest_of_path,
@@ -271,7 +287,8 @@ post_key_schema(Question question, const char *subject, const char *rest_of_path
 {
 	char *spelling;
 
-	find_spelling(subject, schema, answer);
+	find_spelling(subject, schema, question == ASK_TO_REGISTER ? WITH_DELETED : rest_of_path,
+				  answer);
 	if (answer->outcome == REGISTRY_RETRY)
 		return;
 	spelling = answer->schema;
@@ -492,6 +509,6 @@ registry_find_id(const Frame *frame)
 
 	AssertStage(STAGE_READING);
 	registry_http_start();
-	post_key_schema(ASK_FOR_ID, subject, "?deleted=true", text_read(&rest), &answer);
+	post_key_schema(ASK_FOR_ID, subject, WITH_DELETED, text_read(&rest), &answer);
 	send_found(&answer);
 }

@@ -59,6 +59,7 @@ class Registry:
         self.schemas: list[str] = state[0]
         self.subjects: dict[str, list[int]] = state[1]
         self.levels: dict[str, str] = state[2]
+        self.deleted: dict[str, list[int]] = {}  # softly, and only until an outage
         self.mode = "READWRITE"
         self.pause = Pause()
 
@@ -96,16 +97,26 @@ class Registry:
                 return 200, {"subject": subject, "version": version, "id": id_, "schema": text}
         return error(40403, "Schema not found")
 
-    def version(self, subject: str, wanted: str) -> Reply:
-        if subject not in self.subjects:
+    def version(self, subject: str, wanted: str | None, with_deleted: bool) -> Reply:
+        """Without a wanted one, it lists them all. The latest is never a deleted one."""
+        deleted = self.deleted.get(subject, []) if with_deleted and wanted != "latest" else []
+        versions = deleted + self.subjects.get(subject, [])
+        if not versions:
             return error(40401, f"Subject '{subject}' not found.")
-        versions = self.subjects[subject]
+        if wanted is None:
+            return 200, list(range(1, len(versions) + 1))
         number = len(versions) if wanted == "latest" else int(wanted)
         if not 1 <= number <= len(versions):
             return error(40402, f"Version {wanted} not found.")
-        return self.look_up(subject, self.schemas[versions[number - 1]])
+        index = versions[number - 1]
+        return 200, {
+            "subject": subject,
+            "version": number,
+            "id": FIRST_ID + index,
+            "schema": self.schemas[index],
+        }
 
-    def answer(self, request: list[str], body: Any) -> Reply:
+    def answer(self, request: list[str], body: Any, with_deleted: bool) -> Reply:
         match request:
             case [_, "subjects", *_] if self.pause.refuses():
                 return error(429, "Too many requests")
@@ -118,7 +129,8 @@ class Registry:
                 self.mode = body["mode"]
                 return 200, body
             case ["DELETE", "subjects", subject] if subject in self.subjects:
-                count = len(self.subjects.pop(subject))
+                count = len(self.subjects[subject])
+                self.deleted.setdefault(subject, []).extend(self.subjects.pop(subject))
                 self.save()
                 return 200, list(range(1, count + 1))
             case ["POST", "subjects", subject, "versions"]:
@@ -133,10 +145,10 @@ class Registry:
                 return 200, ["AVRO"]
             case ["GET", "subjects"]:
                 return 200, sorted(self.subjects)
-            case ["GET", "subjects", subject, "versions"] if subject in self.subjects:
-                return 200, list(range(1, len(self.subjects[subject]) + 1))
+            case ["GET", "subjects", subject, "versions"]:
+                return self.version(subject, None, with_deleted)
             case ["GET", "subjects", subject, "versions", version]:
-                return self.version(subject, version)
+                return self.version(subject, version, with_deleted)
             case ["GET", "schemas", "ids", id_] if 0 <= int(id_) - FIRST_ID < len(self.schemas):
                 return 200, {"schema": self.schemas[int(id_) - FIRST_ID]}
             case ["GET", "schemas", "ids", _]:
@@ -159,7 +171,9 @@ def make_server(
             elif body and not self.headers.get("Content-Type", "").endswith("json"):
                 status, content = error(415, "HTTP 415 Unsupported Media Type")
             else:
-                status, content = registry.answer([self.command, *path], json.loads(body or "{}"))
+                status, content = registry.answer(
+                    [self.command, *path], json.loads(body or "{}"), "deleted=true" in self.path
+                )
             text = json.dumps(content).encode()
             self.send_response(status)
             self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
