@@ -27,7 +27,9 @@ sub bad_file
 	return [ start($label, @OAUTH, $FILE => write_secret($label, $text)), $pattern ];
 }
 
-my $keys = write_secret('credentials', "[other]\naws_access_key_id=a\naws_secret_access_key=aws-secret\n");
+# A heading that lacks its bracket must not give its keys to the profile above.
+my $keys = write_secret('credentials', join '',
+	map { "$_\naws_access_key_id=a\naws_secret_access_key=aws-secret\n" } '[other]', "[default]\n[third");
 my @waiting = (
 	[ start('missing', @OAUTH, $FILE => secret_path('missing')), qr/could not read .*No such file/ ],
 	bad_file('password', "some-other-secret\n", qr/must hold one JWT and nothing else/),

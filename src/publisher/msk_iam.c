@@ -90,8 +90,8 @@ keys_from_file(const char *path, const char *profile, Keys *keys, char problem[M
 		char *line = token_trim(strsep(&rest, "\n"));
 		char *name = strsep(&line, line[0] == '[' ? "]" : "=");
 
-		if (line != NULL && name[0] == '[')
-			is_in_profile = strcmp(token_trim(name + 1), profile) == 0;
+		if (name[0] == '[')
+			is_in_profile = line != NULL && strcmp(token_trim(name + 1), profile) == 0;
 		else if (line != NULL && is_in_profile)
 			take_file_setting(keys, token_trim(name), token_trim(line));
 	}
