@@ -131,7 +131,7 @@ subtest 'TLS and a password' => sub {
 			'schema.registry.password.file' => $file });
 
 	$node->sql(insert_sql(1));
-	$guarded->reaches_status(unavailable(qr/password.file ".*": No such file/), 'the file is missing');
+	$guarded->reaches_status(unavailable(qr/password.file: No such file/), 'the file is missing');
 	append_to_file($file, "stale sesame\n");
 	$guarded->reaches_status(unavailable(qr/certificate/), 'the certificate is not trusted');
 	$guarded->call('alter', { 'schema.registry.ssl.ca.location' => $secure->certificate });

@@ -80,10 +80,12 @@ static bool
 keys_from_file(const char *path, const char *profile, Keys *keys, char problem[MESSAGE_SIZE])
 {
 	char buffer[LARGEST_CREDENTIALS_FILE];
-	char *rest = token_read_file("the AWS credentials file", path, buffer, sizeof(buffer), problem);
+	char file[MESSAGE_SIZE];
+	char *rest;
 	bool is_in_profile = false;
 
-	if (rest == NULL)
+	(void) snprintf(file, sizeof(file), "the AWS credentials file \"%s\"", path);
+	if ((rest = token_read_file(file, path, buffer, sizeof(buffer), problem)) == NULL)
 		return false;
 	while (rest != NULL)
 	{

@@ -149,7 +149,10 @@ registry_http_start(void)
 	set_tls_files();
 }
 
-/* Gives libcurl the first line of the file that a setting names, if that is set. */
+/*
+ * Gives libcurl the first line of the file that a setting names, if that is set. Messages leave the
+ * path out, in case the user has put the secret itself there.
+ */
 static bool
 load_secret(RegistrySetting setting, const char *option, CURLoption use, RegistryReply *reply)
 {

@@ -54,7 +54,7 @@ token_trim(char *text)
 }
 
 char *
-token_read_file(const char *option, const char *path, char *buffer, size_t size,
+token_read_file(const char *name, const char *path, char *buffer, size_t size,
 				char problem[MESSAGE_SIZE])
 {
 	/* Opening a FIFO would wait for a writer. */
@@ -64,11 +64,11 @@ token_read_file(const char *option, const char *path, char *buffer, size_t size,
 	char *text = NULL;
 
 	if (length < 0)
-		token_explain(problem, "could not read %s \"%s\": %s", option, path, strerror(errno));
+		token_explain(problem, "could not read %s: %s", name, strerror(errno));
 	else if ((size_t) length == size)
-		token_explain(problem, "%s \"%s\" is larger than %zu bytes", option, path, size - 1);
+		token_explain(problem, "%s is larger than %zu bytes", name, size - 1);
 	else if (memchr(buffer, '\0', length) != NULL)
-		token_explain(problem, "%s \"%s\" has zero bytes in it, as UTF-16 does", option, path);
+		token_explain(problem, "%s has zero bytes in it, as UTF-16 does", name);
 	else
 	{
 		buffer[length] = '\0';
@@ -147,16 +147,18 @@ set_expiry(Token *token, double life_ms)
 bool
 token_from_file(const char *option, const char *path, Token *token, char problem[MESSAGE_SIZE])
 {
-	const char *text = token_read_file(option, path, token->text, TOKEN_SIZE, problem);
+	char name[MESSAGE_SIZE];
+	const char *text;
 	double life_ms = UNSTATED_LIFE_MS;
 
-	if (text == NULL)
+	(void) snprintf(name, sizeof(name), "%s \"%s\"", option, path);
+	if ((text = token_read_file(name, path, token->text, TOKEN_SIZE, problem)) == NULL)
 		return false;
 	memmove(token->text, text, strlen(text) + 1);
 	if (!is_one_word(token->text) || !read_claims(token, &life_ms))
-		return token_explain(problem, "%s \"%s\" must hold one JWT and nothing else", option, path);
+		return token_explain(problem, "%s must hold one JWT and nothing else", name);
 	if (life_ms < 1)
-		return token_explain(problem, "the token in %s \"%s\" has expired", option, path);
+		return token_explain(problem, "the token in %s has expired", name);
 	(void) set_expiry(token, life_ms);
 	token->keep_ms = FILE_KEEP_MS;
 	return true;

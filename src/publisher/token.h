@@ -63,8 +63,11 @@ typedef struct TokenRequest
 /* Succeeds on a reply of any status. */
 extern bool token_post(TokenRequest *request, char problem[MESSAGE_SIZE]);
 
-/* Reads a whole file into the buffer. Returns its text without blanks around it, or NULL. */
-extern char *token_read_file(const char *option, const char *path, char *buffer, size_t size,
+/*
+ * Reads a whole file into the buffer. Returns its text without blanks around it, or NULL. Messages
+ * have the name, and not the path.
+ */
+extern char *token_read_file(const char *name, const char *path, char *buffer, size_t size,
 							 char problem[MESSAGE_SIZE]);
 
 /* Cuts the blanks off a text's end, and returns what follows those at its start. */
