@@ -414,6 +414,13 @@ compat_index_beginscan(Relation table, Relation index, Snapshot snapshot, int ke
 #endif
 }
 
+/* 18 can also return a deferrable primary key. */
+#if PG_VERSION_NUM >= 180000
+#define compat_primary_key_index(table) RelationGetPrimaryKeyIndex(table, false)
+#else
+#define compat_primary_key_index(table) RelationGetPrimaryKeyIndex(table)
+#endif
+
 /* 18 added NOT NULL constraints that are not valid. */
 static inline bool
 compat_column_has_no_nulls(TupleDesc columns, int position)

@@ -32,6 +32,7 @@
 #include "catalog/spool_store.h"
 #include "common/clock.h"
 #include "common/scratch_file.h"
+#include "compat.h"
 
 #define SEGMENTS_PER_DELETION "8"
 
@@ -178,7 +179,7 @@ spool_store(const Pipeline *pipeline, const Spool *spool)
 static void
 insert_unseen_by_decoding(Relation table, TupleTableSlot *row)
 {
-	Relation key = index_open(RelationGetPrimaryKeyIndex(table), RowExclusiveLock);
+	Relation key = index_open(compat_primary_key_index(table), RowExclusiveLock);
 
 	PushActiveSnapshot(GetTransactionSnapshot());
 	table_tuple_insert(table, row, GetCurrentCommandId(true), TABLE_INSERT_NO_LOGICAL, NULL);
