@@ -24,13 +24,16 @@
 /* Large enough that the two processes seldom wait for each other. net.core.wmem_max may cap it. */
 #define SOCKET_BUFFER_SIZE (1024 * 1024)
 
+/* Where scripts/bundle puts the plugin for Kerberos. Other installations have no such directory. */
+#define BUNDLED_SASL_PLUGINS "outbox_cdc_libs/sasl2"
+
 extern char **environ;
 
 static pid_t child_pid = 0;
 
-/* The program is installed beside this library, wherever dynamic_library_path has found that. */
+/* Our files are installed beside this library, wherever dynamic_library_path has found that. */
 static char *
-program_path(void)
+installed_path(const char *name)
 {
 	char *path = palloc(MAXPGPATH);
 	Dl_info library;
@@ -39,8 +42,29 @@ program_path(void)
 		elog(ERROR, "could not find the outbox_cdc library");
 	strlcpy(path, library.dli_fname, MAXPGPATH);
 	get_parent_directory(path);
-	join_path_components(path, path, PUBLISHER_PROGRAM);
+	join_path_components(path, path, name);
 	return path;
+}
+
+/*
+ * The server's environment, with SASL_PATH added for a bundle. Cyrus SASL has its directory of
+ * plugins compiled in, and librdkafka gives us no other way to change it.
+ */
+static char **
+publisher_environment(void)
+{
+	char *plugins = installed_path(BUNDLED_SASL_PLUGINS);
+	char **environment;
+	int count = 0;
+
+	if (getenv("SASL_PATH") != NULL || access(plugins, F_OK) != 0)
+		return environ;
+	while (environ[count] != NULL)
+		count++;
+	environment = palloc0((count + 2) * sizeof(char *));
+	memcpy(environment, environ, count * sizeof(char *));
+	environment[count] = psprintf("SASL_PATH=%s", plugins);
+	return environment;
 }
 
 /*
@@ -48,7 +72,7 @@ program_path(void)
  * a program of its own because a fork without an exec would keep shared memory mapped.
  */
 static int
-spawn(char *path, const char *pipeline_name, int socket)
+spawn(char *path, const char *pipeline_name, char **environment, int socket)
 {
 	char *arguments[] = {path, pstrdup(pipeline_name), NULL};
 	posix_spawn_file_actions_t files;
@@ -65,7 +89,7 @@ spawn(char *path, const char *pipeline_name, int socket)
 	posix_spawn_file_actions_init(&files);
 	error = posix_spawn_file_actions_adddup2(&files, socket, PUBLISHER_SOCKET);
 	if (error == 0)
-		error = posix_spawn(&child_pid, path, &files, &attributes, arguments, environ);
+		error = posix_spawn(&child_pid, path, &files, &attributes, arguments, environment);
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	return error;
@@ -74,7 +98,8 @@ spawn(char *path, const char *pipeline_name, int socket)
 pgsocket
 publisher_process_spawn(const char *pipeline_name, pid_t *pid)
 {
-	char *path = program_path();
+	char *path = installed_path(PUBLISHER_PROGRAM);
+	char **environment = publisher_environment();
 	int buffer_size = SOCKET_BUFFER_SIZE;
 	int ends[2];
 	int error;
@@ -84,7 +109,7 @@ publisher_process_spawn(const char *pipeline_name, pid_t *pid)
 				errmsg("could not create a socket for the publisher: %m"));
 	(void) setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &buffer_size, sizeof(buffer_size));
 
-	error = pg_set_noblock(ends[0]) ? spawn(path, pipeline_name, ends[1]) : errno;
+	error = pg_set_noblock(ends[0]) ? spawn(path, pipeline_name, environment, ends[1]) : errno;
 	close(ends[1]);
 	if (error != 0)
 	{
