@@ -16,7 +16,7 @@ from benchmark.sides.debezium import Debezium
 from benchmark.sides.outbox_cdc import OutboxCdc
 from benchmark.sides.side import Side
 from benchmark.workloads import BASELINE, MEASURED_ONCE, VARIATIONS, WORKLOADS
-from benchmark.workloads.workload import Workload, WorkloadWithVariants
+from benchmark.workloads.workload import SharedWorkload, Workload, WorkloadWithVariants
 from support.database import Database
 from support.program import run_program
 
@@ -36,9 +36,12 @@ def run_round(workload: Workload, rig: Rig, side: Side, label: str) -> Figures:
     return figures
 
 
-def run_variants(workload: WorkloadWithVariants, rig: Rig, side: OutboxCdc, rounds: int) -> Results:
+def run_variants(
+    workload: WorkloadWithVariants, rig: Rig, side: OutboxCdc, rounds: range
+) -> Results:
+    """Round 0 is a warm-up."""
     results: Results = {}
-    for number in range(rounds + 1):
+    for number in rounds:
         label = f"round {number}" if number else "warm-up"
         for variant, figures in workload.run_variants(rig, side).items():
             print(f"   {variant}, {label}: {format_round(figures)}", file=sys.stderr)
@@ -47,13 +50,20 @@ def run_variants(workload: WorkloadWithVariants, rig: Rig, side: OutboxCdc, roun
     return results
 
 
-def run_alone(name: str, rig: Rig, side: Side, rounds: int) -> Results:
-    workload = WORKLOADS[name]
+def run_alone(name: str, rig: Rig, sides: list[Side], rounds: int) -> Results:
+    workload, side = WORKLOADS[name], sides[0]
     print(f"== {name}", file=sys.stderr)
+    if isinstance(workload, SharedWorkload):
+        return {whose: [figures] for whose, figures in workload.run_sides(rig, sides).items()}
     if isinstance(workload, WorkloadWithVariants):
         assert isinstance(side, OutboxCdc)
-        return run_variants(workload, rig, side, rounds)
+        numbers = range(1, 2) if name in MEASURED_ONCE else range(rounds + 1)
+        return run_variants(workload, rig, side, numbers)
     return {side.name: [run_round(workload, rig, side, "only round")]}
+
+
+def takes_turns(name: str) -> bool:
+    return WORKLOADS[name].is_comparison and not isinstance(WORKLOADS[name], SharedWorkload)
 
 
 def run_comparisons(
@@ -66,7 +76,7 @@ def run_comparisons(
         label = f"round {number}" if number else "warm-up"
         for name in names:
             workload = WORKLOADS[name]
-            assert not isinstance(workload, WorkloadWithVariants)
+            assert not isinstance(workload, WorkloadWithVariants | SharedWorkload)
             if name in MEASURED_ONCE and number != (rounds + 1) // 2:
                 continue
             print(f"== {name}", file=sys.stderr)
@@ -102,7 +112,8 @@ def describe_machine(database: Database) -> str:
 
 def main(run_dir: Path) -> bool:
     arguments = parse_arguments()
-    rig = Rig(Database(), Broker(run_dir, arguments.brokers), arguments.rows, arguments.seconds)
+    broker = Broker(run_dir, arguments.brokers)
+    rig = Rig(Database(), broker, arguments.rows, arguments.seconds, arguments.wal_megabytes)
     print(describe_machine(rig.database))
     if arguments.brokers > 1:
         print(f"{arguments.brokers} brokers, each with a replica of every topic")
@@ -116,7 +127,7 @@ def main(run_dir: Path) -> bool:
             stack.enter_context(closing(start_side(name, arguments, run_dir, rig.broker)))
             for name in arguments.sides
         ]
-        comparisons = [name for name in arguments.workloads if WORKLOADS[name].is_comparison]
+        comparisons = [name for name in arguments.workloads if takes_turns(name)]
         compared = run_comparisons(comparisons, rig, sides, arguments.rounds)
         for name, results in compared.items():
             print_results(name, rig, results)
@@ -126,7 +137,7 @@ def main(run_dir: Path) -> bool:
 
         for name in arguments.workloads:
             if name not in compared:
-                print_results(name, rig, run_alone(name, rig, sides[0], arguments.rounds))
+                print_results(name, rig, run_alone(name, rig, sides, arguments.rounds))
     return True
 
 

@@ -17,6 +17,7 @@ class Arguments:
     sides: list[str]
     rows: int
     seconds: int
+    wal_megabytes: int
     rounds: int
     brokers: int
     options: dict[str, str]
@@ -46,6 +47,13 @@ def parse_arguments() -> Arguments:
         "each outbox variant runs for a fifth of it",
     )
     add(
+        "--wal",
+        type=positive_integer,
+        default=5120,
+        metavar="MB",
+        help="WAL that is written during the long outage (default %(default)s)",
+    )
+    add(
         "--rounds",
         type=positive_integer,
         default=3,
@@ -73,6 +81,7 @@ def parse_arguments() -> Arguments:
         sides,
         parsed.rows,
         parsed.seconds,
+        parsed.wal,
         parsed.rounds,
         parsed.brokers,
         dict(parsed.option),

@@ -1,8 +1,10 @@
 """The kinds of change that a backlog is made of. Each topic's events are numbered from 1."""
 
+import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from benchmark import orders, pgbench
@@ -104,6 +106,38 @@ class WideRows(Load):
     def write(self, database: Database, events_per_table: int) -> None:
         insert = f"INSERT INTO {orders.TABLE} SELECT {orders.ROW}, {self.ITEMS} FROM {{ids}};"
         orders.commit_batches(database, range(1, events_per_table + 1), 100, insert)
+
+
+class SourceText(Load):
+    """Text that people wrote and that does not repeat: this project's manual, code and tests."""
+
+    tables = (orders.TABLE,)
+    PATTERNS = ("docs/*.md", "src/**/*.c", "t/*.pl", "test/**/*.py")
+    # Just too short for PostgreSQL to compress.
+    LENGTH = 1500
+
+    def __init__(self) -> None:
+        root = Path(__file__).parents[2]
+        text = "".join(
+            path.read_text() for each in self.PATTERNS for path in sorted(root.glob(each))
+        )
+        self.pieces = [text[at : at + self.LENGTH] for at in range(0, len(text), self.LENGTH)]
+        # Neighbouring rows of a table do not continue each other.
+        random.Random(0).shuffle(self.pieces)
+
+    def describe(self) -> str:
+        return "inserts with 1.5 kB of text, in one transaction"
+
+    def create(self, database: Database) -> None:
+        orders.create_table(database)
+        database.execute(f"ALTER TABLE {orders.TABLE} ADD COLUMN body text")
+
+    def write(self, database: Database, events_per_table: int) -> None:
+        database.execute(
+            f"INSERT INTO {orders.TABLE} SELECT {orders.ROW.replace('%', '%%')}, body"
+            " FROM unnest(%s::text[]) WITH ORDINALITY AS piece (body, id)",
+            self.pieces[:events_per_table],
+        )
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,13 @@ def create_tables(scale: int) -> None:
     run("--initialize", "--init-steps=tGvp", f"--scale={scale}")
 
 
+def builtin_script() -> str:
+    shown = subprocess.run(
+        ["pgbench", "--show-script=tpcb-like"], capture_output=True, text=True, check=True
+    )
+    return shown.stderr
+
+
 def run_flat_out(script: str | None, clients: int, seconds: int) -> float:
     """Returns transactions per second. With no script, they are pgbench's own."""
     output = run(

@@ -3,6 +3,9 @@
 import statistics
 from dataclasses import dataclass
 
+# For WAL and tables, as PostgreSQL counts it.
+MEGABYTE = 1 << 20
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -38,6 +41,18 @@ RETAINED_AT_END = Metric("retained when the load ends, MB", 0)
 RELEASE_TIME = Metric("time until below 64 MB, s", 1)
 WAL_WRITTEN = Metric("WAL written, bytes", 0)
 OFFSETS_WRITTEN = Metric("offset records written", 0)
+WAL_OF_LOAD = Metric("WAL written, MB", 0)
+IMAGE_SHARE = Metric("full-page images in it, %", 0)
+EVENTS = Metric("events", 0)
+PEAK_HELD = Metric("peak of retained WAL plus spool, MB", 0)
+HELD_AT_END = Metric("the same when the outage ends, MB", 0)
+SHARE_OF_TARGET = Metric("peak as a share of 512 MB plus 5% of the WAL, %", 0)
+SPOOL_SIZE = Metric("spool on disk, MB", 1)
+SPOOL_PER_EVENT = Metric("spool bytes per event", 1)
+SPOOL_SHARE = Metric("spool as a share of the WAL, %", 1)
+MULTIPLE_OF_WAL = Metric("rate, as a multiple of that from the WAL", 2)
+WORKER_MEMORY = Metric("peak private memory of the worker and its publisher, MB", 1)
+MANAGER_MEMORY = Metric("peak private memory of the manager, MB", 1)
 
 Figures = dict[Metric, float]
 

@@ -20,6 +20,7 @@ class Rig:
     broker: Broker
     rows: int
     seconds: int
+    wal_megabytes: int
     pipeline_numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def new_pipeline_name(self) -> str:

@@ -4,6 +4,7 @@ import ctypes
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -61,8 +62,8 @@ class Usage:
     def __init__(self, find_processes: Callable[[], dict[int, str]]) -> None:
         self._find_processes = find_processes
         self._cpu_seconds: dict[int, float] = {}
+        self._private_bytes: list[Counter[str]] = []  # of each sample, by role
         self.roles_seen: set[str] = set()
-        self.peak_private_bytes = 0
         self.sample()
         self._cpu_seconds_before = sum(self._cpu_seconds.values())
 
@@ -70,14 +71,40 @@ class Usage:
     def cpu_seconds(self) -> float:
         return sum(self._cpu_seconds.values()) - self._cpu_seconds_before
 
+    @property
+    def peak_private_bytes(self) -> int:
+        return self.peak_private_bytes_of(*self.roles_seen)
+
+    def peak_private_bytes_of(self, *roles: str) -> int:
+        return max(sum(sample[role] for role in roles) for sample in self._private_bytes)
+
     def sample(self) -> None:
-        private_bytes = 0
+        private_bytes: Counter[str] = Counter()
         for pid, role in self._find_processes().items():
             if sample := sample_process(pid):
                 self.roles_seen.add(role)
                 self._cpu_seconds[pid] = sample.cpu_seconds
-                private_bytes += sample.private_bytes
-        self.peak_private_bytes = max(self.peak_private_bytes, private_bytes)
+                private_bytes[role] += sample.private_bytes
+        self._private_bytes.append(private_bytes)
+
+
+@contextmanager
+def sampling(sample: Callable[[], object]) -> Iterator[None]:
+    """Calls it again and again from another thread during the block, and once at its end."""
+    finished = threading.Event()
+
+    def keep_sampling() -> None:
+        while not finished.wait(SAMPLE_SECONDS):
+            sample()
+        sample()
+
+    with ThreadPoolExecutor(max_workers=1) as executor:
+        sampler = executor.submit(keep_sampling)
+        try:
+            yield
+        finally:
+            finished.set()
+        sampler.result()
 
 
 @contextmanager
@@ -86,19 +113,7 @@ def measure_usage(
 ) -> Iterator[Usage]:
     """Samples during the block. Fails unless it saw every role, since a figure would be too low."""
     usage = Usage(find_processes)
-    finished = threading.Event()
-
-    def keep_sampling() -> None:
-        while not finished.wait(SAMPLE_SECONDS):
-            usage.sample()
-        usage.sample()
-
-    with ThreadPoolExecutor(max_workers=1) as executor:
-        sampling = executor.submit(keep_sampling)
-        try:
-            yield usage
-        finally:
-            finished.set()
-        sampling.result()
+    with sampling(usage.sample):
+        yield usage
     if unseen := roles - usage.roles_seen:
         raise BenchmarkError(f"found no process to measure for: {', '.join(sorted(unseen))}")

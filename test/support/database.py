@@ -1,7 +1,7 @@
 """A connection to the scratch PostgreSQL, which the PG* variables name."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import psycopg
@@ -31,13 +31,22 @@ class Database:
         return int(self.value("SELECT pg_current_wal_insert_lsn() - '0/0'"))
 
     @contextmanager
-    def autovacuum_off(self) -> Iterator[None]:
-        """Its work, on the catalogs too, would pass for the WAL that is being measured."""
-        self.execute("ALTER SYSTEM SET autovacuum = off")
+    def server_setting(self, name: str, value: str) -> Iterator[None]:
+        self.execute(f"ALTER SYSTEM SET {name} = '{value}'")
         self.execute("SELECT pg_reload_conf()")
         yield
-        self.execute("ALTER SYSTEM RESET autovacuum")
+        self.execute(f"ALTER SYSTEM RESET {name}")
         self.execute("SELECT pg_reload_conf()")
+
+    def autovacuum_off(self) -> AbstractContextManager[None]:
+        """Its work, on the catalogs too, would pass for the WAL that is being measured."""
+        return self.server_setting("autovacuum", "off")
+
+    def retained_bytes(self, slot: str) -> int:
+        retained = "pg_current_wal_lsn() - restart_lsn"
+        return int(
+            self.value(f"SELECT {retained} FROM pg_replication_slots WHERE slot_name = %s", slot)
+        )
 
     def slot_holder(self, slot: str) -> int | None:
         pid: int | None = self.value(

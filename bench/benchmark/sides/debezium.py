@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmark.sides.side import Setup, shared_topic
+from benchmark.sides.side import DiskHeld, Setup, shared_topic
 from support.connect import Connect, Connector, Mode, database_settings
 from support.database import Database
 
@@ -103,6 +103,9 @@ class Debezium:
         for backend in self._sampler_database.value(BACKENDS):
             processes[backend] = "backend"
         return processes
+
+    def disk_held(self) -> DiskHeld:
+        return DiskHeld(self._sampler_database.retained_bytes(self._pipeline))
 
     def raise_if_failed(self) -> None:
         self._connector.raise_if_failed()

@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from benchmark.sides.side import Setup, shared_topic
+from benchmark.sides.side import DiskHeld, Setup, shared_topic
 from benchmark.usage import children_of
 from support.database import Database
 from support.pipeline import Pipeline
+from support.ports import HOST, free_ports
 
 PROCESSES = """
     SELECT coalesce(json_object_agg(pid, split_part(backend_type, ' ', 2)), '{}')
     FROM pg_stat_activity WHERE backend_type LIKE 'outbox_cdc %'
+"""
+SPOOL_SIZE = """
+    SELECT pg_total_relation_size('outbox_cdc.spool')
+           + pg_total_relation_size('outbox_cdc.spool_segment')
 """
 SCHEMAS = {"key.schemas.enable": "true", "value.schemas.enable": "true"}
 DEBEZIUM_FORMAT = {
@@ -41,6 +46,7 @@ class OutboxCdc:
     def __init__(self, brokers: str, options: dict[str, str]) -> None:
         self._brokers = brokers
         self._options = options
+        self._slot = ""
         self._database = Database()
         self._sampler_database = Database()
         self._database.execute("CREATE EXTENSION outbox_cdc")
@@ -113,6 +119,26 @@ class OutboxCdc:
         readers = {pid: role for pid, role in self.processes().items() if role == "reader"}
         return readers | {child: "publisher" for pid in readers for child in children_of(pid)}
 
+    def disk_held(self) -> DiskHeld:
+        database = self._sampler_database
+        return DiskHeld(database.retained_bytes(self._slot), database.value(SPOOL_SIZE))
+
+    def spool_end(self) -> int | None:
+        """The WAL position up to which it has spooled, if it has a spool."""
+        end = self._sampler_database.value("SELECT end_lsn - '0/0' FROM outbox_cdc.spool")
+        return None if end is None else int(end)
+
+    def cut_off(self) -> None:
+        """An outage that leaves the broker warm. It spools as soon as it notices."""
+        nowhere = f"{HOST}:{free_ports(1)[0]}"
+        self.alter({"kafka.bootstrap.servers": nowhere, "spool.after.size": "64kB"})
+
+    def reconnect(self) -> None:
+        self.alter({"kafka.bootstrap.servers": self._brokers, "spool.after.size": "auto"})
+
+    def alter(self, options: dict[str, str]) -> None:
+        self.pipeline.call("cdc_alter", options)
+
     def raise_if_failed(self) -> None:
         self.pipeline.raise_if_failed()
 
@@ -122,3 +148,4 @@ class OutboxCdc:
     def _create(self, name: str, tables: Sequence[str], options: dict[str, str]) -> None:
         self.pipeline = Pipeline(name, self._database.value)
         self.pipeline.create(self._brokers, tables, options)
+        self._slot = self.pipeline.status()["slot_name"]

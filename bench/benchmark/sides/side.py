@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,13 @@ class Setup:
     shares_topic: bool = False
     has_debezium_format: bool = False
     fetches_unchanged: bool = True  # TOASTed values; Debezium never does
+
+
+class DiskHeld(NamedTuple):
+    """In bytes, by the server's account."""
+
+    wal: int
+    spool: int = 0
 
 
 def shared_topic(pipeline: str) -> str:
@@ -45,6 +52,9 @@ class Side(Protocol):
 
     def processes(self) -> dict[int, str]:
         """The role of each running process, by id. It is called from another thread."""
+
+    def disk_held(self) -> DiskHeld:
+        """It is called from another thread."""
 
     def raise_if_failed(self) -> None: ...
 

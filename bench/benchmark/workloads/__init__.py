@@ -13,16 +13,20 @@ from benchmark.workloads.backlog import Backlog
 from benchmark.workloads.floor import Floor
 from benchmark.workloads.idle import Idle
 from benchmark.workloads.latency import Latency
+from benchmark.workloads.long_outage import LongOutage
 from benchmark.workloads.outage import Outage
 from benchmark.workloads.outbox import Outbox
 from benchmark.workloads.overhead import Overhead
 from benchmark.workloads.retention import Retention
 from benchmark.workloads.snapshot import LatencyDuringSnapshot, Snapshot
+from benchmark.workloads.spool import SpoolDrain, SpoolOverhead, SpoolSize
 from benchmark.workloads.verify import LatencyDuringRepair, Verify
 from benchmark.workloads.whole_rows import WholeRows
-from benchmark.workloads.workload import Workload, WorkloadWithVariants
+from benchmark.workloads.workload import SharedWorkload, Workload, WorkloadWithVariants
 
-WORKLOADS: dict[str, Workload | WorkloadWithVariants] = {
+NO_SPOOL = {"spool.max.size": "0"}
+
+WORKLOADS: dict[str, Workload | WorkloadWithVariants | SharedWorkload] = {
     "backlog": Backlog(NarrowRows()),
     "same-format": Backlog(NarrowRows(), setup=Setup(has_debezium_format=True)),
     "exactly-once": Backlog(NarrowRows(), setup=Setup(is_exactly_once=True)),
@@ -45,15 +49,21 @@ WORKLOADS: dict[str, Workload | WorkloadWithVariants] = {
     "whole-rows": WholeRows(),
     "outbox": Outbox(),
     "huge-transaction": Backlog(NarrowRows(None), scale=10, is_comparison=False),
+    "spool-size": SpoolSize(),
+    "spool-drain": SpoolDrain(NO_SPOOL),
+    "spool-drain-exactly-once": SpoolDrain(NO_SPOOL, is_exactly_once=True),
+    "large-spool-drain": SpoolDrain({}, scale=10),
+    "spool-overhead": SpoolOverhead(),
     "retention": Retention(),
     "idle": Idle(),
     # Last, because the restarted broker is cold.
     "outage": Outage(),
+    "long-outage": LongOutage(),
 }
 
 # These differ from the baseline in one respect, and their rates are also given as shares of its.
 BASELINE = "backlog"
 VARIATIONS = ("exactly-once", "many-tables", "shared-topic", "large-backlog")
 
-# These take so long that one round is steady enough.
-MEASURED_ONCE = ("large-backlog",)
+# These take so long, or depend so little on the machine, that one round is steady enough.
+MEASURED_ONCE = ("large-backlog", "spool-size", "large-spool-drain")

@@ -4,12 +4,12 @@ import time
 
 from benchmark import orders, report
 from benchmark.arrivals import check_arrivals, wait_for_records
+from benchmark.report import MEGABYTE
 from benchmark.rig import Rig
 from benchmark.sides.side import Setup, Side
 from support.database import Database
 from support.waiting import wait_until
 
-MEGABYTE = 1 << 20
 LOAD_BYTES = 1024 * MEGABYTE
 RELEASED_BYTES = 64 * MEGABYTE
 
@@ -17,20 +17,13 @@ RELEASED_BYTES = 64 * MEGABYTE
 INSERT_A_MEGABYTE = "INSERT INTO uncaptured SELECT repeat('x', 1000) FROM generate_series(1, 1000)"
 
 
-def retained_bytes(database: Database) -> int:
-    """By the server's account, not by that of the extension under test."""
-    return int(
-        database.value("SELECT pg_current_wal_lsn() - restart_lsn FROM pg_replication_slots")
-    )
-
-
-def write_uncaptured_wal(database: Database) -> int:
+def write_uncaptured_wal(database: Database, side: Side) -> int:
     """Returns the most that the slot retained meanwhile."""
     end = database.wal_position() + LOAD_BYTES
     peak = 0
     while database.wal_position() < end:
         database.execute(INSERT_A_MEGABYTE)
-        peak = max(peak, retained_bytes(database))
+        peak = max(peak, side.disk_held().wal)
     return peak
 
 
@@ -44,10 +37,10 @@ class Retention:
         database = rig.database
         database.execute("CREATE TABLE uncaptured (filler text) WITH (autovacuum_enabled = false)")
         with rig.pipeline(side, Setup()) as topic:
-            peak = write_uncaptured_wal(database)
+            peak = write_uncaptured_wal(database, side)
             load_ended = time.monotonic()
-            at_end = retained_bytes(database)
-            wait_until("the slot to move", lambda: retained_bytes(database) < RELEASED_BYTES)
+            at_end = side.disk_held().wal
+            wait_until("the slot to move", lambda: side.disk_held().wal < RELEASED_BYTES)
             seconds = time.monotonic() - load_ended
 
             database.execute("DROP TABLE uncaptured")

@@ -31,3 +31,17 @@ class WorkloadWithVariants(Protocol):
 
     def run_variants(self, rig: Rig, side: OutboxCdc) -> dict[str, Figures]:
         """One round of each variant, by name. It must fail unless every event arrives."""
+
+
+@runtime_checkable
+class SharedWorkload(Protocol):
+    """Runs once, with all sides capturing the same changes at the same time."""
+
+    @property
+    def is_comparison(self) -> bool:
+        """True, as Debezium takes part."""
+
+    def describe(self, rig: Rig) -> str: ...
+
+    def run_sides(self, rig: Rig, sides: list[Side]) -> dict[str, Figures]:
+        """The figures of each side, by name. It must fail unless every event arrives."""
