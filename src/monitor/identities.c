@@ -4,7 +4,7 @@
  *
  * Nothing is stored, so the warning begins with capture, before any harm is done, and ends with the
  * DDL or the option that removes its cause. The status is read often and most databases have no
- *such table, so one query narrows the tables down before any option is read.
+ * such table, so one query narrows the tables down before any option is read.
  */
 #include "postgres.h"
 

@@ -8,12 +8,12 @@
  *
  * At most one older row has a key, and the WAL shows it only when it is changed. At the commit at
  * most one row of any age has it. So the topic is right if one of the transaction's own rows is
- *left and had the key's last record, or if none is left and the older row has been seen to go.
- *Anything else is in doubt, above all a row that came and went: it may have covered an older one.
+ * left and had the key's last record, or if none is left and the older row has been seen to go.
+ * Anything else is in doubt, above all a row that came and went: it may have covered an older one.
  *
  * Memory is bounded, and nothing is forgotten. Once it is full, the deletes of further keys are
- *left out, and their tables are in doubt. All of this depends on the WAL alone, so a replay yields
- *the same records.
+ * left out, and their tables are in doubt. All of this depends on the WAL alone, so a replay yields
+ * the same records.
  */
 #include "postgres.h"
 

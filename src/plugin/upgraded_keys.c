@@ -3,8 +3,8 @@
  *		Brings a pipeline that version 0.1 has made under today's rules for keys and children.
  *
  * Version 0.1 chose some keys that rows could share, and captured a child only as a table in its
- *own right. Both functions act until the pipeline's first worker has set names_checked, which it
- *does in the transaction that stores the drift.
+ * own right. Both functions act until the pipeline's first worker has set names_checked, which it
+ * does in the transaction that stores the drift.
  */
 #include "postgres.h"
 
