@@ -108,7 +108,7 @@ subtest 'DDL' => sub {
 	at_source(q{ALTER TABLE customers ADD note text; UPDATE customers SET note = 'early'});
 	$relay->wait_for('apply_error_count > 0 FROM pg_stat_subscription_stats');
 	like($relay->log_text, qr/missing replicated column: "note"/, 'one that the relay lacks is named');
-	is($pipeline->status->{health}, 'ok', 'and the pipeline does not know, as the page warns');
+	$pipeline->reaches_status({ reason => 'subscription_down' }, 'and the pipeline is not healthy');
 	at_relay('ALTER TABLE customers ADD note text');
 	topic_is_table('nothing is lost once it is added');
 

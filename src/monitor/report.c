@@ -32,6 +32,7 @@
 #include "control/drift.h"
 #include "monitor/identities.h"
 #include "monitor/report.h"
+#include "monitor/subscriptions.h"
 #include "shmem/disk.h"
 #include "shmem/process.h"
 #include "shmem/slot_state.h"
@@ -522,10 +523,11 @@ report_for(const Pipeline *pipeline)
 		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
 					dead_letters_hint(pipeline));
 	add_old_slot_problem(report);
-	if (!pipeline->awaits_update)
-		identities_add_problems(&report->problems, pipeline);
-	if (!pipeline->awaits_update)
-		add_stored_problems(report);
+	if (pipeline->awaits_update)
+		return report;
+	subscriptions_add_problems(&report->problems, pipeline);
+	identities_add_problems(&report->problems, pipeline);
+	add_stored_problems(report);
 	return report;
 }
 
