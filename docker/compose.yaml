@@ -1,5 +1,5 @@
 # PostgreSQL with one pipeline, a Kafka broker, and a consumer that prints the changes to a table.
-# It is for trying things out: Kafka has no login, and "down" discards all data.
+# It is for trying things out: Kafka has no login, and "down --volumes" discards all data.
 #
 #   docker compose -f docker/compose.yaml up --build --attach consumer
 

@@ -9,7 +9,7 @@ use OutboxCdc::Secrets;
 use Test::More;
 
 my $nowhere = OutboxCdc::Broker::unused_address();
-my $node = OutboxCdc::Cluster->start_new('main');
+my $node = OutboxCdc::Cluster->start_new('main', 'max_worker_processes = 16', 'max_replication_slots = 12');
 my $valid = unsigned_jwt('{"sub":"shop"}');
 my $token = write_secret('token', $valid);
 my @OAUTH = ('sasl.mechanism' => 'OAUTHBEARER');
@@ -34,6 +34,7 @@ my @waiting = (
 	[ start('missing', @OAUTH, $FILE => secret_path('missing')), qr/could not read .*No such file/ ],
 	bad_file('password', "some-other-secret\n", qr/must hold one JWT and nothing else/),
 	bad_file('two', "$valid\n$valid\n", qr/must hold one JWT and nothing else/),
+	bad_file('quoted', qq{"$valid"\n}, qr/must hold one JWT and nothing else/),
 	bad_file('wide', encode('UTF-16', $valid), qr/zero bytes in it, as UTF-16 does/),
 	bad_file('expired', unsigned_jwt('{"exp":1}'), qr/has expired/),
 	bad_file('huge', $valid x 1000, qr/is larger than 32767 bytes/),
@@ -59,6 +60,7 @@ subtest 'settings that cannot work are refused' => sub {
 			  'a', 'auth=b', 'a=b,', 'a_b=c'),
 		[ qr/For example: eu-west-1/, @IAM, 'sasl.aws.region' => 'eu/west' ],
 		[ qr/cannot both be set/, @IAM, 'sasl.aws.profile' => 'a', 'sasl.aws.role.arn' => 'b' ],
+		[ qr/without that prefix/, 'config.file' => write_secret('prefixed', "kafka.$FILE=$token") ],
 		[ qr/"GSSAPI" needs sasl.kerberos.keytab/, 'sasl.mechanism' => 'GSSAPI' ],
 		[ qr/no shell command is run/, 'sasl.kerberos.kinit.cmd' => 'true' ])
 	{
@@ -70,6 +72,7 @@ subtest 'settings that cannot work are refused' => sub {
 
 subtest 'without a token, the status says why' => sub {
 	like($waiting[0][0]->check->{brokers}{detail}, $waiting[0][1], 'cdc_check() does too');
+	like($waiting[0][0]->check->{brokers}{hint}, qr/kafka.sasl/, 'with the same hint');
 	$_->[0]->reaches_status({ reason => 'token_unavailable', detail => $_->[1] }, $_->[0]->name)
 	  for @waiting;
 };

@@ -57,6 +57,8 @@ subtest 'a bearer token' => sub {
 	write_secret('token', "\n");
 	like($pipeline->check->{'schema registry'}{detail}, qr/bearer.auth.token.file is empty/,
 		'cdc_check() names a file that has none');
+	write_secret('token', "Bearer $token");
+	like($pipeline->check->{'schema registry'}{detail}, qr/one token and nothing else/, 'or has more');
 	like(
 		$node->error_of(
 			$pipeline->call_sql(

@@ -11,6 +11,11 @@
 #define PUBLISHER_TEXT_SIZE 512
 #define PUBLISHER_INPUT_SIZE 16384
 
+/* For a publisher that awaits a token. */
+#define TOKEN_HINT                                                                                 \
+	"Check the kafka.sasl.* options, and the file or server from which its tokens or tickets "     \
+	"come."
+
 typedef enum KafkaHealth
 {
 	KAFKA_UNKNOWN,

@@ -485,7 +485,7 @@ check_transactions(List **results)
 static void
 check_registry(List **results)
 {
-	const char *hint = "Check the registry, the network and the schema.registry.* options.";
+	const char *hint = "Check the registry, the network, and the options and files for it.";
 
 	publisher_request(FRAME_PROBE_REGISTRY, BYTES_NULL);
 	if (!kafka_probe_await(ANSWER_TIMEOUT_MS))
@@ -507,7 +507,8 @@ ask_brokers(void *argument)
 
 	if (!kafka_probe_await(ANSWER_TIMEOUT_MS) || publisher->health != KAFKA_REACHABLE)
 	{
-		check_add(results, "brokers", false, kafka_probe_failure(), BROKERS_HINT);
+		check_add(results, "brokers", false, kafka_probe_failure(),
+				  publisher->awaits_token ? TOKEN_HINT : BROKERS_HINT);
 		return;
 	}
 	check_add(results, "brokers", true, "they answer", NULL);

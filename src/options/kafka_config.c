@@ -80,7 +80,7 @@ static const Rule rules[] = {
 	JAVA("sasl.jaas.config",
 		 "Its equivalents are sasl.username and sasl.password, sasl.oauthbearer.client.id and "
 		 "sasl.oauthbearer.client.secret, or sasl.kerberos.keytab and sasl.kerberos.principal, in "
-		 KAFKA_FILE_OPTION "."),
+		 KAFKA_FILE_OPTION ". MSK IAM needs none of them."),
 	JAVA("sasl.oauthbearer.client.credentials.client.secret",
 		 "Its equivalent is sasl.oauthbearer.client.secret, in " KAFKA_FILE_OPTION "."),
 	RENAMED("sasl.oauthbearer.client.credentials.client.id", "kafka.sasl.oauthbearer.client.id"),
@@ -117,6 +117,7 @@ static const Rule rules[] = {
 		 "Its equivalents are the options schema.registry.user and schema.registry.password.file."),
 	JAVA("schema.registry.url", "Its equivalent is the option of the same name."),
 
+	REFUSED(KAFKA_OPTION_PREFIX "*", "Write a property of Kafka's client without that prefix."),
 	REFUSED("plugin.library.paths", LOADS_CODE),
 	REFUSED("ssl.engine.*", LOADS_CODE),
 	REFUSED("ssl.providers", LOADS_CODE),
@@ -468,10 +469,9 @@ check_oauth(KafkaConfig *config, const char *needer)
 	refuse_both(config, file, for_endpoint[0]);
 	for (size_t i = 0; i < lengthof(for_endpoint) && !settings_give(config->properties, file); i++)
 		require_property(config, needer, for_endpoint[i],
-						 "Set sasl.oauthbearer.token.file. Or set "
-						 "sasl.oauthbearer.token.endpoint.url, sasl.oauthbearer.client.id and "
+						 "Set sasl.oauthbearer.token.endpoint.url, sasl.oauthbearer.client.id and "
 						 "sasl.oauthbearer.client.secret in a file on the server, and name that "
-						 "in " KAFKA_FILE_OPTION ".");
+						 "in " KAFKA_FILE_OPTION ". Or set only sasl.oauthbearer.token.file.");
 }
 
 static void
@@ -507,7 +507,8 @@ check_login(KafkaConfig *config, const char *protocol)
 			require_property(config, psprintf("security.protocol \"%s\"", protocol),
 							 for_password[i],
 							 "Set sasl.mechanism, sasl.username and sasl.password in a file on "
-							 "the server, and name that in " KAFKA_FILE_OPTION ".");
+							 "the server, and name that in " KAFKA_FILE_OPTION ". The mechanisms "
+							 "OAUTHBEARER, AWS_MSK_IAM and GSSAPI take other settings.");
 }
 
 static bool
@@ -542,7 +543,8 @@ check_security(KafkaConfig *config)
 	}
 	if (unused != NULL)
 		warn(config, psprintf("%s has no effect with security.protocol \"%s\"", unused, protocol),
-			 "Set kafka.security.protocol to ssl, sasl_ssl or sasl_plaintext.");
+			 starts_with(unused, "ssl.") ? "Set security.protocol to ssl or sasl_ssl."
+										 : "Set security.protocol to sasl_ssl or sasl_plaintext.");
 }
 
 KafkaConfig *

@@ -168,7 +168,10 @@ load_secret(RegistrySetting setting, const char *option, CURLoption use, Registr
 	secret[strcspn(secret, "\r\n")] = '\0';
 	if (secret[0] == '\0')
 		return token_explain(reply->trouble, "%s is empty", option);
-	return curl_easy_setopt(http.client, use, token_trim(secret)) == CURLE_OK;
+	secret = token_trim(secret);
+	if (setting == REGISTRY_TOKEN_FILE && strpbrk(secret, " \t\"") != NULL)
+		return token_explain(reply->trouble, "%s must hold one token and nothing else", option);
+	return curl_easy_setopt(http.client, use, secret) == CURLE_OK;
 }
 
 static bool

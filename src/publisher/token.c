@@ -30,6 +30,7 @@
 #define LONGEST_LIFE_MS (24 * 3600 * 1000.0)
 
 #define BLANKS " \t\r\n"
+#define JWT_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.="
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 bool
@@ -155,7 +156,9 @@ token_from_file(const char *option, const char *path, Token *token, char problem
 	if ((text = token_read_file(name, path, token->text, TOKEN_SIZE, problem)) == NULL)
 		return false;
 	memmove(token->text, text, strlen(text) + 1);
-	if (!is_one_word(token->text) || !read_claims(token, &life_ms))
+	if (token->text[0] == '\0')
+		return token_explain(problem, "%s is empty", name);
+	if (token->text[strspn(token->text, JWT_CHARACTERS)] != '\0' || !read_claims(token, &life_ms))
 		return token_explain(problem, "%s must hold one JWT and nothing else", name);
 	if (life_ms < 1)
 		return token_explain(problem, "the token in %s has expired", name);

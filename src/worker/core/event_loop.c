@@ -109,9 +109,7 @@ report_phase(void)
 	{
 		pgstat_report_activity(STATE_RUNNING, "waiting for a token");
 		worker_report_phase(PHASE_RETRYING, REASON_TOKEN_UNAVAILABLE, publisher->health_detail,
-							KEEPS_TRYING
-							"Check the kafka.sasl.* options, and the file or server from which its "
-							"tokens or tickets come.");
+							KEEPS_TRYING TOKEN_HINT);
 	}
 	else if (publisher->health == KAFKA_UNREACHABLE)
 		report_kafka_outage();
