@@ -61,7 +61,7 @@ class PipelineUnderFaults(Pipeline):
         """Returns once changes are captured, with the first snapshot still to come."""
         super().__init__(NAME, ask)
         self._snapshot_requests = 0
-        self._has_extra_column = False
+        self._alterations = 0
         self.may_be_blocked = False
         with closing(Database()) as database:
             database.execute("CREATE EXTENSION outbox_cdc")
@@ -135,8 +135,8 @@ class PipelineUnderFaults(Pipeline):
 
     def alter_table(self) -> None:
         """Adds a column, or drops it again."""
-        self._has_extra_column = not self._has_extra_column
-        ask("SELECT set_extra_column(%s)", self._has_extra_column)
+        ask("SELECT alter_account(%s)", self._alterations)
+        self._alterations += 1
 
     def ask_for_snapshot(self) -> None:
         """Only after the last has ended, so that each must send every row."""

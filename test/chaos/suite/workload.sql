@@ -72,12 +72,14 @@ CREATE FUNCTION write_unrelated_kilobytes(kilobytes int) RETURNS void LANGUAGE s
 	INSERT INTO filler SELECT repeat('x', 1024) FROM generate_series(1, kilobytes);
 $$;
 
-CREATE FUNCTION set_extra_column(is_wanted bool) RETURNS void LANGUAGE plpgsql AS $$
+-- Each column has a name of its own. One under a dropped column's name would call for a repair,
+-- whose rows could not be told from repeats.
+CREATE FUNCTION alter_account(step int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-	IF is_wanted THEN
-		ALTER TABLE account ADD COLUMN IF NOT EXISTS extra int;
+	IF step % 2 = 0 THEN
+		EXECUTE format('ALTER TABLE account ADD COLUMN IF NOT EXISTS extra_%s int', step / 2);
 	ELSE
-		ALTER TABLE account DROP COLUMN IF EXISTS extra;
+		EXECUTE format('ALTER TABLE account DROP COLUMN IF EXISTS extra_%s', step / 2);
 	END IF;
 END
 $$;
