@@ -80,8 +80,8 @@ typedef struct Pipeline
 	Failure *former_failure;  /* of an earlier one, until a worker has started again */
 	bool names_checked;		  /* every name that its options hide has been found to exist */
 	Reason slot_replaced_for; /* how the last slot was lost, until the gap is accepted */
-	bool has_spool;			  /* true even if the spool's own row has been lost */
 	XLogRecPtr offset_limit;  /* if valid, no offset that this server has written is beyond it */
+	bool has_spool;			  /* true even if the spool's own row has been lost */
 	bool awaits_update;		  /* the catalog is of an older version than the library */
 } Pipeline;
 

@@ -184,6 +184,7 @@ read_reply(long status, const cJSON *reply, Question question, RegistryAnswer *a
 static void
 request(Question question, const char *path, const char *body, RegistryAnswer *answer)
 {
+	*answer = out_of_memory;
 	for (int left = registry_http_url_count(); left > 0; left--)
 	{
 		RegistryReply reply;

@@ -126,8 +126,9 @@ may_have_published(void)
 {
 	if (MySpool != NULL && !XLogRecPtrIsInvalid(MySpool->last_event.commit_lsn))
 		return true;
-	return MyWorker.is_spooler ? MySpool->start_lsn > MyWorker.pipeline->start_lsn
-							   : !XLogRecPtrIsInvalid(MyWorker.resume_after.commit_lsn);
+	if (MySpool != NULL && MyWorker.is_spooler)
+		return MySpool->start_lsn > MyWorker.pipeline->start_lsn;
+	return !XLogRecPtrIsInvalid(MyWorker.resume_after.commit_lsn);
 }
 
 /* Reads all that streaming will need from the catalog, since it can run no SQL itself. */

@@ -158,8 +158,11 @@ reconcile_limit_offset(void)
 static XLogRecPtr
 offset_limit(void)
 {
-	return Max(MyWorker.pipeline->offset_limit,
-			   MySpool ? MySpool->start_lsn : MyReplicationSlot->data.confirmed_flush);
+	XLogRecPtr limit = MyWorker.pipeline->offset_limit;
+
+	if (MySpool != NULL)
+		return Max(limit, MySpool->start_lsn);
+	return MyReplicationSlot ? Max(limit, MyReplicationSlot->data.confirmed_flush) : limit;
 }
 
 /*
