@@ -51,6 +51,9 @@ class Cluster(Server):
     def is_down(self) -> bool:
         return self._postmaster.has_ended()
 
+    def answers(self) -> bool:
+        return subprocess.call(["pg_isready", "--quiet"]) == 0
+
     def kill(self) -> list[Process]:
         """Returns the processes. They may take a moment to end."""
         family = self.family()
@@ -60,10 +63,7 @@ class Cluster(Server):
 
     def start_if_down(self) -> None:
         """A postmaster gives up if it cannot recover from a crash, as on a full disk."""
-        wait_until(
-            "the server to answer or to end",
-            lambda: self.is_down() or subprocess.call(["pg_isready", "--quiet"]) == 0,
-        )
+        wait_until("the server to answer or to end", lambda: self.is_down() or self.answers())
         if self.is_down():
             self.start_after([])
 

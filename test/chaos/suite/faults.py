@@ -102,7 +102,9 @@ def freeze_server(server: Cluster, _: object) -> Strike | None:
 
 
 def signal_postmaster(number: signal.Signals, server: Cluster, _: object) -> Strike | None:
-    if server.is_down():
+    # PostgreSQL itself can hang if a fast shutdown comes while it recovers from a child's crash:
+    # the postmaster waits for a checkpointer that it has not told to stop.
+    if server.is_down() or (number == SIGINT and not server.answers()):
         return None
     family = server.family()
     server.send(family[0], number)
