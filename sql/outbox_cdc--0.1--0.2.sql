@@ -377,6 +377,11 @@ CREATE FUNCTION @extschema@.cdc_import_debezium(connector text, take_over boolea
     AS 'MODULE_PATHNAME', 'cdc_import_debezium_text' LANGUAGE c ROWS 30;
 REVOKE ALL ON FUNCTION @extschema@.cdc_import_debezium(text, boolean, jsonb) FROM PUBLIC;
 
+-- Any role may call this, because it reads the table with that role's rights.
+CREATE FUNCTION @extschema@.cdc_preview(name text, tbl regclass, rows integer DEFAULT 5)
+    RETURNS TABLE (topic text, key text, value text, headers jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may
 -- use the schema. That must not bring to life a grant that its absence kept from working, such as

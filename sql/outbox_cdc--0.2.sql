@@ -714,6 +714,11 @@ GRANT EXECUTE ON FUNCTION
     @extschema@.cdc_metrics()
     TO pg_monitor;
 
+-- Any role may call this, because it reads the table with that role's rights.
+CREATE FUNCTION @extschema@.cdc_preview(name text, tbl regclass, rows integer DEFAULT 5)
+    RETURNS TABLE (topic text, key text, value text, headers jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may
 -- use the schema. That must not bring to life a grant that its absence kept from working, such as

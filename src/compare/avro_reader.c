@@ -88,6 +88,7 @@ typedef struct KnownSchema
 struct AvroReader
 {
 	MemoryContext context;
+	bool is_whole;
 	List *names; /* of FieldName */
 	HTAB *by_id; /* made when it is first needed */
 	const KnownSchema *latest;
@@ -331,7 +332,8 @@ parse_schema(const AvroReader *reader, Bytes text, MemoryContext context)
 	type = parse_type(tree, (Scope){&records, "", reader->names});
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);
-	if (type != NULL && type->kind == AVRO_RECORD && pg_str_endswith(type->name, "Envelope"))
+	if (!reader->is_whole && type != NULL && type->kind == AVRO_RECORD &&
+		pg_str_endswith(type->name, "Envelope"))
 		shorten_envelope(type);
 	return type;
 }
@@ -601,6 +603,15 @@ avro_reader_create(const LogicalSchema *model)
 	reader->context = CurrentMemoryContext;
 	reader->names = model != NULL ? field_names(model) : NIL;
 	initStringInfo(&reader->json);
+	return reader;
+}
+
+AvroReader *
+avro_reader_create_whole(const LogicalSchema *model)
+{
+	AvroReader *reader = avro_reader_create(model);
+
+	reader->is_whole = true;
 	return reader;
 }
 

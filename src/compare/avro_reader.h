@@ -17,6 +17,9 @@ typedef struct AvroReader AvroReader;
  */
 extern AvroReader *avro_reader_create(const LogicalSchema *model);
 
+/* The same, for a reader that leaves out nothing of an envelope. */
+extern AvroReader *avro_reader_create_whole(const LogicalSchema *model);
+
 /* Returns the id of the schema that the bytes claim to have, or -1. */
 extern int32 avro_schema_id(Bytes bytes);
 

@@ -383,6 +383,32 @@ outbox_check_columns(Outbox *outbox)
 	MemoryContextSwitchTo(previous);
 }
 
+static List *
+positions_of(const OutboxLayout *layout)
+{
+	const OutboxField *fields[] = {
+		layout->id,		   layout->route,		  layout->key,	   layout->payload,
+		layout->type,	   layout->timestamp,	  layout->headers, layout->tracing,
+		layout->partition, layout->schema_version};
+	List *placed = list_concat_copy(layout->in_headers, layout->in_envelope);
+	List *positions = NIL;
+	ListCell *cell;
+
+	for (size_t i = 0; i < lengthof(fields); i++)
+		if (fields[i] != NULL)
+			positions = lappend_int(positions, fields[i]->position);
+	foreach (cell, placed)
+		positions = lappend_int(positions, ((const PlacedField *) lfirst(cell))->field->position);
+	return positions;
+}
+
+List *
+outbox_positions(Outbox *outbox)
+{
+	outbox_check_columns(outbox);
+	return positions_of(outbox->layout);
+}
+
 static int32
 find_partition(const Outbox *outbox, const Row *row)
 {

@@ -24,6 +24,9 @@ extern void outbox_expect_json_members(Outbox *outbox);
 /* Raises an error unless the columns suit the options, as outbox_build() would. */
 extern void outbox_check_columns(Outbox *outbox);
 
+/* The positions in a Row that outbox_build() reads. It checks the columns first. */
+extern List *outbox_positions(Outbox *outbox);
+
 /*
  * Fills in all of the record but the event's position and id, allocating in CurrentMemoryContext.
  * Its errors quote no data.
