@@ -86,7 +86,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 
 ALTER TABLE outbox_cdc.pipeline
     ADD spool_after_size bigint NOT NULL DEFAULT -1,
-    ADD spool_max_size bigint NOT NULL DEFAULT -1;
+    ADD spool_max_size bigint NOT NULL DEFAULT -1,
+    ADD goal_since timestamptz;
 
 -- What a pipeline has decoded while it could not deliver: every transaction that ends after start_lsn
 -- and by end_lsn. Its slot has let go of those. It means nothing after a restore, so it is not dumped.
@@ -381,6 +382,15 @@ REVOKE ALL ON FUNCTION @extschema@.cdc_import_debezium(text, boolean, jsonb) FRO
 CREATE FUNCTION @extschema@.cdc_preview(name text, tbl regclass, rows integer DEFAULT 5)
     RETURNS TABLE (topic text, key text, value text, headers jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
+-- The function requires the right to call cdc_status(), which it looks up by name. So the view needs
+-- no grants of its own, and does not keep an update from creating cdc_status() anew.
+CREATE FUNCTION @extschema@.cdc_overview()
+    RETURNS TABLE (name text, state text, health text, reason text, since timestamptz, lag text,
+                   retained text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+CREATE VIEW @extschema@.cdc_overview AS SELECT * FROM @extschema@.cdc_overview();
+GRANT SELECT ON @extschema@.cdc_overview TO PUBLIC;
 
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may

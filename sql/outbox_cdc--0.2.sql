@@ -29,7 +29,8 @@ CREATE TABLE outbox_cdc.pipeline (
     wal_limit_size   bigint NOT NULL DEFAULT 0,
     wal_limit_action smallint NOT NULL DEFAULT 0,
     spool_after_size bigint NOT NULL DEFAULT -1, -- which is auto
-    spool_max_size   bigint NOT NULL DEFAULT -1
+    spool_max_size   bigint NOT NULL DEFAULT -1,
+    goal_since       timestamptz -- null until the goal has changed
 );
 
 -- What workers have found, and what an operator has asked the next one to do about it.
@@ -718,6 +719,15 @@ GRANT EXECUTE ON FUNCTION
 CREATE FUNCTION @extschema@.cdc_preview(name text, tbl regclass, rows integer DEFAULT 5)
     RETURNS TABLE (topic text, key text, value text, headers jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
+-- The function requires the right to call cdc_status(), which it looks up by name. So the view needs
+-- no grants of its own, and does not keep an update from creating cdc_status() anew.
+CREATE FUNCTION @extschema@.cdc_overview()
+    RETURNS TABLE (name text, state text, health text, reason text, since timestamptz, lag text,
+                   retained text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+CREATE VIEW @extschema@.cdc_overview AS SELECT * FROM @extschema@.cdc_overview();
+GRANT SELECT ON @extschema@.cdc_overview TO PUBLIC;
 
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may

@@ -10,6 +10,8 @@
 
 #include "access/xact.h"
 #include "commands/dbcommands.h"
+#include "nodes/value.h"
+#include "parser/parse_func.h"
 #include "tcop/utility.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -24,12 +26,14 @@
 #include "describe/describe.h"
 #include "monitor/check.h"
 #include "monitor/metrics.h"
+#include "monitor/overview.h"
 #include "monitor/report.h"
 #include "monitor/table_report.h"
 #include "monitor/wait.h"
 #include "options/mask_rule.h"
 
 SQL_FUNCTION(cdc_status);
+SQL_FUNCTION(cdc_overview);
 SQL_FUNCTION(cdc_slots);
 SQL_FUNCTION(cdc_problems);
 SQL_FUNCTION(cdc_snapshot_status);
@@ -179,6 +183,45 @@ cdc_status(PG_FUNCTION_ARGS)
 
 	foreach (cell, reports)
 		add_pipeline_row(result, lfirst(cell));
+	return (Datum) 0;
+}
+
+static void
+require_right_to_status(FunctionCallInfo fcinfo)
+{
+	char *schema = get_namespace_name(get_func_namespace(fcinfo->flinfo->fn_oid));
+	Oid status =
+		LookupFuncName(list_make2(makeString(schema), makeString("cdc_status")), 0, NULL, false);
+
+	if (!DatumGetBool(DirectFunctionCall2(has_function_privilege_id, ObjectIdGetDatum(status),
+										  CStringGetTextDatum("EXECUTE"))))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for cdc_overview"),
+				errhint("It takes the right to call cdc_status(), which pg_monitor has."));
+}
+
+Datum
+cdc_overview(PG_FUNCTION_ARGS)
+{
+	ResultRows *result = result_begin(fcinfo);
+	List *lines;
+	ListCell *cell;
+
+	require_right_to_status(fcinfo);
+	lines = overview_lines();
+	foreach (cell, lines)
+	{
+		const OverviewLine *line = lfirst(cell);
+
+		result_set_text(result, "name", line->name);
+		result_set_text(result, "state", line->state);
+		result_set_text(result, "health", line->health);
+		result_set_text(result, "reason", line->reason);
+		result_set_time(result, "since", line->since);
+		result_set_text(result, "lag", line->lag);
+		result_set_text(result, "retained", line->retained);
+		result_end_row(result);
+	}
 	return (Datum) 0;
 }
 

@@ -49,6 +49,16 @@ history_list(const Pipeline *pipeline)
 					   pipeline->id);
 }
 
+TimestampTz
+history_last_failure_at(const Pipeline *pipeline)
+{
+	List *rows = catalog_run("SELECT at FROM outbox_cdc.history WHERE pipeline = $1::uuid"
+							 "   AND kind = 'failure' ORDER BY id DESC LIMIT 1",
+							 pipeline->id);
+
+	return rows ? row_get_timestamp(linitial(rows), "at") : 0;
+}
+
 bool
 history_has_failure(const Pipeline *pipeline, Reason reason, XLogRecPtr to)
 {

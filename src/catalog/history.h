@@ -33,6 +33,9 @@ extern void history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr f
 /* The pipeline's CatalogRows, oldest first, with all columns of outbox_cdc.history. */
 extern List *history_list(const Pipeline *pipeline);
 
+/* When the pipeline last stopped with a failure, or 0. */
+extern TimestampTz history_last_failure_at(const Pipeline *pipeline);
+
 /* Whether the pipeline has ever stopped for this reason at this position. */
 extern bool history_has_failure(const Pipeline *pipeline, Reason reason, XLogRecPtr to);
 

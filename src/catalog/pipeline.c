@@ -95,6 +95,7 @@ pipeline_from_row(const CatalogRow *row, bool awaits_update)
 		return pipeline;
 	pipeline->wal.spool_after_size = row_get_int(row, "spool_after_size");
 	pipeline->wal.spool_max_size = row_get_int(row, "spool_max_size");
+	pipeline->goal_since = row_get_timestamp(row, "goal_since");
 	pipeline->names_checked = row_get_bool(row, "names_checked");
 	pipeline->slot_replaced_for = reason_from_code(row_get_text(row, "slot_replaced_for"));
 	pipeline->has_spool = row_get_bool(row, "has_spool");
@@ -223,8 +224,9 @@ pipeline_begin_revision(Pipeline *pipeline, const char *role)
 void
 pipeline_store_goal(const Pipeline *pipeline, PipelineGoal goal)
 {
-	catalog_run("UPDATE outbox_cdc.pipeline SET goal = $3"
-				" WHERE id = $1::uuid AND revision = $2::bigint",
+	catalog_run(psprintf("UPDATE outbox_cdc.pipeline SET goal = $3%s"
+						 " WHERE id = $1::uuid AND revision = $2::bigint AND goal <> $3",
+						 pipeline->awaits_update ? "" : ", goal_since = clock_timestamp()"),
 				pipeline->id, int_to_text(pipeline->revision), goal_names[goal]);
 }
 

@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_CATALOG_PIPELINE_H
 
 #include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
 #include "utils/uuid.h"
 
 #include "common/reason.h"
@@ -61,7 +62,8 @@ typedef struct Pipeline
 	const char *name;
 	const char *id; /* a UUID, which tells apart pipelines that had the same name */
 	PipelineGoal goal;
-	int64 revision; /* grows with every change that a user makes */
+	TimestampTz goal_since; /* 0 until the goal has changed */
+	int64 revision;			/* grows with every change that a user makes */
 	const char *changed_by;
 	const char *slot_name;
 	const char *publication_name;

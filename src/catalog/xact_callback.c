@@ -93,7 +93,11 @@ retire_workers(void)
 			entry->status.wait_reason.reason != REASON_TOKEN_UNAVAILABLE &&
 			entry->status.wait_reason.reason != REASON_KAFKA_LOGIN_REFUSED &&
 			entry->status.wait_reason.reason != REASON_KAFKA_TOO_FEW_REPLICAS)
-			entry->status.wait_reason.reason = REASON_NONE;
+			entry->status.wait_reason.reason = entry->status.noted_reason = REASON_NONE;
+
+		/* A paused pipeline has this phase too, so the time is noted anew. */
+		entry->status.phase_since = 0;
+		live_status_note_change(&entry->status);
 		pg_atomic_fetch_add_u32(&entry->generation, 1);
 	}
 	shared_notify_manager(MyDatabaseId);

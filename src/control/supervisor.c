@@ -200,6 +200,7 @@ report_no_free_worker(const Pipeline *pipeline, bool log_it)
 		entry->status.phase = PHASE_RETRYING;
 		diagnostic_set(&entry->status.wait_reason, REASON_NO_FREE_WORKER, message,
 					   NO_FREE_WORKER_HINT);
+		live_status_note_change(&entry->status);
 	}
 	LWLockRelease(shared->lock);
 }

@@ -76,10 +76,12 @@ add_critical(Report *report, Reason reason, const char *detail, const char *hint
 }
 
 static void
-add_wait_reason(Report *report, const Diagnostic *wait)
+add_wait_reason(Report *report, const Diagnostic *wait, TimestampTz since)
 {
 	if (wait->reason != REASON_NONE)
-		add_warning(report, wait->reason, wait->message, wait->hint);
+		health_add_problem(&report->problems,
+						   (HealthProblem){HEALTH_WARNING, reason_code(wait->reason), wait->message,
+										   wait->hint, .since = since});
 }
 
 /*
@@ -168,7 +170,7 @@ add_worker_problems(Report *report, Instant worker_seen)
 	if (pid != 0 && !is_creating_slot(report) && milliseconds_since(worker_seen) >= STUCK_AFTER_MS)
 		add_warning(report, REASON_WORKER_STUCK, "the worker has stopped making progress",
 					restart_hint(pid));
-	add_wait_reason(report, &report->live.wait_reason);
+	add_wait_reason(report, &report->live.wait_reason, live_status_reason_since(&report->live));
 	if (is_slow_to_start(report))
 		add_warning(report, REASON_NOT_STARTING,
 					"the pipeline has been starting for over 30 seconds",
@@ -518,7 +520,7 @@ report_for(const Pipeline *pipeline)
 	if (report->snapshots.failed > 0)
 		add_warning(report, REASON_SNAPSHOT_FAILED, report->snapshots.error,
 					snapshot_failure_hint(pipeline->name));
-	add_wait_reason(report, &report->live.snapshot_wait_reason);
+	add_wait_reason(report, &report->live.snapshot_wait_reason, 0);
 	if ((report->dead_letters = dead_letter_count(pipeline)) > 0)
 		add_warning(report, REASON_DEAD_LETTERS, "events have been set aside, and are not in Kafka",
 					dead_letters_hint(pipeline));

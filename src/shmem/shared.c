@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "common/guc.h"
 #include "shmem/shared.h"
@@ -202,6 +203,7 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	entry->worker_generation = pg_atomic_read_u32(&entry->generation);
 	memset(&entry->status, 0, sizeof(entry->status));
 	entry->status.starting_since = instant_now();
+	live_status_note_change(&entry->status);
 	entry->guard = (GuardState){.edge_recorded_at = instant_now()};
 	memset(&entry->poison, 0, sizeof(entry->poison));
 	entry->spool = (SharedSpool){.offset_limit = wal_flushed_end()};
@@ -425,5 +427,24 @@ table_counters_forget_dropped(const SharedPipeline *pipeline)
 		if (counters->pipeline == pipeline)
 			counters->pipeline = NULL;
 		LWLockRelease(shared->lock);
+	}
+}
+
+/* A worker that is only starting has no reason yet, which does not show that the last is over. */
+void
+live_status_note_change(LiveStatus *status)
+{
+	Reason reason = status->wait_reason.reason;
+
+	if (live_status_phase_since(status) == 0)
+	{
+		status->noted_phase = phase_is_delivering(status->phase) ? PHASE_STREAMING : status->phase;
+		status->phase_since = GetCurrentTimestamp();
+	}
+	if (reason != status->noted_reason &&
+		(reason != REASON_NONE || status->phase == PHASE_STREAMING))
+	{
+		status->noted_reason = reason;
+		status->reason_since = GetCurrentTimestamp();
 	}
 }

@@ -13,6 +13,7 @@
 
 #include "access/transam.h"
 #include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 #include "port/atomics.h"
 #include "storage/condition_variable.h"
@@ -67,7 +68,31 @@ typedef struct LiveStatus
 	int64 errors;		  /* that ended a worker */
 	int broker_count;
 	BrokerStats brokers[MAX_REPORTED_BROKERS];
+
+	/* What live_status_note_change() has last seen, and since when. */
+	Phase noted_phase;
+	TimestampTz phase_since;
+	Reason noted_reason;
+	TimestampTz reason_since;
 } LiveStatus;
+
+/* Call it after setting the phase or the wait reason, while still holding the lock. */
+extern void live_status_note_change(LiveStatus *status);
+
+/* This and the next return 0 if the time is not known. Taking turns continues streaming. */
+static inline TimestampTz
+live_status_phase_since(const LiveStatus *status)
+{
+	Phase phase = phase_is_delivering(status->phase) ? PHASE_STREAMING : status->phase;
+
+	return phase == status->noted_phase ? status->phase_since : 0;
+}
+
+static inline TimestampTz
+live_status_reason_since(const LiveStatus *status)
+{
+	return status->wait_reason.reason == status->noted_reason ? status->reason_since : 0;
+}
 
 /* Why a worker gave up spilling. All zeros if it has not. */
 typedef struct SpillShortage

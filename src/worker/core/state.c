@@ -51,6 +51,7 @@ detach(int code, Datum unused)
 		diagnostic_set(&status->wait_reason, REASON_WORKER_TERMINATED, "the worker was terminated",
 					   "It restarts by itself. cdc_pause() stops a pipeline for longer.");
 	}
+	live_status_note_change(status);
 	if (OidIsValid(MyPipeline->database))
 		shared_notify_manager(MyPipeline->database);
 	LWLockRelease(shared->lock);
@@ -156,6 +157,7 @@ worker_retire(void)
 	MyPipeline->status.phase = PHASE_STARTING;
 	MyPipeline->status.starting_since = instant_now();
 	MyPipeline->status.wait_reason.reason = REASON_NONE;
+	live_status_note_change(&MyPipeline->status);
 	pg_atomic_fetch_add_u32(&MyPipeline->generation, 1);
 	LWLockRelease(shared->lock);
 }
@@ -185,6 +187,7 @@ worker_report_phase(Phase phase, Reason reason, const char *message, const char 
 	{
 		status->phase = phase;
 		diagnostic_set(&status->wait_reason, reason, message, hint);
+		live_status_note_change(status);
 		if (phase == PHASE_RETRYING)
 			strlcpy(status->last_error, status->wait_reason.message, sizeof(status->last_error));
 	}
