@@ -392,6 +392,12 @@ CREATE FUNCTION @extschema@.cdc_overview()
 CREATE VIEW @extschema@.cdc_overview AS SELECT * FROM @extschema@.cdc_overview();
 GRANT SELECT ON @extschema@.cdc_overview TO PUBLIC;
 
+CREATE FUNCTION @extschema@.cdc_tail(name text, tbl regclass, records integer DEFAULT 10)
+    RETURNS TABLE (topic text, key text, value text, headers jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+REVOKE ALL ON FUNCTION @extschema@.cdc_tail(text, regclass, integer) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION @extschema@.cdc_tail(text, regclass, integer) TO pg_monitor;
+
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may
 -- use the schema. That must not bring to life a grant that its absence kept from working, such as

@@ -9,8 +9,10 @@
 #include "api/call.h"
 #include "compat.h"
 #include "monitor/preview.h"
+#include "monitor/tail.h"
 
 SQL_FUNCTION(cdc_preview);
+SQL_FUNCTION(cdc_tail);
 
 #define MOST_SHOWN 1000
 
@@ -43,5 +45,15 @@ cdc_preview(PG_FUNCTION_ARGS)
 
 	preview_table(pipeline, PG_GETARG_OID(1), count_argument(fcinfo, "rows"), add_record_row,
 				  result_begin(fcinfo));
+	return (Datum) 0;
+}
+
+Datum
+cdc_tail(PG_FUNCTION_ARGS)
+{
+	const Pipeline *pipeline = call_get_pipeline(fcinfo);
+
+	tail_table(pipeline, PG_GETARG_OID(1), count_argument(fcinfo, "records"), add_record_row,
+			   result_begin(fcinfo));
 	return (Datum) 0;
 }

@@ -687,7 +687,7 @@ publisher_has_checked_topics(void)
 }
 
 void
-publisher_read_topics(List *topics)
+publisher_read_topics(List *topics, int64 last_offsets)
 {
 	StringInfoData tail;
 	ListCell *cell;
@@ -695,7 +695,8 @@ publisher_read_topics(List *topics)
 	initStringInfo(&tail);
 	foreach (cell, topics)
 		append_text(&tail, publisher_add_shadow_prefix(lfirst(cell)));
-	enqueue_frame(FRAME_READ_TOPICS, NULL, 0, (Bytes){tail.data, tail.len});
+	enqueue_frame(FRAME_READ_TOPICS, &last_offsets, sizeof(last_offsets),
+				  (Bytes){tail.data, tail.len});
 }
 
 void

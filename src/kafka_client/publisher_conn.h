@@ -103,7 +103,7 @@ extern void publisher_check_topics(uint64 number);
 extern bool publisher_has_checked_topics(void);
 
 /* For topic_reader.c: these have topics read back, given our names for them. */
-extern void publisher_read_topics(List *topics);
+extern void publisher_read_topics(List *topics, int64 last_offsets);
 extern void publisher_read_on(void);
 
 /* Frees the frame at publisher->oldest_kept. If it had records, the publisher may send more. */

@@ -59,7 +59,8 @@ close_at_exit(int code, Datum unused)
 }
 
 void
-topic_reader_open(const char *pipeline_name, const Options *options, List *topics)
+topic_reader_open(const char *pipeline_name, const Options *options, List *topics,
+				  int64 last_offsets)
 {
 	static bool closes_at_exit = false;
 	const KafkaConfig *config;
@@ -82,7 +83,7 @@ topic_reader_open(const char *pipeline_name, const Options *options, List *topic
 	else
 	{
 		(void) publisher_open(pstrdup(pipeline_name), options, config, NULL);
-		publisher_read_topics(topics);
+		publisher_read_topics(topics, last_offsets);
 		publisher_send();
 	}
 	MemoryContextSwitchTo(previous);
@@ -191,6 +192,7 @@ topic_reader_next(StoredRecord *record, long timeout_ms)
 	StoredPrefix prefix;
 	Span key;
 	Span value;
+	Span headers;
 
 	Assert(reader.context != NULL);
 	if (reader.unread.length == 0)
@@ -200,7 +202,7 @@ topic_reader_next(StoredRecord *record, long timeout_ms)
 		if (outcome != TOPIC_READ_RECORD)
 			return outcome;
 	}
-	if (!stored_record_read(&reader.unread, reader.topic_count, &prefix, &key, &value))
+	if (!stored_record_read(&reader.unread, reader.topic_count, &prefix, &key, &value, &headers))
 	{
 		reader.failure = "the publisher has sent a malformed record";
 		reader.unread.length = 0;
@@ -211,8 +213,27 @@ topic_reader_next(StoredRecord *record, long timeout_ms)
 							 prefix.offset,
 							 prefix.timestamp,
 							 {key.data, (int) key.length},
-							 {value.data, (int) value.length}};
+							 {value.data, (int) value.length},
+							 {headers.data, (int) headers.length}};
 	return TOPIC_READ_RECORD;
+}
+
+List *
+stored_record_headers(const StoredRecord *record)
+{
+	Span rest = {record->headers.data, record->headers.length};
+	List *headers = NIL;
+	Span name;
+	Span value;
+
+	while (rest.length > 0 && span_take_header(&rest, &name, &value))
+	{
+		RecordHeader *header = palloc(sizeof(RecordHeader));
+
+		*header = (RecordHeader){{name.data, (int) name.length}, {value.data, (int) value.length}};
+		headers = lappend(headers, header);
+	}
+	return headers;
 }
 
 bool
@@ -242,6 +263,13 @@ topic_reader_has_several_partitions(int topic)
 {
 	Assert(topic >= 0 && topic < reader.topic_count);
 	return (reader.flags[topic] & TOPIC_HAS_SEVERAL_PARTITIONS) != 0;
+}
+
+bool
+topic_reader_has_skipped_records(int topic)
+{
+	Assert(topic >= 0 && topic < reader.topic_count);
+	return (reader.flags[topic] & TOPIC_HAS_SKIPPED_RECORDS) != 0;
 }
 
 const char *

@@ -2,9 +2,9 @@
  * topic_reader.h
  *		Reads topics back from Kafka, through a publisher of the calling process's own.
  *
- * It reads committed records only, from the start of every partition to a fixed end. Each
- * partition's records come in their order. A topic that does not exist reads as empty, and is not
- * created. The reader belongs to no transaction, and its memory is bounded.
+ * It reads committed records only, up to a fixed end in every partition. Each partition's records
+ * come in their order. A topic that does not exist reads as empty, and is not created. The
+ * reader belongs to no transaction, and its memory is bounded.
  */
 #ifndef OUTBOX_CDC_KAFKA_CLIENT_TOPIC_READER_H
 #define OUTBOX_CDC_KAFKA_CLIENT_TOPIC_READER_H
@@ -32,13 +32,19 @@ typedef struct StoredRecord
 	int64 timestamp; /* in milliseconds since 1970 */
 	Bytes key;
 	Bytes value;
+	Bytes headers; /* packed; empty under READ_WHOLE_TOPICS */
 } StoredRecord;
+
+/* Returns its RecordHeaders, which point into it. */
+extern List *stored_record_headers(const StoredRecord *record);
 
 /*
  * The topics are our names for them, as C strings without topic.shadow.prefix, and each is listed
- * once. The options must last until topic_reader_close(). Never waits for Kafka.
+ * once. The options must last until topic_reader_close(). Never waits for Kafka. The last argument
+ * is READ_WHOLE_TOPICS, or how many offsets to read at the end of each partition.
  */
-extern void topic_reader_open(const char *pipeline_name, const Options *options, List *topics);
+extern void topic_reader_open(const char *pipeline_name, const Options *options, List *topics,
+							  int64 last_offsets);
 
 /* Never raises an error, and may be called if no reader is open. */
 extern void topic_reader_close(void);
@@ -62,8 +68,9 @@ extern void topic_reader_extend(void);
  */
 extern bool topic_reader_lacks_old_records(int topic);
 
-/* This is known with the ends. */
+/* These are known with the ends. The second says that a partition has more than last_offsets. */
 extern bool topic_reader_has_several_partitions(int topic);
+extern bool topic_reader_has_skipped_records(int topic);
 
 /* Why it waits, was denied or has failed, in words. After a denial it names the grant. */
 extern const char *topic_reader_trouble(void);

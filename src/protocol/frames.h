@@ -268,9 +268,11 @@ typedef struct OverwrittenFrame
  */
 
 /*
- * FRAME_READ_TOPICS is the names of topics, each ending in a NUL. The publisher reads them back,
- * and sends FRAME_ENDS_FIXED, any number of FRAME_STORED_RECORDS, and FRAME_ENDS_REACHED. The empty
- * FRAME_READ_ON may then ask for the same again, from those ends to new ones.
+ * FRAME_READ_TOPICS is an int64_t and the names of topics, each ending in a NUL. The publisher
+ * reads them back, and sends FRAME_ENDS_FIXED, any number of FRAME_STORED_RECORDS, and
+ * FRAME_ENDS_REACHED. The empty FRAME_READ_ON may then ask for the same again, from those ends to
+ * new ones. The number is READ_WHOLE_TOPICS, or how many offsets to read at the end of each
+ * partition. Only in the second case do the records have their headers.
  *
  * The two frames about ends have a byte of TopicFlags for each topic.
  * stored_record.h has the layout of the records. FRAME_READ_WAIT is only a tail: what
@@ -280,12 +282,14 @@ typedef struct OverwrittenFrame
  * The publisher sends no records while this many bytes of them are outstanding. So an answer can be
  * fetched from behind them with a bounded amount of memory.
  */
+#define READ_WHOLE_TOPICS 0
 #define READ_AHEAD_BYTES ((uint64_t) 1024 * 1024)
 
 typedef enum TopicFlags
 {
 	TOPIC_LACKS_OLD_RECORDS = 1,
 	TOPIC_HAS_SEVERAL_PARTITIONS = 2,
+	TOPIC_HAS_SKIPPED_RECORDS = 4, /* before the offsets that were asked for */
 } TopicFlags;
 
 typedef enum SchemaSearch

@@ -86,6 +86,15 @@ span_take_struct(Span *rest, void *destination, int32_t size)
 	return true;
 }
 
+static inline bool
+span_take_header(Span *rest, Span *name, Span *value)
+{
+	RecordHeaderPrefix header;
+
+	return span_take_struct(rest, &header, sizeof(header)) && header.name_length != FRAME_NULL &&
+		   span_take(rest, header.name_length, name) && span_take(rest, header.value_length, value);
+}
+
 /*
  * Reads one record off the front of "rest", without copying and without trusting any length.
  * Returns false if it is malformed.
@@ -101,14 +110,8 @@ record_read(Span *rest, FramedRecord *record)
 		return false;
 
 	for (int i = 0; i < record->prefix.header_count; i++)
-	{
-		RecordHeaderPrefix header;
-
-		if (!span_take_struct(rest, &header, sizeof(header)) || header.name_length == FRAME_NULL ||
-			!span_take(rest, header.name_length, &record->header_names[i]) ||
-			!span_take(rest, header.value_length, &record->header_values[i]))
+		if (!span_take_header(rest, &record->header_names[i], &record->header_values[i]))
 			return false;
-	}
 	record->framed.length -= rest->length;
 	return true;
 }

@@ -14,7 +14,7 @@
 #include "protocol/record_layout.h"
 
 #define MESSAGE_SIZE 512
-#define MAX_FRAME_PARTS 4
+#define MAX_FRAME_PARTS 5
 
 /* A frame that has arrived whole. It is one allocation, which its last user frees. */
 typedef struct Frame

@@ -1,6 +1,6 @@
 /*
  * read_back.c
- *		Reads topics back to fixed ends, for a comparison with their tables.
+ *		Reads topics back to fixed ends, for a comparison with their tables or for cdc_tail().
  *
  * An end is a high watermark. A partition has reached it only when the consumer is given a record
  * at or after the last offset, or is told that the committed records stop no earlier than the end.
@@ -60,6 +60,7 @@ static struct
 {
 	ReadStep step;
 	bool is_extended;
+	int64_t last_offsets; /* as in FRAME_READ_TOPICS */
 	int topic_count;
 	ReadTopic *topics;
 	char *flags; /* the TopicFlags of each topic */
@@ -89,7 +90,7 @@ fail_as_denied(const char *topic)
 void
 read_back_start(const Frame *frame)
 {
-	Span rest = frame_payload(frame);
+	Span rest = frame_unpack(frame, &reading.last_offsets, sizeof(reading.last_offsets));
 	int buffer_size = READ_AHEAD_BYTES;
 
 	AssertStage(STAGE_CONFIGURED);
@@ -185,7 +186,8 @@ list_offsets(rd_kafka_topic_partition_list_t *list, int64_t which)
 
 /* Takes a topic's new ends. Each partition is to be read from its previous one. */
 static void
-move_ends(ReadTopic *topic, const rd_kafka_topic_partition_t *ends)
+move_ends(ReadTopic *topic, const rd_kafka_topic_partition_t *beginnings,
+		  const rd_kafka_topic_partition_t *ends)
 {
 	topic->partitions = must_allocate(
 		realloc(topic->partitions, (topic->listed_count + 1) * sizeof(ReadPartition)));
@@ -196,6 +198,12 @@ move_ends(ReadTopic *topic, const rd_kafka_topic_partition_t *ends)
 		/* Retention may move a beginning before the partition's turn comes. */
 		if (!reading.is_extended && ends[i].offset > 0)
 			start = RD_KAFKA_OFFSET_BEGINNING;
+		if (start == RD_KAFKA_OFFSET_BEGINNING && reading.last_offsets != READ_WHOLE_TOPICS &&
+			ends[i].offset - reading.last_offsets > beginnings[i].offset)
+		{
+			start = ends[i].offset - reading.last_offsets;
+			reading.flags[topic - reading.topics] |= TOPIC_HAS_SKIPPED_RECORDS;
+		}
 		topic->partitions[i] = (ReadPartition){topic, i, start, ends[i].offset};
 	}
 	topic->partition_count = topic->listed_count;
@@ -210,6 +218,7 @@ survey(bool moves_ends)
 {
 	rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
 	bool is_answered = list_partitions(list) && list_offsets(list, RD_KAFKA_OFFSET_BEGINNING);
+	rd_kafka_topic_partition_list_t *beginnings = rd_kafka_topic_partition_list_copy(list);
 
 	for (int t = 0; t < reading.topic_count && is_answered; t++)
 		for (int i = 0; i < reading.topics[t].listed_count; i++)
@@ -227,8 +236,9 @@ survey(bool moves_ends)
 		if (topic->listed_count > 1)
 			reading.flags[t] |= TOPIC_HAS_SEVERAL_PARTITIONS;
 		if (moves_ends && topic->listed_count > 0)
-			move_ends(topic, &list->elems[topic->listed_at]);
+			move_ends(topic, &beginnings->elems[topic->listed_at], &list->elems[topic->listed_at]);
 	}
+	rd_kafka_topic_partition_list_destroy(beginnings);
 	rd_kafka_topic_partition_list_destroy(list);
 	reading.stalled_at = now_ms() + STALL_MS;
 	return is_answered;
@@ -236,12 +246,28 @@ survey(bool moves_ends)
 
 /* ---- Records ---- */
 
-/* Sends the records that have gathered, and after them the parts of one more, if it is given. */
-static void
-send_records(Span prefix, Span key, Span value)
+/* A record, as stored_record.h lays it out. */
+typedef struct RecordParts
 {
-	const Span parts[] = {{reading.frame, reading.frame_length}, prefix, key, value};
-	size_t length = reading.frame_length + prefix.length + key.length + value.length;
+	Span prefix;
+	Span key;
+	Span value;
+	Span headers;
+} RecordParts;
+
+static inline size_t
+length_of(RecordParts record)
+{
+	return record.prefix.length + record.key.length + record.value.length + record.headers.length;
+}
+
+/* Sends the records that have gathered, and after them one more, unless that is all zeros. */
+static void
+send_records(RecordParts last)
+{
+	const Span parts[] = {
+		{reading.frame, reading.frame_length}, last.prefix, last.key, last.value, last.headers};
+	size_t length = reading.frame_length + length_of(last);
 
 	if (length > 0)
 		channel_send_parts(FRAME_STORED_RECORDS, parts, MAX_FRAME_PARTS);
@@ -257,28 +283,63 @@ gather(Span part)
 	reading.frame_length += part.length;
 }
 
+/* The result is valid until the next call. */
+static Span
+pack_headers(const rd_kafka_message_t *message)
+{
+	static char *packed = NULL;
+	rd_kafka_headers_t *headers;
+	size_t length = 0;
+	const char *name;
+	const void *value;
+	size_t size;
+
+	if (rd_kafka_message_headers(message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
+		return (Span){0};
+	for (size_t i = 0;
+		 rd_kafka_header_get_all(headers, i, &name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR;
+		 i++)
+	{
+		RecordHeaderPrefix prefix = {(int32_t) strlen(name), value ? (int32_t) size : FRAME_NULL};
+		char *next;
+
+		packed =
+			must_allocate(realloc(packed, length + sizeof(prefix) + prefix.name_length + size));
+		next = mempcpy(mempcpy(packed + length, &prefix, sizeof(prefix)), name, prefix.name_length);
+		if (value != NULL)
+			next = mempcpy(next, value, size);
+		length = next - packed;
+	}
+	return (Span){packed, length};
+}
+
 /* Returns whether the record has filled a frame, which has then been sent. */
 static bool
 pass_on(const ReadPartition *partition, const rd_kafka_message_t *message)
 {
+	Span headers = reading.last_offsets != READ_WHOLE_TOPICS ? pack_headers(message) : (Span){0};
 	StoredPrefix fields = {message->offset,
 						   rd_kafka_message_timestamp(message, NULL),
 						   (uint32_t) (partition->topic - reading.topics),
 						   partition->id,
 						   message->key ? (int32_t) message->key_len : FRAME_NULL,
-						   message->payload ? (int32_t) message->len : FRAME_NULL};
-	Span prefix = {(const char *) &fields, sizeof(fields)};
-	Span key = {message->key, message->key_len};
-	Span value = {message->payload, message->len};
+						   message->payload ? (int32_t) message->len : FRAME_NULL,
+						   (int32_t) headers.length,
+						   0};
+	RecordParts record = {{(const char *) &fields, sizeof(fields)},
+						  {message->key, message->key_len},
+						  {message->payload, message->len},
+						  headers};
 
-	if (reading.frame_length + prefix.length + key.length + value.length > FRAME_TARGET)
+	if (reading.frame_length + length_of(record) > FRAME_TARGET)
 	{
-		send_records(prefix, key, value);
+		send_records(record);
 		return true;
 	}
-	gather(prefix);
-	gather(key);
-	gather(value);
+	gather(record.prefix);
+	gather(record.key);
+	gather(record.value);
+	gather(record.headers);
 	return false;
 }
 
@@ -343,7 +404,7 @@ take_message(const rd_kafka_message_t *message)
 
 	if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
-		send_records((Span){0}, (Span){0}, (Span){0});
+		send_records((RecordParts){0});
 		reached = read_event(partition, message);
 	}
 	else if (message->offset < partition->end)
@@ -372,7 +433,7 @@ read_records(void)
 		has_any = true;
 		rd_kafka_message_destroy(message);
 	}
-	send_records((Span){0}, (Span){0}, (Span){0});
+	send_records((RecordParts){0});
 	if (has_any)
 		reading.stalled_at = now_ms() + STALL_MS;
 	return has_sent;

@@ -282,7 +282,7 @@ open_topics(void)
 
 	for (int i = 0; i < current->topic_count; i++)
 		names = lappend(names, unconstify(char *, current->topics[i].name));
-	topic_reader_open(source->pipeline->name, source->capture->options, names);
+	topic_reader_open(source->pipeline->name, source->capture->options, names, READ_WHOLE_TOPICS);
 	MemoryContextSwitchTo(previous);
 	current->last_progress = instant_now();
 	current->phase = COMPARISON_READING;

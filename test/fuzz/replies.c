@@ -54,14 +54,16 @@ digest_frame(uint64 digest, const KeptFrame *frame)
 	StoredPrefix prefix;
 	Span key;
 	Span value;
+	Span headers;
 
 	assert(frame->payload[frame->header.length] == '\0');
 	digest = digest_bytes(digest + frame->header.type, rest.data, rest.length);
 	while (frame->header.type == FRAME_STORED_RECORDS &&
-		   stored_record_read(&rest, TOPIC_COUNT, &prefix, &key, &value))
+		   stored_record_read(&rest, TOPIC_COUNT, &prefix, &key, &value, &headers))
 	{
 		assert(prefix.topic < TOPIC_COUNT);
 		digest = digest_bytes(digest_bytes(digest, key.data, key.length), value.data, value.length);
+		digest = digest_bytes(digest, headers.data, headers.length);
 	}
 	return digest;
 }
