@@ -54,3 +54,4 @@ SHOW search_path;
 ROLLBACK;
 
 \i :source/sql/include/api_end.psql
+DROP ROUTINE create_paused, refusal;
