@@ -20,7 +20,7 @@ SELECT count(*) FROM pg_publication;
 CALL create_paused('shop');
 SELECT name, state, health, reason, slot_name, publication_name, active, start_lsn, worker_pid
 FROM cdc_status();
-SELECT refusal($$CALL create_paused('shop')$$);
+SELECT refusal($$CALL create_paused('shop', options => '{"topic.prefix": "other"}')$$);
 SELECT refusal($$CALL create_paused('two', options => '{"slot.name": "cdc_shop"}')$$);
 SELECT refusal($$CALL create_paused('two', options => '{"publication.name": "cdc_shop"}')$$);
 SELECT refusal(format('SELECT %s(''absent'')', call))

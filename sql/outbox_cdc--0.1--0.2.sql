@@ -372,6 +372,29 @@ GRANT EXECUTE ON FUNCTION
     @extschema@.cdc_snapshot_status()
     TO pg_monitor;
 
+CREATE FUNCTION @extschema@.cdc_apply(name text, definition jsonb)
+    RETURNS TABLE (change text, tbl regclass, option text, old_value text, new_value text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_export(name text) RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+DROP FUNCTION @extschema@.cdc_remove_table(text, regclass);
+CREATE FUNCTION @extschema@.cdc_remove_table(name text, tbl regclass,
+                                             if_exists boolean DEFAULT false) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+DROP FUNCTION @extschema@.cdc_drop(text);
+CREATE FUNCTION @extschema@.cdc_drop(name text, if_exists boolean DEFAULT false) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
+REVOKE ALL ON FUNCTION
+    @extschema@.cdc_apply(text, jsonb),
+    @extschema@.cdc_export(text),
+    @extschema@.cdc_remove_table(text, regclass, boolean),
+    @extschema@.cdc_drop(text, boolean)
+    FROM PUBLIC;
+
 CREATE FUNCTION @extschema@.cdc_import_debezium(connector text, take_over boolean DEFAULT false,
                                                 options jsonb DEFAULT '{}')
     RETURNS TABLE (setting text, status text, detail text)

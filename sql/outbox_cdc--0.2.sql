@@ -496,6 +496,13 @@ CREATE FUNCTION @extschema@.cdc_import_debezium(connector text, take_over boolea
     RETURNS TABLE (setting text, status text, detail text)
     AS 'MODULE_PATHNAME', 'cdc_import_debezium_text' LANGUAGE c ROWS 30;
 
+CREATE FUNCTION @extschema@.cdc_apply(name text, definition jsonb)
+    RETURNS TABLE (change text, tbl regclass, option text, old_value text, new_value text)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_export(name text) RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+
 CREATE FUNCTION @extschema@.cdc_alter(name text, options jsonb) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
@@ -533,7 +540,8 @@ CREATE FUNCTION @extschema@.cdc_resend(name text, event_id text DEFAULT NULL) RE
 CREATE FUNCTION @extschema@.cdc_discard(name text, event_id text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
-CREATE FUNCTION @extschema@.cdc_remove_table(name text, tbl regclass) RETURNS void
+CREATE FUNCTION @extschema@.cdc_remove_table(name text, tbl regclass,
+                                             if_exists boolean DEFAULT false) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
 CREATE FUNCTION @extschema@.cdc_hidden(name text)
@@ -550,7 +558,7 @@ CREATE FUNCTION @extschema@.cdc_pause(name text) RETURNS void
 CREATE FUNCTION @extschema@.cdc_resume(name text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
-CREATE FUNCTION @extschema@.cdc_drop(name text) RETURNS void
+CREATE FUNCTION @extschema@.cdc_drop(name text, if_exists boolean DEFAULT false) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 
 CREATE FUNCTION @extschema@.cdc_wait(name text, timeout interval DEFAULT '30s') RETURNS boolean
@@ -665,6 +673,8 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_create(text, regclass[], jsonb),
     @extschema@.cdc_import_debezium(jsonb, boolean, jsonb),
     @extschema@.cdc_import_debezium(text, boolean, jsonb),
+    @extschema@.cdc_apply(text, jsonb),
+    @extschema@.cdc_export(text),
     @extschema@.cdc_alter(text, jsonb),
     @extschema@.cdc_add_table(text, regclass, jsonb),
     @extschema@.cdc_add_outbox(text, regclass, jsonb),
@@ -674,12 +684,12 @@ REVOKE ALL ON FUNCTION
     @extschema@.cdc_dead_letter(text, text),
     @extschema@.cdc_resend(text, text),
     @extschema@.cdc_discard(text, text),
-    @extschema@.cdc_remove_table(text, regclass),
+    @extschema@.cdc_remove_table(text, regclass, boolean),
     @extschema@.cdc_hidden(text),
     @extschema@.cdc_unhide(text, regclass, text[]),
     @extschema@.cdc_pause(text),
     @extschema@.cdc_resume(text),
-    @extschema@.cdc_drop(text),
+    @extschema@.cdc_drop(text, boolean),
     @extschema@.cdc_set_mismatch_strategy(text, text),
     @extschema@.cdc_set_offset(text, pg_lsn),
     @extschema@.cdc_resolve(text, text),

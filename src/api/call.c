@@ -24,6 +24,7 @@
 
 #include "api/call.h"
 #include "catalog/query.h"
+#include "commands/pipelines.h"
 #include "commands/revision.h"
 #include "shmem/shared.h"
 
@@ -98,6 +99,19 @@ call_lock_pipeline(FunctionCallInfo fcinfo, int required_arguments)
 	require_right(fcinfo);
 	require_first_arguments(fcinfo, required_arguments);
 	return pipeline_lock(call_text(fcinfo, 0));
+}
+
+Pipeline *
+call_lock_pipeline_if_exists(FunctionCallInfo fcinfo)
+{
+	Pipeline *pipeline;
+
+	require_right(fcinfo);
+	require_first_arguments(fcinfo, 1);
+	pipeline = pipelines_lock_if_exists(call_text(fcinfo, 0));
+	if (pipeline == NULL)
+		ereport(NOTICE, errmsg("pipeline \"%s\" does not exist, skipping", call_text(fcinfo, 0)));
+	return pipeline;
 }
 
 static void

@@ -35,6 +35,9 @@ extern void call_require_right(FunctionCallInfo fcinfo);
  */
 extern Pipeline *call_lock_pipeline(FunctionCallInfo fcinfo, int required_arguments);
 
+/* The same with only the name required. If there is no such pipeline, a notice and NULL. */
+extern Pipeline *call_lock_pipeline_if_exists(FunctionCallInfo fcinfo);
+
 /*
  * Keeps the statement out of the server's log whatever goes wrong, for a function whose arguments
  * may hold a secret. The caller pops the callback off error_context_stack before it returns.

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -36,16 +38,46 @@ SQL_FUNCTION(cdc_secret_out);
 	"             OPERATOR(pg_catalog.<=) %d),"                                                    \
 	"created_at pg_catalog.timestamptz NOT NULL DEFAULT pg_catalog.now()"
 
+/* Whether this is a table with the columns above. It may have been given more. */
+static bool
+is_outbox_table(Oid table)
+{
+	static const struct
+	{
+		const char *name;
+		Oid type;
+	} columns[] = {{"id", UUIDOID},
+				   {"aggregatetype", TEXTOID},
+				   {"aggregateid", TEXTOID},
+				   {"type", TEXTOID},
+				   {"payload", JSONBOID},
+				   {"headers", JSONBOID},
+				   {"created_at", TIMESTAMPTZOID}};
+
+	for (size_t i = 0; i < lengthof(columns); i++)
+		if (get_atttype(table, get_attnum(table, columns[i].name)) != columns[i].type)
+			return false;
+	return get_rel_relkind(table) == RELKIND_RELATION;
+}
+
 Datum
 cdc_create_outbox_table(PG_FUNCTION_ARGS)
 {
 	RangeVar *name;
 	Oid schema;
+	Oid existing;
 	const char *command;
 
 	call_require_arguments(fcinfo);
 	name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
 	schema = RangeVarGetCreationNamespace(name);
+	existing = get_relname_relid(name->relname, schema);
+	if (OidIsValid(existing) && is_outbox_table(existing))
+	{
+		ereport(NOTICE, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("outbox table \"%s\" already exists, skipping", name->relname));
+		PG_RETURN_OID(existing);
+	}
 	command = psprintf("CREATE TABLE %s (" OUTBOX_COLUMNS ")",
 					   quote_qualified_identifier(get_namespace_name(schema), name->relname),
 					   MOST_OWN_HEADERS);

@@ -17,7 +17,6 @@
 #include "commands/pipelines.h"
 #include "commands/position.h"
 #include "commands/revision.h"
-#include "commands/table_checks.h"
 #include "commands/tables.h"
 #include "commands/unhide.h"
 #include "commands/verify.h"
@@ -69,15 +68,11 @@ Datum
 cdc_create(PG_FUNCTION_ARGS)
 {
 	ErrorContextCallback hiding;
-	List *tables;
 
 	call_hide_statement(&hiding);
 	call_require_right(fcinfo);
-	tables = table_list(PG_GETARG_ARRAYTYPE_P(1));
-	table_checks_require_room(list_length(tables));
-	pipelines_finish_create(
-		pipelines_begin_create(call_text(fcinfo, 0), PG_GETARG_JSONB_P(2), tables != NIL), tables,
-		true);
+	pipelines_create(call_text(fcinfo, 0), table_list(PG_GETARG_ARRAYTYPE_P(1)),
+					 PG_GETARG_JSONB_P(2));
 	error_context_stack = hiding.previous;
 	PG_RETURN_VOID();
 }
@@ -168,10 +163,21 @@ cdc_resume(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Reads the argument if_exists, which a catalog that awaits its update lacks. */
+static bool
+read_if_exists(FunctionCallInfo fcinfo, int number)
+{
+	return number < PG_NARGS() && !PG_ARGISNULL(number) && PG_GETARG_BOOL(number);
+}
+
 Datum
 cdc_drop(PG_FUNCTION_ARGS)
 {
-	pipelines_drop(call_lock_pipeline(fcinfo, 1));
+	Pipeline *pipeline = read_if_exists(fcinfo, 1) ? call_lock_pipeline_if_exists(fcinfo)
+												   : call_lock_pipeline(fcinfo, PG_NARGS());
+
+	if (pipeline != NULL)
+		pipelines_drop(pipeline);
 	PG_RETURN_VOID();
 }
 
@@ -203,9 +209,13 @@ cdc_add_outbox(PG_FUNCTION_ARGS)
 Datum
 cdc_remove_table(PG_FUNCTION_ARGS)
 {
-	Pipeline *pipeline = call_lock_pipeline(fcinfo, 2);
+	bool if_exists = read_if_exists(fcinfo, 2);
+	Pipeline *pipeline =
+		if_exists ? call_lock_pipeline_if_exists(fcinfo) : call_lock_pipeline(fcinfo, PG_NARGS());
 
-	tables_remove(pipeline, PG_GETARG_OID(1));
+	/* The null is what to_regclass() gives for a table that is gone. */
+	if (pipeline != NULL)
+		tables_remove(pipeline, PG_ARGISNULL(1) ? InvalidOid : PG_GETARG_OID(1), if_exists);
 	PG_RETURN_VOID();
 }
 

@@ -57,9 +57,9 @@ read_form(const Subject *subject, Oid relid)
 }
 
 const FormsBefore *
-option_drift_before(const Pipeline *pipeline, Oid table)
+option_drift_before(const Pipeline *pipeline, List *tables)
 {
-	Subject subject = {pipeline, OidIsValid(table) ? list_make1_oid(table) : NIL};
+	Subject subject = {pipeline, tables};
 	FormsBefore *before;
 	ErrorData *error;
 	List *roots;

@@ -9,8 +9,8 @@
 
 typedef struct FormsBefore FormsBefore;
 
-/* Call before the change, for one table or with InvalidOid for all. The result may be NULL. */
-extern const FormsBefore *option_drift_before(const Pipeline *pipeline, Oid table);
+/* Call before the change, for some tables or with NIL for all. The result may be NULL. */
+extern const FormsBefore *option_drift_before(const Pipeline *pipeline, List *tables);
 
 /* Call after it, with the pipeline as it is then. */
 extern void option_drift_after(const Pipeline *pipeline, const FormsBefore *before);

@@ -8,8 +8,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_extension.h"
 #include "catalog/pg_publication.h"
 #include "commands/comment.h"
+#include "common/hashfn.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 
@@ -21,6 +24,7 @@
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
 #include "catalog/spool_store.h"
+#include "commands/option_changes.h"
 #include "commands/option_drift.h"
 #include "commands/pipelines.h"
 #include "commands/revision.h"
@@ -40,6 +44,9 @@
 
 /* Marks the publications that a pipeline has made. */
 #define PUBLICATION_COMMENT "the tables of a pipeline of outbox_cdc"
+
+/* Tells the lock on a pipeline's name from the others that name no real extension. */
+#define NAME_LOCK_KIND 2
 
 static bool
 any_setting(List *settings, bool (*is_of_concern)(const char *name))
@@ -61,19 +68,37 @@ option_affects_outboxes(const char *name)
 	return option_is_for_outboxes(name) || starts_with(name, "column.");
 }
 
+/* The leaves of those tables that no exclude list has, or of all if "names" is NULL. */
+static List *
+leaves_of(List *tables, const FilterOptions *names)
+{
+	List *leaves = NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (names == NULL || !table_is_excluded(names, lfirst_oid(cell)))
+			leaves = list_concat(leaves, table_leaves(lfirst_oid(cell)));
+	return leaves;
+}
+
 /*
  * Acts on a change to the include and exclude lists. It cancels the snapshots of the tables that
  * have left, and queues those of the tables that have come in. A table that comes in from an
- * exclude list was hidden until now, so the history records it.
+ * exclude list was hidden until now, so the history records it. The tables that were added or
+ * removed by name at the same time have been seen to.
  */
 static void
 follow_table_lists(const Pipeline *pipeline, const Capture *former, const Capture *capture,
-				   CapturedTables before)
+				   CapturedTables before, const TableChanges *named)
 {
 	List *tables = capture_tables(capture);
 	List *removed = oids_except(before.tables, tables);
 	List *leaves = added_tables_before(capture).leaves;
-	List *left_out = oids_except(before.leaves, leaves);
+	List *left_out = oids_except(oids_except(before.leaves, leaves),
+								 leaves_of(named->left, &capture->options->filters));
+	CapturedTables with_rows = {
+		sorted_oids(list_concat_copy(before.tables, named->joined)),
+		sorted_oids(list_concat_copy(before.leaves, leaves_of(named->joined, NULL)))};
 	List *added;
 	ListCell *cell;
 
@@ -82,7 +107,7 @@ follow_table_lists(const Pipeline *pipeline, const Capture *former, const Captur
 	tables_warn_of_unmatched_lists(capture, tables);
 	foreach (cell, removed)
 		(void) snapshot_queue_set_state(pipeline, lfirst_oid(cell), JOB_CANCELLED);
-	(void) added_tables_backfill(pipeline, capture, before);
+	(void) added_tables_backfill(pipeline, capture, with_rows);
 	if (!lists_exclude_tables(&former->options->filters))
 		return;
 	added = oids_except(leaves, before.leaves);
@@ -176,7 +201,7 @@ reset_unknown_table_options(const Pipeline *pipeline, List *changes)
 
 /* Checks the changes and stores them. Returns the pipeline as it is afterwards. */
 static const Pipeline *
-alter_options(const Pipeline *pipeline, Jsonb *changes)
+store_options(const Pipeline *pipeline, Jsonb *changes)
 {
 	List *changed = settings_from_jsonb(changes);
 	List *stored = list_concat(settings_from_jsonb(pipeline->settings),
@@ -186,7 +211,6 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 	 * Check before writing anything. A secret that is refused would otherwise still reach the WAL.
 	 */
 	const Options *options = options_for_pipeline(pipeline->name, settings_merge(stored, changed));
-	const Capture *capture;
 
 	check_options(pipeline, options, changed);
 	pipeline_store_options(pipeline, changes, &options->wal);
@@ -199,9 +223,16 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 	 */
 	if (pipeline->revision == 1)
 		progress_store_names_checked(pipeline);
+	return pipeline;
+}
 
+/* Checks the tables under the changed options, and acts on those that have an effect at once. */
+static void
+follow_options(const Pipeline *pipeline, List *changed)
+{
 	/* This raises an error if a table's own options conflict with the new ones. */
-	capture = capture_for_pipeline(pipeline);
+	const Capture *capture = capture_for_pipeline(pipeline);
+
 	if (settings_find(changed, "skipped.operations") != NULL && pipeline->owns_publication)
 		table_checks_require_all_capturable(capture);
 	if (any_setting(changed, option_affects_outboxes))
@@ -210,11 +241,18 @@ alter_options(const Pipeline *pipeline, Jsonb *changes)
 		expired_partitions_apply_option(pipeline, capture);
 	if (settings_find(changed, SNAPSHOT_MODE_OPTION) != NULL)
 		snapshot_queue_apply_mode(pipeline, InvalidOid);
+}
+
+static const Pipeline *
+alter_options(const Pipeline *pipeline, Jsonb *changes)
+{
+	pipeline = store_options(pipeline, changes);
+	follow_options(pipeline, settings_from_jsonb(changes));
 	return pipeline;
 }
 
 void
-pipelines_alter(Pipeline *locked, Jsonb *changes)
+pipelines_change(Pipeline *locked, Jsonb *changes, TableChanges *tables)
 {
 	const Pipeline *pipeline = locked;
 	List *changed = settings_from_jsonb(changes);
@@ -233,10 +271,16 @@ pipelines_alter(Pipeline *locked, Jsonb *changes)
 		before = added_tables_before(former);
 	}
 	if (hiding_changes)
-		unhide_prevent_before(pipeline, InvalidOid);
+		unhide_prevent_before(pipeline, NIL);
 	if (routing_changes)
-		forms = option_drift_before(pipeline, InvalidOid);
-	pipeline = alter_options(pipeline, changes);
+		forms = option_drift_before(pipeline, NIL);
+	tables_begin_changes(pipeline, tables);
+
+	pipeline = store_options(pipeline, changes);
+	tables_make_changes(pipeline, tables, false);
+
+	follow_options(pipeline, changed);
+	tables_finish_changes(pipeline, tables);
 	if (routing_changes && publication_lookup(pipeline->publication_name) != NULL)
 	{
 		const Capture *capture = capture_for_pipeline(pipeline);
@@ -244,13 +288,24 @@ pipelines_alter(Pipeline *locked, Jsonb *changes)
 		table_checks_require_routable(capture, capture_tables(capture));
 		table_checks_warn_of_unmatched_columns(changed, capture_tables(capture));
 		if (lists_change)
-			follow_table_lists(pipeline, former, capture, before);
+			follow_table_lists(pipeline, former, capture, before, tables);
 		if (lists_change || settings_find(changed, "skipped.operations") != NULL)
 			table_checks_warn_of_missing_identities(capture);
 	}
 	if (hiding_changes)
-		unhide_prevent_after(pipeline, InvalidOid);
+		unhide_prevent_after(pipeline, NIL);
 	option_drift_after(pipeline, forms);
+}
+
+void
+pipelines_alter(Pipeline *locked, Jsonb *changes)
+{
+	/* A repeat is still checked, because a file that the options name may have changed. */
+	if (revision_can_be_spared(locked) &&
+		option_changes_are_idle(locked->settings, changes, SCOPE_CREATION))
+		check_options(locked, pipeline_options(locked), settings_from_jsonb(changes));
+	else
+		pipelines_change(locked, changes, &(TableChanges){NIL});
 }
 
 void
@@ -307,6 +362,21 @@ pipelines_require_valid_name(const char *name)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid pipeline name \"%s\"", name),
 			errhint("Use 1 to %d lower-case letters, digits and underscores.", PIPELINE_NAME_MAX));
+}
+
+Pipeline *
+pipelines_lock_if_exists(const char *name)
+{
+	const Pipeline *pipeline = pipeline_find(name);
+
+	if (pipeline == NULL)
+	{
+		LockDatabaseObject(ExtensionRelationId,
+						   hash_bytes((const unsigned char *) name, (int) strlen(name)),
+						   NAME_LOCK_KIND, ExclusiveLock);
+		pipeline = pipeline_find(name);
+	}
+	return pipeline != NULL && pipeline->goal != GOAL_DROPPED ? pipeline_lock(name) : NULL;
 }
 
 static void
@@ -446,4 +516,37 @@ pipelines_finish_create(const Pipeline *pipeline, List *tables, bool with_snapsh
 	tables = list_concat(tables, oids_except(covered, tables));
 	foreach (cell, tables)
 		snapshot_queue_table(pipeline, capture, lfirst_oid(cell), CAUSE_START, NULL);
+}
+
+/*
+ * The pipeline may have more tables than are given, so that a script that goes on to add some can
+ * run again.
+ */
+static bool
+is_created_already(const Pipeline *pipeline, List *tables, Jsonb *given)
+{
+	const TableSelection *selection = capture_selection(capture_for_hiding(pipeline, NIL));
+	ListCell *cell;
+
+	if (selection == NULL ||
+		!option_changes_are_idle(pipeline->settings,
+								 option_changes_between(pipeline->settings, given), SCOPE_CREATION))
+		return false;
+	foreach (cell, tables)
+		if (!OidIsValid(publication_topmost(selection, lfirst_oid(cell))))
+			return false;
+	return true;
+}
+
+void
+pipelines_create(const char *name, List *tables, Jsonb *given)
+{
+	const Pipeline *existing = pipelines_lock_if_exists(name);
+
+	table_checks_require_room(list_length(tables));
+	if (existing != NULL && is_created_already(existing, tables, given))
+		ereport(NOTICE, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("pipeline \"%s\" already exists, skipping", name));
+	else
+		pipelines_finish_create(pipelines_begin_create(name, given, tables != NIL), tables, true);
 }

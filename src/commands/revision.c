@@ -79,6 +79,12 @@ revision_author(void)
 	return GetUserNameFromId(GetOuterUserId(), false);
 }
 
+bool
+revision_can_be_spared(const Pipeline *pipeline)
+{
+	return pipeline->failure == NULL && pipeline->goal != GOAL_FINISHED && !pipeline->awaits_update;
+}
+
 Failure *
 revision_begin(Pipeline *pipeline, PipelineChange what)
 {

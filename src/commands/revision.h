@@ -20,6 +20,12 @@ extern void revision_yield_in_deadlocks(void);
  */
 extern Failure *revision_begin(Pipeline *pipeline, PipelineChange what);
 
+/*
+ * Whether a call that would change nothing may return without a revision. One on a pipeline that
+ * has failed is a way to retry it, and one on a pipeline that takes no changes gets that error.
+ */
+extern bool revision_can_be_spared(const Pipeline *pipeline);
+
 /* The role that a change is recorded under: the session's, even in a SECURITY DEFINER function. */
 extern const char *revision_author(void);
 

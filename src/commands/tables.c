@@ -12,19 +12,21 @@
 #include "catalog/pg_publication.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "catalog/expired_partitions.h"
 #include "catalog/problem.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
 #include "catalog/vacated_names.h"
-#include "commands/option_drift.h"
+#include "commands/option_changes.h"
 #include "commands/revision.h"
 #include "commands/table_checks.h"
 #include "commands/tables.h"
 #include "plugin/table_key.h"
 #include "catalog/added_tables.h"
 #include "commands/unhide.h"
+#include "common/oid_list.h"
 #include "common/wal.h"
 #include "format/format.h"
 #include "options/name_list.h"
@@ -251,97 +253,6 @@ warn_of_outbox_options(List *settings, const char *name)
 	}
 }
 
-/*
- * A table that was added on its own and has since become a partition still obeys its own column
- * options, so those must stay changeable. Makes the change and returns true if this is such a case.
- */
-static bool
-alter_partition_filters(const Pipeline *pipeline, Oid table, const TableOptions *own,
-						Jsonb *changes)
-{
-	List *settings = settings_from_jsonb(changes);
-	Oid root;
-	ListCell *cell;
-
-	if (own == NULL || own->is_outbox || !XLogRecPtrIsInvalid(own->removed_at) || settings == NIL ||
-		!get_rel_relispartition(table))
-		return false;
-	root =
-		publication_topmost(capture_require_selection(capture_for_table(pipeline, table)), table);
-	if (!OidIsValid(root) || root == table)
-		return false;
-	foreach (cell, settings)
-		if (!option_filters_columns(((Setting *) lfirst(cell))->name))
-			return false;
-	tables_merge_options(pipeline, pipeline_options(pipeline), table, false, changes);
-	table_checks_require_one_routable(pipeline, capture_for_trees(pipeline, list_make1_oid(root)),
-									  root);
-	table_checks_warn_of_unmatched_columns(settings, list_make1_oid(root));
-	unhide_prevent_after(pipeline, table);
-	return true;
-}
-
-static int
-count_listed_tables(const Pipeline *pipeline)
-{
-	Oid publication = publication_get(pipeline->publication_name)->publication;
-
-	return list_length(GetPublicationRelations(publication, PUBLICATION_PART_ROOT));
-}
-
-void
-tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
-{
-	List *settings = settings_from_jsonb(changes);
-	const char *name;
-	const TableOptions *former;
-	const FormsBefore *forms;
-	const Capture *capture;
-	Oid parent;
-
-	(void) revision_begin(pipeline, PIPELINE_CHANGED);
-	name = qualified_table_name(table);
-	former = table_options_find(pipeline, table);
-	unhide_prevent_before(pipeline, table);
-	forms = settings != NIL ? option_drift_before(pipeline, table) : NULL;
-	if (!as_outbox && alter_partition_filters(pipeline, table, former, changes))
-	{
-		option_drift_after(pipeline, forms);
-		return;
-	}
-	require_same_role(pipeline, table, former, as_outbox);
-	require_mode_for_table(settings, name);
-	tables_merge_options(pipeline, pipeline_options(pipeline), table, as_outbox, changes);
-	capture = capture_for_trees(pipeline, list_make1_oid(table));
-	parent = captured_parent(capture, table);
-
-	/* A table that changes its role needs a snapshot too, since its rows go to other topics. */
-	if (tables_publish(pipeline, capture, table) ||
-		as_outbox != (former != NULL && former->is_outbox))
-		snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
-	else if (settings == NIL && pipeline->owns_publication)
-		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name, name));
-
-	/* A worker tells a topic that is used again by its mark, which a backlog has yet to get. */
-	if (former != NULL && !XLogRecPtrIsInvalid(former->removed_at) && !as_outbox &&
-		snapshot_queue_is_wanted(capture, table) &&
-		table_can_be_compared(table, capture_table_options(capture, table)))
-		added_tables_note_return(pipeline, table);
-	if (OidIsValid(parent))
-		note_departed_child(pipeline, capture, table, parent);
-	table_checks_require_room(count_listed_tables(pipeline));
-	table_checks_require_one_routable(pipeline, capture, table);
-	table_checks_warn_of_unmatched_columns(settings, list_make1_oid(table));
-	unhide_prevent_after(pipeline, table);
-	option_drift_after(pipeline, forms);
-	if (!as_outbox)
-		warn_of_outbox_options(settings, name);
-	if (settings_find(settings, PARTITION_DROP_OPTION) != NULL)
-		expired_partitions_apply_option(pipeline, capture_for_pipeline(pipeline));
-	if (settings_find(settings, SNAPSHOT_MODE_OPTION) != NULL)
-		snapshot_queue_apply_mode(pipeline, table);
-}
-
 static void
 refuse_uncaptured(const Pipeline *pipeline, const char *table_name, const char *hint)
 {
@@ -386,34 +297,35 @@ require_droppable(const Pipeline *pipeline, const TableSelection *selection, Oid
 								plain_table_name(table)));
 }
 
-void
-tables_remove(Pipeline *pipeline, Oid table)
+static bool
+is_chosen_by_lists(const Pipeline *pipeline, const FilterOptions *names, Oid table)
+{
+	return pipeline->owns_publication && lists_include_tables(names) &&
+		   table_is_included(names, table) && !table_is_excluded(names, table);
+}
+
+static void
+remove_table(const Pipeline *pipeline, Oid table)
 {
 	const char *name;
 	const TableSelection *selection;
-	const FilterOptions *names;
 	const Capture *capture;
 	Oid covered_as;
 	Oid parent;
 
-	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	name = qualified_table_name(table);
 	selection = publication_get(pipeline->publication_name);
 	capture = capture_for_hiding(pipeline, list_make1_oid(table));
 	covered_as = publication_topmost(selection, table);
 	if (!OidIsValid(covered_as) && OidIsValid(parent = captured_parent(capture, table)))
 		refuse_partition(table, parent, !capture_is_outbox(capture, parent));
-	names = &pipeline_options(pipeline)->filters;
-
-	if (pipeline->owns_publication && lists_include_tables(names) &&
-		table_is_included(names, table) && !table_is_excluded(names, table))
+	if (is_chosen_by_lists(pipeline, &capture->options->filters, table))
 		refuse_by_name(pipeline, table, "include");
 	if (!OidIsValid(covered_as))
 		refuse_uncaptured(pipeline, name,
 						  psprintf("pg_publication_tables lists the tables of publication \"%s\".",
 								   pipeline->publication_name));
 	require_droppable(pipeline, selection, table, covered_as);
-	unhide_prevent_before(pipeline, table);
 	alter_publication(pipeline, "DROP", table);
 	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
 	if (OidIsValid(parent = captured_parent(capture, table)))
@@ -429,6 +341,339 @@ tables_remove(Pipeline *pipeline, Oid table)
 	 */
 	table_options_store_removal(pipeline, table, wal_inserted_end());
 	vacated_names_forget(pipeline, table);
+}
+
+/*
+ * A document may stop naming a table that an include list captures too. That table stays, and only
+ * loses its options and its place in the publication. It must not lose a row filter in this way.
+ */
+static bool
+stays_by_lists(const Pipeline *pipeline, const Options *options, const TableChange *change)
+{
+	return !change->as_outbox && is_chosen_by_lists(pipeline, &options->filters, change->table) &&
+		   publication_coverage(publication_get(pipeline->publication_name), change->table, NIL)
+				   .filter == NULL;
+}
+
+/* Removes a table, or stores its options. */
+static void
+store_change(const Pipeline *pipeline, const Options *options, TableChange *change)
+{
+	const char *name = qualified_table_name(change->table);
+
+	if (change->action == TABLE_REMOVE)
+	{
+		if (!stays_by_lists(pipeline, options, change))
+		{
+			remove_table(pipeline, change->table);
+			return;
+		}
+		alter_publication(pipeline, "DROP", change->table);
+		ereport(NOTICE, errmsg("table %s is still captured, by an include list", name));
+		change->action = TABLE_ALTER;
+	}
+	if (change->action == TABLE_ADD)
+		require_same_role(pipeline, change->table, change->former, change->as_outbox);
+	require_mode_for_table(settings_from_jsonb(change->options), name);
+	tables_merge_options(pipeline, options, change->table, change->as_outbox, change->options);
+}
+
+/*
+ * A table that was added on its own and has since become a partition still obeys its own column
+ * options, so those must stay changeable. A document may also give them to a partition that has
+ * none, or the export of such a pipeline could not be applied anywhere else.
+ */
+static bool
+alters_partition_filters(const Capture *capture, const TableChange *change)
+{
+	const TableOptions *own = change->former;
+	bool has_own = own != NULL && !own->is_outbox && XLogRecPtrIsInvalid(own->removed_at);
+	List *settings = settings_from_jsonb(change->options);
+	Oid root;
+	ListCell *cell;
+
+	if (change->as_outbox || settings == NIL || !get_rel_relispartition(change->table))
+		return false;
+	root = publication_topmost(capture_require_selection(capture), change->table);
+	if (!OidIsValid(root) || root == change->table)
+		return false;
+	foreach (cell, settings)
+		if (!option_filters_columns(((Setting *) lfirst(cell))->name))
+			return false;
+	return has_own || (change->is_declared && !capture_is_outbox(capture, root));
+}
+
+static void
+notice_captured(const Pipeline *pipeline, Oid table)
+{
+	if (pipeline->owns_publication)
+		ereport(NOTICE, errmsg("pipeline \"%s\" already captures %s", pipeline->name,
+							   qualified_table_name(table)));
+}
+
+/* Publishes a table, and sees to it that its topic gets its rows. Returns whether it is new. */
+static bool
+publish_with_rows(const Pipeline *pipeline, const Capture *capture, const TableChange *change)
+{
+	const TableOptions *former = change->former;
+	Oid table = change->table;
+	Oid parent = captured_parent(capture, table);
+	bool joins = tables_publish(pipeline, capture, table);
+
+	/* A list that is given up no longer covers the backlog, and the publication does not yet. */
+	bool returns = (former != NULL && !XLogRecPtrIsInvalid(former->removed_at)) ||
+				   (joins && change->was_captured);
+
+	/* A table that changes its role needs a snapshot too, since its rows go to other topics. */
+	if (joins || change->as_outbox != (former != NULL && former->is_outbox))
+		snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
+	else if (JB_ROOT_COUNT(change->options) == 0 && !change->is_declared)
+		notice_captured(pipeline, table);
+
+	/* A worker tells a topic that is used again by its mark, which a backlog has yet to get. */
+	if (returns && !change->as_outbox && snapshot_queue_is_wanted(capture, table) &&
+		table_can_be_compared(table, capture_table_options(capture, table)))
+		added_tables_note_return(pipeline, table);
+	if (OidIsValid(parent))
+		note_departed_child(pipeline, capture, table, parent);
+	return joins;
+}
+
+/* The tables of the changes, without those that are removed. */
+static List *
+remaining_tables(const TableChanges *batch)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, batch->changes)
+		if (((const TableChange *) lfirst(cell))->action != TABLE_REMOVE)
+			tables = lappend_oid(tables, ((const TableChange *) lfirst(cell))->table);
+	return tables;
+}
+
+static MemoryContext
+create_scratch(void)
+{
+	return AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc table change",
+								 ALLOCSET_DEFAULT_SIZES);
+}
+
+void
+tables_begin_changes(const Pipeline *pipeline, TableChanges *batch)
+{
+	List *tables = NIL;
+	List *with_options = NIL;
+	ListCell *cell;
+
+	foreach (cell, batch->changes)
+	{
+		const TableChange *change = lfirst(cell);
+
+		/* This raises an error if the table does not exist. */
+		(void) qualified_table_name(change->table);
+		tables = lappend_oid(tables, change->table);
+		if (change->options != NULL && settings_from_jsonb(change->options) != NIL)
+			with_options = lappend_oid(with_options, change->table);
+	}
+	if (tables != NIL)
+		unhide_prevent_before(pipeline, tables);
+	if (with_options != NIL)
+		batch->forms = option_drift_before(pipeline, with_options);
+}
+
+void
+tables_make_changes(const Pipeline *pipeline, TableChanges *batch, bool is_new)
+{
+	const Options *options = pipeline_options(pipeline);
+	MemoryContext scratch = create_scratch();
+	List *tables;
+	ListCell *cell;
+
+	foreach (cell, batch->changes)
+	{
+		TableChange *change = lfirst(cell);
+		MemoryContext previous;
+
+		change->former = table_options_find(pipeline, change->table);
+		previous = MemoryContextSwitchTo(scratch);
+		store_change(pipeline, options, change);
+		MemoryContextSwitchTo(previous);
+		MemoryContextReset(scratch);
+		if (change->action == TABLE_REMOVE)
+			batch->left = lappend_oid(batch->left, change->table);
+	}
+	MemoryContextDelete(scratch);
+
+	if ((tables = remaining_tables(batch)) == NIL)
+		return;
+	batch->capture = capture_for_trees(pipeline, tables);
+	foreach (cell, batch->changes)
+	{
+		TableChange *change = lfirst(cell);
+
+		if (change->action != TABLE_ADD)
+			continue;
+		if (alters_partition_filters(batch->capture, change))
+			change->action = TABLE_ALTER;
+		else if (is_new ? tables_publish(pipeline, batch->capture, change->table)
+						: publish_with_rows(pipeline, batch->capture, change))
+			batch->joined = lappend_oid(batch->joined, change->table);
+	}
+}
+
+static int
+count_listed_tables(const Pipeline *pipeline)
+{
+	Oid publication = publication_get(pipeline->publication_name)->publication;
+
+	return list_length(GetPublicationRelations(publication, PUBLICATION_PART_ROOT));
+}
+
+/* Checks the captured tables that the changes are about, and warns of names that match nothing. */
+static void
+check_changed_tables(const Pipeline *pipeline, const TableChanges *batch)
+{
+	const TableSelection *selection = capture_require_selection(batch->capture);
+	List *roots = NIL;
+	bool has_partition = false;
+	ListCell *cell;
+
+	foreach (cell, batch->changes)
+	{
+		TableChange *change = lfirst(cell);
+
+		if (change->action != TABLE_REMOVE)
+			change->captured_as = change->action == TABLE_ADD
+									  ? change->table
+									  : publication_topmost(selection, change->table);
+		if (!OidIsValid(change->captured_as))
+			continue;
+		roots = lappend_oid(roots, change->captured_as);
+		has_partition |= change->captured_as != change->table;
+	}
+	roots = sorted_oids(roots);
+	list_deduplicate_oid(roots);
+
+	if (list_length(roots) == 1)
+		table_checks_require_one_routable(
+			pipeline, has_partition ? capture_for_trees(pipeline, roots) : batch->capture,
+			linitial_oid(roots));
+	else if (roots != NIL)
+		table_checks_require_routable(capture_for_pipeline(pipeline), roots);
+
+	foreach (cell, batch->changes)
+	{
+		const TableChange *change = lfirst(cell);
+
+		if (OidIsValid(change->captured_as))
+			table_checks_warn_of_unmatched_columns(settings_from_jsonb(change->options),
+												   list_make1_oid(change->captured_as));
+	}
+}
+
+void
+tables_finish_changes(const Pipeline *pipeline, const TableChanges *batch)
+{
+	List *tables = remaining_tables(batch);
+	bool expiry_changes = false;
+	MemoryContext scratch;
+	ListCell *cell;
+
+	if (tables == NIL)
+		return;
+	table_checks_require_room(count_listed_tables(pipeline));
+	check_changed_tables(pipeline, batch);
+	unhide_prevent_after(pipeline, tables);
+	option_drift_after(pipeline, batch->forms);
+
+	scratch = create_scratch();
+	foreach (cell, batch->changes)
+	{
+		const TableChange *change = lfirst(cell);
+		MemoryContext previous = MemoryContextSwitchTo(scratch);
+		List *settings =
+			change->action != TABLE_REMOVE ? settings_from_jsonb(change->options) : NIL;
+
+		if (!change->as_outbox)
+			warn_of_outbox_options(settings, qualified_table_name(change->table));
+		expiry_changes |= settings_find(settings, PARTITION_DROP_OPTION) != NULL;
+		if (settings_find(settings, SNAPSHOT_MODE_OPTION) != NULL)
+			snapshot_queue_apply_mode(pipeline, change->table);
+		MemoryContextSwitchTo(previous);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+	if (expiry_changes)
+		expired_partitions_apply_option(pipeline, capture_for_pipeline(pipeline));
+}
+
+/* Whether the pipeline has the table already, in that role and with those options. */
+static bool
+is_added_already(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
+{
+	const TableOptions *entry = table_options_find(pipeline, table);
+	TableChange change = {table, TABLE_ADD, as_outbox, changes, .former = entry};
+	const Capture *capture;
+
+	if (entry ? entry->is_leftover || entry->is_outbox != as_outbox : as_outbox)
+		return false;
+	if (!option_changes_are_idle(entry ? entry->settings : NULL, changes, SCOPE_TABLE) ||
+		!table_oid_can_be_captured(table))
+		return false;
+	capture = capture_for_hiding(pipeline, list_make1_oid(table));
+	return alters_partition_filters(capture, &change) ||
+		   (publication_topmost(capture_require_selection(capture), table) == table &&
+			publication_topmost(publication_get(pipeline->publication_name), table) == table);
+}
+
+void
+tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
+{
+	TableChange change = {table, TABLE_ADD, as_outbox, changes};
+	TableChanges batch = {list_make1(&change)};
+
+	if (revision_can_be_spared(pipeline) && is_added_already(pipeline, table, as_outbox, changes))
+	{
+		if (JB_ROOT_COUNT(changes) == 0)
+			notice_captured(pipeline, table);
+		return;
+	}
+	(void) revision_begin(pipeline, PIPELINE_CHANGED);
+	tables_begin_changes(pipeline, &batch);
+	tables_make_changes(pipeline, &batch, false);
+	tables_finish_changes(pipeline, &batch);
+}
+
+/* Whether the table is neither captured, nor in the pipeline's own publication but excluded. */
+static bool
+is_absent(const Pipeline *pipeline, Oid table)
+{
+	const TableSelection *selection;
+
+	if (get_rel_name(table) == NULL)
+		return true;
+	selection = capture_require_selection(capture_for_hiding(pipeline, list_make1_oid(table)));
+	return !OidIsValid(publication_topmost(selection, table)) &&
+		   !(pipeline->owns_publication &&
+			 publication_topmost(publication_get(pipeline->publication_name), table) == table);
+}
+
+void
+tables_remove(Pipeline *pipeline, Oid table, bool if_exists)
+{
+	TableChange change = {table, TABLE_REMOVE};
+	TableChanges batch = {list_make1(&change)};
+
+	if (if_exists && is_absent(pipeline, table))
+	{
+		ereport(NOTICE, errmsg("pipeline \"%s\" does not capture %s, skipping", pipeline->name,
+							   get_rel_name(table) ? qualified_table_name(table) : "such a table"));
+		return;
+	}
+	(void) revision_begin(pipeline, PIPELINE_CHANGED);
+	tables_begin_changes(pipeline, &batch);
+	remove_table(pipeline, table);
 }
 
 /* Queues a snapshot of one captured table. The condition may be NULL. */

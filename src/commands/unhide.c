@@ -36,14 +36,14 @@ joined(List *names, int most)
 }
 
 /*
- * Stores what the options hide of the table and its partitions, or of all tables if the OID is
- * invalid. Returns the names of the columns that are remembered as more hidden than the options now
- * make them.
+ * Stores what the options hide of the tables and their partitions, or of all if the list is NIL.
+ * Returns the names of the columns that are remembered as more hidden than the options now make
+ * them.
  */
 static List *
-remember(const Pipeline *pipeline, Oid table, MatchCause cause)
+remember(const Pipeline *pipeline, List *roots, MatchCause cause)
 {
-	List *tables = OidIsValid(table) ? hiding_with_descendants(list_make1_oid(table)) : NIL;
+	List *tables = roots ? hiding_with_descendants(roots) : NIL;
 	const Capture *capture;
 
 	if (!capture_may_hide(pipeline))
@@ -59,12 +59,12 @@ remember(const Pipeline *pipeline, Oid table, MatchCause cause)
 }
 
 void
-unhide_prevent_before(const Pipeline *pipeline, Oid table)
+unhide_prevent_before(const Pipeline *pipeline, List *tables)
 {
-	(void) remember(pipeline, table, MATCH_FOUND);
+	(void) remember(pipeline, tables, MATCH_FOUND);
 
 	/* There is no telling what the new options match in a table that has been dropped. */
-	if (!OidIsValid(table))
+	if (tables == NIL)
 		newly_hidden_store(pipeline->name,
 						   (NewlyHidden){.before = capture_hiding_settings(pipeline)});
 }
@@ -87,9 +87,9 @@ warn_of_spool(const Pipeline *pipeline)
 }
 
 void
-unhide_prevent_after(const Pipeline *pipeline, Oid table)
+unhide_prevent_after(const Pipeline *pipeline, List *tables)
 {
-	List *held = remember(pipeline, table, MATCH_BY_CALL);
+	List *held = remember(pipeline, tables, MATCH_BY_CALL);
 
 	warn_of_spool(pipeline);
 	if (held != NIL)
@@ -204,7 +204,7 @@ unhide(Pipeline *pipeline, Oid table, List *columns)
 	List *lifted;
 
 	(void) revision_begin(pipeline, PIPELINE_CHANGED);
-	forms = option_drift_before(pipeline, table);
+	forms = option_drift_before(pipeline, OidIsValid(table) ? list_make1_oid(table) : NIL);
 	lifted = columns ? unhide_columns(pipeline, table, columns) : unhide_table(pipeline, table);
 	option_drift_after(pipeline, forms);
 	if (lifted != NIL)

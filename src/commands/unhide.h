@@ -14,11 +14,11 @@
 extern void unhide(Pipeline *pipeline, Oid table, List *columns);
 
 /*
- * Call these around a change to the options of one table, or of all tables if the OID is invalid.
+ * Call these around a change to the options of some tables, or of all if the list is NIL.
  * They make the pipeline remember what the old and the new options hide. The second warns if the
  * change would have shown a column, or hides what a spool may show.
  */
-extern void unhide_prevent_before(const Pipeline *pipeline, Oid table);
-extern void unhide_prevent_after(const Pipeline *pipeline, Oid table);
+extern void unhide_prevent_before(const Pipeline *pipeline, List *tables);
+extern void unhide_prevent_after(const Pipeline *pipeline, List *tables);
 
 #endif

@@ -1,0 +1,82 @@
+/*
+ * option_changes.c
+ *		Compares options as users give them with those that are stored.
+ */
+#include "postgres.h"
+
+#include "commands/option_changes.h"
+#include "options/options.h"
+
+/* A list is searched once for each setting, so one that is too long is refused first. */
+static List *
+limited_settings(Jsonb *object)
+{
+	List *settings = settings_from_jsonb(object);
+
+	settings_require_within_limits(settings);
+	return settings;
+}
+
+static bool
+is_in_force(List *stored, const Setting *setting)
+{
+	const Setting *present = settings_find(stored, setting->name);
+
+	if (present == NULL || present->value == NULL || setting->value == NULL)
+		return present == NULL && setting->value == NULL;
+	return strcmp(present->value, setting->value) == 0;
+}
+
+static void
+push_member(JsonbParseState **state, const char *name, JsonbValue *value)
+{
+	JsonbValue key = {.type = jbvString};
+
+	key.val.string.val = unconstify(char *, name);
+	key.val.string.len = (int) strlen(name);
+	(void) pushJsonbValue(state, WJB_KEY, &key);
+	(void) pushJsonbValue(state, WJB_VALUE, value);
+}
+
+Jsonb *
+option_changes_between(Jsonb *stored, Jsonb *wanted)
+{
+	List *present = stored ? settings_from_jsonb(stored) : NIL;
+	List *settings = limited_settings(wanted);
+	JsonbParseState *state = NULL;
+	ListCell *cell;
+
+	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+
+		if (!is_in_force(present, setting))
+			push_member(&state, setting->name,
+						getKeyJsonValueFromContainer(&wanted->root, setting->name,
+													 (int) strlen(setting->name), NULL));
+	}
+	foreach (cell, present)
+		if (settings_find(settings, ((const Setting *) lfirst(cell))->name) == NULL)
+			push_member(&state, ((const Setting *) lfirst(cell))->name,
+						&(JsonbValue){.type = jbvNull});
+	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+bool
+option_changes_are_idle(Jsonb *stored, Jsonb *changes, OptionScope scope)
+{
+	List *present = stored ? settings_from_jsonb(stored) : NIL;
+	List *settings = limited_settings(changes);
+	ListCell *cell;
+
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+		const OptionDefinition *option = option_try_lookup(setting->name);
+
+		if (option == NULL || option->scope < scope || !is_in_force(present, setting))
+			return false;
+	}
+	return true;
+}
