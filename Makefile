@@ -77,7 +77,7 @@ uninstall-publisher:
 dist:
 	$(SOURCE_DIR)/scripts/package dist
 
-# Each builds a private copy and starts its own servers: see docs/fault-suite.md.
+# Each builds a private copy and starts its own servers: see docs/contributing/fault-suite.md.
 chaos:
 	$(SOURCE_DIR)/test/chaos/run $(ARGS)
 interleave:

@@ -1,4 +1,4 @@
-# Prometheus alert rules for outbox_cdc. docs/runbook.md has a section for each reason.
+# Prometheus alert rules for outbox_cdc. docs/reference/runbook.md has a section for each reason.
 groups:
   - name: outbox_cdc
     rules:

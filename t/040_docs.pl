@@ -15,19 +15,19 @@ SELECT format('| `%s` | %s | %s | %s | %s | %s |', name, '`' || default_value ||
               description)
 FROM cdc_options()
 SQL
-my ($documented) = slurp_file("$RealBin/../docs/options.md") =~ /^\|(?:---\|){6}\n(.*)/ms;
+my ($documented) = slurp_file("$RealBin/../docs/reference/options.md") =~ /^\|(?:---\|){6}\n(.*)/ms;
 
 append_to_file("$PostgreSQL::Test::Utils::log_path/options.md", "$table\n");
 is_deeply(
 	[ split /\n/, $documented ],
 	[ split /\n/, $table ],
-	'docs/options.md has the rows of cdc_options(), which are in options.md beside the logs');
+	'docs/reference/options.md has the rows of cdc_options(): see options.md beside the logs');
 
 my @reasons = slurp_file("$RealBin/../src/common/reason_list.h") =~ /^REASON\(\w+, "(\w+)"/mg;
-my @sections = slurp_file("$RealBin/../docs/runbook.md") =~ /^## (.*)/mg;
+my @sections = slurp_file("$RealBin/../docs/reference/runbook.md") =~ /^## (.*)/mg;
 
 cmp_ok(scalar @reasons, '>', 0, 'the reasons were found');
-is_deeply(\@sections, [ sort @reasons ], 'docs/runbook.md has a section for each reason');
+is_deeply(\@sections, [ sort @reasons ], 'docs/reference/runbook.md has a section for each reason');
 
 # Users match on the codes. A comment does not count.
 my $tests = join '', map { slurp_file($_) =~ s/^\s*(?:#|--).*//mgr }

@@ -10,7 +10,7 @@ use OutboxCdc::Snapshot;
 use OutboxCdc::Wait;
 use Test::More;
 
-# The longest that the stream waits for an outbox's snapshot: see docs/snapshots.md.
+# The longest that the stream waits for an outbox's snapshot: see docs/reference/snapshots.md.
 my $OUTBOX_LEAD_SECONDS = 2;
 
 my $node = OutboxCdc::Cluster->start_new('main', 'synchronous_commit = local');

@@ -1,4 +1,4 @@
-# Switchovers by a real Patroni, set up as docs/failover.md says, with and without its permanent slot.
+# Switchovers by a real Patroni, set up as docs/guides/failover.md says, with and without its permanent slot.
 use strict;
 use warnings;
 

@@ -1,4 +1,4 @@
-# pg_upgrade as docs/upgrade.md describes it. scripts/test --upgrade-from names the old release.
+# pg_upgrade as docs/guides/upgrading.md describes it. scripts/test --upgrade-from names the old release.
 # Without it both servers are of one release, which still changes the system identifier, restores
 # the catalog in binary mode, and before 17 loses the slots.
 use strict;

@@ -1,5 +1,5 @@
-# The ACLs in docs/security.md are enough, and each of them is needed. Those for repairs are left to
-# t/221_read_acl.pl.
+# The ACLs in docs/reference/security.md are enough, and each of them is needed. Those for repairs are
+# left to t/221_read_acl.pl.
 use strict;
 use warnings;
 
@@ -14,7 +14,8 @@ my %TYPES = (Topic => 'topic', TransactionalId => 'transactional_id');
 my $node = OutboxCdc::Cluster->start_new('main', 'max_replication_slots = 16');
 my @documented;
 
-for my $row (slurp_file("$RealBin/../docs/security.md") =~ /^\| ((?:Topic|TransactionalId) .*)/mg)
+my $page = slurp_file("$RealBin/../docs/reference/security.md");
+for my $row ($page =~ /^\| ((?:Topic|TransactionalId) .*)/mg)
 {
 	my ($type, $name, $operations) = $row =~ /^(\w+) \| `(\S+)`[^|]* \| ([\w, ]+) \|/;
 

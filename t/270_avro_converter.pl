@@ -30,7 +30,7 @@ sub fields_of
 	return [ split /(?=\{"name":)/, $schema =~ s/("(?:[^"\\]|\\.)*")/$json->encode($json->decode($1))/ger ];
 }
 
-# docs/formats.md says why these differ, and Debezium has no composites.
+# docs/reference/formats.md says why these differ, and Debezium has no composites.
 my @types = grep { !/^pair|\(3,-2\)|'NaN'/ } map { $_->[0] } sample_columns($node);
 
 push @types, 'real DEFAULT 0.1', 'numeric(5,2) DEFAULT 0', 'numeric(5,2)[]', "date DEFAULT '2024-01-02'";

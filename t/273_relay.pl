@@ -1,4 +1,4 @@
-# The recipe of docs/managed-postgres.md, with its SQL taken from that page.
+# The recipe of docs/guides/managed-postgres.md, with its SQL taken from that page.
 use strict;
 use warnings;
 
@@ -10,7 +10,7 @@ use OutboxCdc::Wait;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $page = slurp_file("$RealBin/../docs/managed-postgres.md");
+my $page = slurp_file("$RealBin/../docs/guides/managed-postgres.md");
 my $source = OutboxCdc::Cluster->new('source');
 my $relay = OutboxCdc::Cluster->new('relay');
 

@@ -122,7 +122,7 @@ class SourceText(Load):
     """Text that people wrote and that does not repeat: this project's manual, code and tests."""
 
     tables = (orders.TABLE,)
-    PATTERNS = ("docs/*.md", "src/**/*.c", "t/*.pl", "test/**/*.py")
+    PATTERNS = ("docs/**/*.md", "src/**/*.c", "t/*.pl", "test/**/*.py")
     # Just too short for PostgreSQL to compress.
     LENGTH = 1500
 

@@ -11,7 +11,8 @@
  *    - Something that decoding finds wrong with one table: pass a Problem to RecordSink.warn. It
  *      is stored in outbox_cdc.problem, and lasts until it is mended or acknowledged.
  *    - Something that a session can see for itself: test for it in monitor/report.c.
- * 3. Give it a section in docs/runbook.md, in alphabetical order. t/040_docs.pl checks that.
+ * 3. Give it a section in docs/reference/runbook.md, in alphabetical order. t/040_docs.pl checks
+ *    that.
  * 4. Write a test that brings it about and names its code.
  *
  * Users match on the codes, and the catalog stores them, so none is ever renamed. The numbers of

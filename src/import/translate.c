@@ -17,7 +17,7 @@
 #include "shmem/slot_state.h"
 
 /*
- * The settings that stand alone. docs/debezium-options.md lists what becomes of each.
+ * The settings that stand alone. docs/reference/debezium-options.md lists what becomes of each.
  */
 
 typedef struct Rule

@@ -1,6 +1,6 @@
 /*
  * option_table.c
- *		The one list of options. It drives checking, cdc_options() and docs/options.md.
+ *		The one list of options. It drives checking, cdc_options() and docs/reference/options.md.
  *
  * The kafka.* entries are an allow-list. Other librdkafka properties load code, run commands,
  * hold secrets or weaken delivery, and librdkafka acts on some as soon as they are set.

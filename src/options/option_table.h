@@ -3,7 +3,7 @@
  *		The options that exist, and the struct that holds their checked values.
  *
  * To add an option, give it a field in Options or in one of its parts, an entry in
- * option_definitions in option_table.c, and a line in docs/options.md.
+ * option_definitions in option_table.c, and a line in docs/reference/options.md.
  *
  * The field of an enum option is an int that holds the index of the choice, so each enum here must
  * be in the order of its option's choices.

@@ -1,6 +1,6 @@
 /*
  * offset_json.c
- *		Writes and reads the offset record, whose format docs/position.md describes.
+ *		Writes and reads the offset record, whose format docs/explanation/position.md describes.
  *
  * Stored records must open in every later release. Unknown members are ignored, so one can be added
  * without a new format number. 64-bit values are text, because JSON readers hold numbers as

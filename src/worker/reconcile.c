@@ -2,9 +2,9 @@
  * reconcile.c
  *		Settles where a worker starts, from the offset, the slot and the catalog.
  *
- * docs/position.md gives the rules. There are three steps: read the offset and check that it is
- * this server's; compare it with the slot, and stop or record a decision if they do not match; and
- * bring both to the same position.
+ * docs/explanation/position.md gives the rules. There are three steps: read the offset and check
+ * that it is this server's; compare it with the slot, and stop or record a decision if they do not
+ * match; and bring both to the same position.
  *
  * A spool lies between the two. Its start is compared with the offset as the slot would be, and the
  * slot must not be beyond its end. No decision discards what it has yet to send, except to trust an

@@ -1,1 +1,1 @@
-"""What the TAP tests, the suites in test/ and the benchmark share: see docs/development.md."""
+"""What the tests and the benchmark share: see docs/contributing/development.md."""

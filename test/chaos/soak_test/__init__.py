@@ -1,1 +1,1 @@
-"""The memory soak: see docs/fault-suite.md."""
+"""The memory soak: see docs/contributing/fault-suite.md."""

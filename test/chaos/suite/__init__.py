@@ -1,1 +1,1 @@
-"""The fault suite: see docs/fault-suite.md."""
+"""The fault suite: see docs/contributing/fault-suite.md."""

@@ -66,7 +66,7 @@ def out_of_order(ledger: Ledger, records: list[Record]) -> Iterator[str]:
 
 
 def misleading_ids(ledger: Ledger, records: list[Record]) -> Iterator[str]:
-    """Drops repeats by cdc_event_id as docs/events.md says, which must drop nothing else."""
+    """Drops repeats by cdc_event_id, as the docs say, which must drop nothing else."""
     seen: set[Event] = set()
     seen_ids: set[tuple[Key, str]] = set()
     for record in changes(records):

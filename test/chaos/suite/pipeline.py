@@ -156,7 +156,7 @@ class PipelineUnderFaults(Pipeline):
         return 1 + self._snapshot_requests
 
     def skip_some_commits(self) -> None:
-        """Makes a real gap, as docs/position.md describes."""
+        """Makes a real gap, as docs/explanation/position.md describes."""
         self.pause()
         receipts = ask("SELECT count(*) FROM receipt")
         self.wait_for("more commits", "SELECT count(*) > %s FROM receipt", receipts + 10)

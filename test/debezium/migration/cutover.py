@@ -1,4 +1,4 @@
-"""The shadow run, the cutover and the way back, as docs/migration.md gives them, under load.
+"""The shadow run, the cutover and the way back of docs/guides/leaving-debezium.md, under load.
 
 A shadow pipeline runs throughout, and so has each event once. The real topics must have the same.
 """

@@ -15,7 +15,7 @@ import psycopg
 from migration.site import Servers, Site
 from parity.verdict import Verdict
 
-OPTIONS_PAGE = Path(__file__).parents[3] / "docs" / "debezium-options.md"
+OPTIONS_PAGE = Path(__file__).parents[3] / "docs/reference/debezium-options.md"
 CONNECTOR = "io.debezium.connector.postgresql.PostgresConnector"
 
 

@@ -1,4 +1,4 @@
-"""docs/warehouse.md: two tables through one slot, to Flink and to a warehouse."""
+"""docs/guides/warehouse.md: two tables through one slot, to Flink and to a warehouse."""
 
 from contextlib import closing
 
