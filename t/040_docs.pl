@@ -10,18 +10,20 @@ use Test::More;
 
 my $node = OutboxCdc::Cluster->start_new('main');
 my $table = $node->sql(<<'SQL');
-SELECT format('| `%s` | %s | %s | %s | %s | %s |', name, '`' || default_value || '`',
-              '`' || nullif(debezium_default, default_value) || '`', allowed_values, scope,
-              description)
+SELECT format('| `%s` | %s | %s | %s | %s | %s |', name, description, '`' || default_value || '`',
+              '`' || nullif(debezium_default, default_value) || '`', allowed_values, scope)
 FROM cdc_options()
 SQL
-my ($documented) = slurp_file("$RealBin/../docs/reference/options.md") =~ /^\|(?:---\|){6}\n(.*)/ms;
+
+# The page groups the options by subject, in its tables of six columns.
+my @documented = map { split /\n/ }
+  slurp_file("$RealBin/../docs/reference/options.md") =~ /^\|(?:---\|){6}\n((?:.+\n)+)/mg;
 
 append_to_file("$PostgreSQL::Test::Utils::log_path/options.md", "$table\n");
 is_deeply(
-	[ split /\n/, $documented ],
-	[ split /\n/, $table ],
-	'docs/reference/options.md has the rows of cdc_options(): see options.md beside the logs');
+	[ sort @documented ],
+	[ sort split /\n/, $table ],
+	'docs/reference/options.md has each row of cdc_options() once: see options.md beside the logs');
 
 my @reasons = slurp_file("$RealBin/../src/common/reason_list.h") =~ /^REASON\(\w+, "(\w+)"/mg;
 my @sections = slurp_file("$RealBin/../docs/reference/runbook.md") =~ /^## (.*)/mg;
