@@ -694,7 +694,8 @@ const OptionDefinition option_definitions[] = {
 	 CHOICES("lossless", "adaptive", "adaptive_time_microseconds", "microseconds", "nanoseconds",
 			 "connect", "isostring"),
 	 .description = "How dates, times and timestamps are written. lossless and isostring give ISO "
-					"8601 strings, and the others give numbers."},
+					"8601 strings, and the others give numbers. timestamptz and timetz "
+					"are strings in every mode."},
 	{"unavailable.value.fetch", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(fetch_toast), "true",
 	 DEBEZIUM("false"),
 	 .description = "Whether to read a large (TOASTed) value from the table when an update leaves "
