@@ -31,8 +31,8 @@ typedef struct AvroPlan
 	SchemaType type;
 	int null_branch; /* of its union, or NO_BRANCH if it is required */
 	bool is_avro_map;
-	const char *name; /* if it is a field */
-	int name_length;
+	Bytes name;	 /* if it is a field */
+	Bytes label; /* "name": */
 	int child_count;
 	struct AvroPlan *children; /* the fields, the element, or the key and the value */
 } AvroPlan;
@@ -233,17 +233,21 @@ copy_string(Transcoder *transcoder, SchemaType type)
 	fill_in_count(transcoder->out, start, transcoder->out->len - start);
 }
 
-/* Consumes a member's name, which must be the field's. It is decoded past the output's end. */
+/*
+ * Consumes a member's name, which must be the field's. One that json_escape_astral() has respelled
+ * is decoded past the output's end.
+ */
 static inline void
 skip_label(Transcoder *transcoder, const AvroPlan *field)
 {
 	StringInfo out = transcoder->out;
 	int start = out->len;
 
+	if (likely(take_word(transcoder, field->label.data, field->label.length)))
+		return;
 	require(take(transcoder, '"'));
 	copy_characters(transcoder);
-	require(out->len - start == field->name_length &&
-			memcmp(out->data + start, field->name, field->name_length) == 0 &&
+	require(bytes_equal((Bytes){out->data + start, out->len - start}, field->name) &&
 			take(transcoder, ':'));
 	out->len = start;
 }
@@ -412,10 +416,11 @@ fill_plan(AvroPlan *plan, const LogicalSchema *schema)
 	{
 		const SchemaField *field = lfirst(cell);
 		AvroPlan *child = &plan->children[foreach_current_index(cell)];
+		Bytes with_comma = json_member_label(field->name);
 
 		fill_plan(child, field->schema);
-		child->name = pstrdup(field->name);
-		child->name_length = (int) strlen(field->name);
+		child->name = bytes_of(pstrdup(field->name));
+		child->label = (Bytes){with_comma.data + 1, with_comma.length - 1};
 	}
 }
 
