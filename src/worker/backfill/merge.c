@@ -120,6 +120,7 @@ merge_before_transaction(TransactionId xid, XLogRecPtr commit_end)
 	current_xid = xid;
 	current_commit_end = commit_end;
 	requests_before_gate = scheduler_request_count();
+	scheduler_note_transaction();
 }
 
 static bool

@@ -26,11 +26,10 @@
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
 
-/*
- * Back-pressure: no more is read while this much awaits Kafka, as live changes queue behind it. Far
- * brokers get larger batches, and then there is room for two of those.
- */
-#define UNACKNOWLEDGED_BYTES Max((uint64) 2 * 1024 * 1024, 2 * publisher->batch_size)
+/* Back-pressure; see unacknowledged_limit(). */
+#define BYTES_BESIDE_STREAM ((uint64) 2 * 1024 * 1024)
+#define BYTES_ALONE ((uint64) 8 * 1024 * 1024)
+#define STREAM_IS_QUIET_AFTER_MS 60000
 
 /* Under exactly_once nothing is acknowledged until it is committed, so the limit is higher. */
 #define UNCOMMITTED_BYTES ((size_t) 32 * 1024 * 1024)
@@ -67,6 +66,7 @@ static Instant next_launch = 0;
 static Instant next_read = 0; /* under snapshot.max.rows.per.second */
 static Instant wake_at;		  /* when scheduler_step() is due again */
 
+static Instant stream_is_quiet_at = 0;
 static Backfill *last_compared = NULL;
 
 /* The catalog has no job that we lack while SharedPipeline.jobs_queued equals jobs_known. */
@@ -322,6 +322,29 @@ receive(void)
 		act_on_reply(pending.backfill, message);
 }
 
+/* The stream is about to send a transaction. */
+void
+scheduler_note_transaction(void)
+{
+	if (backfills != NIL)
+		stream_is_quiet_at = milliseconds_from_now(STREAM_IS_QUIET_AFTER_MS);
+}
+
+/*
+ * No more is read while this much awaits Kafka. Live changes queue behind those rows, so the limit
+ * is low while there are any, although the reader then often waits for the broker. Far brokers get
+ * larger batches, and there is always room for two of those.
+ */
+static uint64
+unacknowledged_limit(void)
+{
+	uint64 bytes = Min(BYTES_ALONE, (uint64) MyWorker.options->max_queue_bytes / 2);
+
+	if (bytes < BYTES_BESIDE_STREAM || instant_now() < stream_is_quiet_at)
+		bytes = BYTES_BESIDE_STREAM;
+	return Max(bytes, 2 * publisher->batch_size);
+}
+
 /* Under exactly_once a full scan is committed only at its end, so it cannot wait for that. */
 static bool
 may_read(const Backfill *backfill)
@@ -329,7 +352,7 @@ may_read(const Backfill *backfill)
 	if (!backfill_may_hold_more(backfill))
 		return false;
 	if (!worker_is_exactly_once())
-		return backfill_note_acknowledgements() < UNACKNOWLEDGED_BYTES;
+		return backfill_note_acknowledgements() < unacknowledged_limit();
 	return backfill_owes_full_scan(backfill) ||
 		   backfill_note_acknowledgements() < UNCOMMITTED_BYTES;
 }

@@ -18,6 +18,7 @@ typedef struct RowErrorHandling
 
 extern void scheduler_start(const OffsetCursors *committed, RowErrorHandling handling);
 extern long scheduler_step(Backfill *urgent);
+extern void scheduler_note_transaction(void);
 extern void scheduler_finish(void);
 
 /* For a change that must wait for the reader */
