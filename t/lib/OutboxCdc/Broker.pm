@@ -109,6 +109,8 @@ sub stop
 	return;
 }
 
+sub is_running { my ($self) = @_; return defined $self->{pid}; }
+
 sub _signal
 {
 	my ($self, $signal) = @_;
