@@ -8,12 +8,15 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "api/call.h"
 #include "catalog/emit.h"
+#include "catalog/query.h"
 #include "compat.h"
 #include "outbox/emit.h"
 
@@ -60,6 +63,22 @@ is_outbox_table(Oid table)
 	return get_rel_relkind(table) == RELKIND_RELATION;
 }
 
+/*
+ * Whoever owns the table can read its events, forge others and run triggers as its writers. So not
+ * even a superuser takes a table that another role has put there.
+ */
+static void
+require_own_table(Oid table)
+{
+	Oid owner = table_owner(table);
+
+	if (!is_member_of_role_nosuper(GetUserId(), owner))
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("table \"%s\" already exists, and belongs to role \"%s\"",
+					   get_rel_name(table), GetUserNameFromId(owner, false)),
+				errhint("Choose another name, or make this call as that role."));
+}
+
 Datum
 cdc_create_outbox_table(PG_FUNCTION_ARGS)
 {
@@ -74,6 +93,7 @@ cdc_create_outbox_table(PG_FUNCTION_ARGS)
 	existing = get_relname_relid(name->relname, schema);
 	if (OidIsValid(existing) && is_outbox_table(existing))
 	{
+		require_own_table(existing);
 		ereport(NOTICE, errcode(ERRCODE_DUPLICATE_TABLE),
 				errmsg("outbox table \"%s\" already exists, skipping", name->relname));
 		PG_RETURN_OID(existing);
