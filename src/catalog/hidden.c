@@ -44,6 +44,7 @@ enum
 	COLUMN_NUMBER,
 	IN_KEYS,
 	PIPELINE,
+	CAUSE,
 };
 
 /*
@@ -241,14 +242,18 @@ hidden_prepare_decoding(Hidden *hidden)
 static void
 keep_if_new(Hidden *hidden, HeapTuple tuple, TupleDesc columns)
 {
-	Datum row[PIPELINE];
-	bool nulls[PIPELINE];
+	Datum row[CAUSE + 1];
+	bool nulls[CAUSE + 1];
 	int64 id = DatumGetInt64(heap_getattr(tuple, ID + 1, columns, &nulls[ID]));
 
 	if (hash_search(hidden->known_ids, &id, HASH_FIND, NULL) != NULL)
 		return;
-	for (int i = 0; i < PIPELINE; i++)
+	for (int i = 0; i <= CAUSE; i++)
 		row[i] = heap_getattr(tuple, i + 1, columns, &nulls[i]);
+
+	/* Our options still exclude such a table, and each one that is dropped would stay in memory. */
+	if (nulls[COLUMN_NAME] && strcmp(TextDatumGetCString(row[CAUSE]), "found") == 0)
+		return;
 	keep(hidden,
 		 (HiddenMatch){id, TextDatumGetCString(row[OPTION]), TextDatumGetCString(row[TABLE_NAME]),
 					   nulls[COLUMN_NAME] ? NULL : TextDatumGetCString(row[COLUMN_NAME]),

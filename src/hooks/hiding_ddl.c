@@ -11,6 +11,7 @@
 
 #include "access/xact.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "hooks/ddl_targets.h"
 #include "hooks/hiding_ddl.h"
@@ -20,13 +21,15 @@
 typedef struct Watcher
 {
 	const Capture *capture;
-	List *excluded; /* the tables that it left out before the statement */
+	List *excluded;	  /* the tables that it left out before the statement */
+	List *exclusions; /* the same as HiddenMatches, if the statement only drops */
 } Watcher;
 
 struct HidingDdl
 {
 	List *tables;
 	List *watchers;
+	bool only_drops;
 };
 
 static List *
@@ -79,14 +82,20 @@ affected_tables(const Node *statement)
 }
 
 static Watcher *
-watch(const Capture *capture, List *tables)
+watch(const Capture *capture, const HidingDdl *ddl)
 {
 	Watcher *watcher = palloc0(sizeof(Watcher));
-	List *matches = hidden_tables(capture->hidden);
+	List *matches;
 	ListCell *cell;
 
 	watcher->capture = capture;
-	foreach (cell, tables)
+	if (ddl->only_drops)
+	{
+		watcher->exclusions = hiding_exclusions(capture, ddl->tables);
+		return watcher;
+	}
+	matches = hidden_tables(capture->hidden);
+	foreach (cell, ddl->tables)
 		if (hiding_excludes_table(capture, matches, lfirst_oid(cell)))
 			watcher->excluded = lappend_oid(watcher->excluded, lfirst_oid(cell));
 	return watcher;
@@ -130,6 +139,7 @@ hiding_ddl_before(const Node *statement)
 		{
 			ddl = palloc0(sizeof(HidingDdl));
 			ddl->tables = hiding_with_descendants(ddl_lock_renamed(statement, named));
+			ddl->only_drops = only_drops(statement);
 		}
 		capture = capture_for_hiding(pipeline, ddl->tables);
 		if (capture->hidden == NULL)
@@ -139,14 +149,10 @@ hiding_ddl_before(const Node *statement)
 		 * A table that is not captured now may be captured after a rename, so its matches are
 		 * remembered too. For a table that is being dropped they would never be used.
 		 */
-		if (only_drops(statement))
-			(void) hiding_remember(capture, hiding_captured_among(capture, ddl->tables),
-								   MATCH_FOUND);
-		else
-		{
-			(void) hiding_remember(capture, ddl->tables, MATCH_FOUND);
-			ddl->watchers = lappend(ddl->watchers, watch(capture, ddl->tables));
-		}
+		(void) hiding_remember(
+			capture, ddl->only_drops ? hiding_captured_among(capture, ddl->tables) : ddl->tables,
+			MATCH_FOUND);
+		ddl->watchers = lappend(ddl->watchers, watch(capture, ddl));
 	}
 	return ddl;
 }
@@ -178,6 +184,22 @@ warn_of_kept_tables(const Capture *capture, List *kept)
 	}
 }
 
+/*
+ * A migration that drops an excluded table may well take it out of the exclude list too, while the
+ * slot still has its last changes. The match lasts until the slot has passed those.
+ */
+static void
+keep_dropped_excluded(const Watcher *watcher)
+{
+	List *dropped = NIL;
+	ListCell *cell;
+
+	foreach (cell, watcher->exclusions)
+		if (get_rel_name(((const HiddenMatch *) lfirst(cell))->table) == NULL)
+			dropped = lappend(dropped, lfirst(cell));
+	hidden_add(watcher->capture->hidden, dropped, MATCH_FOUND);
+}
+
 void
 hiding_ddl_after(const HidingDdl *before)
 {
@@ -190,6 +212,11 @@ hiding_ddl_after(const HidingDdl *before)
 	{
 		const Watcher *watcher = lfirst(cell);
 
+		if (before->only_drops)
+		{
+			keep_dropped_excluded(watcher);
+			continue;
+		}
 		warn_of_kept_tables(watcher->capture,
 							hiding_keep_excluded(watcher->capture, watcher->excluded));
 		(void) hiding_remember(watcher->capture, before->tables, MATCH_BY_DDL);

@@ -418,3 +418,53 @@ hiding_keep_excluded(const Capture *capture, List *tables)
 	hidden_add(capture->hidden, fresh, MATCH_BY_DDL);
 	return kept;
 }
+
+List *
+hiding_exclusions(const Capture *capture, List *tables)
+{
+	List *matches = NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+
+		if (table_oid_can_be_captured(table) && hiding_excludes_table(capture, NIL, table))
+			matches =
+				lappend(matches, copy_of((HiddenMatch){0, EXCLUDE_TABLES_OPTION,
+													   plain_table_name(table), NULL, table}));
+	}
+	return matches;
+}
+
+void
+hiding_keep_removed_excluded(const Capture *former, const Capture *capture)
+{
+	const TableSelection *selection = capture_require_selection(capture);
+	List *removed = NIL;
+	List *matches;
+	ListCell *cell;
+
+	foreach (cell, capture->table_options)
+	{
+		const TableOptions *entry = lfirst(cell);
+
+		if (!XLogRecPtrIsInvalid(entry->removed_at) && !entry->is_outbox)
+			removed = lappend_oid(removed, entry->table);
+	}
+	matches = hiding_exclusions(former, hiding_with_descendants(removed));
+	foreach (cell, matches)
+	{
+		Oid table = ((const HiddenMatch *) lfirst(cell))->table;
+
+		if (hiding_excludes_table(capture, selection->hidden_tables, table) ||
+			OidIsValid(publication_topmost(selection, table)))
+			matches = foreach_delete_current(matches, cell);
+		else
+			ereport(NOTICE,
+					errmsg("table %s stays excluded, as it may have undelivered changes",
+						   qualified_table_name(table)),
+					errhint("To capture it again, call cdc_unhide() first."));
+	}
+	hidden_add(former->hidden, matches, MATCH_FOUND);
+}

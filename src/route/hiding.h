@@ -45,4 +45,13 @@ extern bool hiding_excludes_table(const Capture *capture, List *matches, Oid tab
  */
 extern List *hiding_keep_excluded(const Capture *capture, List *tables);
 
+/* Returns matches by number for those of the tables that the exclude lists leave out. */
+extern List *hiding_exclusions(const Capture *capture, List *tables);
+
+/*
+ * Call it after a change to the exclude lists. The undelivered changes of a removed table would be
+ * sent once no list has it, so what the former lists left out of such a table stays excluded.
+ */
+extern void hiding_keep_removed_excluded(const Capture *former, const Capture *capture);
+
 #endif
