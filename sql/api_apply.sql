@@ -54,6 +54,23 @@ TABLE jobs;
 SELECT * FROM cdc_hidden('shop');
 SELECT cdc_unhide('shop', 'a', '{email}');
 
+-- The history has every change since the creation, by whichever call, and no salt.
+CREATE ROLE regress_deployer SUPERUSER;
+SET ROLE regress_deployer;
+SELECT cdc_alter('shop', '{"topic.prefix": "q", "topic.partitions": 3, "column.mask.hash.v2.MD5.with.salt.pepper": "t.b.email"}');
+SELECT cdc_set_mismatch_strategy('shop', 'trust_slot'), cdc_add_outbox('shop', 'outbox', '{"route.by.field": "type"}'),
+       cdc_remove_table('shop', 'outbox');
+RESET ROLE;
+SELECT kind, nullif(role, current_user) AS role, detail FROM cdc_history('shop') WHERE kind = 'change';
+SELECT cdc_alter('shop', '{"column.mask.hash.v2.MD5.with.salt.pepper": null}'), cdc_unhide('shop', 'b', '{email}');
+SELECT count(*) FROM outbox_cdc.history WHERE detail ~ 'pepper';
+
+-- An outbox table that another role has made is not taken, even by a superuser.
+ALTER TABLE outbox OWNER TO regress_deployer;
+SELECT refusal('SELECT cdc_create_outbox_table()');
+ALTER TABLE outbox OWNER TO current_user;
+DROP ROLE regress_deployer;
+
 -- Only the result is checked. No order of single calls could swap two topics.
 SELECT apply('{"tables": {"t.a": {"topic": "one"}, "t.b": {"topic": "two"}}}');
 SELECT apply('{"tables": {"t.a": {"topic": "two"}, "t.b": {"topic": "one"}}}');
@@ -93,9 +110,9 @@ TABLE listed;
 TABLE jobs;
 SELECT can_be_copied();
 
--- One that passes from a list to the publication may have lost its backlog, so it is compared.
+-- One that passes from a list to the publication needs no other snapshot.
 SELECT apply('{"tables": {"t.a": {}, "t.b": {}}}');
-SELECT tbl, detail FROM outbox_cdc.problem;
+TABLE jobs;
 
 -- An excluded table is not exported, and does not come back unasked.
 SELECT refused('{"options": {"table.exclude.list": "t.b"}, "tables": {"t.a": {}, "t.b": {}}}');
@@ -103,6 +120,7 @@ SELECT cdc_alter('shop', '{"table.exclude.list": "t.b"}');
 SELECT cdc_export('shop')->'tables', can_be_copied();
 SELECT apply('{"tables": {"t.a": {}}}');
 TABLE listed;
+SELECT cdc_unhide('shop', 'b');
 
 -- Partitions and children.
 CREATE TABLE whole (LIKE a INCLUDING ALL) PARTITION BY RANGE (id);

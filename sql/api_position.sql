@@ -33,11 +33,11 @@ SELECT cdc_alter('shop', '{"offset.storage": null}');
 BEGIN;
 SELECT cdc_set_offset('shop', '0/1');
 SELECT offset_lsn FROM cdc_status();
-SELECT kind, detail FROM cdc_history('shop');
+SELECT kind, detail FROM cdc_history('shop') WHERE kind <> 'change';
 SELECT cdc_resume('shop');
 SELECT refusal($$SELECT cdc_resolve('shop', 'adopt')$$);
 ROLLBACK;
-SELECT state, offset_lsn, (SELECT count(*) FROM cdc_history(name)) FROM cdc_status();
+SELECT state, offset_lsn, (SELECT count(*) FROM cdc_history(name) WHERE kind <> 'change') FROM cdc_status();
 
 CREATE ROLE regress_nobody;
 CREATE ROLE regress_monitor IN ROLE pg_monitor;

@@ -190,7 +190,7 @@ GRANT EXECUTE ON FUNCTION @extschema@.cdc_problems() TO pg_monitor;
 
 -- The columns and tables that options have hidden. They stay so until cdc_unhide() lifts the row.
 -- A row with an OID holds for that table under any name, and one without for any table of that
--- name. Decoding reads this table as of the WAL, and relies on the order of its first eight columns.
+-- name. Decoding reads this table as of the WAL, and relies on the order of its first nine columns.
 CREATE TABLE outbox_cdc.hidden (
     id           bigserial PRIMARY KEY,
     option       text NOT NULL,
@@ -293,7 +293,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 -- The options that a table had until DDL gave it others. They apply to its changes from before that
--- transaction. It means nothing in another cluster, so it is not dumped.
+-- transaction. A row with was_chosen has no options, and says that only an include list captured the
+-- table until then. It means nothing in another cluster, so it is not dumped.
 CREATE TABLE outbox_cdc.former_options (
     pipeline     uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
     tbl          oid,
@@ -302,7 +303,8 @@ CREATE TABLE outbox_cdc.former_options (
     options      jsonb NOT NULL,
     at           timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
     forget_after pg_lsn,
-    PRIMARY KEY (pipeline, tbl, until_xid)
+    was_chosen   boolean DEFAULT false,
+    PRIMARY KEY (pipeline, tbl, until_xid, was_chosen)
 );
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.former_options
     EXECUTE FUNCTION outbox_cdc.require_superuser();

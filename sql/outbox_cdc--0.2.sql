@@ -302,7 +302,7 @@ CREATE TABLE outbox_cdc.uncaptured_rows (
 
 -- The columns and tables that options have hidden. They stay so until cdc_unhide() lifts the row.
 -- A row with an OID holds for that table under any name, and one without for any table of that
--- name. Decoding reads this table as of the WAL, and relies on the order of its first eight columns.
+-- name. Decoding reads this table as of the WAL, and relies on the order of its first nine columns.
 CREATE TABLE outbox_cdc.hidden (
     id           bigserial PRIMARY KEY,
     option       text NOT NULL,
@@ -368,7 +368,8 @@ CREATE INDEX vacated_name_by_name ON outbox_cdc.vacated_name (table_name);
 CREATE INDEX vacated_name_by_predecessor ON outbox_cdc.vacated_name (predecessor);
 
 -- The options that a table had until DDL gave it others. They apply to its changes from before that
--- transaction. It means nothing in another cluster, so it is not dumped.
+-- transaction. A row with was_chosen has no options, and says that only an include list captured the
+-- table until then. It means nothing in another cluster, so it is not dumped.
 CREATE TABLE outbox_cdc.former_options (
     pipeline     uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
     tbl          oid,
@@ -377,7 +378,8 @@ CREATE TABLE outbox_cdc.former_options (
     options      jsonb NOT NULL,
     at           timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
     forget_after pg_lsn,
-    PRIMARY KEY (pipeline, tbl, until_xid)
+    was_chosen   boolean DEFAULT false,
+    PRIMARY KEY (pipeline, tbl, until_xid, was_chosen)
 );
 
 -- cdc_emit()'s key. Its type makes a random value out of any input, and never shows it.

@@ -45,7 +45,7 @@ SELECT * FROM cdc_hidden('names') WHERE table_name = 't.folk';
 INSERT INTO folk VALUES (8, 'plain', 'shown', 'secret', 'secret');
 SELECT cdc_unhide('names', 'folk', '{b}');
 SELECT sent('names');
-SELECT kind, role = current_user, detail FROM cdc_history('names');
+SELECT kind, role = current_user, detail FROM cdc_history('names') WHERE kind <> 'change';
 
 -- It shows no other column, not even one that has taken an earlier name of this one.
 ALTER TABLE folk RENAME stars TO freed;
@@ -209,7 +209,7 @@ INSERT INTO w.mover VALUES (2);
 INSERT INTO w.safe VALUES (2);
 SELECT sent('tables');
 SELECT tbl, cause FROM cdc_snapshot_status() WHERE name = 'tables' ORDER BY tbl::text;
-SELECT kind, detail FROM cdc_history('tables');
+SELECT kind, detail FROM cdc_history('tables') WHERE kind <> 'change';
 DROP SCHEMA w, private CASCADE;
 SELECT cdc_drop('tables');
 

@@ -61,7 +61,7 @@ subtest 'pg_monitor' => sub {
 	is( $node->sql(
 			"SET ROLE watcher;
 			 SELECT blocked_by_pid FROM cdc_status() WHERE name = '@{[ $blocked->name ]}';
-			 SELECT count(*) FROM cdc_history('$name');
+			 SELECT count(*) FROM cdc_history('$name') WHERE kind = 'gap';
 			 SELECT ok FROM cdc_check('$name') WHERE item = 'brokers'"),
 		"$pid\n0\nt",
 		"sees another role's transaction, the history and the checks");

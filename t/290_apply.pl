@@ -59,6 +59,75 @@ subtest 'drift' => sub {
 	is_deeply(summaries($pipeline->delivered('moved')), ['r {"id":1}'], 'and it is repaired');
 };
 
+# Returns a paused pipeline of new tables, so that what is written next is its backlog.
+sub paused_pipeline
+{
+	my ($schema, $tables, $options) = @_;
+
+	$node->sql(
+		"CREATE SCHEMA $schema; SET search_path = $schema;
+		 CREATE TABLE a (id int PRIMARY KEY, secret text);
+		 CREATE TABLE b (LIKE a INCLUDING ALL); CREATE TABLE c (LIKE a INCLUDING ALL);
+		 CREATE TABLE whole (LIKE a INCLUDING ALL) PARTITION BY LIST (id);
+		 CREATE TABLE one PARTITION OF whole FOR VALUES IN (1);
+		 CREATE TABLE rest PARTITION OF whole DEFAULT");
+	my $paused = $node->create_pipeline(
+		label => $schema,
+		tables => [ map { "$schema.$_" } @$tables ],
+		options => $options);
+	$paused->call('pause');
+	return $paused;
+}
+
+sub apply_tables_sql
+{
+	my ($target, @tables) = @_;
+	my %plain = (
+		'kafka.bootstrap.servers' => OutboxCdc::Broker->shared->address,
+		'snapshot.mode' => 'no_data');
+
+	return $target->call_sql('apply',
+		{ options => \%plain, tables => { map { $_ => {} } @tables } });
+}
+
+subtest 'the backlog of a table that goes with its hiding options' => sub {
+	my $hiding = paused_pipeline('hiding', [qw(a b c whole)], { 'column.exclude.list' => 'secret' });
+
+	$hiding->call('alter', { 'table.exclude.list' => 'hiding.b,hiding.c,hiding.one' });
+	$node->sql("INSERT INTO hiding.$_ VALUES (1, 'x'), (2, 'x')") for qw(a b c whole);
+	$node->sql('DROP TABLE hiding.c;' . apply_tables_sql($hiding));
+	$hiding->call('resume');
+	is_deeply(
+		[ map { $_->envelope->{after} } map { $hiding->delivered("hiding.$_") } qw(a whole) ],
+		[ { id => 1 }, { id => 2 }, { id => 2 } ],
+		'is sent without its hidden column and partition');
+	is($hiding->status->{events_published}, 3, 'and not at all if it was excluded');
+	$hiding->call('drop');
+};
+
+subtest 'the backlog of tables that pass from a list to their names' => sub {
+	my $naming = paused_pipeline('naming', [], { 'schema.include.list' => 'naming' });
+	my $early = $node->session;
+
+	$node->sql("INSERT INTO naming.$_ VALUES (1)") for qw(a b whole);
+	$early->query_safe('BEGIN; INSERT INTO naming.a VALUES (2)');
+	$naming->call('add_table', 'naming.b');
+	$node->sql('BEGIN; INSERT INTO naming.a VALUES (3);'
+		  . apply_tables_sql($naming, map { "naming.$_" } qw(a b whole))
+		  . '; INSERT INTO naming.a VALUES (4); COMMIT');
+	$early->query_safe('COMMIT');
+	$early->quit;
+	$naming->call('remove_table', 'naming.b');
+	$node->sql('INSERT INTO naming.b VALUES (2)');
+	$naming->call('resume');
+	is_deeply(summaries($naming->delivered('naming.a')), inserts(1, 3, 4, 2), 'is sent after cdc_apply()');
+	is_deeply(summaries($naming->records('naming.whole')), inserts(1), 'also from partitions');
+	is_deeply(summaries($naming->records('naming.b')),
+		inserts(1), 'and after cdc_add_table(), up to a later removal');
+	is($naming->status->{health}, 'ok', 'so no table is stale');
+	$naming->call('drop');
+};
+
 subtest 'down, and up again' => sub {
 	$node->sql('BEGIN; ' . $pipeline->call_sql('drop', 'true') . '; DROP TABLE items; COMMIT');
 	$node->wait_for('NOT EXISTS (SELECT FROM cdc_status())');

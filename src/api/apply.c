@@ -29,9 +29,9 @@ cdc_apply(PG_FUNCTION_ARGS)
 	result = result_begin(fcinfo);
 	foreach (cell, changes)
 	{
-		const AppliedChange *applied = lfirst(cell);
+		const Change *applied = lfirst(cell);
 
-		result_set_text(result, "change", applied->change);
+		result_set_text(result, "change", applied->action);
 		if (OidIsValid(applied->table))
 			result_set(result, "tbl", ObjectIdGetDatum(applied->table));
 		result_set_text(result, "option", applied->option);

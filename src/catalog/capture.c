@@ -193,7 +193,9 @@ capture_add_former_options(Capture *capture, const Pipeline *pipeline)
 		TableOptions *former = lfirst(cell);
 		TableOptions *present = present_entry(capture, former->table);
 
-		if (present == NULL)
+		if (former->was_chosen)
+			capture->formerly_chosen = lappend(capture->formerly_chosen, former);
+		if (former->was_chosen || present == NULL)
 			continue;
 		former->options =
 			options_for_table(capture->options, settings_from_jsonb(former->settings));
@@ -204,21 +206,47 @@ capture_add_former_options(Capture *capture, const Pipeline *pipeline)
 }
 
 /*
- * Whether decoding has come to a committed transaction that changed the system catalogs. A historic
- * snapshot lists those that have committed, and as subtransactions the one that is being decoded.
+ * Whether decoding is beyond a committed transaction that changed the system catalogs. A historic
+ * snapshot lists those that have committed.
  */
 static bool
-decoding_has_reached(TransactionId xid)
+decoding_has_passed(TransactionId xid)
 {
 	Snapshot snapshot = GetCatalogSnapshot(RelationRelationId);
 
 	for (uint32 i = 0; i < snapshot->xcnt; i++)
 		if (snapshot->xip[i] == xid)
 			return true;
+	return TransactionIdPrecedes(xid, snapshot->xmin);
+}
+
+/* The same, or it is the one that is being decoded, which the snapshot has as a subtransaction. */
+static bool
+decoding_has_reached(TransactionId xid)
+{
+	Snapshot snapshot = GetCatalogSnapshot(RelationRelationId);
+
 	for (int i = 0; i < snapshot->subxcnt; i++)
 		if (snapshot->subxip[i] == xid)
 			return true;
-	return TransactionIdPrecedes(xid, snapshot->xmin);
+	return decoding_has_passed(xid);
+}
+
+/* The tables that are yet to pass from an include list to the publication, as of the WAL. Sorted.
+ */
+static List *
+tables_yet_to_be_named(const Capture *capture)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (!HistoricSnapshotActive())
+		return NIL;
+	foreach (cell, capture->formerly_chosen)
+		if (!decoding_has_passed(((const TableOptions *) lfirst(cell))->until_xid))
+			tables = lappend_oid(tables, ((const TableOptions *) lfirst(cell))->table);
+	list_sort(tables, list_oid_cmp);
+	return tables;
 }
 
 /* The outboxes as of the WAL that is being decoded, sorted. */
@@ -303,6 +331,7 @@ with_names(const Capture *capture, TableSelection *selection)
 	selection->is_own = capture->publication_is_table_list;
 	selection->includes_children = names->include_children;
 	selection->outboxes = outboxes_in_force(capture);
+	selection->listed_later = tables_yet_to_be_named(capture);
 	if (capture->hidden != NULL)
 		selection->hidden_tables = hidden_tables(capture->hidden);
 	if (!lists_include_tables(names) && !lists_exclude_tables(names) && !names->ignore_builtin &&

@@ -22,6 +22,7 @@ typedef struct Capture
 	List *tables_with_options;	  /* their OIDs */
 	List *outboxes;				  /* likewise */
 	List *with_former_options;	  /* the OIDs of those that have some, in any order */
+	List *formerly_chosen;		  /* for decoding: the TableOptions with was_chosen */
 	const pg_uuid_t *pipeline_id; /* NULL for the plugin on its own */
 	uint32 epoch;
 	List *skipped_events;	  /* of EventPosition */

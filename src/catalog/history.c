@@ -30,6 +30,7 @@ history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRec
 		[HISTORY_UNHIDE] = {"unhide", true},
 		[HISTORY_EXPIRY] = {"expiry", false},
 		[HISTORY_SUCCESSION] = {"succession", false},
+		[HISTORY_CHANGE] = {"change", true},
 	};
 	const char *role = kinds[kind].follows_change ? pipeline->changed_by
 												  : GetUserNameFromId(GetOuterUserId(), false);

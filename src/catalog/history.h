@@ -24,6 +24,7 @@ typedef enum HistoryKind
 	HISTORY_UNHIDE,
 	HISTORY_EXPIRY,
 	HISTORY_SUCCESSION,
+	HISTORY_CHANGE,
 } HistoryKind;
 
 /* Adds an entry about the WAL between two positions, either of which may be invalid. */

@@ -133,6 +133,8 @@ parents_of(Oid table)
 static bool
 is_listed(const TableSelection *selection, Oid table)
 {
+	if (sorted_oids_have(selection->listed_later, table))
+		return true;
 	if (selection->frozen)
 		return sorted_oids_have(selection->tables, table);
 	return SearchSysCacheExists2(PUBLICATIONRELMAP, ObjectIdGetDatum(table),

@@ -44,6 +44,9 @@ typedef struct TableSelection
 	const FilterOptions *names;
 	List *outboxes;		 /* sorted */
 	List *hidden_tables; /* of HiddenMatch: left out as if an exclude list had them */
+
+	/* Sorted. These count as listed in WAL from when only an include list captured them. */
+	List *listed_later;
 } TableSelection;
 
 typedef struct Coverage

@@ -135,6 +135,15 @@ table_options_store_former(const Pipeline *pipeline, Oid table, bool is_outbox, 
 				pipeline->id, int_to_text(table), bool_to_text(is_outbox), jsonb_to_text(settings));
 }
 
+void
+table_options_store_chosen(const Pipeline *pipeline, Oid table)
+{
+	catalog_run(
+		"INSERT INTO outbox_cdc.former_options (pipeline, tbl, is_outbox, options, was_chosen)"
+		" VALUES ($1::uuid, $2::oid, false, '{}', true) ON CONFLICT DO NOTHING",
+		pipeline->id, int_to_text(table));
+}
+
 List *
 table_options_list_former(const Pipeline *pipeline)
 {
@@ -153,6 +162,7 @@ table_options_list_former(const Pipeline *pipeline)
 		entry->is_outbox = row_get_bool(row, "is_outbox");
 		entry->settings = row_get_jsonb(row, "options");
 		entry->until_xid = (TransactionId) row_get_xid8(row, "until_xid");
+		entry->was_chosen = row_get_bool(row, "was_chosen");
 		lfirst(cell) = entry;
 	}
 	return rows;

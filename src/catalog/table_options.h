@@ -38,6 +38,7 @@ typedef struct TableOptions
 	 */
 	List *former;
 	TransactionId until_xid;
+	bool was_chosen; /* it has no options, and is from table_options_store_chosen() */
 
 	/* The checked settings on top of the pipeline's. Only a Capture fills this in. */
 	const Options *options;
@@ -75,7 +76,10 @@ extern void table_options_store(const Pipeline *pipeline, Oid table, bool as_out
 extern void table_options_store_former(const Pipeline *pipeline, Oid table, bool is_outbox,
 									   Jsonb *settings);
 
-/* Those TableOptions, for all of the pipeline's tables. The oldest come first. */
+/* Records that an include list has captured the table until the current transaction named it. */
+extern void table_options_store_chosen(const Pipeline *pipeline, Oid table);
+
+/* Both kinds of TableOptions, for all of the pipeline's tables. The oldest come first. */
 extern List *table_options_list_former(const Pipeline *pipeline);
 
 /* Records that the pipeline captures the table only up to this position. */

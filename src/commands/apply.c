@@ -13,11 +13,9 @@
 #include "catalog/query.h"
 #include "commands/apply.h"
 #include "commands/definition.h"
-#include "commands/option_changes.h"
 #include "commands/pipelines.h"
 #include "commands/table_checks.h"
 #include "common/oid_list.h"
-#include "options/mask_rule.h"
 
 typedef struct Plan
 {
@@ -25,18 +23,13 @@ typedef struct Plan
 	bool owns_publication;
 	Jsonb *options; /* the changes to the pipeline's own */
 	TableChanges tables;
-	List *report; /* of AppliedChange */
+	List *report; /* of Change */
 } Plan;
 
-static AppliedChange *
-report_change(Plan *plan, const char *change, Oid table)
+static void
+report_change(Plan *plan, const char *action, Oid table)
 {
-	AppliedChange *applied = palloc0(sizeof(AppliedChange));
-
-	applied->change = change;
-	applied->table = table;
-	plan->report = lappend(plan->report, applied);
-	return applied;
+	plan->report = lappend(plan->report, change_create(action, table));
 }
 
 /* Reports how the wanted options differ from the stored, and returns the changes. */
@@ -44,21 +37,8 @@ static Jsonb *
 plan_options(Plan *plan, Oid table, Jsonb *stored, Jsonb *wanted)
 {
 	Jsonb *changes = option_changes_between(stored, wanted);
-	List *settings = settings_from_jsonb(changes);
-	List *before = stored ? settings_from_jsonb(stored) : NIL;
-	ListCell *cell;
 
-	foreach (cell, settings)
-	{
-		const Setting *setting = lfirst(cell);
-		const Setting *old = settings_find(before, setting->name);
-		AppliedChange *applied =
-			report_change(plan, setting->value ? "set option" : "reset option", table);
-
-		applied->option = option_name_without_salt(setting->name);
-		applied->old_value = old ? old->value : NULL;
-		applied->new_value = setting->value;
-	}
+	plan->report = list_concat(plan->report, option_changes_list(table, stored, changes));
 	return changes;
 }
 
@@ -68,12 +48,7 @@ plan_change(Plan *plan, const DefinedTable *defined, TableAction action, Jsonb *
 	TableChange *change = palloc(sizeof(TableChange));
 
 	*change =
-		(TableChange){defined->table,
-					  action,
-					  defined->is_outbox,
-					  options,
-					  .is_declared = true,
-					  .was_captured = sorted_oids_have(plan->present->captured, defined->table)};
+		(TableChange){defined->table, action, defined->is_outbox, options, .is_declared = true};
 	plan->tables.changes = lappend(plan->tables.changes, change);
 }
 
@@ -88,8 +63,7 @@ plan_departure(Plan *plan, const DefinedTable *present, const DefinedTable *want
 
 	if (present->is_named)
 	{
-		(void) report_change(plan, present->is_outbox ? "remove outbox" : "remove table",
-							 present->table);
+		report_change(plan, present->is_outbox ? "remove outbox" : "remove table", present->table);
 		plan_change(plan, present, TABLE_REMOVE, option_changes_between(present->options, none));
 	}
 	else if (wanted == NULL)
@@ -116,7 +90,7 @@ plan_wanted_table(Plan *plan, const DefinedTable *wanted)
 				   sorted_oids_have(plan->present->captured, wanted->table);
 
 	if (!is_there)
-		(void) report_change(plan, wanted->is_outbox ? "add outbox" : "add table", wanted->table);
+		report_change(plan, wanted->is_outbox ? "add outbox" : "add table", wanted->table);
 	changes = plan_options(plan, wanted->table, present ? present->options : NULL, wanted->options);
 	if (!is_there || JB_ROOT_COUNT(changes) > 0)
 		plan_change(plan, wanted, TABLE_ADD, changes);
@@ -156,19 +130,23 @@ make_plan(const Pipeline *pipeline, const Definition *wanted)
 {
 	Plan plan = {pipeline ? definition_of_pipeline(pipeline) : palloc0(sizeof(Definition)),
 				 pipeline == NULL || pipeline->owns_publication};
+	bool lists_change;
 	ListCell *cell;
 
 	if (plan.owns_publication)
 		table_checks_require_room(list_length(wanted->tables));
 	if (pipeline == NULL)
-		(void) report_change(&plan, "create pipeline", InvalidOid);
+		report_change(&plan, "create pipeline", InvalidOid);
 	plan.options = plan_options(&plan, InvalidOid, plan.present->options, wanted->options);
+	lists_change = option_changes_include(settings_from_jsonb(plan.options), option_lists_tables);
 	foreach (cell, plan.present->tables)
 	{
 		const DefinedTable *present = lfirst(cell);
 		const DefinedTable *kept = definition_find(wanted, present->table);
 
-		if (present->is_in_effect && (kept == NULL || kept->is_outbox != present->is_outbox))
+		/* A table that is named but excluded goes once the lists change, or it might come back. */
+		if ((present->is_in_effect || (present->is_named && lists_change)) &&
+			(kept == NULL || kept->is_outbox != present->is_outbox))
 			plan_departure(&plan, present, kept);
 	}
 	foreach (cell, wanted->tables)
@@ -215,9 +193,9 @@ apply_document(const char *name, Jsonb *document)
 	report = converge(name, pipeline, wanted);
 
 	/*
-	 * The changes can alter the standing of other tables. One that an exclude list kept out may be
-	 * back though the document lacks it, and one that the document has may now be excluded. The
-	 * options are settled by now, so a second round removes the one and refuses the other.
+	 * New lists can alter the standing of other tables. One may be back with options that the
+	 * document lacks, and one that the document has may now be excluded. The lists are settled by
+	 * now, so a second round resets the one and refuses the other.
 	 */
 	if (report != NIL)
 		report = list_concat(report, converge(name, pipeline_get(name), wanted));

@@ -218,6 +218,7 @@ definition_of_pipeline(const Pipeline *pipeline)
 {
 	const Capture *capture = capture_for_hiding(pipeline, NIL);
 	const TableSelection *selection = capture_require_selection(capture);
+	const TableSelection *bare = publication_get(pipeline->publication_name);
 	List *listed =
 		pipeline->owns_publication
 			? sorted_oids(GetPublicationRelations(selection->publication, PUBLICATION_PART_ROOT))
@@ -244,15 +245,16 @@ definition_of_pipeline(const Pipeline *pipeline)
 		defined->table = table;
 		defined->options = has_entry ? entry->settings : no_options;
 		topmost = publication_topmost(selection, table);
-		if (topmost == table)
-		{
-			defined->is_outbox = has_entry && entry->is_outbox;
-			defined->is_named = defined->is_outbox || sorted_oids_have(listed, table);
-		}
-		else if (OidIsValid(topmost))
+		if (OidIsValid(topmost) && topmost != table)
 			defined->options = column_options(defined->options);
+		else
+		{
+			defined->is_outbox = topmost == table && has_entry && entry->is_outbox;
+			defined->is_named = defined->is_outbox || (sorted_oids_have(listed, table) &&
+													   publication_topmost(bare, table) == table);
+		}
 		defined->is_in_effect =
-			defined->is_named || (OidIsValid(topmost) && JB_ROOT_COUNT(defined->options) > 0);
+			OidIsValid(topmost) && (defined->is_named || JB_ROOT_COUNT(defined->options) > 0);
 		definition->tables = lappend(definition->tables, defined);
 		definition->oids = lappend_oid(definition->oids, table);
 	}

@@ -1,10 +1,13 @@
 /*
  * option_changes.c
- *		Compares options as users give them with those that are stored.
+ *		Compares options as users give them with those that are stored, and records changes.
  */
 #include "postgres.h"
 
+#include "catalog/history.h"
+#include "catalog/publication.h"
 #include "commands/option_changes.h"
+#include "options/mask_rule.h"
 #include "options/options.h"
 
 /* A list is searched once for each setting, so one that is too long is refused first. */
@@ -79,4 +82,79 @@ option_changes_are_idle(Jsonb *stored, Jsonb *changes, OptionScope scope)
 			return false;
 	}
 	return true;
+}
+
+bool
+option_changes_include(List *settings, bool (*is_of_concern)(const char *name))
+{
+	ListCell *cell;
+
+	foreach (cell, settings)
+		if (is_of_concern(((Setting *) lfirst(cell))->name))
+			return true;
+	return false;
+}
+
+Change *
+change_create(const char *action, Oid table)
+{
+	Change *change = palloc(sizeof(Change));
+
+	*change = (Change){action, table};
+	return change;
+}
+
+List *
+option_changes_list(Oid table, Jsonb *stored, Jsonb *changes)
+{
+	List *present = stored ? settings_from_jsonb(stored) : NIL;
+	List *settings = settings_from_jsonb(changes);
+	List *list = NIL;
+	ListCell *cell;
+
+	foreach (cell, settings)
+	{
+		const Setting *setting = lfirst(cell);
+		const Setting *old = settings_find(present, setting->name);
+		Change *change;
+
+		if (is_in_force(present, setting))
+			continue;
+		change = change_create(setting->value ? "set option" : "reset option", table);
+		change->option = option_name_without_salt(setting->name);
+		change->old_value = old ? old->value : NULL;
+		change->new_value = setting->value;
+		list = lappend(list, change);
+	}
+	return list;
+}
+
+static char *
+describe(const Change *change)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfoString(&text, change->action);
+	if (change->option != NULL)
+		appendStringInfo(&text, " %s%s", change->option, OidIsValid(change->table) ? " of" : "");
+	if (OidIsValid(change->table))
+		appendStringInfo(&text, " %s", qualified_table_name(change->table));
+	if (change->old_value != NULL)
+		appendStringInfo(&text, " from \"%s\"", change->old_value);
+	if (change->new_value != NULL)
+		appendStringInfo(&text, " to \"%s\"", change->new_value);
+	return text.data;
+}
+
+void
+changes_record(const Pipeline *pipeline, List *changes)
+{
+	ListCell *cell;
+
+	if (pipeline->revision == 1)
+		return;
+	foreach (cell, changes)
+		history_add(pipeline, HISTORY_CHANGE, InvalidXLogRecPtr, InvalidXLogRecPtr,
+					describe(lfirst(cell)));
 }

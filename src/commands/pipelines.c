@@ -48,17 +48,6 @@
 /* Tells the lock on a pipeline's name from the others that name no real extension. */
 #define NAME_LOCK_KIND 2
 
-static bool
-any_setting(List *settings, bool (*is_of_concern)(const char *name))
-{
-	ListCell *cell;
-
-	foreach (cell, settings)
-		if (is_of_concern(((Setting *) lfirst(cell))->name))
-			return true;
-	return false;
-}
-
 /*
  * An outbox needs certain columns, which its own options name and which a column filter can hide.
  */
@@ -104,6 +93,7 @@ follow_table_lists(const Pipeline *pipeline, const Capture *former, const Captur
 
 	foreach (cell, left_out)
 		newly_hidden_store(pipeline->name, (NewlyHidden){lfirst_oid(cell)});
+	hiding_keep_removed_excluded(former, capture);
 	tables_warn_of_unmatched_lists(capture, tables);
 	foreach (cell, removed)
 		(void) snapshot_queue_set_state(pipeline, lfirst_oid(cell), JOB_CANCELLED);
@@ -155,7 +145,7 @@ static void
 check_options(const Pipeline *pipeline, const Options *options, List *changes)
 {
 	if ((options->kafka_file == NULL && options->kafka == NIL) ||
-		any_setting(changes, option_is_for_kafka))
+		option_changes_include(changes, option_is_for_kafka))
 		(void) kafka_config_require(options);
 	format_require_options(options);
 	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
@@ -214,6 +204,7 @@ store_options(const Pipeline *pipeline, Jsonb *changes)
 
 	check_options(pipeline, options, changed);
 	pipeline_store_options(pipeline, changes, &options->wal);
+	changes_record(pipeline, option_changes_list(InvalidOid, pipeline->settings, changes));
 
 	pipeline = pipeline_get(pipeline->name);
 
@@ -235,7 +226,7 @@ follow_options(const Pipeline *pipeline, List *changed)
 
 	if (settings_find(changed, "skipped.operations") != NULL && pipeline->owns_publication)
 		table_checks_require_all_capturable(capture);
-	if (any_setting(changed, option_affects_outboxes))
+	if (option_changes_include(changed, option_affects_outboxes))
 		table_checks_require_all_outboxes(capture);
 	if (settings_find(changed, PARTITION_DROP_OPTION) != NULL)
 		expired_partitions_apply_option(pipeline, capture);
@@ -256,9 +247,9 @@ pipelines_change(Pipeline *locked, Jsonb *changes, TableChanges *tables)
 {
 	const Pipeline *pipeline = locked;
 	List *changed = settings_from_jsonb(changes);
-	bool lists_change = any_setting(changed, option_lists_tables);
-	bool hiding_changes = any_setting(changed, option_affects_hiding);
-	bool routing_changes = any_setting(changed, table_checks_option_affects_routing);
+	bool lists_change = option_changes_include(changed, option_lists_tables);
+	bool hiding_changes = option_changes_include(changed, option_affects_hiding);
+	bool routing_changes = option_changes_include(changed, table_checks_option_affects_routing);
 	const FormsBefore *forms = NULL;
 	const Capture *former = NULL;
 	CapturedTables before = {NIL};

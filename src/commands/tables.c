@@ -219,6 +219,7 @@ tables_merge_options(const Pipeline *pipeline, const Options *inherited, Oid tab
 				errhint("Serialize the payload in the application, into a bytea column."));
 	format_require_options(options);
 	table_options_store(pipeline, table, as_outbox, stored, changes);
+	changes_record(pipeline, option_changes_list(table, stored, changes));
 }
 
 static void
@@ -305,6 +306,14 @@ is_chosen_by_lists(const Pipeline *pipeline, const FilterOptions *names, Oid tab
 }
 
 static void
+unpublish(const Pipeline *pipeline, Oid table, bool is_outbox)
+{
+	alter_publication(pipeline, "DROP", table);
+	changes_record(pipeline,
+				   list_make1(change_create(is_outbox ? "remove outbox" : "remove table", table)));
+}
+
+static void
 remove_table(const Pipeline *pipeline, Oid table)
 {
 	const char *name;
@@ -326,7 +335,7 @@ remove_table(const Pipeline *pipeline, Oid table)
 						  psprintf("pg_publication_tables lists the tables of publication \"%s\".",
 								   pipeline->publication_name));
 	require_droppable(pipeline, selection, table, covered_as);
-	alter_publication(pipeline, "DROP", table);
+	unpublish(pipeline, table, capture_is_outbox(capture, table));
 	(void) snapshot_queue_set_state(pipeline, table, JOB_CANCELLED);
 	if (OidIsValid(parent = captured_parent(capture, table)))
 		ereport(NOTICE,
@@ -368,7 +377,7 @@ store_change(const Pipeline *pipeline, const Options *options, TableChange *chan
 			remove_table(pipeline, change->table);
 			return;
 		}
-		alter_publication(pipeline, "DROP", change->table);
+		unpublish(pipeline, change->table, false);
 		ereport(NOTICE, errmsg("table %s is still captured, by an include list", name));
 		change->action = TABLE_ALTER;
 	}
@@ -418,14 +427,20 @@ publish_with_rows(const Pipeline *pipeline, const Capture *capture, const TableC
 	const TableOptions *former = change->former;
 	Oid table = change->table;
 	Oid parent = captured_parent(capture, table);
-	bool joins = tables_publish(pipeline, capture, table);
+	bool joins = tables_publish(pipeline, capture, table) && !change->was_chosen;
+	bool changes_role = change->as_outbox != (former != NULL && former->is_outbox);
+	bool returns = former != NULL && !XLogRecPtrIsInvalid(former->removed_at);
 
-	/* A list that is given up no longer covers the backlog, and the publication does not yet. */
-	bool returns = (former != NULL && !XLogRecPtrIsInvalid(former->removed_at)) ||
-				   (joins && change->was_captured);
+	if (joins || changes_role || change->was_chosen)
+		changes_record(pipeline, list_make1(change_create(
+									 change->as_outbox ? "add outbox" : "add table", table)));
+
+	/* The list may be given up while there are still changes from before this in the slot. */
+	if (change->was_chosen && !change->as_outbox)
+		table_options_store_chosen(pipeline, table);
 
 	/* A table that changes its role needs a snapshot too, since its rows go to other topics. */
-	if (joins || change->as_outbox != (former != NULL && former->is_outbox))
+	if (joins || changes_role)
 		snapshot_queue_table(pipeline, capture, table, CAUSE_ADDED, NULL);
 	else if (JB_ROOT_COUNT(change->options) == 0 && !change->is_declared)
 		notice_captured(pipeline, table);
@@ -459,6 +474,25 @@ create_scratch(void)
 								 ALLOCSET_DEFAULT_SIZES);
 }
 
+static void
+note_chosen_tables(const Pipeline *pipeline, TableChanges *batch, List *tables)
+{
+	const TableSelection *bare = publication_lookup(pipeline->publication_name);
+	const TableSelection *selection;
+	ListCell *cell;
+
+	if (bare == NULL || !pipeline->owns_publication)
+		return;
+	selection = capture_require_selection(capture_for_hiding(pipeline, tables));
+	foreach (cell, batch->changes)
+	{
+		TableChange *change = lfirst(cell);
+
+		change->was_chosen = publication_topmost(selection, change->table) == change->table &&
+							 !OidIsValid(publication_topmost(bare, change->table));
+	}
+}
+
 void
 tables_begin_changes(const Pipeline *pipeline, TableChanges *batch)
 {
@@ -476,8 +510,10 @@ tables_begin_changes(const Pipeline *pipeline, TableChanges *batch)
 		if (change->options != NULL && settings_from_jsonb(change->options) != NIL)
 			with_options = lappend_oid(with_options, change->table);
 	}
-	if (tables != NIL)
-		unhide_prevent_before(pipeline, tables);
+	if (tables == NIL)
+		return;
+	note_chosen_tables(pipeline, batch, tables);
+	unhide_prevent_before(pipeline, tables);
 	if (with_options != NIL)
 		batch->forms = option_drift_before(pipeline, with_options);
 }

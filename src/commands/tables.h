@@ -24,9 +24,9 @@ typedef struct TableChange
 
 	/* The change comes from a document, which names the whole of the pipeline. */
 	bool is_declared;
-	bool was_captured; /* as itself; only known for such a change */
 
 	/* The steps fill in the rest. */
+	bool was_chosen; /* as itself, by an include list and not by the publication */
 	const TableOptions *former;
 	Oid captured_as; /* afterwards: the table itself, its root, or invalid */
 } TableChange;

@@ -173,11 +173,11 @@ sub follow_hint
 	return $self;
 }
 
-# The rows of cdc_history() as hashes: all, or those of one kind.
+# The rows of cdc_history() as hashes: those of one kind, or all but the user's own changes.
 sub history
 {
 	my ($self, $kind) = @_;
-	return grep { !defined $kind || $_->{kind} eq $kind }
+	return grep { defined $kind ? $_->{kind} eq $kind : $_->{kind} ne 'change' }
 	  $self->{node}->rows("SELECT * FROM cdc_history('$self->{name}')", $self->{database});
 }
 
