@@ -69,11 +69,17 @@ BEGIN;
 SELECT cdc_drop('shop');
 SELECT name, state, reason FROM cdc_status();
 SELECT refusal($$SELECT cdc_resume('shop')$$);
-SELECT refusal($$CALL create_paused('shop')$$);
 COMMIT;
 SELECT count(*) FROM cdc_status();
 SELECT count(*) FROM pg_publication;
 CALL create_paused('shop');
+
+-- A dropped pipeline's names are free at once.
+BEGIN;
+SELECT cdc_drop('shop');
+CALL create_paused('two', options => '{"slot.name": "cdc_shop", "publication.name": "cdc_shop"}');
+COMMIT;
+SELECT name, slot_name, publication_name FROM cdc_status();
 
 \i :source/sql/include/api_end.psql
 \i :source/sql/include/plugin_end.psql

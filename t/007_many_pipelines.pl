@@ -39,10 +39,6 @@ subtest 'side by side' => sub {
 		'each has a slot');
 	is($branch->sql('SELECT name FROM cdc_status()'),
 		$branch->name, "cdc_status() lists its database's");
-	like(
-		$node->error_of($first->create_sql, 'branch'),
-		qr/already exists in another database/,
-		'names are unique in the cluster');
 };
 
 subtest 'after a restart' => sub {

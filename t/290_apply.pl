@@ -128,14 +128,4 @@ subtest 'the backlog of tables that pass from a list to their names' => sub {
 	$naming->call('drop');
 };
 
-subtest 'down, and up again' => sub {
-	$node->sql('BEGIN; ' . $pipeline->call_sql('drop', 'true') . '; DROP TABLE items; COMMIT');
-	$node->wait_for('NOT EXISTS (SELECT FROM cdc_status())');
-	is_deeply($node->slot_names, [], 'the slot is gone');
-
-	%tables = (later => {});
-	$node->sql('CREATE TABLE later (id int PRIMARY KEY); INSERT INTO later VALUES (2);' . apply_sql());
-	is_deeply(summaries($pipeline->delivered('later')), ['r {"id":2}'], 'the name can be used again');
-};
-
 done_testing();

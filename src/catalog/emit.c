@@ -90,6 +90,9 @@ emit_slot_is_wanted(const Pipeline *pipeline)
 	if (!pipelines_enabled || pipeline->awaits_update || slot_state_is_ready(pipeline->slot_name))
 		return false;
 
+	if (pipeline_lost_topics(pipeline))
+		return false;
+
 	/*
 	 * If the first slot could not be created, or its name is taken, another attempt would fail too.
 	 */

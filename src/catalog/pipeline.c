@@ -160,6 +160,21 @@ pipeline_options(const Pipeline *pipeline)
 	return options_for_pipeline(pipeline->name, settings_from_jsonb(pipeline->settings));
 }
 
+const char *
+pipeline_wanted_slot_name(const Pipeline *pipeline)
+{
+	const Setting *given = settings_find(settings_from_jsonb(pipeline->settings), "slot.name");
+
+	return given ? given->value : options_for_pipeline(pipeline->name, NIL)->slot_name;
+}
+
+bool
+pipeline_lost_topics(const Pipeline *pipeline)
+{
+	return pipeline->failure != NULL &&
+		   reason_from_code(pipeline->failure->reason) == REASON_TOPICS_IN_USE;
+}
+
 bool
 pipeline_should_run(const Pipeline *pipeline)
 {
@@ -245,17 +260,33 @@ pipeline_store_options(const Pipeline *pipeline, Jsonb *changes, const WalLimits
 }
 
 void
-pipeline_delete(const Pipeline *pipeline)
+pipeline_store_slot_name(const Pipeline *pipeline, const char *slot_name)
 {
-	catalog_run("DELETE FROM outbox_cdc.pipeline WHERE id = $1::uuid", pipeline->id);
+	catalog_run("UPDATE outbox_cdc.pipeline SET slot_name = $2 WHERE id = $1::uuid", pipeline->id,
+				slot_name);
+}
+
+/* If another process has deleted the row, a publication of that name may be a new pipeline's. */
+bool
+pipeline_delete(const char *id)
+{
+	List *rows = catalog_run("DELETE FROM outbox_cdc.pipeline WHERE id = $1::uuid RETURNING"
+							 " (SELECT pubname FROM pg_publication"
+							 "   WHERE pubname = publication_name AND owns_publication) AS own",
+							 id);
+	const char *publication = rows ? row_get_text(linitial(rows), "own") : NULL;
+
+	if (publication != NULL)
+		catalog_run(psprintf("DROP PUBLICATION %s", quote_identifier(publication)));
+	return rows != NIL;
 }
 
 List *
-pipeline_delete_without_publication(void)
+pipeline_list_abandoned(void)
 {
-	List *rows = catalog_run("DELETE FROM outbox_cdc.pipeline"
-							 " WHERE publication_name NOT IN (SELECT pubname FROM pg_publication)"
-							 " RETURNING id, slot_name");
+	List *rows = catalog_run("SELECT id, slot_name, goal FROM outbox_cdc.pipeline"
+							 " WHERE goal = 'dropped'"
+							 "    OR publication_name NOT IN (SELECT pubname FROM pg_publication)");
 	ListCell *cell;
 
 	foreach (cell, rows)
@@ -264,6 +295,7 @@ pipeline_delete_without_publication(void)
 
 		pipeline->id = row_get_text(lfirst(cell), "id");
 		pipeline->slot_name = row_get_text(lfirst(cell), "slot_name");
+		pipeline->goal = row_get_choice(lfirst(cell), "goal", goal_names, GOAL_DROPPED);
 		lfirst(cell) = pipeline;
 	}
 	return rows;

@@ -102,6 +102,12 @@ extern const pg_uuid_t *pipeline_uuid(const Pipeline *pipeline);
 /* Checks the settings anew at each call, and raises an error if one is bad. */
 extern Options *pipeline_options(const Pipeline *pipeline);
 
+/* The value of slot.name. The slot has another name if another database had taken that one. */
+extern const char *pipeline_wanted_slot_name(const Pipeline *pipeline);
+
+/* Whether it has stopped because its namesake in another database has its topics. */
+extern bool pipeline_lost_topics(const Pipeline *pipeline);
+
 /* Whether the pipeline is to have a worker that streams. */
 extern bool pipeline_should_run(const Pipeline *pipeline);
 
@@ -137,10 +143,19 @@ extern void pipeline_store_goal(const Pipeline *pipeline, PipelineGoal goal);
 extern void pipeline_store_options(const Pipeline *pipeline, Jsonb *changes,
 								   const WalLimits *limits);
 
-/* Deleting a pipeline deletes its rows in all other tables too. */
-extern void pipeline_delete(const Pipeline *pipeline);
+/* Only for a pipeline that is being created. */
+extern void pipeline_store_slot_name(const Pipeline *pipeline, const char *slot_name);
 
-/* Deletes the pipelines whose publication is gone. Those returned have only id and slot_name. */
-extern List *pipeline_delete_without_publication(void);
+/*
+ * Deletes a pipeline with its rows in all other tables, and drops the publication that it made.
+ * Returns false if it was gone already.
+ */
+extern bool pipeline_delete(const char *id);
+
+/*
+ * The pipelines that are being dropped or whose publication is gone, also if they are half
+ * restored. They have only id, slot_name and goal.
+ */
+extern List *pipeline_list_abandoned(void);
 
 #endif

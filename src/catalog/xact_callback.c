@@ -14,21 +14,26 @@
  */
 #include "postgres.h"
 
+#include <signal.h>
+
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_extension.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "replication/slot.h"
 #include "storage/lock.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "catalog/pipeline.h"
 #include "catalog/query.h"
 #include "catalog/xact_callback.h"
+#include "common/scratch_file.h"
 #include "shmem/shared.h"
+#include "shmem/slot_state.h"
 #include "shmem/wakeup.h"
 
 #define STOP_WAIT_MS 5000
@@ -39,6 +44,10 @@ typedef struct Pending
 	PipelineChange what;
 	char id[PIPELINE_ID_SIZE];
 	SubTransactionId subtransaction;
+
+	/* These two are only for PIPELINE_DELETED. */
+	NameData slot_name;
+	bool was_dropped; /* by cdc_drop(), so its user expects the slot to go */
 } Pending;
 
 static List *pending = NIL; /* in TopTransactionContext */
@@ -50,7 +59,7 @@ void
 xact_callback_add_change(PipelineChange what, const char *pipeline_id)
 {
 	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
-	Pending *item = palloc(sizeof(Pending));
+	Pending *item = palloc0(sizeof(Pending));
 
 	item->what = what;
 	strlcpy(item->id, pipeline_id ? pipeline_id : "", sizeof(item->id));
@@ -60,6 +69,87 @@ xact_callback_add_change(PipelineChange what, const char *pipeline_id)
 
 	/* For sessions that have cached pipelines, this one included. */
 	CacheInvalidateRelcacheByRelid(catalog_table_oid("pipeline"));
+}
+
+void
+xact_callback_add_deletion(const Pipeline *pipeline)
+{
+	Pending *item;
+
+	xact_callback_add_change(PIPELINE_DELETED, pipeline->id);
+	item = llast(pending);
+	namestrcpy(&item->slot_name, pipeline->slot_name);
+	item->was_dropped = pipeline->goal == GOAL_DROPPED;
+}
+
+bool
+xact_callback_deletes(const char *pipeline_id)
+{
+	ListCell *cell;
+
+	foreach (cell, pending)
+		if (((const Pending *) lfirst(cell))->what == PIPELINE_DELETED &&
+			strcmp(((const Pending *) lfirst(cell))->id, pipeline_id) == 0)
+			return true;
+	return false;
+}
+
+/* Keeps new workers from the deleted pipelines and signals their own. Returns whether any is left.
+ */
+static bool
+evict_workers(void)
+{
+	bool any = false;
+	ListCell *cell;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	foreach (cell, pending)
+	{
+		const Pending *item = lfirst(cell);
+		SharedPipeline *entry =
+			item->what == PIPELINE_DELETED ? shared_find_pipeline(MyDatabaseId, item->id) : NULL;
+
+		if (entry == NULL)
+			continue;
+		entry->is_leaving = true;
+		if (entry->status.worker_pid != 0)
+			any |= kill(entry->status.worker_pid, SIGTERM) == 0;
+	}
+	LWLockRelease(shared->lock);
+	return any;
+}
+
+/*
+ * Dropping a slot cannot be rolled back, so it comes last before the commit. It must not come after
+ * it: a crash would then leave the slot to retain WAL for ever, or to a new pipeline of that name.
+ */
+static void
+drop_slots(void)
+{
+	ListCell *cell;
+
+	while (evict_workers())
+	{
+		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STOP_POLL_MS, PG_WAIT_EXTENSION);
+		CHECK_FOR_INTERRUPTS();
+	}
+	foreach (cell, pending)
+	{
+		const Pending *item = lfirst(cell);
+		const char *name = NameStr(item->slot_name);
+		SlotState slot;
+
+		if (item->what != PIPELINE_DELETED)
+			continue;
+		if (slot_state_read_ours(name, &slot))
+		{
+			ReplicationSlotDrop(name, true);
+			if (!item->was_dropped)
+				ereport(WARNING, errmsg("dropped replication slot \"%s\" with its pipeline", name),
+						errdetail("Changes that it had not yet delivered will not reach Kafka."));
+		}
+		scratch_remove_all(item->id);
+	}
 }
 
 /* Increments the generation of each changed pipeline, which makes its worker exit. */
@@ -76,6 +166,11 @@ retire_workers(void)
 
 		if (entry == NULL)
 			continue;
+		if (((Pending *) lfirst(cell))->what == PIPELINE_DELETED)
+		{
+			entry->database = InvalidOid;
+			continue;
+		}
 		if (((Pending *) lfirst(cell))->what == PIPELINE_JOBS_QUEUED)
 		{
 			pg_atomic_fetch_add_u32(&entry->jobs_queued, 1);
@@ -169,14 +264,16 @@ withdraw(SubTransactionId first)
 
 		if (item->subtransaction < first)
 			continue;
-		if (item->what == PIPELINE_CREATED)
+		if (item->what == PIPELINE_CREATED || item->what == PIPELINE_DELETED)
 		{
 			SharedPipeline *entry;
 
 			LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 			entry = shared_find_pipeline(MyDatabaseId, item->id);
-			if (entry != NULL)
+			if (entry != NULL && item->what == PIPELINE_CREATED)
 				entry->database = InvalidOid;
+			else if (entry != NULL)
+				entry->is_leaving = false;
 			LWLockRelease(shared->lock);
 		}
 		pending = foreach_delete_current(pending, cell);
@@ -247,7 +344,10 @@ on_transaction(XactEvent event, void *unused)
 	{
 		wakeup_before_commit();
 		if (pending != NIL)
+		{
+			drop_slots();
 			begin_committing();
+		}
 	}
 	else if (event == XACT_EVENT_COMMIT)
 	{

@@ -7,6 +7,8 @@
 
 #include "nodes/parsenodes.h"
 
+#include "catalog/pipeline.h"
+
 /* What a transaction has done to a pipeline. */
 typedef enum PipelineChange
 {
@@ -16,6 +18,7 @@ typedef enum PipelineChange
 	PIPELINE_FOLLOWED_DDL, /* the same, by the application, whose transaction may be prepared */
 	PIPELINE_PAUSED,	   /* commit waits a while for the worker to go */
 	PIPELINE_DROPPED,	   /* commit waits a while for the slot and the row to go */
+	PIPELINE_DELETED,	   /* see xact_callback_add_deletion() */
 	PIPELINE_JOBS_QUEUED,  /* and nothing else, so its worker is only woken */
 } PipelineChange;
 
@@ -27,6 +30,15 @@ extern void xact_callback_install(void);
  * and the manager reads the catalog again. The id is NULL for PIPELINE_RESTORED.
  */
 extern void xact_callback_add_change(PipelineChange what, const char *pipeline_id);
+
+/*
+ * Records that the current subtransaction has deleted a pipeline. No manager will find it again, so
+ * this session ends its worker and drops its slot, just before the commit.
+ */
+extern void xact_callback_add_deletion(const Pipeline *pipeline);
+
+/* Whether this transaction has deleted the pipeline. */
+extern bool xact_callback_deletes(const char *pipeline_id);
 
 /* Call before every BEGIN, COMMIT and the like. Only those of two-phase commit matter. */
 extern void xact_callback_before_statement(const TransactionStmt *statement);

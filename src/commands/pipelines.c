@@ -12,6 +12,7 @@
 #include "catalog/pg_publication.h"
 #include "commands/comment.h"
 #include "common/hashfn.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
@@ -40,7 +41,9 @@
 #include "options/name_list.h"
 #include "options/options.h"
 #include "route/hiding.h"
+#include "route/namesakes.h"
 #include "shmem/disk.h"
+#include "shmem/slot_state.h"
 
 /* Marks the publications that a pipeline has made. */
 #define PUBLICATION_COMMENT "the tables of a pipeline of outbox_cdc"
@@ -148,7 +151,8 @@ check_options(const Pipeline *pipeline, const Options *options, List *changes)
 		option_changes_include(changes, option_is_for_kafka))
 		(void) kafka_config_require(options);
 	format_require_options(options);
-	require_unchanged("slot.name", pipeline->slot_name, options->slot_name);
+	if (strcmp(pipeline->slot_name, options->slot_name) != 0)
+		require_unchanged("slot.name", pipeline_wanted_slot_name(pipeline), options->slot_name);
 	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
 	if (options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
 		check_initial_only(pipeline, options);
@@ -286,6 +290,7 @@ pipelines_change(Pipeline *locked, Jsonb *changes, TableChanges *tables)
 	if (hiding_changes)
 		unhide_prevent_after(pipeline, NIL);
 	option_drift_after(pipeline, forms);
+	namesakes_check_change(pipeline);
 }
 
 void
@@ -360,7 +365,7 @@ pipelines_lock_if_exists(const char *name)
 {
 	const Pipeline *pipeline = pipeline_find(name);
 
-	if (pipeline == NULL)
+	if (pipeline == NULL || pipeline->goal == GOAL_DROPPED)
 	{
 		LockDatabaseObject(ExtensionRelationId,
 						   hash_bytes((const unsigned char *) name, (int) strlen(name)),
@@ -370,8 +375,24 @@ pipelines_lock_if_exists(const char *name)
 	return pipeline != NULL && pipeline->goal != GOAL_DROPPED ? pipeline_lock(name) : NULL;
 }
 
+/* Says which of a new pipeline's names the other one has, or returns NULL. */
+static const char *
+name_conflict(const char *name, const Options *options, const Pipeline *other)
+{
+	if (strcmp(other->name, name) == 0)
+		return psprintf("pipeline \"%s\" already exists", name);
+	if (slot_name_stands_for(other->slot_name, options->slot_name, MyDatabaseId))
+		return psprintf("replication slot \"%s\" belongs to pipeline \"%s\"", other->slot_name,
+						other->name);
+	if (other->owns_publication && strcmp(other->publication_name, options->publication_name) == 0)
+		return psprintf("publication \"%s\" belongs to pipeline \"%s\"", other->publication_name,
+						other->name);
+	return NULL;
+}
+
+/* A dropped pipeline that has one of the names is deleted here, rather than by the manager. */
 static void
-require_unused_names(const char *name, const Options *options)
+free_names(const char *name, const Options *options)
 {
 	List *pipelines = pipeline_list();
 	ListCell *cell;
@@ -379,24 +400,15 @@ require_unused_names(const char *name, const Options *options)
 	foreach (cell, pipelines)
 	{
 		const Pipeline *other = lfirst(cell);
-		const char *hint = other->goal == GOAL_DROPPED
-							   ? "That pipeline is being dropped. Commit cdc_drop() and try again."
-							   : "Choose another name, or change that pipeline with cdc_alter().";
+		const char *conflict = name_conflict(name, options, other);
 
-		if (strcmp(other->name, name) == 0)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-					errmsg("pipeline \"%s\" already exists", name), errhint("%s", hint));
-		if (strcmp(other->slot_name, options->slot_name) == 0)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-					errmsg("replication slot \"%s\" belongs to pipeline \"%s\"", other->slot_name,
-						   other->name),
-					errhint("%s", hint));
-		if (other->owns_publication &&
-			strcmp(other->publication_name, options->publication_name) == 0)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-					errmsg("publication \"%s\" belongs to pipeline \"%s\"", other->publication_name,
-						   other->name),
-					errhint("%s", hint));
+		if (conflict == NULL)
+			continue;
+		if (other->goal != GOAL_DROPPED)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg_internal("%s", conflict),
+					errhint("Choose another name, or change that pipeline with cdc_alter()."));
+		if (pipeline_delete(other->id))
+			xact_callback_add_deletion(other);
 	}
 }
 
@@ -467,7 +479,7 @@ pipelines_begin_create(const char *name, Jsonb *given, bool has_tables)
 	pipelines_require_valid_name(name);
 	options = options_for_pipeline(name, settings);
 	capacity_require_suitable_server();
-	require_unused_names(name, options);
+	free_names(name, options);
 
 	/* No hook has kept our tables out of publications while the library was not preloaded. */
 	all_tables_require_ours_unpublished();
@@ -478,7 +490,7 @@ pipelines_begin_create(const char *name, Jsonb *given, bool has_tables)
 	pipeline =
 		alter_options(pipeline_insert(name, options, owns_publication, revision_author()), given);
 	capacity_reserve(pipeline);
-	return pipeline;
+	return pipeline_get(name);
 }
 
 void
@@ -497,6 +509,7 @@ pipelines_finish_create(const Pipeline *pipeline, List *tables, bool with_snapsh
 	tables_warn_of_unmatched_lists(capture, covered);
 	table_checks_warn_of_missing_identities(capture);
 	table_checks_warn_of_unmatched_columns(settings_from_jsonb(pipeline->settings), covered);
+	namesakes_check_change(pipeline);
 	if (!with_snapshots)
 		return;
 

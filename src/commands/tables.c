@@ -31,6 +31,7 @@
 #include "format/format.h"
 #include "options/name_list.h"
 #include "options/options.h"
+#include "route/namesakes.h"
 #include "shmem/slot_state.h"
 #include "snapshot/condition.h"
 
@@ -679,6 +680,7 @@ tables_add(Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *changes)
 	tables_begin_changes(pipeline, &batch);
 	tables_make_changes(pipeline, &batch, false);
 	tables_finish_changes(pipeline, &batch);
+	namesakes_check_change(pipeline);
 }
 
 /* Whether the table is neither captured, nor in the pipeline's own publication but excluded. */

@@ -15,7 +15,6 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/timeout.h"
 
@@ -188,10 +187,7 @@ retire(void *argument)
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("another process has locked outbox_cdc.spool_segment"));
 	scratch_remove_all(pipeline->id);
-	if (pipeline->owns_publication)
-		catalog_run(psprintf("DROP PUBLICATION IF EXISTS %s",
-							 quote_identifier(pipeline->publication_name)));
-	pipeline_delete(pipeline);
+	(void) pipeline_delete(pipeline->id);
 }
 
 bool

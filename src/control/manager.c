@@ -20,6 +20,7 @@
 #include "control/supervisor.h"
 #include "control/wal_guard.h"
 #include "outbox/cleanup/cleanup.h"
+#include "route/namesakes.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
 
@@ -200,12 +201,20 @@ read_pipelines(void *result)
 	*(List **) result = pipeline_list();
 }
 
+static void
+uphold_claim(void *pipeline)
+{
+	namesakes_uphold_claim(pipeline);
+}
+
 /* Takes one pipeline a step towards its goal. Returns in how many milliseconds the next is due. */
 static long
 step_pipeline(Pipeline *pipeline)
 {
 	long due = wal_guard_act(pipeline) ? RELEASE_RETRY_MS : supervisor_step(pipeline);
 
+	if (namesakes_claim_is_due(pipeline))
+		(void) maintenance_attempt(uphold_claim, pipeline);
 	if (pipeline->goal == GOAL_DROPPED && supervisor_is_stopped(pipeline))
 		due = maintenance_retire(pipeline) ? 0 : DROP_RETRY_MS;
 	else if (pipeline->goal == GOAL_FINISHED && !maintenance_retire(pipeline))

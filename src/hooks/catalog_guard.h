@@ -5,7 +5,6 @@
 #ifndef OUTBOX_CDC_HOOKS_CATALOG_GUARD_H
 #define OUTBOX_CDC_HOOKS_CATALOG_GUARD_H
 
-#include "access/xact.h"
 #include "nodes/plannodes.h"
 
 /* Raises an error if the query reads the key of cdc_emit(), unless the user is a superuser. */
@@ -14,11 +13,7 @@ extern void catalog_guard_check_plan(const PlannedStmt *plan);
 /* Raises an error if the relation that is being dropped is the table of pipelines, and has any. */
 extern void catalog_guard_check_drop(Oid relid);
 
-/*
- * Before DROP EXTENSION, deletes the pipelines whose publications are gone. The second function
- * drops their slots just before the commit.
- */
+/* Before DROP EXTENSION, deletes the pipelines that are dropped or have lost their publication. */
 extern void catalog_guard_before_utility(const Node *statement);
-extern void catalog_guard_at_transaction_event(XactEvent event);
 
 #endif

@@ -20,6 +20,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xlogutils.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
@@ -217,6 +218,17 @@ find_option(List *options, const char *name)
 	return NULL;
 }
 
+/* A role that may create databases may copy one that is marked as a template, whoever owns it. */
+static bool
+may_copy_as_template(Oid database)
+{
+	HeapTuple source = SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database));
+	HeapTuple role = SearchSysCacheCopy1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+
+	return HeapTupleIsValid(source) && ((Form_pg_database) GETSTRUCT(source))->datistemplate &&
+		   HeapTupleIsValid(role) && ((Form_pg_authid) GETSTRUCT(role))->rolcreatedb;
+}
+
 void
 database_ddl_before_utility(const Node *statement)
 {
@@ -235,9 +247,11 @@ database_ddl_before_utility(const Node *statement)
 			 template->arg)
 		name = defGetString(template);
 
-	/* PostgreSQL has yet to check the user's rights, and only the owner may stop the pipelines. */
+	/* PostgreSQL has yet to check the user's rights, and a stranger must not stop pipelines. */
 	database = name ? get_database_oid(name, true) : InvalidOid;
-	if (!OidIsValid(database) || !compat_user_owns_database(database))
+	if (!OidIsValid(database) ||
+		!(compat_user_owns_database(database) ||
+		  (IsA(statement, CreatedbStmt) && may_copy_as_template(database))))
 		return;
 	vacate(database);
 	if (tablespace != NULL && tablespace->arg != NULL)

@@ -240,7 +240,6 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 static void
 on_transaction(XactEvent event, void *unused)
 {
-	catalog_guard_at_transaction_event(event);
 	write_guard_at_transaction_event(event);
 	database_ddl_at_transaction_event(event);
 	partition_ddl_at_transaction_event(event);

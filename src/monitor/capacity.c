@@ -50,29 +50,50 @@ capacity_require_suitable_server(void)
 	encode_require_convertible_encoding();
 }
 
-/* Refuses a name or a slot that a pipeline of another database has. The caller holds the lock. */
-static void
-require_free_names(const Pipeline *pipeline)
+/*
+ * The caller holds the lock. A slot counts too, because just after a restart its pipeline may have
+ * no entry yet.
+ */
+static bool
+is_taken_by_other_database(const char *slot_name)
 {
 	SlotState slot;
-	bool slot_taken = slot_state_read(pipeline->slot_name, &slot);
 
 	for_each_shared_pipeline (entry)
-	{
-		/* Within this database, the catalog's unique constraints see to it. */
-		if (!OidIsValid(entry->database) || entry->database == MyDatabaseId)
-			continue;
-		if (strcmp(NameStr(entry->name), pipeline->name) == 0)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-					errmsg("pipeline \"%s\" already exists in another database", pipeline->name),
-					errhint("Choose another name: they are unique in the cluster."));
-		slot_taken |= strcmp(NameStr(entry->slot_name), pipeline->slot_name) == 0;
-	}
-	if (slot_taken)
+		if (OidIsValid(entry->database) && entry->database != MyDatabaseId &&
+			strcmp(NameStr(entry->slot_name), slot_name) == 0)
+			return true;
+	return slot_state_read(slot_name, &slot) && slot.database != MyDatabaseId &&
+		   slot_state_belongs_to(&slot, slot.database);
+}
+
+/* Whether the slot is to go at the commit, with a pipeline that this transaction has deleted. */
+static bool
+is_leaving(const char *slot_name)
+{
+	for_each_shared_pipeline (entry)
+		if (entry->database == MyDatabaseId && strcmp(NameStr(entry->slot_name), slot_name) == 0 &&
+			xact_callback_deletes(entry->id))
+			return true;
+	return false;
+}
+
+/* The caller holds the lock. */
+static const char *
+choose_slot_name(const char *wanted)
+{
+	const char *name =
+		is_taken_by_other_database(wanted) ? slot_name_for_database(wanted, MyDatabaseId) : wanted;
+	SlotState slot;
+
+	if (is_taken_by_other_database(name) ||
+		(slot_state_read(name, &slot) &&
+		 !(slot_state_belongs_to(&slot, MyDatabaseId) && is_leaving(name))))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("replication slot \"%s\" already exists", pipeline->slot_name),
+				errmsg("replication slot \"%s\" already exists", name),
 				errhint("A pipeline creates its own slot. Set slot.name to another name, or drop "
 						"that slot."));
+	return name;
 }
 
 /*
@@ -112,7 +133,8 @@ sum_demand(int foreign_workers)
 
 	for_each_shared_pipeline (entry)
 	{
-		if (!OidIsValid(entry->database))
+		if (!OidIsValid(entry->database) ||
+			(entry->database == MyDatabaseId && xact_callback_deletes(entry->id)))
 			continue;
 		demand.pipelines++;
 		databases = list_append_unique_oid(databases, entry->database);
@@ -158,13 +180,14 @@ void
 capacity_reserve(const Pipeline *pipeline)
 {
 	int foreign_workers = count_foreign_workers();
+	const char *slot_name;
 	SharedPipeline *entry;
 	Demand demand;
 
 	xact_callback_add_change(PIPELINE_CREATED, pipeline->id);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	require_free_names(pipeline);
-	entry = shared_add_pipeline(pipeline->id, pipeline->name, pipeline->slot_name);
+	slot_name = choose_slot_name(pipeline->slot_name);
+	entry = shared_add_pipeline(pipeline->id, pipeline->name, slot_name);
 	if (entry == NULL)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg_plural("the cluster already has %d pipeline",
@@ -175,6 +198,14 @@ capacity_reserve(const Pipeline *pipeline)
 	require_room(demand);
 	LWLockRelease(shared->lock);
 
+	if (strcmp(slot_name, pipeline->slot_name) != 0)
+	{
+		pipeline_store_slot_name(pipeline, slot_name);
+		ereport(
+			NOTICE,
+			errmsg("the slot of pipeline \"%s\" is named \"%s\", as another database has \"%s\"",
+				   pipeline->name, slot_name, pipeline->slot_name));
+	}
 	if (demand.workers == max_worker_processes &&
 		pipeline_options(pipeline)->snapshot_mode != SNAPSHOT_MODE_NO_DATA)
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),

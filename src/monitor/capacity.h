@@ -26,9 +26,9 @@ extern Demand capacity_demand(void);
 extern void capacity_require_suitable_server(void);
 
 /*
- * Claims the pipeline's name and its slot's name throughout the cluster. The claim ends if the
- * transaction aborts. Raises an error if either name is taken, or if there would be no slot or no
- * worker for the pipeline.
+ * Claims a name for the pipeline's slot throughout the cluster, and stores it if it is not the one
+ * that was wanted. The claim ends if the transaction aborts. Raises an error if a slot that no
+ * pipeline made has the name, or if there would be no slot or no worker for the pipeline.
  */
 extern void capacity_reserve(const Pipeline *pipeline);
 

@@ -198,6 +198,8 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	namestrcpy(&entry->name, name);
 	namestrcpy(&entry->slot_name, slot_name);
 	entry->uncommitted = false;
+	entry->is_leaving = false;
+	entry->destination = (Destination){0};
 	entry->repair_awaited_lsn = InvalidXLogRecPtr;
 	entry->xid_after_change = InvalidFullTransactionId;
 	entry->worker_generation = pg_atomic_read_u32(&entry->generation);

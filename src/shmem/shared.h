@@ -187,6 +187,24 @@ typedef struct WakeupFilter
 	Oid ignored_tables[1021];
 } WakeupFilter;
 
+#define NAME_SET_SIZE 64
+
+/* The hashes of some names. A count beyond the size stands for every name. */
+typedef struct NameSet
+{
+	int count;
+	uint32 hashes[NAME_SET_SIZE];
+} NameSet;
+
+/* Where a pipeline writes; see route/namesakes.c. The sets are empty while it has no claim. */
+typedef struct Destination
+{
+	int64 revision; /* of the pipeline, when its claim was last considered; or 0 */
+	NameSet brokers;
+	NameSet topics;
+	bool is_guess; /* its options or its file could not be read, so the sets are too wide */
+} Destination;
+
 /* One pipeline. An entry whose pipeline is gone is not used again while it still has a worker. */
 typedef struct SharedPipeline
 {
@@ -194,7 +212,9 @@ typedef struct SharedPipeline
 	char id[PIPELINE_ID_SIZE];
 	NameData name;
 	NameData slot_name;
-	bool uncommitted; /* holds the name for a cdc_create() that is in progress */
+	bool uncommitted; /* holds the slot's name for a cdc_create() that is in progress */
+	bool is_leaving;  /* its deletion is about to commit, so no worker may start */
+	Destination destination;
 	Latch *worker_latch;
 	WakeupFilter wakeup;
 	LiveStatus status;

@@ -131,6 +131,20 @@ slot_state_oldest_of_ours(void)
 }
 
 char *
+slot_name_for_database(const char *wanted, Oid database)
+{
+	const char *suffix = psprintf("_%u", database);
+
+	return psprintf("%.*s%s", (int) (NAMEDATALEN - 1 - strlen(suffix)), wanted, suffix);
+}
+
+bool
+slot_name_stands_for(const char *name, const char *wanted, Oid database)
+{
+	return strcmp(name, wanted) == 0 || strcmp(name, slot_name_for_database(wanted, database)) == 0;
+}
+
+char *
 slot_lost_message(const char *slot_name, Reason reason)
 {
 	return psprintf("replication slot \"%s\" %s", slot_name,

@@ -61,6 +61,14 @@ extern XLogRecPtr slot_state_oldest_of_ours(void);
 /* What decoding has spilled for the slot and not yet removed. */
 extern int64 slot_state_spill_bytes(const SlotState *slot);
 
+/*
+ * Slots are named for the whole cluster. The first returns the name that a pipeline takes if
+ * another database has the one that it wants. The second says whether a slot's name is either of
+ * the two.
+ */
+extern char *slot_name_for_database(const char *wanted, Oid database);
+extern bool slot_name_stands_for(const char *name, const char *wanted, Oid database);
+
 /* The texts for REASON_SLOT_MISSING and REASON_SLOT_INVALIDATED, in errors and in the status. */
 extern char *slot_lost_message(const char *slot_name, Reason reason);
 extern char *slot_replaced_message(const char *slot_name);

@@ -27,6 +27,7 @@
 #include "encode/size_limit.h"
 #include "plugin/unmatched_names.h"
 #include "plugin/upgraded_keys.h"
+#include "route/namesakes.h"
 #include "shmem/crash_counter.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
@@ -114,6 +115,12 @@ read_pipeline(void *argument)
 	MyWorker.options = pipeline_options(pipeline);
 	if (MyWorker.options->snapshot_mode != SNAPSHOT_MODE_INITIAL_ONLY || !finish_if_done(pipeline))
 		*duty = DUTY_RUN;
+}
+
+static void
+claim_topics(void *unused)
+{
+	namesakes_claim(MyWorker.pipeline);
 }
 
 /*
@@ -214,6 +221,7 @@ run(void)
 	process_run_transaction(read_pipeline, &duty);
 	if (duty == DUTY_NONE)
 		worker_exit(WORKER_EXIT_OUTDATED);
+	process_run_transaction(claim_topics, NULL);
 	if (duty == DUTY_PROVIDE_SLOT)
 	{
 		slot_provide();

@@ -67,8 +67,8 @@ worker_attach(Oid database, const char *pipeline_id)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	database_entry = shared_find_database(database);
 	entry = shared_find_pipeline(database, pipeline_id);
-	if (entry != NULL && entry->status.worker_pid == 0 && database_entry != NULL &&
-		database_entry->held_by == 0)
+	if (entry != NULL && entry->status.worker_pid == 0 && !entry->is_leaving &&
+		database_entry != NULL && database_entry->held_by == 0)
 	{
 		MyPipeline = entry;
 		entry->status.worker_pid = MyProcPid;

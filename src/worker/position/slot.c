@@ -39,8 +39,9 @@ read_own_slot(SlotState *slot)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errreason(REASON_SLOT_CONFLICT),
 				errmsg("replication slot \"%s\" belongs to another database or plugin",
 					   pipeline->slot_name),
-				errhint("If this database is a copy, SELECT cdc_drop('%s') here, which leaves that "
-						"slot alone. Otherwise drop the slot and SELECT cdc_resume('%s').",
+				errhint("If this database is a copy, turn outbox_cdc.dry_run on for it, or SELECT "
+						"cdc_drop('%s') here. Both leave that slot alone. Otherwise drop the slot "
+						"and SELECT cdc_resume('%s').",
 						pipeline->name, pipeline->name));
 	return true;
 }
