@@ -397,7 +397,7 @@ const OptionDefinition option_definitions[] = {
 					"needs PostgreSQL 17 or later."},
 	{"slot.name", OPTION_TEXT, SCOPE_CREATION, FIELD(slot_name), "cdc_<name>",
 	 .min = 1, .max = NAMEDATALEN - 1, .check_text = check_slot_name,
-	 .description = "The replication slot that the pipeline creates."},
+	 .description = "The replication slot that the pipeline creates. If a pipeline of another database has that name, this database's OID is added."},
 	{SEEK_OPTION, OPTION_BOOLEAN, SCOPE_PIPELINE, FIELD(seek_to_known_offset), "false",
 	 .description = "This option is deprecated. With true, offset.mismatch.strategy defaults to "
 					"trust_offset."},
