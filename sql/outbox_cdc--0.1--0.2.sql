@@ -220,6 +220,8 @@ ALTER TABLE outbox_cdc.progress ADD names_checked boolean NOT NULL DEFAULT false
 ALTER TABLE outbox_cdc.progress ADD slot_replaced_for text;
 ALTER TABLE outbox_cdc.progress ADD has_spool boolean NOT NULL DEFAULT false;
 ALTER TABLE outbox_cdc.progress ADD offset_limit pg_lsn;
+ALTER TABLE outbox_cdc.progress ADD dry_run_in oid;
+ALTER TABLE outbox_cdc.progress ADD is_moving boolean NOT NULL DEFAULT false;
 
 -- DDL since the restart has left its rows among the closed dead letters.
 INSERT INTO outbox_cdc.hidden
@@ -377,6 +379,11 @@ GRANT EXECUTE ON FUNCTION
 CREATE FUNCTION @extschema@.cdc_apply(name text, definition jsonb)
     RETURNS TABLE (change text, tbl regclass, option text, old_value text, new_value text)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+
+CREATE FUNCTION @extschema@.cdc_move(name text, options jsonb DEFAULT '{}',
+                                     snapshot boolean DEFAULT true) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+REVOKE ALL ON FUNCTION @extschema@.cdc_move(text, jsonb, boolean) FROM PUBLIC;
 
 CREATE FUNCTION @extschema@.cdc_export(name text) RETURNS jsonb
     AS 'MODULE_PATHNAME' LANGUAGE c;

@@ -62,7 +62,11 @@ CREATE TABLE outbox_cdc.progress (
     -- Shows the loss of the pipeline's row in outbox_cdc.spool.
     has_spool        boolean NOT NULL DEFAULT false,
     -- While the offset is unchecked or there is a spool: no offset of this server is beyond this.
-    offset_limit     pg_lsn
+    offset_limit     pg_lsn,
+    -- The database in which a dry run has left the pipeline with no slot, until the gap is recorded.
+    dry_run_in       oid,
+    -- From cdc_move() until a worker has reached the new cluster.
+    is_moving        boolean NOT NULL DEFAULT false
 );
 
 CREATE TABLE outbox_cdc.history (
@@ -568,6 +572,11 @@ CREATE FUNCTION @extschema@.cdc_wait(name text, timeout interval DEFAULT '30s') 
 
 CREATE FUNCTION @extschema@.cdc_set_mismatch_strategy(name text, strategy text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
+
+CREATE FUNCTION @extschema@.cdc_move(name text, options jsonb DEFAULT '{}',
+                                     snapshot boolean DEFAULT true) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+REVOKE ALL ON FUNCTION @extschema@.cdc_move(text, jsonb, boolean) FROM PUBLIC;
 
 CREATE FUNCTION @extschema@.cdc_set_offset(name text, lsn pg_lsn) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;

@@ -12,6 +12,7 @@
 #include "control/launcher.h"
 #include "hooks/hooks.h"
 #include "options/mask_rule.h"
+#include "shmem/dry_run.h"
 #include "shmem/shared.h"
 
 PG_MODULE_MAGIC;
@@ -25,8 +26,9 @@ _PG_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
-	guc_install();
 	shared_install();
+	dry_run_install();
+	guc_install();
 	salt_log_install();
 
 	/*

@@ -146,9 +146,10 @@ subtest 'cdc_set_offset()' => sub {
 	  ->delivers_items([ 1, 2, 4, 6 ], 'or always');
 
 	$pipeline->call('pause');
-	$pipeline->call('set_offset', $first_offset);
-	$pipeline->call('resume');
-	$pipeline->stops_with('slot_ahead_of_offset', 'an offset before the slot is a mismatch');
+	like(
+		$node->error_of($pipeline->call_sql('set_offset', $first_offset)),
+		qr/55000: .* cannot replay/,
+		'an offset before the slot is refused');
 };
 
 subtest 'an offset set back to an old copy of the slot' => sub {

@@ -98,7 +98,10 @@ $p{emitting}->sql($p{emitting}->emit_sql('kept'))
 	 WHERE slot_name = '@{[ $p{emitting}->slot_name ]}' AND NOT active");
 insert(6);
 
-$p{set_before}->call('set_offset', $before_offset);
+like(
+	$node->error_of($p{set_before}->call_sql('set_offset', $before_offset)),
+	qr/55000: .* cannot replay/,
+	"an offset before the spool's start is refused");
 $p{set_inside}->call('set_offset', $after_3);
 $p{set_at_end}->call('set_offset',
 	$node->sql("SELECT end_lsn FROM outbox_cdc.spool WHERE pipeline = '@{[ $p{set_at_end}->offset_key ]}'"));
@@ -120,8 +123,7 @@ subtest "the slot is beyond the spool's end" => sub {
 };
 
 subtest 'the offset is set' => sub {
-	stops($p{set_before}, 'slot_ahead_of_offset')->follow_hint(qr/cdc_resolve/);
-	goes_on($p{set_before}, [ 1 .. 6 ], '1');
+	goes_on($p{set_before}, [ 1 .. 6 ]);
 	stops($p{set_inside}, 'offset_ahead_of_slot')->follow_hint(qr/cdc_resolve/);
 	goes_on($p{set_inside}, [ 1, 4 .. 6 ]);
 	goes_on($p{set_at_end}, [ 1, 5, 6 ]);
@@ -131,7 +133,7 @@ subtest 'the offset is set' => sub {
 
 subtest 'the offset is lost, or left behind' => sub {
 	stops($p{lost_offset}, 'slot_ahead_of_offset')->follow_hint(qr/cdc_resolve/);
-	goes_on($p{lost_offset}, [ 1 .. 6 ], '');
+	goes_on($p{lost_offset}, [ 1 .. 6 ]);
 	goes_on($p{other_topic}, [ 1 .. 6 ]);
 };
 

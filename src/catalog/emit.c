@@ -87,7 +87,8 @@ emit_slot_is_wanted(const Pipeline *pipeline)
 {
 	SlotState slot;
 
-	if (!pipelines_enabled || pipeline->awaits_update || slot_state_is_ready(pipeline->slot_name))
+	if (!pipelines_enabled || pipeline->is_dry || pipeline->awaits_update ||
+		slot_state_is_ready(pipeline->slot_name))
 		return false;
 
 	if (pipeline_lost_topics(pipeline))

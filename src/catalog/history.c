@@ -31,6 +31,8 @@ history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRec
 		[HISTORY_EXPIRY] = {"expiry", false},
 		[HISTORY_SUCCESSION] = {"succession", false},
 		[HISTORY_CHANGE] = {"change", true},
+		[HISTORY_DRY_RUN] = {"dry_run", false},
+		[HISTORY_MOVE] = {"move", true},
 	};
 	const char *role = kinds[kind].follows_change ? pipeline->changed_by
 												  : GetUserNameFromId(GetOuterUserId(), false);

@@ -25,6 +25,8 @@ typedef enum HistoryKind
 	HISTORY_EXPIRY,
 	HISTORY_SUCCESSION,
 	HISTORY_CHANGE,
+	HISTORY_DRY_RUN,
+	HISTORY_MOVE,
 } HistoryKind;
 
 /* Adds an entry about the WAL between two positions, either of which may be invalid. */

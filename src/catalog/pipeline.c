@@ -7,12 +7,14 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "catalog/pipeline.h"
 #include "catalog/query.h"
 #include "common/guc.h"
 #include "common/text.h"
+#include "shmem/dry_run.h"
 
 /* The stars also suit a catalog that awaits its update and lacks the newer columns. */
 #define SELECT_PIPELINES                                                                           \
@@ -89,6 +91,8 @@ pipeline_from_row(const CatalogRow *row, bool awaits_update)
 	else if (!row_get_datum(row, "failed_revision").isnull)
 		pipeline->former_failure = failure_from_row(row);
 
+	pipeline->is_dry = dry_run_is_on();
+
 	/* The columns below are new in version 0.2. */
 	pipeline->awaits_update = awaits_update;
 	if (awaits_update)
@@ -100,6 +104,8 @@ pipeline_from_row(const CatalogRow *row, bool awaits_update)
 	pipeline->slot_replaced_for = reason_from_code(row_get_text(row, "slot_replaced_for"));
 	pipeline->has_spool = row_get_bool(row, "has_spool");
 	pipeline->offset_limit = row_get_lsn(row, "offset_limit");
+	pipeline->dry_run_in = row_get_oid(row, "dry_run_in");
+	pipeline->is_moving = row_get_bool(row, "is_moving");
 	return pipeline;
 }
 
@@ -179,7 +185,7 @@ bool
 pipeline_should_run(const Pipeline *pipeline)
 {
 	return pipelines_enabled && pipeline->goal == GOAL_RUNNING && pipeline->failure == NULL &&
-		   !pipeline->awaits_update;
+		   !pipeline->awaits_update && !pipeline->is_dry;
 }
 
 const char *
@@ -219,9 +225,10 @@ pipeline_insert(const char *name, const Options *options, bool owns_publication,
 				"  INSERT INTO outbox_cdc.pipeline"
 				"         (name, slot_name, publication_name, owns_publication, changed_by)"
 				"  VALUES ($1, $2, $3, $4::boolean, $5) RETURNING id)"
-				" INSERT INTO outbox_cdc.progress (pipeline) SELECT id FROM created",
+				" INSERT INTO outbox_cdc.progress (pipeline, dry_run_in)"
+				" SELECT id, nullif($6::oid, 0) FROM created",
 				name, options->slot_name, options->publication_name, bool_to_text(owns_publication),
-				role);
+				role, int_to_text(dry_run_is_on() ? MyDatabaseId : InvalidOid));
 	return pipeline_get(name);
 }
 

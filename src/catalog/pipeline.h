@@ -84,6 +84,9 @@ typedef struct Pipeline
 	Reason slot_replaced_for; /* how the last slot was lost, until the gap is accepted */
 	XLogRecPtr offset_limit;  /* if valid, no offset that this server has written is beyond it */
 	bool has_spool;			  /* true even if the spool's own row has been lost */
+	bool is_moving;			  /* from cdc_move() until a worker has reached the new cluster */
+	bool is_dry;			  /* outbox_cdc.dry_run was on when this was read */
+	Oid dry_run_in;			  /* the database of a dry run whose gap is yet to be recorded */
 	bool awaits_update;		  /* the catalog is of an older version than the library */
 } Pipeline;
 

@@ -3,7 +3,8 @@
  *		Writes outbox_cdc.progress, and reads and writes skipped_event and takeover.
  *
  * Workers write a pipeline's row of progress. Users write it only while the pipeline is stopped, so
- * that a user's open transaction never holds a row that a running worker needs.
+ * that a user's open transaction never holds a row that a running worker needs. cdc_move() is the
+ * exception: until it commits, a worker that is starting or spooling waits for it.
  *
  * A user's request stores its revision in request_revision. A worker's update applies only if the
  * worker has read that revision or a later one.
@@ -34,14 +35,16 @@ progress_store(const Pipeline *pipeline)
 	return catalog_run("UPDATE outbox_cdc.progress"
 					   "   SET resolution = $3, set_offset = $4::pg_lsn, start_lsn = $5::pg_lsn,"
 					   "       known_lsn = $6::pg_lsn, epoch = $7::integer, offset_topic = $8,"
-					   "       offset_limit = $9::pg_lsn"
+					   "       offset_limit = $9::pg_lsn, dry_run_in = nullif($10::oid, 0),"
+					   "       is_moving = $11::boolean"
 					   " WHERE pipeline = $1::uuid AND request_revision <= $2::bigint"
 					   " RETURNING 1",
 					   pipeline->id, int_to_text(pipeline->revision),
 					   resolution_names[pipeline->resolution], lsn_to_text(pipeline->set_offset),
 					   lsn_to_text(pipeline->start_lsn), lsn_to_text(pipeline->known_lsn),
 					   int_to_text(pipeline->epoch), pipeline->offset_topic,
-					   lsn_to_text(pipeline->offset_limit)) != NIL;
+					   lsn_to_text(pipeline->offset_limit), int_to_text(pipeline->dry_run_in),
+					   bool_to_text(pipeline->is_moving)) != NIL;
 }
 
 void
@@ -112,6 +115,23 @@ progress_store_has_spool(const Pipeline *pipeline, bool has_spool)
 				"       offset_limit = CASE WHEN $2::boolean THEN offset_limit END"
 				" WHERE pipeline = $1::uuid AND (NOT has_spool OR NOT $2::boolean)",
 				pipeline->id, has_spool ? "true" : "false");
+}
+
+void
+progress_store_dry_run(const Pipeline *pipeline, Oid database, XLogRecPtr offset_limit)
+{
+	catalog_run("UPDATE outbox_cdc.progress SET dry_run_in = $2::oid, offset_limit = $3::pg_lsn"
+				" WHERE pipeline = $1::uuid",
+				pipeline->id, int_to_text(database), lsn_to_text(offset_limit));
+}
+
+void
+progress_store_move(const Pipeline *pipeline)
+{
+	catalog_run("UPDATE outbox_cdc.progress"
+				"   SET request_revision = $2::bigint, offset_topic = NULL, is_moving = true"
+				" WHERE pipeline = $1::uuid",
+				pipeline->id, int_to_text(pipeline->revision));
 }
 
 void

@@ -24,6 +24,12 @@ extern Reason progress_read_replacement(const Pipeline *pipeline);
 /* Sets has_spool in the catalog. The offset_limit ends with the spool. */
 extern void progress_store_has_spool(const Pipeline *pipeline, bool has_spool);
 
+/* Sets dry_run_in and offset_limit in the catalog. */
+extern void progress_store_dry_run(const Pipeline *pipeline, Oid database, XLogRecPtr offset_limit);
+
+/* For a user's transaction that has begun a new revision: sets is_moving, and expects no offset. */
+extern void progress_store_move(const Pipeline *pipeline);
+
 /* Sets names_checked in the catalog. */
 extern void progress_store_names_checked(const Pipeline *pipeline);
 
@@ -32,7 +38,7 @@ extern void progress_store_names_checked(const Pipeline *pipeline);
  * has made a request since the pipeline was read, because that request must not be overwritten.
  */
 
-/* Stores the resolution, the positions, the epoch and the offset topic. */
+/* Stores the resolution, the positions, the epoch, the offset topic, dry_run_in and is_moving. */
 extern bool progress_store(const Pipeline *pipeline);
 
 /*

@@ -64,6 +64,7 @@ topic_marks_list(const Pipeline *pipeline)
 void
 topic_marks_forget(const Pipeline *pipeline, const char *topic)
 {
-	catalog_run("DELETE FROM outbox_cdc.topic_mark WHERE pipeline = $1::uuid AND topic = $2",
+	catalog_run("DELETE FROM outbox_cdc.topic_mark"
+				" WHERE pipeline = $1::uuid AND topic = coalesce($2, topic)",
 				pipeline->id, topic);
 }

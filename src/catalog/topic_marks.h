@@ -14,6 +14,7 @@ extern void topic_marks_store_file(const Pipeline *pipeline, const char *path);
 /* The pipeline's TopicMarks. */
 extern List *topic_marks_list(const Pipeline *pipeline);
 
+/* A NULL topic stands for all. */
 extern void topic_marks_forget(const Pipeline *pipeline, const char *topic);
 
 #endif

@@ -17,6 +17,7 @@
 #include "common/transaction.h"
 #include "common/wal.h"
 #include "kafka_client/kafka_probe.h"
+#include "shmem/dry_run.h"
 
 #define READ_TIMEOUT_MS 60000
 #define CANNOT "cannot take over: "
@@ -200,8 +201,10 @@ plan_from_slot(const Import *import)
 Cutover *
 cutover_plan(const Import *import)
 {
-	Cutover *cutover = plan_from_slot(import);
+	Cutover *cutover;
 
+	dry_run_prevent("take over from a connector");
+	cutover = plan_from_slot(import);
 	if (import->offset_topic != NULL)
 		follow_offset(cutover, import);
 	return cutover;
@@ -227,7 +230,7 @@ cutover_forecast(Import *import)
 	ErrorData *error;
 	SlotState slot;
 
-	if (settings_give(import->overrides, "topic.shadow.prefix"))
+	if (settings_give(import->overrides, "topic.shadow.prefix") || dry_run_is_on())
 		return;
 	if ((error = subtransaction_catch(try_plan, import)) == NULL)
 	{

@@ -147,8 +147,8 @@ check_initial_only(const Pipeline *pipeline, const Options *options)
 static void
 check_options(const Pipeline *pipeline, const Options *options, List *changes)
 {
-	if ((options->kafka_file == NULL && options->kafka == NIL) ||
-		option_changes_include(changes, option_is_for_kafka))
+	if (!pipeline->is_dry && ((options->kafka_file == NULL && options->kafka == NIL) ||
+							  option_changes_include(changes, option_is_for_kafka)))
 		(void) kafka_config_require(options);
 	format_require_options(options);
 	if (strcmp(pipeline->slot_name, options->slot_name) != 0)

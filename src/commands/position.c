@@ -87,11 +87,41 @@ record_request(const Pipeline *pipeline, XLogRecPtr to, const char *detail)
 	history_add(pipeline, HISTORY_RESOLUTION, Min(from, to), Max(from, to), detail);
 }
 
+/*
+ * An earlier offset would bring nothing back, and would look like a gap. This comes before the
+ * check that the pipeline is paused, so that nobody pauses it in vain.
+ */
+static void
+refuse_replay(const Pipeline *pipeline, XLogRecPtr lsn)
+{
+	XLogRecPtr first = source_position(pipeline);
+	const char *why;
+
+	if (XLogRecPtrIsInvalid(lsn) || XLogRecPtrIsInvalid(pipeline->start_lsn))
+		return;
+	if (XLogRecPtrIsInvalid(first))
+		why = "It has no slot, and so no changes to send.";
+	else if (lsn < first)
+		why = psprintf("It has let go of the changes before %X/%X, and PostgreSQL cannot decode "
+					   "them again.",
+					   LSN_FORMAT_ARGS(first));
+	else
+		return;
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("pipeline \"%s\" cannot replay from %X/%X", pipeline->name, LSN_FORMAT_ARGS(lsn)),
+		errdetail_internal("%s", why),
+		errhint("To send every row again as it is now: SELECT cdc_snapshot('%s'). To read past "
+				"events again, set the consumer's offsets back in Kafka.",
+				pipeline->name));
+}
+
 void
 position_set_offset(Pipeline *pipeline, XLogRecPtr lsn)
 {
 	XLogRecPtr wal_end = wal_inserted_end();
 
+	refuse_replay(pipeline, lsn);
 	begin_change_of_stopped(pipeline, "Call cdc_pause() first.");
 	if (options_offset_topic(pipeline_options(pipeline)) == NULL)
 		ereport(
@@ -223,7 +253,7 @@ position_resolve(Pipeline *pipeline, const char *action)
 				errmsg("%s does not resolve %s, on which pipeline \"%s\" has stopped",
 					   resolution_names[resolution], failure->reason, pipeline->name),
 				errhint("%s", failure->hint));
-	if (resolution == RESOLVE_ADOPT)
+	if (resolution == RESOLVE_ADOPT && !pipeline->is_dry)
 		refuse_if_running_elsewhere(pipeline);
 
 	pipeline->resolution = resolution;

@@ -71,6 +71,9 @@ verify_tables(Pipeline *pipeline, Oid table, bool repair)
 	tables = OidIsValid(table) ? published_tables_of(capture, selection, table)
 							   : capture_published_tables(capture, selection);
 
+	if (pipeline->is_dry)
+		ereport(WARNING, errmsg("nothing is compared until outbox_cdc.dry_run is turned off"));
+
 	/* Only a revision keeps such a pipeline from finishing before it has seen the jobs. */
 	if (capture->options->snapshot_mode == SNAPSHOT_MODE_INITIAL_ONLY)
 		(void) revision_begin(pipeline, PIPELINE_CHANGED);

@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "common/guc.h"
+#include "control/dry_pipeline.h"
 #include "control/maintenance.h"
 #include "control/manager.h"
 #include "control/supervisor.h"
@@ -183,6 +184,7 @@ mirror(List *pipelines, uint64 changes_before_reading)
 
 			if (mirrored == NULL)
 				continue;
+			mirrored->is_dry = pipeline->is_dry;
 			mirrored->guard.limits = pipeline->wal;
 			mirrored->guard.over_limit &= pipeline->wal.limit_size != NO_SIZE;
 		}
@@ -219,6 +221,8 @@ step_pipeline(Pipeline *pipeline)
 		due = maintenance_retire(pipeline) ? 0 : DROP_RETRY_MS;
 	else if (pipeline->goal == GOAL_FINISHED && !maintenance_retire(pipeline))
 		due = DROP_RETRY_MS;
+	if (!dry_pipeline_release(pipeline))
+		due = Min(due, DROP_RETRY_MS);
 	if (!maintenance_store_handoff(pipeline))
 		due = Min(due, HANDOFF_RETRY_MS);
 	if (pipeline->goal != GOAL_DROPPED)
@@ -244,7 +248,7 @@ step_all(List *pipelines)
 	/* The rest uses tables that an older version of the catalog may lack. */
 	if (pipelines == NIL || ((const Pipeline *) linitial(pipelines))->awaits_update)
 		return timeout;
-	if (pipelines_enabled)
+	if (pipelines_enabled && !((const Pipeline *) linitial(pipelines))->is_dry)
 	{
 		due = outbox_cleanup_step(pipelines, maintenance_attempt,
 								  maintenance_trigger_ban_remaining());

@@ -27,6 +27,7 @@
 #include "hooks/catalog_guard.h"
 #include "hooks/column_ddl.h"
 #include "hooks/database_ddl.h"
+#include "hooks/dry_run_ddl.h"
 #include "hooks/dump_restore.h"
 #include "hooks/hiding_ddl.h"
 #include "hooks/hooks.h"
@@ -148,6 +149,7 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	uncaptured_rows_after(statement, &outboxes);
 	publication_ddl_after(published);
 	column_ddl_after(statement, first_command);
+	dry_run_ddl_after(statement);
 }
 
 /*
@@ -242,6 +244,7 @@ on_transaction(XactEvent event, void *unused)
 {
 	write_guard_at_transaction_event(event);
 	database_ddl_at_transaction_event(event);
+	dry_run_ddl_at_transaction_event(event);
 	partition_ddl_at_transaction_event(event);
 	successor_ddl_at_transaction_event(event);
 }

@@ -14,6 +14,7 @@
 
 #include "kafka_client/kafka_probe.h"
 #include "options/options.h"
+#include "shmem/dry_run.h"
 
 static void
 close_publisher(int code, Datum unused)
@@ -29,6 +30,7 @@ kafka_probe_run(const char *pipeline_name, const char *pipeline_id, const Option
 	const char *transactional_id =
 		pipeline_id ? options_transactional_id(options, psprintf("%s.check", pipeline_id)) : NULL;
 
+	dry_run_prevent("ask Kafka");
 	PG_ENSURE_ERROR_CLEANUP(close_publisher, (Datum) 0);
 	{
 		(void) publisher_open(pipeline_name, options, config, transactional_id);

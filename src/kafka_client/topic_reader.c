@@ -19,6 +19,7 @@
 #include "kafka_client/publisher_conn.h"
 #include "kafka_client/topic_reader.h"
 #include "protocol/stored_record.h"
+#include "shmem/dry_run.h"
 
 /* The publisher runs at a low priority, so it is given longer than a worker's. */
 #define SILENCE_MS (12 * HEALTH_INTERVAL_MS)
@@ -66,6 +67,7 @@ topic_reader_open(const char *pipeline_name, const Options *options, List *topic
 	const KafkaConfig *config;
 	MemoryContext previous;
 
+	dry_run_prevent("read from Kafka");
 	if (!closes_at_exit)
 		before_shmem_exit(close_at_exit, (Datum) 0);
 	closes_at_exit = true;

@@ -20,6 +20,7 @@
 #include "compat.h"
 #include "encode/server_text.h"
 #include "monitor/capacity.h"
+#include "shmem/dry_run.h"
 #include "shmem/process.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
@@ -40,7 +41,7 @@ database_is_template(void)
 void
 capacity_require_suitable_server(void)
 {
-	if (wal_level < WAL_LEVEL_LOGICAL)
+	if (wal_level < WAL_LEVEL_LOGICAL && !dry_run_is_on())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("outbox_cdc needs wal_level = logical"), errhint(WAL_LEVEL_HINT));
 	if (database_is_template())
@@ -136,8 +137,10 @@ sum_demand(int foreign_workers)
 		if (!OidIsValid(entry->database) ||
 			(entry->database == MyDatabaseId && xact_callback_deletes(entry->id)))
 			continue;
-		demand.pipelines++;
 		databases = list_append_unique_oid(databases, entry->database);
+		if (entry->is_dry)
+			continue;
+		demand.pipelines++;
 		if (!slot_state_read(NameStr(entry->slot_name), &slot))
 			demand.slots++;
 	}
@@ -194,6 +197,7 @@ capacity_reserve(const Pipeline *pipeline)
 							  "the cluster already has %d pipelines", max_pipelines, max_pipelines),
 				errhint(TOO_MANY_PIPELINES_HINT));
 	entry->uncommitted = true;
+	entry->is_dry = pipeline->is_dry;
 	demand = sum_demand(foreign_workers);
 	require_room(demand);
 	LWLockRelease(shared->lock);
@@ -206,7 +210,7 @@ capacity_reserve(const Pipeline *pipeline)
 			errmsg("the slot of pipeline \"%s\" is named \"%s\", as another database has \"%s\"",
 				   pipeline->name, slot_name, pipeline->slot_name));
 	}
-	if (demand.workers == max_worker_processes &&
+	if (demand.workers == max_worker_processes && !pipeline->is_dry &&
 		pipeline_options(pipeline)->snapshot_mode != SNAPSHOT_MODE_NO_DATA)
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("no background worker is left to read the snapshots of pipeline \"%s\"",

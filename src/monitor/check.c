@@ -96,6 +96,10 @@ check_status(List **results, const Pipeline *pipeline)
 										 health_summary(&report->problems))
 							  : state,
 			  gravest->hint);
+
+	/* A dry run is no fault, so a script in CI can look for rows that are not ok. */
+	if (report->state == PIPELINE_DRY_RUN && list_length(report->problems.all) == 1)
+		((CheckResult *) llast(*results))->is_known = false;
 }
 
 /* The server must have one background worker beyond the demand, for reading snapshots. */
@@ -558,6 +562,13 @@ check_pipeline(const Pipeline *pipeline)
 	List *topics;
 
 	check_status(&results, pipeline);
+	if (pipeline->is_dry)
+	{
+		(void) check_tables(&results, capture);
+		check_add_unknown(&results, "brokers", "they are not asked while outbox_cdc.dry_run is on",
+						  NULL);
+		return results;
+	}
 	check_server(&results, pipeline);
 	standbys = failover_report(pipeline, capture->options);
 	add_readiness(&results, "switchover", standbys.switchover);

@@ -23,6 +23,7 @@
 #include "common/wal.h"
 #include "compat.h"
 #include "monitor/failover.h"
+#include "shmem/dry_run.h"
 #include "shmem/slot_state.h"
 
 #define TOOL_HINT "Have a tool such as Patroni copy the slot. "
@@ -306,6 +307,9 @@ assess_settings(Readiness copy)
 	if (!pipelines_enabled)
 		return (Readiness){UNSAFE, "outbox_cdc.enabled is off on this standby",
 						   "Turn it on. Pipelines do not run on a standby in any case."};
+	if (dry_run_is_on())
+		return (Readiness){UNSAFE, "outbox_cdc.dry_run is on on this standby",
+						   "Turn it off. Once promoted, the standby would drop the slot."};
 	if (compat_standby_slots_include(PrimarySlotName))
 		return (Readiness){
 			UNSAFE, "once promoted, this standby would wait for its own slot",

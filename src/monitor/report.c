@@ -60,7 +60,7 @@ const char *const report_state_names[] = {
 	[PIPELINE_STARTING] = "starting", [PIPELINE_STREAMING] = "streaming",
 	[PIPELINE_RETRYING] = "retrying", [PIPELINE_PAUSED] = "paused",
 	[PIPELINE_FAILED] = "failed",	  [PIPELINE_SNAPSHOTTING] = "snapshotting",
-	[PIPELINE_FINISHED] = "finished",
+	[PIPELINE_FINISHED] = "finished", [PIPELINE_DRY_RUN] = "dry_run",
 };
 
 static void
@@ -196,6 +196,13 @@ decide_state(Report *report, Instant worker_seen)
 		return report->slot ? PIPELINE_SNAPSHOTTING : PIPELINE_FINISHED;
 	if (pipeline->awaits_update && !RecoveryInProgress())
 		add_critical(report, REASON_UPDATE_REQUIRED, UPDATE_REQUIRED_MESSAGE, UPDATE_REQUIRED_HINT);
+	if (pipeline->is_dry && !RecoveryInProgress())
+	{
+		add_warning(report, REASON_DRY_RUN, "outbox_cdc.dry_run is on, so nothing goes to Kafka",
+					"That is for development, CI and staging copies. Elsewhere, turn it off: the "
+					"pipeline then records the gap and repairs its topics.");
+		return PIPELINE_DRY_RUN;
+	}
 	if (failure != NULL)
 	{
 		health_add_problem(&report->problems,
@@ -238,7 +245,7 @@ add_slot_problems(Report *report)
 	const SlotReport *slot = report->slot;
 	bool expected = !XLogRecPtrIsInvalid(pipeline->start_lsn) && pipeline->goal != GOAL_DROPPED &&
 					pipeline->goal != GOAL_FINISHED && pipeline->resolution == RESOLVE_NOTHING &&
-					!RecoveryInProgress();
+					!RecoveryInProgress() && !pipeline->is_dry && !OidIsValid(pipeline->dry_run_in);
 	Reason loss;
 	ListCell *cell;
 
@@ -469,7 +476,7 @@ add_emit_problem(Report *report)
 	List *pipelines;
 	ListCell *cell;
 
-	if (RecoveryInProgress() || slot_state_is_ready(pipeline->slot_name) ||
+	if (RecoveryInProgress() || pipeline->is_dry || slot_state_is_ready(pipeline->slot_name) ||
 		!emit_relies_on(pipeline))
 		return;
 	pipelines = pipeline_list();
@@ -511,6 +518,9 @@ report_for(const Pipeline *pipeline)
 	spool_report_add_full(&report->problems, &report->spool);
 	add_slot_problems(report);
 	spool_report_add_events(&report->problems, &report->spool);
+	if (OidIsValid(pipeline->dry_run_in) && !pipeline->is_dry && pipeline->goal != GOAL_DROPPED)
+		add_warning(report, REASON_DRY_RUN, "Kafka lacks the changes of a dry run that has ended",
+					"The pipeline records the gap once it runs and has reached Kafka.");
 	add_lag_problem(report);
 	add_emit_problem(report);
 	add_supervision_problems(report);

@@ -30,7 +30,7 @@ const char *const sync_state_names[] = {
 	[SYNC_IN_SYNC] = "in_sync",		  [SYNC_OUTBOX] = "outbox",
 	[SYNC_VERIFYING] = "verifying",	  [SYNC_SNAPSHOTTING] = "snapshotting",
 	[SYNC_INCOMPLETE] = "incomplete", [SYNC_STALE] = "stale",
-	[SYNC_REPAIRING] = "repairing",
+	[SYNC_REPAIRING] = "repairing",	  [SYNC_DRY_RUN] = "dry_run",
 };
 
 /* What the catalog has on one table. */
@@ -321,6 +321,8 @@ report_table(const Survey *survey, const PublishedRelation *published)
 
 		report.state = Max(report.state, state);
 	}
+	if (survey->pipeline->is_dry || OidIsValid(survey->pipeline->dry_run_in))
+		report.state = SYNC_DRY_RUN;
 	return report;
 }
 

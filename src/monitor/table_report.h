@@ -17,6 +17,7 @@ typedef enum SyncState
 	SYNC_INCOMPLETE, /* its first snapshot is paused, has failed or was cancelled */
 	SYNC_STALE,
 	SYNC_REPAIRING,
+	SYNC_DRY_RUN, /* or one has ended, and its gap is yet to be recorded */
 } SyncState;
 
 extern const char *const sync_state_names[];

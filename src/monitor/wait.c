@@ -6,6 +6,8 @@
  * is over when the slot has passed the end of the WAL, no snapshot or comparison is pending, and
  * the drift before that position has been repaired. The slot passes no drift that is not stored,
  * and drift ends only with its job, so there is no moment at which a repair could be overlooked.
+ *
+ * A dry run owes Kafka nothing, so the wait ends once the pipeline has no slot.
  */
 #include "postgres.h"
 
@@ -112,7 +114,7 @@ wait_state(const Pipeline *pipeline, XLogRecPtr target)
 	JobSummary jobs;
 	SlotState slot;
 
-	if (pipeline->goal == GOAL_FINISHED)
+	if (pipeline->goal == GOAL_FINISHED || pipeline->is_dry)
 		return slot_state_read_ours(pipeline->slot_name, &slot) ? WAIT_MORE : WAIT_DONE;
 	if (!pipeline_should_run(pipeline))
 		return WAIT_IN_VAIN;
@@ -186,7 +188,7 @@ wait_for_delivery(const Pipeline *wanted, Instant deadline)
 							  : WAIT_IN_VAIN;
 		long remaining = milliseconds_until(deadline);
 
-		if (state == WAIT_DONE && needs_check && !is_checked && pipeline->goal != GOAL_FINISHED)
+		if (state == WAIT_DONE && needs_check && !is_checked && pipeline_should_run(pipeline))
 			state = WAIT_MORE;
 		MemoryContextSwitchTo(previous);
 		MemoryContextReset(scratch);

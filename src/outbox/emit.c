@@ -29,6 +29,7 @@
 #include "encode/size_limit.h"
 #include "format/format.h"
 #include "outbox/emit.h"
+#include "shmem/dry_run.h"
 #include "shmem/retention.h"
 #include "shmem/shared.h"
 #include "shmem/slot_state.h"
@@ -214,7 +215,8 @@ was_just_released(const Pipeline *pipeline)
 	return released_at != 0 && milliseconds_since(released_at) < NEW_SLOT_MS;
 }
 
-/* Raises an error unless some pipeline has a slot that will keep the event. */
+/* Raises an error unless some pipeline has a slot that will keep the event, or this is a dry run.
+ */
 static void
 require_publisher(void)
 {
@@ -227,6 +229,8 @@ require_publisher(void)
 		has_waited = false;
 		return;
 	}
+	if (cache.targets != NIL && dry_run_is_on())
+		return;
 
 	/*
 	 * The creation of a slot waits for every transaction that has an xid, so such a transaction

@@ -241,6 +241,10 @@ typedef struct OffsetFrame
 	uint32_t search;
 	uint32_t transaction_timeout_ms;
 	StoredOffset offset;
+
+	/* The newest offset that names its writer, or zeros. One that was edited by hand names none. */
+	StoredOffset last_claimed;
+	uint64_t has_other_keys; /* complete only if there is no such offset */
 } OffsetFrame;
 
 /*

@@ -7,6 +7,9 @@
  * is no offset only after reading every window to its end. Any error or timeout starts the search
  * again, since a wrong "none" would make the worker start from the wrong place.
  *
+ * The search goes on to the newest record that a publisher wrote. If someone has set the offset
+ * back since, that record shows how far delivery had really got.
+ *
  * An offset that was written in a Kafka transaction may have been aborted, so if we find one we
  * search again among committed records. That search too must reach the end of the uncommitted
  * records. An open transaction then delays it, and cannot hide a later offset from it.
@@ -34,6 +37,14 @@ typedef struct Reader
 	rd_kafka_t *consumer;
 	rd_kafka_topic_t *topic;
 } Reader;
+
+/* What a search, or one of its windows, has found. */
+typedef struct Findings
+{
+	OffsetRecord newest;
+	OffsetRecord claimed; /* the newest that names its writer */
+	bool has_other_keys;
+} Findings;
 
 static struct
 {
@@ -68,18 +79,31 @@ close_reader(const Reader *reader)
 	client_destroy(reader->consumer);
 }
 
-/* Makes the message the result, unless it is another pipeline's or a late write. */
+/* The key of a roll call begins with that of the offset. */
+static bool
+is_of_other_pipeline(const rd_kafka_message_t *message)
+{
+	size_t length = strlen(store.key);
+
+	return message->key_len < length || memcmp(message->key, store.key, length) != 0;
+}
+
+/* Makes the message the newest, unless it is another pipeline's or a late write. */
 static void
-consider(const rd_kafka_message_t *message, OffsetRecord *result)
+consider(const rd_kafka_message_t *message, Findings *result)
 {
 	OffsetRecord record;
 
+	result->has_other_keys |= is_of_other_pipeline(message);
 	if (!claim_read_record(message, &record))
 		return;
 	if (message->offset < store.first_search_end && record.claim.term > store.greatest_term)
 		store.greatest_term = record.claim.term;
-	if (!claim_is_late(&record.claim, &result->claim))
-		*result = record;
+	if (claim_is_late(&record.claim, &result->newest.claim))
+		return;
+	result->newest = record;
+	if (record.claim.term != 0)
+		result->claimed = record;
 }
 
 static void
@@ -92,7 +116,7 @@ fail_if_forbidden(rd_kafka_resp_err_t error)
 
 /* Returns whether everything from start to end was read. Compaction leaves holes in between. */
 static bool
-read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, OffsetRecord *result)
+read_window(rd_kafka_topic_t *topic, int64_t start, int64_t end, Findings *result)
 {
 	rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
 	int64_t next = -1; /* until the broker has answered */
@@ -150,7 +174,7 @@ await_watermarks(int64_t *first, int64_t *end)
 
 /* Searches once, backwards from *topic_end. Returns whether the result can be believed. */
 static bool
-search(const Reader *reader, OffsetRecord *result, int64_t *topic_end)
+search(const Reader *reader, Findings *result, int64_t *topic_end)
 {
 	int64_t window = FIRST_WINDOW;
 	int64_t first;
@@ -163,22 +187,27 @@ search(const Reader *reader, OffsetRecord *result, int64_t *topic_end)
 	/* An empty topic is fetched too, or a missing right to read would show only after a restart. */
 	if (end == first && !read_window(reader->topic, first, end, result))
 		return false;
-	for (; result->search == 0 && end > first; window *= WINDOW_GROWTH)
+	for (; result->claimed.search == 0 && end > first; window *= WINDOW_GROWTH)
 	{
 		int64_t start = end - first > window ? end - window : first;
+		Findings older = {0};
 
-		if (!read_window(reader->topic, start, end, result))
+		if (!read_window(reader->topic, start, end, &older))
 			return false;
+		if (result->newest.search == 0)
+			result->newest = older.newest;
+		result->claimed = older.claimed;
+		result->has_other_keys |= older.has_other_keys;
 		end = start;
 	}
-	if (result->search == 0)
-		result->search = OFFSET_ABSENT;
+	if (result->newest.search == 0)
+		result->newest.search = OFFSET_ABSENT;
 	return true;
 }
 
 /* Searches until that succeeds. Returns where the topic ended at the time. */
 static int64_t
-find(const Reader *reader, OffsetRecord *result)
+find(const Reader *reader, Findings *result)
 {
 	int64_t topic_end;
 
@@ -192,9 +221,10 @@ find(const Reader *reader, OffsetRecord *result)
 
 /* Sends FRAME_OFFSET, and enters the stage that says how far it can be trusted. */
 static void
-send_offset(const OffsetRecord *record, PublisherStage stage)
+send_offset(const Findings *found, PublisherStage stage)
 {
-	OffsetFrame reply = {record->search, transaction_timeout_ms(), record->offset};
+	OffsetFrame reply = {found->newest.search, transaction_timeout_ms(), found->newest.offset,
+						 found->claimed.offset, found->has_other_keys};
 
 	channel_send(FRAME_OFFSET, &reply, sizeof(reply));
 	publisher.stage = stage;
@@ -206,18 +236,19 @@ send_offset(const OffsetRecord *record, PublisherStage stage)
  * worker gets its answer first.
  */
 static void
-send_committed_offset(OffsetRecord *record)
+send_committed_offset(Findings *found)
 {
-	if (record->search == OFFSET_FOUND && record->offset.transactional)
+	if ((found->newest.search == OFFSET_FOUND && found->newest.offset.transactional) ||
+		found->claimed.offset.transactional)
 	{
 		Reader committed = open_reader("read_committed");
 
-		(void) find(&committed, record);
-		send_offset(record, STAGE_OFFSET_KNOWN);
+		(void) find(&committed, found);
+		send_offset(found, STAGE_OFFSET_KNOWN);
 		close_reader(&committed);
 	}
 	else
-		send_offset(record, STAGE_OFFSET_KNOWN);
+		send_offset(found, STAGE_OFFSET_KNOWN);
 	close_reader(&store.uncommitted);
 }
 
@@ -231,32 +262,32 @@ offset_store_read(const Frame *frame)
 	TopicFrame shape;
 	Span rest = frame_unpack(frame, &shape, sizeof(shape));
 	const char *name = text_read(&rest);
-	OffsetRecord record;
+	Findings found;
 
 	AssertStage(STAGE_CONFIGURED);
 	store.key = must_allocate(strdup(text_read(&rest)));
 	store.topic = topics_provide_offset_topic(name, &shape);
 	store.uncommitted = open_reader("read_uncommitted");
 	claim_start(name, store.key);
-	store.first_search_end = find(&store.uncommitted, &record);
-	claim_follow_from(store.first_search_end, &record.claim);
+	store.first_search_end = find(&store.uncommitted, &found);
+	claim_follow_from(store.first_search_end, &found.newest.claim);
 
 	if (publisher.mode->is_transactional)
-		send_offset(&record, STAGE_UNFENCED);
+		send_offset(&found, STAGE_UNFENCED);
 	else
-		send_committed_offset(&record);
+		send_committed_offset(&found);
 }
 
 /* Acts on FRAME_FENCE. The previous producer may have gone on until now, so we search again. */
 void
 offset_store_fence(void)
 {
-	OffsetRecord record;
+	Findings found;
 
 	AssertStage(STAGE_UNFENCED);
 	transaction_fence();
-	(void) find(&store.uncommitted, &record);
-	send_committed_offset(&record);
+	(void) find(&store.uncommitted, &found);
+	send_committed_offset(&found);
 }
 
 /* Acts on FRAME_WRITE_OFFSET. The first offset also claims the pipeline, which takes a wait. */

@@ -261,7 +261,7 @@ namesakes_claim_is_due(const Pipeline *pipeline)
 	considered = entry ? entry->destination.revision : pipeline->revision;
 	LWLockRelease(shared->lock);
 	return considered < pipeline->revision && (considered == 0 || !pipeline_should_run(pipeline)) &&
-		   has_slot(pipeline);
+		   !pipeline->is_dry && has_slot(pipeline);
 }
 
 void
@@ -282,7 +282,7 @@ namesakes_check_change(const Pipeline *pipeline)
 	for_each_shared_pipeline (entry)
 		has_namesake |= is_namesake(entry, pipeline);
 	LWLockRelease(shared->lock);
-	if (!has_namesake)
+	if (!has_namesake || pipeline->is_dry)
 		return;
 
 	wanted = destination_of(pipeline);

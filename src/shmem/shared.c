@@ -200,6 +200,7 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 	entry->uncommitted = false;
 	entry->is_leaving = false;
 	entry->destination = (Destination){0};
+	entry->is_dry = false;
 	entry->repair_awaited_lsn = InvalidXLogRecPtr;
 	entry->xid_after_change = InvalidFullTransactionId;
 	entry->worker_generation = pg_atomic_read_u32(&entry->generation);

@@ -214,6 +214,7 @@ typedef struct SharedPipeline
 	NameData slot_name;
 	bool uncommitted; /* holds the slot's name for a cdc_create() that is in progress */
 	bool is_leaving;  /* its deletion is about to commit, so no worker may start */
+	bool is_dry;	  /* it needs no worker and no slot */
 	Destination destination;
 	Latch *worker_latch;
 	WakeupFilter wakeup;
@@ -338,6 +339,7 @@ typedef struct Shared
 	Latch *launcher_latch;
 	Instant launcher_seen;	/* when it last finished a pass, or else when the server started */
 	Instant launcher_since; /* when the first launcher started, or 0 */
+	bool server_is_dry;		/* only the postmaster writes this, with no lock */
 	bool probe_all;			/* a database found no free entry */
 	ConditionVariable progress;
 	pg_atomic_uint32 changes_committing;  /* transactions about to bump some generation */

@@ -221,6 +221,17 @@ store_loss(const TopicInUse *topic, XLogRecPtr lsn)
 	watch_without_mark(topic->name);
 }
 
+/* A cdc_wait() that began before the drift was stored must wait for its repair too. */
+static void
+announce_drift(void)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	MyPipeline->topic_loss_stored_by = wal_flushed_end();
+	shared_notify_manager(MyDatabaseId);
+	LWLockRelease(shared->lock);
+	commit_gate_wait_for_bookkeeping();
+}
+
 static void
 store_losses(HTAB *topics, List *lost)
 {
@@ -229,12 +240,47 @@ store_losses(HTAB *topics, List *lost)
 
 	foreach (cell, lost)
 		store_loss(hash_search(topics, lfirst(cell), HASH_FIND, NULL), lsn);
+	announce_drift();
+}
 
-	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	MyPipeline->topic_loss_stored_by = wal_flushed_end();
-	shared_notify_manager(MyDatabaseId);
-	LWLockRelease(shared->lock);
-	commit_gate_wait_for_bookkeeping();
+static void
+remove_mark_files(void)
+{
+	for (size_t i = 0; i < lengthof(mark_files); i++)
+		(void) unlink(scratch_path(MyPipeline->id, mark_files[i]));
+}
+
+/* A snapshot does not remove the keys that were deleted while the pipeline was elsewhere. */
+static void
+store_return(void *unused)
+{
+	const Pipeline *pipeline = MyWorker.pipeline;
+	const Capture *capture = capture_for_pipeline(pipeline);
+	List *tables = capture_published_tables(capture, capture_require_selection(capture));
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		const PublishedRelation *table = lfirst(cell);
+
+		if (!capture_is_outbox(capture, table->topmost) &&
+			table_can_be_compared(table->table, capture_table_options(capture, table->topmost)))
+			problem_store_drift(pipeline, table->table,
+								psprintf("table %s has moved to a cluster that has had it before",
+										 qualified_table_name(table->table)),
+								"The topic may have rows that were deleted meanwhile.");
+	}
+}
+
+void
+deleted_topics_note_move(bool is_return)
+{
+	remove_mark_files();
+	process_run_transaction(forget_mark, NULL);
+	if (!is_return)
+		return;
+	process_run_transaction(store_return, NULL);
+	announce_drift();
 }
 
 void
@@ -252,8 +298,7 @@ deleted_topics_find(void)
 
 	Assert(MyWorker.stage == STAGE_PREPARING);
 	process_run_transaction(read_topics, topics);
-	for (size_t i = 0; i < lengthof(mark_files); i++)
-		(void) unlink(scratch_path(MyPipeline->id, mark_files[i]));
+	remove_mark_files();
 
 	has_marks = watch_all(topics, &lost);
 	watched_topics_check();

@@ -31,6 +31,8 @@
 #include "shmem/slot_state.h"
 #include "worker/core/commit_gate.h"
 #include "worker/core/event_loop.h"
+#include "worker/deleted_topics.h"
+#include "worker/dry_run_end.h"
 #include "worker/position/identity.h"
 #include "worker/position/slot.h"
 #include "worker/reconcile.h"
@@ -45,7 +47,9 @@ typedef struct Start
 	bool expects_offset; /* an offset has been stored in this topic before */
 	bool has_offset;
 	StoredOffset offset;	 /* all zeros unless has_offset */
-	bool resnapshot_unasked; /* the resolution comes from snapshot.mode=when_needed */
+	XLogRecPtr last_stored;	 /* by a worker of this server, even if it has been replaced since */
+	XLogRecPtr known_before; /* how far delivery was known to have got, before Kafka was asked */
+	const char *unasked_because; /* NULL unless the resolution is our own doing */
 } Start;
 
 /* A decision to go on in spite of a mismatch, as it is entered in the history. */
@@ -90,9 +94,15 @@ source_name(void)
 static XLogRecPtr
 delivered_lsn(const Start *start)
 {
-	if (start->has_offset)
-		return start->offset.position.lsn;
-	return Max(start->pipeline->known_lsn, MyPipeline->status.known_lsn);
+	return Max(start->has_offset ? start->offset.position.lsn : start->known_before,
+			   start->last_stored);
+}
+
+/* Whether someone has put the offset back, over changes that Kafka has. */
+static bool
+was_set_back(const Start *start)
+{
+	return start->has_offset && start->offset.position.lsn < start->last_stored;
 }
 
 static void
@@ -190,8 +200,11 @@ examine_offset(Start *start)
 	const Pipeline *pipeline = start->pipeline;
 	const OffsetFrame *answer = &publisher->offset_answer;
 	bool is_overridden = !XLogRecPtrIsInvalid(pipeline->set_offset);
+	StoredOffset claimed = answer->last_claimed;
 	const char *difference;
 
+	start->last_stored = identity_check(&claimed, pipeline->epoch) == NULL ? claimed.position.lsn
+																		   : InvalidXLogRecPtr;
 	start->has_offset = false;
 	memset(&start->offset, 0, sizeof(start->offset));
 	if (answer->search == OFFSET_UNREADABLE && !is_overridden && !is_adopting(pipeline))
@@ -210,7 +223,11 @@ examine_offset(Start *start)
 
 	start->has_offset = true;
 	start->offset = answer->offset;
-	worker_report_known_lsn(start->offset.position.lsn);
+
+	/* Whoever edits the position cannot know the WAL record that belongs to it. */
+	if (was_set_back(start))
+		move_offset(start, start->offset.position.lsn);
+	worker_report_known_lsn(delivered_lsn(start));
 	if (!is_adopting(pipeline) &&
 		((difference = identity_check(&start->offset, pipeline->epoch)) != NULL ||
 		 (difference = check_against_limit(&start->offset)) != NULL))
@@ -246,6 +263,13 @@ require_sole_source(const Start *start)
 }
 
 static void
+check_end_of_dry_run(const Start *start)
+{
+	if (OidIsValid(start->pipeline->dry_run_in) && !is_adopting(start->pipeline))
+		dry_run_end_require_own_topics(start->has_offset ? &start->offset : NULL);
+}
+
+static void
 read_offset(Start *start)
 {
 	const Pipeline *pipeline = start->pipeline;
@@ -264,6 +288,7 @@ read_offset(Start *start)
 	if (!publisher_has_answered())
 		raise_slot_lost(start);
 	examine_offset(start);
+	check_end_of_dry_run(start);
 	if (!will_stop)
 		require_sole_source(start);
 
@@ -299,7 +324,7 @@ store_drift(const Decision *decision)
 {
 	const Pipeline *pipeline = decision->start->pipeline;
 	bool is_unasked =
-		decision->start->resnapshot_unasked || pipeline->resolution == RESOLVE_NOTHING;
+		decision->start->unasked_because != NULL || pipeline->resolution == RESOLVE_NOTHING;
 	bool was_set_ahead = pipeline->set_offset == decision->to && decision->from < decision->to;
 	bool offset_is_newer = is_adopting(pipeline) && decision->from > decision->to;
 	bool has_gap = decision->kind == HISTORY_GAP || decision->spool_gaps != NIL;
@@ -307,7 +332,8 @@ store_drift(const Decision *decision)
 	problem_rebase(pipeline);
 	if (has_gap && is_unasked)
 		problem_store_gap(pipeline, REPAIR_BY_ACTION);
-	else if (pipeline->resolution == RESOLVE_RESNAPSHOT)
+	else if (pipeline->resolution == RESOLVE_RESNAPSHOT &&
+			 (has_gap || !was_set_back(decision->start)))
 		problem_store_gap(pipeline, REPAIR_REQUESTED);
 	else if (has_gap || was_set_ahead || offset_is_newer)
 		problem_store_gap(pipeline, REPAIR_ON_REQUEST);
@@ -325,10 +351,11 @@ store_decision(void *argument)
 	pipeline->resolution = RESOLVE_NOTHING;
 	pipeline->set_offset = decision->start->topic ? decision->to : InvalidXLogRecPtr;
 	pipeline->known_lsn = decision->to;
+	pipeline->dry_run_in = InvalidOid;
 	slot_store_break();
 	progress_store_replacement(pipeline, REASON_NONE);
 	if (resnapshot)
-		snapshot_queue_again(pipeline, !decision->start->resnapshot_unasked);
+		snapshot_queue_again(pipeline, decision->start->unasked_because == NULL);
 	snapshot_queue_take_up(pipeline);
 	history_add(pipeline, decision->kind, decision->from, decision->to, decision->detail);
 	if (MySpool != NULL)
@@ -401,6 +428,14 @@ start_from_slot_by_request(Start *start)
 		gap = decision.to > decision.from;
 	}
 
+	/* A pipeline that began in a dry run has never delivered, so its gap has no first position. */
+	if (OidIsValid(pipeline->dry_run_in))
+	{
+		gap = true;
+		if (start->slot_loss == REASON_NONE && !start->has_offset)
+			decision.from = InvalidXLogRecPtr;
+	}
+
 	/* This server may reuse the old one's LSNs. A new epoch makes its event ids sort later. */
 	if (adopting)
 	{
@@ -408,10 +443,11 @@ start_from_slot_by_request(Start *start)
 		start->offset.last_event = (EventPosition){0, 0};
 	}
 	decision.kind = gap ? HISTORY_GAP : HISTORY_RESOLUTION;
-	decision.detail = psprintf("%s%s: %s %s%s, in epoch %u", resolution_names[pipeline->resolution],
-							   start->resnapshot_unasked ? ", as snapshot.mode is when_needed" : "",
-							   gap ? "changes before" : "going on from", source_name(),
-							   gap ? "'s position may not be in Kafka" : "", pipeline->epoch);
+	decision.detail =
+		psprintf("%s%s: %s %s%s, in epoch %u", resolution_names[pipeline->resolution],
+				 start->unasked_because ? psprintf(", as %s", start->unasked_because) : "",
+				 gap ? "changes before" : "going on from", source_name(),
+				 gap ? "'s position may not be in Kafka" : "", pipeline->epoch);
 	record_decision(decision);
 
 	/*
@@ -444,35 +480,64 @@ trusts(Resolution once, MismatchStrategy always)
 
 /* Raises the error for a slot that has passed changes, unless the operator trusts it. */
 static void
-require_trust_in_slot(const char *mismatch, XLogRecPtr from, XLogRecPtr to)
+require_trust_in_slot(const char *mismatch, const char *hint)
+{
+	if (!trusts(RESOLVE_TRUST_SLOT, STRATEGY_TRUST_SLOT))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errreason(REASON_SLOT_AHEAD_OF_OFFSET), errmsg_internal("%s", mismatch),
+				errhint("%s", hint));
+}
+
+static const char *
+gap_hint(XLogRecPtr from, XLogRecPtr to)
 {
 	const char *name = MyWorker.pipeline->name;
 
-	if (!trusts(RESOLVE_TRUST_SLOT, STRATEGY_TRUST_SLOT))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errreason(REASON_SLOT_AHEAD_OF_OFFSET), errmsg_internal("%s", mismatch),
-			errhint("Changes from %X/%X to %X/%X (%s) may not be in Kafka, and cannot be read "
+	if (from == to)
+		return psprintf(
+			"Every change up to there was delivered. To go on: SELECT cdc_resolve('%s', "
+			"'trust_slot'). To send every row again too: SELECT cdc_resolve('%s', "
+			"'resnapshot').",
+			name, name);
+	return psprintf("Changes from %X/%X to %X/%X (%s) may not be in Kafka, and cannot be read "
 					"again. To go on and record the gap, once: SELECT cdc_resolve('%s', "
 					"'trust_slot'). Always: SELECT cdc_set_mismatch_strategy('%s', 'trust_slot').",
-					LSN_FORMAT_ARGS(from), LSN_FORMAT_ARGS(to), gap_size(from, to), name, name));
+					LSN_FORMAT_ARGS(from), LSN_FORMAT_ARGS(to), gap_size(from, to), name, name);
 }
 
-/* The slot has passed changes that may not be in Kafka. A lost offset counts as that too. */
+static const char *
+describe_slot_ahead(const Start *start, XLogRecPtr from, XLogRecPtr slot)
+{
+	if (!start->has_offset)
+		return psprintf("topic \"%s\" has lost the offset, last seen at %X/%X; %s is at %X/%X",
+						start->topic, LSN_FORMAT_ARGS(from), source_name(), LSN_FORMAT_ARGS(slot));
+	if (from == slot)
+		return psprintf("the offset has been set back to %X/%X, but changes cannot be replayed, "
+						"because %s has none from before %X/%X",
+						LSN_FORMAT_ARGS(start->offset.position.lsn), source_name(),
+						LSN_FORMAT_ARGS(slot));
+	return psprintf("%s, at %X/%X, is %s ahead of the offset, at %X/%X", source_name(),
+					LSN_FORMAT_ARGS(slot), gap_size(from, slot), LSN_FORMAT_ARGS(from));
+}
+
+/*
+ * The slot has passed the offset, or the offset is lost. That is a gap only as far as delivery is
+ * not known to have got. Another cluster has no offset, or an old one if it has been ours before.
+ */
 static void
 settle_slot_ahead(Start *start, XLogRecPtr slot)
 {
 	XLogRecPtr from = Min(delivered_lsn(start), slot);
-	const char *mismatch =
-		start->has_offset
-			? psprintf("%s, at %X/%X, is %s ahead of the offset, at %X/%X", source_name(),
-					   LSN_FORMAT_ARGS(slot), gap_size(from, slot), LSN_FORMAT_ARGS(from))
-			: psprintf("topic \"%s\" has lost the offset, last seen at %X/%X; %s is at %X/%X",
-					   start->topic, LSN_FORMAT_ARGS(from), source_name(), LSN_FORMAT_ARGS(slot));
+	const char *mismatch = describe_slot_ahead(start, from, slot);
+	const char *hint = gap_hint(from, slot);
 
-	require_trust_in_slot(mismatch, from, slot);
-	record_decision(
-		(Decision){start, HISTORY_GAP, from, slot, psprintf("trusted the slot: %s", mismatch)});
+	if (start->has_offset ? from < start->known_before : XLogRecPtrIsInvalid(start->last_stored))
+		hint = psprintf("If the brokers are those of another cluster: SELECT cdc_move('%s'). "
+						"Otherwise: %s",
+						start->pipeline->name, hint);
+	require_trust_in_slot(mismatch, hint);
+	record_decision((Decision){start, from < slot ? HISTORY_GAP : HISTORY_RESOLUTION, from, slot,
+							   psprintf("trusted the slot: %s", mismatch)});
 	move_offset(start, slot);
 }
 
@@ -490,7 +555,7 @@ settle_slot_beyond_spool(Start *start, XLogRecPtr slot)
 	mismatch = psprintf("the slot, at %X/%X, is %s ahead of the spool's end, at %X/%X",
 						LSN_FORMAT_ARGS(slot), gap_size(end, slot), LSN_FORMAT_ARGS(end));
 	if (start->topic != NULL)
-		require_trust_in_slot(mismatch, end, slot);
+		require_trust_in_slot(mismatch, gap_hint(end, slot));
 	record_decision((Decision){start, HISTORY_RESOLUTION, offset, offset,
 							   psprintf("trusted the slot: %s", mismatch), hole});
 }
@@ -583,21 +648,47 @@ align_slot_and_offset(Start *start)
 	process_run_transaction(slot_store_progress, NULL);
 }
 
+/* Sets the resolution where the user has chosen beforehand to go on after a gap. */
+static void
+resolve_unasked(Start *start)
+{
+	Pipeline *pipeline = start->pipeline;
+	bool sends_rows = MyWorker.options->snapshot_mode == SNAPSHOT_MODE_WHEN_NEEDED;
+
+	if (OidIsValid(pipeline->dry_run_in) && !may_replace_slot(pipeline))
+		start->unasked_because = "a dry run has ended";
+	else if (stops_for_lost_slot(start) && sends_rows)
+		start->unasked_because = "snapshot.mode is when_needed";
+	else
+		return;
+	pipeline->resolution = sends_rows ? RESOLVE_RESNAPSHOT : RESOLVE_ACCEPT_GAP;
+}
+
+/* This may be repeated, since is_moving is stored only with the position. */
+static void
+finish_move(const Start *start)
+{
+	deleted_topics_note_move(start->topic != NULL &&
+							 publisher->offset_answer.search == OFFSET_FOUND);
+	start->pipeline->is_moving = false;
+}
+
 StoredOffset
 reconcile(void)
 {
 	Pipeline *pipeline = MyWorker.pipeline;
 	Start start = {pipeline, options_offset_topic(MyWorker.options), slot_try_acquire()};
 
+	start.known_before = Max(pipeline->known_lsn, MyPipeline->status.known_lsn);
 	if (MyReplicationSlot != NULL)
 		slot_set_failover(MyWorker.options->slot_failover);
-	if (stops_for_lost_slot(&start) && MyWorker.options->snapshot_mode == SNAPSHOT_MODE_WHEN_NEEDED)
-	{
-		pipeline->resolution = RESOLVE_RESNAPSHOT;
-		start.resnapshot_unasked = true;
-	}
+	resolve_unasked(&start);
 	if (start.topic != NULL)
 		read_offset(&start);
+	else
+		check_end_of_dry_run(&start);
+	if (pipeline->is_moving)
+		finish_move(&start);
 
 	if (may_replace_slot(pipeline))
 		start_from_slot_by_request(&start);

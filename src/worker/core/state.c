@@ -12,6 +12,7 @@
 #include "storage/ipc.h"
 
 #include "common/guc.h"
+#include "shmem/dry_run.h"
 #include "shmem/wakeup.h"
 #include "worker/core/delivery_mode.h"
 #include "worker/core/state.h"
@@ -39,7 +40,7 @@ detach(int code, Datum unused)
 	status->broker_count = 0;
 	status->snapshot.job = 0;
 	status->snapshot_wait_reason.reason = REASON_NONE;
-	if (!pipelines_enabled)
+	if (!pipelines_enabled || dry_run_in_this_process)
 	{
 		status->phase = PHASE_STARTING;
 		status->wait_reason.reason = REASON_NONE;
@@ -147,7 +148,8 @@ worker_raise_identity_changed(const char *difference)
 bool
 worker_is_outdated(void)
 {
-	return pg_atomic_read_u32(&MyPipeline->generation) != attached_generation || !pipelines_enabled;
+	return pg_atomic_read_u32(&MyPipeline->generation) != attached_generation ||
+		   !pipelines_enabled || dry_run_in_this_process;
 }
 
 void

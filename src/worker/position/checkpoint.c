@@ -187,8 +187,13 @@ static void
 check_suspect_offset(void)
 {
 	StoredOffset suspect = publisher->overwritten.offset;
-	const char *difference = identity_check(&suspect, checkpoint.offset.source.epoch);
+	bool is_behind = suspect.position.lsn < checkpoint.confirmed_lsn;
+	const char *difference;
 
+	/* Whoever sets the position back cannot know the WAL record that belongs to it. */
+	if (is_behind)
+		suspect.position.record_start = InvalidXLogRecPtr;
+	difference = identity_check(&suspect, checkpoint.offset.source.epoch);
 	if (difference != NULL)
 	{
 		/* An exiting worker would otherwise store one more offset, over the other server's. */
@@ -196,6 +201,13 @@ check_suspect_offset(void)
 		worker_raise_identity_changed(
 			psprintf("another server has written the offset: %s", difference));
 	}
+	if (is_behind)
+		ereport(
+			WARNING,
+			errmsg("pipeline \"%s\" stores its offset again, which was set back to %X/%X",
+				   MyWorker.pipeline->name, LSN_FORMAT_ARGS(suspect.position.lsn)),
+			errhint("Delivered changes cannot be replayed. cdc_snapshot() sends every row again."),
+			errhidecontext(true));
 	publisher_dismiss_overwrite();
 }
 

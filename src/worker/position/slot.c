@@ -223,7 +223,8 @@ slot_provide(void)
 
 	if (XLogRecPtrIsInvalid(pipeline->start_lsn))
 		create_first_slot(pipeline);
-	else if (emit_replaces_lost_slot(pipeline) || pipeline->resolution == RESOLVE_ACCEPT_GAP)
+	else if (emit_replaces_lost_slot(pipeline) || pipeline->resolution == RESOLVE_ACCEPT_GAP ||
+			 OidIsValid(pipeline->dry_run_in))
 		replace_if_lost(pipeline);
 }
 

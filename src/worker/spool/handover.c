@@ -55,7 +55,8 @@ handover_spools_behind_failure(const Pipeline *pipeline)
 {
 	Reason reason = pipeline->failure ? reason_from_code(pipeline->failure->reason) : REASON_NONE;
 
-	return pipelines_enabled && pipeline->goal == GOAL_RUNNING && !pipeline->awaits_update &&
+	return pipelines_enabled && !pipeline->is_dry && pipeline->goal == GOAL_RUNNING &&
+		   !pipeline->awaits_update &&
 		   (reason == REASON_EVENT_BLOCKED || reason == REASON_SCHEMA_REJECTED ||
 			reason == REASON_OFFSET_TOPIC_INVALID || reason == REASON_SPOOL_DAMAGED ||
 			reason == REASON_SPOOL_OUTDATED);
@@ -76,7 +77,8 @@ handover_take(const Pipeline *pipeline)
 		handover_spools_behind_failure(pipeline) ? SPOOL_AFTER_FAILURE : MyPipeline->spool.cause;
 
 	handover_leave_cause(SPOOL_NOT_WANTED);
-	if (cause == SPOOL_NOT_WANTED || (pipeline->failure == NULL && !pipeline_should_run(pipeline)))
+	if (cause == SPOOL_NOT_WANTED || pipeline->is_dry ||
+		(pipeline->failure == NULL && !pipeline_should_run(pipeline)))
 		return SPOOL_NOT_WANTED;
 	return spool_would_help(pipeline->id, &pipeline->wal) ? cause : SPOOL_NOT_WANTED;
 }
