@@ -424,6 +424,11 @@ CREATE FUNCTION @extschema@.cdc_overview()
 CREATE VIEW @extschema@.cdc_overview AS SELECT * FROM @extschema@.cdc_overview();
 GRANT SELECT ON @extschema@.cdc_overview TO PUBLIC;
 
+CREATE FUNCTION @extschema@.cdc_identity_sql(name text) RETURNS SETOF text
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+REVOKE ALL ON FUNCTION @extschema@.cdc_identity_sql(text) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION @extschema@.cdc_identity_sql(text) TO pg_monitor;
+
 CREATE FUNCTION @extschema@.cdc_tail(name text, tbl regclass, records integer DEFAULT 10)
     RETURNS TABLE (topic text, key text, value text, headers jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;

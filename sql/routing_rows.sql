@@ -86,7 +86,7 @@ SELECT records('{"origin.exclude.list": "regress_new"}');
 SELECT pg_replication_origin_drop('regress_new');
 SELECT count(pg_replication_origin_drop(name)) FROM unnest('{regress_east, regress_west}'::text[]) name;
 
--- PostgreSQL lets a pipeline's own publication filter by a column that old rows lack.
+-- PostgreSQL lets a pipeline's own publication filter by a column that old rows lack, as row.filter.
 \i :source/sql/include/api.psql
 CREATE TABLE orders (id int PRIMARY KEY, region text);
 ALTER TABLE orders ALTER region SET STORAGE EXTERNAL;
@@ -101,6 +101,9 @@ SELECT changes('pipeline', 'own');
 
 -- Without updates and deletes, the new row decides whether a new key is published.
 SELECT cdc_alter('own', '{"skipped.operations": "u,d"}');
+INSERT INTO orders VALUES (1, 'eu'), (2, 'us');
+UPDATE orders SET id = id + 100;
+DELETE FROM orders;
 SELECT changes('pipeline', 'own');
 
 -- An unchanged large value is in neither row, so the filter needs it to be fetched.
@@ -109,7 +112,7 @@ UPDATE orders SET id = id + 100;
 SELECT left(changes('pipeline', 'own'), 60);
 SELECT cdc_alter('own', '{"unavailable.value.fetch": false}');
 UPDATE orders SET id = id + 100;
-SELECT changes('pipeline', 'own');
+SELECT left(changes('pipeline', 'own'), 60);
 \i :source/sql/include/api_end.psql
 
 \i :source/sql/include/plugin_end.psql

@@ -205,6 +205,25 @@ capture_add_former_options(Capture *capture, const Pipeline *pipeline)
 	}
 }
 
+void
+capture_add_filter_columns(Capture *capture)
+{
+	List *texts = NIL;
+	ListCell *cell;
+
+	if (capture->options->filters.rows != NULL)
+		texts = list_make1(unconstify(char *, capture->options->filters.rows));
+	foreach (cell, capture->tables_with_options)
+	{
+		const char *own = capture_own_row_filter(capture, lfirst_oid(cell));
+
+		if (own != NULL)
+			texts = lappend(texts, unconstify(char *, own));
+	}
+	if (texts != NIL)
+		capture->filter_columns = filter_columns_read(texts);
+}
+
 /*
  * Whether decoding is beyond a committed transaction that changed the system catalogs. A historic
  * snapshot lists those that have committed.
@@ -413,6 +432,70 @@ capture_is_outbox(const Capture *capture, Oid table)
 	const TableOptions *entry = capture_find_table(capture, table);
 
 	return entry != NULL && entry->is_outbox;
+}
+
+/* A table that inherits the pipeline's value shares its pointer. */
+const char *
+capture_own_row_filter(const Capture *capture, Oid table)
+{
+	const char *text = capture_table_options(capture, table)->filters.rows;
+
+	return text != capture->options->filters.rows ? text : NULL;
+}
+
+static List *
+add_row_filter(List *filters, const Capture *capture, Oid table)
+{
+	const char *text = options_row_filter(capture_table_options(capture, table));
+	TableFilter *filter;
+
+	if (text == NULL)
+		return filters;
+	filter = palloc(sizeof(TableFilter));
+	*filter = (TableFilter){table, text};
+	return lappend(filters, filter);
+}
+
+/* A table that had a filter before it came to be below another still obeys that. */
+List *
+capture_row_filters(const Capture *capture, Oid table, Oid topmost)
+{
+	List *line = table == topmost || capture->table_options == NIL
+					 ? NIL
+					 : lcons_oid(table, table_ancestors_under(capture->options, table));
+	List *filters = add_row_filter(NIL, capture, topmost);
+	ListCell *cell;
+
+	foreach (cell, line)
+	{
+		Oid member = lfirst_oid(cell);
+
+		if (member == topmost)
+			break;
+		if (capture_own_row_filter(capture, member) != NULL &&
+			XLogRecPtrIsInvalid(capture_find_table(capture, member)->removed_at))
+			filters = add_row_filter(filters, capture, member);
+	}
+	return filters;
+}
+
+const char *
+capture_row_filter_text(const Capture *capture, const TableSelection *selection, Oid table)
+{
+	Oid topmost = publication_topmost(selection, table);
+	List *filters = capture_row_filters(capture, table, OidIsValid(topmost) ? topmost : table);
+	const char *all = NULL;
+	ListCell *cell;
+
+	foreach (cell, filters)
+	{
+		const char *text = ((const TableFilter *) lfirst(cell))->text;
+
+		/* Either may end in a comment. */
+		all =
+			all == NULL || strcmp(all, text) == 0 ? text : psprintf("(%s\n) AND (%s\n)", all, text);
+	}
+	return all;
 }
 
 int

@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_CATALOG_CAPTURE_H
 
 #include "catalog/emit.h"
+#include "catalog/filter_columns.h"
 #include "catalog/hidden.h"
 #include "catalog/pipeline.h"
 #include "catalog/progress.h"
@@ -30,6 +31,7 @@ typedef struct Capture
 	const Takeover *takeover; /* only until the pipeline has delivered an event */
 	const char *publication_name;
 	Hidden *hidden; /* NULL if nothing is hidden, by the options or from memory */
+	const FilterColumns *filter_columns; /* or NULL */
 
 	/*
 	 * A publication that a pipeline made is only a list of tables. It is created with publish = '',
@@ -92,6 +94,9 @@ extern Capture *capture_if_valid(const Pipeline *pipeline, Oid table);
  */
 extern void capture_add_former_options(Capture *capture, const Pipeline *pipeline);
 
+/* For a capture that outlives its transaction. Its row filters then keep to their columns. */
+extern void capture_add_filter_columns(Capture *capture);
+
 /* False only if the pipeline hides no column and excludes no table. This is quick. */
 extern bool capture_may_hide(const Pipeline *pipeline);
 
@@ -133,6 +138,23 @@ extern const TableOptions *capture_find_table(const Capture *capture, Oid table)
 /* The table's own options if it has any, or else the pipeline's. */
 extern const Options *capture_table_options(const Capture *capture, Oid table);
 extern bool capture_is_outbox(const Capture *capture, Oid table);
+
+/* A value of row.filter, and the table whose columns it names. */
+typedef struct TableFilter
+{
+	Oid table;
+	const char *text;
+} TableFilter;
+
+/* The value of row.filter that the table has been given itself, or NULL. */
+extern const char *capture_own_row_filter(const Capture *capture, Oid table);
+
+/* The TableFilters that a table's rows must pass, if it is captured as "topmost". */
+extern List *capture_row_filters(const Capture *capture, Oid table, Oid topmost);
+
+/* The same as one condition, or NULL. A table that is not captured gets the one it would have. */
+extern const char *capture_row_filter_text(const Capture *capture, const TableSelection *selection,
+										   Oid table);
 
 /* The OPERATION_* bits to publish for a covered table. An outbox has at most inserts. */
 extern int capture_operations(const Capture *capture, const TableSelection *selection, Oid table);

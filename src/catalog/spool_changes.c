@@ -31,11 +31,13 @@ newly_hidden_store(const char *pipeline_name, NewlyHidden hidden)
 List *
 newly_hidden_since(const Pipeline *pipeline, Oid table, int64 revision)
 {
-	List *rows = catalog_run("SELECT DISTINCT ON (source, column_name, dropped_at) *"
-							 "  FROM outbox_cdc.newly_hidden"
-							 " WHERE " ABOUT_TABLE " AND revision > $3::bigint"
-							 " ORDER BY source, column_name, dropped_at, revision",
-							 pipeline->id, int_to_text(table), int_to_text(revision));
+	List *rows =
+		catalog_run("SELECT DISTINCT ON (source, column_name, is_filter, dropped_at) *"
+					"  FROM outbox_cdc.newly_hidden,"
+					" LATERAL (SELECT column_name IS NULL AND before IS NOT NULL) f (is_filter)"
+					" WHERE " ABOUT_TABLE " AND revision > $3::bigint"
+					" ORDER BY source, column_name, is_filter, dropped_at, revision",
+					pipeline->id, int_to_text(table), int_to_text(revision));
 	ListCell *cell;
 
 	foreach (cell, rows)

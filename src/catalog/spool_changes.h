@@ -10,7 +10,10 @@
 
 #include "catalog/pipeline.h"
 
-/* A column or a table of which a call has hidden more. */
+/*
+ * A column or a table of which a call has hidden more. One that has "before" but no column stands
+ * for another row filter, and has the former one.
+ */
 typedef struct NewlyHidden
 {
 	Oid table;			   /* invalid for whatever tables have been dropped */

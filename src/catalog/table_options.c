@@ -128,6 +128,16 @@ table_options_store(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *
 }
 
 void
+table_options_set(const Pipeline *pipeline, Oid table, const char *option, const char *value)
+{
+	catalog_run(
+		"INSERT INTO outbox_cdc.table_options AS o (pipeline, tbl, is_outbox, options)"
+		" VALUES ($1::uuid, $2::oid, false, jsonb_build_object($3, $4))"
+		" ON CONFLICT (pipeline, tbl) DO UPDATE SET options = o.options || excluded.options",
+		pipeline->id, int_to_text(table), option, value);
+}
+
+void
 table_options_store_former(const Pipeline *pipeline, Oid table, bool is_outbox, Jsonb *settings)
 {
 	catalog_run("INSERT INTO outbox_cdc.former_options (pipeline, tbl, is_outbox, options)"

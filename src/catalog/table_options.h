@@ -72,6 +72,10 @@ extern bool table_options_any_has(const Pipeline *pipeline, const char *option);
 extern void table_options_store(const Pipeline *pipeline, Oid table, bool as_outbox, Jsonb *stored,
 								Jsonb *changes);
 
+/* Gives the table one option, and changes nothing else about it. */
+extern void table_options_set(const Pipeline *pipeline, Oid table, const char *option,
+							  const char *value);
+
 /* Records the options that the table has had until the current transaction. */
 extern void table_options_store_former(const Pipeline *pipeline, Oid table, bool is_outbox,
 									   Jsonb *settings);

@@ -206,7 +206,7 @@ column_options(Jsonb *options)
 	{
 		const char *name = ((const Setting *) lfirst(cell))->name;
 
-		if (option_try_lookup(name) == NULL || !option_filters_columns(name))
+		if (option_try_lookup(name) == NULL || !option_binds_partitions(name))
 			options = DatumGetJsonbP(DirectFunctionCall2(jsonb_delete, JsonbPGetDatum(options),
 														 CStringGetTextDatum(name)));
 	}

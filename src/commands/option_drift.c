@@ -11,6 +11,7 @@
 #include "access/xact.h"
 
 #include "catalog/problem.h"
+#include "catalog/spool_changes.h"
 #include "commands/option_drift.h"
 #include "common/transaction.h"
 #include "common/wal.h"
@@ -20,7 +21,8 @@ struct FormsBefore
 {
 	List *roots; /* the tables that the change is about; NIL for all */
 	List *tables;
-	List *forms; /* of each; NULL if it has none */
+	List *forms;   /* of each; NULL if it has none */
+	List *filters; /* the text of each one's row.filter, or NULL */
 };
 
 typedef struct Subject
@@ -83,9 +85,33 @@ option_drift_before(const Pipeline *pipeline, List *tables)
 		before->tables =
 			list_concat(before->tables, table_with_descendants(lfirst_oid(cell), NoLock));
 	foreach (cell, before->tables)
-		before->forms =
-			lappend(before->forms, unconstify(TableForm *, read_form(&subject, lfirst_oid(cell))));
+	{
+		Oid table = lfirst_oid(cell);
+		const char *filter = capture_row_filter_text(subject.capture, subject.selection, table);
+
+		before->forms = lappend(before->forms, unconstify(TableForm *, read_form(&subject, table)));
+		before->filters = lappend(before->filters, unconstify(char *, filter));
+	}
 	return before;
+}
+
+/*
+ * Nothing tells whether another filter passes fewer rows, so spooled records count as showing too
+ * much. Outbox clean-up must not take the rows that the former filter left out for delivered.
+ */
+static void
+follow_row_filter(const Subject *subject, Oid table, const char *before)
+{
+	const char *now = capture_row_filter_text(subject->capture, subject->selection, table);
+	Oid topmost = publication_topmost(subject->selection, table);
+
+	if (now != NULL && before != NULL && strcmp(now, before) == 0)
+		return;
+	if (now != NULL)
+		newly_hidden_store(subject->pipeline->name,
+						   (NewlyHidden){table, .before = before ? before : "true"});
+	if (before != NULL)
+		table_options_break_capture(subject->pipeline, OidIsValid(topmost) ? topmost : table);
 }
 
 void
@@ -110,6 +136,7 @@ option_drift_after(const Pipeline *pipeline, const FormsBefore *before)
 		Drift drift =
 			table_form_compare(form, form ? read_form(&subject, table) : NULL, (ValueChanges){0});
 
+		follow_row_filter(&subject, table, list_nth(before->filters, foreach_current_index(cell)));
 		if (drift.mend != MEND_NONE)
 			report = drift_report_add(report, table, publication_topmost(subject.selection, table),
 									  drift);

@@ -16,6 +16,8 @@
 #include "commands/table_checks.h"
 #include "common/oid_list.h"
 #include "common/text.h"
+#include "monitor/identities.h"
+#include "monitor/refused_writes.h"
 #include "options/field_syntax.h"
 #include "options/name_list.h"
 #include "outbox/cleanup/conditions.h"
@@ -61,15 +63,14 @@ check_kind(Relation table)
 					 "Capture only the application's tables.");
 }
 
-/* Reports a table that has no replica identity, as an ERROR or as a WARNING. */
 static void
-check_identity(Relation table, int level)
+check_identity(Relation table)
 {
 	const char *name = qualified_table_name(RelationGetRelid(table));
 
 	if (table->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(table) &&
 		!table_has_replica_identity(table))
-		ereport(level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table %s has no replica identity", name),
 				errdetail("Its updates and deletes would not say which row they affect."),
 				errhint("%s To capture only inserts, set skipped.operations to \"u,d\".",
@@ -94,7 +95,7 @@ table_checks_require_capturable(Oid relid, int operations)
 
 		check_kind(table);
 		if (operations & OPERATIONS_NEEDING_IDENTITY)
-			check_identity(table, ERROR);
+			check_identity(table);
 		relation_close(table, NoLock);
 	}
 }
@@ -132,35 +133,17 @@ table_checks_require_all_capturable(const Capture *capture)
 										capture_operations(capture, selection, lfirst_oid(cell)));
 }
 
-/*
- * This is not needed for a user's publication, under which PostgreSQL itself refuses the updates
- * and deletes of such a table.
- */
 void
 table_checks_warn_of_missing_identities(const Capture *capture)
 {
-	const TableSelection *selection = capture_require_selection(capture);
-	List *tables = capture->publication_is_table_list ? publication_tables(selection) : NIL;
-	ListCell *cell;
-	ListCell *leaf;
+	List *refusals = refused_writes_find(capture);
 
-	foreach (cell, tables)
-	{
-		int operations = capture_operations(capture, selection, lfirst_oid(cell));
-		List *leaves = operations & OPERATIONS_NEEDING_IDENTITY
-						   ? publication_leaves(selection, lfirst_oid(cell))
-						   : NIL;
-
-		foreach (leaf, leaves)
-		{
-			Relation table = try_relation_open(lfirst_oid(leaf), AccessShareLock);
-
-			if (table == NULL)
-				continue;
-			check_identity(table, WARNING);
-			relation_close(table, AccessShareLock);
-		}
-	}
+	identities_warn(capture);
+	if (refusals != NIL)
+		ereport(WARNING, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+				errmsg_internal("%s", ((const HealthProblem *) linitial(refusals))->detail),
+				errhint("%s", ((const HealthProblem *) linitial(refusals))->hint),
+				errhidestmt(true));
 }
 
 void
@@ -214,10 +197,13 @@ warn_of_unlogged_key(Relation table, const CachedRelation *entry)
  *
  * What the pipeline remembers having hidden is left out. If that cannot be obeyed, an option has to
  * be changed before cdc_unhide() can help, so it must not be a reason to refuse that change.
+ *
+ * Returns whether the table's row.filter shows the keys of rows that it leaves out.
  */
-static void
-prepare_routing(const Capture *whole, Oid table)
+static bool
+prepare_routing(const Capture *whole, Oid table, Oid topmost)
 {
+	bool shows_keys = false;
 	Capture capture = *whole;
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc routing", ALLOCSET_DEFAULT_SIZES);
@@ -227,19 +213,42 @@ prepare_routing(const Capture *whole, Oid table)
 	capture.hidden = NULL;
 	if (relation != NULL)
 	{
-		warn_of_unlogged_key(
-			relation,
-			relation_cache_get(relation_cache_create(&capture, ROWS_FROM_WAL), relation, 0));
+		const CachedRelation *entry =
+			relation_cache_get(relation_cache_create(&capture, ROWS_FROM_WAL), relation, 0);
+
+		warn_of_unlogged_key(relation, entry);
+		shows_keys = relation->rd_rel->relkind == RELKIND_RELATION &&
+					 row_filter_shows_keys(entry->row_filter, entry->operations) &&
+					 capture_row_filters(&capture, table, topmost) != NIL;
 		relation_close(relation, AccessShareLock);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(scratch);
+	return shows_keys;
+}
+
+static void
+warn_of_shown_keys(List *tables)
+{
+	const char *name = qualified_table_name(linitial_oid(tables));
+
+	ereport(
+		WARNING,
+		list_length(tables) == 1
+			? errmsg("the replica identity of table %s lacks a column of " ROW_FILTER_OPTION, name)
+			: errmsg("the replica identities of table %s and %d more lack a column "
+					 "of " ROW_FILTER_OPTION,
+					 name, list_length(tables) - 1),
+		errdetail(FILTER_SHOWS_KEYS),
+		errhint("To avoid that, run ALTER TABLE %s REPLICA IDENTITY FULL.", name),
+		errhidestmt(true));
 }
 
 static void
 require_routable_beside(const Capture *capture, List *tables, List *others)
 {
 	TopicClaims *claims = topic_claims_create(capture);
+	List *showing_keys = NIL;
 	ListCell *cell;
 
 	topic_claims_add_all(claims, oids_except(others, tables), false);
@@ -251,13 +260,16 @@ require_routable_beside(const Capture *capture, List *tables, List *others)
 	 */
 	foreach (cell, tables)
 	{
-		List *partitions = list_delete_oid(table_leaves(lfirst_oid(cell)), lfirst_oid(cell));
-		ListCell *partition;
+		Oid root = lfirst_oid(cell);
+		List *members = lcons_oid(root, list_delete_oid(table_leaves(root), root));
+		ListCell *member;
 
-		prepare_routing(capture, lfirst_oid(cell));
-		foreach (partition, partitions)
-			prepare_routing(capture, lfirst_oid(partition));
+		foreach (member, members)
+			if (prepare_routing(capture, lfirst_oid(member), root))
+				showing_keys = lappend_oid(showing_keys, lfirst_oid(member));
 	}
+	if (showing_keys != NIL)
+		warn_of_shown_keys(showing_keys);
 }
 
 void

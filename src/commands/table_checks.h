@@ -25,8 +25,8 @@ extern void table_checks_require_all_capturable(const Capture *capture);
 extern void table_checks_require_all_outboxes(const Capture *capture);
 
 /*
- * Warns of captured tables that lack a replica identity. This is no error for the tables that an
- * include list chooses, because the list may be as wide as ".*".
+ * Warns of captured tables that lack a replica identity, or whose identity does not suit the
+ * publication. This is no error, because an include list may be as wide as ".*".
  */
 extern void table_checks_warn_of_missing_identities(const Capture *capture);
 

@@ -408,7 +408,7 @@ alters_partition_filters(const Capture *capture, const TableChange *change)
 	if (!OidIsValid(root) || root == change->table)
 		return false;
 	foreach (cell, settings)
-		if (!option_filters_columns(((Setting *) lfirst(cell))->name))
+		if (!option_binds_partitions(((Setting *) lfirst(cell))->name))
 			return false;
 	return has_own || (change->is_declared && !capture_is_outbox(capture, root));
 }

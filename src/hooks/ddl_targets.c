@@ -87,6 +87,21 @@ ddl_renamed_tables(const Node *statement)
 	return NIL;
 }
 
+List *
+ddl_tables_with_renamed_columns(const RenameStmt *rename)
+{
+	/*
+	 * The columns of typed tables are renamed with their type's, and those tables can be anywhere.
+	 */
+	if (rename->renameType == OBJECT_ATTRIBUTE && rename->behavior == DROP_CASCADE)
+		return hiding_tables_in_schema(InvalidOid);
+
+	/* PostgreSQL lets ALTER VIEW or ALTER TYPE rename a table's columns. */
+	if (rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE)
+		return ddl_table_named(rename->relation);
+	return NIL;
+}
+
 /* A type takes along its typed tables, and the tables that are partitioned by a column of it. */
 bool
 ddl_drop_is_uncertain(const Node *statement)

@@ -13,6 +13,9 @@ extern List *ddl_table_named(const RangeVar *name);
 /* The tables to which the statement may give another name or schema. */
 extern List *ddl_renamed_tables(const Node *statement);
 
+/* The tables in which it may rename a column, without their descendants. */
+extern List *ddl_tables_with_renamed_columns(const RenameStmt *rename);
+
 /* The tables that it may drop, perhaps without their descendants. */
 extern List *ddl_dropped_tables(const Node *statement);
 

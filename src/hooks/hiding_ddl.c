@@ -53,21 +53,6 @@ altered_tables(const AlterTableStmt *alter)
 	return NIL;
 }
 
-static List *
-tables_with_renamed_columns(const RenameStmt *rename)
-{
-	/*
-	 * The columns of typed tables are renamed with their type's, and those tables can be anywhere.
-	 */
-	if (rename->renameType == OBJECT_ATTRIBUTE && rename->behavior == DROP_CASCADE)
-		return hiding_tables_in_schema(InvalidOid);
-
-	/* PostgreSQL lets ALTER VIEW or ALTER TYPE rename a table's columns. */
-	if (rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE)
-		return ddl_table_named(rename->relation);
-	return NIL;
-}
-
 /* Returns the tables whose names, columns or ancestors the statement may change. */
 static List *
 affected_tables(const Node *statement)
@@ -75,7 +60,7 @@ affected_tables(const Node *statement)
 	List *tables = list_concat(ddl_renamed_tables(statement), ddl_dropped_tables(statement));
 
 	if (IsA(statement, RenameStmt))
-		return list_concat(tables, tables_with_renamed_columns((const RenameStmt *) statement));
+		return list_concat(tables, ddl_tables_with_renamed_columns((const RenameStmt *) statement));
 	if (IsA(statement, AlterTableStmt))
 		return altered_tables((const AlterTableStmt *) statement);
 	return tables;

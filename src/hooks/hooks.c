@@ -29,6 +29,7 @@
 #include "hooks/database_ddl.h"
 #include "hooks/dry_run_ddl.h"
 #include "hooks/dump_restore.h"
+#include "hooks/filter_ddl.h"
 #include "hooks/hiding_ddl.h"
 #include "hooks/hooks.h"
 #include "hooks/partition_ddl.h"
@@ -135,6 +136,7 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	outboxes = uncaptured_rows_before(statement);
 	published = publication_ddl_before(statement);
 	hiding = hiding_ddl_before(statement);
+	filter_ddl_before(statement);
 	partitions = partition_ddl_before(statement);
 	successors = successor_ddl_before(statement);
 	database_ddl_before_utility(statement);
@@ -144,6 +146,7 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 
 	/* Hiding comes first, so that the others find excluded what has to stay excluded. */
 	hiding_ddl_after(hiding);
+	filter_ddl_after(statement);
 	partition_ddl_after(statement, partitions);
 	successor_ddl_after(successors);
 	uncaptured_rows_after(statement, &outboxes);
@@ -217,7 +220,10 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 	if (next_access_hook)
 		next_access_hook(access, class_id, object_id, sub_id, argument);
 	if (access == OAT_DROP && class_id == RelationRelationId && sub_id > 0)
+	{
 		column_ddl_note_drop(object_id, (AttrNumber) sub_id);
+		filter_ddl_note_drop(object_id, (AttrNumber) sub_id);
+	}
 	if (sub_id != 0)
 		return;
 

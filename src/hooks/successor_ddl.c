@@ -26,12 +26,10 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
 #include "catalog/added_tables.h"
@@ -41,9 +39,9 @@
 #include "catalog/vacated_names.h"
 #include "catalog/xact_callback.h"
 #include "common/wal.h"
-#include "encode/server_text.h"
 #include "hooks/ddl_targets.h"
 #include "hooks/successor_ddl.h"
+#include "plugin/row_filter.h"
 #include "route/hiding.h"
 
 /* A captured table that may lose its name in the statement. */
@@ -114,15 +112,7 @@ filter_as_sql(const PublicationFilter *filter)
 	if (filter->columns != NIL)
 		appendStringInfoChar(&sql, ')');
 	if (filter->rows != NULL)
-	{
-		int guc_level = encode_pin_settings_for_sql();
-
-		appendStringInfo(&sql, " WHERE (%s)",
-						 deparse_expression(stringToNode(filter->rows),
-											deparse_context_for("row", filter->table), false,
-											false));
-		AtEOXact_GUC(true, guc_level);
-	}
+		appendStringInfo(&sql, " WHERE (%s)", row_filter_publication_text(filter));
 	relation_close(table, AccessShareLock);
 	return sql.data;
 }

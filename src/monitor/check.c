@@ -26,9 +26,11 @@
 #include "monitor/check.h"
 #include "monitor/durability.h"
 #include "monitor/failover.h"
+#include "monitor/refused_writes.h"
 #include "monitor/report.h"
 #include "outbox/cleanup/conditions.h"
 #include "outbox/outbox.h"
+#include "plugin/row_filter.h"
 #include "plugin/table_key.h"
 #include "route/topic.h"
 #include "shmem/process.h"
@@ -49,6 +51,14 @@ typedef struct OutboxTable
 	Relation table;
 	const Options *options;
 } OutboxTable;
+
+typedef struct FilteredTable
+{
+	const Capture *capture;
+	Relation table;
+	Coverage coverage;
+	const RowFilter *filter;
+} FilteredTable;
 
 /* What ask_brokers() is given. */
 typedef struct Questions
@@ -313,6 +323,57 @@ check_outbox(List **results, Relation table, const Options *options)
 		ReThrowError(error);
 }
 
+static void
+create_row_filter(void *argument)
+{
+	FilteredTable *filtered = argument;
+
+	filtered->filter = row_filter_create(filtered->capture, filtered->table, filtered->coverage,
+										 InvalidXLogRecPtr);
+}
+
+/* DDL may have changed the table since it was given its row.filter. */
+static void
+check_row_filter(List **results, const TableSelection *selection, FilteredTable filtered)
+{
+	Oid relid = RelationGetRelid(filtered.table);
+	const char *text = capture_row_filter_text(filtered.capture, selection, relid);
+	const char *name = qualified_table_name(relid);
+	const char *item = psprintf("row filter of %s", name);
+	ErrorData *error;
+
+	if (text == NULL)
+		return;
+	if ((error = subtransaction_catch(create_row_filter, &filtered)) != NULL &&
+		error_is_passing(error))
+		ReThrowError(error);
+	if (error != NULL)
+		check_add(results, item, false, error->message, error->hint);
+	else if (row_filter_shows_keys(filtered.filter, capture_operations(filtered.capture, selection,
+																	   filtered.coverage.topmost)))
+		check_add(results, item, true, text,
+				  psprintf(FILTER_SHOWS_KEYS
+						   " To avoid that, run ALTER TABLE %s REPLICA IDENTITY FULL.",
+						   name));
+	else
+		check_add(results, item, true, text, NULL);
+}
+
+static void
+check_writes(List **results, const Capture *capture)
+{
+	List *refusals = refused_writes_find(capture);
+	ListCell *cell;
+
+	foreach (cell, refusals)
+	{
+		const HealthProblem *refusal = lfirst(cell);
+
+		check_add(results, psprintf("writes to %s", refusal->table_name), false, refusal->detail,
+				  refusal->hint);
+	}
+}
+
 static List *
 add_topic(List *topics, Oid table, const Options *options)
 {
@@ -389,6 +450,8 @@ check_table(List **results, const Capture *capture, const TableSelection *select
 			psprintf("%s %s", is_outbox ? "outbox" : "key of", qualified_table_name(relid)),
 			"another transaction has the table to itself, or is waiting for that",
 			"Check again once it has ended. pg_locks shows which it is.");
+	if (published != NULL)
+		check_row_filter(results, selection, (FilteredTable){capture, stored, coverage});
 	if (!is_outbox && get_rel_name(relid) != NULL)
 		topics = add_topics(results, capture, claims, topics, published_as, options);
 	if (published != NULL)
@@ -430,6 +493,7 @@ check_tables(List **results, const Capture *capture)
 	foreach (cell, tables)
 		topics = check_table(results, capture, selection, row_get_oid(lfirst(cell), "oid"), claims,
 							 topics);
+	check_writes(results, capture);
 	topics = distinct_topics(topics);
 	check_add(results, item, true,
 			  psprintf("row changes go to %d topic%s", list_length(topics),

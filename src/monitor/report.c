@@ -31,6 +31,7 @@
 #include "common/wal.h"
 #include "control/drift.h"
 #include "monitor/identities.h"
+#include "monitor/refused_writes.h"
 #include "monitor/report.h"
 #include "monitor/subscriptions.h"
 #include "shmem/disk.h"
@@ -538,6 +539,7 @@ report_for(const Pipeline *pipeline)
 	if (pipeline->awaits_update)
 		return report;
 	subscriptions_add_problems(&report->problems, pipeline);
+	refused_writes_add_problems(&report->problems, pipeline);
 	identities_add_problems(&report->problems, pipeline);
 	add_stored_problems(report);
 	return report;

@@ -14,6 +14,7 @@
 #include "options/column_syntax.h"
 #include "options/debezium_release.h"
 #include "options/field_syntax.h"
+#include "options/filter_syntax.h"
 #include "options/mask_rule.h"
 #include "options/option_table.h"
 #include "protocol/frames.h"
@@ -555,6 +556,8 @@ const OptionDefinition option_definitions[] = {
 	 DEBEZIUM("true"),
 	 .description = "Whether a key column is sent unchanged in the key even if it is excluded or "
 					"masked."},
+	TEXT(ROW_FILTER_OPTION, SCOPE_TABLE, filters.rows, filter_check,
+		 "A condition, as after WHERE in a publication. Only the rows that meet it are sent."),
 	{"skip.messages.without.change", OPTION_BOOLEAN, SCOPE_TABLE, FIELD(filters.skip_unchanged),
 	 "false",
 	 .description = "Whether to skip an update that changes no captured column. It needs REPLICA "

@@ -22,6 +22,7 @@
 #define DEFAULT_MESSAGE_MAX_BYTES 1048576 /* the Java producer's max.request.size */
 #define DEFAULTS_OPTION "defaults"
 #define SNAPSHOT_MODE_OPTION "snapshot.mode"
+#define ROW_FILTER_OPTION "row.filter"
 #define PARTITION_DROP_OPTION "tombstones.on.partition.drop"
 #define STRATEGY_OPTION "offset.mismatch.strategy"
 #define SEEK_OPTION "slot.seek.to.known.offset.on.start"
@@ -258,6 +259,7 @@ typedef struct FilterOptions
 	List *masks; /* of MaskRule */
 	bool spare_keys;
 
+	const char *rows; /* read it with options_row_filter() */
 	bool skip_unchanged;
 	int origin;
 	const char *excluded_origins;

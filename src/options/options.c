@@ -205,10 +205,13 @@ assign_all(Options *options, List *settings, OptionScope scope)
 	check_replacement(topics->key_field_regex, topics->key_field_replacement,
 					  "key.field.replacement");
 
-	/* Clean-up would delete the rows that an origin filter leaves out, although none was sent. */
+	/* Clean-up would delete the rows that a filter leaves out, although none was sent. */
 	if (options->outbox.retention != NO_DURATION && filters_origins(&options->filters))
 		option_refuse_value(option_lookup("outbox.retention"),
 							"It cannot be combined with origin or origin.exclude.list.");
+	if (options->outbox.retention != NO_DURATION && options_row_filter(options) != NULL)
+		option_refuse_value(option_lookup("outbox.retention"),
+							"It cannot be combined with " ROW_FILTER_OPTION ".");
 }
 
 /* Returns the fallback if the property is not set. */
@@ -308,6 +311,14 @@ options_effective_for_table(List *pipeline_settings, List *table_settings)
 }
 
 const char *
+options_row_filter(const Options *options)
+{
+	const char *text = options->filters.rows;
+
+	return text != NULL && pg_strcasecmp(text, "true") != 0 ? text : NULL;
+}
+
+const char *
 options_offset_topic(const Options *options)
 {
 	return options->offset_storage == OFFSETS_IN_KAFKA ? options->offset_topic : NULL;
@@ -338,6 +349,12 @@ option_filters_columns(const char *name)
 
 	return field >= offsetof(Options, filters.included_columns) &&
 		   field <= offsetof(Options, filters.spare_keys);
+}
+
+bool
+option_binds_partitions(const char *name)
+{
+	return option_filters_columns(name) || strcmp(name, ROW_FILTER_OPTION) == 0;
 }
 
 void
@@ -372,5 +389,5 @@ option_affects_hiding(const char *name)
 {
 	return option_try_lookup(name) != NULL &&
 		   (strcmp(name, DEFAULTS_OPTION) == 0 || option_lists_tables(name) ||
-			option_filters_columns(name));
+			option_binds_partitions(name));
 }

@@ -42,6 +42,13 @@ extern bool option_is_for_kafka(const char *name);
 extern bool option_is_for_outboxes(const char *name);
 extern bool option_filters_columns(const char *name);
 
+/* Whether a table's own value of it still applies once the table is a partition of another. */
+extern bool option_binds_partitions(const char *name);
+
+/* The text of row.filter. NULL if there is none, or if it is "true", which overrides a pipeline's.
+ */
+extern const char *options_row_filter(const Options *options);
+
 /*
  * The first tells whether an option is one of the lists of tables and schemas. The second is true
  * for those too, and for all other options that decide what is hidden.

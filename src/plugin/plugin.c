@@ -68,6 +68,7 @@ typedef struct Plugin
 	WholeRows *whole_rows;
 	KeyHolders *key_holders;
 	RecurringDrift *key_drift;
+	RecurringDrift *filter_drift;
 	const Takeover *takeover;  /* until this pipeline has published a transaction; or NULL */
 	int64 changes_at_takeover; /* seen so far at the connector's last position */
 	OriginFilter origins;
@@ -203,6 +204,7 @@ create_plugin(LogicalDecodingContext *decoding)
 	plugin->whole_rows = whole_rows_create(plugin->router, plugin->sink, &plugin->point);
 	plugin->key_holders = key_holders_create();
 	plugin->key_drift = recurring_drift_create(plugin->sink);
+	plugin->filter_drift = recurring_drift_create(plugin->sink);
 	router_follow_keys(plugin->router, plugin->key_holders);
 	plugin->origins.options = &capture->options->filters;
 	plugin->takeover = capture->takeover;
@@ -390,9 +392,47 @@ route_change(Plugin *plugin, Relation relation, CachedRelation *entry, const Cha
 	plugin->published_table = InvalidOid;
 }
 
+/*
+ * Gives the row filter what it needs to judge a change. Returns false if that cannot be done. The
+ * change is then held back, since its row may be outside the filter, and left to a repair.
+ */
+static bool
+prepare_filter(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation,
+			   const CachedRelation *entry, Change *change, bool may_lack_values)
+{
+	bool is_too_new = row_filter_is_too_new(entry->row_filter);
+
+	if (change->operation == OPERATION_TRUNCATE || (!is_too_new && !may_lack_values))
+		return true;
+	if (!is_too_new && (change->tested_row = whole_row_for_filter(plugin->whole_rows, relation,
+																  entry, change)) != NULL)
+		return true;
+	if (recurring_drift_is_news(plugin->filter_drift, entry->published_as, is_too_new,
+								txn->end_lsn))
+		recurring_drift_report(
+			plugin->filter_drift, is_too_new,
+			(Problem){REASON_UNPUBLISHED_CHANGE, entry->published_as,
+					  psprintf("a change of table %s was not sent, because %s",
+							   qualified_table_name(entry->published_as),
+							   is_too_new ? "its row filter does not fit the columns of that time"
+										  : "a large value that its row filter reads was gone"),
+					  "", entry->table ? MEND_COMPARISON : MEND_NONE});
+	return false;
+}
+
+/* A row that comes into a filter has no earlier record that could stand for a placeholder. */
+static bool
+wants_large_values(const CachedRelation *entry, const Change *change)
+{
+	return entry->table != NULL &&
+		   (entry->table->options->fetch_toast ||
+			(entry->row_filter != NULL &&
+			 (change->old_row != NULL || !row_filter_sees_old_rows(entry->row_filter))));
+}
+
 static void
 publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRelation *entry,
-		const Change *change, bool may_lack_values)
+		Change *change, bool may_lack_values)
 {
 	const SchemaChange *new_shape =
 		unlikely(plugin->has_ddl)
@@ -402,7 +442,10 @@ publish(Plugin *plugin, const ReorderBufferTXN *txn, Relation relation, CachedRe
 	begin_publishing(plugin, txn, change->lsn);
 	if (new_shape != NULL)
 		router_announce(plugin->router, plugin->changes - 1, new_shape);
-	if (unlikely(may_lack_values) && entry->table != NULL && entry->table->options->fetch_toast)
+	if (unlikely(entry->row_filter != NULL) &&
+		!prepare_filter(plugin, txn, relation, entry, change, may_lack_values))
+		return;
+	if (unlikely(may_lack_values) && wants_large_values(entry, change))
 		whole_row_complete_update(plugin->whole_rows, relation, entry, change, plugin->changes);
 	if (hosted_watcher != NULL)
 		hosted_watcher(relation, change);

@@ -227,7 +227,8 @@ route_outbox(CachedRelation *entry, Relation relation, Oid captured_as, const Co
 }
 
 static void
-prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, Coverage coverage)
+prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, Coverage coverage,
+				XLogRecPtr commit_lsn)
 {
 	const Options *options = capture_table_options(cache->capture, coverage.topmost);
 	ColumnFilter filter = column_filter_for(entry->relid, coverage.filter, options);
@@ -251,7 +252,7 @@ prepare_routing(RelationCache *cache, CachedRelation *entry, Relation relation, 
 	entry->column_count = RelationGetNumberOfAttributes(relation);
 	entry->old_row = row_create(entry->column_count);
 	entry->new_row = row_create(entry->column_count);
-	entry->row_filter = row_filter_create(relation, coverage.filter, entry->operations);
+	entry->row_filter = row_filter_create(cache->capture, relation, coverage, commit_lsn);
 	if (capture_is_outbox(cache->capture, coverage.topmost))
 		route_outbox(entry, relation, coverage.topmost, &filter, options);
 	else
@@ -306,7 +307,7 @@ fill_entry(RelationCache *cache, CachedRelation *entry, Relation relation, XLogR
 		capture->options->publish_via_partition_root ? coverage.topmost : entry->relid;
 	if (OidIsValid(rival = topic_claims_add(cache->claims, entry->published_as)))
 		topic_claims_refuse(capture, entry->published_as, rival);
-	prepare_routing(cache, entry, relation, coverage);
+	prepare_routing(cache, entry, relation, coverage, commit_lsn);
 	if (entry->table != NULL)
 		entry->withheld_operations =
 			entry->table->options->skipped_operations &
@@ -367,7 +368,8 @@ relation_route(const CachedRelation *entry, Router *router, Change change)
 {
 	if (entry->outbox != NULL && change.operation != OPERATION_INSERT)
 		refuse_outbox_update(entry);
-	if (entry->row_filter != NULL && (!row_filter_apply(entry->row_filter, &change)))
+	if (entry->row_filter != NULL &&
+		!row_filter_apply(entry->row_filter, entry->table ? &entry->table->key : NULL, &change))
 		return;
 	if (entry->outbox == NULL)
 		router_route(router, entry->table, &change);

@@ -18,6 +18,7 @@ typedef struct Change
 	const Row *old_row; /* NULL if the WAL has none; outside the replica identity all is null */
 	const Row *new_row;
 	const RowMarks *marks; /* only where the holders of a deferrable key are followed */
+	const Row *tested_row; /* new_row with the large values that a row filter reads; or NULL */
 } Change;
 
 /* The envelope's op. */

@@ -1,9 +1,13 @@
 /*
  * row_filter.c
- *		A publication's row filter, with the meaning that it has in logical replication.
+ *		Tests rows against a table's filters, which have only built-in immutable functions.
  *
- * PostgreSQL allows only built-in immutable functions in one, so it is safe to evaluate while
- * decoding.
+ * Where the replica identity has the columns that a filter reads, it means what it does in logical
+ * replication: an update into it is an insert, and one out of it a delete.
+ *
+ * Otherwise nothing says whether the old row passed, so it may be in the topic. A new row that
+ *passes then goes out as an update. One that does not, and any delete, goes out as a delete that
+ *has the key and nothing else. That key is all that is ever shown of a row outside the filter.
  */
 #include "postgres.h"
 
@@ -11,31 +15,44 @@
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
-#include "utils/snapmgr.h"
+#include "utils/guc.h"
+#include "utils/ruleutils.h"
 
+#include "common/transaction.h"
 #include "compat.h"
+#include "encode/server_text.h"
+#include "plugin/filter_analysis.h"
 #include "plugin/row_filter.h"
+#include "plugin/table_key.h"
+
+/* One of the conditions, all of which a row must meet. */
+typedef struct Test
+{
+	ExprState *expression;
+	List *positions; /* of the columns that it reads */
+	bool is_within_identity;
+} Test;
 
 struct RowFilter
 {
 	Oid table;
-	ExprState *test;
+	List *tests;
 	ExprContext *context;
-	List *positions;		/* of the columns that it reads */
-	bool identity_suffices; /* old rows have them all */
-	bool needs_old_rows;	/* updates or deletes are published */
+	const char *description;
+	bool is_too_new;
+	bool sees_old_rows;
+	Row key_row;
 };
 
 /* A filter may be written for an ancestor, whose columns can be in another order. */
 static Node *
-expression_for(Relation stored, const PublicationFilter *publication)
+expression_for(Relation stored, Oid written_for, Node *expression)
 {
-	Node *expression = stringToNode(publication->rows);
-	Relation owner = RelationIdGetRelation(publication->table);
+	Relation owner = RelationIdGetRelation(written_for);
 	bool has_whole_row;
 
 	if (!RelationIsValid(owner))
-		elog(ERROR, "could not open relation with OID %u", publication->table);
+		elog(ERROR, "could not open relation with OID %u", written_for);
 	expression = map_variable_attnos(
 		expression, 1, 0,
 		compat_build_attrmap_by_name(RelationGetDescr(stored), RelationGetDescr(owner)), InvalidOid,
@@ -44,132 +61,274 @@ expression_for(Relation stored, const PublicationFilter *publication)
 	return expression;
 }
 
-/* RelationGetIdentityKeyBitmap() takes no lock on the index, and so is safe only while decoding. */
-static Bitmapset *
-identity_columns(Relation table)
+/* Takes a planned expression over the columns of "written_for". */
+static void
+add_test(RowFilter *filter, Relation stored, Oid written_for, Node *written)
 {
-	return HistoricSnapshotActive()
-			   ? RelationGetIdentityKeyBitmap(table)
-			   : RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_IDENTITY_KEY);
+	Node *expression = expression_for(stored, written_for, written);
+	Test *test = palloc0(sizeof(Test));
+	Bitmapset *columns = NULL;
+
+	pull_varattnos(expression, 1, &columns);
+	test->expression = ExecInitQual(list_make1(expression), NULL);
+	test->is_within_identity = true;
+	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
+	{
+		int position = member + FirstLowInvalidHeapAttributeNumber - 1;
+
+		test->positions = lappend_int(test->positions, position);
+		test->is_within_identity &= table_identity_has(
+			stored, NameStr(TupleDescAttr(RelationGetDescr(stored), position)->attname));
+	}
+	filter->tests = lappend(filter->tests, test);
+	filter->sees_old_rows &= test->is_within_identity;
+
+	/* Reading a node tree drops its positions in the text. */
+	filter->description = psprintf("%s%u %s ", filter->description, written_for,
+								   nodeToString(stringToNode(nodeToString(written))));
 }
 
 RowFilter *
-row_filter_create(Relation stored, const PublicationFilter *publication, int operations)
+row_filter_create(const Capture *capture, Relation stored, Coverage coverage, XLogRecPtr commit_lsn)
 {
+	const PublicationFilter *published = coverage.filter;
+	List *options = capture_row_filters(capture, RelationGetRelid(stored), coverage.topmost);
 	RowFilter *filter;
-	Node *expression;
-	Bitmapset *columns = NULL;
+	ListCell *cell;
 
-	if (publication == NULL || publication->rows == NULL)
+	if (options == NIL && (published == NULL || published->rows == NULL))
 		return NULL;
-	expression = expression_for(stored, publication);
-	pull_varattnos(expression, 1, &columns);
-
-	filter = palloc0(sizeof(RowFilter));
-	filter->table = RelationGetRelid(stored);
-	filter->test = ExecInitQual(list_make1(expression_planner((Expr *) expression)), NULL);
+	filter = palloc(sizeof(RowFilter));
+	*filter = (RowFilter){RelationGetRelid(stored), .description = "", .sees_old_rows = true,
+						  .key_row = row_create(RelationGetNumberOfAttributes(stored))};
 	filter->context = CreateStandaloneExprContext();
 	filter->context->ecxt_scantuple =
 		MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(stored)), &TTSOpsVirtual);
-	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
-		filter->positions =
-			lappend_int(filter->positions, member + FirstLowInvalidHeapAttributeNumber - 1);
-	filter->identity_suffices = stored->rd_rel->relreplident == REPLICA_IDENTITY_FULL ||
-								bms_is_subset(columns, identity_columns(stored));
-	filter->needs_old_rows = (operations & OPERATIONS_NEEDING_IDENTITY) != 0;
+	if (published != NULL && published->rows != NULL)
+		add_test(filter, stored, published->table,
+				 (Node *) expression_planner(stringToNode(published->rows)));
+	foreach (cell, options)
+	{
+		const TableFilter *option = lfirst(cell);
+		Node *expression = filter_analyse(capture, option, commit_lsn);
+
+		if (expression != NULL)
+			add_test(filter, stored, option->table, expression);
+		filter->is_too_new |= expression == NULL;
+	}
 	return filter;
 }
 
-/*
- * PostgreSQL refuses such an update or delete itself, but only if the publication publishes that
- * operation, and a publication that a pipeline has made does not.
- */
-static void
-refuse_change(const RowFilter *filter)
+const char *
+row_filter_describe(const RowFilter *filter)
 {
-	const char *name = qualified_table_name(filter->table);
-
-	ereport(
-		ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE), errreason(REASON_EVENT_BLOCKED),
-		errmsg("the row filter of table %s reads a column that its replica identity lacks", name),
-		errhint("For later changes, run ALTER TABLE %s REPLICA IDENTITY FULL.%s", name,
-				filter->needs_old_rows
-					? " To pass over all updates and deletes, set skipped.operations."
-					: ""));
+	if (filter == NULL)
+		return "";
+	return filter->is_too_new ? "too new" : filter->description;
 }
 
-static bool
-test_row(RowFilter *filter, const Row *row, const Row *old_row)
+char *
+row_filter_publication_text(const PublicationFilter *filter)
 {
-	TupleTableSlot *slot = ExecClearTuple(filter->context->ecxt_scantuple);
-	ListCell *cell;
+	int guc_level = encode_pin_settings_for_sql();
+	char *text = deparse_expression(stringToNode(filter->rows),
+									deparse_context_for("row", filter->table), false, false);
 
-	foreach (cell, filter->positions)
-	{
-		int position = lfirst_int(cell);
-		const Row *source = row;
-
-		/*
-		 * The WAL lacks an unchanged TOASTed value, so the old row supplies it. A null there means
-		 * that the column is outside the replica identity.
-		 */
-		if (row_lacks_value(row, slot->tts_tupleDescriptor, position))
-			source = old_row != NULL && !old_row->nulls[position] ? old_row : NULL;
-		if (source == NULL || row_lacks_value(source, slot->tts_tupleDescriptor, position))
-		{
-			refuse_change(filter);
-			pg_unreachable();
-		}
-		slot->tts_values[position] = source->values[position];
-		slot->tts_isnull[position] = source->nulls[position];
-	}
-	ExecStoreVirtualTuple(slot);
-	return ExecQualAndReset(filter->test, filter->context);
+	AtEOXact_GUC(true, guc_level);
+	return text;
 }
 
 bool
 row_filter_reads(const RowFilter *filter, int position)
 {
-	return filter != NULL && list_member_int(filter->positions, position);
+	ListCell *cell;
+
+	if (filter != NULL)
+		foreach (cell, filter->tests)
+			if (list_member_int(((const Test *) lfirst(cell))->positions, position))
+				return true;
+	return false;
+}
+
+bool
+row_filter_is_too_new(const RowFilter *filter)
+{
+	return filter->is_too_new;
+}
+
+bool
+row_filter_sees_old_rows(const RowFilter *filter)
+{
+	return filter->sees_old_rows;
+}
+
+/* Tests the values in the slot. An error loses its message, which may quote one of them. */
+static bool
+evaluate(const RowFilter *filter, const Test *test)
+{
+	MemoryContext context = CurrentMemoryContext;
+	volatile bool passes = false;
+
+	ExecStoreVirtualTuple(filter->context->ecxt_scantuple);
+	PG_TRY();
+	{
+		passes = ExecQualAndReset(test->expression, filter->context);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		if (error_is_passing(error))
+			PG_RE_THROW();
+		FlushErrorState();
+		ereport(ERROR, errcode(error->sqlerrcode), errreason(REASON_EVENT_BLOCKED),
+				errmsg("the row filter of table %s has failed on a row (SQLSTATE %s)",
+					   qualified_table_name(filter->table), unpack_sql_state(error->sqlerrcode)),
+				errhint("If it is the option " ROW_FILTER_OPTION
+						", set one that cannot fail, for example with CASE."));
+	}
+	PG_END_TRY();
+	return passes;
+}
+
+/* Only a dead letter or a spooled change can come this far without such a value. */
+static void
+refuse_lacking_row(const RowFilter *filter)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errreason(REASON_EVENT_BLOCKED),
+			errmsg("an event lacks a large value that the row filter of table %s reads",
+				   qualified_table_name(filter->table)),
+			errhint("Leave the event out, and let a repair send its row."));
+}
+
+/*
+ * For a row from the WAL, which lacks an unchanged TOASTed value. The old row may supply it. A null
+ * there means that the column is outside the replica identity.
+ */
+static bool
+test_logged_row(const RowFilter *filter, const Test *test, const Row *row, const Row *old_row)
+{
+	TupleTableSlot *slot = ExecClearTuple(filter->context->ecxt_scantuple);
+	ListCell *cell;
+
+	foreach (cell, test->positions)
+	{
+		int position = lfirst_int(cell);
+		const Row *source = row;
+
+		if (row_lacks_value(row, slot->tts_tupleDescriptor, position) && old_row != NULL &&
+			!old_row->nulls[position])
+			source = old_row;
+		if (row_lacks_value(source, slot->tts_tupleDescriptor, position))
+			refuse_lacking_row(filter);
+		slot->tts_values[position] = source->values[position];
+		slot->tts_isnull[position] = source->nulls[position];
+	}
+	return evaluate(filter, test);
 }
 
 bool
 row_filter_passes(RowFilter *filter, const Row *row)
 {
-	return filter == NULL || test_row(filter, row, NULL);
+	ListCell *test;
+	ListCell *cell;
+
+	if (filter == NULL)
+		return true;
+	Assert(!filter->is_too_new);
+	foreach (test, filter->tests)
+	{
+		TupleTableSlot *slot = ExecClearTuple(filter->context->ecxt_scantuple);
+
+		foreach (cell, ((const Test *) lfirst(test))->positions)
+		{
+			slot->tts_values[lfirst_int(cell)] = row->values[lfirst_int(cell)];
+			slot->tts_isnull[lfirst_int(cell)] = row->nulls[lfirst_int(cell)];
+		}
+		if (!evaluate(filter, lfirst(test)))
+			return false;
+	}
+	return true;
+}
+
+static bool
+new_row_passes(const RowFilter *filter, const Change *change)
+{
+	const Row *row = change->tested_row ? change->tested_row : change->new_row;
+	ListCell *cell;
+
+	foreach (cell, filter->tests)
+		if (!test_logged_row(filter, lfirst(cell), row, change->old_row))
+			return false;
+	return true;
+}
+
+/* Takes a row that has the old values of the replica identity. */
+static bool
+old_row_may_have_passed(const RowFilter *filter, const Row *identity)
+{
+	ListCell *cell;
+
+	foreach (cell, filter->tests)
+		if (((const Test *) lfirst(cell))->is_within_identity &&
+			!test_logged_row(filter, lfirst(cell), identity, NULL))
+			return false;
+	return true;
+}
+
+/* A row with nulls for all but the key, which has its old values where the WAL has those. */
+static const Row *
+key_alone(RowFilter *filter, const ColumnSet *key, const Change *change)
+{
+	Row *row = &filter->key_row;
+
+	memset(row->nulls, true, filter->context->ecxt_scantuple->tts_tupleDescriptor->natts);
+	for (int i = 0; i < key->count; i++)
+	{
+		int position = key->columns[i].position;
+		const Row *source = change->old_row;
+
+		if (source == NULL || (source->nulls[position] && change->new_row != NULL))
+			source = change->new_row;
+		row->values[position] = source->values[position];
+		row->nulls[position] = source->nulls[position];
+	}
+	return row;
 }
 
 bool
-row_filter_apply(RowFilter *filter, Change *change)
+row_filter_apply(RowFilter *filter, const ColumnSet *key, Change *change)
 {
-	bool passed;
+	/* An update has an old row only if it may have changed the replica identity. */
+	const Row *identity = change->old_row ? change->old_row : change->new_row;
 	bool passes;
 
 	if (change->operation == OPERATION_TRUNCATE)
 		return true;
-	if (change->operation != OPERATION_INSERT && !filter->identity_suffices)
+	if (identity == NULL)
+		return false;
+	Assert(!filter->is_too_new);
+	passes = change->new_row != NULL && new_row_passes(filter, change);
+	if (change->operation == OPERATION_INSERT ||
+		(change->old_row == NULL && (passes || filter->sees_old_rows)))
+		return passes;
+	if (!old_row_may_have_passed(filter, identity))
 	{
-		if (filter->needs_old_rows)
-			refuse_change(filter);
-
-		/*
-		 * Updates and deletes are skipped, so all that can be published is the insert under a new
-		 * key. That depends on the new row alone.
-		 */
-		return change->new_row != NULL && test_row(filter, change->new_row, change->old_row);
-	}
-	if (change->old_row == NULL || change->new_row == NULL)
-		return (change->old_row == NULL && change->new_row == NULL) ||
-			   test_row(filter, change->new_row ? change->new_row : change->old_row, NULL);
-
-	passed = test_row(filter, change->old_row, NULL);
-	passes = test_row(filter, change->new_row, change->old_row);
-	if (passes && !passed)
 		change->operation = OPERATION_INSERT;
-	if (passed && !passes)
-	{
-		change->operation = OPERATION_DELETE;
-		change->new_row = NULL;
+		return passes;
 	}
-	return passed || passes;
+	if (passes)
+		return true;
+	if (!filter->sees_old_rows)
+	{
+		if (key->count == 0)
+			return false;
+		change->old_row = key_alone(filter, key, change);
+	}
+	change->operation = OPERATION_DELETE;
+	change->new_row = NULL;
+	return true;
 }

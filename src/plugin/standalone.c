@@ -29,7 +29,7 @@ standalone_read_capture(const LogicalDecodingContext *decoding)
 {
 	List *settings = NIL;
 	const Setting *pipeline;
-	const Capture *capture;
+	Capture *capture;
 	ListCell *cell;
 
 	/* The library need not have been preloaded. */
@@ -52,7 +52,10 @@ standalone_read_capture(const LogicalDecodingContext *decoding)
 						"cdc_alter()."));
 
 	if (pipeline != NULL)
+	{
 		capture = capture_for_pipeline(pipeline_get(pipeline->value));
+		capture_add_filter_columns(capture);
+	}
 	else
 		capture = capture_for_settings(NameStr(decoding->slot->data.name), settings);
 

@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "encode/fingerprint.h"
 #include "format/avro_schema.h"
+#include "plugin/row_filter.h"
 #include "plugin/table_form.h"
 #include "plugin/table_key.h"
 
@@ -198,15 +199,6 @@ read_topics(const FormRequest *request, const RoutedTable *routed)
 	return topics;
 }
 
-/* Reading a node tree drops its positions in the statement's text. */
-static const char *
-describe_row_filter(const PublicationFilter *filter)
-{
-	if (filter == NULL || filter->rows == NULL)
-		return "";
-	return psprintf("%u %s", filter->table, nodeToString(stringToNode(filter->rows)));
-}
-
 static void
 read_form(void *argument)
 {
@@ -228,7 +220,9 @@ read_form(void *argument)
 								 table_record_key(request->table, published, options),
 								 ROWS_FROM_WAL, &filter, options);
 	form->operations = capture_operations(capture, request->selection, topmost);
-	form->row_filter = keep(request, describe_row_filter(request->coverage.filter));
+	form->row_filter =
+		keep(request, row_filter_describe(row_filter_create(capture, request->table,
+															request->coverage, InvalidXLogRecPtr)));
 	form->row = read_columns(request, &routed->row);
 
 	/* Where each partition has its own topic and key, those of the table above are never used. */

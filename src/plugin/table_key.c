@@ -469,29 +469,66 @@ table_has_replica_identity(Relation table)
 		   OidIsValid(RelationGetReplicaIndex(table));
 }
 
-char *
-table_identity_hint(Relation stored, RecordKey key)
+List *
+table_identity_columns(Relation table)
 {
-	const char *table = qualified_table_name(RelationGetRelid(stored));
-	List *indexes = RelationGetIndexList(stored);
+	return identity_of(table).columns;
+}
+
+bool
+table_identity_has(Relation table, const char *column)
+{
+	return table->rd_rel->relreplident == REPLICA_IDENTITY_FULL ||
+		   index_of_name(identity_of(table).columns, column) >= 0;
+}
+
+/*
+ * An index that REPLICA IDENTITY USING INDEX accepts: a unique one of plain columns that are NOT
+ * NULL, neither partial nor deferrable. It has the key's columns, or else the key is one that would
+ * give way to it. InvalidOid if there is none.
+ */
+static Oid
+index_for_identity(Relation stored, RecordKey key)
+{
+	List *indexes = key.columns != NIL ? RelationGetIndexList(stored) : NIL;
+	Oid other = InvalidOid;
 	ListCell *cell;
 
 	foreach (cell, indexes)
 	{
 		UniqueIndex index = read_index(stored, lfirst_oid(cell), CHOOSE_UNIQUE);
 
-		if (key.columns != NIL && includes_all(index.columns, key.columns) && !index.has_nulls &&
-			!index.is_deferrable)
-			return psprintf("Run ALTER TABLE %s REPLICA IDENTITY USING INDEX %s.", table,
-							quote_identifier(get_rel_name(index.oid)));
+		if (index.columns == NIL || index.has_nulls || index.is_deferrable)
+			continue;
+		if (includes_all(index.columns, key.columns))
+			return index.oid;
+		if (key.in_identity && !OidIsValid(other))
+			other = index.oid;
 	}
+	return other;
+}
+
+char *
+table_identity_statement(Relation stored, RecordKey key)
+{
+	const char *table = qualified_table_name(RelationGetRelid(stored));
+	Oid index = index_for_identity(stored, key);
+
+	return OidIsValid(index) ? psprintf("ALTER TABLE %s REPLICA IDENTITY USING INDEX %s", table,
+										quote_identifier(get_rel_name(index)))
+							 : psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", table);
+}
+
+char *
+table_identity_hint(Relation stored, RecordKey key)
+{
+	const char *statement = table_identity_statement(stored, key);
+
+	if (OidIsValid(index_for_identity(stored, key)))
+		return psprintf("Run %s.", statement);
 	if (key.columns == NIL || key.is_deferrable)
-		return psprintf("Add a primary key that is not deferrable, or run ALTER TABLE %s REPLICA "
-						"IDENTITY FULL.",
-						table);
-	return psprintf(
-		"Run ALTER TABLE %s REPLICA IDENTITY FULL. Or give it a primary key, or another "
-		"unique index for REPLICA IDENTITY USING INDEX, that has the key's columns and "
-		"is not deferrable.",
-		table);
+		return psprintf("Add a primary key that is not deferrable, or run %s.", statement);
+	return psprintf("Run %s. Or give it a primary key, or another unique index for REPLICA "
+					"IDENTITY USING INDEX, that has the key's columns and is not deferrable.",
+					statement);
 }

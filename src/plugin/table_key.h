@@ -40,7 +40,14 @@ extern List *table_key_candidates(Relation table);
 /* Whether the WAL says which row an update or a delete affects. */
 extern bool table_has_replica_identity(Relation table);
 
-/* Tells the user how to make the WAL hold the key of a table's old rows. */
+/* The names of the columns of its replica identity's index. NIL if that is FULL, or it has none. */
+extern List *table_identity_columns(Relation table);
+
+/* Whether the WAL has this column of an old row. */
+extern bool table_identity_has(Relation table, const char *column);
+
+/* The statement that makes the WAL hold the key of a table's old rows, and the same as a hint. */
+extern char *table_identity_statement(Relation stored, RecordKey key);
 extern char *table_identity_hint(Relation stored, RecordKey key);
 
 #endif

@@ -590,10 +590,12 @@ retry_rows(const Capture *capture, Router *router, const Record *record, char op
 		entry->table->warned_of_key = true;
 	if (router_begin_change(router, event_change_number(record->event.ordinal)))
 	{
-		if (op == 'r')
-			relation_route_snapshot(entry, router, change.new_row);
-		else
+		if (op != 'r')
 			relation_route(entry, router, change);
+		else if (entry->row_filter == NULL ||
+				 row_filter_apply(entry->row_filter, NULL,
+								  &(Change){OPERATION_INSERT, .new_row = change.new_row}))
+			relation_route_snapshot(entry, router, change.new_row);
 	}
 	relation_close(table, NoLock);
 }

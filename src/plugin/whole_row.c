@@ -3,8 +3,9 @@
  *		Gives a row those of its TOASTed values that its records need and have room for.
  *
  * The WAL has only a pointer for a TOASTed value that an update has left alone, and routing writes
- * a placeholder for such a pointer. Here it is replaced with the value beforehand, so masks, keys,
- * row filters and formats treat it like any other.
+ * a placeholder for such a pointer. Here it is replaced with the value beforehand, so masks, keys
+ * and formats treat it like any other. A row filter gets its values apart from that, whatever their
+ * size.
  *
  * An update that could be delivered with a placeholder must not be blocked by the value. So the
  * change is first routed to a sink that only measures. Where that fails or a record is too large,
@@ -48,7 +49,7 @@ typedef struct LargeValue
 	Datum pointer;
 	Datum value;	   /* once it has been read */
 	uint64 size;	   /* uncompressed */
-	bool is_essential; /* to the key or the row filter */
+	bool is_essential; /* to the key */
 	bool is_verbatim;  /* a record with it is at least as large as it is */
 } LargeValue;
 
@@ -107,6 +108,14 @@ compare_by_priority(const ListCell *a, const ListCell *b)
 	return first->position - second->position;
 }
 
+static bool
+neither_has_value(TupleDesc columns, const Row *row, const Row *old_row, int position)
+{
+	return row_lacks_value(row, columns, position) &&
+		   (old_row == NULL || old_row->nulls[position] ||
+			row_lacks_value(old_row, columns, position));
+}
+
 /*
  * Lists the values that neither row has: the essential ones, and then the others from the smallest
  * up. The copy for topic.shared has the same columns.
@@ -123,12 +132,10 @@ list_large_values(const CachedRelation *entry, TupleDesc columns, const Row *row
 		LargeValue *value;
 		bool is_essential;
 
-		if (!row_lacks_value(row, columns, i) ||
-			(old_row != NULL && !old_row->nulls[i] && !row_lacks_value(old_row, columns, i)))
+		if (!neither_has_value(columns, row, old_row, i))
 			continue;
 		column = find_column(&entry->table->row, i);
-		is_essential =
-			find_column(&entry->table->key, i) != NULL || row_filter_reads(entry->row_filter, i);
+		is_essential = find_column(&entry->table->key, i) != NULL;
 		if (column == NULL && !is_essential)
 			continue;
 		value = palloc(sizeof(LargeValue));
@@ -302,6 +309,27 @@ report_unread_value(WholeRows *rows, const CachedRelation *entry, FetchResult ca
 				  psprintf("an update of table %s has a placeholder for a large value, because %s",
 						   qualified_table_name(entry->published_as), causes[cause]),
 				  "", MEND_COMPARISON});
+}
+
+const Row *
+whole_row_for_filter(WholeRows *rows, Relation relation, const CachedRelation *entry,
+					 const Change *change)
+{
+	Row *row = palloc(sizeof(Row));
+
+	*row = row_create(entry->column_count);
+	for (int i = 0; i < entry->column_count; i++)
+	{
+		LargeValue large = {i, change->new_row->values[i], change->new_row->values[i]};
+
+		if (row_filter_reads(entry->row_filter, i) &&
+			neither_has_value(RelationGetDescr(relation), change->new_row, change->old_row, i) &&
+			fetch_patiently(rows, entry->relid, &large) != FETCH_DONE)
+			return NULL;
+		row->values[i] = large.value;
+		row->nulls[i] = change->new_row->nulls[i];
+	}
+	return row;
 }
 
 void

@@ -21,7 +21,14 @@ extern void whole_row_complete_update(WholeRows *rows, Relation relation, Cached
 									  const Change *change, uint64 number);
 
 /*
- * Does the same for a row that a snapshot has read and still protects, so that it gets the
+ * Returns a copy of an update's new row with the values that the row filter reads, or NULL if one
+ * cannot be read. Call it at the same point.
+ */
+extern const Row *whole_row_for_filter(WholeRows *rows, Relation relation,
+									   const CachedRelation *entry, const Change *change);
+
+/*
+ * Completes a row that a snapshot has read and still protects, so that it gets the
  * placeholders that an update of it would. The row has its TOAST pointers, and is not an outbox's.
  */
 extern void whole_row_complete_read(Router *router, const RecordLimits *limits, Relation relation,

@@ -365,6 +365,11 @@ hiding_is_undone(const Pipeline *pipeline, const NewlyHidden *hidden)
 		return false;
 	capture = capture_for_hiding(pipeline, list_make1_oid(hidden->table));
 	selection = capture_require_selection(capture);
+	if (hidden->column == NULL && hidden->before != NULL)
+	{
+		now = capture_row_filter_text(capture, selection, hidden->table);
+		return now == NULL || strcmp(now, hidden->before) == 0;
+	}
 	if (hidden->column == NULL)
 		return OidIsValid(publication_topmost(selection, hidden->table));
 	filter = filter_for(capture, selection, hidden->table);

@@ -12,13 +12,13 @@
 #include "parser/parse_clause.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_relation.h"
-#include "parser/parser.h"
 #include "utils/guc.h"
 #include "utils/ruleutils.h"
 
 #include "catalog/publication.h"
 #include "compat.h"
 #include "encode/server_text.h"
+#include "options/filter_syntax.h"
 #include "snapshot/condition.h"
 
 static void
@@ -28,51 +28,6 @@ refuse(Relation table, const char *detail)
 			errmsg("invalid condition for table %s", qualified_table_name(RelationGetRelid(table))),
 			errdetail("%s", detail),
 			errhint("Write one expression over its columns, as you would after WHERE."));
-}
-
-/*
- * An error context callback. It makes an error's position refer to the condition's text, where the
- * client would otherwise take it for a position in the calling statement.
- */
-static void
-point_into_text(void *text)
-{
-	int position = geterrposition();
-
-	if (position > 0)
-	{
-		errposition(0);
-		internalerrposition(position);
-		internalerrquery(text);
-	}
-}
-
-/* Only a select list can expand a "*". In an expression the parser would take it for a name. */
-static bool
-is_bare_star(const Node *expression)
-{
-	return IsA(expression, ColumnRef) &&
-		   IsA(linitial(((const ColumnRef *) expression)->fields), A_Star);
-}
-
-/*
- * Parses the text, and returns NULL unless it is exactly one expression. The grammar for PL/pgSQL's
- * expressions also takes a list, an alias, and any clause of a query.
- */
-static Node *
-lone_expression(const char *text)
-{
-	List *parsed = raw_parser(text, RAW_PARSE_PLPGSQL_EXPR);
-	SelectStmt *select = castNode(SelectStmt, linitial_node(RawStmt, parsed)->stmt);
-	SelectStmt *bare = makeNode(SelectStmt);
-	const ResTarget *target;
-
-	bare->targetList = select->targetList;
-	bare->limitOption = select->limitOption;
-	if (list_length(select->targetList) != 1 || !equal(select, bare))
-		return NULL;
-	target = linitial_node(ResTarget, select->targetList);
-	return target->name == NULL && !is_bare_star(target->val) ? target->val : NULL;
 }
 
 /* Parses and analyses a condition over a table, which the text knows by the given name. */

@@ -60,6 +60,7 @@ static void
 read_configuration(void *argument)
 {
 	const ReaderSetup *setup = argument;
+	Capture *capture;
 
 	pipeline = pipeline_find(NameStr(setup->pipeline_name));
 	if (pipeline == NULL || strcmp(pipeline->id, setup->pipeline_id) != 0)
@@ -68,8 +69,9 @@ read_configuration(void *argument)
 		return;
 	}
 	crash_counter_start(pipeline->id, SCRATCH_READER, pipeline->revision);
-	source =
-		(ChunkSource){pipeline, capture_for_pipeline(pipeline), get_database_name(MyDatabaseId)};
+	capture = capture_for_pipeline(pipeline);
+	capture_add_filter_columns(capture);
+	source = (ChunkSource){pipeline, capture, get_database_name(MyDatabaseId)};
 	read_jobs();
 	encode_pin_settings_for_process();
 	size_limit_set_for_process(source.capture->options);

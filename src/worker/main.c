@@ -146,6 +146,7 @@ prepare_to_stream(void *unused)
 	Capture *capture = capture_for_pipeline(pipeline);
 
 	capture_add_former_options(capture, pipeline);
+	capture_add_filter_columns(capture);
 	MyWorker.capture = capture;
 	worker_enter_stage(STAGE_PREPARING);
 	upgraded_keys_store_drift(pipeline, capture);

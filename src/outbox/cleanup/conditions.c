@@ -68,10 +68,13 @@ publication_changed_since(Oid publication, Oid table, uint64 xid)
 
 /* Whether a row filter may have kept rows back. Each partition can have a filter of its own. */
 static bool
-filters_rows(TableSelection *selection, Oid table)
+filters_rows(const Capture *capture, TableSelection *selection, Oid table)
 {
 	ListCell *cell;
 
+	foreach (cell, capture->tables_with_options)
+		if (capture_row_filter_text(capture, selection, lfirst_oid(cell)) != NULL)
+			return true;
 	(void) publication_freeze(selection);
 	foreach (cell, selection->filters)
 	{
@@ -99,7 +102,7 @@ static bool
 add_pipeline(CleanupConditions *conditions, const Pipeline *pipeline, Oid table,
 			 uint64 captured_from)
 {
-	const Capture *capture = capture_for_table(pipeline, table);
+	const Capture *capture = capture_for_trees(pipeline, list_make1_oid(table));
 	const Options *options = capture_table_options(capture, table);
 	TableSelection *selection = capture_selection(capture);
 	List *ancestors = table_ancestors(table);
@@ -108,7 +111,7 @@ add_pipeline(CleanupConditions *conditions, const Pipeline *pipeline, Oid table,
 
 	if (captured_from == 0 || selection == NULL ||
 		publication_coverage(selection, table, ancestors).topmost != table ||
-		is_being_detached(table, ancestors) || filters_rows(selection, table) ||
+		is_being_detached(table, ancestors) || filters_rows(capture, selection, table) ||
 		!(capture_operations(capture, selection, table) & OPERATION_INSERT))
 		return false;
 

@@ -79,6 +79,8 @@ raise_outdated(void *argument)
 
 	if (hidden->column != NULL)
 		what = psprintf("column \"%s\" of %s", hidden->column, what);
+	else if (hidden->before != NULL)
+		what = psprintf("a part of the rows of %s", what);
 	poison_blame_table(record_table(check->record));
 	ereport(
 		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errreason(REASON_SPOOL_OUTDATED),
