@@ -131,7 +131,7 @@ subtest 'cdc_set_offset()' => sub {
 	$pipeline->follow_hint(qr/cdc_set_offset/)
 	  ->delivers_items([ 1, 2 ], 'the hint tells how to publish the difference');
 	like(
-		$node->error_of($pipeline->call_sql('set_offset', $offset)),
+		$node->error_of($pipeline->call_sql('set_offset', 'FFFF/0')),
 		qr/55000: .* neither paused nor failed/,
 		'it is refused while the pipeline runs');
 

@@ -43,7 +43,8 @@ subtest 'created, then deleted' => sub {
 			qr/has lost the offset/, "attempt $attempt says that the offset is lost");
 	}
 	$pipeline->follow_hint(qr/cdc_resolve/)->delivers_items([ 1, 2 ], 'the hint goes on');
-	is(scalar $pipeline->history('gap'), 1, 'and that is recorded');
+	like(($pipeline->history('resolution'))[-1]->{detail}, qr/has lost the offset/, 'and that is recorded');
+	is(scalar $pipeline->history('gap'), 0, 'as no gap, since the slot has passed nothing');
 };
 
 subtest 'not compacted' => sub {

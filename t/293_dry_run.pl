@@ -188,13 +188,14 @@ subtest 'staging copies' => sub {
 		$_->[0]->on($copy)->catch_up->reaches_status($DRY, "$kind: a dry run") for @expected;
 		$copy->sql($real->emit_sql('staging'));
 		is_deeply($copy->slot_names, [], 'no slot is left');
-		$copy->set('outbox_cdc.dry_run', 'off');
+		$copy->configure('outbox_cdc.dry_run = off', 'wal_level = logical');
+		$copy->restart;
 		like($_->[0]->on($copy)->stops_with($_->[1])->{detail}, $_->[2], 'and says why') for @expected;
 		is_deeply([ map { scalar(() = $_->records('items')) } @pipelines ], \@counts, "production's topics are untouched");
 		$copy->stop;
 	};
 
-	my $restored = OutboxCdc::Cluster->start_new('restored', 'outbox_cdc.dry_run = on');
+	my $restored = OutboxCdc::Cluster->start_new('restored', 'outbox_cdc.dry_run = on', 'wal_level = replica');
 	$restored->sql('DROP EXTENSION outbox_cdc');
 	$restored->command_ok([ 'pg_restore', '--exit-on-error', '--dbname=postgres', $dump ], 'pg_restore');
 	$migrated->on($restored)->create;
@@ -216,6 +217,8 @@ subtest 'staging copies' => sub {
 		[ $blind, 'identity_changed', qr/no offset shows/ ]);
 
 	$node->start;
+	$real->call('move');
+	$real->stops_with('identity_changed', 'cdc_move() is no way into the same cluster');
 	$blind->follow_hint(qr/adopt/)->catch_up;
 	is(scalar $blind->history('gap'), 1, 'an adoption records the gap');
 };

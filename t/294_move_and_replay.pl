@@ -110,6 +110,20 @@ subtest 'without a snapshot' => sub {
 	$pipeline->call('drop');
 };
 
+subtest 'during a dry run, as on a staging copy' => sub {
+	my ($kept, $slotless) = map { start_pipeline($_) } qw(kept slotless);
+
+	$slotless->call('pause');
+	$slotless->drop_slot;
+	$node->set('outbox_cdc.dry_run', 'on');
+	move($_->catch_up, $new)->call('resume') for $kept, $slotless;
+	$node->set('outbox_cdc.dry_run', 'off');
+	topic_is_table($kept, 'items', 'one that had its slot goes on in the new cluster');
+	$slotless->stops_with('slot_missing');
+	topic_is_table($slotless->follow_hint(qr/accept_gap/), 'items', 'the other once its gap is accepted');
+	$_->call('drop') for $kept, $slotless;
+};
+
 subtest 'replay' => sub {
 	my $pipeline = start_pipeline('replayed');
 	my $early = $pipeline->stored_offset->{lsn};
