@@ -23,6 +23,7 @@
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -97,14 +98,29 @@ catalog_guard_check_drop(Oid relid)
 	table_close(table, AccessShareLock);
 }
 
+/*
+ * Takes the command's own lock before any row's, or we could deadlock with a worker. The manager
+ * may have that lock while it waits for a table that this transaction has dropped. It gives up
+ * after a second, so we must not take that for a deadlock sooner.
+ */
+static void
+lock_extension(Oid extension)
+{
+	int guc_level = NewGUCNestLevel();
+
+	(void) set_config_option("deadlock_timeout", "3s", PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+							 true, 0, false);
+	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessExclusiveLock);
+	AtEOXact_GUC(false, guc_level);
+}
+
 static void
 delete_abandoned_pipelines(Oid extension)
 {
 	List *pipelines;
 	ListCell *cell;
 
-	/* Take the command's own lock before any row's, or we could deadlock with a worker. */
-	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessExclusiveLock);
+	lock_extension(extension);
 	pipelines = catalog_is_installed() ? pipeline_list_abandoned() : NIL;
 	foreach (cell, pipelines)
 		if (pipeline_delete(((const Pipeline *) lfirst(cell))->id))
