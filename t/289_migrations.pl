@@ -9,7 +9,7 @@ use Test::More;
 
 my $node = OutboxCdc::Cluster->start_new('main');
 
-$node->sql("CREATE DATABASE $_") for qw(test production);
+$node->sql("CREATE DATABASE $_") for qw(ci test production);
 my $production = $node->pipeline(database => 'production');
 my $test = $node->pipeline(database => 'test');
 my $name = $production->name;
@@ -82,6 +82,12 @@ sub stops_for_production
 }
 
 subtest 'up' => sub {
+	my $ci = $node->pipeline(database => 'ci');
+
+	$node->sql('ALTER DATABASE ci SET outbox_cdc.dry_run = on');
+	migrate($ci, $_) for up(100), $down, up(100), $down . up(100);
+	$ci->reaches_status({ state => 'dry_run' }, 'a dry run can go first, and takes nothing from production');
+
 	$production->sql('BEGIN;' . up(0) . 'ROLLBACK');
 	has_nothing($production, 'a rollback leaves nothing');
 	migrate($production, up(0) . $down);
@@ -178,6 +184,20 @@ subtest 'a test database with topics of its own' => sub {
 	$node->sql('DROP DATABASE test');
 	is_deeply($node->slot_names, [ $production->slot_name ], 'DROP DATABASE takes its slot');
 	production_goes_on('production goes on');
+};
+
+subtest 'a test database that came first' => sub {
+	migrate($production, $down);
+	$node->sql('CREATE DATABASE test');
+	migrate($test, up(100));
+	$test->catch_up;
+	migrate($production, up(0));
+	$production->stops_with('topics_in_use', 'keeps the topics');
+
+	$node->sql('ALTER DATABASE test SET outbox_cdc.dry_run = on');
+	$node->wait_for('NOT EXISTS (SELECT FROM pg_replication_slots)');
+	$production->call('resume');
+	is($production->catch_up->status->{state}, 'streaming', 'until it is put in a dry run');
 };
 
 done_testing();

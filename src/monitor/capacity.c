@@ -53,7 +53,7 @@ capacity_require_suitable_server(void)
 
 /*
  * The caller holds the lock. A slot counts too, because just after a restart its pipeline may have
- * no entry yet.
+ * no entry yet. A pipeline in a dry run does not, so that production gets the plain name.
  */
 static bool
 is_taken_by_other_database(const char *slot_name)
@@ -61,7 +61,7 @@ is_taken_by_other_database(const char *slot_name)
 	SlotState slot;
 
 	for_each_shared_pipeline (entry)
-		if (OidIsValid(entry->database) && entry->database != MyDatabaseId &&
+		if (OidIsValid(entry->database) && entry->database != MyDatabaseId && !entry->is_dry &&
 			strcmp(NameStr(entry->slot_name), slot_name) == 0)
 			return true;
 	return slot_state_read(slot_name, &slot) && slot.database != MyDatabaseId &&
