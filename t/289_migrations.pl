@@ -15,6 +15,7 @@ my $test = $node->pipeline(database => 'test');
 my $name = $production->name;
 my %options = (
 	'kafka.bootstrap.servers' => OutboxCdc::Broker->shared->address,
+	'slot.name' => $production->slot_name,
 	delivery => 'exactly_once',
 	'outbox.emit' => 'true');
 my $down = $production->call_sql('drop', 'true') . '; DROP TABLE items; DROP EXTENSION outbox_cdc;';

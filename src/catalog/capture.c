@@ -251,8 +251,7 @@ decoding_has_reached(TransactionId xid)
 	return decoding_has_passed(xid);
 }
 
-/* The tables that are yet to pass from an include list to the publication, as of the WAL. Sorted.
- */
+/* The tables that have yet to pass from an include list to the publication, as of the WAL. */
 static List *
 tables_yet_to_be_named(const Capture *capture)
 {

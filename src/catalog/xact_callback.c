@@ -94,8 +94,7 @@ xact_callback_deletes(const char *pipeline_id)
 	return false;
 }
 
-/* Keeps new workers from the deleted pipelines and signals their own. Returns whether any is left.
- */
+/* Signals the workers of deleted pipelines, and bars new ones. Returns whether any is left. */
 static bool
 evict_workers(void)
 {
