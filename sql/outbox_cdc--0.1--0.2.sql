@@ -216,6 +216,7 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
 -- False for a pipeline of version 0.1, until a worker has found every name that it is to hide.
+ALTER TABLE outbox_cdc.dead_letter ADD predates_filter boolean NOT NULL DEFAULT false;
 ALTER TABLE outbox_cdc.progress ADD names_checked boolean NOT NULL DEFAULT false;
 ALTER TABLE outbox_cdc.progress ADD slot_replaced_for text;
 ALTER TABLE outbox_cdc.progress ADD has_spool boolean NOT NULL DEFAULT false;

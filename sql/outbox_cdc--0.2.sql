@@ -166,6 +166,7 @@ CREATE TABLE outbox_cdc.dead_letter (
     value_schema  bytea,
     header_names  bytea[],
     header_values bytea[],
+    predates_filter boolean NOT NULL DEFAULT false, -- its table has got another row.filter since
     PRIMARY KEY (pipeline, event_id)
 );
 CREATE INDEX dead_letter_in_line ON outbox_cdc.dead_letter

@@ -4,7 +4,7 @@ use warnings;
 
 use OutboxCdc::Cluster;
 use OutboxCdc::Fold;
-use OutboxCdc::Record;
+use OutboxCdc::Poison;
 use OutboxCdc::Spool;
 use OutboxCdc::Stale;
 use PostgreSQL::Test::Utils;
@@ -99,6 +99,20 @@ subtest 'the spool' => sub {
 	is(scalar(grep { $_->key =~ /300/ } $pipeline->records('orders')), 0, 'Kafka lacks the row');
 	$node->sql(filter_sql(q{area = 'eu'}));
 	topic_is_filtered(q{area = 'eu'}, 'undoing the change lets them go');
+};
+
+subtest 'a dead letter' => sub {
+	$pipeline->call('alter', { 'errors.policy' => 'dead_letter' });
+	$node->sql(q{INSERT INTO orders VALUES (400, 'eu', 'large', repeat('x', 1100000))});
+	$pipeline->catch_up;
+	$node->sql(filter_sql(q{area = 'eu' AND id <> 400}));
+	$pipeline->call('alter', { 'kafka.message.max.bytes' => 2_000_000 });
+	$pipeline->call('resend');
+	my @letters = letters($pipeline);
+
+	like($letters[0]{error}, qr/new row filter/, 'from before a new filter is held');
+	$pipeline->call('discard', $letters[0]{event_id});
+	$node->sql('DELETE FROM orders WHERE id = 400');
 };
 
 subtest 'a dump' => sub {

@@ -186,6 +186,7 @@ letter_from_row(const CatalogRow *row)
 	letter->id = row_get_int(row, "id");
 	letter->event_id = row_get_text(row, "event_id");
 	letter->epoch = row_get_int(row, "epoch");
+	letter->predates_filter = row_get_bool(row, "predates_filter");
 	letter->source.table = row_get_oid(row, "tbl");
 	letter->topic = (Topic){row_get_datum(row, "topic").isnull ? "" : row_get_text(row, "topic"),
 							row_get_int(row, "partitions"), row_get_int(row, "replicas")};
@@ -209,7 +210,7 @@ letter_from_row(const CatalogRow *row)
 DeadLetter *
 dead_letter_next_queued(const Pipeline *pipeline, DeadLetterCursor *cursor)
 {
-	List *rows = catalog_run("SELECT " COLUMNS ", id FROM outbox_cdc.dead_letter"
+	List *rows = catalog_run("SELECT " COLUMNS ", id, predates_filter FROM outbox_cdc.dead_letter"
 							 " WHERE pipeline = $1::uuid AND state = 'queued'"
 							 "   AND (" LETTER_PLACE ", id) > ($2, $3::bigint)"
 							 " ORDER BY " LETTER_PLACE ", id LIMIT 1",
@@ -239,6 +240,15 @@ dead_letter_ids_ahead(const Pipeline *pipeline)
 							 event_id_of(pipeline->epoch, last), SNAPSHOT_ID_PREFIX);
 
 	return rows_get_texts(rows, "event_id");
+}
+
+void
+dead_letter_note_filter(const Pipeline *pipeline, Oid table)
+{
+	catalog_run("UPDATE outbox_cdc.dead_letter SET predates_filter = true"
+				" WHERE pipeline = $1::uuid AND state <> 'closed' AND NOT predates_filter"
+				"   AND tbl::oid = ANY (" SQL_TABLE_WITH_ANCESTORS("$2") ")",
+				pipeline->id, int_to_text(table));
 }
 
 int64

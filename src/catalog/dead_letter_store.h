@@ -22,7 +22,8 @@ typedef struct DeadLetter
 	int64 id;
 	const char *event_id;
 	uint32 epoch;
-	Record record; /* its op is OP_UNENCODED or 0 */
+	bool predates_filter; /* its table has been given another row filter since */
+	Record record;		  /* its op is OP_UNENCODED or 0 */
 	Topic topic;
 	RecordSource source;
 	RecordSchema key_schema;
@@ -39,6 +40,9 @@ extern void dead_letter_insert_file(const Pipeline *pipeline);
 
 /* The ids of the events that have a dead letter, and that a worker may decode or read again. */
 extern List *dead_letter_ids_ahead(const Pipeline *pipeline);
+
+/* Notes a table's new row filter in its dead letters, and in those of its ancestors. */
+extern void dead_letter_note_filter(const Pipeline *pipeline, Oid table);
 
 /* How many are held or queued. */
 extern int64 dead_letter_count(const Pipeline *pipeline);

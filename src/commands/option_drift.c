@@ -10,6 +10,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 
+#include "catalog/dead_letter_store.h"
 #include "catalog/problem.h"
 #include "catalog/spool_changes.h"
 #include "commands/option_drift.h"
@@ -96,8 +97,9 @@ option_drift_before(const Pipeline *pipeline, List *tables)
 }
 
 /*
- * Nothing tells whether another filter passes fewer rows, so spooled records count as showing too
- * much. Outbox clean-up must not take the rows that the former filter left out for delivered.
+ * Nothing tells whether another filter passes fewer rows, so finished records count as showing too
+ * much, in the spool and in dead letters. Outbox clean-up must not take the rows that the former
+ * filter left out for delivered.
  */
 static void
 follow_row_filter(const Subject *subject, Oid table, const char *before)
@@ -108,8 +110,11 @@ follow_row_filter(const Subject *subject, Oid table, const char *before)
 	if (now != NULL && before != NULL && strcmp(now, before) == 0)
 		return;
 	if (now != NULL)
+	{
 		newly_hidden_store(subject->pipeline->name,
 						   (NewlyHidden){table, .before = before ? before : "true"});
+		dead_letter_note_filter(subject->pipeline, table);
+	}
 	if (before != NULL)
 		table_options_break_capture(subject->pipeline, OidIsValid(topmost) ? topmost : table);
 }

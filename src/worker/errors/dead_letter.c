@@ -273,6 +273,8 @@ dry_run(Resending *resending)
 	if (resending->letter->record.op != OP_UNENCODED &&
 		hidden_since_dead_letter(MyWorker.pipeline, resending->letter->event_id))
 		return "the record may show a column that has been hidden since it was encoded";
+	if (resending->letter->record.op != OP_UNENCODED && resending->letter->predates_filter)
+		return "the record may be of a row that its table's new row filter leaves out";
 	resending->is_dry_run = true;
 	resending->problem_found = NULL;
 	error = unencodable_catch(NULL, resend_letter, resending);
