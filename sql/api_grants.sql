@@ -11,8 +11,23 @@ CREATE TEMP TABLE function AS
 CREATE TEMP TABLE catalog_table AS
     SELECT oid, relname FROM pg_class WHERE relnamespace = 'outbox_cdc'::regnamespace AND relkind = 'r';
 
--- PUBLIC can call only what is harmless, and nothing runs with its owner's rights.
-SELECT proname FROM function WHERE has_function_privilege('public', oid, 'EXECUTE') OR prosecdef ORDER BY 1;
+CREATE FUNCTION pg_temp.is_denied(name name, arguments int) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('SELECT %I(%s)', name, rtrim(repeat('NULL,', arguments), ','));
+    RETURN false;
+EXCEPTION WHEN OTHERS THEN
+    RETURN SQLSTATE = '42501';
+END $$;
+
+-- A role with no grant and no pipeline can call only what is harmless, and nothing runs with its owner's rights.
+BEGIN;
+CREATE ROLE regress_stranger;
+GRANT SELECT ON function TO regress_stranger;
+SET LOCAL ROLE regress_stranger;
+SELECT proname FROM function
+WHERE prosecdef OR CASE WHEN is_api THEN NOT pg_temp.is_denied(proname, pronargs) ELSE has_function_privilege(oid, 'EXECUTE') END
+ORDER BY 1;
+ROLLBACK;
 
 -- Anyone can look up names in the schema and read its sequences, as pg_dump does.
 SELECT has_schema_privilege('public', 'outbox_cdc', 'USAGE');
@@ -29,15 +44,8 @@ SELECT relname FROM catalog_table t
 WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgname = 'require_superuser') ORDER BY 1;
 
 -- What pg_monitor cannot call needs a superuser, unless it is meant to be granted.
-CREATE FUNCTION pg_temp.is_denied(name name, arguments int) RETURNS boolean LANGUAGE plpgsql AS $$
-BEGIN
-    EXECUTE format('SELECT %I(%s)', name, rtrim(repeat('NULL,', arguments), ','));
-    RETURN false;
-EXCEPTION WHEN OTHERS THEN
-    RETURN SQLSTATE = '42501';
-END $$;
 BEGIN;
-DELETE FROM function WHERE NOT is_api OR has_function_privilege('pg_monitor', oid, 'EXECUTE');
+DELETE FROM function WHERE NOT is_api OR 'pg_monitor'::regrole IN (SELECT grantee FROM pg_proc p, aclexplode(proacl) WHERE p.oid = function.oid);
 CREATE ROLE regress_granted;
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO regress_granted;
 GRANT SELECT ON function TO regress_granted;

@@ -13,6 +13,16 @@ CREATE FUNCTION outbox_cdc.check_consumers() RETURNS void
 REVOKE ALL ON FUNCTION outbox_cdc.check_consumers() FROM PUBLIC;
 SELECT outbox_cdc.check_consumers();
 
+-- The grants that users have made on our functions. The end of this script needs them.
+SELECT set_config('outbox_cdc_update.grants', coalesce(jsonb_agg(g), '[]')::text, true)
+  FROM pg_extension e
+  JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
+  JOIN pg_proc p ON (p.tableoid, p.oid) = (d.classid, d.objid)
+  JOIN pg_init_privs i ON (i.classoid, i.objoid) = (p.tableoid, p.oid),
+       LATERAL (SELECT proname, grantee, is_grantable FROM aclexplode(proacl) EXCEPT
+                SELECT proname, grantee, is_grantable FROM aclexplode(initprivs)) AS g
+ WHERE e.extname = 'outbox_cdc';
+
 -- What has been found wrong with a table. The row stays until it is mended or acknowledged.
 CREATE TABLE outbox_cdc.problem (
     pipeline     uuid REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
@@ -87,7 +97,8 @@ CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc
 ALTER TABLE outbox_cdc.pipeline
     ADD spool_after_size bigint NOT NULL DEFAULT -1,
     ADD spool_max_size bigint NOT NULL DEFAULT -1,
-    ADD goal_since timestamptz;
+    ADD goal_since timestamptz,
+    ADD owner regrole;
 
 -- What a pipeline has decoded while it could not deliver: every transaction that ends after start_lsn
 -- and by end_lsn. Its slot has let go of those. It means nothing after a restore, so it is not dumped.
@@ -353,7 +364,7 @@ CREATE FUNCTION @extschema@.cdc_status()
         events_published bigint, bytes_published bigint, rejected_messages bigint, last_error text,
         worker_pid integer, publisher_pid integer, options jsonb,
         spool_bytes bigint, spool_oldest_event timestamptz, spool_headroom_bytes bigint,
-        time_to_drain interval)
+        time_to_drain interval, owner regrole)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
 
 DROP FUNCTION @extschema@.cdc_snapshot_status();
@@ -435,6 +446,107 @@ CREATE FUNCTION @extschema@.cdc_tail(name text, tbl regclass, records integer DE
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
 REVOKE ALL ON FUNCTION @extschema@.cdc_tail(text, regclass, integer) FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION @extschema@.cdc_tail(text, regclass, integer) TO pg_monitor;
+
+-- What is kept of a pipeline that its owner has dropped, so that the owner can create it again.
+-- The options are those that only a superuser can set.
+CREATE TABLE outbox_cdc.reservation (
+    name    text NOT NULL,
+    owner   regrole NOT NULL,
+    options jsonb NOT NULL
+);
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.reservation', '');
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.reservation
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
+-- When a pipeline got its owner, and with which tables. It means nothing in another cluster, so it
+-- is not dumped.
+CREATE TABLE outbox_cdc.gift (
+    pipeline uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tables   oid[] NOT NULL,
+    xid      xid8 NOT NULL DEFAULT pg_catalog.pg_current_xact_id(),
+    at       timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp()
+);
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.gift
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
+CREATE FUNCTION @extschema@.cdc_set_owner(name text, role regrole) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+REVOKE ALL ON FUNCTION @extschema@.cdc_set_owner(text, regrole) FROM PUBLIC;
+
+DROP FUNCTION @extschema@.cdc_options();
+CREATE FUNCTION @extschema@.cdc_options()
+    RETURNS TABLE (name text, type text, default_value text, allowed_values text, scope text,
+                   description text, debezium_default text, set_by text)
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 50;
+
+-- A pipeline's owner needs no grant, so these check the caller themselves: see src/api/rights.c.
+-- They disregard this grant, and obey those to roles.
+GRANT EXECUTE ON FUNCTION
+    @extschema@.cdc_acknowledge(text, text, regclass),
+    @extschema@.cdc_add_outbox(text, regclass, jsonb),
+    @extschema@.cdc_add_table(text, regclass, jsonb),
+    @extschema@.cdc_alter(text, jsonb),
+    @extschema@.cdc_apply(text, jsonb),
+    @extschema@.cdc_check(text),
+    @extschema@.cdc_create(text, regclass[], jsonb),
+    @extschema@.cdc_dead_letter(text, text),
+    @extschema@.cdc_dead_letters(text),
+    @extschema@.cdc_discard(text, text),
+    @extschema@.cdc_drop(text, boolean),
+    @extschema@.cdc_export(text),
+    @extschema@.cdc_hidden(text),
+    @extschema@.cdc_history(text),
+    @extschema@.cdc_identity_sql(text),
+    @extschema@.cdc_pause(text),
+    @extschema@.cdc_problems(),
+    @extschema@.cdc_remove_table(text, regclass, boolean),
+    @extschema@.cdc_resend(text, text),
+    @extschema@.cdc_resume(text),
+    @extschema@.cdc_schema(text, regclass, text, boolean, boolean),
+    @extschema@.cdc_skip(text, text),
+    @extschema@.cdc_snapshot(text, regclass, text),
+    @extschema@.cdc_snapshot_cancel(text, regclass),
+    @extschema@.cdc_snapshot_pause(text, regclass),
+    @extschema@.cdc_snapshot_resume(text, regclass),
+    @extschema@.cdc_snapshot_status(),
+    @extschema@.cdc_status(),
+    @extschema@.cdc_tables(),
+    @extschema@.cdc_tail(text, regclass, integer),
+    @extschema@.cdc_unhide(text, regclass, text[]),
+    @extschema@.cdc_verify(text, regclass, boolean),
+    @extschema@.cdc_wait(text, interval)
+    TO PUBLIC;
+
+-- Gives users' grants back to the functions that were created anew. PostgreSQL has by now taken all
+-- of them for the extension's own, which pg_dump leaves out, so that is undone.
+DO $$
+DECLARE
+    g record;
+    granted jsonb := '[]';
+BEGIN
+    FOR g IN
+        SELECT p.oid::regprocedure AS function, saved.*
+        FROM jsonb_to_recordset(current_setting('outbox_cdc_update.grants')::jsonb)
+             AS saved (proname name, grantee oid, is_grantable boolean)
+        JOIN pg_proc p USING (proname)
+        JOIN pg_extension e ON e.extnamespace = p.pronamespace AND e.extname = 'outbox_cdc'
+        JOIN pg_depend d ON (d.classid, d.objid, d.refobjid, d.deptype) = (p.tableoid, p.oid, e.oid, 'e')
+    LOOP
+        IF g.grantee <> 0 THEN
+            EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %s %s', g.function, g.grantee::regrole,
+                           CASE WHEN g.is_grantable THEN 'WITH GRANT OPTION' END);
+            granted := granted || jsonb_build_object('function', g.function::oid, 'role', g.grantee);
+        ELSIF g.proname NOT IN ('cdc_emit', 'cdc_metrics', 'cdc_slots') THEN
+            RAISE WARNING 'the grant of % to PUBLIC no longer has an effect', g.proname
+                USING HINT = 'Grant it to the roles that need it.';
+        END IF;
+    END LOOP;
+    UPDATE pg_init_privs i SET initprivs = ARRAY(
+        SELECT item FROM unnest(initprivs) AS item, aclexplode(ARRAY[item]) a
+        WHERE NOT granted @> jsonb_build_array(jsonb_build_object('function', objoid, 'role', grantee)))
+    WHERE classoid = 'pg_proc'::regclass
+      AND granted @> jsonb_build_array(jsonb_build_object('function', objoid));
+END $$;
 
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may

@@ -30,7 +30,8 @@ CREATE TABLE outbox_cdc.pipeline (
     wal_limit_action smallint NOT NULL DEFAULT 0,
     spool_after_size bigint NOT NULL DEFAULT -1, -- which is auto
     spool_max_size   bigint NOT NULL DEFAULT -1,
-    goal_since       timestamptz -- null until the goal has changed
+    goal_since       timestamptz, -- null until the goal has changed
+    owner            regrole -- null if only superusers manage it
 );
 
 -- What workers have found, and what an operator has asked the next one to do about it.
@@ -632,7 +633,7 @@ CREATE FUNCTION @extschema@.cdc_status()
         events_published bigint, bytes_published bigint, rejected_messages bigint, last_error text,
         worker_pid integer, publisher_pid integer, options jsonb,
         spool_bytes bigint, spool_oldest_event timestamptz, spool_headroom_bytes bigint,
-        time_to_drain interval)
+        time_to_drain interval, owner regrole)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
 
 CREATE FUNCTION @extschema@.cdc_problems()
@@ -673,7 +674,7 @@ CREATE FUNCTION @extschema@.cdc_metrics() RETURNS text
 
 CREATE FUNCTION @extschema@.cdc_options()
     RETURNS TABLE (name text, type text, default_value text, allowed_values text, scope text,
-                   description text, debezium_default text)
+                   description text, debezium_default text, set_by text)
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 50;
 
 REVOKE ALL ON FUNCTION
@@ -761,6 +762,70 @@ CREATE FUNCTION @extschema@.cdc_tail(name text, tbl regclass, records integer DE
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
 REVOKE ALL ON FUNCTION @extschema@.cdc_tail(text, regclass, integer) FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION @extschema@.cdc_tail(text, regclass, integer) TO pg_monitor;
+
+-- What is kept of a pipeline that its owner has dropped, so that the owner can create it again.
+-- The options are those that only a superuser can set.
+CREATE TABLE outbox_cdc.reservation (
+    name    text NOT NULL,
+    owner   regrole NOT NULL,
+    options jsonb NOT NULL
+);
+SELECT pg_catalog.pg_extension_config_dump('outbox_cdc.reservation', '');
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.reservation
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
+-- When a pipeline got its owner, and with which tables. It means nothing in another cluster, so it
+-- is not dumped.
+CREATE TABLE outbox_cdc.gift (
+    pipeline uuid PRIMARY KEY REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tables   oid[] NOT NULL,
+    xid      xid8 NOT NULL DEFAULT pg_catalog.pg_current_xact_id(),
+    at       timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp()
+);
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.gift
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
+CREATE FUNCTION @extschema@.cdc_set_owner(name text, role regrole) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+REVOKE ALL ON FUNCTION @extschema@.cdc_set_owner(text, regrole) FROM PUBLIC;
+
+-- A pipeline's owner needs no grant, so these check the caller themselves: see src/api/rights.c.
+-- They disregard this grant, and obey those to roles.
+GRANT EXECUTE ON FUNCTION
+    @extschema@.cdc_acknowledge(text, text, regclass),
+    @extschema@.cdc_add_outbox(text, regclass, jsonb),
+    @extschema@.cdc_add_table(text, regclass, jsonb),
+    @extschema@.cdc_alter(text, jsonb),
+    @extschema@.cdc_apply(text, jsonb),
+    @extschema@.cdc_check(text),
+    @extschema@.cdc_create(text, regclass[], jsonb),
+    @extschema@.cdc_dead_letter(text, text),
+    @extschema@.cdc_dead_letters(text),
+    @extschema@.cdc_discard(text, text),
+    @extschema@.cdc_drop(text, boolean),
+    @extschema@.cdc_export(text),
+    @extschema@.cdc_hidden(text),
+    @extschema@.cdc_history(text),
+    @extschema@.cdc_identity_sql(text),
+    @extschema@.cdc_pause(text),
+    @extschema@.cdc_problems(),
+    @extschema@.cdc_remove_table(text, regclass, boolean),
+    @extschema@.cdc_resend(text, text),
+    @extschema@.cdc_resume(text),
+    @extschema@.cdc_schema(text, regclass, text, boolean, boolean),
+    @extschema@.cdc_skip(text, text),
+    @extschema@.cdc_snapshot(text, regclass, text),
+    @extschema@.cdc_snapshot_cancel(text, regclass),
+    @extschema@.cdc_snapshot_pause(text, regclass),
+    @extschema@.cdc_snapshot_resume(text, regclass),
+    @extschema@.cdc_snapshot_status(),
+    @extschema@.cdc_status(),
+    @extschema@.cdc_tables(),
+    @extschema@.cdc_tail(text, regclass, integer),
+    @extschema@.cdc_unhide(text, regclass, text[]),
+    @extschema@.cdc_verify(text, regclass, boolean),
+    @extschema@.cdc_wait(text, interval)
+    TO PUBLIC;
 
 -- This stays last, so that it covers every table and sequence.
 -- Any role's pg_dump reads the sequences, and monitoring looks up every table by name, so all may

@@ -89,7 +89,7 @@ for my $slip (
 	'ALTER TABLE outbox_cdc.history DISABLE TRIGGER require_superuser',
 	'ALTER SEQUENCE outbox_cdc.history_id_seq CACHE 10',
 	'DROP INDEX outbox_cdc.snapshot_of_table',
-	'GRANT EXECUTE ON FUNCTION cdc_drop TO PUBLIC',
+	'GRANT EXECUTE ON FUNCTION cdc_resolve TO PUBLIC',
 	'ALTER FUNCTION cdc_drop STRICT',
 	'ALTER EXTENSION outbox_cdc DROP FUNCTION cdc_drop')
 {

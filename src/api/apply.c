@@ -4,11 +4,10 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "api/call.h"
 #include "commands/apply.h"
 #include "commands/definition.h"
+#include "commands/ownership.h"
 #include "compat.h"
 
 SQL_FUNCTION(cdc_apply);
@@ -24,7 +23,9 @@ cdc_apply(PG_FUNCTION_ARGS)
 
 	call_hide_statement(&hiding);
 	call_require_right(fcinfo);
-	changes = apply_document(call_text(fcinfo, 0), PG_GETARG_JSONB_P(1));
+	changes =
+		apply_document(call_text(fcinfo, 0),
+					   ownership_complete_document(call_text(fcinfo, 0), PG_GETARG_JSONB_P(1)));
 
 	result = result_begin(fcinfo);
 	foreach (cell, changes)
@@ -46,9 +47,6 @@ cdc_apply(PG_FUNCTION_ARGS)
 Datum
 cdc_export(PG_FUNCTION_ARGS)
 {
-	if (!superuser())
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for cdc_export()"),
-				errhint("Only a superuser can export a pipeline, whose options may hold salts."));
-	PG_RETURN_JSONB_P(definition_to_jsonb(definition_of_pipeline(call_get_pipeline(fcinfo))));
+	/* Its options may hold salts. */
+	PG_RETURN_JSONB_P(definition_to_jsonb(definition_of_pipeline(call_get_own_pipeline(fcinfo))));
 }

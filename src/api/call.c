@@ -23,6 +23,7 @@
 #include "utils/tuplestore.h"
 
 #include "api/call.h"
+#include "api/rights.h"
 #include "catalog/query.h"
 #include "commands/pipelines.h"
 #include "commands/revision.h"
@@ -63,26 +64,56 @@ call_text(FunctionCallInfo fcinfo, int number)
 	return PG_ARGISNULL(number) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(number));
 }
 
+/* The first argument is a pipeline's name in every function that an owner may call. */
+static void
+require_owner(FunctionCallInfo fcinfo)
+{
+	Oid function = fcinfo->flinfo->fn_oid;
+
+	rights_require_owner(function, rights_admit_owners(function) ? call_text(fcinfo, 0) : NULL);
+}
+
+Pipeline *
+call_get_own_pipeline(FunctionCallInfo fcinfo)
+{
+	Pipeline *pipeline;
+
+	require_owner(fcinfo);
+	call_require_arguments(fcinfo);
+	pipeline = pipeline_get(call_text(fcinfo, 0));
+	require_owner(fcinfo);
+	return pipeline;
+}
+
 Pipeline *
 call_get_pipeline(FunctionCallInfo fcinfo)
 {
+	if (!rights_are_granted(fcinfo->flinfo->fn_oid))
+		return call_get_own_pipeline(fcinfo);
 	call_require_arguments(fcinfo);
 	return pipeline_get(call_text(fcinfo, 0));
+}
+
+List *
+call_list_pipelines(FunctionCallInfo fcinfo)
+{
+	return rights_list_pipelines(fcinfo->flinfo->fn_oid);
 }
 
 static void
 require_right(FunctionCallInfo fcinfo)
 {
-	/*
-	 * A pipeline can read any table and send it anywhere, so a GRANT on the function is not enough.
-	 */
-	if (!superuser())
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for %s", function_name(fcinfo)),
-				errhint("Only a superuser can change pipelines."), errhidestmt(true));
+	require_owner(fcinfo);
 	shared_require_preload();
 	PreventCommandIfReadOnly(function_name(fcinfo));
 	revision_yield_in_deadlocks();
+
+	/* A stranger must take no lock, and an owner may lose the pipeline while it waits for one. */
+	if (!superuser())
+	{
+		(void) pipelines_lock_if_exists(call_text(fcinfo, 0));
+		require_owner(fcinfo);
+	}
 }
 
 void
@@ -91,6 +122,14 @@ call_require_right(FunctionCallInfo fcinfo)
 	require_right(fcinfo);
 	catalog_require_current();
 	call_require_arguments(fcinfo);
+}
+
+void
+call_require_right_and_name(FunctionCallInfo fcinfo)
+{
+	require_right(fcinfo);
+	catalog_require_current();
+	require_first_arguments(fcinfo, 1);
 }
 
 Pipeline *

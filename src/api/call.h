@@ -18,16 +18,23 @@ extern void call_require_arguments(FunctionCallInfo fcinfo);
 extern char *call_text(FunctionCallInfo fcinfo, int number);
 
 /*
- * For a function that only reads. Refuses nulls, and returns the pipeline that the first argument
- * names.
+ * For a function that only reads. Checks the caller's privileges, refuses nulls, and returns the
+ * pipeline that the first argument names. For the second, a GRANT on the function is not enough.
  */
 extern Pipeline *call_get_pipeline(FunctionCallInfo fcinfo);
+extern Pipeline *call_get_own_pipeline(FunctionCallInfo fcinfo);
+
+/* For a function that reports on all pipelines. Returns those that the caller may see. */
+extern List *call_list_pipelines(FunctionCallInfo fcinfo);
 
 /*
  * For a function that changes something. Checks the caller's privileges, that the server and the
  * catalog are ready for changes, and that no argument is null.
  */
 extern void call_require_right(FunctionCallInfo fcinfo);
+
+/* The same, but only the first argument is required. */
+extern void call_require_right_and_name(FunctionCallInfo fcinfo);
 
 /*
  * For a function that changes the pipeline that its first argument names. Checks the caller's

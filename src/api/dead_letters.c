@@ -5,11 +5,15 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "api/call.h"
+#include "api/rights.h"
 #include "catalog/dead_letter_store.h"
 #include "catalog/history.h"
+#include "catalog/owner.h"
 #include "catalog/problem.h"
+#include "catalog/publication.h"
 #include "catalog/query.h"
 #include "commands/revision.h"
 #include "common/event_id.h"
@@ -44,11 +48,21 @@ return_rows(FunctionCallInfo fcinfo, const char *const *columns, List *rows)
 	}
 }
 
-static const Pipeline *
-named_pipeline(FunctionCallInfo fcinfo)
+/*
+ * An owner may read the letters of the tables that it owns. One of a dropped table or of a logical
+ * message is its own only if it was set aside while the role had the pipeline.
+ */
+static void
+require_owners_letter(const Pipeline *pipeline, const CatalogRow *letter)
 {
-	call_require_arguments(fcinfo);
-	return pipeline_get(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	Oid table = row_get_oid(letter, "tbl");
+	const Gift *gift = gift_find(pipeline);
+
+	if (get_rel_name(table) != NULL ? !table_belongs_to(table, pipeline->owner)
+									: gift == NULL || row_get_timestamp(letter, "at") < gift->at)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for that dead letter of pipeline \"%s\"", pipeline->name),
+				errdetail("It may hold another role's data."));
 }
 
 Datum
@@ -57,7 +71,7 @@ cdc_dead_letters(PG_FUNCTION_ARGS)
 	static const char *const columns[] = {"event_id", "at",	  "state", "tbl",
 										  "topic",	  "size", "error", NULL};
 
-	return_rows(fcinfo, columns, dead_letter_list(named_pipeline(fcinfo)));
+	return_rows(fcinfo, columns, dead_letter_list(call_get_pipeline(fcinfo)));
 	return (Datum) 0;
 }
 
@@ -65,11 +79,13 @@ Datum
 cdc_dead_letter(PG_FUNCTION_ARGS)
 {
 	static const char *const columns[] = {"key", "value", "header_names", "header_values", NULL};
-	const Pipeline *pipeline = named_pipeline(fcinfo);
+	const Pipeline *pipeline = call_get_pipeline(fcinfo);
 	List *rows = dead_letter_contents(pipeline, text_to_cstring(PG_GETARG_TEXT_PP(1)));
 
 	if (rows == NIL)
 		refuse_unknown_letter(pipeline);
+	if (!rights_are_granted(fcinfo->flinfo->fn_oid))
+		require_owners_letter(pipeline, linitial(rows));
 	return_rows(fcinfo, columns, rows);
 	return (Datum) 0;
 }

@@ -14,6 +14,7 @@
 #include "catalog/problem.h"
 #include "catalog/snapshot_queue.h"
 #include "commands/import.h"
+#include "commands/ownership.h"
 #include "commands/pipelines.h"
 #include "commands/position.h"
 #include "commands/revision.h"
@@ -72,7 +73,7 @@ cdc_create(PG_FUNCTION_ARGS)
 	call_hide_statement(&hiding);
 	call_require_right(fcinfo);
 	pipelines_create(call_text(fcinfo, 0), table_list(PG_GETARG_ARRAYTYPE_P(1)),
-					 PG_GETARG_JSONB_P(2));
+					 ownership_complete_options(call_text(fcinfo, 0), PG_GETARG_JSONB_P(2)));
 	error_context_stack = hiding.previous;
 	PG_RETURN_VOID();
 }

@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "api/call.h"
+#include "api/rights.h"
 #include "catalog/hidden.h"
 #include "catalog/history.h"
 #include "catalog/query.h"
@@ -148,6 +149,8 @@ add_pipeline_row(ResultRows *result, const Report *report)
 	result_set_text(result, "state", report_state_names[report->state]);
 	set_health_columns(result, &report->problems);
 	result_set_text(result, "slot_name", pipeline->slot_name);
+	if (OidIsValid(pipeline->owner))
+		result_set(result, "owner", ObjectIdGetDatum(pipeline->owner));
 	result_set_text(result, "publication_name", pipeline->publication_name);
 	result_set(result, "active", BoolGetDatum(false));
 	if (report->slot != NULL)
@@ -178,7 +181,7 @@ Datum
 cdc_status(PG_FUNCTION_ARGS)
 {
 	ResultRows *result = result_begin(fcinfo);
-	List *reports = report_list();
+	List *reports = report_list(call_list_pipelines(fcinfo));
 	ListCell *cell;
 
 	foreach (cell, reports)
@@ -186,18 +189,13 @@ cdc_status(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static void
-require_right_to_status(FunctionCallInfo fcinfo)
+/* The overview is for those who may call cdc_status(). */
+static Oid
+status_function(FunctionCallInfo fcinfo)
 {
 	char *schema = get_namespace_name(get_func_namespace(fcinfo->flinfo->fn_oid));
-	Oid status =
-		LookupFuncName(list_make2(makeString(schema), makeString("cdc_status")), 0, NULL, false);
 
-	if (!DatumGetBool(DirectFunctionCall2(has_function_privilege_id, ObjectIdGetDatum(status),
-										  CStringGetTextDatum("EXECUTE"))))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for cdc_overview"),
-				errhint("It takes the right to call cdc_status(), which pg_monitor has."));
+	return LookupFuncName(list_make2(makeString(schema), makeString("cdc_status")), 0, NULL, false);
 }
 
 Datum
@@ -207,8 +205,7 @@ cdc_overview(PG_FUNCTION_ARGS)
 	List *lines;
 	ListCell *cell;
 
-	require_right_to_status(fcinfo);
-	lines = overview_lines();
+	lines = overview_lines(rights_list_pipelines(status_function(fcinfo)));
 	foreach (cell, lines)
 	{
 		const OverviewLine *line = lfirst(cell);
@@ -257,7 +254,7 @@ Datum
 cdc_problems(PG_FUNCTION_ARGS)
 {
 	ResultRows *result = result_begin(fcinfo);
-	List *reports = report_list();
+	List *reports = report_list(call_list_pipelines(fcinfo));
 	ListCell *report_cell;
 	ListCell *cell;
 
@@ -315,7 +312,7 @@ Datum
 cdc_snapshot_status(PG_FUNCTION_ARGS)
 {
 	ResultRows *result = result_begin(fcinfo);
-	List *reports = report_list();
+	List *reports = report_list(call_list_pipelines(fcinfo));
 	ListCell *report_cell;
 	ListCell *cell;
 
@@ -375,7 +372,7 @@ Datum
 cdc_tables(PG_FUNCTION_ARGS)
 {
 	ResultRows *result = result_begin(fcinfo);
-	List *pipelines = pipeline_list();
+	List *pipelines = call_list_pipelines(fcinfo);
 	ListCell *cell;
 
 	foreach (cell, pipelines)
@@ -459,14 +456,13 @@ cdc_wait(PG_FUNCTION_ARGS)
 	double seconds;
 
 	shared_require_preload();
-	call_require_arguments(fcinfo);
+	pipeline = call_get_pipeline(fcinfo);
 	PreventCommandDuringRecovery("cdc_wait()");
 	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				errmsg("cdc_wait() cannot run in a transaction that has written"),
 				errdetail("The pipeline might be waiting for this transaction to end."),
 				errhint("Commit first."));
-	pipeline = call_get_pipeline(fcinfo);
 	seconds = DatumGetFloat8(
 		DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), PG_GETARG_DATUM(1)));
 	if (seconds < 0)
@@ -480,8 +476,7 @@ cdc_wait(PG_FUNCTION_ARGS)
 Datum
 cdc_schema(PG_FUNCTION_ARGS)
 {
-	call_require_arguments(fcinfo);
-	PG_RETURN_TEXT_P(cstring_to_text(schema_describe(call_text(fcinfo, 0), PG_GETARG_OID(1),
+	PG_RETURN_TEXT_P(cstring_to_text(schema_describe(call_get_pipeline(fcinfo), PG_GETARG_OID(1),
 													 call_text(fcinfo, 2), PG_GETARG_BOOL(3),
 													 PG_GETARG_BOOL(4))));
 }
@@ -499,6 +494,11 @@ cdc_options(PG_FUNCTION_ARGS)
 		[SCOPE_PIPELINE] = "pipeline",
 		[SCOPE_TABLE] = "table",
 	};
+	static const char *const setter_names[] = {
+		[SET_BY_SUPERUSER] = "superuser",
+		[SET_BY_OWNER_FOR_TABLE] = "owner_for_table",
+		[SET_BY_OWNER] = "owner",
+	};
 	ResultRows *result = result_begin(fcinfo);
 
 	for (const OptionDefinition *option = option_definitions; option->name; option++)
@@ -510,6 +510,7 @@ cdc_options(PG_FUNCTION_ARGS)
 		result_set_text(result, "scope", scope_names[option->scope]);
 		result_set_text(result, "description", option->description);
 		result_set_text(result, "debezium_default", option_default(option, DEFAULTS_DEBEZIUM));
+		result_set_text(result, "set_by", setter_names[option->setter]);
 		result_end_row(result);
 	}
 	return (Datum) 0;

@@ -10,6 +10,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/capture.h"
+#include "catalog/owner.h"
 #include "common/oid_list.h"
 #include "common/transaction.h"
 #include "common/wal.h"
@@ -92,7 +93,12 @@ capture_with_settings(const Pipeline *pipeline, List *tables, List *(*settings_o
 	ListCell *cell;
 
 	capture->name = pipeline->name;
-	capture->options = options_for_pipeline(pipeline->name, settings_of(pipeline->settings));
+	capture->owner = pipeline->owner;
+
+	/* With only some of the options, it cannot be told which topics an owner was given. */
+	capture->options = settings_of == settings_from_jsonb
+						   ? pipeline_options(pipeline)
+						   : options_for_pipeline(pipeline->name, settings_of(pipeline->settings));
 	capture->pipeline_id = pipeline_uuid(pipeline);
 	capture->epoch = pipeline->epoch;
 	capture->publication_name = pipeline->publication_name;
@@ -188,6 +194,7 @@ capture_add_former_options(Capture *capture, const Pipeline *pipeline)
 	List *entries = table_options_list_former(pipeline);
 	ListCell *cell;
 
+	capture->gift = OidIsValid(pipeline->owner) ? gift_find(pipeline) : NULL;
 	foreach (cell, entries)
 	{
 		TableOptions *former = lfirst(cell);
@@ -347,6 +354,10 @@ with_names(const Capture *capture, TableSelection *selection)
 	if (selection == NULL)
 		return NULL;
 	selection->is_own = capture->publication_is_table_list;
+	selection->owner = capture->owner;
+	if (capture->gift != NULL && TransactionIdIsValid(capture->gift->xid) &&
+		HistoricSnapshotActive() && !decoding_has_passed(capture->gift->xid))
+		selection->given_tables = capture->gift->tables;
 	selection->includes_children = names->include_children;
 	selection->outboxes = outboxes_in_force(capture);
 	selection->listed_later = tables_yet_to_be_named(capture);

@@ -30,7 +30,9 @@ typedef struct Capture
 	const EmitKey *emit_key;  /* NULL without the extension */
 	const Takeover *takeover; /* only until the pipeline has delivered an event */
 	const char *publication_name;
-	Hidden *hidden; /* NULL if nothing is hidden, by the options or from memory */
+	Oid owner;				 /* as in Pipeline */
+	const struct Gift *gift; /* for decoding; may be NULL */
+	Hidden *hidden;			 /* NULL if nothing is hidden, by the options or from memory */
 	const FilterColumns *filter_columns; /* or NULL */
 
 	/*

@@ -274,7 +274,8 @@ dead_letter_list(const Pipeline *pipeline)
 List *
 dead_letter_contents(const Pipeline *pipeline, const char *event_id)
 {
-	return catalog_run("SELECT key, value, header_names, header_values FROM outbox_cdc.dead_letter"
+	return catalog_run("SELECT key, value, header_names, header_values, tbl, at"
+					   "  FROM outbox_cdc.dead_letter"
 					   " WHERE pipeline = $1::uuid AND event_id = $2 AND state <> 'closed'",
 					   pipeline->id, event_id);
 }

@@ -14,6 +14,7 @@
 #include "catalog/query.h"
 #include "common/guc.h"
 #include "common/text.h"
+#include "options/given_topics.h"
 #include "shmem/dry_run.h"
 
 /* The stars also suit a catalog that awaits its update and lacks the newer columns. */
@@ -99,6 +100,7 @@ pipeline_from_row(const CatalogRow *row, bool awaits_update)
 		return pipeline;
 	pipeline->wal.spool_after_size = row_get_int(row, "spool_after_size");
 	pipeline->wal.spool_max_size = row_get_int(row, "spool_max_size");
+	pipeline->owner = row_get_oid(row, "owner");
 	pipeline->goal_since = row_get_timestamp(row, "goal_since");
 	pipeline->names_checked = row_get_bool(row, "names_checked");
 	pipeline->slot_replaced_for = reason_from_code(row_get_text(row, "slot_replaced_for"));
@@ -163,7 +165,12 @@ pipeline_uuid(const Pipeline *pipeline)
 Options *
 pipeline_options(const Pipeline *pipeline)
 {
-	return options_for_pipeline(pipeline->name, settings_from_jsonb(pipeline->settings));
+	List *settings = settings_from_jsonb(pipeline->settings);
+	Options *options = options_for_pipeline(pipeline->name, settings);
+
+	if (OidIsValid(pipeline->owner))
+		given_topics_confine(options, settings);
+	return options;
 }
 
 const char *
@@ -264,6 +271,13 @@ pipeline_store_options(const Pipeline *pipeline, Jsonb *changes, const WalLimits
 		pipeline->id, jsonb_to_text(changes), int_to_text(limits->warn_size),
 		int_to_text(limits->limit_size), int_to_text(limits->action),
 		int_to_text(limits->spool_after_size), int_to_text(limits->spool_max_size));
+}
+
+void
+pipeline_store_owner(const Pipeline *pipeline, Oid role)
+{
+	catalog_run("UPDATE outbox_cdc.pipeline SET owner = nullif($2::oid, 0) WHERE id = $1::uuid",
+				pipeline->id, int_to_text(role));
 }
 
 void

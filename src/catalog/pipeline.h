@@ -65,6 +65,7 @@ typedef struct Pipeline
 	TimestampTz goal_since; /* 0 until the goal has changed */
 	int64 revision;			/* grows with every change that a user makes */
 	const char *changed_by;
+	Oid owner; /* invalid unless it has been given to a role, which may since have been dropped */
 	const char *slot_name;
 	const char *publication_name;
 	bool owns_publication;
@@ -148,6 +149,9 @@ extern void pipeline_store_options(const Pipeline *pipeline, Jsonb *changes,
 
 /* Only for a pipeline that is being created. */
 extern void pipeline_store_slot_name(const Pipeline *pipeline, const char *slot_name);
+
+/* An invalid role leaves it with no owner. */
+extern void pipeline_store_owner(const Pipeline *pipeline, Oid role);
 
 /*
  * Deletes a pipeline with its rows in all other tables, and drops the publication that it made.

@@ -317,15 +317,52 @@ filter_of(const TableSelection *selection, Oid table)
 			   : NULL;
 }
 
+bool
+table_belongs_to(Oid table, Oid role)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	bool belongs;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	belongs = !OidIsValid(role) || ((Form_pg_class) GETSTRUCT(tuple))->relowner == role;
+	ReleaseSysCache(tuple);
+	return belongs;
+}
+
+Oid
+table_first_not_owned_by(Oid table, Oid role)
+{
+	List *members = OidIsValid(role) ? table_with_descendants(table, NoLock) : NIL;
+	ListCell *cell;
+
+	foreach (cell, members)
+		if (!table_belongs_to(lfirst_oid(cell), role) && get_rel_name(lfirst_oid(cell)) != NULL)
+			return lfirst_oid(cell);
+	return InvalidOid;
+}
+
+/*
+ * This alone keeps a pipeline's owner from other roles' rows, in the stream and in snapshots.
+ * Membership in the table's owner is not enough, because its end would leave no trace on the table.
+ */
+static bool
+is_owners(const TableSelection *selection, Oid table)
+{
+	return !OidIsValid(selection->owner) || table_belongs_to(table, selection->owner) ||
+		   sorted_oids_have(selection->given_tables, table);
+}
+
 /*
  * Whether the first table of the line may be captured as this one. A table can inherit from one
  * that no pipeline could capture, although its schema is published or a list has its name.
  */
 static bool
-may_lead(List *line, Oid table)
+may_lead(const TableSelection *selection, List *line, Oid table)
 {
-	return table == linitial_oid(line) || get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE ||
-		   table_oid_can_be_captured(table);
+	return is_owners(selection, linitial_oid(line)) && is_owners(selection, table) &&
+		   (table == linitial_oid(line) || get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE ||
+			table_oid_can_be_captured(table));
 }
 
 /*
@@ -353,7 +390,7 @@ topmost_by_name(const TableSelection *selection, List *line, Oid published)
 		if (table_is_excluded(names, table) ||
 			hidden_tables_include(selection->hidden_tables, table))
 			return InvalidOid;
-		if (may_choose && table_is_included(names, table) && may_lead(line, table))
+		if (may_choose && table_is_included(names, table) && may_lead(selection, line, table))
 			topmost = table;
 		within_publication &= table != published;
 	}
@@ -373,7 +410,7 @@ publication_coverage(const TableSelection *selection, Oid table, List *ancestors
 	else if (selection->includes_children)
 		line = list_concat(line, add_inherited(NIL, table, selection));
 	foreach (cell, line)
-		if (publishes(selection, lfirst_oid(cell)) && may_lead(line, lfirst_oid(cell)))
+		if (publishes(selection, lfirst_oid(cell)) && may_lead(selection, line, lfirst_oid(cell)))
 			coverage.topmost = lfirst_oid(cell);
 
 	/* A child that was made after its parent was published has no filter of its own. */

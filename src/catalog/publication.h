@@ -29,6 +29,10 @@ typedef struct TableSelection
 	bool filters_via_root;
 	int operations; /* the OPERATION_* bits that the publication publishes */
 
+	/* If valid, it covers only this role's tables, and those in the sorted list. */
+	Oid owner;
+	List *given_tables;
+
 	/* A frozen selection answers from these sorted lists rather than from the catalog. */
 	bool frozen;
 	List *tables;
@@ -97,6 +101,12 @@ extern List *table_with_descendants(Oid table, LOCKMODE lock);
  * lock.
  */
 extern List *table_leaves(Oid table);
+
+/* Whether the table exists and has this very owner. An invalid role stands for any. */
+extern bool table_belongs_to(Oid table, Oid role);
+
+/* The table, or the first below it, that exists and does not; or InvalidOid. */
+extern Oid table_first_not_owned_by(Oid table, Oid role);
 
 /* Whether it is FOR ALL TABLES, or FOR TABLES IN SCHEMA of this table. */
 extern bool publication_has_schema_of(const TableSelection *selection, Oid table);

@@ -22,6 +22,7 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
@@ -29,6 +30,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/plancache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -139,8 +141,34 @@ copy_rows(MemoryContext destination)
 	return rows;
 }
 
+/*
+ * Runs DDL as a part of another command, so that it fires no event trigger. Returns false for any
+ * other statement.
+ *
+ * The trigger would run as a superuser at another role's bidding, and under our search_path. It
+ * would take that role's temporary tables for its own, and so run that role's code.
+ */
+static bool
+execute_if_ddl(const char *sql, SPIPlanPtr plan)
+{
+	const CachedPlanSource *source = linitial(SPI_plan_get_plan_sources(plan));
+	const Query *query = linitial_node(Query, source->query_list);
+	PlannedStmt *planned;
+
+	if (query->commandType != CMD_UTILITY)
+		return false;
+	planned = makeNode(PlannedStmt);
+	planned->commandType = CMD_UTILITY;
+	planned->utilityStmt = query->utilityStmt;
+	CommandCounterIncrement();
+	ProcessUtility(planned, sql, true, PROCESS_UTILITY_SUBCOMMAND, NULL, NULL, None_Receiver, NULL);
+	CommandCounterIncrement();
+	return true;
+}
+
 static void
-execute(const char *sql, int count, const Oid *types, const NullableDatum *parameters)
+execute(const char *sql, int count, const Oid *types, const NullableDatum *parameters,
+		bool is_for_superuser)
 {
 	Datum *values = palloc(count * sizeof(Datum));
 	char *nulls = palloc(count);
@@ -155,6 +183,8 @@ execute(const char *sql, int count, const Oid *types, const NullableDatum *param
 	plan = SPI_prepare(sql, count, unconstify(Oid *, types));
 	if (plan == NULL)
 		elog(ERROR, "SPI_prepare failed: %s", SPI_result_code_string(SPI_result));
+	if (!is_for_superuser && execute_if_ddl(sql, plan))
+		return;
 	status = SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false,
 								  true, 0);
 	if (status < 0)
@@ -182,6 +212,12 @@ table_owner(Oid table)
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 	ReleaseSysCache(tuple);
 	return owner;
+}
+
+char *
+role_name(Oid role)
+{
+	return DatumGetCString(DirectFunctionCall1(regroleout, ObjectIdGetDatum(role)));
 }
 
 /* Runs a statement as the owner of the table or, if that is invalid, as the bootstrap superuser. */
@@ -230,7 +266,7 @@ run(Oid table, const char *sql, int count, const Oid *types, const NullableDatum
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");
 
-	execute(sql, count, types, parameters);
+	execute(sql, count, types, parameters, superuser_arg(caller));
 	rows = copy_rows(caller_context);
 
 	SPI_finish();
@@ -350,7 +386,7 @@ row_get_as(const CatalogRow *row, const char *name, Oid type)
 	NullableDatum column = row_get_datum(row, name);
 	Oid actual = column_type(row, name);
 
-	if (actual != type && !(actual == REGCLASSOID && type == OIDOID))
+	if (actual != type && !((actual == REGCLASSOID || actual == REGROLEOID) && type == OIDOID))
 		elog(ERROR, "column \"%s\" of a catalog query is not of type %s", name,
 			 format_type_be(type));
 	return column.value;

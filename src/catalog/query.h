@@ -22,6 +22,7 @@
  *		spool_store.c		spool, spool_segment
  *		spool_changes.c		newly_hidden, spool_omission
  *		emit.c				emit_key
+ *		owner.c				reservation, gift
  *
  * To add a column:
  *
@@ -37,7 +38,7 @@
  *    column only if Pipeline.awaits_update is false; see pipeline_from_row().
  * 5. pg_dump copies all columns of the tables that the script passes to pg_extension_config_dump(),
  *    and restore.c finds the columns by itself, so neither needs a change. Use regclass for a table
- *    that is to be found again by name, and name for a role, which may not exist after a restore.
+ *    that is to be found again by name, and regrole likewise, or name if it is only to be shown.
  *    Other OIDs, xids and LSNs mean nothing after a restore.
  */
 #ifndef OUTBOX_CDC_CATALOG_QUERY_H
@@ -76,6 +77,9 @@ extern Oid catalog_table_oid(const char *name);
 
 /* The role that owns any table, which must exist. */
 extern Oid table_owner(Oid table);
+
+/* A role's name, quoted as SQL needs; or its OID if it does not exist. */
+extern char *role_name(Oid role);
 
 /*
  * catalog_run(sql, ...) runs one statement as the bootstrap superuser. The further arguments are
@@ -117,7 +121,7 @@ typedef struct CatalogRow CatalogRow;
 extern int64 row_get_int(const CatalogRow *row, const char *name); /* smallint, integer, bigint */
 extern Datum row_get_as(const CatalogRow *row, const char *name, Oid type);
 #define row_get_bool(row, name) DatumGetBool(row_get_as(row, name, BOOLOID))
-#define row_get_oid(row, name) DatumGetObjectId(row_get_as(row, name, OIDOID)) /* or regclass */
+#define row_get_oid(row, name) DatumGetObjectId(row_get_as(row, name, OIDOID)) /* or reg... */
 #define row_get_lsn(row, name) DatumGetUInt64(row_get_as(row, name, LSNOID))
 #define row_get_xid(row, name) DatumGetTransactionId(row_get_as(row, name, XIDOID))
 #define row_get_xid8(row, name) DatumGetUInt64(row_get_as(row, name, XID8OID))

@@ -16,6 +16,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "catalog/owner.h"
 #include "catalog/query.h"
 #include "catalog/restore.h"
 #include "catalog/xact_callback.h"
@@ -28,6 +29,11 @@
  * has the OID in place of the name of a dropped table, and here that may be any other table's.
  */
 #define AS_TABLE "CASE WHEN %1$I !~ '^([0-9]+|-)$' THEN to_regclass(%1$I) END"
+
+/* Likewise for regrole. A pipeline that lost its owner could capture other roles' tables. */
+#define AS_ROLE                                                                                    \
+	"CASE WHEN %1$I IS NOT NULL THEN coalesce(CASE WHEN %1$I !~ '^([0-9]+|-)$'"                    \
+	" THEN to_regrole(%1$I) END, " CppAsString2(MISSING_OWNER) ") END"
 
 struct Staging
 {
@@ -48,15 +54,16 @@ restore_begin(CopyStmt *copy)
 	const char *table = quote_qualified_identifier(CATALOG_SCHEMA, copy->relation->relname);
 	const CatalogRow *row = linitial(catalog_run(
 		"SELECT string_agg(format('ALTER %I TYPE text', attname), ', ')"
-		"           FILTER (WHERE is_table) AS retyping,"
-		"       string_agg(format(CASE WHEN is_table THEN $2 ELSE '%I' END, attname), ', '"
-		"                  ORDER BY attnum) AS targets,"
+		"           FILTER (WHERE is_table OR is_role) AS retyping,"
+		"       string_agg(format(CASE WHEN is_table THEN $2 WHEN is_role THEN $3 ELSE '%I' END,"
+		"                         attname), ', ' ORDER BY attnum) AS targets,"
 		"       string_agg(format('CASE WHEN ' || $2 || ' IS NULL THEN %1$I END', attname), ', ')"
 		"           FILTER (WHERE is_table AND attnotnull) AS missing,"
 		"       bool_or(attname = 'pipeline' AND atttypid = 'uuid'::regtype) AS has_pipeline"
-		"  FROM pg_attribute, LATERAL (SELECT atttypid = 'regclass'::regtype) AS t (is_table)"
+		"  FROM pg_attribute, LATERAL (SELECT atttypid = 'regclass'::regtype AS is_table,"
+		"                                     atttypid = 'regrole'::regtype AS is_role) AS t"
 		" WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped",
-		table, AS_TABLE));
+		table, AS_TABLE, AS_ROLE));
 	const char *retyping = row_get_text(row, "retyping");
 	const char *missing = row_get_text(row, "missing");
 	Staging *staging = palloc(sizeof(Staging));

@@ -20,8 +20,8 @@ limited_settings(Jsonb *object)
 	return settings;
 }
 
-static bool
-is_in_force(List *stored, const Setting *setting)
+bool
+option_is_in_force(List *stored, const Setting *setting)
 {
 	const Setting *present = settings_find(stored, setting->name);
 
@@ -54,7 +54,7 @@ option_changes_between(Jsonb *stored, Jsonb *wanted)
 	{
 		const Setting *setting = lfirst(cell);
 
-		if (!is_in_force(present, setting))
+		if (!option_is_in_force(present, setting))
 			push_member(&state, setting->name,
 						getKeyJsonValueFromContainer(&wanted->root, setting->name,
 													 (int) strlen(setting->name), NULL));
@@ -78,7 +78,7 @@ option_changes_are_idle(Jsonb *stored, Jsonb *changes, OptionScope scope)
 		const Setting *setting = lfirst(cell);
 		const OptionDefinition *option = option_try_lookup(setting->name);
 
-		if (option == NULL || option->scope < scope || !is_in_force(present, setting))
+		if (option == NULL || option->scope < scope || !option_is_in_force(present, setting))
 			return false;
 	}
 	return true;
@@ -118,7 +118,7 @@ option_changes_list(Oid table, Jsonb *stored, Jsonb *changes)
 		const Setting *old = settings_find(present, setting->name);
 		Change *change;
 
-		if (is_in_force(present, setting))
+		if (option_is_in_force(present, setting))
 			continue;
 		change = change_create(setting->value ? "set option" : "reset option", table);
 		change->option = option_name_without_salt(setting->name);

@@ -27,6 +27,7 @@
 #include "catalog/spool_store.h"
 #include "commands/option_changes.h"
 #include "commands/option_drift.h"
+#include "commands/ownership.h"
 #include "commands/pipelines.h"
 #include "commands/revision.h"
 #include "commands/table_checks.h"
@@ -258,6 +259,7 @@ pipelines_change(Pipeline *locked, Jsonb *changes, TableChanges *tables)
 	const Capture *former = NULL;
 	CapturedTables before = {NIL};
 
+	ownership_check_options(pipeline->settings, changes, SCOPE_PIPELINE);
 	(void) revision_begin(locked, PIPELINE_CHANGED);
 	if (lists_change)
 	{
@@ -347,6 +349,7 @@ pipelines_drop(Pipeline *pipeline)
 					   pretty_size(spool->bytes)),
 				errdetail("They will not be delivered."));
 	pipeline_store_goal(pipeline, GOAL_DROPPED);
+	ownership_follow_drop(pipeline);
 }
 
 void
@@ -487,8 +490,9 @@ pipelines_begin_create(const char *name, Jsonb *given, bool has_tables)
 	owns_publication =
 		provide_publication(options->publication_name, settings_give(settings, "publication.name"),
 							has_tables || lists_include_tables(&options->filters));
-	pipeline =
-		alter_options(pipeline_insert(name, options, owns_publication, revision_author()), given);
+	pipeline = pipeline_insert(name, options, owns_publication, revision_author());
+	ownership_follow_create(pipeline, given);
+	pipeline = alter_options(pipeline, given);
 	capacity_reserve(pipeline);
 	return pipeline_get(name);
 }

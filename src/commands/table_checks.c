@@ -19,6 +19,7 @@
 #include "monitor/identities.h"
 #include "monitor/refused_writes.h"
 #include "options/field_syntax.h"
+#include "options/given_topics.h"
 #include "options/name_list.h"
 #include "outbox/cleanup/conditions.h"
 #include "outbox/outbox.h"
@@ -111,6 +112,7 @@ table_checks_require_outbox(const Capture *capture, const TableSelection *select
 	outbox_check_columns(outbox_create(column_filter_descriptor(&filter, RelationGetDescr(table)),
 									   psprintf("table %s", qualified_table_name(relid)), relid,
 									   options));
+	given_topics_check_route(options, qualified_table_name(relid));
 	(void) retention_age_column(relid, options);
 	relation_close(table, NoLock);
 	if (!(capture_operations(capture, selection, relid) & OPERATION_INSERT))
@@ -165,9 +167,10 @@ table_checks_require_all_outboxes(const Capture *capture)
 bool
 table_checks_option_affects_routing(const char *name)
 {
-	static const char *const prefixes[] = {
-		"topic",	"table.include", "table.exclude", "table.ignore", "offset.topic",
-		"provide.", "heartbeat.",	 "schema.",		  "publish.",	  DEFAULTS_OPTION};
+	static const char *const prefixes[] = {"topic",			"table.include",	"table.exclude",
+										   "table.ignore",	"offset.topic",		"provide.",
+										   "heartbeat.",	"schema.",			"publish.",
+										   DEFAULTS_OPTION, GIVEN_TOPICS_OPTION};
 	const OptionDefinition *option = option_try_lookup(name);
 
 	for (size_t i = 0; i < lengthof(prefixes); i++)

@@ -14,23 +14,24 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "catalog/added_tables.h"
 #include "catalog/expired_partitions.h"
 #include "catalog/problem.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
 #include "catalog/vacated_names.h"
 #include "commands/option_changes.h"
+#include "commands/ownership.h"
 #include "commands/revision.h"
 #include "commands/table_checks.h"
 #include "commands/tables.h"
-#include "plugin/table_key.h"
-#include "catalog/added_tables.h"
 #include "commands/unhide.h"
 #include "common/oid_list.h"
 #include "common/wal.h"
 #include "format/format.h"
 #include "options/name_list.h"
 #include "options/options.h"
+#include "plugin/table_key.h"
 #include "route/namesakes.h"
 #include "shmem/slot_state.h"
 #include "snapshot/condition.h"
@@ -143,6 +144,8 @@ tables_publish(const Pipeline *pipeline, const Capture *capture, Oid table)
 	bool is_listed =
 		OidIsValid(publication_topmost(publication_get(pipeline->publication_name), table));
 
+	ownership_require_table(pipeline, table);
+
 	/* A child that is added by itself leaves its parent. */
 	if (OidIsValid(covered_as) && covered_as != table &&
 		(get_rel_relispartition(table) || !pipeline->owns_publication))
@@ -213,6 +216,7 @@ tables_merge_options(const Pipeline *pipeline, const Options *inherited, Oid tab
 		settings_merge(stored ? settings_from_jsonb(stored) : NIL, settings_from_jsonb(changes));
 	const Options *options = options_for_table(inherited, settings);
 
+	ownership_check_options(stored, changes, SCOPE_TABLE);
 	if (as_outbox && format_routine(options)->needs_schema && settings_give(settings, "format"))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("outbox table %s cannot have format \"%s\"", qualified_table_name(table),

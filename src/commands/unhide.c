@@ -15,6 +15,7 @@
 #include "catalog/history.h"
 #include "catalog/spool_store.h"
 #include "commands/option_drift.h"
+#include "commands/ownership.h"
 #include "commands/revision.h"
 #include "commands/unhide.h"
 #include "route/hiding.h"
@@ -203,6 +204,7 @@ unhide(Pipeline *pipeline, Oid table, List *columns)
 	const FormsBefore *forms;
 	List *lifted;
 
+	ownership_require_callers_table(pipeline, table);
 	(void) revision_begin(pipeline, PIPELINE_CHANGED);
 	forms = option_drift_before(pipeline, OidIsValid(table) ? list_make1_oid(table) : NIL);
 	lifted = columns ? unhide_columns(pipeline, table, columns) : unhide_table(pipeline, table);

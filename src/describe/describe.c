@@ -119,11 +119,10 @@ write_output(const OutputFormat *format, const TableRecords *records, bool of_ke
 }
 
 char *
-schema_describe(const char *pipeline_name, Oid table, const char *format_name, bool of_key,
+schema_describe(const Pipeline *pipeline, Oid table, const char *format_name, bool of_key,
 				bool in_shared_topic)
 {
 	const OutputFormat *format = find_format(format_name);
-	const Pipeline *pipeline = pipeline_get(pipeline_name);
 	MemoryContext scratch;
 	MemoryContext caller_context;
 	StringInfoData out;

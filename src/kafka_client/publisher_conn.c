@@ -26,8 +26,10 @@
 #include "common/record_pack.h"
 #include "kafka_client/publisher_conn.h"
 #include "kafka_client/publisher_process.h"
+#include "options/given_topics.h"
 #include "options/options.h"
 #include "options/topic_creation.h"
+#include "route/topic.h"
 
 #define NO_FRAME (-1)
 
@@ -269,6 +271,9 @@ declare_topic(const Topic *topic)
 				errreason(REASON_INVALID_CONFIGURATION),
 				errmsg("events would go to the offset topic, \"%s\"", offset_topic),
 				errhint("Change topic.prefix or offset.topic with cdc_alter()."));
+
+	/* Every record passes here, also one from the spool or a dead letter. */
+	topic_require_given(conn.options, topic->name);
 	enqueue_topic(FRAME_TOPIC, topic);
 	return add_declaration(conn.topics, name);
 }
@@ -289,6 +294,7 @@ declare_schema(Bytes definition, bool is_key)
 				errreason(REASON_INVALID_CONFIGURATION),
 				errmsg("there is no schema registry for subject \"%s\"", definition.data),
 				errhint("Set schema.registry.url with cdc_alter()."));
+	subject_require_given(conn.options, definition.data);
 	initStringInfo(&tail);
 	appendStringInfoString(&tail, prefix ? prefix : "");
 	appendBinaryStringInfo(&tail, definition.data, definition.length);
@@ -694,7 +700,13 @@ publisher_read_topics(List *topics, int64 last_offsets)
 
 	initStringInfo(&tail);
 	foreach (cell, topics)
-		append_text(&tail, publisher_add_shadow_prefix(lfirst(cell)));
+	{
+		const char *name = lfirst(cell);
+
+		if (!topic_is_given_for_tables(conn.options, name))
+			given_topics_refuse(conn.options, psprintf("topic \"%s\" would be read", name));
+		append_text(&tail, publisher_add_shadow_prefix(name));
+	}
 	enqueue_frame(FRAME_READ_TOPICS, &last_offsets, sizeof(last_offsets),
 				  (Bytes){tail.data, tail.len});
 }

@@ -339,7 +339,7 @@ metrics_text(void)
 
 	shared_require_preload();
 	add(cluster, "wal_bytes_per_second", wal_clock_rate(), "WAL written, over the last minute.");
-	reports = report_list();
+	reports = report_list(pipeline_list());
 	foreach (cell, reports)
 		add_pipeline(database, lfirst(cell));
 	reports = slot_report_list();

@@ -141,9 +141,9 @@ shortened(const char *name, int room)
 }
 
 List *
-overview_lines(void)
+overview_lines(List *pipelines)
 {
-	List *lines = report_list();
+	List *lines = report_list(pipelines);
 	ListCell *cell;
 	int room;
 

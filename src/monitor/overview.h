@@ -19,7 +19,7 @@ typedef struct OverviewLine
 	const char *retained;
 } OverviewLine;
 
-/* Returns a line for each pipeline of this database. psql prints them within 120 characters. */
-extern List *overview_lines(void);
+/* Returns a line for each of the pipelines. psql prints them within 120 characters. */
+extern List *overview_lines(List *pipelines);
 
 #endif

@@ -31,6 +31,7 @@
 #include "common/wal.h"
 #include "control/drift.h"
 #include "monitor/identities.h"
+#include "monitor/owner_report.h"
 #include "monitor/refused_writes.h"
 #include "monitor/report.h"
 #include "monitor/subscriptions.h"
@@ -538,6 +539,7 @@ report_for(const Pipeline *pipeline)
 	add_old_slot_problem(report);
 	if (pipeline->awaits_update)
 		return report;
+	owner_report_add_problems(&report->problems, pipeline);
 	subscriptions_add_problems(&report->problems, pipeline);
 	refused_writes_add_problems(&report->problems, pipeline);
 	identities_add_problems(&report->problems, pipeline);
@@ -546,15 +548,12 @@ report_for(const Pipeline *pipeline)
 }
 
 List *
-report_list(void)
+report_list(List *pipelines)
 {
-	List *pipelines;
 	List *reports = NIL;
 	ListCell *cell;
 
 	shared_require_preload();
-	pipelines = pipeline_list();
-
 	foreach (cell, pipelines)
 		reports = lappend(reports, report_for(lfirst(cell)));
 	return reports;

@@ -64,8 +64,8 @@ typedef struct SnapshotReport
 	double seconds_left;
 } SnapshotReport;
 
-/* Returns a Report for every pipeline in this database. */
-extern List *report_list(void);
+/* Returns a Report for each of the pipelines. */
+extern List *report_list(List *pipelines);
 
 extern Report *report_for(const Pipeline *pipeline);
 

@@ -25,6 +25,8 @@
 #define ROW_FILTER_OPTION "row.filter"
 #define PARTITION_DROP_OPTION "tombstones.on.partition.drop"
 #define STRATEGY_OPTION "offset.mismatch.strategy"
+#define GIVEN_TOPICS_OPTION "owner.topics"
+#define MESSAGE_PREFIXES_OPTION "message.prefix.include.list"
 #define SEEK_OPTION "slot.seek.to.known.offset.on.start"
 
 /* Bits of a set of operations, in the order of the choices of skipped.operations. */
@@ -368,6 +370,15 @@ typedef struct RegistryOptions
 	int key_subject_strategy; /* SUBJECT_AUTO follows the other */
 } RegistryOptions;
 
+/* What options/given_topics.h goes by. No table's options can change it. */
+typedef struct GivenTopics
+{
+	bool are_enforced;	/* the pipeline has an owner */
+	const char *others; /* beside those with its prefix; or NULL */
+	const char *events; /* its outbox.allowed.topics, or NULL */
+	const char *route;	/* its last replacement for the topics of events */
+} GivenTopics;
+
 typedef enum Delivery
 {
 	DELIVERY_AT_LEAST_ONCE,
@@ -435,6 +446,7 @@ typedef struct Options
 	const char *shadow_prefix;
 	CreationOptions creation;
 	TopicOptions topics;
+	GivenTopics given;
 	FilterOptions filters;
 	FlattenOptions flatten;
 	bool plain_keys;

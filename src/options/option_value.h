@@ -29,6 +29,14 @@ typedef enum OptionScope
 	SCOPE_TABLE, /* a table may override the pipeline's value */
 } OptionScope;
 
+/* Who may set an option of a pipeline that has an owner. The first is the default. */
+typedef enum OptionSetter
+{
+	SET_BY_SUPERUSER,
+	SET_BY_OWNER_FOR_TABLE, /* the pipeline's value decides which topics the owner is given */
+	SET_BY_OWNER,
+} OptionSetter;
+
 typedef struct OptionDefinition
 {
 	const char *name;
@@ -42,6 +50,7 @@ typedef struct OptionDefinition
 	const char *(*check_text)(const char *value); /* returns the rule that is broken, or NULL */
 	const char *debezium_default;				  /* where it differs from default_value */
 	const char *description;
+	OptionSetter setter;
 } OptionDefinition;
 
 /* One name and value as given. A NULL value stands for the default. */

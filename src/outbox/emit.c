@@ -15,10 +15,12 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "tcop/utility.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "catalog/emit.h"
 #include "catalog/query.h"
@@ -57,6 +59,7 @@ static struct
 	MemoryContext context;
 	Oid pipeline_table;
 	bool valid;
+	Oid user; /* whose events the targets take; invalid if that makes no difference */
 	List *targets;
 	pg_uuid_t *ids;
 	const EmitKey *key;
@@ -101,6 +104,27 @@ invalidate(Datum unused, Oid relid)
 }
 
 static void
+invalidate_memberships(Datum unused, int syscache, uint32 hash_value)
+{
+	if (OidIsValid(cache.user))
+		cache.valid = false;
+}
+
+/*
+ * An owner must not get other roles' events, nor make their calls fail through its options. If one
+ * of two roles is a member of the other, it can act as that one anyway.
+ */
+static bool
+takes_callers_events(const Pipeline *pipeline)
+{
+	if (!OidIsValid(pipeline->owner))
+		return true;
+	cache.user = GetUserId();
+	return is_member_of_role_nosuper(cache.user, pipeline->owner) ||
+		   is_member_of_role_nosuper(pipeline->owner, cache.user);
+}
+
+static void
 add_target(const Pipeline *pipeline)
 {
 	const Options *options;
@@ -108,7 +132,8 @@ add_target(const Pipeline *pipeline)
 
 	/* A bad option of a pipeline that has nothing to do with this must not fail the application. */
 	if (pipeline->goal == GOAL_DROPPED ||
-		!settings_give(settings_from_jsonb(pipeline->settings), "outbox.emit"))
+		!settings_give(settings_from_jsonb(pipeline->settings), "outbox.emit") ||
+		!takes_callers_events(pipeline))
 		return;
 	options = pipeline_options(pipeline);
 	if (!options->outbox.emit)
@@ -130,6 +155,7 @@ load_cache(void)
 	MemoryContextReset(cache.context);
 	cache.pipeline_table = catalog_table_oid("pipeline");
 	cache.targets = NIL;
+	cache.user = InvalidOid;
 
 	/*
 	 * An invalidation that arrives during the load clears "valid" again. The key is set last, so a
@@ -152,8 +178,11 @@ refresh_cache(void)
 	{
 		cache.context = AllocSetContextCreate(CacheMemoryContext, "cdc_emit", ALLOCSET_SMALL_SIZES);
 		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+		CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, invalidate_memberships, (Datum) 0);
 	}
 	AcceptInvalidationMessages();
+	if (OidIsValid(cache.user) && cache.user != GetUserId())
+		cache.valid = false;
 	while (!cache.valid || cache.key == NULL)
 		load_cache();
 }
@@ -263,7 +292,10 @@ require_publisher(void)
 	pipeline = find_target(emit_relies_on);
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("no pipeline would publish the event"),
-			pipeline ? errdetail("Pipeline \"%s\" has no usable slot.", pipeline->name) : 0,
+			pipeline ? errdetail("Pipeline \"%s\" has no usable slot.", pipeline->name)
+			: OidIsValid(cache.user)
+				? errdetail("A pipeline that has an owner takes only that role's events.")
+				: 0,
 			pipeline ? errhint("Try the transaction again. If this lasts, cdc_status() says why.")
 					 : errhint("Set outbox.emit to true on a pipeline of this database."),
 			errhidestmt(true));

@@ -13,6 +13,7 @@
 
 #include "common/pattern.h"
 #include "common/text.h"
+#include "options/given_topics.h"
 #include "outbox/topics.h"
 #include "route/topic.h"
 
@@ -130,6 +131,9 @@ find_topic_name(const OutboxTopics *topics, const char *route)
 						 ? "leads to a topic that is not allowed"
 						 : "does not match route.topic.regex, and is not an allowed topic itself",
 					 "The option outbox.allowed.topics lists the topics that events may go to.");
+	if (!topic_is_given_for_events(options, name))
+		refuse_route(topics, "leads to a topic that the pipeline's owner has not been given",
+					 given_topics_describe(options));
 	return name;
 }
 

@@ -39,6 +39,7 @@ typedef struct TableState
 	const char *name; /* quoted, with its schema */
 	const char *plain_name;
 	List *ancestors;
+	Oid owner;
 	bool is_logged;
 	Oid file;
 	int columns;
@@ -200,6 +201,7 @@ read_state(const DdlWatch *watch, const TableSelection *selection, Oid relid)
 	state.plain_name = plain_table_name(relid);
 	state.ancestors = table_ancestors(relid);
 	state.is_logged = class.relpersistence == RELPERSISTENCE_PERMANENT;
+	state.owner = class.relowner;
 	state.file = class.relfilenode;
 	state.columns = class.relnatts;
 	read_capture(watch, selection, relid, &state);
@@ -487,6 +489,9 @@ arrival(const DdlWatch *watch, const WatchedTable *entry, const List *former_nam
 					   psprintf("has become a %s, and the rows that it had were not published",
 								table_descendant_kind(entry->table)),
 					   .rows_are_new = true};
+	if (!is_captured(before) && existed && before->owner != now->owner)
+		return table_form_unsent(
+			now->form, "has come to the pipeline's owner, but its rows were not published");
 	if (!is_captured(before) && (is_renamed || (!existed && entry->has_unpublished_rows)))
 		return table_form_unsent(now->form,
 								 "is captured under its new name, but its rows were not published");
@@ -524,6 +529,8 @@ departure(const DdlWatch *watch, const WatchedTable *entry, const List *present_
 		return "was made unlogged";
 	if (strcmp(before->name, now->name) != 0)
 		return psprintf("has become %s", now->name);
+	if (before->owner != now->owner && OidIsValid(watch->capture->owner))
+		return "was given to another role";
 	return equal(before->ancestors, now->ancestors) ? NULL : "was put under an excluded table";
 }
 

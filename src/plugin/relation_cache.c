@@ -267,6 +267,7 @@ relation_withheld_operations(const Capture *capture, const TableSelection *selec
 	TableSelection whole = *selection;
 
 	whole.names = NULL;
+	whole.owner = InvalidOid;
 	if (capture->publication_is_table_list ||
 		!OidIsValid(publication_coverage(&whole, table, ancestors).topmost))
 		return 0;

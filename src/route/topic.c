@@ -19,6 +19,7 @@
 #include "common/pattern.h"
 #include "encode/names.h"
 #include "encode/server_text.h"
+#include "options/given_topics.h"
 #include "route/topic.h"
 
 typedef struct Claim
@@ -67,6 +68,37 @@ schema_change_topic_name(const Options *options)
 		return pstrdup(options->schema_change_topic);
 	return name_for_topic(
 		psprintf("%s%sschema-changes", options->topic_prefix, options->topic_delimiter));
+}
+
+/* The options that name these are a superuser's, but for a suffix. */
+static bool
+is_side_topic(const Options *options, const char *name)
+{
+	return strcmp(name, message_topic_name(options)) == 0 ||
+		   strcmp(name, transaction_topic_name(options)) == 0 ||
+		   strcmp(name, heartbeat_topic_name(options)) == 0 ||
+		   strcmp(name, schema_change_topic_name(options)) == 0;
+}
+
+void
+topic_require_given(const Options *options, const char *name)
+{
+	if (!topic_is_given_for_events(options, name) && !is_side_topic(options, name))
+		given_topics_refuse(options, psprintf("a record would go to topic \"%s\"", name));
+}
+
+/* A subject is the name of a record, or a topic's with a hyphen and a suffix that has none. */
+void
+subject_require_given(const Options *options, const char *subject)
+{
+	const char *hyphen = strrchr(subject, '-');
+	const char *topic;
+
+	if (topic_is_given_for_tables(options, subject))
+		return;
+	topic = hyphen ? pnstrdup(subject, hyphen - subject) : subject;
+	if (!topic_is_given_for_tables(options, topic) && !is_side_topic(options, topic))
+		given_topics_refuse(options, psprintf("a schema would go to subject \"%s\"", subject));
 }
 
 /* Returns the template with {prefix}, {schema} and {table} replaced. */
@@ -194,6 +226,9 @@ table_topic(Oid table, const Options *options)
 	result.may_be_shared = result.is_shared || (renamed != NULL && !topics->key_names_table);
 	require_legal(result.topic.name, table);
 	require_unreserved(&result, table, options);
+	if (!topic_is_given_for_tables(options, result.topic.name))
+		given_topics_refuse(options, psprintf("table %s would go to topic \"%s\"",
+											  qualified_table_name(table), result.topic.name));
 
 	/* One topic for all tables is there for their order, which Kafka keeps only in a partition. */
 	if (is_constant && result.topic.partitions == 0)

@@ -40,6 +40,10 @@ extern const char *topic_replaced(const char *name, const char *regex, const cha
 /* Raises an error if the table's topic has an illegal name, or is one of the pipeline's own. */
 extern TableTopic table_topic(Oid table, const Options *options);
 
+/* These raise an error if the pipeline has an owner, who may not write to that topic or subject. */
+extern void topic_require_given(const Options *options, const char *name);
+extern void subject_require_given(const Options *options, const char *subject);
+
 /* For captured tables: themselves under publish.via.partition.root, and otherwise their leaves. */
 extern List *tables_named_in_events(const Capture *capture, List *tables);
 

@@ -293,6 +293,13 @@ read_chunk(void)
 	/* Raise an error if the publication is missing. Routing would just capture nothing. */
 	(void) publication_get(source->capture->publication_name);
 	writer = chunk_writer_create(source, job, request, reading.leaf, reading.keyset == NULL);
+
+	/* Clean-up takes a finished snapshot as proof that all of an outbox's rows were sent. */
+	if (writer == NULL && job->is_outbox &&
+		!table_belongs_to(request->cursor.leaf, source->capture->owner))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("table %s does not belong to the pipeline's owner",
+					   qualified_table_name(request->cursor.leaf)));
 	if (writer == NULL)
 		return false;
 
