@@ -110,7 +110,7 @@ SET client_min_messages = error;
 CREATE TABLE codes (id int PRIMARY KEY, doc jsonb);
 SELECT set_filter('codes', $$(doc->'n')::int > 0$$);
 INSERT INTO codes VALUES (1, '{"n": 1}'), (2, '{"n": "secret"}');
-SELECT refusal('SELECT sent()');
+SELECT sent();
 SELECT set_filter('codes', $$CASE jsonb_typeof(doc->'n') WHEN 'number' THEN (doc->'n')::int > 0 END$$);
 SELECT sent();
 
@@ -132,14 +132,14 @@ SET client_min_messages = warning;
 ALTER TABLE people DROP visible, ADD visible boolean DEFAULT true;
 SET client_min_messages = error;
 INSERT INTO people (id) VALUES (5);
-SELECT refusal('SELECT sent()');
+SELECT sent();
 SELECT set_filter('people', 'visible');
 SELECT sent();
 
 -- A filter is read anew for another type, and must still fit.
 ALTER TABLE people ALTER visible DROP DEFAULT, ALTER visible TYPE text;
 INSERT INTO people (id, visible) VALUES (6, 'true'), (7, 'false');
-SELECT refusal('SELECT sent()');
+SELECT sent();
 SELECT set_filter('people', $$visible = 'true'$$);
 SELECT sent();
 
@@ -184,7 +184,7 @@ SELECT left(c, 24) FROM changes('pipeline', 'f') c;
 INSERT INTO outbox VALUES (3, 'a', 'three', 't', '{}');
 ALTER TABLE outbox ADD public boolean;
 SELECT cdc_add_outbox('f', 'outbox', '{"row.filter": "public"}');
-SELECT refusal('SELECT sent()');
+SELECT sent();
 CALL forget();
 
 -- An exported pipeline has its filters, and applying it changes nothing.

@@ -115,6 +115,21 @@ subtest 'a dead letter' => sub {
 	$node->sql('DELETE FROM orders WHERE id = 400');
 };
 
+subtest 'an outbox' => sub {
+	$pipeline->create_outbox_table('outbox');
+	$node->sql(q{INSERT INTO outbox (aggregateid) VALUES ('old'), ('private')});
+	$pipeline->add_outbox('outbox', { 'row.filter' => q{aggregateid <> 'private'}, 'snapshot.mode' => 'initial' });
+	$node->sql(q{INSERT INTO outbox (aggregateid) VALUES ('private'), ('new')});
+	$pipeline->delivers_events([qw(old new)], 'sends the events that pass');
+
+	$pipeline->add_outbox('outbox', { 'row.filter' => undef, 'outbox.retention' => 0 });
+	$node->wait_for(q{captured_from IS NOT NULL FROM outbox_cdc.table_options WHERE is_outbox});
+	$node->sql(q{INSERT INTO outbox (aggregateid) VALUES ('last')});
+	$node->wait_for(q{count(*) = 0 FROM outbox WHERE aggregateid = 'last'});
+	is($node->sql(q{SELECT count(*) FROM outbox WHERE aggregateid = 'private'}),
+		2, 'without the filter, clean-up leaves the rows that were never sent');
+};
+
 subtest 'a dump' => sub {
 	my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump.sql';
 
