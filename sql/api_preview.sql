@@ -58,6 +58,17 @@ INSERT INTO events VALUES (7, 'order', 'o1', 'Created', '\x00ff', 'unused');
 SELECT cdc_add_outbox('shop', 'events');
 SELECT * FROM cdc_preview('shop', 'events');
 
+-- Only a superuser sees hashes. Anyone else could hash a guess, by inserting it and rolling back.
+BEGIN;
+CREATE TABLE logins (email text PRIMARY KEY, backup text);
+INSERT INTO logins VALUES ('ann@example.com', NULL);
+SELECT cdc_add_table('shop', 'logins', '{"column.mask.hash.v2.SHA-256.with.salt.s": "email, backup", "headers.insert": "who:{value.email}"}');
+SELECT cdc_add_outbox('shop', 'events', '{"column.mask.hash.v2.SHA-256.with.salt.s": "aggregateid"}');
+SELECT key, value::json->>'email' = encode(sha256('sann@example.com'), 'hex') AS is_hash FROM cdc_preview('shop', 'logins');
+SET LOCAL ROLE pg_read_all_data;
+SELECT key, value, headers FROM cdc_preview('shop', 'logins') UNION ALL SELECT key, value, headers FROM cdc_preview('shop', 'events');
+ROLLBACK;
+
 -- The caller needs the columns that records are made from, and no others.
 CREATE ROLE regress_reader;
 SET ROLE regress_reader;

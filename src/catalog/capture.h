@@ -35,6 +35,9 @@ typedef struct Capture
 	Hidden *hidden;			 /* NULL if nothing is hidden, by the options or from memory */
 	const FilterColumns *filter_columns; /* or NULL */
 
+	/* For a reader who must not learn what a value hashes to: a word stands for every hash. */
+	bool withholds_hashes;
+
 	/*
 	 * A publication that a pipeline made is only a list of tables. It is created with publish = '',
 	 * because PostgreSQL refuses updates and deletes on a published table that lacks a replica

@@ -35,13 +35,17 @@ ViewedTable
 viewed_table_open(const Pipeline *pipeline, Oid table)
 {
 	ViewedTable viewed = {table};
+	Capture *capture;
 
 	catalog_require_current();
 	encode_require_convertible_encoding();
 	require_right_to_read(table);
 	viewed.relation = relation_open(table, AccessShareLock);
 	viewed.name = qualified_table_name(table);
-	viewed.capture = capture_for_trees(pipeline, list_make1_oid(table));
+	viewed.capture = capture = capture_for_trees(pipeline, list_make1_oid(table));
+
+	/* Whoever can have rows of their choice hashed can tell which value a hash in Kafka stands for. */
+	capture->withholds_hashes = !superuser();
 	if (!table_can_be_captured(viewed.relation) ||
 		!OidIsValid(publication_topmost(capture_require_selection(viewed.capture), table)))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),

@@ -24,6 +24,9 @@
 /* With these 80 bits, a billion keys collide in fewer than one of a million tables. */
 #define FEWEST_KEY_DIGITS 20
 
+/* It has only letters, so that it can also be an outbox's route. */
+#define WITHHELD_HASH "HASHED"
+
 #define DIGITS "0123456789"
 
 /* Java's object stream: its magic number and version, then one of the two tags for a string. */
@@ -92,7 +95,7 @@ prepare_replacement(ColumnMask *mask, Oid type, int32 typmod)
 
 /* Returns NULL if the column's type does not suit the rule. */
 static ColumnMask *
-column_mask_create(const MaskRule *rule, Form_pg_attribute column, bool counts_as_java)
+column_mask_create(const MaskRule *rule, Form_pg_attribute column, const ColumnFilter *filter)
 {
 	int32 typmod = column->atttypmod;
 	Oid type = getBaseTypeAndTypmod(column->atttypid, &typmod);
@@ -103,8 +106,10 @@ column_mask_create(const MaskRule *rule, Form_pg_attribute column, bool counts_a
 		return NULL;
 
 	mask = palloc(sizeof(ColumnMask));
-	*mask = (ColumnMask){rule, is_binary, counts_as_java && GetDatabaseEncoding() == PG_UTF8,
-						 typmod > VARHDRSZ ? typmod - VARHDRSZ : PG_INT32_MAX};
+	*mask =
+		(ColumnMask){rule, is_binary, filter->counts_as_java && GetDatabaseEncoding() == PG_UTF8,
+					 typmod > VARHDRSZ ? typmod - VARHDRSZ : PG_INT32_MAX,
+					 rule->kind == MASK_HASH && filter->withholds_hashes};
 	if (rule->kind == MASK_REPLACE && !prepare_replacement(mask, type, typmod))
 		return NULL;
 	if (rule->kind == MASK_STARS)
@@ -228,6 +233,8 @@ column_mask_apply(const ColumnMask *mask, Datum value)
 		return mask->constant;
 	if (mask->rule->kind == MASK_REPLACE)
 		return mask->replacement;
+	if (unlikely(mask->withholds_hash))
+		return CStringGetTextDatum(WITHHELD_HASH);
 	return mask->rule->kind == MASK_HASH ? hash(mask, value) : shorten(mask, value);
 }
 
@@ -306,6 +313,7 @@ column_filter_add_own_options(ColumnFilter *filter, const Capture *capture, Oid 
 			filter->options =
 				lappend(filter->options, unconstify(FilterOptions *, &own->options->filters));
 	}
+	filter->withholds_hashes = capture->withholds_hashes;
 	if (capture->hidden == NULL)
 		return;
 	filter->pipeline_name = capture->pipeline_id ? capture->name : NULL;
@@ -459,7 +467,7 @@ ColumnMask *
 column_filter_mask(const ColumnFilter *filter, Form_pg_attribute column)
 {
 	const MaskRule *rule = find_rule(filter, NameStr(column->attname));
-	ColumnMask *mask = rule ? column_mask_create(rule, column, filter->counts_as_java) : NULL;
+	ColumnMask *mask = rule ? column_mask_create(rule, column, filter) : NULL;
 
 	if (rule != NULL && mask == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH), errreason(REASON_INVALID_CONFIGURATION),

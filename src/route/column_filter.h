@@ -18,6 +18,7 @@ typedef struct ColumnMask
 	bool is_binary;
 	bool counts_as_java; /* a character above U+FFFF counts as two */
 	int longest;		 /* the column's declared length, to which a hash is cut */
+	bool withholds_hash; /* as in Capture */
 
 	/* Unless it is 0, this stands for every value, even one that is null or not in the WAL. */
 	Datum constant;
@@ -41,6 +42,7 @@ typedef struct ColumnFilter
 	List *remembered; /* of HiddenMatch, oldest first, each under a name that a column has or had */
 	const char *pipeline_name; /* that remembers them; NULL for the plugin on its own */
 	bool counts_as_java;
+	bool withholds_hashes;
 	bool never_spares_keys; /* whatever column.filters.spare.keys says */
 
 	/* Only hiding.c sets these two, to decide what to remember. */
