@@ -12,6 +12,7 @@ SELECT options || E'\n' || refusal(format('SELECT cdc_add_outbox(''shop'', ''usu
 FROM unnest(ARRAY[
     '{"table.field.event.key": "absent"}',
     '{"table.field.event.type": "absent"}',
+    '{"column.include.list": "id, aggregateid, type, payload"}',
     '{"table.field.event.payload": "n"}',
     '{"route.by.field": "payload"}',
     '{"table.field.event.timestamp": "type"}',

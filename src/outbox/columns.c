@@ -268,6 +268,31 @@ outbox_field_integer(const OutboxField *field, const Row *row)
 	return field->type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
 }
 
+/* A column that a filter leaves out counts as dropped, but has kept its name. */
+static void
+refuse_if_left_out(const ColumnSource *source, const char *name, const char *option)
+{
+	for (int i = 0; OidIsValid(source->table) && i < source->descriptor->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(source->descriptor, i);
+		ColumnFilter filter;
+		const char *exclusion;
+
+		if (!column->attisdropped || strcmp(NameStr(column->attname), name) != 0)
+			continue;
+		filter = column_filter_for(source->table, NULL, source->options);
+		exclusion = column_filter_hiding(&filter, name).exclusion;
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errreason(REASON_EVENT_BLOCKED),
+			errmsg("column \"%s\" of %s is left out by %s, but its events need it", name,
+				   source->name,
+				   exclusion ? exclusion : "the publication's column list or an earlier option"),
+			errhint("Let the column through, or name another in the option %s. If cdc_hidden() "
+					"lists the column, it also takes cdc_unhide().",
+					option));
+	}
+}
+
 /* Returns NULL if the name is NULL. "option" is the option that gave the name, for errors. */
 static OutboxField *
 require_for_json(const OutboxSource *source, const char *name, const char *option, const Use *use,
@@ -275,6 +300,8 @@ require_for_json(const OutboxSource *source, const char *name, const char *optio
 {
 	OutboxField *field = name ? find_field(source, name, with_schema) : NULL;
 
+	if (name != NULL && field == NULL)
+		refuse_if_left_out(&source->columns, name, option);
 	if (name != NULL && field == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errreason(REASON_EVENT_BLOCKED),
 				errmsg("%s has no column \"%s\"", source->columns.name, name),
