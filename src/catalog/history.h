@@ -2,7 +2,7 @@
  * history.h
  *		The lasting record of what has gone wrong with a pipeline, and what was done about it.
  *
- * The history only grows.
+ * The history only grows, except for the entries of outages.h.
  */
 #ifndef OUTBOX_CDC_CATALOG_HISTORY_H
 #define OUTBOX_CDC_CATALOG_HISTORY_H

@@ -10,7 +10,7 @@
  *		table_options.c		table_options, former_options
  *		dropped_columns.c	dropped_column
  *		vacated_names.c		vacated_name
- *		history.c			history
+ *		history.c			history, with outages.c
  *		problem.c			problem
  *		verification.c		verification
  *		topic_marks.c		topic_mark

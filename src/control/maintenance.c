@@ -22,6 +22,7 @@
 #include "catalog/dropped_columns.h"
 #include "catalog/expired_partitions.h"
 #include "catalog/hidden.h"
+#include "catalog/outages.h"
 #include "catalog/problem.h"
 #include "catalog/progress.h"
 #include "catalog/query.h"
@@ -79,6 +80,12 @@ typedef struct HandoffCopy
 	Handoff kind;
 	SharedProblem problem;
 } HandoffCopy;
+
+typedef struct OutageTask
+{
+	const Pipeline *pipeline;
+	OutageNews news;
+} OutageTask;
 
 /* This pointer stays valid, because a database's entry does not move while it has a manager. */
 static volatile SharedDatabase *database_entry = NULL;
@@ -331,6 +338,48 @@ maintenance_store_handoff(Pipeline *pipeline)
 	}
 	LWLockRelease(shared->lock);
 	return true;
+}
+
+static void
+store_outage(void *argument)
+{
+	const OutageTask *task = argument;
+
+	if (task->news.stopped_at != 0)
+		outage_begin(task->pipeline, task->news.stopped_at, &task->news.cause);
+	if (task->news.resumed_at != 0)
+		outage_end(task->pipeline, task->news.resumed_at);
+}
+
+/* The news is taken first, so that more can gather meanwhile. A failure puts it back. */
+void
+maintenance_store_outage(const Pipeline *pipeline)
+{
+	OutageTask task = {pipeline};
+	SharedPipeline *entry;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
+	{
+		task.news = entry->status.outage;
+		entry->status.outage.stopped_at = entry->status.outage.resumed_at = 0;
+	}
+	LWLockRelease(shared->lock);
+	if ((task.news.stopped_at == 0 && task.news.resumed_at == 0) ||
+		maintenance_attempt(store_outage, &task))
+		return;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
+	{
+		OutageNews *later = &entry->status.outage;
+
+		if (later->stopped_at == 0 && later->resumed_at == 0)
+			*later = task.news;
+		else if (task.news.stopped_at != 0)
+			*later = (OutageNews){task.news.stopped_at, task.news.cause, later->resumed_at};
+	}
+	LWLockRelease(shared->lock);
 }
 
 static void

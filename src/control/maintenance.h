@@ -39,4 +39,7 @@ extern long maintenance_repair(List *pipelines);
 /* Runs the periodic tasks that are due. */
 extern void maintenance_run_periodic(void);
 
+/* Enters in the history that the pipeline's delivery has stopped or gone on, if it has. */
+extern void maintenance_store_outage(const Pipeline *pipeline);
+
 #endif

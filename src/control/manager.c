@@ -226,7 +226,10 @@ step_pipeline(Pipeline *pipeline)
 	if (!maintenance_store_handoff(pipeline))
 		due = Min(due, HANDOFF_RETRY_MS);
 	if (pipeline->goal != GOAL_DROPPED)
+	{
 		maintenance_store_files(pipeline);
+		maintenance_store_outage(pipeline);
+	}
 	return due;
 }
 

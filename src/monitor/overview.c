@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/history.h"
+#include "catalog/outages.h"
 #include "monitor/overview.h"
 #include "shmem/disk.h"
 
@@ -54,13 +55,18 @@ state_since(const Report *report)
 
 /*
  * A problem of unknown age must not seem as old as a long run of streaming. The other states are
- * worth a time of their own.
+ * worth a time of their own. An outage dates from its entry in the history, which outlasts a change
+ * of its reason and a restart of the server.
  */
 static TimestampTz
 since(const Report *report)
 {
 	const HealthProblem *problem = &report->problems.gravest;
+	TimestampTz outage =
+		report->state == PIPELINE_RETRYING ? outage_open_since(report->pipeline) : 0;
 
+	if (outage != 0)
+		return outage;
 	if (problem->since != 0)
 		return problem->since;
 	if (problem->reason != NULL &&

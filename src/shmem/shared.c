@@ -434,20 +434,48 @@ table_counters_forget_dropped(const SharedPipeline *pipeline)
 }
 
 /* A worker that is only starting has no reason yet, which does not show that the last is over. */
+/*
+ * Starting is neither a stop nor a return, so an outage spans the workers that fail during it. A
+ * permanent failure has an entry of its own in the history.
+ */
+static void
+note_outage(LiveStatus *status, TimestampTz now)
+{
+	const SharedDatabase *database = shared_find_database(MyDatabaseId);
+	OutageNews *news = &status->outage;
+
+	if (status->phase == status->settled_phase)
+		return;
+	if (status->phase == PHASE_STREAMING)
+		news->resumed_at = now;
+	else if (status->phase != PHASE_RETRYING || status->wait_reason.reason == REASON_NONE ||
+			 reason_is_permanent(status->wait_reason.reason))
+		return;
+	else if (news->stopped_at == 0)
+		*news = (OutageNews){now, status->wait_reason};
+	else
+		news->resumed_at = 0;
+	status->settled_phase = status->phase;
+	if (database != NULL && database->manager_latch != NULL)
+		SetLatch(database->manager_latch);
+}
+
 void
 live_status_note_change(LiveStatus *status)
 {
 	Reason reason = status->wait_reason.reason;
+	TimestampTz now = GetCurrentTimestamp();
 
 	if (live_status_phase_since(status) == 0)
 	{
 		status->noted_phase = phase_is_delivering(status->phase) ? PHASE_STREAMING : status->phase;
-		status->phase_since = GetCurrentTimestamp();
+		status->phase_since = now;
 	}
 	if (reason != status->noted_reason &&
 		(reason != REASON_NONE || status->phase == PHASE_STREAMING))
 	{
 		status->noted_reason = reason;
-		status->reason_since = GetCurrentTimestamp();
+		status->reason_since = now;
 	}
+	note_outage(status, now);
 }

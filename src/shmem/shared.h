@@ -52,6 +52,14 @@ typedef struct SnapshotProgress
 	double rows_per_second;
 } SnapshotProgress;
 
+/* The stop and the return of delivery that the manager has yet to enter in the history. */
+typedef struct OutageNews
+{
+	TimestampTz stopped_at; /* or 0 */
+	Diagnostic cause;
+	TimestampTz resumed_at; /* or 0; it is the later of the two */
+} OutageNews;
+
 /* What a pipeline's worker reports about itself, for cdc_status(). */
 typedef struct LiveStatus
 {
@@ -74,6 +82,8 @@ typedef struct LiveStatus
 	TimestampTz phase_since;
 	Reason noted_reason;
 	TimestampTz reason_since;
+	Phase settled_phase; /* the last of streaming and retrying; PHASE_STARTING before either */
+	OutageNews outage;
 } LiveStatus;
 
 /* Call it after setting the phase or the wait reason, while still holding the lock. */

@@ -173,11 +173,11 @@ sub follow_hint
 	return $self;
 }
 
-# The rows of cdc_history() as hashes: those of one kind, or all but the user's own changes.
+# The rows of cdc_history() as hashes: those of one kind, or all but the user's own changes and outages.
 sub history
 {
 	my ($self, $kind) = @_;
-	return grep { defined $kind ? $_->{kind} eq $kind : $_->{kind} ne 'change' }
+	return grep { defined $kind ? $_->{kind} eq $kind : $_->{kind} !~ /^(change|outage|recovery)$/ }
 	  $self->{node}->rows("SELECT * FROM cdc_history('$self->{name}')", $self->{database});
 }
 
