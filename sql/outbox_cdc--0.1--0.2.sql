@@ -82,6 +82,20 @@ CREATE TABLE outbox_cdc.topic_mark (
 CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.topic_mark
     EXECUTE FUNCTION outbox_cdc.require_superuser();
 
+-- From when on a table's records in Kafka are sure to show only what its records do today, so that
+-- cdc_tail() may show them. Table 0 stands for all. A restored pipeline begins anew.
+CREATE TABLE outbox_cdc.horizon (
+    pipeline   uuid NOT NULL REFERENCES outbox_cdc.pipeline ON DELETE CASCADE,
+    tbl        oid NOT NULL,
+    revision   bigint NOT NULL,
+    at         timestamptz, -- null until a worker of that revision has started
+    -- Changes from before this position do not count either. All had been sent by that time.
+    lsn        pg_lsn,
+    passed_at  timestamptz
+);
+CREATE TRIGGER require_superuser BEFORE INSERT OR UPDATE OR DELETE ON outbox_cdc.horizon
+    EXECUTE FUNCTION outbox_cdc.require_superuser();
+
 -- The transactions whose outbox rows Kafka has acknowledged: bit n stands for xid block * 1024 + n.
 -- It means nothing in another cluster, so it is not dumped.
 CREATE TABLE outbox_cdc.receipt (

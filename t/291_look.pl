@@ -1,4 +1,4 @@
-# cdc_overview says since when, and cdc_tail() shows what Kafka has and the caller may see.
+# cdc_overview and the history tell of outages, and cdc_tail() shows what Kafka has and the caller may see.
 use strict;
 use warnings;
 
@@ -9,7 +9,13 @@ use Test::More;
 
 my $node = OutboxCdc::Cluster->start_new('main');
 
-subtest 'the overview in an outage' => sub {
+sub outages_sql
+{
+	my ($pipeline, $columns, $rest) = @_;
+	return "SELECT $columns FROM cdc_history('@{[ $pipeline->name ]}') WHERE kind IN ('outage', 'recovery') " . ($rest // '');
+}
+
+subtest 'an outage' => sub {
 	my $now = sub { $node->sql(q{SELECT date_trunc('second', clock_timestamp())}) };
 	my $pipeline = $node->create_pipeline(label => 'outage_' . 'x' x 40);
 	my $since = sub { $node->sql('SELECT since FROM cdc_overview') };
@@ -37,9 +43,43 @@ subtest 'the overview in an outage' => sub {
 	$pipeline->wait_for_status({ state => 'retrying', worker_pid => sub { $_[0] != $worker } });
 	is($since->(), $outage, 'a new worker does not make the outage younger');
 
+	$node->restart;
+	$pipeline->wait_for_status({ state => 'retrying', reason => 'kafka_unreachable' });
+	is($since->(), $outage, 'nor does a restart');
+	like($node->sql(outages_sql($pipeline, q{kind, date_trunc('second', at), detail})),
+		qr/\Aoutage\|\Q$outage\E\|kafka_unreachable: .+\z/, 'the history says once when and why');
+
 	$pipeline->call('alter', { 'kafka.bootstrap.servers' => OutboxCdc::Broker->shared->address });
 	$pipeline->catch_up->wait_for_status({ state => 'streaming', reason => undef });
 	is($node->sql("SELECT since >= '$before' FROM cdc_overview"), 't', 'streaming counts from its end');
+	$node->wait_for('(' . outages_sql($pipeline, 'count(*) = 2') . ')');
+	like($node->sql(outages_sql($pipeline, "at >= '$before', detail", 'OFFSET 1')),
+		qr/\At\|delivery has gone on after 00:0\d:\d\d\z/, 'and when it ended');
+	$pipeline->call('drop');
+};
+
+subtest 'many outages' => sub {
+	my $pipeline = $node->create_pipeline(label => 'flapping');
+
+	$node->sql(
+		q{INSERT INTO outbox_cdc.history (pipeline, at, kind, role, detail)
+		  SELECT id, now() - interval '1 day', CASE WHEN n = 0 THEN 'gap' WHEN n % 2 = 1 THEN 'outage' ELSE 'recovery' END, 'r', 'old'
+		  FROM outbox_cdc.pipeline, generate_series(0, 200) n ORDER BY n});
+	for (1 .. 7)
+	{
+		# A change begins the backoff anew.
+		$pipeline->call('alter', { 'kafka.linger.ms' => $_ });
+		my $worker = $pipeline->catch_up->wait_for_status({ state => 'streaming' })->{worker_pid};
+		my $before = $node->sql("SELECT clock_timestamp(), pg_terminate_backend($worker)") =~ s/\|t//r;
+
+		$node->wait_for('(' . outages_sql($pipeline, 'count(*) > 0', "AND kind = 'recovery' AND at > '$before'") . ')');
+	}
+	my @recent = map { $_->{detail} } grep { $_->{detail} ne 'old' } $pipeline->history('outage');
+
+	is_deeply([ map { /^worker_terminated: .*?(came and went|$)/ } @recent ],
+		[ ('') x 4, 'came and went' ], 'flapping prolongs the fifth');
+	is($node->sql(outages_sql($pipeline, 'count(*)')), 200, 'the oldest make way');
+	is(scalar $pipeline->history('gap'), 1, 'and no other entry does');
 	$pipeline->call('drop');
 };
 
@@ -85,18 +125,26 @@ subtest 'the last records' => sub {
 subtest 'what is hidden now' => sub {
 	my $session = $node->session;
 
-	# The former worker goes on while the change is not committed.
+	# The former worker goes on while the change is not committed. Its record looks as if it were hashed.
+	$pipeline->call('alter', { 'headers.insert' => 'who:{value.after.email}' });
 	$session->query_safe('BEGIN; ' . $pipeline->call_sql('alter', { 'column.mask.hash.v2.SHA-256.with.salt.s' => 'email' }));
-	add_person(1001);
+	$node->sql(q{INSERT INTO people (id, email) VALUES (1001, repeat('a', 64))});
 	$pipeline->catch_up;
 	$session->query_safe('COMMIT');
 	$session->quit;
 	add_person(1002);
 	is(ids('people', 3), '1002 left out 2', 'records from before a mask are left out');
+	unlike($node->sql(tail_sql('people', 3, 'value, headers')), qr/a{64}|example\.com/, 'with their headers');
 
+	$pipeline->call('alter', { 'kafka.linger.ms' => 1 });
+	is(ids('people', 1), '1002', 'a change that hides nothing leaves nothing out');
+
+	$pipeline->call('pause');
+	add_person(1000);
 	$node->sql('ALTER TABLE people DROP note');
+	$pipeline->call('resume');
 	add_person(1003);
-	is(ids('people', 2), '1003 left out 1', 'and those with a column that has been dropped');
+	is(ids('people', 2), '1003 left out 1', 'a dropped column is not shown, though it is sent later');
 
 	$pipeline->call('alter', { 'column.truncate.to.2.chars' => 'pin' });
 	add_person(1004);
@@ -112,6 +160,69 @@ subtest 'rights' => sub {
 	is($node->sql("GRANT SELECT ON people TO watcher; $as_watcher"), '{"id":1004}', 'the table is');
 	like($node->error_of("ALTER TABLE people ENABLE ROW LEVEL SECURITY; $as_watcher"),
 		qr/42501.*Row security/s, 'unless it has row security');
+};
+
+subtest 'row.filter' => sub {
+	$pipeline->call('add_table', 'people', { 'row.filter' => 'id > 2000' });
+	add_person($_) for 1005, 2001;
+	is(ids('people', 2), '2001 left out 1', 'only rows that have passed it are shown');
+};
+
+subtest 'an earlier table of the same name' => sub {
+	my $create = 'CREATE TABLE reused (id int PRIMARY KEY)';
+
+	$node->sql($create);
+	$pipeline->call('add_table', 'reused');
+	$pipeline->call('pause');
+	$node->sql("INSERT INTO reused VALUES (1); DROP TABLE reused; $create; INSERT INTO reused VALUES (2)");
+	$pipeline->call('resume');
+	is(ids('reused', 5), '2 left out 1', 'that was replaced');
+
+	$pipeline->call('pause');
+	$node->sql('INSERT INTO reused VALUES (3)');
+	$pipeline->call('remove_table', 'reused');
+	$node->sql("DROP TABLE reused; $create");
+	$pipeline->call('add_table', 'reused');
+	$node->sql('INSERT INTO reused VALUES (4)');
+	$pipeline->call('resume');
+	is(ids('reused', 5), '4 left out 3', 'or removed');
+
+	my $heir = $node->pipeline(label => 'heir', tables => ['reused'], options => { 'topic.prefix' => $pipeline->name });
+
+	$pipeline->call('remove_table', 'reused');
+	$heir->create;
+	$node->sql('INSERT INTO reused VALUES (5)');
+	$heir->catch_up;
+	is($node->sql("SELECT key FROM cdc_tail('@{[ $heir->name ]}', 'reused')"), '{"id":5}', "or another pipeline's");
+	$heir->call('drop');
+};
+
+subtest 'outboxes' => sub {
+	my $route = $pipeline->route;
+	my $keys = sub {
+		$pipeline->catch_up;
+		my (undef, $lines, $messages) = $node->psql('postgres', tail_sql(@_), on_error_die => 1);
+		return join ' ', split(/\n/, $lines), $messages =~ /(left out \d+|no event)/;
+	};
+
+	for my $table (qw(ours theirs))
+	{
+		$pipeline->create_outbox_table($table);
+		$pipeline->add_outbox($table, { 'table.field.event.timestamp' => 'created_at' });
+	}
+	is($keys->('ours', 5), 'no event', 'one that has sent nothing says so');
+	$node->sql(
+		"INSERT INTO ours (aggregateid) VALUES ('a'); INSERT INTO theirs (aggregateid) VALUES ('a'), ('x');
+		 INSERT INTO ours (aggregateid, aggregatetype, created_at) VALUES ('b', '${route}2', now() - interval '1 h');
+		 INSERT INTO ours (aggregateid) VALUES ('c'); DELETE FROM ours");
+	is($keys->('ours', 5), 'a b c', 'its own events come in order, from all topics, though the rows are gone');
+	is($node->sql(tail_sql('ours', 1, q{topic, value, headers->>'id'})), $pipeline->event_topic . '|{}|3', 'in full');
+
+	$pipeline->add_outbox('ours', { 'column.mask.with.1.chars' => 'aggregateid' });
+	$node->sql(q{INSERT INTO ours (aggregateid) VALUES ('d')});
+	is($keys->('ours', 5), '* left out 3', 'those from before a mask are left out');
+	like($node->error_of('GRANT SELECT ON theirs TO watcher; SET ROLE watcher; ' . tail_sql('ours', 1)),
+		qr/42501/, 'the right to another outbox of the topic is not enough');
 };
 
 subtest 'partitions of the table and of the topic' => sub {
@@ -165,20 +276,27 @@ subtest 'refusals' => sub {
 	like($refusal->($pipeline->call_sql('alter', { 'key.enforce.uniqueness' => 'false', topic => undef,
 					'topic.regex' => '(.*)\.[ab]', 'topic.replacement' => '$1.all' })),
 		qr/0A000.*shares its topic/s, 'records that do not name their table');
-	like($refusal->('ALTER PUBLICATION ' . $pipeline->slot_name . ' SET TABLE a WHERE (id > 1)'),
-		qr/0A000.*row filter/s, 'a row filter');
-	like($refusal->('ALTER TABLE a ADD c int', 'ALTER TABLE a DROP c', $pipeline->call_sql('alter', { format => 'string' })),
-		qr/0A000.*are text/s, 'text that may have a dropped column');
 	like($refusal->($node->pipeline(label => 'rival', tables => ['b'],
 					options => { topic => 'shadow.' . $pipeline->name . '.all' })->create_sql),
 		qr/0A000.*Another pipeline/s, 'a topic of two pipelines');
-	like($node->error_of(join '; ', 'BEGIN', 'SELECT cdc_create_outbox_table()',
-			$pipeline->call_sql('add_outbox', 'outbox'), tail_sql('outbox', 1)),
-		qr/0A000.*is an outbox/s, 'an outbox');
 	like($node->error_of(tail_sql('a', 1001)), qr/22023.*between 1 and 1000/, 'too many');
 
 	my $away = $pipeline->call_sql('alter', { 'kafka.bootstrap.servers' => OutboxCdc::Broker->unused_address });
 	like($refusal->($away, q{SET statement_timeout = '300ms'}), qr/57014/, 'the wait for Kafka can be cancelled');
 };
+
+subtest "a user's publication" => sub {
+	$pipeline->call('drop');
+	$node->sql('CREATE TABLE sales (id int PRIMARY KEY, price int); CREATE PUBLICATION sales FOR TABLE sales WHERE (id > 1)');
+	$pipeline = $node->create_pipeline(label => 'published', options => { 'publication.name' => 'sales', 'drift.action' => 'report' });
+	$node->sql('INSERT INTO sales VALUES (1), (2)');
+	is(ids('sales', 5), '2', 'a table with a row filter is shown');
+	$node->sql('ALTER PUBLICATION sales SET TABLE sales (id); INSERT INTO sales VALUES (3)');
+	is(ids('sales', 5), '3 left out 1', 'but no record from before a column list');
+};
+
+$node->sql('SELECT cdc_create_outbox_table(); ALTER PUBLICATION sales ADD TABLE outbox; ' . $pipeline->call_sql('add_outbox', 'outbox'));
+$node->set('outbox_cdc.dry_run', 'on');
+like($node->error_of(tail_sql($_, 1)), qr/55000.*dry_run is on/, "a dry run is the reason why $_ has no tail") for qw(sales outbox);
 
 done_testing();

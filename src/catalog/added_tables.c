@@ -10,6 +10,7 @@
 #include "catalog/added_tables.h"
 #include "catalog/history.h"
 #include "catalog/expired_partitions.h"
+#include "catalog/horizon.h"
 #include "catalog/problem.h"
 #include "catalog/snapshot_queue.h"
 #include "common/oid_list.h"
@@ -94,6 +95,7 @@ added_tables_backfill(const Pipeline *pipeline, const Capture *capture, Captured
 {
 	const TableSelection *selection = capture_require_selection(capture);
 	List *tables = publication_tables(selection);
+	List *added = oids_except(tables, before.tables);
 	List *queued = NIL;
 	ListCell *cell;
 
@@ -117,6 +119,8 @@ added_tables_backfill(const Pipeline *pipeline, const Capture *capture, Captured
 	}
 	foreach (cell, queued)
 		snapshot_queue_add(pipeline, lfirst_oid(cell), CAUSE_ADDED, NULL);
-	note_late_successors(pipeline, oids_except(tables, before.tables));
+	foreach (cell, added)
+		horizon_move(pipeline->name, lfirst_oid(cell), HORIZON_JOINED);
+	note_late_successors(pipeline, added);
 	return queued;
 }

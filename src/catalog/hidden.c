@@ -508,15 +508,3 @@ hidden_since_dead_letter(const Pipeline *pipeline, const char *event_id)
 																				   " LIMIT 1",
 			   pipeline->id, event_id) != NIL;
 }
-
-TimestampTz
-hidden_last_call_at(const char *pipeline_name, List *tables)
-{
-	List *rows = catalog_run("SELECT max(h.at) AS at FROM outbox_cdc.hidden h"
-							 "  JOIN outbox_cdc.pipeline p ON p.id = h.pipeline"
-							 " WHERE p.name = $1 AND h.table_oid = ANY ($2::oid[])"
-							 "   AND h.cause = 'call' AND NOT h.lifted",
-							 pipeline_name, oids_to_text(tables));
-
-	return row_get_timestamp(linitial(rows), "at");
-}

@@ -90,9 +90,6 @@ extern void hidden_forget_leftovers(void);
 /* Whether a call has hidden more of a dead letter's table since the dead letter was stored. */
 extern bool hidden_since_dead_letter(const Pipeline *pipeline, const char *event_id);
 
-/* When a call last hid more of any of the tables, or 0. */
-extern TimestampTz hidden_last_call_at(const char *pipeline_name, List *tables);
-
 /* For list_sort(): the oldest match comes first. */
 extern int hidden_match_compare(const ListCell *a, const ListCell *b);
 

@@ -15,6 +15,7 @@
  *		verification.c		verification
  *		topic_marks.c		topic_mark
  *		hidden.c			hidden
+ *		horizon.c			horizon
  *		expired_*.c			expired_partition
  *		snapshot_*.c		snapshot, snapshot_cursor, staged_cursors
  *		dead_letter_*.c		dead_letter

@@ -11,6 +11,7 @@
 #include "access/xact.h"
 
 #include "catalog/dead_letter_store.h"
+#include "catalog/horizon.h"
 #include "catalog/problem.h"
 #include "catalog/spool_changes.h"
 #include "commands/option_drift.h"
@@ -114,6 +115,7 @@ follow_row_filter(const Subject *subject, Oid table, const char *before)
 		newly_hidden_store(subject->pipeline->name,
 						   (NewlyHidden){table, .before = before ? before : "true"});
 		dead_letter_note_filter(subject->pipeline, table);
+		horizon_move(subject->pipeline->name, table, HORIZON_OPTIONS);
 	}
 	if (before != NULL)
 		table_options_break_capture(subject->pipeline, OidIsValid(topmost) ? topmost : table);
@@ -142,9 +144,11 @@ option_drift_after(const Pipeline *pipeline, const FormsBefore *before)
 			table_form_compare(form, form ? read_form(&subject, table) : NULL, (ValueChanges){0});
 
 		follow_row_filter(&subject, table, list_nth(before->filters, foreach_current_index(cell)));
-		if (drift.mend != MEND_NONE)
-			report = drift_report_add(report, table, publication_topmost(subject.selection, table),
-									  drift);
+		if (drift.mend == MEND_NONE)
+			continue;
+		report =
+			drift_report_add(report, table, publication_topmost(subject.selection, table), drift);
+		horizon_move(pipeline->name, table, HORIZON_OPTIONS);
 	}
 	problems = drift_report_problems(report, subject.selection);
 	foreach (cell, problems)

@@ -16,6 +16,7 @@
 
 #include "catalog/added_tables.h"
 #include "catalog/expired_partitions.h"
+#include "catalog/horizon.h"
 #include "catalog/problem.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
@@ -443,6 +444,9 @@ publish_with_rows(const Pipeline *pipeline, const Capture *capture, const TableC
 	/* The list may be given up while there are still changes from before this in the slot. */
 	if (change->was_chosen && !change->as_outbox)
 		table_options_store_chosen(pipeline, table);
+
+	if (joins)
+		horizon_move(pipeline->name, table, HORIZON_JOINED);
 
 	/* A table that changes its role needs a snapshot too, since its rows go to other topics. */
 	if (joins || changes_role)

@@ -22,6 +22,7 @@
 #include "catalog/dropped_columns.h"
 #include "catalog/expired_partitions.h"
 #include "catalog/hidden.h"
+#include "catalog/horizon.h"
 #include "catalog/outages.h"
 #include "catalog/problem.h"
 #include "catalog/progress.h"
@@ -212,6 +213,7 @@ static void
 note_deliveries(void *unused)
 {
 	expired_partitions_note_deliveries();
+	horizon_note_deliveries();
 	(void) spool_return_space(spool_can_afford_deletion());
 	spool_note_disk_usage(spool_table_size());
 }
@@ -233,6 +235,7 @@ forget_leftovers(void *unused)
 	uncaptured_rows_forget_leftovers();
 	skipped_event_forget_leftovers();
 	hidden_forget_leftovers();
+	horizon_forget_leftovers();
 	dropped_columns_forget_leftovers();
 	expired_partitions_forget_leftovers();
 	dead_letter_forget_closed();

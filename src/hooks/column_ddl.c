@@ -29,6 +29,7 @@
 #include "catalog/ddl_note.h"
 #include "catalog/dropped_columns.h"
 #include "catalog/capture.h"
+#include "catalog/horizon.h"
 #include "compat.h"
 #include "encode/schema.h"
 #include "hooks/column_ddl.h"
@@ -61,8 +62,10 @@ column_ddl_note_drop(Oid table, AttrNumber number)
 	HeapTuple tuple = SearchSysCacheCopyAttNum(table, number);
 	Form_pg_attribute column = tuple ? (Form_pg_attribute) GETSTRUCT(tuple) : NULL;
 
-	if (column != NULL && column->attinhcount == 0 && is_captured(table))
-		dropped_column_store(table, NameStr(column->attname));
+	if (column == NULL || column->attinhcount > 0 || !is_captured(table))
+		return;
+	dropped_column_store(table, NameStr(column->attname));
+	horizon_move(NULL, table, HORIZON_DDL);
 }
 
 /* Reads a column as it was before a command of this transaction. False if it did not exist. */

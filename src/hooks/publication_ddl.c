@@ -22,6 +22,7 @@
 
 #include "catalog/added_tables.h"
 #include "catalog/all_tables.h"
+#include "catalog/horizon.h"
 #include "catalog/publication.h"
 #include "catalog/query.h"
 #include "catalog/xact_callback.h"
@@ -225,6 +226,22 @@ adds_schema(const AlterPublicationStmt *alter)
 	return false;
 }
 
+/* A column list or a row filter may leave out what earlier records show. */
+static void
+note_filtered_tables(const Pipeline *pipeline, const AlterPublicationStmt *alter)
+{
+	ListCell *cell;
+
+	foreach (cell, alter->pubobjects)
+	{
+		const PublicationTable *table = lfirst_node(PublicationObjSpec, cell)->pubtable;
+
+		if (table != NULL && (table->columns != NIL || table->whereClause != NULL))
+			horizon_move(pipeline->name, RangeVarGetRelid(table->relation, NoLock, false),
+						 HORIZON_DDL);
+	}
+}
+
 PublishedTables *
 publication_ddl_before(const Node *statement)
 {
@@ -254,8 +271,11 @@ publication_ddl_before(const Node *statement)
 	before = palloc(sizeof(PublishedTables));
 	*before = (PublishedTables){pipelines, palloc(list_length(pipelines) * sizeof(CapturedTables))};
 	foreach (cell, pipelines)
+	{
 		before->captured[foreach_current_index(cell)] =
 			added_tables_before(capture_for_pipeline(lfirst(cell)));
+		note_filtered_tables(lfirst(cell), alter);
+	}
 	return before;
 }
 

@@ -33,6 +33,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/added_tables.h"
+#include "catalog/horizon.h"
 #include "catalog/problem.h"
 #include "catalog/query.h"
 #include "catalog/snapshot_queue.h"
@@ -445,6 +446,7 @@ take_name(const Pipeline *pipeline, VacatedName *name)
 		problem_end_succeeded(pipeline, relid);
 		return;
 	}
+	horizon_move(pipeline->name, relid, HORIZON_DDL);
 
 	/* Only a renamed schema brings tables that the statement has not locked. */
 	if ((table = table_open_without_waiting(relid)) == NULL)

@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/dropped_columns.h"
+#include "catalog/horizon.h"
 #include "options/name_list.h"
 #include "route/column.h"
 #include "route/hiding.h"
@@ -195,33 +196,44 @@ hiding_to_text(ColumnHiding hiding)
 	return hiding.mask ? psprintf("%s%s", hiding.mask, hiding.in_keys ? " in keys" : "") : NULL;
 }
 
-/* Call it before the filter's new matches are stored, as memory then has what the old ones hid. */
-static void
-note_if_newly_hidden(const Capture *capture, const ColumnFilter *filter, DroppedColumn column)
+/*
+ * Returns whether the column is newly hidden. Call it before the filter's new matches are stored,
+ * as memory then has what the old ones hid.
+ */
+static bool
+note_if_newly_hidden(const Capture *capture, const ColumnFilter *filter, DroppedColumn column,
+					 MatchCause cause)
 {
 	ColumnFilter by_memory = *filter;
 	ColumnHiding before;
 
 	by_memory.options = NIL;
 	before = column_filter_hiding(&by_memory, column.name);
-	if (hides_less(before, column_filter_hiding(filter, column.name)))
+	if (!hides_less(before, column_filter_hiding(filter, column.name)))
+		return false;
+	if (cause == MATCH_BY_CALL)
 		newly_hidden_store(capture->name, (NewlyHidden){filter->table, column.name,
 														hiding_to_text(before), column.lsn});
+	return true;
 }
 
 /* Spooled records may still have the columns that the table has dropped. */
 static void
-note_newly_hidden(const Capture *capture, const ColumnFilter *filter)
+note_newly_hidden(const Capture *capture, const ColumnFilter *filter, MatchCause cause)
 {
-	List *dropped = dropped_columns_of(filter->table);
+	List *dropped = cause == MATCH_BY_CALL ? dropped_columns_of(filter->table) : NIL;
+	bool hides_more = false;
 	char *name;
 	ListCell *cell;
 
 	for (AttrNumber number = 1; (name = get_attname(filter->table, number, true)) != NULL; number++)
 		if (get_attnum(filter->table, name) == number)
-			note_if_newly_hidden(capture, filter, (DroppedColumn){name});
+			hides_more |= note_if_newly_hidden(capture, filter, (DroppedColumn){name}, cause);
 	foreach (cell, dropped)
-		note_if_newly_hidden(capture, filter, *(DroppedColumn *) lfirst(cell));
+		(void) note_if_newly_hidden(capture, filter, *(DroppedColumn *) lfirst(cell), cause);
+	if (hides_more)
+		horizon_move(capture->name, filter->table,
+					 cause == MATCH_BY_CALL ? HORIZON_OPTIONS : HORIZON_DDL);
 }
 
 /* Stores the table's matches. Returns the columns of which the options alone would show more. */
@@ -336,8 +348,8 @@ hiding_remember(const Capture *capture, List *tables, MatchCause cause)
 			continue;
 		MemoryContextSwitchTo(scratch);
 		filter = filter_for(capture, selection, lfirst_oid(cell));
-		if (cause == MATCH_BY_CALL)
-			note_newly_hidden(capture, &filter);
+		if (cause != MATCH_FOUND)
+			note_newly_hidden(capture, &filter, cause);
 		columns = remember(capture->hidden, &filter, cause);
 		MemoryContextSwitchTo(caller);
 		foreach (column, columns)

@@ -103,6 +103,7 @@ initialize_memory(void)
 		pg_atomic_init_u32(&entry->jobs_queued, 0);
 		pg_atomic_init_u64(&entry->latest_commit, 0);
 		pg_atomic_init_u64(&entry->awaited_lsn, 0);
+		pg_atomic_init_u64(&entry->sent.count, 0);
 		pg_atomic_init_u64(&entry->worker_seen, 0);
 		pg_atomic_init_u64(&entry->topic_check_wanted, 0);
 		pg_atomic_init_u64(&entry->topics_checked, 0);
@@ -214,6 +215,7 @@ shared_add_pipeline(const char *id, const char *name, const char *slot_name)
 		if (counters->pipeline == entry)
 			counters->pipeline = NULL;
 	pg_atomic_write_u64(&entry->awaited_lsn, 0);
+	pg_atomic_write_u64(&entry->sent.count, 0);
 	pg_atomic_write_u64(&entry->events_published, 0);
 	pg_atomic_write_u64(&entry->bytes_published, 0);
 	pg_atomic_write_u64(&entry->rejected_messages, 0);

@@ -25,6 +25,7 @@
 #include "common/wal.h"
 #include "protocol/broker_stats.h"
 #include "shmem/poison_recovery.h"
+#include "shmem/sent_event_ring.h"
 
 #define PIPELINE_ID_SIZE 37
 #define TOO_MANY_PIPELINES_HINT "Raise outbox_cdc.max_pipelines and restart the server."
@@ -232,6 +233,7 @@ typedef struct SharedPipeline
 	GuardState guard;
 	PoisonRecovery poison;
 	SharedSpool spool;
+	SentEvents sent;
 	Handoff handoff;
 	SharedProblem handoff_problem;
 	XLogRecPtr handoff_stored_by;		/* the manager has committed it, before this position */

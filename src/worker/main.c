@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/emit.h"
+#include "catalog/horizon.h"
 #include "catalog/progress.h"
 #include "catalog/snapshot_queue.h"
 #include "catalog/spool_changes.h"
@@ -168,6 +169,7 @@ prepare_to_stream(void *unused)
 		spool_changes_forget(pipeline);
 	dead_letter_start();
 	progress_end_former_failure(pipeline);
+	horizon_note_start(pipeline);
 	encode_pin_settings_for_process();
 	size_limit_set_for_process(MyWorker.options);
 }

@@ -18,7 +18,9 @@
 #include "compat.h"
 #include "kafka_client/publisher_conn.h"
 #include "kafka_client/publisher_process.h"
+#include "route/side_topic.h"
 #include "shmem/process.h"
+#include "shmem/sent_events.h"
 #include "shmem/shared.h"
 #include "worker/core/delivery_mode.h"
 #include "worker/core/event_loop.h"
@@ -616,6 +618,9 @@ event_loop_enqueue(const Record *record)
 
 	if (unlikely(record->topic->sink_handle == 0))
 		watched_topics_note(record);
+	if (MyWorker.capture->outboxes != NIL && record->op != OP_SCHEMA_CHANGE &&
+		capture_is_outbox(MyWorker.capture, record_table(record)))
+		sent_events_add(&MyPipeline->sent, record);
 
 	/* The failure must be raised now, before a barrier or a boundary can pass the record. */
 	if (!publisher_enqueue_record(record))
