@@ -248,6 +248,7 @@ ALTER TABLE outbox_cdc.progress ADD has_spool boolean NOT NULL DEFAULT false;
 ALTER TABLE outbox_cdc.progress ADD offset_limit pg_lsn;
 ALTER TABLE outbox_cdc.progress ADD dry_run_in oid;
 ALTER TABLE outbox_cdc.progress ADD is_moving boolean NOT NULL DEFAULT false;
+ALTER TABLE outbox_cdc.progress ADD failure_key bytea;
 
 -- DDL since the restart has left its rows among the closed dead letters.
 INSERT INTO outbox_cdc.hidden
@@ -440,6 +441,10 @@ REVOKE ALL ON FUNCTION @extschema@.cdc_import_debezium(text, boolean, jsonb) FRO
 CREATE FUNCTION @extschema@.cdc_preview(name text, tbl regclass, rows integer DEFAULT 5)
     RETURNS TABLE (topic text, key text, value text, headers jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
+-- Any role may call this too, because it shows only what that role may read of the table.
+CREATE FUNCTION @extschema@.cdc_blocked_key(name text) RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c;
 
 -- The function requires the right to call cdc_status(), which it looks up by name. So the view needs
 -- no grants of its own, and does not keep an update from creating cdc_status() anew.

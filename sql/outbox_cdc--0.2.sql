@@ -67,7 +67,9 @@ CREATE TABLE outbox_cdc.progress (
     -- The database in which a dry run has left the pipeline with no slot, until the gap is recorded.
     dry_run_in       oid,
     -- From cdc_move() until a worker has reached the new cluster.
-    is_moving        boolean NOT NULL DEFAULT false
+    is_moving        boolean NOT NULL DEFAULT false,
+    -- The key of the blocked record, or the id of its outbox row. Only cdc_blocked_key() shows it.
+    failure_key      bytea
 );
 
 CREATE TABLE outbox_cdc.history (
@@ -756,6 +758,10 @@ GRANT EXECUTE ON FUNCTION
 CREATE FUNCTION @extschema@.cdc_preview(name text, tbl regclass, rows integer DEFAULT 5)
     RETURNS TABLE (topic text, key text, value text, headers jsonb)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 5;
+
+-- Any role may call this too, because it shows only what that role may read of the table.
+CREATE FUNCTION @extschema@.cdc_blocked_key(name text) RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c;
 
 -- The function requires the right to call cdc_status(), which it looks up by name. So the view needs
 -- no grants of its own, and does not keep an update from creating cdc_status() anew.

@@ -1,6 +1,6 @@
 /*
  * look.c
- *		The SQL functions that show records to a person.
+ *		The SQL functions that show records and keys to a person.
  *
  * Any role may be given them, because they keep to its own rights on the table.
  */
@@ -8,11 +8,13 @@
 
 #include "api/call.h"
 #include "compat.h"
+#include "monitor/blocked_key.h"
 #include "monitor/preview.h"
 #include "monitor/tail.h"
 
 SQL_FUNCTION(cdc_preview);
 SQL_FUNCTION(cdc_tail);
+SQL_FUNCTION(cdc_blocked_key);
 
 #define MOST_SHOWN 1000
 
@@ -56,4 +58,14 @@ cdc_tail(PG_FUNCTION_ARGS)
 	tail_table(pipeline, PG_GETARG_OID(1), count_argument(fcinfo, "records"), add_record_row,
 			   result_begin(fcinfo));
 	return (Datum) 0;
+}
+
+Datum
+cdc_blocked_key(PG_FUNCTION_ARGS)
+{
+	Jsonb *key = blocked_key(call_get_pipeline(fcinfo));
+
+	if (key == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_JSONB_P(key);
 }

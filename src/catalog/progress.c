@@ -51,7 +51,7 @@ void
 progress_end_former_failure(const Pipeline *pipeline)
 {
 	if (pipeline->former_failure != NULL)
-		catalog_run("UPDATE outbox_cdc.progress SET failed_revision = NULL"
+		catalog_run("UPDATE outbox_cdc.progress SET failed_revision = NULL, failure_key = NULL"
 					" WHERE pipeline = $1::uuid AND request_revision <= $2::bigint",
 					pipeline->id, int_to_text(pipeline->revision));
 }
@@ -105,6 +105,29 @@ progress_store_failure(const Pipeline *pipeline, const Failure *failure, XLogRec
 	history_add(pipeline, HISTORY_FAILURE, from, to,
 				psprintf("%s: %s", failure->reason, failure->message));
 	return true;
+}
+
+void
+progress_store_failure_key(const Pipeline *pipeline, Bytes key)
+{
+	const Oid types[] = {TEXTOID, BYTEAOID};
+	const NullableDatum parameters[] = {
+		{CStringGetTextDatum(pipeline->id)},
+		{key.length > 0 ? PointerGetDatum(cstring_to_text_with_len(key.data, key.length)) : 0,
+		 key.length == 0}};
+
+	catalog_run_typed("UPDATE outbox_cdc.progress SET failure_key = $2 WHERE pipeline = $1::uuid",
+					  lengthof(types), types, parameters);
+}
+
+Bytes
+progress_read_failure_key(const Pipeline *pipeline)
+{
+	List *rows = catalog_run("SELECT failure_key FROM outbox_cdc.progress"
+							 " WHERE pipeline = $1::uuid AND failure_event = $2",
+							 pipeline->id, pipeline->failure->event_id);
+
+	return rows ? bytea_contents(row_get_bytea(linitial(rows), "failure_key")) : BYTES_NULL;
 }
 
 void

@@ -6,6 +6,7 @@
 #define OUTBOX_CDC_CATALOG_PROGRESS_H
 
 #include "catalog/pipeline.h"
+#include "common/record.h"
 #include "protocol/position.h"
 #include "shmem/slot_state.h"
 
@@ -50,6 +51,10 @@ extern bool progress_store_loss(const Pipeline *pipeline);
 /* Stops the pipeline, uses up the resolution, and enters the failure in the history. */
 extern bool progress_store_failure(const Pipeline *pipeline, const Failure *failure,
 								   XLogRecPtr from, XLogRecPtr to);
+
+/* The key of the row that has stopped the pipeline, as in common/row_key.h. It may be null. */
+extern void progress_store_failure_key(const Pipeline *pipeline, Bytes key);
+extern Bytes progress_read_failure_key(const Pipeline *pipeline);
 
 /* Clears former_failure in the catalog. A worker calls it when it is about to stream. */
 extern void progress_end_former_failure(const Pipeline *pipeline);

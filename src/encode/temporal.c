@@ -447,7 +447,8 @@ epoch_write_nanos(ValueEncoder *encoder, Datum value, StringInfo out)
 		json_write_integer(out, count);
 	else
 		writer_write_unrepresentable(encoder, "a timestamp outside the years 1677 to 2262",
-									 "Give time.precision.mode another value.", out);
+									 "Set time.precision.mode to lossless, or to another value.",
+									 out);
 }
 
 /* This and the next two are Connect's own types, which are counts in JSON but text in a header. */

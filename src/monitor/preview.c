@@ -16,8 +16,6 @@
 #include "access/sysattr.h"
 #include "catalog/pg_inherits.h"
 #include "executor/spi.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -60,13 +58,6 @@ show_record(RecordSink *sink, const Record *record)
 	preview->callback(&text, preview->argument);
 }
 
-static bool
-may_select(Oid table, AttrNumber column)
-{
-	return pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
-		   pg_attribute_aclcheck(table, column, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-}
-
 static char *
 build_query(Preview *preview)
 {
@@ -75,7 +66,7 @@ build_query(Preview *preview)
 	bool has_leaves = find_inheritance_children(table->oid, NoLock) != NIL;
 	StringInfoData sql;
 
-	if (has_leaves && !may_select(table->oid, TableOidAttributeNumber))
+	if (has_leaves && !viewed_table_may_select(table, TableOidAttributeNumber))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for column \"tableoid\" of table %s", table->name),
 				errdetail("A row's records depend on the partition or child that holds it."),
@@ -87,7 +78,7 @@ build_query(Preview *preview)
 	{
 		Form_pg_attribute column = TupleDescAttr(columns, i);
 
-		if (!column_is_in_wal(column) || !may_select(table->oid, column->attnum))
+		if (!column_is_in_wal(column) || !viewed_table_may_select(table, column->attnum))
 			continue;
 		preview->selected = lappend(preview->selected, pstrdup(NameStr(column->attname)));
 		appendStringInfo(&sql, ", %s", quote_identifier(NameStr(column->attname)));

@@ -46,6 +46,12 @@ record_printer_decode(RecordPrinter *printer, Bytes value, const RecordSchema *s
 	return decode(printer->avro_values, value, schema);
 }
 
+Bytes
+record_printer_decode_key(RecordPrinter *printer, Bytes key, const RecordSchema *schema)
+{
+	return decode(printer->avro_keys, key, schema);
+}
+
 static char *
 as_text(Bytes bytes, bool is_binary)
 {
@@ -71,7 +77,7 @@ key_as_text(RecordPrinter *printer, const Record *record)
 	if ((printer->key_format == KEYS_INTEGER || printer->key_format == KEYS_LONG) &&
 		integer_key_read(printer->key_format, record->key, &digits))
 		return digits.data;
-	return as_text(decode(printer->avro_keys, record->key, record->key_schema),
+	return as_text(record_printer_decode_key(printer, record->key, record->key_schema),
 				   record->key_form == FORM_BINARY && printer->avro_keys == NULL);
 }
 

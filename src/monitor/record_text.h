@@ -32,6 +32,10 @@ extern RecordPrinter *record_printer_create(const RoutedTable *table, const Opti
  */
 extern Bytes record_printer_decode(RecordPrinter *printer, Bytes value, const RecordSchema *schema);
 
+/* The same for a key. */
+extern Bytes record_printer_decode_key(RecordPrinter *printer, Bytes key,
+									   const RecordSchema *schema);
+
 /* Avro becomes JSON and an integer key its digits. Other bytes that are not text become hex. */
 extern RecordText record_print(RecordPrinter *printer, const Record *record, List *headers);
 

@@ -44,7 +44,7 @@ viewed_table_open(const Pipeline *pipeline, Oid table)
 	viewed.name = qualified_table_name(table);
 	viewed.capture = capture = capture_for_trees(pipeline, list_make1_oid(table));
 
-	/* Whoever can have rows of their choice hashed can tell which value a hash in Kafka stands for. */
+	/* Whoever can have a guess hashed can tell which value a hash in Kafka stands for. */
 	capture->withholds_hashes = !superuser();
 	if (!table_can_be_captured(viewed.relation) ||
 		!OidIsValid(publication_topmost(capture_require_selection(viewed.capture), table)))
@@ -54,6 +54,13 @@ viewed_table_open(const Pipeline *pipeline, Oid table)
 	viewed.database_name = get_database_name(MyDatabaseId);
 	viewed.cache = relation_cache_create(viewed.capture, ROWS_FROM_SNAPSHOT);
 	return viewed;
+}
+
+bool
+viewed_table_may_select(const ViewedTable *table, AttrNumber column)
+{
+	return pg_class_aclcheck(table->oid, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
+		   pg_attribute_aclcheck(table->oid, column, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
 }
 
 const CachedRelation *

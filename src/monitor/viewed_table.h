@@ -23,6 +23,9 @@ typedef struct ViewedTable
  */
 extern ViewedTable viewed_table_open(const Pipeline *pipeline, Oid table);
 
+/* Whether the caller has SELECT on the column, by itself or with its table. */
+extern bool viewed_table_may_select(const ViewedTable *table, AttrNumber column);
+
 /*
  * Returns the routing of the table or of one below it, or NULL if that is gone or not captured.
  * Call it under encode_pin_settings_locally().

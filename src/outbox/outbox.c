@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "common/row_key.h"
 #include "common/text.h"
 #include "compat.h"
 #include "encode/json_infer.h"
@@ -23,6 +24,7 @@
 #include "outbox/columns.h"
 #include "outbox/outbox.h"
 #include "outbox/topics.h"
+#include "protocol/rejection.h"
 
 struct Outbox
 {
@@ -147,12 +149,13 @@ add_own_headers(Record *record, Jsonb *headers, const char *source)
 
 /* The headers come in Debezium's order, and there is room for the event id after them. */
 static const char *
-add_headers(const OutboxLayout *layout, const char *source, const Row *row, Record *record)
+add_headers(const OutboxLayout *layout, const char *source, const Row *row, Bytes id,
+			Record *record)
 {
 	ListCell *cell;
 
 	add_trace_context(record, outbox_field_plain(layout->tracing, row));
-	(void) add_header(record, BYTES_LITERAL("id"), outbox_field_header(layout->id, row));
+	(void) add_header(record, BYTES_LITERAL(OUTBOX_ID_HEADER), id);
 	foreach (cell, layout->in_headers)
 	{
 		const PlacedField *placed = lfirst(cell);
@@ -443,9 +446,12 @@ find_timestamp(const Outbox *outbox, const Row *row)
 const char *
 outbox_build(Outbox *outbox, const Row *row, Record *record)
 {
+	Bytes id;
 	Bytes route;
 
 	outbox_check_columns(outbox);
+	id = outbox_field_header(outbox->layout->id, row);
+	row_key_note(id);
 	route = outbox_field_plain(outbox->layout->route, row);
 	record_start(record, outbox_topics_route(outbox->topics, route));
 	record->source = OidIsValid(outbox->table.table) ? &outbox->table : NULL;
@@ -454,5 +460,5 @@ outbox_build(Outbox *outbox, const Row *row, Record *record)
 	record->timestamp = find_timestamp(outbox, row);
 	build_key(outbox->layout, row, record);
 	build_value(outbox->layout, row, route, record);
-	return add_headers(outbox->layout, outbox->source.columns.name, row, record);
+	return add_headers(outbox->layout, outbox->source.columns.name, row, id, record);
 }

@@ -361,7 +361,7 @@ refuse_outbox_update(const CachedRelation *entry)
 {
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errreason(REASON_EVENT_BLOCKED),
 			errmsg("a row of outbox table %s was updated", qualified_table_name(entry->relid)),
-			errhint("To pass over all updates, set table.op.invalid.behavior to warn."));
+			errhint("Set table.op.invalid.behavior to warn, to pass over all updates."));
 }
 
 void

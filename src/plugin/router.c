@@ -9,6 +9,7 @@
 #include "common/hashfn.h"
 
 #include "common/event_id.h"
+#include "common/row_key.h"
 #include "format/format.h"
 #include "plugin/router.h"
 #include "route/envelope.h"
@@ -168,6 +169,7 @@ write_key(Router *router, RoutedTable *table, const Row *row, const Row *old_row
 	resetStringInfo(buffer);
 	if (unlikely(!routed_table_write_key(table, row, old_row, buffer)))
 		warn_of_placeholder_in_key(router, table);
+	row_key_note((Bytes){buffer->data, buffer->len});
 	return (Bytes){buffer->data, buffer->len};
 }
 
@@ -180,6 +182,7 @@ begin_event(Router *router, uint64 number, EventPart part)
 		return false;
 	router->change_number = number;
 	router->first_part = part;
+	row_key_note(BYTES_NULL);
 	router->encoding = true;
 	event_id_set_ordinal(router->event_id, event_ordinal(number, part));
 	if (unlikely(router->sink->set_current_event != NULL))

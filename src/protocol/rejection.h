@@ -8,6 +8,11 @@
 #include "protocol/position.h"
 
 #define REJECTION_TOPIC_SIZE 256
+#define REJECTION_KEY_SIZE 1024
+#define REJECTION_ID_SIZE 128
+
+/* The header in which an outbox's event has the id of its row. */
+#define OUTBOX_ID_HEADER "id"
 
 typedef enum RejectionCause
 {
@@ -41,6 +46,12 @@ typedef struct Rejection
 	/* If the registry has rejected a schema, this is its handle, and all else is 0. */
 	uint64_t schema;
 	char topic[REJECTION_TOPIC_SIZE];
+
+	/* What names the record's row, which no log may show. A length is 0 if they do not fit. */
+	uint32_t key_length;
+	uint32_t id_length;
+	char key[REJECTION_KEY_SIZE];
+	char id[REJECTION_ID_SIZE]; /* the value of OUTBOX_ID_HEADER */
 } Rejection;
 
 #endif

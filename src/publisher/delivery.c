@@ -210,8 +210,10 @@ delivery_submit(Frame *frame)
 	/* Halting may free the frame, after which only the record's prefix and lengths are of use. */
 	if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
+		Rejection rejection = produce_error_rejection_of(&record, error);
+
 		delivery_halt(error);
-		produce_error_report_unsent(&record, error);
+		produce_error_report_unsent(&record, rejection, error);
 	}
 }
 

@@ -109,15 +109,35 @@ cause_of(rd_kafka_resp_err_t error, const FramedRecord *record)
 	}
 }
 
-static Rejection
-rejection_of(const FramedRecord *record, rd_kafka_resp_err_t error)
+/* Returns the length of the copy. */
+static uint32_t
+copy_if_fits(char *destination, size_t room, Span bytes)
+{
+	if (bytes.data == NULL || bytes.length > room)
+		return 0;
+	memcpy(destination, bytes.data, bytes.length);
+	return (uint32_t) bytes.length;
+}
+
+/* Copies what it needs of the record's bytes, so their frame may go afterwards. */
+Rejection
+produce_error_rejection_of(const FramedRecord *record, rd_kafka_resp_err_t error)
 {
 	Rejection rejection = {cause_of(error, record), record->prefix.table, record->prefix.event,
 						   record->prefix.partition,
 						   .size = record->key.length + record->value.length};
 
 	for (uint32_t i = 0; i < record->prefix.header_count; i++)
-		rejection.size += record->header_names[i].length + record->header_values[i].length;
+	{
+		Span name = record->header_names[i];
+
+		rejection.size += name.length + record->header_values[i].length;
+		if (name.length == strlen(OUTBOX_ID_HEADER) &&
+			memcmp(name.data, OUTBOX_ID_HEADER, name.length) == 0)
+			rejection.id_length =
+				copy_if_fits(rejection.id, sizeof(rejection.id), record->header_values[i]);
+	}
+	rejection.key_length = copy_if_fits(rejection.key, sizeof(rejection.key), record->key);
 	(void) snprintf(rejection.topic, sizeof(rejection.topic), "%s", topic_name_of(record));
 	return rejection;
 }
@@ -148,9 +168,9 @@ send_rejection(const Rejection *rejection, const char *words)
 
 /* Tells the worker of a record that never went to a broker. This does not exit. */
 void
-produce_error_report_unsent(const FramedRecord *record, rd_kafka_resp_err_t error)
+produce_error_report_unsent(const FramedRecord *record, Rejection rejection,
+							rd_kafka_resp_err_t error)
 {
-	Rejection rejection = rejection_of(record, error);
 	const char *why_forbidden = topic_of(record)->why_forbidden;
 
 	/* librdkafka uses the broker's error code for its own limit too. */
@@ -198,7 +218,7 @@ produce_error_note_report(const Frame *frame, const rd_kafka_message_t *report)
 		reported.error = report->err;
 		reported.topic = report->rkt;
 		reported.partition = report->partition;
-		reported.first = rejection_of(&record, report->err);
+		reported.first = produce_error_rejection_of(&record, report->err);
 		reported.first.was_sent = true;
 		reported.records = reported.bytes = 0;
 	}

@@ -9,7 +9,9 @@
 
 #include "publisher/channel.h"
 
-extern void produce_error_report_unsent(const FramedRecord *record, rd_kafka_resp_err_t error);
+extern Rejection produce_error_rejection_of(const FramedRecord *record, rd_kafka_resp_err_t error);
+extern void produce_error_report_unsent(const FramedRecord *record, Rejection rejection,
+										rd_kafka_resp_err_t error);
 extern void produce_error_note_report(const Frame *frame, const rd_kafka_message_t *report);
 extern void produce_error_note_overtaken(const rd_kafka_message_t *report);
 extern void produce_error_note_refusal(rd_kafka_resp_err_t error);

@@ -248,7 +248,10 @@ exit_for_forbidden_topic(void)
 		while (frame->header.type == FRAME_RECORDS && record_read(&rest, &record))
 			if (strcmp(topic_name_of(&record), txn.forbidden_topic) == 0)
 			{
-				produce_error_report_unsent(&record, RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+				rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+
+				produce_error_report_unsent(&record, produce_error_rejection_of(&record, error),
+											error);
 				exit_now();
 			}
 	}

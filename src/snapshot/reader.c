@@ -22,6 +22,7 @@
 
 #include "catalog/problem.h"
 #include "catalog/snapshot_queue.h"
+#include "common/row_key.h"
 #include "encode/server_text.h"
 #include "encode/size_limit.h"
 #include "shmem/crash_counter.h"
@@ -224,7 +225,7 @@ reply_with_error(MemoryContext context)
 		appendBinaryStringInfo(&text, error->message, (int) strlen(error->message) + 1);
 		appendBinaryStringInfo(&text, error->hint, (int) strlen(error->hint) + 1);
 		reply = (ReaderReply){REPLY_BLOCKED, .published_as = row.table, .blocked = row.event,
-							  .text = {text.data, text.len}};
+							  .text = {text.data, text.len}, .records = row_key_noted()};
 	}
 	else if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
 		reply = reply_in_words(REPLY_BUSY, "another transaction holds a lock that it needs");

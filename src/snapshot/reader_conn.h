@@ -96,7 +96,7 @@ typedef struct ReaderReply
 	Bytes text;
 	Bytes topics;  /* what the records' handles stand for; see message_put_topic() */
 	Bytes schemas; /* likewise, each a definition as message_put_bytes() writes it */
-	Bytes records; /* as protocol/record_layout.h describes them */
+	Bytes records; /* as in protocol/record_layout.h; with REPLY_BLOCKED, the row's key */
 } ReaderReply;
 
 /* What a reader is told when it starts. */

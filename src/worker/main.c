@@ -275,8 +275,7 @@ record_failure(void *failure)
 	if ((reason == REASON_SLOT_AHEAD_OF_OFFSET || reason == REASON_OFFSET_AHEAD_OF_SLOT) &&
 		slot_state_read(pipeline->slot_name, &slot))
 		other = slot.confirmed_flush;
-	(void) progress_store_failure(pipeline, failure, Min(pipeline->known_lsn, other),
-								  Max(pipeline->known_lsn, other));
+	poison_store_failure(failure, Min(pipeline->known_lsn, other), Max(pipeline->known_lsn, other));
 }
 
 /* Finds the reason code for an error that is not about an event. It may improve the failure. */

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "common/event_id.h"
+#include "common/row_key.h"
 #include "common/wal.h"
 #include "kafka_client/publisher_conn.h"
 #include "options/option_value.h"
@@ -16,6 +17,7 @@
 #include "worker/backfill/backfill.h"
 #include "worker/core/event_loop.h"
 #include "worker/core/state.h"
+#include "worker/errors/advice.h"
 #include "worker/errors/dead_letter.h"
 #include "worker/errors/poison.h"
 #include "worker/position/delivery.h"
@@ -27,6 +29,9 @@ static PoisonRecovery *recovery;
 /* Set if the error that is being raised comes from the snapshot reader or from the drain. */
 static bool knows_blocked_event = false;
 static Interruption blocked_event;
+
+/* Set once the pipeline is to stop at an event. */
+static const Blockage *blockage = NULL;
 
 /* Whether this worker has sent an update with a TOASTed value that it could have left out. */
 static bool has_sent_large_values = false;
@@ -169,6 +174,7 @@ poison_raise_for_row(const ReaderReply *reply)
 {
 	const char *message = reply->text.data;
 
+	row_key_note(reply->records);
 	poison_raise_for_event((Interruption){reply->blocked, reply->published_as},
 						   ERRCODE_DATA_EXCEPTION, message, message + strlen(message) + 1);
 }
@@ -180,18 +186,39 @@ number_or_null(uint64 number)
 }
 
 static PoisonOutcome
-block_at(EventPosition event, Oid table, Failure *failure)
+block_at(Blockage found, Failure *failure)
 {
-	failure->event_id = event_id_of(MyWorker.pipeline->epoch, event);
-	failure->table = number_or_null(table);
-	failure->hint =
-		psprintf("%s%sTo go on without the event: SELECT cdc_skip('%s', '%s').%s",
-				 failure->hint ? failure->hint : "", failure->hint ? " " : "",
-				 MyWorker.pipeline->name, failure->event_id,
-				 event.commit_lsn == InvalidXLogRecPtr
-					 ? " It is a snapshot's row, so cdc_snapshot_pause() lets changes flow too."
-					 : "");
+	found.explanation = failure->hint ? failure->hint : "";
+	blockage = memcpy(palloc(sizeof(Blockage)), &found, sizeof(Blockage));
+	failure->event_id = event_id_of(MyWorker.pipeline->epoch, found.event);
+	failure->table = number_or_null(found.table);
+	failure->hint = psprintf("%s%sThe hint in cdc_status() has the commands.", found.explanation,
+							 failure->hint ? " " : "");
 	return POISON_BLOCKED;
+}
+
+/* An outbox's record has the key of an aggregate, which does not say which row it is. */
+static Bytes
+key_of_rejected_row(const Rejection *rejection)
+{
+	if (capture_is_outbox(MyWorker.capture, rejection->table))
+		return (Bytes){rejection->id, (int) Min(rejection->id_length, sizeof(rejection->id))};
+	return (Bytes){rejection->key, (int) Min(rejection->key_length, sizeof(rejection->key))};
+}
+
+void
+poison_store_failure(const Failure *failure, XLogRecPtr from, XLogRecPtr to)
+{
+	Failure stored = *failure;
+	Bytes key = BYTES_NULL;
+
+	if (blockage != NULL)
+	{
+		stored.hint = advice_for_blockage(blockage);
+		key = blockage->rejection ? key_of_rejected_row(blockage->rejection) : row_key_noted();
+	}
+	if (progress_store_failure(MyWorker.pipeline, &stored, from, to))
+		progress_store_failure_key(MyWorker.pipeline, key);
 }
 
 /*
@@ -269,17 +296,16 @@ static PoisonOutcome
 handle_rejection(const Rejection *rejection, Failure *failure)
 {
 	static const char *const hints[] = {
-		[REJECTION_CLIENT_LIMIT] =
-			"Raise the topic's max.message.bytes, and kafka.message.max.bytes with cdc_alter().",
-		[REJECTION_TOPIC_LIMIT] = "Raise the topic's max.message.bytes and call cdc_resume().",
-		[REJECTION_TOPIC] = "Let the pipeline describe, create and write to the topic and call "
-							"cdc_resume(), or send the event to another.",
-		[REJECTION_PARTITION] = "Give the topic more partitions and call cdc_resume().",
+		[REJECTION_CLIENT_LIMIT] = "Raise kafka.message.max.bytes, and the topic's "
+								   "max.message.bytes unless that is high enough.",
+		[REJECTION_TOPIC_LIMIT] = "Raise the topic's max.message.bytes.",
+		[REJECTION_TOPIC] = "Let the pipeline describe, create and write to the topic, or send the "
+							"event to another.",
+		[REJECTION_PARTITION] = "Give the topic more partitions.",
 		[REJECTION_NULL_KEY] =
-			"A compacted topic takes no null key. Change its cleanup.policy and call cdc_resume(), "
-			"or set message.key.columns, or leave truncates out with skipped.operations.",
-		[REJECTION_OTHER] =
-			"If a setting of the topic is at fault, change it and call cdc_resume().",
+			"A compacted topic takes no null key. Change its cleanup.policy, or set "
+			"message.key.columns, or leave truncates out with skipped.operations.",
+		[REJECTION_OTHER] = "If a setting of the topic is at fault, change it.",
 	};
 
 	if (rejection->smaller_batch > 0)
@@ -318,7 +344,9 @@ handle_rejection(const Rejection *rejection, Failure *failure)
 	failure->topic = rejection->topic;
 	failure->size = number_or_null(rejection->size);
 	failure->limit = number_or_null(rejection->limit);
-	return block_at(rejection->event, rejection->table, failure);
+	return block_at((Blockage){rejection->event, rejection->table,
+							   memcpy(palloc(sizeof(Rejection)), rejection, sizeof(Rejection))},
+					failure);
 }
 
 static PoisonOutcome
@@ -335,7 +363,9 @@ handle_unencodable(const Interruption *interruption, const ErrorData *error, Fai
 		failure->row_xid = psprintf("%u", interruption->row_xid);
 	if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
 		failure->limit = number_or_null(options_largest_record(MyWorker.options));
-	return block_at(interruption->event, interruption->table, failure);
+	return block_at((Blockage){interruption->event, interruption->table,
+							   .is_too_large = failure->limit != NULL},
+					failure);
 }
 
 /* The limit on requests holds for every topic, and in a search too. */

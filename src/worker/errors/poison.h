@@ -56,6 +56,12 @@ extern void poison_raise_for_row(const ReaderReply *reply);
 extern PoisonOutcome poison_diagnose(ErrorData *error, Failure *failure);
 
 /*
+ * Stops the pipeline, in a transaction. A blocked event's hint gets its commands here, and its
+ * row's key is stored. The positions are as in progress_store_failure().
+ */
+extern void poison_store_failure(const Failure *failure, XLogRecPtr from, XLogRecPtr to);
+
+/*
  * Whether this is a spooler, and the next one would meet the same error. If so, none is started
  * until the slot has passed this place. The error must not stop the pipeline or replace its
  * failure: what precedes it is yet to be delivered, and the worker that does so will meet it too.
