@@ -8,6 +8,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -39,7 +40,12 @@ SQL_FUNCTION(cdc_secret_out);
 	"         AND pg_catalog.jsonb_array_length(pg_catalog.jsonb_path_query_array(headers, "       \
 	"'$.*'))"                                                                                      \
 	"             OPERATOR(pg_catalog.<=) %d),"                                                    \
-	"created_at pg_catalog.timestamptz NOT NULL DEFAULT pg_catalog.now()"
+	"created_at pg_catalog.timestamptz NOT NULL DEFAULT pg_catalog.now(),"                         \
+	"CONSTRAINT event_fits_in_a_record CHECK (pg_catalog.octet_length(pg_catalog.convert_to("      \
+	"  pg_catalog.concat(aggregateid, type, payload, headers), '%s')) OPERATOR(pg_catalog.<=) %d)"
+
+/* More than an event's ids, the names and lengths of its headers, and its batch add to that. */
+#define EVENT_OVERHEAD 1024
 
 /* Whether this is a table with the columns above. It may have been given more. */
 static bool
@@ -98,9 +104,11 @@ cdc_create_outbox_table(PG_FUNCTION_ARGS)
 				errmsg("outbox table \"%s\" already exists, skipping", name->relname));
 		PG_RETURN_OID(existing);
 	}
-	command = psprintf("CREATE TABLE %s (" OUTBOX_COLUMNS ")",
-					   quote_qualified_identifier(get_namespace_name(schema), name->relname),
-					   MOST_OWN_HEADERS);
+	command =
+		psprintf("CREATE TABLE %s (" OUTBOX_COLUMNS ")",
+				 quote_qualified_identifier(get_namespace_name(schema), name->relname),
+				 MOST_OWN_HEADERS, GetDatabaseEncoding() == PG_SQL_ASCII ? "SQL_ASCII" : "UTF8",
+				 DEFAULT_MESSAGE_MAX_BYTES - EVENT_OVERHEAD);
 
 	if (SPI_connect() != SPI_OK_CONNECT || SPI_execute(command, false, 0) != SPI_OK_UTILITY)
 		elog(ERROR, "could not create an outbox table");
