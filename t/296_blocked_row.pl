@@ -61,6 +61,11 @@ subtest 'a row that is too large' => sub {
 
 	is(scalar repair()->records('docs'), 1, 'the repair delivers it');
 	is($node->sql('SELECT failure_key FROM outbox_cdc.progress'), '', 'and the key is forgotten');
+
+	$pipeline->call('alter', { 'kafka.message.max.bytes' => undef });
+	like(blocked_by(q{INSERT INTO docs VALUES ('t', 9, repeat('x', 17000000))})->{detail}, qr/to be encoded/, 'one that is not even encoded');
+	is($node->sql(key_sql()), '{"id": 9, "tenant": "t"}', 'has its key too');
+	is(repair()->status->{state}, 'streaming', 'and its repair');
 };
 
 subtest 'a value that has no form, in a snapshot and in the stream' => sub {
@@ -94,6 +99,10 @@ subtest 'rows of an outbox' => sub {
 
 	blocked_by(q{INSERT INTO events (aggregateid, part, created_at) VALUES ('b', 2, now() + '1 year')});
 	repair()->has_events([qw(a b)], 'a timestamp that Kafka refuses is left to it');
+
+	$pipeline->add_outbox('events', { 'table.op.invalid.behavior' => 'fatal' });
+	blocked_by(q{UPDATE events SET type = 'Changed'});
+	repair()->has_events([qw(a b)], 'updates are passed over');
 
 	blocked_by(q{INSERT INTO events (aggregatetype) VALUES ('not legal')});
 	is($node->sql(key_sql()), '{"id": "3"}', 'one with a bad route has its id too');
