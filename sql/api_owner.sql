@@ -161,6 +161,13 @@ ALTER TABLE shop.orders OWNER TO regress_other;
 SELECT tbl, detail, hint FROM cdc_problems() WHERE reason = 'owner_mismatch' ORDER BY tbl::text;
 SET LOCAL ROLE regress_shop;
 SELECT cdc_remove_table('shop', 'shop.orders');
+SELECT left(refusal($$SELECT cdc_add_table('shop', 'shop.parts', '{"flatten": false}')$$), 5);
+SAVEPOINT unowned;
+SELECT cdc_alter('shop', '{"table.exclude.list": "shop.parts_2"}');
+SELECT cdc_add_table('shop', 'shop.parts', '{"flatten": false}');
+SELECT count(*) FROM cdc_problems() WHERE reason = 'owner_mismatch';
+SELECT left(refusal($$SELECT cdc_unhide('shop', 'shop.parts')$$), 5);
+ROLLBACK TO unowned;
 RESET ROLE;
 ALTER TABLE shop.parts_2 OWNER TO regress_shop;
 SELECT count(*) FROM cdc_problems() WHERE reason = 'owner_mismatch';
@@ -203,10 +210,31 @@ ROLLBACK;
 -- Taking it back pauses it, if the owner's list then matches more.
 BEGIN;
 SELECT cdc_resume('shop');
+SELECT cdc_snapshot('shop', 'shop.orders', 'id > 1');
 SELECT cdc_set_owner('shop', NULL);
+SELECT state FROM cdc_snapshot_status() WHERE condition IS NOT NULL;
 SELECT goal, owner IS NULL FROM outbox_cdc.pipeline WHERE name = 'shop';
 SET LOCAL ROLE regress_shop;
 SELECT left(refusal($$SELECT cdc_pause('shop')$$), 5);
+ROLLBACK;
+
+-- Neither a table that cannot be routed nor a lost publication stands in the way of that.
+BEGIN;
+SELECT cdc_alter('shop', '{"schema.include.list": null}');
+SELECT cdc_resume('shop');
+SAVEPOINT given;
+ALTER TABLE shop.outbox DROP aggregateid CASCADE;
+SELECT cdc_set_owner('shop', current_user::regrole);
+SELECT goal, owner IS NULL FROM outbox_cdc.pipeline WHERE name = 'shop';
+ROLLBACK TO given;
+DROP PUBLICATION cdc_shop;
+SELECT cdc_set_owner('shop', NULL);
+ROLLBACK;
+
+-- What else a new owner gets, and what the pipeline loses, is said.
+BEGIN;
+CALL create_paused('copy', '{}', '{"topic.prefix": "hr", "defaults": "debezium", "outbox.emit": true}');
+SELECT cdc_set_owner('copy', 'regress_shop');
 ROLLBACK;
 
 -- Down and up. The superuser's options come back, and the owner's do not.

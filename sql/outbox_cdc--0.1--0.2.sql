@@ -565,6 +565,12 @@ BEGIN
         WHERE NOT granted @> jsonb_build_array(jsonb_build_object('function', objoid, 'role', grantee)))
     WHERE classoid = 'pg_proc'::regclass
       AND granted @> jsonb_build_array(jsonb_build_object('function', objoid));
+
+    -- From PostgreSQL 17 on, each role in there has a dependency, which would outlast DROP OWNED.
+    DELETE FROM pg_shdepend
+    WHERE deptype = 'i' AND classid = 'pg_proc'::regclass
+      AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+      AND granted @> jsonb_build_array(jsonb_build_object('function', objid, 'role', refobjid));
 END $$;
 
 -- This stays last, so that it covers every table and sequence.

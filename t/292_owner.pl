@@ -5,6 +5,7 @@ use warnings;
 use OutboxCdc::Broker;
 use OutboxCdc::Cluster;
 use OutboxCdc::Record;
+use OutboxCdc::Registry;
 use Test::More;
 
 my $node = OutboxCdc::Cluster->start_new('main');
@@ -166,6 +167,31 @@ subtest 'a record from before' => sub {
 	$former->call('drop');
 };
 
+subtest 'a topic or a subject that only the worker meets' => sub {
+	my $registry = OutboxCdc::Registry->start_new;
+	my $stray = "unforeseen_$$";
+
+	owner_calls('alter', { 'topic.rename.regex' => '.*unforeseen', 'topic.rename.replacement' => $stray });
+	$pipeline->catch_up;
+	as('shop', 'CREATE TABLE unforeseen (id int PRIMARY KEY); INSERT INTO unforeseen VALUES (1)');
+	like($pipeline->wait_for_status({ reason => 'invalid_configuration' })->{detail},
+		qr/"$stray".*has not been given/, 'a new table cannot leave the given topics');
+	ok(!has_topic($stray), 'and its topic is not created');
+
+	$node->sql('CREATE TABLE kinds (id int PRIMARY KEY); ALTER TABLE kinds OWNER TO hr');
+	my $avro = $node->create_pipeline(label => 'avro', tables => ['kinds'], options => { $registry->options });
+	$avro->call('set_owner', 'hr');
+	as('hr', $avro->call_sql('alter', { format => 'avro' }), 'INSERT INTO kinds VALUES (1)');
+	is(scalar $avro->delivered('kinds'), 1, 'an owner can use the registry');
+	as('hr',
+		$avro->call_sql('alter', { 'subject.name.strategy' => 'record', 'value.schema.name' => 'other.Value' }),
+		'INSERT INTO kinds VALUES (2)');
+	like($avro->wait_for_status({ reason => 'invalid_configuration' })->{detail},
+		qr/subject "other.Value"/, "but not another's subject");
+	$avro->call('drop');
+	$registry->stop;
+};
+
 subtest 'down, and up again' => sub {
 	owner_calls('drop');
 	$node->wait_for('NOT EXISTS (SELECT FROM cdc_status())');
@@ -203,19 +229,21 @@ subtest 'grants made under version 0.1' => sub {
 	$node->sql('CREATE DATABASE updated');
 	$node->sql(
 		"CREATE EXTENSION outbox_cdc VERSION '0.1';
-		 GRANT EXECUTE ON FUNCTION cdc_status, cdc_history TO hr;
+		 CREATE ROLE watcher; GRANT EXECUTE ON FUNCTION cdc_status, cdc_history TO watcher;
 		 GRANT EXECUTE ON FUNCTION cdc_snapshot_status TO PUBLIC", 'updated');
 	is($node->sql('SET ROLE shop; SELECT count(*) FROM cdc_snapshot_status()', 'updated'),
 		0, 'hold until the update');
 	my (undef, undef, $messages) = $node->psql('updated', 'ALTER EXTENSION outbox_cdc UPDATE');
 	like($messages, qr/grant of cdc_snapshot_status to PUBLIC/, 'which warns of one to PUBLIC');
-	is($node->sql('SET ROLE hr; SELECT count(*) FROM cdc_status()', 'updated'), 0, 'and keeps the others');
+	is($node->sql('SET ROLE watcher; SELECT count(*) FROM cdc_status()', 'updated'), 0, 'and keeps the others');
 	like($node->error_of('SET ROLE shop; SELECT cdc_status()', 'updated'), qr/42501/, 'only');
 
 	$node->command_ok([ 'pg_dump', "--file=$dump", 'updated' ], 'pg_dump');
 	is_deeply(
-		[ PostgreSQL::Test::Utils::slurp_file($dump) =~ /^GRANT ALL ON FUNCTION public\.(\w+).* TO hr;/mg ],
+		[ PostgreSQL::Test::Utils::slurp_file($dump) =~ /^GRANT ALL ON FUNCTION public\.(\w+).* TO watcher;/mg ],
 		[qw(cdc_history cdc_status)], 'a dump has them');
+	is($node->error_of('REVOKE ALL ON FUNCTION cdc_status, cdc_history FROM watcher; DROP ROLE watcher', 'updated'),
+		'', 'and nothing else holds on to the role');
 };
 
 done_testing();

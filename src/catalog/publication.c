@@ -330,18 +330,6 @@ table_belongs_to(Oid table, Oid role)
 	return belongs;
 }
 
-Oid
-table_first_not_owned_by(Oid table, Oid role)
-{
-	List *members = OidIsValid(role) ? table_with_descendants(table, NoLock) : NIL;
-	ListCell *cell;
-
-	foreach (cell, members)
-		if (!table_belongs_to(lfirst_oid(cell), role) && get_rel_name(lfirst_oid(cell)) != NULL)
-			return lfirst_oid(cell);
-	return InvalidOid;
-}
-
 /*
  * This alone keeps a pipeline's owner from other roles' rows, in the stream and in snapshots.
  * Membership in the table's owner is not enough, because its end would leave no trace on the table.

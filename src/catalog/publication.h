@@ -105,9 +105,6 @@ extern List *table_leaves(Oid table);
 /* Whether the table exists and has this very owner. An invalid role stands for any. */
 extern bool table_belongs_to(Oid table, Oid role);
 
-/* The table, or the first below it, that exists and does not; or InvalidOid. */
-extern Oid table_first_not_owned_by(Oid table, Oid role);
-
 /* Whether it is FOR ALL TABLES, or FOR TABLES IN SCHEMA of this table. */
 extern bool publication_has_schema_of(const TableSelection *selection, Oid table);
 

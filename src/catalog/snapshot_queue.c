@@ -206,6 +206,16 @@ snapshot_queue_set_state(const Pipeline *pipeline, Oid table, JobState state)
 	return list_length(rows);
 }
 
+int
+snapshot_queue_cancel_conditional(const Pipeline *pipeline)
+{
+	return list_length(catalog_run(
+		"UPDATE outbox_cdc.snapshot"
+		"   SET state = 'cancelled', error = NULL, finished_at = clock_timestamp()"
+		" WHERE pipeline = $1::uuid AND condition IS NOT NULL AND " UNFINISHED_JOB " RETURNING id",
+		pipeline->id));
+}
+
 void
 snapshot_queue_retry_failed(const Pipeline *pipeline)
 {

@@ -47,6 +47,9 @@ extern void snapshot_queue_for_restart(const Pipeline *pipeline);
 
 /* Moves unfinished jobs to a state, and returns how many. An invalid table stands for all. */
 extern int snapshot_queue_set_state(const Pipeline *pipeline, Oid table, JobState state);
+
+/* Cancels the unfinished jobs that have a condition, and returns how many. */
+extern int snapshot_queue_cancel_conditional(const Pipeline *pipeline);
 extern void snapshot_queue_retry_failed(const Pipeline *pipeline);
 
 /*

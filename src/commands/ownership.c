@@ -17,6 +17,7 @@
 #include "catalog/query.h"
 #include "commands/option_changes.h"
 #include "commands/ownership.h"
+#include "options/name_list.h"
 #include "options/options.h"
 
 #define OPTIONS_KEY "options"
@@ -123,14 +124,12 @@ ownership_complete_document(const char *name, Jsonb *document)
 				  jsonb_from_text(psprintf("{\"" OPTIONS_KEY "\":%s}", jsonb_to_text(options))));
 }
 
-void
-ownership_require_table(const Pipeline *pipeline, Oid table)
+static void
+require_owned(const Pipeline *pipeline, Oid table)
 {
-	Oid other = table_first_not_owned_by(table, pipeline->owner);
-
-	if (OidIsValid(other))
+	if (!table_belongs_to(table, pipeline->owner) && get_rel_name(table) != NULL)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for table %s", qualified_table_name(other)),
+				errmsg("permission denied for table %s", qualified_table_name(table)),
 				errdetail("Pipeline \"%s\" can capture only the tables of its owner, role %s.",
 						  pipeline->name, role_name(pipeline->owner)),
 				errhint("Give the table to that role with ALTER TABLE ... OWNER TO, or use another "
@@ -138,16 +137,41 @@ ownership_require_table(const Pipeline *pipeline, Oid table)
 				errhidestmt(true));
 }
 
+/* Whether the options leave a partition or a child out of its table, whoever owns it. */
+static bool
+is_left_out(const Capture *capture, Oid table, Oid member)
+{
+	return table_ancestors_under(capture->options, member) == NIL ||
+		   (!capture_is_outbox(capture, table) &&
+			table_is_excluded(&capture->options->filters, member));
+}
+
+void
+ownership_require_table(const Pipeline *pipeline, const Capture *capture, Oid table)
+{
+	List *members = OidIsValid(pipeline->owner) ? table_with_descendants(table, NoLock) : NIL;
+	ListCell *cell;
+
+	foreach (cell, members)
+		if (lfirst_oid(cell) == table || !is_left_out(capture, table, lfirst_oid(cell)))
+			require_owned(pipeline, lfirst_oid(cell));
+}
+
 void
 ownership_require_callers_table(const Pipeline *pipeline, Oid table)
 {
+	List *members;
+	ListCell *cell;
+
 	if (superuser())
 		return;
 	if (get_rel_name(table) == NULL)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for the table with OID %u", table),
 				errdetail("It does not exist, and may have been another role's."));
-	ownership_require_table(pipeline, table);
+	members = table_with_descendants(table, NoLock);
+	foreach (cell, members)
+		require_owned(pipeline, lfirst_oid(cell));
 }
 
 /* What a superuser creates is never another role's, merely for having a name that once was. */

@@ -7,7 +7,7 @@
 #ifndef OUTBOX_CDC_COMMANDS_OWNERSHIP_H
 #define OUTBOX_CDC_COMMANDS_OWNERSHIP_H
 
-#include "catalog/pipeline.h"
+#include "catalog/capture.h"
 
 /*
  * Raises an error unless the caller may make these changes to the stored options, which may be
@@ -22,10 +22,10 @@ extern void ownership_check_options(Jsonb *stored, Jsonb *changes, OptionScope s
 extern Jsonb *ownership_complete_options(const char *name, Jsonb *given);
 extern Jsonb *ownership_complete_document(const char *name, Jsonb *document);
 
-/* Raises an error if the table, or one below it, is not the owner's. That holds for any caller. */
-extern void ownership_require_table(const Pipeline *pipeline, Oid table);
+/* Raises an error if the table, or one to be captured with it, is not the owner's. */
+extern void ownership_require_table(const Pipeline *pipeline, const Capture *capture, Oid table);
 
-/* The same only for an owner's call, and also if the table has been dropped. */
+/* For an owner's call only. Raises an error unless the table exists, and is wholly its own. */
 extern void ownership_require_callers_table(const Pipeline *pipeline, Oid table);
 
 /* For a pipeline that has just been inserted, and is about to get these options. */

@@ -26,15 +26,41 @@
 #include "options/given_topics.h"
 #include "plugin/table_key.h"
 
+/* The tables, and those below them that belong to the role. */
 static List *
-with_descendants(List *tables)
+with_own_descendants(List *tables, Oid role)
 {
 	List *all = NIL;
 	ListCell *cell;
 
 	foreach (cell, tables)
 		all = list_concat(all, table_with_descendants(lfirst_oid(cell), NoLock));
+	foreach (cell, all)
+		if (!table_belongs_to(lfirst_oid(cell), role))
+			all = foreach_delete_current(all, cell);
 	return all;
+}
+
+/* The other pipeline's topics would be open to this one's owner. */
+static void
+warn_of_shared_prefixes(const Pipeline *pipeline, const Options *options)
+{
+	List *others = pipeline_list();
+	ListCell *cell;
+
+	foreach (cell, others)
+	{
+		const Pipeline *other = lfirst(cell);
+		const Setting *given = settings_find(settings_from_jsonb(other->settings), "topic.prefix");
+		const char *prefix = given ? given->value : other->name;
+
+		if (other->owner != pipeline->owner && other->goal != GOAL_DROPPED &&
+			topic_is_given_for_tables(options, psprintf("%s%s", prefix, options->topic_delimiter)))
+			ereport(WARNING,
+					errmsg("role %s can now use the topics of pipeline \"%s\" too",
+						   role_name(pipeline->owner), other->name),
+					errhint("Give one of the two pipelines another topic.prefix."));
+	}
 }
 
 /* Says what the role gets, and which of others' events the pipeline will no longer have. */
@@ -45,6 +71,7 @@ announce_gift(const Pipeline *pipeline, const Options *former, const Options *op
 
 	ereport(NOTICE, errmsg("pipeline \"%s\" now belongs to role %s", pipeline->name, role),
 			errdetail_internal("%s", given_topics_describe(options)));
+	warn_of_shared_prefixes(pipeline, options);
 	if (former->included_message_prefixes != NULL && options->included_message_prefixes == NULL)
 		ereport(WARNING,
 				errmsg("pipeline \"%s\" no longer publishes logical messages", pipeline->name),
@@ -93,16 +120,8 @@ note_returns(const Pipeline *pipeline, const Capture *capture, List *tables)
 }
 
 static void
-follow_added(Pipeline *pipeline, const Capture *former, const Capture *capture,
-			 CapturedTables before, CapturedTables after)
+pause_for(Pipeline *pipeline, const char *unnamed)
 {
-	const char *unnamed =
-		first_unnamed(pipeline, former, capture, oids_except(after.leaves, before.leaves));
-
-	(void) added_tables_backfill(pipeline, capture, before);
-	note_returns(pipeline, capture, oids_except(after.tables, before.tables));
-	if (unnamed == NULL)
-		return;
 	pipelines_pause(pipeline);
 	ereport(
 		WARNING,
@@ -112,36 +131,77 @@ follow_added(Pipeline *pipeline, const Capture *former, const Capture *capture,
 }
 
 static void
+follow_added(Pipeline *pipeline, const Capture *former, const Capture *capture,
+			 CapturedTables before, CapturedTables after)
+{
+	const char *unnamed =
+		first_unnamed(pipeline, former, capture, oids_except(after.leaves, before.leaves));
+
+	(void) added_tables_backfill(pipeline, capture, before);
+	note_returns(pipeline, capture, oids_except(after.tables, before.tables));
+	if (unnamed != NULL)
+		pause_for(pipeline, unnamed);
+}
+
+/* Taking a pipeline back has no such checks, since its owner could make them fail. */
+static void
+check_gift(const Pipeline *pipeline, const Capture *capture, CapturedTables before,
+		   CapturedTables after)
+{
+	List *lost = list_concat(oids_except(before.tables, after.tables),
+							 oids_except(before.leaves, after.leaves));
+	ListCell *cell;
+
+	foreach (cell, lost)
+		ownership_require_table(pipeline, capture, lfirst_oid(cell));
+	table_checks_require_routable(capture, after.tables);
+	table_checks_require_all_outboxes(capture);
+}
+
+/* Returns the pipeline as it is afterwards. */
+static Pipeline *
+store_owner(const Pipeline *pipeline, Oid role)
+{
+	/* A condition may call the former owner's code, which would run as whoever owns a partition. */
+	int cancelled = OidIsValid(pipeline->owner) ? snapshot_queue_cancel_conditional(pipeline) : 0;
+
+	if (cancelled > 0)
+		ereport(WARNING,
+				errmsg("the unfinished snapshots of pipeline \"%s\" that have a condition are "
+					   "cancelled",
+					   pipeline->name),
+				errhint("cdc_snapshot_status() lists them."));
+	pipeline_store_owner(pipeline, role);
+	history_add(pipeline, HISTORY_CHANGE, InvalidXLogRecPtr, InvalidXLogRecPtr,
+				OidIsValid(role) ? psprintf("set owner to %s", role_name(role)) : "reset owner");
+	return pipeline_get(pipeline->name);
+}
+
+static void
 change_owner(Pipeline *pipeline, Oid role)
 {
 	const Capture *former;
 	const Capture *capture;
 	CapturedTables before;
 	CapturedTables after;
-	List *lost;
-	ListCell *cell;
 
 	(void) revision_begin(pipeline, PIPELINE_CHANGED);
+	if (!pipeline->has_publication && !OidIsValid(role))
+	{
+		pause_for(store_owner(pipeline, role), "the tables of a publication that is missing");
+		return;
+	}
 	added_tables_block_creates();
 	former = capture_for_pipeline(pipeline);
 	before = added_tables_before(former);
 
-	pipeline_store_owner(pipeline, role);
-	pipeline = pipeline_get(pipeline->name);
+	pipeline = store_owner(pipeline, role);
 	capture = capture_for_pipeline(pipeline);
 	after = added_tables_before(capture);
-
-	lost = list_concat(oids_except(before.tables, after.tables),
-					   oids_except(before.leaves, after.leaves));
-	foreach (cell, lost)
-		ownership_require_table(pipeline, lfirst_oid(cell));
-	table_checks_require_routable(capture, after.tables);
-	table_checks_require_all_outboxes(capture);
-	history_add(pipeline, HISTORY_CHANGE, InvalidXLogRecPtr, InvalidXLogRecPtr,
-				OidIsValid(role) ? psprintf("set owner to %s", role_name(role)) : "reset owner");
 	if (OidIsValid(role))
 	{
-		gift_store(pipeline, with_descendants(after.tables));
+		check_gift(pipeline, capture, before, after);
+		gift_store(pipeline, with_own_descendants(after.tables, role));
 		announce_gift(pipeline, former->options, capture->options);
 	}
 	follow_added(pipeline, former, capture, before, after);

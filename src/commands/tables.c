@@ -145,7 +145,7 @@ tables_publish(const Pipeline *pipeline, const Capture *capture, Oid table)
 	bool is_listed =
 		OidIsValid(publication_topmost(publication_get(pipeline->publication_name), table));
 
-	ownership_require_table(pipeline, table);
+	ownership_require_table(pipeline, capture, table);
 
 	/* A child that is added by itself leaves its parent. */
 	if (OidIsValid(covered_as) && covered_as != table &&
