@@ -140,9 +140,13 @@ subtest 'a route from a row' => sub {
 		"INSERT INTO outbox (aggregateid) VALUES ('row')");
 	my $status = $pipeline->wait_for_status({ reason => 'event_blocked' });
 	like($status->{detail}, qr/has not been given/, 'is blocked if its topic was not given');
+	is(as('deployer', "SELECT cdc_blocked_key('$name')"), '{"id": "1"}', 'the owner sees which row it is');
 	owner_calls('skip', $status->{blocked_event});
 	$pipeline->delivers_events([qw(own first row)], 'the owner can skip it');
 	ok(!has_topic($victim), 'and the topic is not touched');
+	$broker->produce($pipeline->event_topic, [ 'foreign', '{}' ]);
+	is(as('deployer', "SELECT key FROM cdc_tail('$name', 'outbox')"),
+		'row', "it can tail its events, and no other producer's");
 };
 
 subtest 'a record from before' => sub {

@@ -61,11 +61,11 @@ typedef struct Pipeline
 {
 	const char *name;
 	const char *id; /* a UUID, which tells apart pipelines that had the same name */
+	Oid owner; /* invalid unless it has been given to a role, which may since have been dropped */
 	PipelineGoal goal;
 	TimestampTz goal_since; /* 0 until the goal has changed */
 	int64 revision;			/* grows with every change that a user makes */
 	const char *changed_by;
-	Oid owner; /* invalid unless it has been given to a role, which may since have been dropped */
 	const char *slot_name;
 	const char *publication_name;
 	bool owns_publication;

@@ -703,7 +703,7 @@ publisher_read_topics(List *topics, int64 last_offsets)
 	{
 		const char *name = lfirst(cell);
 
-		if (!topic_is_given_for_tables(conn.options, name))
+		if (!topic_is_given_for_events(conn.options, name))
 			given_topics_refuse(conn.options, psprintf("topic \"%s\" would be read", name));
 		append_text(&tail, publisher_add_shadow_prefix(name));
 	}

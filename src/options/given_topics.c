@@ -5,7 +5,8 @@
  * They follow from options that only a superuser can set for the pipeline. So an owner may route as
  * it likes, since only the result is checked.
  *
- * Other producers may share the topics of events, so those are never read.
+ * Other producers may share the topics of events. No table may go there, because its records are
+ * read back and told by their looks. Of an outbox, cdc_tail() shows only what it has sent.
  */
 #include "postgres.h"
 

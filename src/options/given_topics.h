@@ -13,10 +13,10 @@
 /* Confines the options of a pipeline that has an owner, which were made from these settings. */
 extern void given_topics_confine(Options *options, List *settings);
 
-/* Whether a table may go to the topic, and the pipeline may read it back. */
+/* Whether a table may go to the topic. */
 extern bool topic_is_given_for_tables(const Options *options, const char *name);
 
-/* Whether an outbox event may go to the topic. */
+/* Whether an outbox event may go to the topic. That includes the topics for tables. */
 extern bool topic_is_given_for_events(const Options *options, const char *name);
 
 /* Raises the error for something that is not given. "what" says who would use it, and how. */
