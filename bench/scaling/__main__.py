@@ -29,6 +29,7 @@ UNITS_PER_CALL = 5
 # In this order, after a table s.added has been added. $1 is the pipeline.
 CALLS = [
     "cdc_wait($1)",
+    "cdc_overview()",
     "cdc_tables()",
     "cdc_problems()",
     "cdc_slots()",
@@ -36,6 +37,11 @@ CALLS = [
     "cdc_hidden($1)",
     "cdc_options()",
     "cdc_schema($1, 's.added', 'connect')",
+    "cdc_preview($1, 's.added')",
+    "cdc_tail($1, 's.added')",
+    "cdc_identity_sql($1)",
+    "cdc_export($1)",
+    "cdc_apply($1, cdc_export($1))",
     "cdc_pause($1)",
     "cdc_snapshot($1)",
     "cdc_snapshot_pause($1)",
@@ -46,6 +52,8 @@ CALLS = [
     "cdc_create_outbox_table('s.outbox')",
     """cdc_add_outbox($1, 's.outbox', '{"column.include.list": ".*"}')""",
     "cdc_set_mismatch_strategy($1, 'fail')",
+    "cdc_move($1)",
+    "cdc_set_owner($1, current_user::regrole)",
     "cdc_resume($1)",
     "cdc_drop($1)",
 ]
@@ -233,6 +241,7 @@ def letters(run: Run) -> None:
     pipeline.catch_up()
     run.database.execute(insert, 0, 0)
     wait_until("the event to block the pipeline", lambda: pipeline.status()["blocked_event"])
+    run.measure_call("cdc_blocked_key($1)")
     run.measure_call(f"cdc_skip($1, '{pipeline.status()['blocked_event']}')")
 
     pipeline.call("cdc_alter", {"errors.policy": "dead_letter"})
