@@ -74,17 +74,20 @@ open_table(const Search *search, Oid table)
 							   : table_open_without_waiting(table);
 }
 
-/* Fills in the remedy. Returns whether the table has the fault. */
+/*
+ * Fills in the remedy. Returns whether the table has the fault. The parent is locked first, as DDL
+ * does it, or else a migration could end in a deadlock.
+ */
 static bool
 examine(const Search *search, Fault *fault, Oid topmost)
 {
 	const Capture *capture = search->capture;
 	Oid published_as = capture->options->publish_via_partition_root ? topmost : fault->table;
-	Relation stored = open_table(search, fault->table);
-	Relation published = stored ? open_table(search, published_as) : NULL;
+	Relation published = open_table(search, published_as);
+	Relation stored = published ? open_table(search, fault->table) : NULL;
 	bool is_faulty = fault->has_none && !search->is_thorough;
 
-	if (published != NULL)
+	if (stored != NULL)
 	{
 		RecordKey key =
 			table_record_key(stored, published, capture_table_options(capture, topmost));
@@ -94,10 +97,10 @@ examine(const Search *search, Fault *fault, Oid topmost)
 			fault->hint = table_identity_hint(stored, key);
 			fault->statement = table_identity_statement(stored, key);
 		}
-		relation_close(published, AccessShareLock);
-	}
-	if (stored != NULL)
 		relation_close(stored, AccessShareLock);
+	}
+	if (published != NULL)
+		relation_close(published, AccessShareLock);
 	return is_faulty;
 }
 
