@@ -36,7 +36,7 @@ SELECT filter || E'\n    ' || split_part(set_filter('kinds', filter), E'\n      
     ('at > now()'), ('day < current_date'), ('day < ''Today'''), ('at <@ ''[now,)''::tstzrange'),
     ('day < DATE ''yesterday'''), ('at::date = day'), ('alarm(word)'), ('t.alarm(word)'),
     ('t.takes(''{x}'')'), ('''{x}''::t.trap[] IS NULL'), ('''{x}''::passing_trap[] IS NULL'),
-    ('traps = ''{x}'''), ('mood = ''good'''), ('id > 1 / 0')) v (filter);
+    ('traps = ''{x}'''), ('mood = ''good'''), ('mood::text::date IS NULL'), ('id > 1 / 0')) v (filter);
 SELECT DISTINCT set_filter('kinds', filter) FROM (VALUES
     ('id BETWEEN 1 AND 5 AND word NOT IN (''now'', ''b'')'), ('doc->>''a'' = ''b'' -- why'),
     ('at >= ''2024-01-01'' OR day IS NULL'), ('lower(word) COLLATE "C" LIKE ''a%'''),
@@ -103,6 +103,46 @@ UPDATE orders SET code = 9 WHERE id = 2;
 VACUUM FULL orders;
 TRUNCATE orders;
 SET client_min_messages = warning;
+SELECT sent();
+SET client_min_messages = error;
+
+-- Under FULL the WAL has that value, so the change is sent.
+ALTER TABLE orders REPLICA IDENTITY FULL;
+INSERT INTO orders VALUES (1, 'eu' || repeat('.', 3000), 'a');
+UPDATE orders SET code = 9;
+TRUNCATE orders;
+SELECT sent();
+
+-- No key shows where the identity's columns alone rule the row out.
+CREATE TABLE shops (tenant int, id int, open boolean, n int, PRIMARY KEY (tenant, id));
+SELECT set_filter('shops', 'NOT (tenant <> 1 OR NOT open) OR tenant = 2 AND n > 5');
+INSERT INTO shops VALUES (1, 1, true, 0), (2, 2, true, 0), (3, 3, true, 0), (4, 4, true, 0);
+UPDATE shops SET n = 1;
+UPDATE shops SET tenant = 1 WHERE id = 4;
+DELETE FROM shops;
+SELECT sent();
+SELECT set_filter('shops', 'tenant = 1 OR open');
+INSERT INTO shops VALUES (3, 3, true, 0);
+DELETE FROM shops;
+SELECT sent();
+
+-- A domain is read as its base type, without its constraints, and an enum as text.
+CREATE TYPE stage AS ENUM ('draft', 'paid');
+CREATE DOMAIN known_stage AS stage;
+CREATE DOMAIN word AS varchar(9) CHECK (VALUE <> 'trap' OR alarm(VALUE));
+CREATE TABLE bills (id int PRIMARY KEY, stage known_stage, word word);
+SELECT set_filter('bills', $$stage::text IN ('paid', 'sent') AND word NOT IN ('no', 'trap')$$);
+SELECT cdc_add_table('f', 'bills', '{"column.exclude.list": "stage"}');
+INSERT INTO bills VALUES (1, 'draft', 'yes'), (2, 'paid', 'yes'), (3, 'paid', 'no'), (4, NULL, 'yes');
+SELECT sent();
+SET client_min_messages = warning;
+ALTER TYPE stage ADD VALUE 'sent';
+INSERT INTO bills VALUES (5, 'sent', 'yes');
+SELECT sent();
+
+-- A label's new name changes which rows pass, even if records lack the column.
+ALTER TYPE stage RENAME VALUE 'paid' TO 'settled';
+INSERT INTO bills VALUES (6, 'settled', 'yes');
 SELECT sent();
 SET client_min_messages = error;
 

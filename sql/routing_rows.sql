@@ -86,7 +86,8 @@ SELECT records('{"origin.exclude.list": "regress_new"}');
 SELECT pg_replication_origin_drop('regress_new');
 SELECT count(pg_replication_origin_drop(name)) FROM unnest('{regress_east, regress_west}'::text[]) name;
 
--- PostgreSQL lets a pipeline's own publication filter by a column that old rows lack, as row.filter.
+-- PostgreSQL lets a pipeline's own publication filter by a column that old rows lack.
+-- That shows no key of another row, until a row.filter asks for it.
 \i :source/sql/include/api.psql
 CREATE TABLE orders (id int PRIMARY KEY, region text);
 ALTER TABLE orders ALTER region SET STORAGE EXTERNAL;
@@ -98,6 +99,9 @@ INSERT INTO orders VALUES (1, 'eu'), (2, 'us');
 UPDATE orders SET id = id + 100;
 DELETE FROM orders;
 SELECT changes('pipeline', 'own');
+SELECT cdc_add_table('own', 'orders', $${"row.filter": "region LIKE 'eu%'"}$$);
+SELECT changes('pipeline', 'own');
+SELECT cdc_add_table('own', 'orders', '{"row.filter": null}');
 
 -- Without updates and deletes, the new row decides whether a new key is published.
 SELECT cdc_alter('own', '{"skipped.operations": "u,d"}');

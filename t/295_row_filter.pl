@@ -161,6 +161,23 @@ subtest "a user's publication that refuses writes" => sub {
 	$other->call('drop');
 };
 
+subtest 'an enum whose label is renamed' => sub {
+	$node->sql(
+		q{CREATE TYPE stage AS ENUM ('draft', 'paid');
+		  CREATE TABLE bills (id int PRIMARY KEY, stage stage);
+		  INSERT INTO bills VALUES (1, 'draft'), (2, 'paid')});
+	my $bills = $node->pipeline(label => 'enum', options => { 'snapshot.mode' => 'initial' });
+	my @passing = (query => q{SELECT * FROM bills WHERE stage::text = 'paid'});
+
+	$bills->create;
+	$bills->call('add_table', 'bills', { 'row.filter' => q{stage::text = 'paid'} });
+	$node->sql(q{INSERT INTO bills VALUES (3, 'draft'), (4, 'paid')});
+	topic_is_table($bills, 'bills', 'the topic has the rows with the label', @passing);
+	$node->sql(q{ALTER TYPE stage RENAME VALUE 'paid' TO 'settled'; ALTER TYPE stage RENAME VALUE 'draft' TO 'paid'});
+	topic_is_table($bills, 'bills', 'and follows it to the other rows', @passing);
+	$bills->call('drop');
+};
+
 subtest 'a schema of 138 tables, 110 of them without a primary key' => sub {
 	$node->sql(
 		join ';', 'CREATE SCHEMA big',

@@ -4,14 +4,27 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "access/xlog.h"
+#include "catalog/pg_type.h"
 #include "utils/json.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/filter_columns.h"
 #include "catalog/query.h"
 #include "common/oid_list.h"
 #include "common/wal.h"
 #include "options/filter_syntax.h"
+
+Oid
+filter_column_type(Oid type, int32 *typmod)
+{
+	if (type < FirstNormalObjectId)
+		return type;
+	if (get_typtype(type) == TYPTYPE_DOMAIN)
+		type = getBaseTypeAndTypmod(type, typmod);
+	return type_is_enum(type) ? ANYENUMOID : type;
+}
 
 static char *
 names_as_json(List *filters)
@@ -66,6 +79,7 @@ filter_columns_read(List *filters)
 			(FilterColumn){row_get_text(row, "attname"), (AttrNumber) row_get_int(row, "attnum"),
 						   row_get_oid(row, "atttypid"), (int32) row_get_int(row, "atttypmod"),
 						   row_get_oid(row, "attcollation")};
+		column->type = filter_column_type(column->type, &column->typmod);
 		llast(result->columns) = lappend(llast(result->columns), column);
 	}
 	return result;

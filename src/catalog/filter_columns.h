@@ -16,7 +16,7 @@ typedef struct FilterColumn
 {
 	const char *name;
 	AttrNumber number;
-	Oid type;
+	Oid type; /* from filter_column_type() */
 	int32 typmod;
 	Oid collation;
 } FilterColumn;
@@ -27,6 +27,12 @@ typedef struct FilterColumns
 	List *tables;	/* the OIDs of all tables that existed, sorted */
 	List *columns;	/* for each, a list of its FilterColumns that have one of the names */
 } FilterColumns;
+
+/*
+ * The type that a filter takes a column to have: a domain's base type, and anyenum for an enum. So
+ * no constraint of a user's runs, and the type also exists in the past that is being decoded.
+ */
+extern Oid filter_column_type(Oid type, int32 *typmod);
 
 /* Takes the texts of the filters. */
 extern const FilterColumns *filter_columns_read(List *filters);

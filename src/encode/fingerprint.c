@@ -174,6 +174,18 @@ fingerprint_of(const ValueEncoder *encoder)
 	return (Fingerprint){walk.writers.data, walk.enums ? describe_labels(walk.enums) : ""};
 }
 
+Fingerprint
+fingerprint_of_text(List *types)
+{
+	Walk walk = {0};
+	ListCell *cell;
+
+	initStringInfo(&walk.writers);
+	foreach (cell, types)
+		add_text_form(&walk, lfirst_oid(cell));
+	return (Fingerprint){walk.writers.data, describe_labels(walk.enums)};
+}
+
 bool
 fingerprint_is_kept(Fingerprint before, Fingerprint after)
 {

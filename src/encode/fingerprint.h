@@ -17,6 +17,9 @@ typedef struct Fingerprint
 /* Reads the catalog. The result, and some garbage, are allocated in CurrentMemoryContext. */
 extern Fingerprint fingerprint_of(const ValueEncoder *encoder);
 
+/* For the text forms of these types. */
+extern Fingerprint fingerprint_of_text(List *types);
+
 /* Whether every value that could exist under the first is written alike under the second. */
 extern bool fingerprint_is_kept(Fingerprint before, Fingerprint after);
 

@@ -7,6 +7,9 @@
  * options/filter_syntax.c has refused the names in other schemas, and here a column or a type that
  * is a user's is refused before anything is converted to it.
  *
+ * Unlike a publication, a filter may read a domain, as its base type, and an enum, as text. An
+ * enum's own constants would not do, since a label may be newer than the change that is tested.
+ *
  * The text is analysed anew for each shape that the table has in the WAL, always under the same
  * settings. It needs no lock on the table.
  */
@@ -40,6 +43,7 @@ typedef struct Analysis
 	const TableFilter *filter;
 	List *columns;	/* of FilterColumn; the first of a name counts, and is missing without a type */
 	List *literals; /* the text's A_Consts */
+	List *casts;	/* and its TypeCasts */
 	Node *result;
 } Analysis;
 
@@ -57,6 +61,28 @@ refuse_construct(void)
 				   "functions"));
 }
 
+/* The cast is required, because text has another order than the enum. */
+static Node *
+label_of(const Analysis *analysis, const ColumnRef *reference, Var *column)
+{
+	const char *name = strVal(linitial(reference->fields));
+	ListCell *cell;
+
+	foreach (cell, analysis->casts)
+		if (lfirst_node(TypeCast, cell)->arg == (const Node *) reference)
+		{
+			CoerceViaIO *label = makeNode(CoerceViaIO);
+
+			label->arg = (Expr *) column;
+			label->resulttype = TEXTOID;
+			label->location = -1;
+			return (Node *) label;
+		}
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("column \"%s\" is an enum, so write %s::text", name, quote_identifier(name)));
+	pg_unreachable();
+}
+
 static Node *
 resolve_column(ParseState *state, ColumnRef *reference)
 {
@@ -67,6 +93,7 @@ resolve_column(ParseState *state, ColumnRef *reference)
 	foreach (cell, analysis->columns)
 	{
 		const FilterColumn *column = lfirst(cell);
+		Var *value;
 
 		if (strcmp(column->name, name) != 0)
 			continue;
@@ -75,8 +102,8 @@ resolve_column(ParseState *state, ColumnRef *reference)
 		if (is_users(column->type) || is_users(column->collation))
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("column \"%s\" has a type or a collation that is not built in", name));
-		return (Node *) makeVar(1, column->number, column->type, column->typmod, column->collation,
-								0);
+		value = makeVar(1, column->number, column->type, column->typmod, column->collation, 0);
+		return column->type == ANYENUMOID ? label_of(analysis, reference, value) : (Node *) value;
 	}
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("it has no column \"%s\"", name));
 	pg_unreachable();
@@ -134,6 +161,12 @@ check_node(Node *node, void *analysis)
 		case T_Const:
 			refuse_relative_time(analysis, (const Const *) node);
 			break;
+		case T_CoerceViaIO:
+			if (!IsA(((CoerceViaIO *) node)->arg, Var) ||
+				exprType((Node *) ((CoerceViaIO *) node)->arg) != ANYENUMOID)
+				refuse_construct();
+			return false;
+		case T_ArrayCoerceExpr: /* as for IN on a varchar */
 		case T_ArrayExpr:
 		case T_BoolExpr:
 		case T_BooleanTest:
@@ -182,6 +215,7 @@ transform(Analysis *analysis)
 		if (is_users(typenameTypeId(state, lfirst(cell))))
 			refuse_construct();
 	analysis->literals = filter_nodes(expression, T_A_Const);
+	analysis->casts = filter_nodes(expression, T_TypeCast);
 	state->p_pre_columnref_hook = resolve_column;
 	state->p_ref_hook_state = analysis;
 	expression = transformWhereClause(state, expression, EXPR_KIND_WHERE, "WHERE");
@@ -237,6 +271,7 @@ column_at(TupleDesc columns, AttrNumber number, const char *name)
 	if (attribute != NULL && column_is_in_wal(attribute))
 		*column = (FilterColumn){name, number, attribute->atttypid, attribute->atttypmod,
 								 attribute->attcollation};
+	column->type = filter_column_type(column->type, &column->typmod);
 	return column;
 }
 

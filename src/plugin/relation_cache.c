@@ -369,6 +369,8 @@ relation_route(const CachedRelation *entry, Router *router, Change change)
 {
 	if (entry->outbox != NULL && change.operation != OPERATION_INSERT)
 		refuse_outbox_update(entry);
+	if (entry->row_filter != NULL && (change.operation & OPERATIONS_NEEDING_IDENTITY))
+		row_filter_refuse_unasked_keys(entry->row_filter, entry->operations);
 	if (entry->row_filter != NULL &&
 		!row_filter_apply(entry->row_filter, entry->table ? &entry->table->key : NULL, &change))
 		return;

@@ -5,14 +5,16 @@
  * Where the replica identity has the columns that a filter reads, it means what it does in logical
  * replication: an update into it is an insert, and one out of it a delete.
  *
- * Otherwise nothing says whether the old row passed, so it may be in the topic. A new row that
- *passes then goes out as an update. One that does not, and any delete, goes out as a delete that
- *has the key and nothing else. That key is all that is ever shown of a row outside the filter.
+ * Otherwise the old row may be in the topic, unless the identity's columns alone rule that out. A
+ * new row that passes then goes out as an update. One that does not, and any delete, goes out as a
+ * delete that has the key and nothing else. That is all that is shown of a row outside the filter.
  */
 #include "postgres.h"
 
 #include "access/sysattr.h"
 #include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/guc.h"
@@ -30,15 +32,16 @@ typedef struct Test
 {
 	ExprState *expression;
 	List *positions; /* of the columns that it reads */
-	bool is_within_identity;
 } Test;
 
 struct RowFilter
 {
 	Oid table;
 	List *tests;
+	List *identity_tests; /* what those demand of the replica identity's columns */
 	ExprContext *context;
 	const char *description;
+	bool has_option;
 	bool is_too_new;
 	bool sees_old_rows;
 	Row key_row;
@@ -61,31 +64,100 @@ expression_for(Relation stored, Oid written_for, Node *expression)
 	return expression;
 }
 
+static List *
+positions_in(Node *expression)
+{
+	Bitmapset *columns = NULL;
+	List *positions = NIL;
+
+	pull_varattnos(expression, 1, &columns);
+	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
+		positions = lappend_int(positions, member + FirstLowInvalidHeapAttributeNumber - 1);
+	return positions;
+}
+
+static bool
+is_within_identity(Relation stored, Node *expression)
+{
+	List *positions = positions_in(expression);
+	ListCell *cell;
+
+	foreach (cell, positions)
+		if (!table_identity_has(
+				stored,
+				NameStr(TupleDescAttr(RelationGetDescr(stored), lfirst_int(cell))->attname)))
+			return false;
+	return true;
+}
+
+/*
+ * A condition on the replica identity alone that holds whenever the expression does, or NULL.
+ * Planning has moved each NOT below the ANDs and ORs.
+ */
+static Node *
+identity_part(Relation stored, Node *expression)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	if (is_within_identity(stored, expression))
+		return expression;
+	if (!is_andclause(expression) && !is_orclause(expression))
+		return NULL;
+	foreach (cell, ((BoolExpr *) expression)->args)
+	{
+		Node *part = identity_part(stored, lfirst(cell));
+
+		if (part != NULL)
+			parts = lappend(parts, part);
+		else if (is_orclause(expression))
+			return NULL;
+	}
+	if (parts == NIL)
+		return NULL;
+	return (Node *) (is_orclause(expression) ? make_orclause(parts) : make_ands_explicit(parts));
+}
+
+static Test *
+test_for(Node *expression)
+{
+	Test *test = palloc(sizeof(Test));
+
+	*test = (Test){ExecInitQual(list_make1(expression), NULL), positions_in(expression)};
+	return test;
+}
+
 /* Takes a planned expression over the columns of "written_for". */
 static void
 add_test(RowFilter *filter, Relation stored, Oid written_for, Node *written)
 {
 	Node *expression = expression_for(stored, written_for, written);
-	Test *test = palloc0(sizeof(Test));
-	Bitmapset *columns = NULL;
+	Node *part = identity_part(stored, expression);
 
-	pull_varattnos(expression, 1, &columns);
-	test->expression = ExecInitQual(list_make1(expression), NULL);
-	test->is_within_identity = true;
-	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
-	{
-		int position = member + FirstLowInvalidHeapAttributeNumber - 1;
-
-		test->positions = lappend_int(test->positions, position);
-		test->is_within_identity &= table_identity_has(
-			stored, NameStr(TupleDescAttr(RelationGetDescr(stored), position)->attname));
-	}
-	filter->tests = lappend(filter->tests, test);
-	filter->sees_old_rows &= test->is_within_identity;
+	filter->tests = lappend(filter->tests, test_for(expression));
+	if (part != NULL)
+		filter->identity_tests = lappend(
+			filter->identity_tests, part == expression ? llast(filter->tests) : test_for(part));
+	filter->sees_old_rows &= part == expression;
 
 	/* Reading a node tree drops its positions in the text. */
 	filter->description = psprintf("%s%u %s ", filter->description, written_for,
 								   nodeToString(stringToNode(nodeToString(written))));
+}
+
+/* The executor insists that a column has the type that the expression gives it. */
+static TupleTableSlot *
+slot_for(Relation stored)
+{
+	TupleDesc columns = CreateTupleDescCopy(RelationGetDescr(stored));
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		column->atttypid = filter_column_type(column->atttypid, &column->atttypmod);
+	}
+	return MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
 }
 
 RowFilter *
@@ -99,11 +171,11 @@ row_filter_create(const Capture *capture, Relation stored, Coverage coverage, XL
 	if (options == NIL && (published == NULL || published->rows == NULL))
 		return NULL;
 	filter = palloc(sizeof(RowFilter));
-	*filter = (RowFilter){RelationGetRelid(stored), .description = "", .sees_old_rows = true,
+	*filter = (RowFilter){RelationGetRelid(stored), .description = "", .has_option = options != NIL,
+						  .sees_old_rows = true,
 						  .key_row = row_create(RelationGetNumberOfAttributes(stored))};
 	filter->context = CreateStandaloneExprContext();
-	filter->context->ecxt_scantuple =
-		MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(stored)), &TTSOpsVirtual);
+	filter->context->ecxt_scantuple = slot_for(stored);
 	if (published != NULL && published->rows != NULL)
 		add_test(filter, stored, published->table,
 				 (Node *) expression_planner(stringToNode(published->rows)));
@@ -160,6 +232,24 @@ bool
 row_filter_sees_old_rows(const RowFilter *filter)
 {
 	return filter->sees_old_rows;
+}
+
+void
+row_filter_refuse_unasked_keys(const RowFilter *filter, int operations)
+{
+	const char *name;
+
+	if (!row_filter_shows_keys(filter, operations) || filter->has_option)
+		return;
+	name = qualified_table_name(filter->table);
+	ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE), errreason(REASON_EVENT_BLOCKED),
+			errmsg("the publication's WHERE for table %s reads a column that its replica identity "
+				   "lacks",
+				   name),
+			errhint("Give the table the same condition as its " ROW_FILTER_OPTION ", which sends "
+					"deletes with the keys of rows outside it. To avoid those for later changes, "
+					"run ALTER TABLE %s REPLICA IDENTITY FULL.",
+					name));
 }
 
 /* Tests the values in the slot. An error loses its message, which may quote one of them. */
@@ -272,9 +362,8 @@ old_row_may_have_passed(const RowFilter *filter, const Row *identity)
 {
 	ListCell *cell;
 
-	foreach (cell, filter->tests)
-		if (((const Test *) lfirst(cell))->is_within_identity &&
-			!test_logged_row(filter, lfirst(cell), identity, NULL))
+	foreach (cell, filter->identity_tests)
+		if (!test_logged_row(filter, lfirst(cell), identity, NULL))
 			return false;
 	return true;
 }

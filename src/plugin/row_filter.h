@@ -41,6 +41,12 @@ row_filter_shows_keys(const RowFilter *filter, int operations)
 #define FILTER_SHOWS_KEYS                                                                          \
 	"An update or a delete of a row outside the filter sends a delete with that row's key."
 
+/*
+ * For an update or a delete. Whoever sets row.filter is told that keys will show, but a
+ * publication's WHERE is expected to hide them. So if there is only that, this raises an error.
+ */
+extern void row_filter_refuse_unasked_keys(const RowFilter *filter, int operations);
+
 /* For a row whose TOASTed values can be read. A NULL filter passes all. */
 extern bool row_filter_passes(RowFilter *filter, const Row *row);
 

@@ -46,6 +46,7 @@ struct TableForm
 	bool is_routable; /* otherwise the rest is unset */
 	int operations;
 	const char *row_filter; /* empty if there is none */
+	Fingerprint filtered;	/* the values that it reads */
 	List *topics;			/* of TopicForm */
 	List *key;				/* of ColumnForm */
 	List *row;				/* likewise, in the order of the published table */
@@ -200,6 +201,24 @@ read_topics(const FormRequest *request, const RoutedTable *routed)
 }
 
 static void
+read_row_filter(const FormRequest *request)
+{
+	const RowFilter *filter =
+		row_filter_create(request->capture, request->table, request->coverage, InvalidXLogRecPtr);
+	TupleDesc columns = RelationGetDescr(request->table);
+	List *types = NIL;
+	Fingerprint values;
+
+	for (int i = 0; i < columns->natts; i++)
+		if (row_filter_reads(filter, i))
+			types = lappend_oid(types, TupleDescAttr(columns, i)->atttypid);
+	values = fingerprint_of_text(types);
+	request->form->row_filter = keep(request, row_filter_describe(filter));
+	request->form->filtered =
+		(Fingerprint){keep(request, values.writers), keep(request, values.labels)};
+}
+
+static void
 read_form(void *argument)
 {
 	const FormRequest *request = argument;
@@ -220,9 +239,7 @@ read_form(void *argument)
 								 table_record_key(request->table, published, options),
 								 ROWS_FROM_WAL, &filter, options);
 	form->operations = capture_operations(capture, request->selection, topmost);
-	form->row_filter =
-		keep(request, row_filter_describe(row_filter_create(capture, request->table,
-															request->coverage, InvalidXLogRecPtr)));
+	read_row_filter(request);
 	form->row = read_columns(request, &routed->row);
 
 	/* Where each partition has its own topic and key, those of the table above are never used. */
@@ -425,7 +442,8 @@ compare_selections(const TableForm *before, const TableForm *after, ValueChanges
 	if (strcmp(before->row_filter, after->row_filter) != 0)
 		return is_filtered ? (Drift){MEND_COMPARISON, "has another row filter"}
 						   : (Drift){MEND_SNAPSHOT, "has lost its row filter"};
-	if (is_filtered && bms_overlap(changes.recomputed, before->existing))
+	if (is_filtered && (bms_overlap(changes.recomputed, before->existing) ||
+						!fingerprint_is_kept(before->filtered, after->filtered)))
 		return (Drift){MEND_COMPARISON, "has new values, which its row filter may depend on"};
 	if (gained != 0)
 		return (Drift){MEND_SNAPSHOT, "publishes inserts, which were left out before"};
