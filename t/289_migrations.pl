@@ -132,6 +132,19 @@ subtest 'down, and up again' => sub {
 	}
 };
 
+subtest 'an event in the transaction that replaces the pipeline' => sub {
+	my $emit = $production->emit_sql('lost');
+
+	like(
+		$node->error_of("BEGIN; $_; $emit; COMMIT", 'production'),
+		qr/ERROR:  55000: no pipeline would publish the event/,
+		'is refused, since the slot that is there goes with the commit')
+	  for $production->call_sql('drop') . ';' . apply_sql(), $down . up(-1);
+	migrate($production,
+		"SAVEPOINT s; $down" . up(-1) . 'ROLLBACK TO s;' . $production->emit_sql('kept') . ';');
+	$production->delivers_events(['kept'], 'unless that is rolled back');
+};
+
 subtest 'a test database with the same topics' => sub {
 	my $worker = $production->status->{worker_pid};
 	my (undef, undef, $messages) = $node->psql('test', 'BEGIN;' . up(100) . 'COMMIT');

@@ -94,6 +94,18 @@ xact_callback_deletes(const char *pipeline_id)
 	return false;
 }
 
+bool
+xact_callback_drops_slot(const char *slot_name)
+{
+	ListCell *cell;
+
+	foreach (cell, pending)
+		if (((const Pending *) lfirst(cell))->what == PIPELINE_DELETED &&
+			strcmp(NameStr(((const Pending *) lfirst(cell))->slot_name), slot_name) == 0)
+			return true;
+	return false;
+}
+
 /* Signals the workers of deleted pipelines, and bars new ones. Returns whether any is left. */
 static bool
 evict_workers(void)

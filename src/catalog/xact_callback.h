@@ -40,6 +40,9 @@ extern void xact_callback_add_deletion(const Pipeline *pipeline);
 /* Whether this transaction has deleted the pipeline. */
 extern bool xact_callback_deletes(const char *pipeline_id);
 
+/* Whether a slot of this name is a deleted pipeline's, even if a new pipeline has the name too. */
+extern bool xact_callback_drops_slot(const char *slot_name);
+
 /* Call before every BEGIN, COMMIT and the like. Only those of two-phase commit matter. */
 extern void xact_callback_before_statement(const TransactionStmt *statement);
 

@@ -68,17 +68,6 @@ is_taken_by_other_database(const char *slot_name)
 		   slot_state_belongs_to(&slot, slot.database);
 }
 
-/* Whether the slot is to go at the commit, with a pipeline that this transaction has deleted. */
-static bool
-is_leaving(const char *slot_name)
-{
-	for_each_shared_pipeline (entry)
-		if (entry->database == MyDatabaseId && strcmp(NameStr(entry->slot_name), slot_name) == 0 &&
-			xact_callback_deletes(entry->id))
-			return true;
-	return false;
-}
-
 /* The caller holds the lock. */
 static const char *
 choose_slot_name(const char *wanted)
@@ -89,7 +78,7 @@ choose_slot_name(const char *wanted)
 
 	if (is_taken_by_other_database(name) ||
 		(slot_state_read(name, &slot) &&
-		 !(slot_state_belongs_to(&slot, MyDatabaseId) && is_leaving(name))))
+		 !(slot_state_belongs_to(&slot, MyDatabaseId) && xact_callback_drops_slot(name))))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("replication slot \"%s\" already exists", name),
 				errhint("A pipeline creates its own slot. Set slot.name to another name, or drop "

@@ -24,6 +24,7 @@
 
 #include "catalog/emit.h"
 #include "catalog/query.h"
+#include "catalog/xact_callback.h"
 #include "common/event_id.h"
 #include "common/guc.h"
 #include "compat.h"
@@ -206,7 +207,8 @@ find_target(bool (*passes)(const Pipeline *))
 static bool
 has_ready_slot(const Pipeline *pipeline)
 {
-	return slot_state_is_ready(pipeline->slot_name);
+	return slot_state_is_ready(pipeline->slot_name) &&
+		   !xact_callback_drops_slot(pipeline->slot_name);
 }
 
 /* Returns whether a slot has become ready. */
