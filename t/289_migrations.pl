@@ -214,4 +214,20 @@ subtest 'a test database that came first' => sub {
 	is($production->catch_up->status->{state}, 'streaming', 'until it is put in a dry run');
 };
 
+# Version 0.1 allowed this, and a database for each tenant is a reason to want it.
+subtest 'two that have started, with slot names of their own' => sub {
+	my @own_slot = ('slot.name' => 'tenant');
+
+	migrate($test, $down);
+	$node->sql('ALTER DATABASE test RESET outbox_cdc.dry_run');
+	migrate($test, up(100, @own_slot));
+	stops_for_production($test, 'a slot name alone does not let a new one in');
+	$test->sql(apply_sql(@own_slot, 'topic.shadow.prefix' => 'tenant.'));
+	$test->catch_up->sql(apply_sql(@own_slot, 'topic.prefix' => 'tenant'));
+	$node->restart;
+	$_->catch_up->sql($_->emit_sql('shared')) for $test, $production;
+	$_->catch_up for $test, $production;
+	$production->has_events([qw(kept shared shared)], 'may share the topics of an outbox');
+};
+
 done_testing();

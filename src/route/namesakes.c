@@ -5,7 +5,8 @@
  * One migration creates the same pipeline in production and in a test database beside it, with the
  * same brokers and topics. So a pipeline claims its destination in shared memory before it has a
  * slot, and a namesake that comes later stops, with no slot and nothing sent. Pipelines with
- * different names may share topics on purpose.
+ * different names may share topics on purpose. So may two that each have a slot under a slot.name
+ *of their own, as version 0.1 allowed.
  *
  * A restart forgets the claims, but the slots show who had one. A pipeline that has no slot
  * therefore waits until the namesakes that have one have claimed again.
@@ -156,18 +157,24 @@ has_slot(const Pipeline *pipeline)
 }
 
 /*
- * Returns the database of a namesake that has claimed the destination, if any. A guess stops only a
- * pipeline that has no slot. The caller holds the lock.
+ * Returns the database of a namesake that has claimed the destination, if any. A pipeline that has
+ * a slot is not stopped by a guess, nor by a namesake with another slot.name. The caller holds the
+ * lock.
  */
 static Oid
-find_rival(const Pipeline *pipeline, const Destination *wanted)
+find_rival(const Pipeline *pipeline, const char *slot_name, const Destination *wanted)
 {
 	for_each_shared_pipeline (entry)
-		if (is_namesake(entry, pipeline) &&
-			sets_overlap(&entry->destination.brokers, &wanted->brokers) &&
-			sets_overlap(&entry->destination.topics, &wanted->topics) &&
-			!((wanted->is_guess || entry->destination.is_guess) && has_slot(pipeline)))
+	{
+		if (!is_namesake(entry, pipeline) ||
+			!sets_overlap(&entry->destination.brokers, &wanted->brokers) ||
+			!sets_overlap(&entry->destination.topics, &wanted->topics))
+			continue;
+		if (!has_slot(pipeline) ||
+			(!wanted->is_guess && !entry->destination.is_guess &&
+			 slot_name_stands_for(NameStr(entry->slot_name), slot_name, entry->database)))
 			return entry->database;
+	}
 	return InvalidOid;
 }
 
@@ -175,11 +182,12 @@ find_rival(const Pipeline *pipeline, const Destination *wanted)
 static Oid
 claim(const Pipeline *pipeline, Destination wanted)
 {
+	const char *slot_name = pipeline_wanted_slot_name(pipeline);
 	SharedPipeline *entry;
 	Oid rival;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	rival = find_rival(pipeline, &wanted);
+	rival = find_rival(pipeline, slot_name, &wanted);
 	if ((entry = shared_find_pipeline(MyDatabaseId, pipeline->id)) != NULL)
 		entry->destination = OidIsValid(rival) ? (Destination){pipeline->revision} : wanted;
 	LWLockRelease(shared->lock);
@@ -275,6 +283,7 @@ void
 namesakes_check_change(const Pipeline *pipeline)
 {
 	bool has_namesake = false;
+	const char *slot_name;
 	Destination wanted;
 	Oid rival;
 
@@ -286,8 +295,9 @@ namesakes_check_change(const Pipeline *pipeline)
 		return;
 
 	wanted = destination_of(pipeline);
+	slot_name = pipeline_wanted_slot_name(pipeline);
 	LWLockAcquire(shared->lock, LW_SHARED);
-	rival = find_rival(pipeline, &wanted);
+	rival = find_rival(pipeline, slot_name, &wanted);
 	LWLockRelease(shared->lock);
 	if (OidIsValid(rival))
 		report_rival(pipeline->revision > 1 && has_slot(pipeline) ? ERROR : WARNING, pipeline,
