@@ -230,4 +230,19 @@ subtest 'two that have started, with slot names of their own' => sub {
 	$production->has_events([qw(kept shared shared)], 'may share the topics of an outbox');
 };
 
+subtest 'a down while the manager is at work' => sub {
+	my $session = $node->session('test');
+	my $manager = "FROM pg_stat_activity WHERE backend_type = 'outbox_cdc manager' AND datname = 'test'";
+
+	$session->query_safe('BEGIN; LOCK outbox_cdc.problem');
+	$node->wait_for("wait_event = 'relation' $manager");
+	$session->query_safe($down);
+	$node->wait_for("wait_event = 'object' $manager");
+	$session->query_safe('COMMIT');
+	$session->quit;
+	$node->wait_for("NOT EXISTS (SELECT $manager)");
+	is_deeply([ $node->log_text =~ /(.*extension "outbox_cdc" does not exist)/g ],
+		[], 'logs no missing extension');
+};
+
 done_testing();

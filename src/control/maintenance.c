@@ -74,6 +74,13 @@ typedef struct RepairTask
 	long due_ms;
 } RepairTask;
 
+typedef struct Attempt
+{
+	void (*task)(void *);
+	void *argument;
+	bool has_run;
+} Attempt;
+
 /* A copy of what a worker has handed off. */
 typedef struct HandoffCopy
 {
@@ -147,6 +154,17 @@ recover_from_error(void)
 			error->hint ? errhint("%s", error->hint) : 0);
 }
 
+/* The extension may have been dropped since the pass began. The test locks it until the commit. */
+static void
+run_if_installed(void *argument)
+{
+	Attempt *attempt = argument;
+
+	attempt->has_run = catalog_is_installed();
+	if (attempt->has_run)
+		attempt->task(attempt->argument);
+}
+
 bool
 maintenance_attempt(void (*task)(void *), void *argument)
 {
@@ -159,8 +177,10 @@ maintenance_attempt(void (*task)(void *), void *argument)
 	enable_timeout_after(exit_timeout(), EXIT_AFTER_MS);
 	PG_TRY();
 	{
-		process_run_transaction(task, argument);
-		done = true;
+		Attempt attempt = {task, argument};
+
+		process_run_transaction(run_if_installed, &attempt);
+		done = attempt.has_run;
 	}
 	PG_CATCH();
 	{
