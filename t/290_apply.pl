@@ -59,6 +59,26 @@ subtest 'drift' => sub {
 	is_deeply(summaries($pipeline->delivered('moved')), ['r {"id":1}'], 'and it is repaired');
 };
 
+subtest 'a call that waits for a drop' => sub {
+	my ($first, $second) = map { $node->tolerant_session } 1, 2;
+	my $raced = $node->pipeline(label => 'raced');
+	my $apply = $raced->call_sql('apply', { options => \%options });
+	my $drop = $raced->call_sql('drop', 'true');
+	my $race = sub {
+		$first->query_safe("BEGIN; $_[0]");
+		$node->start_sql_until('Lock', $second, $_[1]);
+		$first->query_safe('COMMIT');
+		$second->query('SELECT 1');
+	};
+
+	$second->query_safe('SET client_min_messages = error;' . $apply);
+	$race->($drop, $apply);
+	is($raced->catch_up->status->{state}, 'streaming', 'cdc_apply() creates the pipeline again');
+	$race->($drop, $drop);
+	is($second->{stderr}, '', 'cdc_drop() with if_exists skips it');
+	$_->quit for $first, $second;
+};
+
 # Returns a paused pipeline of new tables, so that what is written next is its backlog.
 sub paused_pipeline
 {

@@ -143,17 +143,21 @@ pipeline_with_id(List *pipelines, const char *id)
 	return NULL;
 }
 
-Pipeline *
-pipeline_get(const char *name)
+static Pipeline *
+require_existing(const char *name, Pipeline *pipeline)
 {
-	Pipeline *pipeline = pipeline_find(name);
-
 	if (pipeline == NULL || pipeline->goal == GOAL_DROPPED)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("pipeline \"%s\" does not exist", name),
 				pipeline ? errdetail("It is being dropped.") : 0,
 				errhint("SELECT name FROM cdc_status() lists the pipelines of this database."));
 	return pipeline;
+}
+
+Pipeline *
+pipeline_get(const char *name)
+{
+	return require_existing(name, pipeline_find(name));
 }
 
 const pg_uuid_t *
@@ -211,11 +215,23 @@ pipeline_owning_publication(const char *publication_name)
 	return NULL;
 }
 
+/* The transaction that we wait for may delete the row, and insert another with the same name. */
+Pipeline *
+pipeline_find_locked(const char *name)
+{
+	const Pipeline *seen;
+
+	while ((seen = pipeline_find(name)) != NULL)
+		if (catalog_run("SELECT FROM outbox_cdc.pipeline WHERE id = $1::uuid FOR NO KEY UPDATE",
+						seen->id) != NIL)
+			return pipeline_find(name);
+	return NULL;
+}
+
 Pipeline *
 pipeline_lock(const char *name)
 {
-	catalog_run("SELECT FROM outbox_cdc.pipeline WHERE name = $1 FOR NO KEY UPDATE", name);
-	return pipeline_get(name);
+	return require_existing(name, pipeline_find_locked(name));
 }
 
 bool

@@ -121,7 +121,8 @@ extern const char *pipeline_owning_publication(const char *publication_name);
 /* RESOLVE_NOTHING for NULL or an unknown name. Ignores case. */
 extern Resolution resolution_from_name(const char *name);
 
-/* As pipeline_get(), after waiting for any other transaction that is changing the pipeline. */
+/* As pipeline_find() and pipeline_get(), after waiting for any transaction that is changing it. */
+extern Pipeline *pipeline_find_locked(const char *name);
 extern Pipeline *pipeline_lock(const char *name);
 
 /*

@@ -366,16 +366,16 @@ pipelines_require_valid_name(const char *name)
 Pipeline *
 pipelines_lock_if_exists(const char *name)
 {
-	const Pipeline *pipeline = pipeline_find(name);
+	Pipeline *pipeline = pipeline_find_locked(name);
 
 	if (pipeline == NULL || pipeline->goal == GOAL_DROPPED)
 	{
 		LockDatabaseObject(ExtensionRelationId,
 						   hash_bytes((const unsigned char *) name, (int) strlen(name)),
 						   NAME_LOCK_KIND, ExclusiveLock);
-		pipeline = pipeline_find(name);
+		pipeline = pipeline_find_locked(name);
 	}
-	return pipeline != NULL && pipeline->goal != GOAL_DROPPED ? pipeline_lock(name) : NULL;
+	return pipeline != NULL && pipeline->goal != GOAL_DROPPED ? pipeline : NULL;
 }
 
 /* Says which of a new pipeline's names the other one has, or returns NULL. */
