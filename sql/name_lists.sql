@@ -37,6 +37,15 @@ FROM unnest(ARRAY['l.a', 'L.AB1 , l.b', 'l.a.b', 'l\.a\.b', '^l.a$', 'l.a$', 'l.
                   'l.a|l.b', 'l.(a|b),l.é', 'l.a[[:digit:]|],l.b', '.*b,l.a.',
                   '\Ql.a.b\E', 'l.\Qa|b\E,\Ql.a$', '\Ql.a\Eb+']) list;
 
+-- A comma that is escaped, quoted or in a group ends no entry, so only the last two are warned of.
+CREATE TABLE l."a,b" (id int PRIMARY KEY);
+BEGIN;
+CALL create_paused('commas', '{}', jsonb_build_object('topic', 'all', 'table.include.list',
+                   'l.a\,b , \Ql.a,b\E,l.(c,d,e|a),l.x\,y,l.z\ '));
+SELECT tbl FROM cdc_tables() ORDER BY tbl::text COLLATE "C";
+ROLLBACK;
+DROP TABLE l."a,b";
+
 -- Random lists of one to four entries.
 SELECT setseed(0.5) IS NOT NULL AS seeded;
 CREATE TABLE entries AS

@@ -106,10 +106,11 @@ ends_entry(const char *rest)
 /*
  * Translates an expression, or a comma-separated list of them, into PostgreSQL's syntax. Returns
  * the offsets of the top-level bars in the output, at which it can be cut into alternatives. It
- * returns none if a character class is of a kind whose end we might have misjudged.
+ * returns none if a character class is of a kind whose end we might have misjudged. Unless "commas"
+ * is NULL, it gets a pointer to each comma in the source that ends an entry.
  */
 static List *
-from_java_syntax(Pattern *pattern, const char *source, bool is_list, StringInfo out)
+from_java_syntax(Pattern *pattern, const char *source, bool is_list, StringInfo out, List **commas)
 {
 	char closer = '\0'; /* of the [class] or {bound} that we are in */
 	bool has_odd_class = false;
@@ -140,6 +141,8 @@ from_java_syntax(Pattern *pattern, const char *source, bool is_list, StringInfo 
 		}
 		else if (closer == '\0' && *source == ',' && is_list && depth == 0)
 		{
+			if (commas != NULL)
+				*commas = lappend(*commas, unconstify(char *, source));
 			cuts = lappend_int(cuts, out->len);
 			appendStringInfoChar(out, '|');
 			source += 1 + strspn(source + 1, SPACE);
@@ -187,7 +190,7 @@ pattern_create(const char *regex)
 
 	initStringInfo(&out);
 	pattern->flags = REG_ADVANCED;
-	list_free(from_java_syntax(pattern, regex, false, &out));
+	list_free(from_java_syntax(pattern, regex, false, &out, NULL));
 	pattern->regex = anchored(out.data);
 	pfree(out.data);
 	return pattern;
@@ -368,7 +371,7 @@ pattern_create_lists(List *lists, bool ignore_case)
 		List *cuts;
 
 		resetStringInfo(&out);
-		cuts = from_java_syntax(pattern, lfirst(cell), true, &out);
+		cuts = from_java_syntax(pattern, lfirst(cell), true, &out, NULL);
 		add_list(pattern, out.data, cuts, foreach_current_index(cell));
 		list_free(cuts);
 	}
@@ -381,6 +384,40 @@ Pattern *
 pattern_create_list(const char *list, bool ignore_case)
 {
 	return list ? pattern_create_lists(list_make1(unconstify(char *, list)), ignore_case) : NULL;
+}
+
+/* A space after a backslash is part of the entry. */
+static char *
+copy_entry(const char *start, const char *limit)
+{
+	const char *end = start += strspn(start, SPACE);
+
+	for (const char *next = start; next < limit; next++)
+		if (strchr(SPACE, *next) == NULL)
+		{
+			next += *next == '\\' && next + 1 < limit;
+			end = next + 1;
+		}
+	return pnstrdup(start, end - start);
+}
+
+List *
+pattern_split_list(const char *list)
+{
+	List *entries = NIL;
+	StringInfoData unused;
+	ListCell *cell;
+
+	initStringInfo(&unused);
+	(void) from_java_syntax(&(Pattern){NULL}, list, true, &unused, &entries);
+	foreach (cell, entries)
+	{
+		const char *comma = lfirst(cell);
+
+		lfirst(cell) = copy_entry(list, comma);
+		list = comma + 1;
+	}
+	return lappend(entries, copy_entry(list, list + strlen(list)));
 }
 
 static const char *

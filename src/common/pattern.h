@@ -16,6 +16,9 @@ extern Pattern *pattern_create(const char *regex);
 /* Matches what any of the comma-separated expressions matches. NULL for a NULL list. */
 extern Pattern *pattern_create_list(const char *list, bool ignore_case);
 
+/* The entries of such a list. A comma that is escaped, quoted or in brackets ends none. */
+extern List *pattern_split_list(const char *list);
+
 /*
  * A pattern for several such lists. The second function adds to "numbers" the position of each list
  * that matches the text, counting from 0.

@@ -76,7 +76,7 @@ entry_is_plain_name(const char *entry)
 List *
 names_unmatched(const char *list, List *names)
 {
-	List *entries = list ? split_words(list, ',') : NIL;
+	List *entries = list ? pattern_split_list(list) : NIL;
 	List *sorted = list_copy(names);
 	List *doubtful = NIL;
 	List *unmatched = NIL;
