@@ -182,6 +182,8 @@ subtest 'paused' => sub {
 	$pipeline->call('pause');
 	$node->write_unrelated_megabytes(2);
 	holds(q{(state, health, active) = ('paused', 'ok', false)}, 'is healthy');
+	holds(q{reason IS NULL AND strpos(hint, format('SELECT cdc_resume(%L)', name)) > 0},
+		'and says how to go on');
 	is( $node->sql(
 			q{SELECT (c.restart_lsn, c.confirmed_flush_lsn, catalog_xmin_age)
 					 = (s.restart_lsn, s.confirmed_flush_lsn, age(catalog_xmin))

@@ -213,7 +213,13 @@ decide_state(Report *report, Instant worker_seen)
 		return PIPELINE_FAILED;
 	}
 	if (pipeline->goal == GOAL_PAUSED)
+	{
+		/* A pause is no problem, so the hint of any problem takes the place of this one. */
+		if (report->problems.all == NIL && !RecoveryInProgress())
+			report->problems.gravest.hint =
+				psprintf("To go on: SELECT cdc_resume('%s').", pipeline->name);
 		return PIPELINE_PAUSED;
+	}
 	if (RecoveryInProgress())
 	{
 		/* This reason is no problem. It is not listed, and any real problem takes its place. */
