@@ -107,6 +107,11 @@ sub ids
 	return join ' ', $keys =~ /"id":(\d+)/g, $messages =~ /(left out \d+)/;
 }
 
+sub wait_for_horizons
+{
+	return $node->wait_for('NOT EXISTS (SELECT FROM outbox_cdc.horizon WHERE lsn > pg_current_wal_insert_lsn())');
+}
+
 sub add_person
 {
 	my ($id) = @_;
@@ -150,6 +155,16 @@ subtest 'what is hidden now' => sub {
 	add_person(1004);
 	$node->sql('DELETE FROM people WHERE id = 1004');
 	is(ids('people', 4), '1004 1004 1004 left out 1', 'an old row under masks is shown');
+
+	for my $form ('BEGIN; %s COMMIT', 'DO $$ BEGIN %s END $$')
+	{
+		$node->sql('ALTER TABLE people ADD note text');
+		$node->sql(sprintf $form, q{UPDATE people SET note = 'gone' WHERE id = 1003; ALTER TABLE people DROP note;});
+		is(ids('people', 1), 'left out 1', "nor is a column that its writer's transaction has dropped");
+	}
+	wait_for_horizons();
+	add_person(1004);
+	is(ids('people', 2), '1004 left out 1', 'but what follows that transaction is');
 };
 
 subtest 'rights' => sub {
@@ -293,6 +308,16 @@ subtest "a user's publication" => sub {
 	is(ids('sales', 5), '2', 'a table with a row filter is shown');
 	$node->sql('ALTER PUBLICATION sales SET TABLE sales (id); INSERT INTO sales VALUES (3)');
 	is(ids('sales', 5), '3 left out 1', 'but no record from before a column list');
+
+	my $session = $node->session;
+
+	$session->query_safe('BEGIN; ALTER PUBLICATION sales SET TABLE sales (id) WHERE (id > 4)');
+	$node->sql('INSERT INTO sales VALUES (4)');
+	$session->query_safe('COMMIT');
+	$session->quit;
+	wait_for_horizons();
+	$node->sql('INSERT INTO sales VALUES (5)');
+	is(ids('sales', 2), '5 left out 1', 'or from before the commit of a filter');
 };
 
 $node->sql('SELECT cdc_create_outbox_table(); ALTER PUBLICATION sales ADD TABLE outbox; ' . $pipeline->call_sql('add_outbox', 'outbox'));

@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "catalog/horizon.h"
 #include "catalog/publication.h"
 #include "catalog/query.h"
@@ -15,14 +17,28 @@
 	"coalesce((SELECT start_lsn FROM outbox_cdc.spool WHERE pipeline = p.id),"                     \
 	" (SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = p.slot_name))"
 
-#define IN_KAFKA_TIME(time) "floor(extract(epoch FROM " time ") * 1000)::bigint"
+#define IN_KAFKA_TIME(time) "floor(extract(epoch FROM " time ") * 1000)::bigint AS " time
+#define KAFKA_TIMES IN_KAFKA_TIME("at") ", " IN_KAFKA_TIME("passed_at")
+
+/* Stands for the position of a transaction's commit, until the manager has seen that. */
+#define AT_COMMIT "pg_lsn 'FFFFFFFF/FFFFFFFF'"
+
+/* Whether changes from before the running DDL may commit after it, with its transaction or not. */
+static bool ddl_has_company = true;
+
+void
+horizon_before_statement(void)
+{
+	ddl_has_company = IsTransactionBlock() || TransactionIdIsValid(GetTopTransactionIdIfAny());
+}
 
 void
 horizon_move(const char *pipeline_name, Oid table, HorizonCause cause)
 {
-	static const char *const time_and_position[] = {
+	const char *const time_and_position[] = {
 		[HORIZON_OPTIONS] = "NULL, NULL",
-		[HORIZON_DDL] = "clock_timestamp(), pg_current_wal_insert_lsn()",
+		[HORIZON_DDL] = ddl_has_company ? "clock_timestamp(), " AT_COMMIT
+										: "clock_timestamp(), pg_current_wal_insert_lsn()",
 		[HORIZON_JOINED] =
 			"clock_timestamp(), (SELECT max(removed_at) FROM outbox_cdc.table_options"
 			" WHERE pipeline = p.id AND removed_at > " DELIVERED_LSN ")",
@@ -51,6 +67,8 @@ horizon_note_start(const Pipeline *pipeline)
 void
 horizon_note_deliveries(void)
 {
+	catalog_run("UPDATE outbox_cdc.horizon SET lsn = pg_current_wal_insert_lsn()"
+				" WHERE lsn = " AT_COMMIT);
 	catalog_run("UPDATE outbox_cdc.horizon h SET passed_at = clock_timestamp()"
 				"  FROM outbox_cdc.pipeline p"
 				" WHERE p.id = h.pipeline AND passed_at IS NULL AND lsn IS NOT NULL"
@@ -60,12 +78,14 @@ horizon_note_deliveries(void)
 void
 horizon_forget_leftovers(void)
 {
-	catalog_run("DELETE FROM outbox_cdc.horizon h"
-				" WHERE (tbl <> 0 AND NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl))"
-				"    OR ((lsn IS NULL OR passed_at IS NOT NULL) AND EXISTS ("
-				"        SELECT FROM outbox_cdc.horizon later"
-				"         WHERE later.pipeline = h.pipeline AND later.tbl = h.tbl"
-				"           AND later.at > greatest(h.at, h.passed_at) AND h.at IS NOT NULL))");
+	catalog_run("DELETE FROM outbox_cdc.horizon"
+				" WHERE tbl <> 0 AND NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl)");
+	catalog_run(
+		"DELETE FROM outbox_cdc.horizon WHERE ctid = ANY (ARRAY("
+		" SELECT ctid FROM (SELECT ctid, *, max(at) OVER (PARTITION BY pipeline, tbl) AS latest"
+		"                     FROM outbox_cdc.horizon) h"
+		"  WHERE at IS NOT NULL AND (lsn IS NULL OR passed_at IS NOT NULL)"
+		"    AND latest > greatest(at, passed_at)))");
 }
 
 static int64
@@ -78,10 +98,8 @@ Horizon
 horizon_of(const Pipeline *pipeline, Oid table)
 {
 	List *family = list_concat(table_ancestors(table), table_with_descendants(table, NoLock));
-	List *rows = catalog_run("SELECT tbl, lsn, " IN_KAFKA_TIME("at") " AS at, " IN_KAFKA_TIME(
-								 "passed_at") " AS passed_at"
-											  "  FROM outbox_cdc.horizon WHERE pipeline = $1::uuid "
-											  "AND tbl = ANY ($2::oid[])",
+	List *rows = catalog_run("SELECT tbl, lsn, " KAFKA_TIMES " FROM outbox_cdc.horizon"
+							 " WHERE pipeline = $1::uuid AND tbl = ANY ($2::oid[])",
 							 pipeline->id, oids_to_text(lappend_oid(family, InvalidOid)));
 	Horizon horizon = {0};
 	bool has_started = false;

@@ -18,6 +18,9 @@ typedef enum HorizonCause
 	HORIZON_JOINED,	 /* the table is new, and those that were removed may have changes to send */
 } HorizonCause;
 
+/* Call it before each utility statement that is not a part of another. */
+extern void horizon_before_statement(void);
+
 /* A NULL name stands for all pipelines. It does nothing while the catalog awaits its update. */
 extern void horizon_move(const char *pipeline_name, Oid table, HorizonCause cause);
 

@@ -22,6 +22,7 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 
+#include "catalog/horizon.h"
 #include "catalog/xact_callback.h"
 #include "compat.h"
 #include "hooks/catalog_guard.h"
@@ -132,6 +133,8 @@ run_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	const PartitionDdl *partitions;
 	const SuccessorDdl *successors;
 
+	if (context != PROCESS_UTILITY_SUBCOMMAND)
+		horizon_before_statement();
 	write_guard_note_utility(planned->utilityStmt);
 	outboxes = uncaptured_rows_before(statement);
 	published = publication_ddl_before(statement);
