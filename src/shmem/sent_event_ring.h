@@ -19,16 +19,18 @@ typedef struct SentEvent
 	uint64 digest;
 	TimestampTz sent_at;
 	XLogRecPtr commit_lsn; /* invalid for the row of a snapshot */
+	uint64 topic_hash;
 	Oid table;
-	int topic; /* its place in "topics", which another may have taken since */
 } SentEvent;
 
-/* Only the pipeline's worker writes this. It takes the lock only to add a topic. */
+/* Only the pipeline's worker writes this, with no lock. A topic's name counts if it has its hash.
+ */
 typedef struct SentEvents
 {
 	pg_atomic_uint64 count; /* ever; each event replaces the oldest, and so does each topic */
 	SentEvent events[SENT_EVENT_COUNT];
 	uint64 topic_count;
+	uint64 topic_hashes[SENT_TOPIC_COUNT];
 	char topics[SENT_TOPIC_COUNT][REJECTION_TOPIC_SIZE];
 } SentEvents;
 

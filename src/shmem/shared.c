@@ -435,7 +435,6 @@ table_counters_forget_dropped(const SharedPipeline *pipeline)
 	}
 }
 
-/* A worker that is only starting has no reason yet, which does not show that the last is over. */
 /*
  * Starting is neither a stop nor a return, so an outage spans the workers that fail during it. A
  * permanent failure has an entry of its own in the history.
@@ -462,6 +461,7 @@ note_outage(LiveStatus *status, TimestampTz now)
 		SetLatch(database->manager_latch);
 }
 
+/* A worker that is only starting has no reason yet, which does not show that the last is over. */
 void
 live_status_note_change(LiveStatus *status)
 {
