@@ -58,6 +58,11 @@ subtest 'a row that is too large' => sub {
 	is($as_reader->('GRANT SELECT (id, body) ON docs TO reader'), '{"id": 7}', 'nor a column that it may not read');
 	is($as_reader->("$policy (tenant = 'other')"), '', 'nor a row that row security hides');
 	like($as_reader->("$policy (tenant = 'confidential')"), qr/"tenant"/, 'unless it lets the row through');
+	is( $as_reader->(
+			"INSERT INTO docs VALUES ('other', 7); $policy (tenant = 'other')",
+			'REVOKE SELECT ON docs FROM reader; GRANT SELECT (id) ON docs TO reader'),
+		'',
+		'and not just another row with a part of its key');
 
 	is(scalar repair()->records('docs'), 1, 'the repair delivers it');
 	is($node->sql('SELECT failure_key FROM outbox_cdc.progress'), '', 'and the key is forgotten');

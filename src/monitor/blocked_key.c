@@ -4,7 +4,7 @@
  *
  * The worker has stored the key as its record has it. A column of it is left out if the caller may
  * not read it, or the pipeline hides it. Under row security the key is shown only if the caller can
- * select a row that has it.
+ * select a row that has all of it.
  */
 #include "postgres.h"
 
@@ -119,6 +119,12 @@ is_hidden(const ViewedTable *table, const char *column)
 	return false;
 }
 
+static bool
+may_select(const ViewedTable *table, const KeyPart *part)
+{
+	return viewed_table_may_select(table, get_attnum(table->oid, part->column));
+}
+
 /* The values are parameters, so that no log of statements has them. */
 static bool
 caller_sees_row(const ViewedTable *table, List *parts)
@@ -137,6 +143,8 @@ caller_sees_row(const ViewedTable *table, List *parts)
 		KeyPart *part = lfirst(cell);
 		const char *text = json_member_text(&part->value);
 
+		if (!may_select(table, part))
+			return false;
 		appendStringInfo(&sql, " AND %s", quote_identifier(part->column));
 		if (text == NULL)
 		{
@@ -167,17 +175,15 @@ visible_parts(const ViewedTable *table, Bytes key)
 		parts = routing->outbox ? parts_of_event(routing->outbox, key)
 								: parts_of_key(table, routing->table, key);
 	AtEOXact_GUC(true, guc_level);
-	foreach (cell, parts)
-	{
-		const char *column = ((const KeyPart *) lfirst(cell))->column;
 
-		if (!viewed_table_may_select(table, get_attnum(table->oid, column)) ||
-			is_hidden(table, column))
-			parts = foreach_delete_current(parts, cell);
-	}
+	/* A row that shares only a part of the key says nothing of the right to see this one. */
 	if (parts != NIL && check_enable_rls(table->oid, InvalidOid, true) == RLS_ENABLED &&
 		!caller_sees_row(table, parts))
 		return NIL;
+	foreach (cell, parts)
+		if (!may_select(table, lfirst(cell)) ||
+			is_hidden(table, ((const KeyPart *) lfirst(cell))->column))
+			parts = foreach_delete_current(parts, cell);
 	return parts;
 }
 

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "common/row_key.h"
 #include "common/transaction.h"
 #include "shmem/crash_counter.h"
 #include "shmem/process.h"
@@ -73,6 +74,10 @@ reencode(const Record *unencoded, void (*send)(RecordSink *, const Record *))
 	Segment gathered = {0};
 
 	initStringInfo(&work.writer.entries);
+
+	/* The retry may fail before it comes to the row, and an earlier row's key must not be blamed.
+	 */
+	row_key_note(BYTES_NULL);
 	crash_counter_set_event(event.event);
 	process_run_transaction(try_routing, &work);
 	crash_counter_set_event((EventPosition){0, 0});
