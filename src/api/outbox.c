@@ -41,11 +41,23 @@ SQL_FUNCTION(cdc_secret_out);
 	"'$.*'))"                                                                                      \
 	"             OPERATOR(pg_catalog.<=) %d),"                                                    \
 	"created_at pg_catalog.timestamptz NOT NULL DEFAULT pg_catalog.now(),"                         \
-	"CONSTRAINT event_fits_in_a_record CHECK (pg_catalog.octet_length(pg_catalog.convert_to("      \
-	"  pg_catalog.concat(aggregateid, type, payload, headers), '%s')) OPERATOR(pg_catalog.<=) %d)"
+	"CONSTRAINT event_fits_in_a_record"                                                            \
+	"  CHECK (pg_catalog.octet_length(%s) OPERATOR(pg_catalog.<=) %d)"
+
+#define EVENT_TEXT "pg_catalog.concat(aggregateid, type, payload, headers)"
 
 /* More than an event's ids, the names and lengths of its headers, and its batch add to that. */
 #define EVENT_OVERHEAD 1024
+
+/* Each insert pays for the check, and a conversion scans and copies even what it leaves as it is.
+ */
+static const char *
+event_in_utf8(void)
+{
+	return GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII
+			   ? EVENT_TEXT
+			   : "pg_catalog.convert_to(" EVENT_TEXT ", 'UTF8')";
+}
 
 /* Whether this is a table with the columns above. It may have been given more. */
 static bool
@@ -107,8 +119,7 @@ cdc_create_outbox_table(PG_FUNCTION_ARGS)
 	command =
 		psprintf("CREATE TABLE %s (" OUTBOX_COLUMNS ")",
 				 quote_qualified_identifier(get_namespace_name(schema), name->relname),
-				 MOST_OWN_HEADERS, GetDatabaseEncoding() == PG_SQL_ASCII ? "SQL_ASCII" : "UTF8",
-				 DEFAULT_MESSAGE_MAX_BYTES - EVENT_OVERHEAD);
+				 MOST_OWN_HEADERS, event_in_utf8(), DEFAULT_MESSAGE_MAX_BYTES - EVENT_OVERHEAD);
 
 	if (SPI_connect() != SPI_OK_CONNECT || SPI_execute(command, false, 0) != SPI_OK_UTILITY)
 		elog(ERROR, "could not create an outbox table");
