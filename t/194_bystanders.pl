@@ -53,11 +53,21 @@ subtest 'a statement that pretends to have a salt' => sub {
 	like(substr($node->log_text, $offset), qr/FROM items WHERE id = 4711/, 'is logged in full');
 
 	$node->sql(
+		q{SET log_statement = 'all'; SET SESSION AUTHORIZATION application;
+		  SELECT '{"column.mask.hash.MD5.with.salt.CONFIDENTIAL a$b": "x", "column.mask.hash.v2.MD5.with.salt.CONFIDENTIAL": "y"}', 1;
+		  SELECT /* "column.mask.hash.MD5.with.salt.CONFIDENTIAL */ 2;
+		  SELECT $a$"column.mask.hash.MD5.with.salt.CONFIDENTIAL$a$, 3});
+	like(
+		substr($node->log_text, $offset),
+		qr/salt\.": "x", "\S+salt\.": "y"\}', 1.*salt\.\*\/ 2.*salt\.\$a\$, 3/s,
+		'and one that has some loses only those');
+
+	$node->sql(
 		q{CREATE ROLE decoder REPLICATION; SET log_min_duration_statement = 0;
 		  SELECT 'column.mask.hash.MD5.with.salt.CONFIDENTIAL';
 		  RESET log_min_duration_statement; SET log_statement = 'all'; SET SESSION AUTHORIZATION decoder;
 		  SELECT 'column.mask.hash.MD5.with.salt.CONFIDENTIAL'});
-	unlike(substr($node->log_text, $offset), qr/CONFIDENTIAL/, 'unless the role could use one');
+	unlike(substr($node->log_text, $offset), qr/CONFIDENTIAL/, 'no salt is logged, whatever the role');
 };
 
 done_testing();

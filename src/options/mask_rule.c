@@ -18,8 +18,10 @@
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 
+#include "common/text.h"
 #include "options/mask_rule.h"
 
+#define HASH_MARK "column.mask.hash."
 #define SALT_MARK ".with.salt."
 #define LONGEST_LENGTH 1000000
 
@@ -156,7 +158,7 @@ option_is_mask(const char *name)
 static char *
 find_salt(const char *text)
 {
-	char *mark = text ? strstr(text, "column.mask.hash.") : NULL;
+	char *mark = text ? strstr(text, HASH_MARK) : NULL;
 
 	while (mark != NULL && (mark = strstr(mark, SALT_MARK)) != NULL)
 	{
@@ -177,13 +179,50 @@ cut_at_salt(char *text)
 		*salt = '\0';
 }
 
+/* Whether a literal, a quoted name or a comment might end here. */
+static bool
+may_end_quoting(const char *text)
+{
+	if (*text == '$')
+		return text[1 + strcspn(text + 1, "$\"'\n\r")] == '$';
+	return strchr("\"'\\\n\r", *text) != NULL || strncmp(text, "*/", 2) == 0 ||
+		   strncmp(text, "/*", 2) == 0;
+}
+
 /*
- * Messages below ERROR are cut only for roles that may have reason to use a salt. Otherwise any
- * role could keep its statements out of an audit log, by starting them with a comment that looks
- * like one.
+ * Removes each salt, and can remove no SQL. A name that follows a quote is in a literal, a quoted
+ * name or a comment, and the removal stops wherever that might end.
+ */
+static void
+remove_quoted_salts(char *text)
+{
+	char *to = text;
+	bool in_name = false;
+	bool in_salt = false;
+
+	for (const char *from = text; *from != '\0'; from++)
+	{
+		if (in_name && may_end_quoting(from))
+			in_name = in_salt = false;
+		if (*from == '"' || *from == '\'')
+			in_name = starts_with(from + 1, HASH_MARK);
+		if (in_salt)
+			continue;
+		*to++ = *from;
+		in_salt = in_name && to - text >= (int) strlen(SALT_MARK) &&
+				  starts_with(to - strlen(SALT_MARK), SALT_MARK) &&
+				  !starts_with(from + 1, "<salt>");
+	}
+	*to = '\0';
+}
+
+/*
+ * Messages below ERROR are cut only for roles that can start the plugin. Otherwise any role, such
+ * as a pipeline's owner, could keep its statements out of an audit log, by starting them with a
+ * comment that looks like a salt.
  */
 static bool
-role_can_use_salts(void)
+role_can_start_plugin(void)
 {
 	if (MyBackendType != B_BACKEND || has_started_plugin)
 		return true;
@@ -198,6 +237,7 @@ static void
 on_log(ErrorData *error)
 {
 	bool statement_has_salt = find_salt(debug_query_string) != NULL;
+	char *texts[] = {error->message, error->detail};
 
 	/*
 	 * If the statement has a salt, the context is hidden too. For a syntax error in JSON it quotes
@@ -205,11 +245,14 @@ on_log(ErrorData *error)
 	 */
 	error->hide_stmt |= statement_has_salt;
 	error->hide_ctx |= statement_has_salt || find_salt(error->context) != NULL;
-	if ((find_salt(error->message) != NULL || find_salt(error->detail) != NULL) &&
-		(error->elevel >= ERROR || role_can_use_salts()))
+	for (size_t i = 0; i < lengthof(texts); i++)
 	{
-		cut_at_salt(error->message);
-		cut_at_salt(error->detail);
+		if (find_salt(texts[i]) == NULL)
+			continue;
+		if (error->elevel >= ERROR || role_can_start_plugin())
+			cut_at_salt(texts[i]);
+		else
+			remove_quoted_salts(texts[i]);
 	}
 	cut_at_salt(error->detail_log);
 	cut_at_salt(error->internalquery);
