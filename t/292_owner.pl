@@ -106,6 +106,29 @@ subtest 'a table that is taken away, and given back' => sub {
 		'0|0|0', 'the topic is the table again');
 };
 
+subtest 'locks' => sub {
+	my $patience = "SET lock_timeout = '100ms'; BEGIN";
+	my $holder = $node->session;
+	my @calls = (
+		(map { [ $_, 'payroll' ] } qw(add_table add_outbox remove_table snapshot verify unhide preview tail)),
+		[ 'schema', 'payroll', 'avro' ],
+		[ 'add_table', 'payroll', { 'row.filter' => 'id > 1' } ],
+		[ 'apply', { tables => { payroll => { 'row.filter' => 'id > 1', 'column.exclude.list' => 'id' } } } ]);
+
+	$holder->query_safe('BEGIN; LOCK payroll');
+	like($node->error_of("$patience; SET ROLE shop;" . $pipeline->call_sql(@$_)),
+		qr/42501|42704|42809|55000/, "cdc_$_->[0] refuses another's table without locking it")
+	  for @calls;
+
+	$holder->query_safe(
+		'ROLLBACK; BEGIN; SET LOCAL ROLE shop;' . $pipeline->call_sql('alter', { 'table.exclude.list' => '(none)' }));
+	is($node->error_of("$patience; SET ROLE hr; CREATE TABLE fresh ()"),
+		'', "a change of the lists holds up no other role's new table");
+	like($node->error_of("$patience; $_"), qr/55P03/, "but it does hold up $_")
+	  for 'SET ROLE shop; CREATE TABLE fresh ()', 'ALTER TABLE payroll OWNER TO shop', 'REASSIGN OWNED BY hr TO shop';
+	$holder->quit;
+};
+
 subtest "the owner's code" => sub {
 	as('shop',
 		q{CREATE FUNCTION is_unprivileged() RETURNS boolean LANGUAGE sql
@@ -138,6 +161,7 @@ subtest 'a route from a row' => sub {
 	as('shop',
 		"INSERT INTO outbox (aggregatetype, aggregateid) VALUES ('$victim', 'stray')",
 		"INSERT INTO outbox (aggregateid) VALUES ('row')");
+	$node->wait_for('blocked_event IS NOT NULL FROM cdc_status()');
 	my $status = $pipeline->wait_for_status({ reason => 'event_blocked' });
 	like($status->{detail}, qr/has not been given/, 'is blocked if its topic was not given');
 	is(as('deployer', "SELECT cdc_blocked_key('$name')"), '{"id": "1"}', 'the owner sees which row it is');
@@ -147,6 +171,23 @@ subtest 'a route from a row' => sub {
 	$broker->produce($pipeline->event_topic, [ 'foreign', '{}' ]);
 	is(as('deployer', "SELECT key FROM cdc_tail('$name', 'outbox')"),
 		'row', "it can tail its events, and no other producer's");
+};
+
+subtest "another's partition in an outbox" => sub {
+	as('shop',
+		'CREATE TABLE letters (LIKE outbox INCLUDING DEFAULTS) PARTITION BY LIST (aggregateid)',
+		'CREATE TABLE all_letters PARTITION OF letters DEFAULT');
+	owner_calls('add_outbox', 'letters');
+	$pipeline->catch_up;
+	$node->sql("ALTER TABLE all_letters OWNER TO hr; INSERT INTO letters (aggregateid) VALUES ('unsent')");
+	owner_calls('snapshot', 'letters');
+	$node->wait_for(
+		"state IN ('failed', 'done') FROM cdc_snapshot_status() WHERE tbl = 'letters'::regclass AND cause = 'request'");
+	like(
+		$node->sql("SELECT state, error FROM cdc_snapshot_status() WHERE tbl = 'letters'::regclass AND cause = 'request'"),
+		qr/^failed\|.*all_letters does not belong/,
+		'fails its snapshot, which clean-up would take for proof of delivery');
+	$node->sql('DROP TABLE letters');
 };
 
 subtest 'a record from before' => sub {
@@ -194,6 +235,24 @@ subtest 'a topic or a subject that only the worker meets' => sub {
 		qr/subject "other.Value"/, "but not another's subject");
 	$avro->call('drop');
 	$registry->stop;
+};
+
+subtest 'a limit on WAL' => sub {
+	my $limited = $node->create_pipeline(label => 'limited', tables => ['kinds']);
+	my $migration = $node->session;
+
+	$limited->call('set_owner', 'hr');
+	$limited->catch_up;
+	as('hr', $limited->call_sql('pause'));
+	$limited->call('alter', { 'wal.limit.size' => '32MB', 'wal.limit.action' => 'release_slot' });
+	$migration->query_safe(join ';', 'BEGIN; SET ROLE hr', map { $limited->call_sql($_) } qw(drop create));
+	$node->sql('SELECT pg_logical_emit_message(true, $$pad$$, $$$$), pg_switch_wal()') for 1 .. 4;
+	$node->wait_for("NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = '" . $limited->slot_name . "')");
+	$migration->query_safe('ROLLBACK; ' . $limited->call_sql('resume'));
+	is($limited->wait_for_status({ state => 'failed' })->{reason},
+		'slot_missing', 'holds against an open transaction of the owner, and the gap is not silent');
+	$migration->quit;
+	$limited->call('drop');
 };
 
 subtest 'down, and up again' => sub {

@@ -19,24 +19,32 @@
  * If one transaction creates and fills a table while another changes a list of names, the table
  * could be missed twice. The change cannot see it, so it queues no snapshot, and the stream passes
  * over its rows, because they commit before the change. This lock, which names no real object,
- * makes one of the two wait for the other.
+ * makes one of the two wait for the other. There is one for each role's tables, and one for all.
  */
 static void
-lock_set_of_tables(LOCKMODE mode)
+lock_set_of_tables(Oid owner, LOCKMODE mode)
 {
-	LockDatabaseObject(PublicationRelationId, InvalidOid, 0, mode);
+	/* The sub-id tells it from the lock on a publication whose OID is the same as the role's. */
+	LockDatabaseObject(PublicationRelationId, owner, 1, mode);
 }
 
 void
-added_tables_lock_for_create(void)
+added_tables_lock_for_create(Oid owner)
 {
-	lock_set_of_tables(RowExclusiveLock);
+	lock_set_of_tables(InvalidOid, RowExclusiveLock);
+	lock_set_of_tables(owner, RowExclusiveLock);
+}
+
+void
+added_tables_block_creates_for(Oid owner)
+{
+	lock_set_of_tables(owner, ShareRowExclusiveLock);
 }
 
 void
 added_tables_block_creates(void)
 {
-	lock_set_of_tables(ShareRowExclusiveLock);
+	added_tables_block_creates_for(InvalidOid);
 }
 
 CapturedTables

@@ -16,16 +16,18 @@ typedef struct CapturedTables
 } CapturedTables;
 
 /*
- * A transaction that creates a permanent table calls this. It waits for any transaction that has
- * called the next function.
+ * A transaction that creates a permanent table for a role, or gives one to it, calls this. It waits
+ * for any transaction that has called one of the next functions.
  */
-extern void added_tables_lock_for_create(void);
+extern void added_tables_lock_for_create(Oid owner);
 
 /*
  * Call before a change that chooses tables by name or by schema. It waits for the transactions that
- * have created tables, and keeps others from doing so until ours ends.
+ * have created tables, and keeps others from doing so until ours ends. The second is only about the
+ * tables of one role, unless that is InvalidOid.
  */
 extern void added_tables_block_creates(void);
+extern void added_tables_block_creates_for(Oid owner);
 
 /* What the pipeline captures before the change. */
 extern CapturedTables added_tables_before(const Capture *capture);

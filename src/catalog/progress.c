@@ -86,6 +86,15 @@ progress_store_loss(const Pipeline *pipeline)
 					   lsn_to_text(pipeline->known_lsn)) != NIL;
 }
 
+/* Only a deletion conflicts with this lock. */
+bool
+progress_is_being_deleted(const Pipeline *pipeline)
+{
+	return catalog_run("SELECT FROM outbox_cdc.progress WHERE pipeline = $1::uuid"
+					   "   FOR KEY SHARE SKIP LOCKED",
+					   pipeline->id) == NIL;
+}
+
 bool
 progress_store_failure(const Pipeline *pipeline, const Failure *failure, XLogRecPtr from,
 					   XLogRecPtr to)

@@ -48,6 +48,9 @@ extern bool progress_store(const Pipeline *pipeline);
  */
 extern bool progress_store_loss(const Pipeline *pipeline);
 
+/* Whether another transaction has deleted the pipeline. It need not have committed. */
+extern bool progress_is_being_deleted(const Pipeline *pipeline);
+
 /* Stops the pipeline, uses up the resolution, and enters the failure in the history. */
 extern bool progress_store_failure(const Pipeline *pipeline, const Failure *failure,
 								   XLogRecPtr from, XLogRecPtr to);

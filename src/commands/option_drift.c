@@ -47,7 +47,10 @@ read_subject(void *argument)
 static const TableForm *
 read_form(const Subject *subject, Oid relid)
 {
-	Relation table = try_relation_open(relid, AccessShareLock);
+	/* A pipeline's owner must not get a lock on another role's table. */
+	Relation table = table_belongs_to(relid, subject->pipeline->owner)
+						 ? try_relation_open(relid, AccessShareLock)
+						 : NULL;
 	const TableForm *form = NULL;
 	Coverage coverage;
 

@@ -264,7 +264,7 @@ pipelines_change(Pipeline *locked, Jsonb *changes, TableChanges *tables)
 	if (lists_change)
 	{
 		former = capture_for_pipeline(pipeline);
-		added_tables_block_creates();
+		added_tables_block_creates_for(pipeline->owner);
 		before = added_tables_before(former);
 	}
 	if (hiding_changes)

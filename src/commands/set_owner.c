@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -68,9 +69,15 @@ static void
 announce_gift(const Pipeline *pipeline, const Options *former, const Options *options)
 {
 	const char *role = role_name(pipeline->owner);
+	bool is_bounded = max_slot_wal_keep_size_mb >= 0 || (options->wal.limit_size != NO_SIZE &&
+														 options->wal.action == LIMIT_RELEASE_SLOT);
 
 	ereport(NOTICE, errmsg("pipeline \"%s\" now belongs to role %s", pipeline->name, role),
-			errdetail_internal("%s", given_topics_describe(options)));
+			errdetail_internal("%s", given_topics_describe(options)),
+			is_bounded ? 0
+					   : errhint("If that role pauses it, it retains WAL until writes are refused. "
+								 "To bound that, set wal.limit.size, and wal.limit.action to "
+								 "release_slot."));
 	warn_of_shared_prefixes(pipeline, options);
 	if (former->included_message_prefixes != NULL && options->included_message_prefixes == NULL)
 		ereport(WARNING,

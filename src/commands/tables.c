@@ -728,9 +728,11 @@ snapshot_table(const Pipeline *pipeline, Oid table, const char *condition)
 {
 	const TableSelection *selection = capture_require_selection(capture_for_table(pipeline, table));
 	const char *name = qualified_table_name(table);
-	Relation relation = relation_open(table, AccessShareLock);
+	Relation relation =
+		table_belongs_to(table, pipeline->owner) ? relation_open(table, AccessShareLock) : NULL;
 
-	if (!table_can_be_captured(relation) || !OidIsValid(publication_topmost(selection, table)))
+	if (relation == NULL || !table_can_be_captured(relation) ||
+		!OidIsValid(publication_topmost(selection, table)))
 		refuse_uncaptured(pipeline, name, "cdc_add_table() adds a table, and sends its rows.");
 	if (condition != NULL)
 		condition = condition_normalize(condition, relation);

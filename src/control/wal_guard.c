@@ -352,6 +352,16 @@ record_release(void *argument)
 		slot_lost_hint(task->pipeline.name),
 	};
 
+	/*
+	 * A transaction that has dropped the pipeline and created it again keeps us from storing
+	 * anything, and an owner could leave it open. If it rolls back, a worker finds the gap.
+	 */
+	if ((task->recorded = progress_is_being_deleted(&task->pipeline)))
+	{
+		ereport(WARNING, errmsg("pipeline \"%s\", which an open transaction has dropped: %s",
+								task->pipeline.name, failure.message));
+		return;
+	}
 	task->pipeline.known_lsn = Max(
 		task->pipeline.known_lsn, spool_delivered_lsn(&task->pipeline, task->slot.confirmed_flush));
 	task->recorded = goes_on ? progress_store_loss(&task->pipeline)

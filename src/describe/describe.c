@@ -11,6 +11,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/publication.h"
 #include "compat.h"
 #include "describe/describe.h"
 #include "describe/writers.h"
@@ -129,6 +130,11 @@ schema_describe(const Pipeline *pipeline, Oid table, const char *format_name, bo
 	int guc_level;
 
 	require_right_to_name(table);
+	if (!table_belongs_to(table, pipeline->owner))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("pipeline \"%s\" does not capture %s", pipeline->name,
+					   qualified_table_name(table)),
+				errdetail("The table does not belong to the pipeline's owner."));
 	encode_require_convertible_encoding();
 	initStringInfo(&out);
 

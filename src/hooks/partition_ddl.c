@@ -25,6 +25,7 @@
 #include "catalog/history.h"
 #include "catalog/problem.h"
 #include "common/oid_list.h"
+#include "common/wal.h"
 #include "compat.h"
 #include "hooks/ddl_targets.h"
 #include "compare/partition_condition.h"
@@ -40,6 +41,7 @@ typedef struct Departure
 	const TableSelection *selection;
 	const char *description; /* such as: partition public.t_1 of public.t */
 	ExpiredPartition entry;
+	bool is_left_out; /* because it is not the pipeline's owner's; the selection disregards that */
 } Departure;
 
 struct PartitionDdl
@@ -143,29 +145,37 @@ static List *
 describe_leaves(const Pipeline *pipeline, const Node *statement, List *tables)
 {
 	const Capture *capture = capture_for_ddl(pipeline, tables);
-	const TableSelection *selection = capture_selection(capture);
+	const TableSelection *owned = capture_selection(capture);
 	List *surely_affected = ddl_drop_is_uncertain(statement) ? NIL : tables;
+	TableSelection *unowned = palloc(sizeof(TableSelection));
 	List *departures = NIL;
 	ListCell *cell;
 
-	if (selection == NULL)
+	if (owned == NULL)
 		return NIL;
+	*unowned = *owned;
+	unowned->owner = InvalidOid;
 	foreach (cell, tables)
 	{
 		Oid leaf = lfirst_oid(cell);
+		bool is_left_out = !table_belongs_to(leaf, owned->owner);
+		const TableSelection *selection = is_left_out ? unowned : owned;
 		Oid table = get_rel_relkind(leaf) == RELKIND_RELATION ? publication_topmost(selection, leaf)
 															  : InvalidOid;
 		Departure *departure;
 
 		if (!OidIsValid(table) || table == leaf || sorted_oids_have(surely_affected, table) ||
-			get_rel_persistence(leaf) == RELPERSISTENCE_TEMP)
+			get_rel_persistence(leaf) == RELPERSISTENCE_TEMP ||
+			!table_belongs_to(table, owned->owner))
 			continue;
 		departure = palloc(sizeof(Departure));
 		*departure = (Departure){pipeline, capture, selection,
 								 psprintf("%s %s of %s", table_descendant_kind(leaf),
 										  qualified_table_name(leaf), qualified_table_name(table)),
 								 (ExpiredPartition){table, leaf, plain_table_name(leaf)}};
-		partition_condition_describe(&departure->entry, surely_affected);
+		departure->is_left_out = is_left_out;
+		if (!is_left_out)
+			partition_condition_describe(&departure->entry, surely_affected);
 
 		/*
 		 * That may have waited for another transaction, which has then recorded the leaf's leaving.
@@ -177,12 +187,32 @@ describe_leaves(const Pipeline *pipeline, const Node *statement, List *tables)
 	return departures;
 }
 
+/* The status has warned of such a leaf only for as long as it was there. */
+static void
+record_unsent(const Departure *departure, const char *verb)
+{
+	SharedProblem problem = {.table = departure->entry.table, .lsn = wal_inserted_end()};
+
+	diagnostic_set(&problem.diagnostic, REASON_OWNER_MISMATCH,
+				   psprintf("%s was %s, and its changes were not sent, because it did not belong "
+							"to the pipeline's owner",
+							departure->description, verb),
+				   "Create partitions as the pipeline's owner.");
+	problem_store(departure->pipeline, &problem);
+}
+
 static void
 record(const Departure *departure, const char *verb, bool was_empty)
 {
 	const ExpiredPartition *entry = &departure->entry;
 	const char *outcome = "; its rows stay in the topic";
 
+	if (departure->is_left_out)
+	{
+		if (!was_empty)
+			record_unsent(departure, verb);
+		return;
+	}
 	if (was_empty || capture_is_outbox(departure->capture, entry->table))
 		outcome = "";
 	else if (capture_table_options(departure->capture, entry->table)->tombstones_on_partition_drop)

@@ -17,6 +17,7 @@
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -172,17 +173,32 @@ publication_ddl_fill(const char *name)
 }
 
 /* The system cache does not show a table while it is being created, but its relation is open. */
-static bool
-is_permanent_table(Oid relid)
+static void
+lock_for_new_table(Oid relid)
 {
 	Relation relation = RelationIdGetRelation(relid);
-	bool is_permanent;
 
 	if (!RelationIsValid(relation))
-		return false;
-	is_permanent = relation->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(relation);
+		return;
+	if (relation->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(relation))
+		added_tables_lock_for_create(relation->rd_rel->relowner);
 	RelationClose(relation);
-	return is_permanent;
+}
+
+/* To a pipeline that has an owner, a table that comes to that role is as good as new. */
+static void
+lock_for_new_owner(const Node *statement)
+{
+	const RoleSpec *role =
+		IsA(statement, ReassignOwnedStmt) ? ((const ReassignOwnedStmt *) statement)->newrole : NULL;
+	ListCell *cell;
+
+	if (IsA(statement, AlterTableStmt))
+		foreach (cell, ((const AlterTableStmt *) statement)->cmds)
+			if (lfirst_node(AlterTableCmd, cell)->subtype == AT_ChangeOwner)
+				role = lfirst_node(AlterTableCmd, cell)->newowner;
+	if (role != NULL)
+		added_tables_lock_for_create(get_rolespec_oid(role, true));
 }
 
 /*
@@ -194,8 +210,8 @@ publication_ddl_after_create(Oid class_id, Oid object_id, bool is_internal)
 {
 	if (class_id == NamespaceRelationId)
 		all_tables_add_new_schema(object_id);
-	else if (class_id == RelationRelationId && !is_internal && is_permanent_table(object_id))
-		added_tables_lock_for_create();
+	else if (class_id == RelationRelationId && !is_internal)
+		lock_for_new_table(object_id);
 }
 
 /*
@@ -250,6 +266,7 @@ publication_ddl_before(const Node *statement)
 	List *pipelines;
 	ListCell *cell;
 
+	lock_for_new_owner(statement);
 	if (!IsA(statement, AlterPublicationStmt) || alter->pubobjects == NIL ||
 		alter->action == AP_DropObjects || IsBinaryUpgrade)
 		return NULL;
