@@ -86,5 +86,11 @@ SELECT cdc_alter('shop', '{"skipped.operations": "u,d"}');
 SELECT cdc_alter('shop', '{"skipped.operations": null}');
 CALL create_paused('listed', options => '{"table.include.list": "t.keyless"}');
 
+-- A table to leave out needs its schema, though it need not exist yet.
+SELECT cdc_alter('shop', '{"table.exclude.list": "t.later, keyless"}');
+CALL create_paused('bare', options => '{"schema.include.list": "t", "table.exclude.list": "keyless"}');
+SELECT cdc_alter('shop', '{"table.exclude.list": "t.later, .*_old"}');
+SELECT cdc_alter('shop', '{"table.exclude.list": null}');
+
 \i :source/sql/include/api_end.psql
 \i :source/sql/include/plugin_end.psql

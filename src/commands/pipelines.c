@@ -152,6 +152,7 @@ check_options(const Pipeline *pipeline, const Options *options, List *changes)
 							  option_changes_include(changes, option_is_for_kafka)))
 		(void) kafka_config_require(options);
 	format_require_options(options);
+	table_checks_require_qualified_exclusions(changes);
 	if (strcmp(pipeline->slot_name, options->slot_name) != 0)
 		require_unchanged("slot.name", pipeline_wanted_slot_name(pipeline), options->slot_name);
 	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);

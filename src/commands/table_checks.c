@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "catalog/hidden.h"
 #include "commands/table_checks.h"
 #include "common/oid_list.h"
 #include "common/text.h"
@@ -336,6 +337,25 @@ warn_of_absent_columns(const Setting *setting, List *tables)
 					errmsg("\"%s\" in %s names no column of a captured table", name, setting->name),
 					errhint("Write the column alone, as the table spells it."), errhidestmt(true));
 	}
+}
+
+/*
+ * A name without a schema matches no table, now or later, so the table that was meant would be
+ * sent. Only changes are checked, so that a list that is already stored does not stop its pipeline.
+ */
+void
+table_checks_require_qualified_exclusions(List *changes)
+{
+	const Setting *setting = settings_find(changes, EXCLUDE_TABLES_OPTION);
+	List *plain_names = names_unmatched(setting ? setting->value : NULL, NIL);
+	ListCell *cell;
+
+	foreach (cell, plain_names)
+		if (strpbrk(lfirst(cell), ".\\") == NULL)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("\"%s\" in %s has no schema, so it would exclude no table",
+						   (char *) lfirst(cell), setting->name),
+					errhint("Write it as schema.table."), errhidestmt(true));
 }
 
 /* A misspelt name in such a list would send out what was meant to be held back. */
