@@ -143,7 +143,7 @@ subtest 'events and messages' => sub {
 	as('deployer', $pipeline->emit_sql('own'));
 	like(
 		$node->error_of('SET ROLE shop;' . $pipeline->emit_sql('first') . '; SET ROLE hr;' . $pipeline->emit_sql('other')),
-		qr/no pipeline would publish the event.*takes only that role's events/s,
+		qr/no pipeline would publish the event.*takes only that role's events.*grant role hr to/s,
 		"another role's event is refused");
 	as('hr', "SELECT pg_logical_emit_message(true, 'hr', 'confidential')");
 	$pipeline->delivers_events([qw(own first)], "and only the owner's are published");

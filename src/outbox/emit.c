@@ -299,7 +299,11 @@ require_publisher(void)
 				? errdetail("A pipeline that has an owner takes only that role's events.")
 				: 0,
 			pipeline ? errhint("Try the transaction again. If this lasts, cdc_status() says why.")
-					 : errhint("Set outbox.emit to true on a pipeline of this database."),
+			: OidIsValid(cache.user)
+				? errhint("Have a superuser grant role %s to the owner of a pipeline whose "
+						  "outbox.emit is true.",
+						  quote_identifier(GetUserNameFromId(cache.user, false)))
+				: errhint("Set outbox.emit to true on a pipeline of this database."),
 			errhidestmt(true));
 }
 
