@@ -106,7 +106,16 @@ sub install_certificate
 
 my $rotating = launch('rotating', install_certificate($expired));
 my $closed_address = OutboxCdc::Broker::unused_address();
+my $in_the_clear = $node->pipeline(
+	label => 'tls_clear',
+	tables => ['items'],
+	options => { 'kafka.bootstrap.servers' => listener('tls') });
+$in_the_clear->sql($in_the_clear->create_sql);
 my $waiting = launch('waiting', 'bootstrap.servers' => $closed_address);
+
+$in_the_clear->reaches_status({ reason => 'kafka_unreachable', hint => qr/kafka\.security\.protocol/ },
+	'a client that does not use TLS is told which option to check');
+$in_the_clear->call('drop');
 
 $_->catch_up for values %working;
 $node->sql('INSERT INTO items VALUES (0)');

@@ -82,8 +82,8 @@ static void
 report_kafka_outage(void)
 {
 	Reason reason = REASON_KAFKA_UNREACHABLE;
-	const char *hint =
-		KEEPS_TRYING "Check the brokers, kafka.bootstrap.servers, and any certificate.";
+	const char *hint = KEEPS_TRYING "Check the brokers, kafka.bootstrap.servers, "
+									"kafka.security.protocol, and any certificate.";
 
 	if (publisher->obstacle == OBSTACLE_LOGIN)
 	{
