@@ -96,6 +96,31 @@ subtest 'a test database beside a real one' => sub {
 	$node->sql('DROP DATABASE test');
 };
 
+subtest 'more test databases than background workers' => sub {
+	my $crowded = OutboxCdc::Cluster->start_small('crowded', 'max_worker_processes = 5', 'outbox_cdc.dry_run = on');
+	my $no_manager = "NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'outbox_cdc manager')";
+	my @tests = map { $crowded->pipeline(label => "test$_", database => "test$_", tables => ['items']) } 1 .. 5;
+
+	for my $number (1 .. @tests)
+	{
+		$crowded->create_database("test$number");
+		$crowded->sql($ITEMS, "test$number");
+		$tests[ $number - 1 ]->create;
+	}
+	$crowded->restart;
+	$crowded->wait_for($no_manager);
+	$crowded->sql("ALTER DATABASE postgres SET outbox_cdc.dry_run = off; $ITEMS");
+	my $real = $crowded->create_pipeline(label => 'crowded', tables => ['items'], options => {%INITIAL});
+	topic_is_table($real, 'items', 'a real pipeline gets its workers');
+	$_->reaches_status($DRY, 'and the test databases miss none') for @tests;
+
+	$_->call('drop') for $real, @tests[ 1 .. $#tests ];
+	$crowded->wait_for($no_manager);
+	$crowded->set('outbox_cdc.dry_run', 'off');
+	$tests[0]->reaches_status($OK, 'a reload ends the dry run of a database that has no manager');
+	$crowded->stop;
+};
+
 subtest 'real pipelines, through a crash' => sub {
 	my %p = map { $_ => $node->pipeline(label => $_, tables => ['items'], options => { %INITIAL, spool_early() }) }
 	  qw(running paused failed spooling);

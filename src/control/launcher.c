@@ -6,7 +6,8 @@
  * Only a process that is connected to a database can read its catalog. So the launcher probes each
  * database once, by starting a manager that exits again if it finds no pipeline. Probes run one at
  * a time, so that they need only one spare worker slot. After that, a session that creates a
- * pipeline asks for a manager itself, by adding the database to shared memory.
+ * pipeline asks for a manager itself, by adding the database to shared memory. A database in a dry
+ * run has a manager only while there is work for one.
  */
 #include "postgres.h"
 
@@ -35,6 +36,9 @@
  * pipelines, and no session tells us so.
  */
 #define SCAN_INTERVAL_MS 10000
+
+/* How often to probe databases in a dry run, whose end we may miss: see hooks/dry_run_ddl.c. */
+#define DRY_PROBE_INTERVAL_MS 60000
 
 /* The launcher's private state for the SharedDatabase that has the same index. */
 typedef struct Launch
@@ -128,16 +132,19 @@ scan_databases(void *unused)
 
 /*
  * probe_all is set by a session that found no free entry for its database. We do not know which
- * database that was, so all are probed again.
+ * database that was, so all are probed again. They are also when the server's dry run ends.
  */
 static void
 look_for_new_databases(void)
 {
 	static Instant next_scan = 0;
+	static bool server_was_dry = false;
+	bool server_is_dry = shared->server_is_dry;
 	bool probe_all;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	probe_all = shared->probe_all;
+	probe_all = shared->probe_all || (server_was_dry && !server_is_dry);
+	server_was_dry = server_is_dry;
 	shared->probe_all = false;
 	LWLockRelease(shared->lock);
 
@@ -148,6 +155,24 @@ look_for_new_databases(void)
 		process_run_transaction(scan_databases, NULL);
 		next_scan = milliseconds_from_now(SCAN_INTERVAL_MS);
 	}
+}
+
+static void
+look_at_dry_databases(void)
+{
+	static Instant next_look = 0;
+	MemoryContext previous;
+
+	if (milliseconds_until(next_look) > 0)
+		return;
+	next_look = milliseconds_from_now(DRY_PROBE_INTERVAL_MS);
+	previous = MemoryContextSwitchTo(TopMemoryContext);
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for_each_shared_pipeline (entry)
+		if (OidIsValid(entry->database) && entry->is_dry)
+			unprobed_databases = list_append_unique_oid(unprobed_databases, entry->database);
+	LWLockRelease(shared->lock);
+	MemoryContextSwitchTo(previous);
 }
 
 /*
@@ -170,10 +195,12 @@ queue_next_probe(void)
 	}
 	while (!probing && unprobed_databases != NIL)
 	{
-		const SharedDatabase *entry = shared_add_database(linitial_oid(unprobed_databases));
+		SharedDatabase *entry = shared_add_database(linitial_oid(unprobed_databases));
 
 		if (entry == NULL)
 			break;
+		/* A manager that is about to leave must look again. */
+		entry->changes++;
 		probing = !entry->has_pipelines;
 		unprobed_databases = list_delete_first(unprobed_databases);
 	}
@@ -249,7 +276,9 @@ supervise(int index)
 
 	if (process_is_alive(&launch->handle))
 		return SCAN_INTERVAL_MS;
-	if (launch->database != entry.database)
+	/* A manager that has given its entry up has not failed, even if another is wanted already. */
+	if (launch->database != entry.database ||
+		(!entry.has_pipelines && entry.manager_seen > launch->backoff.started_at))
 		*launch = (Launch){.database = entry.database};
 	else if (was_alive)
 		backoff_note_end(&launch->backoff);
@@ -290,6 +319,7 @@ outbox_cdc_launcher_main(Datum unused)
 		}
 		timeout = milliseconds_until(next_watch);
 		look_for_new_databases();
+		look_at_dry_databases();
 		queue_next_probe();
 		for (int i = 0; i < shared->database_count; i++)
 		{

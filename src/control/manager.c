@@ -5,7 +5,8 @@
  * Each pass reads the pipelines from the catalog, brings shared memory into step with them, and
  * takes each a step towards its goal. No pass depends on the one before, except for the
  * supervisor's backoff. So a manager can be restarted at any time, and the workers run on
- * meanwhile. A manager that finds no pipelines exits.
+ * meanwhile. A manager that finds no pipelines exits. So does one in a dry run once its work is
+ * done, because test databases are many, and would take the background workers of real ones.
  */
 #include "postgres.h"
 
@@ -251,7 +252,12 @@ step_all(List *pipelines)
 	/* The rest uses tables that an older version of the catalog may lack. */
 	if (pipelines == NIL || ((const Pipeline *) linitial(pipelines))->awaits_update)
 		return timeout;
-	if (pipelines_enabled && !((const Pipeline *) linitial(pipelines))->is_dry)
+	if (((const Pipeline *) linitial(pipelines))->is_dry)
+	{
+		maintenance_run_periodic();
+		return timeout;
+	}
+	if (pipelines_enabled)
 	{
 		due = outbox_cleanup_step(pipelines, maintenance_attempt,
 								  maintenance_trigger_ban_remaining());
@@ -260,6 +266,35 @@ step_all(List *pipelines)
 	due = maintenance_repair(pipelines);
 	maintenance_run_periodic();
 	return Min(timeout, due);
+}
+
+/*
+ * Gives the database's entry up if a dry run leaves nothing to watch, and returns whether it did.
+ * The pipelines keep their entries. Nothing would tell us of the end of a restore, which brings the
+ * publication, or of ALTER EXTENSION UPDATE.
+ */
+static bool
+leave_dry_run(List *pipelines, uint64 changes_before_reading)
+{
+	SharedDatabase *entry;
+	bool leaves;
+	ListCell *cell;
+
+	foreach (cell, pipelines)
+	{
+		const Pipeline *pipeline = lfirst(cell);
+
+		if (!pipeline->is_dry || !pipeline->has_publication || pipeline->awaits_update)
+			return false;
+	}
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	entry = own_entry();
+	leaves = pipelines != NIL && entry != NULL && entry->changes == changes_before_reading &&
+			 entry->held_by == 0;
+	if (leaves)
+		*entry = (SharedDatabase){.database = InvalidOid};
+	LWLockRelease(shared->lock);
+	return leaves;
 }
 
 void
@@ -286,6 +321,8 @@ outbox_cdc_manager_main(Datum database)
 		if (!mirror(pipelines, changes))
 			return;
 		timeout = step_all(pipelines);
+		if (timeout == LONGEST_SLEEP_MS && leave_dry_run(pipelines, changes))
+			return;
 		note_pass();
 
 		/* Autovacuum learns of the rows that clean-up has deleted only through these statistics. */

@@ -3,7 +3,8 @@
  *		Follows the statements that set outbox_cdc.dry_run for a database or a role.
  *
  * A running worker never learns of ALTER DATABASE ... SET, so the commit retires that database's
- * workers. If it is missed, as by a prepared transaction, the manager stops them a moment later.
+ * workers, and calls its manager. If the commit is missed, as that of a prepared transaction is,
+ * the manager stops them a moment later, and the launcher finds a dry run's end within a minute.
  */
 #include "postgres.h"
 

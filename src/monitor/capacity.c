@@ -112,7 +112,7 @@ count_foreign_workers(void)
 
 /*
  * The caller holds the lock. Our workers are the launcher, a manager for each database, and one for
- * each pipeline.
+ * each pipeline. A dry run only borrows one for a moment.
  */
 static Demand
 sum_demand(int foreign_workers)
@@ -123,12 +123,10 @@ sum_demand(int foreign_workers)
 
 	for_each_shared_pipeline (entry)
 	{
-		if (!OidIsValid(entry->database) ||
+		if (!OidIsValid(entry->database) || entry->is_dry ||
 			(entry->database == MyDatabaseId && xact_callback_deletes(entry->id)))
 			continue;
 		databases = list_append_unique_oid(databases, entry->database);
-		if (entry->is_dry)
-			continue;
 		demand.pipelines++;
 		if (!slot_state_read(NameStr(entry->slot_name), &slot))
 			demand.slots++;

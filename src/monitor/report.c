@@ -324,8 +324,9 @@ add_supervision_problems(Report *report)
 	entry = shared_find_database(MyDatabaseId);
 	database = entry ? *entry : (SharedDatabase){.manager_seen = shared->launcher_since};
 	own_entry = shared_find_pipeline(MyDatabaseId, report->pipeline->id);
-	/* No manager is asked for until cdc_create() has committed. */
-	needs_manager = own_entry == NULL || !own_entry->uncommitted;
+	/* No manager is asked for until cdc_create() has committed, and none stays in a dry run. */
+	needs_manager =
+		own_entry == NULL || !(own_entry->uncommitted || (own_entry->is_dry && entry == NULL));
 	LWLockRelease(shared->lock);
 
 	if (is_down(launcher_pid, launcher_seen))

@@ -265,7 +265,7 @@ typedef struct SharedPipeline
 
 /*
  * One database. The launcher keeps a manager running for each entry. A manager that finds no
- * pipelines frees its entry and exits.
+ * pipelines, or nothing to do in a dry run, frees its entry and exits.
  */
 typedef struct SharedDatabase
 {
