@@ -24,6 +24,12 @@ sub set_for_database
 	return $node->sql("ALTER DATABASE $database SET outbox_cdc.dry_run = $value", 'template1');
 }
 
+sub covers
+{
+	my ($pipeline, $kind, $lsn) = @_;
+	return "SELECT '$lsn' BETWEEN from_lsn AND to_lsn FROM cdc_history('@{[ $pipeline->name ]}') WHERE kind = '$kind'";
+}
+
 subtest 'a test database beside a real one' => sub {
 	my $listener = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 16) or die "listen: $!";
 	my $address = '127.0.0.1:' . $listener->sockport;
@@ -132,6 +138,7 @@ subtest 'real pipelines, through a crash' => sub {
 	$running->add_outbox('outbox', { 'outbox.retention' => '0' });
 	$p{$_}->call('pause') for qw(paused failed);
 	spool_in_outage([ $p{spooling} ], 'UPDATE items SET n = 1');
+	my $backlog = $node->sql('WITH u AS (UPDATE items SET n = 2 RETURNING 1) SELECT max(pg_current_wal_insert_lsn()) FROM u');
 	$p{failed}->advance_slot;
 	$p{failed}->call('resume');
 	$p{failed}->stops_with('slot_ahead_of_offset');
@@ -142,6 +149,7 @@ subtest 'real pipelines, through a crash' => sub {
 	is_deeply($node->slot_names, [], 'the slots are gone');
 	is(spool_bytes($p{spooling}), undef, 'and the spool');
 	is(scalar $running->history('dry_run'), 1, 'the history has its start');
+	ok($p{$_}->sql(covers($p{$_}, 'dry_run', $backlog)) eq 't', "with the backlog that $_ has given up") for qw(paused spooling);
 
 	$node->sql(
 		"DELETE FROM items WHERE id = 1; INSERT INTO items VALUES (4, 0);
@@ -154,6 +162,8 @@ subtest 'real pipelines, through a crash' => sub {
 	$node->start;
 	$p{paused}->reaches_status({ state => 'paused', health => 'warning', reason => 'dry_run' }, 'a paused one says what it lacks');
 	is($p{failed}->status->{state}, 'failed', 'a failed one has still failed');
+	$node->wait_for("EXISTS (SELECT FROM cdc_history('@{[ $p{$_}->name ]}') WHERE kind = 'gap' AND to_lsn IS NULL)")
+	  for qw(paused failed);
 	$p{$_}->call('resume') for qw(paused failed);
 	for my $label (sort keys %p)
 	{
@@ -161,6 +171,8 @@ subtest 'real pipelines, through a crash' => sub {
 		is_deeply([ map { $_->{detail} =~ /a dry run has ended/ } $p{$label}->history('gap') ], [1], 'after one gap');
 		$p{$label}->reaches_status($OK, 'and is well');
 	}
+
+	ok($p{$_}->sql(covers($p{$_}, 'gap', $backlog)) eq 't', "the gap of $_ has its backlog too") for qw(paused spooling);
 
 	$node->sql("INSERT INTO outbox (aggregateid) VALUES ('real')");
 	$node->wait_for("NOT EXISTS (SELECT FROM outbox WHERE aggregateid = 'real')");

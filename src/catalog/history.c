@@ -45,6 +45,24 @@ history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRec
 				pipeline->id, kinds[kind].name, role, lsn_to_text(from), lsn_to_text(to), detail);
 }
 
+#define OPEN_GAP "pipeline = $1::uuid AND kind = 'gap' AND to_lsn IS NULL"
+
+bool
+history_has_open_gap(const Pipeline *pipeline)
+{
+	return catalog_run("SELECT FROM outbox_cdc.history WHERE " OPEN_GAP, pipeline->id) != NIL;
+}
+
+bool
+history_close_gap(const Pipeline *pipeline, XLogRecPtr from, XLogRecPtr to, const char *detail)
+{
+	return catalog_run("UPDATE outbox_cdc.history"
+					   "   SET from_lsn = $2::pg_lsn, to_lsn = $3::pg_lsn, detail = $4"
+					   " WHERE " OPEN_GAP " RETURNING 1",
+					   pipeline->id, lsn_to_text(from <= to ? from : InvalidXLogRecPtr),
+					   lsn_to_text(to), detail) != NIL;
+}
+
 List *
 history_list(const Pipeline *pipeline)
 {

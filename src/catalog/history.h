@@ -2,7 +2,7 @@
  * history.h
  *		The lasting record of what has gone wrong with a pipeline, and what was done about it.
  *
- * The history only grows, except for the entries of outages.h.
+ * The history only grows, except for the entries of outages.h. A gap with no end gets one later.
  */
 #ifndef OUTBOX_CDC_CATALOG_HISTORY_H
 #define OUTBOX_CDC_CATALOG_HISTORY_H
@@ -32,6 +32,13 @@ typedef enum HistoryKind
 /* Adds an entry about the WAL between two positions, either of which may be invalid. */
 extern void history_add(const Pipeline *pipeline, HistoryKind kind, XLogRecPtr from, XLogRecPtr to,
 						const char *detail);
+
+/* Whether the pipeline has a gap with no end, as it has between a dry run and its next start. */
+extern bool history_has_open_gap(const Pipeline *pipeline);
+
+/* Gives that gap its range. Returns false if there is none. */
+extern bool history_close_gap(const Pipeline *pipeline, XLogRecPtr from, XLogRecPtr to,
+							  const char *detail);
 
 /* The pipeline's CatalogRows, oldest first, with all columns of outbox_cdc.history. */
 extern List *history_list(const Pipeline *pipeline);

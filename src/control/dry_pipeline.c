@@ -3,7 +3,8 @@
  *		Takes the slot and the spool from a pipeline whose database is in a dry run.
  *
  * The catalog learns of the dry run before the slot is dropped, so no crash can hide the gap. The
- * first worker after the dry run records it: see worker/dry_run_end.c.
+ * manager enters it in the history when the dry run ends, and the first worker that may go on gives
+ * it its range: see worker/dry_run_end.c.
  *
  * A pipeline that had lost its slot already, as a restored one has, gets no such note. After the
  * dry run it must stop for that loss, just as it would have done without one.
@@ -66,10 +67,10 @@ record_release(void *argument)
 		XLogRecPtrIsInvalid(pipeline->start_lsn) ||
 		(slot_state_is_ready(pipeline->slot_name) && pipeline->slot_replaced_for == REASON_NONE);
 
-	history_add(pipeline, HISTORY_DRY_RUN, delivered, InvalidXLogRecPtr,
-				pipeline->has_spool ? DRY_RUN_SETTING
-					" is on: the spool is discarded, and nothing more is sent"
-									: DRY_RUN_SETTING " is on: nothing more is sent");
+	history_add(pipeline, HISTORY_DRY_RUN, delivered, wal_inserted_end(),
+				psprintf(DRY_RUN_SETTING " is on: nothing more is sent, and what the slot%s had "
+										 "yet to deliver is given up",
+						 pipeline->has_spool ? " and the spool" : ""));
 	spool_delete(pipeline);
 
 	/* Ending a spool clears the limit, which an earlier dry run may have set. */
@@ -137,4 +138,25 @@ dry_pipeline_release(const Pipeline *pipeline)
 						pipeline->name));
 	ConditionVariableBroadcast(&shared->progress);
 	return true;
+}
+
+/* A worker closes the gap and clears dry_run_in together, so the pipeline is read second. */
+static void
+open_gap(void *argument)
+{
+	const Pipeline *listed = argument;
+	const Pipeline *pipeline;
+
+	if (history_has_open_gap(listed) || (pipeline = pipeline_find(listed->name)) == NULL ||
+		strcmp(pipeline->id, listed->id) != 0 || !OidIsValid(pipeline->dry_run_in))
+		return;
+	history_add(pipeline, HISTORY_GAP, pipeline->known_lsn, InvalidXLogRecPtr,
+				"a dry run has ended: its changes are not in Kafka");
+}
+
+void
+dry_pipeline_note_end(Pipeline *pipeline)
+{
+	if (!pipeline->is_dry && OidIsValid(pipeline->dry_run_in) && pipeline->goal != GOAL_DROPPED)
+		(void) maintenance_attempt(open_gap, pipeline);
 }

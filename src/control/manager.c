@@ -214,8 +214,10 @@ uphold_claim(void *pipeline)
 static long
 step_pipeline(Pipeline *pipeline)
 {
-	long due = wal_guard_act(pipeline) ? RELEASE_RETRY_MS : supervisor_step(pipeline);
+	long due;
 
+	dry_pipeline_note_end(pipeline);
+	due = wal_guard_act(pipeline) ? RELEASE_RETRY_MS : supervisor_step(pipeline);
 	if (namesakes_claim_is_due(pipeline))
 		(void) maintenance_attempt(uphold_claim, pipeline);
 	if (pipeline->goal == GOAL_DROPPED && supervisor_is_stopped(pipeline))

@@ -529,7 +529,8 @@ report_for(const Pipeline *pipeline)
 	spool_report_add_events(&report->problems, &report->spool);
 	if (OidIsValid(pipeline->dry_run_in) && !pipeline->is_dry && pipeline->goal != GOAL_DROPPED)
 		add_warning(report, REASON_DRY_RUN, "Kafka lacks the changes of a dry run that has ended",
-					"The pipeline records the gap once it runs and has reached Kafka.");
+					"cdc_history() has the gap. The pipeline goes on past it once it runs and has "
+"reached Kafka.");
 	add_lag_problem(report);
 	add_emit_problem(report);
 	add_supervision_problems(report);

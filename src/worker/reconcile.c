@@ -346,6 +346,7 @@ store_decision(void *argument)
 	const Decision *decision = argument;
 	Pipeline *pipeline = decision->start->pipeline;
 	bool resnapshot = pipeline->resolution == RESOLVE_RESNAPSHOT;
+	bool ends_dry_run = OidIsValid(pipeline->dry_run_in);
 
 	store_drift(decision);
 	pipeline->resolution = RESOLVE_NOTHING;
@@ -357,7 +358,9 @@ store_decision(void *argument)
 	if (resnapshot)
 		snapshot_queue_again(pipeline, decision->start->unasked_because == NULL);
 	snapshot_queue_take_up(pipeline);
-	history_add(pipeline, decision->kind, decision->from, decision->to, decision->detail);
+	if (!ends_dry_run ||
+		!history_close_gap(pipeline, decision->from, decision->to, decision->detail))
+		history_add(pipeline, decision->kind, decision->from, decision->to, decision->detail);
 	if (MySpool != NULL)
 		spool_accept_gaps(decision->spool_gaps, decision->to);
 	else if (spool_is_lost())
