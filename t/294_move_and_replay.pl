@@ -56,6 +56,10 @@ subtest 'there and back' => sub {
 	is(scalar $pipeline->history('move'), 1, 'the history has the move');
 	$pipeline->reaches_status($OK, 'all is well');
 
+	my $count = () = $pipeline->delivered('items');
+	is(scalar(() = move($pipeline, $new)->delivered('items')), $count, 'a repeat sends nothing');
+	is(scalar $pipeline->history('move'), 1, 'and is no move');
+
 	topic_is_table(move($pipeline, $old), 'items', 'back on the old one, the row that was deleted meanwhile goes');
 	is_deeply(alarms($pipeline, 'gap|failure'), [], 'with no gap or failure');
 	$pipeline->reaches_status($OK, 'all is well again');
@@ -107,6 +111,20 @@ subtest 'without a snapshot' => sub {
 	$pipeline->delivers_items([4], 'the new cluster gets only new changes');
 	like($node->error_of($pipeline->call_sql('move', { 'no.such.option' => 1 })), qr/22023/, 'a bad option is refused');
 	is(scalar $pipeline->history('move'), 1, 'and moves nothing');
+	$pipeline->call('drop');
+};
+
+subtest 'a move hides no gap' => sub {
+	my $pipeline = start_pipeline('gapped');
+
+	$pipeline->call('pause');
+	$node->sql('UPDATE items SET n = n + 1');
+	$pipeline->advance_slot;
+	$pipeline->call('resume');
+	$pipeline->stops_with('slot_ahead_of_offset');
+	move($pipeline, $new)->stops_with('slot_ahead_of_offset', 'the slot is still ahead in the new cluster');
+	topic_is_table($pipeline->follow_hint(qr/trust_slot/), 'items', 'which gets the rows once it is trusted');
+	is(scalar $pipeline->history('gap'), 1, 'and the gap is recorded');
 	$pipeline->call('drop');
 };
 

@@ -43,6 +43,9 @@ extern bool history_close_gap(const Pipeline *pipeline, XLogRecPtr from, XLogRec
 /* The pipeline's CatalogRows, oldest first, with all columns of outbox_cdc.history. */
 extern List *history_list(const Pipeline *pipeline);
 
+/* Whether the pipeline has been moved, and no option of its Kafka client has changed since. */
+extern bool history_has_current_move(const Pipeline *pipeline);
+
 /* When the pipeline last stopped with a failure, or 0. */
 extern TimestampTz history_last_failure_at(const Pipeline *pipeline);
 
