@@ -105,7 +105,7 @@ subtest 'a test database beside a real one' => sub {
 subtest 'more test databases than background workers' => sub {
 	my $crowded = OutboxCdc::Cluster->start_small('crowded', 'max_worker_processes = 5', 'outbox_cdc.dry_run = on');
 	my $no_manager = "NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'outbox_cdc manager')";
-	my @tests = map { $crowded->pipeline(label => "test$_", database => "test$_", tables => ['items']) } 1 .. 5;
+	my @tests = map { $crowded->pipeline(label => "test$_", database => "test$_", tables => ['items'], options => {%INITIAL}) } 1 .. 5;
 
 	for my $number (1 .. @tests)
 	{

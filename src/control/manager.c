@@ -272,8 +272,8 @@ step_all(List *pipelines)
 
 /*
  * Gives the database's entry up if a dry run leaves nothing to watch, and returns whether it did.
- * The pipelines keep their entries. Nothing would tell us of the end of a restore, which brings the
- * publication, or of ALTER EXTENSION UPDATE.
+ * The pipelines' entries stay, and are how a manager is called back. None would be called at the
+ * end of a restore, which brings the publication, or by ALTER EXTENSION UPDATE.
  */
 static bool
 leave_dry_run(List *pipelines, uint64 changes_before_reading)
@@ -282,17 +282,18 @@ leave_dry_run(List *pipelines, uint64 changes_before_reading)
 	bool leaves;
 	ListCell *cell;
 
-	foreach (cell, pipelines)
-	{
-		const Pipeline *pipeline = lfirst(cell);
-
-		if (!pipeline->is_dry || !pipeline->has_publication || pipeline->awaits_update)
-			return false;
-	}
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	entry = own_entry();
 	leaves = pipelines != NIL && entry != NULL && entry->changes == changes_before_reading &&
 			 entry->held_by == 0;
+	foreach (cell, pipelines)
+	{
+		const Pipeline *pipeline = lfirst(cell);
+
+		leaves = leaves && pipeline->is_dry && pipeline->has_publication &&
+				 !pipeline->awaits_update &&
+				 shared_find_pipeline(managed_database, pipeline->id) != NULL;
+	}
 	if (leaves)
 		*entry = (SharedDatabase){.database = InvalidOid};
 	LWLockRelease(shared->lock);
