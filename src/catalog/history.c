@@ -73,12 +73,11 @@ history_list(const Pipeline *pipeline)
 bool
 history_has_current_move(const Pipeline *pipeline)
 {
-	List *rows =
-		catalog_run("SELECT kind = 'move' AS is_move FROM outbox_cdc.history"
-					" WHERE pipeline = $1::uuid AND (kind = 'move'"
-					"    OR kind = 'change' AND detail LIKE '%set option kafka.%')"
-					" ORDER BY id DESC LIMIT 1",
-					pipeline->id);
+	List *rows = catalog_run("SELECT kind = 'move' AS is_move FROM outbox_cdc.history"
+							 " WHERE pipeline = $1::uuid AND (kind = 'move'"
+							 "    OR kind = 'change' AND detail LIKE '%set option kafka.%')"
+							 " ORDER BY id DESC LIMIT 1",
+							 pipeline->id);
 
 	return rows != NIL && row_get_bool(linitial(rows), "is_move");
 }

@@ -530,7 +530,7 @@ report_for(const Pipeline *pipeline)
 	if (OidIsValid(pipeline->dry_run_in) && !pipeline->is_dry && pipeline->goal != GOAL_DROPPED)
 		add_warning(report, REASON_DRY_RUN, "Kafka lacks the changes of a dry run that has ended",
 					"cdc_history() has the gap. The pipeline goes on past it once it runs and has "
-"reached Kafka.");
+					"reached Kafka.");
 	add_lag_problem(report);
 	add_emit_problem(report);
 	add_supervision_problems(report);
