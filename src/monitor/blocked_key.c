@@ -192,13 +192,21 @@ blocked_key(const Pipeline *pipeline)
 {
 	const Failure *failure = pipeline->failure;
 	JsonbParseState *state = NULL;
+	Oid relid;
 	ViewedTable table;
 	List *parts;
 	ListCell *cell;
 
 	if (failure == NULL || failure->event_id == NULL || failure->table == NULL)
 		return NULL;
-	table = viewed_table_open(pipeline, atooid(failure->table));
+
+	/* The caller has not named the table, so a refusal must not name it either. */
+	relid = atooid(failure->table);
+	if (get_rel_name(relid) != NULL && !viewed_table_is_readable(relid))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for the blocked row of pipeline \"%s\"", pipeline->name),
+				errhint("It takes SELECT on the row's table."));
+	table = viewed_table_open(pipeline, relid);
 	parts = visible_parts(&table, progress_read_failure_key(pipeline));
 	relation_close(table.relation, NoLock);
 	if (parts == NIL)

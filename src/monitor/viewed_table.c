@@ -26,8 +26,7 @@ require_right_to_read(Oid table)
 				errmsg("table with OID %u does not exist", table));
 	if (compat_schema_aclcheck(schema, ACL_USAGE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA, get_namespace_name(schema));
-	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
-		pg_attribute_aclcheck_all(table, GetUserId(), ACL_SELECT, ACLMASK_ANY) != ACLCHECK_OK)
+	if (!viewed_table_is_readable(table))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(table));
 }
 
@@ -54,6 +53,14 @@ viewed_table_open(const Pipeline *pipeline, Oid table)
 	viewed.database_name = get_database_name(MyDatabaseId);
 	viewed.cache = relation_cache_create(viewed.capture, ROWS_FROM_SNAPSHOT);
 	return viewed;
+}
+
+bool
+viewed_table_is_readable(Oid table)
+{
+	return compat_schema_aclcheck(get_rel_namespace(table), ACL_USAGE) == ACLCHECK_OK &&
+		   (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
+			pg_attribute_aclcheck_all(table, GetUserId(), ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK);
 }
 
 bool

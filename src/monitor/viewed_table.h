@@ -17,6 +17,9 @@ typedef struct ViewedTable
 	RelationCache *cache;
 } ViewedTable;
 
+/* Whether the caller may select some of the table, which must exist. */
+extern bool viewed_table_is_readable(Oid table);
+
 /*
  * Raises an error unless the pipeline captures the table, and the caller may select some of it.
  * The caller closes the relation. The rest lives as long as CurrentMemoryContext.
