@@ -54,7 +54,9 @@ subtest 'a row that is too large' => sub {
 	is($node->sql(key_sql()), '', 'there is no key while nothing is blocked');
 	blocked_by("INSERT INTO docs VALUES ('confidential', 7, @{[ noise(3_000_000) ]})");
 	is($node->sql(key_sql()), '{"id": 7, "tenant": "confidential"}', 'its key is shown');
-	like($node->error_of('SET ROLE pg_monitor; ' . key_sql()), qr/42501/, 'but not to a role that may not read the table');
+	my $refusal = $node->error_of('SET ROLE reader; ' . key_sql());
+	like($refusal, qr/42501/, 'but not to a role that may not read the table');
+	unlike($refusal, qr/docs/, 'which is not told the table either');
 	is($as_reader->('GRANT SELECT (id, body) ON docs TO reader'), '{"id": 7}', 'nor a column that it may not read');
 	is($as_reader->("$policy (tenant = 'other')"), '', 'nor a row that row security hides');
 	like($as_reader->("$policy (tenant = 'confidential')"), qr/"tenant"/, 'unless it lets the row through');
@@ -66,6 +68,10 @@ subtest 'a row that is too large' => sub {
 
 	is(scalar repair()->records('docs'), 1, 'the repair delivers it');
 	is($node->sql('SELECT failure_key FROM outbox_cdc.progress'), '', 'and the key is forgotten');
+
+	configure_topic($pipeline->topic('docs'), 'max.message.bytes=9000000');
+	unlike(blocked_by("INSERT INTO docs VALUES ('t', 10, @{[ noise(4_000_000) ]})")->{hint}, qr/kafka-configs/, "a topic's higher limit is left alone");
+	is(scalar repair()->records('docs'), 2, "and the pipeline's limit is enough");
 
 	$pipeline->call('alter', { 'kafka.message.max.bytes' => undef });
 	like(blocked_by(q{INSERT INTO docs VALUES ('t', 9, repeat('x', 17000000))})->{detail}, qr/to be encoded/, 'one that is not even encoded');

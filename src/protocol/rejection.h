@@ -34,6 +34,9 @@ typedef struct Rejection
 	uint64_t size;	/* of the key, the value and the headers */
 	uint64_t limit; /* if the size is the cause and the limit is known, otherwise 0 */
 
+	/* The topic's max.message.bytes, whichever limit is the cause. It is 0 if unknown. */
+	uint64_t topic_limit;
+
 	/* If the record was sent to a broker, earlier ones of other partitions may be undelivered. */
 	uint64_t was_sent;
 

@@ -166,6 +166,24 @@ send_rejection(const Rejection *rejection, const char *words)
 					  rejection->size, rejection->topic, words);
 }
 
+/*
+ * Returns the topic's max.message.bytes, or 0 if we cannot find out. This serves no callbacks while
+ * it waits, so it works after the producer has failed.
+ */
+static uint64_t
+read_size_limit(const char *topic)
+{
+	rd_kafka_queue_t *replies = client_describe_topic(publisher.producer, topic, NULL);
+	rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, REQUEST_TIMEOUT_MS);
+	TopicAnswer answer;
+	bool is_known =
+		reply != NULL && client_find_topic_setting(reply, "max.message.bytes", &answer) == TOPIC_OK;
+
+	rd_kafka_event_destroy(reply);
+	rd_kafka_queue_destroy(replies);
+	return is_known ? strtoull(answer.text, NULL, 10) : 0;
+}
+
 /* Tells the worker of a record that never went to a broker. This does not exit. */
 void
 produce_error_report_unsent(const FramedRecord *record, Rejection rejection,
@@ -178,6 +196,7 @@ produce_error_report_unsent(const FramedRecord *record, Rejection rejection,
 	{
 		rejection.cause = REJECTION_CLIENT_LIMIT;
 		rejection.limit = publisher.max_record_size;
+		rejection.topic_limit = read_size_limit(rejection.topic);
 	}
 	send_rejection(&rejection, why_forbidden ? why_forbidden : rd_kafka_err2str(error));
 }
@@ -238,24 +257,6 @@ produce_error_note_overtaken(const rd_kafka_message_t *report)
 }
 
 /*
- * Returns the topic's max.message.bytes, or 0 if we cannot find out. This serves no callbacks while
- * it waits, so it works after the producer has failed.
- */
-static uint64_t
-read_size_limit(const char *topic)
-{
-	rd_kafka_queue_t *replies = client_describe_topic(publisher.producer, topic, NULL);
-	rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, REQUEST_TIMEOUT_MS);
-	TopicAnswer answer;
-	bool is_known =
-		reply != NULL && client_find_topic_setting(reply, "max.message.bytes", &answer) == TOPIC_OK;
-
-	rd_kafka_event_destroy(reply);
-	rd_kafka_queue_destroy(replies);
-	return is_known ? strtoull(answer.text, NULL, 10) : 0;
-}
-
-/*
  * Returns a batch.size that will bring the next publisher closer to the record at fault, or 0 if
  * this record is known to be the one.
  */
@@ -292,7 +293,7 @@ produce_error_exit_if_reported(void)
 	if (reported.error == RD_KAFKA_RESP_ERR_NO_ERROR)
 		return;
 	if (rejection->cause == REJECTION_TOPIC_LIMIT)
-		rejection->limit = read_size_limit(rejection->topic);
+		rejection->limit = rejection->topic_limit = read_size_limit(rejection->topic);
 	rejection->smaller_batch = smaller_batch_for(rejection);
 	send_rejection(rejection, rd_kafka_err2str(reported.error));
 	exit_now();

@@ -71,27 +71,49 @@ set_option(Oid table, const char *option, const char *json_value)
 					quote_literal_cstr(qualified_table_name(table)), option, json_value);
 }
 
-static char *
+static uint64
 limit_for(uint64 size)
 {
-	return psprintf(UINT64_FORMAT, Min(((size + SIZE_MARGIN) / MEGABYTE + 1) * MEGABYTE,
-									   (uint64) option_lookup(SIZE_OPTION)->max));
+	return Min(((size + SIZE_MARGIN) / MEGABYTE + 1) * MEGABYTE,
+			   (uint64) option_lookup(SIZE_OPTION)->max);
+}
+
+static char *
+raise_client_limit(uint64 size)
+{
+	return set_option(InvalidOid, SIZE_OPTION, psprintf(UINT64_FORMAT, limit_for(size)));
+}
+
+static char *
+raise_topic_limit(const Rejection *rejection)
+{
+	return configure_topic(
+		rejection, psprintf("max.message.bytes=" UINT64_FORMAT, limit_for(rejection->size)));
 }
 
 /* This and the next return NULL if no command is known to help. */
 static const char *
 repair_rejection(const Rejection *rejection, const char *resume)
 {
-	const char *limit = limit_for(rejection->size);
+	bool topic_has_room = rejection->topic_limit >= limit_for(rejection->size);
 	const char *in_kafka;
 
 	switch (rejection->cause)
 	{
 		case REJECTION_CLIENT_LIMIT:
-			resume = set_option(InvalidOid, SIZE_OPTION, limit);
-			/* FALLTHROUGH */
+			resume = raise_client_limit(rejection->size);
+
+			/* An unknown limit may be higher. If not, the topic rejects the record next. */
+			if (topic_has_room || rejection->topic_limit == 0)
+				return resume;
+			in_kafka = raise_topic_limit(rejection);
+			break;
 		case REJECTION_TOPIC_LIMIT:
-			in_kafka = configure_topic(rejection, psprintf("max.message.bytes=%s", limit));
+			if (topic_has_room)
+				return NULL;
+			in_kafka = raise_topic_limit(rejection);
+			if (rejection->topic_limit == 0)
+				in_kafka = psprintf("if the topic's limit is lower, %s", in_kafka);
 			break;
 		case REJECTION_TOPIC:
 			in_kafka = kafka_command(
@@ -125,9 +147,7 @@ repair_encoding(const Blockage *blockage)
 	char value[NAMEDATALEN];
 
 	if (blockage->is_too_large)
-		return encode_size_limit < RECORD_MAX_SIZE
-				   ? set_option(InvalidOid, SIZE_OPTION, limit_for(encode_size_limit))
-				   : NULL;
+		return encode_size_limit < RECORD_MAX_SIZE ? raise_client_limit(encode_size_limit) : NULL;
 	if (sscanf(blockage->explanation, "Set %63[a-z.] to %63[a-z]", option, value) == 2 &&
 		option_try_lookup(option) != NULL)
 		return set_option(blockage->table, option, psprintf("\"%s\"", value));
