@@ -111,6 +111,18 @@ SELECT refusal($$SELECT cdc_alter('shop', '{"topic.creation.default.retention.ms
 SELECT refusal($$SELECT cdc_alter('shop', '{"route.topic.replacement": "x$1"}')$$);
 SELECT refusal($$SELECT cdc_alter('shop', '{"wal.warn.size": "2GB"}')$$) AS unchanged;
 
+-- Many partitions take a superuser, whose number the owner's migrations then keep.
+BEGIN;
+SELECT refusal($$SELECT cdc_alter('shop', '{"topic.partitions": 101}')$$);
+SELECT refusal($$SELECT cdc_add_table('shop', 'shop.orders', '{"topic.partitions": "100000"}')$$);
+SELECT refusal($$SELECT cdc_alter('shop', '{"topic.partitions": 100}')$$);
+RESET ROLE;
+SELECT cdc_alter('shop', '{"topic.partitions": 200}');
+SET ROLE regress_shop;
+SELECT count(*) FROM cdc_apply('shop', cdc_export('shop'));
+SELECT count(*) FROM cdc_apply('shop', cdc_export('shop') #- '{options,topic.partitions}');
+ROLLBACK;
+
 -- Nothing that names a server, a file or a limit of the server is an owner's. A new mark shows here.
 SELECT name FROM cdc_options() WHERE set_by <> 'superuser' AND name ~ '^(kafka|slot|spool|wal|offset|max)\.|file|location|url|registry';
 SELECT set_by, string_agg(name, ' ' ORDER BY name) FROM cdc_options()

@@ -22,11 +22,31 @@
 
 #define OPTIONS_KEY "options"
 
+/* Each partition costs the brokers files and memory, and others may share those brokers. */
+#define OWNERS_MAX_PARTITIONS 100
+
 static bool
-owner_may_set(const OptionDefinition *option, OptionScope scope)
+asks_too_many_partitions(const OptionDefinition *option, const char *value)
 {
-	return option->setter == SET_BY_OWNER ||
+	return value != NULL && strcmp(option->name, "topic.partitions") == 0 &&
+		   option_parse_number(option, value) > OWNERS_MAX_PARTITIONS;
+}
+
+static bool
+owner_may_set(const OptionDefinition *option, const char *value, OptionScope scope)
+{
+	return (option->setter == SET_BY_OWNER && !asks_too_many_partitions(option, value)) ||
 		   (option->setter == SET_BY_OWNER_FOR_TABLE && scope == SCOPE_TABLE);
+}
+
+static int
+hint_at_setter(const OptionDefinition *option)
+{
+	if (option->setter == SET_BY_OWNER)
+		return errhint("Only a superuser can set it to more than %d.", OWNERS_MAX_PARTITIONS);
+	if (option->setter == SET_BY_OWNER_FOR_TABLE)
+		return errhint("A pipeline's owner can set it only for one outbox.");
+	return errhint("Only a superuser can. Leave it out to keep it as it is.");
 }
 
 void
@@ -39,15 +59,13 @@ ownership_check_options(Jsonb *stored, Jsonb *changes, OptionScope scope)
 	settings_require_within_limits(settings);
 	foreach (cell, settings)
 	{
-		const OptionDefinition *option = option_lookup(((const Setting *) lfirst(cell))->name);
+		const Setting *setting = lfirst(cell);
+		const OptionDefinition *option = option_lookup(setting->name);
 
-		if (!owner_may_set(option, scope) && !option_is_in_force(present, lfirst(cell)))
+		if (!owner_may_set(option, setting->value, scope) && !option_is_in_force(present, setting))
 			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 					errmsg("permission denied to change option \"%s\"", option->name),
-					option->setter == SET_BY_OWNER_FOR_TABLE
-						? errhint("A pipeline's owner can set it only for one outbox.")
-						: errhint("Only a superuser can. Leave it out to keep it as it is."),
-					errhidestmt(true));
+					hint_at_setter(option), errhidestmt(true));
 	}
 }
 
@@ -61,11 +79,11 @@ superusers_settings(const Pipeline *pipeline)
 
 	foreach (cell, settings)
 	{
-		const char *name = ((const Setting *) lfirst(cell))->name;
-		const OptionDefinition *option = option_try_lookup(name);
+		const Setting *setting = lfirst(cell);
+		const OptionDefinition *option = option_try_lookup(setting->name);
 
-		if (option != NULL && owner_may_set(option, SCOPE_PIPELINE))
-			kept = DirectFunctionCall2(jsonb_delete, kept, CStringGetTextDatum(name));
+		if (option != NULL && owner_may_set(option, setting->value, SCOPE_PIPELINE))
+			kept = DirectFunctionCall2(jsonb_delete, kept, CStringGetTextDatum(setting->name));
 	}
 	return DatumGetJsonbP(kept);
 }
