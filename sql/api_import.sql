@@ -150,6 +150,8 @@ SELECT pg_drop_replication_slot('debezium');
 CREATE PUBLICATION dbz_publication FOR ALL TABLES WITH (publish_via_partition_root);
 SELECT try('{"publication.autocreate.mode": "disabled", "publish.via.partition.root": false}');
 SELECT try('{"schema.include.list": null, "table.exclude.list": "public.*"}');
+SELECT try('{"column.exclude.list": "customers.email"}');
+SELECT try('{"column.exclude.list": "customers.email"}', '{"column.exclude.list": "shop.customers.email"}');
 SELECT try('{}', take_over => true);
 SELECT try('{"plugin.name": "decoderbufs", "publication.autocreate.mode": "disabled", "skipped.operations": "u"}');
 SELECT try('{}', '{"topic.shadow.prefix": "shadow."}', take_over => true);

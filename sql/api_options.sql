@@ -92,5 +92,37 @@ CALL create_paused('bare', options => '{"schema.include.list": "t", "table.exclu
 SELECT cdc_alter('shop', '{"table.exclude.list": "t.later, .*_old"}');
 SELECT cdc_alter('shop', '{"table.exclude.list": null}');
 
+-- So does a column that is named with its table, by every way in, and even before there is any table.
+CREATE SCHEMA "Empty";
+CREATE TABLE t.users (id int PRIMARY KEY, tok text, "a.b" text);
+SELECT refusal(format($$CALL create_paused('bare', options => %L)$$, jsonb_build_object('schema.include.list', 'empty', option, 'users.tok')))
+FROM unnest(ARRAY['column.exclude.list', 'column.include.list', 'column.mask.with.3.chars', 'column.truncate.to.3.chars',
+                  'column.mask.hash.v2.MD5.with.salt.pepper', 'column.mask.as.x', 'column.mask.blank']) AS option;
+CALL create_paused('users', '{t.users}');
+SELECT cdc_alter('users', '{"column.exclude.list": "tok, users\\.tok"}');
+SELECT cdc_add_table('users', 't.users', '{"column.exclude.list": "users.tok"}');
+SELECT cdc_apply('users', jsonb_set(cdc_export('users'), '{options,column.exclude.list}', '"users.tok"'));
+
+-- Expressions, and names that do match, are accepted.
+SET client_min_messages = error;
+SELECT options, refusal(format('SELECT cdc_alter(%L, %L)', 'users', options)) FROM unnest(ARRAY[
+    '{"column.exclude.list": "t.k, a.b, a\\.b, (la.er), .*\\.pin, t.later.pin, t\\Wlater.pin"}',
+    '{"table.exclude.list": "t\\Wlater, \\Qt.later\\E, ^t.later$, [^_]+_old, t.later,"}']) AS options;
+
+-- A value that is stored already can be repeated, and bars no other change.
+UPDATE outbox_cdc.pipeline SET options = options || '{"table.exclude.list": "later", "column.exclude.list": "later.pin"}' WHERE name = 'users';
+SELECT cdc_add_table('users', 't.users', '{"column.mask.blank": "tok"}');
+UPDATE outbox_cdc.table_options SET options = '{"column.mask.blank": "users.tok"}' WHERE tbl = 't.users'::regclass;
+SELECT call, refusal('SELECT ' || call) FROM unnest(ARRAY[
+    $$cdc_alter('users', '{"table.exclude.list": "later"}')$$,
+    $$cdc_alter('users', '{"table.exclude.list": "later", "column.exclude.list": "later.pin", "flatten": true}')$$,
+    $$cdc_add_table('users', 't.users', '{"column.mask.blank": "users.tok", "topic.partitions": 2}')$$,
+    $$cdc_apply('users', cdc_export('users') #- '{options,flatten}')$$]) AS call;
+SET client_min_messages = warning;
+
+-- A schema to include should exist, though it may be empty.
+CALL create_paused('schemas', options => '{"schema.include.list": "empty, emtpy, later_.*"}');
+DROP SCHEMA "Empty";
+
 \i :source/sql/include/api_end.psql
 \i :source/sql/include/plugin_end.psql

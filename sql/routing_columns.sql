@@ -100,7 +100,7 @@ SELECT refusal($$SELECT cdc_alter('slip', '{"column.mask.with.3.chars": "t.part.
 
 -- Slips that would go unnoticed get a warning.
 SELECT cdc_alter('slip', '{"column.mask.hash.MD5.with.salt.pepper": "t.parted.secert,t.part.secret,later_.*"}');
-SELECT cdc_add_table('slip', 'parted', '{"column.exclude.list": "parted.n", "route.by.field": "n"}');
+SELECT cdc_add_table('slip', 'parted', '{"column.exclude.list": "t.parted.m", "route.by.field": "n"}');
 CALL create_paused('typo', '{parted}', '{"column.truncate.to.1.chars": "secret,secrets"}');
 
 -- Under Debezium's forms a character above U+FFFF counts as two, and is never split.

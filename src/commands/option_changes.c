@@ -20,16 +20,6 @@ limited_settings(Jsonb *object)
 	return settings;
 }
 
-bool
-option_is_in_force(List *stored, const Setting *setting)
-{
-	const Setting *present = settings_find(stored, setting->name);
-
-	if (present == NULL || present->value == NULL || setting->value == NULL)
-		return present == NULL && setting->value == NULL;
-	return strcmp(present->value, setting->value) == 0;
-}
-
 static void
 push_member(JsonbParseState **state, const char *name, JsonbValue *value)
 {

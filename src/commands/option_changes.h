@@ -28,9 +28,6 @@ extern List *option_changes_list(Oid table, Jsonb *stored, Jsonb *changes);
 /* Enters Changes in the history, unless they are part of the pipeline's creation. */
 extern void changes_record(const Pipeline *pipeline, List *changes);
 
-/* Whether the stored Settings have this value already, or lack the option that it resets. */
-extern bool option_is_in_force(List *stored, const Setting *setting);
-
 /* The changes that turn the stored options into the wanted ones. A null resets an option. */
 extern Jsonb *option_changes_between(Jsonb *stored, Jsonb *wanted);
 

@@ -152,7 +152,6 @@ check_options(const Pipeline *pipeline, const Options *options, List *changes)
 							  option_changes_include(changes, option_is_for_kafka)))
 		(void) kafka_config_require(options);
 	format_require_options(options);
-	table_checks_require_qualified_exclusions(changes);
 	if (strcmp(pipeline->slot_name, options->slot_name) != 0)
 		require_unchanged("slot.name", pipeline_wanted_slot_name(pipeline), options->slot_name);
 	require_unchanged("publication.name", pipeline->publication_name, options->publication_name);
@@ -252,6 +251,7 @@ void
 pipelines_change(Pipeline *locked, Jsonb *changes, TableChanges *tables)
 {
 	const Pipeline *pipeline = locked;
+	Jsonb *stored = locked->settings;
 	List *changed = settings_from_jsonb(changes);
 	bool lists_change = option_changes_include(changed, option_lists_tables);
 	bool hiding_changes = option_changes_include(changed, option_affects_hiding);
@@ -284,12 +284,14 @@ pipelines_change(Pipeline *locked, Jsonb *changes, TableChanges *tables)
 		const Capture *capture = capture_for_pipeline(pipeline);
 
 		table_checks_require_routable(capture, capture_tables(capture));
-		table_checks_warn_of_unmatched_columns(changed, capture_tables(capture));
+		table_checks_hiding_names(stored, changed, capture_tables(capture));
 		if (lists_change)
 			follow_table_lists(pipeline, former, capture, before, tables);
 		if (lists_change || settings_find(changed, "skipped.operations") != NULL)
 			table_checks_warn_of_missing_identities(capture);
 	}
+	else
+		table_checks_hiding_names(stored, changed, NIL);
 	if (hiding_changes)
 		unhide_prevent_after(pipeline, NIL);
 	option_drift_after(pipeline, forms);
@@ -513,7 +515,7 @@ pipelines_finish_create(const Pipeline *pipeline, List *tables, bool with_snapsh
 	table_checks_require_routable(capture, covered);
 	tables_warn_of_unmatched_lists(capture, covered);
 	table_checks_warn_of_missing_identities(capture);
-	table_checks_warn_of_unmatched_columns(settings_from_jsonb(pipeline->settings), covered);
+	table_checks_hiding_names(NULL, settings_from_jsonb(pipeline->settings), covered);
 	namesakes_check_change(pipeline);
 	if (!with_snapshots)
 		return;

@@ -340,54 +340,76 @@ warn_of_absent_columns(const Setting *setting, List *tables)
 }
 
 /*
- * A name without a schema matches no table, now or later, so the table that was meant would be
- * sent. Only changes are checked, so that a list that is already stored does not stop its pipeline.
+ * Whether a plain name has this many parts. An escape other than that of a dot may stand for one,
+ * so the parts of an entry that has it cannot be counted.
  */
-void
-table_checks_require_qualified_exclusions(List *changes)
+static bool
+has_parts(const char *entry, int count)
 {
-	const Setting *setting = settings_find(changes, EXCLUDE_TABLES_OPTION);
-	List *plain_names = names_unmatched(setting ? setting->value : NULL, NIL);
+	for (const char *next = entry; *next != '\0'; next++)
+	{
+		if (next[0] == '\\' && next[1] != '.')
+			return false;
+		count -= *next == '.';
+	}
+	return entry[0] != '\0' && count == 1;
+}
+
+/*
+ * The entries have matched nothing. One that is just a part short of a full name will not match
+ * later either, so what it was meant to hold back would be sent.
+ */
+static void
+require_schemas(List *entries, const char *option, int full_parts, const char *hint)
+{
 	ListCell *cell;
 
-	foreach (cell, plain_names)
-		if (strpbrk(lfirst(cell), ".\\") == NULL)
+	foreach (cell, entries)
+		if (has_parts(lfirst(cell), full_parts - 1))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("\"%s\" in %s has no schema, so it would exclude no table",
-						   (char *) lfirst(cell), setting->name),
-					errhint("Write it as schema.table."), errhidestmt(true));
+					errmsg("\"%s\" in %s has no schema, so it would match nothing",
+						   (char *) lfirst(cell), option),
+					errhint("%s", hint), errhidestmt(true));
 }
 
 /* A misspelt name in such a list would send out what was meant to be held back. */
 void
-table_checks_warn_of_unmatched_columns(List *settings, List *tables)
+table_checks_hiding_names(Jsonb *stored, List *changes, List *tables)
 {
+	const char *hint = "Write it as schema.table.column, or as the column alone.";
+	List *present = stored ? settings_from_jsonb(stored) : NIL;
 	List *names = NIL;
 	ListCell *cell;
 	ListCell *entry;
 
-	foreach (cell, settings)
+	foreach (cell, changes)
 	{
 		const Setting *setting = lfirst(cell);
 		const OptionDefinition *option = setting->value ? option_lookup(setting->name) : NULL;
+		bool is_new = !option_is_in_force(present, setting);
 		List *entries;
 
+		if (is_new && strcmp(setting->name, EXCLUDE_TABLES_OPTION) == 0)
+			require_schemas(names_unmatched(setting->value, NIL), setting->name, 2,
+							"Write it as schema.table.");
 		if (tables != NIL && (strcmp(setting->name, "column.renames") == 0 ||
 							  strcmp(setting->name, "key.from.columns") == 0 ||
 							  strcmp(setting->name, "key.only.columns") == 0))
 			warn_of_absent_columns(setting, tables);
-		if (tables == NIL || option == NULL || option->type != OPTION_TEXT ||
-			!option_filters_columns(setting->name))
+		if (option == NULL || option->type != OPTION_TEXT || !option_filters_columns(setting->name))
 			continue;
 		if (names == NIL)
 			foreach (entry, tables)
 				names = add_column_names(names, lfirst_oid(entry));
 		entries = names_unmatched(setting->value, names);
+		if (is_new)
+			require_schemas(entries, option->name, 3, hint);
+		if (tables == NIL)
+			continue;
 		foreach (entry, entries)
 			ereport(WARNING,
 					errmsg("\"%s\" in %s names no column of a captured table",
 						   (char *) lfirst(entry), option->name),
-					errhint("Write it as schema.table.column, or as the column alone."),
-					errhidestmt(true));
+					errhint("%s", hint), errhidestmt(true));
 	}
 }

@@ -43,10 +43,11 @@ extern void table_checks_require_one_routable(const Pipeline *pipeline, const Ca
 /* Whether a change to this option can make that check fail. */
 extern bool table_checks_option_affects_routing(const char *name);
 
-/* Refuses a name without a schema in a new table.exclude.list. */
-extern void table_checks_require_qualified_exclusions(List *changes);
-
-/* Warns if a setting that hides or names columns has a plain name that none of the tables has. */
-extern void table_checks_warn_of_unmatched_columns(List *settings, List *tables);
+/*
+ * Refuses a plain name that lacks its schema in an option that hides tables or columns, unless the
+ * value is among the stored options, which may be NULL. Warns if an option that hides or names
+ * columns has a plain name that none of the tables has.
+ */
+extern void table_checks_hiding_names(Jsonb *stored, List *changes, List *tables);
 
 #endif

@@ -8,7 +8,10 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/relation.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_publication.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -89,6 +92,29 @@ refuse_if_kept_out(const Pipeline *pipeline, const TableSelection *selection, Oi
 					quote_literal_cstr(name)));
 }
 
+/* A schema that exists is no mistake, even if it has no table yet. */
+static void
+warn_of_absent_schemas(const char *list)
+{
+	Relation catalog = relation_open(NamespaceRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	List *names = NIL;
+	List *entries;
+	HeapTuple tuple;
+	ListCell *cell;
+
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		names = lappend(names, pstrdup(NameStr(((Form_pg_namespace) GETSTRUCT(tuple))->nspname)));
+	systable_endscan(scan);
+	relation_close(catalog, AccessShareLock);
+
+	entries = names_unmatched(list, names);
+	foreach (cell, entries)
+		ereport(WARNING,
+				errmsg("\"%s\" in schema.include.list names no schema", (char *) lfirst(cell)),
+				errhint("Check its spelling, unless the schema is yet to be created."));
+}
+
 void
 tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
 {
@@ -102,6 +128,8 @@ tables_warn_of_unmatched_lists(const Capture *capture, List *tables)
 		!lists_include_tables(&capture->options->filters))
 		ereport(WARNING, errmsg("an exclude list on its own chooses no table"),
 				errhint("To capture all the others, set schema.include.list to \".*\"."));
+	if (capture->options->filters.included_schemas != NULL)
+		warn_of_absent_schemas(capture->options->filters.included_schemas);
 	foreach (cell, tables)
 		names = lappend(names, plain_table_name(lfirst_oid(cell)));
 	entries = names_unmatched(list, names);
@@ -610,10 +638,12 @@ check_changed_tables(const Pipeline *pipeline, const TableChanges *batch)
 	foreach (cell, batch->changes)
 	{
 		const TableChange *change = lfirst(cell);
+		const TableOptions *former = change->former;
 
 		if (OidIsValid(change->captured_as))
-			table_checks_warn_of_unmatched_columns(settings_from_jsonb(change->options),
-												   list_make1_oid(change->captured_as));
+			table_checks_hiding_names(former && !former->is_leftover ? former->settings : NULL,
+									  settings_from_jsonb(change->options),
+									  list_make1_oid(change->captured_as));
 	}
 }
 

@@ -418,3 +418,13 @@ settings_give(List *settings, const char *name)
 
 	return setting != NULL && setting->value != NULL;
 }
+
+bool
+option_is_in_force(List *stored, const Setting *setting)
+{
+	const Setting *present = settings_find(stored, setting->name);
+
+	if (present == NULL || present->value == NULL || setting->value == NULL)
+		return present == NULL && setting->value == NULL;
+	return strcmp(present->value, setting->value) == 0;
+}

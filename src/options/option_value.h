@@ -101,4 +101,7 @@ extern List *settings_merge(List *stored, List *changes);
 /* Whether they give the option a value, rather than omit or reset it. */
 extern bool settings_give(List *settings, const char *name);
 
+/* Whether the stored Settings have this value already, or lack the option that it resets. */
+extern bool option_is_in_force(List *stored, const Setting *setting);
+
 #endif
