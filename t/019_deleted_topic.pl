@@ -101,6 +101,46 @@ subtest 'drift.action=report' => sub {
 	$reporting->call('drop');
 };
 
+subtest 'a new pipeline over the topic of an earlier one' => sub {
+	my %options = ('snapshot.mode' => 'initial');
+	my $again = $node->pipeline(label => 'again', tables => ['migrated'], options => \%options);
+	my $up = sub {
+		$node->sql("CREATE TABLE migrated (id int PRIMARY KEY); INSERT INTO migrated VALUES $_[0]");
+		$again->create;
+	};
+	my $down = sub { $node->sql($again->call_sql('drop') . '; DROP TABLE migrated') };
+	my $alarms = sub { scalar grep { $_->{detail} =~ /captured again/ } $again->history('problem') };
+	my $keys = sub { [ sort keys %{ fold([ $again->records('migrated') ]) } ] };
+	my $state = sub { $node->sql("SELECT sync_state FROM cdc_tables() WHERE name = '${\ $again->name}'") };
+
+	$up->('(1), (2)');
+	is($alarms->(), 0, 'a fresh topic is no cause');
+	$kafka->produce($again->topic('migrated'), [ 'theirs', '{}' ]);
+
+	$down->();
+	$up->('(2), (3)');
+	is_deeply($keys->(), [ 'theirs', '{"id":2}', '{"id":3}' ], 'only the key of the dropped row is deleted');
+	is($state->(), 'in_sync', 'and cdc_wait() has waited for that');
+
+	$down->();
+	$options{'drift.action'} = 'report';
+	$up->('(4)');
+	is($state->(), 'stale', 'drift.action decides');
+	$again->reaches_status({ health => 'warning', reason => 'unpublished_change' }, 'and the health shows it');
+
+	$down->();
+	$options{'snapshot.mode'} = 'no_data';
+	$up->('(5)');
+	is($alarms->(), 0, 'under no_data the topic is taken as it is');
+
+	my $sharing = $node->create_pipeline(
+		label => 'sharing',
+		tables => ['migrated'],
+		options => { 'snapshot.mode' => 'initial', topic => $again->topic('migrated') });
+	is_deeply([ $sharing->history('problem') ], [], 'and so is one that is shared');
+	$_->call('drop') for $sharing, $again;
+};
+
 subtest 'gone before its first record' => sub {
 	my $proxy = OutboxCdc::Proxy->with_private_broker;
 

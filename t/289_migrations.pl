@@ -4,6 +4,7 @@ use warnings;
 
 use OutboxCdc::Broker;
 use OutboxCdc::Cluster;
+use OutboxCdc::Fold;
 use OutboxCdc::Record;
 use Test::More;
 
@@ -125,8 +126,8 @@ subtest 'down, and up again' => sub {
 		my ($how, @transactions) = @$steps;
 
 		migrate($production, $_) for @transactions;
-		$production->catch_up;
-		push @sent, 'r {"id":-1}';
+		topic_is_table($production, 'items', 'the rows of the dropped table leave the topic');
+		@sent = @{ summaries($production->records('items')) };
 		production_goes_on($how);
 		is_deeply($node->slot_names, [ $production->slot_name ], 'with one slot, of the usual name');
 	}

@@ -1,6 +1,6 @@
 /*
  * topic_marks.c
- *		Reads and writes outbox_cdc.topic_mark, which has a row for each topic that has had records.
+ *		Reads and writes outbox_cdc.topic_mark, which has a row for each topic that is known.
  */
 #include "postgres.h"
 
@@ -20,6 +20,27 @@ is_sound(const TopicMark *mark)
 		   length < MARKED_NAME_SIZE && pg_is_ascii(mark->topic);
 }
 
+static void
+store(const Pipeline *pipeline, const TopicMark *mark)
+{
+	catalog_run("INSERT INTO outbox_cdc.topic_mark"
+				" VALUES ($1::uuid, $2, $3::bigint, $4::integer, $5::bigint, $6::bigint)"
+				" ON CONFLICT (pipeline, topic) DO UPDATE"
+				"   SET (cluster_hash, partition, end_offset, began_before_ms) ="
+				"       ($3::bigint, $4::integer, $5::bigint, $6::bigint)",
+				pipeline->id, mark->topic, int_to_text(mark->cluster), int_to_text(mark->partition),
+				int_to_text(mark->end), int_to_text(mark->time));
+}
+
+void
+topic_marks_store_blank(const Pipeline *pipeline, const char *topic)
+{
+	TopicMark blank = {0};
+
+	strlcpy(blank.topic, topic, sizeof(blank.topic));
+	store(pipeline, &blank);
+}
+
 void
 topic_marks_store_file(const Pipeline *pipeline, const char *path)
 {
@@ -31,14 +52,7 @@ topic_marks_store_file(const Pipeline *pipeline, const char *path)
 	marks = (const TopicMark *) contents.data;
 	for (const TopicMark *mark = marks; mark < marks + contents.len / sizeof(TopicMark); mark++)
 		if (is_sound(mark))
-			catalog_run("INSERT INTO outbox_cdc.topic_mark"
-						" VALUES ($1::uuid, $2, $3::bigint, $4::integer, $5::bigint, $6::bigint)"
-						" ON CONFLICT (pipeline, topic) DO UPDATE"
-						"   SET (cluster_hash, partition, end_offset, began_before_ms) ="
-						"       ($3::bigint, $4::integer, $5::bigint, $6::bigint)",
-						pipeline->id, mark->topic, int_to_text(mark->cluster),
-						int_to_text(mark->partition), int_to_text(mark->end),
-						int_to_text(mark->time));
+			store(pipeline, mark);
 }
 
 List *
@@ -62,9 +76,7 @@ topic_marks_list(const Pipeline *pipeline)
 }
 
 void
-topic_marks_forget(const Pipeline *pipeline, const char *topic)
+topic_marks_forget(const Pipeline *pipeline)
 {
-	catalog_run("DELETE FROM outbox_cdc.topic_mark"
-				" WHERE pipeline = $1::uuid AND topic = coalesce($2, topic)",
-				pipeline->id, topic);
+	catalog_run("DELETE FROM outbox_cdc.topic_mark WHERE pipeline = $1::uuid", pipeline->id);
 }

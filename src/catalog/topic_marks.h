@@ -14,7 +14,10 @@ extern void topic_marks_store_file(const Pipeline *pipeline, const char *path);
 /* The pipeline's TopicMarks. */
 extern List *topic_marks_list(const Pipeline *pipeline);
 
-/* A NULL topic stands for all. */
-extern void topic_marks_forget(const Pipeline *pipeline, const char *topic);
+/* Stores a mark whose end is 0. It only says that the topic's earlier records have been seen to. */
+extern void topic_marks_store_blank(const Pipeline *pipeline, const char *topic);
+
+/* Removes all of the pipeline's marks. */
+extern void topic_marks_forget(const Pipeline *pipeline);
 
 #endif

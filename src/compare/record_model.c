@@ -256,7 +256,8 @@ record_model_create(const RoutedTable *table, const Capture *capture, const char
 		.schema = quoted_name(get_namespace_name(get_rel_namespace(relid))),
 		.table = quoted_name(get_rel_name(relid)),
 		.has_leaves = has_subclass(relid),
-		.writers = topic_writers_find(table, capture),
+		.writers =
+			topic_writers_find(table->topic.name, table->source.table, table->options, capture),
 	};
 
 	model.may_name_leaf =

@@ -84,17 +84,16 @@ consider_pipeline(void *argument)
 }
 
 TopicWriters
-topic_writers_find(const RoutedTable *table, const Capture *capture)
+topic_writers_find(const char *topic, Oid table, const Options *options, const Capture *capture)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc writers", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
-	Search search = {name_in_kafka(table->topic.name, capture->options),
-					 capture->options->topic_prefix};
+	Search search = {name_in_kafka(topic, capture->options), capture->options->topic_prefix};
 	ListCell *cell;
 
-	search.writers.other_tables = table_topic(table->source.table, table->options).may_be_shared ||
-								  topic_is_for_all_tables(table->topic.name, capture->options);
+	search.writers.other_tables = table_topic(table, options).may_be_shared ||
+								  topic_is_for_all_tables(topic, capture->options);
 	foreach (cell, pipeline_list())
 	{
 		search.pipeline = lfirst(cell);

@@ -15,6 +15,7 @@ typedef struct TopicWriters
 } TopicWriters;
 
 /* Needs a transaction. A pipeline whose topics cannot be worked out counts as a writer. */
-extern TopicWriters topic_writers_find(const RoutedTable *table, const Capture *capture);
+extern TopicWriters topic_writers_find(const char *topic, Oid table, const Options *options,
+									   const Capture *capture);
 
 #endif

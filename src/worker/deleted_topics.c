@@ -3,11 +3,15 @@
  *		Makes the tables of a topic stale if that has been deleted, or is used again.
  *
  * A starting worker has the publisher hold each table's topic against its mark, which
- * protocol/topic_mark.h describes. A mark is removed only after the drift of all its tables is
+ * protocol/topic_mark.h describes. A mark is made blank only after the drift of all its tables is
  * stored, so whatever stops us in between, the next worker finds the loss again.
  *
  * The mark of a topic that no table goes to is kept. It shows that a table which is added later
  * finds old records there, among which can be keys that its first snapshot does not replace.
+ *
+ * A topic that has no mark when its table's first snapshot is due is expected to be empty. Records
+ * there may be those of an earlier pipeline. It gets a blank mark before we send anything, so that
+ * no later worker takes our own records for such.
  *
  * If Kafka does not answer, we go on. The publisher keeps asking, and a loss that it finds later
  * brings another worker here.
@@ -26,8 +30,10 @@
 #include "catalog/problem.h"
 #include "catalog/snapshot_job.h"
 #include "catalog/topic_marks.h"
+#include "common/oid_list.h"
 #include "common/scratch_file.h"
 #include "common/wal.h"
+#include "compare/topic_writers.h"
 #include "encode/schema.h"
 #include "kafka_client/publisher_conn.h"
 #include "plugin/table_key.h"
@@ -47,6 +53,7 @@ typedef struct TopicInUse
 	List *tables; /* their OIDs */
 	const TopicMark *mark;
 	bool is_reused; /* it had records before its table was added */
+	bool is_new;	/* it has no mark, not even a blank one, and its table has yet to be sent */
 } TopicInUse;
 
 typedef struct Loss
@@ -60,7 +67,7 @@ typedef struct Loss
 static const ScratchKind mark_files[] = {SCRATCH_TAKEN_MARKS, SCRATCH_MARKS};
 
 static void
-add_topics_of(HTAB *topics, Oid table, MemoryContext scratch)
+add_topics_of(HTAB *topics, Oid table, bool is_unsent, MemoryContext scratch)
 {
 	MemoryContext previous = MemoryContextSwitchTo(scratch);
 	List *own = captured_table_topics(MyWorker.capture, table);
@@ -77,6 +84,7 @@ add_topics_of(HTAB *topics, Oid table, MemoryContext scratch)
 		topic->tables = lappend_oid(found ? topic->tables : NIL, table);
 		topic->mark = NULL;
 		topic->is_reused = false;
+		topic->is_new = !found && is_unsent;
 	}
 	MemoryContextReset(scratch);
 }
@@ -101,6 +109,25 @@ is_reused(const TopicInUse *topic, List *added)
 	return false;
 }
 
+/* The sorted tables, as events name them, whose first snapshot has sent no row so far. */
+static List *
+unsent_tables(List *jobs)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, jobs)
+	{
+		const SnapshotJob *job = lfirst(cell);
+
+		if ((job->cause == CAUSE_START || job->cause == CAUSE_ADDED) &&
+			!snapshot_job_is_finished(job) && snapshot_cursor_total(&job->cursor).sent == 0 &&
+			get_rel_name(job->table) != NULL)
+			tables = lappend_oid(tables, job->table);
+	}
+	return sorted_oids(tables_named_in_events(MyWorker.capture, tables));
+}
+
 /* Finds the topics and their marks. */
 static void
 read_topics(void *argument)
@@ -111,6 +138,7 @@ read_topics(void *argument)
 		AllocSetContextCreate(CurrentMemoryContext, "outbox_cdc topics", ALLOCSET_DEFAULT_SIZES);
 	List *tables = tables_named_in_events(MyWorker.capture, capture_tables(MyWorker.capture));
 	List *added = snapshot_job_list(pipeline);
+	List *unsent = unsent_tables(added);
 	List *marks;
 	ListCell *cell;
 
@@ -122,7 +150,8 @@ read_topics(void *argument)
 			added = foreach_delete_current(added, cell);
 	}
 	foreach (cell, tables)
-		add_topics_of(topics, lfirst_oid(cell), scratch);
+		add_topics_of(topics, lfirst_oid(cell), sorted_oids_have(unsent, lfirst_oid(cell)),
+					  scratch);
 
 	/* The manager may not have come round to the last worker's marks. */
 	for (size_t i = 0; i < lengthof(mark_files); i++)
@@ -134,6 +163,9 @@ read_topics(void *argument)
 		TopicInUse *topic = hash_search(topics, mark->topic, HASH_FIND, NULL);
 
 		if (topic == NULL)
+			continue;
+		topic->is_new = false;
+		if (mark->end == 0)
 			continue;
 		topic->mark = mark;
 		topic->is_reused = is_reused(topic, added);
@@ -149,13 +181,13 @@ watch_without_mark(const char *topic)
 	watched_topics_add(&none);
 }
 
-/* Returns whether any mark is to be checked. The names of reused topics go into the list. */
+/* Returns whether any topic is to be checked. The names of reused topics go into the list. */
 static bool
 watch_all(HTAB *topics, List **reused)
 {
 	TopicInUse *topic;
 	HASH_SEQ_STATUS scan;
-	bool has_marks = false;
+	bool needs_check = false;
 
 	hash_seq_init(&scan, topics);
 	while ((topic = hash_seq_search(&scan)) != NULL)
@@ -167,11 +199,29 @@ watch_all(HTAB *topics, List **reused)
 		}
 		if (topic->mark != NULL)
 			watched_topics_add(topic->mark);
+		else if (topic->is_new)
+			watched_topics_add_unused(topic->name);
 		else
 			watch_without_mark(topic->name);
-		has_marks = has_marks || topic->mark != NULL;
+		needs_check = needs_check || topic->mark != NULL || topic->is_new;
 	}
-	return has_marks;
+	return needs_check;
+}
+
+/* Whether the records in a new topic may be rows that its table has had. Others explain them too.
+ */
+static bool
+may_have_leftovers(const TopicInUse *topic, Oid table)
+{
+	const Capture *capture = MyWorker.capture;
+	const char *prefix = capture->options->shadow_prefix;
+	const Options *options = capture_table_options(
+		capture, publication_topmost(capture_require_selection(capture), table));
+	TopicWriters writers =
+		topic_writers_find(topic->name + (prefix ? strlen(prefix) : 0), table, options, capture);
+
+	return !writers.other_tables && !writers.other_pipelines &&
+		   table_can_be_compared(table, options);
 }
 
 static void
@@ -183,9 +233,10 @@ store_drift(void *argument)
 
 	if (get_rel_name(loss->table) == NULL)
 		return;
-	if (loss->topic->is_reused)
+	if (loss->topic->is_reused || loss->topic->is_new)
 	{
-		added_tables_note_return(MyWorker.pipeline, loss->table);
+		if (loss->topic->is_reused || may_have_leftovers(loss->topic, loss->table))
+			added_tables_note_return(MyWorker.pipeline, loss->table);
 		return;
 	}
 	(void) set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE,
@@ -198,9 +249,27 @@ store_drift(void *argument)
 }
 
 static void
-forget_mark(void *topic)
+blank_mark(void *topic)
 {
-	topic_marks_forget(MyWorker.pipeline, topic);
+	topic_marks_store_blank(MyWorker.pipeline, topic);
+}
+
+static void
+blank_new_marks(void *topics)
+{
+	TopicInUse *topic;
+	HASH_SEQ_STATUS scan;
+
+	hash_seq_init(&scan, topics);
+	while ((topic = hash_seq_search(&scan)) != NULL)
+		if (topic->is_new)
+			blank_mark(topic->name);
+}
+
+static void
+forget_marks(void *unused)
+{
+	topic_marks_forget(MyWorker.pipeline);
 }
 
 /* Each table gets a transaction of its own, as there may be too many to lock them all. */
@@ -209,7 +278,7 @@ store_loss(const TopicInUse *topic, XLogRecPtr lsn)
 {
 	ListCell *cell;
 
-	if (!topic->is_reused)
+	if (!topic->is_reused && !topic->is_new)
 		ereport(WARNING, errmsg("pipeline \"%s\": topic \"%s\" has been deleted",
 								MyWorker.pipeline->name, topic->name));
 	foreach (cell, topic->tables)
@@ -217,7 +286,7 @@ store_loss(const TopicInUse *topic, XLogRecPtr lsn)
 		process_run_transaction(store_drift, &(Loss){topic, lfirst_oid(cell), lsn});
 		pg_atomic_write_u64(&MyPipeline->worker_seen, instant_now());
 	}
-	process_run_transaction(forget_mark, unconstify(char *, &topic->name[0]));
+	process_run_transaction(blank_mark, unconstify(char *, &topic->name[0]));
 	watch_without_mark(topic->name);
 }
 
@@ -276,7 +345,7 @@ void
 deleted_topics_note_move(bool is_return)
 {
 	remove_mark_files();
-	process_run_transaction(forget_mark, NULL);
+	process_run_transaction(forget_marks, NULL);
 	if (!is_return)
 		return;
 	process_run_transaction(store_return, NULL);
@@ -293,19 +362,20 @@ deleted_topics_find(void)
 		.keysize = MARKED_NAME_SIZE, .entrysize = sizeof(TopicInUse), .hcxt = context};
 	HTAB *topics =
 		hash_create("outbox_cdc topics", 64, &layout, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
-	bool has_marks;
+	bool needs_check;
 	List *lost = NIL;
 
 	Assert(MyWorker.stage == STAGE_PREPARING);
 	process_run_transaction(read_topics, topics);
 	remove_mark_files();
 
-	has_marks = watch_all(topics, &lost);
+	needs_check = watch_all(topics, &lost);
 	watched_topics_check();
-	if (has_marks)
+	if (needs_check)
 		event_loop_wait_until(watched_topics_are_checked);
 	if ((lost = list_concat(lost, watched_topics_take_lost())) != NIL)
 		store_losses(topics, lost);
+	process_run_transaction(blank_new_marks, topics);
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(context);
 }

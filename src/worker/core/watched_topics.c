@@ -22,6 +22,7 @@ typedef struct WatchedTopic
 {
 	char name[MARKED_NAME_SIZE];
 	bool is_lost;
+	bool is_unused;
 } WatchedTopic;
 
 static struct
@@ -48,6 +49,7 @@ watched_topics_add(const TopicMark *mark)
 	}
 	topic = hash_search(watch.topics, mark->topic, HASH_ENTER, NULL);
 	topic->is_lost = false;
+	topic->is_unused = false;
 	publisher_watch_topic(mark);
 }
 
@@ -55,6 +57,16 @@ static WatchedTopic *
 find_watched(const char *name)
 {
 	return watch.topics ? hash_search(watch.topics, name, HASH_FIND, NULL) : NULL;
+}
+
+void
+watched_topics_add_unused(const char *name)
+{
+	TopicMark none = {0};
+
+	strlcpy(none.topic, name, sizeof(none.topic));
+	watched_topics_add(&none);
+	find_watched(none.topic)->is_unused = true;
 }
 
 void
@@ -126,10 +138,11 @@ watched_topics_read_replies(void)
 		mark.topic[MARKED_NAME_SIZE - 1] = '\0';
 		if ((topic = find_watched(mark.topic)) == NULL)
 			continue;
-		if (frame->header.type == FRAME_TOPIC_MARKED)
+		if (frame->header.type == FRAME_TOPIC_MARKED &&
+			(!topic->is_unused || watch.retires_on_loss))
 			scratch_append(watch.path, &mark, sizeof(mark),
 						   "A topic has no mark until the pipeline restarts.");
-		else if (frame->header.type == FRAME_TOPIC_LOST)
+		else if (frame->header.type == FRAME_TOPIC_MARKED || frame->header.type == FRAME_TOPIC_LOST)
 		{
 			topic->is_lost = true;
 			watch.latest_loss = topic;

@@ -14,6 +14,12 @@
 /* Watches a topic, or replaces its mark. */
 extern void watched_topics_add(const TopicMark *mark);
 
+/*
+ * Watches a topic that we have never written to. If a check finds records there before
+ * watched_topics_take_lost() is called, that returns the topic too, and its mark is not stored.
+ */
+extern void watched_topics_add_unused(const char *name);
+
 /* Precedes the first record of a Topic struct, and watches the topic if it is a table's. */
 extern void watched_topics_note(const Record *record);
 
