@@ -177,7 +177,10 @@ subtest 'an event that a spooler cannot pass' => sub {
 	gives_up_spooling($event, 'could not be encoded');
 	blocked_event($pipeline, blocked_table => 'odd');
 	is_deeply(ids_in($pipeline->records('odd')), [11], 'what was spooled before it is delivered');
-	is(scalar(() = $node->log_text =~ /can spool no further/g), 1, 'no other spooler has tried');
+
+	# Once the spool has been sent, the new failure gets a spooler of its own.
+	my ($until_sent) = $node->log_text =~ /(can spool no further.*?)has sent all of its spool/s;
+	is(scalar(() = $until_sent =~ /can spool no further/g), 1, 'no other spooler has tried');
 	$pipeline->follow_hint(qr/cdc_skip/);
 };
 
