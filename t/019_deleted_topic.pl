@@ -139,6 +139,20 @@ subtest 'a new pipeline over the topic of an earlier one' => sub {
 		options => { 'snapshot.mode' => 'initial', topic => $again->topic('migrated') });
 	is_deeply([ $sharing->history('problem') ], [], 'and so is one that is shared');
 	$_->call('drop') for $sharing, $again;
+
+	my $before = $keys->();
+	my $shard = $node->create_pipeline(
+		label => 'shard',
+		tables => ['migrated'],
+		options => { 'snapshot.mode' => 'initial', 'topic.prefix' => $again->name });
+	$shard->reaches_status({ health => 'warning', reason => 'unpublished_change' }, 'a chosen prefix is reported');
+	$shard->catch_up;
+	is_deeply($keys->(), [ @$before, '{"id":5}' ], 'but its keys may be those of another server, and stay');
+	$node->sql("SELECT cdc_verify('${\ $shard->name}', repair => true)");
+	$shard->catch_up;
+	is_deeply([ grep { /^\{"id":\d\}/ } @{ $keys->() } ], ['{"id":5}'], 'until a repair is asked for');
+	$shard->reaches_status({ health => 'ok' }, 'which ends the warning');
+	$shard->call('drop');
 };
 
 subtest 'gone before its first record' => sub {

@@ -208,8 +208,7 @@ watch_all(HTAB *topics, List **reused)
 	return needs_check;
 }
 
-/* Whether the records in a new topic may be rows that its table has had. Others explain them too.
- */
+/* Whether the records in a new topic may be rows that its table has had, and no other writer's. */
 static bool
 may_have_leftovers(const TopicInUse *topic, Oid table)
 {
@@ -224,6 +223,30 @@ may_have_leftovers(const TopicInUse *topic, Oid table)
 		   table_can_be_compared(table, options);
 }
 
+/*
+ * Records name their topic.prefix and database, but not their server. The offset topic lets only
+ * one server have a pipeline's name, and so its default prefix. Any other prefix may be shared, as
+ * by shards, whose keys a repair would delete.
+ */
+static void
+store_leftovers(Oid table)
+{
+	const Pipeline *pipeline = MyWorker.pipeline;
+
+	if (options_offset_topic(MyWorker.options) != NULL &&
+		strcmp(MyWorker.options->topic_prefix, pipeline->name) == 0)
+	{
+		added_tables_note_return(pipeline, table);
+		return;
+	}
+	problem_store_finding(
+		pipeline, table, REASON_UNPUBLISHED_CHANGE,
+		psprintf("the topic of table %s had records before this pipeline",
+				 qualified_table_name(table)),
+		"A repair deletes the keys that have no row, also those of another server that has the "
+		"same topic.prefix.");
+}
+
 static void
 store_drift(void *argument)
 {
@@ -235,8 +258,10 @@ store_drift(void *argument)
 		return;
 	if (loss->topic->is_reused || loss->topic->is_new)
 	{
-		if (loss->topic->is_reused || may_have_leftovers(loss->topic, loss->table))
+		if (loss->topic->is_reused)
 			added_tables_note_return(MyWorker.pipeline, loss->table);
+		else if (may_have_leftovers(loss->topic, loss->table))
+			store_leftovers(loss->table);
 		return;
 	}
 	(void) set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE,
