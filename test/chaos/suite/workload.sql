@@ -8,8 +8,8 @@ INSERT INTO stock
 SELECT id, 0, repeat(md5(id::text), CASE WHEN id % 5 = 0 THEN 100 ELSE 1 END)
 FROM generate_series(1, 2000) AS id;
 SELECT cdc_create_outbox_table('outbox');
--- As in an outbox that the application made, nothing refuses a route that can be no topic's name.
-ALTER TABLE outbox DROP CONSTRAINT outbox_aggregatetype_check;
+-- As in an outbox that the application made, nothing refuses an illegal route or a large event.
+ALTER TABLE outbox DROP CONSTRAINT outbox_aggregatetype_check, DROP CONSTRAINT event_fits_in_a_record;
 
 -- Not captured. A transaction whose connection was lost has committed if its row is here.
 CREATE TABLE receipt (transaction bigint PRIMARY KEY);

@@ -60,7 +60,8 @@ def every_option(servers: Servers) -> Verdict:
             problems.append("a setting that nobody declares was not seen to be unknown")
         for option in declared:
             name, default = option["name"], option["default_value"]
-            status = status_of(site, name, default or "x")
+            sample = "s.t" if name == "table.exclude.list" else "x"
+            status = status_of(site, name, default or sample)
             listed = [text for pattern, text in documented.items() if fnmatchcase(name, pattern)]
             if status == "unknown" or (default and status == "refused"):
                 problems.append(f"{name}={default} is {status}")
